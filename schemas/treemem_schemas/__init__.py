@@ -1,0 +1,1 @@
+"""The types that every part shares: events, requests, results, errors and limits."""

@@ -1,0 +1,305 @@
+"""The events. All that can be erased sits under `content`; outcomes rest on the other fields alone."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import ConfigDict, Field
+
+from treemem_schemas import ids
+from treemem_schemas.fields import (
+    Json,
+    Many,
+    Metadata,
+    Model,
+    Name,
+    NodeId,
+    NodeType,
+    Role,
+    Seconds,
+    Share,
+    Source,
+    Tenant,
+    Text,
+    Time,
+    TreePath,
+    Verdict,
+    Version,
+)
+from treemem_schemas.position import Position
+
+
+class Envelope(Model):
+    """A CloudEvents 1.0 event. Other attributes, such as `time` or `traceparent`, are allowed and unused."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    specversion: Literal["1.0"]
+    id: Name = Field(description="Unique in its space. A later event with the same id is a duplicate.")
+    source: Name
+    type: str = Field(pattern=r"^treemem\.[a-z_.]{1,64}\.v[0-9]{1,6}$")
+    tenant: Tenant
+    space: Name
+    agent: Name | None = None
+    release: Name | None = None
+    data: Any = None
+
+
+class Origin(Model):
+    """A node as the writer read it. The event is rejected if that node has changed since."""
+
+    id: NodeId
+    version: Version
+    position: Position | None = Field(None, description="Where that version was written, with its epoch.")
+
+
+class Data(Model):
+    TYPE: ClassVar[str]
+
+    origins: Many[Origin] = Field(default_factory=list, description="What this was copied or drawn from.")
+
+    def subject(self, event_id: str) -> str | None:
+        """The id of the node or claim that the event is about."""
+        return None
+
+
+class MemoryContent(Model):
+    text: Text
+    tags: Many[Text] | None = None
+    metadata: Metadata | None = None
+
+
+class ObservationContent(MemoryContent):
+    speaker: Text | None = None
+
+
+class UpdateContent(Model):
+    text: Text | None = None
+    tags: Many[Text] | None = None
+    metadata: Metadata | None = None
+
+
+class ClaimContent(Model):
+    result: Json = None
+    reason: Text | None = None
+
+
+class Statement(Data):
+    """An event that makes a node, or a new version of the node that its key names."""
+
+    task: Name | None = None
+    key: Name | None = None
+    version: Version | None = Field(None, description="The version to replace; 0 only creates.")
+    ttl: Seconds | None = None
+    at: Time | None = Field(None, description="When it became true; by default the log's time.")
+
+    def scope(self) -> str:
+        raise NotImplementedError
+
+    def subject(self, event_id: str) -> str:
+        return ids.slot_id(self.scope(), self.key) if self.key else ids.derive("event", event_id)
+
+
+class Remembered(Statement):
+    """Stores one memory."""
+
+    TYPE = "treemem.remembered.v1"
+
+    type: NodeType | None = None
+    path: TreePath | None = None
+    source: Source | None = None
+    importance: Share | None = None
+    confidence: Share = 1.0
+    pinned: bool | None = None
+    sources: Many[NodeId] = Field(default_factory=list)
+    content: MemoryContent | None
+
+    def scope(self) -> str:
+        return ids.scope(self.task, self.path)
+
+
+class Observed(Statement):
+    """Stores a raw turn, a tool's result or a document."""
+
+    TYPE = "treemem.observed.v1"
+
+    session: Name | None = None
+    role: Role = "user"
+    extract: bool = True
+    content: ObservationContent | None
+
+    def scope(self) -> str:
+        return ids.task_path(self.task) if self.task else ids.session_path(self.session)
+
+
+class AboutNode(Data):
+    id: Name
+
+    def subject(self, event_id: str) -> str:
+        return self.id
+
+
+class Edit(AboutNode):
+    version: Version | None = Field(None, description="Rejects the event if the node has moved on.")
+
+
+class Updated(Edit):
+    """Makes a new version of a node, changing the fields that are given."""
+
+    TYPE = "treemem.updated.v1"
+
+    restates: bool = Field(True, description="Whether the text is new, which moves `at` to the log's time.")
+    type: NodeType | None = None
+    source: Source | None = None
+    importance: Share | None = None
+    confidence: Share | None = None
+    pinned: bool | None = None
+    ttl: Seconds | None = None
+    at: Time | None = None
+    content: UpdateContent | None
+
+
+class Forgotten(Edit):
+    """Discards a node, reversibly."""
+
+    TYPE = "treemem.forgotten.v1"
+
+
+class Restored(Edit):
+    """Makes a forgotten or expired node active again."""
+
+    TYPE = "treemem.restored.v1"
+
+
+class Rated(AboutNode):
+    """Says whether a recalled node helped."""
+
+    TYPE = "treemem.rated.v1"
+
+    verdict: Verdict
+
+
+class Accessed(Data):
+    """Notes that reads returned these nodes, and how often."""
+
+    TYPE = "treemem.accessed.v1"
+
+    counts: dict[NodeId, Annotated[int, Field(ge=1, lt=2**31)]]
+
+
+class AboutTask(Data):
+    task: Name
+
+    def subject(self, event_id: str) -> str:
+        return ids.branch_id(ids.task_path(self.task))
+
+
+class Staged(AboutTask):
+    """Moves a task to a stage, opening the task if need be."""
+
+    TYPE = "treemem.staged.v1"
+
+    name: Name
+
+    def subject(self, event_id: str) -> str:
+        return ids.branch_id(ids.task_path(self.task, self.name))
+
+
+class Snapshotted(AboutTask):
+    """Marks this position as a snapshot of a task."""
+
+    TYPE = "treemem.snapshotted.v1"
+
+    name: Name | None = None
+
+
+class Finished(AboutTask):
+    """Closes a task."""
+
+    TYPE = "treemem.finished.v1"
+
+    success: bool = True
+
+
+class AboutClaim(AboutTask):
+    key: Name
+    attempt: Name = Field(description="A random id by which the claimant knows its own claim.")
+
+    def subject(self, event_id: str) -> str:
+        return ids.claim_id(self.task, self.key)
+
+
+class Claimed(AboutClaim):
+    """Asks for the right to cause an outside effect. The first in the log wins."""
+
+    TYPE = "treemem.claimed.v1"
+
+    lease: Seconds
+
+
+class ClaimEnded(AboutClaim):
+    """Says how a claimed effect ended. Only a claim that failed can be won again."""
+
+    TYPE = "treemem.claim_ended.v1"
+
+    state: Literal["completed", "failed"]
+    doubted: Position | None = Field(None, description="The claim's position, to end another's in doubt.")
+    content: ClaimContent | None
+
+
+class Skipped(Data):
+    """An operator's order to reject the earlier event at a position, which frees the space that it parked."""
+
+    TYPE = "treemem.skipped.v1"
+
+    position: Position
+
+
+KINDS: dict[str, type[Data]] = {
+    kind.TYPE: kind
+    for kind in (
+        Remembered,
+        Observed,
+        Updated,
+        Forgotten,
+        Restored,
+        Rated,
+        Accessed,
+        Staged,
+        Snapshotted,
+        Finished,
+        Claimed,
+        ClaimEnded,
+        Skipped,
+    )
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """A validated event. `data` is None when this release does not know its type or version."""
+
+    id: str
+    type: str
+    tenant: str
+    space: str
+    agent: str | None
+    release: str | None
+    data: Data | None
+
+    @property
+    def key(self) -> str:
+        return ids.stream_key(self.tenant, self.space)
+
+    @property
+    def subject(self) -> str | None:
+        return self.data.subject(self.id) if self.data else None
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """An event where the log put it, with the broker's append time."""
+
+    position: Position
+    time: datetime
+    event: Event

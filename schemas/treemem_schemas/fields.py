@@ -1,0 +1,135 @@
+"""Field types. Their bounds belong to the format: no setting moves them, so every reader agrees."""
+
+import math
+import re
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from treemem_schemas.errors import from_validation
+
+MAX_NAME = 512
+MAX_DEPTH = 100
+MAX_SECONDS = 100 * 366 * 86400
+DEFAULT_TENANT = "default"
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+NodeType = Literal[
+    "constraint", "preference", "fact", "goal", "task_state", "result", "experience", "summary", "observation"
+]
+Layer = Literal["branch", "observation", "memory", "plan"]
+Status = Literal["active", "pending", "quarantined", "superseded", "archived", "discarded", "erased"]
+Source = Literal["user", "system", "agent", "tool", "web"]
+Role = Literal["user", "assistant", "system", "developer", "tool"]
+Verdict = Literal["useful", "irrelevant", "outdated"]
+Outcome = Literal["applied", "duplicate", "rejected"]
+TaskStatus = Literal["open", "succeeded", "failed"]
+ClaimState = Literal["held", "in_doubt", "completed", "failed"]
+
+
+class Model(BaseModel):
+    """Input that is taken as typed: nothing is coerced, and an unknown field is an error."""
+
+    model_config = ConfigDict(strict=True, extra="forbid", frozen=True, defer_build=True)
+
+
+M = TypeVar("M", bound=BaseModel)
+
+
+def validated(model: type[M], value: Any) -> M:
+    try:
+        return model.model_validate(value)
+    except ValidationError as error:
+        raise from_validation(error.errors(include_input=False)) from None
+
+
+def _unicode(text: str) -> str:
+    if not text.isascii() and _SURROGATE.search(text):
+        raise ValueError("holds a lone surrogate, which is not valid Unicode")
+    return text
+
+
+def _name(text: str) -> str:
+    if _CONTROL.search(text):
+        raise ValueError("a name cannot hold control characters")
+    return text
+
+
+def _path(text: str) -> str:
+    parts = _name(_unicode(text)).strip("/").split("/")
+    if not all(0 < len(part) <= MAX_NAME for part in parts):
+        raise ValueError(f"each part of a path must have 1 to {MAX_NAME} characters")
+    if len(parts) > MAX_DEPTH:
+        raise ValueError(f"a path has at most {MAX_DEPTH} parts")
+    return "/".join(parts)
+
+
+def _tenant(text: str) -> str:
+    if "/" in text:
+        raise ValueError("a tenant's name cannot hold '/'")
+    return text
+
+
+def to_time(value: Any) -> datetime:
+    """Reads a datetime or ISO 8601 text as UTC; one without a zone is taken to be UTC."""
+    try:
+        moment = value if isinstance(value, datetime) else datetime.fromisoformat(value)
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (TypeError, ValueError, OverflowError):
+        raise ValueError("expected a datetime or ISO 8601 text, such as 2025-01-31T09:00:00Z") from None
+
+
+def _seconds(value: Any) -> Any:
+    return value.total_seconds() if isinstance(value, timedelta) else value
+
+
+def _list(value: Any) -> Any:
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)
+    return list(value) if isinstance(value, tuple) else value
+
+
+def nesting(value: Any, room: int = MAX_DEPTH) -> int:
+    """How deep a JSON value nests. Raises ValueError for whatever JSON cannot carry faithfully."""
+    if isinstance(value, dict | list | tuple):
+        if not room:
+            raise ValueError(f"is nested more than {MAX_DEPTH} deep")
+        if isinstance(value, dict):
+            if not all(type(key) is str for key in value):
+                raise ValueError("has a key that is not a string")
+            value = [*value, *value.values()]
+        return 1 + max((nesting(item, room - 1) for item in value), default=0)
+    if isinstance(value, str):
+        _unicode(value)
+    elif isinstance(value, float):
+        if not math.isfinite(value):
+            raise ValueError("holds NaN or infinity, which JSON cannot carry")
+    elif isinstance(value, int):
+        if not -(2**63) <= value < 2**64:
+            raise ValueError("holds an integer beyond 64 bits; send it as a string")
+    elif value is not None:
+        raise ValueError(f"holds a {type(value).__name__}, which is not a JSON value")
+    return 0
+
+
+def _json(value: Any) -> Any:
+    nesting(value)
+    return value
+
+
+T = TypeVar("T")
+Many = Annotated[list[T], BeforeValidator(_list)]
+Text = Annotated[str, AfterValidator(_unicode)]
+Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME), AfterValidator(_name)]
+Tenant = Annotated[str, Field(min_length=1, max_length=64), AfterValidator(_name), AfterValidator(_tenant)]
+NodeId = Annotated[str, Field(pattern=r"^[0-9a-f]{24}$")]
+TreePath = Annotated[str, AfterValidator(_path)]
+Time = Annotated[datetime, BeforeValidator(to_time)]
+Seconds = Annotated[float, Field(gt=0, le=MAX_SECONDS, allow_inf_nan=False), BeforeValidator(_seconds)]
+Share = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
+Version = Annotated[int, Field(ge=0, lt=2**53)]
+Json = Annotated[Any, AfterValidator(_json)]
+Metadata = Annotated[dict[Text, Any], BeforeValidator(_json)]

@@ -1,0 +1,61 @@
+"""Ids and paths. A writer derives them alone, so a receipt needs no answer from the fold."""
+
+from hashlib import blake2b
+
+PROFILE = "profile"
+DEFAULT_SESSION = "default"
+
+
+def derive(*parts: str) -> str:
+    """96 bits of BLAKE2b over the parts. Names hold no NUL, so it can separate them."""
+    return blake2b("\0".join(parts).encode(), digest_size=12).hexdigest()
+
+
+def stream_key(tenant: str, space: str) -> str:
+    return f"{tenant}/{space}"
+
+
+def segment(name: str) -> str:
+    """A name as one part of a path."""
+    return name.replace("%", "%25").replace("/", "%2F")
+
+
+def task_path(task: str, stage: str | None = None) -> str:
+    return f"tasks/{segment(task)}" + (f"/{segment(stage)}" if stage else "")
+
+
+def session_path(session: str | None) -> str:
+    return f"sessions/{segment(session or DEFAULT_SESSION)}"
+
+
+def task_of(path: str) -> str | None:
+    """The task whose branch a path lies in."""
+    top, *rest = path.split("/", 2)
+    return rest[0].replace("%2F", "/").replace("%25", "%") if top == "tasks" and rest else None
+
+
+def scope(task: str | None, path: str | None) -> str:
+    """The branch that a task and a path name together, leaving stages aside."""
+    if task is None:
+        if path is None or (task := task_of(path)) is None:
+            return path or PROFILE
+        path = "/".join(path.split("/")[2:])
+    return task_path(task) + (f"/{path}" if path else "")
+
+
+def lineage(path: str) -> list[str]:
+    """A path's ancestors from the top, then itself."""
+    parts = path.split("/")
+    return ["/".join(parts[:depth]) for depth in range(1, len(parts) + 1)]
+
+
+def branch_id(path: str) -> str:
+    return derive("branch", path)
+
+
+def slot_id(branch: str, key: str) -> str:
+    return derive("slot", branch, key)
+
+
+def claim_id(task: str, key: str) -> str:
+    return derive("claim", task, key)

@@ -1,0 +1,92 @@
+"""The limits on input. Writers enforce them before the log; the fold never does, since they are settings."""
+
+import os
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import orjson
+
+from treemem_schemas.errors import InvalidInput
+from treemem_schemas.events import Event, Observed
+from treemem_schemas.fields import MAX_DEPTH, MAX_NAME, nesting
+
+KIB = 1024
+MIB = 1024 * KIB
+_CEILINGS = {"name_chars": MAX_NAME, "metadata_depth": MAX_DEPTH, "path_depth": MAX_DEPTH}
+
+
+def whole_number(variable: str, default: int, most: int = 2**31 - 1, least: int = 1) -> int:
+    text = os.environ.get(variable, "").strip()
+    if not text:
+        return default
+    if not (text.isdecimal() and least <= int(text) <= most):
+        raise InvalidInput(f"{variable} must be a whole number from {least} to {most}, not {text!r}")
+    return int(text)
+
+
+@dataclass(frozen=True)
+class Limits:
+    event_bytes: int = 4 * MIB
+    request_bytes: int = 16 * MIB
+    observation_bytes: int = 2 * MIB
+    memory_bytes: int = 16 * KIB
+    query_bytes: int = 16 * KIB
+    metadata_bytes: int = 256 * KIB
+    metadata_depth: int = 32
+    name_chars: int = 256
+    path_depth: int = 32
+    tags: int = 64
+    requests_per_second: int = 2000
+
+    @staticmethod
+    def variable(limit: str) -> str:
+        return f"TREEMEM_MAX_{limit.upper()}"
+
+    @classmethod
+    def from_env(cls) -> Self:
+        names = [field.name for field in fields(cls)]
+        return cls(*(whole_number(cls.variable(n), getattr(cls, n), _CEILINGS.get(n, 2**30)) for n in names))
+
+    def check(self, limit: str, what: str, size: int) -> None:
+        if size > (most := getattr(self, limit)):
+            raise InvalidInput(f"{what} is {size}, over the limit of {most} ({self.variable(limit)})")
+
+    def check_name(self, what: str, name: str | None) -> None:
+        if name:
+            self.check("name_chars", f"the length of {what}", len(name))
+
+    def check_query(self, query: str) -> None:
+        self._check_text("query_bytes", "the query", query)
+
+    def check_event(self, event: Event) -> None:
+        given = vars(event.data)
+        for what in ("space", "agent", "release"):
+            self.check_name(f"the {what}", getattr(event, what))
+        for what in ("task", "key", "name", "session"):
+            self.check_name(f"the {what}", given.get(what))
+        if path := given.get("path"):
+            self.check("path_depth", "the depth of the path", path.count("/") + 1)
+            self.check_name("a part of the path", max(path.split("/"), key=len))
+        if content := given.get("content"):
+            text_limit = "observation_bytes" if isinstance(event.data, Observed) else "memory_bytes"
+            self._check_content(vars(content), text_limit)
+
+    def _check_content(self, content: dict[str, Any], text_limit: str) -> None:
+        for what in ("text", "reason"):
+            if content.get(what) is not None:
+                self._check_text(text_limit, f"the {what}", content[what])
+        for what in ("metadata", "result"):
+            if content.get(what) is not None:
+                self.check("metadata_depth", f"the depth of the {what}", nesting(content[what]))
+                self.check(
+                    "metadata_bytes", f"the size of the {what} in bytes", len(orjson.dumps(content[what]))
+                )
+        self.check_name("the speaker", content.get("speaker"))
+        if tags := content.get("tags"):
+            self.check("tags", "the number of tags", len(tags))
+            self.check_name("a tag", max(tags, key=len))
+
+    def _check_text(self, limit: str, what: str, text: str) -> None:
+        if not text or text.isspace():
+            raise InvalidInput(f"{what} is empty")
+        self.check(limit, f"the size of {what} in bytes", len(text.encode()))

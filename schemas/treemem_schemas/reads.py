@@ -1,0 +1,137 @@
+"""What each read asks for."""
+
+from datetime import datetime
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, PlainValidator, model_validator
+
+from treemem_schemas.fields import (
+    Layer,
+    Many,
+    Metadata,
+    Model,
+    Name,
+    NodeType,
+    Outcome,
+    Status,
+    Text,
+    Time,
+    TreePath,
+    to_time,
+)
+from treemem_schemas.position import Position
+
+LATEST = "latest"
+LONGEST_WAIT = 30.0
+
+
+def to_moment(value: Any) -> Position | datetime:
+    if isinstance(value, str) and Position.matches(value):
+        return Position.parse(value)
+    try:
+        return to_time(value)
+    except ValueError:
+        raise ValueError("expected a position, a datetime or ISO 8601 text") from None
+
+
+def _after(value: Any) -> Position | str:
+    if value == LATEST:
+        return LATEST
+    if isinstance(value, str) and Position.matches(value):
+        return Position.parse(value)
+    raise ValueError(f"expected a position, such as a receipt's, or {LATEST!r}")
+
+
+def _one_or_many(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+Moment = Annotated[Any, PlainValidator(to_moment, json_schema_input_type=str)]
+After = Annotated[Any, PlainValidator(_after, json_schema_input_type=str)]
+Types = Annotated[Many[NodeType], BeforeValidator(_one_or_many)]
+
+
+class Read(Model):
+    space: Name
+    agent: Name | None = Field(None, description="Whose stage counts, where an agent has its own.")
+    after: Annotated[list[After], BeforeValidator(_one_or_many)] = Field(
+        default_factory=list,
+        description="Positions to wait for; `latest` stands for all that is in the log now.",
+    )
+    stale_ok: bool = Field(False, description="Waits for nothing, and reads a parked space as it stands.")
+    timeout: float = Field(LONGEST_WAIT, ge=0, le=LONGEST_WAIT, description="Seconds to wait for the fold.")
+
+
+class Get(Read):
+    id: Name | None = None
+    key: Name | None = None
+    task: Name | None = None
+    path: TreePath | None = None
+
+    @model_validator(mode="after")
+    def _names_one_node(self) -> Self:
+        if (self.id is None) == (self.key is None) or (self.id and (self.task or self.path)):
+            raise ValueError("give either an id, or a key with its task or path")
+        return self
+
+
+class History(Read):
+    id: Name
+
+
+class Nodes(Read):
+    status: Status | None = "active"
+    layer: Layer | None = None
+    type: Types | None = None
+    task: Name | None = None
+    as_of: Moment | None = None
+    cursor: Name | None = None
+
+
+class Events(Read):
+    since: Moment | None = None
+    until: Moment | None = None
+    writer: Name | None = Field(None, description="Only the events of this agent.")
+    release: Name | None = None
+    outcome: Outcome | None = None
+    cursor: Name | None = None
+
+
+class Digest(Read):
+    as_of: Moment | None = None
+
+
+class Recall(Read):
+    query: Text
+    limit: int = Field(10, ge=1, le=1000)
+    type: Types | None = None
+    tags: Annotated[Many[Text], BeforeValidator(_one_or_many)] | None = None
+    metadata: Metadata | None = None
+    task: Name | None = None
+    since: Time | None = None
+    until: Time | None = None
+    touch: bool = True
+
+
+class Resume(Read):
+    task: Name
+    budget: int = Field(1500, ge=1, le=10_000_000)
+    touch: bool = True
+
+
+class Snapshots(Read):
+    task: Name | None = None
+
+
+class GetClaim(Read):
+    task: Name
+    key: Name
+    attempt: Name | None = Field(None, description="The asker's attempt, which decides `won`.")
+
+
+class GetOutcome(Read):
+    position: Position
+
+
+class Spaces(Model):
+    cursor: Name | None = None
