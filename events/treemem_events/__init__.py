@@ -1,0 +1,1 @@
+"""The log: how events are encoded, written to Kafka and read back."""

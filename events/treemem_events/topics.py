@@ -1,0 +1,118 @@
+"""Creates the log's topics, and checks that they are still the ones that were created."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import asdict
+from typing import Any
+
+import orjson
+from kafka import KafkaAdminClient, KafkaProducer
+from kafka.admin import ConfigResource
+from kafka.errors import TopicAlreadyExistsError, UnknownTopicOrPartitionError, for_code
+
+from treemem_events.clients import TIMEOUT, options, translated
+from treemem_events.reader import EPOCH_OPENED, Epoch, LogReader
+from treemem_schemas.errors import Halted, InvalidInput, Unavailable
+
+RECORD_OVERHEAD = 128 * 1024
+_REQUIRED = {
+    "retention.ms": "-1",
+    "retention.bytes": "-1",
+    "cleanup.policy": "delete",
+    "message.timestamp.type": "LogAppendTime",
+}
+
+
+class Topics:
+    def __init__(self, reader: LogReader) -> None:
+        self._reader = reader
+        self._settings = reader.settings
+        self._client: Any = None
+        self._lock = threading.Lock()
+
+    def create(self, partitions: int, event_bytes: int) -> Epoch:
+        """Makes whatever is missing of the log, and returns its epoch."""
+        if epoch := self._reader.epoch():
+            self.check(epoch)
+        self._create(self._settings.topic, partitions, event_bytes)
+        self._create(self._settings.control_topic, 1, event_bytes)
+        if epoch:
+            return epoch
+        if not (found := self._describe()):
+            raise Unavailable(f"Kafka does not list the new topic {self._settings.topic} yet; try again")
+        self._announce(Epoch(1, *found))
+        return self._reader.require_epoch()
+
+    def check(self, epoch: Epoch) -> None:
+        topic = self._settings.topic
+        if not (found := self._describe()):
+            raise Halted(f"the topic {topic} has been deleted")
+        topic_id, partitions = found
+        if topic_id != epoch.topic_id:
+            raise Halted(
+                f"the topic {topic} was deleted and made again: its id was {epoch.topic_id} and is {topic_id}"
+            )
+        if partitions != epoch.partitions:
+            raise Halted(f"the topic {topic} had {epoch.partitions} partitions and now has {partitions}")
+
+    def close(self) -> None:
+        client, self._client = self._client, None
+        if client:
+            client.close()
+
+    def _describe(self) -> tuple[str, int] | None:
+        with self._admin() as admin:
+            (topic,) = admin.describe_topics([self._settings.topic])
+            if topic["error_code"] == UnknownTopicOrPartitionError.errno:
+                return None
+            if topic["error_code"]:
+                raise for_code(topic["error_code"])()
+        return str(topic["topic_id"]), len(topic["partitions"])
+
+    def _create(self, topic: str, partitions: int, event_bytes: int) -> None:
+        size = event_bytes + RECORD_OVERHEAD
+        with self._admin() as admin:
+            if topic not in admin.list_topics():
+                brokers = len(admin.describe_cluster()["brokers"])
+                configs = _REQUIRED | {
+                    "max.message.bytes": str(size),
+                    "min.insync.replicas": "2" if brokers >= 3 else "1",
+                }
+                if brokers < 3:
+                    # Without replicas to fall back on, an acknowledgement has to mean the disk.
+                    configs["flush.messages"] = "1"
+                layout = {"num_partitions": partitions, "replication_factor": min(brokers, 3)}
+                with suppress(TopicAlreadyExistsError):
+                    admin.create_topics({topic: layout | {"configs": configs}}, wait_for_metadata=True)
+            described = admin.describe_configs([ConfigResource("TOPIC", topic)], config_filter="all")
+            actual = {name: config["value"] for name, config in described["topic"][topic].items()}
+            if wrong := [f"{name}={value}" for name, value in _REQUIRED.items() if actual[name] != value]:
+                raise InvalidInput(f"the topic {topic} exists, but must have {', '.join(wrong)}")
+            if int(actual["max.message.bytes"]) < size:
+                admin.alter_configs([ConfigResource("TOPIC", topic, {"max.message.bytes": str(size)})])
+
+    def _announce(self, epoch: Epoch) -> None:
+        event = {
+            "specversion": "1.0",
+            "id": f"epoch-{epoch.number}",
+            "source": "treemem",
+            "type": EPOCH_OPENED,
+            "data": asdict(epoch),
+        }
+        with translated(self._settings), closing(KafkaProducer(**options(self._settings))) as producer:
+            producer.send(self._settings.control_topic, orjson.dumps(event), partition=0).get(TIMEOUT)
+
+    @contextmanager
+    def _admin(self) -> Iterator[Any]:
+        if not self._lock.acquire(timeout=TIMEOUT):
+            raise Unavailable(f"Kafka at {self._settings.servers} does not answer")
+        try:
+            with translated(self._settings):
+                self._client = self._client or KafkaAdminClient(**options(self._settings))
+                yield self._client
+        except Unavailable:
+            self.close()
+            raise
+        finally:
+            self._lock.release()
