@@ -1,0 +1,75 @@
+"""The catalogue of metrics. None has a label for a space or a tenant."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from prometheus_client import REGISTRY, CollectorRegistry, Counter, Histogram, generate_latest, multiprocess
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+_SECONDS = (0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
+
+# Counted by the process that does the work.
+JOB_SECONDS = Histogram("treemem_job_seconds", "Time that a job ran.", ["job_name"], buckets=_SECONDS)
+JOB_FAILURES = Counter("treemem_job_failures_total", "Jobs that raised.", ["job_name"])
+EMBED_FAILURES = Counter("treemem_embed_failures_total", "Texts on which the model failed.")
+REQUEST_SECONDS = Histogram(
+    "treemem_request_seconds", "Time that the API took to answer.", ["route", "status"], buckets=_SECONDS
+)
+RECOVERIES = Counter("treemem_recoveries_total", "Resumes: `ok`, `failed_check` or `error`.", ["result"])
+RECOVERY_SECONDS = Histogram(
+    "treemem_recovery_seconds", "Time that a resume took, its wait for the fold included.", buckets=_SECONDS
+)
+RECALLED_NODES = Counter("treemem_recalled_nodes_total", "Nodes that recall returned.")
+
+
+@dataclass(frozen=True)
+class Derived:
+    """A figure about the whole system, which the API reads from the servers at each scrape."""
+
+    name: str
+    help: str
+    label: str | None = None
+
+    def family(self, values: float | dict[str, float] | dict[str, int]) -> Metric:
+        kind = CounterMetricFamily if self.name.endswith("_total") else GaugeMetricFamily
+        family = kind(self.name, self.help, labels=[self.label] if self.label else [])
+        for label, value in values.items() if isinstance(values, dict) else [("", values)]:
+            family.add_metric([label] if self.label else [], value)
+        return family
+
+
+APPENDS = Derived("treemem_appends_total", "Records appended to the log, by any writer.", "partition")
+EVENTS = Derived("treemem_events_total", "Events folded: `applied`, `duplicate` or `rejected`.", "outcome")
+DEAD_LETTERS = Derived("treemem_dead_letters_total", "Records passed over as malformed or misplaced.")
+LAG_EVENTS = Derived("treemem_fold_lag_events", "Records not yet folded.", "partition")
+LAG_SECONDS = Derived("treemem_fold_lag_seconds", "Age of the oldest record not yet folded.", "partition")
+STOPPED = Derived("treemem_fold_stopped_partitions", "Partitions whose fold stopped because the log changed.")
+PARKED = Derived("treemem_parked_spaces", "Spaces that wait for an operator.")
+BACKLOG = Derived("treemem_queue_backlog", "Work that is due: events to fold, nodes to embed.", "queue")
+NUDGES = Derived("treemem_queue_messages", "Celery messages that no worker has taken.", "queue")
+SPACES = Derived("treemem_spaces", "Spaces.")
+NODES = Derived("treemem_nodes", "Memories and observations.", "status")
+DATABASE_BYTES = Derived("treemem_database_bytes", "Size of the tables and their indexes.")
+FEEDBACK = Derived("treemem_feedback_total", "Verdicts given on recalled nodes.", "verdict")
+SERVER_UP = Derived(
+    "treemem_server_up", "1 if `kafka`, `postgres` or `valkey` answered this scrape.", "server"
+)
+
+
+class _Fixed(Collector):
+    def __init__(self, families: Iterable[Metric]) -> None:
+        self._families = families
+
+    def collect(self) -> Iterable[Metric]:
+        return self._families
+
+
+def exposition(derived: Iterable[Metric] = ()) -> bytes:
+    """This process's metrics, or those of all processes that share its PROMETHEUS_MULTIPROC_DIR."""
+    counted = REGISTRY
+    if os.environ.get("PROMETHEUS_MULTIPROC_DIR"):
+        counted = CollectorRegistry()
+        multiprocess.MultiProcessCollector(counted)  # type: ignore[no-untyped-call]
+    return generate_latest(counted) + generate_latest(_Fixed(derived))

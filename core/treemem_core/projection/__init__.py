@@ -1,0 +1,1 @@
+"""The one loop from the log through the tree to the store. Rebuild and replay use it too."""

@@ -1,0 +1,93 @@
+"""Makes the database: empty, to be filled by the workers, or whole, beside the one that is serving."""
+
+from collections.abc import Callable
+from contextlib import closing
+
+from treemem_core.projection.projector import Projector
+from treemem_core.projection.replay import SpaceLog
+from treemem_core.runtime import Runtime
+from treemem_core.store import checkpoints, schema, trees, vectors
+from treemem_core.store.checkpoints import Checkpoint
+from treemem_core.store.database import Database, NoTables
+from treemem_core.tree.state import Tree
+from treemem_events.reader import BATCH_RECORDS, Epoch
+from treemem_schemas.errors import Conflict, Halted, NotFound
+from treemem_schemas.ids import stream_key
+
+_PASSES = 10
+
+
+def migrate(runtime: Runtime) -> list[int]:
+    """Brings the tables up to date, and creates the log unless the tables already follow one."""
+    applied = schema.migrate(runtime.database)
+    if folded := _checkpoints(runtime.database):
+        runtime.topics.check(folded[0].epoch)
+    epoch = runtime.topics.create(runtime.settings.partitions, runtime.settings.limits.event_bytes)
+    _seed(runtime, runtime.database, epoch)
+    return applied
+
+
+def rebuild(runtime: Runtime, progress: Callable[[int], object] = int) -> int:
+    """Folds the whole log into fresh tables, and switches to them. Returns how many offsets that was."""
+    live, epoch = runtime.database, runtime.reader.require_epoch()
+    schema.require_droppable(live)
+    try:
+        for checkpoint in _checkpoints(live):
+            runtime.projector.check(checkpoint)
+    except Halted as error:
+        raise Halted(f"{error}. The database may hold the only copy, so it was not rebuilt") from None
+
+    with live.lock("rebuild") as held, closing(Database(live.url, f"{live.schema}_rebuild", size=2)) as fresh:
+        if not held:
+            raise Conflict("another rebuild is running")
+        schema.drop(fresh)
+        schema.migrate(fresh)
+        _seed(runtime, fresh, epoch)
+        projector = Projector(fresh, runtime.reader, runtime.topics)
+        reached = [0] * epoch.partitions
+
+        def catch_up() -> int:
+            before = sum(reached)
+            for partition, end in enumerate(runtime.reader.ends(range(epoch.partitions))):
+                if reached[partition] < end:
+                    reached[partition] = projector.catch_up(partition, progress=progress)
+            return sum(reached) - before
+
+        runtime.topics.check(epoch)
+        catch_up()
+        schema.analyze(fresh)
+        with fresh.write() as connection:
+            vectors.reuse(connection, live, runtime.settings.embedder)
+        for _ in range(_PASSES):
+            if catch_up() < BATCH_RECORDS:
+                break
+        schema.switch(live, fresh, catch_up)
+    return sum(reached)
+
+
+def rebuild_space(runtime: Runtime, tenant: str, name: str) -> Tree:
+    """Folds one space again, up to its partition's checkpoint, and replaces its rows in one transaction."""
+    with runtime.database.read() as connection:
+        checkpoint = checkpoints.of_key(connection, stream_key(tenant, name))
+    runtime.projector.catch_up(checkpoint.partition)
+    entries = SpaceLog(runtime.reader, checkpoint.epoch, tenant, name).read_to(checkpoint.next_offset)
+    with runtime.database.write() as connection:
+        if not entries.read_to(checkpoints.hold(connection, checkpoint.partition)).entries:
+            raise NotFound(f"the log has no events of the space {name!r} in the tenant {tenant!r}")
+        tree = entries.tree()
+        trees.overwrite(connection, checkpoint.partition, tree)
+    return tree
+
+
+def _checkpoints(database: Database) -> list[Checkpoint]:
+    try:
+        with database.read() as connection:
+            return checkpoints.every(connection)
+    except NoTables:
+        return []
+
+
+def _seed(runtime: Runtime, database: Database, epoch: Epoch) -> None:
+    ends = runtime.reader.ends(range(epoch.partitions))
+    with database.write() as connection:
+        checkpoints.seed(connection, epoch, ends)

@@ -1,0 +1,73 @@
+"""Folds one space straight from the log, with no database."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from treemem_core.tree.fold import fold, skipped_by
+from treemem_core.tree.state import SpaceState, Tree
+from treemem_events.codec import decode, partition_of
+from treemem_events.reader import Epoch, LogReader
+from treemem_schemas.errors import Halted, InvalidInput, NotFound
+from treemem_schemas.events import Entry
+from treemem_schemas.ids import stream_key
+from treemem_schemas.position import Position
+
+Moment = Position | datetime
+
+
+def refold(tenant: str, name: str, entries: list[Entry], until: Moment | None = None) -> Tree:
+    """A space's tree at a moment. Skips count even if they were ordered after it."""
+    return fold(Tree(SpaceState(tenant=tenant, name=name)), _up_to(entries, until), skipped_by(entries))
+
+
+def require_unparked(space: SpaceState) -> None:
+    if space.parked_at:
+        raise Halted(
+            f"the space {space.name!r} is parked at {space.parked_at}: {space.parked_reason}. An operator "
+            "can upgrade and run `treemem rebuild --space`, or pass over the event with `treemem skip`"
+        )
+
+
+def require_partition(position: Position, partition: int) -> None:
+    if position.partition_number != partition:
+        raise InvalidInput(
+            f"the position {position} is not of this space, which lives on partition {partition}"
+        )
+
+
+def _up_to(entries: list[Entry], until: Moment | None) -> Iterable[Entry]:
+    for entry in entries:
+        if until is not None and (
+            entry.time > until if isinstance(until, datetime) else entry.position > until
+        ):
+            return
+        yield entry
+
+
+class SpaceLog:
+    """One space's entries, read so far."""
+
+    def __init__(self, reader: LogReader, epoch: Epoch, tenant: str, name: str) -> None:
+        self._reader, self._epoch = reader, epoch
+        self._tenant, self._name = tenant, name
+        self._key = stream_key(tenant, name).encode()
+        self._next_offset = 0
+        self.partition = partition_of(self._key, epoch.partitions)
+        self.entries: list[Entry] = []
+
+    def read_to(self, end: int | None = None) -> "SpaceLog":
+        """Reads on to an offset, or to the partition's end."""
+        end = self._reader.end(self.partition) if end is None else end
+        for record in self._reader.scan(self._epoch, self.partition, self._next_offset, end):
+            if record.key == self._key and isinstance(entry := decode(record, self._epoch.partitions), Entry):
+                self.entries.append(entry)
+        self._next_offset = max(self._next_offset, end)
+        return self
+
+    def tree(self, until: Moment | None = None) -> Tree:
+        end = self._next_offset
+        if isinstance(until, Position):
+            require_partition(until, self.partition)
+            if (until.epoch, until.offset) >= (self._epoch.number, end):
+                raise NotFound(f"the position {until} is past the end of the log")
+        return refold(self._tenant, self._name, self.entries, until)

@@ -1,0 +1,58 @@
+"""The servers' settings, from `TREEMEM_*` variables. Each is checked when a role first needs it."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from typing import Self, TypeVar
+
+from treemem_events.settings import KafkaSettings
+from treemem_schemas.errors import InvalidInput
+from treemem_schemas.limits import Limits, whole_number
+
+DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2"
+T = TypeVar("T")
+
+
+def required(value: T | None, variable: str) -> T:
+    if not value:
+        raise InvalidInput(f'{variable} is not set; for the local stack, run: eval "$(treemem env)"')
+    return value
+
+
+@dataclass(frozen=True)
+class Settings:
+    kafka: KafkaSettings | None = None
+    database_url: str | None = field(default=None, repr=False)
+    valkey_url: str | None = field(default=None, repr=False)
+    secret: str | None = field(default=None, repr=False)
+    schema: str = "treemem"
+    partitions: int = 16
+    embedder: str | None = DEFAULT_EMBEDDER
+    limits: Limits = field(default_factory=Limits)
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[a-z_][a-z0-9_]{0,49}", self.schema) or self.schema == "public":
+            raise InvalidInput(
+                "TREEMEM_SCHEMA must name a schema for treemem alone, not public, since a rebuild drops it: "
+                "at most 50 lower-case letters, digits and underscores"
+            )
+
+    def require(self, *names: str) -> None:
+        """Lets a role fail at its start, and not at its first piece of work."""
+        for name in names:
+            required(getattr(self, name), f"TREEMEM_{name.upper()}")
+
+    @classmethod
+    def from_env(cls) -> Self:
+        get = os.environ.get
+        embedder = get("TREEMEM_EMBEDDER") or DEFAULT_EMBEDDER
+        return cls(
+            kafka=KafkaSettings.from_env(servers) if (servers := get("TREEMEM_KAFKA")) else None,
+            database_url=get("TREEMEM_DATABASE_URL"),
+            valkey_url=get("TREEMEM_VALKEY_URL"),
+            secret=get("TREEMEM_SECRET"),
+            schema=get("TREEMEM_SCHEMA") or cls.schema,
+            partitions=whole_number("TREEMEM_PARTITIONS", cls.partitions, most=9999),
+            embedder=None if embedder.lower() == "none" else embedder,
+            limits=Limits.from_env(),
+        )

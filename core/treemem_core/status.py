@@ -1,0 +1,83 @@
+"""The state of the whole system, for `/metrics`, `/readyz` and `treemem status`."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from treemem_core.nudges import QUEUES
+from treemem_core.runtime import Runtime
+from treemem_core.store import checkpoints, schema
+from treemem_core.store.checkpoints import Checkpoint
+from treemem_core.store.status import Totals, totals
+from treemem_schemas.errors import TreememError
+
+
+@dataclass
+class Status:
+    """What could be learnt. `problems` says, for each server that did not answer, why not."""
+
+    problems: dict[str, str] = field(default_factory=dict)
+    checkpoints: list[Checkpoint] = field(default_factory=list)
+    totals: Totals | None = None
+    ends: list[int] = field(default_factory=list)
+    lag_events: dict[int, int] = field(default_factory=dict)
+    lag_seconds: dict[int, float] = field(default_factory=dict)
+    nudges: dict[str, int] = field(default_factory=dict)
+
+
+def problems(runtime: Runtime, servers: Iterable[str]) -> dict[str, str]:
+    """Why each of these servers cannot be used, if it cannot."""
+
+    def postgres() -> None:
+        with runtime.database.read() as connection:
+            schema.require_current(connection, runtime.database)
+
+    probes = {
+        "postgres": postgres,
+        "kafka": lambda: runtime.reader.end(0),
+        "valkey": lambda: runtime.nudges.waiting(QUEUES[0]),
+    }
+    return _attempt({server: probes[server] for server in servers})
+
+
+def gather(runtime: Runtime) -> Status:
+    status = Status()
+
+    def postgres() -> None:
+        with runtime.database.read() as connection:
+            status.checkpoints = checkpoints.every(connection)
+            status.totals = totals(connection, runtime.database.schema)
+
+    def valkey() -> None:
+        status.nudges = {queue: runtime.nudges.waiting(queue) for queue in QUEUES}
+
+    def kafka() -> None:
+        epoch = status.checkpoints[0].epoch if status.checkpoints else runtime.reader.require_epoch()
+        runtime.topics.check(epoch)
+        status.ends = runtime.reader.ends(range(epoch.partitions))
+        for checkpoint, end in zip(status.checkpoints, status.ends, strict=False):
+            partition, offset = checkpoint.partition, checkpoint.next_offset
+            oldest = (
+                runtime.reader.read(epoch, partition, offset, end, most=1).records if offset < end else []
+            )
+            status.lag_events[partition] = max(0, end - offset)
+            status.lag_seconds[partition] = (
+                (datetime.now(UTC) - oldest[0].time).total_seconds() if oldest else 0.0
+            )
+
+    status.problems = _attempt({"postgres": postgres, "valkey": valkey})
+    status.problems |= _attempt({"kafka": kafka})
+    return status
+
+
+def _attempt(probes: dict[str, Callable[[], object]]) -> dict[str, str]:
+    with ThreadPoolExecutor() as pool:
+        running = {server: pool.submit(probe) for server, probe in probes.items()}
+    found = {}
+    for server, future in running.items():
+        try:
+            future.result()
+        except TreememError as error:
+            found[server] = str(error)
+    return found

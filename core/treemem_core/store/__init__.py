@@ -1,0 +1,1 @@
+"""Postgres. All SQL lives here: queries by name in `sql/`, tables in `migrations/`."""

@@ -1,0 +1,79 @@
+"""How far each partition has been folded."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+from treemem_core.store.database import Connection, NoTables, scalar
+from treemem_core.store.queries import query
+from treemem_events.codec import partition_of
+from treemem_events.reader import Batch, Epoch
+from treemem_schemas.position import Position
+
+_UNSEEDED = "the database has no checkpoints; run `treemem migrate`"
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    partition: int
+    epoch: Epoch
+    next_offset: int
+    last_offset: int | None
+    last_time: datetime | None
+    ready_at: int
+    stopped: str | None
+
+    def has_passed(self, position: Position) -> bool:
+        return (position.epoch, position.offset) < (self.epoch.number, self.next_offset)
+
+    def after(self, batch: Batch) -> "Checkpoint":
+        if not batch.records:
+            return replace(self, next_offset=batch.next_offset)
+        last = batch.records[-1]
+        return replace(
+            self, next_offset=batch.next_offset, last_offset=last.position.offset, last_time=last.time
+        )
+
+
+def _checkpoint(row: tuple[Any, ...]) -> Checkpoint:
+    return Checkpoint(row[0], Epoch(*row[1:4]), *row[4:])
+
+
+def every(connection: Connection) -> list[Checkpoint]:
+    if not (rows := connection.execute(query("checkpoints")).fetchall()):
+        raise NoTables(_UNSEEDED)
+    return [_checkpoint(row) for row in rows]
+
+
+def of_partition(connection: Connection, partition: int) -> Checkpoint:
+    if not (row := connection.execute(query("checkpoint"), {"partition": partition}).fetchone()):
+        raise NoTables(_UNSEEDED)
+    return _checkpoint(row)
+
+
+def of_key(connection: Connection, key: str) -> Checkpoint:
+    return of_partition(connection, partition_of(key.encode(), scalar(connection, "partition_count") or 1))
+
+
+def seed(connection: Connection, epoch: Epoch, ends: list[int]) -> None:
+    connection.execute(
+        query("seed_checkpoints"),
+        {"epoch": epoch.number, "topic_id": epoch.topic_id, "partitions": epoch.partitions, "ends": ends},
+    )
+
+
+def hold(connection: Connection, partition: int) -> int:
+    """Keeps the fold off a partition until the transaction ends, and returns its next offset."""
+    return int(scalar(connection, "hold_checkpoint", partition=partition))
+
+
+def advance(connection: Connection, checkpoint: Checkpoint, batch: Batch) -> bool:
+    """Moves a checkpoint past a batch, unless someone else has moved it first."""
+    parameters = vars(checkpoint.after(batch)) | {"expected": checkpoint.next_offset}
+    moved = connection.execute(query("advance_checkpoint"), parameters)
+    return moved.rowcount == 1
+
+
+def mark_stopped(connection: Connection, partition: int, reason: str | None) -> bool:
+    """Records why a partition's fold has stopped, or that it goes on. True if that is news."""
+    return connection.execute(query("mark_stopped"), {"partition": partition, "reason": reason}).rowcount == 1

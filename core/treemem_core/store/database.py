@@ -1,0 +1,125 @@
+"""Connections, transactions and locks, and what Postgres's errors mean."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import Any
+
+import psycopg
+from psycopg import errors
+from psycopg.conninfo import conninfo_to_dict
+from psycopg_pool import ConnectionPool, PoolTimeout
+
+from treemem_core.store.queries import query
+from treemem_schemas.errors import InvalidInput, TreememError, Unavailable
+
+Connection = psycopg.Connection[tuple[Any, ...]]
+CONNECT_SECONDS = 5
+
+
+class Unstorable(TreememError):
+    """Postgres refuses the data itself, so trying again cannot help."""
+
+
+class NoTables(Unavailable):
+    """The schema, or a part of it, is missing."""
+
+
+def scalar(connection: Connection, name: str, /, **parameters: Any) -> Any:
+    row = connection.execute(query(name), parameters).fetchone()
+    return row[0] if row else None
+
+
+class Database:
+    """One schema of treemem's tables.
+
+    Each transaction begins by locking `checkpoints` in the weakest mode. A rebuild takes the strongest
+    to switch schemas, so no transaction ever sees some tables of each.
+    """
+
+    def __init__(self, url: str, schema: str, size: int = 16) -> None:
+        try:
+            conninfo_to_dict(url)
+        except psycopg.ProgrammingError:
+            raise InvalidInput("TREEMEM_DATABASE_URL is not a Postgres connection string") from None
+        self.url = url
+        self.schema = schema
+        self.quoted = f'"{schema}"'
+        self._options: dict[str, Any] = {
+            "autocommit": True,
+            "connect_timeout": CONNECT_SECONDS,
+            "client_encoding": "utf8",
+            "application_name": "treemem",
+        }
+        self._pool: ConnectionPool[Connection] = ConnectionPool(
+            url,
+            kwargs=self._options,
+            configure=self._configure,
+            min_size=1,
+            max_size=size,
+            timeout=CONNECT_SECONDS,
+            reconnect_timeout=2,
+            open=True,
+        )
+
+    def read(self) -> AbstractContextManager[Connection]:
+        """A transaction that sees one moment."""
+        return self._transaction("begin_read")
+
+    def write(self) -> AbstractContextManager[Connection]:
+        return self._transaction("begin_write")
+
+    @contextmanager
+    def lock(self, name: str) -> Iterator[bool]:
+        """Tries an advisory lock, which Postgres frees at once if its holder dies."""
+        with self.connection() as connection:
+            held = scalar(connection, "try_lock", name=f"{self.schema}:{name}")
+            try:
+                yield held
+            finally:
+                if held:
+                    scalar(connection, "unlock", name=f"{self.schema}:{name}")
+
+    @contextmanager
+    def connection(self) -> Iterator[Connection]:
+        try:
+            with self._pool.connection() as connection:
+                yield connection
+        except (errors.UndefinedTable, errors.InvalidSchemaName):
+            raise NoTables(
+                f"the schema {self.schema} lacks its tables; run `treemem rebuild` to make them from the log"
+            ) from None
+        except (psycopg.DataError, errors.ProgramLimitExceeded) as error:
+            raise Unstorable(f"Postgres cannot hold the data: {type(error).__name__}") from None
+        except errors.InsufficientPrivilege as error:
+            raise InvalidInput(f"Postgres refused: {error.diag.message_primary}") from None
+        except PoolTimeout:
+            raise Unavailable(f"Postgres is unavailable: {self._why_unreachable()}") from None
+        except (psycopg.OperationalError, errors.IdleInTransactionSessionTimeout) as error:
+            with suppress(psycopg.Error):
+                self._pool.check()  # after a restart, the other idle connections are dead too
+            raise Unavailable(f"Postgres is unavailable: {_first_line(error)}") from None
+
+    def close(self) -> None:
+        self._pool.close(timeout=0.5)
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[Connection]:
+        # The pool commits on the way out, or rolls back after an error.
+        with self.connection() as connection:
+            connection.execute(query(begin, schema=self.quoted), prepare=False)
+            yield connection
+
+    def _configure(self, connection: Connection) -> None:
+        connection.execute(query("use_schema"), {"schema": self.schema})
+
+    def _why_unreachable(self) -> str:
+        """The pool keeps the cause to itself, so ask once more."""
+        try:
+            psycopg.connect(self.url, **self._options).close()
+        except psycopg.Error as error:
+            return _first_line(error)
+        return "no connection was free in time"
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]

@@ -1,0 +1,169 @@
+-- Everything here is derived from the log, and can be dropped.
+-- Positions are padded text, so they sort in log order. Content is JSON text, not jsonb, which would
+-- refuse NUL, reorder keys and rewrite numbers.
+
+CREATE TABLE checkpoints (
+    partition   integer PRIMARY KEY,
+    epoch       integer NOT NULL,
+    topic_id    text NOT NULL,
+    partitions  integer NOT NULL,
+    next_offset bigint NOT NULL DEFAULT 0,
+    -- The last record folded, by which the fold knows the log to be the one that it left.
+    last_offset bigint,
+    last_time   timestamptz,
+    -- The log's end when these tables were made. Until the fold gets there, they are only part of the truth.
+    ready_at    bigint NOT NULL,
+    stopped     text
+);
+
+CREATE TABLE spaces (
+    space_id      uuid PRIMARY KEY,
+    tenant        text NOT NULL,
+    name          text COLLATE "C" NOT NULL,
+    position      text COLLATE "C",
+    clock         timestamptz,
+    parked_at     text COLLATE "C",
+    parked_reason text,
+    counts        text NOT NULL,
+    partition     integer NOT NULL
+);
+CREATE INDEX spaces_by_name ON spaces (tenant, name);
+
+CREATE TABLE history (
+    space_id         uuid NOT NULL,
+    id               text COLLATE "C" NOT NULL,
+    parent_id        text COLLATE "C",
+    path             text NOT NULL,
+    layer            text NOT NULL,
+    type             text NOT NULL,
+    key              text,
+    task             text COLLATE "C",
+    agent            text,
+    session          text,
+    role             text,
+    source           text NOT NULL,
+    confidence       double precision NOT NULL,
+    importance       double precision NOT NULL,
+    pinned           boolean NOT NULL,
+    extract          boolean NOT NULL,
+    sources          text[] NOT NULL,
+    origins          text[] NOT NULL,
+    at               timestamptz NOT NULL,
+    created_at       timestamptz NOT NULL,
+    updated_at       timestamptz NOT NULL,
+    expires_at       timestamptz,
+    version          bigint NOT NULL,
+    last_version     bigint NOT NULL,
+    created_position text COLLATE "C" NOT NULL,
+    position         text COLLATE "C" NOT NULL,
+    status           text NOT NULL,
+    content          text,
+    PRIMARY KEY (space_id, id, version)
+);
+
+CREATE TABLE nodes (
+    LIKE history,
+    -- Derived from the content, for search, and outside the digest.
+    text_hash bytea,
+    terms     text[],
+    facets    text[],
+    PRIMARY KEY (space_id, id)
+);
+CREATE INDEX nodes_in_order ON nodes (space_id, created_position);
+CREATE INDEX nodes_by_task ON nodes (space_id, task) WHERE task IS NOT NULL;
+
+CREATE TABLE usage (
+    space_id     uuid NOT NULL,
+    id           text COLLATE "C" NOT NULL,
+    accessed_at  timestamptz,
+    access_count bigint NOT NULL,
+    useful       bigint NOT NULL,
+    irrelevant   bigint NOT NULL,
+    outdated     bigint NOT NULL,
+    PRIMARY KEY (space_id, id)
+);
+
+CREATE TABLE tasks (
+    space_id     uuid NOT NULL,
+    id           text COLLATE "C" NOT NULL,
+    name         text NOT NULL,
+    status       text NOT NULL,
+    stage        text,
+    agent_stages text NOT NULL,
+    node_count   bigint NOT NULL,
+    created_at   timestamptz NOT NULL,
+    updated_at   timestamptz NOT NULL,
+    PRIMARY KEY (space_id, id)
+);
+
+CREATE TABLE claims (
+    space_id   uuid NOT NULL,
+    id         text COLLATE "C" NOT NULL,
+    task       text COLLATE "C" NOT NULL,
+    key        text NOT NULL,
+    owner      text,
+    attempt    text NOT NULL,
+    effect_key text NOT NULL,
+    state      text NOT NULL,
+    expires_at timestamptz NOT NULL,
+    position   text COLLATE "C" NOT NULL,
+    content    text,
+    PRIMARY KEY (space_id, id)
+);
+CREATE INDEX claims_by_task ON claims (space_id, task);
+
+CREATE TABLE snapshots (
+    space_id   uuid NOT NULL,
+    position   text COLLATE "C" NOT NULL,
+    task       text COLLATE "C" NOT NULL,
+    name       text,
+    stage      text,
+    node_count bigint NOT NULL,
+    time       timestamptz NOT NULL,
+    PRIMARY KEY (space_id, position)
+);
+CREATE INDEX snapshots_by_task ON snapshots (space_id, task, position);
+
+CREATE TABLE journal (
+    space_id uuid NOT NULL,
+    position text COLLATE "C" NOT NULL,
+    id       text COLLATE "C" NOT NULL,
+    first    boolean NOT NULL,
+    type     text NOT NULL,
+    time     timestamptz NOT NULL,
+    agent    text,
+    release  text,
+    task     text COLLATE "C",
+    subject  text,
+    outcome  text NOT NULL,
+    error    text,
+    reason   text,
+    PRIMARY KEY (space_id, position)
+);
+CREATE UNIQUE INDEX journal_by_id ON journal (space_id, id) WHERE first;
+CREATE INDEX journal_of_stages ON journal (space_id, task) WHERE type = 'treemem.staged.v1';
+
+CREATE TABLE dead_letters (
+    position text COLLATE "C" PRIMARY KEY,
+    time     timestamptz NOT NULL,
+    key      text,
+    reason   text NOT NULL
+);
+
+-- The fold only ever inserts here, so it never waits for an embedder's row lock.
+CREATE TABLE embed_queue (
+    serial   bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    space_id uuid NOT NULL,
+    id       text COLLATE "C" NOT NULL
+);
+CREATE INDEX embed_queue_by_space ON embed_queue (space_id, serial);
+
+-- A null embedding marks a text on which the model failed.
+CREATE TABLE vectors (
+    tenant    text COLLATE "C" NOT NULL,
+    model     text COLLATE "C" NOT NULL,
+    text_hash bytea NOT NULL,
+    embedding vector,
+    PRIMARY KEY (tenant, model, text_hash)
+);
+ALTER TABLE vectors ALTER embedding SET STORAGE MAIN;

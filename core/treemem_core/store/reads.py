@@ -1,0 +1,122 @@
+"""Reads of one space."""
+
+from collections.abc import Collection
+from datetime import datetime
+from typing import Any
+
+from treemem_core.store import trees
+from treemem_core.store.database import Connection
+from treemem_core.store.queries import query
+from treemem_core.store.tables import CLAIMS, HISTORY, JOURNAL, NODES, SNAPSHOTS, TASKS, USAGE
+from treemem_core.tree.branches import task_id
+from treemem_core.tree.state import (
+    ClaimState,
+    Content,
+    JournalLine,
+    NodeState,
+    SnapshotState,
+    TaskState,
+    Tree,
+)
+from treemem_schemas.position import Position
+from treemem_schemas.reads import Events, Nodes
+
+PAGE_ROWS = 1000
+PAGE_BYTES = 4 * 1024 * 1024
+
+
+class SpaceReader:
+    """`tree` starts with just the space's own record, and gathers what is needed to weigh the nodes read."""
+
+    def __init__(self, connection: Connection, tenant: str, name: str) -> None:
+        self.connection = connection
+        ((self.id, self.tree),) = trees.load_spaces(connection, [(tenant, name)]).items()
+
+    def nodes(self, ids: Collection[str]) -> list[NodeState]:
+        return self._weighable([node for _, node in trees.by_id(self.connection, NODES, {self.id: ids})])
+
+    def contents(self, ids: list[str]) -> dict[str, Content | None]:
+        return {node.id: node.content for _, node in trees.by_id(self.connection, NODES, {self.id: ids})}
+
+    def history(self, node_id: str) -> list[NodeState]:
+        return HISTORY.select(self.connection, "node_history", space=self.id, id=node_id)
+
+    def node_page(self, request: Nodes) -> tuple[list[NodeState], str | None]:
+        """The next matches in order of creation, and the cursor after them if there may be more."""
+        position, _, node_id = (request.cursor or "").partition("/")
+        page = NODES.select(
+            self.connection,
+            "node_page",
+            space=self.id,
+            position=position,
+            id=node_id,
+            status=request.status,
+            layer=request.layer,
+            types=request.type,
+            task=request.task,
+            rows=PAGE_ROWS,
+            bytes=PAGE_BYTES,
+        )
+        return self._weighable(page), f"{page[-1].created_position}/{page[-1].id}" if page else None
+
+    def task_tree(self, task: str) -> Tree:
+        """A task's part of the tree, without its nodes' content."""
+        where: dict[str, Any] = {"space": self.id, "task": task}
+        nodes = self._weighable(NODES.select(self.connection, "task_nodes", bare=True, **where), [task])
+        self.tree.nodes = {node.id: node for node in nodes}
+        self.tree.claims = {c.id: c for c in CLAIMS.select(self.connection, "task_claims", **where)}
+        self.tree.snapshots = SNAPSHOTS.select(self.connection, "latest_snapshot", **where)
+        self.tree.journal = JOURNAL.select(self.connection, "task_stage_moves", **where)
+        return self.tree
+
+    def tasks(self) -> list[TaskState]:
+        return TASKS.select(self.connection, "rows_of_space", space=self.id)
+
+    def claim(self, claim_id: str) -> ClaimState | None:
+        found = [claim for _, claim in trees.by_id(self.connection, CLAIMS, {self.id: [claim_id]})]
+        return found[0] if found else None
+
+    def snapshots(self, task: str | None) -> list[SnapshotState]:
+        return SNAPSHOTS.select(self.connection, "snapshots", space=self.id, task=task)
+
+    def journal_line(self, position: Position) -> JournalLine | None:
+        found = JOURNAL.select(self.connection, "journal_line", space=self.id, position=position)
+        return found[0] if found else None
+
+    def journal_page(self, request: Events) -> tuple[list[JournalLine], str | None]:
+        since, until = request.since, request.until
+        page = JOURNAL.select(
+            self.connection,
+            "journal_page",
+            space=self.id,
+            cursor=request.cursor or "",
+            since=since if isinstance(since, str) else "",
+            until=until if isinstance(until, str) else None,
+            since_time=since if isinstance(since, datetime) else None,
+            until_time=until if isinstance(until, datetime) else None,
+            agent=request.writer,
+            release=request.release,
+            outcome=request.outcome,
+            rows=PAGE_ROWS,
+        )
+        return page, page[-1].position if len(page) == PAGE_ROWS else None
+
+    def _weighable(self, nodes: list[NodeState], tasks: Collection[str] = ()) -> list[NodeState]:
+        task_ids = set(map(task_id, {*tasks, *(node.task for node in nodes if node.task)}))
+        for _, task in trees.by_id(self.connection, TASKS, {self.id: task_ids}):
+            self.tree.tasks[task.id] = task
+        for _, usage in trees.by_id(self.connection, USAGE, {self.id: [node.id for node in nodes]}):
+            self.tree.usage[usage.id] = usage
+        return nodes
+
+
+def space_names(connection: Connection, tenant: str, cursor: str | None) -> tuple[list[str], str | None]:
+    rows = connection.execute(
+        query("space_names"), {"tenant": tenant, "cursor": cursor or "", "rows": PAGE_ROWS}
+    )
+    names = [name for (name,) in rows]
+    return names, names[-1] if len(names) == PAGE_ROWS else None
+
+
+def spaces_of_partition(connection: Connection, partition: int) -> set[trees.SpaceKey]:
+    return set(connection.execute(query("spaces_of_partition"), {"partition": partition}))

@@ -1,0 +1,112 @@
+"""Migrates a schema, and swaps one schema for another."""
+
+from collections.abc import Callable
+from functools import cache
+from importlib.resources import files
+
+from psycopg import errors
+
+from treemem_core.store.database import Connection, Database, scalar
+from treemem_core.store.queries import query
+from treemem_core.store.tables import NAMES
+from treemem_schemas.errors import Halted, InvalidInput, Unavailable
+
+_SWITCH_ATTEMPTS = 12
+
+
+@cache
+def _migrations() -> dict[int, bytes]:
+    folder = files(__package__) / "migrations"
+    return dict(sorted((int(file.name.partition("_")[0]), file.read_bytes()) for file in folder.iterdir()))
+
+
+def migrate(database: Database) -> list[int]:
+    """Applies the migrations that are missing, all or none, and returns their numbers."""
+    with database.connection() as connection, connection.transaction():
+        connection.execute(query("lock_schemas"))
+        _require_pgvector(connection)
+        if not scalar(connection, "has_schema", schema=database.schema):
+            connection.execute(query("create_schema", schema=database.quoted))
+        if not (tables := _own_tables(connection, database)):
+            connection.execute(query("create_migrations", schema=database.quoted))
+        version = _version(connection, database)
+        missing = [number for number in _migrations() if number > version]
+        if not missing:
+            require_current(connection, database)
+            if lost := NAMES - tables:
+                raise Halted(
+                    f"the table {min(lost)} is missing; run `treemem rebuild` to make it from the log"
+                )
+        for number in missing:
+            connection.execute(_migrations()[number])
+            connection.execute(query("record_migration", schema=database.quoted), {"version": number})
+    return missing
+
+
+def require_current(connection: Connection, database: Database) -> None:
+    version, known = _version(connection, database), max(_migrations())
+    if version != known:
+        remedy = "run `treemem migrate`" if version < known else "upgrade treemem"
+        raise Halted(f"the database is at migration {version}, and this release at {known}; {remedy}")
+
+
+def drop(database: Database) -> None:
+    with database.connection() as connection:
+        _drop(connection, database)
+
+
+def require_droppable(database: Database) -> None:
+    with database.connection() as connection:
+        _own_tables(connection, database)
+
+
+def analyze(database: Database) -> None:
+    with database.connection() as connection:
+        connection.execute(query("analyze"))
+
+
+def switch(live: Database, fresh: Database, catch_up: Callable[[], object]) -> None:
+    """Puts `fresh` in the place of `live`, and drops that. `catch_up` runs while `live` stands still."""
+    for _ in range(_SWITCH_ATTEMPTS):
+        with live.connection() as connection:
+            try:
+                with connection.transaction():
+                    connection.execute(query("lock_schemas"))
+                    if "checkpoints" in _own_tables(connection, live):
+                        connection.execute(query("lock_out", schema=live.quoted))
+                    catch_up()
+                    _drop(connection, live)
+                    connection.execute(query("rename_schema", other=fresh.quoted, schema=live.quoted))
+                return
+            except errors.LockNotAvailable:
+                catch_up()  # readers queue behind the request, so give way to them and ask again
+    raise Unavailable("a long transaction holds the live tables, so the rebuilt ones cannot take their place")
+
+
+def _drop(connection: Connection, database: Database) -> None:
+    _own_tables(connection, database)
+    connection.execute(query("drop_schema", schema=database.quoted))
+
+
+def _own_tables(connection: Connection, database: Database) -> set[str]:
+    tables = set(scalar(connection, "tables", schema=database.schema))
+    if foreign := tables - NAMES:
+        raise InvalidInput(
+            f"the schema {database.schema} holds the table {min(foreign)}, which is not this release's, "
+            "and a rebuild would drop it; move it, or set TREEMEM_SCHEMA to a schema for treemem alone"
+        )
+    return tables
+
+
+def _version(connection: Connection, database: Database) -> int:
+    return int(connection.execute(query("schema_version", schema=database.quoted)).fetchall()[0][0])
+
+
+def _require_pgvector(connection: Connection) -> None:
+    if not scalar(connection, "has_vector"):
+        try:
+            connection.execute(query("create_vector"))
+        except (errors.FeatureNotSupported, errors.UndefinedFile, errors.InsufficientPrivilege):
+            raise InvalidInput(
+                "Postgres lacks pgvector: install it, and run CREATE EXTENSION vector as a superuser"
+            ) from None

@@ -1,0 +1,55 @@
+-- name: node_history
+SELECT {columns} FROM history WHERE space_id = %(space)s AND id = %(id)s ORDER BY version
+
+-- name: node_page
+-- One event can make several branches, so the id breaks ties. A page ends early once it holds enough bytes.
+SELECT {columns} FROM (
+    SELECT *, sum(size) OVER (ORDER BY created_position, id) - size AS before FROM (
+        SELECT *, coalesce(octet_length(content), 0) AS size FROM nodes
+        WHERE space_id = %(space)s
+          AND created_position >= %(position)s AND (created_position, id) > (%(position)s, %(id)s)
+          AND (%(status)s::text IS NULL OR status = %(status)s)
+          AND CASE WHEN %(layer)s::text IS NULL THEN layer <> 'branch' ELSE layer = %(layer)s END
+          AND (%(types)s::text[] IS NULL OR type = ANY(%(types)s))
+          AND (%(task)s::text IS NULL OR task = %(task)s)
+        ORDER BY created_position, id LIMIT %(rows)s
+    ) AS page
+) AS sized
+WHERE before < %(bytes)s ORDER BY created_position, id
+
+-- name: task_nodes
+SELECT {columns} FROM nodes WHERE space_id = %(space)s AND task = %(task)s
+
+-- name: task_claims
+SELECT {columns} FROM claims WHERE space_id = %(space)s AND task = %(task)s
+
+-- name: task_stage_moves
+SELECT {columns} FROM journal
+WHERE space_id = %(space)s AND task = %(task)s AND type = 'treemem.staged.v1' ORDER BY position
+
+-- name: latest_snapshot
+SELECT {columns} FROM snapshots WHERE space_id = %(space)s AND task = %(task)s ORDER BY position DESC LIMIT 1
+
+-- name: snapshots
+SELECT {columns} FROM snapshots
+WHERE space_id = %(space)s AND (%(task)s::text IS NULL OR task = %(task)s) ORDER BY position
+
+-- name: journal_line
+SELECT {columns} FROM journal WHERE space_id = %(space)s AND position = %(position)s
+
+-- name: journal_page
+SELECT {columns} FROM journal
+WHERE space_id = %(space)s AND position > %(cursor)s AND position >= %(since)s
+  AND (%(until)s::text IS NULL OR position <= %(until)s)
+  AND (%(since_time)s::timestamptz IS NULL OR time >= %(since_time)s)
+  AND (%(until_time)s::timestamptz IS NULL OR time <= %(until_time)s)
+  AND (%(agent)s::text IS NULL OR agent = %(agent)s)
+  AND (%(release)s::text IS NULL OR release = %(release)s)
+  AND (%(outcome)s::text IS NULL OR outcome = %(outcome)s)
+ORDER BY position LIMIT %(rows)s
+
+-- name: space_names
+SELECT name FROM spaces WHERE tenant = %(tenant)s AND name > %(cursor)s ORDER BY name LIMIT %(rows)s
+
+-- name: spaces_of_partition
+SELECT tenant, name FROM spaces WHERE partition = %(partition)s

@@ -1,0 +1,60 @@
+-- name: use_schema
+SELECT set_config('search_path', quote_ident(%(schema)s) || ', ' || current_setting('search_path'), false),
+       set_config('TimeZone', 'UTC', false),
+       set_config('idle_in_transaction_session_timeout', '120s', false)
+
+-- name: begin_read
+BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
+LOCK TABLE {schema}.checkpoints IN ACCESS SHARE MODE
+
+-- name: begin_write
+BEGIN;
+LOCK TABLE {schema}.checkpoints IN ACCESS SHARE MODE
+
+-- name: try_lock
+SELECT pg_try_advisory_lock(hashtextextended(%(name)s, 0))
+
+-- name: unlock
+SELECT pg_advisory_unlock(hashtextextended(%(name)s, 0))
+
+-- name: lock_schemas
+SELECT pg_advisory_xact_lock(hashtextextended('treemem:schemas', 0))
+
+-- name: has_vector
+SELECT EXISTS (SELECT FROM pg_extension WHERE extname = 'vector')
+
+-- name: create_vector
+CREATE SCHEMA IF NOT EXISTS public;
+CREATE EXTENSION vector SCHEMA public
+
+-- name: has_schema
+SELECT EXISTS (SELECT FROM pg_namespace WHERE nspname = %(schema)s)
+
+-- name: tables
+SELECT coalesce(array_agg(tablename::text), '{{}}') FROM pg_tables WHERE schemaname = %(schema)s
+
+-- name: create_schema
+CREATE SCHEMA {schema}
+
+-- name: create_migrations
+CREATE TABLE {schema}.migrations (version integer PRIMARY KEY, applied_at timestamptz NOT NULL DEFAULT now())
+
+-- name: schema_version
+SELECT coalesce(max(version), 0) FROM {schema}.migrations
+
+-- name: record_migration
+INSERT INTO {schema}.migrations (version) VALUES (%(version)s)
+
+-- name: drop_schema
+DROP SCHEMA IF EXISTS {schema} CASCADE
+
+-- name: lock_out
+SET LOCAL lock_timeout = '5s';
+LOCK TABLE {schema}.checkpoints IN ACCESS EXCLUSIVE MODE;
+SET LOCAL lock_timeout = 0
+
+-- name: rename_schema
+ALTER SCHEMA {other} RENAME TO {schema}
+
+-- name: analyze
+ANALYZE spaces, nodes, history, usage, tasks, claims, snapshots, journal, embed_queue, vectors

@@ -1,0 +1,35 @@
+"""Figures about the whole database."""
+
+from dataclasses import dataclass
+
+from treemem_core.store.database import Connection
+from treemem_core.store.queries import query
+from treemem_core.store.tables import DEAD_LETTERS, SPACES
+from treemem_core.tree.state import SpaceState
+from treemem_events.codec import DeadLetter
+
+
+@dataclass(frozen=True)
+class Totals:
+    spaces: int
+    parked_spaces: int
+    dead_letters: int
+    embed_backlog: int
+    database_bytes: int
+    counts: dict[str, int]
+
+
+def totals(connection: Connection, schema: str) -> Totals:
+    ((spaces, parked, dead, backlog, size),) = connection.execute(query("totals"), {"schema": schema})
+    return Totals(
+        spaces, parked, dead, backlog, size, dict(connection.execute(query("summed_counts")).fetchall())
+    )
+
+
+def parked_spaces(connection: Connection, most: int) -> list[SpaceState]:
+    return SPACES.select(connection, "parked_spaces", rows=most)
+
+
+def dead_letters(connection: Connection, most: int) -> list[DeadLetter]:
+    """Newest first."""
+    return DEAD_LETTERS.select(connection, "dead_letters", rows=most)

@@ -1,0 +1,113 @@
+"""Maps the tree's records to rows. A column has the name of the field that it holds."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import fields
+from datetime import UTC, datetime
+from functools import lru_cache
+from hashlib import blake2b
+from operator import attrgetter
+from types import UnionType
+from typing import Any, Generic, TypeVar, get_args, get_origin
+from uuid import UUID
+
+import orjson
+
+from treemem_core.store.database import Connection
+from treemem_core.store.queries import query
+from treemem_core.tree.state import (
+    ClaimState,
+    JournalLine,
+    NodeState,
+    SnapshotState,
+    SpaceState,
+    TaskState,
+    Usage,
+)
+from treemem_events.codec import DeadLetter
+from treemem_schemas.ids import stream_key
+from treemem_schemas.position import Position
+
+R = TypeVar("R")
+
+
+@lru_cache(maxsize=65536)
+def space_id(tenant: str, space: str) -> UUID:
+    return UUID(bytes=blake2b(stream_key(tenant, space).encode(), digest_size=16).digest())
+
+
+# A field's type -> its type in Postgres, and what restores a value that is read from there.
+_KINDS: dict[Any, tuple[str, Callable[[Any], Any] | None]] = {
+    str: ("text", None),
+    int: ("int8", None),
+    float: ("float8", None),
+    bool: ("bool", None),
+    list: ("text[]", None),
+    datetime: ("timestamptz", lambda moment: moment.astimezone(UTC)),
+    Position: ("text", Position),
+    dict: ("json", orjson.loads),
+    Counter: ("json", lambda text: Counter(orjson.loads(text))),
+}
+
+
+def _column(annotation: Any) -> tuple[str, Callable[[Any], Any] | None]:
+    present = get_args(annotation)[0] if isinstance(annotation, UnionType) else annotation
+    return _KINDS[get_origin(present) or present]
+
+
+class Table(Generic[R]):
+    def __init__(self, name: str, record: type[Any], order: str) -> None:
+        self.name = name
+        self.order = order
+        self._record = record
+        self._fields = [field.name for field in fields(record)]
+        columns = [_column(field.type) for field in fields(record)]
+        self._types = ["text" if kind == "json" else kind for kind, _ in columns]
+        self._json = [index for index, (kind, _) in enumerate(columns) if kind == "json"]
+        self._restorers = [
+            (name, restore) for name, (_, restore) in zip(self._fields, columns, strict=True) if restore
+        ]
+        self._values = attrgetter(*self._fields)
+        self.columns = ", ".join(self._fields)
+
+    def record(self, row: Sequence[Any]) -> R:
+        values = dict(zip(self._fields, row, strict=True))
+        for name, restore in self._restorers:
+            if values[name] is not None:
+                values[name] = restore(values[name])
+        record: R = self._record(**values)
+        return record
+
+    def select(self, connection: Connection, name: str, *, bare: bool = False, **parameters: Any) -> list[R]:
+        """Runs a named query for whole records, or `bare` ones without their content."""
+        columns = self.columns.replace("content", "NULL") if bare else self.columns
+        sql = query(name, columns=columns, table=self.name, order=self.order)
+        return [self.record(row) for row in connection.execute(sql, parameters, binary=True)]
+
+    def insert(self, connection: Connection, rows: Iterable[tuple[R, Sequence[Any]]], **extra: str) -> None:
+        """Each record comes with its values for the `extra` columns, which are given with their types."""
+        if not (rows := list(rows)):
+            return
+        sql = query("copy_rows", table=self.name, columns=", ".join([*self._fields, *extra]))
+        with connection.cursor() as cursor, cursor.copy(sql) as copy:
+            copy.set_types([*self._types, *extra.values()])
+            for record, more in rows:
+                row = [*self._values(record), *more]
+                for index in self._json:
+                    if row[index] is not None:
+                        row[index] = orjson.dumps(row[index]).decode()
+                copy.write_row(row)
+
+
+SPACES: Table[SpaceState] = Table("spaces", SpaceState, "name")
+NODES: Table[NodeState] = Table("nodes", NodeState, "created_position, id")
+HISTORY: Table[NodeState] = Table("history", NodeState, "id, version")
+USAGE: Table[Usage] = Table("usage", Usage, "id")
+TASKS: Table[TaskState] = Table("tasks", TaskState, "created_at, name")
+CLAIMS: Table[ClaimState] = Table("claims", ClaimState, "position")
+SNAPSHOTS: Table[SnapshotState] = Table("snapshots", SnapshotState, "position")
+JOURNAL: Table[JournalLine] = Table("journal", JournalLine, "position")
+DEAD_LETTERS: Table[DeadLetter] = Table("dead_letters", DeadLetter, "position")
+
+OF_A_SPACE = ["spaces", "nodes", "history", "usage", "tasks", "claims", "snapshots", "journal", "embed_queue"]
+NAMES = {*OF_A_SPACE, "dead_letters", "vectors", "checkpoints", "migrations"}

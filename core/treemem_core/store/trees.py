@@ -1,0 +1,129 @@
+"""Loads trees, or the parts of them that are needed, and saves what the fold changed."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any, TypeVar
+from uuid import UUID
+
+from treemem_core.store.database import Connection
+from treemem_core.store.queries import query
+from treemem_core.store.search import INDEX_COLUMNS, index
+from treemem_core.store.tables import (
+    CLAIMS,
+    HISTORY,
+    JOURNAL,
+    NODES,
+    OF_A_SPACE,
+    SNAPSHOTS,
+    SPACES,
+    TASKS,
+    USAGE,
+    Table,
+    space_id,
+)
+from treemem_core.tree.state import SpaceState, Tree
+
+R = TypeVar("R")
+SpaceKey = tuple[str, str]
+Wanted = Mapping[UUID, Collection[str]]
+
+_BY_ID: dict[str, Table[Any]] = {"nodes": NODES, "usage": USAGE, "tasks": TASKS, "claims": CLAIMS}
+_APPENDED: dict[str, Table[Any]] = {"history": HISTORY, "snapshots": SNAPSHOTS, "journal": JOURNAL}
+
+
+def by_id(connection: Connection, table: Table[R], wanted: Wanted) -> Iterator[tuple[UUID, R]]:
+    if pairs := [(space, id) for space, ids in wanted.items() for id in ids]:
+        sql = query(
+            "rows_by_id", table=table.name, columns=table.columns, only="AND first" * (table is JOURNAL)
+        )
+        for row in connection.execute(sql, _unzip(pairs), binary=True):
+            yield row[0], table.record(row[1:])
+
+
+def load_spaces(connection: Connection, keys: Iterable[SpaceKey]) -> dict[UUID, Tree]:
+    """Trees that hold nothing yet but their space's own record."""
+    trees = {space_id(*key): Tree(SpaceState(tenant=key[0], name=key[1])) for key in keys}
+    for row in connection.execute(query("spaces_by_id", columns=SPACES.columns), {"spaces": list(trees)}):
+        trees[row[0]].space = SPACES.record(row[1:])
+    return trees
+
+
+def load_parts(connection: Connection, trees: Mapping[UUID, Tree], ids: Wanted, event_ids: Wanted) -> None:
+    """Adds the records that have these ids, and the journal's first line for each of these events."""
+    for space, node in by_id(connection, NODES, ids):
+        trees[space].nodes[node.id] = node
+    for space, line in by_id(connection, JOURNAL, event_ids):
+        trees[space].seen[line.id] = line
+    # A task has its branch's id, and usage its node's; a claim's id is no node's.
+    of_nodes = {space: tree.nodes.keys() for space, tree in trees.items()}
+    for part, wanted in (("usage", of_nodes), ("tasks", of_nodes), ("claims", ids)):
+        for space, record in by_id(connection, _BY_ID[part], wanted):
+            getattr(trees[space], part)[record.id] = record
+
+
+def load_whole(connection: Connection, key: SpaceKey, *, journal: bool = True) -> Tree:
+    ((space, tree),) = load_spaces(connection, [key]).items()
+    for part, table in _BY_ID.items():
+        setattr(
+            tree,
+            part,
+            {record.id: record for record in table.select(connection, "rows_of_space", space=space)},
+        )
+    for part, table in _APPENDED.items():
+        if journal or table is not JOURNAL:
+            setattr(tree, part, table.select(connection, "rows_of_space", space=space))
+    tree.seen = {line.id: line for line in tree.journal if line.first}
+    return tree
+
+
+def remember_loaded(tree: Tree) -> Tree:
+    """A copy against which `save` can tell what changed: the fold replaces records and never edits them."""
+    copies: dict[str, Any] = {part: dict(getattr(tree, part)) for part in _BY_ID}
+    return replace(tree, **copies)
+
+
+def save(
+    connection: Connection, partition: int, trees: Mapping[UUID, Tree], loaded: Mapping[UUID, Tree]
+) -> None:
+    """Writes what is in the trees and was not in them when they were loaded."""
+    connection.execute(query("delete_spaces", table="spaces"), {"spaces": list(trees)})
+    spaces = [(tree.space, (space, partition)) for space, tree in trees.items()]
+    SPACES.insert(connection, spaces, space_id="uuid", partition="int4")
+
+    for part, table in _BY_ID.items():
+        changed, stale = [], []
+        for space, tree in trees.items():
+            before = getattr(loaded[space], part) if space in loaded else {}
+            for id, record in getattr(tree, part).items():
+                if before.get(id) is not record:
+                    changed.append((space, record))
+                    stale += [(space, id)] * (id in before)
+        if stale:
+            connection.execute(query("delete_by_id", table=table.name), _unzip(stale))
+        if table is NODES:
+            rows = [(node, (space, *index(node))) for space, node in changed]
+            NODES.insert(connection, rows, space_id="uuid", **INDEX_COLUMNS)
+            _queue_for_embedding(connection, [(space, node.id) for space, node in changed if node.content])
+        else:
+            table.insert(connection, [(record, (space,)) for space, record in changed], space_id="uuid")
+
+    for part, table in _APPENDED.items():
+        added = [(record, (space,)) for space, tree in trees.items() for record in getattr(tree, part)]
+        table.insert(connection, added, space_id="uuid")
+
+
+def overwrite(connection: Connection, partition: int, tree: Tree) -> None:
+    """Puts a whole tree in the place of whatever is stored for its space."""
+    space = space_id(tree.space.tenant, tree.space.name)
+    for table in OF_A_SPACE:
+        connection.execute(query("delete_spaces", table=table), {"spaces": [space]})
+    save(connection, partition, {space: tree}, {})
+
+
+def _queue_for_embedding(connection: Connection, nodes: list[tuple[UUID, str]]) -> None:
+    if nodes:
+        connection.execute(query("queue_embed_jobs"), _unzip(nodes))
+
+
+def _unzip(pairs: list[tuple[UUID, str]]) -> dict[str, list[Any]]:
+    return {"spaces": [space for space, _ in pairs], "ids": [id for _, id in pairs]}

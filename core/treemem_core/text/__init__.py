@@ -1,0 +1,1 @@
+"""What is derived from text: search terms and vectors."""

@@ -1,0 +1,1 @@
+"""The weighted tree. Pure: no clock, randomness, model, setting or network."""

@@ -1,0 +1,157 @@
+"""What a space's events add up to."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from treemem_schemas.position import Position
+
+Content = dict[str, Any]
+
+
+@dataclass(slots=True, kw_only=True)
+class NodeState:
+    """One version of a node. `content` is opaque to the fold, and None when there is none."""
+
+    id: str
+    parent_id: str | None
+    path: str
+    layer: str
+    type: str
+    key: str | None = None
+    task: str | None
+    agent: str | None = None
+    session: str | None = None
+    role: str | None = None
+    source: str
+    confidence: float = 1.0
+    importance: float = 0.5
+    pinned: bool = False
+    extract: bool = False
+    sources: list[str] = field(default_factory=list)
+    origins: list[str] = field(default_factory=list)
+    at: datetime
+    created_at: datetime
+    updated_at: datetime
+    expires_at: datetime | None = None
+    version: int = 1
+    # Above `version` when a late statement took a number and went straight into the history.
+    last_version: int = 1
+    created_position: Position
+    position: Position
+    status: str = "active"
+    content: Content | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class Usage:
+    """How a node has been read and rated. Kept apart, so that reading makes no new version."""
+
+    id: str
+    accessed_at: datetime | None = None
+    access_count: int = 0
+    useful: int = 0
+    irrelevant: int = 0
+    outdated: int = 0
+
+
+@dataclass(slots=True, kw_only=True)
+class TaskState:
+    id: str
+    name: str
+    status: str = "open"
+    stage: str | None = None
+    agent_stages: dict[str, str] = field(default_factory=dict)
+    node_count: int = 0
+    created_at: datetime
+    updated_at: datetime
+
+    def stage_of(self, agent: str | None) -> str | None:
+        return self.agent_stages.get(agent or "", self.stage)
+
+
+@dataclass(slots=True, kw_only=True)
+class ClaimState:
+    id: str
+    task: str
+    key: str
+    owner: str | None
+    attempt: str
+    effect_key: str
+    state: str = "held"
+    expires_at: datetime
+    position: Position
+    content: Content | None = None
+
+    def state_at(self, now: datetime) -> str:
+        return "in_doubt" if self.state == "held" and now >= self.expires_at else self.state
+
+
+@dataclass(slots=True, kw_only=True)
+class SnapshotState:
+    position: Position
+    task: str
+    name: str | None
+    stage: str | None
+    node_count: int
+    time: datetime
+
+
+@dataclass(slots=True, kw_only=True)
+class JournalLine:
+    """How one event ended. `first` marks the earliest event with its id."""
+
+    position: Position
+    id: str
+    first: bool
+    type: str
+    time: datetime
+    agent: str | None
+    release: str | None
+    task: str | None
+    subject: str | None
+    outcome: str
+    error: str | None = None
+    reason: str | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class SpaceState:
+    """`clock` is the latest append time so far, so a space's time never runs backwards."""
+
+    tenant: str
+    name: str
+    position: Position | None = None
+    clock: datetime | None = None
+    parked_at: Position | None = None
+    parked_reason: str | None = None
+    counts: Counter[str] = field(default_factory=Counter)
+
+
+@dataclass(slots=True)
+class Tree:
+    """A whole space, or just the part of it that some events need.
+
+    The fold looks things up in the dicts, by id, and only ever appends to the lists.
+    """
+
+    space: SpaceState
+    nodes: dict[str, NodeState] = field(default_factory=dict)
+    usage: dict[str, Usage] = field(default_factory=dict)
+    tasks: dict[str, TaskState] = field(default_factory=dict)
+    claims: dict[str, ClaimState] = field(default_factory=dict)
+    seen: dict[str, JournalLine] = field(default_factory=dict)
+    history: list[NodeState] = field(default_factory=list)
+    snapshots: list[SnapshotState] = field(default_factory=list)
+    journal: list[JournalLine] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Past:
+    """A version that goes into a node's history."""
+
+    node: NodeState
+
+
+Change = NodeState | Past | Usage | TaskState | ClaimState | SnapshotState

@@ -1,0 +1,116 @@
+"""Events that put a memory or an observation in the tree."""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+from typing import Any
+
+from treemem_core.tree.branches import grow, touch_task
+from treemem_core.tree.state import Change, Content, NodeState, Past, Tree
+from treemem_schemas import ids
+from treemem_schemas.errors import Conflict, NotFound
+from treemem_schemas.events import Entry, Observed, Remembered, Statement
+from treemem_schemas.fields import Model
+
+_LAYERS = {"observation": "observation", "goal": "plan", "summary": "plan", "experience": "plan"}
+_SAID_BY_USERS = {"constraint", "preference", "fact", "goal"}
+_SOURCES = {"user": "user", "assistant": "agent", "system": "system", "developer": "system", "tool": "tool"}
+
+
+def layer_of(node_type: str) -> str:
+    return _LAYERS.get(node_type, "memory")
+
+
+def carried(content: Model | None) -> Content | None:
+    return None if content is None else {name: v for name, v in vars(content).items() if v is not None}
+
+
+def expiry(entry: Entry, ttl: float | None) -> datetime | None:
+    return None if ttl is None else entry.time + timedelta(seconds=ttl)
+
+
+def retire(node: NodeState) -> Past:
+    return Past(replace(node, status="superseded") if node.status == "active" else node)
+
+
+def expect_version(node: NodeState | None, version: int | None) -> None:
+    actual = node.version if node else 0
+    if version is not None and version != actual:
+        now = f"is at version {actual}" if node else "does not exist yet"
+        raise Conflict(f"the write expected version {version}, but the node {now}")
+
+
+def remember(tree: Tree, entry: Entry, data: Remembered) -> list[Change]:
+    if missing := [source for source in data.sources if source not in tree.nodes]:
+        raise NotFound(f"the source {missing[0]} is not a node of this space")
+    # A key that is written again keeps its standing, so a constraint is never demoted by omission.
+    old = tree.nodes.get(data.subject(entry.event.id))
+    node_type = data.type or (old.type if old else "fact")
+    return _state(
+        tree,
+        entry,
+        data,
+        staged=data.path is None,
+        type=node_type,
+        source=data.source or ("user" if node_type in _SAID_BY_USERS else "agent"),
+        importance=data.importance if data.importance is not None else old.importance if old else 0.5,
+        pinned=data.pinned if data.pinned is not None else bool(old and old.pinned),
+        confidence=data.confidence,
+        sources=list(data.sources),
+        content=carried(data.content),
+    )
+
+
+def observe(tree: Tree, entry: Entry, data: Observed) -> list[Change]:
+    return _state(
+        tree,
+        entry,
+        data,
+        staged=True,
+        type="observation",
+        source=_SOURCES[data.role],
+        session=data.session,
+        role=data.role,
+        extract=data.extract,
+        content=carried(data.content),
+    )
+
+
+def _state(tree: Tree, entry: Entry, data: Statement, *, staged: bool, **fields: Any) -> list[Change]:
+    node_id = data.subject(entry.event.id)
+    old = tree.nodes.get(node_id)
+    expect_version(old, data.version)
+
+    path = data.scope()
+    changes = grow(tree, entry, path)
+    if name := ids.task_of(path):
+        task = touch_task(tree, entry, name)
+        task.node_count += old is None
+        changes.append(task)
+        if staged:
+            path = ids.task_path(name, task.stage_of(entry.event.agent))
+
+    version = old.last_version + 1 if old else 1
+    node = NodeState(
+        id=node_id,
+        parent_id=ids.branch_id(path),
+        path=path,
+        layer=layer_of(fields["type"]),
+        key=data.key,
+        task=name,
+        agent=entry.event.agent,
+        origins=[origin.id for origin in data.origins],
+        at=data.at or entry.time,
+        created_at=old.created_at if old else entry.time,
+        updated_at=entry.time,
+        expires_at=expiry(entry, data.ttl),
+        version=version,
+        last_version=version,
+        created_position=old.created_position if old else entry.position,
+        position=entry.position,
+        **fields,
+    )
+    if old is None:
+        return [*changes, node]
+    if data.at and data.at < old.at:
+        return [*changes, retire(node), replace(old, last_version=version)]
+    return [*changes, retire(old), node]

@@ -1,0 +1,66 @@
+"""The tree's records as readers see them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from treemem_core.tree.branches import task_id
+from treemem_core.tree.state import ClaimState, NodeState, SnapshotState, TaskState, Tree
+from treemem_core.tree.weights import weight
+from treemem_schemas.results import ClaimStatus, Node, Snapshot, Task
+
+_SHOWN = [name for name in Node.model_fields if name in NodeState.__slots__]
+
+
+@dataclass(frozen=True)
+class Viewpoint:
+    """Weighs nodes for one agent, at the space's own clock, so that live and replayed weights agree."""
+
+    tree: Tree
+    agent: str | None = None
+
+    def weight(self, node: NodeState) -> float:
+        task = self.tree.tasks.get(task_id(node.task)) if node.task else None
+        stage = task.stage_of(self.agent) if task else None
+        return weight(node, self.tree.usage.get(node.id), self.tree.space.clock or node.updated_at, stage)
+
+    def fields(self, node: NodeState) -> dict[str, Any]:
+        content: Mapping[str, Any] = node.content or {}
+        usage = self.tree.usage.get(node.id)
+        return {name: getattr(node, name) for name in _SHOWN} | {
+            "text": content.get("text", ""),
+            "tags": content.get("tags", []),
+            "metadata": content.get("metadata", {}),
+            "speaker": content.get("speaker"),
+            "accessed_at": usage.accessed_at if usage else None,
+            "access_count": usage.access_count if usage else 0,
+            "weight": round(self.weight(node), 6),
+        }
+
+    def node(self, node: NodeState) -> Node:
+        return Node(**self.fields(node))
+
+    def task(self, task: TaskState) -> Task:
+        shown = Task.model_validate(task, from_attributes=True)
+        return shown.model_copy(update={"stage": task.stage_of(self.agent)})
+
+
+def show_snapshot(snapshot: SnapshotState) -> Snapshot:
+    return Snapshot.model_validate(snapshot, from_attributes=True)
+
+
+def show_claim(claim: ClaimState, now: datetime, attempt: str | None = None) -> ClaimStatus:
+    content = claim.content or {}
+    return ClaimStatus.model_validate(
+        {
+            name: getattr(claim, name)
+            for name in ("task", "key", "owner", "effect_key", "expires_at", "position")
+        }
+        | {
+            "won": attempt == claim.attempt,
+            "state": claim.state_at(now),
+            "result": content.get("result"),
+            "reason": content.get("reason"),
+        }
+    )

@@ -1,0 +1,53 @@
+"""A node's weight: a function of the node, the time and the task's stage, so it is never stored."""
+
+import math
+from datetime import datetime
+
+from treemem_core.tree.state import NodeState, Usage
+from treemem_schemas import ids
+
+HALF_LIFE_SECONDS = 7 * 86400
+
+_TYPES = {
+    "constraint": 1.0,
+    "goal": 0.9,
+    "preference": 0.8,
+    "task_state": 0.8,
+    "result": 0.7,
+    "experience": 0.7,
+    "fact": 0.6,
+    "summary": 0.6,
+    "branch": 0.5,
+    "observation": 0.3,
+}
+_SOURCES = {"user": 1.0, "system": 0.9, "agent": 0.8, "tool": 0.7, "web": 0.5}
+
+
+def weight(node: NodeState, usage: Usage | None, now: datetime, stage: str | None) -> float:
+    return 0.6 * base(node, usage) + 0.2 * recency(node, usage, now) + 0.2 * relevance(node, stage)
+
+
+def base(node: NodeState, usage: Usage | None) -> float:
+    if node.pinned:
+        return 1.0
+    votes = usage.useful - usage.irrelevant - usage.outdated if usage else 0
+    importance = min(1.0, max(0.0, node.importance + 0.1 * votes))
+    return 0.7 * _TYPES[node.type] * _SOURCES[node.source] * node.confidence + 0.3 * importance
+
+
+def recency(node: NodeState, usage: Usage | None, now: datetime) -> float:
+    """Runs from the last write or access in the log's time. Frequent use slows its fall."""
+    last, uses = node.updated_at, 0
+    if usage and usage.accessed_at:
+        last, uses = max(last, usage.accessed_at), usage.access_count
+    age = max(0.0, (now - last).total_seconds())
+    return math.exp2(-age / (HALF_LIFE_SECONDS * (1 + math.log1p(uses))))
+
+
+def relevance(node: NodeState, stage: str | None) -> float:
+    """1 in the task's current stage, less on the task's own branch, least in other stages."""
+    if node.task is None:
+        return 0.5
+    if f"{node.path}/".startswith(f"{ids.task_path(node.task, stage)}/"):
+        return 1.0
+    return 0.7 if node.path == ids.task_path(node.task) else 0.4
