@@ -1,0 +1,1 @@
+"""The Celery workers, and the dispatcher that nudges them."""

@@ -1,0 +1,69 @@
+"""Works out what is due, from Kafka's end offsets and from Postgres, and nudges the workers."""
+
+import logging
+import threading
+import time
+from contextlib import closing
+
+from treemem_core.runtime import Runtime
+from treemem_core.store import checkpoints, vectors
+from treemem_events.watcher import LogWatcher
+from treemem_schemas.errors import Halted, TreememError
+
+ROUND_SECONDS = 1.0
+log = logging.getLogger(__name__)
+
+
+def run(runtime: Runtime, stop: threading.Event) -> None:
+    """Holds no state, so any number may run. An outage is logged once and retried until it ends."""
+    runtime.settings.require("kafka", "database_url", "valkey_url")
+    log.info("dispatcher ready")
+    complaint = None
+    while not stop.is_set():
+        try:
+            _dispatch(runtime, stop)
+        except TreememError as error:
+            if str(error) != complaint:
+                log.error("cannot dispatch", extra={"error": (complaint := str(error))})
+            stop.wait(ROUND_SECONDS)
+
+
+def _dispatch(runtime: Runtime, stop: threading.Event) -> None:
+    ends = _nudge_what_is_due(runtime)
+    if model := runtime.settings.embedder:
+        with runtime.database.write() as connection:
+            vectors.queue_missing(connection, model)
+    with closing(LogWatcher(runtime.reader.settings, ends)) as watcher:
+        while not stop.is_set():
+            # The watcher makes the fold prompt; the round makes it certain.
+            next_round = time.monotonic() + ROUND_SECONDS
+            while (left := next_round - time.monotonic()) > 0:
+                for partition in watcher.grown(left):
+                    _nudge(runtime, "fold", len(ends), partition)
+            _nudge_what_is_due(runtime)
+
+
+def _nudge_what_is_due(runtime: Runtime) -> list[int]:
+    with runtime.database.read() as connection:
+        folded = checkpoints.every(connection)
+        to_embed = runtime.settings.embedder and vectors.any_job(connection)
+    if to_embed:
+        _nudge(runtime, "embed", len(folded))
+    try:
+        runtime.topics.check(folded[0].epoch)
+    except Halted as error:
+        for checkpoint in folded:
+            if checkpoint.stopped != str(error):
+                runtime.projector.mark_stopped(checkpoint.partition, str(error))
+        raise
+    ends = runtime.reader.ends(range(len(folded)))
+    for checkpoint, end in zip(folded, ends, strict=True):
+        if checkpoint.next_offset != end or checkpoint.stopped:
+            _nudge(runtime, "fold", len(folded), checkpoint.partition)
+    return ends
+
+
+def _nudge(runtime: Runtime, job: str, partitions: int, *arguments: int) -> None:
+    """While no worker takes them, more messages would only pile up."""
+    if runtime.nudges.waiting(job) < 2 * partitions:
+        runtime.nudges.send(job, *arguments)

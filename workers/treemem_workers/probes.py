@@ -1,0 +1,62 @@
+"""A worker's `/metrics`, `/healthz` and `/readyz`."""
+
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+
+import orjson
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+
+from treemem_core import metrics, status
+from treemem_core.runtime import Runtime
+from treemem_schemas.errors import InvalidInput
+
+
+class Probes(ThreadingHTTPServer):
+    runtime: Runtime
+
+    def __init__(self, host: str, port: int) -> None:
+        try:
+            super().__init__((host, port), _Handler)
+        except OSError as error:
+            raise InvalidInput(
+                f"cannot listen on {host}:{port} ({error.strerror}); choose another --port"
+            ) from None
+        self.url = f"http://{host}:{self.server_port}/metrics"
+
+    def start(self, runtime: Runtime) -> None:
+        self.runtime = runtime
+        threading.Thread(target=self.serve_forever, name="probes", daemon=True).start()
+
+    def close_copy(self, **_: Any) -> None:
+        """For a forked child, which must not keep the port once its parent is gone."""
+        self.socket.close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: Probes
+    timeout = 10
+
+    def do_GET(self) -> None:
+        match self.path.partition("?")[0]:
+            case "/metrics":
+                self._answer(200, metrics.exposition(), CONTENT_TYPE_PLAIN_0_0_4)
+            case "/healthz":
+                self._answer(200, b'{"ok":true}')
+            case "/readyz":
+                problems = status.problems(self.server.runtime, ["postgres", "kafka", "valkey"])
+                self._answer(
+                    503 if problems else 200, orjson.dumps({"ok": not problems, "down": sorted(problems)})
+                )
+            case _:
+                self._answer(404, b'{"error":"not_found","message":"try /metrics, /healthz or /readyz"}')
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """Scrapes are not worth a log line."""
+
+    def _answer(self, code: int, body: bytes, kind: str = "application/json") -> None:
+        self.send_response(code)
+        self.send_header("Content-Type", kind)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
