@@ -48,6 +48,7 @@ def configure(role: str) -> None:
     handler.setFormatter(JsonFormatter(role))
     # Libraries stay at warning whatever the level: kafka-python's debug lines quote whole records.
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.captureWarnings(True)
     for name in ("treemem_core", "treemem_services", "treemem_workers"):
         logging.getLogger(name).setLevel(level)
     # Kafka's client logs every retry; what comes of the retries is logged by its callers.

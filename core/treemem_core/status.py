@@ -12,6 +12,8 @@ from treemem_core.store.checkpoints import Checkpoint
 from treemem_core.store.status import Totals, totals
 from treemem_schemas.errors import TreememError
 
+SERVERS = ("kafka", "postgres", "valkey")
+
 
 @dataclass
 class Status:

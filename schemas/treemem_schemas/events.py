@@ -50,7 +50,9 @@ class Origin(Model):
 
     id: NodeId
     version: Version
-    position: Position | None = Field(None, description="Where that version was written, with its epoch.")
+    position: Position | None = Field(
+        default=None, description="Where that version was written, with its epoch."
+    )
 
 
 class Data(Model):
@@ -89,9 +91,9 @@ class Statement(Data):
 
     task: Name | None = None
     key: Name | None = None
-    version: Version | None = Field(None, description="The version to replace; 0 only creates.")
+    version: Version | None = Field(default=None, description="The version to replace; 0 only creates.")
     ttl: Seconds | None = None
-    at: Time | None = Field(None, description="When it became true; by default the log's time.")
+    at: Time | None = Field(default=None, description="When it became true; by default the log's time.")
 
     def scope(self) -> str:
         raise NotImplementedError
@@ -140,7 +142,7 @@ class AboutNode(Data):
 
 
 class Edit(AboutNode):
-    version: Version | None = Field(None, description="Rejects the event if the node has moved on.")
+    version: Version | None = Field(default=None, description="Rejects the event if the node has moved on.")
 
 
 class Updated(Edit):
@@ -148,7 +150,9 @@ class Updated(Edit):
 
     TYPE = "treemem.updated.v1"
 
-    restates: bool = Field(True, description="Whether the text is new, which moves `at` to the log's time.")
+    restates: bool = Field(
+        default=True, description="Whether the text is new, which moves `at` to the log's time."
+    )
     type: NodeType | None = None
     source: Source | None = None
     importance: Share | None = None
@@ -243,7 +247,9 @@ class ClaimEnded(AboutClaim):
     TYPE = "treemem.claim_ended.v1"
 
     state: Literal["completed", "failed"]
-    doubted: Position | None = Field(None, description="The claim's position, to end another's in doubt.")
+    doubted: Position | None = Field(
+        default=None, description="The claim's position, to end another's in doubt."
+    )
     content: ClaimContent | None
 
 

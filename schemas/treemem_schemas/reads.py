@@ -51,15 +51,19 @@ After = Annotated[Any, PlainValidator(_after, json_schema_input_type=str)]
 Types = Annotated[Many[NodeType], BeforeValidator(_one_or_many)]
 
 
-class Read(Model):
-    space: Name
-    agent: Name | None = Field(None, description="Whose stage counts, where an agent has its own.")
-    after: Annotated[list[After], BeforeValidator(_one_or_many)] = Field(
+class Wait(Model):
+    after: Annotated[Many[After], BeforeValidator(_one_or_many)] = Field(
         default_factory=list,
         description="Positions to wait for; `latest` stands for all that is in the log now.",
     )
-    stale_ok: bool = Field(False, description="Waits for nothing, and reads a parked space as it stands.")
-    timeout: float = Field(LONGEST_WAIT, ge=0, le=LONGEST_WAIT, description="Seconds to wait for the fold.")
+    stale_ok: bool = Field(default=False, description="Waits for nothing, and reads a parked space as it is.")
+    timeout: float = Field(default=LONGEST_WAIT, ge=0, le=LONGEST_WAIT, description="Seconds to wait.")
+    touch: bool = Field(default=True, description="Whether what `recall` or `resume` returns counts as used.")
+
+
+class Read(Wait):
+    space: Name
+    agent: Name | None = Field(default=None, description="Whose stage counts, where an agent has its own.")
 
 
 class Get(Read):
@@ -91,7 +95,7 @@ class Nodes(Read):
 class Events(Read):
     since: Moment | None = None
     until: Moment | None = None
-    writer: Name | None = Field(None, description="Only the events of this agent.")
+    writer: Name | None = Field(default=None, description="Only the events of this agent.")
     release: Name | None = None
     outcome: Outcome | None = None
     cursor: Name | None = None
@@ -103,20 +107,18 @@ class Digest(Read):
 
 class Recall(Read):
     query: Text
-    limit: int = Field(10, ge=1, le=1000)
+    limit: int = Field(default=10, ge=1, le=1000)
     type: Types | None = None
     tags: Annotated[Many[Text], BeforeValidator(_one_or_many)] | None = None
     metadata: Metadata | None = None
     task: Name | None = None
     since: Time | None = None
     until: Time | None = None
-    touch: bool = True
 
 
 class Resume(Read):
     task: Name
-    budget: int = Field(1500, ge=1, le=10_000_000)
-    touch: bool = True
+    budget: int = Field(default=1500, ge=1, le=10_000_000)
 
 
 class Snapshots(Read):
@@ -126,12 +128,12 @@ class Snapshots(Read):
 class GetClaim(Read):
     task: Name
     key: Name
-    attempt: Name | None = Field(None, description="The asker's attempt, which decides `won`.")
+    attempt: Name | None = Field(default=None, description="The asker's attempt, which decides `won`.")
 
 
 class GetOutcome(Read):
     position: Position
 
 
-class Spaces(Model):
+class Spaces(Wait):
     cursor: Name | None = None

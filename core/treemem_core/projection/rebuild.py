@@ -9,10 +9,15 @@ from treemem_core.runtime import Runtime
 from treemem_core.store import checkpoints, schema, trees, vectors
 from treemem_core.store.checkpoints import Checkpoint
 from treemem_core.store.database import Database, NoTables
+from treemem_core.store.reads import SpaceReader
 from treemem_core.tree.state import Tree
+from treemem_events.codec import encode
 from treemem_events.reader import BATCH_RECORDS, Epoch
-from treemem_schemas.errors import Conflict, Halted, NotFound
+from treemem_schemas.errors import Conflict, Halted, InvalidInput, NotFound
+from treemem_schemas.events import Skipped
 from treemem_schemas.ids import stream_key
+from treemem_schemas.position import Position
+from treemem_schemas.writes import make_event
 
 _PASSES = 10
 
@@ -77,6 +82,17 @@ def rebuild_space(runtime: Runtime, tenant: str, name: str) -> Tree:
         tree = entries.tree()
         trees.overwrite(connection, checkpoint.partition, tree)
     return tree
+
+
+def skip(runtime: Runtime, tenant: str, name: str) -> tuple[Position, Tree]:
+    """Orders, in the log, that the event which parked a space be passed over, and folds the space again."""
+    with runtime.database.read() as connection:
+        position = SpaceReader(connection, tenant, name).tree.space.parked_at
+    if not position:
+        raise InvalidInput(f"the space {name!r} in the tenant {tenant!r} is not parked")
+    order = make_event(Skipped, tenant, {"space": name, "position": position})
+    runtime.writer.append([encode(order, runtime.settings.limits)])
+    return position, rebuild_space(runtime, tenant, name)
 
 
 def _checkpoints(database: Database) -> list[Checkpoint]:

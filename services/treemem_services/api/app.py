@@ -1,0 +1,81 @@
+"""Builds the API and serves it."""
+
+import asyncio
+import logging
+import socket
+import threading
+from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+import uvicorn
+from fastapi import APIRouter, FastAPI
+
+from treemem_core.runtime import Runtime
+from treemem_schemas.errors import InvalidInput
+from treemem_schemas.results import Problem
+from treemem_services.api.gate import Gate
+from treemem_services.api.probes import add_probes
+from treemem_services.api.problems import answer_errors
+from treemem_services.api.reads import add_reads
+from treemem_services.api.writes import add_writes
+from treemem_services.recall import query_vector
+from treemem_services.tokens import Tokens
+from treemem_services.touches import Touches
+
+_READ_THREADS, _WRITE_THREADS = 16, 8
+log = logging.getLogger(__name__)
+
+
+def create_app(runtime: Runtime) -> FastAPI:
+    runtime.settings.require("kafka", "database_url")
+    tokens = Tokens(runtime.settings)
+    writers = ThreadPoolExecutor(_WRITE_THREADS, "write")
+    touches = Touches(runtime)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_READ_THREADS, "read"))
+        # Loads the model before the first recall needs it.
+        threading.Thread(target=query_vector, args=(runtime, "."), daemon=True).start()
+        yield
+        touches.close()
+        writers.shutdown()
+
+    app = FastAPI(
+        title="treemem",
+        summary="Memory for AI agents that can always be rebuilt",
+        version=version("treemem"),
+        lifespan=lifespan,
+        docs_url=None,
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    failure = {"model": Problem, "description": "The cause, in `message`"}
+    router = APIRouter(prefix="/v1", responses={"4XX": failure, 503: failure})
+    add_writes(router, runtime, writers)
+    add_reads(router, runtime, touches)
+    app.include_router(router)
+    add_probes(app, runtime)
+    answer_errors(app)
+    app.add_middleware(Gate, tokens=tokens, limits=runtime.settings.limits)
+    return app
+
+
+def serve(runtime: Runtime, host: str, port: int) -> None:
+    app = create_app(runtime)
+    try:
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
+    except OSError as error:
+        raise InvalidInput(
+            f"cannot listen on {host}:{port} ({error.strerror}); choose another --port"
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    log.info("api ready", extra={"url": f"http://{host}:{listener.getsockname()[1]}"})
+    config = uvicorn.Config(
+        app, log_config=None, access_log=False, timeout_keep_alive=75, timeout_graceful_shutdown=10
+    )
+    uvicorn.Server(config).run([listener])

@@ -1,0 +1,58 @@
+"""The API's `/metrics`, `/healthz` and `/readyz`. They need no token, and name no tenant or space."""
+
+from collections.abc import Iterator
+from typing import get_args
+
+from fastapi import FastAPI, Response
+from fastapi.responses import JSONResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from prometheus_client.core import Metric
+
+from treemem_core import metrics, status
+from treemem_core.runtime import Runtime
+from treemem_schemas.fields import Outcome, Status, Verdict
+
+
+def add_probes(app: FastAPI, runtime: Runtime) -> None:
+    for result in ("ok", "failed_check", "error"):
+        metrics.RECOVERIES.labels(result)
+
+    @app.get("/metrics", response_class=Response)
+    def scrape() -> Response:
+        """Prometheus metrics. Those whose server does not answer are left out."""
+        derived = list(_derived(status.gather(runtime)))
+        return Response(metrics.exposition(derived), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    @app.get("/healthz")
+    async def healthz() -> dict[str, bool]:
+        """The process is alive."""
+        return {"ok": True}
+
+    @app.get("/readyz")
+    def readyz() -> JSONResponse:
+        """200 while Kafka or Postgres answers: writes need only the one, and most reads only the other."""
+        down = sorted(status.problems(runtime, ["postgres", "kafka"]))
+        return JSONResponse({"ok": len(down) < 2, "down": down}, 200 if len(down) < 2 else 503)
+
+
+def _derived(now: status.Status) -> Iterator[Metric]:
+    yield metrics.SERVER_UP.family({server: int(server not in now.problems) for server in status.SERVERS})
+    yield metrics.APPENDS.family({str(partition): end for partition, end in enumerate(now.ends)})
+    yield metrics.LAG_EVENTS.family({str(partition): lag for partition, lag in now.lag_events.items()})
+    yield metrics.LAG_SECONDS.family({str(partition): lag for partition, lag in now.lag_seconds.items()})
+    yield metrics.NUDGES.family(now.nudges)
+    if not (totals := now.totals):
+        return
+    fold = {"fold": sum(now.lag_events.values())} if now.lag_events else {}
+    yield metrics.BACKLOG.family(fold | {"embed": totals.embed_backlog})
+    yield metrics.STOPPED.family(sum(checkpoint.stopped is not None for checkpoint in now.checkpoints))
+    yield metrics.PARKED.family(totals.parked_spaces)
+    yield metrics.DEAD_LETTERS.family(totals.dead_letters)
+    yield metrics.SPACES.family(totals.spaces)
+    yield metrics.DATABASE_BYTES.family(totals.database_bytes)
+    for metric, prefix, labels in (
+        (metrics.EVENTS, "outcome", Outcome),
+        (metrics.NODES, "status", Status),
+        (metrics.FEEDBACK, "verdict", Verdict),
+    ):
+        yield metric.family({label: totals.counts.get(f"{prefix}:{label}", 0) for label in get_args(labels)})

@@ -1,0 +1,138 @@
+"""The routes that read."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from fastapi import APIRouter
+
+from treemem_core.runtime import Runtime
+from treemem_core.store import vectors
+from treemem_core.store.reads import SpaceReader
+from treemem_core.tree.digest import digest as digest_of
+from treemem_core.tree.state import Tree
+from treemem_schemas import reads, results
+from treemem_schemas.results import Page
+from treemem_services import lookups, recovery
+from treemem_services.api.gate import Caller
+from treemem_services.freshness import NotYet, eventually, read_space, when_folded
+from treemem_services.recall import query_vector
+from treemem_services.recall import recall as find
+from treemem_services.tokens import Access, Scope
+from treemem_services.touches import Touches
+
+R = TypeVar("R", bound=reads.Read)
+T = TypeVar("T")
+
+
+def _allowed(access: Access, request: R, *also: Scope) -> R:
+    """The request as the token's agent asks it. Scopes in `also` do in place of `read`."""
+    access.require(request.space, "read", *also)
+    return request.model_copy(update={"agent": access.acting_as(request.agent)})
+
+
+def add_reads(router: APIRouter, runtime: Runtime, touches: Touches) -> None:
+    async def fresh(access: Access, request: R, answer: Callable[[SpaceReader, R], T], **how: bool) -> T:
+        return await read_space(runtime, access.tenant, request, lambda s: answer(s, request), **how)
+
+    async def replayed(access: Access, request: reads.Nodes | reads.Digest, answer: Callable[[Tree], T]) -> T:
+        where: tuple[str, str, Any, bool] = (access.tenant, request.space, request.as_of, request.stale_ok)
+        return await asyncio.to_thread(lambda: answer(recovery.tree_as_of(runtime, *where)))
+
+    @router.post("/recall")
+    async def recall(request: reads.Recall, access: Caller) -> Page[results.Hit]:
+        """The nodes that best match a query, best first."""
+        request = _allowed(access, request)
+        runtime.settings.limits.check_query(request.query)
+        vector = await asyncio.to_thread(query_vector, runtime, request.query)
+        hits = await fresh(access, request, lambda s, r: find(s, r, runtime.settings.embedder, vector))
+        if request.touch:
+            touches.add(access.tenant, request.space, (hit.id for hit in hits.items))
+        return hits
+
+    @router.post("/resume")
+    async def resume(request: reads.Resume, access: Caller) -> results.Recovery:
+        """What an agent needs to go on with a task, within a token budget."""
+        recovered = await recovery.resume(runtime, access.tenant, _allowed(access, request))
+        if request.touch:
+            touches.add(access.tenant, request.space, (node.id for node in recovered.nodes))
+        return recovered
+
+    @router.post("/get")
+    async def get(request: reads.Get, access: Caller) -> results.Node:
+        """One node, by its id or its key."""
+        return await fresh(access, _allowed(access, request), lookups.get)
+
+    @router.post("/history")
+    async def history(request: reads.History, access: Caller) -> Page[results.Node]:
+        """A node's versions, with the current one last."""
+        return await fresh(access, _allowed(access, request), lookups.history)
+
+    @router.post("/nodes")
+    async def nodes(request: reads.Nodes, access: Caller) -> Page[results.Node]:
+        """The nodes that match, in order of creation."""
+        request = _allowed(access, request)
+        if request.as_of is None:
+            return await fresh(access, request, lookups.nodes)
+        return Page(items=await replayed(access, request, lambda tree: recovery.matching(tree, request)))
+
+    @router.post("/digest")
+    async def digest(request: reads.Digest, access: Caller) -> results.Digested:
+        """A hash of the whole tree, the same live and replayed."""
+        request = _allowed(access, request)
+        if request.as_of is None:
+            return await fresh(access, request, lookups.digest, to_the_end=True)
+        return results.Digested(digest=await replayed(access, request, digest_of))
+
+    @router.post("/tasks")
+    async def tasks(request: reads.Read, access: Caller) -> Page[results.Task]:
+        """The space's tasks, oldest first."""
+        return await fresh(access, _allowed(access, request), lookups.tasks)
+
+    @router.post("/snapshots")
+    async def snapshots(request: reads.Snapshots, access: Caller) -> Page[results.Snapshot]:
+        """Snapshots, oldest first."""
+        return await fresh(access, _allowed(access, request), lookups.snapshots)
+
+    @router.post("/events")
+    async def events(request: reads.Events, access: Caller) -> Page[results.EventRecord]:
+        """The space's events and their outcomes, without content."""
+        return await fresh(access, _allowed(access, request), lookups.events)
+
+    @router.post("/outcome")
+    async def outcome(request: reads.GetOutcome, access: Caller) -> results.EventRecord:
+        """Waits for the event at a position to be folded, and says how it ended."""
+        request = _allowed(access, request, "write").model_copy(update={"after": [request.position]})
+        return await fresh(access, request, lookups.outcome, even_if_parked=True)
+
+    @router.post("/claim_status")
+    async def claim_status(request: reads.GetClaim, access: Caller) -> results.ClaimStatus:
+        """Who holds a claim, and what became of it."""
+        return await fresh(access, _allowed(access, request, "write"), lookups.claim_status)
+
+    @router.post("/settle")
+    async def settle(request: reads.Read, access: Caller) -> results.Settled:
+        """Waits until all that the log holds of this space is folded and embedded."""
+        request, deadline = _allowed(access, request, "write"), time.monotonic() + request.timeout
+        await asyncio.to_thread(touches.flush)
+        space_id, position, last_job = await fresh(
+            access,
+            request,
+            lambda s, _: (s.id, s.tree.space.position, vectors.last_job(s.connection, s.id)),
+            to_the_end=True,
+        )
+
+        def require_embedded() -> None:
+            with runtime.database.read() as connection:
+                if left := vectors.jobs_left(connection, space_id, last_job):
+                    raise NotYet(f"timed out with {left} nodes yet to embed; is an embed worker running?")
+
+        if last_job and runtime.settings.embedder:
+            await eventually(require_embedded, deadline)
+        return results.Settled(position=position)
+
+    @router.post("/spaces")
+    async def spaces(request: reads.Spaces, access: Caller) -> Page[str]:
+        """The names of the tenant's spaces that this token may read."""
+        return await when_folded(runtime, request, None, lambda c: lookups.spaces(c, access, request.cursor))

@@ -1,0 +1,85 @@
+"""The plain reads: each answers one request from one moment of a space."""
+
+from datetime import UTC, datetime
+
+from treemem_core.projection.replay import require_unparked
+from treemem_core.store import trees
+from treemem_core.store.database import Connection
+from treemem_core.store.reads import SpaceReader, space_names
+from treemem_core.tree.digest import digest as digest_of
+from treemem_core.tree.state import JournalLine, NodeState
+from treemem_core.tree.views import Viewpoint, show_claim, show_snapshot
+from treemem_schemas import ids, reads
+from treemem_schemas.errors import NotFound
+from treemem_schemas.results import ClaimStatus, Digested, EventRecord, Node, Page, Snapshot, Task
+from treemem_services.tokens import Access
+
+
+def get(space: SpaceReader, request: reads.Get) -> Node:
+    if request.key is None:
+        node = _node(space, request.id or "", "there is no node with that id")
+    else:
+        branch = ids.scope(request.task, request.path)
+        node = _node(space, ids.slot_id(branch, request.key), f"there is no key {request.key!r} in {branch}")
+    return Viewpoint(space.tree, request.agent).node(node)
+
+
+def history(space: SpaceReader, request: reads.History) -> Page[Node]:
+    current = _node(space, request.id, "there is no node with that id")
+    view = Viewpoint(space.tree, request.agent)
+    return Page(items=[view.node(version) for version in [*space.history(request.id), current]])
+
+
+def nodes(space: SpaceReader, request: reads.Nodes) -> Page[Node]:
+    page, cursor = space.node_page(request)
+    return Page(items=list(map(Viewpoint(space.tree, request.agent).node, page)), cursor=cursor)
+
+
+def tasks(space: SpaceReader, request: reads.Read) -> Page[Task]:
+    return Page(items=list(map(Viewpoint(space.tree, request.agent).task, space.tasks())))
+
+
+def snapshots(space: SpaceReader, request: reads.Snapshots) -> Page[Snapshot]:
+    return Page(items=list(map(show_snapshot, space.snapshots(request.task))))
+
+
+def events(space: SpaceReader, request: reads.Events) -> Page[EventRecord]:
+    page, cursor = space.journal_page(request)
+    return Page(items=list(map(_record, page)), cursor=cursor)
+
+
+def outcome(space: SpaceReader, request: reads.GetOutcome) -> EventRecord:
+    if line := space.journal_line(request.position):
+        return _record(line)
+    require_unparked(space.tree.space)
+    raise NotFound(f"this space has no event at {request.position}")
+
+
+def claim_status(space: SpaceReader, request: reads.GetClaim) -> ClaimStatus:
+    if claim := space.claim(ids.claim_id(request.task, request.key)):
+        return show_claim(claim, datetime.now(UTC), request.attempt)
+    raise NotFound(f"there is no claim {request.key!r} in the task {request.task!r}")
+
+
+def digest(space: SpaceReader, request: reads.Digest) -> Digested:
+    key = (space.tree.space.tenant, request.space)
+    return Digested(digest=digest_of(trees.load_whole(space.connection, key, journal=False)))
+
+
+def spaces(connection: Connection, access: Access, cursor: str | None) -> Page[str]:
+    """A page ends at a name that the token may read, since the cursor gives that name away."""
+    while True:
+        names, cursor = space_names(connection, access.tenant, cursor)
+        readable = [name for name in names if access.allows(name, "read")]
+        if readable or not cursor:
+            return Page(items=readable, cursor=readable[-1] if cursor else None)
+
+
+def _node(space: SpaceReader, node_id: str, missing: str) -> NodeState:
+    if found := space.nodes([node_id]):
+        return found[0]
+    raise NotFound(f"{missing} in the space {space.tree.space.name!r}")
+
+
+def _record(line: JournalLine) -> EventRecord:
+    return EventRecord.model_validate(line, from_attributes=True)

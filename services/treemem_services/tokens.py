@@ -1,0 +1,80 @@
+"""Signed tokens. One names its tenant and what it may do there, so checking it needs no database."""
+
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+from fnmatch import fnmatchcase
+from secrets import token_hex
+from typing import Literal
+
+import jwt
+from pydantic import ConfigDict
+
+from treemem_core.settings import Settings, required
+from treemem_schemas.errors import InvalidInput, Unauthorized
+from treemem_schemas.fields import Many, Model, Name, Tenant, validated
+
+Scope = Literal["read", "write", "erase"]
+DEFAULT_GRANTS = {"*": ["read", "write"]}
+_ALGORITHM = "HS256"
+_SHORTEST_SECRET = 32
+
+
+class Forbidden(Unauthorized):
+    """The token is good, but not for this."""
+
+
+class Access(Model):
+    """A token's claims. In a grant's pattern, `*` stands for any text, and all else for itself."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    jti: Name
+    tenant: Tenant
+    grants: dict[Name, Many[Scope]]
+    agent: Name | None = None
+
+    def allows(self, space: str, *any_of: Scope) -> bool:
+        return any(
+            fnmatchcase(space, pattern.replace("[", "[[]").replace("?", "[?]"))
+            for pattern, scopes in self.grants.items()
+            if set(any_of) & set(scopes)
+        )
+
+    def require(self, space: str, *any_of: Scope) -> None:
+        if not self.allows(space, *any_of):
+            raise Forbidden(f"this token may not {any_of[0]} the space {space!r}")
+
+    def acting_as(self, agent: str | None) -> str | None:
+        if self.agent and agent not in (None, self.agent):
+            raise Forbidden(f"this token is the agent {self.agent!r}, and cannot act as {agent!r}")
+        return self.agent or agent
+
+
+class Tokens:
+    def __init__(self, settings: Settings) -> None:
+        self._secret = required(settings.secret, "TREEMEM_SECRET")
+        if len(self._secret) < _SHORTEST_SECRET:
+            raise InvalidInput(
+                f"TREEMEM_SECRET must have at least {_SHORTEST_SECRET} characters; try `openssl rand -hex 32`"
+            )
+
+    def issue(
+        self,
+        tenant: str,
+        grants: Mapping[str, Sequence[str]] = DEFAULT_GRANTS,
+        agent: str | None = None,
+        lifetime: timedelta | None = None,
+    ) -> str:
+        access = validated(Access, {"jti": token_hex(8), "tenant": tenant, "grants": grants, "agent": agent})
+        claims = access.model_dump(exclude_none=True)
+        if lifetime is not None:
+            claims["exp"] = datetime.now(UTC) + lifetime
+        return jwt.encode(claims, self._secret, _ALGORITHM)
+
+    def check(self, token: str) -> Access:
+        try:
+            return validated(Access, jwt.decode(token, self._secret, [_ALGORITHM]))
+        except jwt.ExpiredSignatureError:
+            raise Unauthorized("the token has expired") from None
+        except (jwt.InvalidTokenError, InvalidInput):
+            raise Unauthorized("the token is damaged, or was not signed with this server's secret") from None
