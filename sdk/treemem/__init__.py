@@ -1,1 +1,42 @@
-"""Memory for AI agents."""
+"""Memory for AI agents that can always be rebuilt."""
+
+from treemem._asynchronous import AsyncMemory
+from treemem._blocking import Claim, Memory, Receipt
+from treemem._receipts import AsyncClaim, AsyncReceipt
+from treemem_events.settings import KafkaSettings
+from treemem_schemas.errors import (
+    Conflict,
+    Halted,
+    InvalidInput,
+    NotFound,
+    TreememError,
+    Unauthorized,
+    Unavailable,
+)
+from treemem_schemas.position import Position
+from treemem_schemas.results import ClaimStatus, EventRecord, Hit, Node, Recovery, Snapshot, Task
+
+__all__ = [
+    "AsyncClaim",
+    "AsyncMemory",
+    "AsyncReceipt",
+    "Claim",
+    "ClaimStatus",
+    "Conflict",
+    "EventRecord",
+    "Halted",
+    "Hit",
+    "InvalidInput",
+    "KafkaSettings",
+    "Memory",
+    "Node",
+    "NotFound",
+    "Position",
+    "Receipt",
+    "Recovery",
+    "Snapshot",
+    "Task",
+    "TreememError",
+    "Unauthorized",
+    "Unavailable",
+]

@@ -1,0 +1,118 @@
+"""The connections that a client and its space handles share, and the retries over them."""
+
+import os
+import random
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+import httpx
+import orjson
+from pydantic import BaseModel, ValidationError
+
+from treemem._positions import Positions
+from treemem._settings import Settings
+from treemem._waiting import Waiting
+from treemem_events.codec import Message
+from treemem_events.writer import LogWriter
+from treemem_schemas.errors import Halted, TreememError, Unavailable, from_code
+from treemem_schemas.position import Position
+from treemem_schemas.reads import LONGEST_WAIT
+from treemem_schemas.results import Appended, Page, Problem
+
+T = TypeVar("T")
+M = TypeVar("M", bound=BaseModel)
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 1.0
+# Lets the API's own account of a time-out arrive before the client gives up on it.
+_GRACE_SECONDS = 2.0
+
+
+class _Throttled(Unavailable):
+    def __init__(self, message: str, seconds: float) -> None:
+        super().__init__(message)
+        self.seconds = seconds
+
+
+class Link:
+    def __init__(self, settings: Settings, waiting: type[Waiting]) -> None:
+        self.settings = settings
+        self.positions = Positions()
+        self._kind = waiting
+        self._open()
+
+    @property
+    def waiting(self) -> Waiting:
+        if self._pid != os.getpid():  # the parent's sockets and threads are of no use after a fork
+            self._open()
+        return self._waiting
+
+    async def append(self, messages: Sequence[Message]) -> list[Position]:
+        """Every attempt sends the same event ids, so the fold applies each once."""
+        waiting = self.waiting
+
+        async def attempt(seconds: float) -> list[Position]:
+            if self._writer:
+                return await waiting.result(await waiting.call(partial(self._writer.send, messages)))
+            body = b"[" + b",".join(message.value for message in messages) + b"]"
+            return [
+                item.position for item in (await self._post("append", body, Page[Appended], seconds)).items
+            ]
+
+        return await self._persist(attempt, self.settings.given.timeout)
+
+    async def ask(self, route: str, request: dict[str, Any], answer: type[M], timeout: float | None) -> M:
+        async def attempt(seconds: float) -> M:
+            body = orjson.dumps(request | {"timeout": min(seconds, LONGEST_WAIT)}, default=float)
+            return await self._post(route, body, answer, seconds)
+
+        return await self._persist(attempt, self.settings.given.timeout if timeout is None else timeout)
+
+    async def close(self) -> None:
+        waiting = self.waiting
+        await waiting.close()
+        if self._writer:
+            await waiting.call(self._writer.close)
+
+    def _open(self) -> None:
+        kafka = self.settings.given.kafka
+        self._waiting = self._kind()
+        self._writer = LogWriter(kafka, self.settings.given.timeout) if kafka else None
+        self._pid = os.getpid()
+
+    async def _persist(self, attempt: Callable[[float], Awaitable[T]], timeout: float) -> T:
+        deadline, pause = time.monotonic() + timeout, _FIRST_PAUSE
+        while True:
+            try:
+                return await attempt(max(0.0, deadline - time.monotonic()))
+            except Halted:
+                raise
+            except Unavailable as error:
+                rest = error.seconds if isinstance(error, _Throttled) else pause * random.uniform(0.5, 1)
+                if time.monotonic() + rest >= deadline:
+                    raise Unavailable(str(error)) from error.__cause__
+            await self.waiting.sleep(rest)
+            pause = min(2 * pause, _LONGEST_PAUSE)
+
+    async def _post(self, route: str, body: bytes, answer: type[M], seconds: float) -> M:
+        url = self.settings.url
+        request = {"content": body, "headers": self.settings.headers, "timeout": seconds + _GRACE_SECONDS}
+        try:
+            response = await self.waiting.post(f"{url}/v1/{route}", **request)
+        except httpx.RequestError as error:
+            cause = str(error) or type(error).__name__
+            raise Unavailable(f"the API at {_shown(url)} does not answer: {cause}") from error
+        try:
+            if response.status_code == 200:
+                return answer.model_validate_json(response.content)
+            problem = Problem.model_validate_json(response.content)
+        except ValidationError:
+            kind = Unavailable if response.status_code in (429, 502, 503, 504) else TreememError
+            raise kind(f"{_shown(url)} answered {response.status_code}, and not as treemem does") from None
+        if (after := response.headers.get("Retry-After", "")).isdecimal():
+            raise _Throttled(problem.message, int(after))
+        raise from_code(problem.error, problem.message)
+
+
+def _shown(url: str) -> str:
+    return str(httpx.URL(url).copy_with(userinfo=b""))

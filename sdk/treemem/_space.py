@@ -1,0 +1,82 @@
+"""How any write and any read of one space is made."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, TypedDict, TypeVar
+
+from pydantic import BaseModel, Field
+
+from treemem._link import Link
+from treemem._outbox import Letter, Outbox, open_batch
+from treemem_events.codec import encode
+from treemem_schemas import reads
+from treemem_schemas.events import Data
+from treemem_schemas.fields import Model, Name, validated
+from treemem_schemas.results import Page
+from treemem_schemas.writes import make_event
+
+M = TypeVar("M", bound=BaseModel)
+T = TypeVar("T")
+
+
+class ReadOptions(TypedDict, total=False):
+    """What every read takes. Without them, a read sees this client's own writes."""
+
+    after: str | Sequence[str] | None
+    stale_ok: bool
+    touch: bool
+    timeout: float | None
+
+
+class _Named(Model):
+    space: Name
+
+
+class _Patience(Model):
+    timeout: Annotated[float, Field(ge=0, le=1e9)] | None
+
+
+@dataclass(frozen=True)
+class Space:
+    link: Link
+    name: str
+
+    def __post_init__(self) -> None:
+        validated(_Named, {"space": self.name})
+        self.link.settings.limits.check_name("the space", self.name)
+
+    async def write(self, kind: type[Data], **arguments: Any) -> tuple[str, Letter]:
+        """Returns the id of what the event is about, and the letter that will hold its position."""
+        settings = self.link.settings
+        writer = {"space": self.name, "agent": settings.agent, "release": settings.given.release}
+        event = make_event(kind, settings.tenant, arguments | writer)
+        outbox = open_batch(self.link) or Outbox(self.link, gathering=False)
+        return event.subject or event.id, await outbox.put(self.name, encode(event, settings.limits))
+
+    async def flush(self) -> None:
+        if outbox := open_batch(self.link):
+            await outbox.flush()
+
+    async def read(self, route: str, model: type[reads.Wait], answer: type[M], given: Mapping[str, Any]) -> M:
+        arguments = dict(given)
+        timeout = validated(_Patience, {"timeout": arguments.pop("timeout", None)}).timeout
+        arguments["after"] = arguments.get("after") or []
+        of_one_space = issubclass(model, reads.Read)
+        if of_one_space:
+            arguments |= {"space": self.name, "agent": self.link.settings.agent}
+        request = validated(model, arguments).model_dump(exclude_unset=True)
+        if "query" in request:
+            self.link.settings.limits.check_query(request["query"])
+        await self.flush()
+        request["after"] += self.link.positions.to_see(self.name if of_one_space else None)
+        return await self.link.ask(route, request, answer, timeout)
+
+    async def read_all(
+        self, route: str, model: type[reads.Wait], page: type[Page[T]], given: Mapping[str, Any]
+    ) -> list[T]:
+        answer = await self.read(route, model, page, given)
+        items = answer.items
+        while answer.cursor:
+            answer = await self.read(route, model, page, {**given, "cursor": answer.cursor})
+            items += answer.items
+        return items
