@@ -1,0 +1,46 @@
+"""One role each, against the servers that `TREEMEM_*` names."""
+
+import os
+from argparse import Namespace
+from tempfile import TemporaryDirectory
+
+from treemem_cli.signals import stop_event
+from treemem_core import logs
+from treemem_core.runtime import Runtime
+
+
+def api(arguments: Namespace) -> None:
+    from treemem_services.api.app import serve
+
+    logs.configure("api")
+    with Runtime() as runtime:
+        serve(runtime, arguments.host, arguments.port)
+
+
+def worker(arguments: Namespace) -> int:
+    logs.configure("worker")
+    with TemporaryDirectory(prefix="treemem-metrics-") as shared:
+        # Jobs run in forked processes, which count in files. prometheus-client looks for this at import.
+        os.environ.setdefault("PROMETHEUS_MULTIPROC_DIR", shared)
+        from treemem_workers.worker import JOBS, run
+
+        queues = [name for given in arguments.queues or JOBS for name in given.split(",")]
+        return run(queues, arguments.concurrency, arguments.host, arguments.port)
+
+
+def dispatcher(_: Namespace) -> None:
+    from treemem_workers.dispatcher import run
+
+    logs.configure("dispatcher")
+    with Runtime() as runtime:
+        run(runtime, stop_event())
+
+
+def migrate(_: Namespace) -> None:
+    from treemem_core.projection import rebuild
+
+    logs.configure("migrate")
+    with Runtime() as runtime:
+        runtime.settings.require("kafka", "database_url")
+        applied = rebuild.migrate(runtime)
+    print(f"Applied migration {', '.join(map(str, applied))}." if applied else "Already up to date.")

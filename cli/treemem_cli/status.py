@@ -1,0 +1,108 @@
+"""`status` and `dead-letters`."""
+
+import os
+from argparse import Namespace
+from dataclasses import replace
+from typing import Any
+
+from treemem_cli.output import counted, harmless, print_json
+from treemem_core import logs
+from treemem_core.runtime import Runtime
+from treemem_core.settings import Settings
+from treemem_core.status import gather
+from treemem_core.store import status as stored
+from treemem_events.settings import KafkaSettings
+from treemem_infra.processes import Running
+from treemem_infra.stack import Stack, stack_folder
+from treemem_schemas.errors import NotFound, Unavailable
+
+_PARKED_SHOWN = 20
+
+
+def status(arguments: Namespace) -> int:
+    """Exits 0 only if all runs and nothing waits for an operator."""
+    logs.configure("status")
+    settings, processes = _deployment(arguments.dir)
+    settings.require("kafka", "database_url", "valkey_url")
+    with Runtime(settings) as runtime:
+        report: dict[str, Any] = {"processes": processes, **_health(runtime)}
+    report["problems"] += [f"{name} is not running" for name, p in processes.items() if not p["running"]]
+    if arguments.json:
+        print_json(report)
+    else:
+        _show(report)
+    return int(bool(report["problems"]))
+
+
+def dead_letters(arguments: Namespace) -> None:
+    logs.configure("status")
+    with Runtime() as runtime, runtime.database.read() as connection:
+        letters = stored.dead_letters(connection, arguments.limit)
+    if arguments.json:
+        return print_json(letters)
+    lines = [f"{one.position}  {one.time:%F %T}  {one.key!r}  {harmless(one.reason)}" for one in letters]
+    return print("\n".join(lines) or "No dead letters.")
+
+
+def _deployment(given: str | None) -> tuple[Settings, dict[str, dict[str, Any]]]:
+    """The local stack, unless the environment names other servers and --dir is not given."""
+    settings = Settings.from_env()
+    elsewhere = None if given else os.environ.get("TREEMEM_DATABASE_URL")
+    try:
+        stack = Stack.load(stack_folder(given))
+    except NotFound:
+        if elsewhere:
+            return settings, {}
+        raise
+    running = Running.load(stack.folder)
+    local = stack.environment() if running.supervised and running.ready else {}
+    if elsewhere and (stack.kept.postgres_password not in elsewhere or settings.schema != Settings.schema):
+        return settings, {}
+    if not local:
+        raise Unavailable(
+            f"the stack in {stack.folder} is {'starting' if running.supervised else 'not running'}"
+        )
+    processes = {
+        name: {"pid": p.pid, "running": p.alive, "restarts": p.restarts, "port": stack.kept.ports.get(name)}
+        for name, p in running.children.items()
+    }
+    return replace(
+        settings,
+        kafka=KafkaSettings(local["TREEMEM_KAFKA"]),
+        database_url=local["TREEMEM_DATABASE_URL"],
+        valkey_url=local["TREEMEM_VALKEY_URL"],
+        schema=Settings.schema,
+    ), processes
+
+
+def _health(runtime: Runtime) -> dict[str, Any]:
+    now = gather(runtime)
+    problems = list(now.problems.values())
+    problems += sorted({f"the fold has stopped: {c.stopped}" for c in now.checkpoints if c.stopped})
+    figures: dict[str, Any] = {}
+    if now.ends:
+        figures["records"] = sum(now.ends)
+    if now.lag_events:
+        figures |= {"lag_events": sum(now.lag_events.values()), "lag_seconds": max(now.lag_seconds.values())}
+    if totals := now.totals:
+        figures |= {name: value for name, value in vars(totals).items() if name != "counts"}
+        figures["active_nodes"] = totals.counts.get("status:active", 0)
+        with runtime.database.read() as connection:
+            problems += [
+                f"the space {space.name!r} of {space.tenant!r} is parked at {space.parked_at}: "
+                f"{space.parked_reason}"
+                for space in stored.parked_spaces(connection, _PARKED_SHOWN)
+            ]
+    return {"figures": figures, "problems": problems}
+
+
+def _show(report: dict[str, Any]) -> None:
+    for name, process in report["processes"].items():
+        port = f"port {process['port']}" if process["port"] else ""
+        restarts = counted(process["restarts"], "restart") if process["restarts"] else ""
+        state = "running" if process["running"] else "DOWN"
+        print(f"{name:<15}{state:<9}pid {process['pid']:<8}{port:<12}{restarts}".rstrip())
+    for name, value in report["figures"].items():
+        print(f"{name.replace('_', ' '):<15}{round(value, 1):,}")
+    for problem in report["problems"]:
+        print(f"problem: {problem}")
