@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install demo test test-extras lint schemas constraints
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("treemem needs Python 3.11 or later; try: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[server,dev]'
+	@touch $@
+
+demo: install
+	@$(BIN)/python examples/demo
+
+test: install
+	$(BIN)/pytest
+
+test-extras: install
+	$(BIN)/pytest -m extras
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+schemas: install
+	$(BIN)/python -m treemem_schemas.publish schemas/json
+
+# Pins whatever is installed. To upgrade, run `pip install --upgrade` in .venv first.
+constraints:
+	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt
