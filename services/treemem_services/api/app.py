@@ -4,6 +4,7 @@ import asyncio
 import logging
 import socket
 import threading
+import warnings
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
@@ -30,6 +31,8 @@ log = logging.getLogger(__name__)
 
 def create_app(runtime: Runtime) -> FastAPI:
     runtime.settings.require("kafka", "database_url")
+    # FastAPI causes this warning and mutes it, but not for models that are built on first use.
+    warnings.filterwarnings("ignore", "The 'alias' attribute with value")
     tokens = Tokens(runtime.settings)
     writers = ThreadPoolExecutor(_WRITE_THREADS, "write")
     touches = Touches(runtime)

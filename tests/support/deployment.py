@@ -1,0 +1,185 @@
+"""A log and a schema for one test. Nothing folds until the test says so."""
+
+import os
+import signal
+import socket
+import subprocess
+import threading
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
+from secrets import token_hex
+from unittest.mock import patch
+
+import httpx
+import orjson
+import psycopg
+import uvicorn
+from confluent_kafka import Producer
+from confluent_kafka.admin import AdminClient
+from prometheus_client.parser import text_string_to_metric_families
+
+from support.local import TREEMEM, treemem
+from support.waiting import until
+from treemem import Memory
+from treemem_core.projection.rebuild import migrate
+from treemem_core.runtime import Runtime
+from treemem_core.settings import Settings
+from treemem_core.store import trees
+from treemem_services.api.app import create_app
+from treemem_services.tokens import Tokens
+
+_SERVERS = ("TREEMEM_KAFKA", "TREEMEM_DATABASE_URL", "TREEMEM_VALKEY_URL", "TREEMEM_SECRET")
+
+
+def cloud_event(space, type="remembered", version=1, **data):
+    """An event as a producer in another language would write it."""
+    return {
+        "specversion": "1.0",
+        "id": token_hex(8),
+        "source": "another-language",
+        "type": f"treemem.{type}.v{version}",
+        "tenant": "default",
+        "space": space,
+        "data": data,
+    }
+
+
+def scrape(url):
+    """Samples by `name` or `name{value,value}`."""
+    text = httpx.get(f"{url}/metrics", timeout=60).raise_for_status().text
+    return {
+        sample.name + (f"{{{','.join(sample.labels.values())}}}" if sample.labels else ""): sample.value
+        for family in text_string_to_metric_families(text)
+        for sample in family.samples
+    }
+
+
+@contextmanager
+def serving(runtime):
+    """The API, on a thread."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        server = uvicorn.Server(uvicorn.Config(create_app(runtime), log_config=None))
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        try:
+            until(lambda: server.started)
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+class Deployment:
+    def __init__(self, servers, folder, variables):
+        self.name = f"test_{token_hex(4)}"
+        self.env = {name: servers[name] for name in _SERVERS} | {
+            "TREEMEM_SCHEMA": self.name,
+            "TREEMEM_KAFKA_TOPIC": self.name,
+            "TREEMEM_PARTITIONS": "1",
+            "TREEMEM_EMBEDDER": "none",
+        }
+        self.env |= {f"TREEMEM_{name.upper()}": str(value) for name, value in variables.items()}
+        self._folder = folder
+        self._open = ExitStack()
+        with patch.dict(os.environ, self.env):
+            self.settings = Settings.from_env()
+        self.runtime = self._open.enter_context(Runtime(self.settings))
+        self.tokens = Tokens(self.settings)
+        self.logs = []
+        migrate(self.runtime)
+
+    def close(self):
+        self._open.close()
+
+    @cached_property
+    def url(self):
+        return self._open.enter_context(serving(self.runtime))
+
+    @cached_property
+    def admin(self):
+        return AdminClient({"bootstrap.servers": self.env["TREEMEM_KAFKA"]})
+
+    def memory(self, space="alice", **arguments):
+        given = {"url": self.url, "token": self.tokens.issue("default"), "timeout": 120} | arguments
+        return self._open.enter_context(Memory(space, **given))
+
+    def produce(self, *values, key=None, partitioner="murmur2_random"):
+        """Appends straight to Kafka with librdkafka, past all of treemem's checks."""
+        options = {"bootstrap.servers": self.env["TREEMEM_KAFKA"], "enable.idempotence": True}
+        producer = Producer(options | ({"partitioner": partitioner} if partitioner else {}))
+        errors = []
+        for value in values:
+            own_key = f"{value['tenant']}/{value['space']}" if isinstance(value, dict) else None
+            payload = orjson.dumps(value) if isinstance(value, dict) else value
+            producer.produce(self.name, payload, key or own_key, on_delivery=lambda e, _: errors.append(e))
+        producer.flush(120)
+        assert errors == [None] * len(values)
+
+    def fold(self):
+        for partition in range(self.settings.partitions):
+            self.runtime.projector.catch_up(partition)
+
+    def keep_folding(self):
+        stop = threading.Event()
+
+        def loop():
+            while not stop.wait(0.01):
+                self.fold()
+
+        thread = threading.Thread(target=loop)
+        thread.start()
+        self._open.callback(thread.join)
+        self._open.callback(stop.set)
+        return self
+
+    def tree(self, space="alice"):
+        with self.runtime.database.read() as connection:
+            return trees.load_whole(connection, ("default", space))
+
+    def connect(self, **options):
+        return psycopg.connect(
+            self.env["TREEMEM_DATABASE_URL"], options=f"-c search_path={self.name},public", **options
+        )
+
+    def sql(self, statement, *parameters):
+        with self.connect(autocommit=True) as connection:
+            cursor = connection.execute(statement, parameters or None)
+            return cursor.fetchall() if cursor.description else None
+
+    def treemem(self, *arguments, **options):
+        return treemem(*arguments, env=self.env, **options)
+
+    def spawn(self, *arguments):
+        """Starts a role in a process group of its own, which ends with the test."""
+        log = self._folder / f"{arguments[0]}-{token_hex(4)}.log"
+        self.logs.append(log)
+        with log.open("wb") as out:
+            role = subprocess.Popen(
+                [*TREEMEM, *arguments],
+                env=os.environ | self.env | {"TMPDIR": str(self._folder)},
+                stdout=out,
+                stderr=out,
+                start_new_session=True,
+            )
+        role.log = log
+        self._open.callback(kill, role)
+        return role
+
+
+def kill(role):
+    if role.returncode is None:
+        with suppress(ProcessLookupError):
+            os.killpg(role.pid, signal.SIGKILL)
+        role.wait()
+
+
+def logged(role, message):
+    """Waits for a role to log a message, and returns that line."""
+
+    def find():
+        assert role.poll() is None, role.log.read_text()
+        lines = role.log.read_text().split("\n")[:-1]
+        return next((line for line in map(orjson.loads, lines) if line["message"] == message), None)
+
+    return until(find)

@@ -1,0 +1,76 @@
+"""Sequences of events of every type, over few enough names that they collide."""
+
+from dataclasses import replace
+
+from hypothesis import strategies as st
+
+from treemem_schemas import events, ids
+from treemem_schemas.position import Position
+from treemem_schemas.writes import make_event
+
+SPACES = ("a", "b")
+_TASKS, _KEYS = ("buy", "任务/1"), ("k", "键")
+_SLOTS = [ids.slot_id(scope, key) for scope in ("profile", *map(ids.task_path, _TASKS)) for key in _KEYS]
+
+one_of = st.sampled_from
+tasks, keys = one_of(_TASKS), one_of(_KEYS)
+nodes = one_of([*_SLOTS, *_SLOTS[:2] * 3, ids.derive("event", "e0"), ids.branch_id("profile")])
+texts = st.text(max_size=8).map("t{}".format) | one_of(["a\0b", "预算 5000", "<|endoftext|>"])
+values = st.recursive(
+    st.none() | st.booleans() | st.integers(-(2**63), 2**64 - 1) | st.floats(-1e308, 1e308) | texts,
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(texts, inner, max_size=2),
+    max_leaves=3,
+)
+versions, shares = st.integers(0, 3), st.floats(0, 1)
+seconds = one_of([0.001, 3600])
+times = one_of(["0001-01-01T00:00:00Z", "2020-01-01T08:00:00.000001+08:00", "9999-12-31T23:59:59Z"])
+origins = st.lists(st.fixed_dictionaries({"id": nodes, "version": versions}), max_size=1)
+_CONTENT = {"tags": st.lists(texts, max_size=2), "metadata": st.dictionaries(texts, values, max_size=2)}
+_STANDING = {"type": one_of(["constraint", "goal", "result"]), "importance": shares, "pinned": st.booleans()}
+_STATEMENT = {"task": tasks, "version": versions, "ttl": seconds, "at": times, **_CONTENT}
+_CLAIM = {"task": tasks, "key": keys, "attempt": one_of(["first", "second"])}
+
+# For each type: the arguments that it always has, and those that it may have.
+ARGUMENTS = {
+    events.Remembered: (
+        {"text": texts, "key": st.none() | keys | keys},
+        _STATEMENT
+        | _STANDING
+        | {"path": one_of(["x/y", "tasks/buy/z"]), "sources": st.lists(nodes, max_size=1)},
+    ),
+    events.Observed: (
+        {"text": texts},
+        _STATEMENT | {"key": keys, "session": keys, "speaker": texts, "role": one_of(["user", "tool"])},
+    ),
+    events.Updated: (
+        {"id": nodes, "confidence": shares},
+        _CONTENT | _STANDING | {"text": texts, "version": versions, "ttl": seconds, "origins": origins},
+    ),
+    events.Forgotten: ({"id": nodes}, {"version": versions}),
+    events.Restored: ({"id": nodes}, {"version": versions}),
+    events.Rated: ({"id": nodes, "verdict": one_of(["useful", "irrelevant", "outdated"])}, {}),
+    events.Accessed: ({"counts": st.dictionaries(nodes, st.integers(1, 2**31 - 1), max_size=3)}, {}),
+    events.Staged: ({"task": tasks, "name": keys}, {}),
+    events.Snapshotted: ({"task": tasks}, {"name": keys}),
+    events.Finished: ({"task": tasks}, {"success": st.booleans()}),
+    events.Claimed: (_CLAIM | {"lease": seconds}, {}),
+    events.ClaimEnded: (_CLAIM | {"state": one_of(["completed", "failed"])}, {"result": values}),
+    events.Skipped: ({"position": st.integers(0, 30).map(lambda offset: Position.of(1, 0, offset))}, {}),
+}
+# Nodes have to exist before much else can happen, so plain writes of keys come often.
+_PLAIN = (events.Remembered, ({"text": texts, "key": keys}, {"task": tasks}))
+
+
+@st.composite
+def sequences(draw, longest=40):
+    """Some events come again, whole or only by their id."""
+    drawn = []
+    for number in range(draw(st.integers(1, longest))):
+        if drawn and draw(st.integers(0, 7)) == 7:
+            drawn.append(draw(one_of(drawn)))
+            continue
+        kind, (always, optional) = draw(one_of([_PLAIN] * 4 + [*ARGUMENTS.items()]))
+        writer = {"space": one_of([*SPACES, SPACES[0]]), "agent": one_of([None, "ana", "ben"])}
+        event = make_event(kind, "default", draw(st.fixed_dictionaries(always | writer, optional=optional)))
+        drawn.append(replace(event, id=f"e{draw(one_of([number] * 9 + [0]))}"))
+    return drawn
