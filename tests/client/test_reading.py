@@ -109,9 +109,11 @@ def test_a_new_agent_resumes_a_task_that_another_left(connect, route):
     successor = connect(agent="buyer-2")
     recovery = successor.resume("采购任务")
 
-    assert recovery.text == (
-        "# 任务：采购任务\n阶段：供应商比价\n\n## 约束\n- 预算4500元以内\n\n## 结果\n- 供应商B 3800元 三日后达"
-    )
+    assert recovery.text.split("\n\n") == [
+        "# 任务：采购任务\n阶段：供应商比价",
+        "## 约束\n- 预算4500元以内",
+        "## 结果\n- 供应商B 3800元 三日后达",
+    ]
     assert recovery.checks == {"complete": True, "stage": True, "weights": True}
     assert successor.snapshots("采购任务") == [recovery.snapshot]
     assert "预算5000元以内" in texts(successor.nodes(as_of=snapshot.position))

@@ -1,5 +1,8 @@
 -- name: use_schema
-SELECT set_config('search_path', quote_ident(%(schema)s) || ', ' || current_setting('search_path'), false),
+-- Only this schema and pgvector's: a missing table must not be found in another deployment's schema.
+SELECT set_config('search_path', quote_ident(%(schema)s) || ', ' || coalesce(
+           (SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'vector'), 'public'
+       ), false),
        set_config('TimeZone', 'UTC', false),
        set_config('idle_in_transaction_session_timeout', '120s', false)
 

@@ -1,0 +1,83 @@
+import pytest
+
+from treemem import Unavailable
+from treemem_core import metrics
+from treemem_core.projection.rebuild import rebuild
+from treemem_core.settings import DEFAULT_EMBEDDER
+from treemem_core.text.embedder import Embedder
+from treemem_workers.embed import embed
+
+
+@pytest.fixture
+def deployment(deploy):
+    return deploy(embedder=DEFAULT_EMBEDDER)
+
+
+def fold_and_embed(deployment):
+    deployment.fold()
+    embed(deployment.runtime)
+
+
+def test_settle_waits_for_vectors_and_recall_does_not(deployment):
+    memory = deployment.memory()
+    memory.remember("We adopted a kitten")
+    deployment.fold()
+
+    assert (len(memory.recall("kitten", touch=False)), memory.recall("which pet?", touch=False)) == (1, [])
+    with pytest.raises(Unavailable, match="1 nodes yet to embed"):
+        memory.settle(timeout=0.2)
+
+    embed(deployment.runtime)
+    memory.settle()
+    assert len(memory.recall("which pet?")) == 1
+
+
+def test_equal_texts_share_a_vector_within_a_tenant_only(deployment):
+    for tenant, space in [("acme", "a"), ("acme", "b"), ("globex", "a")]:
+        deployment.memory(space, token=deployment.tokens.issue(tenant)).remember("the same text")
+
+    fold_and_embed(deployment)
+
+    assert deployment.sql("SELECT tenant FROM vectors ORDER BY 1") == [("acme",), ("globex",)]
+
+
+def test_a_rebuild_reuses_vectors(deployment):
+    memory = deployment.memory()
+    memory.remember("We adopted a kitten")
+    fold_and_embed(deployment)
+
+    rebuild(deployment.runtime)
+
+    assert deployment.sql("SELECT count(*) FROM embed_queue") == [(0,)]
+    assert len(memory.recall("which pet?")) == 1
+
+
+def test_a_text_on_which_the_model_fails_is_counted_and_found_by_its_words(deployment, monkeypatch):
+    def choking(self, texts, run=Embedder._run):
+        if "poison ivy" in texts:
+            raise RuntimeError
+        return run(self, texts)
+
+    monkeypatch.setattr(Embedder, "_run", choking)
+    memory, before = deployment.memory(), metrics.EMBED_FAILURES._value.get()
+    for text in ("oak", "poison ivy", "birch"):
+        memory.remember(text)
+
+    fold_and_embed(deployment)
+
+    memory.settle()
+    assert metrics.EMBED_FAILURES._value.get() == before + 1
+    assert {hit.text for hit in memory.recall("trees")} == {"oak", "birch"}
+    assert memory.recall("ivy")[0].text == "poison ivy"
+
+
+def test_without_its_model_recall_goes_by_words_and_the_jobs_wait(deploy, tmp_path):
+    deployment = deploy(embedder=tmp_path)
+    memory = deployment.memory()
+    memory.remember("We adopted a kitten")
+
+    with pytest.raises(Unavailable, match="cannot load the embedding model"):
+        fold_and_embed(deployment)
+
+    assert len(memory.recall("kitten")) == 1
+    assert deployment.sql("SELECT count(*) FROM embed_queue") == [(1,)]
