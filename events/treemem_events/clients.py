@@ -7,6 +7,7 @@ from typing import Any
 
 from kafka import KafkaConsumer, errors
 
+from treemem_events.diagnosis import why_unreachable
 from treemem_events.settings import KafkaSettings
 from treemem_schemas.errors import InvalidInput, TreememError, Unauthorized, Unavailable
 
@@ -60,6 +61,10 @@ def translate(error: BaseException, settings: KafkaSettings) -> TreememError:
         return Unauthorized(f"Kafka at {settings.servers} refused these credentials: {cause}")
     if isinstance(error, _TOO_LARGE):
         return InvalidInput(f"the event is larger than max.message.bytes of the topic {settings.topic}")
+    return _unavailable(settings, cause)
+
+
+def _unavailable(settings: KafkaSettings, cause: str) -> Unavailable:
     return Unavailable(f"Kafka at {settings.servers} is unavailable: {cause}")
 
 
@@ -68,4 +73,6 @@ def translated(settings: KafkaSettings) -> Iterator[None]:
     try:
         yield
     except (errors.KafkaError, ssl.SSLError, OSError) as error:
+        if isinstance(error, errors.KafkaTimeoutError) and "bootstrap" in str(error):
+            raise _unavailable(settings, why_unreachable(settings)) from error
         raise translate(error, settings) from error

@@ -8,6 +8,12 @@ from dataclasses import replace
 
 import pytest
 import trustme
+from cryptography.hazmat.primitives.serialization import (
+    Encoding,
+    NoEncryption,
+    PrivateFormat,
+    load_pem_private_key,
+)
 
 from support.waiting import until
 from treemem import InvalidInput, KafkaSettings, Memory, Unauthorized, Unavailable
@@ -33,10 +39,14 @@ def home(tmp_path_factory):
 def settings(home):
     authority = trustme.CA()
     authority.cert_pem.write_to_path(trusted := home.folder / "authority.pem")
-    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(home.folder / "broker.pem")
+    issued = authority.issue_cert("127.0.0.1")
+    key = load_pem_private_key(issued.private_key_pem.bytes(), None)
+    key = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())  # the one form Kafka reads
+    (home.folder / "broker.pem").write_bytes(key + issued.cert_chain_pems[0].bytes())
     listeners = {"PLAINTEXT": "kafka", "CONTROLLER": "controller", "SASL_SSL": "secure"}
     properties = {
         "listeners": ",".join(f"{kind}://{home.address(name)}" for kind, name in listeners.items()),
+        "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL",
         "ssl.keystore.type": "PEM",
         "ssl.keystore.location": home.folder / "broker.pem",
         "sasl.enabled.mechanisms": "PLAIN",
@@ -88,14 +98,23 @@ def test_tls_and_sasl_come_from_the_environment(settings, monkeypatch):
     assert (event.tenant, event.data.content.text) == ("acme", "over TLS")
 
 
-def test_a_wrong_password_is_unauthorized(settings):
-    with pytest.raises(Unauthorized, match="refused these credentials"):
-        Memory("alice", kafka=replace(settings, sasl_password="wrong"), timeout=5).remember("note")
-
-
-def test_a_broker_that_is_not_trusted_is_refused_with_the_cause(settings):
-    with pytest.raises(Unavailable, match=r"(?i)certificate"):
-        Memory("alice", kafka=replace(settings, ssl_cafile=None), timeout=2).remember("note")
+@pytest.mark.parametrize(
+    ("mistake", "error", "cause"),
+    [
+        (
+            {"sasl_password": "wrong"},
+            Unauthorized,
+            "refused these credentials: .*Invalid username or password",
+        ),
+        ({"sasl_mechanism": "SCRAM-SHA-512"}, Unauthorized, "mechanisms are PLAIN, not SCRAM-SHA-512"),
+        ({"ssl_cafile": None}, Unavailable, "certificate verify failed"),
+        ({"security_protocol": "PLAINTEXT"}, Unavailable, "is PLAINTEXT the right"),
+        ({"security_protocol": "SSL"}, Unavailable, "is SSL the right"),
+    ],
+)
+def test_a_wrong_security_setting_is_named(settings, mistake, error, cause):
+    with pytest.raises(error, match=cause):
+        Memory("alice", kafka=replace(settings, **mistake), timeout=1).remember("note")
 
 
 def test_an_event_that_the_topic_does_not_take_is_refused_with_the_cause(settings):
