@@ -1,5 +1,6 @@
 """`replay`, `rebuild`, `verify` and `skip`."""
 
+import logging
 import os
 from argparse import Namespace
 from collections.abc import Iterator
@@ -44,6 +45,7 @@ def _only(arguments: Namespace) -> tuple[str, str] | None:
 @contextmanager
 def _runtime(role: str) -> Iterator[Runtime]:
     logs.configure(role)
+    logging.disable(logging.WARNING)  # folding again meets every old dead letter
     with Runtime() as runtime:
         yield runtime
 

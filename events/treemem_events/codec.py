@@ -30,7 +30,7 @@ class Record(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class DeadLetter:
-    """A record that no space can fold. Nothing of its payload is kept."""
+    """A record that no space can fold. The reason may name a field of it, but quotes no value."""
 
     position: Position
     time: datetime

@@ -45,7 +45,7 @@ class LogReader:
 
     def __init__(self, settings: KafkaSettings, timeout: float = TIMEOUT) -> None:
         self.settings = settings
-        self._timeout = timeout
+        self.timeout = timeout
         self._idle: list[Any] = []
         self._lock = threading.Lock()
 
@@ -107,17 +107,17 @@ class LogReader:
             consumer.close()
 
     def _ends(self, consumer: Any, partitions: list[Any]) -> list[int]:
-        ends = consumer.end_offsets(partitions, timeout_ms=self._timeout * 1000)
+        ends = consumer.end_offsets(partitions, timeout_ms=self.timeout * 1000)
         return [ends[partition] for partition in partitions]
 
     def _fetch(self, consumer: Any, partition: Any, start: int, end: int, most: int) -> tuple[list[Any], int]:
         consumer.assign([partition])
         consumer.seek(partition, start)
         records: list[Any] = []
-        offset, size, deadline = start, 0, time.monotonic() + self._timeout
+        offset, size, deadline = start, 0, time.monotonic() + self.timeout
         while offset < end and len(records) < most and size < BATCH_BYTES:
             if time.monotonic() > deadline:
-                raise Unavailable(f"Kafka at {self.settings.servers} sent no records in {self._timeout:g} s")
+                raise Unavailable(f"Kafka at {self.settings.servers} sent no records in {self.timeout:g} s")
             try:
                 polled = consumer.poll(50, max_records=most - len(records)).get(partition, [])
             except OffsetOutOfRangeError:
@@ -135,7 +135,7 @@ class LogReader:
         with translated(self.settings):
             with self._lock:
                 consumer = self._idle.pop() if self._idle else None
-            consumer = consumer or open_consumer(self.settings, self._timeout)
+            consumer = consumer or open_consumer(self.settings, self.timeout)
             try:
                 yield consumer
             except BaseException:

@@ -109,7 +109,9 @@ class Topics:
             raise Unavailable(f"Kafka at {self._settings.servers} does not answer")
         try:
             with translated(self._settings):
-                self._client = self._client or KafkaAdminClient(**options(self._settings))
+                self._client = self._client or KafkaAdminClient(
+                    **options(self._settings, self._reader.timeout)
+                )
                 yield self._client
         except Unavailable:
             self.close()

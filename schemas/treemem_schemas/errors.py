@@ -57,7 +57,9 @@ def from_validation(problems: Sequence[Mapping[str, Any]]) -> InvalidInput:
     """Turns pydantic's findings into one line that names the fields and leaves out their values."""
     lines = []
     for problem in problems[:3]:
-        field = ".".join(str(part)[:40] for part in problem["loc"] if part not in ("body", "content"))
+        place = () if problem["type"] == "json_invalid" else problem["loc"]
+        shown = [part for part in place[:-1] if part not in ("body", "content")] + list(place[-1:])
+        field = ".".join(str(part)[:40] for part in shown)
         cause = problem["msg"].removeprefix("Value error, ")
         lines.append(f"{field}: {cause}" if field else cause)
     return InvalidInput("; ".join(lines))

@@ -28,6 +28,8 @@ from treemem_schemas.fields import (
 )
 from treemem_schemas.position import Position
 
+LEASE_SECONDS = 300.0
+
 
 class Envelope(Model):
     """A CloudEvents 1.0 event. Other attributes, such as `time` or `traceparent`, are allowed and unused."""
@@ -238,7 +240,7 @@ class Claimed(AboutClaim):
 
     TYPE = "treemem.claimed.v1"
 
-    lease: Seconds
+    lease: Seconds = LEASE_SECONDS
 
 
 class ClaimEnded(AboutClaim):

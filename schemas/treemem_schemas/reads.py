@@ -89,16 +89,16 @@ class Nodes(Read):
     type: Types | None = None
     task: Name | None = None
     as_of: Moment | None = None
-    cursor: Name | None = None
+    cursor: str | None = Field(default=None, pattern=r"^[0-9.]{22}/[0-9a-f]{24}$")
 
 
 class Events(Read):
     since: Moment | None = None
     until: Moment | None = None
-    writer: Name | None = Field(default=None, description="Only the events of this agent.")
+    agent: Name | None = Field(default=None, description="Only the events of this agent.")
     release: Name | None = None
     outcome: Outcome | None = None
-    cursor: Name | None = None
+    cursor: Position | None = None
 
 
 class Digest(Read):

@@ -1,5 +1,6 @@
 """The client. `Memory` is this class, run without an event loop."""
 
+from asyncio import CancelledError
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from copy import copy
@@ -15,6 +16,7 @@ from treemem._space import ReadOptions, Space
 from treemem._waiting import Asyncio, Waiting
 from treemem_events.settings import KafkaSettings
 from treemem_schemas import events, reads
+from treemem_schemas.errors import Unavailable
 from treemem_schemas.events import Data
 from treemem_schemas.fields import Layer, NodeType, Outcome, Role, Source, Status, Verdict
 from treemem_schemas.results import Digested, EventRecord, Hit, Node, Page, Recovery, Settled, Snapshot, Task
@@ -113,8 +115,8 @@ class AsyncMemory:
     ) -> AsyncReceipt:
         """Stores one memory, by default a `fact`, in a task's current stage, under a path, or in `profile`.
 
-        Writing a `key` again makes a new version, which keeps the type, importance and pin unless they are
-        given. `version` is the one to replace, and 0 only creates. `at` is when it became true.
+        Writing a `key` again makes a new version, which keeps the type, source, importance and pin unless
+        they are given. `version` is the one to replace, and 0 only creates. `at` is when it became true.
         """
         return await self._write(events.Remembered, locals())
 
@@ -191,16 +193,28 @@ class AsyncMemory:
         return await self._write(events.Finished, locals())
 
     async def claim(
-        self, task: str, key: str, lease: Seconds = 300.0, *, idempotency_key: str | None = None
+        self,
+        task: str,
+        key: str,
+        lease: Seconds = events.LEASE_SECONDS,
+        *,
+        idempotency_key: str | None = None,
     ) -> AsyncClaim:
         """Asks for the right to cause an outside effect, such as a purchase, and waits for the answer.
 
         The first claim in the log wins. One that is not ended within its lease is in doubt, never free.
+        After `Unavailable`, ask again on the same client: if the first try won, so does this one.
         """
-        arguments = _passed(locals()) | {"attempt": token_hex(12)}
-        await self._space.write(events.Claimed, **arguments)
-        claim = AsyncClaim(self._space, task, key, arguments["attempt"])
-        await claim._read()
+        arguments = _passed(locals())
+        unanswered, named = self._space.link.unanswered_claims, repr((self.name, task, key))
+        attempt = unanswered.pop(named, None) or token_hex(12)
+        claim = AsyncClaim(self._space, task, key, attempt)
+        try:
+            await self._space.write(events.Claimed, attempt=attempt, **arguments)
+            await claim._read()
+        except (Unavailable, CancelledError):
+            unanswered[named] = attempt
+            raise
         return claim
 
     async def recall(
@@ -278,9 +292,7 @@ class AsyncMemory:
         **options: Unpack[ReadOptions],
     ) -> list[EventRecord]:
         """The space's events and how each ended. `since` and `until` take a position or a time, inclusive."""
-        arguments = _passed(locals())
-        arguments["writer"] = arguments.pop("agent")
-        return await self._space.read_all("events", reads.Events, Page[EventRecord], arguments)
+        return await self._space.read_all("events", reads.Events, Page[EventRecord], _passed(locals()))
 
     async def settle(self, timeout: float | None = None) -> None:
         """Waits until all that the log holds of this space is folded and embedded."""

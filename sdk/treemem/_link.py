@@ -43,9 +43,14 @@ class Link:
 
     @property
     def waiting(self) -> Waiting:
-        if self._pid != os.getpid():  # the parent's sockets and threads are of no use after a fork
-            self._open()
+        self._notice_fork()
         return self._waiting
+
+    @property
+    def unanswered_claims(self) -> dict[str, str]:
+        """The attempts of claims whose caller never learnt whether they won."""
+        self._notice_fork()
+        return self._unanswered
 
     async def append(self, messages: Sequence[Message]) -> list[Position]:
         """Every attempt sends the same event ids, so the fold applies each once."""
@@ -74,8 +79,14 @@ class Link:
         if self._writer:
             await waiting.call(self._writer.close)
 
+    def _notice_fork(self) -> None:
+        """The parent's sockets and threads are of no use to a child, which must not win its claims either."""
+        if self._pid != os.getpid():
+            self._open()
+
     def _open(self) -> None:
         kafka = self.settings.given.kafka
+        self._unanswered: dict[str, str] = {}
         self._waiting = self._kind()
         self._writer = LogWriter(kafka, self.settings.given.timeout) if kafka else None
         self._pid = os.getpid()

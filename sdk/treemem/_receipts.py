@@ -65,8 +65,8 @@ class ClaimFacts:
         vars(self).update({name: getattr(source, name) for name in ClaimStatus.model_fields})
 
     def __bool__(self) -> bool:
-        """So that `if memory.claim(...)` does not let every loser through."""
-        return self.won
+        """So that `if memory.claim(...)` does not let a loser through, or a claim that has ended."""
+        return self.won and self.state not in ("completed", "failed")
 
     def __repr__(self) -> str:
         return f"Claim(key={self.key!r}, won={self.won}, state={self.state!r}, owner={self.owner!r})"

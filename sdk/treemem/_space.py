@@ -63,7 +63,7 @@ class Space:
         arguments["after"] = arguments.get("after") or []
         of_one_space = issubclass(model, reads.Read)
         if of_one_space:
-            arguments |= {"space": self.name, "agent": self.link.settings.agent}
+            arguments = {"space": self.name, "agent": self.link.settings.agent} | arguments
         request = validated(model, arguments).model_dump(exclude_unset=True)
         if "query" in request:
             self.link.settings.limits.check_query(request["query"])

@@ -20,9 +20,7 @@ def test_plain_http_writes_and_reads_its_write(http, space):
 def test_a_claim_over_plain_http_answers_who_won(http, space):
     named = {"space": space, "task": "buy", "key": "order"}
 
-    answers = [
-        http.post("/v1/claim", json=named | {"attempt": attempt, "lease": 60}).json() for attempt in "ab"
-    ]
+    answers = [http.post("/v1/claim", json=named | {"attempt": attempt}).json() for attempt in "ab"]
     ended = http.post(
         "/v1/end_claim", json=named | {"attempt": "a", "state": "completed", "result": 7}
     ).json()
@@ -59,11 +57,18 @@ def test_append_takes_none_if_one_is_refused(http, memory):
     good = cloud_event(memory.name, content={"text": "good"})
 
     for bad, cause in [
-        (good | {"data": {}}, "event 1: "),
+        (good | {"data": {}}, "event 1: content: "),
         (good | {"type": "treemem.x.v9"}, "does not know"),
     ]:
         assert cause in http.post("/v1/append", json=[good, bad]).json()["message"]
     assert memory.events(after="latest") == []
+
+
+@pytest.mark.parametrize("route", ["nodes", "events"])
+def test_a_cursor_that_no_page_gave_is_refused(http, space, route):
+    assert (
+        http.post(f"/v1/{route}", json={"space": space, "cursor": "junk"}).json()["message"][:7] == "cursor:"
+    )
 
 
 def test_an_unknown_route_points_to_the_list_of_routes(http):

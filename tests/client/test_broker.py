@@ -3,6 +3,7 @@
 import os
 import signal
 import threading
+from concurrent.futures import wait
 from contextlib import closing, contextmanager
 from dataclasses import replace
 
@@ -145,3 +146,17 @@ def test_a_write_to_a_broker_that_hangs_gives_up_and_the_client_recovers(home, s
             memory.remember("in doubt")
 
         assert memory.remember("after").position > before
+
+
+def test_a_write_that_was_given_up_takes_the_later_ones_with_it(home, settings):
+    """Otherwise they would reach the log before its retry."""
+    message = Message(b"default/alice", b"x")
+    with closing(LogWriter(settings, timeout=2)) as writer:
+        writer.append([message])
+        with frozen(home):
+            first = writer.send([message])
+            wait([first], timeout=1)
+            later = writer.send([message])
+            assert isinstance(first.exception(), Unavailable)
+
+        assert isinstance(later.exception(), Unavailable)

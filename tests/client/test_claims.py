@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from support.waiting import until
-from treemem import Conflict
+from treemem import Conflict, Unavailable
 
 CLAIMANT = """
 import os, signal, sys
@@ -48,9 +48,21 @@ def test_a_loser_learns_the_winner_s_result_and_cannot_end_the_claim(connect, ro
 
 
 def test_a_claim_that_failed_can_be_won_again(memory):
-    memory.claim("buy", "order").fail("card declined")
+    first = memory.claim("buy", "order")
+    first.fail("card declined")
 
-    assert memory.claim("buy", "order").won
+    assert not first
+    assert memory.claim("buy", "order")
+
+
+@pytest.mark.parametrize("key", [None, "once"])
+def test_a_winner_that_never_got_its_answer_wins_when_it_asks_again_and_only_once(deployment, key):
+    memory = deployment.memory(timeout=2)
+    with pytest.raises(Unavailable, match="waiting for the fold"):
+        memory.claim("buy", "order", idempotency_key=key)
+    deployment.keep_folding()
+
+    assert [memory.claim("buy", "order", idempotency_key=key).won for _ in range(2)] == [True, False]
 
 
 def test_repeating_an_idempotency_key_does_not_win_a_claim_twice(memory):

@@ -92,7 +92,7 @@ memory.remember("parent" if child else "child").wait()
 
 def test_a_client_that_is_dropped_unclosed_leaves_no_thread(stack, space, route):
     before = set(threading.enumerate())
-    Memory(space, **stack.client | route).remember("note")
+    Memory(space, **stack.client | route | {"timeout": 5}).remember("note")
     gc.collect()
 
     assert until(lambda: set(threading.enumerate()) <= before)

@@ -3,6 +3,10 @@ import os
 import signal
 import socket
 import stat
+import threading
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain
 
 import psutil
 import psycopg
@@ -55,7 +59,7 @@ def test_postgres_and_valkey_want_the_stack_s_own_passwords(own, stack):
     assert stat.S_IMODE((own.folder / "stack.json").stat().st_mode) == 0o600
 
 
-@pytest.mark.parametrize("victims", ["kafka", "postgres", "valkey", "api dispatcher fold-1"])
+@pytest.mark.parametrize("victims", ["postgres", "valkey", "api dispatcher fold-1"])
 def test_a_child_that_is_killed_is_restarted_and_nothing_is_lost(own, space, victims):
     with Memory(space, kafka=own.env["TREEMEM_KAFKA"], **own.client) as memory:
         memory.remember("before")
@@ -67,6 +71,29 @@ def test_a_child_that_is_killed_is_restarted_and_nothing_is_lost(own, space, vic
 
         assert texts(memory) == ["before", "after"]
     until(lambda: all(children(own)[name].restarts > child.restarts for name, child in killed.items()))
+
+
+def test_batches_keep_their_order_while_kafka_is_killed(own, space):
+    killed = threading.Event()
+
+    def write(name):
+        with Memory(name, kafka=own.env["TREEMEM_KAFKA"], **own.client) as memory:
+            written = 0
+            for _ in chain(iter(killed.is_set, True), range(3)):
+                with memory.batch():
+                    for number in range(written, written := written + 20):
+                        node_id = memory.remember(str(number), key="counter").id
+                time.sleep(0.1)
+            return [int(node.text) for node in memory.history(node_id)], written
+
+    with ThreadPoolExecutor(8) as pool:
+        writers = [pool.submit(write, f"{space}-{number}") for number in range(8)]
+        time.sleep(2)
+        os.kill(children(own)["kafka"].pid, signal.SIGKILL)
+        killed.set()
+
+    for history, written in map(Future.result, writers):
+        assert history == list(range(written))
 
 
 def test_data_and_tokens_survive_down_and_up_even_if_a_port_was_taken(own, space):

@@ -33,7 +33,7 @@ def halted(call):
 
 
 def test_a_topic_that_is_deleted_and_made_again_stops_the_fold_and_says_why(deployment):
-    memory = deployment.memory()
+    memory, straight = deployment.memory(), deployment.memory(kafka=deployment.settings.kafka)
     dispatcher = deployment.spawn("dispatcher")
     deployment.spawn("worker")
     memory.remember("from the old topic").wait()
@@ -46,6 +46,7 @@ def test_a_topic_that_is_deleted_and_made_again_stops_the_fold_and_says_why(depl
     assert deployment.name in logged(dispatcher, "the fold has stopped")["reason"]
     assert scrape(deployment.url)["treemem_fold_stopped_partitions"] == 1
     assert "was deleted and made again" in deployment.treemem("status", status=1).stdout
+    assert "was deleted and made again" in halted(lambda: straight.remember("refused"))
     assert "may hold the only copy" in halted(lambda: rebuild(deployment.runtime))
     assert "was deleted and made again" in halted(lambda: migrate(deployment.runtime))
 

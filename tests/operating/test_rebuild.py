@@ -129,6 +129,17 @@ def test_replay_needs_only_the_log(deployment):
     assert (replayed["events"], replayed["digest"]) == (3, memory.digest(added.position))
 
 
+def test_a_rebuild_that_is_interrupted_leaves_nothing_behind(deployment):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    fill(deployment.memory())
+    with pytest.raises(KeyboardInterrupt):
+        rebuild(deployment.runtime, interrupt)
+
+    assert deployment.sql("SELECT 1 FROM pg_namespace WHERE nspname = %s", f"{deployment.name}_rebuild") == []
+
+
 def test_only_one_rebuild_runs_at_a_time(deployment):
     with deployment.runtime.database.lock("rebuild"), pytest.raises(Conflict, match="another rebuild"):
         rebuild(deployment.runtime)

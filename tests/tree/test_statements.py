@@ -57,10 +57,10 @@ def test_the_same_key_in_another_task_or_path_is_another_node(story):
 
 
 def test_a_key_that_is_written_again_keeps_its_standing(story):
-    story.remember("5000", key="budget", type="constraint", importance=0.9, pinned=True)
+    story.remember("5000", key="budget", type="constraint", source="agent", importance=0.9, pinned=True)
     node = story.node(story.remember("4500", key="budget"))
 
-    assert (node.type, node.importance, node.pinned) == ("constraint", 0.9, True)
+    assert (node.type, node.source, node.importance, node.pinned) == ("constraint", "agent", 0.9, True)
 
 
 def test_a_write_that_names_a_version_is_rejected_once_the_node_has_moved_on(story):

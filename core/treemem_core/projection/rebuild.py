@@ -1,7 +1,7 @@
 """Makes the database: empty, to be filled by the workers, or whole, beside the one that is serving."""
 
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 
 from treemem_core.projection.projector import Projector
 from treemem_core.projection.replay import SpaceLog
@@ -13,7 +13,7 @@ from treemem_core.store.reads import SpaceReader
 from treemem_core.tree.state import Tree
 from treemem_events.codec import encode
 from treemem_events.reader import BATCH_RECORDS, Epoch
-from treemem_schemas.errors import Conflict, Halted, InvalidInput, NotFound
+from treemem_schemas.errors import Conflict, Halted, InvalidInput, NotFound, Unavailable
 from treemem_schemas.events import Skipped
 from treemem_schemas.ids import stream_key
 from treemem_schemas.position import Position
@@ -42,11 +42,7 @@ def rebuild(runtime: Runtime, progress: Callable[[int], object] = int) -> int:
     except Halted as error:
         raise Halted(f"{error}. The database may hold the only copy, so it was not rebuilt") from None
 
-    with live.lock("rebuild") as held, closing(Database(live.url, f"{live.schema}_rebuild", size=2)) as fresh:
-        if not held:
-            raise Conflict("another rebuild is running")
-        schema.drop(fresh)
-        schema.migrate(fresh)
+    with _second_schema(live) as fresh:
         _seed(runtime, fresh, epoch)
         projector = Projector(fresh, runtime.reader, runtime.topics)
         reached = [0] * epoch.partitions
@@ -93,6 +89,21 @@ def skip(runtime: Runtime, tenant: str, name: str) -> tuple[Position, Tree]:
     order = make_event(Skipped, tenant, {"space": name, "position": position})
     runtime.writer.append([encode(order, runtime.settings.limits)])
     return position, rebuild_space(runtime, tenant, name)
+
+
+@contextmanager
+def _second_schema(live: Database) -> Iterator[Database]:
+    with live.lock("rebuild") as held, closing(Database(live.url, f"{live.schema}_rebuild", size=2)) as fresh:
+        if not held:
+            raise Conflict("another rebuild is running")
+        schema.drop(fresh)  # left by a rebuild that was killed
+        schema.migrate(fresh)
+        try:
+            yield fresh
+        except BaseException:
+            with suppress(Unavailable):
+                schema.drop(fresh)
+            raise
 
 
 def _checkpoints(database: Database) -> list[Checkpoint]:

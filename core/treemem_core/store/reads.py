@@ -94,7 +94,7 @@ class SpaceReader:
             until=until if isinstance(until, str) else None,
             since_time=since if isinstance(since, datetime) else None,
             until_time=until if isinstance(until, datetime) else None,
-            agent=request.writer,
+            agent=request.agent,
             release=request.release,
             outcome=request.outcome,
             rows=PAGE_ROWS,

@@ -42,16 +42,17 @@ def expect_version(node: NodeState | None, version: int | None) -> None:
 def remember(tree: Tree, entry: Entry, data: Remembered) -> list[Change]:
     if missing := [source for source in data.sources if source not in tree.nodes]:
         raise NotFound(f"the source {missing[0]} is not a node of this space")
-    # A key that is written again keeps its standing, so a constraint is never demoted by omission.
+    # A key that is written again keeps its standing, so omission neither demotes nor promotes it.
     old = tree.nodes.get(data.subject(entry.event.id))
     node_type = data.type or (old.type if old else "fact")
+    usual_source = "user" if node_type in _SAID_BY_USERS else "agent"
     return _state(
         tree,
         entry,
         data,
         staged=data.path is None,
         type=node_type,
-        source=data.source or ("user" if node_type in _SAID_BY_USERS else "agent"),
+        source=data.source or (old.source if old and old.type == node_type else usual_source),
         importance=data.importance if data.importance is not None else old.importance if old else 0.5,
         pinned=data.pinned if data.pinned is not None else bool(old and old.pinned),
         confidence=data.confidence,

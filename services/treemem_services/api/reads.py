@@ -98,7 +98,8 @@ def add_reads(router: APIRouter, runtime: Runtime, touches: Touches) -> None:
     @router.post("/events")
     async def events(request: reads.Events, access: Caller) -> Page[results.EventRecord]:
         """The space's events and their outcomes, without content."""
-        return await fresh(access, _allowed(access, request), lookups.events)
+        access.require(request.space, "read")
+        return await fresh(access, request, lookups.events)
 
     @router.post("/outcome")
     async def outcome(request: reads.GetOutcome, access: Caller) -> results.EventRecord:
