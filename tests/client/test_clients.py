@@ -2,7 +2,6 @@ import asyncio
 import gc
 import inspect
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -91,11 +90,14 @@ memory.remember("parent" if child else "child").wait()
 
 
 def test_a_client_that_is_dropped_unclosed_leaves_no_thread(stack, space, route):
-    before = set(threading.enumerate())
+    before = set(sys._current_frames())
     Memory(space, **stack.client | route | {"timeout": 5}).remember("note")
-    gc.collect()
 
-    assert until(lambda: set(threading.enumerate()) <= before)
+    def gone():
+        gc.collect()
+        return sys._current_frames().keys() <= before
+
+    assert until(gone)
 
 
 def test_closing_a_handle_or_a_client_does_not_break_the_other(connect, route):
