@@ -17,7 +17,11 @@ demo: install
 test: install
 	$(BIN)/pytest
 
-test-extras: install
+.venv/torch: .venv/installed
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[server,dev,torch]'
+	@touch $@
+
+test-extras: .venv/torch
 	$(BIN)/pytest -m extras
 
 lint: install
@@ -30,5 +34,5 @@ schemas: install
 	$(BIN)/python -m treemem_schemas.publish schemas/json
 
 # Pins whatever is installed. To upgrade, run `pip install --upgrade` in .venv first.
-constraints:
+constraints: .venv/torch
 	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt

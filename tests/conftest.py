@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from support.deployment import Deployment
+from support.endpoint import Endpoint
 from support.local import LocalStack
 from treemem import Memory
 
@@ -69,6 +70,12 @@ def deploy(stack, tmp_path):
     yield deploy
     for deployment in made:
         deployment.close()
+
+
+@pytest.fixture
+def endpoint():
+    with Endpoint() as server:
+        yield server
 
 
 @pytest.fixture

@@ -60,6 +60,8 @@ def _space_commands(add: Add) -> None:
     recall = add("recall", "spaces:recall", "search a space", space=True, json=True)
     recall.add_argument("query")
     recall.add_argument("--limit", type=int, default=10, metavar="N", help="how many hits (10)")
+    recall.add_argument("--also", action="append", metavar="SPACE", help="search this too; may be repeated")
+    recall.add_argument("--why", action="store_true", help="show each signal's share of the score")
     for command in (remember, recall):
         command.add_argument("--type", help="constraint, preference, fact, goal, result, ...")
         command.add_argument("--task", help="the task that it belongs to")

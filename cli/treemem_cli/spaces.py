@@ -25,12 +25,16 @@ def remember(arguments: Namespace) -> None:
 
 
 def recall(arguments: Namespace) -> None:
-    given = {name: getattr(arguments, name) for name in ("limit", "type", "task", "tags")}
+    given = {name: getattr(arguments, name) for name in ("limit", "type", "task", "tags", "also")}
     with Memory(arguments.space) as memory:
         hits = memory.recall(arguments.query, after=LATEST, **given)
     if arguments.json:
         return print_json(hits)
-    lines = [f"{hit.score:.2f}  {hit.id}  {hit.type:<12}{one_line(hit.text)}" for hit in hits]
+    lines = []
+    for hit in hits:
+        lines.append(f"{hit.score:5.2f}  {hit.id}  {hit.type:<12}{one_line(hit.passage)}")
+        if arguments.why:
+            lines.append(" " * 7 + ", ".join(f"{name} {share:.2f}" for name, share in hit.why.items()))
     return print("\n".join(lines) or "Nothing found.")
 
 

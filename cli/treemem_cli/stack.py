@@ -14,7 +14,7 @@ import httpx
 
 from treemem_cli.signals import stop_event
 from treemem_core import logs
-from treemem_core.settings import Settings
+from treemem_core.settings import ENDPOINT_PREFIX, TORCH_PREFIX, Settings
 from treemem_infra import servers
 from treemem_infra.processes import Running
 from treemem_infra.programs import Programs, find_programs
@@ -83,8 +83,10 @@ def _forget_other_servers() -> None:
 
 
 def _fetch_model(name: str) -> None:
-    from treemem_core.text.embedder import fetch_model
+    from treemem_core.text.models.onnx import fetch_model
 
+    if name.startswith((TORCH_PREFIX, ENDPOINT_PREFIX)):
+        return
     try:
         fetch_model(name)
     except Unavailable as error:

@@ -85,7 +85,7 @@ def _health(runtime: Runtime) -> dict[str, Any]:
     if now.lag_events:
         figures |= {"lag_events": sum(now.lag_events.values()), "lag_seconds": max(now.lag_seconds.values())}
     if totals := now.totals:
-        figures |= {name: value for name, value in vars(totals).items() if name != "counts"}
+        figures |= {name: value for name, value in vars(totals).items() if isinstance(value, int)}
         figures["active_nodes"] = totals.counts.get("status:active", 0)
         with runtime.database.read() as connection:
             problems += [
@@ -93,7 +93,7 @@ def _health(runtime: Runtime) -> dict[str, Any]:
                 f"{space.parked_reason}"
                 for space in stored.parked_spaces(connection, _PARKED_SHOWN)
             ]
-    return {"figures": figures, "problems": problems}
+    return {"figures": figures, "embedders": totals.embedders if totals else [], "problems": problems}
 
 
 def _show(report: dict[str, Any]) -> None:
@@ -104,5 +104,10 @@ def _show(report: dict[str, Any]) -> None:
         print(f"{name:<15}{state:<9}pid {process['pid']:<8}{port:<12}{restarts}".rstrip())
     for name, value in report["figures"].items():
         print(f"{name.replace('_', ' '):<15}{round(value, 1):,}")
+    if models := report["embedders"]:
+        left = counted(report["figures"]["embed_backlog"], "node")
+        print(
+            f"{'embedder':<15}{models[0]}" + (f", replacing {models[1]}: {left} to go" if models[1:] else "")
+        )
     for problem in report["problems"]:
         print(f"problem: {problem}")

@@ -1,24 +1,21 @@
 """The one place that builds objects from settings. Each is made on first use, so after any fork."""
 
 import threading
-import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from treemem_core.projection.projector import Projector
 from treemem_core.settings import Settings, required
 from treemem_core.store.database import Database
+from treemem_core.text.models.shelf import Shelf
 from treemem_events.reader import LogReader
 from treemem_events.topics import Topics
 from treemem_events.writer import LogWriter
-from treemem_schemas.errors import Unavailable
 
 if TYPE_CHECKING:
     from treemem_core.nudges import Nudges
-    from treemem_core.text.embedder import Embedder
 
 T = TypeVar("T")
-_MODEL_RETRY_SECONDS = 30
 
 
 class Runtime:
@@ -26,9 +23,7 @@ class Runtime:
         self.settings = settings or Settings.from_env()
         self._made: dict[str, Any] = {}
         self._lock = threading.RLock()
-        self._embedder: Embedder | None = None
-        self._model_lock = threading.Lock()
-        self._model_failure = (0.0, "")
+        self.models = Shelf(self.settings)
 
     @property
     def database(self) -> Database:
@@ -57,26 +52,6 @@ class Runtime:
 
         url = required(self.settings.valkey_url, "TREEMEM_VALKEY_URL")
         return self._once("nudges", lambda: Nudges(url, self.settings.schema))
-
-    def embedder(self, threads: int = 0, patience: float = -1) -> "Embedder":
-        """Loads the model, or waits `patience` seconds for the thread that is doing so."""
-        from treemem_core.text.embedder import Embedder
-
-        name = required(self.settings.embedder, "TREEMEM_EMBEDDER")
-        if not self._model_lock.acquire(timeout=patience):
-            raise Unavailable(f"the embedding model {name} is still loading")
-        try:
-            retry_at, cause = self._model_failure
-            if time.monotonic() < retry_at:
-                raise Unavailable(cause)
-            try:
-                self._embedder = self._embedder or Embedder(name, threads)
-            except Unavailable as error:
-                self._model_failure = (time.monotonic() + _MODEL_RETRY_SECONDS, str(error))
-                raise
-            return self._embedder
-        finally:
-            self._model_lock.release()
 
     def close(self) -> None:
         with self._lock:

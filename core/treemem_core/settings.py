@@ -10,6 +10,11 @@ from treemem_schemas.errors import InvalidInput
 from treemem_schemas.limits import Limits, whole_number
 
 DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2"
+TORCH_PREFIX, ENDPOINT_PREFIX = "sentence-transformers:", "openai:"
+_EMBEDDERS = {
+    "none": None,
+    "multilingual": f"{TORCH_PREFIX}sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+}
 T = TypeVar("T")
 
 
@@ -17,6 +22,24 @@ def required(value: T | None, variable: str) -> T:
     if not value:
         raise InvalidInput(f'{variable} is not set; for the local stack, run: eval "$(treemem env)"')
     return value
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """An OpenAI-compatible server. There is no default, so no text leaves unless an operator says where."""
+
+    setting: str
+    url: str | None = field(default=None, repr=False)
+    key: str | None = field(default=None, repr=False)
+
+    @classmethod
+    def from_env(cls, prefix: str, needed: bool) -> Self:
+        url, key = (os.environ.get(f"{prefix}_{name}", "").strip() or None for name in ("URL", "KEY"))
+        if (needed or url) and not re.fullmatch(r"https?://[^\s/]+(/\S*)?", url or ""):
+            raise InvalidInput(
+                f"{prefix}_URL must be an endpoint's address, such as http://localhost:11434/v1"
+            )
+        return cls(f"{prefix}_URL", url, key)
 
 
 @dataclass(frozen=True)
@@ -28,6 +51,11 @@ class Settings:
     schema: str = "treemem"
     partitions: int = 16
     embedder: str | None = DEFAULT_EMBEDDER
+    embedder_endpoint: Endpoint = Endpoint("TREEMEM_EMBEDDER_URL")
+    reranker: str | None = None
+    llm: str | None = None
+    llm_endpoint: Endpoint = Endpoint("TREEMEM_LLM_URL")
+    index_megabytes: int = 512
     limits: Limits = field(default_factory=Limits)
 
     def __post_init__(self) -> None:
@@ -46,6 +74,7 @@ class Settings:
     def from_env(cls) -> Self:
         get = os.environ.get
         embedder = get("TREEMEM_EMBEDDER") or DEFAULT_EMBEDDER
+        reranker = get("TREEMEM_RERANKER") or "none"
         return cls(
             kafka=KafkaSettings.from_env(servers) if (servers := get("TREEMEM_KAFKA")) else None,
             database_url=get("TREEMEM_DATABASE_URL"),
@@ -53,6 +82,11 @@ class Settings:
             secret=get("TREEMEM_SECRET"),
             schema=get("TREEMEM_SCHEMA") or cls.schema,
             partitions=whole_number("TREEMEM_PARTITIONS", cls.partitions, most=9999),
-            embedder=None if embedder.lower() == "none" else embedder,
+            embedder=_EMBEDDERS.get(embedder.lower(), embedder),
+            embedder_endpoint=Endpoint.from_env("TREEMEM_EMBEDDER", embedder.startswith(ENDPOINT_PREFIX)),
+            reranker=reranker if reranker.lower() != "none" else None,
+            llm=get("TREEMEM_LLM") or None,
+            llm_endpoint=Endpoint.from_env("TREEMEM_LLM", bool(get("TREEMEM_LLM"))),
+            index_megabytes=whole_number("TREEMEM_INDEX_MEGABYTES", cls.index_megabytes),
             limits=Limits.from_env(),
         )

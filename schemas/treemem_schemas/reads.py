@@ -23,6 +23,7 @@ from treemem_schemas.position import Position
 
 LATEST = "latest"
 LONGEST_WAIT = 30.0
+LARGEST_BUDGET = 10_000_000
 
 
 def to_moment(value: Any) -> Position | datetime:
@@ -48,6 +49,7 @@ def _one_or_many(value: Any) -> Any:
 
 Moment = Annotated[Any, PlainValidator(to_moment, json_schema_input_type=str)]
 After = Annotated[Any, PlainValidator(_after, json_schema_input_type=str)]
+Budget = Annotated[int, Field(ge=1, le=LARGEST_BUDGET)]
 Types = Annotated[Many[NodeType], BeforeValidator(_one_or_many)]
 
 
@@ -58,7 +60,7 @@ class Wait(Model):
     )
     stale_ok: bool = Field(default=False, description="Waits for nothing, and reads a parked space as it is.")
     timeout: float = Field(default=LONGEST_WAIT, ge=0, le=LONGEST_WAIT, description="Seconds to wait.")
-    touch: bool = Field(default=True, description="Whether what `recall` or `resume` returns counts as used.")
+    touch: bool = Field(default=True, description="Whether what is recalled or resumed counts as used.")
 
 
 class Read(Wait):
@@ -105,8 +107,17 @@ class Digest(Read):
     as_of: Moment | None = None
 
 
-class Recall(Read):
+class Search(Read):
     query: Text
+    also: Annotated[Many[Name], BeforeValidator(_one_or_many), Field(max_length=32)] | None = Field(
+        default=None, description="More spaces to search."
+    )
+    rerank: bool | None = Field(default=None, description="By default, whenever the server has a reranker.")
+    rewrite: bool = Field(default=False, description="Also searches for the server's LLM's rewordings.")
+    decay: float = Field(default=1.0, ge=0, le=100, description="How much age counts; 0 for not at all.")
+
+
+class Recall(Search):
     limit: int = Field(default=10, ge=1, le=1000)
     type: Types | None = None
     tags: Annotated[Many[Text], BeforeValidator(_one_or_many)] | None = None
@@ -116,9 +127,21 @@ class Recall(Read):
     until: Time | None = None
 
 
+class Context(Search):
+    budget: Budget = 1500
+    task: Name | None = None
+    session: Name | None = None
+
+
+class Messages(Read):
+    session: Name | None = None
+    last: int | None = Field(default=None, ge=1, lt=2**31)
+    cursor: Position | None = None
+
+
 class Resume(Read):
     task: Name
-    budget: int = Field(default=1500, ge=1, le=10_000_000)
+    budget: Budget = 1500
 
 
 class Snapshots(Read):

@@ -48,11 +48,28 @@ class Node(Result):
 
 
 class Hit(Node):
-    """A recalled node. The shares in `why` add up to `score`."""
+    """A recalled node. The shares in `why` add up to `score`.
+
+    `passage` is the part of the text that matched, and `repeats` counts the other nodes that say the same.
+    """
 
     score: float
     why: dict[str, float]
     space: str
+    passage: str
+    repeats: int
+
+
+class Context(Result):
+    """What an agent should know to answer a query. `nodes` are those in `text`.
+
+    `notices` say what recall had to do without.
+    """
+
+    text: str
+    nodes: list[Node]
+    tokens: int
+    notices: list[str]
 
 
 class Task(Result):
@@ -155,3 +172,9 @@ class Page(Result, Generic[T]):
 
     items: list[T]
     cursor: str | None = None
+
+
+class Hits(Page[Hit]):
+    """`notices` say what recall had to do without."""
+
+    notices: list[str]

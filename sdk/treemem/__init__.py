@@ -14,7 +14,7 @@ from treemem_schemas.errors import (
     Unavailable,
 )
 from treemem_schemas.position import Position
-from treemem_schemas.results import ClaimStatus, EventRecord, Hit, Node, Recovery, Snapshot, Task
+from treemem_schemas.results import ClaimStatus, Context, EventRecord, Hit, Node, Recovery, Snapshot, Task
 
 __all__ = [
     "AsyncClaim",
@@ -23,6 +23,7 @@ __all__ = [
     "Claim",
     "ClaimStatus",
     "Conflict",
+    "Context",
     "EventRecord",
     "Halted",
     "Hit",

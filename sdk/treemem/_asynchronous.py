@@ -1,13 +1,14 @@
 """The client. `Memory` is this class, run without an event loop."""
 
 from asyncio import CancelledError
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from copy import copy
 from datetime import datetime, timedelta
 from secrets import token_hex
 from typing import Any, ClassVar, Self, Unpack
 
+from treemem._context import read_context
 from treemem._link import Link
 from treemem._outbox import batch
 from treemem._receipts import AsyncClaim, AsyncReceipt
@@ -19,7 +20,19 @@ from treemem_schemas import events, reads
 from treemem_schemas.errors import Unavailable
 from treemem_schemas.events import Data
 from treemem_schemas.fields import Layer, NodeType, Outcome, Role, Source, Status, Verdict
-from treemem_schemas.results import Digested, EventRecord, Hit, Node, Page, Recovery, Settled, Snapshot, Task
+from treemem_schemas.results import (
+    Context,
+    Digested,
+    EventRecord,
+    Hit,
+    Hits,
+    Node,
+    Page,
+    Recovery,
+    Settled,
+    Snapshot,
+    Task,
+)
 
 DEFAULT_TIMEOUT = 30.0
 Time = datetime | str
@@ -228,10 +241,53 @@ class AsyncMemory:
         task: str | None = None,
         since: Time | None = None,
         until: Time | None = None,
+        also: str | Sequence[str] | None = None,
+        rerank: bool | None = None,
+        rewrite: bool = False,
+        decay: float = 1.0,
         **options: Unpack[ReadOptions],
     ) -> list[Hit]:
-        """The active nodes that best match a query, best first. Filters apply before the limit."""
-        return await self._space.read_all("recall", reads.Recall, Page[Hit], _passed(locals()))
+        """The active nodes that best match a query, best first. Filters apply before the limit.
+
+        `also` names more spaces. The server's reranker is used if it has one, unless `rerank` is False, and
+        its LLM rewords the query if `rewrite` is True. `decay` scales how much age counts against a node.
+        """
+        hits = await self._space.read("recall", reads.Recall, Hits, _passed(locals()))
+        self._space.link.announce(hits.notices)
+        return hits.items
+
+    async def context(
+        self,
+        query: str,
+        budget: int = 1500,
+        *,
+        task: str | None = None,
+        session: str | None = None,
+        also: str | Sequence[str] | None = None,
+        rerank: bool | None = None,
+        rewrite: bool = False,
+        decay: float = 1.0,
+        count_tokens: Callable[[str], int] | None = None,
+        **options: Unpack[ReadOptions],
+    ) -> Context:
+        """Text for a prompt: constraints and profile, the task's state, what is relevant, and recent turns.
+
+        It keeps within `budget` tokens as `count_tokens` counts them, or else by an estimate that errs high.
+        """
+        return await read_context(self._space, **_passed(locals()))
+
+    async def messages(
+        self, session: str | None = None, last: int | None = None, **options: Unpack[ReadOptions]
+    ) -> list[Node]:
+        """A session's observations, or the `last` few of them, oldest first."""
+        arguments = _passed(locals())
+        found: list[Node] = []
+        while True:
+            page = await self._space.read("messages", reads.Messages, Page[Node], arguments)
+            found = page.items + found
+            if not page.cursor:
+                return found
+            arguments |= {"cursor": page.cursor, "last": last and last - len(found)}
 
     async def resume(self, task: str, budget: int = 1500, **options: Unpack[ReadOptions]) -> Recovery:
         """What an agent needs to go on with a task, within `budget` tokens. It sees every client's writes."""

@@ -143,6 +143,8 @@ class Memory:
     claim = _blocking(AsyncMemory.claim, Claim)
 
     recall = _blocking(AsyncMemory.recall, _same)
+    context = _blocking(AsyncMemory.context, _same)
+    messages = _blocking(AsyncMemory.messages, _same)
     resume = _blocking(AsyncMemory.resume, _same)
     get = _blocking(AsyncMemory.get, _same)
     history = _blocking(AsyncMemory.history, _same)

@@ -1,5 +1,6 @@
 """The connections that a client and its space handles share, and the retries over them."""
 
+import logging
 import os
 import random
 import time
@@ -38,6 +39,7 @@ class Link:
     def __init__(self, settings: Settings, waiting: type[Waiting]) -> None:
         self.settings = settings
         self.positions = Positions()
+        self._announced: set[str] = set()
         self._kind = waiting
         self._open()
 
@@ -72,6 +74,13 @@ class Link:
             return await self._post(route, body, answer, seconds)
 
         return await self._persist(attempt, self.settings.given.timeout if timeout is None else timeout)
+
+    def announce(self, notices: Sequence[str]) -> None:
+        """Logs each of the server's notices once."""
+        for notice in notices:
+            if notice not in self._announced:
+                self._announced.add(notice)
+                logging.getLogger("treemem").warning("%s", notice)
 
     async def close(self) -> None:
         waiting = self.waiting

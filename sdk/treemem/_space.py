@@ -68,7 +68,8 @@ class Space:
         if "query" in request:
             self.link.settings.limits.check_query(request["query"])
         await self.flush()
-        request["after"] += self.link.positions.to_see(self.name if of_one_space else None)
+        names = [self.name if of_one_space else None, *(request.get("also") or ())]
+        request["after"] += {position for name in names for position in self.link.positions.to_see(name)}
         return await self.link.ask(route, request, answer, timeout)
 
     async def read_all(

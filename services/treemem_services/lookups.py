@@ -35,6 +35,13 @@ def nodes(space: SpaceReader, request: reads.Nodes) -> Page[Node]:
     return Page(items=list(map(Viewpoint(space.tree, request.agent).node, page)), cursor=cursor)
 
 
+def messages(space: SpaceReader, request: reads.Messages) -> Page[Node]:
+    page = space.turns(request.session, request.last, request.cursor)[::-1]
+    more = page and len(page) != request.last
+    view = Viewpoint(space.tree, request.agent)
+    return Page(items=list(map(view.node, page)), cursor=page[0].created_position if more else None)
+
+
 def tasks(space: SpaceReader, request: reads.Read) -> Page[Task]:
     return Page(items=list(map(Viewpoint(space.tree, request.agent).task, space.tasks())))
 

@@ -28,6 +28,7 @@ def test_a_space_is_written_and_read_from_the_shell(shell):
     )
 
     assert "预算5000元以内" in shell("recall", "预算")
+    assert "words " in shell("recall", "--why", "--also", "other", "预算")
     assert "## 约束\n- 预算5000元以内" in shell("resume", "采购")
     assert shell("log").startswith(written["position"])
     assert [hit["id"] for hit in json.loads(shell("recall", "--json", "预算"))] == [written["id"]]

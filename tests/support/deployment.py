@@ -27,6 +27,7 @@ from treemem_core.settings import Settings
 from treemem_core.store import trees
 from treemem_services.api.app import create_app
 from treemem_services.tokens import Tokens
+from treemem_workers.embed import embed
 
 _SERVERS = ("TREEMEM_KAFKA", "TREEMEM_DATABASE_URL", "TREEMEM_VALKEY_URL", "TREEMEM_SECRET")
 
@@ -120,6 +121,11 @@ class Deployment:
         for partition in range(self.settings.partitions):
             self.runtime.projector.catch_up(partition)
 
+    def settle(self):
+        self.fold()
+        while self.sql("SELECT FROM embed_queue LIMIT 1") and self.settings.embedder:
+            embed(self.runtime)
+
     def keep_folding(self):
         stop = threading.Event()
 
@@ -145,7 +151,7 @@ class Deployment:
     def sql(self, statement, *parameters):
         with self.connect(autocommit=True) as connection:
             cursor = connection.execute(statement, parameters or None)
-            return cursor.fetchall() if cursor.description else None
+            return cursor.fetchall() if cursor.description is not None else None
 
     def treemem(self, *arguments, **options):
         return treemem(*arguments, env=self.env, **options)

@@ -18,9 +18,12 @@ def run(runtime: Runtime, stop: threading.Event) -> None:
     """Holds no state, so any number may run. An outage is logged once and retried until it ends."""
     runtime.settings.require("kafka", "database_url", "valkey_url")
     log.info("dispatcher ready")
-    complaint = None
+    complaint, chosen = None, False
     while not stop.is_set():
         try:
+            if not chosen:
+                choose_embedder(runtime)
+                chosen = True
             _dispatch(runtime, stop)
         except TreememError as error:
             if str(error) != complaint:
@@ -28,11 +31,28 @@ def run(runtime: Runtime, stop: threading.Event) -> None:
             stop.wait(ROUND_SECONDS)
 
 
-def _dispatch(runtime: Runtime, stop: threading.Event) -> None:
-    ends = _nudge_what_is_due(runtime)
+def choose_embedder(runtime: Runtime) -> None:
+    """Makes the configured model the one that all passages are to have a vector of."""
     if model := runtime.settings.embedder:
         with runtime.database.write() as connection:
+            vectors.choose(connection, model)
             vectors.queue_missing(connection, model)
+
+
+def retire_embedders(runtime: Runtime) -> None:
+    """Drops the vectors of earlier models, once the chosen one lacks none."""
+    model = runtime.settings.embedder
+    with runtime.database.write() as connection:
+        if not model or vectors.embedders(connection)[:1] != [model]:
+            return
+        # A worker that still had the old model may have taken some of the new one's jobs.
+        if not vectors.queue_missing(connection, model) and not vectors.any_job(connection):
+            vectors.retire_others(connection, model)
+            log.info("the change of embedding model is complete", extra={"model": model})
+
+
+def _dispatch(runtime: Runtime, stop: threading.Event) -> None:
+    ends = _nudge_what_is_due(runtime)
     with closing(LogWatcher(runtime.reader.settings, ends)) as watcher:
         while not stop.is_set():
             # The watcher makes the fold prompt; the round makes it certain.
@@ -46,9 +66,13 @@ def _dispatch(runtime: Runtime, stop: threading.Event) -> None:
 def _nudge_what_is_due(runtime: Runtime) -> list[int]:
     with runtime.database.read() as connection:
         folded = checkpoints.every(connection)
-        to_embed = runtime.settings.embedder and vectors.any_job(connection)
-    if to_embed:
+        to_embed, embedders = vectors.any_job(connection), vectors.embedders(connection)
+    if to_embed and runtime.settings.embedder:
         _nudge(runtime, "embed", len(folded))
+    elif not embedders:  # the tables are new
+        choose_embedder(runtime)
+    elif len(embedders) > 1:
+        retire_embedders(runtime)
     try:
         runtime.topics.check(folded[0].epoch)
     except Halted as error:

@@ -1,4 +1,4 @@
-"""The embed job: gives a vector to each node that lacks one for the current model."""
+"""The embed job: gives a vector to each passage that lacks one for the current model."""
 
 import logging
 import time
@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 from treemem_core import metrics
 from treemem_core.runtime import Runtime
 from treemem_core.store import vectors
+from treemem_schemas.errors import Unavailable
 
 if TYPE_CHECKING:
-    from treemem_core.text.embedder import Embedder
+    from treemem_core.text.models.embedder import Embedder
 
 BATCH = 128
 TURN_SECONDS = 1.0
@@ -19,29 +20,34 @@ log = logging.getLogger(__name__)
 def embed(runtime: Runtime) -> None:
     if not (model := runtime.settings.embedder):
         return
-    embedder = runtime.embedder()
+    embedder = runtime.models.embedder(model)
     deadline = time.monotonic() + TURN_SECONDS
     while time.monotonic() < deadline:
         # The jobs are gone only if their vectors commit with them.
         with runtime.database.write() as connection:
-            taken, texts = vectors.take_jobs(connection, model, BATCH)
+            more, texts = vectors.take_jobs(connection, model, BATCH)
+            readable = {key: text for key, text in texts.items() if embedder.reads(text)}
+            made = zip(readable, _embed(embedder, [*readable.values()]), strict=True)
             if texts:
-                vectors.save(
-                    connection, model, dict(zip(texts, _embed(embedder, [*texts.values()]), strict=True))
-                )
-        if taken < BATCH:
+                vectors.save(connection, model, dict.fromkeys(texts) | dict(made))
+        if not more:
             return
     runtime.nudges.send("embed")
 
 
-def _embed(embedder: "Embedder", texts: list[str]) -> list[Any]:
+def _embed(embedder: "Embedder", texts: list[str], again: bool = True) -> list[Any]:
     """A text on which the model fails gets None, and does not hold up the others."""
     try:
-        return embedder.embed(texts)
+        return list(embedder.embed(texts)) if texts else []
+    except Unavailable:
+        raise
     except Exception:
         if len(texts) > 1:
-            return [vector for text in texts for vector in _embed(embedder, [text])]
+            half = len(texts) // 2
+            return _embed(embedder, texts[:half]) + _embed(embedder, texts[half:])
         embedder.embed(["."])  # if this raises too, the model is at fault, and the job stays queued
+        if again:
+            return _embed(embedder, texts, again=False)
         metrics.EMBED_FAILURES.inc()
         log.exception("the model failed on a text, which is found by its words alone")
         return [None]

@@ -17,4 +17,4 @@ def _all() -> dict[str, str]:
 @cache
 def query(name: str, **identifiers: str) -> bytes:
     """`identifiers` fill the query's braces. They come from code and checked settings, never from input."""
-    return _all()[name].format(searchable=_all()["searchable"], **identifiers).encode()
+    return _all()[name].format(**identifiers).encode()

@@ -23,6 +23,7 @@ from treemem_schemas.reads import Events, Nodes
 
 PAGE_ROWS = 1000
 PAGE_BYTES = 4 * 1024 * 1024
+_SESSION = ("session = %(session)s", "session IS NULL")
 
 
 class SpaceReader:
@@ -58,6 +59,21 @@ class SpaceReader:
             bytes=PAGE_BYTES,
         )
         return self._weighable(page), f"{page[-1].created_position}/{page[-1].id}" if page else None
+
+    def turns(self, session: str | None, most: int | None, before: Position | None = None) -> list[NodeState]:
+        """A page of a session's active observations, newest first."""
+        sql = query("turn_page", columns=NODES.columns, session=_SESSION[session is None])
+        rows = min(most or PAGE_ROWS, PAGE_ROWS)
+        given = {"space": self.id, "session": session, "cursor": before, "rows": rows, "bytes": PAGE_BYTES}
+        return self._weighable(
+            [NODES.record(row) for row in self.connection.execute(sql, given, binary=True)]
+        )
+
+    def essentials(self, task: str | None, most: int) -> list[NodeState]:
+        """The user's constraints, then the pinned nodes: those outside any task, and those of this one."""
+        return self._weighable(
+            NODES.select(self.connection, "essential_nodes", space=self.id, task=task, rows=most)
+        )
 
     def task_tree(self, task: str) -> Tree:
         """A task's part of the tree, without its nodes' content."""

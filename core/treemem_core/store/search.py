@@ -1,71 +1,41 @@
-"""The indexes that are derived from a node's content, and searches of them within one space."""
+"""What is derived from a node's content for search, on its way into the store and out."""
 
-from hashlib import blake2b
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
+from uuid import UUID
 
-import orjson
-
+from treemem_core.search.index import Indexed
 from treemem_core.store.database import Connection
 from treemem_core.store.queries import query
-from treemem_core.store.tables import space_id
-from treemem_core.text.terms import terms
-from treemem_core.tree.state import Content, NodeState
-from treemem_schemas.reads import Recall
+from treemem_core.text.gist import Gist, gist_of, text_hash
+from treemem_core.tree.state import NodeState
+from treemem_schemas.position import Position
 
-INDEX_COLUMNS = {"text_hash": "bytea", "terms": "text[]", "facets": "text[]"}
-
-
-class Match(NamedTuple):
-    id: str
-    length: int
-    terms: list[str]
+INDEX_COLUMNS = {"gist": "text", "text_hashes": "bytea[]"}
 
 
-def searched_text(content: Content) -> str:
-    text = content.get("text", "")
-    return f"{content['speaker']}: {text}" if content.get("speaker") else str(text)
+class Version(NamedTuple):
+    """Within one `generation`, a space's rows change only as its position moves on."""
+
+    generation: str
+    position: str
+    embedders: list[str]
 
 
-def index(node: NodeState) -> tuple[bytes | None, list[str] | None, list[str] | None]:
-    if not node.content:
-        return None, None, None
-    text = searched_text(node.content)
-    text_hash = blake2b(text.encode(), digest_size=16).digest()
-    return text_hash, terms(text), _facets(node.content.get("tags"), node.content.get("metadata"))
+def index(node: NodeState) -> tuple[str | None, list[bytes] | None]:
+    if not node.content or not (text := node.content.get("text")):
+        return None, None
+    gist = gist_of(node.content, node.at)
+    return gist.dumps(), [text_hash(text[passage.start : passage.stop]) for passage in gist.passages]
 
 
-def _facets(tags: list[str] | None, metadata: dict[str, Any] | None) -> list[str]:
-    """A hash for each tag and each top-level pair of the metadata, so a filter is an exact match."""
-    values = [*(tags or ()), *(metadata or {}).items()]
-    return [blake2b(orjson.dumps(v, option=orjson.OPT_SORT_KEYS), digest_size=10).hexdigest() for v in values]
+def version(connection: Connection, space: UUID) -> Version:
+    return Version(*connection.execute(query("index_version"), {"space": space}).fetchall()[0])
 
 
-class Search:
-    """The nodes that pass a recall's filters."""
-
-    def __init__(self, connection: Connection, tenant: str, request: Recall) -> None:
-        self._connection = connection
-        self._filters = {
-            "tenant": tenant,
-            "space": space_id(tenant, request.space),
-            "types": request.type,
-            "task": request.task,
-            "since": request.since,
-            "until": request.until,
-            "facets": _facets(request.tags, request.metadata),
-        }
-
-    def statistics(self) -> tuple[int, float]:
-        """How many nodes there are, and how many terms they have on average."""
-        ((count, length),) = self._run("term_statistics")
-        return count, length
-
-    def matches(self, wanted: list[str]) -> list[Match]:
-        return [Match(*row) for row in self._run("term_matches", terms=wanted)]
-
-    def similarities(self, model: str, vector: str, nearest: int, also: list[str]) -> dict[str, float]:
-        """The cosine of the nearest nodes, and of the nodes in `also` that have a vector."""
-        return dict(self._run("nearest", model=model, vector=vector, rows=nearest, also=also))
-
-    def _run(self, name: str, **parameters: Any) -> list[Any]:
-        return self._connection.execute(query(name), self._filters | parameters, prepare=False).fetchall()
+def changed(connection: Connection, space: UUID, since: str) -> Iterator[Indexed]:
+    rows = connection.execute(query("changed_nodes"), {"space": space, "since": since}, binary=True)
+    for id, position, created, *fields, gist, hashes in rows:
+        yield Indexed._make(
+            [id, Position(position), Position(created), *fields, gist and Gist.loads(gist), hashes]
+        )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from treemem_core.store.database import Connection
 from treemem_core.store.queries import query
 from treemem_core.store.tables import DEAD_LETTERS, SPACES
+from treemem_core.store.vectors import embedders
 from treemem_core.tree.state import SpaceState
 from treemem_events.codec import DeadLetter
 
@@ -17,13 +18,13 @@ class Totals:
     embed_backlog: int
     database_bytes: int
     counts: dict[str, int]
+    embedders: list[str]
 
 
 def totals(connection: Connection, schema: str) -> Totals:
     ((spaces, parked, dead, backlog, size),) = connection.execute(query("totals"), {"schema": schema})
-    return Totals(
-        spaces, parked, dead, backlog, size, dict(connection.execute(query("summed_counts")).fetchall())
-    )
+    counts: dict[str, int] = dict(connection.execute(query("summed_counts")).fetchall())
+    return Totals(spaces, parked, dead, backlog, size, counts, embedders(connection))
 
 
 def parked_spaces(connection: Connection, most: int) -> list[SpaceState]:

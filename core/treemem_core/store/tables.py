@@ -109,5 +109,16 @@ SNAPSHOTS: Table[SnapshotState] = Table("snapshots", SnapshotState, "position")
 JOURNAL: Table[JournalLine] = Table("journal", JournalLine, "position")
 DEAD_LETTERS: Table[DeadLetter] = Table("dead_letters", DeadLetter, "position")
 
-OF_A_SPACE = ["spaces", "nodes", "history", "usage", "tasks", "claims", "snapshots", "journal", "embed_queue"]
-NAMES = {*OF_A_SPACE, "dead_letters", "vectors", "checkpoints", "migrations"}
+OF_A_SPACE = [
+    "spaces",
+    "nodes",
+    "history",
+    "usage",
+    "tasks",
+    "claims",
+    "snapshots",
+    "journal",
+    "embed_queue",
+    "refolds",
+]
+NAMES = {*OF_A_SPACE, "dead_letters", "vectors", "embedders", "checkpoints", "migrations"}

@@ -117,6 +117,7 @@ def overwrite(connection: Connection, partition: int, tree: Tree) -> None:
     space = space_id(tree.space.tenant, tree.space.name)
     for table in OF_A_SPACE:
         connection.execute(query("delete_spaces", table=table), {"spaces": [space]})
+    connection.execute(query("note_refold"), {"space": space})
     save(connection, partition, {space: tree}, {})
 
 

@@ -1,15 +1,17 @@
 """Vectors, kept for each model and shared by equal texts within a tenant, and the queue that fills them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 from uuid import UUID
 
+import numpy as np
 import orjson
 from pgvector import Vector
 
+from treemem_core.search.index import Array
 from treemem_core.store.database import Connection, Database, scalar
 from treemem_core.store.queries import query
-from treemem_core.store.search import searched_text
+from treemem_core.text.gist import Gist
 
 TextKey = tuple[str, bytes]
 
@@ -19,18 +21,61 @@ def literal(vector: Any) -> str:
     return Vector(vector).to_text()
 
 
-def take_jobs(connection: Connection, model: str, most: int) -> tuple[int, dict[TextKey, str]]:
-    """Takes the oldest jobs, for good on commit: how many, and the texts that lack a vector."""
+def take_jobs(connection: Connection, model: str, most: int) -> tuple[bool, dict[TextKey, str]]:
+    """Takes the oldest jobs, for good on commit: whether more may wait, and texts that lack a vector.
+
+    Those are at most `most`, so a long document takes several turns and no transaction lasts long.
+    """
     rows = connection.execute(query("take_embed_jobs"), {"model": model, "rows": most}).fetchall()
-    return len(rows), {
-        (tenant, text_hash): searched_text(orjson.loads(content))
-        for tenant, text_hash, content in rows
-        if content
+    texts: dict[TextKey, str] = {}
+    unfinished = []
+    for *job, tenant, content, gist, hashes, missing in rows:
+        if missing and len(texts) < most:
+            text, spans = (
+                orjson.loads(content)["text"],
+                dict(zip(hashes, Gist.loads(gist).passages, strict=True)),
+            )
+            for hash in missing[: most - len(texts)]:
+                texts[tenant, hash] = text[spans[hash].start : spans[hash].stop]
+        if any((tenant, hash) not in texts for hash in missing or ()):
+            unfinished.append(job)
+    if unfinished:
+        columns = map(list, zip(*unfinished, strict=True))
+        connection.execute(
+            query("return_embed_jobs"), dict(zip(("serials", "spaces", "ids"), columns, strict=True))
+        )
+    return len(rows) == most or bool(unfinished), texts
+
+
+def load(
+    connection: Connection, tenant: str, model: str, hashes: list[bytes]
+) -> Iterator[tuple[int, Array | None]]:
+    """The index of each hash that the model has dealt with, and its vector if it got one."""
+    given = {"tenant": tenant, "model": model, "hashes": hashes}
+    for number, sent in connection.execute(query("load_vectors"), given, binary=True):
+        yield number, None if sent is None else np.frombuffer(sent, ">f4", offset=4)
+
+
+def count(connection: Connection, tenant: str, model: str, hashes: list[bytes]) -> int:
+    return int(scalar(connection, "count_vectors", tenant=tenant, model=model, hashes=hashes))
+
+
+def cosines(connection: Connection, tenant: str, model: str, hashes: list[bytes], vector: Array) -> Array:
+    """NaN where there is no vector."""
+    given = {
+        "tenant": tenant,
+        "model": model,
+        "hashes": hashes,
+        "vector": literal(vector),
+        "size": len(vector),
     }
+    return np.array(
+        connection.execute(query("cosines"), given, binary=True).fetchall()[0][0] or [], np.float32
+    )
 
 
 def save(connection: Connection, model: str, vectors: Mapping[TextKey, Any]) -> None:
-    """A vector of None records that the model failed on that text."""
+    """A vector of None records that the model failed on that text, or cannot read it."""
     parameters = {
         "model": model,
         "tenants": [tenant for tenant, _ in vectors],
@@ -44,11 +89,25 @@ def queue_missing(connection: Connection, model: str) -> int:
     return connection.execute(query("queue_missing_vectors"), {"model": model}).rowcount
 
 
+def choose(connection: Connection, model: str) -> None:
+    connection.execute(query("choose_embedder"), {"model": model})
+
+
+def embedders(connection: Connection) -> list[str]:
+    """The one that was chosen last comes first."""
+    return list(scalar(connection, "embedders"))
+
+
+def retire_others(connection: Connection, model: str) -> None:
+    connection.execute(query("retire_embedders"), {"model": model})
+
+
 def reuse(connection: Connection, old: Database, model: str | None) -> None:
-    """Copies another schema's vectors for the texts that are here, and drops the jobs which that does."""
+    """Copies another schema's vectors for the texts that are here, and leaves jobs only for the others."""
     if scalar(connection, "has_embeddings", schema=old.schema):
-        connection.execute(query("copy_vectors", other=old.quoted))
-        connection.execute(query("drop_embedded_jobs"), {"model": model})
+        connection.execute(query("copy_vectors", other=old.quoted), prepare=False)
+    if model:
+        queue_missing(connection, model)
 
 
 def any_job(connection: Connection) -> bool:

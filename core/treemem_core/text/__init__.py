@@ -1,1 +1,1 @@
-"""What is derived from text: search terms and vectors."""
+"""What is derived from text: terms, passages, dates and vectors, and the models that help with that."""

@@ -3,24 +3,86 @@
 import re
 import threading
 import unicodedata
+from collections import Counter
+from collections.abc import Iterator
 
 import Stemmer
 
-_HAN = r"\u3040-\u30ff\u3400-\u9fff\U00020000-\U0002ffff"
-_RUNS = re.compile(rf"([{_HAN}]+)|([^\W{_HAN}]{{1,64}})")
+from treemem_core.text.lexicon import IRREGULAR, STOP_WORDS
+
+# Chinese, and Japanese, Korean and Thai, whose words are not bounded by spaces either.
+UNSPACED = r"\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3\U00020000-\U0002ffff"
+# A lone character is only a hint, unless it is a word of a short query.
+HINT, _SHORT_QUERY_TERMS = 0.3, 30
+_WORD = rf"[^\W_{UNSPACED}]{{1,64}}"
+_RUNS = re.compile(rf"([{UNSPACED}]+)|({_WORD}(?:[-_./:@]{_WORD}){{0,15}}(?:\+\+|#(?!\w))?)")
+_JOINS = re.compile(r"[-_./:@]")
+_ACCENTS = re.compile(r"[\u0300-\u036f\u00ad\u200b-\u200d\u2060\ufeff]")
 _local = threading.local()
 
 
+def fold(text: str) -> str:
+    """Without case, accents or differences of width."""
+    if text.isascii():
+        return text.lower()
+    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
+    return unicodedata.normalize("NFC", bare)
+
+
 def terms(text: str) -> list[str]:
-    """Stemmed words; Chinese, which has no spaces, as single characters and pairs."""
+    """Stemmed words; identifiers whole and in parts; Chinese as characters, and as pairs of them."""
+    return [term for term, _ in _weighed(text)]
+
+
+def query_terms(query: str) -> dict[str, float]:
+    """Each term with its weight. One under 1 is a hint: it helps to rank, but is no match by itself."""
+    counts: Counter[str] = Counter()
+    weights: dict[str, float] = {}
+    for term, weight in _weighed(query):
+        counts[term] += 1
+        weights[term] = max(weight, weights.get(term, 0.0))
+    if len(weights) > _SHORT_QUERY_TERMS:
+        weights |= {term: HINT for term in weights if len(term) == 1}
+    return {term: weight * min(counts[term], 9) ** 0.5 for term, weight in weights.items()}
+
+
+def _weighed(text: str) -> list[tuple[str, float]]:
+    """A text of nothing but stop words keeps them, so that "The Who" can be found."""
+    runs = _RUNS.findall(fold(text))
+    return list(_terms(runs, STOP_WORDS)) or list(_terms(runs, frozenset()))
+
+
+def _terms(runs: list[tuple[str, str]], stop: frozenset[str]) -> Iterator[tuple[str, float]]:
+    words: list[str] = []
+    for unspaced, word in runs:
+        if unspaced:
+            yield from _characters(unspaced, stop)
+        elif len(parts := _JOINS.split(word)) > 1:
+            words += [word.replace("-", "").replace("_", ""), *parts]
+        else:
+            words.append(word)
     if not hasattr(_local, "stemmer"):  # a stemmer must stay on its thread
         _local.stemmer = Stemmer.Stemmer("english")
-    found: list[str] = []
-    words: list[str] = []
-    for han, word in _RUNS.findall(unicodedata.normalize("NFKC", text).casefold()):
-        if word:
-            words.append(word)
-        else:
-            found += [*han, *map(str.__add__, han, han[1:])]
-    found += _local.stemmer.stemWords(words)
-    return found
+    for stem in _local.stemmer.stemWords([IRREGULAR.get(word, word) for word in words if word not in stop]):
+        yield stem, 1.0
+
+
+def _characters(run: str, stop: frozenset[str]) -> Iterator[tuple[str, float]]:
+    """Pairs run across words, so a name is found however it was segmented, but never across a stop word."""
+    import rjieba  # loads a dictionary, which a deployment with no Chinese never needs
+
+    last = ""
+    for word in rjieba.cut(run):
+        if word in stop:
+            last = ""
+            continue
+        for character in word:
+            yield character, 1.0 if len(word) == 1 else HINT
+            if last:
+                yield last + character, 1.0
+            last = character
+
+
+def has_subject(text: str) -> bool:
+    """Whether it has more than stop words, as "and why?" has not."""
+    return any(_terms(_RUNS.findall(fold(text)), STOP_WORDS))

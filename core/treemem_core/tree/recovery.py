@@ -6,7 +6,8 @@ from dataclasses import replace
 from datetime import datetime
 from itertools import chain, islice, pairwise
 
-from treemem_core.tree.briefing import Briefing, count_tokens, is_chinese
+from treemem_core.tree.briefing import Briefing
+from treemem_core.tree.sheet import count_tokens, is_chinese
 from treemem_core.tree.state import Content, NodeState, SnapshotState, TaskState, Tree
 from treemem_core.tree.views import Viewpoint, show_claim, show_snapshot
 from treemem_schemas import ids

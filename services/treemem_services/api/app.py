@@ -20,8 +20,9 @@ from treemem_services.api.gate import Gate
 from treemem_services.api.probes import add_probes
 from treemem_services.api.problems import answer_errors
 from treemem_services.api.reads import add_reads
+from treemem_services.api.searches import add_searches
 from treemem_services.api.writes import add_writes
-from treemem_services.recall import query_vector
+from treemem_services.recall.finder import Finder
 from treemem_services.tokens import Tokens
 from treemem_services.touches import Touches
 
@@ -35,13 +36,12 @@ def create_app(runtime: Runtime) -> FastAPI:
     warnings.filterwarnings("ignore", "The 'alias' attribute with value")
     tokens = Tokens(runtime.settings)
     writers = ThreadPoolExecutor(_WRITE_THREADS, "write")
-    touches = Touches(runtime)
+    touches, finder = Touches(runtime), Finder(runtime)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_READ_THREADS, "read"))
-        # Loads the model before the first recall needs it.
-        threading.Thread(target=query_vector, args=(runtime, "."), daemon=True).start()
+        threading.Thread(target=finder.warm_up, daemon=True).start()
         yield
         touches.close()
         writers.shutdown()
@@ -58,6 +58,7 @@ def create_app(runtime: Runtime) -> FastAPI:
     failure = {"model": Problem, "description": "The cause, in `message`"}
     router = APIRouter(prefix="/v1", responses={"4XX": failure, 503: failure})
     add_writes(router, runtime, writers)
+    add_searches(router, runtime, finder, touches)
     add_reads(router, runtime, touches)
     app.include_router(router)
     add_probes(app, runtime)

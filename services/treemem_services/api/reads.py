@@ -17,8 +17,6 @@ from treemem_schemas.results import Page
 from treemem_services import lookups, recovery
 from treemem_services.api.gate import Caller
 from treemem_services.freshness import NotYet, eventually, read_space, when_folded
-from treemem_services.recall import query_vector
-from treemem_services.recall import recall as find
 from treemem_services.tokens import Access, Scope
 from treemem_services.touches import Touches
 
@@ -26,7 +24,7 @@ R = TypeVar("R", bound=reads.Read)
 T = TypeVar("T")
 
 
-def _allowed(access: Access, request: R, *also: Scope) -> R:
+def allowed(access: Access, request: R, *also: Scope) -> R:
     """The request as the token's agent asks it. Scopes in `also` do in place of `read`."""
     access.require(request.space, "read", *also)
     return request.model_copy(update={"agent": access.acting_as(request.agent)})
@@ -40,21 +38,10 @@ def add_reads(router: APIRouter, runtime: Runtime, touches: Touches) -> None:
         where: tuple[str, str, Any, bool] = (access.tenant, request.space, request.as_of, request.stale_ok)
         return await asyncio.to_thread(lambda: answer(recovery.tree_as_of(runtime, *where)))
 
-    @router.post("/recall")
-    async def recall(request: reads.Recall, access: Caller) -> Page[results.Hit]:
-        """The nodes that best match a query, best first."""
-        request = _allowed(access, request)
-        runtime.settings.limits.check_query(request.query)
-        vector = await asyncio.to_thread(query_vector, runtime, request.query)
-        hits = await fresh(access, request, lambda s, r: find(s, r, runtime.settings.embedder, vector))
-        if request.touch:
-            touches.add(access.tenant, request.space, (hit.id for hit in hits.items))
-        return hits
-
     @router.post("/resume")
     async def resume(request: reads.Resume, access: Caller) -> results.Recovery:
         """What an agent needs to go on with a task, within a token budget."""
-        recovered = await recovery.resume(runtime, access.tenant, _allowed(access, request))
+        recovered = await recovery.resume(runtime, access.tenant, allowed(access, request))
         if request.touch:
             touches.add(access.tenant, request.space, (node.id for node in recovered.nodes))
         return recovered
@@ -62,25 +49,30 @@ def add_reads(router: APIRouter, runtime: Runtime, touches: Touches) -> None:
     @router.post("/get")
     async def get(request: reads.Get, access: Caller) -> results.Node:
         """One node, by its id or its key."""
-        return await fresh(access, _allowed(access, request), lookups.get)
+        return await fresh(access, allowed(access, request), lookups.get)
 
     @router.post("/history")
     async def history(request: reads.History, access: Caller) -> Page[results.Node]:
         """A node's versions, with the current one last."""
-        return await fresh(access, _allowed(access, request), lookups.history)
+        return await fresh(access, allowed(access, request), lookups.history)
 
     @router.post("/nodes")
     async def nodes(request: reads.Nodes, access: Caller) -> Page[results.Node]:
         """The nodes that match, in order of creation."""
-        request = _allowed(access, request)
+        request = allowed(access, request)
         if request.as_of is None:
             return await fresh(access, request, lookups.nodes)
         return Page(items=await replayed(access, request, lambda tree: recovery.matching(tree, request)))
 
+    @router.post("/messages")
+    async def messages(request: reads.Messages, access: Caller) -> Page[results.Node]:
+        """A session's observations, oldest first. The cursor leads to earlier ones."""
+        return await fresh(access, allowed(access, request), lookups.messages)
+
     @router.post("/digest")
     async def digest(request: reads.Digest, access: Caller) -> results.Digested:
         """A hash of the whole tree, the same live and replayed."""
-        request = _allowed(access, request)
+        request = allowed(access, request)
         if request.as_of is None:
             return await fresh(access, request, lookups.digest, to_the_end=True)
         return results.Digested(digest=await replayed(access, request, digest_of))
@@ -88,12 +80,12 @@ def add_reads(router: APIRouter, runtime: Runtime, touches: Touches) -> None:
     @router.post("/tasks")
     async def tasks(request: reads.Read, access: Caller) -> Page[results.Task]:
         """The space's tasks, oldest first."""
-        return await fresh(access, _allowed(access, request), lookups.tasks)
+        return await fresh(access, allowed(access, request), lookups.tasks)
 
     @router.post("/snapshots")
     async def snapshots(request: reads.Snapshots, access: Caller) -> Page[results.Snapshot]:
         """Snapshots, oldest first."""
-        return await fresh(access, _allowed(access, request), lookups.snapshots)
+        return await fresh(access, allowed(access, request), lookups.snapshots)
 
     @router.post("/events")
     async def events(request: reads.Events, access: Caller) -> Page[results.EventRecord]:
@@ -104,18 +96,18 @@ def add_reads(router: APIRouter, runtime: Runtime, touches: Touches) -> None:
     @router.post("/outcome")
     async def outcome(request: reads.GetOutcome, access: Caller) -> results.EventRecord:
         """Waits for the event at a position to be folded, and says how it ended."""
-        request = _allowed(access, request, "write").model_copy(update={"after": [request.position]})
+        request = allowed(access, request, "write").model_copy(update={"after": [request.position]})
         return await fresh(access, request, lookups.outcome, even_if_parked=True)
 
     @router.post("/claim_status")
     async def claim_status(request: reads.GetClaim, access: Caller) -> results.ClaimStatus:
         """Who holds a claim, and what became of it."""
-        return await fresh(access, _allowed(access, request, "write"), lookups.claim_status)
+        return await fresh(access, allowed(access, request, "write"), lookups.claim_status)
 
     @router.post("/settle")
     async def settle(request: reads.Read, access: Caller) -> results.Settled:
         """Waits until all that the log holds of this space is folded and embedded."""
-        request, deadline = _allowed(access, request, "write"), time.monotonic() + request.timeout
+        request, deadline = allowed(access, request, "write"), time.monotonic() + request.timeout
         await asyncio.to_thread(touches.flush)
         space_id, position, last_job = await fresh(
             access,

@@ -64,13 +64,21 @@ CREATE TABLE history (
 CREATE TABLE nodes (
     LIKE history,
     -- Derived from the content, for search, and outside the digest.
-    text_hash bytea,
-    terms     text[],
-    facets    text[],
+    gist        text,
+    text_hashes bytea[],  -- one for each passage
     PRIMARY KEY (space_id, id)
 );
 CREATE INDEX nodes_in_order ON nodes (space_id, created_position);
+CREATE INDEX nodes_by_change ON nodes (space_id, position);
 CREATE INDEX nodes_by_task ON nodes (space_id, task) WHERE task IS NOT NULL;
+CREATE INDEX nodes_by_session ON nodes (space_id, session, created_position) WHERE session IS NOT NULL;
+CREATE INDEX nodes_essential ON nodes (space_id) WHERE pinned OR type = 'constraint';
+
+-- A new token says that the space was folded again, so that its rows may have changed at old positions.
+CREATE TABLE refolds (
+    space_id uuid PRIMARY KEY,
+    token    uuid NOT NULL DEFAULT gen_random_uuid()
+);
 
 CREATE TABLE usage (
     space_id     uuid NOT NULL,
@@ -158,7 +166,13 @@ CREATE TABLE embed_queue (
 );
 CREATE INDEX embed_queue_by_space ON embed_queue (space_id, serial);
 
--- A null embedding marks a text on which the model failed.
+-- The embedding models that have vectors here. There are several only until the latest has all of its own.
+CREATE TABLE embedders (
+    model     text COLLATE "C" PRIMARY KEY,
+    chosen_at timestamptz NOT NULL DEFAULT clock_timestamp()
+);
+
+-- A null embedding marks a text that the model failed on, or cannot read.
 CREATE TABLE vectors (
     tenant    text COLLATE "C" NOT NULL,
     model     text COLLATE "C" NOT NULL,

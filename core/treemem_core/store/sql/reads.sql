@@ -17,6 +17,25 @@ SELECT {columns} FROM (
 ) AS sized
 WHERE before < %(bytes)s ORDER BY created_position, id
 
+-- name: turn_page
+-- Newest first.
+SELECT {columns} FROM (
+    SELECT *, sum(size) OVER (ORDER BY created_position DESC) - size AS before FROM (
+        SELECT *, coalesce(octet_length(content), 0) AS size FROM nodes
+        WHERE space_id = %(space)s AND layer = 'observation' AND {session}
+          AND status = 'active' AND (expires_at IS NULL OR expires_at > now())
+          AND (%(cursor)s::text IS NULL OR created_position < %(cursor)s)
+        ORDER BY created_position DESC LIMIT %(rows)s
+    ) AS page
+) AS sized
+WHERE before < %(bytes)s ORDER BY created_position DESC
+
+-- name: essential_nodes
+SELECT {columns} FROM nodes
+WHERE space_id = %(space)s AND (pinned OR type = 'constraint') AND (pinned OR source = 'user')
+  AND status = 'active' AND (expires_at IS NULL OR expires_at > now()) AND (task IS NULL OR task = %(task)s)
+ORDER BY type = 'constraint' DESC, pinned DESC, importance DESC, position DESC LIMIT %(rows)s
+
 -- name: task_nodes
 SELECT {columns} FROM nodes WHERE space_id = %(space)s AND task = %(task)s
 

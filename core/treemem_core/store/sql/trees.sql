@@ -20,5 +20,8 @@ DELETE FROM {table} WHERE ctid = ANY(ARRAY(
 -- name: delete_spaces
 DELETE FROM {table} WHERE space_id = ANY(%(spaces)s::uuid[])
 
+-- name: note_refold
+INSERT INTO refolds (space_id) VALUES (%(space)s)
+
 -- name: copy_rows
 COPY {table} ({columns}) FROM STDIN (FORMAT BINARY)

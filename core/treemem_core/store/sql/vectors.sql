@@ -2,14 +2,20 @@
 WITH taken AS (
     DELETE FROM embed_queue WHERE serial = ANY(ARRAY(
         SELECT serial FROM embed_queue ORDER BY serial LIMIT %(rows)s FOR UPDATE SKIP LOCKED
-    )) RETURNING space_id, id
+    )) RETURNING serial, space_id, id
 )
-SELECT wanted.* FROM taken LEFT JOIN LATERAL (
-    SELECT tenant, text_hash, content FROM nodes JOIN spaces USING (space_id)
-    WHERE space_id = taken.space_id AND id = taken.id AND text_hash IS NOT NULL AND NOT EXISTS (
-        SELECT FROM vectors WHERE tenant = spaces.tenant AND model = %(model)s AND text_hash = nodes.text_hash
-    ) LIMIT 1
-) AS wanted ON true
+SELECT serial, taken.space_id, taken.id, wanted.* FROM taken LEFT JOIN LATERAL (
+    SELECT tenant, content, gist, text_hashes, ARRAY(
+        SELECT hash FROM unnest(text_hashes) AS hash WHERE (
+            SELECT true FROM vectors WHERE tenant = spaces.tenant AND model = %(model)s AND text_hash = hash
+        ) IS NULL
+    ) AS missing
+    FROM nodes JOIN spaces USING (space_id) WHERE space_id = taken.space_id AND id = taken.id LIMIT 1
+) AS wanted ON true ORDER BY serial
+
+-- name: return_embed_jobs
+INSERT INTO embed_queue (serial, space_id, id) OVERRIDING SYSTEM VALUE
+SELECT * FROM unnest(%(serials)s::bigint[], %(spaces)s::uuid[], %(ids)s::text[])
 
 -- name: save_vectors
 INSERT INTO vectors (tenant, model, text_hash, embedding)
@@ -18,24 +24,51 @@ FROM unnest(%(tenants)s::text[], %(hashes)s::bytea[], %(vectors)s::text[]) AS ne
 ORDER BY tenant, text_hash
 ON CONFLICT DO NOTHING
 
+-- name: load_vectors
+SELECT number - 1, found.* FROM unnest(%(hashes)b::bytea[]) WITH ORDINALITY AS wanted (hash, number), LATERAL (
+    SELECT vector_send(embedding) FROM vectors
+    WHERE tenant = %(tenant)s AND model = %(model)s AND text_hash = hash LIMIT 1
+) AS found
+
+-- name: cosines
+-- An exact scan. Vectors are of unit length, so the inner product is the cosine.
+WITH query AS MATERIALIZED (SELECT %(vector)s::text::vector AS vector)
+SELECT array_agg(coalesce((
+    SELECT -(embedding <#> (SELECT vector FROM query)) FROM vectors
+    WHERE tenant = %(tenant)s AND model = %(model)s AND text_hash = hash AND vector_dims(embedding) = %(size)s
+), 'NaN') ORDER BY number)
+FROM unnest(%(hashes)b::bytea[]) WITH ORDINALITY AS wanted (hash, number)
+
+-- name: count_vectors
+SELECT count(*) FROM unnest(%(hashes)b::bytea[]) AS hash
+WHERE (SELECT true FROM vectors WHERE tenant = %(tenant)s AND model = %(model)s AND text_hash = hash)
+
+-- name: choose_embedder
+INSERT INTO embedders (model) VALUES (%(model)s) ON CONFLICT (model) DO UPDATE SET chosen_at = clock_timestamp()
+
+-- name: embedders
+SELECT ARRAY(SELECT model FROM embedders ORDER BY chosen_at DESC)
+
+-- name: retire_embedders
+WITH retired AS (DELETE FROM embedders WHERE model <> %(model)s RETURNING model)
+DELETE FROM vectors WHERE model IN (SELECT model FROM retired)
+
 -- name: queue_missing_vectors
 INSERT INTO embed_queue (space_id, id)
-SELECT space_id, id FROM nodes JOIN spaces USING (space_id)
-WHERE text_hash IS NOT NULL
-  AND NOT EXISTS (
-      SELECT FROM vectors WHERE tenant = spaces.tenant AND model = %(model)s AND text_hash = nodes.text_hash
-  )
-  AND NOT EXISTS (SELECT FROM embed_queue WHERE space_id = nodes.space_id AND id = nodes.id)
+SELECT space_id, id FROM (
+    SELECT DISTINCT space_id, id FROM nodes JOIN spaces USING (space_id), unnest(text_hashes) AS hash
+    WHERE NOT EXISTS (SELECT FROM vectors WHERE tenant = spaces.tenant AND model = %(model)s AND text_hash = hash)
+) AS lacking
+WHERE NOT EXISTS (SELECT FROM embed_queue WHERE space_id = lacking.space_id AND id = lacking.id)
+ORDER BY space_id
 
 -- name: copy_vectors
+INSERT INTO embedders SELECT model, chosen_at FROM {other}.embedders;
 INSERT INTO vectors SELECT tenant, model, text_hash, embedding FROM {other}.vectors AS old
-WHERE embedding IS NOT NULL AND EXISTS (
-    SELECT FROM nodes JOIN spaces USING (space_id) WHERE tenant = old.tenant AND text_hash = old.text_hash
-)
-
--- name: drop_embedded_jobs
-DELETE FROM embed_queue USING nodes JOIN spaces USING (space_id) JOIN vectors USING (tenant, text_hash)
-WHERE embed_queue.space_id = nodes.space_id AND embed_queue.id = nodes.id AND model = %(model)s
+WHERE embedding IS NOT NULL AND (tenant, text_hash) IN (
+    SELECT tenant, unnest(text_hashes) FROM nodes JOIN spaces USING (space_id)
+);
+DELETE FROM embed_queue
 
 -- name: any_embed_job
 SELECT EXISTS (SELECT FROM embed_queue)
@@ -50,7 +83,5 @@ SELECT count(*) FROM embed_queue WHERE space_id = %(space)s AND serial <= %(seri
 INSERT INTO embed_queue (space_id, id) SELECT * FROM unnest(%(spaces)b::uuid[], %(ids)b::text[])
 
 -- name: has_embeddings
-SELECT EXISTS (
-    SELECT FROM information_schema.columns
-    WHERE table_schema = %(schema)s AND table_name = 'vectors' AND column_name = 'embedding'
-)
+SELECT count(*) = 2 FROM information_schema.columns WHERE table_schema = %(schema)s
+  AND (table_name, column_name) IN (('vectors', 'embedding'), ('embedders', 'chosen_at'))

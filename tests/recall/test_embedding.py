@@ -4,18 +4,13 @@ from treemem import Unavailable
 from treemem_core import metrics
 from treemem_core.projection.rebuild import rebuild
 from treemem_core.settings import DEFAULT_EMBEDDER
-from treemem_core.text.embedder import Embedder
+from treemem_core.text.models.onnx import OnnxModel, fetch_model
 from treemem_workers.embed import embed
 
 
 @pytest.fixture
 def deployment(deploy):
     return deploy(embedder=DEFAULT_EMBEDDER)
-
-
-def fold_and_embed(deployment):
-    deployment.fold()
-    embed(deployment.runtime)
 
 
 def test_settle_waits_for_vectors_and_recall_does_not(deployment):
@@ -36,7 +31,7 @@ def test_equal_texts_share_a_vector_within_a_tenant_only(deployment):
     for tenant, space in [("acme", "a"), ("acme", "b"), ("globex", "a")]:
         deployment.memory(space, token=deployment.tokens.issue(tenant)).remember("the same text")
 
-    fold_and_embed(deployment)
+    deployment.settle()
 
     assert deployment.sql("SELECT tenant FROM vectors ORDER BY 1") == [("acme",), ("globex",)]
 
@@ -44,7 +39,7 @@ def test_equal_texts_share_a_vector_within_a_tenant_only(deployment):
 def test_a_rebuild_reuses_vectors(deployment):
     memory = deployment.memory()
     memory.remember("We adopted a kitten")
-    fold_and_embed(deployment)
+    deployment.settle()
 
     rebuild(deployment.runtime)
 
@@ -53,17 +48,17 @@ def test_a_rebuild_reuses_vectors(deployment):
 
 
 def test_a_text_on_which_the_model_fails_is_counted_and_found_by_its_words(deployment, monkeypatch):
-    def choking(self, texts, run=Embedder._run):
+    def choking(self, texts, run=OnnxModel._run):
         if "poison ivy" in texts:
             raise RuntimeError
         return run(self, texts)
 
-    monkeypatch.setattr(Embedder, "_run", choking)
+    monkeypatch.setattr(OnnxModel, "_run", choking)
     memory, before = deployment.memory(), metrics.EMBED_FAILURES._value.get()
     for text in ("oak", "poison ivy", "birch"):
         memory.remember(text)
 
-    fold_and_embed(deployment)
+    deployment.settle()
 
     memory.settle()
     assert metrics.EMBED_FAILURES._value.get() == before + 1
@@ -77,7 +72,41 @@ def test_without_its_model_recall_goes_by_words_and_the_jobs_wait(deploy, tmp_pa
     memory.remember("We adopted a kitten")
 
     with pytest.raises(Unavailable, match="cannot load the embedding model"):
-        fold_and_embed(deployment)
+        deployment.settle()
 
     assert len(memory.recall("kitten")) == 1
     assert deployment.sql("SELECT count(*) FROM embed_queue") == [(1,)]
+
+
+def test_with_no_model_recall_goes_by_words_and_says_so_once(deploy, caplog):
+    deployment = deploy(embedder="none")
+    memory = deployment.memory()
+    memory.remember("We adopted a kitten")
+    deployment.fold()
+
+    assert [len(memory.recall(query)) for query in ("kittens", "which pet?")] == [1, 0]
+    assert caplog.text.count("by words alone: the server has no embedding model") == 1
+
+
+def test_an_english_model_gives_chinese_no_vector_and_says_what_would(deployment):
+    memory = deployment.memory()
+    for text in ("我下周去杭州出差", "I am going to 杭州 next week"):
+        memory.remember(text)
+    deployment.settle()
+
+    assert deployment.sql("SELECT count(*), count(embedding) FROM vectors") == [(2, 1)]
+    assert all("meaning" not in hit.why for hit in memory.recall("杭州"))
+    assert "TREEMEM_EMBEDDER=multilingual" in memory.context("杭州").notices[0]
+
+
+def test_a_model_is_loaded_from_a_folder(deploy, tmp_path):
+    folder, graph = fetch_model(DEFAULT_EMBEDDER)
+    (tmp_path / "tokenizer.json").symlink_to(folder / "tokenizer.json")
+    (tmp_path / "model.onnx").symlink_to(graph)
+    deployment = deploy(embedder=tmp_path)
+    memory = deployment.memory()
+    memory.remember("We adopted a kitten")
+
+    deployment.settle()
+
+    assert len(memory.recall("which pet?")) == 1

@@ -1,0 +1,81 @@
+"""Picks a space's best nodes: filters first, then one passage a node, and one node for each thing said."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+
+from treemem_core.search.index import Array, Index, day_of, microseconds
+from treemem_core.search.query import Query
+from treemem_core.search.scoring import score
+from treemem_core.text.gist import facets
+from treemem_schemas.position import Position
+from treemem_schemas.reads import Recall
+
+# At a `decay` of 1, the most that age takes off a score, and the days in which it takes half of that.
+_AGE_PENALTY, _AGE_HALF_DAYS = 0.5, 180
+
+
+@dataclass(frozen=True)
+class Candidate:
+    id: str
+    position: Position
+    span: tuple[int, int]
+    why: dict[str, float]
+    fingerprint: int
+    repeats: int
+    asked_by: str | None
+    """The id of the turn whose question this answers."""
+
+
+def candidates(
+    index: Index, query: Query, closeness: Array | None, request: Recall, most: int, now: datetime
+) -> list[Candidate]:
+    layout, today = index.layout, day_of(now)
+    alive = layout["expires"] > today
+    scores = score(index, query, closeness, alive)
+    # Whoever names a tag or metadata has said what is relevant, so then the query need only match the space.
+    relevant = alive & scores.matched.any() if request.tags or request.metadata else scores.matched
+    places = np.flatnonzero(relevant & _passes(index, request))
+    # Age counts from the space's latest node, so that an idle or imported space ranks as it did in its day.
+    age = (min(today, layout["day"].max()) - layout["day"]).clip(0)
+    aged = request.decay * _AGE_PENALTY * (np.exp2(-age / _AGE_HALF_DAYS) - 1)
+    places = places[np.lexsort([-layout["created"][places], -(scores.total() + aged)[places]])]
+
+    said = layout["fingerprint"][places]
+    _, firsts = np.unique(said, return_index=True)
+    chosen = []
+    for place in places[np.sort(firsts)[:most]].tolist():
+        node = index.nodes[layout.row[place]]
+        before = index.nodes[layout.row[place - 1]] if layout.after_question[place] else node
+        same = np.unique(layout["created"][places[said == layout["fingerprint"][place]]])
+        chosen.append(
+            Candidate(
+                id=node[0],
+                position=node[1],
+                span=(int(layout["start"][place]), int(layout["stop"][place])),
+                why=scores.why(place) | {"age": float(aged[place])},
+                fingerprint=int(layout["fingerprint"][place]),
+                repeats=len(same) - 1,
+                asked_by=before[0] if before != node else None,
+            )
+        )
+    return chosen
+
+
+def _passes(index: Index, request: Recall) -> Array:
+    layout = index.layout
+    passes = np.ones(layout.size, bool)
+    if request.type is not None:
+        passes &= np.isin(layout["type"], [index.code(name) for name in request.type])
+    if request.task is not None:
+        passes &= layout["task"] == index.code(request.task)
+    if request.since:
+        passes &= layout["at"] >= microseconds(request.since)
+    if request.until:
+        passes &= layout["at"] <= microseconds(request.until)
+    for facet in facets(request.tags, request.metadata):
+        has = np.zeros(layout.size, bool)
+        has[index.with_facet(facet)] = True
+        passes &= has
+    return passes

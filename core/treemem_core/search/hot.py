@@ -1,0 +1,126 @@
+"""The hot tier: the indexes of recently searched spaces. Each is brought up to date before it is used."""
+
+import threading
+from collections import OrderedDict
+from itertools import islice
+
+import numpy as np
+
+from treemem_core.search.index import Array, Index
+from treemem_core.store import search, vectors
+from treemem_core.store.database import Connection, Database
+from treemem_core.store.search import Version
+from treemem_core.store.tables import space_id
+
+_CHUNK = 5000
+
+
+class _Matrix:
+    """One model's vectors, by row of the index."""
+
+    def __init__(self, size: int) -> None:
+        self.values = np.zeros((0, size), np.float32)
+        self.dealt_with, self.present = np.zeros(0, bool), np.zeros(0, bool)
+
+    def grow(self, rows: int) -> None:
+        if rows > len(self.values):
+            more = rows + rows // 8 - len(self.values)
+            self.values = np.pad(self.values, ((0, more), (0, 0)))
+            self.dealt_with, self.present = (
+                np.pad(self.dealt_with, (0, more)),
+                np.pad(self.present, (0, more)),
+            )
+
+
+class HotSpace:
+    """Use it only with `lock` held."""
+
+    def __init__(self, database: Database, tenant: str, name: str, room: int) -> None:
+        self.lock = threading.Lock()
+        self.index = Index()
+        self._database, self._tenant, self._id = database, tenant, space_id(tenant, name)
+        self._room = room
+        self._generation = self._position = ""
+        self._matrices: dict[str, _Matrix] = {}
+        self._changed_to: str | None = None
+
+    @property
+    def bytes(self) -> int:
+        return self.index.bytes + sum(matrix.values.nbytes for matrix in self._matrices.values())
+
+    def catch_up(self, seen: Version) -> None:
+        if (seen.generation, seen.position) == (self._generation, self._position):
+            return
+        with self._database.read() as connection:
+            now = search.version(connection, self._id)
+            if now.generation != self._generation or now.position < self._position or self.index.mostly_dead:
+                self.index, self._matrices, self._position = Index(), {}, ""
+            self._generation = ""  # if this fails halfway, the next call starts afresh
+            changed = search.changed(connection, self._id, self._position)
+            while nodes := list(islice(changed, _CHUNK)):
+                self.index.put(nodes)
+            self._generation, self._position = now.generation, now.position
+
+    def models(self, configured: str, seen: Version) -> list[str]:
+        """Best first. In a change of model, a space keeps to the old until the new has as much of it."""
+        others = [model for model in seen.embedders if model != configured]
+        if not others or self._changed_to == configured:
+            return [configured]
+        hashes = [self.index.hashes[row] for row in self.index.layout.row]
+        with self._database.read() as connection:
+            counts = {m: vectors.count(connection, self._tenant, m, hashes) for m in (configured, *others)}
+        best = max(counts, key=counts.__getitem__)
+        self._changed_to = configured if counts[configured] == len(hashes) else None
+        return list(dict.fromkeys([best, configured]))
+
+    def cosines(self, model: str, vector: Array) -> Array:
+        """By place in the layout, and NaN where there is no vector."""
+        rows, count = self.index.layout.row, len(self.index.rows)
+        if 4 * len(vector) * count > self._room:  # too large to hold, so Postgres scans it
+            self._matrices = {}
+            with self._database.read() as connection:
+                hashes = [self.index.hashes[row] for row in rows]
+                return vectors.cosines(connection, self._tenant, model, hashes, vector)
+        if model not in self._matrices or self._matrices[model].values.shape[1] != len(vector):
+            self._matrices = {model: _Matrix(len(vector))}
+        matrix = self._matrices[model]
+        matrix.grow(count)
+        if len(awaited := rows[~matrix.dealt_with[rows]]):
+            with self._database.read() as connection:
+                for start in range(0, len(awaited), _CHUNK):
+                    self._load(connection, model, matrix, awaited[start : start + _CHUNK])
+        return np.where(matrix.present[rows], (matrix.values[:count] @ vector)[rows], np.nan)
+
+    def _load(self, connection: Connection, model: str, matrix: _Matrix, rows: Array) -> None:
+        hashes = [self.index.hashes[row] for row in rows]
+        for number, vector in vectors.load(connection, self._tenant, model, hashes):
+            matrix.dealt_with[rows[number]] = True
+            if vector is not None and len(vector) == matrix.values.shape[1]:
+                matrix.values[rows[number]], matrix.present[rows[number]] = vector, True
+
+
+class HotTier:
+    """Holds about `room` bytes, and lets go of the spaces that were searched longest ago."""
+
+    def __init__(self, database: Database, room: int) -> None:
+        self._database, self._room = database, room
+        self._spaces: OrderedDict[tuple[str, str], tuple[HotSpace, int]] = OrderedDict()
+        self._bytes = 0
+        self._lock = threading.Lock()
+
+    def space(self, tenant: str, name: str) -> HotSpace:
+        with self._lock:
+            if (tenant, name) not in self._spaces:
+                self._spaces[tenant, name] = HotSpace(self._database, tenant, name, self._room // 2), 0
+            self._spaces.move_to_end((tenant, name))
+            return self._spaces[tenant, name][0]
+
+    def weigh(self, tenant: str, name: str) -> None:
+        """Call after a search, which may have made the space's index larger."""
+        with self._lock:
+            if held := self._spaces.get((tenant, name)):
+                space, before = held
+                self._spaces[tenant, name] = space, (size := space.bytes)
+                self._bytes += size - before
+            while self._bytes > self._room and len(self._spaces) > 1:
+                self._bytes -= self._spaces.popitem(last=False)[1][1]

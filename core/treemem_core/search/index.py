@@ -1,0 +1,179 @@
+"""One space's active nodes, as arrays. A node has a row for each of its passages."""
+
+from array import array
+from collections import defaultdict
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+
+from treemem_core.text.gist import Gist
+from treemem_core.text.terms import fold
+from treemem_schemas.position import Position
+
+Array = npt.NDArray[Any]
+_UNIX = datetime(1970, 1, 1, tzinfo=UTC)
+_ROW = np.dtype(
+    [(name, "?") for name in ("live", "turn", "timed")]
+    + [(name, "i4") for name in ("branch", "voice", "speaker", "type", "task", "start", "stop")]
+    + [(name, "f4") for name in ("length", "specifics", "questioning")]
+    + [("created", "i8"), ("fingerprint", "i8"), ("at", "i8"), ("day", "f8"), ("expires", "f8")],
+    align=True,
+)
+# How far a turn's words reach into the turns after it and before it, at each step.
+_ONWARD, _BACKWARD = 0.75, 0.6
+STEPS = np.array([1, 2, 3, 4, -1, -2, -3])
+
+
+def day_of(moment: datetime) -> float:
+    """The day's ordinal, with its fraction."""
+    return _UNIX.toordinal() + moment.timestamp() / 86400
+
+
+def microseconds(moment: datetime) -> int:
+    return (moment - _UNIX) // timedelta(microseconds=1)
+
+
+class Indexed(NamedTuple):
+    """A node as the store hands it over. It has no gist if it is not to be found."""
+
+    id: str
+    position: Position
+    created_position: Position
+    layer: str
+    type: str
+    task: str | None
+    path: str
+    session: str | None
+    role: str | None
+    at: datetime
+    expires_at: datetime | None
+    gist: Gist | None
+    hashes: list[bytes]
+
+
+class Index:
+    """Rows are only added. Those of a node that has changed are marked dead."""
+
+    def __init__(self) -> None:
+        self.rows = np.zeros(0, _ROW)
+        self.nodes: list[tuple[str, Position]] = []
+        self.hashes: list[bytes] = []
+        self.periods = array("q")  # a row, a first day, an end, and so on
+        self.speakers: set[str] = set()
+        self._rows_of: dict[str, range] = {}
+        self._terms: dict[str, array[int]] = defaultdict(lambda: array("i"))
+        self._facets: dict[str, array[int]] = defaultdict(lambda: array("i"))
+        self._codes: dict[object, int] = {None: 0}
+        self._postings = 0
+
+    @property
+    def bytes(self) -> int:
+        """An estimate."""
+        return 2000 + 600 * len(self.rows) + 5 * self._postings + 200 * (len(self._terms) + len(self._facets))
+
+    @property
+    def mostly_dead(self) -> bool:
+        return len(self.rows) > 2 * int(self.rows["live"].sum()) + 1000
+
+    def code(self, name: object) -> int:
+        """The number that stands for a name in the rows, or -1 if none has it."""
+        return self._codes.get(name, -1)
+
+    def put(self, nodes: list[Indexed]) -> None:
+        """Each node may come once."""
+        added: list[tuple[Any, ...]] = []
+        for node in nodes:
+            if old := self._rows_of.pop(node.id, None):
+                self.rows["live"][old.start : old.stop] = False
+            if node.gist:
+                added += self._add(node, node.gist)
+        if nodes:
+            self.rows = np.concatenate([self.rows, np.array(added, _ROW)])
+            vars(self).pop("layout", None)
+
+    @cached_property
+    def layout(self) -> "Layout":
+        return Layout(self.rows)
+
+    def with_term(self, term: str) -> tuple[Array, Array]:
+        """The places in the layout that have a term, and how often each has it."""
+        return np.unique(self.layout.places(self._terms.get(term, ())), return_counts=True)
+
+    def with_facet(self, facet: str) -> Array:
+        return self.layout.places(self._facets.get(facet, ()))
+
+    def _add(self, node: Indexed, gist: Gist) -> list[tuple[Any, ...]]:
+        speaker = fold(gist.speaker).strip() if gist.speaker else None
+        self.speakers.update([speaker] if speaker else [])
+        turn = node.layer == "observation"
+        branch = (turn, ("session", node.session) if node.session else node.path)
+        names = (branch, (speaker, node.role), speaker, node.type, node.task)
+        codes = [self._codes.setdefault(name, len(self._codes)) for name in names]
+        created = node.created_position.epoch << 48 | node.created_position.offset
+        times = microseconds(node.at), day_of(node.at), day_of(node.expires_at) if node.expires_at else np.inf
+        self._rows_of[node.id] = rows = range(len(self.nodes), len(self.nodes) + len(gist.passages))
+        self.nodes += [(node.id, node.position)] * len(rows)
+        self.hashes += node.hashes
+        added = []
+        for row, passage in zip(rows, gist.passages, strict=True):
+            terms = passage.terms.split()
+            for term in terms:
+                self._terms[term].append(row)
+            for facet in gist.facets:
+                self._facets[facet].append(row)
+            for first, end in passage.periods:
+                self.periods.extend((row, first, end))
+            self._postings += len(terms) + len(gist.facets)
+            traits = (passage.start, passage.stop, len(terms), passage.specifics, passage.questioning)
+            added.append((True, turn, passage.timed, *codes, *traits, created, gist.fingerprint, *times))
+        return added
+
+
+class Layout:
+    """The live rows, branch by branch in the order they were written, so that neighbours lie side by side."""
+
+    def __init__(self, rows: Array) -> None:
+        live = np.flatnonzero(rows["live"])
+        self.row: Array = live[np.lexsort([rows[name][live] for name in ("start", "created", "branch")])]
+        self.size = len(self.row)
+        self.place: Array = np.full(len(rows), -1)
+        self.place[self.row] = np.arange(self.size)
+        self._columns = {name: rows[name][self.row] for name in _ROW.names or ()}
+        opens = self["branch"] != shifted(self["branch"], 1)
+        self._branch_starts, self._branch_of = np.flatnonzero(opens), np.cumsum(opens) - 1
+        self.depth: Array = np.arange(self.size) - self._branch_starts[self._branch_of]
+
+        self.after_question: Array = ~opens & self["turn"] & (shifted(self["questioning"], 1) > 0)
+        # A reply leans on the turn before it. One voice that goes on may as well be listing unrelated things.
+        replies = self.after_question | (self["voice"] != shifted(self["voice"], 1))
+        bond = np.where(opens | ~self["turn"], 0.0, np.where(replies, 1.0, 0.5))
+        self.in_dialogue: Array = (bond == 1) | (shifted(bond, -1) == 1)
+        onward = np.cumprod([_ONWARD * shifted(bond, -step) for step in STEPS[STEPS > 0]], axis=0)
+        backward = np.cumprod([_BACKWARD * shifted(bond, -step - 1) for step in STEPS[STEPS < 0]], axis=0)
+        self.reach: Array = np.concatenate([onward, backward])
+        """For each of STEPS, the share of a place's match that passes to the place that far on."""
+
+    def __getitem__(self, column: str) -> Array:
+        return self._columns[column]
+
+    def places(self, rows: "array[int] | tuple[()]") -> Array:
+        found: Array = self.place[np.array(rows, dtype=np.intp)]
+        live: Array = found[found >= 0]
+        return live
+
+    def best_of_branch(self, scores: Array) -> Array:
+        best: Array = np.maximum.reduceat(scores, self._branch_starts)[self._branch_of]
+        return best
+
+
+def shifted(values: Array, step: int) -> Array:
+    """Each value moved `step` places on, with zeros where nothing arrives."""
+    moved = np.zeros_like(values)
+    if 0 <= step < len(values):
+        moved[step:] = values[: len(values) - step]
+    elif 0 < -step < len(values):
+        moved[:step] = values[-step:]
+    return moved

@@ -1,0 +1,63 @@
+"""What a query asks for: its subject, and the people and times that it names."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import date
+
+from treemem_core.text import dates
+from treemem_core.text.lexicon import STOP_WORDS
+from treemem_core.text.terms import UNSPACED, fold, has_subject, query_terms
+
+_LETTER = rf"[^\W{UNSPACED}]"
+
+
+@dataclass(frozen=True)
+class Query:
+    """`subject` lacks the speakers' names, which would pull its vector towards every greeting."""
+
+    subject: str
+    terms: dict[str, float]
+    speakers: list[str]
+    periods: list[dates.Period]
+    asks_when: bool
+
+
+def understand(text: str, speakers: Collection[str], today: date) -> Query:
+    found = dates.mentions(text, today)
+    timeless = text
+    for mention in reversed(found):
+        timeless = f"{timeless[: mention.start]} {timeless[mention.stop :]}"
+    named = _named(text, speakers)
+    subject = _without(text, list(named.values()))
+    # A second name is part of what is asked about; the first is whom it is asked of.
+    rest = _without(timeless, list(named.values())[:1])
+    return Query(
+        subject if has_subject(subject) else text,
+        query_terms(rest) if has_subject(rest) or not (named or found) else {},
+        list(named),
+        list(dates.periods_asked(text, found, today)),
+        dates.asks_when(text),
+    )
+
+
+def _named(text: str, speakers: Collection[str]) -> dict[str, str]:
+    """The speakers that a text names, in full or by first name, in order, with a pattern for each."""
+    folded, places = fold(text), []
+    for speaker in speakers:
+        for name in dict.fromkeys([speaker, speaker.split()[0]]):
+            if name not in folded or (name in STOP_WORDS and f" {name.title()}" not in text):
+                continue
+            before, after = (rf"(?<!{_LETTER})", rf"(?:['’]s)?(?!{_LETTER})")
+            bounds = [
+                bound * bool(re.match(_LETTER, end)) for bound, end in ((before, name[0]), (after, name[-1]))
+            ]
+            pattern = re.escape(name).join(bounds)
+            if match := re.search(pattern, folded):
+                places.append((match.start(), -len(name), speaker, pattern))
+                break
+    return {speaker: pattern for *_, speaker, pattern in sorted(places)}
+
+
+def _without(text: str, patterns: list[str]) -> str:
+    return " ".join(re.sub("|".join(patterns), " ", fold(text)).split()) if patterns else text

@@ -1,0 +1,165 @@
+"""Scores every passage of a space against a query. docs/recall.md gives the reasons and the figures."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from treemem_core.search.index import STEPS, Array, Index, Layout, shifted
+from treemem_core.search.query import Query
+from treemem_core.text.dates import Period
+from treemem_core.text.terms import terms
+
+# What one unit of each measure adds to a score. `Hit.why` sums them by the name before the dot.
+FACTORS = {
+    "words": 3.0,
+    "meaning": 0.4,
+    "neighbours.words": 3.0,
+    "neighbours.meaning": 0.11,
+    "neighbours.question": 0.2,
+    "branch": 0.4,
+    "speaker": 2.6,
+    "time.said": 4.0,
+    "time.mentioned": 1.3,
+    "time.when": 2.3,
+    "detail.specifics": 1.2,
+    "detail.questioning": -2.3,
+    "detail.opening": 1.2,
+}
+_SATURATION, _BY_LENGTH, _MOST_FOR_WORDS = 0.8, 0.5, 1.4
+# Rarity is judged among at least this many passages, so that a tiny space scores as a large one does.
+_FEWEST = 100
+# In standard deviations above unrelated texts: the least closeness that counts as a match by meaning.
+_RELATED = 1.5
+_TOLD_WITHIN_DAYS = 7
+
+
+@dataclass(frozen=True)
+class Scores:
+    """By place in the layout. A passage that has not `matched` is scored all the same, but is noise."""
+
+    measures: dict[str, Array]
+    matched: Array
+
+    def total(self, factors: Mapping[str, float] = FACTORS) -> Array:
+        total: Array = np.sum([factors[name] * values for name, values in self.measures.items()], axis=0)
+        return total
+
+    def why(self, place: int, factors: Mapping[str, float] = FACTORS) -> dict[str, float]:
+        shares: dict[str, float] = {}
+        for name, values in self.measures.items():
+            signal = name.partition(".")[0]
+            shares[signal] = shares.get(signal, 0.0) + factors[name] * float(values[place])
+        return shares
+
+
+def score(index: Index, query: Query, closeness: Array | None, alive: Array) -> Scores:
+    """`closeness` is by place, NaN where there is no vector, and None if no model has read the query."""
+    layout = index.layout
+    words, nearby_words, matched = _words(index, query, alive)
+    measures = {"words": words, "neighbours.words": nearby_words}
+    own = FACTORS["words"] * words
+    if closeness is not None:
+        unknown = np.isnan(closeness)
+        meaning = np.where(unknown | ~alive, 0.0, closeness)
+        # Among many texts, some lie close to any query by chance.
+        if matched.any() or meaning.max() >= max(_RELATED, math.sqrt(0.7 * math.log(layout.size))):
+            matched |= meaning >= _RELATED
+        # A passage that awaits its vector must not lose to older ones for that alone.
+        meaning = np.where(unknown, meaning.max() * words / max(words.max(), 1e-9), meaning)
+        above_usual = meaning - np.median(meaning)
+        measures |= {"meaning": meaning, "neighbours.meaning": _passed_on(layout, above_usual)}
+        own = own + FACTORS["meaning"] * meaning
+    measures["neighbours.question"] = shifted(own, 1) * layout.after_question
+    measures["branch"] = layout.best_of_branch(own)
+    matched |= _passed_on(layout, matched) >= 0.5
+
+    if query.speakers:
+        measures["speaker"] = _speaker(index, query.speakers)
+        matched |= measures["speaker"] > 0
+    if query.periods:
+        said, mentioned = _time(index, query.periods)
+        measures |= {"time.said": said, "time.mentioned": mentioned}
+        matched |= (said >= 1) | (mentioned >= 1)
+    if query.asks_when:
+        measures["time.when"] = layout["timed"].astype(float)
+    return Scores(measures | _detail(layout), matched & alive)
+
+
+def _words(index: Index, query: Query, alive: Array) -> tuple[Array, Array, Array]:
+    """BM25; what it gains where a neighbour has a term that the passage lacks; and what has matched."""
+    layout = index.layout
+    own, with_neighbours, matched = np.zeros(layout.size), np.zeros(layout.size), np.zeros(layout.size, bool)
+    usual_length, all_rarity = max(float(layout["length"].mean()), 1.0), 0.0
+    for term, weight in query.terms.items():
+        places, counts = index.with_term(term)
+        places, counts = places[alive[places]], counts[alive[places]]
+        if not len(places):
+            continue
+        rarity = weight * math.log(1 + (max(layout.size, _FEWEST) - len(places) + 0.5) / (len(places) + 0.5))
+        all_rarity += rarity
+        damping = _SATURATION * (1 - _BY_LENGTH + _BY_LENGTH * layout["length"][places] / usual_length)
+        gained = rarity * counts / (counts + damping)
+        own[places] += gained
+        matched[places] |= weight >= 1
+        best = np.zeros(layout.size)
+        best[places] = gained
+        reached = (places + STEPS[:, None]).clip(0, layout.size - 1)
+        np.maximum.at(best, reached.ravel(), (layout.reach[:, places] * gained).ravel())
+        with_neighbours += best
+    # A long query would otherwise drown every other signal.
+    scale = max(math.sqrt(all_rarity), own.max() / _MOST_FOR_WORDS) or 1.0
+    return own / scale, (with_neighbours - own) / scale, matched
+
+
+def _passed_on(layout: Layout, values: Array) -> Array:
+    shares = [shifted(values * reach, step) for step, reach in zip(STEPS, layout.reach, strict=True)]
+    received: Array = np.sum(shares, axis=0)
+    return received
+
+
+def _speaker(index: Index, speakers: list[str]) -> Array:
+    """Most for the one named first. A text with no speaker is theirs if it has their name."""
+    layout = index.layout
+    theirs = np.zeros(layout.size)
+    for speaker, share in reversed([(speakers[0], 1.0), *((other, 0.5) for other in speakers[1:])]):
+        theirs[layout["speaker"] == index.code(speaker)] = share
+        for term in sorted(terms(speaker), key=len)[-1:]:
+            places, _ = index.with_term(term)
+            theirs[places[layout["speaker"][places] == index.code(None)]] = share
+    return theirs
+
+
+def _time(index: Index, periods: list[Period]) -> tuple[Array, Array]:
+    """Whether a passage was said in a period or soon after it, and whether it speaks of that period."""
+    layout, day = index.layout, index.layout["day"]
+    rows, firsts, ends = np.array(index.periods, dtype=np.int64).reshape(-1, 3).T
+    live = layout.place[rows] >= 0
+    places, firsts, ends = layout.place[rows][live], firsts[live], ends[live]
+    said, mentioned = np.zeros(layout.size), np.zeros(layout.size)
+    for period in _in_every_year(periods, np.concatenate([day, firsts])):
+        late = np.where(
+            day < period.end, 1.0, 0.7 * np.exp((period.end - day).clip(max=0) / _TOLD_WITHIN_DAYS)
+        )
+        said = np.maximum(said, late * (day >= period.first))
+        # "Last year" hardly speaks of any one day of it.
+        overlap = (np.minimum(ends, period.end) - np.maximum(firsts, period.first)).clip(0)
+        np.maximum.at(mentioned, places, (_TOLD_WITHIN_DAYS * overlap / (ends - firsts)).clip(max=1))
+    return said, mentioned
+
+
+def _in_every_year(periods: list[Period], days: Array) -> set[Period]:
+    halves = np.unique(days // 182)[-100:] * 182 if any(period.yearly for period in periods) else [1]
+    return {period.nearest(int(day) + more) for period in periods for day in halves for more in (0, 182)}
+
+
+def _detail(layout: Layout) -> dict[str, Array]:
+    """Tells a turn with something to say from small talk. What is not in a dialogue counts as average."""
+    turns = layout.in_dialogue
+    traits = {
+        "detail.specifics": np.log1p(layout["specifics"].clip(max=4)),
+        "detail.questioning": layout["questioning"],
+        "detail.opening": 1 / (1 + layout.depth // 2),
+    }
+    return {name: (x - x[turns].mean()) * turns for name, x in traits.items()} if turns.any() else {}

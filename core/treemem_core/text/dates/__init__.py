@@ -1,0 +1,79 @@
+"""Finds the days that a text speaks of, in English and Chinese."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import date
+
+from treemem_core.text.dates import chinese, english
+from treemem_core.text.dates.periods import Mention, Period
+
+__all__ = ["Mention", "Period", "asks_when", "mentions", "periods_asked", "tells_time"]
+
+_LAST_DAY = date.max.toordinal()
+_WHEN = re.compile(
+    r"^\W*when\b|\b(?:when (?:did|do|does|is|was|are|were|will|has|have)|how long"
+    r"|(?:what|which) (?:year|month|week|day|date|time))\b|什么时候|何时|哪一?[年天]|几月|几号|多久|多长时间",
+    re.IGNORECASE,
+)
+_VAGUE = re.compile(
+    r"\b(?:recently|the other day|ago|(?:day|week|month|year)s)\b"
+    r"|最近|前几天|前不久|[0-9两几三四五]个?[年月天周]",
+    re.IGNORECASE,
+)
+_BEFORE = re.compile(r"\b(?:(before|after|since)) (?:the )?$", re.IGNORECASE)
+_AFTER = {"之前": "before", "以前": "before", "之后": "after", "以后": "after", "以来": "since"}
+_UP_TO = re.compile(r" ?(?:to|and|until|through|-|–|到|至) ?", re.IGNORECASE)
+
+
+def mentions(text: str, today: date) -> list[Mention]:
+    """In the order of the text. Relative dates count from `today`."""
+    rules = english.RULES if english.CUE.search(text) else []
+    if not text.isascii() and chinese.CUE.search(text):
+        rules = [*rules, *chinese.RULES]
+    found: list[Mention] = []
+    taken = bytearray(len(text))
+    for pattern, resolve in rules:  # the more specific come first
+        for match in pattern.finditer(text):
+            start, stop = match.span()
+            if any(taken[start:stop]):
+                continue
+            taken[start:stop] = b"\1" * (stop - start)
+            try:
+                found.append(Mention(start, stop, resolve(match, today)))
+            except (ValueError, OverflowError):
+                continue  # such as 31 February
+    return sorted(found, key=lambda mention: mention.start)
+
+
+def periods_asked(query: str, found: list[Mention], today: date) -> Iterator[Period]:
+    """The periods that a query's mentions ask for, with "since", "before" and "from … to" taken in."""
+    for index, mention in enumerate(found):
+        period = mention.period
+        earlier = found[index - 1] if index else None
+        if earlier and _UP_TO.fullmatch(query, earlier.stop, mention.start):
+            first = earlier.period.nearest(period.first)
+            if first.first <= period.first:
+                period = replace(period, first=first.first)
+        word = _BEFORE.search(query[max(0, mention.start - 12) : mention.start])
+        side = word[1].lower() if word else _AFTER.get(query[mention.stop : mention.stop + 2])
+        yield _opened(period, side, today.toordinal()) if side else period
+
+
+def asks_when(query: str) -> bool:
+    return bool(_WHEN.search(query))
+
+
+def tells_time(text: str) -> bool:
+    """Whether a text gives a duration, or a time too vague to resolve."""
+    return bool(_VAGUE.search(text))
+
+
+def _opened(period: Period, side: str, today: int) -> Period:
+    if side == "since":
+        start = period if period.first <= today else period.shifted(-1)
+        return Period(start.first, max(start.end, today + 1))
+    if period.end - period.first == 1:  # before or after a day means close to it
+        first, end = (period.first - 7, period.end) if side == "before" else (period.first, period.end + 7)
+        return replace(period, first=max(1, first), end=min(end, _LAST_DAY))
+    return Period(1, period.first) if side == "before" else Period(period.end, _LAST_DAY)

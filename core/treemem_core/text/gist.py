@@ -1,0 +1,78 @@
+"""What search needs of a node's content. It is derived when the node is folded, and stored beside it."""
+
+import re
+from datetime import datetime
+from hashlib import blake2b
+from typing import Any, NamedTuple
+
+import orjson
+
+from treemem_core.text import dates
+from treemem_core.text.passages import passages, questions
+from treemem_core.text.terms import fold, terms
+from treemem_core.tree.state import Content
+
+HASH_BYTES = 16
+# Numbers, titles, and capitalised words deep enough in a clause not to be someone who is being greeted.
+_SPECIFICS = re.compile(r"[0-9]+|《|(?<= )[a-z]+ (?=[A-Z][a-z])")
+
+
+class Passage(NamedTuple):
+    start: int
+    stop: int
+    terms: str
+    specifics: int
+    questioning: float
+    timed: bool
+    periods: list[tuple[int, int]]
+
+
+class Gist(NamedTuple):
+    """Nodes that repeat each other have the same `fingerprint`."""
+
+    fingerprint: int
+    speaker: str | None
+    facets: list[str]
+    passages: list[Passage]
+
+    def dumps(self) -> str:
+        return orjson.dumps(self, default=tuple).decode()
+
+    @classmethod
+    def loads(cls, text: str) -> "Gist":
+        fingerprint, speaker, facets, found = orjson.loads(text)
+        return cls(fingerprint, speaker, facets, [Passage(*passage) for passage in found])
+
+
+def gist_of(content: Content, at: datetime) -> Gist:
+    text, speaker = content.get("text", ""), content.get("speaker")
+    plain = " ".join(fold(f"{speaker or ''}\0{text}").split()).rstrip(".!。")
+    return Gist(
+        int.from_bytes(blake2b(plain.encode(), digest_size=8).digest(), signed=True),
+        speaker,
+        facets(content.get("tags"), content.get("metadata")),
+        [_passage(text[start:stop], start, at) for start, stop in passages(text)],
+    )
+
+
+def text_hash(text: str) -> bytes:
+    return blake2b(text.encode(), digest_size=HASH_BYTES).digest()
+
+
+def facets(tags: list[str] | None, metadata: dict[str, Any] | None) -> list[str]:
+    """A hash for each tag and each top-level pair of the metadata, so a filter is an exact match."""
+    values = [*(tags or ()), *(metadata or {}).items()]
+    return [blake2b(orjson.dumps(v, option=orjson.OPT_SORT_KEYS), digest_size=10).hexdigest() for v in values]
+
+
+def _passage(text: str, start: int, at: datetime) -> Passage:
+    periods = [(found.period.first, found.period.end) for found in dates.mentions(text, at.date())]
+    return Passage(
+        start,
+        start + len(text),
+        " ".join(terms(text)),
+        len(_SPECIFICS.findall(text)),
+        round(sum(map(len, questions(text))) / max(len(text), 1), 2),
+        bool(periods) or dates.tells_time(text),
+        periods,
+    )

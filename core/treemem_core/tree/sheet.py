@@ -1,0 +1,84 @@
+"""Text for a prompt, in sections, in English or Chinese, within a budget of tokens."""
+
+import math
+import re
+from collections.abc import Iterable
+
+_HAN = re.compile(r"[\u3400-\u9fff\U00020000-\U0002ffff]")
+_KANA = re.compile(r"[\u3040-\u30ff]")
+_WORD = re.compile(r"[A-Za-z]{2,}")
+_RUNS = re.compile(r"[A-Za-z]+ ?|[0-9]{1,3}|\s+|.", re.DOTALL)
+
+# English, then Chinese. Sections are printed in this order.
+_SECTIONS = {
+    "constraint": ("Constraints", "约束"),
+    "pinned": ("Profile", "档案"),
+    "task": ("Task", "任务"),
+    "goal": ("Goals", "目标"),
+    "claim": ("Claims", "已认领的操作"),
+    "task_state": ("State", "当前状态"),
+    "summary": ("Progress", "进展"),
+    "result": ("Results", "结果"),
+    "preference": ("Preferences", "偏好"),
+    "fact": ("Facts", "事实"),
+    "experience": ("Experience", "经验"),
+    "observation": ("Observations", "观察记录"),
+    "recent": ("Recent turns", "最近的对话"),
+}
+
+
+def count_tokens(text: str) -> int:
+    """An estimate that needs no vocabulary, and errs high: Chinese counts 1.5 a character, an emoji 3."""
+    total = 0.0
+    for run in _RUNS.findall(text):
+        total += max(1.0, len(run) / 4) if run.isascii() else 3 if run > "\uffff" else 1.5
+    return math.ceil(total)
+
+
+def is_chinese(texts: Iterable[str]) -> bool:
+    """Whether Chinese words, at about two characters each, are as many as English ones."""
+    sample = " ".join(text[:200] for text in texts)
+    han = len(_HAN.findall(sample))
+    return han > 4 * len(_KANA.findall(sample)) and han / 2 >= len(_WORD.findall(sample))
+
+
+def clip(text: str, tokens: int) -> str:
+    # No run of four characters counts less than a token, so nothing past this could fit.
+    kept = text[: 4 * tokens + 4]
+    if kept == text and count_tokens(text) <= tokens:
+        return text
+    while kept and (used := count_tokens(kept) + 2) > tokens:
+        kept = kept[: min(len(kept) - 1, len(kept) * tokens // used)]
+    return kept + "…"
+
+
+class Sheet:
+    def __init__(self, chinese: bool, budget: int, head: Iterable[str] = ()) -> None:
+        self.language = int(chinese)
+        self.budget = budget
+        self._head = list(head)
+        self._sections: dict[str, list[tuple[str, str]]] = {}
+        self.room = budget - sum(count_tokens(line) + 1 for line in self._head)
+
+    def add(self, section: str, text: str, order: str = "", spare: float = 0) -> bool:
+        """Adds a bullet if that leaves `spare` tokens. A section is sorted by `order`, and then as added."""
+        # Further lines are indented, so that no memory can pass for a heading.
+        line = "- " + "\n  ".join(text.strip().splitlines())
+        if len(line) > 4 * (self.room - spare):
+            return False
+        heading = 0 if section in self._sections else count_tokens(self._heading(section)) + 1
+        if (cost := heading + count_tokens(line) + 1) > self.room - spare:
+            return False
+        self.room -= cost
+        self._sections.setdefault(section, []).append((order, line))
+        return True
+
+    def text(self) -> str:
+        blocks = ["\n".join(self._head)] if self._head else []
+        for section in filter(self._sections.__contains__, _SECTIONS):
+            ordered = sorted(self._sections[section], key=lambda item: item[0])
+            blocks.append("\n".join([self._heading(section), *(line for _, line in ordered)]))
+        return "\n\n".join(blocks)
+
+    def _heading(self, section: str) -> str:
+        return f"## {_SECTIONS[section][self.language]}"

@@ -1,0 +1,39 @@
+"""A candidate together with its node."""
+
+from dataclasses import dataclass
+
+from treemem_core.search.choosing import Candidate
+from treemem_core.text.passages import PASSAGE_BYTES
+from treemem_core.tree.state import NodeState
+from treemem_core.tree.views import Viewpoint
+from treemem_schemas.results import Hit
+
+
+@dataclass(frozen=True)
+class Found:
+    view: Viewpoint
+    node: NodeState
+    candidate: Candidate
+    asked_by: NodeState | None
+
+    @property
+    def score(self) -> float:
+        return sum(self.candidate.why.values())
+
+    @property
+    def passage(self) -> str:
+        """The start of the text, if the node has changed since it was scored."""
+        start, stop = (
+            self.candidate.span if self.node.position == self.candidate.position else (0, PASSAGE_BYTES)
+        )
+        return str((self.node.content or {}).get("text", ""))[start:stop].strip()
+
+    def hit(self) -> Hit:
+        return Hit(
+            **self.view.fields(self.node),
+            score=self.score,
+            why=self.candidate.why,
+            space=self.view.tree.space.name,
+            passage=self.passage,
+            repeats=self.candidate.repeats,
+        )
