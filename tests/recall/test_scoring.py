@@ -113,7 +113,7 @@ def test_age_is_gentle_and_tunable(memory):
     memory.remember("The wifi is slow upstairs")
 
     assert "heron" in best(memory, "wifi password")[0]
-    assert "slow" in best(memory, "wifi password", decay=50)[0]
+    assert "slow" in best(memory, "wifi password", decay=100)[0]
     assert {hit.why["age"] for hit in memory.recall("wifi", decay=0)} == {0}
 
 

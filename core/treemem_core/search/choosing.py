@@ -13,7 +13,7 @@ from treemem_schemas.position import Position
 from treemem_schemas.reads import Recall
 
 # At a `decay` of 1, the most that age takes off a score, and the days in which it takes half of that.
-_AGE_PENALTY, _AGE_HALF_DAYS = 0.5, 180
+_AGE_PENALTY, _AGE_HALF_DAYS = 0.25, 180
 
 
 @dataclass(frozen=True)
