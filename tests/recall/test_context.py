@@ -96,6 +96,26 @@ def test_spaces_share_one_budget_and_a_line_names_another_space(busy):
     assert "Bristol" in context.text
 
 
+def test_a_recalled_constraint_says_whose_it_is_unless_it_is_the_user_s_for_this_task(busy):
+    text = busy.context("rule about trains", task="trip").text
+
+    assert "- Another task's rule [other: " in text
+    assert "- Guess: no trains [agent: " in text
+
+
+def test_a_hit_in_the_current_session_keeps_its_place_among_the_turns(memory):
+    turns = ["Hello", "My locker is 12", "Thanks", "Thanks", "One", "Two", "Three", "Four"]
+    for text in turns:
+        memory.observe(text, session="now")
+
+    lines = memory.context("locker", session="now").text.splitlines()
+
+    assert [line.split(" [")[0] for line in lines] == [
+        "## Recent turns",
+        *(f"- user: {text}" for text in turns),
+    ]
+
+
 def test_an_empty_space_and_a_new_task_give_an_empty_context(memory):
     context = memory.context("anything", task="new", session="new")
 

@@ -106,7 +106,8 @@ def reuse(connection: Connection, old: Database, model: str | None) -> None:
     """Copies another schema's vectors for the texts that are here, and leaves jobs only for the others."""
     if scalar(connection, "has_embeddings", schema=old.schema):
         connection.execute(query("copy_vectors", other=old.quoted), prepare=False)
-    if model:
+    # The workers' model counts, which need not be the one in this shell's settings.
+    if model := next(iter(embedders(connection)), model):
         queue_missing(connection, model)
 
 

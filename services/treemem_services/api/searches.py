@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from fastapi import APIRouter
 
+from treemem_core import metrics
 from treemem_core.runtime import Runtime
 from treemem_core.store.reads import SpaceReader
 from treemem_core.store.search import Version, version
@@ -30,31 +31,32 @@ def add_searches(router: APIRouter, runtime: Runtime, finder: Finder, touches: T
         each = [allowed(access, request.model_copy(update={"space": name})) for name in names]
         return {one.space: await read_space(runtime, access.tenant, one, answer) for one in each}
 
+    def note_use(access: Access, request: reads.Search, hits: list[results.Hit]) -> None:
+        metrics.RECALLED_NODES.inc(len(hits))
+        for hit in hits if request.touch else ():
+            touches.add(access.tenant, hit.space, [hit.id])
+
     @router.post("/recall")
     async def recall(request: reads.Recall, access: Caller) -> results.Hits:
         """The nodes that best match a query, best first."""
         request = allowed(access, request)
         versions = await of_each_space(access, request, _version)
         hits = await asyncio.to_thread(finder.recall, access.tenant, request, versions)
-        for hit in hits.items if request.touch else ():
-            touches.add(access.tenant, hit.space, [hit.id])
+        note_use(access, request, hits.items)
         return hits
 
     @router.post("/context")
     async def context(request: reads.Context, access: Caller) -> results.Context:
         """What an agent should know to answer a query, within a token budget."""
         request = allowed(access, request)
-        spaces = await of_each_space(
-            access, request, lambda space: (_version(space), standing(space, request))
-        )
+        spaces = await of_each_space(access, request, lambda s: (_version(s), standing(s, request)))
+        versions = {name: seen for name, (seen, _) in spaces.items()}
+        standings = {name: offered for name, (_, offered) in spaces.items()}
         shared = {name: getattr(request, name) for name in reads.Search.model_fields}
         search = reads.Recall(**shared, limit=lines_in(request.budget))
-        hits = await asyncio.to_thread(
-            finder.recall, access.tenant, search, {n: s[0] for n, s in spaces.items()}
-        )
-        written, used = await asyncio.to_thread(compose, request, {n: s[1] for n, s in spaces.items()}, hits)
-        for name, node_ids in used.items() if request.touch else ():
-            touches.add(access.tenant, name, node_ids)
+        hits = await asyncio.to_thread(finder.recall, access.tenant, search, versions)
+        written, used = await asyncio.to_thread(compose, request, standings, hits)
+        note_use(access, request, used)
         return written
 
 

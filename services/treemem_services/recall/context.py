@@ -1,7 +1,6 @@
 """Writes what an agent should know to answer a query, most needed first, within one budget."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -18,6 +17,7 @@ from treemem_schemas.results import Context, Hit, Hits, Node, Recovery
 
 # No line costs less, with its id.
 _LINE_TOKENS = 20
+_LONGEST_TURN = 20_000
 # Of what the essentials leave: how much is held back from the task for relevant memories, and from both of
 # them for recent turns. What one part does not use goes to the others.
 _FOR_RELEVANT, _FOR_RECENT = 0.4, 0.25
@@ -50,41 +50,31 @@ def standing(space: SpaceReader, request: reads.Context) -> Standing:
     return found
 
 
-def compose(
-    request: reads.Context, spaces: dict[str, Standing], hits: Hits
-) -> tuple[Context, dict[str, list[str]]]:
-    """Also returns, by space, the ids of the recalled nodes that were shown."""
+def compose(request: reads.Context, spaces: dict[str, Standing], hits: Hits) -> tuple[Context, list[Hit]]:
+    """Also returns the hits that were shown."""
     own = spaces[request.space]
     sample = [node.text for node in [*own.essentials[:10], *hits.items[:10]]]
-    page = _Page(
-        request, is_chinese([request.query]) if len(sample) < 1 else is_chinese([request.query] * 5 + sample)
-    )
-    for kind in ("constraint", "pinned"):
-        for name, space in spaces.items():
-            nodes = [
-                node for node in space.essentials if (node.type == "constraint") == (kind == "constraint")
-            ]
-            page.add(nodes, name, section=kind)
+    page = _Page(request, is_chinese([request.query] * 5 + sample))
+    essentials = [(name, node) for name, space in spaces.items() for node in space.essentials]
+    for name, node in sorted(essentials, key=lambda item: item[1].type != "constraint"):
+        page.add(node, name, "constraint" if node.type == "constraint" else "pinned")
     state = page.add_task(own.task) if own.task else []
 
     for_recent = _FOR_RECENT * page.sheet.room * bool(own.recent)
     for_relevant = _FOR_RELEVANT * page.sheet.room * bool(hits.items)
-    latest = {node.id for node in own.recent[:4]}  # shown in their order, not among the hits
-    earlier = [hit for hit in hits.items if hit.space != request.space or hit.id not in latest]
-    for spare_for_hits, spare_for_turns in ((for_relevant, for_recent), (0.0, 0.0)):
-        page.add(state, request.space, spare=spare_for_hits + spare_for_turns)
-        for hit in earlier:
-            page.add([hit], hit.space, spare=spare_for_turns)
-        page.add_turns(own.recent)
+    for held_for_hits, held_for_turns in ((for_relevant, for_recent), (0.0, 0.0)):
+        for node in state:
+            page.add(node, request.space, node.type, held_for_hits + held_for_turns)
+        for hit in hits.items:
+            in_session = request.session and (hit.space, hit.session) == (request.space, request.session)
+            page.add(hit, hit.space, "recent" if in_session else hit.type, held_for_turns)
+        for node in own.recent:
+            if not page.add(node, request.space, "recent"):
+                break  # an older turn that happens to be shorter must not take its place
 
-    used: dict[str, list[str]] = {}
-    for hit in hits.items:
-        if (hit.space, hit.id) in page.shown:
-            used.setdefault(hit.space, []).append(hit.id)
-    text = page.sheet.text()
-    return Context(
-        text=text, nodes=list(page.shown.values()), tokens=count_tokens(text), notices=hits.notices
-    ), used
+    text, nodes = page.sheet.text(), list(page.shown.values())
+    used = [hit for hit in hits.items if (hit.space, hit.id) in page.shown]
+    return Context(text=text, nodes=nodes, tokens=count_tokens(text), notices=hits.notices), used
 
 
 class _Page:
@@ -101,40 +91,45 @@ class _Page:
             self.sheet.add("claim", claim_line(claim, self.sheet.language))
         return [node for node in task.nodes if node.layer != "observation"]
 
-    def add(self, nodes: Iterable[Node], space: str, section: str | None = None, spare: float = 0) -> None:
-        for node in nodes:
-            if node.text not in self._said and self._add(node, space, section or node.type, spare):
-                self._said.add(node.text)
-
-    def add_turns(self, newest_first: list[Node]) -> None:
-        """Stops at the first that does not fit, so that the conversation has no silent gap."""
-        for node in newest_first:
-            if not self._add(node, self._request.space, "recent", 0):
-                return
-
-    def _add(self, node: Node, space: str, section: str, spare: float) -> bool:
-        if (space, node.id) in self.shown:
+    def add(self, node: Node, space: str, section: str, spare: float = 0) -> bool:
+        """Whether the page now says what the node does."""
+        is_turn = node.layer == "observation"
+        if (space, node.id) in self.shown or (not is_turn and node.text in self._said):
             return True
-        room = math.floor(self.sheet.room - spare) - 2 * _LINE_TOKENS
-        if self.sheet.room - spare < _LINE_TOKENS // 2:
+        if (room := math.floor(self.sheet.room - spare)) < _LINE_TOKENS // 2:
             return False
-        text = node.text
-        if isinstance(node, Hit) and len(node.passage) < len(text.strip()):
-            text = excerpt(node.passage, self._request.query, max(room, _LINE_TOKENS))
+        text = spoken(node, self._quoted(node, room))
+        if section != "recent":
+            text = (
+                _dated(text, node)
+                if section in ("constraint", "pinned")
+                else f"{node.at.date()} {_dated(text, node)}"
+            )
+        order = f"{node.at.isoformat() * (section != 'recent')} {node.position}" * is_turn
+        if not self.sheet.add(section, f"{text} [{self._cited(node, space)}]", order, spare):
+            return False
+        self.shown[space, node.id] = Node(**{name: getattr(node, name) for name in Node.model_fields})
+        self._said.update([] if is_turn else [node.text])
+        return True
+
+    def _quoted(self, node: Node, room: int) -> str:
+        """A memory is shown whole. Of a long text, the part that matched; and no turn crowds out the rest."""
+        if isinstance(node, Hit) and len(node.passage) < len(node.text.strip()):
+            text, most = node.passage, room - 2 * _LINE_TOKENS
         elif node.layer == "observation":
-            text = excerpt(text[:20_000], self._request.query, max(self.sheet.budget // 4, _LINE_TOKENS))
-        if section not in ("constraint", "pinned"):
-            text = _dated(text, node) if section != "recent" else text
-            text = spoken(node, text) if section == "recent" else f"{node.at.date()} {spoken(node, text)}"
-        cited = node.id if space == self._request.space else f"{space}: {node.id}"
-        order = (
-            f"{node.at.isoformat() * (section != 'recent')} {node.position}"
-            if node.layer == "observation"
-            else ""
-        )
-        if added := self.sheet.add(section, f"{text} [{cited}]", order, spare):
-            self.shown[space, node.id] = Node(**{name: getattr(node, name) for name in Node.model_fields})
-        return added
+            text, most = node.text[:_LONGEST_TURN], self.sheet.budget // 4
+        else:
+            return node.text
+        return excerpt(text, self._request.query, max(most, _LINE_TOKENS))
+
+    def _cited(self, node: Node, space: str) -> str:
+        """Says where it is from, so that another task's rule or an agent's guess does not pass for the user's."""
+        origin = [
+            space * (space != self._request.space),
+            (node.task or "") * (node.task != self._request.task),
+            node.source * (node.type == "constraint" and node.source != "user"),
+        ]
+        return ": ".join(filter(None, [*origin, node.id]))
 
 
 def _dated(text: str, node: Node) -> str:

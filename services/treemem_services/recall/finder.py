@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from itertools import chain, zip_longest
 
-from treemem_core import logs, metrics
+from treemem_core import logs
 from treemem_core.runtime import Runtime
 from treemem_core.search.choosing import Candidate, candidates
 from treemem_core.search.hot import HotSpace, HotTier
@@ -71,7 +71,6 @@ class Finder:
         for found in filter(None, chain.from_iterable(zip_longest(*ranked))):
             if len(distinct) < request.limit and found.candidate.fingerprint not in distinct:
                 distinct[found.candidate.fingerprint] = found.hit()
-        metrics.RECALLED_NODES.inc(len(distinct))
         return Hits(items=list(distinct.values()), notices=list(call.notices))
 
     def _questions(self, call: _Call) -> list[str]:
