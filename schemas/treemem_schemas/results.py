@@ -50,7 +50,7 @@ class Node(Result):
 class Hit(Node):
     """A recalled node. The shares in `why` add up to `score`.
 
-    `passage` is the part of the text that matched, and `repeats` counts the other nodes that say the same.
+    `passage` is what matched of a long text, and `repeats` counts the other nodes that say the same.
     """
 
     score: float
@@ -63,7 +63,7 @@ class Hit(Node):
 class Context(Result):
     """What an agent should know to answer a query. `nodes` are those in `text`.
 
-    `notices` say what recall had to do without.
+    `notices` say what it had to do without: a model, or room for a constraint.
     """
 
     text: str

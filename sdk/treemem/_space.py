@@ -65,7 +65,7 @@ class Space:
         if of_one_space:
             arguments = {"space": self.name, "agent": self.link.settings.agent} | arguments
         request = validated(model, arguments).model_dump(exclude_unset=True)
-        if "query" in request:
+        if "query" in request and (request["query"] or model is not reads.Context):
             self.link.settings.limits.check_query(request["query"])
         await self.flush()
         names = [self.name if of_one_space else None, *(request.get("also") or ())]

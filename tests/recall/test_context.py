@@ -56,6 +56,7 @@ def test_context_keeps_within_any_budget_and_gives_each_part_a_share(busy):
 
         assert context.tokens <= budget
         assert ("Never book a red-eye" in context.text) is (budget >= 45)
+        assert bool(context.notices) is not ("Oslo" in context.text)
 
     text = busy.context("a quiet hotel", 350, task="trip", session="now").text
     assert all(part in text for part in ("Oslo", "TP 761", "Prefers a quiet hotel", "Turn 29"))
@@ -113,6 +114,22 @@ def test_a_hit_in_the_current_session_keeps_its_place_among_the_turns(memory):
     assert [line.split(" [")[0] for line in lines] == [
         "## Recent turns",
         *(f"- user: {text}" for text in turns),
+    ]
+
+
+def test_with_no_query_a_context_has_what_stands_anyway_with_its_times_resolved(memory):
+    memory.remember("Book by tomorrow", type="constraint", at="2022-03-10")
+    memory.observe("Hello", session="now", at="2022-03-10")
+    memory.remember("Likes tea")
+
+    lines = [line.split(" [")[0] for line in memory.context("", session="now").text.splitlines()]
+
+    assert lines == [
+        "## Constraints",
+        "- Book by tomorrow (2022-03-11)",
+        "",
+        "## Recent turns",
+        "- 2022-03-10 user: Hello",
     ]
 
 

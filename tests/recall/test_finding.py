@@ -138,3 +138,27 @@ def test_messages_are_a_session_s_turns_in_order(memory):
         [*range(2, 1003)],
     )
     assert [node.text for node in memory.messages()] == ["in no session"]
+
+
+def test_the_same_words_are_no_repeat_under_another_key_or_after_another_question(memory):
+    for key in ("loan-1", "loan-2"):
+        memory.remember("Status: approved", key=key)
+    for text in ("Allergic to penicillin?", "Yes.", "Allergic to nuts?", "Yes."):
+        memory.observe(text, session="visit")
+
+    assert memory.context("approved").text.count("approved") == 2
+    assert memory.context("allergic").text.count("Yes.") == 2
+
+
+def test_a_long_text_is_quoted_by_each_passage_that_matches_as_well(memory):
+    filler = ["Each party keeps the other's secrets and returns its property. " * 8] * 4
+    clauses = [
+        "The notice period is 90 days. " + filler[0],
+        "The notice period for managers is 180 days. " + filler[0],
+    ]
+    memory.observe("\n\n".join([clauses[0], *filler, clauses[1]]))
+    memory.settle()
+
+    text = memory.context("notice period").text
+
+    assert ("is 90 days" in text, "is 180 days" in text) == (True, True)

@@ -51,8 +51,9 @@ def test_while_the_endpoint_fails_recall_goes_by_words_and_no_job_is_lost(
     assert texts(memory.recall("feline")) == ["my cat"]
 
 
-def test_a_text_that_the_endpoint_refuses_does_not_hold_up_the_others(deployment, endpoint):
-    endpoint.misbehave = lambda request: (400, "{}") if "bad cat" in request["input"] else None
+@pytest.mark.parametrize("status", [400, 403, 500])
+def test_a_text_that_the_endpoint_refuses_does_not_hold_up_the_others(deployment, endpoint, status):
+    endpoint.misbehave = lambda request: (status, "{}") if "bad cat" in request["input"] else None
     memory = deployment.memory()
     for text in ("old cat", "bad cat", "new cat"):
         memory.remember(text)
@@ -61,6 +62,18 @@ def test_a_text_that_the_endpoint_refuses_does_not_hold_up_the_others(deployment
 
     assert set(texts(memory.recall("feline"))) == {"old cat", "new cat"}
     assert texts(memory.recall("bad")) == ["bad cat"]
+
+
+def test_vectors_of_another_size_are_passed_over_with_a_notice(deployment, endpoint):
+    memory = deployment.memory()
+    memory.remember("my cat")
+    deployment.settle()
+    endpoint.misbehave = lambda _: (200, '{"data": [{"embedding": [1, 0]}]}')
+
+    context = memory.context("cat")
+
+    assert texts(context.nodes) == ["my cat"]
+    assert "changed its size" in context.notices[0]
 
 
 def test_a_long_document_is_embedded_over_several_turns(deployment):

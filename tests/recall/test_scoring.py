@@ -124,3 +124,24 @@ def test_a_fact_outranks_chatter_on_its_subject(memory):
     memory.remember("Ana takes her coffee black", type="preference")
 
     assert best(memory, "How does Ana take her coffee?") == ["Ana takes her coffee black"]
+
+
+def test_being_of_today_does_not_outrank_the_subject(memory):
+    memory.remember("I am allergic to peanuts", at="2020-01-01")
+    memory.remember("Watered the plants")
+
+    assert best(memory, "What should I avoid eating today?") == ["I am allergic to peanuts"]
+
+
+def test_an_identifier_is_not_read_as_a_date(memory):
+    memory.remember("Invoice INV-2024-03 sent", at="2024-02-20")
+    memory.remember("Invoice INV-2024-04 sent", at="2024-03-20")
+
+    assert best(memory, "INV-2024-03") == ["Invoice INV-2024-03 sent"]
+
+
+def test_a_speaker_s_name_that_is_also_a_word_is_searched_as_one(memory):
+    chat(memory, "Support> Hello, how can I help?", session="a")
+    chat(memory, "Ana> Does the plan support SSO?", session="b")
+
+    assert best(memory, "support") == ["Does the plan support SSO?"]

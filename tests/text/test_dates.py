@@ -33,6 +33,13 @@ CASES = [
     ("May 7th, 2020", "2020年五月七号", "2020-05-07"),
     ("2020-05-07T10:00Z", "于2020-05-07发货", "2020-05-07"),
     ("on December 25", "十二月二十五日", "2021-12-25"),
+    ("over the last month", "最近一个月", "2022-02-07/2022-03-10"),
+    ("last quarter", "上个季度", "2021-10-01/2021-12-31"),
+    ("Q1 2020", "２０２０年第一季度", "2020-01-01/2020-03-31"),
+    ("last year in March", "去年的三月", "2021-03-01/2021-03-31"),
+    ("3 years ago", "大前年", "2019-01-01/2019-12-31"),
+    ("12/25/2020", "于2020.12.25发货", "2020-12-25"),
+    ("yesterday evening", "我昨天晚上到的", "2022-03-09"),
     ("in April", "四月", "2022-04-01/2022-04-30"),
 ]
 
@@ -56,6 +63,12 @@ def test_a_time_is_resolved_from_the_day_it_was_said(english, chinese, period):
         "目前天气不错",
         "住了三个月",
         "十三月",
+        "invoice INV-2024-03",
+        "the last night of the trip",
+        "I last sat there",
+        "talk to April",
+        *"我的税前年薪 目前年薪多少 当前年度 税后年薪 基本月薪 成本月报 日本周末 提前三天 出发前一天".split(),  # noqa: SIM905
+        *"饭后天天散步 证明日期 说明天气 失去年假 这周围".split(),  # noqa: SIM905
     ],
 )
 def test_what_only_looks_like_a_time_is_passed_over(text):
@@ -75,10 +88,12 @@ def test_no_day_of_the_calendar_makes_resolving_fail(today):
     ("english", "chinese", "period"),
     [
         ("since November", "十一月以来", "2021-11-01/2022-03-10"),
+        ("from March to May 2021", "去年三月到五月", "2021-03-01/2021-05-31"),
+        ("May 3-7, 2020", "2020年5月3日至5月7日", "2020-05-03/2020-05-07"),
         ("before 2020", "2020年以前", "0001-01-01/2019-12-31"),
         ("between May 2 and May 9, 2020", "2020年5月2日到2020年5月9日", "2020-05-02/2020-05-09"),
     ],
 )
 def test_a_query_s_period_can_be_open_or_a_span(english, chinese, period):
     for query in (english, chinese):
-        assert str(list(dates.periods_asked(query, dates.mentions(query, THURSDAY), THURSDAY))[-1]) == period
+        assert [*map(str, dates.periods_asked(query, dates.mentions(query, THURSDAY), THURSDAY))] == [period]

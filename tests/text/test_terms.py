@@ -24,6 +24,8 @@ def matches(query, text):
         ("children", "my child"),
         ("hz20419", "订单HZ-20419已发货"),
         ("20419", "order HZ-20419"),
+        ("5000", "at most 5,000"),
+        ("hz20419", "HZ\u201120419"),
         ("user_id", "the user-id field"),
         ("postgresql", "我们用PostgreSQL存数据"),
         ("茶", "我喜欢喝绿茶"),
@@ -62,6 +64,9 @@ def test_an_identifier_matches_better_whole_than_by_its_parts(identifier):
     [
         ("Where does Ana live and what does she drive?", 2),
         ("When is the launch? Who leads it? And what is the budget?", 3),
+        ("what are my allergies and do I have a dog?", 2),
+        ("What is my budget? Where do I live? Thanks!", 2),
+        ("What's my budget, where do I live, and who is my doctor?", 3),
         ("我住在哪里，我的猫叫什么名字？", 2),
         ("预算是多少？另外谁负责采购？", 2),
         ("Which bed and breakfast did we book?", 1),

@@ -1,4 +1,4 @@
-"""Picks a space's best nodes: filters first, then one passage a node, and one node for each thing said."""
+"""Picks a space's best nodes: filters first, then one node for each thing said."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -14,13 +14,15 @@ from treemem_schemas.reads import Recall
 
 # At a `decay` of 1, the most that age takes off a score, and the days in which it takes half of that.
 _AGE_PENALTY, _AGE_HALF_DAYS = 0.25, 180
+# A long text is quoted by its best passage, and by others that score within this much of it.
+_MOST_PASSAGES, _AS_GOOD = 3, 1.5
 
 
 @dataclass(frozen=True)
 class Candidate:
     id: str
     position: Position
-    span: tuple[int, int]
+    spans: list[tuple[int, int]]
     why: dict[str, float]
     fingerprint: int
     repeats: int
@@ -40,7 +42,8 @@ def candidates(
     # Age counts from the space's latest node, so that an idle or imported space ranks as it did in its day.
     age = (min(today, layout["day"].max()) - layout["day"]).clip(0)
     aged = request.decay * _AGE_PENALTY * (np.exp2(-age / _AGE_HALF_DAYS) - 1)
-    places = places[np.lexsort([-layout["created"][places], -(scores.total() + aged)[places]])]
+    total = scores.total() + aged
+    places = places[np.lexsort([-layout["created"][places], -total[places]])]
 
     said = layout["fingerprint"][places]
     _, firsts = np.unique(said, return_index=True)
@@ -48,15 +51,17 @@ def candidates(
     for place in places[np.sort(firsts)[:most]].tolist():
         node = index.nodes[layout.row[place]]
         before = index.nodes[layout.row[place - 1]] if layout.after_question[place] else node
-        same = np.unique(layout["created"][places[said == layout["fingerprint"][place]]])
+        alike = places[said == layout["fingerprint"][place]]
+        own = alike[layout["created"][alike] == layout["created"][place]][1:_MOST_PASSAGES]
+        as_good = own[(total[own] > total[place] - _AS_GOOD) & (scores.measures["words"][own] > 0)]
         chosen.append(
             Candidate(
                 id=node[0],
                 position=node[1],
-                span=(int(layout["start"][place]), int(layout["stop"][place])),
+                spans=sorted((int(layout["start"][p]), int(layout["stop"][p])) for p in (place, *as_good)),
                 why=scores.why(place) | {"age": float(aged[place])},
                 fingerprint=int(layout["fingerprint"][place]),
-                repeats=len(same) - 1,
+                repeats=len(np.unique(layout["created"][alike])) - 1,
                 asked_by=before[0] if before != node else None,
             )
         )

@@ -38,6 +38,8 @@ class HotSpace:
     def __init__(self, database: Database, tenant: str, name: str, room: int) -> None:
         self.lock = threading.Lock()
         self.index = Index()
+        self.misfits = False
+        """Whether some stored vectors are of another size than their model now gives."""
         self._database, self._tenant, self._id = database, tenant, space_id(tenant, name)
         self._room = room
         self._generation = self._position = ""
@@ -82,7 +84,7 @@ class HotSpace:
                 hashes = [self.index.hashes[row] for row in rows]
                 return vectors.cosines(connection, self._tenant, model, hashes, vector)
         if model not in self._matrices or self._matrices[model].values.shape[1] != len(vector):
-            self._matrices = {model: _Matrix(len(vector))}
+            self._matrices, self.misfits = {model: _Matrix(len(vector))}, False
         matrix = self._matrices[model]
         matrix.grow(count)
         if len(awaited := rows[~matrix.dealt_with[rows]]):
@@ -95,7 +97,9 @@ class HotSpace:
         hashes = [self.index.hashes[row] for row in rows]
         for number, vector in vectors.load(connection, self._tenant, model, hashes):
             matrix.dealt_with[rows[number]] = True
-            if vector is not None and len(vector) == matrix.values.shape[1]:
+            if vector is not None and len(vector) != matrix.values.shape[1]:
+                self.misfits = True
+            elif vector is not None:
                 matrix.values[rows[number]], matrix.present[rows[number]] = vector, True
 
 

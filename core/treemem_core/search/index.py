@@ -24,6 +24,7 @@ _ROW = np.dtype(
 )
 # How far a turn's words reach into the turns after it and before it, at each step.
 _ONWARD, _BACKWARD = 0.75, 0.6
+_SHORT_REPLY = 100
 STEPS = np.array([1, 2, 3, 4, -1, -2, -3])
 
 
@@ -44,6 +45,7 @@ class Indexed(NamedTuple):
     created_position: Position
     layer: str
     type: str
+    key: str | None
     task: str | None
     path: str
     session: str | None
@@ -112,6 +114,7 @@ class Index:
         branch = (turn, ("session", node.session) if node.session else node.path)
         names = (branch, (speaker, node.role), speaker, node.type, node.task)
         codes = [self._codes.setdefault(name, len(self._codes)) for name in names]
+        fingerprint = hash((gist.fingerprint, node.key, node.task))
         created = node.created_position.epoch << 48 | node.created_position.offset
         times = microseconds(node.at), day_of(node.at), day_of(node.expires_at) if node.expires_at else np.inf
         self._rows_of[node.id] = rows = range(len(self.nodes), len(self.nodes) + len(gist.passages))
@@ -128,7 +131,7 @@ class Index:
                 self.periods.extend((row, first, end))
             self._postings += len(terms) + len(gist.facets)
             traits = (passage.start, passage.stop, len(terms), passage.specifics, passage.questioning)
-            added.append((True, turn, passage.timed, *codes, *traits, created, gist.fingerprint, *times))
+            added.append((True, turn, passage.timed, *codes, *traits, created, fingerprint, *times))
         return added
 
 
@@ -147,6 +150,9 @@ class Layout:
         self.depth: Array = np.arange(self.size) - self._branch_starts[self._branch_of]
 
         self.after_question: Array = ~opens & self["turn"] & (shifted(self["questioning"], 1) > 0)
+        # One "yes" does not repeat another that answers a different question.
+        answers = self.after_question & (self["stop"] < _SHORT_REPLY)
+        self["fingerprint"][answers] ^= shifted(self["fingerprint"], 1)[answers] >> 1
         # A reply leans on the turn before it. One voice that goes on may as well be listing unrelated things.
         replies = self.after_question | (self["voice"] != shifted(self["voice"], 1))
         bond = np.where(opens | ~self["turn"], 0.0, np.where(replies, 1.0, 0.5))

@@ -32,9 +32,12 @@ def understand(text: str, speakers: Collection[str], today: date) -> Query:
     subject = _without(text, list(named.values()))
     # A second name is part of what is asked about; the first is whom it is asked of.
     rest = _without(timeless, list(named.values())[:1])
+    # Alone, or in lower case, it may as well be an ordinary word, such as "support" or "bill".
+    if named and (not has_subject(rest) or _in_lower_case(named, text)):
+        rest = timeless
     return Query(
         subject if has_subject(subject) else text,
-        query_terms(rest) if has_subject(rest) or not (named or found) else {},
+        query_terms(rest) if has_subject(rest) or not found else {},
         list(named),
         list(dates.periods_asked(text, found, today)),
         dates.asks_when(text),
@@ -61,3 +64,8 @@ def _named(text: str, speakers: Collection[str]) -> dict[str, str]:
 
 def _without(text: str, patterns: list[str]) -> str:
     return " ".join(re.sub("|".join(patterns), " ", fold(text)).split()) if patterns else text
+
+
+def _in_lower_case(named: dict[str, str], text: str) -> bool:
+    match = re.search(next(iter(named.values())), text)
+    return bool(match and match[0].islower())

@@ -32,7 +32,7 @@ _SATURATION, _BY_LENGTH, _MOST_FOR_WORDS = 0.8, 0.5, 1.4
 _FEWEST = 100
 # In standard deviations above unrelated texts: the least closeness that counts as a match by meaning.
 _RELATED = 1.5
-_TOLD_WITHIN_DAYS = 7
+_TOLD_WITHIN_DAYS, _OFF_SUBJECT = 7, 0.3
 
 
 @dataclass(frozen=True)
@@ -75,12 +75,15 @@ def score(index: Index, query: Query, closeness: Array | None, alive: Array) -> 
     measures["branch"] = layout.best_of_branch(own)
     matched |= _passed_on(layout, matched) >= 0.5
 
+    on_subject = matched.copy()
     if query.speakers:
         measures["speaker"] = _speaker(index, query.speakers)
         matched |= measures["speaker"] > 0
     if query.periods:
         said, mentioned = _time(index, query.periods)
-        measures |= {"time.said": said, "time.mentioned": mentioned}
+        # Being of the right day must not put a passage above those that are on the query's subject.
+        share = np.where(on_subject | (not on_subject.any()), 1.0, _OFF_SUBJECT)
+        measures |= {"time.said": share * said, "time.mentioned": share * mentioned}
         matched |= (said >= 1) | (mentioned >= 1)
     if query.asks_when:
         measures["time.when"] = layout["timed"].astype(float)

@@ -13,6 +13,8 @@ from treemem_core.text.terms import fold, terms
 from treemem_core.tree.state import Content
 
 HASH_BYTES = 16
+# Dates cost the most to find, and a huge text must not hold up its partition's fold.
+_DATED_CHARACTERS = 100_000
 # Numbers, titles, and capitalised words deep enough in a clause not to be someone who is being greeted.
 _SPECIFICS = re.compile(r"[0-9]+|《|(?<= )[a-z]+ (?=[A-Z][a-z])")
 
@@ -66,7 +68,8 @@ def facets(tags: list[str] | None, metadata: dict[str, Any] | None) -> list[str]
 
 
 def _passage(text: str, start: int, at: datetime) -> Passage:
-    periods = [(found.period.first, found.period.end) for found in dates.mentions(text, at.date())]
+    mentions = dates.mentions(text, at.date()) if start < _DATED_CHARACTERS else []
+    periods = [(found.period.first, found.period.end) for found in mentions]
     return Passage(
         start,
         start + len(text),

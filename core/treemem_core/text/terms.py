@@ -14,7 +14,9 @@ from treemem_core.text.lexicon import IRREGULAR, STOP_WORDS
 UNSPACED = r"\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3\U00020000-\U0002ffff"
 # A lone character is only a hint, unless it is a word of a short query.
 HINT, _SHORT_QUERY_TERMS = 0.3, 30
-_WORD = rf"[^\W_{UNSPACED}]{{1,64}}"
+_WORD = rf"(?:[^\W_{UNSPACED}]|[\u0900-\u0963]){{1,64}}"  # Devanagari's vowel signs are no letters to `re`
+_THOUSANDS = re.compile(r"(?<=[0-9]),(?=[0-9]{3}(?![0-9]))")
+_HYPHENS = re.compile(r"[\u2010-\u2013\u2212]")
 _RUNS = re.compile(rf"([{UNSPACED}]+)|({_WORD}(?:[-_./:@]{_WORD}){{0,15}}(?:\+\+|#(?!\w))?)")
 _JOINS = re.compile(r"[-_./:@]")
 _ACCENTS = re.compile(r"[\u0300-\u036f\u00ad\u200b-\u200d\u2060\ufeff]")
@@ -46,9 +48,16 @@ def query_terms(query: str) -> dict[str, float]:
     return {term: weight * min(counts[term], 9) ** 0.5 for term, weight in weights.items()}
 
 
+def segmented(text: str) -> list[str]:
+    import rjieba  # loads a dictionary, which a deployment with no Chinese never needs
+
+    words: list[str] = rjieba.cut(text)
+    return words
+
+
 def _weighed(text: str) -> list[tuple[str, float]]:
     """A text of nothing but stop words keeps them, so that "The Who" can be found."""
-    runs = _RUNS.findall(fold(text))
+    runs = _RUNS.findall(_HYPHENS.sub("-", _THOUSANDS.sub("", fold(text))))
     return list(_terms(runs, STOP_WORDS)) or list(_terms(runs, frozenset()))
 
 
@@ -69,10 +78,8 @@ def _terms(runs: list[tuple[str, str]], stop: frozenset[str]) -> Iterator[tuple[
 
 def _characters(run: str, stop: frozenset[str]) -> Iterator[tuple[str, float]]:
     """Pairs run across words, so a name is found however it was segmented, but never across a stop word."""
-    import rjieba  # loads a dictionary, which a deployment with no Chinese never needs
-
     last = ""
-    for word in rjieba.cut(run):
+    for word in segmented(run):
         if word in stop:
             last = ""
             continue

@@ -7,6 +7,7 @@ from treemem_core.tree.state import NodeState, Usage
 from treemem_schemas import ids
 
 HALF_LIFE_SECONDS = 7 * 86400
+_LEFT_BY_A_VOTE = 0.8
 
 _TYPES = {
     "constraint": 1.0,
@@ -31,8 +32,10 @@ def base(node: NodeState, usage: Usage | None) -> float:
     if node.pinned:
         return 1.0
     votes = usage.useful - usage.irrelevant - usage.outdated if usage else 0
-    importance = min(1.0, max(0.0, node.importance + 0.1 * votes))
-    return 0.7 * _TYPES[node.type] * _SOURCES[node.source] * node.confidence + 0.3 * importance
+    standing = 0.7 * _TYPES[node.type] * _SOURCES[node.source] * node.confidence + 0.3 * node.importance
+    # Each vote closes a share of what is left of the way to 1, or to 0.
+    left = _LEFT_BY_A_VOTE ** abs(votes)
+    return standing * left + (1 - left) * (votes > 0)
 
 
 def recency(node: NodeState, usage: Usage | None, now: datetime) -> float:

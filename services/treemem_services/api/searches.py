@@ -26,7 +26,8 @@ def add_searches(router: APIRouter, runtime: Runtime, finder: Finder, touches: T
     async def of_each_space(
         access: Access, request: reads.Search, answer: Callable[[SpaceReader], T]
     ) -> dict[str, T]:
-        runtime.settings.limits.check_query(request.query)
+        if request.query or not isinstance(request, reads.Context):
+            runtime.settings.limits.check_query(request.query)
         names = dict.fromkeys([request.space, *(request.also or ())])
         each = [allowed(access, request.model_copy(update={"space": name})) for name in names]
         return {one.space: await read_space(runtime, access.tenant, one, answer) for one in each}

@@ -18,6 +18,7 @@ from treemem_schemas.results import Context, Hit, Hits, Node, Recovery
 # No line costs less, with its id.
 _LINE_TOKENS = 20
 _LONGEST_TURN = 20_000
+_TOO_SMALL = "a context's budget is too small for all of the user's constraints and pinned nodes"
 # Of what the essentials leave: how much is held back from the task for relevant memories, and from both of
 # them for recent turns. What one part does not use goes to the others.
 _FOR_RELEVANT, _FOR_RECENT = 0.4, 0.25
@@ -56,8 +57,11 @@ def compose(request: reads.Context, spaces: dict[str, Standing], hits: Hits) -> 
     sample = [node.text for node in [*own.essentials[:10], *hits.items[:10]]]
     page = _Page(request, is_chinese([request.query] * 5 + sample))
     essentials = [(name, node) for name, space in spaces.items() for node in space.essentials]
-    for name, node in sorted(essentials, key=lambda item: item[1].type != "constraint"):
+    fitted = [
         page.add(node, name, "constraint" if node.type == "constraint" else "pinned")
+        for name, node in sorted(essentials, key=lambda item: item[1].type != "constraint")
+    ]
+    notices = hits.notices + [_TOO_SMALL] * (not all(fitted))
     state = page.add_task(own.task) if own.task else []
 
     for_recent = _FOR_RECENT * page.sheet.room * bool(own.recent)
@@ -74,7 +78,7 @@ def compose(request: reads.Context, spaces: dict[str, Standing], hits: Hits) -> 
 
     text, nodes = page.sheet.text(), list(page.shown.values())
     used = [hit for hit in hits.items if (hit.space, hit.id) in page.shown]
-    return Context(text=text, nodes=nodes, tokens=count_tokens(text), notices=hits.notices), used
+    return Context(text=text, nodes=nodes, tokens=count_tokens(text), notices=notices), used
 
 
 class _Page:
@@ -82,7 +86,7 @@ class _Page:
         self.sheet = Sheet(chinese, request.budget)
         self.shown: dict[tuple[str, str], Node] = {}
         self._request = request
-        self._said: set[str] = set()
+        self._said: set[tuple[str | None, ...]] = set()
 
     def add_task(self, task: Recovery) -> list[Node]:
         """Adds its name, stage and claims, and returns its memories."""
@@ -93,23 +97,20 @@ class _Page:
 
     def add(self, node: Node, space: str, section: str, spare: float = 0) -> bool:
         """Whether the page now says what the node does."""
-        is_turn = node.layer == "observation"
-        if (space, node.id) in self.shown or (not is_turn and node.text in self._said):
+        is_turn, said = node.layer == "observation", (node.text, node.key, node.task)
+        if (space, node.id) in self.shown or (not is_turn and said in self._said):
             return True
         if (room := math.floor(self.sheet.room - spare)) < _LINE_TOKENS // 2:
             return False
-        text = spoken(node, self._quoted(node, room))
-        if section != "recent":
-            text = (
-                _dated(text, node)
-                if section in ("constraint", "pinned")
-                else f"{node.at.date()} {_dated(text, node)}"
-            )
+        text = _dated(spoken(node, self._quoted(node, room)), node)
+        is_of_today = section == "recent" and node.at.date() == datetime.now(UTC).date()
+        if section not in ("constraint", "pinned") and not is_of_today:
+            text = f"{node.at.date()} {text}"
         order = f"{node.at.isoformat() * (section != 'recent')} {node.position}" * is_turn
         if not self.sheet.add(section, f"{text} [{self._cited(node, space)}]", order, spare):
             return False
         self.shown[space, node.id] = Node(**{name: getattr(node, name) for name in Node.model_fields})
-        self._said.update([] if is_turn else [node.text])
+        self._said.update([] if is_turn else [said])
         return True
 
     def _quoted(self, node: Node, room: int) -> str:
@@ -123,7 +124,7 @@ class _Page:
         return excerpt(text, self._request.query, max(most, _LINE_TOKENS))
 
     def _cited(self, node: Node, space: str) -> str:
-        """Says where it is from, so that another task's rule or an agent's guess does not pass for the user's."""
+        """With its origin, so that another task's rule or an agent's guess does not pass for the user's."""
         origin = [
             space * (space != self._request.space),
             (node.task or "") * (node.task != self._request.task),

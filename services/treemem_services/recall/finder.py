@@ -80,7 +80,7 @@ class Finder:
                 questions += rewordings(self._runtime.models.llm(), call.request.query)
             except TreememError as error:
                 call.do_without("rewriting", str(error))
-        return list(dict.fromkeys(questions))
+        return list(dict.fromkeys(filter(None, questions)))
 
     def _answers(self, call: _Call, question: str, spaces: Mapping[str, Version]) -> list[Found]:
         reranked = bool(self._settings.reranker) and call.request.rerank is not False
@@ -115,6 +115,8 @@ class Finder:
                 if not space.index.layout.size:
                     return []
                 closeness = _closeness(space, *embedded, query.subject) if embedded else None
+                if embedded and space.misfits:
+                    call.do_without("some vectors", "the model has changed its size; give it a new name")
                 return candidates(space.index, query, closeness, call.request, most, call.now)
         finally:
             self._hot.weigh(call.tenant, name)

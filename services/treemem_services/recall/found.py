@@ -23,10 +23,14 @@ class Found:
     @property
     def passage(self) -> str:
         """The start of the text, if the node has changed since it was scored."""
-        start, stop = (
-            self.candidate.span if self.node.position == self.candidate.position else (0, PASSAGE_BYTES)
+        spans = (
+            self.candidate.spans if self.node.position == self.candidate.position else [(0, PASSAGE_BYTES)]
         )
-        return str((self.node.content or {}).get("text", ""))[start:stop].strip()
+        text, pieces, end = (self.node.content or {}).get("text", ""), [], spans[0][0]
+        for start, stop in spans:
+            pieces += ["… " * (start > end), text[start:stop]]
+            end = stop
+        return "".join(pieces).strip()
 
     def hit(self) -> Hit:
         return Hit(

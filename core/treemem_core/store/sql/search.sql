@@ -5,6 +5,6 @@ SELECT concat('nodes'::regclass::oid, (SELECT token FROM refolds WHERE space_id 
        ARRAY(SELECT model FROM embedders ORDER BY chosen_at DESC)
 
 -- name: changed_nodes
-SELECT id, position, created_position, layer, type, task, path, session, role, at, expires_at,
+SELECT id, position, created_position, layer, type, key, task, path, session, role, at, expires_at,
        CASE WHEN status = 'active' THEN gist END, text_hashes
 FROM nodes WHERE space_id = %(space)s AND position > %(since)s AND layer <> 'branch'

@@ -1,12 +1,12 @@
 """Finds the days that a text speaks of, in English and Chinese."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import date
 
 from treemem_core.text.dates import chinese, english
-from treemem_core.text.dates.periods import Mention, Period
+from treemem_core.text.dates.periods import Mention, Period, Rule
 
 __all__ = ["Mention", "Period", "asks_when", "mentions", "periods_asked", "tells_time"]
 
@@ -28,36 +28,54 @@ _UP_TO = re.compile(r" ?(?:to|and|until|through|-|–|到|至) ?", re.IGNORECASE
 
 def mentions(text: str, today: date) -> list[Mention]:
     """In the order of the text. Relative dates count from `today`."""
-    rules = english.RULES if english.CUE.search(text) else []
+    found = list(_found(text, today, english.RULES, lambda *_: True)) if english.CUE.search(text) else []
     if not text.isascii() and chinese.CUE.search(text):
-        rules = [*rules, *chinese.RULES]
-    found: list[Mention] = []
+        plain = text.translate(chinese.WIDE_DIGITS)
+        found += [
+            mention
+            for mention in _found(plain, today, chinese.RULES, chinese.whole_words(plain))
+            if not any(other.start < mention.stop and mention.start < other.stop for other in found)
+        ]
+    return sorted(found, key=lambda mention: mention.start)
+
+
+def _found(
+    text: str, today: date, rules: list[Rule], allowed: Callable[[int, int], bool]
+) -> Iterator[Mention]:
     taken = bytearray(len(text))
     for pattern, resolve in rules:  # the more specific come first
         for match in pattern.finditer(text):
             start, stop = match.span()
-            if any(taken[start:stop]):
+            if any(taken[start:stop]) or not allowed(start, stop):
                 continue
             taken[start:stop] = b"\1" * (stop - start)
             try:
-                found.append(Mention(start, stop, resolve(match, today)))
+                yield Mention(start, stop, resolve(match, today))
             except (ValueError, OverflowError):
                 continue  # such as 31 February
-    return sorted(found, key=lambda mention: mention.start)
 
 
 def periods_asked(query: str, found: list[Mention], today: date) -> Iterator[Period]:
     """The periods that a query's mentions ask for, with "since", "before" and "from … to" taken in."""
-    for index, mention in enumerate(found):
-        period = mention.period
-        earlier = found[index - 1] if index else None
-        if earlier and _UP_TO.fullmatch(query, earlier.stop, mention.start):
-            first = earlier.period.nearest(period.first)
-            if first.first <= period.first:
-                period = replace(period, first=first.first)
+    joined: list[Mention] = []
+    for mention in found:
+        if joined and _UP_TO.fullmatch(query, joined[-1].stop, mention.start):
+            earlier = joined.pop()
+            joined.append(Mention(earlier.start, mention.stop, _spanning(earlier.period, mention.period)))
+        else:
+            joined.append(mention)
+    for mention in joined:
         word = _BEFORE.search(query[max(0, mention.start - 12) : mention.start])
         side = word[1].lower() if word else _AFTER.get(query[mention.stop : mention.stop + 2])
-        yield _opened(period, side, today.toordinal()) if side else period
+        yield _opened(mention.period, side, today.toordinal()) if side else mention.period
+
+
+def _spanning(one: Period, other: Period) -> Period:
+    """An end that names no year takes it from the other."""
+    one, other = (
+        (one.nearest(other.first - 150), other) if not other.yearly else (one, other.nearest(one.first + 150))
+    )
+    return Period(min(one.first, other.first), max(one.end, other.end), one.yearly and other.yearly)
 
 
 def asks_when(query: str) -> bool:

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import date
 
 from treemem_core.text.dates.periods import Period, Rule, away, days, months, named, past, season, unit
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_MONTH_ENDINGS = ["uary", "march", "april", "may", "june", "july", "august", "ber"]
 _WEEKDAYS = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 _SEASONS = {"spring": 0, "summer": 1, "autumn": 2, "fall": 2, "winter": 3}
 _STEPS = {"last": -1, "past": -1, "this past": -1, "previous": -1, "this": 0, "next": 1, "this coming": 1}
@@ -23,21 +25,26 @@ _MONTH = (
     r"(?P<month>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
 )
-_WEEKDAY = r"(?P<weekday>(?:mon|tues|wednes|thurs|fri|satur|sun)day|mon|tues?|wed|thu(?:rs)?|fri|sat|sun)"
+_WEEKDAY = (
+    r"(?P<weekday>(?:mon|tues|wednes|thurs|fri|satur|sun)day|tues?|thu(?:rs)?|fri|(?-i:Mon|Wed|Sat|Sun))"
+)
 _DAY = r"(?P<day>[0-3]?[0-9])(?:st|nd|rd|th)?"
 _YEAR = r"(?P<year>(?:19|20)[0-9]{2})"
 _SEASON = rf"(?P<season>{'|'.join(_SEASONS)})"
 _STEP = r"(?P<step>this past|this coming|last|past|previous|this|next)"
-_UNIT = r"(?P<unit>day|weekend|week|month|year)"
+_UNIT = r"(?P<unit>day|weekend|week|month|quarter|year)"
 _COUNT = rf"(?P<count>[0-9]{{1,3}}|(?:a )?(?:couple(?: of)?|few)|several|an?|{'|'.join(_NUMBERS)})"
 _AFTER_A_PREPOSITION = "|".join(
     rf"(?<=\b{word} )"
-    for word in "in of during since before after until from to and between early late".split()  # noqa: SIM905
+    for word in "in of during since before after until from between early late".split()  # noqa: SIM905
 )
+_AFTER_A_MONTH = "|".join(rf"(?<={name} {word} )" for name in _MONTH_ENDINGS for word in ("to", "and"))
+_NOT_OF = r"(?! (?:of|in|before)\b)"
+_NOT_IN_A_NAME = r"(?<![_#/])(?:(?<![a-z]-)|(?<=mid-))"  # as in INV-2024-03
 
 # Every rule needs one of these, and most texts have none.
 CUE = re.compile(
-    r"[0-9]|day|night|tomorrow|week|month|year|\b(?:this|last|next|past|previous|"
+    r"[0-9]|quarter|day|night|tomorrow|week|month|year|\b(?:this|last|next|past|previous|"
     rf"{'|'.join(_MONTHS)})",
     re.IGNORECASE,
 )
@@ -48,7 +55,10 @@ _Resolve = Callable[[Match, date], Period]
 
 def _rule(*patterns: str) -> Callable[[_Resolve], _Resolve]:
     def add(resolve: _Resolve) -> _Resolve:
-        RULES.extend((re.compile(rf"\b(?:{p})\b", re.IGNORECASE | re.ASCII), resolve) for p in patterns)
+        RULES.extend(
+            (re.compile(rf"\b{_NOT_IN_A_NAME}(?:{p})\b(?![-_][a-z])", re.IGNORECASE | re.ASCII), resolve)
+            for p in patterns
+        )
         return resolve
 
     return add
@@ -67,8 +77,22 @@ def _count(match: Match) -> tuple[int, bool]:
     return (1, False) if text in ("a", "an") else (2 if "couple" in text else 3, True)
 
 
+@_rule(rf"{_MONTH}\.? {_DAY} ?[-–] ?(?P<last>[0-3]?[0-9])(?:st|nd|rd|th)?(?:,? {_YEAR})?")
+def _days_of_a_month(match: Match, today: date) -> Period:
+    first = named(today, int(match["year"]) if match["year"] else None, _month(match), int(match["day"]))
+    return replace(first, end=first.end + max(0, int(match["last"]) - int(match["day"])))
+
+
+@_rule(rf"Q(?P<number>[1-4]),? (?:of )?{_YEAR}", rf"{_YEAR} Q(?P<number>[1-4])")
+def _quarter(match: Match, _: date) -> Period:
+    return months(int(match["year"]), 3 * int(match["number"]) - 2, 3)
+
+
 @_rule(
-    rf"{_YEAR}[-/](?P<month>[01]?[0-9])[-/](?P<day>[0-3]?[0-9])(?:T[0-9]{{2}})?",
+    rf"{_YEAR}[-/.](?P<month>[01]?[0-9])[-/.](?P<day>[0-3]?[0-9])(?:T[0-9]{{2}})?",
+    # Only where the day cannot be taken for a month.
+    rf"(?P<month>[01]?[0-9])/(?P<day>1[3-9]|[23][0-9])/{_YEAR}",
+    rf"(?P<day>1[3-9]|[23][0-9])[/.](?P<month>[01]?[0-9])[/.]{_YEAR}",
     rf"{_DAY} (?:of )?{_MONTH}\.?,? ?{_YEAR}",
     rf"{_MONTH}\.? {_DAY}(?:, ?| ){_YEAR}",
     rf"{_MONTH}\.?,? (?:of )?{_YEAR}",
@@ -81,7 +105,7 @@ def _calendar(match: Match, today: date) -> Period:
     return named(today, year, _month(match), day)
 
 
-@_rule(rf"{_MONTH},? (?:of )?{_STEP} year")
+@_rule(rf"{_MONTH},? (?:of )?{_STEP} year", rf"{_STEP} year,? in {_MONTH}")
 def _month_of_a_year(match: Match, today: date) -> Period:
     return named(today, today.year + _STEPS[match["step"].lower()], _month(match))
 
@@ -117,26 +141,33 @@ def _counted(match: Match, today: date) -> Period:
     return away(today, match["unit"].lower(), -count if match[0].lower().endswith("ago") else count, vague)
 
 
-@_rule(rf"(?:last|past) {_COUNT} {_UNIT}s", rf"(?:the|this) past (?P<count>){_UNIT}(?<!weekend)")
+@_rule(
+    rf"(?:last|past) {_COUNT} {_UNIT}s",
+    rf"(?:the last|the past|this past) (?P<count>){_UNIT}(?<!weekend){_NOT_OF}",
+)
 def _lately(match: Match, today: date) -> Period:
     return past(today, match["unit"].lower(), _count(match)[0] if match["count"] else 1)
 
 
-@_rule(rf"{_STEP} (?P<unit>weekend|week|month|year)(?! of\b| before\b)")
+@_rule(rf"(?<!the ){_STEP} (?P<unit>weekend|week|month|quarter|year)(?! of\b| before\b)")
 def _stepped(match: Match, today: date) -> Period:
     return unit(today, match["unit"].lower(), _STEPS[match["step"].lower()])
 
 
-@_rule("|".join([*_DAYS, "today", "tonight", "this (?:morning|afternoon|evening)"]))
+@_rule(rf"(?!(?<=the )last)(?:{'|'.join(_DAYS)}|today|tonight|this (?:morning|afternoon|evening))")
 def _near_day(match: Match, today: date) -> Period:
     return unit(today, "day", _DAYS.get(match[0].lower(), 0))
 
 
-@_rule(rf"(?:{_AFTER_A_PREPOSITION}|(?<=mid-))(?!(?-i:may|mar)\b){_MONTH}", r"(?<=\bin )(?P<month>may)")
+@_rule(
+    rf"(?:{_AFTER_A_PREPOSITION}|(?<=mid-))(?!(?-i:may|mar)\b){_MONTH}",
+    r"(?<=\bin )(?P<month>may)",
+    rf"(?:{_AFTER_A_MONTH}){_MONTH}",
+)
 def _bare_month(match: Match, today: date) -> Period:
     return named(today, None, _month(match))
 
 
-@_rule(rf"(?:{_AFTER_A_PREPOSITION}){_YEAR}(?![-.,][0-9])")
+@_rule(rf"(?:{_AFTER_A_PREPOSITION}|(?<=[0-9]{{4}} to )|(?<=[0-9]{{4}} and )){_YEAR}(?![-.,][0-9])")
 def _bare_year(match: Match, _: date) -> Period:
     return months(int(match["year"]), 1, 12)

@@ -66,7 +66,7 @@ def season(year: int, number: int) -> Period:
 
 
 def unit(today: date, name: str, step: int) -> Period:
-    """The day, week, weekend, month or year that lies `step` of them from today's. Weeks begin on Monday."""
+    """The day, week, weekend, month, quarter or year `step` of them from today's. Weeks begin on Monday."""
     monday = today.toordinal() - today.weekday() + 7 * step
     match name:
         case "day":
@@ -77,6 +77,8 @@ def unit(today: date, name: str, step: int) -> Period:
             return days(monday + 5, 2)
         case "month":
             return months(today.year, today.month + step)
+        case "quarter":
+            return months(today.year, (today.month - 1) // 3 * 3 + 1 + 3 * step, 3)
     return months(today.year + step, 1, 12)
 
 
@@ -89,5 +91,5 @@ def away(today: date, name: str, count: int, vague: bool) -> Period:
 
 
 def past(today: date, name: str, count: int) -> Period:
-    length = count * {"day": 1, "week": 7, "weekend": 7, "month": 31, "year": 366}[name]
+    length = count * {"day": 1, "week": 7, "weekend": 7, "month": 31, "quarter": 92, "year": 366}[name]
     return days(today.toordinal() - length, length + 1)

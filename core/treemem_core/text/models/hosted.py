@@ -1,5 +1,6 @@
 """Models behind an OpenAI-compatible endpoint. An error quotes neither the text nor the answer."""
 
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,7 +12,7 @@ from treemem_core.text.models.probe import Floats
 from treemem_schemas.errors import TreememError, Unavailable
 
 _BATCH = 64
-_QUERY_SECONDS, _BATCH_SECONDS = 5.0, 60.0
+_QUERY_SECONDS, _BATCH_SECONDS, _REST_SECONDS = 5.0, 60.0, 15.0
 
 
 class Refused(TreememError):
@@ -23,16 +24,21 @@ class _Client:
         self._setting = endpoint.setting
         if not endpoint.url:
             raise Unavailable(f"{self._setting} is not set")
+        self._resting_until = 0.0
         headers = {"Authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
         self._http = httpx.Client(base_url=endpoint.url, headers=headers)
 
     def post(self, route: str, request: dict[str, Any], seconds: float) -> Any:
+        if time.monotonic() < self._resting_until:
+            raise Unavailable(f"{self._setting} timed out a moment ago")
         try:
             response = self._http.post(route, json=request, timeout=seconds)
         except httpx.RequestError as error:
+            if isinstance(error, httpx.TimeoutException):  # or every recall would wait as long
+                self._resting_until = time.monotonic() + _REST_SECONDS
             raise Unavailable(f"{self._setting} does not answer: {type(error).__name__}") from None
         if not response.is_success:
-            kind = Refused if response.status_code in (400, 413, 422, 500) else Unavailable
+            kind = Unavailable if response.status_code in (408, 429, 502, 503, 504) else Refused
             raise kind(f"{self._setting} answered {response.status_code} {response.reason_phrase}")
         try:
             return response.json()
