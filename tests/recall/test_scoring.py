@@ -145,3 +145,13 @@ def test_a_speaker_s_name_that_is_also_a_word_is_searched_as_one(memory):
     chat(memory, "Ana> Does the plan support SSO?", session="b")
 
     assert best(memory, "support") == ["Does the plan support SSO?"]
+
+
+@pytest.mark.parametrize(
+    ("query", "first"), [("What is on today?", "Dentist"), ("What did I do today?", "Watered")]
+)
+def test_a_question_about_today_looks_ahead_unless_it_is_in_the_past_tense(memory, query, first):
+    memory.remember("Dentist in 3 days", at=datetime.now(UTC) - timedelta(days=3))
+    memory.remember("Watered the plants")
+
+    assert best(memory, query)[0].startswith(first)

@@ -20,6 +20,7 @@ class Query:
     terms: dict[str, float]
     speakers: list[str]
     periods: list[dates.Period]
+    looks_ahead: bool
     asks_when: bool
 
 
@@ -28,6 +29,7 @@ def understand(text: str, speakers: Collection[str], today: date) -> Query:
     timeless = text
     for mention in reversed(found):
         timeless = f"{timeless[: mention.start]} {timeless[mention.stop :]}"
+    periods = list(dates.periods_asked(text, found, today))
     named = _named(text, speakers)
     subject = _without(text, list(named.values()))
     # A second name is part of what is asked about; the first is whom it is asked of.
@@ -39,7 +41,8 @@ def understand(text: str, speakers: Collection[str], today: date) -> Query:
         subject if has_subject(subject) else text,
         query_terms(rest) if has_subject(rest) or not found else {},
         list(named),
-        list(dates.periods_asked(text, found, today)),
+        periods,
+        all(not p.yearly and p.first >= today.toordinal() for p in periods) and not dates.in_the_past(text),
         dates.asks_when(text),
     )
 

@@ -81,6 +81,8 @@ def score(index: Index, query: Query, closeness: Array | None, alive: Array) -> 
         matched |= measures["speaker"] > 0
     if query.periods:
         said, mentioned = _time(index, query.periods)
+        if query.looks_ahead:  # "what is on today?" is answered by plans for today, whenever they were made
+            said = mentioned
         # Being of the right day must not put a passage above those that are on the query's subject.
         share = np.where(on_subject | (not on_subject.any()), 1.0, _OFF_SUBJECT)
         measures |= {"time.said": share * said, "time.mentioned": share * mentioned}

@@ -8,7 +8,7 @@ from datetime import date
 from treemem_core.text.dates import chinese, english
 from treemem_core.text.dates.periods import Mention, Period, Rule
 
-__all__ = ["Mention", "Period", "asks_when", "mentions", "periods_asked", "tells_time"]
+__all__ = ["Mention", "Period", "asks_when", "in_the_past", "mentions", "periods_asked", "tells_time"]
 
 _LAST_DAY = date.max.toordinal()
 _WHEN = re.compile(
@@ -20,6 +20,9 @@ _VAGUE = re.compile(
     r"\b(?:recently|the other day|ago|(?:day|week|month|year)s)\b"
     r"|最近|前几天|前不久|[0-9两几三四五]个?[年月天周]",
     re.IGNORECASE,
+)
+_PAST = re.compile(
+    r"\b(?:did|was|were|had|have (?:i|we|you)|said|told|[a-z]{2,}[^e]ed)\b|了|过", re.IGNORECASE
 )
 _BEFORE = re.compile(r"\b(?:(before|after|since)) (?:the )?$", re.IGNORECASE)
 _AFTER = {"之前": "before", "以前": "before", "之后": "after", "以后": "after", "以来": "since"}
@@ -80,6 +83,10 @@ def _spanning(one: Period, other: Period) -> Period:
 
 def asks_when(query: str) -> bool:
     return bool(_WHEN.search(query))
+
+
+def in_the_past(query: str) -> bool:
+    return bool(_PAST.search(query))
 
 
 def tells_time(text: str) -> bool:
