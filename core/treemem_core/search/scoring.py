@@ -1,7 +1,6 @@
 """Scores every passage of a space against a query. docs/recall.md gives the reasons and the figures."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,15 +41,15 @@ class Scores:
     measures: dict[str, Array]
     matched: Array
 
-    def total(self, factors: Mapping[str, float] = FACTORS) -> Array:
-        total: Array = np.sum([factors[name] * values for name, values in self.measures.items()], axis=0)
+    def total(self) -> Array:
+        total: Array = np.sum([FACTORS[name] * values for name, values in self.measures.items()], axis=0)
         return total
 
-    def why(self, place: int, factors: Mapping[str, float] = FACTORS) -> dict[str, float]:
+    def why(self, place: int) -> dict[str, float]:
         shares: dict[str, float] = {}
         for name, values in self.measures.items():
             signal = name.partition(".")[0]
-            shares[signal] = shares.get(signal, 0.0) + factors[name] * float(values[place])
+            shares[signal] = shares.get(signal, 0.0) + FACTORS[name] * float(values[place])
         return shares
 
 
