@@ -9,7 +9,7 @@ from treemem_services.recall.found import Found
 if TYPE_CHECKING:
     from treemem_core.text.models.transformers import Reranker
 
-RERANKED = 24
+RERANKED = 32
 # What a logit adds to its own node's score, and the best of a branch to every node there.
 _FOR_THE_NODE, _FOR_THE_BRANCH = 0.4, 0.3
 
