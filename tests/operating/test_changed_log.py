@@ -34,8 +34,7 @@ def halted(call):
 
 def test_a_topic_that_is_deleted_and_made_again_stops_the_fold_and_says_why(deployment):
     memory, straight = deployment.memory(), deployment.memory(kafka=deployment.settings.kafka)
-    dispatcher = deployment.spawn("dispatcher")
-    deployment.spawn("worker")
+    dispatcher, worker = deployment.spawn("dispatcher"), deployment.spawn("worker")
     memory.remember("from the old topic").wait()
 
     make_again(deployment)
@@ -43,7 +42,8 @@ def test_a_topic_that_is_deleted_and_made_again_stops_the_fold_and_says_why(depl
 
     until(lambda: "was deleted and made again" in (halted(memory.nodes) or ""))
     assert [node.text for node in memory.nodes(stale_ok=True)] == ["from the old topic"]
-    assert deployment.name in logged(dispatcher, "the fold has stopped")["reason"]
+    # Whichever notices first logs it.
+    assert deployment.name in logged(dispatcher, "the fold has stopped", worker)["reason"]
     assert scrape(deployment.url)["treemem_fold_stopped_partitions"] == 1
     assert "was deleted and made again" in deployment.treemem("status", status=1).stdout
     assert "was deleted and made again" in halted(lambda: straight.remember("refused"))

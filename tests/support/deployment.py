@@ -180,12 +180,14 @@ def kill(role):
         role.wait()
 
 
-def logged(role, message):
-    """Waits for a role to log a message, and returns that line."""
+def logged(role, message, *others):
+    """Waits for a role, or one of the others, to log a message, and returns that line."""
 
     def find():
-        assert role.poll() is None, role.log.read_text()
-        lines = role.log.read_text().split("\n")[:-1]
+        lines = []
+        for one in (role, *others):
+            assert one.poll() is None, one.log.read_text()
+            lines += one.log.read_text().split("\n")[:-1]
         return next((line for line in map(orjson.loads, lines) if line["message"] == message), None)
 
     return until(find)
