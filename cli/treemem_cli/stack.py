@@ -96,6 +96,9 @@ def _fetch_model(name: str) -> None:
 def _supervise(stack: Stack, programs: Programs, workers: int) -> None:
     stop = stop_event()
     roles = {"api": ["api"], "embed": ["worker", "--queues", "embed"]}
+    # An LLM keeps a process waiting, not busy.
+    waiting = 4 if Settings.from_env().extraction.by_llm else 1
+    roles["extract"] = ["worker", "--queues", "extract", "--concurrency", str(waiting)]
     roles |= {f"fold-{number}": ["worker", "--queues", "fold"] for number in range(1, workers + 1)}
     with supervising(stack, stop, _say) as supervisor, httpx.Client(trust_env=False) as client:
         stack.choose_ports([*servers.PORTS, *roles])

@@ -87,6 +87,7 @@ def _health(runtime: Runtime) -> dict[str, Any]:
     if totals := now.totals:
         figures |= {name: value for name, value in vars(totals).items() if isinstance(value, int)}
         figures["active_nodes"] = totals.counts.get("status:active", 0)
+        problems += [str(hold) for hold in totals.holds[:_PARKED_SHOWN]]
         with runtime.database.read() as connection:
             problems += [
                 f"the space {space.name!r} of {space.tenant!r} is parked at {space.parked_at}: "
@@ -101,13 +102,13 @@ def _show(report: dict[str, Any]) -> None:
         port = f"port {process['port']}" if process["port"] else ""
         restarts = counted(process["restarts"], "restart") if process["restarts"] else ""
         state = "running" if process["running"] else "DOWN"
-        print(f"{name:<15}{state:<9}pid {process['pid']:<8}{port:<12}{restarts}".rstrip())
+        print(f"{name:<17}{state:<9}pid {process['pid']:<8}{port:<12}{restarts}".rstrip())
     for name, value in report["figures"].items():
-        print(f"{name.replace('_', ' '):<15}{round(value, 1):,}")
+        print(f"{name.replace('_', ' '):<17}{round(value, 1):,}")
     if models := report["embedders"]:
         left = counted(report["figures"]["embed_backlog"], "node")
         print(
-            f"{'embedder':<15}{models[0]}" + (f", replacing {models[1]}: {left} to go" if models[1:] else "")
+            f"{'embedder':<17}{models[0]}" + (f", replacing {models[1]}: {left} to go" if models[1:] else "")
         )
     for problem in report["problems"]:
         print(f"problem: {problem}")

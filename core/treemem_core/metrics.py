@@ -14,6 +14,20 @@ _SECONDS = (0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
 JOB_SECONDS = Histogram("treemem_job_seconds", "Time that a job ran.", ["job_name"], buckets=_SECONDS)
 JOB_FAILURES = Counter("treemem_job_failures_total", "Jobs that raised.", ["job_name"])
 EMBED_FAILURES = Counter("treemem_embed_failures_total", "Texts on which the model failed.")
+EXTRACTED = Counter(
+    "treemem_extracted_total",
+    "What extraction appended: `active` and `pending` nodes, a `repeat` or a `replacement`.",
+    ["kind"],
+)
+LLM_CALLS = Counter(
+    "treemem_llm_calls_total",
+    "Calls for facts: `ok`, `repaired`, `unusable`, `refused` or `unavailable`.",
+    ["result"],
+)
+LLM_TOKENS = Counter("treemem_llm_tokens_total", "Tokens that extraction spent.")
+LLM_FALLBACKS = Counter(
+    "treemem_llm_fallbacks_total", "Turns that the LLM kept failing on, read by the rules."
+)
 REQUEST_SECONDS = Histogram(
     "treemem_request_seconds", "Time that the API took to answer.", ["route", "status"], buckets=_SECONDS
 )
@@ -47,7 +61,12 @@ LAG_EVENTS = Derived("treemem_fold_lag_events", "Records not yet folded.", "part
 LAG_SECONDS = Derived("treemem_fold_lag_seconds", "Age of the oldest record not yet folded.", "partition")
 STOPPED = Derived("treemem_fold_stopped_partitions", "Partitions whose fold stopped because the log changed.")
 PARKED = Derived("treemem_parked_spaces", "Spaces that wait for an operator.")
-BACKLOG = Derived("treemem_queue_backlog", "Work that is due: events to fold, nodes to embed.", "queue")
+BACKLOG = Derived(
+    "treemem_queue_backlog", "Work that is due: events to fold, nodes to embed or extract from.", "queue"
+)
+HELD = Derived(
+    "treemem_extract_holds", "What holds extraction back: a failing LLM or space, or a spent budget."
+)
 NUDGES = Derived("treemem_queue_messages", "Celery messages that no worker has taken.", "queue")
 SPACES = Derived("treemem_spaces", "Spaces.")
 NODES = Derived("treemem_nodes", "Memories and observations.", "status")

@@ -43,6 +43,32 @@ class Endpoint:
 
 
 @dataclass(frozen=True)
+class Extraction:
+    """When extraction is due, and what it may ask of an LLM."""
+
+    turns: int = 10
+    idle_seconds: int = 30
+    by_llm: bool = False
+    llm_seconds: int = 60
+    daily_tokens: int = 1_000_000
+
+    @classmethod
+    def from_env(cls, has_llm: bool) -> Self:
+        by = os.environ.get("TREEMEM_EXTRACT_BY", "").strip().lower() or ("llm" if has_llm else "rules")
+        if by not in ("rules", "llm"):
+            raise InvalidInput(f"TREEMEM_EXTRACT_BY must be rules or llm, not {by!r}")
+        if by == "llm" and not has_llm:
+            raise InvalidInput("TREEMEM_EXTRACT_BY is llm, but TREEMEM_LLM is not set")
+        return cls(
+            turns=whole_number("TREEMEM_EXTRACT_TURNS", cls.turns),
+            idle_seconds=whole_number("TREEMEM_EXTRACT_IDLE_SECONDS", cls.idle_seconds),
+            by_llm=by == "llm",
+            llm_seconds=whole_number("TREEMEM_EXTRACT_LLM_SECONDS", cls.llm_seconds),
+            daily_tokens=whole_number("TREEMEM_EXTRACT_DAILY_TOKENS", cls.daily_tokens, most=2**53),
+        )
+
+
+@dataclass(frozen=True)
 class Settings:
     kafka: KafkaSettings | None = None
     database_url: str | None = field(default=None, repr=False)
@@ -55,6 +81,7 @@ class Settings:
     reranker: str | None = None
     llm: str | None = None
     llm_endpoint: Endpoint = Endpoint("TREEMEM_LLM_URL")
+    extraction: Extraction = Extraction()
     index_megabytes: int = 512
     limits: Limits = field(default_factory=Limits)
 
@@ -87,6 +114,7 @@ class Settings:
             reranker=reranker if reranker.lower() != "none" else None,
             llm=get("TREEMEM_LLM") or None,
             llm_endpoint=Endpoint.from_env("TREEMEM_LLM", bool(get("TREEMEM_LLM"))),
+            extraction=Extraction.from_env(bool(get("TREEMEM_LLM"))),
             index_megabytes=whole_number("TREEMEM_INDEX_MEGABYTES", cls.index_megabytes),
             limits=Limits.from_env(),
         )

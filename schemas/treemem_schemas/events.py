@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field
 
 from treemem_schemas import ids
+from treemem_schemas.data import ClaimContent, MemoryContent, ObservationContent, UpdateContent
+from treemem_schemas.data import Data as Data
 from treemem_schemas.fields import (
-    Json,
     Many,
-    Metadata,
     Model,
     Name,
     NodeId,
@@ -20,12 +20,12 @@ from treemem_schemas.fields import (
     Share,
     Source,
     Tenant,
-    Text,
     Time,
     TreePath,
     Verdict,
     Version,
 )
+from treemem_schemas.judgements import Extracted as Extracted
 from treemem_schemas.position import Position
 
 LEASE_SECONDS = 300.0
@@ -45,47 +45,6 @@ class Envelope(Model):
     agent: Name | None = None
     release: Name | None = None
     data: Any = None
-
-
-class Origin(Model):
-    """A node as the writer read it. The event is rejected if that node has changed since."""
-
-    id: NodeId
-    version: Version
-    position: Position | None = Field(
-        default=None, description="Where that version was written, with its epoch."
-    )
-
-
-class Data(Model):
-    TYPE: ClassVar[str]
-
-    origins: Many[Origin] = Field(default_factory=list, description="What this was copied or drawn from.")
-
-    def subject(self, event_id: str) -> str | None:
-        """The id of the node or claim that the event is about."""
-        return None
-
-
-class MemoryContent(Model):
-    text: Text
-    tags: Many[Text] | None = None
-    metadata: Metadata | None = None
-
-
-class ObservationContent(MemoryContent):
-    speaker: Text | None = None
-
-
-class UpdateContent(Model):
-    text: Text | None = None
-    tags: Many[Text] | None = None
-    metadata: Metadata | None = None
-
-
-class ClaimContent(Model):
-    result: Json = None
-    reason: Text | None = None
 
 
 class Statement(Data):
@@ -172,9 +131,15 @@ class Forgotten(Edit):
 
 
 class Restored(Edit):
-    """Makes a forgotten or expired node active again."""
+    """Makes a forgotten, superseded or expired node active again."""
 
     TYPE = "treemem.restored.v1"
+
+
+class Approved(Edit):
+    """Lets a pending memory in."""
+
+    TYPE = "treemem.approved.v1"
 
 
 class Rated(AboutNode):
@@ -191,6 +156,18 @@ class Accessed(Data):
     TYPE = "treemem.accessed.v1"
 
     counts: dict[NodeId, Annotated[int, Field(ge=1, lt=2**31)]]
+    task: Name | None = Field(default=None, description="The task that they were read for.")
+
+
+class SessionEnded(Data):
+    """Says that a session is over, so that extraction waits for no more of its turns."""
+
+    TYPE = "treemem.session_ended.v1"
+
+    session: Name | None = None
+
+    def subject(self, event_id: str) -> str:
+        return ids.branch_id(ids.session_path(self.session))
 
 
 class AboutTask(Data):
@@ -220,7 +197,7 @@ class Snapshotted(AboutTask):
 
 
 class Finished(AboutTask):
-    """Closes a task."""
+    """Closes a task, which is then reflected on."""
 
     TYPE = "treemem.finished.v1"
 
@@ -271,13 +248,16 @@ KINDS: dict[str, type[Data]] = {
         Updated,
         Forgotten,
         Restored,
+        Approved,
         Rated,
         Accessed,
+        SessionEnded,
         Staged,
         Snapshotted,
         Finished,
         Claimed,
         ClaimEnded,
+        Extracted,
         Skipped,
     )
 }

@@ -3,6 +3,7 @@
 from hashlib import blake2b
 
 PROFILE = "profile"
+EXPERIENCE = "experience"
 DEFAULT_SESSION = "default"
 
 
@@ -20,6 +21,10 @@ def segment(name: str) -> str:
     return name.replace("%", "%25").replace("/", "%2F")
 
 
+def unsegment(part: str) -> str:
+    return part.replace("%2F", "/").replace("%25", "%")
+
+
 def task_path(task: str, stage: str | None = None) -> str:
     return f"tasks/{segment(task)}" + (f"/{segment(stage)}" if stage else "")
 
@@ -31,7 +36,7 @@ def session_path(session: str | None) -> str:
 def task_of(path: str) -> str | None:
     """The task whose branch a path lies in."""
     top, *rest = path.split("/", 2)
-    return rest[0].replace("%2F", "/").replace("%25", "%") if top == "tasks" and rest else None
+    return unsegment(rest[0]) if top == "tasks" and rest else None
 
 
 def scope(task: str | None, path: str | None) -> str:
@@ -59,3 +64,7 @@ def slot_id(branch: str, key: str) -> str:
 
 def claim_id(task: str, key: str) -> str:
     return derive("claim", task, key)
+
+
+def progress_id(task: str) -> str:
+    return derive("progress", task)

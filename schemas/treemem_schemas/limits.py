@@ -82,9 +82,10 @@ class Limits:
                     "metadata_bytes", f"the size of the {what} in bytes", len(orjson.dumps(content[what]))
                 )
         self.check_name("the speaker", content.get("speaker"))
-        if tags := content.get("tags"):
-            self.check("tags", "the number of tags", len(tags))
-            self.check_name("a tag", max(tags, key=len))
+        for what, one in (("tags", "a tag"), ("entities", "an entity")):
+            if names := content.get(what):
+                self.check("tags", f"the number of {what}", len(names))
+                self.check_name(one, max(names, key=len))
 
     def _check_text(self, limit: str, what: str, text: str) -> None:
         if not text or text.isspace():

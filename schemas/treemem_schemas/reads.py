@@ -122,9 +122,11 @@ class Recall(Search):
     type: Types | None = None
     tags: Annotated[Many[Text], BeforeValidator(_one_or_many)] | None = None
     metadata: Metadata | None = None
+    entity: Name | None = Field(default=None, description="Only what names this person, place or thing.")
     task: Name | None = None
     since: Time | None = None
     until: Time | None = None
+    valid_at: Time | None = Field(default=None, description="What was true then, even if it is no longer.")
 
 
 class Context(Search):

@@ -14,7 +14,11 @@ class Result(BaseModel):
 
 
 class Node(Result):
-    """One version of a branch, an observation or a memory."""
+    """One version of a branch, an observation or a memory.
+
+    `sources` are the nodes that it was drawn from, and `derived` those drawn from it. It was true from `at`
+    to `valid_until`, which an observation has once something said in it has been superseded.
+    """
 
     id: str
     parent_id: str | None
@@ -24,6 +28,7 @@ class Node(Result):
     text: str
     key: str | None
     tags: list[str]
+    entities: list[str]
     metadata: dict[str, Any]
     task: str | None
     agent: str | None
@@ -35,7 +40,11 @@ class Node(Result):
     importance: float
     pinned: bool
     sources: list[str]
+    derived: list[str]
+    confirmations: int
+    superseded_by: str | None
     at: datetime
+    valid_until: datetime | None
     created_at: datetime
     updated_at: datetime
     expires_at: datetime | None

@@ -6,8 +6,9 @@ from copy import copy
 from functools import wraps
 from typing import Any, Concatenate, Literal, ParamSpec, Self, TypeVar
 
-from treemem._asynchronous import DEFAULT_TIMEOUT, AsyncMemory, Seconds
+from treemem._asynchronous import DEFAULT_TIMEOUT, AsyncMemory
 from treemem._receipts import AsyncClaim, AsyncReceipt, ClaimFacts
+from treemem._space import Seconds
 from treemem._waiting import Blocking, finish
 from treemem_events.settings import KafkaSettings
 from treemem_schemas.position import Position
@@ -69,6 +70,10 @@ class _Twin(AsyncMemory):
 
 def _same(result: T) -> T:
     return result
+
+
+def _receipts(twins: list[AsyncReceipt]) -> list[Receipt]:
+    return list(map(Receipt, twins))
 
 
 def _blocking(
@@ -133,9 +138,12 @@ class Memory:
 
     remember = _blocking(AsyncMemory.remember, Receipt)
     observe = _blocking(AsyncMemory.observe, Receipt)
+    observe_messages = _blocking(AsyncMemory.observe_messages, _receipts)
+    end_session = _blocking(AsyncMemory.end_session, Receipt)
     update = _blocking(AsyncMemory.update, Receipt)
     forget = _blocking(AsyncMemory.forget, Receipt)
     restore = _blocking(AsyncMemory.restore, Receipt)
+    approve = _blocking(AsyncMemory.approve, Receipt)
     feedback = _blocking(AsyncMemory.feedback, Receipt)
     stage = _blocking(AsyncMemory.stage, Receipt)
     snapshot = _blocking(AsyncMemory.snapshot, Receipt)

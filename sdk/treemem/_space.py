@@ -1,22 +1,26 @@
 """How any write and any read of one space is made."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from typing import Annotated, Any, TypedDict, TypeVar
 
 from pydantic import BaseModel, Field
 
 from treemem._link import Link
-from treemem._outbox import Letter, Outbox, open_batch
-from treemem_events.codec import encode
+from treemem._outbox import Letter, Outbox, batch, open_batch
+from treemem_events.codec import Message, encode
 from treemem_schemas import reads
-from treemem_schemas.events import Data
+from treemem_schemas.events import Data, Event
 from treemem_schemas.fields import Model, Name, validated
 from treemem_schemas.results import Page
 from treemem_schemas.writes import make_event
 
 M = TypeVar("M", bound=BaseModel)
 T = TypeVar("T")
+Time = datetime | str
+Seconds = float | timedelta
 
 
 class ReadOptions(TypedDict, total=False):
@@ -26,6 +30,14 @@ class ReadOptions(TypedDict, total=False):
     stale_ok: bool
     touch: bool
     timeout: float | None
+
+
+def passed(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """A method's `locals()`, as the arguments of its request."""
+    options: dict[str, Any] = arguments.get("options", {})
+    if unknown := options.keys() - ReadOptions.__optional_keys__:
+        raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
+    return {name: value for name, value in arguments.items() if name not in ("self", "options")} | options
 
 
 class _Named(Model):
@@ -45,13 +57,25 @@ class Space:
         validated(_Named, {"space": self.name})
         self.link.settings.limits.check_name("the space", self.name)
 
+    @property
+    def writer(self) -> dict[str, str | None]:
+        settings = self.link.settings
+        return {"space": self.name, "agent": settings.agent, "release": settings.given.release}
+
     async def write(self, kind: type[Data], **arguments: Any) -> tuple[str, Letter]:
         """Returns the id of what the event is about, and the letter that will hold its position."""
-        settings = self.link.settings
-        writer = {"space": self.name, "agent": settings.agent, "release": settings.given.release}
-        event = make_event(kind, settings.tenant, arguments | writer)
+        event = make_event(kind, self.link.settings.tenant, arguments | self.writer)
+        return await self._put(event, encode(event, self.link.settings.limits))
+
+    async def write_all(self, events: list[Event]) -> list[tuple[str, Letter]]:
+        """Sends none until all are known to be within the limits."""
+        messages = [encode(event, self.link.settings.limits) for event in events]
+        async with nullcontext() if open_batch(self.link) else batch(self.link):
+            return [await self._put(*pair) for pair in zip(events, messages, strict=True)]
+
+    async def _put(self, event: Event, message: Message) -> tuple[str, Letter]:
         outbox = open_batch(self.link) or Outbox(self.link, gathering=False)
-        return event.subject or event.id, await outbox.put(self.name, encode(event, settings.limits))
+        return event.subject or event.id, await outbox.put(self.name, message)
 
     async def flush(self) -> None:
         if outbox := open_batch(self.link):

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from treemem_core.projection.replay import require_unparked
 from treemem_core.store import trees
 from treemem_core.store.database import Connection
-from treemem_core.store.reads import SpaceReader, space_names
+from treemem_core.store.reads import PAGE_ROWS, SpaceReader, space_names
 from treemem_core.tree.digest import digest as digest_of
 from treemem_core.tree.state import JournalLine, NodeState
 from treemem_core.tree.views import Viewpoint, show_claim, show_snapshot
@@ -27,7 +27,14 @@ def get(space: SpaceReader, request: reads.Get) -> Node:
 def history(space: SpaceReader, request: reads.History) -> Page[Node]:
     current = _node(space, request.id, "there is no node with that id")
     view = Viewpoint(space.tree, request.agent)
-    return Page(items=[view.node(version) for version in [*space.history(request.id), current]])
+    superseded: dict[str, NodeState] = {}
+    wanted = set(current.supersedes if current.status != "pending" else ())
+    while wanted and len(superseded) < PAGE_ROWS:
+        found = space.nodes(wanted)
+        superseded |= {node.id: node for node in found}
+        wanted = {id for node in found for id in node.supersedes} - {*superseded, current.id}
+    earlier = sorted(superseded.values(), key=lambda node: (node.at, node.created_position))
+    return Page(items=list(map(view.node, [*earlier, *space.history(request.id), current])))
 
 
 def nodes(space: SpaceReader, request: reads.Nodes) -> Page[Node]:

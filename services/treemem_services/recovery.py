@@ -74,7 +74,7 @@ def matching(tree: Tree, request: Nodes) -> list[Node]:
 
 @dataclass(frozen=True)
 class Difference:
-    """`change` is `added`, `changed`, `forgotten` or `restored`."""
+    """`change` is `added`, `changed`, `superseded`, `approved`, `forgotten` or `restored`."""
 
     change: str
     before: Node | None
@@ -137,7 +137,10 @@ def _differences(before: Tree, after: Tree) -> list[Difference]:
     return [
         Difference(_change(old, node), then.node(old) if old else None, now.node(node))
         for node in sorted(after.nodes.values(), key=attrgetter("position"))
-        if node.layer != "branch" and not ((old := before.nodes.get(node.id)) and old.version >= node.version)
+        if node.layer != "branch"
+        and not (
+            (old := before.nodes.get(node.id)) and (old.version, old.status) == (node.version, node.status)
+        )
     ]
 
 
@@ -146,4 +149,6 @@ def _change(old: NodeState | None, new: NodeState) -> str:
         return "added"
     if old.status == new.status:
         return "changed"
-    return "restored" if new.status == "active" else "forgotten"
+    if new.status == "active":
+        return "approved" if old.status == "pending" else "restored"
+    return "superseded" if new.status == "superseded" else "forgotten"

@@ -21,15 +21,15 @@ class Touches:
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._counts: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+        self._counts: dict[tuple[str, str, str | None], Counter[str]] = defaultdict(Counter)
         self._counting, self._flushing = threading.Lock(), threading.Lock()
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._run, name="touches", daemon=True)
         self._thread.start()
 
-    def add(self, tenant: str, space: str, node_ids: Iterable[str]) -> None:
+    def add(self, tenant: str, space: str, node_ids: Iterable[str], task: str | None) -> None:
         with self._counting:
-            self._counts[tenant, space].update(node_ids)
+            self._counts[tenant, space, task].update(node_ids)
 
     def flush(self) -> None:
         with self._flushing:
@@ -37,9 +37,11 @@ class Touches:
                 counts, self._counts = self._counts, defaultdict(Counter)
             events = [
                 make_event(
-                    Accessed, tenant, {"space": space, "counts": dict(items[at : at + _IDS_PER_EVENT])}
+                    Accessed,
+                    tenant,
+                    {"space": space, "task": task, "counts": dict(items[at : at + _IDS_PER_EVENT])},
                 )
-                for (tenant, space), counted in counts.items()
+                for (tenant, space, task), counted in counts.items()
                 for items in [list(counted.items())]
                 for at in range(0, len(items), _IDS_PER_EVENT)
             ]

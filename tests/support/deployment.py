@@ -24,10 +24,11 @@ from treemem import Memory
 from treemem_core.projection.rebuild import migrate
 from treemem_core.runtime import Runtime
 from treemem_core.settings import Settings
-from treemem_core.store import trees
+from treemem_core.store import extract_queue, trees
 from treemem_services.api.app import create_app
 from treemem_services.tokens import Tokens
 from treemem_workers.embed import embed
+from treemem_workers.extract import extract_once
 
 _SERVERS = ("TREEMEM_KAFKA", "TREEMEM_DATABASE_URL", "TREEMEM_VALKEY_URL", "TREEMEM_SECRET")
 
@@ -121,17 +122,32 @@ class Deployment:
         for partition in range(self.settings.partitions):
             self.runtime.projector.catch_up(partition)
 
+    def extract(self, hurry=True):
+        """Runs the extract job until nothing is due. With `hurry` all is due, and no back-off is waited out."""
+        while True:
+            self.fold()
+            if hurry:
+                self.sql("UPDATE extract_queue SET due_at = now()")
+                self.sql("UPDATE extract_holds SET until = now()")
+            if not self._extract_what_is_due():
+                return
+
+    def _extract_what_is_due(self):
+        with self.runtime.database.read() as connection:
+            found = extract_queue.due(connection, self.settings.extraction, 1000)
+        return any([extract_once(self.runtime, due) for due in found])  # noqa: C419
+
     def settle(self):
-        self.fold()
+        self.extract()
         while self.sql("SELECT FROM embed_queue LIMIT 1") and self.settings.embedder:
             embed(self.runtime)
 
-    def keep_folding(self):
+    def keep_folding(self, extracting=False):
         stop = threading.Event()
 
         def loop():
             while not stop.wait(0.01):
-                self.fold()
+                self.extract(hurry=False) if extracting else self.fold()
 
         thread = threading.Thread(target=loop)
         thread.start()

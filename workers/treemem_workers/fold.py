@@ -1,6 +1,7 @@
 """The fold job: brings one partition up to date."""
 
 from treemem_core.runtime import Runtime
+from treemem_core.store import extract_queue
 
 TURN_SECONDS = 1.0
 
@@ -16,3 +17,7 @@ def fold(runtime: Runtime, partition: int) -> None:
         runtime.nudges.send("fold", partition)
     if runtime.settings.embedder:
         runtime.nudges.send("embed")
+    with runtime.database.read() as connection:
+        hurried = extract_queue.any_hurried(connection)
+    if hurried:  # the dispatcher sees to the rest
+        runtime.nudges.send("extract")

@@ -14,9 +14,10 @@ from treemem_core.runtime import Runtime
 from treemem_schemas.errors import InvalidInput, TreememError
 from treemem_workers import probes
 from treemem_workers.embed import embed
+from treemem_workers.extract import extract
 from treemem_workers.fold import fold
 
-JOBS: dict[str, Callable[..., None]] = {"fold": fold, "embed": embed}
+JOBS: dict[str, Callable[..., None]] = {"fold": fold, "embed": embed, "extract": extract}
 log = logging.getLogger(__name__)
 
 

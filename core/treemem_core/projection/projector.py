@@ -4,6 +4,7 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 
 from treemem_core.projection.replay import SpaceLog
 from treemem_core.store import checkpoints, schema, trees
@@ -142,7 +143,8 @@ def _fold(
     for space, tree in forest.items():
         if unstorable:
             park(tree, entries[space][0], unstorable)
-        state = fold(tree, entries[space]).space
+        load = partial(trees.load_linked, connection, tree, loaded[space])
+        state = fold(tree, entries[space], load=load).space
         if state.parked_at:
             where = {"tenant": state.tenant, "space": state.name, "position": state.parked_at}
             log.error("space parked", extra=where | {"reason": state.parked_reason})

@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager, suppress
 from treemem_core.projection.projector import Projector
 from treemem_core.projection.replay import SpaceLog
 from treemem_core.runtime import Runtime
-from treemem_core.store import checkpoints, schema, trees, vectors
+from treemem_core.store import checkpoints, holds, schema, trees, vectors
 from treemem_core.store.checkpoints import Checkpoint
 from treemem_core.store.database import Database, NoTables
 from treemem_core.store.reads import SpaceReader
@@ -59,6 +59,7 @@ def rebuild(runtime: Runtime, progress: Callable[[int], object] = int) -> int:
         schema.analyze(fresh)
         with fresh.write() as connection:
             vectors.reuse(connection, live, runtime.settings.embedder)
+            holds.copy_spending(connection, live)
         for _ in range(_PASSES):
             if catch_up() < BATCH_RECORDS:
                 break

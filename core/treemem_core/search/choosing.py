@@ -6,6 +6,7 @@ from datetime import datetime
 import numpy as np
 
 from treemem_core.search.index import Array, Index, day_of, microseconds
+from treemem_core.search.links import naming, with_shared_entities, with_successors
 from treemem_core.search.query import Query
 from treemem_core.search.scoring import score
 from treemem_core.text.gist import facets
@@ -28,6 +29,10 @@ class Candidate:
     repeats: int
     asked_by: str | None
     """The id of the turn whose question this answers."""
+    twin: str | None
+    """The id of a memory that was drawn from this turn, and says the same."""
+    newer: list[str]
+    """If it is outdated, the ids of what is current in its place."""
 
 
 def candidates(
@@ -35,9 +40,16 @@ def candidates(
 ) -> list[Candidate]:
     layout, today = index.layout, day_of(now)
     alive = layout["expires"] > today
-    scores = score(index, query, closeness, alive)
-    # Whoever names a tag or metadata has said what is relevant, so then the query need only match the space.
-    relevant = alive & scores.matched.any() if request.tags or request.metadata else scores.matched
+    if request.valid_at:
+        then = day_of(request.valid_at)
+        alive = (layout["day"] <= then) & (np.minimum(layout["until"], layout["expires"]) > then)
+    scores = with_shared_entities(index, query, score(index, query, closeness, alive), alive)
+    outdated = layout["outdated"] & (request.valid_at is None)
+    scores = with_successors(index, scores, alive, outdated)
+    # Whoever names a tag, metadata or an entity has said what is relevant, so then the query need only match the space.
+    relevant = (
+        alive & scores.matched.any() if request.tags or request.metadata or request.entity else scores.matched
+    )
     places = np.flatnonzero(relevant & _passes(index, request))
     # Age counts from the space's latest node, so that an idle or imported space ranks as it did in its day.
     age = (min(today, layout["day"].max()) - layout["day"]).clip(0)
@@ -48,10 +60,14 @@ def candidates(
     said = layout["fingerprint"][places]
     _, firsts = np.unique(said, return_index=True)
     chosen = []
-    for place in places[np.sort(firsts)[:most]].tolist():
+    for best in places[np.sort(firsts)[:most]].tolist():
+        alike = places[said == layout["fingerprint"][best]]
+        # A turn is the handle on what was drawn from it: forgetting it forgets both.
+        peers = alike[outdated[alike] == outdated[best]]
+        twins, originals = peers[layout["drawn"][peers]], peers[~layout["drawn"][peers]]
+        place = int(originals[0]) if len(originals) else best
         node = index.nodes[layout.row[place]]
         before = index.nodes[layout.row[place - 1]] if layout.after_question[place] else node
-        alike = places[said == layout["fingerprint"][place]]
         own = alike[layout["created"][alike] == layout["created"][place]][1:_MOST_PASSAGES]
         as_good = own[(total[own] > total[place] - _AS_GOOD) & (scores.measures["words"][own] > 0)]
         chosen.append(
@@ -59,10 +75,12 @@ def candidates(
                 id=node[0],
                 position=node[1],
                 spans=sorted((int(layout["start"][p]), int(layout["stop"][p])) for p in (place, *as_good)),
-                why=scores.why(place) | {"age": float(aged[place])},
+                why=scores.why(best) | {"age": float(aged[best])},
                 fingerprint=int(layout["fingerprint"][place]),
-                repeats=len(np.unique(layout["created"][alike])) - 1,
+                repeats=max(0, len(np.unique(layout["created"][alike[~layout["drawn"][alike]]])) - 1),
                 asked_by=before[0] if before != node else None,
+                twin=index.nodes[layout.row[twins[0]]][0] if len(twins) and len(originals) else None,
+                newer=index.newer(node[0]) if outdated[place] else [],
             )
         )
     return chosen
@@ -75,6 +93,8 @@ def _passes(index: Index, request: Recall) -> Array:
         passes &= np.isin(layout["type"], [index.code(name) for name in request.type])
     if request.task is not None:
         passes &= layout["task"] == index.code(request.task)
+    if request.entity:
+        passes &= naming(index, request.entity)
     if request.since:
         passes &= layout["at"] >= microseconds(request.since)
     if request.until:

@@ -2,6 +2,8 @@
 
 import threading
 from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 
 import numpy as np
@@ -33,15 +35,15 @@ class _Matrix:
 
 
 class HotSpace:
-    """Use it only with `lock` held."""
+    """Use it only with `lock` held. If `dated`, it also holds what is no longer true."""
 
-    def __init__(self, database: Database, tenant: str, name: str, room: int) -> None:
+    def __init__(self, database: Database, tenant: str, name: str, dated: bool, room: int) -> None:
         self.lock = threading.Lock()
         self.index = Index()
         self.misfits = False
         """Whether some stored vectors are of another size than their model now gives."""
         self._database, self._tenant, self._id = database, tenant, space_id(tenant, name)
-        self._room = room
+        self._dated, self._room = dated, room
         self._generation = self._position = ""
         self._matrices: dict[str, _Matrix] = {}
         self._changed_to: str | None = None
@@ -58,7 +60,7 @@ class HotSpace:
             if now.generation != self._generation or now.position < self._position or self.index.mostly_dead:
                 self.index, self._matrices, self._position = Index(), {}, ""
             self._generation = ""  # if this fails halfway, the next call starts afresh
-            changed = search.changed(connection, self._id, self._position)
+            changed = search.changed(connection, self._id, self._position, self._dated)
             while nodes := list(islice(changed, _CHUNK)):
                 self.index.put(nodes)
             self._generation, self._position = now.generation, now.position
@@ -108,23 +110,29 @@ class HotTier:
 
     def __init__(self, database: Database, room: int) -> None:
         self._database, self._room = database, room
-        self._spaces: OrderedDict[tuple[str, str], tuple[HotSpace, int]] = OrderedDict()
+        self._spaces: OrderedDict[tuple[str, str, bool], tuple[HotSpace, int]] = OrderedDict()
         self._bytes = 0
         self._lock = threading.Lock()
 
-    def space(self, tenant: str, name: str) -> HotSpace:
+    @contextmanager
+    def space(self, tenant: str, name: str, dated: bool) -> Iterator[HotSpace]:
+        """The space is weighed afterwards, since a search may make its index larger."""
+        key = tenant, name, dated
         with self._lock:
-            if (tenant, name) not in self._spaces:
-                self._spaces[tenant, name] = HotSpace(self._database, tenant, name, self._room // 2), 0
-            self._spaces.move_to_end((tenant, name))
-            return self._spaces[tenant, name][0]
+            if key not in self._spaces:
+                self._spaces[key] = HotSpace(self._database, *key, self._room // 2), 0
+            self._spaces.move_to_end(key)
+            space = self._spaces[key][0]
+        try:
+            yield space
+        finally:
+            self._weigh(key)
 
-    def weigh(self, tenant: str, name: str) -> None:
-        """Call after a search, which may have made the space's index larger."""
+    def _weigh(self, key: tuple[str, str, bool]) -> None:
         with self._lock:
-            if held := self._spaces.get((tenant, name)):
+            if held := self._spaces.get(key):
                 space, before = held
-                self._spaces[tenant, name] = space, (size := space.bytes)
+                self._spaces[key] = space, (size := space.bytes)
                 self._bytes += size - before
             while self._bytes > self._room and len(self._spaces) > 1:
                 self._bytes -= self._spaces.popitem(last=False)[1][1]

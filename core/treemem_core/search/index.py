@@ -2,6 +2,7 @@
 
 from array import array
 from collections import defaultdict
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -16,15 +17,16 @@ from treemem_schemas.position import Position
 Array = npt.NDArray[Any]
 _UNIX = datetime(1970, 1, 1, tzinfo=UTC)
 _ROW = np.dtype(
-    [(name, "?") for name in ("live", "turn", "timed")]
+    [(name, "?") for name in ("live", "turn", "drawn", "outdated", "timed")]
     + [(name, "i4") for name in ("branch", "voice", "speaker", "type", "task", "start", "stop")]
     + [(name, "f4") for name in ("length", "specifics", "questioning")]
-    + [("created", "i8"), ("fingerprint", "i8"), ("at", "i8"), ("day", "f8"), ("expires", "f8")],
+    + [("created", "i8"), ("fingerprint", "i8"), ("at", "i8")]
+    + [(name, "f8") for name in ("day", "expires", "until")],
     align=True,
 )
 # How far a turn's words reach into the turns after it and before it, at each step.
 _ONWARD, _BACKWARD = 0.75, 0.6
-_SHORT_REPLY = 100
+_SHORT_REPLY, _SOURCES_KEPT = 100, 3
 STEPS = np.array([1, 2, 3, 4, -1, -2, -3])
 
 
@@ -52,8 +54,13 @@ class Indexed(NamedTuple):
     role: str | None
     at: datetime
     expires_at: datetime | None
+    valid_until: datetime | None
+    superseded_by: str | None
+    sources: list[str]
+    drawn: bool
     gist: Gist | None
     hashes: list[bytes]
+    past: tuple["Indexed", ...]
 
 
 class Index:
@@ -65,6 +72,9 @@ class Index:
         self.hashes: list[bytes] = []
         self.periods = array("q")  # a row, a first day, an end, and so on
         self.speakers: set[str] = set()
+        self.entities: dict[str, list[str]] = {}
+        self._successors: dict[str, str] = {}
+        self._sources: dict[str, list[str]] = {}
         self._rows_of: dict[str, range] = {}
         self._terms: dict[str, array[int]] = defaultdict(lambda: array("i"))
         self._facets: dict[str, array[int]] = defaultdict(lambda: array("i"))
@@ -90,8 +100,11 @@ class Index:
         for node in nodes:
             if old := self._rows_of.pop(node.id, None):
                 self.rows["live"][old.start : old.stop] = False
+            self._link(node)
             if node.gist:
-                added += self._add(node, node.gist)
+                first = len(self.nodes)
+                added += [row for one in (node, *node.past) if one.gist for row in self._add(one, one.gist)]
+                self._rows_of[node.id] = range(first, len(self.nodes))
         if nodes:
             self.rows = np.concatenate([self.rows, np.array(added, _ROW)])
             vars(self).pop("layout", None)
@@ -107,6 +120,26 @@ class Index:
     def with_facet(self, facet: str) -> Array:
         return self.layout.places(self._facets.get(facet, ()))
 
+    def places_of(self, ids: Iterable[str]) -> Array:
+        return self.layout.places(array("i", [row for id in ids for row in self._rows_of.get(id, ())]))
+
+    def newer(self, node_id: str) -> list[str]:
+        """The memory that is current in the place of an outdated node, and the turns that it came from."""
+        passed = {node_id}
+        while (node_id := self._successors.get(node_id, node_id)) not in passed:
+            passed.add(node_id)
+        return [node_id, *self._sources.get(node_id, ())] if len(passed) > 1 else []
+
+    def _link(self, node: Indexed) -> None:
+        links: list[tuple[dict[str, Any], object]] = [
+            (self._successors, node.superseded_by),
+            (self._sources, node.drawn and node.sources[-_SOURCES_KEPT:]),
+            (self.entities, node.gist and node.gist.entities),
+        ]
+        for table, value in links:
+            table.pop(node.id, None)
+            table.update({node.id: value} if value else {})
+
     def _add(self, node: Indexed, gist: Gist) -> list[tuple[Any, ...]]:
         speaker = fold(gist.speaker).strip() if gist.speaker else None
         self.speakers.update([speaker] if speaker else [])
@@ -116,8 +149,10 @@ class Index:
         codes = [self._codes.setdefault(name, len(self._codes)) for name in names]
         fingerprint = hash((gist.fingerprint, node.key, node.task))
         created = node.created_position.epoch << 48 | node.created_position.offset
-        times = microseconds(node.at), day_of(node.at), day_of(node.expires_at) if node.expires_at else np.inf
-        self._rows_of[node.id] = rows = range(len(self.nodes), len(self.nodes) + len(gist.passages))
+        ends = [day_of(end) if end else np.inf for end in (node.expires_at, node.valid_until)]
+        times = microseconds(node.at), day_of(node.at), *ends
+        flags = (True, turn, node.drawn, node.valid_until is not None)
+        rows = range(len(self.nodes), len(self.nodes) + len(gist.passages))
         self.nodes += [(node.id, node.position)] * len(rows)
         self.hashes += node.hashes
         added = []
@@ -131,7 +166,7 @@ class Index:
                 self.periods.extend((row, first, end))
             self._postings += len(terms) + len(gist.facets)
             traits = (passage.start, passage.stop, len(terms), passage.specifics, passage.questioning)
-            added.append((True, turn, passage.timed, *codes, *traits, created, fingerprint, *times))
+            added.append((*flags, passage.timed, *codes, *traits, created, fingerprint, *times))
         return added
 
 

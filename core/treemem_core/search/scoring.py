@@ -25,6 +25,9 @@ FACTORS = {
     "detail.specifics": 1.2,
     "detail.questioning": -2.3,
     "detail.opening": 1.2,
+    "entity": 1.0,
+    "newer": 1.0,
+    "outdated": -0.5,
 }
 _SATURATION, _BY_LENGTH, _MOST_FOR_WORDS = 0.8, 0.5, 1.4
 # Rarity is judged among at least this many passages, so that a tiny space scores as a large one does.

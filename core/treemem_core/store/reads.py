@@ -5,9 +5,10 @@ from datetime import datetime
 from typing import Any
 
 from treemem_core.store import trees
-from treemem_core.store.database import Connection
+from treemem_core.store.database import Connection, scalar
 from treemem_core.store.queries import query
 from treemem_core.store.tables import CLAIMS, HISTORY, JOURNAL, NODES, SNAPSHOTS, TASKS, USAGE
+from treemem_core.text.readable import text_of
 from treemem_core.tree.branches import task_id
 from treemem_core.tree.state import (
     ClaimState,
@@ -37,7 +38,9 @@ class SpaceReader:
         return self._weighable([node for _, node in trees.by_id(self.connection, NODES, {self.id: ids})])
 
     def contents(self, ids: list[str]) -> dict[str, Content | None]:
-        return {node.id: node.content for _, node in trees.by_id(self.connection, NODES, {self.id: ids})}
+        """With each text as it is best quoted."""
+        found = trees.by_id(self.connection, NODES, {self.id: ids})
+        return {node.id: node.content and node.content | {"text": text_of(node)} for _, node in found}
 
     def history(self, node_id: str) -> list[NodeState]:
         return HISTORY.select(self.connection, "node_history", space=self.id, id=node_id)
@@ -74,6 +77,9 @@ class SpaceReader:
         return self._weighable(
             NODES.select(self.connection, "essential_nodes", space=self.id, task=task, rows=most)
         )
+
+    def has_experience(self) -> bool:
+        return bool(scalar(self.connection, "has_experience", space=self.id))
 
     def task_tree(self, task: str) -> Tree:
         """A task's part of the tree, without its nodes' content."""

@@ -1,17 +1,23 @@
 """What is derived from a node's content for search, on its way into the store and out."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime
+from itertools import groupby
 from typing import NamedTuple
 from uuid import UUID
 
 from treemem_core.search.index import Indexed
-from treemem_core.store.database import Connection
+from treemem_core.store.database import Connection, Unstorable
 from treemem_core.store.queries import query
+from treemem_core.store.tables import HISTORY
 from treemem_core.text.gist import Gist, gist_of, text_hash
+from treemem_core.text.readable import text_of
+from treemem_core.text.rules import assertion_in
 from treemem_core.tree.state import NodeState
 from treemem_schemas.position import Position
 
-INDEX_COLUMNS = {"gist": "text", "text_hashes": "bytea[]"}
+INDEX_COLUMNS = {"gist": "text", "text_hashes": "bytea[]", "topic": "int8"}
 
 
 class Version(NamedTuple):
@@ -22,20 +28,49 @@ class Version(NamedTuple):
     embedders: list[str]
 
 
-def index(node: NodeState) -> tuple[str | None, list[bytes] | None]:
-    if not node.content or not (text := node.content.get("text")):
-        return None, None
-    gist = gist_of(node.content, node.at)
-    return gist.dumps(), [text_hash(text[passage.start : passage.stop]) for passage in gist.passages]
+class Columns(NamedTuple):
+    gist: str | None = None
+    text_hashes: list[bytes] | None = None
+    topic: int | None = None
+
+
+def index(node: NodeState) -> Columns:
+    try:
+        if not (text := text_of(node)):
+            return Columns()
+        gist, assertion = gist_of(node, text), assertion_in(node)
+    except Exception as error:  # which parks the node's space, where it would otherwise stop a partition
+        raise Unstorable(f"indexing a text raised {type(error).__name__}") from None
+    return Columns(gist.dumps(), _hashes(gist, text), assertion.topic if assertion else None)
 
 
 def version(connection: Connection, space: UUID) -> Version:
     return Version(*connection.execute(query("index_version"), {"space": space}).fetchall()[0])
 
 
-def changed(connection: Connection, space: UUID, since: str) -> Iterator[Indexed]:
-    rows = connection.execute(query("changed_nodes"), {"space": space, "since": since}, binary=True)
-    for id, position, created, *fields, gist, hashes in rows:
-        yield Indexed._make(
-            [id, Position(position), Position(created), *fields, gist and Gist.loads(gist), hashes]
+def changed(connection: Connection, space: UUID, since: str, dated: bool) -> Iterator[Indexed]:
+    """If `dated`, superseded nodes have their gist too, and each node comes with its past versions."""
+    given = {"space": space, "since": since, "statuses": ["active", "superseded"] if dated else ["active"]}
+    past = HISTORY.select(connection, "changed_history", space=space, since=since) if dated else []
+    versions = {id: list(group) for id, group in groupby(past, key=lambda node: node.id)}
+    for id, position, created, *fields, gist, hashes in connection.execute(
+        query("changed_nodes"), given, binary=True
+    ):
+        node = Indexed._make(
+            [id, Position(position), Position(created), *fields, gist and Gist.loads(gist), hashes, ()]
         )
+        yield node._replace(past=tuple(_past(versions[id], node.at))) if gist and id in versions else node
+
+
+def _past(versions: list[NodeState], until: datetime) -> Iterator[Indexed]:
+    """Each was true until the next one was."""
+    for one in sorted(versions, key=lambda node: (node.at, node.version), reverse=True):
+        if one.at < until and (text := text_of(one)):
+            one, gist = replace(one, valid_until=min(until, one.valid_until or until)), gist_of(one, text)
+            fields = [getattr(one, name) for name in Indexed._fields[:-3]]
+            yield Indexed._make([*fields, gist, _hashes(gist, text), ()])
+            until = one.at
+
+
+def _hashes(gist: Gist, text: str) -> list[bytes]:
+    return [text_hash(text[passage.start : passage.stop]) for passage in gist.passages]

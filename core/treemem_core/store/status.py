@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from treemem_core.store.database import Connection
+from treemem_core.store.holds import Hold, in_force
 from treemem_core.store.queries import query
 from treemem_core.store.tables import DEAD_LETTERS, SPACES
 from treemem_core.store.vectors import embedders
@@ -16,15 +17,21 @@ class Totals:
     parked_spaces: int
     dead_letters: int
     embed_backlog: int
+    extract_backlog: int
     database_bytes: int
     counts: dict[str, int]
     embedders: list[str]
+    holds: list[Hold]
 
 
 def totals(connection: Connection, schema: str) -> Totals:
-    ((spaces, parked, dead, backlog, size),) = connection.execute(query("totals"), {"schema": schema})
+    ((spaces, parked, dead, to_embed, to_extract, size),) = connection.execute(
+        query("totals"), {"schema": schema}
+    )
     counts: dict[str, int] = dict(connection.execute(query("summed_counts")).fetchall())
-    return Totals(spaces, parked, dead, backlog, size, counts, embedders(connection))
+    return Totals(
+        spaces, parked, dead, to_embed, to_extract, size, counts, embedders(connection), in_force(connection)
+    )
 
 
 def parked_spaces(connection: Connection, most: int) -> list[SpaceState]:

@@ -119,6 +119,16 @@ OF_A_SPACE = [
     "snapshots",
     "journal",
     "embed_queue",
+    "extract_queue",
     "refolds",
 ]
-NAMES = {*OF_A_SPACE, "dead_letters", "vectors", "embedders", "checkpoints", "migrations"}
+NAMES = {
+    *OF_A_SPACE,
+    "dead_letters",
+    "vectors",
+    "embedders",
+    "extract_holds",
+    "llm_spending",
+    "checkpoints",
+    "migrations",
+}

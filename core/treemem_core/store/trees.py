@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 from uuid import UUID
 
+from treemem_core.store import extract_queue
 from treemem_core.store.database import Connection
 from treemem_core.store.queries import query
 from treemem_core.store.search import INDEX_COLUMNS, index
@@ -50,6 +51,8 @@ def load_spaces(connection: Connection, keys: Iterable[SpaceKey]) -> dict[UUID, 
 
 def load_parts(connection: Connection, trees: Mapping[UUID, Tree], ids: Wanted, event_ids: Wanted) -> None:
     """Adds the records that have these ids, and the journal's first line for each of these events."""
+    for space, wanted_ids in ids.items():
+        trees[space].sought = set(wanted_ids)
     for space, node in by_id(connection, NODES, ids):
         trees[space].nodes[node.id] = node
     for space, line in by_id(connection, JOURNAL, event_ids):
@@ -59,6 +62,14 @@ def load_parts(connection: Connection, trees: Mapping[UUID, Tree], ids: Wanted, 
     for part, wanted in (("usage", of_nodes), ("tasks", of_nodes), ("claims", ids)):
         for space, record in by_id(connection, _BY_ID[part], wanted):
             getattr(trees[space], part)[record.id] = record
+
+
+def load_linked(connection: Connection, tree: Tree, loaded: Tree, ids: set[str]) -> None:
+    """Adds more nodes in the midst of a fold: to the tree, and to the copy of what was loaded."""
+    tree.sought = (tree.sought or set()) | ids
+    for part in ("nodes", "usage"):
+        for _, record in by_id(connection, _BY_ID[part], {space_id(tree.space.tenant, tree.space.name): ids}):
+            getattr(tree, part)[record.id] = getattr(loaded, part)[record.id] = record
 
 
 def load_whole(connection: Connection, key: SpaceKey, *, journal: bool = True) -> Tree:
@@ -79,7 +90,7 @@ def load_whole(connection: Connection, key: SpaceKey, *, journal: bool = True) -
 def remember_loaded(tree: Tree) -> Tree:
     """A copy against which `save` can tell what changed: the fold replaces records and never edits them."""
     copies: dict[str, Any] = {part: dict(getattr(tree, part)) for part in _BY_ID}
-    return replace(tree, **copies)
+    return replace(tree, space=replace(tree.space, extracted=dict(tree.space.extracted)), **copies)
 
 
 def save(
@@ -101,8 +112,10 @@ def save(
         if stale:
             connection.execute(query("delete_by_id", table=table.name), _unzip(stale))
         if table is NODES:
-            rows = [(node, (space, *index(node))) for space, node in changed]
+            derived = [(space, node, index(node)) for space, node in changed]
+            rows = [(node, (space, *columns)) for space, node, columns in derived]
             NODES.insert(connection, rows, space_id="uuid", **INDEX_COLUMNS)
+            extract_queue.follow(connection, trees, loaded, derived)
             _queue_for_embedding(connection, [(space, node.id) for space, node in changed if node.content])
         else:
             table.insert(connection, [(record, (space,)) for space, record in changed], space_id="uuid")

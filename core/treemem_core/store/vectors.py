@@ -12,6 +12,7 @@ from treemem_core.search.index import Array
 from treemem_core.store.database import Connection, Database, scalar
 from treemem_core.store.queries import query
 from treemem_core.text.gist import Gist
+from treemem_core.text.readable import readable
 
 TextKey = tuple[str, bytes]
 
@@ -29,10 +30,10 @@ def take_jobs(connection: Connection, model: str, most: int) -> tuple[bool, dict
     rows = connection.execute(query("take_embed_jobs"), {"model": model, "rows": most}).fetchall()
     texts: dict[TextKey, str] = {}
     unfinished = []
-    for *job, tenant, content, gist, hashes, missing in rows:
+    for *job, tenant, layer, content, gist, hashes, missing in rows:
         if missing and len(texts) < most:
             text, spans = (
-                orjson.loads(content)["text"],
+                readable(orjson.loads(content)["text"], layer),
                 dict(zip(hashes, Gist.loads(gist).passages, strict=True)),
             )
             for hash in missing[: most - len(texts)]:

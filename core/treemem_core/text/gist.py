@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 import orjson
 
 from treemem_core.text import dates
+from treemem_core.text.entities import entities
 from treemem_core.text.passages import passages, questions
 from treemem_core.text.terms import fold, terms
-from treemem_core.tree.state import Content
+from treemem_core.tree.state import NodeState
 
 HASH_BYTES = 16
 # Dates cost the most to find, and a huge text must not hold up its partition's fold.
-_DATED_CHARACTERS = 100_000
+_DATED_CHARACTERS, _NAMED_CHARACTERS = 100_000, 1000
 # Numbers, titles, and capitalised words deep enough in a clause not to be someone who is being greeted.
 _SPECIFICS = re.compile(r"[0-9]+|《|(?<= )[a-z]+ (?=[A-Z][a-z])")
 
@@ -36,24 +37,29 @@ class Gist(NamedTuple):
     speaker: str | None
     facets: list[str]
     passages: list[Passage]
+    entities: list[str]
 
     def dumps(self) -> str:
         return orjson.dumps(self, default=tuple).decode()
 
     @classmethod
     def loads(cls, text: str) -> "Gist":
-        fingerprint, speaker, facets, found = orjson.loads(text)
-        return cls(fingerprint, speaker, facets, [Passage(*passage) for passage in found])
+        fingerprint, speaker, facets, found, named = orjson.loads(text)
+        return cls(fingerprint, speaker, facets, [Passage(*passage) for passage in found], named)
 
 
-def gist_of(content: Content, at: datetime) -> Gist:
-    text, speaker = content.get("text", ""), content.get("speaker")
+def gist_of(node: NodeState, text: str) -> Gist:
+    """`text` is the node's readable text. Names are picked out of memories alone."""
+    content, at = node.content or {}, node.last_said
+    speaker, given = content.get("speaker"), content.get("entities") or []
+    found = entities(text[:_NAMED_CHARACTERS]) if node.layer == "memory" or node.type == "goal" else []
     plain = " ".join(fold(f"{speaker or ''}\0{text}").split()).rstrip(".!。")
     return Gist(
         int.from_bytes(blake2b(plain.encode(), digest_size=8).digest(), signed=True),
         speaker,
-        facets(content.get("tags"), content.get("metadata")),
+        facets(content.get("tags"), content.get("metadata")) + [entity_facet(name) for name in given],
         [_passage(text[start:stop], start, at) for start, stop in passages(text)],
+        given or found,
     )
 
 
@@ -65,6 +71,10 @@ def facets(tags: list[str] | None, metadata: dict[str, Any] | None) -> list[str]
     """A hash for each tag and each top-level pair of the metadata, so a filter is an exact match."""
     values = [*(tags or ()), *(metadata or {}).items()]
     return [blake2b(orjson.dumps(v, option=orjson.OPT_SORT_KEYS), digest_size=10).hexdigest() for v in values]
+
+
+def entity_facet(name: str) -> str:
+    return blake2b(fold(name).strip().encode(), digest_size=10, person=b"entity").hexdigest()
 
 
 def _passage(text: str, start: int, at: datetime) -> Passage:

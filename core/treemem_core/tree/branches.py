@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from treemem_core.tree.state import Change, NodeState, TaskState, Tree
+from treemem_core.tree.state import NodeState, TaskState, Tree
 from treemem_schemas import ids
 from treemem_schemas.errors import NotFound
 from treemem_schemas.events import Entry
@@ -25,9 +25,9 @@ def require_task(tree: Tree, entry: Entry, name: str) -> TaskState:
     return touch_task(tree, entry, name)
 
 
-def grow(tree: Tree, entry: Entry, path: str) -> list[Change]:
+def grow(tree: Tree, entry: Entry, path: str) -> list[NodeState]:
     """The branches that are missing on the way to a path."""
-    missing: list[Change] = []
+    missing = []
     parent_id = None
     for step in ids.lineage(path):
         branch_id = ids.branch_id(step)

@@ -4,7 +4,7 @@ import math
 
 import orjson
 
-from treemem_core.tree.sheet import Sheet, clip
+from treemem_core.tree.sheet import OUTDATED, Sheet, clip
 from treemem_schemas.results import ClaimStatus, Node
 
 # English, then Chinese.
@@ -42,6 +42,10 @@ def spoken(node: Node, text: str) -> str:
     return f"{who}: {text}" if who else text
 
 
+def marked(node: Node, text: str, language: int) -> str:
+    return OUTDATED[language] * (node.valid_until is not None) + text
+
+
 class Briefing(Sheet):
     def __init__(self, task: str, status: str, stage: str | None, chinese: bool, budget: int) -> None:
         title, *rest = task_lines(task, status, stage, int(chinese))
@@ -51,9 +55,10 @@ class Briefing(Sheet):
         """Claims are listed whatever the budget: leaving one out could repeat a purchase."""
         self.add("claim", claim_line(claim, self.language), spare=-math.inf)
 
-    def add_node(self, node: Node) -> bool:
+    def add_node(self, node: Node, order: str) -> bool:
         """Adds a node if it fits. An observation may be cut, so that one page cannot crowd out the rest."""
         if node.layer != "observation":
             return self.add(node.type, node.text)
         # Observations read in the order they happened; the others stay heaviest first.
-        return self.add(node.type, clip(spoken(node, node.text), max(self.budget // 4, 20)), node.position)
+        text = marked(node, spoken(node, node.text), self.language)
+        return self.add(node.type, clip(text, max(self.budget // 4, 20)), order)

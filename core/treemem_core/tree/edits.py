@@ -1,17 +1,31 @@
 """Events about a node that already exists."""
 
-from dataclasses import replace
 from typing import Any
 
-from treemem_core.tree.state import Change, NodeState, Tree, Usage
-from treemem_core.tree.statements import carried, expect_version, expiry, layer_of, retire
+from treemem_core.tree import links
+from treemem_core.tree.draft import Draft
+from treemem_core.tree.state import Change, NodeState, Tree
+from treemem_core.tree.statements import carried, expect_version, expiry, layer_of
 from treemem_schemas.errors import Conflict, InvalidInput, NotFound
-from treemem_schemas.events import AboutNode, Accessed, Edit, Entry, Forgotten, Rated, Restored, Updated
+from treemem_schemas.events import (
+    AboutNode,
+    Accessed,
+    Approved,
+    Edit,
+    Entry,
+    Forgotten,
+    Rated,
+    Restored,
+    Updated,
+)
+
+_TASKS_NOTED = 8
 
 
 def update(tree: Tree, entry: Entry, data: Updated) -> list[Change]:
-    old = _editable(tree, data)
-    if old.status != "active":
+    """A pending memory can be put right before it is approved."""
+    old, draft = _editable(tree, data), Draft(tree, entry)
+    if old.status not in ("active", "pending"):
         raise Conflict(f"the node is {old.status}; restore it before updating it")
     given = {
         "type": data.type,
@@ -23,43 +37,79 @@ def update(tree: Tree, entry: Entry, data: Updated) -> list[Change]:
         "expires_at": expiry(entry, data.ttl),
         "at": data.at or (entry.time if data.restates else None),
     }
+    fields: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    if data.restates:
+        unread = old.layer == "observation" and not old.stated
+        fields |= {"stated": None if unread else entry.position, "said_at": None}
+        fields |= {"valid_until": None, "superseded_by": None}
+        if old.layer == "observation":
+            links.withdraw(draft, old, data.at or entry.time)
     patch = carried(data.content)
-    return _revise(
-        entry,
+    draft.revise(
         old,
         agent=entry.event.agent,
         origins=list(dict.fromkeys([*old.origins, *(origin.id for origin in data.origins)])),
         content=None if patch is None else (old.content or {}) | patch,
-        **{name: value for name, value in given.items() if value is not None},
+        **fields,
     )
+    return draft.changes()
 
 
 def forget(tree: Tree, entry: Entry, data: Forgotten) -> list[Change]:
-    old = _editable(tree, data)
-    return [] if old.status == "discarded" else _revise(entry, old, status="discarded")
+    old, draft = _editable(tree, data), Draft(tree, entry)
+    if old.status != "discarded":
+        draft.revise(old, status="discarded")
+        links.discard_facts(draft, old)
+    return draft.changes()
 
 
 def restore(tree: Tree, entry: Entry, data: Restored) -> list[Change]:
-    old = _editable(tree, data)
+    old, draft = _editable(tree, data), Draft(tree, entry)
+    if old.status == "pending":
+        raise Conflict("the node is pending; approve it instead")
     expired = old.expires_at is not None and old.expires_at <= entry.time
     if old.status == "active" and not expired:
         return []
-    return _revise(entry, old, status="active", expires_at=None if expired else old.expires_at)
+    node = draft.revise(old, status="active", expires_at=None if expired else old.expires_at)
+    if old.layer != "observation":
+        draft.mark(node, valid_until=None, superseded_by=None)
+        links.reinstate(draft, old)
+    elif draft.derived(old):
+        links.restore_facts(draft, old)
+    elif old.stated:  # extraction may have passed over it in the meantime
+        draft.mark(node, stated=entry.position)
+    return draft.changes()
+
+
+def approve(tree: Tree, entry: Entry, data: Approved) -> list[Change]:
+    """What it was to supersede is superseded now, unless that has since been said again, or protected."""
+    pending, draft = _editable(tree, data), Draft(tree, entry)
+    if pending.status == "active":
+        return []
+    if pending.status != "pending":
+        raise Conflict(f"the node is {pending.status}, and only a pending one can be approved")
+    draft.revise(pending, status="active", supersedes=[])
+    for old in draft.nodes(pending.supersedes):
+        stands = old.status != "active" or old.last_said > pending.last_said
+        if not stands and links.may_supersede(pending.source, old):
+            links.supersede(draft, old, draft.node(pending.id), max(old.at, pending.at))
+    return draft.changes()
 
 
 def rate(tree: Tree, entry: Entry, data: Rated) -> list[Change]:
-    usage = _usage(tree, _existing(tree, data).id)
+    usage = Draft(tree, entry).usage(_existing(tree, data).id)
     setattr(usage, data.verdict, getattr(usage, data.verdict) + 1)
     return [usage]
 
 
 def access(tree: Tree, entry: Entry, data: Accessed) -> list[Change]:
-    used = [_usage(tree, node_id) for node_id in data.counts if node_id in tree.nodes]
-    return [replace(u, accessed_at=entry.time, access_count=u.access_count + data.counts[u.id]) for u in used]
-
-
-def _usage(tree: Tree, node_id: str) -> Usage:
-    return replace(tree.usage[node_id]) if node_id in tree.usage else Usage(id=node_id)
+    draft = Draft(tree, entry)
+    for node in draft.nodes(data.counts):
+        usage = draft.usage(node.id)
+        usage.accessed_at, usage.access_count = entry.time, usage.access_count + data.counts[node.id]
+        if data.task and data.task not in usage.tasks:
+            usage.tasks = [*usage.tasks, data.task][-_TASKS_NOTED:]
+    return draft.changes()
 
 
 def _existing(tree: Tree, data: AboutNode) -> NodeState:
@@ -74,14 +124,3 @@ def _editable(tree: Tree, data: Edit) -> NodeState:
     node = _existing(tree, data)
     expect_version(node, data.version)
     return node
-
-
-def _revise(entry: Entry, old: NodeState, **fields: Any) -> list[Change]:
-    version = old.last_version + 1
-    stamp: dict[str, Any] = {
-        "version": version,
-        "last_version": version,
-        "updated_at": entry.time,
-        "position": entry.position,
-    }
-    return [retire(old), replace(old, **stamp | fields)]

@@ -4,10 +4,12 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from typing import Any
 
-from treemem_core.tree import edits, statements, tasks
+from treemem_core.tree import edits, extractions, statements, tasks
+from treemem_core.tree.draft import Unloaded
 from treemem_core.tree.state import (
     Change,
     ClaimState,
+    Cursor,
     JournalLine,
     NodeState,
     Past,
@@ -17,6 +19,7 @@ from treemem_core.tree.state import (
     Usage,
 )
 from treemem_schemas import events, ids
+from treemem_schemas.data import Origin
 from treemem_schemas.errors import Conflict, InvalidInput, NotFound
 from treemem_schemas.events import Entry, Event
 from treemem_schemas.position import Position
@@ -36,19 +39,22 @@ HANDLERS: dict[type[events.Data], Callable[[Tree, Entry, Any], list[Change]]] = 
     events.Updated: edits.update,
     events.Forgotten: edits.forget,
     events.Restored: edits.restore,
+    events.Approved: edits.approve,
     events.Rated: edits.rate,
     events.Accessed: edits.access,
+    events.SessionEnded: extractions.end_session,
     events.Staged: tasks.stage,
     events.Snapshotted: tasks.snapshot,
     events.Finished: tasks.finish,
     events.Claimed: tasks.claim,
     events.ClaimEnded: tasks.end_claim,
+    events.Extracted: extractions.extract,
     events.Skipped: _skip,
 }
 
 
 def needs(event: Event) -> set[str]:
-    """The ids of every node, task and claim that folding this event may look up."""
+    """The ids of the nodes, tasks and claims that an event names. Those that they link to come on demand."""
     data = event.data
     if data is None:
         return set()
@@ -63,6 +69,8 @@ def needs(event: Event) -> set[str]:
             wanted.update(map(ids.branch_id, ids.lineage(ids.task_path(data.task))))
         case events.Accessed():
             wanted.update(data.counts)
+        case events.Extracted():
+            wanted.update(extractions.named(data))
     return wanted
 
 
@@ -75,8 +83,16 @@ def skipped_by(entries: Iterable[Entry]) -> set[Position]:
     }
 
 
-def fold(tree: Tree, entries: Iterable[Entry], skipped: Collection[Position] = ()) -> Tree:
-    """Folds one space's entries into its tree, in place, until one of them parks it."""
+def fold(
+    tree: Tree,
+    entries: Iterable[Entry],
+    skipped: Collection[Position] = (),
+    load: Callable[[set[str]], object] = len,
+) -> Tree:
+    """Folds one space's entries into its tree, in place, until one of them parks it.
+
+    `load` adds more records to a part of a tree.
+    """
     space = tree.space
     for entry in entries:
         if space.parked_at:
@@ -86,13 +102,22 @@ def fold(tree: Tree, entries: Iterable[Entry], skipped: Collection[Position] = (
         if entry.event.data is None and entry.position not in skipped:
             park(tree, entry, f"this release does not know events of type {entry.event.type}")
             break
-        try:
-            line, changes = _decide(tree, entry, entry.position in skipped)
-        except Exception as error:
-            park(tree, entry, f"folding a {entry.event.type} event raised {type(error).__name__}")
-            break
-        _commit(tree, entry, line, changes)
+        while lacking := _apply(tree, entry, entry.position in skipped):
+            load(lacking)
     return tree
+
+
+def _apply(tree: Tree, entry: Entry, skipped: bool) -> set[str] | None:
+    """Returns the ids that have to be loaded first, if there are any."""
+    try:
+        line, changes = _decide(tree, entry, skipped)
+    except Unloaded as unloaded:
+        return unloaded.ids
+    except Exception as error:
+        park(tree, entry, f"folding a {entry.event.type} event raised {type(error).__name__}")
+    else:
+        _commit(tree, entry, line, changes)
+    return None
 
 
 def park(tree: Tree, entry: Entry, reason: str) -> None:
@@ -128,7 +153,7 @@ def _decide(tree: Tree, entry: Entry, skipped: bool) -> tuple[JournalLine, list[
         return replace(line, outcome="rejected", error=error.code, reason=str(error)), []
 
 
-def _check_origins(tree: Tree, origins: list[events.Origin]) -> None:
+def _check_origins(tree: Tree, origins: list[Origin]) -> None:
     for origin in origins:
         if not (node := tree.nodes.get(origin.id)):
             raise NotFound(f"the origin {origin.id} is not a node of this space")
@@ -156,6 +181,8 @@ def _commit(tree: Tree, entry: Entry, line: JournalLine, changes: list[Change]) 
                 tree.claims[change.id] = change
             case SnapshotState():
                 tree.snapshots.append(change)
+            case Cursor():
+                tree.space.extracted[change.job] = change.position
     counts[f"outcome:{line.outcome}"] += 1
     if line.outcome == "applied" and isinstance(entry.event.data, events.Rated):
         counts[f"verdict:{entry.event.data.verdict}"] += 1

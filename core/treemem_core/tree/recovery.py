@@ -7,6 +7,7 @@ from datetime import datetime
 from itertools import chain, islice, pairwise
 
 from treemem_core.tree.briefing import Briefing
+from treemem_core.tree.progress import Progress, progress_in, written
 from treemem_core.tree.sheet import count_tokens, is_chinese
 from treemem_core.tree.state import Content, NodeState, SnapshotState, TaskState, Tree
 from treemem_core.tree.views import Viewpoint, show_claim, show_snapshot
@@ -16,13 +17,24 @@ from treemem_schemas.position import Position
 from treemem_schemas.results import Node, Recovery
 
 PAGE = 32
+# Of the room that heavier nodes leave. The rest is for the latest turns, which a stale summary lacks.
+_FOR_THE_SUMMARY, _FOR_A_STALE_SUMMARY = 0.92, 0.6
 Fetch = Callable[[list[str]], dict[str, Content | None]]
 
 
 def recover(
-    view: Viewpoint, task: TaskState, budget: int, now: datetime, position: Position, fetch: Fetch
+    view: Viewpoint,
+    task: TaskState,
+    budget: int,
+    now: datetime,
+    position: Position,
+    fetch: Fetch,
+    for_progress: float = 1.0,
 ) -> Recovery:
-    """`view` holds the task's part of the tree. Content is fetched only as far as the walk gets."""
+    """`view` holds the task's part of the tree. Content is fetched only as far as the walk gets.
+
+    The progress summary is written to fit, in at most `for_progress` of the room that heavier nodes leave.
+    """
     tree, shown = view.tree, view.task(task)
     nodes = [node for node in tree.nodes.values() if node.task == task.name and node.layer != "branch"]
     snapshot = max((s for s in tree.snapshots if s.task == task.name), key=lambda s: s.position, default=None)
@@ -47,7 +59,7 @@ def recover(
     )
     for claim in claims:
         briefing.add_claim(claim)
-    kept = _fill(briefing, chain(first, walk))
+    kept = _fill(briefing, chain(first, walk), tree, _progress(tree, task, fetch), for_progress)
     skipped["over_budget"] = len(ranked) - len(kept)
 
     text = briefing.text()
@@ -89,16 +101,44 @@ def _with_content(view: Viewpoint, ranked: list[NodeState], fetch: Fetch) -> Ite
         yield from (view.node(replace(node, content=contents.get(node.id))) for node in page)
 
 
-def _fill(briefing: Briefing, walk: Iterator[Node]) -> list[Node]:
+def _progress(tree: Tree, task: TaskState, fetch: Fetch) -> Progress | None:
+    summary = tree.nodes.get(ids.progress_id(task.name))
+    in_play = summary and summary.status == "active" and not summary.stated
+    return progress_in(fetch([summary.id]).get(summary.id)) if summary and in_play else None
+
+
+def _fill(
+    briefing: Briefing, walk: Iterator[Node], tree: Tree, progress: Progress | None, most: float
+) -> list[Node]:
     """Passes over what does not fit, and gives up after a page of that."""
-    kept, misses = [], 0
+    kept, misses, has_result = [], 0, False
     for node in walk:
-        if node.text and briefing.add_node(node):
+        written_at = tree.nodes[node.id].created_position
+        if misses >= PAGE:
+            break
+        if progress and node.id == ids.progress_id(node.task or ""):
+            newer = any(
+                n.layer == "observation" and n.created_position > progress.through
+                for n in tree.nodes.values()
+            )
+            share = min(most, _FOR_A_STALE_SUMMARY if newer else _FOR_THE_SUMMARY)
+            node = node.model_copy(update={"text": written(progress, int(share * briefing.room) - 6)})
+        elif progress and written_at <= progress.through and _is_a_step(node):
+            # The summary says how each call ended. Only the latest result is worth quoting beside it.
+            if has_result or node.role != "tool":
+                misses += 1
+                continue
+            has_result = True
+        if node.text and briefing.add_node(node, written_at):
             kept.append(node)
             misses = 0
-        elif (misses := misses + 1) >= PAGE:
-            break
+        else:
+            misses += 1
     return kept
+
+
+def _is_a_step(node: Node) -> bool:
+    return node.layer == "observation" and bool({"tool_calls", "tool_call_id"} & node.metadata.keys())
 
 
 def _all_stored(tree: Tree, task: TaskState, nodes: list[NodeState], snapshot: SnapshotState | None) -> bool:

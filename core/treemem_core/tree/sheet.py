@@ -25,6 +25,14 @@ _SECTIONS = {
     "observation": ("Observations", "观察记录"),
     "recent": ("Recent turns", "最近的对话"),
 }
+OUTDATED = ("(outdated) ", "（已过时）")
+_HEADINGS = "|".join(heading for pair in _SECTIONS.values() for heading in pair)
+_SHEET = re.compile(
+    rf"(?:# (?:Task: |任务：).*\n(?:(?:Stage: |阶段：|Finished: |已结束：).*\n)*\n)?"
+    rf"(?:## (?:{_HEADINGS})\r?\n- .*(?:\n(?:- |  ).*)*\s*)+"
+)
+_CITED = re.compile(r"[0-9a-f]{24}\]")
+_CITING_LINE = re.compile(r"^[ \t]*- .*[\[ ][0-9a-f]{24}\][ \t\r]*$\n?", re.MULTILINE)
 
 
 def count_tokens(text: str) -> int:
@@ -40,6 +48,14 @@ def is_chinese(texts: Iterable[str]) -> bool:
     sample = " ".join(text[:200] for text in texts)
     han = len(_HAN.findall(sample))
     return han > 4 * len(_KANA.findall(sample)) and han / 2 >= len(_WORD.findall(sample))
+
+
+def without_sheets(text: str) -> str:
+    """Takes out what `context` or `resume` wrote. A user's own list under a like heading cites no ids."""
+    if not (_CITED.search(text) or "# Task: " in text or "# 任务：" in text):
+        return text
+    ours = _SHEET.sub(lambda sheet: "" if sheet[0][1] == " " or _CITED.search(sheet[0]) else sheet[0], text)
+    return _CITING_LINE.sub("", ours).strip()
 
 
 def clip(text: str, tokens: int) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 from treemem_schemas.position import Position
 
 Content = dict[str, Any]
+_NOT_FACTS = ("summary", "experience", "branch")
 
 
 @dataclass(slots=True, kw_only=True)
@@ -28,10 +29,17 @@ class NodeState:
     confidence: float = 1.0
     importance: float = 0.5
     pinned: bool = False
-    extract: bool = False
+    # Where a writer gave the text that extraction is to read. None for what extraction itself made.
+    stated: Position | None = None
     sources: list[str] = field(default_factory=list)
     origins: list[str] = field(default_factory=list)
+    confirmations: int = 0
+    supersedes: list[str] = field(default_factory=list)
+    superseded_by: str | None = None
     at: datetime
+    # When it was last said, where that is later than `at`.
+    said_at: datetime | None = None
+    valid_until: datetime | None = None
     created_at: datetime
     updated_at: datetime
     expires_at: datetime | None = None
@@ -43,10 +51,19 @@ class NodeState:
     status: str = "active"
     content: Content | None = None
 
+    @property
+    def drawn(self) -> bool:
+        """Whether it is a fact that extraction drew from its sources, and that nobody has reworded since."""
+        return not self.stated and self.layer != "observation" and self.type not in _NOT_FACTS
+
+    @property
+    def last_said(self) -> datetime:
+        return self.said_at or self.at
+
 
 @dataclass(slots=True, kw_only=True)
 class Usage:
-    """How a node has been read and rated. Kept apart, so that reading makes no new version."""
+    """How a node has been read, rated and drawn on. Kept apart, so that none of that makes a new version."""
 
     id: str
     accessed_at: datetime | None = None
@@ -54,6 +71,10 @@ class Usage:
     useful: int = 0
     irrelevant: int = 0
     outdated: int = 0
+    # The latest tasks that it was read for; and those that used it and succeeded, less those that failed.
+    tasks: list[str] = field(default_factory=list)
+    credit: int = 0
+    derived: list[str] = field(default_factory=list)
 
 
 @dataclass(slots=True, kw_only=True)
@@ -64,6 +85,7 @@ class TaskState:
     stage: str | None = None
     agent_stages: dict[str, str] = field(default_factory=dict)
     node_count: int = 0
+    finished: Position | None = None
     created_at: datetime
     updated_at: datetime
 
@@ -127,13 +149,16 @@ class SpaceState:
     parked_at: Position | None = None
     parked_reason: str | None = None
     counts: Counter[str] = field(default_factory=Counter)
+    # For each kind of extraction, the position up to which it is done.
+    extracted: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(slots=True)
 class Tree:
     """A whole space, or just the part of it that some events need.
 
-    The fold looks things up in the dicts, by id, and only ever appends to the lists.
+    The fold looks things up in the dicts, by id, and only ever appends to the lists. Of a part, `sought`
+    holds the ids that have been looked for in the store.
     """
 
     space: SpaceState
@@ -145,6 +170,7 @@ class Tree:
     history: list[NodeState] = field(default_factory=list)
     snapshots: list[SnapshotState] = field(default_factory=list)
     journal: list[JournalLine] = field(default_factory=list)
+    sought: set[str] | None = None
 
 
 @dataclass(slots=True)
@@ -154,4 +180,12 @@ class Past:
     node: NodeState
 
 
-Change = NodeState | Past | Usage | TaskState | ClaimState | SnapshotState
+@dataclass(slots=True)
+class Cursor:
+    """How far one kind of extraction has got."""
+
+    job: str
+    position: Position
+
+
+Change = NodeState | Past | Usage | TaskState | ClaimState | SnapshotState | Cursor

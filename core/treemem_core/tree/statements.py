@@ -5,7 +5,9 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from treemem_core.tree.branches import grow, touch_task
-from treemem_core.tree.state import Change, Content, NodeState, Past, Tree
+from treemem_core.tree.draft import Draft, retire
+from treemem_core.tree.links import withdraw
+from treemem_core.tree.state import Change, Content, NodeState, Tree
 from treemem_schemas import ids
 from treemem_schemas.errors import Conflict, NotFound
 from treemem_schemas.events import Entry, Observed, Remembered, Statement
@@ -28,10 +30,6 @@ def expiry(entry: Entry, ttl: float | None) -> datetime | None:
     return None if ttl is None else entry.time + timedelta(seconds=ttl)
 
 
-def retire(node: NodeState) -> Past:
-    return Past(replace(node, status="superseded") if node.status == "active" else node)
-
-
 def expect_version(node: NodeState | None, version: int | None) -> None:
     actual = node.version if node else 0
     if version is not None and version != actual:
@@ -46,11 +44,12 @@ def remember(tree: Tree, entry: Entry, data: Remembered) -> list[Change]:
     old = tree.nodes.get(data.subject(entry.event.id))
     node_type = data.type or (old.type if old else "fact")
     usual_source = "user" if node_type in _SAID_BY_USERS else "agent"
-    return _state(
+    changes = _state(
         tree,
         entry,
         data,
         staged=data.path is None,
+        stated=entry.position,
         type=node_type,
         source=data.source or (old.source if old and old.type == node_type else usual_source),
         importance=data.importance if data.importance is not None else old.importance if old else 0.5,
@@ -59,6 +58,11 @@ def remember(tree: Tree, entry: Entry, data: Remembered) -> list[Change]:
         sources=list(data.sources),
         content=carried(data.content),
     )
+    if data.sources:
+        draft = Draft(tree, entry)
+        draft.link(data.subject(entry.event.id), data.sources)
+        changes += draft.changes()
+    return changes
 
 
 def observe(tree: Tree, entry: Entry, data: Observed) -> list[Change]:
@@ -71,7 +75,7 @@ def observe(tree: Tree, entry: Entry, data: Observed) -> list[Change]:
         source=_SOURCES[data.role],
         session=data.session,
         role=data.role,
-        extract=data.extract,
+        stated=entry.position if data.extract else None,
         content=carried(data.content),
     )
 
@@ -82,7 +86,7 @@ def _state(tree: Tree, entry: Entry, data: Statement, *, staged: bool, **fields:
     expect_version(old, data.version)
 
     path = data.scope()
-    changes = grow(tree, entry, path)
+    changes: list[Change] = [*grow(tree, entry, path)]
     if name := ids.task_of(path):
         task = touch_task(tree, entry, name)
         task.node_count += old is None
@@ -114,4 +118,8 @@ def _state(tree: Tree, entry: Entry, data: Statement, *, staged: bool, **fields:
         return [*changes, node]
     if data.at and data.at < old.at:
         return [*changes, retire(node), replace(old, last_version=version)]
+    if old.layer == "observation":
+        draft = Draft(tree, entry)
+        withdraw(draft, old, node.at)
+        changes += draft.changes()
     return [*changes, retire(old), node]

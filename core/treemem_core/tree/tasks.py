@@ -16,7 +16,7 @@ def stage(tree: Tree, entry: Entry, data: Staged) -> list[Change]:
     task = touch_task(tree, entry, data.task)
     agent = entry.event.agent
     own = task.agent_stages | {agent: data.name} if agent else {}
-    moved = replace(task, status="open", stage=data.name, agent_stages=own)
+    moved = replace(task, status="open", finished=None, stage=data.name, agent_stages=own)
     return [*grow(tree, entry, ids.task_path(data.task, data.name)), moved]
 
 
@@ -34,7 +34,8 @@ def snapshot(tree: Tree, entry: Entry, data: Snapshotted) -> list[Change]:
 
 
 def finish(tree: Tree, entry: Entry, data: Finished) -> list[Change]:
-    return [replace(require_task(tree, entry, data.task), status="succeeded" if data.success else "failed")]
+    task, status = require_task(tree, entry, data.task), "succeeded" if data.success else "failed"
+    return [task if task.status == status else replace(task, status=status, finished=entry.position)]
 
 
 def claim(tree: Tree, entry: Entry, data: Claimed) -> list[Change]:

@@ -22,8 +22,9 @@ class Viewpoint:
 
     def weight(self, node: NodeState) -> float:
         task = self.tree.tasks.get(task_id(node.task)) if node.task else None
-        stage = task.stage_of(self.agent) if task else None
-        return weight(node, self.tree.usage.get(node.id), self.tree.space.clock or node.updated_at, stage)
+        stage, finished = (task.stage_of(self.agent), task.status != "open") if task else (None, False)
+        now = self.tree.space.clock or node.updated_at
+        return weight(node, self.tree.usage.get(node.id), now, stage, finished)
 
     def fields(self, node: NodeState) -> dict[str, Any]:
         content: Mapping[str, Any] = node.content or {}
@@ -31,6 +32,8 @@ class Viewpoint:
         return {name: getattr(node, name) for name in _SHOWN} | {
             "text": content.get("text", ""),
             "tags": content.get("tags", []),
+            "entities": content.get("entities", []),
+            "derived": usage.derived if usage else [],
             "metadata": content.get("metadata", {}),
             "speaker": content.get("speaker"),
             "accessed_at": usage.accessed_at if usage else None,

@@ -21,20 +21,29 @@ _TYPES = {
     "branch": 0.5,
     "observation": 0.3,
 }
+_SCRATCH = ("task_state", "summary", "observation")
 _SOURCES = {"user": 1.0, "system": 0.9, "agent": 0.8, "tool": 0.7, "web": 0.5}
 
 
-def weight(node: NodeState, usage: Usage | None, now: datetime, stage: str | None) -> float:
+def weight(
+    node: NodeState, usage: Usage | None, now: datetime, stage: str | None, finished: bool = False
+) -> float:
+    """Once its task is `finished`, scratch state keeps half of its base and none of its relevance."""
+    if finished and node.type in _SCRATCH and not node.pinned:
+        return 0.3 * base(node, usage) + 0.2 * recency(node, usage, now)
     return 0.6 * base(node, usage) + 0.2 * recency(node, usage, now) + 0.2 * relevance(node, stage)
 
 
 def base(node: NodeState, usage: Usage | None) -> float:
     if node.pinned:
         return 1.0
-    votes = usage.useful - usage.irrelevant - usage.outdated if usage else 0
+    # A repeat, or the outcome of a task that used it, says less than a verdict does.
+    votes = math.log2(1 + node.confirmations) / 2 - (node.valid_until is not None)
+    if usage:
+        votes += usage.useful - usage.irrelevant - usage.outdated + usage.credit / 2
     standing = 0.7 * _TYPES[node.type] * _SOURCES[node.source] * node.confidence + 0.3 * node.importance
     # Each vote closes a share of what is left of the way to 1, or to 0.
-    left = _LEFT_BY_A_VOTE ** abs(votes)
+    left = math.pow(_LEFT_BY_A_VOTE, abs(votes))
     return standing * left + (1 - left) * (votes > 0)
 
 

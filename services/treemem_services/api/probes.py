@@ -44,7 +44,8 @@ def _derived(now: status.Status) -> Iterator[Metric]:
     if not (totals := now.totals):
         return
     fold = {"fold": sum(now.lag_events.values())} if now.lag_events else {}
-    yield metrics.BACKLOG.family(fold | {"embed": totals.embed_backlog})
+    yield metrics.BACKLOG.family(fold | {"embed": totals.embed_backlog, "extract": totals.extract_backlog})
+    yield metrics.HELD.family(len(totals.holds))
     yield metrics.STOPPED.family(sum(checkpoint.stopped is not None for checkpoint in now.checkpoints))
     yield metrics.PARKED.family(totals.parked_spaces)
     yield metrics.DEAD_LETTERS.family(totals.dead_letters)

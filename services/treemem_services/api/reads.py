@@ -1,22 +1,20 @@
 """The routes that read."""
 
 import asyncio
-import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from fastapi import APIRouter
 
 from treemem_core.runtime import Runtime
-from treemem_core.store import vectors
 from treemem_core.store.reads import SpaceReader
 from treemem_core.tree.digest import digest as digest_of
 from treemem_core.tree.state import Tree
 from treemem_schemas import reads, results
 from treemem_schemas.results import Page
-from treemem_services import lookups, recovery
+from treemem_services import lookups, recovery, settling
 from treemem_services.api.gate import Caller
-from treemem_services.freshness import NotYet, eventually, read_space, when_folded
+from treemem_services.freshness import read_space, when_folded
 from treemem_services.tokens import Access, Scope
 from treemem_services.touches import Touches
 
@@ -43,7 +41,7 @@ def add_reads(router: APIRouter, runtime: Runtime, touches: Touches) -> None:
         """What an agent needs to go on with a task, within a token budget."""
         recovered = await recovery.resume(runtime, access.tenant, allowed(access, request))
         if request.touch:
-            touches.add(access.tenant, request.space, (node.id for node in recovered.nodes))
+            touches.add(access.tenant, request.space, (node.id for node in recovered.nodes), request.task)
         return recovered
 
     @router.post("/get")
@@ -53,7 +51,7 @@ def add_reads(router: APIRouter, runtime: Runtime, touches: Touches) -> None:
 
     @router.post("/history")
     async def history(request: reads.History, access: Caller) -> Page[results.Node]:
-        """A node's versions, with the current one last."""
+        """What a node superseded, then its versions, with the current one last."""
         return await fresh(access, allowed(access, request), lookups.history)
 
     @router.post("/nodes")
@@ -106,24 +104,10 @@ def add_reads(router: APIRouter, runtime: Runtime, touches: Touches) -> None:
 
     @router.post("/settle")
     async def settle(request: reads.Read, access: Caller) -> results.Settled:
-        """Waits until all that the log holds of this space is folded and embedded."""
-        request, deadline = allowed(access, request, "write"), time.monotonic() + request.timeout
+        """Waits until all that the log holds of this space is folded, extracted from and embedded."""
+        request = allowed(access, request, "write")
         await asyncio.to_thread(touches.flush)
-        space_id, position, last_job = await fresh(
-            access,
-            request,
-            lambda s, _: (s.id, s.tree.space.position, vectors.last_job(s.connection, s.id)),
-            to_the_end=True,
-        )
-
-        def require_embedded() -> None:
-            with runtime.database.read() as connection:
-                if left := vectors.jobs_left(connection, space_id, last_job):
-                    raise NotYet(f"timed out with {left} nodes yet to embed; is an embed worker running?")
-
-        if last_job and runtime.settings.embedder:
-            await eventually(require_embedded, deadline)
-        return results.Settled(position=position)
+        return results.Settled(position=await settling.settle(runtime, access.tenant, request))
 
     @router.post("/spaces")
     async def spaces(request: reads.Spaces, access: Caller) -> Page[str]:

@@ -20,6 +20,7 @@ from treemem_services.tokens import Access
 from treemem_services.touches import Touches
 
 T = TypeVar("T")
+_FACTS_OF_A_TURN, _EXPERIENCES = 4, 2
 
 
 def add_searches(router: APIRouter, runtime: Runtime, finder: Finder, touches: Touches) -> None:
@@ -32,10 +33,12 @@ def add_searches(router: APIRouter, runtime: Runtime, finder: Finder, touches: T
         each = [allowed(access, request.model_copy(update={"space": name})) for name in names]
         return {one.space: await read_space(runtime, access.tenant, one, answer) for one in each}
 
-    def note_use(access: Access, request: reads.Search, hits: list[results.Hit]) -> None:
+    def note_use(access: Access, request: reads.Recall | reads.Context, hits: list[results.Hit]) -> None:
         metrics.RECALLED_NODES.inc(len(hits))
         for hit in hits if request.touch else ():
-            touches.add(access.tenant, hit.space, [hit.id])
+            # A turn stands for the facts drawn from it, which would otherwise seem never to be used.
+            used = [hit.id, *(hit.derived[:_FACTS_OF_A_TURN] if hit.layer == "observation" else ())]
+            touches.add(access.tenant, hit.space, used, request.task if hit.space == request.space else None)
 
     @router.post("/recall")
     async def recall(request: reads.Recall, access: Caller) -> results.Hits:
@@ -55,8 +58,14 @@ def add_searches(router: APIRouter, runtime: Runtime, finder: Finder, touches: T
         standings = {name: offered for name, (_, offered) in spaces.items()}
         shared = {name: getattr(request, name) for name in reads.Search.model_fields}
         search = reads.Recall(**shared, limit=lines_in(request.budget))
-        hits = await asyncio.to_thread(finder.recall, access.tenant, search, versions)
-        written, used = await asyncio.to_thread(compose, request, standings, hits)
+        hits = await asyncio.to_thread(finder.recall, access.tenant, search, versions, facts_first=True)
+        lessons: list[results.Hit] = []
+        if any(offered.has_experience for offered in standings.values()):
+            asked = f"{request.query}\n{standings[request.space].goal}".strip()
+            only = {"query": asked, "rewrite": False, "type": ["experience"], "limit": _EXPERIENCES}
+            search = search.model_copy(update=only)
+            lessons = (await asyncio.to_thread(finder.recall, access.tenant, search, versions)).items
+        written, used = await asyncio.to_thread(compose, request, standings, hits, lessons)
         note_use(access, request, used)
         return written
 

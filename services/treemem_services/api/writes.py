@@ -13,6 +13,8 @@ from treemem_core.runtime import Runtime
 from treemem_events.codec import Message, encode
 from treemem_schemas import events
 from treemem_schemas.errors import InvalidInput
+from treemem_schemas.fields import Name
+from treemem_schemas.messages import observations
 from treemem_schemas.reads import GetClaim
 from treemem_schemas.results import Appended, ClaimStatus, Page
 from treemem_schemas.upcast import parse_event
@@ -28,13 +30,24 @@ _CALLS: dict[str, type[events.Data]] = {
     "update": events.Updated,
     "forget": events.Forgotten,
     "restore": events.Restored,
+    "approve": events.Approved,
     "feedback": events.Rated,
+    "end_session": events.SessionEnded,
     "stage": events.Staged,
     "snapshot": events.Snapshotted,
     "finish": events.Finished,
     "end_claim": events.ClaimEnded,
 }
 _OPEN_TO_TOKENS: tuple[type[events.Data], ...] = (*_CALLS.values(), events.Claimed)
+
+
+class ObserveMessages(Write):
+    """Stores new OpenAI chat messages, tool calls included, as one observation each."""
+
+    messages: list[Any]
+    session: Name | None = None
+    task: Name | None = None
+    extract: bool = True
 
 
 def _arguments(name: str, kind: type[events.Data]) -> Any:
@@ -77,6 +90,13 @@ def add_writes(router: APIRouter, runtime: Runtime, executor: Executor) -> None:
 
     for name, kind in _CALLS.items():
         add_call(name, kind)
+
+    @router.post("/observe_messages", description=ObserveMessages.__doc__)
+    async def observe_messages(arguments: ObserveMessages, access: Caller) -> Page[Appended]:
+        shared = {name: value for name, value in vars(arguments).items() if name != "messages"}
+        access.require(arguments.space, "write")
+        batch = observations(arguments.messages, access.tenant, shared)
+        return Page(items=await send(access, batch) if batch else [])
 
     async def claim(arguments: Any, access: Caller) -> ClaimStatus:
         """Asks for the right to cause an outside effect, waits for the fold, and says who has it."""

@@ -7,8 +7,9 @@ from datetime import UTC, datetime
 from treemem_core.store.reads import SpaceReader
 from treemem_core.text import dates
 from treemem_core.text.passages import excerpt
+from treemem_core.text.readable import readable
 from treemem_core.tree.branches import task_id
-from treemem_core.tree.briefing import claim_line, spoken, task_lines
+from treemem_core.tree.briefing import claim_line, marked, spoken, task_lines
 from treemem_core.tree.recovery import recover
 from treemem_core.tree.sheet import Sheet, count_tokens, is_chinese
 from treemem_core.tree.views import Viewpoint
@@ -22,6 +23,7 @@ _TOO_SMALL = "a context's budget is too small for all of the user's constraints 
 # Of what the essentials leave: how much is held back from the task for relevant memories, and from both of
 # them for recent turns. What one part does not use goes to the others.
 _FOR_RELEVANT, _FOR_RECENT = 0.4, 0.25
+_FOR_PROGRESS, _FOR_EXPERIENCE = 0.3, 0.25
 
 
 @dataclass
@@ -29,6 +31,9 @@ class Standing:
     """What a space offers whatever the query."""
 
     essentials: list[Node]
+    has_experience: bool
+    goal: str = ""
+    """What the task is about, as far as that is known."""
     task: Recovery | None = None
     recent: list[Node] = field(default_factory=list)
 
@@ -40,18 +45,30 @@ def lines_in(budget: int) -> int:
 def standing(space: SpaceReader, request: reads.Context) -> Standing:
     """The task's state and the session are those of the request's own space."""
     view, most = Viewpoint(space.tree, request.agent), lines_in(request.budget)
-    found = Standing(list(map(view.node, space.essentials(request.task, most))))
+    found = Standing(list(map(view.node, space.essentials(request.task, most))), space.has_experience())
     if space.tree.space.name != request.space:
         return found
     if request.session:
         found.recent = list(map(view.node, space.turns(request.session, most)))
     task = space.task_tree(request.task).tasks.get(task_id(request.task)) if request.task else None
     if task and (position := space.tree.space.position):
-        found.task = recover(view, task, request.budget, datetime.now(UTC), position, space.contents)
+        found.task = recover(
+            view, task, request.budget, datetime.now(UTC), position, space.contents, _FOR_PROGRESS
+        )
+    if request.task:
+        nodes = sorted(found.task.nodes, key=lambda node: node.created_at) if found.task else []
+        aims = [
+            n.text.partition("\n")[0][:300]
+            for n in nodes
+            if n.type in ("goal", "summary") or n.role == "user"
+        ]
+        found.goal = " ".join([request.task, *aims[:2]])
     return found
 
 
-def compose(request: reads.Context, spaces: dict[str, Standing], hits: Hits) -> tuple[Context, list[Hit]]:
+def compose(
+    request: reads.Context, spaces: dict[str, Standing], hits: Hits, lessons: list[Hit]
+) -> tuple[Context, list[Hit]]:
     """Also returns the hits that were shown."""
     own = spaces[request.space]
     sample = [node.text for node in [*own.essentials[:10], *hits.items[:10]]]
@@ -63,6 +80,9 @@ def compose(request: reads.Context, spaces: dict[str, Standing], hits: Hits) -> 
     ]
     notices = hits.notices + [_TOO_SMALL] * (not all(fitted))
     state = page.add_task(own.task) if own.task else []
+    held_from_lessons = (1 - _FOR_EXPERIENCE) * page.sheet.room
+    for lesson in lessons:
+        page.add(lesson, lesson.space, lesson.type, held_from_lessons)
 
     for_recent = _FOR_RECENT * page.sheet.room * bool(own.recent)
     for_relevant = _FOR_RELEVANT * page.sheet.room * bool(hits.items)
@@ -71,13 +91,15 @@ def compose(request: reads.Context, spaces: dict[str, Standing], hits: Hits) -> 
             page.add(node, request.space, node.type, held_for_hits + held_for_turns)
         for hit in hits.items:
             in_session = request.session and (hit.space, hit.session) == (request.space, request.session)
-            page.add(hit, hit.space, "recent" if in_session else hit.type, held_for_turns)
+            page.add(hit, hit.space, "recent" if in_session and hit.role else hit.type, held_for_turns)
         for node in own.recent:
             if not page.add(node, request.space, "recent"):
                 break  # an older turn that happens to be shorter must not take its place
 
     text, nodes = page.sheet.text(), list(page.shown.values())
-    used = [hit for hit in hits.items if (hit.space, hit.id) in page.shown]
+    used = list(
+        {(h.space, h.id): h for h in [*hits.items, *lessons] if (h.space, h.id) in page.shown}.values()
+    )
     return Context(text=text, nodes=nodes, tokens=count_tokens(text), notices=notices), used
 
 
@@ -102,7 +124,9 @@ class _Page:
             return True
         if (room := math.floor(self.sheet.room - spare)) < _LINE_TOKENS // 2:
             return False
-        text = _dated(spoken(node, self._quoted(node, room)), node)
+        if not (quoted := self._quoted(node, room)):
+            return True
+        text = marked(node, _dated(spoken(node, quoted), node), self.sheet.language)
         is_of_today = section == "recent" and node.at.date() == datetime.now(UTC).date()
         if section not in ("constraint", "pinned") and not is_of_today:
             text = f"{node.at.date()} {text}"
@@ -118,7 +142,7 @@ class _Page:
         if isinstance(node, Hit) and len(node.passage) < len(node.text.strip()):
             text, most = node.passage, room - 2 * _LINE_TOKENS
         elif node.layer == "observation":
-            text, most = node.text[:_LONGEST_TURN], self.sheet.budget // 4
+            text, most = readable(node.text, node.layer)[:_LONGEST_TURN], self.sheet.budget // 4
         else:
             return node.text
         return excerpt(text, self._request.query, max(most, _LINE_TOKENS))
@@ -135,10 +159,6 @@ class _Page:
 
 def _dated(text: str, node: Node) -> str:
     """Puts its date after each time that is told relative to when the text was said."""
-    day = node.at.date()
-    elsewhen = day.replace(year=day.year + (-4 if day.year > 4 else 4), day=1)
-    fixed = {(m.start, m.period) for m in dates.mentions(text, elsewhen)}
-    for mention in reversed(dates.mentions(text, day)):
-        if (mention.start, mention.period) not in fixed and not mention.period.yearly:
-            text = f"{text[: mention.stop]} ({mention.period}){text[mention.stop :]}"
+    for mention in reversed(dates.relative(text, node.at.date())):
+        text = f"{text[: mention.stop]} ({mention.period}){text[mention.stop :]}"
     return text

@@ -21,8 +21,9 @@ from treemem_core.text.terms import terms
 from treemem_core.tree.views import Viewpoint
 from treemem_schemas.errors import InvalidInput, TreememError
 from treemem_schemas.reads import Recall
-from treemem_schemas.results import Hit, Hits
+from treemem_schemas.results import Hits
 from treemem_services.recall.found import Found
+from treemem_services.recall.ordering import distinct, newer_first
 from treemem_services.recall.reranking import RERANKED, rerank
 from treemem_services.recall.rewriting import rewordings
 
@@ -37,6 +38,7 @@ log = logging.getLogger(__name__)
 class _Call:
     tenant: str
     request: Recall
+    facts_first: bool
     now: datetime = field(default_factory=lambda: datetime.now(UTC))
     notices: dict[str, None] = field(default_factory=dict)
     vectors: dict[tuple[str, str], tuple[Embedder, Array] | str] = field(default_factory=dict)
@@ -59,19 +61,21 @@ class Finder:
             self._runtime.models.reranker()
         terms("分词")
 
-    def recall(self, tenant: str, request: Recall, spaces: Mapping[str, Version]) -> Hits:
-        """Each space is searched as it was at its version, or later."""
+    def recall(
+        self, tenant: str, request: Recall, spaces: Mapping[str, Version], facts_first: bool = False
+    ) -> Hits:
+        """Each space is searched as it was at its version, or later.
+
+        Of a turn and a memory drawn from it that say the same, the hit is the turn, unless `facts_first`.
+        """
         if request.rerank and not self._settings.reranker:
             raise InvalidInput("rerank: the server has no reranker; set TREEMEM_RERANKER")
         if request.rewrite and not self._settings.llm:
             raise InvalidInput("rewrite: the server has no LLM; set TREEMEM_LLM and TREEMEM_LLM_URL")
-        call = _Call(tenant, request)
-        ranked = [self._answers(call, question, spaces) for question in self._questions(call)]
-        distinct: dict[int, Hit] = {}
-        for found in filter(None, chain.from_iterable(zip_longest(*ranked))):
-            if len(distinct) < request.limit and found.candidate.fingerprint not in distinct:
-                distinct[found.candidate.fingerprint] = found.hit()
-        return Hits(items=list(distinct.values()), notices=list(call.notices))
+        call = _Call(tenant, request, facts_first)
+        ranked = [newer_first(self._answers(call, question, spaces)) for question in self._questions(call)]
+        found = distinct(filter(None, chain.from_iterable(zip_longest(*ranked))), request.limit)
+        return Hits(items=[one.hit() for one in found], notices=list(call.notices))
 
     def _questions(self, call: _Call) -> list[str]:
         questions = parts(call.request.query)
@@ -102,8 +106,7 @@ class Finder:
         return found
 
     def _search(self, call: _Call, question: str, name: str, seen: Version, most: int) -> list[Candidate]:
-        space = self._hot.space(call.tenant, name)
-        try:
+        with self._hot.space(call.tenant, name, dated=call.request.valid_at is not None) as space:
             with space.lock:
                 space.catch_up(seen)
                 if not space.index.layout.size:
@@ -118,8 +121,6 @@ class Finder:
                 if embedded and space.misfits:
                     call.do_without("some vectors", "the model has changed its size; give it a new name")
                 return candidates(space.index, query, closeness, call.request, most, call.now)
-        finally:
-            self._hot.weigh(call.tenant, name)
 
     def _embed(self, call: _Call, models: list[str], text: str) -> tuple[Embedder, Array] | None:
         outcome: tuple[Embedder, Array] | str = "the server has no embedding model"
@@ -146,15 +147,24 @@ class Finder:
         """Content comes from the store alone, so the index can never show what has been taken out."""
         if not chosen:
             return []
-        ids = {one.id for one in chosen} | {one.asked_by for one in chosen if with_questions and one.asked_by}
+        ids = {id for one in chosen for id in (one.id, one.twin, with_questions and one.asked_by) if id}
+        statuses = ("active", "superseded") if call.request.valid_at else ("active",)
         with self._runtime.database.read() as connection:
             space = SpaceReader(connection, call.tenant, name)
-            nodes = {node.id: node for node in space.nodes(ids) if node.status == "active"}
+            nodes = {node.id: node for node in space.nodes(ids) if node.status in statuses}
+            for one in chosen if call.request.valid_at else ():
+                if one.id in nodes and nodes[one.id].position != one.position:
+                    nodes |= {old.id: old for old in space.history(one.id) if old.position == one.position}
         view, found = Viewpoint(space.tree, call.request.agent), []
         for one in chosen:
             if node := nodes.get(one.id):
-                weighed = replace(one, why=one.why | {"weight": WEIGHT_FACTOR * view.weight(node)})
-                found.append(Found(view, node, weighed, nodes.get(one.asked_by or "")))
+                twin = nodes.get(one.twin or "", node)
+                weighed = replace(
+                    one, why=one.why | {"weight": WEIGHT_FACTOR * max(map(view.weight, (node, twin)))}
+                )
+                found.append(
+                    Found(view, twin if call.facts_first else node, weighed, nodes.get(one.asked_by or ""))
+                )
         return found
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from treemem_core.search.choosing import Candidate
 from treemem_core.text.passages import PASSAGE_BYTES
+from treemem_core.text.readable import text_of
 from treemem_core.tree.state import NodeState
 from treemem_core.tree.views import Viewpoint
 from treemem_schemas.results import Hit
@@ -26,7 +27,7 @@ class Found:
         spans = (
             self.candidate.spans if self.node.position == self.candidate.position else [(0, PASSAGE_BYTES)]
         )
-        text, pieces, end = (self.node.content or {}).get("text", ""), [], spans[0][0]
+        text, pieces, end = text_of(self.node), [], spans[0][0]
         for start, stop in spans:
             pieces += ["… " * (start > end), text[start:stop]]
             end = stop

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from treemem_core.text.passages import PASSAGE_BYTES, questions
+from treemem_core.text.readable import text_of
 from treemem_services.recall.found import Found
 
 if TYPE_CHECKING:
@@ -31,6 +32,6 @@ def rerank(reranker: "Reranker", query: str, found: list[Found]) -> list[Found]:
 def _shown(one: Found) -> str:
     """A reply comes after the question that it answers."""
     speaker = (one.node.content or {}).get("speaker")
-    before = (one.asked_by.content or {}).get("text", "") if one.asked_by else ""
+    before = text_of(one.asked_by) if one.asked_by else ""
     reply = f"{speaker}: {one.passage}" if speaker else one.passage
     return " ".join([*questions(before[-PASSAGE_BYTES:])[-1:], reply])

@@ -25,6 +25,7 @@ CREATE TABLE spaces (
     parked_at     text COLLATE "C",
     parked_reason text,
     counts        text NOT NULL,
+    extracted     text NOT NULL,
     partition     integer NOT NULL
 );
 CREATE INDEX spaces_by_name ON spaces (tenant, name);
@@ -45,10 +46,15 @@ CREATE TABLE history (
     confidence       double precision NOT NULL,
     importance       double precision NOT NULL,
     pinned           boolean NOT NULL,
-    extract          boolean NOT NULL,
+    stated           text COLLATE "C",
     sources          text[] NOT NULL,
     origins          text[] NOT NULL,
+    confirmations    bigint NOT NULL,
+    supersedes       text[] NOT NULL,
+    superseded_by    text COLLATE "C",
     at               timestamptz NOT NULL,
+    said_at          timestamptz,
+    valid_until      timestamptz,
     created_at       timestamptz NOT NULL,
     updated_at       timestamptz NOT NULL,
     expires_at       timestamptz,
@@ -66,12 +72,15 @@ CREATE TABLE nodes (
     -- Derived from the content, for search, and outside the digest.
     gist        text,
     text_hashes bytea[],  -- one for each passage
+    topic       bigint,   -- shared by memories that may repeat or supersede each other
     PRIMARY KEY (space_id, id)
 );
 CREATE INDEX nodes_in_order ON nodes (space_id, created_position);
 CREATE INDEX nodes_by_change ON nodes (space_id, position);
 CREATE INDEX nodes_by_task ON nodes (space_id, task) WHERE task IS NOT NULL;
 CREATE INDEX nodes_by_session ON nodes (space_id, session, created_position) WHERE session IS NOT NULL;
+CREATE INDEX nodes_by_topic ON nodes (space_id, topic) WHERE topic IS NOT NULL;
+CREATE INDEX nodes_of_experience ON nodes (space_id, position) WHERE type = 'experience';
 CREATE INDEX nodes_essential ON nodes (space_id) WHERE pinned OR type = 'constraint';
 
 -- A new token says that the space was folded again, so that its rows may have changed at old positions.
@@ -88,6 +97,9 @@ CREATE TABLE usage (
     useful       bigint NOT NULL,
     irrelevant   bigint NOT NULL,
     outdated     bigint NOT NULL,
+    tasks        text[] NOT NULL,
+    credit       bigint NOT NULL,
+    derived      text[] NOT NULL,
     PRIMARY KEY (space_id, id)
 );
 
@@ -99,6 +111,7 @@ CREATE TABLE tasks (
     stage        text,
     agent_stages text NOT NULL,
     node_count   bigint NOT NULL,
+    finished     text COLLATE "C",
     created_at   timestamptz NOT NULL,
     updated_at   timestamptz NOT NULL,
     PRIMARY KEY (space_id, id)
@@ -165,6 +178,37 @@ CREATE TABLE embed_queue (
     id       text COLLATE "C" NOT NULL
 );
 CREATE INDEX embed_queue_by_space ON embed_queue (space_id, serial);
+
+-- What awaits extraction. The fold adds a row with its node, and deletes it with the result that covers it.
+CREATE TABLE extract_queue (
+    space_id  uuid NOT NULL,
+    job       text NOT NULL,
+    position  text COLLATE "C" NOT NULL,
+    id        text COLLATE "C" NOT NULL,
+    queued_at timestamptz NOT NULL DEFAULT now(),
+    -- Set if it is not to wait for more turns, or for idleness.
+    due_at    timestamptz
+);
+CREATE INDEX extract_queue_by_space ON extract_queue (space_id, job, position);
+CREATE INDEX extract_queue_hurried ON extract_queue (due_at) WHERE due_at IS NOT NULL;
+
+-- The next two are the workers' own, and not in the log. Losing them resets a back-off and a day's budget.
+-- A hold covers one space, a tenant (the space is empty), or everyone (so is the tenant).
+CREATE TABLE extract_holds (
+    job      text NOT NULL,
+    tenant   text NOT NULL,
+    space    text COLLATE "C" NOT NULL,
+    until    timestamptz NOT NULL,
+    failures integer NOT NULL,
+    cause    text NOT NULL,
+    PRIMARY KEY (job, tenant, space)
+);
+
+CREATE TABLE llm_spending (
+    tenant text PRIMARY KEY,
+    day    date NOT NULL,
+    tokens bigint NOT NULL
+);
 
 -- The embedding models that have vectors here. There are several only until the latest has all of its own.
 CREATE TABLE embedders (

@@ -36,6 +36,9 @@ WHERE space_id = %(space)s AND (pinned OR type = 'constraint') AND (pinned OR so
   AND status = 'active' AND (expires_at IS NULL OR expires_at > now()) AND (task IS NULL OR task = %(task)s)
 ORDER BY type = 'constraint' DESC, pinned DESC, importance DESC, position DESC LIMIT %(rows)s
 
+-- name: has_experience
+SELECT EXISTS (SELECT FROM nodes WHERE space_id = %(space)s AND type = 'experience' AND status = 'active')
+
 -- name: task_nodes
 SELECT {columns} FROM nodes WHERE space_id = %(space)s AND task = %(task)s
 

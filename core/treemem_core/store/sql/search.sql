@@ -6,5 +6,13 @@ SELECT concat('nodes'::regclass::oid, (SELECT token FROM refolds WHERE space_id 
 
 -- name: changed_nodes
 SELECT id, position, created_position, layer, type, key, task, path, session, role, at, expires_at,
-       CASE WHEN status = 'active' THEN gist END, text_hashes
+       valid_until, superseded_by, sources,
+       stated IS NULL AND layer <> 'observation' AND type NOT IN ('summary', 'experience'),
+       CASE WHEN status = ANY(%(statuses)s) THEN gist END, text_hashes
 FROM nodes WHERE space_id = %(space)s AND position > %(since)s AND layer <> 'branch'
+
+-- name: changed_history
+SELECT {columns} FROM history
+WHERE space_id = %(space)s AND status = 'superseded'
+  AND id IN (SELECT id FROM nodes WHERE space_id = %(space)s AND position > %(since)s AND last_version > 1)
+ORDER BY id

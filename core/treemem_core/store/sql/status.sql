@@ -6,6 +6,7 @@ SELECT (SELECT count(*) FROM spaces),
        (SELECT count(*) FROM spaces WHERE parked_at IS NOT NULL),
        (SELECT count(*) FROM dead_letters),
        (SELECT count(*) FROM embed_queue),
+       (SELECT count(*) FROM extract_queue),
        (SELECT coalesce(sum(pg_total_relation_size(pg_class.oid)), 0)::bigint
         FROM pg_class JOIN pg_namespace ON relnamespace = pg_namespace.oid
         WHERE nspname = %(schema)s AND relkind = 'r')

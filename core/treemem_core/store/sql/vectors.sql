@@ -5,7 +5,7 @@ WITH taken AS (
     )) RETURNING serial, space_id, id
 )
 SELECT serial, taken.space_id, taken.id, wanted.* FROM taken LEFT JOIN LATERAL (
-    SELECT tenant, content, gist, text_hashes, ARRAY(
+    SELECT tenant, layer, content, gist, text_hashes, ARRAY(
         SELECT hash FROM unnest(text_hashes) AS hash WHERE (
             SELECT true FROM vectors WHERE tenant = spaces.tenant AND model = %(model)s AND text_hash = hash
         ) IS NULL

@@ -8,7 +8,16 @@ from datetime import date
 from treemem_core.text.dates import chinese, english
 from treemem_core.text.dates.periods import Mention, Period, Rule
 
-__all__ = ["Mention", "Period", "asks_when", "in_the_past", "mentions", "periods_asked", "tells_time"]
+__all__ = [
+    "Mention",
+    "Period",
+    "asks_when",
+    "in_the_past",
+    "mentions",
+    "periods_asked",
+    "relative",
+    "tells_time",
+]
 
 _LAST_DAY = date.max.toordinal()
 _WHEN = re.compile(
@@ -40,6 +49,14 @@ def mentions(text: str, today: date) -> list[Mention]:
             if not any(other.start < mention.stop and mention.start < other.stop for other in found)
         ]
     return sorted(found, key=lambda mention: mention.start)
+
+
+def relative(text: str, today: date) -> list[Mention]:
+    """The mentions that would mean other days if the text had been said at another time."""
+    if not (found := [mention for mention in mentions(text, today) if not mention.period.yearly]):
+        return []
+    fixed = mentions(text, today.replace(year=today.year + (-4 if today.year > 4 else 4), day=1))
+    return [mention for mention in found if mention not in fixed]
 
 
 def _found(

@@ -1,0 +1,56 @@
+"""The facts job: draws memories from turns, and reconciles them and newly stored ones with the rest."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+
+from treemem_core.extraction.reconciling import Fact, Reconciler
+from treemem_core.extraction.result import Result
+from treemem_core.store.material import Material
+from treemem_core.text import rules
+from treemem_core.text.entities import entities
+from treemem_core.text.readable import text_of
+from treemem_core.tree.state import NodeState
+
+RULE_CONFIDENCE = 0.9
+Reader = Callable[[Material, list[NodeState]], Iterable[Fact]]
+
+
+def extract_facts(material: Material, result: Result, nodes: list[NodeState], read: Reader) -> None:
+    """`nodes` are the turns and the stored memories that the result is to cover."""
+    nodes = [
+        n for n in nodes if n.status == "active" and (result.after or "") < (n.stated or "") <= result.through
+    ]
+    facts = list(read(material, [node for node in nodes if node.layer == "observation"]))
+    stored = {node.id: found for node in nodes if (found := rules.assertion_in(node))}
+    topics = {assertion.topic for assertion in [*stored.values(), *(fact.assertion for fact in facts)]}
+    reconciler = Reconciler(result, material.of_topics(topics))
+    for node in nodes:
+        if node.id in stored:
+            reconciler.add_memory(node, stored[node.id])
+        for fact in facts:
+            if fact.turns[-1].id == node.id:
+                reconciler.add_fact(fact)
+
+
+def by_rules(material: Material, turns: list[NodeState]) -> Iterable[Fact]:
+    """Reads the user's turns alone: what an agent or a tool says of the user is a guess."""
+    for turn in turns:
+        if turn.role != "user":
+            continue
+        speaker = (turn.content or {}).get("speaker")
+        found = rules.assertions(text_of(turn), turn.at, speaker, partial(_said_before, material, turn))
+        for assertion in found:
+            if turn.task or rules.Trait.ONLY_IN_A_TASK not in assertion.traits:
+                yield Fact(
+                    assertion, [turn], RULE_CONFIDENCE, [*filter(None, [speaker]), *entities(assertion.text)]
+                )
+
+
+def _said_before(material: Material, turn: NodeState) -> str:
+    speaker = (turn.content or {}).get("speaker")
+    own = [
+        t
+        for t in material.before(turn, 4)
+        if t.role == "user" and (t.content or {}).get("speaker") == speaker
+    ]
+    return rules.pinned(text_of(own[-1])[:2000], own[-1].at) if own else ""

@@ -1,0 +1,43 @@
+"""Decides which turns are worth an LLM's reading."""
+
+import re
+
+from treemem_core.text.passages import sentences
+from treemem_core.text.readable import text_of
+from treemem_core.text.terms import has_subject
+from treemem_core.tree.state import NodeState
+
+_SMALL_TALK = re.compile(
+    r"\b(?:ok(?:ay)?|k|thanks?|thank you|thx|ty|cheers|please|hi|hello|hey|bye|goodbye|good (?:morning|night|evening"
+    r"|afternoon)|yes|yeah|yep|nope|sure|great|good|fine|cool|nice|perfect|awesome|got it|i see|sounds?|makes sense"
+    r"|lol|haha+|hm+|oh|wow|sorry|never mind|go on|continue|try again|much|a lot|really|help(?:s|ful)?|see you|later)\b"
+    r"|好的?|行|[嗯哦噢哈啊]+|谢谢|多谢|感谢|[你您]好|再见|拜拜|[早晚]安|早上好|收到|明白|知道|没问题|没事|可以|继续|不错|辛苦|太?棒|啦",
+    re.IGNORECASE,
+)
+_QUESTION = re.compile(r"(?:[?？]|[吗呢][。\s]*)\s*$")
+_OWN_STATEMENT = re.compile(
+    r"(?:\b(?:I|my|we|our)\b|我)[^,，;]{3,}[,，;]|\b(?:since|because|as) (?:I|my|we)\b", re.IGNORECASE
+)
+
+
+def is_speech(turn: NodeState) -> bool:
+    """A prompt is no news, and a tool call's values are of use to its task alone, whose summary has them."""
+    metadata = (turn.content or {}).get("metadata") or {}
+    return turn.role not in ("system", "developer") and not {"tool_calls", "tool_call_id"} & metadata.keys()
+
+
+def has_substance(text: str) -> bool:
+    return has_subject(_SMALL_TALK.sub(" ", text))
+
+
+def may_last(turn: NodeState) -> bool:
+    """Whether a user or a document states something, beyond small talk and questions."""
+    if turn.role == "assistant" or not is_speech(turn):
+        return False
+    text = text_of(turn)[:5000]
+    told = (text[start:stop] for start, stop in sentences(text))
+    return any(
+        has_substance(sentence)
+        for sentence in told
+        if not _QUESTION.search(sentence) or _OWN_STATEMENT.search(sentence)
+    )

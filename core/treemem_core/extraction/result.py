@@ -1,0 +1,59 @@
+"""Gathers one extraction's result, and makes the event of it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import orjson
+
+from treemem_core.tree.state import NodeState
+from treemem_schemas import ids
+from treemem_schemas.data import Origin
+from treemem_schemas.events import Event, Extracted
+from treemem_schemas.judgements import Drawn, DrawnContent, ExtractedContent, Job, Repeat, Replacement
+from treemem_schemas.position import Position
+
+
+@dataclass
+class Result:
+    job: Job
+    after: Position | None
+    through: Position
+    drawn: dict[str, Drawn] = field(default_factory=dict)
+    contents: dict[str, DrawnContent] = field(default_factory=dict)
+    repeats: list[Repeat] = field(default_factory=list)
+    replacements: list[Replacement] = field(default_factory=list)
+    discarded: list[str] = field(default_factory=list)
+    helped: list[str] = field(default_factory=list)
+    hindered: list[str] = field(default_factory=list)
+    origins: dict[str, int] = field(default_factory=dict)
+
+    def read(self, *nodes: NodeState) -> None:
+        """Has the result rejected if one of these changes before it is folded."""
+        self.origins.update((node.id, node.version) for node in nodes if node.id not in self.drawn)
+
+    def draw(self, drawn: Drawn, **content: Any) -> None:
+        self.drawn[drawn.id] = drawn
+        self.contents[drawn.id] = DrawnContent(**{name: value for name, value in content.items() if value})
+
+    def event(self, tenant: str, space: str) -> Event:
+        """Its id comes from all but its content, so a second worker's like result is a duplicate."""
+        parts: dict[str, Any] = {
+            "origins": [Origin(id=id, version=version) for id, version in self.origins.items()],
+            "drawn": list(self.drawn.values()),
+            "repeats": self.repeats,
+            "replacements": self.replacements,
+            "discarded": self.discarded,
+            "helped": self.helped,
+            "hindered": self.hindered,
+        }
+        data = Extracted(
+            job=self.job,
+            after=self.after,
+            through=self.through,
+            content=ExtractedContent(nodes=self.contents),
+            **{name: value for name, value in parts.items() if value},
+        )
+        event_id = ids.derive(
+            "extracted", orjson.dumps(data.model_dump(exclude={"content"}), default=str).decode()
+        )
+        return Event(event_id, Extracted.TYPE, tenant, space, None, None, data)

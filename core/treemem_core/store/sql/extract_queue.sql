@@ -1,0 +1,80 @@
+-- name: queue_extractions
+INSERT INTO extract_queue (space_id, job, position, id, due_at)
+SELECT space_id, job, position, id, now() + make_interval(secs => delay)
+FROM unnest(%(spaces)b::uuid[], %(jobs)b::text[], %(positions)b::text[], %(ids)b::text[], %(delays)b::float8[])
+    AS new (space_id, job, position, id, delay)
+
+-- name: dequeue_extractions
+DELETE FROM extract_queue WHERE space_id = %(space)s AND job = %(job)s AND position <= %(position)s
+
+-- name: hurry_extractions
+-- Marking the last row of each job brings on all the rows before it. Locked ones are being deleted.
+UPDATE extract_queue SET due_at = now() WHERE ctid = ANY(ARRAY(
+    SELECT ctid FROM extract_queue AS row
+    WHERE space_id = %(space)s AND (due_at IS NULL OR (%(all)s AND due_at > now()))
+      AND (due_at IS NOT NULL OR position = (
+          SELECT max(position) FROM extract_queue WHERE space_id = %(space)s AND job = row.job
+      ))
+    FOR UPDATE SKIP LOCKED
+))
+
+-- name: any_hurried_extraction
+SELECT EXISTS (SELECT FROM extract_queue WHERE due_at <= now())
+
+-- name: due_extractions
+-- Progress needs no model and so comes first; then what is hurried; then what has waited longest.
+SELECT tenant, name, partition, job FROM (
+    SELECT space_id, job, min(queued_at) AS since, coalesce(min(due_at) <= now(), false) AS hurried
+    FROM extract_queue {only} GROUP BY space_id, job
+    HAVING count(*) >= %(turns)s OR min(due_at) <= now()
+        OR max(queued_at) <= now() - make_interval(secs => %(idle)s)
+) AS due JOIN spaces USING (space_id)
+WHERE parked_at IS NULL AND NOT EXISTS (
+    SELECT FROM extract_holds AS hold
+    WHERE hold.job = due.job AND hold.tenant IN ('', spaces.tenant) AND hold.space IN ('', name) AND until > now()
+)
+ORDER BY job DESC, hurried DESC, since LIMIT %(rows)s
+
+-- name: queued_extractions
+SELECT position, id, coalesce(due_at > now(), false) FROM extract_queue
+WHERE space_id = %(space)s AND job = %(job)s ORDER BY position FETCH FIRST (%(rows)s) ROWS WITH TIES
+
+-- name: extractions_left
+SELECT job, count(*) FROM extract_queue WHERE space_id = %(space)s AND position <= %(position)s GROUP BY job
+
+-- name: hold_extraction
+INSERT INTO extract_holds AS hold
+VALUES (%(job)s, %(tenant)s, %(space)s, now() + make_interval(secs => greatest(1, %(least)s)), 1, %(cause)s)
+ON CONFLICT (job, tenant, space) DO UPDATE SET
+    failures = hold.failures + 1,
+    cause = excluded.cause,
+    until = now() + make_interval(secs => greatest(least(2 ^ least(hold.failures, 20), %(most)s), %(least)s))
+
+-- name: release_extraction
+DELETE FROM extract_holds WHERE job = %(job)s AND tenant IN ('', %(tenant)s)
+  AND (space = %(space)s OR (%(wider)s AND space = ''))
+
+-- name: holds_of_space
+SELECT job, tenant, space, failures, cause FROM extract_holds
+WHERE tenant IN ('', %(tenant)s) AND space IN ('', %(space)s) ORDER BY until DESC
+
+-- name: holds_in_force
+SELECT job, tenant, space, failures, cause FROM extract_holds AS hold WHERE EXISTS (
+    SELECT FROM spaces
+    WHERE hold.tenant IN ('', tenant) AND hold.space IN ('', name)
+      AND EXISTS (SELECT FROM extract_queue WHERE space_id = spaces.space_id AND job = hold.job)
+) ORDER BY tenant, space, job
+
+-- name: tokens_spent
+SELECT tokens FROM llm_spending WHERE tenant = %(tenant)s AND day = (now() AT TIME ZONE 'UTC')::date
+
+-- name: spend_tokens
+INSERT INTO llm_spending AS old VALUES (%(tenant)s, (now() AT TIME ZONE 'UTC')::date, %(tokens)s)
+ON CONFLICT (tenant) DO UPDATE
+SET day = excluded.day, tokens = excluded.tokens + CASE WHEN old.day = excluded.day THEN old.tokens ELSE 0 END
+
+-- name: has_spending
+SELECT to_regclass(%(table)s) IS NOT NULL
+
+-- name: copy_spending
+INSERT INTO llm_spending SELECT tenant, day, tokens FROM {other}.llm_spending

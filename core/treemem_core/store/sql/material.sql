@@ -1,0 +1,65 @@
+-- name: nodes_of_topics
+SELECT found.* FROM unnest(%(topics)s::bigint[]) AS wanted (topic), LATERAL (
+    SELECT {columns} FROM nodes WHERE space_id = %(space)s AND topic = wanted.topic
+    ORDER BY position DESC LIMIT %(rows)s
+) AS found
+
+-- name: earlier_turns
+SELECT {columns} FROM nodes
+WHERE space_id = %(space)s AND session = %(session)s AND created_position < %(position)s
+  AND layer = 'observation' AND status = 'active' AND stated IS NOT NULL
+ORDER BY created_position DESC LIMIT %(rows)s
+
+-- name: earlier_turns_of_no_session
+SELECT {columns} FROM (
+    SELECT * FROM nodes WHERE space_id = %(space)s AND created_position < %(position)s
+    ORDER BY created_position DESC LIMIT 50
+) AS latest
+WHERE session IS NULL AND layer = 'observation' AND status = 'active' AND stated IS NOT NULL
+ORDER BY created_position DESC LIMIT %(rows)s
+
+-- name: latest_memories
+SELECT {columns} FROM nodes
+WHERE space_id = %(space)s AND status = 'active' AND type IN ('fact', 'preference', 'constraint', 'goal')
+ORDER BY position DESC LIMIT %(rows)s
+
+-- name: nearest_memories
+-- By the vectors that the turns already have, so that no model is needed here.
+WITH turns AS MATERIALIZED (
+    SELECT model, embedding FROM nodes JOIN vectors ON tenant = %(tenant)s AND text_hash = text_hashes[1]
+    WHERE space_id = %(space)s AND id = ANY(%(turns)s) AND embedding IS NOT NULL
+      AND model = (SELECT model FROM embedders ORDER BY chosen_at DESC LIMIT 1)
+), memories AS MATERIALIZED (
+    SELECT id, embedding FROM nodes JOIN vectors ON tenant = %(tenant)s AND text_hash = text_hashes[1]
+    WHERE space_id = %(space)s AND id = ANY(%(memories)s) AND model = (SELECT model FROM turns LIMIT 1)
+)
+SELECT DISTINCT near.id FROM turns, LATERAL (
+    SELECT id FROM memories WHERE vector_dims(embedding) = vector_dims(turns.embedding)
+    ORDER BY embedding <#> turns.embedding LIMIT %(rows)s
+) AS near
+
+-- name: task_turn_ids
+SELECT id FROM nodes
+WHERE space_id = %(space)s AND task = %(task)s AND layer = 'observation' AND status = 'active'
+  AND stated IS NOT NULL AND (expires_at IS NULL OR expires_at > now())
+  AND created_position > %(after)s AND created_position <= %(through)s
+ORDER BY created_position
+
+-- name: task_memories
+SELECT {columns} FROM nodes
+WHERE space_id = %(space)s AND task = %(task)s AND layer <> 'observation' AND status = 'active'
+ORDER BY created_position DESC LIMIT %(rows)s
+
+-- name: experiences
+SELECT {columns} FROM nodes WHERE space_id = %(space)s AND type = 'experience' AND status = 'active'
+ORDER BY position DESC LIMIT %(rows)s
+
+-- name: used_by_task
+-- What was read for it; and, if no other task was worked on meanwhile, whatever was read while it ran.
+SELECT id FROM usage JOIN nodes USING (space_id, id)
+WHERE space_id = %(space)s AND status = 'active' AND layer IN ('memory', 'plan')
+  AND task IS DISTINCT FROM %(task)s
+  AND (%(task)s = ANY(tasks) OR (accessed_at >= %(since)s AND accessed_at <= %(until)s AND NOT EXISTS (
+      SELECT FROM tasks WHERE space_id = %(space)s AND name <> %(task)s AND updated_at > %(since)s
+  )))
+ORDER BY accessed_at DESC LIMIT %(rows)s

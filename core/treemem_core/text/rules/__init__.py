@@ -1,0 +1,194 @@
+"""Finds what a user states plainly, with no model. What is in doubt is left: the turn stays searchable."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from datetime import date, datetime
+from types import ModuleType
+
+from treemem_core.text.passages import sentences
+from treemem_core.text.rules import chinese, dating, english
+from treemem_core.text.rules.assertions import Assertion, Clause, Reading, Trait, bearing
+from treemem_core.text.terms import fold, has_subject
+from treemem_core.tree.sheet import is_chinese
+from treemem_core.tree.state import NodeState
+
+__all__ = [
+    "Assertion",
+    "Trait",
+    "asks_to_remember",
+    "assertion_in",
+    "assertions",
+    "bearing",
+    "note",
+    "pinned",
+]
+
+# A statement is short, and a turn has few. The bounds also keep a huge text from holding up a worker.
+_LONGEST_CLAUSE, _LONGEST_SENTENCE, _LONGEST_TEXT, _MOST = 200, 1000, 100_000, 50
+_NOT_THEIR_WORDS = re.compile(
+    r"```.*?(?:```|\Z)|^[ \t]*>[^\n]*|[\"“「『][^\"“”「」『』\n]{0,300}(?:\b(?:I|[Mm]y)\b|我)[^\"“”「」『』]{0,300}[\"”」』]",
+    re.DOTALL | re.MULTILINE,
+)
+_TITLE = re.compile(r"\b(?:Mr|Mrs|Ms|Dr|Prof|St|Ave|No|vs|e\.g|i\.e)\.\s$")
+_TRAILING = re.compile(r"(?:\s|[\u2600-\u27bf\ufe0f\U0001f000-\U0001faff]|[:;]-?[()D])+$")
+
+
+def asks_to_remember(text: str) -> bool:
+    sample = text[:_LONGEST_SENTENCE]
+    return bool(english.ASKS_TO_REMEMBER.search(sample) or chinese.ASKS_TO_REMEMBER.search(sample))
+
+
+def pinned(text: str, said: datetime) -> str:
+    """With dates in the place of relative times."""
+    return dating.pinned(text, said.date(), _language(text).spell)
+
+
+def assertions(
+    text: str, said: datetime, speaker: str | None = None, before: Callable[[], str] = str
+) -> list[Assertion]:
+    """`before` gives the same speaker's previous turn, which "make that 800" corrects."""
+    found: list[Assertion] = []
+    for language, clause in _clauses(text):
+        if len(found) >= _MOST:
+            break
+        if clause.asked:
+            found += _asked(language, clause, said, speaker)
+        elif one := _assertion(language, clause, said, speaker):
+            found.append(one)
+        elif value := language.amended(clause):
+            earlier = found or assertions(before(), said, speaker)
+            found += filter(None, [_amendment(value, earlier, said, speaker)])
+    return found
+
+
+def assertion_of(text: str, said: datetime, speaker: str | None = None) -> Assertion | None:
+    """What a text says, if it is one plain statement."""
+    found = list(_clauses(text)) if len(text) <= _LONGEST_CLAUSE else []
+    return _assertion(*found[0], said, speaker) if len(found) == 1 else None
+
+
+def note(text: str, said: datetime, speaker: str | None = None) -> Assertion:
+    """What a text says that is known to be worth keeping. If the rules cannot read it, it can only repeat."""
+    found = _asked(_language(text), Clause(text, asked=True), said, speaker)
+    if len(found) == 1:
+        return found[0]
+    value, subject = frozenset([fold(text)]), fold(speaker or "")
+    return Assertion(text, "fact", subject, "note", value, frozenset(), "", Trait.OF_THE_TASK, said)
+
+
+def assertion_in(node: NodeState) -> Assertion | None:
+    """What a stored memory says, if it is of a kind that can be repeated or superseded."""
+    if not node.content or node.type not in ("fact", "preference", "constraint", "goal"):
+        return None
+    given = node.content.get("text", ""), node.last_said, node.content.get("speaker")
+    return note(*given) if node.drawn else assertion_of(*given)
+
+
+def _language(text: str) -> ModuleType:
+    return chinese if not text.isascii() and (is_chinese([text]) or text.startswith("我")) else english
+
+
+def _clauses(text: str) -> Iterator[tuple[ModuleType, Clause]]:
+    text = _NOT_THEIR_WORDS.sub("\n", text[:_LONGEST_TEXT])
+    if english.FICTION.search(text) or chinese.FICTION.search(text):
+        return
+    sentence, corrects = "", False
+    for start, stop in sentences(text):
+        sentence += text[start:stop]
+        if _TITLE.search(sentence) and stop < len(text):
+            continue
+        sentence, whole = "", _TRAILING.sub("", sentence[: _LONGEST_SENTENCE + 1])
+        if len(whole) > _LONGEST_SENTENCE:
+            continue
+        language = _language(whole)
+        found = list(language.clauses(whole))
+        for clause in found:
+            yield language, clause._replace(traits=clause.traits | Trait.CHANGE) if corrects else clause
+        # "Sorry, my mistake." makes a correction of the next sentence.
+        corrects = not found and language.corrects(whole)
+        if whole.endswith((":", "：")) and not corrects and not asks_to_remember(whole):
+            return  # what is introduced so is pasted
+
+
+def _asked(language: ModuleType, clause: Clause, said: datetime, speaker: str | None) -> list[Assertion]:
+    """Several plain statements are kept apart. Anything else is kept whole, so that none of it is lost."""
+    parts = [part._replace(traits=part.traits | clause.traits) for part in language.clauses(clause.text)]
+    each = [_assertion(language, part, said, speaker) for part in parts]
+    plain = [one for one in each if one]
+    if plain and len(plain) == len(each):
+        return plain
+    if not (whole := _assertion(language, clause, said, speaker)):
+        return []
+    return [replace(plain[0], text=whole.text) if plain else whole]
+
+
+def _assertion(language: ModuleType, clause: Clause, said: datetime, speaker: str | None) -> Assertion | None:
+    today = said.date()
+    if len(clause.text) > _LONGEST_CLAUSE and not clause.asked:
+        return None
+    text = dating.pinned(clause.text, today, language.spell)
+    tense = language.tense(text, today)
+    if tense:
+        text = dating.with_weekday(text, today, tense == "ahead", language.spell)
+    reading: Reading | None = language.read(text, today) if len(text) <= 2 * _LONGEST_CLAUSE else None
+    period = dating.period_of(text, today, ahead=tense == "ahead" or bool(reading and reading.type == "goal"))
+    at, expires_at, now = said, None, today.toordinal()
+
+    if period and not (reading and dating.period_of(reading.value, today, ahead=False)):
+        news = bool(reading and (Trait.CHANGE in reading.traits or tense == "past"))
+        if reading and reading.type == "goal":
+            expires_at = dating.midnight(period.end + 1)
+        elif period.first > now or (tense == "ahead" and period.end > now and not news):
+            reading = _occasion("plan", text) if tense == "ahead" else None
+            expires_at = dating.midnight(period.end + 1)  # a day late, for those west of UTC
+        else:
+            if not news and not (reading and period.end - period.first > 1):  # or else it held for a day
+                reading = _occasion("event", text) if tense == "past" else None
+            at = said if period.first == now else dating.midnight(period.first)
+    elif (
+        period and reading and not period.yearly and period.end > now and Trait.OF_THE_TASK in reading.traits
+    ):
+        expires_at = dating.midnight(period.end + 1) if reading.type == "fact" else None
+
+    if not reading and clause.asked and has_subject(text):
+        reading = _occasion("note", text)
+    if not reading:
+        return None
+    return Assertion(
+        text=text[:1].upper() + text[1:] if text.split()[0].isalpha() and text.split()[0].islower() else text,
+        type=reading.type,
+        subject=reading.subject or fold(speaker or ""),
+        attribute=reading.attribute,
+        value=language.words(reading.value),
+        old=language.words(reading.old),
+        shape=reading.shape,
+        traits=reading.traits | clause.traits,
+        at=at,
+        expires_at=expires_at,
+    )
+
+
+def _occasion(kind: str, text: str) -> Reading:
+    if kind == "event":
+        return Reading("", kind, "fact", text, "", Trait.NONE)
+    return Reading("", kind, "goal" if kind == "plan" else "fact", text, "", Trait.OF_THE_TASK)
+
+
+def _amendment(value: str, earlier: list[Assertion], said: datetime, speaker: str | None) -> Assertion | None:
+    """The one earlier statement whose value is of this shape, with this value."""
+    language, today = _language(earlier[0].text if earlier else value), said.date()
+    shape = language.shape_of(value, today)
+    fitting = [one for one in earlier if shape and one.shape == shape]
+    old = _value_in(fitting[0].text, today) if len(fitting) == 1 else ""
+    if not old or old not in fitting[0].text:
+        return None
+    lead = re.match(r"(?:at|on|in) (?=.)|", old if not re.match(r"(?:at|on|in) ", value) else "")
+    text = fitting[0].text[: fitting[0].text.rindex(old)] + (lead[0] if lead else "") + value
+    new = assertion_of(text, said, speaker)
+    return new and replace(new, traits=new.traits | Trait.CHANGE)
+
+
+def _value_in(text: str, today: date) -> str:
+    reading: Reading | None = _language(text).read(text, today)
+    return reading.value if reading else ""

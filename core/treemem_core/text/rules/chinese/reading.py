@@ -1,0 +1,163 @@
+"""Reads one clause."""
+
+import re
+from collections.abc import Iterable
+from datetime import date
+
+from treemem_core.text.dates import Period
+from treemem_core.text.entities import chinese_person
+from treemem_core.text.rules import dating
+from treemem_core.text.rules.assertions import Reading, Rule, Trait, Words
+from treemem_core.text.rules.chinese import patterns
+from treemem_core.text.terms import fold
+from treemem_schemas.fields import NodeType
+
+_CHANGE = re.compile(
+    r"现在|如今|已经|再也|不再|又|重新|其实|新的?(?=手机|地址|邮箱|电话|号码)|不.+了[\W啦啊]*$"
+)
+_ADDED = re.compile(r"(?<!再)也|还(?!是)|另一|同时")
+_PARTICLES = re.compile(r"[了啦啊呀哦呢哈嘛哟咯喔\W]+$")
+_ADVERBS = re.compile(
+    r"(?:现在|如今|目前|最近|已经?|刚刚?|终于|其实|真的|确实|一直|还是|仍然|依然|从小|个人|本人|也|还|就|又|都|可|正式|彻底|完全"
+    r"|特别|非常|超级?|很|挺|蛮|比较|十分|有点儿?|一点儿?[也都]|根本|实在|基本上?|最(?=讨厌|不|怕|受不了)|平时(?=[很挺特比不最]|喜欢|爱))+"
+)
+_FORMERLY = re.compile(r"(?:以前|之前|原来|曾经|过去)")
+_LEFT_BY_A_DATE = re.compile(r"[从自于]?\0(?:至\0)?(?:开始(?=不)|[起底初]|份|早上|上午|中午|下午|晚上)?")
+_SUBJECT = re.compile(
+    rf"(?P<before>{patterns.EVERY}[^我]{{0,4}}|比起[^我]+)?(?:我们?|咱们?|本人|用户)(?:的?(?P<kin>{patterns.KIN}))?"
+)
+_TOPIC_FIRST = re.compile(r"(?P<value>[^我你他她]{1,6})我(?P<rest>.*(?:戒掉?|不[吃喝玩打]|喜欢|不?爱[吃喝]))")
+_VAGUE = re.compile(r"[吃喝用看]?(?:[这那你您他她它]|的|死|第.[个种]|上$)|.*[你您]")
+_THING = rf"(?P<thing>[^是，]{{0,10}}?(?:(?P<limit>{patterns.LIMITS})|(?P<single>{patterns.SINGLES})|{patterns.APPOINTMENTS}|目标))"
+_ATTRIBUTE = re.compile(
+    rf"(?:请?把)?(?P<own>(?:我们?|用户)的?)?{_THING}(?:现在|已经|目前|其实|最终|要|得)*"
+    rf"(?:(?:从(?P<was>.+?))?(?P<changed>{patterns.BECAME})|{patterns.IS}) ?(?P<value>[^，]+?)(?:，?不是(?P<old>.+))?"
+)
+_SHAPES = [
+    ("time", re.compile(rf"{patterns.NUMBER}[点:：]")),
+    ("day", re.compile(rf"\0|(?:周|星期|礼拜)[一二三四五六日天]|^{patterns.NUMBER}[号日]$|月底")),
+    ("number", re.compile(r"[0-9二两三四五六七八九十百千万]")),
+]
+_AHEAD = re.compile(r"(?:要|会|将|打算|计划|准备|得|约了|有[个一场])|[^了]*[去飞到回搬参考].")
+_LIGHT = re.compile(
+    r"[的了着过都会要去在个吃喝打踢弹拉吹玩用抽吸做听元块钱市]|一[只条个名杯]|人民币|东西|食物|坚持"
+)
+_RUNS = re.compile(r"[a-z0-9@+#]+(?:[-.:/][a-z0-9@]+)*|[^\W\d_a-z]+")
+
+
+def read(text: str, today: date) -> Reading | None:
+    traits = Trait.CHANGE if _CHANGE.search(text) else Trait.NONE
+    traits |= Trait.ADDED if _ADDED.search(text) else Trait.NONE
+    plain = _PARTICLES.sub("", text)
+    undated = _undated(plain, today)
+    found = _predicate(undated) or _attribute(_bare(plain), today) or _first(patterns.ORDERS, undated, "")
+    return found and found._replace(traits=found.traits | traits)
+
+
+def tense(text: str, today: date) -> str | None:
+    """`past` or `ahead`, if it tells what the speaker did or will do. A verb has no tense, so the date says."""
+    undated = _bare(_undated(text, today))
+    subject = _SUBJECT.match(undated)
+    rest = undated[subject.end() :] if subject else undated
+    if (subject and subject["kin"]) or len(rest) < 2 or re.search("[你您]|觉得|感觉|心情|^[想不没的]", rest):
+        return None
+    if not subject and not re.match("[去跟和刚]|.了", rest):
+        return None
+    period, now = dating.period_of(text, today, ahead=False), today.toordinal()
+    if period and not period.yearly and not period.first <= now < period.end:
+        return "past" if period.end <= now else "ahead"
+    return "ahead" if _AHEAD.match(rest) else "past" if re.search("[了过]", rest) else None
+
+
+def words(value: str) -> Words:
+    """What tells one value from another: characters, and pairs of them, which keep their order."""
+    runs = _RUNS.findall(_LIGHT.sub(" ", fold(value).replace(",", ""))) or _RUNS.findall(fold(value))
+    found: set[str] = set()
+    for run in runs:
+        found.update([run] if run.isascii() else [*run, *map(str.__add__, run, run[1:])])
+    return frozenset(found)
+
+
+def spell(before: str, period: Period) -> str:
+    kind, first, last = dating.span(period)
+    day = f"{first.year}年{first.month}月{first.day}日"
+    if kind == "days":
+        return f"{day}至{last.year}年{last.month}月{last.day}日"
+    return day if kind == "day" else day[: day.index("月" if kind == "month" else "年") + 1]
+
+
+def shape_of(value: str, today: date) -> str:
+    undated = dating.without_dates(value, today)
+    return next((name for name, pattern in _SHAPES if pattern.search(undated)), "name")
+
+
+def _undated(text: str, today: date) -> str:
+    return _LEFT_BY_A_DATE.sub("", dating.without_dates(text, today))
+
+
+def _bare(text: str) -> str:
+    adverbs = _ADVERBS.match(text)
+    return text[adverbs.end() :] if adverbs and not text.startswith("本人") else text
+
+
+def _predicate(text: str) -> Reading | None:
+    formerly = bool(_FORMERLY.match(text))
+    text = _bare(_FORMERLY.sub("", text, count=1) if formerly else text)
+    if match := _SUBJECT.match(text):
+        subject, rest = match["kin"] and f"我{match['kin'][0]}{match['kin'][-1]}", text[match.end() :]
+        rest = (match["before"] or "") + _bare(rest)
+    elif match := _TOPIC_FIRST.fullmatch(text):
+        subject, rest = "", _bare(match["rest"]) + match["value"]
+    elif name := chinese_person(text):
+        subject, rest = name, _bare(text[len(name) :])
+    else:  # people drop the 我 before news, and before 倾向
+        found = _first(patterns.PREDICATES, text, "")
+        plain = found and found.traits & (Trait.CHANGE | Trait.OF_THE_TASK) and found.attribute != "aim"
+        return (
+            found if plain and not text.startswith(("换成", "停止", "开始", "去", "到", "成", "改")) else None
+        )
+    if formerly or _FORMERLY.match(rest):
+        rest = "以前" + _bare(_FORMERLY.sub("", rest, count=1))
+    if subject:
+        found = _first(patterns.PREDICATES, rest, subject)
+        return found and found._replace(type="fact")
+    return _first([*patterns.PREDICATES, *patterns.HABITS], rest, "")
+
+
+def _first(rules: Iterable[Rule], text: str, subject: str) -> Reading | None:
+    for rule in rules:
+        if match := rule.pattern.fullmatch(text):
+            given = match.groupdict()
+            value, attribute = given["value"] or "", rule.attribute or f"最喜欢的{match['attribute']}"
+            if rule.attribute != "order" and _VAGUE.match(value):
+                return None
+            shape = _reach(value) if attribute == "home" else ""
+            return Reading(subject, attribute, rule.type, value, given.get("old") or "", rule.traits, shape)
+    return None
+
+
+def _reach(home: str) -> str:
+    """How narrow a place is: 0 for a country, 1 for a town, 2 for a street or a house."""
+    if re.search(r"[区路街楼号室层家房舍]$|附近|旁边|公寓|[0-9]", home):
+        return "2"
+    return "0" if re.fullmatch(patterns.COUNTRIES, home) else "1"
+
+
+def _attribute(text: str, today: date) -> Reading | None:
+    """As in 预算是500. Of things that may have many values, only a specific one is worth keeping."""
+    if not (match := _ATTRIBUTE.fullmatch(text)) or _VAGUE.match(match["value"]) or "你" in match["thing"]:
+        return None
+    thing = re.sub("^(?:新|现在|正确|这次)的?|的", "", _undated(match["thing"], today))
+    value, old, own = match["value"], match["old"] or match["was"] or "", bool(match["own"])
+    if thing.endswith("目标"):
+        return Reading("", "aim", "goal", value, "", Trait.OF_THE_TASK) if own else None
+    shape, of_another = shape_of(value, today), bool(re.match(patterns.KIN + ".", thing))
+    named = (own or match["changed"] or "地" in thing) and not re.search("[很太挺不]|有点|问题", value)
+    if shape == "name" and not named:
+        return None
+    limit = bool(match["limit"]) and not of_another
+    traits = Trait.SINGLE if match["limit"] or (match["single"] and own) else Trait.NONE
+    traits |= Trait.CHANGE if match["changed"] or old else Trait.NONE
+    traits |= Trait.OF_THE_TASK if limit or not own else Trait.NONE
+    kind: NodeType = "constraint" if limit else "fact"
+    return Reading("", patterns.SYNONYMS.get(thing, thing), kind, value, old, traits, shape)

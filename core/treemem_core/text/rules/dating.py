@@ -1,0 +1,75 @@
+"""Dates a statement from when it was said."""
+
+import re
+from collections.abc import Callable
+from datetime import UTC, date, datetime, time
+
+from treemem_core.text import dates
+from treemem_core.text.dates import Mention, Period
+
+_WEEKDAYS = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
+_WEEKDAY = re.compile(
+    r"\bon (?P<english>(?:mon|tues|wednes|thurs|fri|satur|sun)day)\b"
+    r"|(?<![每逢上下这本个])(?:周|星期|礼拜)(?P<chinese>[一二三四五六日天])",
+    re.IGNORECASE,
+)
+_LAST_DAY = date.max.toordinal()
+Spell = Callable[[str, Period], str]
+"""Writes a period so that it reads well after the text before it."""
+
+
+def pinned(text: str, today: date, spell: Spell) -> str:
+    """With dates in the place of relative times, so that it means the same whenever it is read."""
+    for mention in reversed(dates.relative(text, today)):
+        if not text.startswith(("'", "’"), mention.stop):
+            text = _swapped(text, mention, spell)
+    return text
+
+
+def with_weekday(text: str, today: date, ahead: bool, spell: Spell) -> str:
+    """Pins a bare weekday, which only the tense can place."""
+    if not (match := _WEEKDAY.search(text)) or dates.mentions(text, today):
+        return text
+    if match["english"]:
+        weekday = _WEEKDAYS.index(match["english"][:3].lower())
+    else:
+        weekday = min("一二三四五六日天".index(match["chinese"]), 6)
+    step = 1 if ahead else -1
+    day = today.toordinal() + step * (step * (weekday - today.weekday()) % 7)
+    return (
+        _swapped(text, Mention(*match.span(), Period(day, day + 1)), spell) if 0 < day < _LAST_DAY else text
+    )
+
+
+def period_of(text: str, today: date, ahead: bool) -> Period | None:
+    """The first time that a text names. One with no year is taken to lie the way that the tense points."""
+    if not (found := dates.mentions(text, today)):
+        return None
+    period, now = found[0].period, today.toordinal()
+    if ahead:
+        return period.shifted(1) if period.end <= now else period
+    return period.shifted(-1) if period.first > now else period
+
+
+def without_dates(text: str, today: date) -> str:
+    """Each is left as a NUL, for the language to clear away with the words that led up to it."""
+    for mention in reversed(dates.mentions(text, today)):
+        text = f"{text[: mention.start]}\0{text[mention.stop :]}"
+    return text
+
+
+def midnight(day: int) -> datetime:
+    return datetime.combine(date.fromordinal(min(day, _LAST_DAY)), time(), UTC)
+
+
+def span(period: Period) -> tuple[str, date, date]:
+    """Whether it is a whole `day`, `month` or `year`, or other `days`; and its first day and its last."""
+    first, end = date.fromordinal(period.first), date.fromordinal(period.end)
+    months = 12 * (end.year - first.year) + end.month - first.month if first.day == end.day == 1 else 0
+    kind = "month" if months == 1 else "year" if months == 12 and first.month == 1 else "days"
+    return "day" if period.end - period.first == 1 else kind, first, date.fromordinal(period.end - 1)
+
+
+def _swapped(text: str, mention: Mention, spell: Spell) -> str:
+    before = text[: mention.start]
+    return before + spell(before, mention.period) + text[mention.stop :]

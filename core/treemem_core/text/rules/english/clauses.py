@@ -1,0 +1,125 @@
+"""Cuts a sentence into the clauses that state something, without the words that only lead up to them."""
+
+import re
+from collections.abc import Iterator
+
+from treemem_core.text.rules.assertions import Clause, Trait
+
+
+def _pattern(text: str) -> re.Pattern[str]:
+    return re.compile(text, re.IGNORECASE)
+
+
+_ASK = (
+    r"(?:(?:can|could|will|would) you (?:please )?|i (?:want|need|would like) you to )?"
+    r"(?:(?:remember|keep in mind|bear in mind|don['’]?t forget|do not forget|make a note|take note)"
+    r"(?! (?:when|how|what|why|where|who|me|it|about)\b)(?: that\b| this(?=[:,]))?|note(?: that\b|(?=:)))"
+)
+ASKS_TO_REMEMBER = _pattern(rf"(?:^|[.!?,:;\n]\s*|\b(?:please|and|also|just|oh|ok|so|btw|hey) )\s*{_ASK}")
+_ASKS = _pattern(rf"{_ASK}[\s:,]+")
+FICTION = _pattern(
+    r"\b(?:translate|proofread|paraphrase|rephrase|pretend|role-?play|act as|in character|hypothetically"
+    r"|(?:check|fix|correct) (?:my |the )?grammar|(?:just|only) (?:kidding|joking)|jk)\b"
+    r"|^\W*(?:imagine|suppose|let['’]?s say|say that)\b"
+)
+_CORRECTS = (
+    r"(?:(?:small|quick|one|a) )?(?:correction|update|change of plans?)(?! (?:my|the|your)\b)|actually|sorry"
+    r"|oops|whoops|wait|hold on|hang on|no(?= wait| no|[,:.-])|nope|(?:scratch|scrap|forget|ignore) that"
+    r"|my (?:bad|mistake)|typo|i (?:misspoke|mistyped|was wrong|made a (?:mistake|typo)|got (?:it|that) wrong"
+    r"|(?:have |'ve )?changed my mind)|i meant(?: to say)?|on second thoughts?|(?:it )?turns out(?: that)?"
+)
+_LEAD = _pattern(
+    rf"\W*(?:(?P<corrects>{_CORRECTS})|(?P<adds>also|plus)|oh+|ah+|um+|hm+|ugh|well|so|and|but|because|since(?= i)"
+    r"|ok(?:ay)?|yes|yeah|yep|sure|hi|hey|hello|there(?=,)|thanks|thank you|btw|by the way|fyi|fwiw|tbh|lol|haha"
+    r"|honestly|personally|anyway|please|pls|heads[ -]up|(?:good|big|some) news|guess what|fun fact|as you know"
+    r"|(?:just )?(?:so you know|to let you know|to be clear|a (?:reminder|heads[ -]up|note))|just(?= fyi)"
+    r"|for (?:the record|context|(?:future )?reference|your information)|(?:like|as) i (?:said|mentioned|told you)"
+    r"(?: before| earlier)?|again|reminder|you should know(?: that)?|(?:one more|another) thing|you know(?=,)"
+    r"|in case (?:it matters|you forgot|i forgot to say)|i (?:should|forgot to) (?:mention|say)(?: that)?)"
+    r"(?![\w'’])[\s,:;!.–—-]*"
+)
+_REQUEST = (
+    r"(?:what|when|where|which|who|why|how|any|please|pls|(?:can|could|would|will|do|does|should|is|are) "
+    r"(?:you|i|we|it|there|that|this))\b"
+)
+_SUBJECT = r"(?:i|im|ive|we|my|our|it['’]?s|it is|that['’]?s)\b"
+_VERB = (
+    r"(?:am|live|work|love|like|hate|prefer|enjoy|play|speak|have (?=a|two|three)|own|moved|(?:do not|don['’]?t"
+    r"|can['’]?t|never) )"
+)
+_BREAKS = _pattern(
+    rf"\s*[;—–]\s*|\s+--?\s+|,? (?:so|because|cause|which)\b(?! (?:much|many|far))\s*"
+    rf"|(?:,\s*(?:(?:and|but|though) )?| (?:and|but|though|although|since|as) )(?=(?:now )?{_SUBJECT})"
+    rf"|,\s*(?:(?:and|but) )?(?={_REQUEST}|(?:just|keep|don['’]?t|never|always|it|that|they|thanks|can['’]?t)\b)"
+    rf"|,? (?:and|but) (?P<elided>)(?=(?:now |also )?{_VERB}\b)"
+)
+_QUESTION = _pattern(rf"{_REQUEST}(?<!please)(?<!pls)|(?:am|did|have|was|were) (?:i|you|we)\b")
+_TAG = _pattern(r"\W*(?:right|(?:is|do|are|did)n['’]?t \w+|no|correct|or\b.*)\W*")
+_UNREAL = _pattern(
+    r"\b(?:if|unless|whether|suppose|supposing|imagine|wish|maybe|perhaps|might|probably|possibly|not sure"
+    r"|someday|one day|i (?:guess|doubt|wonder|dreamt|dreamed)|in (?:my|the|a) (?:dream|story|novel|game))\b"
+)
+_POLITE_IF = _pattern(r",? if (?:that (?:helps|matters)|it (?:helps|matters)|possible|you (?:can|could))\b")
+_REPORTS = _pattern(
+    r"\b(?:say|says|said|saying|asks?|asked|wrote|writes|claims?|claimed|thinks|believes|assumes|tells? \w+"
+    r"|told \w+|goes|reads)\b|:\s"
+)
+_AMENDS = _pattern(
+    r"(?:(?P<plainly>(?:let['’]?s )?make (?:it|that)|change (?:it|that) to)|(?:it|that)(?:['’]?s| is| should be))?"
+    r"(?: ?actually)? ?(?P<value>[^,]{1,40}?)(?:,? (?:not .*|instead.*|actually))?"
+)
+
+
+def clauses(sentence: str) -> Iterator[Clause]:
+    is_question = sentence.rstrip().endswith("?")
+    text, traits = _without_lead(_POLITE_IF.sub("", sentence).strip().rstrip(".!?… "))
+    if asked := _ASKS.match(text):
+        if not is_question or text.lower().startswith(("can", "could", "will", "would")):
+            yield Clause(text[asked.end() :], traits, asked=True)
+        return
+    pieces = list(_pieces(text))
+    if is_question:
+        if _QUESTION.match(text) or _TAG.fullmatch(text.rpartition(",")[2]):
+            return
+        pieces.pop()
+    for piece in pieces:
+        piece, more = _without_lead(piece)
+        traits |= more
+        if _UNREAL.search(piece):
+            return
+        if asked := _ASKS.match(piece):
+            yield Clause(piece[asked.end() :], traits, asked=True)
+        elif piece and not _QUESTION.match(piece):
+            yield Clause(piece, traits)
+        if _REPORTS.search(piece):  # what follows is in another's voice
+            return
+
+
+def amended(clause: Clause) -> str | None:
+    """The value in a correction that names nothing else, as in "make that 800"."""
+    match = _AMENDS.fullmatch(clause.text)
+    return match["value"] if match and (match["plainly"] or Trait.CHANGE in clause.traits) else None
+
+
+def _without_lead(text: str) -> tuple[str, Trait]:
+    traits = Trait.NONE
+    while lead := _LEAD.match(text):
+        traits |= Trait.CHANGE if lead["corrects"] else Trait.ADDED if lead["adds"] else Trait.NONE
+        text = text[lead.end() :]
+    return text.strip(" ,"), traits
+
+
+def _pieces(text: str) -> Iterator[str]:
+    """A verb that shares the subject "I" with the clause before it gets its own."""
+    start, subject = 0, ""
+    for found in _BREAKS.finditer(text):
+        piece = subject + text[start : found.start()]
+        if found["elided"] is not None and not re.match(r"(?:now )?[Ii](?:m|ve)?\b", piece):
+            continue
+        yield piece
+        start, subject = found.end(), "I " * (found["elided"] is not None)
+    yield subject + text[start:]
+
+
+def corrects(sentence: str) -> bool:
+    return Trait.CHANGE in _without_lead(sentence)[1]

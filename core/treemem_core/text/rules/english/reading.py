@@ -1,0 +1,234 @@
+"""Reads one clause."""
+
+import re
+from collections.abc import Iterable
+from datetime import date
+
+from treemem_core.text.dates import Period
+from treemem_core.text.lexicon import IRREGULAR, STOP_WORDS
+from treemem_core.text.rules import dating
+from treemem_core.text.rules.assertions import Reading, Rule, Trait, Words
+from treemem_core.text.rules.english import patterns
+from treemem_core.text.terms import fold, terms
+from treemem_schemas.fields import NodeType
+
+
+def _pattern(text: str) -> re.Pattern[str]:
+    return re.compile(text, re.IGNORECASE)
+
+
+_SPELT_OUT = [
+    (_pattern(short), full)
+    for short, full in [
+        (r"\bcan'?t\b|\bcannot\b", "can not"),
+        (r"\bwon't\b", "will not"),
+        (r"\b(do|does|did|is|are|was|have|has)n'?t\b", r"\1 not"),
+        (r"\bi'?m\b", "I am"),
+        (r"\b(i|we)'?ve\b", r"\1 have"),
+        (r"'re\b", " are"),
+        (r"'ll\b", " will"),
+        (r"'d\b", " would"),
+        (r"\b(name|budget|deadline|number|address|birthday|email|meeting|flight)'s\b", r"\1 is"),
+        (r"\bgonna\b", "going to"),
+        (r"\bwanna\b", "want to"),
+        (r"\bfav(?:ourite|e)?\b", "favorite"),
+        (r"\b(am|is|are) no longer\b", r"\1 not"),
+        (r"\bno longer\b", "do not"),
+    ]
+]
+_NEWS = (
+    r"now|nowadays|these days|any ?more|any longer|again|actually|instead(?! of)|for good|after all|lately"
+)
+_CHANGE = _pattern(rf"\b(?:{_NEWS}|no longer|new)\b")
+_ADDED = _pattern(r"\b(?:also|as well|another|second)\b|\btoo$")
+_ADVERBS = _pattern(
+    rf",? ?\b(?:right now|{_NEWS}|really|just|recently|finally|currently|still|also|absolutely|totally|honestly"
+    r"|definitely|officially|basically|completely|entirely|altogether|quite|pretty much|kinda|truly|already|super"
+    r"|(?:very|so) much|much(?= prefer)|a lot(?! of)|at the moment|at all|by the way|btw|though|as well|lol|haha|tbh"
+    r"|fyi|(?<=\bI )do(?= (?:like|love|enjoy|play))|(?:too|please|thanks)$)\b(?<!from now)"
+)
+_LEFT_BY_A_DATE = _pattern(
+    r",? ?(?:\b(?:on|in|since|from|as of|back in|between|by|until|at) )?\0(?: and \0)?,?"
+)
+_SUBJECT = re.compile(
+    rf"(?:(?P<own>(?i:I|we|(?:the )?user))|(?P<kin>(?i:(?:my|our) {patterns.KIN}))(?: [A-Z]\w+)?"
+    r"|(?P<name>[A-Z][a-z]+(?: [A-Z][a-z]+)?)) (?P<rest>.+)"
+)
+_NOBODY = STOP_WORDS | {
+    "everyone",
+    "everybody",
+    "nobody",
+    "someone",
+    "people",
+    "nothing",
+    "everything",
+    "one",
+}
+_FRONTED = _pattern(rf"({patterns.EVERY}),? (I .+)")
+_VAGUE = _pattern(
+    r"(?:to )?(?:(?:it|that|this|these|those|them|you|your|him|her|how|what|when|where|the (?:way|idea|sound|look"
+    r"|first|second|third|last|other|\w+ one)|one|both|either|everything|anything|all (?:of|the|that|this)|hearing"
+    r"|seeing|on|waiting|option)\b|\w+ (?:it|that|this|them|you)\b)"
+)
+_THING = r"(?P<thing>(?:[\w'-]+ ){0,4}?[\w-]+)"
+_OWNER = r"(?:(?P<owner>my|our|the user's|user's|the|(?-i:[A-Z])\w+'s) )?"
+_NOT_OLD = r"(?:,? (?:and )?(?:not|instead of|rather than) (?P<old>.+))?"
+_ATTRIBUTES = [
+    _pattern(
+        rf"(?:(?:I|we) (?:have )?)?(?P<changed>chang|updat|rais|lower|increas|mov|push|bump)(?:e|ed)? {_OWNER}{_THING}"
+        r"(?: back| up)?(?: from (?P<old>.+?))? to (?P<value>.+)"
+    ),
+    _pattern(
+        rf"{_OWNER}{_THING} (?:(?:has|have|was|is|got) )?(?:been )?(?P<changed>changed|moved|pushed|rescheduled"
+        r"|postponed|raised|increased|lowered|cut|dropped|extended|went|gone)(?: back| up| down)?"
+        r"(?: from (?P<old>.+?))? to (?P<value>.+)"
+    ),
+    _pattern(
+        rf"{_OWNER}{_THING}(?: (?:is|are|(?P<changed>should be)|(?:starts|leaves|departs|begins)(?= at| on))|:) "
+        rf"(?P<value>(?!not\b).+?){_NOT_OLD}"
+    ),
+    _pattern(
+        r"(?P<value>(?!it |that |this |you )[\w' -]+?) (?:is|are) (?P<owner>my) (?P<thing>favorite(?: \w+){0,2})"
+    ),
+]
+_APPOINTMENT = _pattern(
+    r"\b(?:meeting|appointment|flight|train|call|interview|reservation|booking|party|wedding|exam|class|office|desk"
+    r"|room|seat|gate|standup|delivery|dinner|lunch|launch|review|demo|hotel|order)$"
+)
+_SHAPES = [
+    ("time", _pattern(r"\d ?[ap]\.?m\b|\d:\d\d|\bnoon\b|o'clock|^at \d\d?$")),
+    ("day", _pattern(r"\0|day\b|\d(?:st|nd|rd|th)$")),
+    ("number", _pattern(r"\d|^(?:two|three|four|five|six|seven|eight|nine|ten|twelve|twenty)\b")),
+    ("name", re.compile(r"^(?:(?:in|at|on|the|called|named) )*[A-Z]")),
+]
+_PAST = _pattern(
+    rf"(?:I |we )?(?:have )?(?!(?:wanted|wondered|asked|mentioned|needed|said|told|thought|felt|forgot|tired)\b)"
+    rf"(?:\w\w+[^e]ed|had|did|left|quit|read|put|hurt|fed|was (?:in|at|\w+ed)|{'|'.join(IRREGULAR)})\b"
+)
+_AHEAD = _pattern(
+    r"(?:I|we) (?:will\b|(?:am|are) (?:off to|(?!feeling|looking|wondering|thinking|doing)\w+ing)\b"
+    r"|have (?:got )?(?:an?|my) |(?:plan|intend) to |(?:fly|leave|start|move|travel)\b)"
+)
+_PREPOSITION = _pattern(
+    r"\b(?:on|in|since|by|until|till|from|for|before|after|of|to|is|are|was|be|than|early|late|not) $"
+)
+_LIGHT = frozenset(
+    terms("eat drink play go take listen use dollars euros pounds bucks usd max maximum total")
+)
+_FILLERS = frozenset("a an the my our some any to of in on at do doing be being having have is".split())  # noqa: SIM905
+_TOKEN = re.compile(r"[\w@+#]+(?:[-.,:/][\w@]+)*")
+
+
+def read(text: str, today: date) -> Reading | None:
+    plain = _plain(text)
+    traits = Trait.CHANGE if _CHANGE.search(text) else Trait.NONE
+    traits |= Trait.ADDED if _ADDED.search(text) else Trait.NONE
+    undated = _FRONTED.sub(r"\2 \1", _undated(plain, today))
+    found = _predicate(undated) or _first(patterns.ORDERS, undated, "") or _attribute(plain, today)
+    return found and found._replace(traits=found.traits | traits)
+
+
+def tense(text: str, today: date) -> str | None:
+    """`past` or `ahead`, if it tells what the speaker did or will do."""
+    undated = _undated(_plain(text), today)
+    return "ahead" if _AHEAD.match(undated) else "past" if _PAST.match(undated) else None
+
+
+def words(value: str) -> Words:
+    """What tells one value from another. "Coffee" is the same whether one drinks it or loves it."""
+    tokens = [token for token in _TOKEN.findall(value) if token == "A" or token.lower() not in _FILLERS]
+    stems = [fold(t) if not t.isalpha() or not t.isascii() else "".join(terms(t)) for t in tokens]
+    found = frozenset(stem.replace(",", "") for stem in stems)
+    return found - _LIGHT or found
+
+
+def spell(before: str, period: Period) -> str:
+    kind, first, last = dating.span(period)
+    lead, text = {
+        "day": ("on ", f"{first}"),
+        "month": ("in ", f"{first:%Y-%m}"),
+        "year": ("in ", f"{first.year}"),
+        "days": ("between ", f"{first} and {last}"),
+    }[kind]
+    if _PREPOSITION.search(before):
+        return text.replace(" and ", " to ")
+    return (lead if before else lead.title()) + text
+
+
+def _plain(text: str) -> str:
+    text = text.replace("’", "'")
+    for short, full in _SPELT_OUT:
+        text = short.sub(full, text)
+    return _ADVERBS.sub("", text).strip(" ,")
+
+
+def _undated(text: str, today: date) -> str:
+    return _LEFT_BY_A_DATE.sub("", dating.without_dates(text, today)).strip()
+
+
+def _predicate(text: str) -> Reading | None:
+    match = _SUBJECT.fullmatch(text)
+    if match and match["own"]:
+        return _first([*patterns.PREDICATES, *patterns.HABITS], match["rest"], "")
+    if match and (match["kin"] or match["name"].split()[0].lower() not in _NOBODY):
+        subject = fold(match["kin"] or match["name"])
+        if found := _first(patterns.PREDICATES, match["rest"], subject):
+            return found._replace(type="fact")
+    # People drop the "I" before news: "Moved to Lima".
+    found = _first(patterns.PREDICATES, text, "")
+    return found if found and Trait.CHANGE in found.traits else None
+
+
+def _first(rules: Iterable[Rule], text: str, subject: str) -> Reading | None:
+    for rule in rules:
+        if match := rule.pattern.fullmatch(text):
+            value, old = match["value"] or "", match.groupdict().get("old") or ""
+            value, _, instead = value.partition(", not ")
+            if rule.attribute != "order" and _VAGUE.match(value):
+                return None
+            shape = _reach(value) if rule.attribute == "home" else ""
+            return Reading(subject, rule.attribute, rule.type, value, old or instead, rule.traits, shape)
+    return None
+
+
+def _reach(home: str) -> str:
+    """How narrow a place is: 0 for a country, 1 for a town, 2 for a street or a house."""
+    if re.match(r"(?:an?|my|the (?!(?-i:[A-Z]))(?!u[sk])) ?\b|.*\d", home, re.IGNORECASE):
+        return "2"
+    return "0" if "," not in home and home.split()[-1].lower() in patterns.COUNTRIES else "1"
+
+
+def _attribute(text: str, today: date) -> Reading | None:
+    """As in "my locker is ZX91". Of things that may have many values, only a specific one is worth keeping."""
+    if not (match := next(filter(None, (pattern.fullmatch(text) for pattern in _ATTRIBUTES)), None)):
+        return None
+    given, owner = match.groupdict(), (match["owner"] or "").lower()
+    thing = re.sub(r"\b(?:new|current|correct|right|actual|real|all-time) ", "", match["thing"].lower())
+    thing = patterns.SYNONYMS.get(thing, thing).replace("colour", "color")
+    head, value = re.split(r" (?:for|of|at) ", thing)[0].split()[-1], match["value"]
+    shape = shape_of(value, today)
+    own = owner in ("my", "our") or "user" in owner
+    if thing in ("goal", "aim", "main goal", "resolution") or thing.startswith("goal "):
+        return Reading("", "aim", "goal", value, "", Trait.OF_THE_TASK) if own else None
+    favourite = thing.startswith("favorite")
+    single = favourite or (head in patterns.SINGLES and (own or head in patterns.LIMITS))
+    if thing.split()[0] in _NOBODY or _VAGUE.match(value):
+        return None
+    if not (favourite or (own and head in ("name", "email", "pronouns", "job", "major", "employer"))):
+        known = single or _APPOINTMENT.search(head) or (owner and head in patterns.SINGLES)
+        if not shape or not (known or own or owner.endswith("'s")):
+            return None
+    traits = Trait.SINGLE if single else Trait.NONE
+    traits |= Trait.CHANGE if given.get("changed") or given.get("old") else Trait.NONE
+    traits |= Trait.OF_THE_TASK if head in patterns.LIMITS or not own else Trait.NONE
+    subject = owner.removesuffix("'s") if owner.endswith("'s") and not own else ""
+    mine = not subject and "'s" not in thing
+    if mine and head in patterns.LIMITS:
+        return Reading(subject, thing, "constraint", value, given.get("old") or "", traits, shape)
+    kind: NodeType = "preference" if favourite and mine else "fact"
+    return Reading(subject, thing, kind, value, given.get("old") or "", traits, shape)
+
+
+def shape_of(value: str, today: date) -> str:
+    undated = dating.without_dates(value, today)
+    return next((name for name, pattern in _SHAPES if pattern.search(undated)), "")
