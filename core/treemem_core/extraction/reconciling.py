@@ -171,11 +171,7 @@ class Reconciler:
         said = new.node.last_said
         rivals = [k for k in rivals if k.node.status != "pending" and k not in named]
         earlier = [k for k in rivals if k.node.last_said <= said and _replaces(new, k)]
-        if new.assertion and new.assertion.shape and Trait.SINGLE not in new.assertion.traits:
-            # "The meeting is now in room 3" corrects one meeting: the one that it names, or the latest.
-            old = new.assertion.old
-            meant = [k for k in earlier if old and k.assertion and old <= k.assertion.value]
-            earlier = meant or sorted(earlier, key=lambda k: (k.node.last_said, k.node.position))[-1:]
+        earlier = _meant(new.assertion, earlier) if new.assertion else []
         named = [k for k in named if k is not new and not _over(k.node, said)]
         for known in earlier + [k for k in named if k.node.last_said <= said]:
             self._supersede(known, new)
@@ -204,6 +200,15 @@ def _replaces(later: _Known, earlier: _Known) -> bool:
     if in_one_breath and Trait.CHANGE not in later.assertion.traits:
         return False
     return earlier.node.last_said - later.node.at < _OLD_NEWS
+
+
+def _meant(new: Assertion, rivals: list[_Known]) -> list[_Known]:
+    """A statement such as "the meeting is now in room 3" corrects the one that it names, or the latest."""
+    named = [k for k in rivals if k.assertion and k.assertion.about == new.about]
+    if named and (Trait.SINGLE in new.traits or not new.shape):
+        return named
+    by_value = [k for k in rivals if k.assertion and new.old and new.old <= k.assertion.value]
+    return by_value or sorted(named or rivals, key=lambda k: (k.node.last_said, k.node.position))[-1:]
 
 
 def _over(node: NodeState, moment: datetime) -> bool:

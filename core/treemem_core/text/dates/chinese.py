@@ -50,7 +50,7 @@ def whole_words(text: str) -> Callable[[int, int], bool]:
     return allowed
 
 
-def _number(text: str) -> int:
+def number(text: str) -> int:
     if text.isdecimal():
         return int(text)
     tens, ten, ones = text.partition("十")
@@ -60,13 +60,13 @@ def _number(text: str) -> int:
 
 
 def _year(text: str, today: date) -> int:
-    return today.year + _YEARS[text] if text in _YEARS else _number(text.rstrip(" 年"))
+    return today.year + _YEARS[text] if text in _YEARS else number(text.rstrip(" 年"))
 
 
 def _calendar(match: Match, today: date) -> Period:
     year, day = match["year"], match["day"]
-    month = _number(match["month"])
-    return named(today, _year(year, today) if year else None, month, _number(day) if day else None)
+    month = number(match["month"])
+    return named(today, _year(year, today) if year else None, month, number(day) if day else None)
 
 
 def _of_a_year(match: Match, today: date) -> Period:
@@ -77,12 +77,12 @@ def _of_a_year(match: Match, today: date) -> Period:
 
 
 def _quarter(match: Match, today: date) -> Period:
-    return months(_year(match["year"], today), 3 * _number(match["quarter"]) - 2, 3)
+    return months(_year(match["year"], today), 3 * number(match["quarter"]) - 2, 3)
 
 
 def _month(match: Match, today: date) -> Period:
     month = unit(today, "month", _STEPS[match["step"]])
-    return days(month.first + _number(match["day"]) - 1) if match["day"] else month
+    return days(month.first + number(match["day"]) - 1) if match["day"] else month
 
 
 def _week(match: Match, today: date) -> Period:
@@ -92,7 +92,7 @@ def _week(match: Match, today: date) -> Period:
 
 
 def _count(match: Match) -> int:
-    return 3 if match["count"] == "几" else _number(match["count"])
+    return 3 if match["count"] == "几" else number(match["count"])
 
 
 def _counted(match: Match, today: date) -> Period:

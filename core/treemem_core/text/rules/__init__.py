@@ -30,6 +30,8 @@ _NOT_THEIR_WORDS = re.compile(
     r"```.*?(?:```|\Z)|^[ \t]*>[^\n]*|[\"“「『][^\"“”「」『』\n]{0,300}(?:\b(?:I|[Mm]y)\b|我)[^\"“”「」『』]{0,300}[\"”」』]",
     re.DOTALL | re.MULTILINE,
 )
+_NUMBER, _PREPOSITION = re.compile(r"[0-9]+(?:[.,][0-9]+)*[kK万千]?"), re.compile("(?:at|on|in) ")
+_IN_LOWER_CASE = re.compile(r"[a-z'’]+ ")
 _TITLE = re.compile(r"\b(?:Mr|Mrs|Ms|Dr|Prof|St|Ave|No|vs|e\.g|i\.e)\.\s$")
 _TRAILING = re.compile(r"(?:\s|[\u2600-\u27bf\ufe0f\U0001f000-\U0001faff]|[:;]-?[()D])+$")
 
@@ -74,7 +76,7 @@ def note(text: str, said: datetime, speaker: str | None = None) -> Assertion:
     if len(found) == 1:
         return found[0]
     value, subject = frozenset([fold(text)]), fold(speaker or "")
-    return Assertion(text, "fact", subject, "note", value, frozenset(), "", Trait.OF_THE_TASK, said)
+    return Assertion(text, "fact", subject, "note", value, frozenset(), "", frozenset(), Trait.OF_THE_TASK, said)
 
 
 def assertion_in(node: NodeState) -> Assertion | None:
@@ -114,7 +116,7 @@ def _clauses(text: str) -> Iterator[tuple[ModuleType, Clause]]:
 def _asked(language: ModuleType, clause: Clause, said: datetime, speaker: str | None) -> list[Assertion]:
     """Several plain statements are kept apart. Anything else is kept whole, so that none of it is lost."""
     parts = [part._replace(traits=part.traits | clause.traits) for part in language.clauses(clause.text)]
-    each = [_assertion(language, part, said, speaker) for part in parts]
+    each = [_assertion(language, part._replace(asked=False), said, speaker) for part in parts]
     plain = [one for one in each if one]
     if plain and len(plain) == len(each):
         return plain
@@ -136,7 +138,7 @@ def _assertion(language: ModuleType, clause: Clause, said: datetime, speaker: st
     at, expires_at, now = said, None, today.toordinal()
 
     if period and not (reading and dating.period_of(reading.value, today, ahead=False)):
-        news = bool(reading and (Trait.CHANGE in reading.traits or tense == "past"))
+        news = bool(reading and (Trait.CHANGE in reading.traits or tense == "past" or reading.attribute == "is"))
         if reading and reading.type == "goal":
             expires_at = dating.midnight(period.end + 1)
         elif period.first > now or (tense == "ahead" and period.end > now and not news):
@@ -155,13 +157,16 @@ def _assertion(language: ModuleType, clause: Clause, said: datetime, speaker: st
         reading = _occasion("note", text)
     if not reading:
         return None
+    if reading.subject.startswith(("my ", "our ", "我")) and Trait.CHANGE not in reading.traits | clause.traits:
+        reading = reading._replace(traits=reading.traits | Trait.ADDED)  # "my friend" may be another one
     return Assertion(
-        text=text[:1].upper() + text[1:] if text.split()[0].isalpha() and text.split()[0].islower() else text,
+        text=text[:1].upper() + text[1:] if _IN_LOWER_CASE.match(text) else text,
         type=reading.type,
         subject=reading.subject or fold(speaker or ""),
         attribute=reading.attribute,
-        value=language.words(reading.value),
-        old=language.words(reading.old),
+        value=language.words(dating.canonical(reading.value, today)),
+        old=language.words(dating.canonical(reading.old, today)),
+        about=language.words(reading.about),
         shape=reading.shape,
         traits=reading.traits | clause.traits,
         at=at,
@@ -176,17 +181,21 @@ def _occasion(kind: str, text: str) -> Reading:
 
 
 def _amendment(value: str, earlier: list[Assertion], said: datetime, speaker: str | None) -> Assertion | None:
-    """The one earlier statement whose value is of this shape, with this value."""
+    """The one earlier statement that has a value of this shape, with this value in its place."""
     language, today = _language(earlier[0].text if earlier else value), said.date()
     shape = language.shape_of(value, today)
-    fitting = [one for one in earlier if shape and one.shape == shape]
-    old = _value_in(fitting[0].text, today) if len(fitting) == 1 else ""
-    if not old or old not in fitting[0].text:
-        return None
-    lead = re.match(r"(?:at|on|in) (?=.)|", old if not re.match(r"(?:at|on|in) ", value) else "")
-    text = fitting[0].text[: fitting[0].text.rindex(old)] + (lead[0] if lead else "") + value
-    new = assertion_of(text, said, speaker)
-    return new and replace(new, traits=new.traits | Trait.CHANGE)
+    for one in earlier if len(earlier) == 1 else [one for one in earlier if one.shape == shape][-1:]:
+        old, new = _value_in(one.text, today) if one.shape == shape else "", value
+        numbers = [_NUMBER.findall(text) for text in (one.text, value)]
+        if shape == "number" and [*map(len, numbers)] == [1, 1] and not dating.period_of(one.text, today, True):
+            (old,), (new,) = numbers  # and the unit stays, whether or not it is said again
+        elif (lead := _PREPOSITION.match(old)) and not _PREPOSITION.match(new):
+            new = lead[0] + new
+        if shape and old and old in one.text:
+            start, _, end = one.text.rpartition(old)
+            if found := assertion_of(start + new + end, said, speaker):
+                return replace(found, old=one.value, traits=found.traits | Trait.CHANGE)
+    return None
 
 
 def _value_in(text: str, today: date) -> str:

@@ -63,6 +63,8 @@ class Reading(NamedTuple):
     traits: Trait
     shape: str = ""
     """Values of different shapes, such as a time and a room, do not stand in for each other."""
+    about: str = ""
+    """Which one it is, as "thesis" in "the deadline for my thesis"."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,7 @@ class Assertion:
     value: Words
     old: Words
     shape: str
+    about: Words
     traits: Trait
     at: datetime
     expires_at: datetime | None = None
@@ -92,6 +95,10 @@ def bearing(later: Assertion, earlier: Assertion) -> Literal["repeats", "replace
     """None if both can be true, or if that is in doubt."""
     if later.topic != earlier.topic:
         return None
+    if later.about != earlier.about:  # a correction need not name a thing in full again
+        meant = later.about < earlier.about or (earlier.about < later.about and not earlier.about)
+        corrects = Trait.CHANGE in later.traits and later.shape == earlier.shape
+        return "replaces" if meant and corrects and later.value != earlier.value else None
     denies, denied = Trait.DENIED in later.traits, Trait.DENIED in earlier.traits
     alike = later.attribute == earlier.attribute
     if alike and denies == denied and _says_no_more(later, earlier):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import UTC, date, datetime, time
 
 from treemem_core.text import dates
@@ -13,14 +14,21 @@ _WEEKDAY = re.compile(
     r"|(?<![每逢上下这本个])(?:周|星期|礼拜)(?P<chinese>[一二三四五六日天])",
     re.IGNORECASE,
 )
-_LAST_DAY = date.max.toordinal()
+_IN_WEEKS = re.compile(r"(?:ago|now|weeks|in an? week|[前后])$", re.IGNORECASE)
+_AGO_TODAY = re.compile(r"(?<= ago) today|(?<=前)的今天")
+_LAST_DAY, _A_LEAP_YEAR = date.max.toordinal(), date(2000, 7, 1).toordinal()
 Spell = Callable[[str, Period], str]
 """Writes a period so that it reads well after the text before it."""
 
 
 def pinned(text: str, today: date, spell: Spell) -> str:
     """With dates in the place of relative times, so that it means the same whenever it is read."""
+    text = _AGO_TODAY.sub("", text)
     for mention in reversed(dates.relative(text, today)):
+        period = mention.period
+        if period.end - period.first == 7 and _IN_WEEKS.search(text, mention.start, mention.stop):
+            day = period.first + today.weekday()  # as a statement's date, "a week ago" is a day
+            mention = Mention(mention.start, mention.stop, Period(day, day + 1))
         if not text.startswith(("'", "’"), mention.stop):
             text = _swapped(text, mention, spell)
     return text
@@ -46,6 +54,8 @@ def period_of(text: str, today: date, ahead: bool) -> Period | None:
     if not (found := dates.mentions(text, today)):
         return None
     period, now = found[0].period, today.toordinal()
+    if found[1:] and text[found[0].stop : found[1].start] in (" and ", " to ", "至"):
+        period = replace(period, end=max(period.end, found[1].period.end))
     if ahead:
         return period.shifted(1) if period.end <= now else period
     return period.shifted(-1) if period.first > now else period
@@ -55,6 +65,14 @@ def without_dates(text: str, today: date) -> str:
     """Each is left as a NUL, for the language to clear away with the words that led up to it."""
     for mention in reversed(dates.mentions(text, today)):
         text = f"{text[: mention.start]}\0{text[mention.stop :]}"
+    return text
+
+
+def canonical(text: str, today: date) -> str:
+    """With each date as one word, the same however it was written."""
+    for mention in reversed(dates.mentions(text, today)):
+        period = mention.period.nearest(_A_LEAP_YEAR)
+        text = f"{text[: mention.start]} d{period.first}d{period.end} {text[mention.stop :]}"
     return text
 
 

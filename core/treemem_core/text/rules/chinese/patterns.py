@@ -13,6 +13,7 @@ _JOB = (
     r".{0,8}(?:(?<!大)师|医生|护士|程序员|学生|研究生|博士生|经理|会计|警察|司机|记者|编辑|教授|作家|翻译|销售|运营|顾问|教练"
     r"|总监|主管|公务员|[职店演务究行递]员|助理|开发|自由职业者?)"
 )
+_PHONE = r" ?(?:iphone|pixel|苹果(?=手机|[ 0-9])|华为|小米|三星|一加|荣耀|oppo|vivo|安卓)"
 _ONWARD = r"(?:以后|今后|往后|从现在[起开]始?|从今以后|永远|始终|一律|每次|任何时候)"
 _ADDRESS = r"(?:回答|回复|推荐|安排|发|打电话|联系|提醒|使用|用|写|加|带|给我|订|称呼|解释|附上|提|叫|输出)"
 _AT_MOST = r"(?:不能超过|不要超过|不得超过|别超过|不超过|最多|控制在|上限是?|只有)"
@@ -27,12 +28,15 @@ PREDICATES = [
     rule("employer", "fact", rf"(?:从{_OLD})?(?:跳槽[到去]|入职|换工作[到去]|换到(?=.+{_WORK})|[到去](?=.+{_WORK}$)"
          rf"|加入(?=.*公司))了?{_V}{_WORK}?", SINGLE | CHANGE),
     rule("employer", "fact", rf"(?:从{_V})?(?:离职|辞职|被裁员?)", SINGLE | DENIED | CHANGE),
+    rule("employer", "fact", rf"离开了{_V}", SINGLE | DENIED | CHANGE),
     rule("employer", "fact", rf"(?:不在|以前在){_V}(?:{_WORK}|干)", SINGLE | DENIED | CHANGE),
     rule("employer", "fact", rf"(?:在(?!家)|就职于|任职于){_V}(?:{_WORK}|(?:做|当|担任){_JOB})", SINGLE),
     rule("job", "fact", rf"(?:[转改]行(?:去?[做当]|成)?|升职?[为成]|当上|成为?|改[做当])了?(?:一?[名个位])?(?P<value>{_JOB})",
          SINGLE | CHANGE),
     rule("job", "fact", rf"不再?[是做当](?:一?[名个位])?(?P<value>{_JOB})", SINGLE | DENIED | CHANGE),
     rule("job", "fact", rf"[是做当]做?(?:一?[名个位])?(?P<value>{_JOB})(?:工作)?的?", SINGLE),
+    rule("job", "fact", r"是(?:做|搞|干)(?P<value>.{2,10}?)(?:工作|这一?行)?的", SINGLE),
+    rule("phone", "fact", rf"(?:用的?(?:手机)?是?|(?:的?手机)?(?:是|换[成了]+))(?P<value>{_PHONE}.*)", SINGLE),
     rule("name", "fact", r"改名(?:叫|为|成)了?(?P<value>.{1,12})", SINGLE | CHANGE),
     rule("name", "fact", r"(?:名字)?叫(?![了你他她车]|外卖)(?P<value>[\u4e00-\u9fff]{2,4}|[A-Za-z ]{2,20})", SINGLE),
     rule("age", "fact", rf"满?(?P<value>{NUMBER})周?岁", SINGLE),
@@ -50,24 +54,25 @@ PREDICATES = [
     rule("likes", "preference", rf"(?:不(?:太|怎么|大)?{_LIKE}|讨厌|受不了|反感|厌恶){_V}", DENIED),
     rule("likes", "preference", rf"对{_V}(?:不感|没有?|失去了?)兴趣", DENIED),
     rule("likes", "preference", rf"对{_V}(?:感|有)兴趣"),
-    rule("", "preference", r"最(?:喜欢|爱)[吃喝看听玩去]?的(?P<attribute>.{1,6}?)(?:是|变成了?|换成了?|改成了?)(?P<value>.+)",
+    rule("", "preference", r"最(?:喜欢|爱)[吃喝看听玩去]?的(?P<attribute>.{1,6}?)(?:现在|已经)*(?:是|变成了?|换成了?|改成了?)(?P<value>.+)",
          SINGLE),
     rule("likes", "preference", rf"(?:(?:比起|相比){_OLD})?(?:更{_LIKE}|更?倾向于?|偏好|偏向于?){_V}", OF_THE_TASK),
     rule("likes", "preference", rf"(?:开始)?(?:最?{_LIKE}上?了?|迷上了?)(?:的是)?{_V}"),
     rule("likes", "preference", rf"是一?个?{_V}(?:爱好者|迷|的粉丝)"),
     rule("does", "fact", rf"(?:从{_OLD})?(?:改(?=[喝用吃骑坐打])|换成了?){_V}", CHANGE),
-    rule("does", "fact", rf"(?:戒掉?了?|放弃了?|停止了?|不再|再也不|卖掉?了|以前{EVERY}){_V}", DENIED | CHANGE),
+    rule("does", "fact", rf"(?:戒掉?了?|放弃了?|停止了?|不再|再也不(?!想|会|要|敢)|卖掉?了|以前{EVERY}){_V}", DENIED | CHANGE),
     rule("does", "fact", rf"把{_V}给?(?:戒|卖|停|退)掉?", DENIED | CHANGE),
     rule("does", "fact", rf"(?:重新)?开始(?P<value>{_DO}.+)", CHANGE),
     rule("does", "preference", r"(?:从来?)?不(?P<value>[吃喝抽吸].+)", DENIED),
     rule("does", "fact", rf"(?:从来?)?不(?!用)(?P<value>{_DO}.+)", DENIED),
     rule("does", "fact", rf"(?:家里?)?(?:养了|养着|有){NUMBER}?(?P<value>[只条].+|个.*(?:孩子?|儿子|女儿|[哥姐弟妹]).*)"),
+    rule("", "fact", rf"(?:.{{0,4}}请了|.{{0,4}}有)(?P<value>{NUMBER})[位名个](?P<attribute>客人|宾客|人|员工|学生|成员)", SINGLE),
     rule("does", "fact", r"(?:患有|得了|有)(?P<value>.{1,6}(?:病|症|哮喘|血压)|哮喘)"),
     rule("does", "fact", r"会(?P<value>(?:说|讲|弹|拉|吹).+|游泳|开车)"),
     rule("aim", "goal", r"(?:想要?|打算|计划|准备|决定|希望|争取|要)在?(?P<value>(?:[^你]{0,6}?)(?:学会?|考上?|减肥?|瘦|攒|存"
          r"|成为|跑完|通过|戒|买房|创业|读完|拿到|还清).+|减肥|考研|买房|创业)", OF_THE_TASK),
-    rule("aim", "goal", r"正?在(?P<value>(?:学习?|备考|备战|准备考|攒钱|自学)(?![校院]).+|减肥)"),
-    rule("is", "fact", r"是一?个?(?P<value>左撇子|色盲|.{1,6}患者|.{0,5}(?:妈妈|爸爸|宝妈))"),
+    rule("aim", "goal", r"正?在(?P<value>(?:学习?|备考|备战|准备.*?(?=考|比赛|面试)|攒钱|自学)(?![校院]).+|减肥)"),
+    rule("is", "fact", r"是一?个?(?P<value>左撇子|色[盲弱]|.{1,6}患者|.{0,5}(?:妈妈|爸爸|宝妈))"),
     rule("is", "fact", r"(?P<value>毕业于.+|出生[在于].+|在.+长大|怀孕|退休|恐高|怕[狗猫黑高蛇])"),
 ]  # fmt: skip
 
@@ -76,7 +81,7 @@ HABITS = [
     rule(
         "does",
         "fact",
-        rf"(?P<value>(?:周末|早上|晚上|睡前|下班后)?{EVERY}(?!都?(?:觉得|想|忘|在想|问)).{{2,}})",
+        rf"(?P<value>(?:周末|早上|晚上|睡前|下班后)?{EVERY}(?!都?(?:觉得|感觉|想|忘|在想|问|[很好挺太]|特别|非常)).{{2,}})",
     ),
     rule(
         "does",
@@ -91,22 +96,22 @@ ORDERS = [
          SINGLE),
     rule("language", "constraint", rf"(?=.*(?:{_ONWARD}|都|只)).*用(?P<value>.)[文语](?:来|跟我|和我|给我)?(?:回答|回复|交流|聊|说).*",
          SINGLE),
-    rule("order", "constraint", rf"(?=.*(?:{_ONWARD}|千万|绝对|再|都)).*?(?:不要|别|不许|禁止)再?(?=.*{_ADDRESS})(?P<value>.+)",
+    rule("order", "constraint", rf"(?=.*(?:{_ONWARD}|千万|绝对|再|都|点[之以]?[前后]|周末)).*?(?:不要|(?<![特区分级性告])别|不许|禁止)再?(?=.*{_ADDRESS})(?P<value>.+)",
          DENIED | OF_THE_TASK),
     rule("order", "constraint", r"请?(?:回答|回复)?(?:的?时候?|里|中)?(?:不要|别)(?P<value>(?:给我推荐|给我打电话|使?用|在.+(?:安排|联系|打电话))[^这那]+)",
          DENIED | OF_THE_TASK),
     rule("order", "constraint", rf"请?你?{_ONWARD}(?=.*{_ADDRESS})(?!我|再|有)(?P<value>.+)", OF_THE_TASK),
     rule("order", "constraint", r"你?的?(?P<value>(?:回答|回复)(?:请|要|尽量|必须|一律|都).+)", OF_THE_TASK),
-    rule("order", "constraint", r"(?P<value>.*(?:必须|务必|一定要|不得|不能超过).+)", OF_THE_TASK | Trait.ONLY_IN_A_TASK),
+    rule("order", "constraint", r"(?P<value>.*(?:必须|务必|一定要|(?<![由不怪恨巴舍])不得(?![不了])|不能超过).+)", OF_THE_TASK | Trait.ONLY_IN_A_TASK),
 ]  # fmt: skip
 
 # Things of which one has a single one, and other names for some of them.
 LIMITS = r"预算|截止日期|截止时间|截止日|期限|上限|限额|交付日期|交付时间|交付地点?|[Dd]eadline|ddl|DDL"
 SINGLES = (
     r"名字|姓名|昵称|年龄|生日|纪念日|地址|住址|邮箱|电话号码|手机号码?|电话|手机|号码|邮编|密码|账号|工号|学号|[微卡牌]信?号|时区"
-    r"|工资|月薪|房租|职业|职位|工作|公司|老板|经理|领导|导师|专业|车|电脑|[鞋尺]码|体重|身高|血型|母语|端口|版本|储物柜"
+    r"|工资|月薪|房租|职业|职位|工作|公司|老板|经理|领导|导师|专业|车|电脑|[鞋尺]码|体重|身高|血型|母语|端口|版本|储物柜|车牌号?|尾号"
 )
-APPOINTMENTS = r"会议?室?|航班|火车|高铁|面试|预约|聚会|聚餐|婚礼|考试|课|办公室|工位|房间|座位|酒店|订单号?|时间|日期|地点|人数"
+APPOINTMENTS = r"会议室?|[例周早晚年的开]会|航班|火车|高铁|面试|预约|聚会|聚餐|婚礼|考试|课|办公室|工位|房间|座位|酒店|订单号?|时间|日期|地点|人数|价格|[单总报]价|费用|租金|押金|数量|金额|折扣"
 SYNONYMS = {
     "名字": "name",
     "姓名": "name",

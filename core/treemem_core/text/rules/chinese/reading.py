@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from datetime import date
 
 from treemem_core.text.dates import Period
+from treemem_core.text.dates.chinese import number
 from treemem_core.text.entities import chinese_person
 from treemem_core.text.rules import dating
 from treemem_core.text.rules.assertions import Reading, Rule, Trait, Words
@@ -26,9 +27,11 @@ _LEFT_BY_A_DATE = re.compile(r"[从自于]?\0(?:至\0)?(?:开始(?=不)|[起底�
 _SUBJECT = re.compile(
     rf"(?P<before>{patterns.EVERY}[^我]{{0,4}}|比起[^我]+)?(?:我们?|咱们?|本人|用户)(?:的?(?P<kin>{patterns.KIN}))?"
 )
-_TOPIC_FIRST = re.compile(r"(?P<value>[^我你他她]{1,6})我(?P<rest>.*(?:戒掉?|不[吃喝玩打]|喜欢|不?爱[吃喝]))")
+_TOPIC_FIRST = re.compile(r"(?P<value>[^我你他她]{1,6})我(?P<rest>.*(?:戒掉?|不[吃喝玩打]|喜欢|不?爱[吃喝]|[吃喝看玩听]腻))")
+_DUE = re.compile(r"(?:我们?的?)?(?P<thing>[^，]{2,8}?)(?:要|得|是|改[到成]|需要)在?(?P<value>[^，]+?)之?前?(?:交付|提交|截止|到期|交)")
+_OWN_THING = re.compile(rf"(?P<own>我们?的)(?P<thing>(?!意思|问题|想法|看法|感觉)[^是，]{{1,8}}?)(?:现在|其实)?(?:(?P<changed>{patterns.BECAME})|是|叫|在)(?P<value>[^，]+)")
 _VAGUE = re.compile(r"[吃喝用看]?(?:[这那你您他她它]|的|死|第.[个种]|上$)|.*[你您]")
-_THING = rf"(?P<thing>[^是，]{{0,10}}?(?:(?P<limit>{patterns.LIMITS})|(?P<single>{patterns.SINGLES})|{patterns.APPOINTMENTS}|目标))"
+_THING = rf"(?P<thing>[^是，]{{0,10}}?(?:(?P<limit>{patterns.LIMITS})|(?P<single>{patterns.SINGLES})|(?P<appointment>{patterns.APPOINTMENTS})|目标))"
 _ATTRIBUTE = re.compile(
     rf"(?:请?把)?(?P<own>(?:我们?|用户)的?)?{_THING}(?:现在|已经|目前|其实|最终|要|得)*"
     rf"(?:(?:从(?P<was>.+?))?(?P<changed>{patterns.BECAME})|{patterns.IS}) ?(?P<value>[^，]+?)(?:，?不是(?P<old>.+))?"
@@ -42,6 +45,7 @@ _AHEAD = re.compile(r"(?:要|会|将|打算|计划|准备|得|约了|有[个一�
 _LIGHT = re.compile(
     r"[的了着过都会要去在个吃喝打踢弹拉吹玩用抽吸做听元块钱市]|一[只条个名杯]|人民币|东西|食物|坚持"
 )
+_NUMERAL = re.compile("(?<![一二两三四五六七八九十百千万])(?:[二三四五六七八九]?十[一二三四五六七八九]?|[二两三四五六七八九])(?![十百千万])")
 _RUNS = re.compile(r"[a-z0-9@+#]+(?:[-.:/][a-z0-9@]+)*|[^\W\d_a-z]+")
 
 
@@ -71,6 +75,7 @@ def tense(text: str, today: date) -> str | None:
 
 def words(value: str) -> Words:
     """What tells one value from another: characters, and pairs of them, which keep their order."""
+    value = _NUMERAL.sub(lambda numeral: f" {number(numeral[0])} ", value)
     runs = _RUNS.findall(_LIGHT.sub(" ", fold(value).replace(",", ""))) or _RUNS.findall(fold(value))
     found: set[str] = set()
     for run in runs:
@@ -107,12 +112,12 @@ def _predicate(text: str) -> Reading | None:
         subject, rest = match["kin"] and f"我{match['kin'][0]}{match['kin'][-1]}", text[match.end() :]
         rest = (match["before"] or "") + _bare(rest)
     elif match := _TOPIC_FIRST.fullmatch(text):
-        subject, rest = "", _bare(match["rest"]) + match["value"]
+        subject, rest = "", _bare(match["rest"]).replace("腻", "腻了") + match["value"]
     elif name := chinese_person(text):
         subject, rest = name, _bare(text[len(name) :])
     else:  # people drop the 我 before news, and before 倾向
         found = _first(patterns.PREDICATES, text, "")
-        plain = found and found.traits & (Trait.CHANGE | Trait.OF_THE_TASK) and found.attribute != "aim"
+        plain = found and found.traits & (Trait.CHANGE | Trait.OF_THE_TASK) and found.attribute != "aim" and len(text) <= 12
         return (
             found if plain and not text.startswith(("换成", "停止", "开始", "去", "到", "成", "改")) else None
         )
@@ -128,7 +133,7 @@ def _first(rules: Iterable[Rule], text: str, subject: str) -> Reading | None:
     for rule in rules:
         if match := rule.pattern.fullmatch(text):
             given = match.groupdict()
-            value, attribute = given["value"] or "", rule.attribute or f"最喜欢的{match['attribute']}"
+            value, attribute = given["value"] or "", rule.attribute or f"{rule.type} {match['attribute']}"
             if rule.attribute != "order" and _VAGUE.match(value):
                 return None
             shape = _reach(value) if attribute == "home" else ""
@@ -145,19 +150,28 @@ def _reach(home: str) -> str:
 
 def _attribute(text: str, today: date) -> Reading | None:
     """As in 预算是500. Of things that may have many values, only a specific one is worth keeping."""
-    if not (match := _ATTRIBUTE.fullmatch(text)) or _VAGUE.match(match["value"]) or "你" in match["thing"]:
+    if (due := _DUE.fullmatch(text)) and shape_of(due["value"], today) == "day":
+        text = f"{due['thing']}截止日期是{due['value']}"
+    match = _ATTRIBUTE.fullmatch(text) or _OWN_THING.fullmatch(text)
+    if not match or _VAGUE.match(match["value"]) or "你" in match["thing"]:
         return None
+    given = match.groupdict()
     thing = re.sub("^(?:新|现在|正确|这次)的?|的", "", _undated(match["thing"], today))
-    value, old, own = match["value"], match["old"] or match["was"] or "", bool(match["own"])
+    value, old, own = match["value"], given.get("old") or given.get("was") or "", bool(match["own"])
     if thing.endswith("目标"):
         return Reading("", "aim", "goal", value, "", Trait.OF_THE_TASK) if own else None
     shape, of_another = shape_of(value, today), bool(re.match(patterns.KIN + ".", thing))
-    named = (own or match["changed"] or "地" in thing) and not re.search("[很太挺不]|有点|问题", value)
-    if shape == "name" and not named:
+    head = given.get("limit") or given.get("single") or given.get("appointment")
+    named = (head and (own or match["changed"] or "地" in thing)) or text[match.start("value") - 1] == "叫"
+    if shape == "name" and (not named or re.search("[很太挺不]|有点|问题", value)):
         return None
-    limit = bool(match["limit"]) and not of_another
-    traits = Trait.SINGLE if match["limit"] or (match["single"] and own) else Trait.NONE
+    limit = bool(given.get("limit")) and not of_another
+    traits = Trait.SINGLE if given.get("limit") or (given.get("single") and own) else Trait.NONE
     traits |= Trait.CHANGE if match["changed"] or old else Trait.NONE
     traits |= Trait.OF_THE_TASK if limit or not own else Trait.NONE
+    if head == "公司" and text[match.start("value") - 1] == "在":
+        thing, head = f"{thing}地址", "地址"
+    whole = thing in patterns.SYNONYMS or of_another or not head or head == "名字"
+    attribute, about = (thing, "") if whole or not head else (head, thing.removesuffix(head))
     kind: NodeType = "constraint" if limit else "fact"
-    return Reading("", patterns.SYNONYMS.get(thing, thing), kind, value, old, traits, shape)
+    return Reading("", patterns.SYNONYMS.get(attribute, attribute), kind, value, old, traits, shape, about)

@@ -23,13 +23,16 @@ FICTION = _pattern(
     r"|^\W*(?:imagine|suppose|let['’]?s say|say that)\b"
 )
 _CORRECTS = (
-    r"(?:(?:small|quick|one|a) )?(?:correction|update|change of plans?)(?! (?:my|the|your)\b)|actually|sorry"
+    r"(?:[\w']+ ){0,4}(?:correct\w*|update|fix|mistake|wrong|change[sd]?)(?: [\w']+){0,4}(?=:)|let me (?:fix|correct) \w+"
+    r"|(?:(?:small|quick|one|a) )?(?:correction|update|change of plans?)(?! (?:my|the|your)\b)|actually|sorry"
     r"|oops|whoops|wait|hold on|hang on|no(?= wait| no|[,:.-])|nope|(?:scratch|scrap|forget|ignore) that"
     r"|my (?:bad|mistake)|typo|i (?:misspoke|mistyped|was wrong|made a (?:mistake|typo)|got (?:it|that) wrong"
     r"|(?:have |'ve )?changed my mind)|i meant(?: to say)?|on second thoughts?|(?:it )?turns out(?: that)?"
 )
 _LEAD = _pattern(
-    rf"\W*(?:(?P<corrects>{_CORRECTS})|(?P<adds>also|plus)|oh+|ah+|um+|hm+|ugh|well|so|and|but|because|since(?= i)"
+    rf"\W*(?:(?P<corrects>{_CORRECTS})|(?P<adds>also|plus)"
+    r"|(?:[\w']+ ){0,4}(?:notes?|reminder|news|things?|context|know|background|info|detail|about me|before we \w+)(?: [\w']+){0,3}(?=:)"
+    r"|oh+|ah+|um+|hm+|ugh|well|so|and|but|because|since(?= i)"
     r"|ok(?:ay)?|yes|yeah|yep|sure|hi|hey|hello|there(?=,)|thanks|thank you|btw|by the way|fyi|fwiw|tbh|lol|haha"
     r"|honestly|personally|anyway|please|pls|heads[ -]up|(?:good|big|some) news|guess what|fun fact|as you know"
     r"|(?:just )?(?:so you know|to let you know|to be clear|a (?:reminder|heads[ -]up|note))|just(?= fyi)"
@@ -48,11 +51,12 @@ _VERB = (
     r"|can['’]?t|never) )"
 )
 _BREAKS = _pattern(
-    rf"\s*[;—–]\s*|\s+--?\s+|,? (?:so|because|cause|which)\b(?! (?:much|many|far))\s*"
+    rf"\s*[;—–]\s*|\s*--?\s+|, (?:(?:and|but) (?=(?:the|an?|he|she|there|this)\b)|(?=(?:he|she|there)\b))|(?:, so|,? (?:because|'?cause|which)| so(?= (?:{_SUBJECT}|{_REQUEST}|no|don|never|keep|avoid|that)))\b\s*"
     rf"|(?:,\s*(?:(?:and|but|though) )?| (?:and|but|though|although|since|as) )(?=(?:now )?{_SUBJECT})"
     rf"|,\s*(?:(?:and|but) )?(?={_REQUEST}|(?:just|keep|don['’]?t|never|always|it|that|they|thanks|can['’]?t)\b)"
     rf"|,? (?:and|but) (?P<elided>)(?=(?:now |also )?{_VERB}\b)"
 )
+_NO_MORE = _pattern(r",? but (?:not|i don['’]?t) any ?more$")
 _QUESTION = _pattern(rf"{_REQUEST}(?<!please)(?<!pls)|(?:am|did|have|was|were) (?:i|you|we)\b")
 _TAG = _pattern(r"\W*(?:right|(?:is|do|are|did)n['’]?t \w+|no|correct|or\b.*)\W*")
 _UNREAL = _pattern(
@@ -66,16 +70,17 @@ _REPORTS = _pattern(
 )
 _AMENDS = _pattern(
     r"(?:(?P<plainly>(?:let['’]?s )?make (?:it|that)|change (?:it|that) to)|(?:it|that)(?:['’]?s| is| should be))?"
-    r"(?: ?actually)? ?(?P<value>[^,]{1,40}?)(?:,? (?:not .*|instead.*|actually))?"
+    r"(?: ?(?:actually|now))? ?(?P<value>[^,]{1,40}?)(?:,? (?:not .*|instead.*|actually))?"
 )
 
 
 def clauses(sentence: str) -> Iterator[Clause]:
     is_question = sentence.rstrip().endswith("?")
     text, traits = _without_lead(_POLITE_IF.sub("", sentence).strip().rstrip(".!?… "))
+    text = _NO_MORE.sub("", text) if "used to" in text else text
     if asked := _ASKS.match(text):
         if not is_question or text.lower().startswith(("can", "could", "will", "would")):
-            yield Clause(text[asked.end() :], traits, asked=True)
+            yield Clause(_wanted(text, asked.end()), traits, asked=True)
         return
     pieces = list(_pieces(text))
     if is_question:
@@ -88,7 +93,7 @@ def clauses(sentence: str) -> Iterator[Clause]:
         if _UNREAL.search(piece):
             return
         if asked := _ASKS.match(piece):
-            yield Clause(piece[asked.end() :], traits, asked=True)
+            yield Clause(_wanted(piece, asked.end()), traits, asked=True)
         elif piece and not _QUESTION.match(piece):
             yield Clause(piece, traits)
         if _REPORTS.search(piece):  # what follows is in another's voice
@@ -99,6 +104,11 @@ def amended(clause: Clause) -> str | None:
     """The value in a correction that names nothing else, as in "make that 800"."""
     match = _AMENDS.fullmatch(clause.text)
     return match["value"] if match and (match["plainly"] or Trait.CHANGE in clause.traits) else None
+
+
+def _wanted(text: str, start: int) -> str:
+    """What follows "remember". A reminder to do something reads best whole."""
+    return text if text.startswith("to ", start) else text[start:]
 
 
 def _without_lead(text: str) -> tuple[str, Trait]:

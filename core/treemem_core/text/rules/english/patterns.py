@@ -9,7 +9,7 @@ _BEEN = r"(?:have|has) been"
 _FOR_LONG = r"(?: (?:for|since) .+)?"
 _OFTEN = r"(?:always|usually|often|regularly|normally|typically|mostly|generally|only|tend to)"
 EVERY = (
-    r"(?:(?:every|each|most) (?:single |other )?\w+|daily|weekly|nightly|(?:on|at) (?:the )?(?:week|\w+day)\w*s"
+    r"(?:(?:every|each|most) (?:single |other )?(?:\w*day|week\w*|month|year|morning|evening|night|afternoon|summer|winter|meal)s?|daily|weekly|nightly|(?:on|at) (?:the )?(?:week|\w+day)\w*s"
     r"|in the (?:mornings?|evenings?)|(?:once|twice|\w+ (?:times|days|nights)) (?:a|per) \w+|all the time)"
 )
 _LIKE = r"(?:like|love|enjoy|adore|fancy)s?"
@@ -27,9 +27,12 @@ _JOB = (
     r"|doctor|surgeon|physician|lawyer|attorney|accountant|analyst|consultant|architect|chef|cook|baker|barista"
     r"|driver|pilot|mechanic|plumber|carpenter|farmer|editor|writer|translator|researcher|director|officer|vet"
     r"|assistant|recruiter|photographer|firefighter|paramedic|librarian|cashier|waiter|waitress|bartender|midwife"
-    r"|freelancer|founder|intern|clerk|\w{3,}(?:ician|ologist)|(?:dent|scient|pharmac|journal|therap|art)ist)"
+    r"|paralegal|realtor|coach|trainer|tutor|secretary|receptionist|contractor|marketer|salesperson"
+    r"|administrator|specialist|coordinator|lead|owner|worker|agent|ceo|cto|pm|freelancer|founder|intern|clerk|\w{3,}(?:ician|ologist)|(?:dent|scient|pharmac|journal|therap|art)ist)"
 )
 _DIET = r"(?:a )?(?:strict )?(?P<value>vegan|vegetarian|pesc[ae]tarian|omnivore)"
+_PHONE = r"(?:iphone|pixel|(?:samsung )?galaxy|oneplus|android phone)"
+_COUNT = r"(?:[0-9]+|two|three|four|five|six)"
 _STATE = (
     r"(?:left-handed|right-handed|colou?r-?blind|diabetic|asthmatic|pregnant|deaf|blind|dyslexic|autistic|retired"
     r"|self-employed|bilingual|sober|(?:fluent in|afraid of|scared of|terrified of) .+)"
@@ -77,7 +80,12 @@ PREDICATES = [
     rule("name", "fact", rf"(?:go(?:es)? by|prefer to be called|{_BE} called) {_V}", SINGLE),
     rule("name", "fact", rf"{_HAVE}changed my name to {_V}", SINGLE | CHANGE),
     rule("age", "fact", rf"(?:{_BE}|{_HAVE}turned) (?P<value>[1-9][0-9]?)(?: years old)?", SINGLE),
-    rule("origin", "fact", rf"(?:{_BE}|comes?) (?:originally )?from {_V}", SINGLE),
+    rule("height", "fact", rf"{_BE} (?P<value>\d[\d.' ]*(?:cm|m|ft|feet|foot)?[\d\" ]*?)(?: tall|(?<=cm))", SINGLE),
+    rule("weight", "fact", r"weighs? (?:about )?(?P<value>\d.*)", SINGLE),
+    rule("salary", "fact", r"(?:make|earn)s? (?:about )?(?P<value>\D?\d.* (?:an?|per) (?:year|month|hour))", SINGLE),
+    rule("phone", "fact", rf"(?:uses?|have|has|{_BE} (?:on|using)|{_HAVE}(?:got|bought|(?:switched|upgraded|moved) to))"
+         rf"(?: an?| the)?(?: new)? (?P<value>{_PHONE}.*)", SINGLE),
+    rule("origin", "fact", rf"(?:{_BE}|comes?) (?:originally )?from (?!the \w+ (?:team|department)){_V}", SINGLE),
     rule("marriage", "fact", rf"(?:{_BE}|{_HAVE}got) (?P<value>married|single|engaged|divorced|widowed)(?: to .+)?",
          SINGLE),
     rule("car", "fact", rf"drives? an? {_V}", SINGLE),
@@ -100,36 +108,47 @@ PREDICATES = [
     rule("likes", "preference", rf"(?:used to (?:{_LIKE}|be {_FAN})|{_HAVE}(?:gone off|went off|stopped (?:liking"
          rf"|enjoying)|lost (?:my )?(?:interest in|taste for))|(?:{_BE}|{_HAVE}(?:got|gotten|grown)) (?:sick|tired) of) {_V}",
          DENIED | CHANGE),
+    rule("likes", "preference", rf"{_BE} not (?:much of )?an? (?:big |huge )?{_V} (?:fan|lover|person)", DENIED),
+    rule("likes", "preference", rf"{_BE} (?:so )?over (?!\d|at |in |here|there|the ){_V}", DENIED | CHANGE),
     rule("likes", "preference", rf"prefers? {_V}(?: (?:over|(?<!prefer )to|rather than|instead of) {_OLD})?",
          OF_THE_TASK),
     rule("likes", "preference", rf"(?:(?:always )?{_LIKE}|{_BE} {_FAN}|(?:have|has) always (?:liked|loved)"
          rf"|{_HAVE}(?:come|grown|started) to (?:like|love)) {_V}(?: (?:more|better) than {_OLD})?"),
-    rule("likes", "preference", rf"{_BE} an? (?:big |huge |massive )?{_V} (?:fan|lover)"),
+    rule("likes", "preference", rf"{_BE} an? (?:big |huge |massive )?{_V} (?:fan|lover|person)"),
     rule("does", "fact", rf"{_HAVE}switched (?:from {_OLD} )?to {_V}", CHANGE),
     rule("does", "fact", rf"(?:{_HAVE}(?:quit|stopped(?= \w+ing\b)|gave up|given up|cut out|sold(?= (?:my|our|his|her))"
          rf"|cancel+ed(?= my \w+ (?:membership|subscription)))|{_BE} done with|used to) {_V}", DENIED | CHANGE),
     rule("does", "fact", rf"{_HAVE}(?:took up|taken up|started(?= \w+ing\b)) {_V}", CHANGE),
     rule("does", "preference", rf"{_NOT} (?P<value>(?:eat|drink|smoke|wear)\b.*)", DENIED),
     rule("does", "fact", rf"{_NOT} (?P<value>(?:{_DO}|go to|watch|do|have an?(?= (?:car|dog|cat)))\b.*)", DENIED),
+    rule("", "fact", rf"(?:have|has)(?: got)? (?P<value>{_COUNT}) (?P<attribute>(?!(?:\w+ )?(?:question|idea|option"
+         r"|minute|hour|day|thing|problem|more)s?\b)[a-z]+(?:s|ren|ple))\b.*", SINGLE),
     rule("does", "fact", rf"(?:have|has)(?: got)? (?P<value>{_HELD})"),
     rule("does", "fact", r"(?P<value>works? (?:remotely|from home|nights|night shifts|part-time|in \w+))"),
     rule("aim", "goal", rf"(?:(?:want|plan|hope|aim|intend)s?|{_BE} (?:planning|trying|hoping|aiming|determined)"
          rf"|{_HAVE}decided) to (?P<value>{_AIM}\b(?! (?:more|about|how (?!to))).*)", OF_THE_TASK),
     rule("aim", "goal", rf"(?:{_BE}|{_BEEN}) (?P<value>(?:(?:training|saving(?: up)?|studying|preparing) (?:for|to)"
-         rf"|learning|studying) .+?){_FOR_LONG}"),
+         rf"|learning(?! an? (?:ton|lot))|studying) .+?){_FOR_LONG}"),
     rule("is", "fact", rf"{_BE} not (?P<value>{_STATE})", DENIED),
     rule("is", "fact", rf"(?:{_BE} (?P<value>{_STATE}|an? (?:\w+ )?(?:mother|mom|mum|father|dad|parent|morning person"
          r"|night owl|smoker)\b.*))"),
-    rule("is", "fact", r"(?P<value>(?:grew up|was (?:born|raised)) (?:in|on) .+|graduated from .+|majored in .+)"),
+    rule("is", "fact", r"(?P<value>grew up in .+|was (?:born|raised)\b.*|graduated from .+|majored in .+)"),
+    rule("does", "fact", rf"{_HAVE}(?:bought|adopted) (?P<value>an? (?:\w+ )?(?:house|flat|apartment|car|dog|cat|puppy|kitten)\b.*)"),
+    rule("needs", "constraint", r"(?:need|require)s? (?P<value>.*(?:wheelchair|step-free|accessible|halal|kosher|\w+-free)\b.*)"),
 ]  # fmt: skip
 
 # Of the speaker alone, since so many things that have a name also "run" or "use".
 HABITS = [
     rule(
-        "does", "fact", rf"(?:{_OFTEN} )?(?P<value>{_DO}\b(?! (?:into|out|it|you)\b) .+|smoke|vape|meditate)"
+        "does", "fact", rf"(?:{_OFTEN} )?(?P<value>{_DO}\b(?! (?:into|out|it|you|my \w+ (?:and|to))\b) .+|smoke|vape|meditate)"
     ),
-    rule("does", "fact", rf"{_OFTEN} {_MENTAL}(?P<value>\w+ .+)"),
+    rule("does", "fact", rf"{_OFTEN} (?P<value>(?:go|take|have(?= \w+ (?:for|with|at|in))|get up|order|book|fly|wake|sleep|work|read|buy|walk|pay|sit|choose|travel|watch|stay|shop|skip) .+)"),
     rule("does", "fact", rf"{_MENTAL}(?P<value>\w+(?: .+)? {EVERY}(?: .+)?)"),
+]
+# Too loose to trust, unless told as news: "I don't walk to work any more".
+GIVEN_UP = [
+    rule("does", "fact", rf"do not {_MENTAL}(?!have\b)(?P<value>\w+.*)", DENIED),
+    rule("does", "fact", r"(?:do not have|am not(?= \w+ing\b)) (?P<value>.+)", DENIED),
 ]
 
 # With no subject.
@@ -148,7 +167,7 @@ ORDERS = [
          rf"(?: always| only)?) (?P<value>{_ADDRESS}\b.+)", OF_THE_TASK),
     rule("order", "constraint", rf"(?P<value>{_ADDRESS}\b.+) {_ONWARD}", OF_THE_TASK),
     rule("order", "constraint", r"(?P<value>keep (?:your |all )*(?:answers|replies|responses) .+)", OF_THE_TASK),
-    rule("order", "constraint", r"(?P<value>(?!you\b).+ (?:must|(?:has|have|needs?) to (?:be|arrive|have|fit)) .+)",
+    rule("order", "constraint", r"(?P<value>(?!you\b|there\b).+ (?:must|(?:has|have|needs?) to) (?:not )?(?:arrive|fit|cost|include|support|use|run|exceed|stay|ship|have (?:an?|at least|\d)|be (?:under|within|below|in|at|no|less|done|ready|\d|delivered|finished|completed|approved|signed|\w{3,}able))\b.*)",
          OF_THE_TASK | Trait.ONLY_IN_A_TASK),
 ]  # fmt: skip
 
@@ -158,6 +177,7 @@ SINGLES = frozenset(
     name surname nickname age birthday anniversary address email phone mobile number extension postcode zip code
     pin password passcode id username handle timezone zone pronouns budget deadline limit cap salary rent job title
     role employer manager boss supervisor landlord dentist doctor major car laptop size weight height type locker
+    plate commute team
     hometown language port version date
     """.split()  # noqa: SIM905
 )

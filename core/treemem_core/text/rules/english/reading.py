@@ -29,6 +29,8 @@ _SPELT_OUT = [
         (r"'ll\b", " will"),
         (r"'d\b", " would"),
         (r"\b(name|budget|deadline|number|address|birthday|email|meeting|flight)'s\b", r"\1 is"),
+        (r"^((?:my|our) \w+) is (?:called|named)\b", r"\1's name is"),
+        (r"^(?:the|my|our) (.+) is (?:now )?due(?: on| by)?\b", r"the \1 deadline is"),
         (r"\bgonna\b", "going to"),
         (r"\bwanna\b", "want to"),
         (r"\bfav(?:ourite|e)?\b", "favorite"),
@@ -39,12 +41,13 @@ _SPELT_OUT = [
 _NEWS = (
     r"now|nowadays|these days|any ?more|any longer|again|actually|instead(?! of)|for good|after all|lately"
 )
-_CHANGE = _pattern(rf"\b(?:{_NEWS}|no longer|new)\b")
+_CHANGE = _pattern(rf"(?<!right )\b(?:{_NEWS}|no longer|new)\b")
+_NO_MORE = _pattern(r"\b(?:no longer|any ?more|any longer|these days|nowadays)\b")
 _ADDED = _pattern(r"\b(?:also|as well|another|second)\b|\btoo$")
 _ADVERBS = _pattern(
     rf",? ?\b(?:right now|{_NEWS}|really|just|recently|finally|currently|still|also|absolutely|totally|honestly"
-    r"|definitely|officially|basically|completely|entirely|altogether|quite|pretty much|kinda|truly|already|super"
-    r"|(?:very|so) much|much(?= prefer)|a lot(?! of)|at the moment|at all|by the way|btw|though|as well|lol|haha|tbh"
+    r"|definitely|officially|basically|completely|entirely|altogether|quite|pretty much|kinda|(?<=am )(?:kind|sort) of|(?<=\bI )(?:kind|sort) of|truly|already|super"
+    r"|(?:very|so|that) much|much(?= prefer)|a lot(?! of)|at the moment|at all|by the way|btw|though|as well|lol|haha|tbh"
     r"|fyi|(?<=\bI )do(?= (?:like|love|enjoy|play))|(?:too|please|thanks)$)\b(?<!from now)"
 )
 _LEFT_BY_A_DATE = _pattern(
@@ -64,11 +67,14 @@ _NOBODY = STOP_WORDS | {
     "everything",
     "one",
 }
+_AFTER_I = _pattern(r"(?:like|love|enjoy|hate|prefer|live|work|go|come|have|do|want|plan|make|use|are|drive)\b")
+_AFTER_I_AM = _pattern(r"(?:not an?|big|huge) .*\bfan\b|allergic to |not into |(?:based|living) in ")
+_AN_ORDER = _pattern(r"(?:like|enjoy|fancy|love|adore|do not|never|cut out|used to|started|stopped \w+ing$|switched to|quit$)")
 _FRONTED = _pattern(rf"({patterns.EVERY}),? (I .+)")
 _VAGUE = _pattern(
-    r"(?:to )?(?:(?:it|that|this|these|those|them|you|your|him|her|how|what|when|where|the (?:way|idea|sound|look"
+    r"(?:to )?(?:(?:it|that|this|these|those|them|you|your|me|him|her|his|their|to$|(?:ask|think|say|admit|know|hear|bother)\b|a ton|how|what|when|where|the (?:way|idea|thought|sound|look"
     r"|first|second|third|last|other|\w+ one)|one|both|either|everything|anything|all (?:of|the|that|this)|hearing"
-    r"|seeing|on|waiting|option)\b|\w+ (?:it|that|this|them|you)\b)"
+    r"|seeing|waiting|option)\b|\w+ (?:it|that|this|them|you)\b)"
 )
 _THING = r"(?P<thing>(?:[\w'-]+ ){0,4}?[\w-]+)"
 _OWNER = r"(?:(?P<owner>my|our|the user's|user's|the|(?-i:[A-Z])\w+'s) )?"
@@ -91,18 +97,19 @@ _ATTRIBUTES = [
         r"(?P<value>(?!it |that |this |you )[\w' -]+?) (?:is|are) (?P<owner>my) (?P<thing>favorite(?: \w+){0,2})"
     ),
 ]
-_APPOINTMENT = _pattern(
+_WORTH_NOTING = _pattern(
     r"\b(?:meeting|appointment|flight|train|call|interview|reservation|booking|party|wedding|exam|class|office|desk"
-    r"|room|seat|gate|standup|delivery|dinner|lunch|launch|review|demo|hotel|order)$"
+    r"|room|seat|gate|price|cost|fee|rent|total|headcount|count|quantity|capacity|target|rate|discount|deposit|time|timeout|threshold|amount|standup|delivery|dinner|lunch|launch|review|demo|hotel|order)$"
 )
+_OF_A_DEAL = _pattern(r"\b(?:reservation|order|booking|ticket|flight|confirmation|tracking|invoice|case|room)\b")
 _SHAPES = [
     ("time", _pattern(r"\d ?[ap]\.?m\b|\d:\d\d|\bnoon\b|o'clock|^at \d\d?$")),
     ("day", _pattern(r"\0|day\b|\d(?:st|nd|rd|th)$")),
-    ("number", _pattern(r"\d|^(?:two|three|four|five|six|seven|eight|nine|ten|twelve|twenty)\b")),
+    ("number", _pattern(r"^(?:\S+ ){0,2}\S*\d|^(?:two|three|four|five|six|seven|eight|nine|ten|twelve|twenty)\b")),
     ("name", re.compile(r"^(?:(?:in|at|on|the|called|named) )*[A-Z]")),
 ]
 _PAST = _pattern(
-    rf"(?:I |we )?(?:have )?(?!(?:wanted|wondered|asked|mentioned|needed|said|told|thought|felt|forgot|tired)\b)"
+    rf"(?:I |we )?(?:have )?(?!(?:wanted|wondered|asked|mentioned|needed|said|told|had an? (?:question|idea|thought)|thought|felt|forgot|tired)\b)"
     rf"(?:\w\w+[^e]ed|had|did|left|quit|read|put|hurt|fed|was (?:in|at|\w+ed)|{'|'.join(IRREGULAR)})\b"
 )
 _AHEAD = _pattern(
@@ -116,6 +123,10 @@ _LIGHT = frozenset(
     terms("eat drink play go take listen use dollars euros pounds bucks usd max maximum total")
 )
 _FILLERS = frozenset("a an the my our some any to of in on at do doing be being having have is".split())  # noqa: SIM905
+_NUMBERS = {
+    word: str(number)
+    for number, word in enumerate("zero one two three four five six seven eight nine ten eleven twelve".split())  # noqa: SIM905
+} | {"fifteen": "15", "twenty": "20", "thirty": "30", "forty": "40", "fifty": "50"}
 _TOKEN = re.compile(r"[\w@+#]+(?:[-.,:/][\w@]+)*")
 
 
@@ -124,7 +135,7 @@ def read(text: str, today: date) -> Reading | None:
     traits = Trait.CHANGE if _CHANGE.search(text) else Trait.NONE
     traits |= Trait.ADDED if _ADDED.search(text) else Trait.NONE
     undated = _FRONTED.sub(r"\2 \1", _undated(plain, today))
-    found = _predicate(undated) or _first(patterns.ORDERS, undated, "") or _attribute(plain, today)
+    found = _predicate(undated, bool(_NO_MORE.search(text))) or _first(patterns.ORDERS, undated, "") or _attribute(plain, today)
     return found and found._replace(traits=found.traits | traits)
 
 
@@ -137,6 +148,7 @@ def tense(text: str, today: date) -> str | None:
 def words(value: str) -> Words:
     """What tells one value from another. "Coffee" is the same whether one drinks it or loves it."""
     tokens = [token for token in _TOKEN.findall(value) if token == "A" or token.lower() not in _FILLERS]
+    tokens = [_NUMBERS.get(token.lower(), token) for token in tokens]
     stems = [fold(t) if not t.isalpha() or not t.isascii() else "".join(terms(t)) for t in tokens]
     found = frozenset(stem.replace(",", "") for stem in stems)
     return found - _LIGHT or found
@@ -166,17 +178,22 @@ def _undated(text: str, today: date) -> str:
     return _LEFT_BY_A_DATE.sub("", dating.without_dates(text, today)).strip()
 
 
-def _predicate(text: str) -> Reading | None:
+def _predicate(text: str, no_more: bool) -> Reading | None:
     match = _SUBJECT.fullmatch(text)
     if match and match["own"]:
-        return _first([*patterns.PREDICATES, *patterns.HABITS], match["rest"], "")
+        given_up = patterns.GIVEN_UP if no_more else []
+        return _first([*patterns.PREDICATES, *patterns.HABITS, *given_up], match["rest"], "")
     if match and (match["kin"] or match["name"].split()[0].lower() not in _NOBODY):
         subject = fold(match["kin"] or match["name"])
-        if found := _first(patterns.PREDICATES, match["rest"], subject):
+        agrees = match["kin"] or not _AFTER_I.match(match["rest"])  # "Sounds like fun" is of nobody
+        found = _first(patterns.PREDICATES, match["rest"], subject) if agrees else None
+        if found and (found.attribute != "age" or match["kin"] or "year" in text):
             return found._replace(type="fact")
-    # People drop the "I" before news: "Moved to Lima".
-    found = _first(patterns.PREDICATES, text, "")
-    return found if found and Trait.CHANGE in found.traits else None
+    # People drop "I" and "I am": "Moved to Lima", "Not a fan of olives". A bare verb may be an order.
+    if _AFTER_I_AM.match(text):
+        return _first(patterns.PREDICATES, "am " + re.sub("(?i)^(?=big|huge)", "a ", text), "")
+    found = _first(patterns.PREDICATES, text, "") if not _AN_ORDER.match(text) else None
+    return found if found and (found.traits & (Trait.CHANGE | Trait.DENIED) or found.attribute == "likes") else None
 
 
 def _first(rules: Iterable[Rule], text: str, subject: str) -> Reading | None:
@@ -187,7 +204,10 @@ def _first(rules: Iterable[Rule], text: str, subject: str) -> Reading | None:
             if rule.attribute != "order" and _VAGUE.match(value):
                 return None
             shape = _reach(value) if rule.attribute == "home" else ""
-            return Reading(subject, rule.attribute, rule.type, value, old or instead, rule.traits, shape)
+            if text.lower().startswith("prefer") and " " in value:  # window seats, as against aisle seats
+                shape = value.split()[-1].lower().removesuffix("s")
+            attribute = rule.attribute or f"count of {match['attribute'].lower()}"
+            return Reading(subject, attribute, rule.type, value, old or instead, rule.traits, shape)
     return None
 
 
@@ -211,22 +231,24 @@ def _attribute(text: str, today: date) -> Reading | None:
     if thing in ("goal", "aim", "main goal", "resolution") or thing.startswith("goal "):
         return Reading("", "aim", "goal", value, "", Trait.OF_THE_TASK) if own else None
     favourite = thing.startswith("favorite")
-    single = favourite or (head in patterns.SINGLES and (own or head in patterns.LIMITS))
-    if thing.split()[0] in _NOBODY or _VAGUE.match(value):
+    passing = bool(_OF_A_DEAL.search(thing)) and head not in patterns.LIMITS
+    single = favourite or (head in patterns.SINGLES and (own or head in patterns.LIMITS) and not passing)
+    if thing.split()[0] in _NOBODY or head in ("answer", "question", "guess") or _VAGUE.match(value):
         return None
     if not (favourite or (own and head in ("name", "email", "pronouns", "job", "major", "employer"))):
-        known = single or _APPOINTMENT.search(head) or (owner and head in patterns.SINGLES)
+        known = single or _WORTH_NOTING.search(head) or head in patterns.SINGLES
         if not shape or not (known or own or owner.endswith("'s")):
             return None
     traits = Trait.SINGLE if single else Trait.NONE
     traits |= Trait.CHANGE if given.get("changed") or given.get("old") else Trait.NONE
-    traits |= Trait.OF_THE_TASK if head in patterns.LIMITS or not own else Trait.NONE
+    traits |= Trait.OF_THE_TASK if head in patterns.LIMITS or passing or not own else Trait.NONE
     subject = owner.removesuffix("'s") if owner.endswith("'s") and not own else ""
     mine = not subject and "'s" not in thing
-    if mine and head in patterns.LIMITS:
-        return Reading(subject, thing, "constraint", value, given.get("old") or "", traits, shape)
     kind: NodeType = "preference" if favourite and mine else "fact"
-    return Reading(subject, thing, kind, value, given.get("old") or "", traits, shape)
+    kind = "constraint" if mine and head in patterns.LIMITS else kind
+    # "My name" does not correct "my dog's name", nor "my colour" "my favourite colour".
+    attribute, about = (head, thing.replace(head, "")) if mine and not favourite and head != "name" else (thing, "")
+    return Reading(subject, attribute, kind, value, given.get("old") or "", traits, shape, about.replace("for ", ""))
 
 
 def shape_of(value: str, today: date) -> str:
