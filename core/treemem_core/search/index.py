@@ -107,11 +107,24 @@ class Index:
                 self._rows_of[node.id] = range(first, len(self.nodes))
         if nodes:
             self.rows = np.concatenate([self.rows, np.array(added, _ROW)])
-            vars(self).pop("layout", None)
+            for derived in ("layout", "drawn"):
+                vars(self).pop(derived, None)
 
     @cached_property
     def layout(self) -> "Layout":
         return Layout(self.rows)
+
+    @cached_property
+    def drawn(self) -> tuple[Array, Array]:
+        """The place of each extracted fact whose turn is here too, and beside it the place of that turn."""
+        pairs = [
+            (self._rows_of[fact].start, row)
+            for fact, sources in self._sources.items()
+            for source in (sources if fact in self._rows_of else ())
+            for row in self._rows_of.get(source, ())
+        ]
+        facts, turns = self.layout.place[np.array(pairs, np.intp).reshape(-1, 2)].T
+        return facts, turns
 
     def with_term(self, term: str) -> tuple[Array, Array]:
         """The places in the layout that have a term, and how often each has it."""

@@ -25,6 +25,7 @@ FACTORS = {
     "detail.specifics": 1.2,
     "detail.questioning": -2.3,
     "detail.opening": 1.2,
+    "detail.second_hand": -3.0,
     "entity": 1.0,
     "newer": 1.0,
     "outdated": -0.5,
@@ -59,7 +60,9 @@ class Scores:
 def score(index: Index, query: Query, closeness: Array | None, alive: Array) -> Scores:
     """`closeness` is by place, NaN where there is no vector, and None if no model has read the query."""
     layout = index.layout
-    words, nearby_words, matched = _words(index, query, alive)
+    counted = np.ones(layout.size, bool)
+    counted[index.drawn[0]] = False  # in any statistic, a fact would count its turn twice
+    words, nearby_words, matched = _words(index, query, alive, counted)
     measures = {"words": words, "neighbours.words": nearby_words}
     own = FACTORS["words"] * words
     if closeness is not None:
@@ -70,7 +73,7 @@ def score(index: Index, query: Query, closeness: Array | None, alive: Array) -> 
             matched |= meaning >= _RELATED
         # A passage that awaits its vector must not lose to older ones for that alone.
         meaning = np.where(unknown, meaning.max() * words / max(words.max(), 1e-9), meaning)
-        above_usual = meaning - np.median(meaning)
+        above_usual = meaning - np.median(meaning[counted])
         measures |= {"meaning": meaning, "neighbours.meaning": _passed_on(layout, above_usual)}
         own = own + FACTORS["meaning"] * meaning
     measures["neighbours.question"] = shifted(own, 1) * layout.after_question
@@ -91,20 +94,22 @@ def score(index: Index, query: Query, closeness: Array | None, alive: Array) -> 
         matched |= (said >= 1) | (mentioned >= 1)
     if query.asks_when:
         measures["time.when"] = layout["timed"].astype(float)
-    return Scores(measures | _detail(layout), matched & alive)
+    return Scores(measures | _detail(layout) | _drawn(index, words, alive), matched & alive)
 
 
-def _words(index: Index, query: Query, alive: Array) -> tuple[Array, Array, Array]:
+def _words(index: Index, query: Query, alive: Array, counted: Array) -> tuple[Array, Array, Array]:
     """BM25; what it gains where a neighbour has a term that the passage lacks; and what has matched."""
     layout = index.layout
     own, with_neighbours, matched = np.zeros(layout.size), np.zeros(layout.size), np.zeros(layout.size, bool)
-    usual_length, all_rarity = max(float(layout["length"].mean()), 1.0), 0.0
+    size = max(np.count_nonzero(counted), _FEWEST)
+    usual_length, all_rarity = max(float(layout["length"][counted].mean()), 1.0), 0.0
     for term, weight in query.terms.items():
         places, counts = index.with_term(term)
         places, counts = places[alive[places]], counts[alive[places]]
         if not len(places):
             continue
-        rarity = weight * math.log(1 + (max(layout.size, _FEWEST) - len(places) + 0.5) / (len(places) + 0.5))
+        having = max(np.count_nonzero(counted[places]), 1)
+        rarity = weight * math.log(1 + (size - having + 0.5) / (having + 0.5))
         all_rarity += rarity
         damping = _SATURATION * (1 - _BY_LENGTH + _BY_LENGTH * layout["length"][places] / usual_length)
         gained = rarity * counts / (counts + damping)
@@ -116,7 +121,7 @@ def _words(index: Index, query: Query, alive: Array) -> tuple[Array, Array, Arra
         np.maximum.at(best, reached.ravel(), (layout.reach[:, places] * gained).ravel())
         with_neighbours += best
     # A long query would otherwise drown every other signal.
-    scale = max(math.sqrt(all_rarity), own.max() / _MOST_FOR_WORDS) or 1.0
+    scale = max(math.sqrt(all_rarity), own[counted].max() / _MOST_FOR_WORDS) or 1.0
     return own / scale, (with_neighbours - own) / scale, matched
 
 
@@ -170,3 +175,11 @@ def _detail(layout: Layout) -> dict[str, Array]:
         "detail.opening": 1 / (1 + layout.depth // 2),
     }
     return {name: (x - x[turns].mean()) * turns for name, x in traits.items()} if turns.any() else {}
+
+
+def _drawn(index: Index, words: Array, alive: Array) -> dict[str, Array]:
+    """A fact lacks its turn's surroundings, so it leads only by words that the turn has not."""
+    facts, turns = index.drawn
+    second_hand = np.zeros(len(words))
+    second_hand[facts[alive[turns] & (2 * words[turns] >= words[facts])]] = 1
+    return {"detail.second_hand": second_hand} if len(facts) else {}

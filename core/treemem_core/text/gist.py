@@ -58,7 +58,7 @@ def gist_of(node: NodeState, text: str) -> Gist:
         int.from_bytes(blake2b(plain.encode(), digest_size=8).digest(), signed=True),
         speaker,
         facets(content.get("tags"), content.get("metadata")) + [entity_facet(name) for name in given],
-        [_passage(text[start:stop], start, at) for start, stop in passages(text)],
+        [_passage(text[start:stop], start, at, node.drawn) for start, stop in passages(text)],
         given or found,
     )
 
@@ -77,13 +77,16 @@ def entity_facet(name: str) -> str:
     return blake2b(fold(name).strip().encode(), digest_size=10, person=b"entity").hexdigest()
 
 
-def _passage(text: str, start: int, at: datetime) -> Passage:
+def _passage(text: str, start: int, at: datetime, drawn: bool) -> Passage:
     mentions = dates.mentions(text, at.date()) if start < _DATED_CHARACTERS else []
     periods = [(found.period.first, found.period.end) for found in mentions]
+    worded = text
+    for found in reversed(mentions) if drawn else ():  # the digits of a date that was put in are nobody's words
+        worded = f"{worded[: found.start]} {worded[found.stop :]}"
     return Passage(
         start,
         start + len(text),
-        " ".join(terms(text)),
+        " ".join(terms(worded)),
         len(_SPECIFICS.findall(text)),
         round(sum(map(len, questions(text))) / max(len(text), 1), 2),
         bool(periods) or dates.tells_time(text),

@@ -51,7 +51,7 @@ _ADVERBS = _pattern(
     r"|fyi|(?<=\bI )do(?= (?:like|love|enjoy|play))|(?:too|please|thanks)$)\b(?<!from now)"
 )
 _LEFT_BY_A_DATE = _pattern(
-    r",? ?(?:\b(?:on|in|since|from|as of|back in|between|by|until|at) )?\0(?: and \0)?,?"
+    r",? ?(?:\b(?:on|in|since|from|as of|back in|between|by|until|at) )?\0(?: (?:and|to) \0)?,?"
 )
 _SUBJECT = re.compile(
     rf"(?:(?P<own>(?i:I|we|(?:the )?user))|(?P<kin>(?i:(?:my|our) {patterns.KIN}))(?: [A-Z]\w+)?"
@@ -160,10 +160,10 @@ def spell(before: str, period: Period) -> str:
         "day": ("on ", f"{first}"),
         "month": ("in ", f"{first:%Y-%m}"),
         "year": ("in ", f"{first.year}"),
-        "days": ("between ", f"{first} and {last}"),
+        "days": ("from ", f"{first} to {last}"),
     }[kind]
     if _PREPOSITION.search(before):
-        return text.replace(" and ", " to ")
+        return text
     return (lead if before else lead.title()) + text
 
 
