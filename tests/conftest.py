@@ -59,8 +59,10 @@ def route(request, stack):
 
 
 @pytest.fixture
-def deploy(stack, tmp_path):
+def deploy(stack, tmp_path, monkeypatch):
     """Makes logs and schemas of the test's own, on the shared servers."""
+    # A touch that reached the log by itself would leave a later read waiting for a fold that never comes.
+    monkeypatch.setattr("treemem_services.touches.FLUSH_SECONDS", 3600)
     made = []
 
     def deploy(**variables):

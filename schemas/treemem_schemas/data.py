@@ -13,9 +13,7 @@ class Origin(Model):
 
     id: NodeId
     version: Version
-    position: Position | None = Field(
-        default=None, description="Where that version was written, with its epoch."
-    )
+    position: Position | None = Field(default=None, description="Where it last changed, with its epoch.")
 
 
 class Data(Model):

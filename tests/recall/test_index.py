@@ -77,12 +77,14 @@ def test_a_space_too_large_to_hold_is_scanned_by_pgvector_with_the_same_result(h
 
 def test_the_hot_tier_lets_go_of_the_space_that_was_searched_longest_ago(deployment):
     tier = HotTier(deployment.runtime.database, room=5000)
-    held = {}
-    for name in "abac":
-        held[name] = tier.space("default", name)
-        tier.weigh("default", name)
 
-    assert [tier.space("default", name) is held[name] for name in "cab"] == [True, True, False]
+    def searched(name):
+        with tier.space("default", name, dated=False) as space:
+            return space
+
+    held = {name: searched(name) for name in "abac"}
+
+    assert [searched(name) is held[name] for name in "cab"] == [True, True, False]
 
 
 def test_a_small_space_beside_a_large_one_gets_its_own_hits(hosted):

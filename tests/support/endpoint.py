@@ -3,6 +3,7 @@
 import json
 import threading
 import zlib
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 SYNONYMS = {"feline": "cat", "kitten": "cat"}
@@ -23,8 +24,8 @@ class Endpoint(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.requests = []
-        self.says = "[]"
-        self.misbehave = lambda request: None  # or returns a status and a body
+        self.says = "[]"  # or a function of the user's message
+        self.misbehave = lambda request: None  # or returns a status, a body and perhaps headers
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.01,)).start()
@@ -45,12 +46,20 @@ class _Handler(BaseHTTPRequestHandler):
             ]
             answer = {"data": data[::-1]}
         else:
-            answer = {"choices": [{"message": {"role": "assistant", "content": self.server.says}}]}
-        status, body = self.server.misbehave(request) or (200, json.dumps(answer))
-        self.send_response(status)
-        self.send_header("Content-Length", str(len(body.encode())))
-        self.end_headers()
-        self.wfile.write(body.encode())
+            says = self.server.says
+            content = says(request["messages"][-1]["content"]) if callable(says) else says
+            answer = {
+                "choices": [{"message": {"role": "assistant", "content": content}}],
+                "usage": {"total_tokens": 100},
+            }
+        status, body, *headers = self.server.misbehave(request) or (200, json.dumps(answer))
+        with suppress(ConnectionError):  # the client may have given up
+            self.send_response(status)
+            for name, value in headers:
+                self.send_header(name, value)
+            self.end_headers()
+            for piece in [body] if isinstance(body, str) else body:
+                self.wfile.write(piece.encode())
 
     def log_message(self, *_):
         pass

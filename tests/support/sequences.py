@@ -14,7 +14,8 @@ _SLOTS = [ids.slot_id(scope, key) for scope in ("profile", *map(ids.task_path, _
 
 one_of = st.sampled_from
 tasks, keys = one_of(_TASKS), one_of(_KEYS)
-nodes = one_of([*_SLOTS, *_SLOTS[:2] * 3, ids.derive("event", "e0"), ids.branch_id("profile")])
+_DRAWN = [ids.derive("drawn", name) for name in "xy"]
+nodes = one_of([*_SLOTS, *_SLOTS[:2] * 3, *_DRAWN, ids.derive("event", "e0"), ids.branch_id("profile")])
 texts = st.text(max_size=8).map("t{}".format) | one_of(["a\0b", "预算 5000", "<|endoftext|>"])
 values = st.recursive(
     st.none() | st.booleans() | st.integers(-(2**63), 2**64 - 1) | st.floats(-1e308, 1e308) | texts,
@@ -29,6 +30,21 @@ _CONTENT = {"tags": st.lists(texts, max_size=2), "metadata": st.dictionaries(tex
 _STANDING = {"type": one_of(["constraint", "goal", "result"]), "importance": shares, "pinned": st.booleans()}
 _STATEMENT = {"task": tasks, "version": versions, "ttl": seconds, "at": times, **_CONTENT}
 _CLAIM = {"task": tasks, "key": keys, "attempt": one_of(["first", "second"])}
+positions = st.integers(0, 2).map(lambda offset: Position.of(1, 0, offset))
+_FACT = {
+    "id": one_of(_DRAWN),
+    "type": one_of(["fact", "summary"]),
+    "path": one_of(["profile", "tasks/buy"]),
+    "source": one_of(["user", "agent"]),
+    "sources": st.lists(nodes, min_size=1, max_size=2),
+    "pending": st.booleans(),
+    "at": times,
+}
+
+
+def some(**fields):
+    return st.lists(st.fixed_dictionaries(fields), max_size=1)
+
 
 # For each type: the arguments that it always has, and those that it may have.
 ARGUMENTS = {
@@ -48,8 +64,25 @@ ARGUMENTS = {
     ),
     events.Forgotten: ({"id": nodes}, {"version": versions}),
     events.Restored: ({"id": nodes}, {"version": versions}),
+    events.Approved: ({"id": nodes}, {"version": versions}),
+    events.SessionEnded: ({}, {"session": keys}),
+    events.Extracted: (
+        {"job": one_of(["facts", "progress"]), "through": positions, "drawn": some(**_FACT)},
+        {
+            "after": positions,
+            "origins": origins,
+            "nodes": st.fixed_dictionaries({id: st.fixed_dictionaries({"text": texts}) for id in _DRAWN}),
+            "repeats": some(of=nodes, by=nodes),
+            "replacements": some(old=nodes, new=nodes, at=times),
+            "discarded": st.lists(nodes, max_size=1),
+            "helped": st.lists(nodes, max_size=2),
+        },
+    ),
     events.Rated: ({"id": nodes, "verdict": one_of(["useful", "irrelevant", "outdated"])}, {}),
-    events.Accessed: ({"counts": st.dictionaries(nodes, st.integers(1, 2**31 - 1), max_size=3)}, {}),
+    events.Accessed: (
+        {"counts": st.dictionaries(nodes, st.integers(1, 2**31 - 1), max_size=3)},
+        {"task": tasks},
+    ),
     events.Staged: ({"task": tasks, "name": keys}, {}),
     events.Snapshotted: ({"task": tasks}, {"name": keys}),
     events.Finished: ({"task": tasks}, {"success": st.booleans()}),

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from support.story import START
+from support.story import Story
 from treemem_core.text.gist import Gist, gist_of
 from treemem_core.text.passages import PASSAGE_BYTES, excerpt, passages
 from treemem_core.text.questions import parts
@@ -99,7 +99,9 @@ PIECES = [
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3), min_size=1, max_size=60).map("".join))
 def test_passages_cover_any_text_and_its_gist_survives_the_store(text):
     spans = passages(text)
-    gist = gist_of({"text": text}, START)
+    story = Story()
+    node_id = story.remember("any")
+    gist = gist_of(story.tree.nodes[node_id], text)
 
     assert "".join(text[start:stop] for start, stop in spans) == text
     assert all(len(text[start:stop].encode()) <= PASSAGE_BYTES for start, stop in spans)

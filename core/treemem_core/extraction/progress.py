@@ -25,7 +25,7 @@ def extract_progress(material: Material, result: Result, queued: list[str]) -> N
     progress = {task: _summarise(material, result, task, again) for task, again in afresh.items()}
     if finished:
         experiences = material.experiences()
-        for task in finished:
+        for task in sorted(finished, key=lambda task: task.finished or ""):
             reflect(material, result, task, progress[task.name], experiences)
 
 

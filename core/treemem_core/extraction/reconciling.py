@@ -46,7 +46,6 @@ class Reconciler:
         self._result = result
         self._known: dict[str, _Known] = {}
         self._topics: dict[int, list[_Known]] = defaultdict(list)
-        self._drawn_from: dict[str, int] = defaultdict(int)
         for node in stored:
             if (node.stated or "") <= (result.after or ""):  # the others have their turn yet to come
                 self._know(node, assertion_in(node))
@@ -91,12 +90,11 @@ class Reconciler:
 
     def _node_for(self, fact: Fact) -> NodeState:
         assertion, turn = fact.assertion, fact.turns[-1]
-        self._drawn_from[turn.id] += 1
         task = turn.task if Trait.OF_THE_TASK in assertion.traits else None
         ends = [end for end in (assertion.expires_at, turn.expires_at) if end]
         return replace(
             turn,
-            id=ids.derive("drawn", turn.id, turn.stated or "", str(self._drawn_from[turn.id])),
+            id=self._result.new_id("drawn", turn.id, turn.stated or ""),
             path=turn.path if task else ids.PROFILE,
             layer=layer_of(assertion.type),
             type=assertion.type,

@@ -85,7 +85,7 @@ def reflect(
     nodes = list(material.nodes([task.id, *sources]))
     result.read(*nodes)
     sources = [node.id for node in nodes]
-    node_id = ids.derive("experience", task.id, task.finished or "")
+    node_id = result.new_id("experience", task.id, task.finished or "")
     for old in experiences:
         if (known := _lesson_of(old)) and known.recurs_in(lesson):
             result.read(old)

@@ -31,6 +31,10 @@ class Result:
         """Has the result rejected if one of these changes before it is folded."""
         self.origins.update((node.id, node.version) for node in nodes if node.id not in self.drawn)
 
+    def new_id(self, *parts: str) -> str:
+        """The nodes of one event are listed by id, so each id begins with its node's number."""
+        return f"{len(self.drawn) % 4096:03x}{ids.derive(*parts, str(len(self.drawn)))[3:]}"
+
     def draw(self, drawn: Drawn, **content: Any) -> None:
         self.drawn[drawn.id] = drawn
         self.contents[drawn.id] = DrawnContent(**{name: value for name, value in content.items() if value})

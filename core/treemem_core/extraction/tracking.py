@@ -76,7 +76,7 @@ def _note(progress: Progress, turn: NodeState, origin: str, found: list[Found]) 
     passed_on = {value.label for value in progress.values.values() if value.strength >= _STRENGTH["argument"]}
     for text, one in reversed(distinct.items()):
         strength = _STRENGTH[origin] + _FOR_AN_IDENTIFIER * one.is_identifier
-        if one.is_number and (origin != "argument" or not one.label or len(text) < 3):
+        if one.is_number and (origin not in ("user", "argument") or len(text) < 3):
             strength += _FOR_A_NUMBER
         if origin == "tool":  # one of a kind in its result, or of a kind that the agent has had a use for
             strength += _FOR_STANDING_ALONE / under[one.label] + _FOR_ITS_KIND * (

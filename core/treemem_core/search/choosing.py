@@ -10,7 +10,6 @@ from treemem_core.search.links import naming, with_shared_entities, with_success
 from treemem_core.search.query import Query
 from treemem_core.search.scoring import score
 from treemem_core.text.gist import facets
-from treemem_schemas.position import Position
 from treemem_schemas.reads import Recall
 
 # At a `decay` of 1, the most that age takes off a score, and the days in which it takes half of that.
@@ -22,7 +21,7 @@ _MOST_PASSAGES, _AS_GOOD = 3, 1.5
 @dataclass(frozen=True)
 class Candidate:
     id: str
-    position: Position
+    version: int
     spans: list[tuple[int, int]]
     why: dict[str, float]
     fingerprint: int
@@ -73,7 +72,7 @@ def candidates(
         chosen.append(
             Candidate(
                 id=node[0],
-                position=node[1],
+                version=node[1],
                 spans=sorted((int(layout["start"][p]), int(layout["stop"][p])) for p in (place, *as_good)),
                 why=scores.why(best) | {"age": float(aged[best])},
                 fingerprint=int(layout["fingerprint"][place]),

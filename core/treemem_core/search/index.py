@@ -43,7 +43,7 @@ class Indexed(NamedTuple):
     """A node as the store hands it over. It has no gist if it is not to be found."""
 
     id: str
-    position: Position
+    version: int
     created_position: Position
     layer: str
     type: str
@@ -68,7 +68,7 @@ class Index:
 
     def __init__(self) -> None:
         self.rows = np.zeros(0, _ROW)
-        self.nodes: list[tuple[str, Position]] = []
+        self.nodes: list[tuple[str, int]] = []
         self.hashes: list[bytes] = []
         self.periods = array("q")  # a row, a first day, an end, and so on
         self.speakers: set[str] = set()
@@ -166,7 +166,7 @@ class Index:
         times = microseconds(node.at), day_of(node.at), *ends
         flags = (True, turn, node.drawn, node.valid_until is not None)
         rows = range(len(self.nodes), len(self.nodes) + len(gist.passages))
-        self.nodes += [(node.id, node.position)] * len(rows)
+        self.nodes += [(node.id, node.version)] * len(rows)
         self.hashes += node.hashes
         added = []
         for row, passage in zip(rows, gist.passages, strict=True):

@@ -53,12 +53,10 @@ def changed(connection: Connection, space: UUID, since: str, dated: bool) -> Ite
     given = {"space": space, "since": since, "statuses": ["active", "superseded"] if dated else ["active"]}
     past = HISTORY.select(connection, "changed_history", space=space, since=since) if dated else []
     versions = {id: list(group) for id, group in groupby(past, key=lambda node: node.id)}
-    for id, position, created, *fields, gist, hashes in connection.execute(
+    for id, number, created, *fields, gist, hashes in connection.execute(
         query("changed_nodes"), given, binary=True
     ):
-        node = Indexed._make(
-            [id, Position(position), Position(created), *fields, gist and Gist.loads(gist), hashes, ()]
-        )
+        node = Indexed._make([id, number, Position(created), *fields, gist and Gist.loads(gist), hashes, ()])
         yield node._replace(past=tuple(_past(versions[id], node.at))) if gist and id in versions else node
 
 

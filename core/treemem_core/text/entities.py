@@ -5,7 +5,7 @@ import re
 from treemem_core.text.lexicon import STOP_WORDS
 
 MOST = 16
-_NAME = re.compile(r"\b[A-Z][\w&]*[A-Za-z0-9](?:[ -][A-Z][\w&]*[A-Za-z0-9])*")
+_NAME = re.compile(r"\b[A-Z][A-Za-z&]*[A-Za-z](?:[ -][A-Z][A-Za-z&]*[A-Za-z])*(?![A-Za-z]|[-_]?[0-9])")
 _IDENTIFIER = re.compile(r"(?<![A-Za-z0-9])[A-Za-z]+[-_]?[0-9][A-Za-z0-9_-]*", re.ASCII)
 # A capital says nothing at the start of a sentence, unless what follows is what people do or have.
 _OF_A_PERSON = re.compile(

@@ -117,7 +117,7 @@ def _state(tree: Tree, entry: Entry, data: Statement, *, staged: bool, **fields:
     if old is None:
         return [*changes, node]
     if data.at and data.at < old.at:
-        return [*changes, retire(node), replace(old, last_version=version)]
+        return [*changes, retire(node), replace(old, last_version=version, position=entry.position)]
     if old.layer == "observation":
         draft = Draft(tree, entry)
         withdraw(draft, old, node.at)

@@ -153,8 +153,8 @@ class Finder:
             space = SpaceReader(connection, call.tenant, name)
             nodes = {node.id: node for node in space.nodes(ids) if node.status in statuses}
             for one in chosen if call.request.valid_at else ():
-                if one.id in nodes and nodes[one.id].position != one.position:
-                    nodes |= {old.id: old for old in space.history(one.id) if old.position == one.position}
+                if one.id in nodes and nodes[one.id].version != one.version:
+                    nodes |= {old.id: old for old in space.history(one.id) if old.version == one.version}
         view, found = Viewpoint(space.tree, call.request.agent), []
         for one in chosen:
             if node := nodes.get(one.id):

@@ -24,9 +24,7 @@ class Found:
     @property
     def passage(self) -> str:
         """The start of the text, if the node has changed since it was scored."""
-        spans = (
-            self.candidate.spans if self.node.position == self.candidate.position else [(0, PASSAGE_BYTES)]
-        )
+        spans = self.candidate.spans if self.node.version == self.candidate.version else [(0, PASSAGE_BYTES)]
         text, pieces, end = text_of(self.node), [], spans[0][0]
         for start, stop in spans:
             pieces += ["… " * (start > end), text[start:stop]]

@@ -5,7 +5,7 @@ SELECT concat('nodes'::regclass::oid, (SELECT token FROM refolds WHERE space_id 
        ARRAY(SELECT model FROM embedders ORDER BY chosen_at DESC)
 
 -- name: changed_nodes
-SELECT id, position, created_position, layer, type, key, task, path, session, role, at, expires_at,
+SELECT id, version, created_position, layer, type, key, task, path, session, role, at, expires_at,
        valid_until, superseded_by, sources,
        stated IS NULL AND layer <> 'observation' AND type NOT IN ('summary', 'experience'),
        CASE WHEN status = ANY(%(statuses)s) THEN gist END, text_hashes

@@ -76,7 +76,9 @@ def note(text: str, said: datetime, speaker: str | None = None) -> Assertion:
     if len(found) == 1:
         return found[0]
     value, subject = frozenset([fold(text)]), fold(speaker or "")
-    return Assertion(text, "fact", subject, "note", value, frozenset(), "", frozenset(), Trait.OF_THE_TASK, said)
+    return Assertion(
+        text, "fact", subject, "note", value, frozenset(), "", frozenset(), Trait.OF_THE_TASK, said
+    )
 
 
 def assertion_in(node: NodeState) -> Assertion | None:
@@ -138,7 +140,9 @@ def _assertion(language: ModuleType, clause: Clause, said: datetime, speaker: st
     at, expires_at, now = said, None, today.toordinal()
 
     if period and not (reading and dating.period_of(reading.value, today, ahead=False)):
-        news = bool(reading and (Trait.CHANGE in reading.traits or tense == "past" or reading.attribute == "is"))
+        news = bool(
+            reading and (Trait.CHANGE in reading.traits or tense == "past" or reading.attribute == "is")
+        )
         if reading and reading.type == "goal":
             expires_at = dating.midnight(period.end + 1)
         elif period.first > now or (tense == "ahead" and period.end > now and not news):
@@ -157,7 +161,10 @@ def _assertion(language: ModuleType, clause: Clause, said: datetime, speaker: st
         reading = _occasion("note", text)
     if not reading:
         return None
-    if reading.subject.startswith(("my ", "our ", "我")) and Trait.CHANGE not in reading.traits | clause.traits:
+    if (
+        reading.subject.startswith(("my ", "our ", "我"))
+        and Trait.CHANGE not in reading.traits | clause.traits
+    ):
         reading = reading._replace(traits=reading.traits | Trait.ADDED)  # "my friend" may be another one
     return Assertion(
         text=text[:1].upper() + text[1:] if _IN_LOWER_CASE.match(text) else text,
@@ -187,7 +194,11 @@ def _amendment(value: str, earlier: list[Assertion], said: datetime, speaker: st
     for one in earlier if len(earlier) == 1 else [one for one in earlier if one.shape == shape][-1:]:
         old, new = _value_in(one.text, today) if one.shape == shape else "", value
         numbers = [_NUMBER.findall(text) for text in (one.text, value)]
-        if shape == "number" and [*map(len, numbers)] == [1, 1] and not dating.period_of(one.text, today, True):
+        if (
+            shape == "number"
+            and [*map(len, numbers)] == [1, 1]
+            and not dating.period_of(one.text, today, True)
+        ):
             (old,), (new,) = numbers  # and the unit stays, whether or not it is said again
         elif (lead := _PREPOSITION.match(old)) and not _PREPOSITION.match(new):
             new = lead[0] + new

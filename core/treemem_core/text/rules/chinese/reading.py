@@ -27,9 +27,15 @@ _LEFT_BY_A_DATE = re.compile(r"[从自于]?\0(?:至\0)?(?:开始(?=不)|[起底�
 _SUBJECT = re.compile(
     rf"(?P<before>{patterns.EVERY}[^我]{{0,4}}|比起[^我]+)?(?:我们?|咱们?|本人|用户)(?:的?(?P<kin>{patterns.KIN}))?"
 )
-_TOPIC_FIRST = re.compile(r"(?P<value>[^我你他她]{1,6})我(?P<rest>.*(?:戒掉?|不[吃喝玩打]|喜欢|不?爱[吃喝]|[吃喝看玩听]腻))")
-_DUE = re.compile(r"(?:我们?的?)?(?P<thing>[^，]{2,8}?)(?:要|得|是|改[到成]|需要)在?(?P<value>[^，]+?)之?前?(?:交付|提交|截止|到期|交)")
-_OWN_THING = re.compile(rf"(?P<own>我们?的)(?P<thing>(?!意思|问题|想法|看法|感觉)[^是，]{{1,8}}?)(?:现在|其实)?(?:(?P<changed>{patterns.BECAME})|是|叫|在)(?P<value>[^，]+)")
+_TOPIC_FIRST = re.compile(
+    r"(?P<value>[^我你他她]{1,6})我(?P<rest>.*(?:戒掉?|不[吃喝玩打]|喜欢|不?爱[吃喝]|[吃喝看玩听]腻))"
+)
+_DUE = re.compile(
+    r"(?:我们?的?)?(?P<thing>[^，]{2,8}?)(?:要|得|是|改[到成]|需要)在?(?P<value>[^，]+?)之?前?(?:交付|提交|截止|到期|交)"
+)
+_OWN_THING = re.compile(
+    rf"(?P<own>我们?的)(?P<thing>(?!意思|问题|想法|看法|感觉)[^是，]{{1,8}}?)(?:现在|其实)?(?:(?P<changed>{patterns.BECAME})|是|叫|在)(?P<value>[^，]+)"
+)
 _VAGUE = re.compile(r"[吃喝用看]?(?:[这那你您他她它]|的|死|第.[个种]|上$)|.*[你您]")
 _THING = rf"(?P<thing>[^是，]{{0,10}}?(?:(?P<limit>{patterns.LIMITS})|(?P<single>{patterns.SINGLES})|(?P<appointment>{patterns.APPOINTMENTS})|目标))"
 _ATTRIBUTE = re.compile(
@@ -45,7 +51,9 @@ _AHEAD = re.compile(r"(?:要|会|将|打算|计划|准备|得|约了|有[个一�
 _LIGHT = re.compile(
     r"[的了着过都会要去在个吃喝打踢弹拉吹玩用抽吸做听元块钱市]|一[只条个名杯]|人民币|东西|食物|坚持"
 )
-_NUMERAL = re.compile("(?<![一二两三四五六七八九十百千万])(?:[二三四五六七八九]?十[一二三四五六七八九]?|[二两三四五六七八九])(?![十百千万])")
+_NUMERAL = re.compile(
+    "(?<![一二两三四五六七八九十百千万])(?:[二三四五六七八九]?十[一二三四五六七八九]?|[二两三四五六七八九])(?![十百千万])"
+)
 _RUNS = re.compile(r"[a-z0-9@+#]+(?:[-.:/][a-z0-9@]+)*|[^\W\d_a-z]+")
 
 
@@ -117,7 +125,12 @@ def _predicate(text: str) -> Reading | None:
         subject, rest = name, _bare(text[len(name) :])
     else:  # people drop the 我 before news, and before 倾向
         found = _first(patterns.PREDICATES, text, "")
-        plain = found and found.traits & (Trait.CHANGE | Trait.OF_THE_TASK) and found.attribute != "aim" and len(text) <= 12
+        plain = (
+            found
+            and found.traits & (Trait.CHANGE | Trait.OF_THE_TASK)
+            and found.attribute != "aim"
+            and len(text) <= 12
+        )
         return (
             found if plain and not text.startswith(("换成", "停止", "开始", "去", "到", "成", "改")) else None
         )

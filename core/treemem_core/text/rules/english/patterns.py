@@ -140,9 +140,15 @@ PREDICATES = [
 # Of the speaker alone, since so many things that have a name also "run" or "use".
 HABITS = [
     rule(
-        "does", "fact", rf"(?:{_OFTEN} )?(?P<value>{_DO}\b(?! (?:into|out|it|you|my \w+ (?:and|to))\b) .+|smoke|vape|meditate)"
+        "does",
+        "fact",
+        rf"(?:{_OFTEN} )?(?P<value>{_DO}\b(?! (?:into|out|it|you|my \w+ (?:and|to))\b) .+|smoke|vape|meditate)",
     ),
-    rule("does", "fact", rf"{_OFTEN} (?P<value>(?:go|take|have(?= \w+ (?:for|with|at|in))|get up|order|book|fly|wake|sleep|work|read|buy|walk|pay|sit|choose|travel|watch|stay|shop|skip) .+)"),
+    rule(
+        "does",
+        "fact",
+        rf"{_OFTEN} (?P<value>(?:go|take|have(?= \w+ (?:for|with|at|in))|get up|order|book|fly|wake|sleep|work|read|buy|walk|pay|sit|choose|travel|watch|stay|shop|skip) .+)",
+    ),
     rule("does", "fact", rf"{_MENTAL}(?P<value>\w+(?: .+)? {EVERY}(?: .+)?)"),
 ]
 # Too loose to trust, unless told as news: "I don't walk to work any more".

@@ -67,9 +67,13 @@ _NOBODY = STOP_WORDS | {
     "everything",
     "one",
 }
-_AFTER_I = _pattern(r"(?:like|love|enjoy|hate|prefer|live|work|go|come|have|do|want|plan|make|use|are|drive)\b")
+_AFTER_I = _pattern(
+    r"(?:like|love|enjoy|hate|prefer|live|work|go|come|have|do|want|plan|make|use|are|drive)\b"
+)
 _AFTER_I_AM = _pattern(r"(?:not an?|big|huge) .*\bfan\b|allergic to |not into |(?:based|living) in ")
-_AN_ORDER = _pattern(r"(?:like|enjoy|fancy|love|adore|do not|never|cut out|used to|started|stopped \w+ing$|switched to|quit$)")
+_AN_ORDER = _pattern(
+    r"(?:like|enjoy|fancy|love|adore|do not|never|cut out|used to|started|stopped \w+ing$|switched to|quit$)"
+)
 _FRONTED = _pattern(rf"({patterns.EVERY}),? (I .+)")
 _VAGUE = _pattern(
     r"(?:to )?(?:(?:it|that|this|these|those|them|you|your|me|him|her|his|their|to$|(?:ask|think|say|admit|know|hear|bother)\b|a ton|how|what|when|where|the (?:way|idea|thought|sound|look"
@@ -101,15 +105,20 @@ _WORTH_NOTING = _pattern(
     r"\b(?:meeting|appointment|flight|train|call|interview|reservation|booking|party|wedding|exam|class|office|desk"
     r"|room|seat|gate|price|cost|fee|rent|total|headcount|count|quantity|capacity|target|rate|discount|deposit|time|timeout|threshold|amount|standup|delivery|dinner|lunch|launch|review|demo|hotel|order)$"
 )
-_OF_A_DEAL = _pattern(r"\b(?:reservation|order|booking|ticket|flight|confirmation|tracking|invoice|case|room)\b")
+_OF_A_DEAL = _pattern(
+    r"\b(?:reservation|order|booking|ticket|flight|confirmation|tracking|invoice|case|room)\b"
+)
 _SHAPES = [
     ("time", _pattern(r"\d ?[ap]\.?m\b|\d:\d\d|\bnoon\b|o'clock|^at \d\d?$")),
     ("day", _pattern(r"\0|day\b|\d(?:st|nd|rd|th)$")),
-    ("number", _pattern(r"^(?:\S+ ){0,2}\S*\d|^(?:two|three|four|five|six|seven|eight|nine|ten|twelve|twenty)\b")),
+    (
+        "number",
+        _pattern(r"^(?:\S+ ){0,2}\S*\d|^(?:two|three|four|five|six|seven|eight|nine|ten|twelve|twenty)\b"),
+    ),
     ("name", re.compile(r"^(?:(?:in|at|on|the|called|named) )*[A-Z]")),
 ]
 _PAST = _pattern(
-    rf"(?:I |we )?(?:have )?(?!(?:wanted|wondered|asked|mentioned|needed|said|told|had an? (?:question|idea|thought)|thought|felt|forgot|tired)\b)"
+    rf"(?:I |we )?(?:have )?(?!(?:\w+ (?:it|that|this|them)|wanted|wondered|asked|mentioned|needed|said|told|had an? (?:question|idea|thought)|thought|felt|forgot|tired)\b)"
     rf"(?:\w\w+[^e]ed|had|did|left|quit|read|put|hurt|fed|was (?:in|at|\w+ed)|{'|'.join(IRREGULAR)})\b"
 )
 _AHEAD = _pattern(
@@ -125,7 +134,9 @@ _LIGHT = frozenset(
 _FILLERS = frozenset("a an the my our some any to of in on at do doing be being having have is".split())  # noqa: SIM905
 _NUMBERS = {
     word: str(number)
-    for number, word in enumerate("zero one two three four five six seven eight nine ten eleven twelve".split())  # noqa: SIM905
+    for number, word in enumerate(
+        ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
+    )
 } | {"fifteen": "15", "twenty": "20", "thirty": "30", "forty": "40", "fifty": "50"}
 _TOKEN = re.compile(r"[\w@+#]+(?:[-.,:/][\w@]+)*")
 
@@ -135,7 +146,11 @@ def read(text: str, today: date) -> Reading | None:
     traits = Trait.CHANGE if _CHANGE.search(text) else Trait.NONE
     traits |= Trait.ADDED if _ADDED.search(text) else Trait.NONE
     undated = _FRONTED.sub(r"\2 \1", _undated(plain, today))
-    found = _predicate(undated, bool(_NO_MORE.search(text))) or _first(patterns.ORDERS, undated, "") or _attribute(plain, today)
+    found = (
+        _predicate(undated, bool(_NO_MORE.search(text)))
+        or _first(patterns.ORDERS, undated, "")
+        or _attribute(plain, today)
+    )
     return found and found._replace(traits=found.traits | traits)
 
 
@@ -193,7 +208,11 @@ def _predicate(text: str, no_more: bool) -> Reading | None:
     if _AFTER_I_AM.match(text):
         return _first(patterns.PREDICATES, "am " + re.sub("(?i)^(?=big|huge)", "a ", text), "")
     found = _first(patterns.PREDICATES, text, "") if not _AN_ORDER.match(text) else None
-    return found if found and (found.traits & (Trait.CHANGE | Trait.DENIED) or found.attribute == "likes") else None
+    return (
+        found
+        if found and (found.traits & (Trait.CHANGE | Trait.DENIED) or found.attribute == "likes")
+        else None
+    )
 
 
 def _first(rules: Iterable[Rule], text: str, subject: str) -> Reading | None:
@@ -247,8 +266,12 @@ def _attribute(text: str, today: date) -> Reading | None:
     kind: NodeType = "preference" if favourite and mine else "fact"
     kind = "constraint" if mine and head in patterns.LIMITS else kind
     # "My name" does not correct "my dog's name", nor "my colour" "my favourite colour".
-    attribute, about = (head, thing.replace(head, "")) if mine and not favourite and head != "name" else (thing, "")
-    return Reading(subject, attribute, kind, value, given.get("old") or "", traits, shape, about.replace("for ", ""))
+    attribute, about = (
+        (head, thing.replace(head, "")) if mine and not favourite and head != "name" else (thing, "")
+    )
+    return Reading(
+        subject, attribute, kind, value, given.get("old") or "", traits, shape, about.replace("for ", "")
+    )
 
 
 def shape_of(value: str, today: date) -> str:

@@ -1,0 +1,96 @@
+import pytest
+
+from support.chats import step, user
+from support.waiting import until
+
+
+def run(memory, task, goal, *steps, success=True):
+    memory.observe_messages([user(goal), *(message for one in steps for message in one)], task, task)
+    memory.finish(task, success)
+
+
+BOOKING = [step("search_flights"), step("pay_by_card", "Error: card service is down"), step("pay_by_voucher")]
+
+
+def test_a_finished_task_becomes_experience_that_a_similar_task_is_offered(deployment, memory):
+    run(memory, "t1", "Book a flight to Paris", *BOOKING)
+    run(memory, "t2", "Water the plants", step("open_valve", "Error: stuck"), success=False)
+    deployment.extract()
+
+    worked, failed = memory.nodes(type="experience")
+    assert worked.text.splitlines() == [
+        "Worked for: Book a flight to Paris",
+        "Steps that worked: search_flights → pay_by_voucher",
+        "Tools that failed: pay_by_card (Error: card service is down)",
+    ]
+    assert failed.text == "Did not work for: Water the plants\nTools that failed: open_valve (Error: stuck)"
+    assert (worked.layer, worked.task) == ("plan", None)
+    assert worked.id in memory.messages("t1")[0].derived
+
+    memory.observe("I need a flight to Rome", task="t3")
+    deployment.fold()
+    offered = [node.id for node in memory.context("", task="t3").nodes]
+    assert worked.id in offered
+    assert failed.id not in offered
+
+
+@pytest.mark.parametrize("apart", [False, True])
+def test_experience_that_recurs_is_merged_and_gains_weight(deployment, memory, apart):
+    for number, city in enumerate(["Paris", "Rome", "Lima"]):
+        run(memory, f"t{number}", f"Book a flight to {city}", *BOOKING)
+        if apart:
+            deployment.extract()
+    run(memory, "other", "Cancel the newsletter", step("unsubscribe"))
+    deployment.extract()
+
+    merged, single = sorted(memory.nodes(type="experience"), key=lambda node: -node.confirmations)
+    assert merged.text.startswith(
+        "Worked for: Book a flight to Paris | Book a flight to Rome | Book a flight to Lima"
+    )
+    assert (merged.confirmations, single.confirmations) == (2, 0)
+    assert merged.weight > single.weight
+
+
+def test_a_task_of_stages_and_results_gives_experience_in_its_language(deployment, memory):
+    for stage in ("需求确认", "供应商比价"):
+        memory.stage("采购任务", stage)
+    memory.remember("选了供应商B", "result", task="采购任务")
+    memory.finish("采购任务")
+    memory.finish("采购任务")
+    deployment.extract()
+
+    (experience,) = memory.nodes(type="experience")
+    assert experience.text == "成功经验，适用于：采购任务\n阶段：需求确认 → 供应商比价\n结果：选了供应商B"
+    assert experience.confirmations == 0
+
+
+@pytest.mark.parametrize(("success", "sign"), [(True, 1), (False, -1)])
+def test_the_outcome_moves_the_weight_of_what_the_task_used(connect, success, sign):
+    memory = connect()
+    used, unused = memory.remember("Vouchers cover ferries"), memory.remember("Zebras have stripes")
+    rule = memory.remember("No ferries at night", "constraint")
+    memory.stage("trip", "pay")
+    memory.context("vouchers for ferries", task="trip")
+    before = {node.id: node.weight for node in memory.nodes()}
+
+    memory.finish("trip", success)
+
+    until(lambda: memory.nodes(type="experience", after="latest"))
+    moved = {node.id: round(node.weight - before.get(node.id, 0), 2) for node in memory.nodes()}
+    assert moved[used.id] * sign > 0
+    assert moved[unused.id] == 0
+    assert moved[rule.id] >= 0
+
+
+def test_a_finished_task_s_scratch_state_fades_and_its_results_do_not(deployment, memory):
+    memory.remember("On page 3", "task_state", task="t")
+    memory.remember("Chose B", "result", task="t")
+    deployment.fold()
+    scratch, outcome = (node.weight for node in memory.nodes())
+
+    memory.finish("t")
+    deployment.fold()
+
+    assert [node.weight for node in memory.nodes()] == pytest.approx(
+        [(scratch - 0.4) / 2 + 0.2, outcome], abs=0.001
+    )
