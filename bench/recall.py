@@ -70,7 +70,7 @@ def madial(data: Path) -> Iterator[Conversation]:
 
 def found(hits: list[Hit], evidence: set[str], without: str = "") -> float:
     ranked = sorted(hits, key=lambda hit: hit.why.get(without, 0) - hit.score)
-    return len(evidence & {hit.id for hit in ranked[:TOP]}) / len(evidence)
+    return len(evidence & {id for hit in ranked[:TOP] for id in (hit.id, *hit.sources[:1])}) / len(evidence)
 
 
 def main() -> None:

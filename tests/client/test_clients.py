@@ -14,7 +14,7 @@ from treemem_infra.stack import free_port
 
 
 def calls(client):
-    return {name: call for name, call in vars(client).items() if callable(call) and name[0] != "_"}
+    return {name: call for name, call in inspect.getmembers(client, callable) if name[0] != "_"}
 
 
 def test_every_call_has_an_asynchronous_twin_and_a_route(stack):

@@ -5,7 +5,7 @@ from secrets import token_hex
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from support import stories
+import facts
 from support.chats import drawn, step, texts
 from treemem_core.projection.rebuild import rebuild
 from treemem_core.projection.verify import verify
@@ -128,12 +128,12 @@ def test_recall_filters_by_an_entity_and_follows_one_hop_but_not_two(deployment,
 
 def test_the_labelled_stories_give_the_memories_that_they_should(deployment, memory):
     """The rules were mended on these stories, so this guards against a fall. It measures nothing."""
-    told = stories.load(Path(__file__).with_name("stories.jsonl"))
-    spaces = stories.tell(memory, told)
+    told = facts.load(Path(__file__).with_name("stories.jsonl"))
+    spaces = facts.tell(memory, told)
     deployment.extract()
 
     judged = [
-        stories.judge(story, turns, space.nodes(None))
+        facts.judge(story, turns, space.nodes(None))
         for story, (space, turns) in zip(told, spaces, strict=True)
     ]
     assert [fault for _, faults in judged for fault in faults] == []

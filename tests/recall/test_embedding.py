@@ -16,7 +16,7 @@ def deployment(deploy):
 def test_settle_waits_for_vectors_and_recall_does_not(deployment):
     memory = deployment.memory()
     memory.remember("We adopted a kitten")
-    deployment.fold()
+    deployment.extract()
 
     assert (len(memory.recall("kitten", touch=False)), memory.recall("which pet?", touch=False)) == (1, [])
     with pytest.raises(Unavailable, match="1 nodes yet to embed"):

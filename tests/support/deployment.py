@@ -123,7 +123,7 @@ class Deployment:
             self.runtime.projector.catch_up(partition)
 
     def extract(self, hurry=True):
-        """Runs the extract job until nothing is due. With `hurry` all is due, and no back-off is waited out."""
+        """Runs the extract job until nothing is due. With `hurry` all is, even in a back-off."""
         while True:
             self.fold()
             if hurry:

@@ -81,8 +81,9 @@ def test_a_later_statement_repeats_or_replaces_an_earlier_one_only_beyond_doubt(
     assert rules.bearing(new, old) == bearing
 
 
-WORDS = """I my the is not like live in to moved from budget 500 yesterday next week on Monday , . : ? " remember that
-    actually make it Ana 's favourite prefer used 我 的 是 不 了 喜欢 住在 预算 改成 明天 周五 记住 ， 最喜欢的 把 戒 \0""".split()  # noqa: SIM905
+WORDS = """I my the is not like live in to moved from budget 500 yesterday next week on Monday , . : ?
+    " remember that actually make it Ana 's favourite prefer used
+    我 的 是 不 了 喜欢 住在 预算 改成 明天 周五 记住 ， 最喜欢的 把 戒 \0""".split()  # noqa: SIM905
 
 
 @settings(max_examples=500)

@@ -8,9 +8,12 @@ from treemem_core.text.terms import has_subject
 from treemem_core.tree.state import NodeState
 
 _SMALL_TALK = re.compile(
-    r"\b(?:ok(?:ay)?|k|thanks?|thank you|thx|ty|cheers|please|hi|hello|hey|bye|goodbye|good (?:morning|night|evening"
-    r"|afternoon)|yes|yeah|yep|nope|sure|great|good|fine|cool|nice|perfect|awesome|got it|i see|sounds?|makes sense"
-    r"|lol|haha+|hm+|oh|wow|sorry|never mind|go on|continue|try again|much|a lot|really|help(?:s|ful)?|see you|later)\b"
+    r"\b(?:ok(?:ay)?|k|thanks?|thank you|thx|ty|cheers|please|hi|hello|hey|bye|goodbye|good (?:morning|night"
+    r"|evening"
+    r"|afternoon)|yes|yeah|yep|nope|sure|great|good|fine|cool|nice|perfect|awesome|got it|i see|sounds?"
+    r"|makes sense"
+    r"|lol|haha+|hm+|oh|wow|sorry|never mind|go on|continue|try again|much|a lot|really|help(?:s|ful)?"
+    r"|see you|later)\b"
     r"|好的?|行|[嗯哦噢哈啊]+|谢谢|多谢|感谢|[你您]好|再见|拜拜|[早晚]安|早上好|收到|明白|知道|没问题|没事|可以|继续|不错|辛苦|太?棒|啦",
     re.IGNORECASE,
 )

@@ -14,14 +14,17 @@ from treemem_schemas import ids
 
 _MOST_STEPS, _ARGUMENT_TOKENS, _RESULT_TOKENS, _SHORT = 40, 50, 50, 200
 _OPENS_A_FAILURE = re.compile(
-    r"\W{0,3}(?:(?:\w+[ .]){0,2}\w*(?:error|exception)\b(?=\W*$|\s*[:(\[-]| (?:\d|code|executing|calling|while|occurred))"
+    r"\W{0,3}(?:(?:\w+[ .]){0,2}\w*(?:error|exception)\b(?=\W*$|\s*[:(\[-]| (?:\d|code|executing|calling"
+    r"|while|occurred))"
     r"|error\b(?! (?:rate|count|log|handling)s?\b)|traceback \(|fail(?:ed|ure)\b|fatal\b|an error\b|invalid\b"
-    r"|(?:http(?:/[\d.]+)?|status(?: code)?:?) [45]\d\d\b|[45]\d\d (?:bad|unauth|forbid|not|too|internal|service|gate|conf)"
+    r"|(?:http(?:/[\d.]+)?|status(?: code)?:?) [45]\d\d\b|[45]\d\d (?:bad|unauth|forbid|not|too|internal"
+    r"|service|gate|conf)"
     r"|错误|失败|异常[:：]|出错)",
     re.IGNORECASE,
 )
 _FAILS = re.compile(
-    r"\b(?:failed|timed out|time-?out\b(?! ?(?:[=:]|is|set|of))|denied|declined|refused|rejected|not found|unavailable"
+    r"\b(?:failed|timed out|time-?out\b(?! ?(?:[=:]|is|set|of))|denied|declined|refused|rejected|not found"
+    r"|unavailable"
     r"|unable to|could not|couldn't|cannot|unauthori[sz]ed|forbidden|rate.?limit(?:ed| exceeded)|no such file"
     r"|exit (?:code|status):? [1-9]\d*)\b|失败|超时|错误|出错|无法|拒绝|未找到|不存在|不可用|不足",
     re.IGNORECASE,
@@ -78,7 +81,7 @@ def close_step(progress: Progress, turn: NodeState, text: str) -> bool:
         if (step.state, step.session) == ("open", turn.session)
         and step.call_id == (call_id and str(call_id)[:128])
     ]
-    # Calls that share an id are answered in order, the latest message's first, since an older one was given up.
+    # Calls that share an id are answered in order. The latest message's come first: older ones were given up.
     if step := min(waiting, key=lambda s: (bool(name) and s.name != name, -s.turn), default=None):
         step.sources.append(turn.id)
     elif name:

@@ -45,7 +45,7 @@ def candidates(
     scores = with_shared_entities(index, query, score(index, query, closeness, alive), alive)
     outdated = layout["outdated"] & (request.valid_at is None)
     scores = with_successors(index, scores, alive, outdated)
-    # Whoever names a tag, metadata or an entity has said what is relevant, so then the query need only match the space.
+    # Whoever names a tag, metadata or an entity has said what is relevant; any match in the space will do.
     relevant = (
         alive & scores.matched.any() if request.tags or request.metadata or request.entity else scores.matched
     )

@@ -8,7 +8,7 @@ from treemem_core.search.scoring import FACTORS, Scores
 from treemem_core.text.gist import entity_facet
 from treemem_core.text.terms import fold, query_terms
 
-# The best few memories hand this share of their match to others, unless so many name the entity that it says little.
+# The best few memories hand on this share of their match, unless so many name an entity that it says little.
 _SEEDS, _SHARE, _MOST_SHARING = 3, 0.5, 20
 _MOST_OUTDATED = 50
 

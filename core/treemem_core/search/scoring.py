@@ -101,14 +101,14 @@ def _words(index: Index, query: Query, alive: Array, counted: Array) -> tuple[Ar
     """BM25; what it gains where a neighbour has a term that the passage lacks; and what has matched."""
     layout = index.layout
     own, with_neighbours, matched = np.zeros(layout.size), np.zeros(layout.size), np.zeros(layout.size, bool)
-    size = max(np.count_nonzero(counted), _FEWEST)
+    size = max(int(counted.sum()), _FEWEST)
     usual_length, all_rarity = max(float(layout["length"][counted].mean()), 1.0), 0.0
     for term, weight in query.terms.items():
         places, counts = index.with_term(term)
         places, counts = places[alive[places]], counts[alive[places]]
         if not len(places):
             continue
-        having = max(np.count_nonzero(counted[places]), 1)
+        having = max(int(counted[places].sum()), 1)
         rarity = weight * math.log(1 + (size - having + 0.5) / (having + 0.5))
         all_rarity += rarity
         damping = _SATURATION * (1 - _BY_LENGTH + _BY_LENGTH * layout["length"][places] / usual_length)

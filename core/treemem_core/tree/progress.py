@@ -49,7 +49,7 @@ class Step(BaseModel):
 
 
 class Value(BaseModel):
-    """`strength` says how likely it is to be needed again, by who has used it; `turn`, when it last came up."""
+    """`strength` is how likely it is to be needed again, and `turn` when it last came up."""
 
     label: str = ""
     source: str

@@ -22,7 +22,7 @@ def newer_first(found: list[Found]) -> list[Found]:
 
 
 def distinct(found: Iterable[Found], limit: int) -> list[Found]:
-    """One hit for each thing said. A turn and a fact drawn from it both show only if there is room to spare."""
+    """One hit for each thing said. A turn and a fact drawn from it both show only if there is room."""
     fingerprints: set[int] = set()
     turns: set[str] = set()
     cited: set[str] = set()

@@ -4,11 +4,12 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import date, datetime
-from types import ModuleType
+from typing import Protocol
 
+from treemem_core.text.dates import Period
 from treemem_core.text.passages import sentences
 from treemem_core.text.rules import chinese, dating, english
-from treemem_core.text.rules.assertions import Assertion, Clause, Reading, Trait, bearing
+from treemem_core.text.rules.assertions import Assertion, Clause, Reading, Trait, Words, bearing
 from treemem_core.text.terms import fold, has_subject
 from treemem_core.tree.sheet import is_chinese
 from treemem_core.tree.state import NodeState
@@ -27,13 +28,25 @@ __all__ = [
 # A statement is short, and a turn has few. The bounds also keep a huge text from holding up a worker.
 _LONGEST_CLAUSE, _LONGEST_SENTENCE, _LONGEST_TEXT, _MOST = 200, 1000, 100_000, 50
 _NOT_THEIR_WORDS = re.compile(
-    r"```.*?(?:```|\Z)|^[ \t]*>[^\n]*|[\"“「『][^\"“”「」『』\n]{0,300}(?:\b(?:I|[Mm]y)\b|我)[^\"“”「」『』]{0,300}[\"”」』]",
+    r"```.*?(?:```|\Z)|^[ \t]*>[^\n]*|[\"“「『][^\"“”「」『』\n]{0,300}(?:\b(?:I|[Mm]y)\b"
+    r"|我)[^\"“”「」『』]{0,300}[\"”」』]",
     re.DOTALL | re.MULTILINE,
 )
 _NUMBER, _PREPOSITION = re.compile(r"[0-9]+(?:[.,][0-9]+)*[kK万千]?"), re.compile("(?:at|on|in) ")
 _IN_LOWER_CASE = re.compile(r"[a-z'’]+ ")
 _TITLE = re.compile(r"\b(?:Mr|Mrs|Ms|Dr|Prof|St|Ave|No|vs|e\.g|i\.e)\.\s$")
 _TRAILING = re.compile(r"(?:\s|[\u2600-\u27bf\ufe0f\U0001f000-\U0001faff]|[:;]-?[()D])+$")
+
+
+class Language(Protocol):
+    def clauses(self, sentence: str) -> Iterator[Clause]: ...
+    def corrects(self, sentence: str) -> bool: ...
+    def amended(self, clause: Clause) -> str | None: ...
+    def read(self, text: str, today: date) -> Reading | None: ...
+    def tense(self, text: str, today: date) -> str | None: ...
+    def shape_of(self, value: str, today: date) -> str: ...
+    def words(self, value: str) -> Words: ...
+    def spell(self, before: str, period: Period) -> str: ...
 
 
 def asks_to_remember(text: str) -> bool:
@@ -89,11 +102,13 @@ def assertion_in(node: NodeState) -> Assertion | None:
     return note(*given) if node.drawn else assertion_of(*given)
 
 
-def _language(text: str) -> ModuleType:
-    return chinese if not text.isascii() and (is_chinese([text]) or text.startswith("我")) else english
+def _language(text: str) -> Language:
+    if not text.isascii() and (is_chinese([text]) or text.startswith("我")):
+        return chinese
+    return english
 
 
-def _clauses(text: str) -> Iterator[tuple[ModuleType, Clause]]:
+def _clauses(text: str) -> Iterator[tuple[Language, Clause]]:
     text = _NOT_THEIR_WORDS.sub("\n", text[:_LONGEST_TEXT])
     if english.FICTION.search(text) or chinese.FICTION.search(text):
         return
@@ -115,7 +130,7 @@ def _clauses(text: str) -> Iterator[tuple[ModuleType, Clause]]:
             return  # what is introduced so is pasted
 
 
-def _asked(language: ModuleType, clause: Clause, said: datetime, speaker: str | None) -> list[Assertion]:
+def _asked(language: Language, clause: Clause, said: datetime, speaker: str | None) -> list[Assertion]:
     """Several plain statements are kept apart. Anything else is kept whole, so that none of it is lost."""
     parts = [part._replace(traits=part.traits | clause.traits) for part in language.clauses(clause.text)]
     each = [_assertion(language, part._replace(asked=False), said, speaker) for part in parts]
@@ -127,7 +142,7 @@ def _asked(language: ModuleType, clause: Clause, said: datetime, speaker: str | 
     return [replace(plain[0], text=whole.text) if plain else whole]
 
 
-def _assertion(language: ModuleType, clause: Clause, said: datetime, speaker: str | None) -> Assertion | None:
+def _assertion(language: Language, clause: Clause, said: datetime, speaker: str | None) -> Assertion | None:
     today = said.date()
     if len(clause.text) > _LONGEST_CLAUSE and not clause.asked:
         return None
@@ -135,7 +150,7 @@ def _assertion(language: ModuleType, clause: Clause, said: datetime, speaker: st
     tense = language.tense(text, today)
     if tense:
         text = dating.with_weekday(text, today, tense == "ahead", language.spell)
-    reading: Reading | None = language.read(text, today) if len(text) <= 2 * _LONGEST_CLAUSE else None
+    reading = language.read(text, today) if len(text) <= 2 * _LONGEST_CLAUSE else None
     period = dating.period_of(text, today, ahead=tense == "ahead" or bool(reading and reading.type == "goal"))
     at, expires_at, now = said, None, today.toordinal()
 
@@ -210,5 +225,5 @@ def _amendment(value: str, earlier: list[Assertion], said: datetime, speaker: st
 
 
 def _value_in(text: str, today: date) -> str:
-    reading: Reading | None = _language(text).read(text, today)
+    reading = _language(text).read(text, today)
     return reading.value if reading else ""

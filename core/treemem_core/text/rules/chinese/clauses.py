@@ -5,7 +5,10 @@ from collections.abc import Iterator
 
 from treemem_core.text.rules.assertions import Clause, Trait
 
-_ASK = r"(?:请|麻烦|你要?|帮我|给我|一定要?|务必)*(?:记住(?![了吗没])|记一下|记下(?![了吗])来?|记好|别忘了|不要忘[了记])"
+_ASK = (
+    r"(?:请|麻烦|你要?|帮我|给我|一定要?|务必)*(?:记住(?![了吗没])|记一下|记下(?![了吗])来?|记好|别忘了"
+    r"|不要忘[了记])"
+)
 ASKS_TO_REMEMBER = re.compile(rf"(?:^|[\s，。！？：；,.!?]|另外|还有|对了){_ASK}")
 _ASKS = re.compile(rf"{_ASK}(?:一件事|一点|这个|哦|啊|哈)?[\s：:，,]*")
 FICTION = re.compile(r"翻译[成一这下：:]|润色|改写|造句|假装|扮演|开玩笑|骗你的|^\W*(?:假设|假如|想象|设想)")

@@ -37,10 +37,14 @@ _OWN_THING = re.compile(
     rf"(?P<own>我们?的)(?P<thing>(?!意思|问题|想法|看法|感觉)[^是，]{{1,8}}?)(?:现在|其实)?(?:(?P<changed>{patterns.BECAME})|是|叫|在)(?P<value>[^，]+)"
 )
 _VAGUE = re.compile(r"[吃喝用看]?(?:[这那你您他她它]|的|死|第.[个种]|上$)|.*[你您]")
-_THING = rf"(?P<thing>[^是，]{{0,10}}?(?:(?P<limit>{patterns.LIMITS})|(?P<single>{patterns.SINGLES})|(?P<appointment>{patterns.APPOINTMENTS})|目标))"
+_THING = (
+    rf"(?P<thing>[^是，]{{0,10}}?(?:(?P<limit>{patterns.LIMITS})|(?P<single>{patterns.SINGLES})"
+    rf"|(?P<appointment>{patterns.APPOINTMENTS})|目标))"
+)
 _ATTRIBUTE = re.compile(
     rf"(?:请?把)?(?P<own>(?:我们?|用户)的?)?{_THING}(?:现在|已经|目前|其实|最终|要|得)*"
-    rf"(?:(?:从(?P<was>.+?))?(?P<changed>{patterns.BECAME})|{patterns.IS}) ?(?P<value>[^，]+?)(?:，?不是(?P<old>.+))?"
+    rf"(?:(?:从(?P<was>.+?))?(?P<changed>{patterns.BECAME})|{patterns.IS}) ?(?P<value>[^，]+?)(?:，?不是"
+    rf"(?P<old>.+))?"
 )
 _SHAPES = [
     ("time", re.compile(rf"{patterns.NUMBER}[点:：]")),
@@ -67,7 +71,7 @@ def read(text: str, today: date) -> Reading | None:
 
 
 def tense(text: str, today: date) -> str | None:
-    """`past` or `ahead`, if it tells what the speaker did or will do. A verb has no tense, so the date says."""
+    """`past` or `ahead`, if it tells what the speaker did or will do. Verbs have no tense; dates do."""
     undated = _bare(_undated(text, today))
     subject = _SUBJECT.match(undated)
     rest = undated[subject.end() :] if subject else undated

@@ -23,7 +23,8 @@ FICTION = _pattern(
     r"|^\W*(?:imagine|suppose|let['’]?s say|say that)\b"
 )
 _CORRECTS = (
-    r"(?:[\w']+ ){0,4}(?:correct\w*|update|fix|mistake|wrong|change[sd]?)(?: [\w']+){0,4}(?=:)|let me (?:fix|correct) \w+"
+    r"(?:[\w']+ ){0,4}(?:correct\w*|update|fix|mistake|wrong|change[sd]?)(?: [\w']+){0,4}(?=:)|let me (?:fix"
+    r"|correct) \w+"
     r"|(?:(?:small|quick|one|a) )?(?:correction|update|change of plans?)(?! (?:my|the|your)\b)|actually|sorry"
     r"|oops|whoops|wait|hold on|hang on|no(?= wait| no|[,:.-])|nope|(?:scratch|scrap|forget|ignore) that"
     r"|my (?:bad|mistake)|typo|i (?:misspoke|mistyped|was wrong|made a (?:mistake|typo)|got (?:it|that) wrong"
@@ -31,12 +32,16 @@ _CORRECTS = (
 )
 _LEAD = _pattern(
     rf"\W*(?:(?P<corrects>{_CORRECTS})|(?P<adds>also|plus)"
-    r"|(?:[\w']+ ){0,4}(?:notes?|reminder|news|things?|context|know|background|info|detail|about me|before we \w+)(?: [\w']+){0,3}(?=:)"
+    r"|(?:[\w']+ ){0,4}(?:notes?|reminder|news|things?|context|know|background|info|detail|about me"
+    r"|before we \w+)(?: [\w']+){0,3}(?=:)"
     r"|oh+|ah+|um+|hm+|ugh|well|so|and|but|because|since(?= i)"
-    r"|ok(?:ay)?|yes|yeah|yep|sure|hi|hey|hello|there(?=,)|thanks|thank you|btw|by the way|fyi|fwiw|tbh|lol|haha"
-    r"|honestly|personally|anyway|please|pls|heads[ -]up|(?:good|big|some) news|guess what|fun fact|as you know"
+    r"|ok(?:ay)?|yes|yeah|yep|sure|hi|hey|hello|there(?=,)|thanks|thank you|btw|by the way|fyi|fwiw|tbh|lol"
+    r"|haha"
+    r"|honestly|personally|anyway|please|pls|heads[ -]up|(?:good|big|some) news|guess what|fun fact"
+    r"|as you know"
     r"|(?:just )?(?:so you know|to let you know|to be clear|a (?:reminder|heads[ -]up|note))|just(?= fyi)"
-    r"|for (?:the record|context|(?:future )?reference|your information)|(?:like|as) i (?:said|mentioned|told you)"
+    r"|for (?:the record|context|(?:future )?reference|your information)|(?:like|as) i (?:said|mentioned"
+    r"|told you)"
     r"(?: before| earlier)?|again|reminder|you should know(?: that)?|(?:one more|another) thing|you know(?=,)"
     r"|in case (?:it matters|you forgot|i forgot to say)|i (?:should|forgot to) (?:mention|say)(?: that)?)"
     r"(?![\w'’])[\s,:;!.–—-]*"
@@ -47,13 +52,17 @@ _REQUEST = (
 )
 _SUBJECT = r"(?:i|im|ive|we|my|our|it['’]?s|it is|that['’]?s)\b"
 _VERB = (
-    r"(?:am|live|work|love|like|hate|prefer|enjoy|play|speak|have (?=a|two|three)|own|moved|(?:do not|don['’]?t"
+    r"(?:am|live|work|love|like|hate|prefer|enjoy|play|speak|have (?=a|two|three)|own|moved|(?:do not"
+    r"|don['’]?t"
     r"|can['’]?t|never) )"
 )
 _BREAKS = _pattern(
-    rf"\s*[;—–]\s*|\s*--?\s+|, (?:(?:and|but) (?=(?:the|an?|he|she|there|this)\b)|(?=(?:he|she|there)\b))|(?:, so|,? (?:because|'?cause|which)| so(?= (?:{_SUBJECT}|{_REQUEST}|no|don|never|keep|avoid|that)))\b\s*"
+    rf"\s*[;—–]\s*|\s*--?\s+|, (?:(?:and|but) (?=(?:the|an?|he|she|there|this)\b)|(?=(?:he|she|there)\b))"
+    rf"|(?:, so|,? (?:because|'?cause|which)| so(?= (?:{_SUBJECT}|{_REQUEST}|no|don|never|keep|avoid"
+    rf"|that)))\b\s*"
     rf"|(?:,\s*(?:(?:and|but|though) )?| (?:and|but|though|although|since|as) )(?=(?:now )?{_SUBJECT})"
-    rf"|,\s*(?:(?:and|but) )?(?={_REQUEST}|(?:just|keep|don['’]?t|never|always|it|that|they|thanks|can['’]?t)\b)"
+    rf"|,\s*(?:(?:and|but) )?(?={_REQUEST}|(?:just|keep|don['’]?t|never|always|it|that|they|thanks"
+    rf"|can['’]?t)\b)"
     rf"|,? (?:and|but) (?P<elided>)(?=(?:now |also )?{_VERB}\b)"
 )
 _NO_MORE = _pattern(r",? but (?:not|i don['’]?t) any ?more$")
@@ -69,7 +78,8 @@ _REPORTS = _pattern(
     r"|told \w+|goes|reads)\b|:\s"
 )
 _AMENDS = _pattern(
-    r"(?:(?P<plainly>(?:let['’]?s )?make (?:it|that)|change (?:it|that) to)|(?:it|that)(?:['’]?s| is| should be))?"
+    r"(?:(?P<plainly>(?:let['’]?s )?make (?:it|that)|change (?:it|that) to)|(?:it|that)(?:['’]?s| is"
+    r"| should be))?"
     r"(?: ?(?:actually|now))? ?(?P<value>[^,]{1,40}?)(?:,? (?:not .*|instead.*|actually))?"
 )
 

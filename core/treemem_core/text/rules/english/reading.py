@@ -45,9 +45,12 @@ _CHANGE = _pattern(rf"(?<!right )\b(?:{_NEWS}|no longer|new)\b")
 _NO_MORE = _pattern(r"\b(?:no longer|any ?more|any longer|these days|nowadays)\b")
 _ADDED = _pattern(r"\b(?:also|as well|another|second)\b|\btoo$")
 _ADVERBS = _pattern(
-    rf",? ?\b(?:right now|{_NEWS}|really|just|recently|finally|currently|still|also|absolutely|totally|honestly"
-    r"|definitely|officially|basically|completely|entirely|altogether|quite|pretty much|kinda|(?<=am )(?:kind|sort) of|(?<=\bI )(?:kind|sort) of|truly|already|super"
-    r"|(?:very|so|that) much|much(?= prefer)|a lot(?! of)|at the moment|at all|by the way|btw|though|as well|lol|haha|tbh"
+    rf",? ?\b(?:right now|{_NEWS}|really|just|recently|finally|currently|still|also|absolutely|totally"
+    rf"|honestly"
+    r"|definitely|officially|basically|completely|entirely|altogether|quite|pretty much|kinda"
+    r"|(?<=am )(?:kind|sort) of|(?<=\bI )(?:kind|sort) of|truly|already|super"
+    r"|(?:very|so|that) much|much(?= prefer)|a lot(?! of)|at the moment|at all|by the way|btw|though|as well"
+    r"|lol|haha|tbh"
     r"|fyi|(?<=\bI )do(?= (?:like|love|enjoy|play))|(?:too|please|thanks)$)\b(?<!from now)"
 )
 _LEFT_BY_A_DATE = _pattern(
@@ -76,8 +79,10 @@ _AN_ORDER = _pattern(
 )
 _FRONTED = _pattern(rf"({patterns.EVERY}),? (I .+)")
 _VAGUE = _pattern(
-    r"(?:to )?(?:(?:it|that|this|these|those|them|you|your|me|him|her|his|their|to$|(?:ask|think|say|admit|know|hear|bother)\b|a ton|how|what|when|where|the (?:way|idea|thought|sound|look"
-    r"|first|second|third|last|other|\w+ one)|one|both|either|everything|anything|all (?:of|the|that|this)|hearing"
+    r"(?:to )?(?:(?:it|that|this|these|those|them|you|your|me|him|her|his|their|to$|(?:ask|think|say|admit"
+    r"|know|hear|bother)\b|a ton|how|what|when|where|the (?:way|idea|thought|sound|look"
+    r"|first|second|third|last|other|\w+ one)|one|both|either|everything|anything|all (?:of|the|that|this)"
+    r"|hearing"
     r"|seeing|waiting|option)\b|\w+ (?:it|that|this|them|you)\b)"
 )
 _THING = r"(?P<thing>(?:[\w'-]+ ){0,4}?[\w-]+)"
@@ -85,20 +90,24 @@ _OWNER = r"(?:(?P<owner>my|our|the user's|user's|the|(?-i:[A-Z])\w+'s) )?"
 _NOT_OLD = r"(?:,? (?:and )?(?:not|instead of|rather than) (?P<old>.+))?"
 _ATTRIBUTES = [
     _pattern(
-        rf"(?:(?:I|we) (?:have )?)?(?P<changed>chang|updat|rais|lower|increas|mov|push|bump)(?:e|ed)? {_OWNER}{_THING}"
+        rf"(?:(?:I|we) (?:have )?)?(?P<changed>chang|updat|rais|lower|increas|mov|push|bump)(?:e"
+        rf"|ed)? {_OWNER}{_THING}"
         r"(?: back| up)?(?: from (?P<old>.+?))? to (?P<value>.+)"
     ),
     _pattern(
-        rf"{_OWNER}{_THING} (?:(?:has|have|was|is|got) )?(?:been )?(?P<changed>changed|moved|pushed|rescheduled"
+        rf"{_OWNER}{_THING} (?:(?:has|have|was|is|got) )?(?:been )?(?P<changed>changed|moved|pushed"
+        rf"|rescheduled"
         r"|postponed|raised|increased|lowered|cut|dropped|extended|went|gone)(?: back| up| down)?"
         r"(?: from (?P<old>.+?))? to (?P<value>.+)"
     ),
     _pattern(
-        rf"{_OWNER}{_THING}(?: (?:is|are|(?P<changed>should be)|(?:starts|leaves|departs|begins)(?= at| on))|:) "
+        rf"{_OWNER}{_THING}(?: (?:is|are|(?P<changed>should be)|(?:starts|leaves|departs|begins)(?= at| on))"
+        rf"|:) "
         rf"(?P<value>(?!not\b).+?){_NOT_OLD}"
     ),
     _pattern(
-        r"(?P<value>(?!it |that |this |you )[\w' -]+?) (?:is|are) (?P<owner>my) (?P<thing>favorite(?: \w+){0,2})"
+        r"(?P<value>(?!it |that |this |you )[\w' -]+?) (?:is|are) (?P<owner>my) (?P<thing>favorite"
+        r"(?: \w+){0,2})"
     ),
 ]
 _WORTH_NOTING = _pattern(
@@ -118,7 +127,8 @@ _SHAPES = [
     ("name", re.compile(r"^(?:(?:in|at|on|the|called|named) )*[A-Z]")),
 ]
 _PAST = _pattern(
-    rf"(?:I |we )?(?:have )?(?!(?:\w+ (?:it|that|this|them)|wanted|wondered|asked|mentioned|needed|said|told|had an? (?:question|idea|thought)|thought|felt|forgot|tired)\b)"
+    rf"(?:I |we )?(?:have )?(?!(?:\w+ (?:it|that|this|them)|wanted|wondered|asked|mentioned|needed|said|told"
+    rf"|had an? (?:question|idea|thought)|thought|felt|forgot|tired)\b)"
     rf"(?:\w\w+[^e]ed|had|did|left|quit|read|put|hurt|fed|was (?:in|at|\w+ed)|{'|'.join(IRREGULAR)})\b"
 )
 _AHEAD = _pattern(
@@ -135,7 +145,21 @@ _FILLERS = frozenset("a an the my our some any to of in on at do doing be being 
 _NUMBERS = {
     word: str(number)
     for number, word in enumerate(
-        ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
+        [
+            "zero",
+            "one",
+            "two",
+            "three",
+            "four",
+            "five",
+            "six",
+            "seven",
+            "eight",
+            "nine",
+            "ten",
+            "eleven",
+            "twelve",
+        ]
     )
 } | {"fifteen": "15", "twenty": "20", "thirty": "30", "forty": "40", "fifty": "50"}
 _TOKEN = re.compile(r"[\w@+#]+(?:[-.,:/][\w@]+)*")
@@ -238,7 +262,7 @@ def _reach(home: str) -> str:
 
 
 def _attribute(text: str, today: date) -> Reading | None:
-    """As in "my locker is ZX91". Of things that may have many values, only a specific one is worth keeping."""
+    """As in "my locker is ZX91". Of things that may have many values, only a specific one is kept."""
     if not (match := next(filter(None, (pattern.fullmatch(text) for pattern in _ATTRIBUTES)), None)):
         return None
     given, owner = match.groupdict(), (match["owner"] or "").lower()

@@ -1,0 +1,60 @@
+"""How much of what an agent's next call needs is still in `resume`, on the servers that `TREEMEM_*` names.
+
+RUNS is a JSON file of tau-bench's trajectories. A run is cut before each call that passes a string seen
+earlier, once its transcript is too long for the budget. Each run goes into a new space, which stays.
+"""
+
+import json
+from argparse import ArgumentParser
+from collections.abc import Iterator
+from pathlib import Path
+from secrets import token_hex
+from statistics import fmean
+from typing import Any
+
+from treemem import Memory
+
+_CHARACTERS_A_TOKEN, _SHORTEST_VALUE = 4, 3
+
+
+def passed(value: Any) -> set[str]:
+    if isinstance(value, dict):
+        return passed([*value.values()])
+    if isinstance(value, list):
+        return set().union(*map(passed, value))
+    return {value} if isinstance(value, str) and len(value) >= _SHORTEST_VALUE else set()
+
+
+def cuts(messages: list[dict[str, Any]], room: int) -> Iterator[tuple[int, set[str], str]]:
+    """The number of messages before each cut, the values needed, and the end of the transcript."""
+    seen = ""
+    for number, message in enumerate(messages):
+        functions = [call["function"] for call in message.get("tool_calls") or ()]
+        needed = {v for function in functions for v in passed(json.loads(function["arguments"])) if v in seen}
+        if needed and len(seen) > room:
+            yield number, needed, seen[-room:]
+        lines = [message.get("content") or "", *(f["name"] + f["arguments"] for f in functions)]
+        seen += "".join(f"{line}\n" for line in lines)
+
+
+def main() -> None:
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("runs", type=Path)
+    parser.add_argument("--budget", type=int, default=800)
+    arguments = parser.parse_args()
+    resumed, tails = [], []
+    with Memory("bench") as client:
+        for run in json.loads(arguments.runs.read_bytes()):
+            memory, sent = client.space(f"bench-{token_hex(4)}"), 0
+            messages = [message for message in run["traj"] if message["role"] != "system"]
+            for number, needed, tail in cuts(messages, _CHARACTERS_A_TOKEN * arguments.budget):
+                memory.observe_messages(messages[sent:number], "chat", "task")
+                memory.settle(timeout=600)
+                text, sent = memory.resume("task", arguments.budget).text, number
+                resumed.append(fmean(value in text for value in needed))
+                tails.append(fmean(value in tail for value in needed))
+    print(f"{len(resumed)} cuts: resume holds {fmean(resumed):.3f}, the transcript's end {fmean(tails):.3f}")
+
+
+if __name__ == "__main__":
+    main()
