@@ -41,6 +41,13 @@ def metadata_of(turn: NodeState) -> dict[str, Any]:
     return metadata
 
 
+def without_attachments(turn: NodeState, text: str) -> str:
+    attachments = metadata_of(turn).get("attachments")
+    for reference in attachments if isinstance(attachments, list) else []:
+        text = text.replace(f"[{reference}]", "")
+    return text
+
+
 def calls_of(turn: NodeState) -> Iterator[tuple[str | None, str, str]]:
     """Each call's id, name and arguments. Metadata is a writer's to fill, so nothing about it is assumed."""
     calls = metadata_of(turn).get("tool_calls")
@@ -90,6 +97,7 @@ def close_step(progress: Progress, turn: NodeState, text: str) -> bool:
     else:
         return failure
     data = parsed(text)
+    text = without_attachments(turn, text)
     worth_quoting = failure or data is None or len(text) <= _SHORT
     step.state, step.call_id = "failed" if failure else "done", None
     step.result = clip(" ".join(text[:1000].split()), _RESULT_TOKENS) if worth_quoting else ""

@@ -24,7 +24,8 @@ def track(progress: Progress, turn: NodeState) -> None:
     progress.tokens += count_tokens(text[:4000])
     if turn.role == "tool":
         failure = steps.close_step(progress, turn, text)
-        _note(progress, turn, "failure" if failure else "tool", values_in(text[:_READ_CHARACTERS]))
+        found = values_in(steps.without_attachments(turn, text[:_READ_CHARACTERS]))
+        _note(progress, turn, "failure" if failure else "tool", found)
     elif turn.role == "user":
         _request(progress, turn, text)
         _note_prose(progress, turn, "user", text[:_READ_CHARACTERS])

@@ -19,6 +19,7 @@ _VALUE = re.compile(
 _QUOTED = re.compile(r"""["“「]([^"“”「」\n]{2,60}?)[.,]?["”」]""")
 _NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]{2,}(?: [A-Z][a-z]+){0,3}")
 _PLAIN_NUMBER = re.compile(r"[$€£¥]?[0-9][0-9.,:]*(?:st|nd|rd|th|%|[ap]m)?")
+_POINT = re.compile(r"\((?:\w+=)?-?[0-9]+, ?(?:\w+=)?-?[0-9]+\)")  # on a screen that has since changed
 _HAN = re.compile(r"[\u3400-\u9fff]")
 
 
@@ -66,7 +67,7 @@ def leaves(data: Any, label: str = "", depth: int = 0) -> Iterator[Found]:
         for item in data:
             yield from leaves(item, label, depth + 1)
     elif (text := " ".join(str(data).split())) and _is_short(text):
-        yield Found(text, label)
+        yield from [Found(text, label)] * (not _POINT.fullmatch(text))
     else:
         yield from _in_prose(text, names=False)
 

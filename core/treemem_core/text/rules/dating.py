@@ -15,7 +15,7 @@ _WEEKDAY = re.compile(
     re.IGNORECASE,
 )
 _IN_WEEKS = re.compile(r"(?:ago|now|weeks|in an? week|[前后])$", re.IGNORECASE)
-_AGO_TODAY = re.compile(r"(?<= ago) today|(?<=前)的今天")
+_NEEDLESS = re.compile(r"(?<= ago) today|\b[Tt]he (?=day (?:before y|after t))|(?<=前)的今天")
 _LAST_DAY, _A_LEAP_YEAR = date.max.toordinal(), date(2000, 7, 1).toordinal()
 Spell = Callable[[str, Period], str]
 """Writes a period so that it reads well after the text before it."""
@@ -23,7 +23,7 @@ Spell = Callable[[str, Period], str]
 
 def pinned(text: str, today: date, spell: Spell) -> str:
     """With dates in the place of relative times, so that it means the same whenever it is read."""
-    text = _AGO_TODAY.sub("", text)
+    text = _NEEDLESS.sub("", text)
     for mention in reversed(dates.relative(text, today)):
         period = mention.period
         if period.end - period.first == 7 and _IN_WEEKS.search(text, mention.start, mention.stop):

@@ -13,7 +13,7 @@ _LIKE = r"(?:喜欢|喜爱|热爱|爱好|酷爱|偏爱|钟爱|爱(?!人))"
 _DO = r"(?:吃|喝|抽|吸|打|踢|弹|拉|吹|玩|跑|游|练|骑|开车|用|穿|戴|养|看|听|去健身|健身|熬夜|做瑜伽|碰)"
 _WORK = r"(?:工作|上班|任职|就职)"
 _JOB = (
-    r".{0,8}(?:(?<!大)师|医生|护士|程序员|学生|研究生|博士生|经理|会计|警察|司机|记者|编辑|教授|作家|翻译|销售|运营|顾问|教练"
+    r".{0,8}(?:(?<!大)师|医生?|护士|程序员|学生|研究生|博士生|经理|会计|警察|司机|记者|编辑|教授|作家|翻译|销售|运营|顾问|教练"
     r"|总监|主管|公务员|[职店演务究行递]员|助理|开发|自由职业者?)"
 )
 _PHONE = r" ?(?:iphone|pixel|苹果(?=手机|[ 0-9])|华为|小米|三星|一加|荣耀|oppo|vivo|安卓)"
@@ -42,17 +42,19 @@ PREDICATES = [
          SINGLE | CHANGE),
     rule("job", "fact", rf"不再?[是做当](?:一?[名个位])?(?P<value>{_JOB})", SINGLE | DENIED | CHANGE),
     rule("job", "fact", rf"[是做当]做?(?:一?[名个位])?(?P<value>{_JOB})(?:工作)?的?", SINGLE),
+    rule("job", "fact", r"是一名(?P<value>.{2,8}?(?<![者迷妈爸]))", SINGLE),
     rule("job", "fact", r"是(?:做|搞|干)(?P<value>.{2,10}?)(?:工作|这一?行)?的", SINGLE),
     rule("phone", "fact", rf"(?:用的?(?:手机)?是?|(?:的?手机)?(?:是"
          rf"|换[成了]+))(?P<value>{_PHONE}.*)", SINGLE),
     rule("name", "fact", r"改名(?:叫|为|成)了?(?P<value>.{1,12})", SINGLE | CHANGE),
-    rule("name", "fact", r"(?:名字)?叫(?![了你他她车]|外卖)(?P<value>[\u4e00-\u9fff]{2,4}"
+    rule("name", "fact", r"(?:的?名字)?叫(?![了你他她车]|外卖)(?P<value>[\u4e00-\u9fff]{2,4}"
          r"|[A-Za-z ]{2,20})", SINGLE),
     rule("age", "fact", rf"满?(?P<value>{NUMBER})周?岁", SINGLE),
     rule("origin", "fact", r"(?:来自|老家[在是]|是(?=.{2,3}(?<![个的好坏新女男])人$))"
          r"(?P<value>.{2,8}?)人?的?", SINGLE),
     rule("marriage", "fact", r"(?P<value>结婚|已婚|单身|订婚|离婚)", SINGLE),
-    rule("car", "fact", rf"(?:开的车?是|开一?[辆台]|换了一?[辆台]|换车?开){_V}", SINGLE),
+    rule("car", "fact", rf"(?:开的车?是|开一?[辆台]|换了一?[辆台]|换车?开"
+         rf"|开(?=.{{0,4}}[a-z0-9])){_V}", SINGLE),
     rule("diet", "preference", r"不再?(?:是个?|吃)(?P<value>素)(?:食(?:主义)?者?)?", SINGLE | DENIED),
     rule("diet", "preference", r"(?:是一?[个名]?|只?吃|改吃|开始吃)纯?(?P<value>素)(?:食(?:主义)?者?"
          r"|的)?", SINGLE),
@@ -60,10 +62,10 @@ PREDICATES = [
     rule("allergy", "constraint", rf"(?:对|有|吃)?{_V}(?:严重|会|有)?(?:过敏|不耐受?)症?"),
     rule("budget", "constraint", rf"(?:最多只?能?|只能)[花出](?P<value>{NUMBER}.*)", SINGLE | OF_THE_TASK),
     rule("does", "constraint", r"(?:不能|不可以)(?P<value>[吃喝碰].+)", DENIED),
-    rule("does", "constraint", rf"[吃喝]不[了得]{_V}", DENIED),
+    rule("does", "constraint", rf"[吃喝]不[了得来惯]{_V}", DENIED),
     rule("likes", "preference", rf"(?:以前{_LIKE}|不再{_LIKE}|[吃喝看玩听]腻了){_V}", DENIED | CHANGE),
     rule("likes", "preference", rf"(?:不(?:太|怎么|大)?{_LIKE}|讨厌|受不了|反感|厌恶){_V}", DENIED),
-    rule("likes", "preference", rf"对{_V}(?:不感|没有?|失去了?)兴趣", DENIED),
+    rule("likes", "preference", rf"对{_V}(?:已经|现在|都|也|完全)*(?:不感|没有?|失去了?)兴趣", DENIED),
     rule("likes", "preference", rf"对{_V}(?:感|有)兴趣"),
     rule("", "preference", r"最(?:喜欢|爱)[吃喝看听玩去]?的(?P<attribute>.{1,6}?)(?:现在|已经)*(?:是|变成了?"
          r"|换成了?|改成了?)(?P<value>.+)",
@@ -107,6 +109,8 @@ HABITS = [
         r"(?:在|只)?(?P<value>(?:弹|拉|吹|踢|抽烟|用的是|打(?=.{1,2}球$)|[吃喝用](?<=只.))[^了过]*)",
     ),
 ]
+# Too loose to trust, unless told as news: 我现在不睡午觉了.
+GIVEN_UP = [rule("does", "fact", r"不再?(?![想是会能要敢知记觉太需在用喜爱])(?P<value>.{2,})", DENIED)]
 
 # With no subject.
 ORDERS = [

@@ -16,11 +16,13 @@ from treemem_schemas.fields import NodeType
 _CHANGE = re.compile(
     r"现在|如今|已经|再也|不再|又|重新|其实|新的?(?=手机|地址|邮箱|电话|号码)|不.+了[\W啦啊]*$"
 )
+_NO_MORE = re.compile(r"(?:现在|已经|如今|再也)不.+了|不再")
+_WHEN = re.compile(rf"{patterns.EVERY}|早上|中午|下午|晚上|周末")
 _ADDED = re.compile(r"(?<!再)也|还(?!是)|另一|同时")
 _PARTICLES = re.compile(r"[了啦啊呀哦呢哈嘛哟咯喔\W]+$")
 _ADVERBS = re.compile(
-    r"(?:现在|如今|目前|最近|已经?|刚刚?|终于|其实|真的|确实|一直|还是|仍然|依然|从小|个人|本人|也|还|就|又|都|可|正式|彻底|完全"
-    r"|特别|非常|超级?|很|挺|蛮|比较|十分|有点儿?|一点儿?[也都]|根本|实在|基本上?|最(?=讨厌|不|怕|受不了)|平时(?=[很挺特比不最]|喜欢|爱))+"
+    r"(?:现在|如今|目前|最近|已经?|刚刚?|终于|其实|是?真的|确实|一直|还是|仍然|依然|从小|个人|本人|也|还|就|又|都|可|正式|彻底|完全"
+    r"|是?真|特别|非常|超级?|很|挺|蛮|比较|十分|有点儿?|一点儿?[也都]|根本|实在|基本上?|最(?=讨厌|不|怕|受不了)|平时(?=[很挺特比不最]|喜欢|爱))+"
 )
 _FORMERLY = re.compile(r"(?:以前|之前|原来|曾经|过去)")
 _LEFT_BY_A_DATE = re.compile(r"[从自于]?\0(?:至\0)?(?:开始(?=不)|[起底初]|份|早上|上午|中午|下午|晚上)?")
@@ -28,7 +30,7 @@ _SUBJECT = re.compile(
     rf"(?P<before>{patterns.EVERY}[^我]{{0,4}}|比起[^我]+)?(?:我们?|咱们?|本人|用户)(?:的?(?P<kin>{patterns.KIN}))?"
 )
 _TOPIC_FIRST = re.compile(
-    r"(?P<value>[^我你他她]{1,6})我(?P<rest>.*(?:戒掉?|不[吃喝玩打]|喜欢|不?爱[吃喝]|[吃喝看玩听]腻))"
+    r"(?P<value>[^我你他她]{1,6})我(?P<rest>.*(?:戒掉?|不[吃喝玩打]|喜欢|不?爱[吃喝]|[吃喝看玩听]腻|[吃喝]不[了来惯]))"
 )
 _DUE = re.compile(
     r"(?:我们?的?)?(?P<thing>[^，]{2,8}?)(?:要|得|是|改[到成]|需要)在?(?P<value>[^，]+?)之?前?(?:交付|提交|截止|到期|交)"
@@ -66,7 +68,11 @@ def read(text: str, today: date) -> Reading | None:
     traits |= Trait.ADDED if _ADDED.search(text) else Trait.NONE
     plain = _PARTICLES.sub("", text)
     undated = _undated(plain, today)
-    found = _predicate(undated) or _attribute(_bare(plain), today) or _first(patterns.ORDERS, undated, "")
+    found = (
+        _predicate(undated, bool(_NO_MORE.search(text)))
+        or _attribute(_bare(plain), today)
+        or _first(patterns.ORDERS, undated, "")
+    )
     return found and found._replace(traits=found.traits | traits)
 
 
@@ -88,6 +94,7 @@ def tense(text: str, today: date) -> str | None:
 def words(value: str) -> Words:
     """What tells one value from another: characters, and pairs of them, which keep their order."""
     value = _NUMERAL.sub(lambda numeral: f" {number(numeral[0])} ", value)
+    value = _WHEN.sub(r" \g<0> ", value)  # which may come before the subject or after it
     runs = _RUNS.findall(_LIGHT.sub(" ", fold(value).replace(",", ""))) or _RUNS.findall(fold(value))
     found: set[str] = set()
     for run in runs:
@@ -117,18 +124,18 @@ def _bare(text: str) -> str:
     return text[adverbs.end() :] if adverbs and not text.startswith("本人") else text
 
 
-def _predicate(text: str) -> Reading | None:
+def _predicate(text: str, no_more: bool) -> Reading | None:
     formerly = bool(_FORMERLY.match(text))
     text = _bare(_FORMERLY.sub("", text, count=1) if formerly else text)
     if match := _SUBJECT.match(text):
-        subject, rest = match["kin"] and f"我{match['kin'][0]}{match['kin'][-1]}", text[match.end() :]
+        subject, rest = match["kin"] and _kin(match["kin"]), text[match.end() :]
         rest = (match["before"] or "") + _bare(rest)
     elif match := _TOPIC_FIRST.fullmatch(text):
         subject, rest = "", _bare(match["rest"]).replace("腻", "腻了") + match["value"]
     elif name := chinese_person(text):
         subject, rest = name, _bare(text[len(name) :])
     else:  # people drop the 我 before news, and before 倾向
-        found = _first(patterns.PREDICATES, text, "")
+        found = _first(patterns.PREDICATES, "以前" * formerly + text, "")
         plain = (
             found
             and found.traits & (Trait.CHANGE | Trait.OF_THE_TASK)
@@ -143,7 +150,13 @@ def _predicate(text: str) -> Reading | None:
     if subject:
         found = _first(patterns.PREDICATES, rest, subject)
         return found and found._replace(type="fact")
-    return _first([*patterns.PREDICATES, *patterns.HABITS], rest, "")
+    return _first([*patterns.PREDICATES, *patterns.HABITS, *patterns.GIVEN_UP * no_more], rest, "")
+
+
+def _kin(word: str) -> str:
+    """The same for 妈 and 妈妈, or 男友 and 男朋友."""
+    word = word.removeprefix("家")
+    return f"我{word[0]}{word[-1]}"
 
 
 def _first(rules: Iterable[Rule], text: str, subject: str) -> Reading | None:

@@ -31,6 +31,7 @@ _SPELT_OUT = [
         (r"\b(name|budget|deadline|number|address|birthday|email|meeting|flight)'s\b", r"\1 is"),
         (r"^((?:my|our) \w+) is (?:called|named)\b", r"\1's name is"),
         (r"^(?:the|my|our) (.+) is (?:now )?due(?: on| by)?\b", r"the \1 deadline is"),
+        (r"^(my (?:\w+ ){0,2}\w+)'s (?!.*\b(?:is|are|was|has)\b)", r"\1 is "),
         (r"\bgonna\b", "going to"),
         (r"\bwanna\b", "want to"),
         (r"\bfav(?:ourite|e)?\b", "favorite"),
