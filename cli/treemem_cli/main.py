@@ -41,7 +41,7 @@ def _stack_commands(add: Add) -> None:
 def _role_commands(add: Add) -> None:
     api = add("api", "roles:api", "serve the HTTP API")
     worker = add("worker", "roles:worker", "run a Celery worker")
-    worker.add_argument("--queues", nargs="+", metavar="QUEUE", help="fold, embed, or both (both)")
+    worker.add_argument("--queues", nargs="+", metavar="QUEUE", help="any of fold, embed and extract (all)")
     worker.add_argument("--concurrency", type=_between(1, 256), default=1, metavar="N", help="processes (1)")
     for command, port, what in ((api, 8420, "the API"), (worker, 0, "/metrics, /healthz and /readyz")):
         command.add_argument("--host", default="127.0.0.1", help="where to listen (127.0.0.1)")

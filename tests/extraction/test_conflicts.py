@@ -4,6 +4,7 @@ from itertools import permutations
 import pytest
 
 from support.chats import drawn, texts
+from treemem import Conflict
 
 
 def test_what_eight_agents_say_at_once_is_one_memory_that_each_strengthens(connect):
@@ -204,3 +205,23 @@ def test_restoring_a_superseded_memory_takes_the_mark_off_its_turn(deployment, m
 
     assert texts(drawn(memory)) == ["I live in Oslo", "I moved to Lima"]
     assert memory.get(turn.id).valid_until is None
+
+
+def test_a_statement_that_will_expire_supersedes_no_lasting_one(deployment, memory):
+    memory.observe("I live in Oslo")
+    memory.observe("I live in Rome", ttl=3600)
+    deployment.extract()
+
+    assert drawn(memory, "superseded") == []
+
+
+def test_the_id_of_a_merged_duplicate_leads_to_the_memory_that_was_kept(deployment, memory):
+    first, second = memory.remember("I like tea"), memory.remember("I like tea")
+    deployment.extract()
+    refused = memory.update(second.id, "I like mate")
+    memory.forget(second.id)
+    deployment.extract()
+
+    assert drawn(memory) == []
+    with pytest.raises(Conflict, match=f"merged into {first.id}"):
+        refused.wait()

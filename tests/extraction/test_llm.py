@@ -144,6 +144,9 @@ def test_it_cannot_merge_memories_whose_numbers_differ(deployment, endpoint, mem
         ("Locker ZX91 cost me 1200", "The user rented a locker on 2020-01-01", {}, "pending"),
         ("Locker ZX91 cost me 1200", "The user has a locker", {"confidence": 0.4}, "pending"),
         ("Locker ZX91 cost me 1200", "The user has a locker", {"confidence": None}, "pending"),
+        ("Five children keep me busy", "The user has nine children", {}, "pending"),
+        ("Five children keep me busy", "The user has 5 children", {}, "active"),
+        ("Can you remember that my locker is 44?", "The user's locker is 44", {}, "active"),
         ("早上总要来一杯豆浆", "The user drinks soy milk", {}, "pending"),
         ("早上总要来一杯豆浆", "用户每天早上喝豆浆", {}, "active"),
     ],
@@ -353,3 +356,15 @@ def test_the_rules_can_extract_while_an_llm_is_set_for_rewriting(deploy, endpoin
     assert (texts(drawn(deployment.memory())), endpoint.requests) == (["I play oboe"], [])
     with pytest.raises(InvalidInput, match="TREEMEM_LLM is not set"):
         deploy(extract_by="llm")
+
+
+def test_what_holds_for_one_task_supersedes_nothing_outside_it(deployment, endpoint, memory):
+    memory.remember("Signs in black ink")
+    endpoint.says = offers("Signs in blue ink", task_only=True, replaces=[1])
+    memory.observe("Blue ink for this form", task="visa")
+    deployment.extract()
+
+    assert [(node.task, node.text) for node in drawn(memory)] == [
+        (None, "Signs in black ink"),
+        ("visa", "Signs in blue ink"),
+    ]

@@ -94,3 +94,13 @@ def test_a_finished_task_s_scratch_state_fades_and_its_results_do_not(deployment
     assert [node.weight for node in memory.nodes()] == pytest.approx(
         [(scratch - 0.4) / 2 + 0.2, outcome], abs=0.001
     )
+
+
+def test_experience_goes_when_a_turn_that_it_quotes_is_forgotten(deployment, memory):
+    run(memory, "t", "Refund order ZX91", step("refund"))
+    deployment.extract()
+
+    memory.forget(memory.messages("t")[0].id)
+    deployment.extract()
+
+    assert not any("ZX91" in node.text for node in memory.nodes())

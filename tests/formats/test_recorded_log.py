@@ -11,7 +11,7 @@ from treemem_events.codec import Record, decode
 from treemem_schemas.events import KINDS
 
 LINES = [json.loads(line) for line in Path(__file__).with_name("log_v1.jsonl").read_bytes().splitlines()]
-DIGEST = "985b0ec0228f69e254c7d5877b8dc6d9700f0525d0aef160a143d39627ad7a8b"
+DIGEST = "34e1fb7c4b5d45aee6f1c30c9f7c0100958bb72cfbc27f911098da097a268dff"
 
 
 def test_the_recorded_log_folds_to_its_outcomes_and_its_digest():

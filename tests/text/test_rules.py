@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from treemem_core.extraction.steps import failed
 from treemem_core.text import rules
 from treemem_core.text.entities import entities
+from treemem_core.text.failures import failed
 from treemem_core.text.readable import readable
 
 NOW = datetime(2022, 3, 10, 12, tzinfo=UTC)
@@ -29,6 +29,7 @@ def found(text):
         ("I want to run a marathon by next June", [("goal", "I want to run a marathon by 2022-06")]),
         ("I saw the dentist on Monday", [("fact", "I saw the dentist on 2022-03-07")]),
         ("I'm flying to Paris on Monday", [("goal", "I'm flying to Paris on 2022-03-14")]),
+        ("I have a meeting tomorrow at 3pm", [("goal", "I have a meeting on 2022-03-11 at 3pm")]),
         ("我昨天跑步了", [("fact", "我2022年3月9日跑步了")]),
         ("My sister hates cats", [("fact", "My sister hates cats")]),
         ("我妹妹讨厌猫", [("fact", "我妹妹讨厌猫")]),
@@ -45,6 +46,7 @@ def test_a_plain_statement_is_kept_in_its_own_words_and_stands_by_itself(text, k
     Sounds like a plan|It must have been amazing|I'm over the moon|I hate to ask, but can you help|Never mind
     I don't have the ID right now|I'm 5 minutes late|Do you remember that I like tea?|ok thanks|I'm done
     我喜欢寿司吗|如果我是素食者|我要是住在巴黎就好了|他喜欢喝茶|我不是不喜欢猫|我喜欢这个方案|我是不是对花生过敏|我今天好累
+    I live in fear of spiders|My name is hard to spell|我搬到了新工位|我住在酒店|我的车是电动的
     你还记得我喜欢什么吗|有时候人们不得不搬家|树叶在秋天会变成金黄色|好的谢谢""".replace("\n    ", "|").split(
         "|"
     ),
@@ -66,6 +68,18 @@ def test_what_is_asked_supposed_quoted_or_passing_is_not_kept(text):
         ("The deadline for my thesis is May 12", "Sorry, the deadline is May 21", "replaces"),
         ("预算5000元以内", "预算改成4500", "replaces"),
         ("我在阿里工作", "我跳槽到腾讯了", "replaces"),
+        ("My balance is 50", "Correction: my balance is -50", "replaces"),
+        ("Budget is $500", "Budget is €500", "replaces"),
+        ("My password is AbC1", "My password is abc1", "replaces"),
+        ("Remember that Ana owes Ben 50", "Remember that Ben owes Ana 50", None),
+        (
+            "Remember that the flight is from Oslo to Lima",
+            "Remember that the flight is from Lima to Oslo",
+            None,
+        ),
+        ("Remember that the offset is 5", "Remember that the offset is -5", None),
+        ("Budget is at least 500", "Budget is at most 800", None),
+        ("预算不低于500元", "预算不超过800元", None),
         ("I run every day", "I hate running", None),
         ("I like dogs", "I don't like hot dogs any more", None),
         ("I live in Oslo", "I'm moving to Lima next month", None),
@@ -125,6 +139,18 @@ def test_entities_are_the_names_and_identifiers(text, names):
         "HTTP 503",
         "Payment failed",
         "请求超时",
+        "库存不够，下单未成功",
+        "Command exited with code 1",
+        "Insufficient funds",
+        "ECONNREFUSED 127.0.0.1:80",
+        "The payment failed because the card was declined. " + "Ask the bank. " * 20,
+        "building\n" * 50 + "exit code 1",
+        '{"status": "failed", "id": "p1", "amount": 5, "currency": "usd", "reason": "card"}',
+        '{"data": {"error": "no"}}',
+        '[{"type": "text", "text": "Error: no seats"}]',
+        '{"detail": "Not Found"}',
+        '{"success": "false"}',
+        '{"code": 40001, "msg": "余额不足"}',
         '{"success": false}',
         '{"status": "error", "message": "x"}',
         '{"exit_code": 2, "output": ""}',
@@ -140,6 +166,8 @@ def test_a_failure_is_told_by_its_result(text):
         "[]",
         "503",
         "12 passed, 0 failed",
+        "Booked. You cannot cancel this fare.",
+        '[{"id": "p1", "status": "failed"}]',
         "Error rate is 2%",
         '{"error": null, "id": 404}',
         "How launches failed. " * 20,
@@ -160,3 +188,8 @@ def test_a_result_that_only_speaks_of_failure_is_a_success(text):
 )
 def test_markup_that_a_user_merely_writes_about_is_left_alone(text):
     assert readable(text, "observation") == text
+
+
+def test_a_run_of_blank_lines_hides_no_request_to_remember():
+    assert rules.asks_to_remember("Hi" + "\n" * 900 + "remember that the gate sticks")
+    assert not rules.asks_to_remember("Hi" + "\n" * 1000 + "x")

@@ -4,6 +4,7 @@ import re
 
 from treemem_core.text.passages import sentences
 from treemem_core.text.readable import text_of
+from treemem_core.text.rules import asks_to_remember
 from treemem_core.text.terms import has_subject
 from treemem_core.tree.state import NodeState
 
@@ -38,6 +39,8 @@ def may_last(turn: NodeState) -> bool:
     if turn.role == "assistant" or not is_speech(turn):
         return False
     text = text_of(turn)[:5000]
+    if turn.role == "user" and asks_to_remember(text):
+        return True
     told = (text[start:stop] for start, stop in sentences(text))
     return any(
         has_substance(sentence)

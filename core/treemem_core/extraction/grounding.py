@@ -12,6 +12,13 @@ _IDENTIFIER = re.compile(
     r"https?://[!-~]*[\w/]|[\w.+-]{1,64}@[\w.-]*\w|\b(?:[A-Za-z]+[-_]?[0-9]|[0-9]+[A-Za-z]+[0-9])[\w-]*|\b[A-Z]{5,}\b",
     re.ASCII,
 )
+_SPELT = dict(
+    zip(
+        "two three four five six seven eight nine ten eleven twelve twenty thirty forty fifty".split(),  # noqa: SIM905
+        [*range(2, 13), 20, 30, 40, 50],
+        strict=True,
+    )
+)
 _HAN = re.compile(r"[\u3400-\u9fff]")
 
 
@@ -37,5 +44,6 @@ def _day(match: re.Match[str]) -> tuple[int, ...]:
 
 
 def _numbers(text: str) -> set[str]:
-    found = _NUMBER.findall(_THOUSANDS.sub("", fold(text)))
+    plain = _THOUSANDS.sub("", fold(text))
+    found = _NUMBER.findall(plain) + [str(_SPELT[w]) for w in re.findall("[a-z]+", plain) if w in _SPELT]
     return {(number.rstrip("0").rstrip(".") if "." in number else number).lstrip("0") for number in found}

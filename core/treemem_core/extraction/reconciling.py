@@ -72,7 +72,7 @@ class Reconciler:
                 self._result.read(known.node)  # a document's new text bears out what its old one said
                 new.node = replace(new.node, id=known.node.id, path=known.node.path)
                 rivals = [rival for rival in rivals if rival is not known]
-        named = fact.repeats and self._know(fact.repeats)
+        named = self._know(fact.repeats) if fact.repeats and not fact.pending else None
         if same := (named if named and named.node.status == "active" else self._repeated(new, rivals)):
             if TRUST[turn.source] >= TRUST[same.node.source] and not fact.pending:
                 self._repeat(same, turn, new.node.at)
@@ -170,7 +170,9 @@ class Reconciler:
         rivals = [k for k in rivals if k.node.status != "pending" and k not in named]
         earlier = [k for k in rivals if k.node.last_said <= said and _replaces(new, k)]
         earlier = _meant(new.assertion, earlier) if new.assertion else []
-        named = [k for k in named if k is not new and not _over(k.node, said)]
+        named = [
+            k for k in named if k is not new and k.node.task == new.node.task and not _over(k.node, said)
+        ]
         for known in earlier + [k for k in named if k.node.last_said <= said]:
             self._supersede(known, new)
         later = [k for k in rivals if k.node.last_said > said and _replaces(k, new)]
@@ -179,7 +181,8 @@ class Reconciler:
             self._supersede(new, min(later, key=lambda known: known.node.at))
 
     def _supersede(self, old: _Known, new: _Known) -> None:
-        if may_supersede(new.node.source, old.node):
+        passing = new.node.expires_at and not old.node.expires_at  # it would leave nothing when it ends
+        if may_supersede(new.node.source, old.node) and not passing:
             at = new.node.at if new.node.at > old.node.at else new.node.last_said
             self._result.read(old.node, new.node)
             self._result.replacements.append(Replacement(old=old.node.id, new=new.node.id, at=at))
@@ -210,7 +213,7 @@ def _meant(new: Assertion, rivals: list[_Known]) -> list[_Known]:
 
 
 def _over(node: NodeState, moment: datetime) -> bool:
-    withdrawn = node.status == "superseded" and not (node.superseded_by and node.valid_until != node.at)
+    withdrawn = node.status == "superseded" and (node.merged or not node.superseded_by)
     return withdrawn or any(end and end <= moment for end in (node.valid_until, node.expires_at))
 
 

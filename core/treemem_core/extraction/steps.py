@@ -1,11 +1,11 @@
 """Pairs tool calls with their results, and tells a failure from a success."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
 import orjson
 
+from treemem_core.text.failures import failed
 from treemem_core.text.values import leaves, parsed
 from treemem_core.tree.progress import Progress, Step
 from treemem_core.tree.sheet import clip
@@ -13,27 +13,6 @@ from treemem_core.tree.state import NodeState
 from treemem_schemas import ids
 
 _MOST_STEPS, _ARGUMENT_TOKENS, _RESULT_TOKENS, _SHORT = 40, 50, 50, 200
-_OPENS_A_FAILURE = re.compile(
-    r"\W{0,3}(?:(?:\w+[ .]){0,2}\w*(?:error|exception)\b(?=\W*$|\s*[:(\[-]| (?:\d|code|executing|calling"
-    r"|while|occurred))"
-    r"|error\b(?! (?:rate|count|log|handling)s?\b)|traceback \(|fail(?:ed|ure)\b|fatal\b|an error\b|invalid\b"
-    r"|(?:http(?:/[\d.]+)?|status(?: code)?:?) [45]\d\d\b|[45]\d\d (?:bad|unauth|forbid|not|too|internal"
-    r"|service|gate|conf)"
-    r"|错误|失败|异常[:：]|出错)",
-    re.IGNORECASE,
-)
-_FAILS = re.compile(
-    r"\b(?:failed|timed out|time-?out\b(?! ?(?:[=:]|is|set|of))|denied|declined|refused|rejected|not found"
-    r"|unavailable"
-    r"|unable to|could not|couldn't|cannot|unauthori[sz]ed|forbidden|rate.?limit(?:ed| exceeded)|no such file"
-    r"|exit (?:code|status):? [1-9]\d*)\b|失败|超时|错误|出错|无法|拒绝|未找到|不存在|不可用|不足",
-    re.IGNORECASE,
-)
-_NO_FAILURE = re.compile(
-    r"\b(?:0|no|zero|without) (?:\w+ )?(?:fail\w*|errors?)|(?:失败|错误)[:： ]*0\b|[无没]有?(?:错误|失败)",
-    re.IGNORECASE,
-)
-_BAD_STATUS = {"error", "failed", "failure", "fail", "timeout", "declined", "denied", "失败", "错误"}
 
 
 def metadata_of(turn: NodeState) -> dict[str, Any]:
@@ -103,29 +82,6 @@ def close_step(progress: Progress, turn: NodeState, text: str) -> bool:
     step.result = clip(" ".join(text[:1000].split()), _RESULT_TOKENS) if worth_quoting else ""
     _absorb(progress, step)
     return failure
-
-
-def failed(text: str) -> bool:
-    data = parsed(text)
-    if isinstance(data, dict):
-        fields = {key.lower().replace("_", ""): value for key, value in data.items()}
-        codes = [fields.get(name) for name in ("status", "statuscode", "code", "httpstatus")]
-        # A record that was fetched may itself have a `status` of "failed".
-        statuses = [fields.get(name) for name in ("status", "result")] if len(fields) <= 4 else []
-        return (
-            any(
-                fields.get(name)
-                for name in ("error", "errors", "iserror", "errorcode", "errcode", "exception")
-            )
-            or any(fields.get(name) is False for name in ("success", "ok", "succeeded"))
-            or any(fields.get(name) for name in ("exitcode", "returncode"))
-            or any(type(code) is int and 400 <= code < 600 for code in codes)
-            or any(isinstance(status, str) and status.lower() in _BAD_STATUS for status in statuses)
-        )
-    start = _NO_FAILURE.sub("", text[: 2 * _SHORT])
-    return data is None and bool(
-        _OPENS_A_FAILURE.match(start) or (len(text) <= _SHORT and _FAILS.search(start))
-    )
 
 
 def _absorb(progress: Progress, step: Step) -> None:

@@ -25,6 +25,8 @@ _TASKS_NOTED = 8
 def update(tree: Tree, entry: Entry, data: Updated) -> list[Change]:
     """A pending memory can be put right before it is approved."""
     old, draft = _editable(tree, data), Draft(tree, entry)
+    if old.merged:
+        raise Conflict(f"the node was merged into {old.superseded_by}, which says the same; update that")
     if old.status not in ("active", "pending"):
         raise Conflict(f"the node is {old.status}; restore it before updating it")
     given = {
@@ -56,10 +58,14 @@ def update(tree: Tree, entry: Entry, data: Updated) -> list[Change]:
 
 
 def forget(tree: Tree, entry: Entry, data: Forgotten) -> list[Change]:
+    """To forget a duplicate is to forget the memory that it was merged into."""
     old, draft = _editable(tree, data), Draft(tree, entry)
     if old.status != "discarded":
         draft.revise(old, status="discarded")
         links.discard_facts(draft, old)
+        kept = draft.node(old.superseded_by) if old.merged and old.superseded_by else None
+        if kept and kept.status == "active" and not kept.pinned:
+            draft.revise(kept, status="discarded")
     return draft.changes()
 
 
@@ -72,7 +78,7 @@ def restore(tree: Tree, entry: Entry, data: Restored) -> list[Change]:
         return []
     node = draft.revise(old, status="active", expires_at=None if expired else old.expires_at)
     if old.layer != "observation":
-        draft.mark(node, valid_until=None, superseded_by=None)
+        draft.mark(node, valid_until=None, superseded_by=None, merged=False)
         links.reinstate(draft, old)
     elif draft.derived(old):
         links.restore_facts(draft, old)

@@ -47,8 +47,10 @@ def withdraw(draft: Draft, document: NodeState, at: datetime) -> None:
 
 
 def discard_facts(draft: Draft, turn: NodeState) -> None:
-    """A forgotten turn takes along the facts that no other turn bears out."""
+    """A forgotten turn takes along the facts that no other turn bears out, and experience that quotes it."""
     for fact in draft.derived(turn):
+        if fact.type == "experience" and fact.status == "active" and not (fact.stated or fact.pinned):
+            draft.revise(fact, status="discarded")
         goes = fact.drawn and not fact.pinned and fact.status in ("active", "superseded")
         if goes and all(source.status == "discarded" for source in draft.nodes(fact.sources)):
             draft.revise(fact, status="discarded")
@@ -71,7 +73,7 @@ def confirm(draft: Draft, memory: NodeState, by: NodeState, since: datetime | No
         stronger = replace(memory, confirmations=memory.confirmations + 1, sources=sources)
         outdate(draft, memory, [by.id])
     else:
-        draft.mark(by, status="superseded", superseded_by=memory.id, valid_until=by.at)
+        draft.mark(by, status="superseded", superseded_by=memory.id, valid_until=by.at, merged=True)
         confirmations = memory.confirmations + by.confirmations + 1
         stronger = replace(memory, confirmations=confirmations, supersedes=[*memory.supersedes, by.id])
     if by.layer != "branch":

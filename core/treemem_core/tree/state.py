@@ -36,6 +36,8 @@ class NodeState:
     confirmations: int = 0
     supersedes: list[str] = field(default_factory=list)
     superseded_by: str | None = None
+    # Whether it was superseded as a duplicate, and not as outdated.
+    merged: bool = False
     at: datetime
     # When it was last said, where that is later than `at`.
     said_at: datetime | None = None

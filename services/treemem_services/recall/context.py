@@ -13,7 +13,7 @@ from treemem_core.tree.briefing import claim_line, marked, spoken, task_lines
 from treemem_core.tree.recovery import recover
 from treemem_core.tree.sheet import Sheet, count_tokens, is_chinese
 from treemem_core.tree.views import Viewpoint
-from treemem_schemas import reads
+from treemem_schemas import ids, reads
 from treemem_schemas.results import Context, Hit, Hits, Node, Recovery
 
 # No line costs less, with its id.
@@ -90,6 +90,8 @@ def compose(
         for node in state:
             page.add(node, request.space, node.type, held_for_hits + held_for_turns)
         for hit in hits.items:
+            if hit.task != request.task and request.task and hit.id == ids.progress_id(hit.task or ""):
+                continue  # another task's steps would pass for this one's
             in_session = request.session and (hit.space, hit.session) == (request.space, request.session)
             page.add(hit, hit.space, "recent" if in_session and hit.role else hit.type, held_for_turns)
         for node in own.recent:

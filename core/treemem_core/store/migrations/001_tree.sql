@@ -52,6 +52,7 @@ CREATE TABLE history (
     confirmations    bigint NOT NULL,
     supersedes       text[] NOT NULL,
     superseded_by    text COLLATE "C",
+    merged           boolean NOT NULL,
     at               timestamptz NOT NULL,
     said_at          timestamptz,
     valid_until      timestamptz,

@@ -9,7 +9,7 @@ from typing import Protocol
 from treemem_core.text.dates import Period
 from treemem_core.text.passages import sentences
 from treemem_core.text.rules import chinese, dating, english
-from treemem_core.text.rules.assertions import Assertion, Clause, Reading, Trait, Words, bearing
+from treemem_core.text.rules.assertions import OCCASIONS, Assertion, Clause, Reading, Trait, Words, bearing
 from treemem_core.text.terms import fold, has_subject
 from treemem_core.tree.sheet import is_chinese
 from treemem_core.tree.state import NodeState
@@ -34,6 +34,10 @@ _NOT_THEIR_WORDS = re.compile(
 )
 _NUMBER, _PREPOSITION = re.compile(r"[0-9]+(?:[.,][0-9]+)*[kK万千]?"), re.compile("(?:at|on|in) ")
 _IN_LOWER_CASE = re.compile(r"[a-z'’]+ ")
+_SPACES = re.compile(r"[^\S\n]+")
+_EXACT = re.compile(r"[$€£¥%]|(?<![\w-])[-−][0-9]+|\b(?=[0-9]*[A-Za-z]+[0-9])[A-Za-z0-9]+", re.ASCII)
+_IN_ORDER = re.compile(r"(?:(?<![\w-])[-−])?[$€£¥]?\w+(?:[.,:][0-9]+)*%?")
+_FROM_TO = re.compile(r"\bfrom\b.+\bto\b|从.+到", re.IGNORECASE)
 _TITLE = re.compile(r"\b(?:Mr|Mrs|Ms|Dr|Prof|St|Ave|No|vs|e\.g|i\.e)\.\s$")
 _TRAILING = re.compile(r"(?:\s|[\u2600-\u27bf\ufe0f\U0001f000-\U0001faff]|[:;]-?[()D])+$")
 
@@ -50,7 +54,7 @@ class Language(Protocol):
 
 
 def asks_to_remember(text: str) -> bool:
-    sample = text[:_LONGEST_SENTENCE]
+    sample = _SPACES.sub(" ", text[:_LONGEST_SENTENCE])
     return bool(english.ASKS_TO_REMEMBER.search(sample) or chinese.ASKS_TO_REMEMBER.search(sample))
 
 
@@ -117,7 +121,7 @@ def _clauses(text: str) -> Iterator[tuple[Language, Clause]]:
         sentence += text[start:stop]
         if _TITLE.search(sentence) and stop < len(text):
             continue
-        sentence, whole = "", _TRAILING.sub("", sentence[: _LONGEST_SENTENCE + 1])
+        sentence, whole = "", _TRAILING.sub("", " ".join(sentence.split())[: _LONGEST_SENTENCE + 1])
         if len(whole) > _LONGEST_SENTENCE:
             continue
         language = _language(whole)
@@ -186,7 +190,8 @@ def _assertion(language: Language, clause: Clause, said: datetime, speaker: str 
         type=reading.type,
         subject=reading.subject or fold(speaker or ""),
         attribute=reading.attribute,
-        value=language.words(dating.canonical(reading.value, today)),
+        value=_words(language, reading, today),
+        marks=frozenset(_EXACT.findall(reading.value)),
         old=language.words(dating.canonical(reading.old, today)),
         about=language.words(reading.about),
         shape=reading.shape,
@@ -194,6 +199,17 @@ def _assertion(language: Language, clause: Clause, said: datetime, speaker: str 
         at=at,
         expires_at=expires_at,
     )
+
+
+def _words(language: Language, reading: Reading, today: date) -> Words:
+    """Where the rules do not know who does what to whom, the order of the words is all that tells."""
+    value = dating.canonical(reading.value, today)
+    if reading.attribute not in OCCASIONS and not _FROM_TO.search(value):
+        return language.words(value)
+    tokens = [
+        t.lower() if t.isalpha() else t for t in _IN_ORDER.findall(value) if t.lower() not in ("a", "the")
+    ]
+    return language.words(value) | {" ".join(tokens)}
 
 
 def _occasion(kind: str, text: str) -> Reading:

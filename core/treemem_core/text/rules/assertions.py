@@ -13,7 +13,7 @@ Words = frozenset[str]
 # What one likes and what one does are compared with each other, since giving a thing up ends both.
 _HABITS = ("likes", "does")
 # One of these can repeat another, and do nothing else to it.
-_OCCASIONS = ("event", "plan", "note")
+OCCASIONS = ("event", "plan", "note")
 
 
 class Trait(Flag):
@@ -82,12 +82,14 @@ class Assertion:
     traits: Trait
     at: datetime
     expires_at: datetime | None = None
+    marks: Words = frozenset()
+    """What `value` leaves out and yet changes it: a sign, a currency, the case of an identifier."""
 
     @property
     def topic(self) -> int:
         """Only assertions of one topic can bear on each other."""
         parts = [self.subject, _HABITS[0] if self.attribute in _HABITS else self.attribute]
-        parts += sorted(self.value) if self.attribute in _OCCASIONS else []
+        parts += sorted(self.value) if self.attribute in OCCASIONS else []
         return int.from_bytes(blake2b("\0".join(parts).encode(), digest_size=8).digest(), signed=True)
 
 
@@ -113,6 +115,8 @@ def bearing(later: Assertion, earlier: Assertion) -> Literal["repeats", "replace
 
 
 def _says_no_more(later: Assertion, earlier: Assertion) -> bool:
+    if later.marks != earlier.marks:
+        return False
     if later.value == earlier.value:
         return not (later.old and earlier.old) or later.old == earlier.old
     shortened = bool(later.value) and later.value < earlier.value
@@ -136,5 +140,5 @@ def _takes_its_place(later: Assertion, earlier: Assertion) -> bool:
     if later.attribute == "home":  # a country, a town and a street can all be home at once
         return later.shape == earlier.shape or (told_as_news and later.shape < earlier.shape)
     if Trait.SINGLE in later.traits:
-        return told_as_news or not earlier.value < later.value
+        return told_as_news or later.marks != earlier.marks or not earlier.value < later.value
     return told_as_news and bool(later.shape) and later.shape == earlier.shape

@@ -166,6 +166,8 @@ def _first(rules: Iterable[Rule], text: str, subject: str) -> Reading | None:
             value, attribute = given["value"] or "", rule.attribute or f"{rule.type} {match['attribute']}"
             if rule.attribute != "order" and _VAGUE.match(value):
                 return None
+            if attribute == "home" and re.search("工位|座位|办公室|酒店|宾馆|医院|^在?院", value):
+                return None
             shape = _reach(value) if attribute == "home" else ""
             return Reading(subject, attribute, rule.type, value, given.get("old") or "", rule.traits, shape)
     return None
@@ -193,7 +195,7 @@ def _attribute(text: str, today: date) -> Reading | None:
     shape, of_another = shape_of(value, today), bool(re.match(patterns.KIN + ".", thing))
     head = given.get("limit") or given.get("single") or given.get("appointment")
     named = (head and (own or match["changed"] or "地" in thing)) or text[match.start("value") - 1] == "叫"
-    if shape == "name" and (not named or re.search("[很太挺不]|有点|问题", value)):
+    if shape == "name" and (not named or re.search("[很太挺不]|有点|问题|的$", value)):
         return None
     limit = bool(given.get("limit")) and not of_another
     traits = Trait.SINGLE if given.get("limit") or (given.get("single") and own) else Trait.NONE
@@ -204,4 +206,9 @@ def _attribute(text: str, today: date) -> Reading | None:
     whole = thing in patterns.SYNONYMS or of_another or not head or head == "名字"
     attribute, about = (thing, "") if whole or not head else (head, thing.removesuffix(head))
     kind: NodeType = "constraint" if limit else "fact"
-    return Reading("", patterns.SYNONYMS.get(attribute, attribute), kind, value, old, traits, shape, about)
+    floor = " at least" * bool(
+        re.search("不低于|不少于|至少|最少|最低|以上", value)
+    )  # a floor and a ceiling both hold
+    return Reading(
+        "", patterns.SYNONYMS.get(attribute, attribute) + floor, kind, value, old, traits, shape, about
+    )

@@ -15,7 +15,7 @@ _ASK = (
     r"(?:(?:remember|keep in mind|bear in mind|don['’]?t forget|do not forget|make a note|take note)"
     r"(?! (?:when|how|what|why|where|who|me|it|about)\b)(?: that\b| this(?=[:,]))?|note(?: that\b|(?=:)))"
 )
-ASKS_TO_REMEMBER = _pattern(rf"(?:^|[.!?,:;\n]\s*|\b(?:please|and|also|just|oh|ok|so|btw|hey) )\s*{_ASK}")
+ASKS_TO_REMEMBER = _pattern(rf"(?:^|[.!?,:;\n]|\b(?:please|and|also|just|oh|ok|so|btw|hey) ) ?{_ASK}")
 _ASKS = _pattern(rf"{_ASK}[\s:,]+")
 FICTION = _pattern(
     r"\b(?:translate|proofread|paraphrase|rephrase|pretend|role-?play|act as|in character|hypothetically"

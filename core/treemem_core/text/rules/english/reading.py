@@ -86,6 +86,12 @@ _VAGUE = _pattern(
     r"|hearing"
     r"|seeing|waiting|option)\b|\w+ (?:it|that|this|them|you)\b)"
 )
+_NO_PLACE = _pattern(
+    r"(?:(?:a |an |the |constant )*(?:fear|hope|denial|dread|peace|pain|moment|past|present|world|terminal"
+    r"|cloud)"
+    r"|linux|windows|mac|macos|ubuntu|android|ios|python|rust|java|vim|emacs|aws|azure|gmail|slack|excel)\b"
+)
+_AT_LEAST = _pattern(r"(?:at least|no less than|not less than|over|above|more than|min(?:imum)?)\b")
 _THING = r"(?P<thing>(?:[\w'-]+ ){0,4}?[\w-]+)"
 _OWNER = r"(?:(?P<owner>my|our|the user's|user's|the|(?-i:[A-Z])\w+'s) )?"
 _NOT_OLD = r"(?:,? (?:and )?(?:not|instead of|rather than) (?P<old>.+))?"
@@ -247,6 +253,8 @@ def _first(rules: Iterable[Rule], text: str, subject: str) -> Reading | None:
             value, _, instead = value.partition(", not ")
             if rule.attribute != "order" and _VAGUE.match(value):
                 return None
+            if rule.attribute == "home" and _NO_PLACE.match(value):
+                return None
             shape = _reach(value) if rule.attribute == "home" else ""
             if text.lower().startswith("prefer") and " " in value:  # window seats, as against aisle seats
                 shape = value.split()[-1].lower().removesuffix("s")
@@ -283,6 +291,8 @@ def _attribute(text: str, today: date) -> Reading | None:
         known = single or _WORTH_NOTING.search(head) or head in patterns.SINGLES
         if not shape or not (known or own or owner.endswith("'s")):
             return None
+    if head == "name" and (len(value.split()) > 4 or STOP_WORDS & set(value.split())):
+        return None  # "my name is hard to spell"
     traits = Trait.SINGLE if single else Trait.NONE
     traits |= Trait.CHANGE if given.get("changed") or given.get("old") else Trait.NONE
     traits |= Trait.OF_THE_TASK if head in patterns.LIMITS or passing or not own else Trait.NONE
@@ -294,6 +304,7 @@ def _attribute(text: str, today: date) -> Reading | None:
     attribute, about = (
         (head, thing.replace(head, "")) if mine and not favourite and head != "name" else (thing, "")
     )
+    attribute += " at least" * bool(_AT_LEAST.match(value))  # a floor and a ceiling both hold
     return Reading(
         subject, attribute, kind, value, given.get("old") or "", traits, shape, about.replace("for ", "")
     )
