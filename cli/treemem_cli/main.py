@@ -41,7 +41,9 @@ def _stack_commands(add: Add) -> None:
 def _role_commands(add: Add) -> None:
     api = add("api", "roles:api", "serve the HTTP API")
     worker = add("worker", "roles:worker", "run a Celery worker")
-    worker.add_argument("--queues", nargs="+", metavar="QUEUE", help="any of fold, embed and extract (all)")
+    worker.add_argument(
+        "--queues", nargs="+", metavar="QUEUE", help="any of fold, embed, extract and upkeep (all)"
+    )
     worker.add_argument("--concurrency", type=_between(1, 256), default=1, metavar="N", help="processes (1)")
     for command, port, what in ((api, 8420, "the API"), (worker, 0, "/metrics, /healthz and /readyz")):
         command.add_argument("--host", default="127.0.0.1", help="where to listen (127.0.0.1)")
@@ -71,6 +73,15 @@ def _space_commands(add: Add) -> None:
     )
     resume.add_argument("task")
     resume.add_argument("--budget", type=int, default=1500, metavar="TOKENS", help="its size (1500)")
+    forget = add("forget", "removing:forget", "hide nodes, until they are restored", space=True)
+    erase = add("erase", "removing:erase", "erase nodes or a whole space, for good", space=True)
+    erase.add_argument("--all", action="store_true", help="the whole space")
+    for command in (forget, erase):
+        command.add_argument("ids", nargs="*", metavar="ID")
+        command.add_argument("--type", help="every node of this type")
+        command.add_argument("--tag", action="append", dest="tags", metavar="TAG", help="may be repeated")
+        command.add_argument("--about", metavar="QUERY", help="every node that has one of these words")
+        command.add_argument("--yes", action="store_true", help="do not ask first")
     log = add("log", "spaces:log", "list a space's events and their outcomes", space=True, json=True)
     for name in ("--since", "--until"):
         log.add_argument(name, metavar="POSITION_OR_TIME")
@@ -97,6 +108,9 @@ def _operator_commands(add: Add) -> None:
         add("skip", "recovery:skip", "pass over the event that has parked a space", space=True),
     ):
         command.add_argument("--tenant", help="the space's tenant (TREEMEM_TENANT, or default)")
+    upkeep = add("upkeep", "upkeep:upkeep", "archive the log and finish every erasure, and wait")
+    upkeep.add_argument("--now", action="store_true", required=True, help="the workers do it hourly anyway")
+    upkeep.add_argument("--repair", action="store_true", help="write damaged segments again from Kafka")
     letters = add("dead-letters", "status:dead_letters", "list records that no space could fold", json=True)
     letters.add_argument(
         "--limit", type=_between(1, 10**6), default=100, metavar="N", help="the newest (100)"

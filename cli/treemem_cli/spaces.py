@@ -56,7 +56,7 @@ def log(arguments: Namespace) -> None:
     if arguments.json:
         return print_json(events)
     lines = [
-        f"{e.position}  {e.time:%F %T}  {e.type.split('.')[1]:<12}{e.outcome:<10}"
+        f"{e.position}  {e.time:%F %T}  {e.type.split('.')[1]:<14}{e.outcome:<10}"
         f"{e.agent or '-'}  {e.reason or ''}"
         for e in events
     ]

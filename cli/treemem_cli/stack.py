@@ -95,7 +95,11 @@ def _fetch_model(name: str) -> None:
 
 def _supervise(stack: Stack, programs: Programs, workers: int) -> None:
     stop = stop_event()
-    roles = {"api": ["api"], "embed": ["worker", "--queues", "embed"]}
+    roles = {
+        "api": ["api"],
+        "embed": ["worker", "--queues", "embed"],
+        "upkeep": ["worker", "--queues", "upkeep"],
+    }
     # An LLM keeps a process waiting, not busy.
     waiting = 4 if Settings.from_env().extraction.by_llm else 1
     roles["extract"] = ["worker", "--queues", "extract", "--concurrency", str(waiting)]

@@ -72,6 +72,7 @@ def _deployment(given: str | None) -> tuple[Settings, dict[str, dict[str, Any]]]
         database_url=local["TREEMEM_DATABASE_URL"],
         valkey_url=local["TREEMEM_VALKEY_URL"],
         schema=Settings.schema,
+        archive=local["TREEMEM_ARCHIVE"],
     ), processes
 
 
@@ -87,6 +88,9 @@ def _health(runtime: Runtime) -> dict[str, Any]:
     if totals := now.totals:
         figures |= {name: value for name, value in vars(totals).items() if isinstance(value, int)}
         figures["active_nodes"] = totals.counts.get("status:active", 0)
+        problems += sorted({state.problem for state in totals.archives if state.problem})
+        if totals.pending_erasures and not runtime.settings.archive:
+            problems.append("erased text stays in Kafka until TREEMEM_ARCHIVE is set")
         problems += [str(hold) for hold in totals.holds[:_PARKED_SHOWN]]
         with runtime.database.read() as connection:
             problems += [

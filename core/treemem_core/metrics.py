@@ -67,6 +67,11 @@ BACKLOG = Derived(
 HELD = Derived(
     "treemem_extract_holds", "What holds extraction back: a failing LLM or space, or a spent budget."
 )
+UNARCHIVED = Derived("treemem_unarchived_events", "Records folded, and not yet in the archive.")
+ARCHIVE_PROBLEMS = Derived(
+    "treemem_archive_problems", "Partitions whose archive is damaged or cannot be used."
+)
+ERASURES = Derived("treemem_pending_erasures", "Spaces whose log still holds erased text.")
 NUDGES = Derived("treemem_queue_messages", "Celery messages that no worker has taken.", "queue")
 SPACES = Derived("treemem_spaces", "Spaces.")
 NODES = Derived("treemem_nodes", "Memories and observations.", "status")

@@ -8,6 +8,7 @@ from treemem_core.projection.projector import Projector
 from treemem_core.settings import Settings, required
 from treemem_core.store.database import Database
 from treemem_core.text.models.shelf import Shelf
+from treemem_events.archive.log import ArchivedLog
 from treemem_events.reader import LogReader
 from treemem_events.topics import Topics
 from treemem_events.writer import LogWriter
@@ -32,7 +33,16 @@ class Runtime:
 
     @property
     def reader(self) -> LogReader:
+        if self.settings.archive:
+            return self.archive
         return self._once("reader", lambda: LogReader(required(self.settings.kafka, "TREEMEM_KAFKA")))
+
+    @property
+    def archive(self) -> ArchivedLog:
+        kafka = required(self.settings.kafka, "TREEMEM_KAFKA")
+        return self._once(
+            "archive", lambda: ArchivedLog(kafka, required(self.settings.archive, "TREEMEM_ARCHIVE"))
+        )
 
     @property
     def writer(self) -> LogWriter:

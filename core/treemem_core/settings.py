@@ -83,6 +83,9 @@ class Settings:
     llm_endpoint: Endpoint = Endpoint("TREEMEM_LLM_URL")
     extraction: Extraction = Extraction()
     index_megabytes: int = 512
+    archive: str | None = None
+    upkeep_seconds: int = 3600
+    trim_after_days: int = 7
     limits: Limits = field(default_factory=Limits)
 
     def __post_init__(self) -> None:
@@ -116,5 +119,8 @@ class Settings:
             llm_endpoint=Endpoint.from_env("TREEMEM_LLM", bool(get("TREEMEM_LLM"))),
             extraction=Extraction.from_env(bool(get("TREEMEM_LLM"))),
             index_megabytes=whole_number("TREEMEM_INDEX_MEGABYTES", cls.index_megabytes),
+            archive=get("TREEMEM_ARCHIVE") or None,
+            upkeep_seconds=whole_number("TREEMEM_UPKEEP_SECONDS", cls.upkeep_seconds, most=86400),
+            trim_after_days=whole_number("TREEMEM_TRIM_AFTER_DAYS", cls.trim_after_days, most=36500, least=0),
             limits=Limits.from_env(),
         )

@@ -26,6 +26,8 @@ class Record(NamedTuple):
     time: datetime
     key: bytes | None
     value: bytes | None
+    dead: str | None = None
+    """Why it is a dead letter, in the archive, which does not keep the value of one."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,8 +51,14 @@ def encode(event: Event, limits: Limits) -> Message:
     if event.data is None:
         raise InvalidInput(f"this release does not know events of type {event.type}")
     limits.check_event(event)
+    value = serialise(event)
+    limits.check("event_bytes", "the size of the event in bytes", len(value))
+    return Message(event.key.encode(), value)
+
+
+def serialise(event: Event) -> bytes:
     writer = {name: value for name in ("agent", "release") if (value := getattr(event, name))}
-    value = orjson.dumps(
+    return orjson.dumps(
         {
             "specversion": "1.0",
             "id": event.id,
@@ -59,12 +67,10 @@ def encode(event: Event, limits: Limits) -> Message:
             "tenant": event.tenant,
             "space": event.space,
             **writer,
-            "data": event.data.model_dump(exclude_unset=True),
+            "data": event.data and event.data.model_dump(exclude_unset=True),
         },
         default=float,
     )
-    limits.check("event_bytes", "the size of the event in bytes", len(value))
-    return Message(event.key.encode(), value)
 
 
 def decode(record: Record, partitions: int) -> Entry | DeadLetter:
@@ -76,6 +82,8 @@ def decode(record: Record, partitions: int) -> Entry | DeadLetter:
 
 
 def _read(record: Record, partitions: int) -> Event:
+    if record.dead:
+        raise InvalidInput(record.dead)
     try:
         # Not orjson, which would round an integer beyond 64 bits to a float without a word.
         value = from_json(record.value or b"", allow_inf_nan=False)

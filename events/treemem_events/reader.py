@@ -24,6 +24,10 @@ BATCH_BYTES = 8 * 1024 * 1024
 _UNIX = datetime(1970, 1, 1, tzinfo=UTC)
 
 
+class Trimmed(Halted):
+    """Kafka no longer has these records."""
+
+
 @dataclass(frozen=True)
 class Epoch:
     """One life of the topic. Offsets mean something only within it."""
@@ -78,6 +82,20 @@ class LogReader:
     def end(self, partition: int) -> int:
         return self.ends(range(partition, partition + 1))[0]
 
+    def start(self, partition: int) -> int:
+        """The first offset that Kafka still has."""
+        wanted = TopicPartition(self.settings.topic, partition)
+        with self._consumer() as consumer:
+            return int(consumer.beginning_offsets([wanted], timeout_ms=self.timeout * 1000)[wanted])
+
+    def first_since(self, partition: int, moment: datetime) -> int:
+        """The offset of the first record appended at or after a time, or else the end."""
+        wanted, end = TopicPartition(self.settings.topic, partition), self.end(partition)
+        with self._consumer() as consumer:
+            asked = {wanted: max(0, int(moment.timestamp() * 1000))}
+            found = consumer.offsets_for_times(asked, timeout_ms=self.timeout * 1000)[wanted]
+        return min(int(found.offset), end) if found and found.offset >= 0 else end
+
     def read(self, epoch: Epoch, partition: int, start: int, end: int, most: int = BATCH_RECORDS) -> Batch:
         """The first batch of the records from `start` up to `end`, which must not be past the log's end."""
         with self._consumer() as consumer:
@@ -100,6 +118,9 @@ class LogReader:
             records, start = self.read(epoch, partition, start, end)
             yield from records
 
+    def scan_key(self, epoch: Epoch, partition: int, key: bytes, start: int, end: int) -> Iterator[Record]:
+        return (record for record in self.scan(epoch, partition, start, end) if record.key == key)
+
     def close(self) -> None:
         with self._lock:
             idle, self._idle = self._idle, []
@@ -121,7 +142,7 @@ class LogReader:
             try:
                 polled = consumer.poll(50, max_records=most - len(records)).get(partition, [])
             except OffsetOutOfRangeError:
-                raise Halted(
+                raise Trimmed(
                     f"offset {offset} of partition {partition.partition} is no longer in Kafka: "
                     f"records of {partition.topic} were deleted"
                 ) from None

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from typing import Any
 
 import orjson
-from kafka import KafkaAdminClient, KafkaProducer
+from kafka import KafkaAdminClient, KafkaProducer, TopicPartition
 from kafka.admin import ConfigResource
 from kafka.errors import TopicAlreadyExistsError, UnknownTopicOrPartitionError, for_code
 
@@ -16,6 +16,7 @@ from treemem_events.reader import EPOCH_OPENED, Epoch, LogReader
 from treemem_schemas.errors import Halted, InvalidInput, Unavailable
 
 RECORD_OVERHEAD = 128 * 1024
+_FILE_HOURS = 6
 _REQUIRED = {
     "retention.ms": "-1",
     "retention.bytes": "-1",
@@ -56,6 +57,11 @@ class Topics:
         if partitions != epoch.partitions:
             raise Halted(f"the topic {topic} had {epoch.partitions} partitions and now has {partitions}")
 
+    def trim(self, partition: int, offset: int) -> None:
+        """Has Kafka drop the records before an offset."""
+        with self._admin() as admin:
+            admin.delete_records({TopicPartition(self._settings.topic, partition): offset})
+
     def close(self) -> None:
         client, self._client = self._client, None
         if client:
@@ -77,6 +83,8 @@ class Topics:
                 brokers = len(admin.describe_cluster()["brokers"])
                 configs = _REQUIRED | {
                     "max.message.bytes": str(size),
+                    # Trimmed records leave the disk only with their whole file.
+                    "segment.ms": str(_FILE_HOURS * 3600 * 1000),
                     "min.insync.replicas": "2" if brokers >= 3 else "1",
                 }
                 if brokers < 3:

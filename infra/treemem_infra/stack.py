@@ -116,6 +116,7 @@ class Stack:
             ),
             "TREEMEM_VALKEY_URL": f"redis://:{kept.valkey_password}@{self.address('valkey')}/0",
             "TREEMEM_SECRET": kept.secret,
+            "TREEMEM_ARCHIVE": str(self.folder / "archive"),
         }
 
     def private(self, name: str) -> Path:

@@ -142,6 +142,24 @@ class Approved(Edit):
     TYPE = "treemem.approved.v1"
 
 
+class Erased(AboutNode):
+    """Erases a node for good, with its versions, its copies, the turns it came from and what holds it."""
+
+    TYPE = "treemem.erased.v1"
+
+
+class ErasedAll(Data):
+    """Erases for good all that the space held up to here."""
+
+    TYPE = "treemem.erased_all.v1"
+
+
+class Blanked(Data):
+    """Stands in the archive for an event of a space that was erased. Its id is a hash of that event's."""
+
+    TYPE = "treemem.blanked.v1"
+
+
 class Rated(AboutNode):
     """Says whether a recalled node helped."""
 
@@ -249,6 +267,9 @@ KINDS: dict[str, type[Data]] = {
         Forgotten,
         Restored,
         Approved,
+        Erased,
+        ErasedAll,
+        Blanked,
         Rated,
         Accessed,
         SessionEnded,

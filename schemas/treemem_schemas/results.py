@@ -153,6 +153,15 @@ class EventRecord(Result):
     reason: str | None
 
 
+class Erasure(Result):
+    """The erasure of the node `id`, or of the whole space. It is `done` once the log's copies are gone too."""
+
+    id: str | None
+    position: Position
+    time: datetime
+    done: bool
+
+
 class Appended(Result):
     """The log has the event. `id` is that of the node it is about."""
 

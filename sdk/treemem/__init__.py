@@ -14,7 +14,17 @@ from treemem_schemas.errors import (
     Unavailable,
 )
 from treemem_schemas.position import Position
-from treemem_schemas.results import ClaimStatus, Context, EventRecord, Hit, Node, Recovery, Snapshot, Task
+from treemem_schemas.results import (
+    ClaimStatus,
+    Context,
+    Erasure,
+    EventRecord,
+    Hit,
+    Node,
+    Recovery,
+    Snapshot,
+    Task,
+)
 
 __all__ = [
     "AsyncClaim",
@@ -24,6 +34,7 @@ __all__ = [
     "ClaimStatus",
     "Conflict",
     "Context",
+    "Erasure",
     "EventRecord",
     "Halted",
     "Hit",

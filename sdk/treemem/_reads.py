@@ -10,6 +10,7 @@ from treemem_schemas.fields import Layer, NodeType, Outcome, Status
 from treemem_schemas.results import (
     Context,
     Digested,
+    Erasure,
     EventRecord,
     Hit,
     Hits,
@@ -147,6 +148,10 @@ class Reads:
     ) -> list[EventRecord]:
         """The space's events and how each ended. `since` and `until` take a position or a time, inclusive."""
         return await self._space.read_all("events", reads.Events, Page[EventRecord], passed(locals()))
+
+    async def erasures(self, **options: Unpack[ReadOptions]) -> list[Erasure]:
+        """The space's erasures, oldest first. One is `done` once the log's copies are gone too."""
+        return await self._space.read_all("erasures", reads.Read, Page[Erasure], passed(locals()))
 
     async def settle(self, timeout: float | None = None) -> None:
         """Waits until all that the log holds of this space is folded, extracted from and embedded."""

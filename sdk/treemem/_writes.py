@@ -126,6 +126,17 @@ class Writes:
         """Lets a pending memory in. `nodes("pending")` lists them, and `forget` turns one down."""
         return await self._write(events.Approved, locals())
 
+    async def erase(self, id: str, *, idempotency_key: str | None = None) -> AsyncReceipt:
+        """Erases a node for good, with its versions, the turns that it came from and every summary of it.
+
+        Erasing a turn takes what was drawn from it. It needs the `erase` scope.
+        """
+        return await self._write(events.Erased, locals())
+
+    async def erase_all(self, *, idempotency_key: str | None = None) -> AsyncReceipt:
+        """Erases all that the space holds, for good. It needs the `erase` scope."""
+        return await self._write(events.ErasedAll, locals())
+
     async def feedback(
         self, id: str, verdict: Verdict, *, idempotency_key: str | None = None
     ) -> AsyncReceipt:

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from treemem_core.projection.replay import require_unparked
-from treemem_core.store import trees
+from treemem_core.store import trees, upkeep
 from treemem_core.store.database import Connection
 from treemem_core.store.reads import PAGE_ROWS, SpaceReader, space_names
 from treemem_core.tree.digest import digest as digest_of
@@ -11,7 +11,7 @@ from treemem_core.tree.state import JournalLine, NodeState
 from treemem_core.tree.views import Viewpoint, show_claim, show_snapshot
 from treemem_schemas import ids, reads
 from treemem_schemas.errors import NotFound
-from treemem_schemas.results import ClaimStatus, Digested, EventRecord, Node, Page, Snapshot, Task
+from treemem_schemas.results import ClaimStatus, Digested, Erasure, EventRecord, Node, Page, Snapshot, Task
 from treemem_services.tokens import Access
 
 
@@ -55,6 +55,10 @@ def tasks(space: SpaceReader, request: reads.Read) -> Page[Task]:
 
 def snapshots(space: SpaceReader, request: reads.Snapshots) -> Page[Snapshot]:
     return Page(items=list(map(show_snapshot, space.snapshots(request.task))))
+
+
+def erasures(space: SpaceReader, request: reads.Read) -> Page[Erasure]:
+    return Page(items=upkeep.erasures(space.connection, space.id))
 
 
 def events(space: SpaceReader, request: reads.Events) -> Page[EventRecord]:

@@ -74,7 +74,7 @@ def matching(tree: Tree, request: Nodes) -> list[Node]:
 
 @dataclass(frozen=True)
 class Difference:
-    """`change` is `added`, `changed`, `superseded`, `approved`, `forgotten` or `restored`."""
+    """`change` is `added`, `changed`, `superseded`, `approved`, `forgotten`, `restored` or `erased`."""
 
     change: str
     before: Node | None
@@ -151,4 +151,4 @@ def _change(old: NodeState | None, new: NodeState) -> str:
         return "changed"
     if new.status == "active":
         return "approved" if old.status == "pending" else "restored"
-    return "superseded" if new.status == "superseded" else "forgotten"
+    return "forgotten" if new.status == "discarded" else new.status

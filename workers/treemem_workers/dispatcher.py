@@ -6,7 +6,7 @@ import time
 from contextlib import closing
 
 from treemem_core.runtime import Runtime
-from treemem_core.store import checkpoints, extract_queue, vectors
+from treemem_core.store import checkpoints, extract_queue, upkeep, vectors
 from treemem_events.watcher import LogWatcher
 from treemem_schemas.errors import Halted, TreememError
 
@@ -68,6 +68,10 @@ def _nudge_what_is_due(runtime: Runtime) -> list[int]:
         folded = checkpoints.every(connection)
         to_embed, embedders = vectors.any_job(connection), vectors.embedders(connection)
         to_extract = extract_queue.due(connection, runtime.settings.extraction, most=1)
+        archives = upkeep.archives(connection, runtime.settings.upkeep_seconds)
+    for state in archives if runtime.settings.archive else ():
+        if state.due:
+            _nudge(runtime, "upkeep", len(folded), state.partition)
     if to_extract:
         _nudge(runtime, "extract", len(folded))
     if to_embed and runtime.settings.embedder:

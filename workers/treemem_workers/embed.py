@@ -25,11 +25,12 @@ def embed(runtime: Runtime) -> None:
     while time.monotonic() < deadline:
         # The jobs are gone only if their vectors commit with them.
         with runtime.database.write() as connection:
-            more, texts = vectors.take_jobs(connection, model, BATCH)
+            more, texts, nodes = vectors.take_jobs(connection, model, BATCH)
             readable = {key: text for key, text in texts.items() if embedder.reads(text)}
             made = zip(readable, _embed(embedder, [*readable.values()]), strict=True)
             if texts:
                 vectors.save(connection, model, dict.fromkeys(texts) | dict(made))
+                vectors.drop_unwanted(connection, model, nodes)
         if not more:
             return
     runtime.nudges.send("embed")

@@ -13,11 +13,12 @@ from treemem_core import logs, metrics
 from treemem_core.runtime import Runtime
 from treemem_schemas.errors import InvalidInput, TreememError
 from treemem_workers import probes
+from treemem_workers.archive import archive
 from treemem_workers.embed import embed
 from treemem_workers.extract import extract
 from treemem_workers.fold import fold
 
-JOBS: dict[str, Callable[..., None]] = {"fold": fold, "embed": embed, "extract": extract}
+JOBS: dict[str, Callable[..., None]] = {"fold": fold, "embed": embed, "extract": extract, "upkeep": archive}
 log = logging.getLogger(__name__)
 
 

@@ -12,12 +12,14 @@ from treemem_core.store.checkpoints import Checkpoint
 from treemem_core.store.database import Connection, Database, Unstorable
 from treemem_core.store.tables import DEAD_LETTERS, space_id
 from treemem_core.store.trees import SpaceKey
+from treemem_core.tree.erasure import hashed
 from treemem_core.tree.fold import fold, needs, park
+from treemem_core.tree.state import Tree
 from treemem_events.codec import DeadLetter, decode
-from treemem_events.reader import BATCH_RECORDS, Batch, LogReader
+from treemem_events.reader import BATCH_RECORDS, Batch, LogReader, Trimmed
 from treemem_events.topics import Topics
 from treemem_schemas.errors import Halted
-from treemem_schemas.events import Entry, Skipped
+from treemem_schemas.events import Entry, ErasedAll, Skipped
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +47,10 @@ class Projector:
                 "Kafka has lost records"
             )
         if last is not None:
-            found = self._reader.read(checkpoint.epoch, partition, last, last + 1).records
+            try:
+                found = LogReader.read(self._reader, checkpoint.epoch, partition, last, last + 1).records
+            except Trimmed:  # only what has been folded is trimmed, and the fold must not wait for an archive
+                return end
             if [record.time for record in found] != [checkpoint.last_time]:
                 raise Halted(
                     f"the append time at offset {last} of partition {partition} has changed: "
@@ -106,11 +111,11 @@ class Projector:
             else:
                 dead.append(item)
 
-        # A skip changes the past, so its space is folded again from the start.
+        # A skip, or erasing all, changes the past, so its space is folded again from the start.
         refolded = {
             key: SpaceLog(self._reader, checkpoint.epoch, *key).read_to(batch.next_offset).tree()
             for key, entries in by_space.items()
-            if not unstorable and any(isinstance(entry.event.data, Skipped) for entry in entries)
+            if not unstorable and any(isinstance(entry.event.data, Skipped | ErasedAll) for entry in entries)
         }
         with self._database.write() as connection:
             if not checkpoints.advance(connection, checkpoint, batch):
@@ -137,7 +142,7 @@ def _fold(
         connection,
         forest,
         {space: set().union(*(needs(entry.event) for entry in entries[space])) for space in forest},
-        {space: {entry.event.id for entry in entries[space]} for space in forest},
+        {space: _event_ids(tree, entries[space]) for space, tree in forest.items()},
     )
     loaded = {space: trees.remember_loaded(tree) for space, tree in forest.items()}
     for space, tree in forest.items():
@@ -149,3 +154,8 @@ def _fold(
             where = {"tenant": state.tenant, "space": state.name, "position": state.parked_at}
             log.error("space parked", extra=where | {"reason": state.parked_reason})
     trees.save(connection, partition, forest, loaded)
+
+
+def _event_ids(tree: Tree, entries: list[Entry]) -> set[str]:
+    erased = {hashed(entry.event) for entry in entries} if tree.space.reset else set()
+    return erased | {entry.event.id for entry in entries}

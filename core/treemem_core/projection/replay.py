@@ -1,14 +1,16 @@
 """Folds one space straight from the log, with no database."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import datetime
 
+from treemem_core.tree.erasure import after_reset, scrubbed
 from treemem_core.tree.fold import fold, skipped_by
 from treemem_core.tree.state import SpaceState, Tree
 from treemem_events.codec import decode, partition_of
 from treemem_events.reader import Epoch, LogReader
 from treemem_schemas.errors import Halted, InvalidInput, NotFound
-from treemem_schemas.events import Entry
+from treemem_schemas.events import Entry, Erased
 from treemem_schemas.ids import stream_key
 from treemem_schemas.position import Position
 
@@ -16,8 +18,16 @@ Moment = Position | datetime
 
 
 def refold(tenant: str, name: str, entries: list[Entry], until: Moment | None = None) -> Tree:
-    """A space's tree at a moment. Skips count even if they were ordered after it."""
-    return fold(Tree(SpaceState(tenant=tenant, name=name)), _up_to(entries, until), skipped_by(entries))
+    """A space's tree at a moment. Skips and erasures count even if they were ordered after it."""
+    tree, entries_left = after_reset(SpaceState(tenant=tenant, name=name), entries)
+    if until is None or not any(isinstance(entry.event.data, Erased) for entry in entries_left):
+        return fold(tree, _up_to(entries_left, until), skipped_by(entries_left))
+    final = refold(tenant, name, entries)
+    fold(tree, _up_to(list(scrubbed(final, entries_left)), until), skipped_by(entries_left))
+    for usage in final.usage.values():
+        if usage.erased and (node := tree.nodes.get(usage.id)) and node.position < usage.erased:
+            tree.nodes[node.id] = replace(node, status="erased")
+    return tree
 
 
 def require_unparked(space: SpaceState) -> None:
@@ -58,8 +68,8 @@ class SpaceLog:
     def read_to(self, end: int | None = None) -> "SpaceLog":
         """Reads on to an offset, or to the partition's end."""
         end = self._reader.end(self.partition) if end is None else end
-        for record in self._reader.scan(self._epoch, self.partition, self._next_offset, end):
-            if record.key == self._key and isinstance(entry := decode(record, self._epoch.partitions), Entry):
+        for record in self._reader.scan_key(self._epoch, self.partition, self._key, self._next_offset, end):
+            if isinstance(entry := decode(record, self._epoch.partitions), Entry):
                 self.entries.append(entry)
         self._next_offset = max(self._next_offset, end)
         return self

@@ -31,10 +31,10 @@ def verify(runtime: Runtime, only: SpaceKey | None = None) -> Iterator[Verdict]:
     with runtime.database.read() as connection:
         found = [checkpoints.of_key(connection, stream_key(*only))] if only else checkpoints.every(connection)
     for checkpoint in found:
-        yield from _verify_partition(runtime, _await_fold(runtime, checkpoint), only)
+        yield from _verify_partition(runtime, await_fold(runtime, checkpoint), only)
 
 
-def _await_fold(runtime: Runtime, checkpoint: Checkpoint) -> Checkpoint:
+def await_fold(runtime: Runtime, checkpoint: Checkpoint) -> Checkpoint:
     """Trees that agree on only the start of the log would prove nothing about the rest."""
     end = runtime.projector.check(checkpoint)
     deadline = time.monotonic() + STALL_SECONDS

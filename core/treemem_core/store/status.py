@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from treemem_core.store import upkeep
 from treemem_core.store.database import Connection
 from treemem_core.store.holds import Hold, in_force
 from treemem_core.store.queries import query
@@ -22,6 +23,8 @@ class Totals:
     counts: dict[str, int]
     embedders: list[str]
     holds: list[Hold]
+    archives: list[upkeep.ArchiveState]
+    pending_erasures: int
 
 
 def totals(connection: Connection, schema: str) -> Totals:
@@ -30,7 +33,17 @@ def totals(connection: Connection, schema: str) -> Totals:
     )
     counts: dict[str, int] = dict(connection.execute(query("summed_counts")).fetchall())
     return Totals(
-        spaces, parked, dead, to_embed, to_extract, size, counts, embedders(connection), in_force(connection)
+        spaces,
+        parked,
+        dead,
+        to_embed,
+        to_extract,
+        size,
+        counts,
+        embedders(connection),
+        in_force(connection),
+        upkeep.archives(connection, 0),
+        len(upkeep.pending_scrubs(connection)),
     )
 
 

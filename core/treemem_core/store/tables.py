@@ -129,6 +129,8 @@ NAMES = {
     "embedders",
     "extract_holds",
     "llm_spending",
+    "archives",
+    "scrubs",
     "checkpoints",
     "migrations",
 }

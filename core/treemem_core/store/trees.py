@@ -120,6 +120,9 @@ def save(
         else:
             table.insert(connection, [(record, (space,)) for space, record in changed], space_id="uuid")
 
+    for space, tree in trees.items():
+        if tree.emptied:
+            connection.execute(query("empty_history"), {"space": space, "ids": tree.emptied})
     for part, table in _APPENDED.items():
         added = [(record, (space,)) for space, tree in trees.items() for record in getattr(tree, part)]
         table.insert(connection, added, space_id="uuid")

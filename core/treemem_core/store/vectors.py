@@ -22,13 +22,16 @@ def literal(vector: Any) -> str:
     return Vector(vector).to_text()
 
 
-def take_jobs(connection: Connection, model: str, most: int) -> tuple[bool, dict[TextKey, str]]:
-    """Takes the oldest jobs, for good on commit: whether more may wait, and texts that lack a vector.
+def take_jobs(
+    connection: Connection, model: str, most: int
+) -> tuple[bool, dict[TextKey, str], dict[TextKey, tuple[UUID, str]]]:
+    """Takes the oldest jobs, for good on commit: whether more may wait, texts to embed, and their nodes.
 
     Those are at most `most`, so a long document takes several turns and no transaction lasts long.
     """
     rows = connection.execute(query("take_embed_jobs"), {"model": model, "rows": most}).fetchall()
     texts: dict[TextKey, str] = {}
+    nodes: dict[TextKey, tuple[UUID, str]] = {}
     unfinished = []
     for *job, tenant, layer, content, gist, hashes, missing in rows:
         if missing and len(texts) < most:
@@ -38,6 +41,7 @@ def take_jobs(connection: Connection, model: str, most: int) -> tuple[bool, dict
             )
             for hash in missing[: most - len(texts)]:
                 texts[tenant, hash] = text[spans[hash].start : spans[hash].stop]
+                nodes[tenant, hash] = job[1], job[2]
         if any((tenant, hash) not in texts for hash in missing or ()):
             unfinished.append(job)
     if unfinished:
@@ -45,7 +49,7 @@ def take_jobs(connection: Connection, model: str, most: int) -> tuple[bool, dict
         connection.execute(
             query("return_embed_jobs"), dict(zip(("serials", "spaces", "ids"), columns, strict=True))
         )
-    return len(rows) == most or bool(unfinished), texts
+    return len(rows) == most or bool(unfinished), texts, nodes
 
 
 def load(
@@ -84,6 +88,15 @@ def save(connection: Connection, model: str, vectors: Mapping[TextKey, Any]) -> 
         "vectors": [None if vector is None else literal(vector) for vector in vectors.values()],
     }
     connection.execute(query("save_vectors"), parameters)
+
+
+def drop_unwanted(connection: Connection, model: str, made: Mapping[TextKey, tuple[UUID, str]]) -> None:
+    """Takes back the vectors, not yet committed, of nodes that lost their text while the model read it."""
+    names = ("tenants", "hashes", "spaces", "ids")
+    columns = zip(*((*key, *node) for key, node in made.items()), strict=True)
+    connection.execute(
+        query("drop_unwanted_vectors"), dict(zip(names, map(list, columns), strict=True), model=model)
+    )
 
 
 def queue_missing(connection: Connection, model: str) -> int:

@@ -5,8 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from treemem_core.tree.state import Change, NodeState, Past, Tree, Usage
-from treemem_schemas.errors import NotFound
+from treemem_schemas.errors import Conflict, NotFound
 from treemem_schemas.events import Entry
+from treemem_schemas.ids import progress_id
 
 
 class Unloaded(Exception):
@@ -53,6 +54,14 @@ class Draft:
 
     def link(self, node_id: str, sources: Collection[str]) -> None:
         for source in map(self.node, sources):
+            if source.status == "erased":
+                raise Conflict(f"the node {source.id} has been erased")
+            # A summary's turns are many and ever changing, and each knows the summary.
+            if (
+                node_id != progress_id(source.task or "")
+                and source.id not in (own := self.usage(node_id)).inputs
+            ):
+                own.inputs = [*own.inputs, source.id]
             if node_id not in (usage := self.usage(source.id)).derived:
                 usage.derived = [*usage.derived, node_id]
 

@@ -46,6 +46,7 @@ def update(tree: Tree, entry: Entry, data: Updated) -> list[Change]:
         fields |= {"valid_until": None, "superseded_by": None}
         if old.layer == "observation":
             links.withdraw(draft, old, data.at or entry.time)
+    draft.link(old.id, [origin.id for origin in data.origins])
     patch = carried(data.content)
     draft.revise(
         old,
@@ -128,5 +129,7 @@ def _existing(tree: Tree, data: AboutNode) -> NodeState:
 
 def _editable(tree: Tree, data: Edit) -> NodeState:
     node = _existing(tree, data)
+    if node.status == "erased":
+        raise Conflict("the node has been erased, which cannot be undone")
     expect_version(node, data.version)
     return node

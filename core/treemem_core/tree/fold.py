@@ -4,12 +4,13 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from typing import Any
 
-from treemem_core.tree import edits, extractions, statements, tasks
+from treemem_core.tree import edits, erasure, extractions, statements, tasks
 from treemem_core.tree.draft import Unloaded
 from treemem_core.tree.state import (
     Change,
     ClaimState,
     Cursor,
+    Emptied,
     JournalLine,
     NodeState,
     Past,
@@ -40,6 +41,9 @@ HANDLERS: dict[type[events.Data], Callable[[Tree, Entry, Any], list[Change]]] = 
     events.Forgotten: edits.forget,
     events.Restored: edits.restore,
     events.Approved: edits.approve,
+    events.Erased: erasure.erase,
+    events.ErasedAll: erasure.no_change,
+    events.Blanked: erasure.no_change,
     events.Rated: edits.rate,
     events.Accessed: edits.access,
     events.SessionEnded: extractions.end_session,
@@ -126,7 +130,7 @@ def park(tree: Tree, entry: Entry, reason: str) -> None:
 
 def _decide(tree: Tree, entry: Entry, skipped: bool) -> tuple[JournalLine, list[Change]]:
     event = entry.event
-    first = tree.seen.get(event.id)
+    first = tree.seen.get(event.id) or (tree.seen.get(erasure.hashed(event)) if tree.space.reset else None)
     line = JournalLine(
         position=entry.position,
         id=event.id,
@@ -181,11 +185,23 @@ def _commit(tree: Tree, entry: Entry, line: JournalLine, changes: list[Change]) 
                 tree.claims[change.id] = change
             case SnapshotState():
                 tree.snapshots.append(change)
+            case Emptied():
+                gone = set(change.ids)
+                tree.history[:] = [replace(n, content=None) if n.id in gone else n for n in tree.history]
+                tree.emptied += change.ids if tree.sought is not None else []
             case Cursor():
                 tree.space.extracted[change.job] = change.position
     counts[f"outcome:{line.outcome}"] += 1
     if line.outcome == "applied" and isinstance(entry.event.data, events.Rated):
         counts[f"verdict:{entry.event.data.verdict}"] += 1
     tree.journal.append(line)
-    tree.seen.setdefault(line.id, line)
+    if line.first:
+        tree.seen[line.id] = line
+    data = entry.event.data
+    if line.outcome == "applied":
+        erases = isinstance(data, events.Erased | events.ErasedAll)
+    else:  # it may be a late copy of what was erased
+        erases = bool(tree.space.scrub and data and "content" in type(data).model_fields)
+    if erases:
+        tree.space.scrub = entry.position
     tree.space.position, tree.space.clock = entry.position, entry.time

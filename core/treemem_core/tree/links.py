@@ -52,7 +52,7 @@ def discard_facts(draft: Draft, turn: NodeState) -> None:
         if fact.type == "experience" and fact.status == "active" and not (fact.stated or fact.pinned):
             draft.revise(fact, status="discarded")
         goes = fact.drawn and not fact.pinned and fact.status in ("active", "superseded")
-        if goes and all(source.status == "discarded" for source in draft.nodes(fact.sources)):
+        if goes and all(source.status in ("discarded", "erased") for source in draft.nodes(fact.sources)):
             draft.revise(fact, status="discarded")
 
 

@@ -76,7 +76,10 @@ class Usage:
     # The latest tasks that it was read for; and those that used it and succeeded, less those that failed.
     tasks: list[str] = field(default_factory=list)
     credit: int = 0
+    # What has ever been drawn from it, and what it has ever been drawn from.
     derived: list[str] = field(default_factory=list)
+    inputs: list[str] = field(default_factory=list)
+    erased: Position | None = None
 
 
 @dataclass(slots=True, kw_only=True)
@@ -153,6 +156,9 @@ class SpaceState:
     counts: Counter[str] = field(default_factory=Counter)
     # For each kind of extraction, the position up to which it is done.
     extracted: dict[str, str] = field(default_factory=dict)
+    # Where all of it was last erased; and the last event for whose sake its log has to be scrubbed.
+    reset: Position | None = None
+    scrub: Position | None = None
 
 
 @dataclass(slots=True)
@@ -173,6 +179,8 @@ class Tree:
     snapshots: list[SnapshotState] = field(default_factory=list)
     journal: list[JournalLine] = field(default_factory=list)
     sought: set[str] | None = None
+    # Of a part: the nodes whose stored past versions are to lose their content.
+    emptied: list[str] = field(default_factory=list)
 
 
 @dataclass(slots=True)
@@ -190,4 +198,11 @@ class Cursor:
     position: Position
 
 
-Change = NodeState | Past | Usage | TaskState | ClaimState | SnapshotState | Cursor
+@dataclass(slots=True)
+class Emptied:
+    """Nodes whose past versions lose their content."""
+
+    ids: list[str]
+
+
+Change = NodeState | Past | Usage | TaskState | ClaimState | SnapshotState | Cursor | Emptied

@@ -44,7 +44,7 @@ def remember(tree: Tree, entry: Entry, data: Remembered) -> list[Change]:
     old = tree.nodes.get(data.subject(entry.event.id))
     node_type = data.type or (old.type if old else "fact")
     usual_source = "user" if node_type in _SAID_BY_USERS else "agent"
-    changes = _state(
+    return _state(
         tree,
         entry,
         data,
@@ -58,11 +58,6 @@ def remember(tree: Tree, entry: Entry, data: Remembered) -> list[Change]:
         sources=list(data.sources),
         content=carried(data.content),
     )
-    if data.sources:
-        draft = Draft(tree, entry)
-        draft.link(data.subject(entry.event.id), data.sources)
-        changes += draft.changes()
-    return changes
 
 
 def observe(tree: Tree, entry: Entry, data: Observed) -> list[Change]:
@@ -114,12 +109,13 @@ def _state(tree: Tree, entry: Entry, data: Statement, *, staged: bool, **fields:
         position=entry.position,
         **fields,
     )
+    draft = Draft(tree, entry)
+    draft.link(node_id, [*node.sources, *node.origins])
     if old is None:
-        return [*changes, node]
-    if data.at and data.at < old.at:
-        return [*changes, retire(node), replace(old, last_version=version, position=entry.position)]
+        return [*changes, *draft.changes(), node]
+    if data.at and data.at < old.at and old.status != "erased":
+        stays = replace(old, last_version=version, position=entry.position)
+        return [*changes, *draft.changes(), retire(node), stays]
     if old.layer == "observation":
-        draft = Draft(tree, entry)
         withdraw(draft, old, node.at)
-        changes += draft.changes()
-    return [*changes, retire(old), node]
+    return [*changes, *draft.changes(), retire(old), node]

@@ -85,6 +85,11 @@ def add_reads(router: APIRouter, runtime: Runtime, touches: Touches) -> None:
         """Snapshots, oldest first."""
         return await fresh(access, allowed(access, request), lookups.snapshots)
 
+    @router.post("/erasures")
+    async def erasures(request: reads.Read, access: Caller) -> Page[results.Erasure]:
+        """The space's erasures, and whether the log's copies are gone too."""
+        return await fresh(access, allowed(access, request, "erase"), lookups.erasures)
+
     @router.post("/events")
     async def events(request: reads.Events, access: Caller) -> Page[results.EventRecord]:
         """The space's events and their outcomes, without content."""
@@ -94,7 +99,7 @@ def add_reads(router: APIRouter, runtime: Runtime, touches: Touches) -> None:
     @router.post("/outcome")
     async def outcome(request: reads.GetOutcome, access: Caller) -> results.EventRecord:
         """Waits for the event at a position to be folded, and says how it ended."""
-        request = allowed(access, request, "write").model_copy(update={"after": [request.position]})
+        request = allowed(access, request, "write", "erase").model_copy(update={"after": [request.position]})
         return await fresh(access, request, lookups.outcome, even_if_parked=True)
 
     @router.post("/claim_status")

@@ -31,6 +31,8 @@ _CALLS: dict[str, type[events.Data]] = {
     "forget": events.Forgotten,
     "restore": events.Restored,
     "approve": events.Approved,
+    "erase": events.Erased,
+    "erase_all": events.ErasedAll,
     "feedback": events.Rated,
     "end_session": events.SessionEnded,
     "stage": events.Staged,
@@ -66,7 +68,8 @@ def add_writes(router: APIRouter, runtime: Runtime, executor: Executor) -> None:
     def admitted(access: Access, event: events.Event) -> Message:
         if event.tenant != access.tenant:
             raise Forbidden(f"this token is not of the tenant {event.tenant!r}")
-        access.require(event.space, "write")
+        erases = isinstance(event.data, events.Erased | events.ErasedAll)
+        access.require(event.space, "erase" if erases else "write")
         if event.data is not None and not isinstance(event.data, _OPEN_TO_TOKENS):
             raise Forbidden(f"only treemem itself appends {event.type} events")
         return encode(replace(event, agent=access.acting_as(event.agent)), runtime.settings.limits)

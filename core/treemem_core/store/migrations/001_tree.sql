@@ -26,8 +26,11 @@ CREATE TABLE spaces (
     parked_reason text,
     counts        text NOT NULL,
     extracted     text NOT NULL,
+    reset         text COLLATE "C",
+    scrub         text COLLATE "C",
     partition     integer NOT NULL
 );
+CREATE INDEX spaces_to_scrub ON spaces (partition) WHERE scrub IS NOT NULL;
 CREATE INDEX spaces_by_name ON spaces (tenant, name);
 
 CREATE TABLE history (
@@ -101,6 +104,8 @@ CREATE TABLE usage (
     tasks        text[] NOT NULL,
     credit       bigint NOT NULL,
     derived      text[] NOT NULL,
+    inputs       text[] NOT NULL,
+    erased       text COLLATE "C",
     PRIMARY KEY (space_id, id)
 );
 
@@ -209,6 +214,20 @@ CREATE TABLE llm_spending (
     tenant text PRIMARY KEY,
     day    date NOT NULL,
     tokens bigint NOT NULL
+);
+
+-- What upkeep last found of each partition's archive, and how far each space's erasures are finished.
+CREATE TABLE archives (
+    partition   integer PRIMARY KEY,
+    archived_to bigint NOT NULL,
+    ran_at      timestamptz NOT NULL,
+    verified_at timestamptz,
+    problem     text
+);
+
+CREATE TABLE scrubs (
+    space_id uuid PRIMARY KEY,
+    done_to  text COLLATE "C" NOT NULL
 );
 
 -- The embedding models that have vectors here. There are several only until the latest has all of its own.

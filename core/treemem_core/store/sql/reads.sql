@@ -61,7 +61,7 @@ SELECT {columns} FROM journal WHERE space_id = %(space)s AND position = %(positi
 
 -- name: journal_page
 SELECT {columns} FROM journal
-WHERE space_id = %(space)s AND position > %(cursor)s AND position >= %(since)s
+WHERE space_id = %(space)s AND position > %(cursor)s AND position >= %(since)s AND type <> 'treemem.blanked.v1'
   AND (%(until)s::text IS NULL OR position <= %(until)s)
   AND (%(since_time)s::timestamptz IS NULL OR time >= %(since_time)s)
   AND (%(until_time)s::timestamptz IS NULL OR time <= %(until_time)s)

@@ -24,6 +24,15 @@ FROM unnest(%(tenants)s::text[], %(hashes)s::bytea[], %(vectors)s::text[]) AS ne
 ORDER BY tenant, text_hash
 ON CONFLICT DO NOTHING
 
+-- name: drop_unwanted_vectors
+-- Another node may have the same text, so if one has changed, those of its tenant are looked through.
+DELETE FROM vectors USING
+    unnest(%(tenants)s::text[], %(hashes)s::bytea[], %(spaces)s::uuid[], %(ids)s::text[]) AS made (owner, hash, space, node)
+WHERE tenant = owner AND model = %(model)s AND text_hash = hash AND CASE
+    WHEN (SELECT text_hashes IS NOT NULL FROM nodes WHERE space_id = space AND id = node) THEN false
+    ELSE (SELECT true FROM nodes JOIN spaces USING (space_id) WHERE spaces.tenant = owner AND hash = ANY(text_hashes) LIMIT 1) IS NULL
+END
+
 -- name: load_vectors
 SELECT number - 1, found.* FROM unnest(%(hashes)b::bytea[]) WITH ORDINALITY AS wanted (hash, number), LATERAL (
     SELECT vector_send(embedding) FROM vectors

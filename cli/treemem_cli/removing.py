@@ -1,0 +1,72 @@
+"""`forget` and `erase`. Both show what they match before they act."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+
+from treemem import InvalidInput, Memory, Node
+from treemem_cli.output import counted, one_line
+from treemem_schemas.reads import LATEST
+
+_MOST_HITS = 1000
+
+
+def forget(arguments: Namespace) -> int:
+    with Memory(arguments.space) as memory:
+        nodes = [node for node in _matches(memory, arguments) if node.status != "discarded"]
+        if not _confirmed(nodes, f"Forget {counted(len(nodes), 'node')}?", arguments.yes):
+            return int(bool(nodes))
+        with memory.batch():
+            receipts = [memory.forget(node.id) for node in nodes]
+        for receipt in receipts:
+            receipt.wait()
+    print(f"Forgot {counted(len(nodes), 'node')}; `restore` brings one back.")
+    return 0
+
+
+def erase(arguments: Namespace) -> int:
+    with Memory(arguments.space) as memory:
+        if arguments.all and (arguments.ids or arguments.type or arguments.tags or arguments.about):
+            raise InvalidInput("--all erases the whole space, so it takes no id, --type, --tag or --about")
+        nodes = [] if arguments.all else _matches(memory, arguments)
+        what = f"all of the space {memory.name!r}" if arguments.all else counted(len(nodes), "node")
+        linked = "" if arguments.all else ", with their source turns and what was drawn from them,"
+        if not _confirmed(None if arguments.all else nodes, f"Erase {what}{linked} for good?", arguments.yes):
+            return int(bool(nodes) or arguments.all)
+        with memory.batch():
+            receipts = [memory.erase_all()] if arguments.all else [memory.erase(node.id) for node in nodes]
+        for receipt in receipts:
+            receipt.wait()
+    print(f"Erased {what}. The log's copies go at the next upkeep, or with `treemem upkeep --now`.")
+    return 0
+
+
+def _matches(memory: Memory, arguments: Namespace) -> list[Node]:
+    """Those of every status, since a forgotten or superseded node still has its text."""
+    selects = arguments.type or arguments.tags or arguments.about
+    if bool(arguments.ids) == bool(selects):
+        raise InvalidInput("give either ids, or any of --type, --tag and --about")
+    if arguments.ids:
+        return [memory.get(id, after=LATEST) for id in arguments.ids]
+    nodes = memory.nodes(None, type=arguments.type, after=LATEST)
+    nodes = [
+        node for node in nodes if node.status != "erased" and set(arguments.tags or ()) <= set(node.tags)
+    ]
+    if not arguments.about:
+        return nodes
+    # Recall also returns the neighbours of a match, which are not about the subject.
+    hits = memory.recall(arguments.about, _MOST_HITS, after=LATEST, touch=False)
+    found = {hit.id for hit in hits if hit.why.get("words", 0) > 0}
+    return [node for node in nodes if node.id in found or arguments.about.casefold() in node.text.casefold()]
+
+
+def _confirmed(nodes: Sequence[Node] | None, question: str, yes: bool) -> bool:
+    for node in nodes or ():
+        print(f"{node.id}  {node.type:<12}{node.status:<11}{one_line(node.text)}")
+    if nodes is not None and not nodes:
+        print("Nothing matches.")
+        return False
+    if not (yes or sys.stdin.isatty()):
+        print(f"{question} Nothing was changed; to go ahead, add --yes.")
+        return False
+    return yes or input(f"{question} [y/N] ").strip().lower() in ("y", "yes")

@@ -1,0 +1,59 @@
+"""How far the archive and the erasures have got. If this is lost, upkeep checks it all again."""
+
+from typing import NamedTuple
+from uuid import UUID
+
+from treemem_core.store.database import Connection
+from treemem_core.store.queries import query
+from treemem_core.store.tables import space_id
+from treemem_schemas.position import Position
+from treemem_schemas.results import Erasure
+
+
+class ArchiveState(NamedTuple):
+    partition: int
+    archived_to: int
+    problem: str | None
+    due: bool
+    unverified: bool
+
+
+class Scrub(NamedTuple):
+    """A space whose log holds erased text up to `position`."""
+
+    tenant: str
+    space: str
+    position: Position
+
+
+def archives(connection: Connection, every_seconds: int) -> list[ArchiveState]:
+    return [
+        ArchiveState(*row) for row in connection.execute(query("archive_states"), {"seconds": every_seconds})
+    ]
+
+
+def note_archive(
+    connection: Connection, partition: int, end: int | None, verified: bool, problem: str | None
+) -> None:
+    given = {"partition": partition, "end": end, "verified": verified, "problem": problem}
+    connection.execute(query("note_archive"), given)
+
+
+def pending_scrubs(connection: Connection, partition: int | None = None) -> list[Scrub]:
+    rows = connection.execute(query("pending_scrubs"), {"partition": partition})
+    return [Scrub(tenant, name, Position(position)) for tenant, name, position in rows]
+
+
+def note_scrub(connection: Connection, scrub: Scrub) -> None:
+    given = {"space": space_id(scrub.tenant, scrub.space), "position": scrub.position}
+    connection.execute(query("note_scrub"), given)
+
+
+def erasures(connection: Connection, space: UUID) -> list[Erasure]:
+    rows = connection.execute(query("erasures"), {"space": space})
+    return [Erasure(id=id, position=position, time=time, done=done) for id, position, time, done in rows]
+
+
+def sweep_vectors(connection: Connection, tenant: str) -> None:
+    """Deletes the vectors of texts that no node of the tenant has any more."""
+    connection.execute(query("sweep_vectors"), {"tenant": tenant})

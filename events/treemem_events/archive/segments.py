@@ -1,0 +1,65 @@
+"""A run of one partition's records as a Parquet file, sorted by space so that one space reads quickly."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from treemem_events.codec import Record
+from treemem_schemas.position import Position
+
+UNREADABLE = (pa.ArrowException, OSError)
+_GROUP_ROWS = 2000
+_SCHEMA = pa.schema(
+    [
+        ("key", pa.binary()),
+        ("offset", pa.int64()),
+        ("time", pa.timestamp("ms", "UTC")),
+        ("value", pa.large_binary()),
+        ("dead", pa.string()),
+    ]
+)
+
+
+def pack(records: Sequence[Record]) -> bytes:
+    rows = [
+        {"key": r.key, "offset": r.position.offset, "time": r.time, "value": r.value, "dead": r.dead}
+        for r in sorted(records, key=lambda record: (record.key or b"", record.position))
+    ]
+    out = pa.BufferOutputStream()
+    pq.write_table(
+        pa.Table.from_pylist(rows, _SCHEMA),
+        out,
+        row_group_size=_GROUP_ROWS,
+        compression="zstd",
+        use_dictionary=["key"],
+        write_statistics=["key", "offset"],
+        write_page_checksum=True,
+    )
+    return bytes(out.getvalue())
+
+
+def unpack(source: Any, epoch: int, partition: int, key: bytes | None = None) -> list[Record]:
+    """In order of offset. `source` is the file, or its bytes. With a `key`, only that space's groups are read."""
+    file = pq.ParquetFile(
+        pa.BufferReader(source) if isinstance(source, bytes) else source,
+        page_checksum_verification=True,
+        pre_buffer=False,
+    )
+    records = []
+    for group in range(file.num_row_groups):
+        keys = file.metadata.row_group(group).column(0).statistics
+        if key is None or not (keys and keys.has_min_max) or keys.min <= key <= keys.max:
+            records += [
+                Record(
+                    Position.of(epoch, partition, row["offset"]),
+                    row["time"],
+                    row["key"],
+                    row["value"],
+                    row["dead"],
+                )
+                for row in file.read_row_group(group, use_threads=False).to_pylist()
+                if key in (None, row["key"])
+            ]
+    return sorted(records, key=lambda record: record.position)

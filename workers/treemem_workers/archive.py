@@ -1,0 +1,135 @@
+"""The archive job: copies a partition to the archive, blanks what has been erased, and trims Kafka."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING
+
+from treemem_core.projection.replay import SpaceLog
+from treemem_core.runtime import Runtime
+from treemem_core.store import checkpoints, upkeep, vectors
+from treemem_core.store.checkpoints import Checkpoint
+from treemem_core.store.upkeep import Scrub
+from treemem_core.tree.erasure import scrubbed
+from treemem_events.codec import DeadLetter, Record, decode, serialise
+from treemem_events.reader import LogReader
+from treemem_schemas.errors import Halted, TreememError
+
+if TYPE_CHECKING:
+    from treemem_events.archive.ledger import Ledger
+
+# A segment that is smaller than the first takes in the next records, so that small ones never pile up.
+SMALL_BYTES, SEGMENT_BYTES = 8 * 2**20, 64 * 2**20
+
+
+@dataclass(frozen=True)
+class Report:
+    archived: int
+    erasures: int
+
+
+def archive(runtime: Runtime, partition: int) -> None:
+    with runtime.database.lock(f"archive:{partition}") as held:
+        with runtime.database.read() as connection:
+            state = upkeep.archives(connection, runtime.settings.upkeep_seconds)[partition]
+        if held and state.due:
+            archive_now(runtime, partition, thorough=state.unverified or bool(state.problem))
+
+
+def archive_now(runtime: Runtime, partition: int, thorough: bool, repair: bool = False) -> Report:
+    """Call it with the partition's lock held. If `thorough`, it verifies what Kafka no longer has too."""
+    with runtime.database.read() as connection:
+        checkpoint = checkpoints.of_partition(connection, partition)
+        scrubs = upkeep.pending_scrubs(connection, partition)
+    try:
+        runtime.projector.check(checkpoint)
+        if checkpoint.next_offset < checkpoint.ready_at:
+            return Report(0, 0)  # tables that are still being filled know too little
+        ledger, first = runtime.archive.ledger(checkpoint.epoch, partition), runtime.reader.start(partition)
+        if ledger.end < first:
+            raise Halted(
+                f"partition {partition} starts at offset {first}, but its archive ends at {ledger.end}"
+            )
+        if ledger.end > runtime.reader.end(partition):
+            raise Halted(f"partition {partition} ends before its archive does: Kafka has lost records")
+        _verify(runtime, checkpoint, ledger, 0 if thorough else first, repair)
+        before = ledger.end
+        _append(runtime, checkpoint, ledger)
+        for scrub in scrubs:
+            _scrub(runtime, checkpoint, ledger, scrub)
+        _trim(runtime, checkpoint, ledger, scrubs)
+    except TreememError as error:
+        with runtime.database.write() as connection:
+            upkeep.note_archive(connection, partition, None, False, str(error))
+        raise
+    _sweep_vectors(runtime, {scrub.tenant for scrub in scrubs})
+    with runtime.database.write() as connection:
+        for scrub in scrubs:
+            upkeep.note_scrub(connection, scrub)
+        upkeep.note_archive(connection, partition, ledger.end, thorough, None)
+    return Report(ledger.end - before, len(scrubs))
+
+
+def _verify(runtime: Runtime, checkpoint: Checkpoint, ledger: "Ledger", since: int, repair: bool) -> None:
+    for segment in [segment for segment in ledger.segments if segment.end > since]:
+        try:
+            ledger.verify(segment)
+        except Halted:
+            if not repair or segment.start < runtime.reader.start(checkpoint.partition):
+                raise
+            records = runtime.reader.scan(checkpoint.epoch, checkpoint.partition, segment.start, segment.end)
+            ledger.commit(ledger.write([_kept(r, checkpoint) for r in records], segment.start, segment.end))
+
+
+def _append(runtime: Runtime, checkpoint: Checkpoint, ledger: "Ledger") -> None:
+    """Up to the fold's checkpoint, so that every erasure in what is archived is known."""
+    while (end := ledger.end) < checkpoint.next_offset:
+        last = ledger.segments[-1] if ledger.segments and ledger.segments[-1].size < SMALL_BYTES else None
+        records, start, size = (ledger.read(last), last.start, last.size) if last else ([], end, 0)
+        while end < checkpoint.next_offset and size < SEGMENT_BYTES:
+            batch, end = runtime.reader.read(
+                checkpoint.epoch, checkpoint.partition, end, checkpoint.next_offset
+            )
+            records += [_kept(record, checkpoint) for record in batch]
+            size += sum(len(record.value or b"") for record in batch)
+        ledger.commit(ledger.write(records, start, end))
+
+
+def _kept(record: Record, checkpoint: Checkpoint) -> Record:
+    """No erasure could find the text in a dead letter, so only its cause is kept."""
+    item = decode(record, checkpoint.epoch.partitions)
+    if not isinstance(item, DeadLetter):
+        return record
+    return record._replace(key=item.key.encode() if item.key else None, value=None, dead=item.reason)
+
+
+def _scrub(runtime: Runtime, checkpoint: Checkpoint, ledger: "Ledger", scrub: Scrub) -> None:
+    log = SpaceLog(runtime.reader, checkpoint.epoch, scrub.tenant, scrub.space).read_to(ledger.end)
+    pairs = zip(log.entries, scrubbed(log.tree(), log.entries), strict=True)
+    blanked = {new.position.offset: serialise(new.event) for old, new in pairs if new is not old}
+    for segment in list(ledger.segments):
+        if any(segment.start <= offset < segment.end for offset in blanked):
+            records = [
+                r._replace(value=blanked.get(r.position.offset, r.value)) for r in ledger.read(segment)
+            ]
+            ledger.commit(ledger.write(records, segment.start, segment.end))
+    ledger.commit()  # which deletes any file that a crash has left behind
+
+
+def _trim(runtime: Runtime, checkpoint: Checkpoint, ledger: "Ledger", scrubs: list[Scrub]) -> None:
+    reader: LogReader = runtime.reader
+    cutoff = datetime.now(UTC) - timedelta(days=runtime.settings.trim_after_days)
+    old = min(reader.first_since(checkpoint.partition, cutoff), ledger.end, checkpoint.next_offset)
+    offset = max([old, *(scrub.position.offset + 1 for scrub in scrubs)])
+    if offset > reader.start(checkpoint.partition):
+        runtime.topics.trim(checkpoint.partition, offset)
+
+
+def _sweep_vectors(runtime: Runtime, tenants: set[str]) -> None:
+    for tenant in tenants:
+        with runtime.database.write() as connection:
+            upkeep.sweep_vectors(connection, tenant)
+    if tenants:
+        with runtime.database.write() as connection:
+            # A node that arrived during the sweep may have counted on a vector that it took.
+            for model in vectors.embedders(connection)[:1]:
+                vectors.queue_missing(connection, model)
