@@ -82,6 +82,14 @@ def _space_commands(add: Add) -> None:
         command.add_argument("--tag", action="append", dest="tags", metavar="TAG", help="may be repeated")
         command.add_argument("--about", metavar="QUERY", help="every node that has one of these words")
         command.add_argument("--yes", action="store_true", help="do not ask first")
+    revert = add("revert", "removing:revert", "undo the writes of an agent, a release or a time")
+    revert.add_argument("--space")
+    revert.add_argument("--all-spaces", action="store_true", help="every space of the token's tenant")
+    for name in ("--since", "--until"):
+        revert.add_argument(name, metavar="POSITION_OR_TIME")
+    revert.add_argument("--agent")
+    revert.add_argument("--release")
+    revert.add_argument("--dry-run", action="store_true", help="only show what would change")
     log = add("log", "spaces:log", "list a space's events and their outcomes", space=True, json=True)
     for name in ("--since", "--until"):
         log.add_argument(name, metavar="POSITION_OR_TIME")
@@ -108,9 +116,11 @@ def _operator_commands(add: Add) -> None:
         add("skip", "recovery:skip", "pass over the event that has parked a space", space=True),
     ):
         command.add_argument("--tenant", help="the space's tenant (TREEMEM_TENANT, or default)")
-    upkeep = add("upkeep", "upkeep:upkeep", "archive the log and finish every erasure, and wait")
+    upkeep = add("upkeep", "upkeep:upkeep", "archive, decay, compact, purge and finish erasures")
     upkeep.add_argument("--now", action="store_true", required=True, help="the workers do it hourly anyway")
     upkeep.add_argument("--repair", action="store_true", help="write damaged segments again from Kafka")
+    reopen = add("reopen", "upkeep:reopen", "after Kafka is lost, go on from the archive")
+    reopen.add_argument("--yes", action="store_true", help="without it, only say what is lost")
     letters = add("dead-letters", "status:dead_letters", "list records that no space could fold", json=True)
     letters.add_argument(
         "--limit", type=_between(1, 10**6), default=100, metavar="N", help="the newest (100)"

@@ -1,4 +1,4 @@
-"""`forget` and `erase`. Both show what they match before they act."""
+"""`forget`, `erase` and `revert`. Each can show what it matches before it acts."""
 
 import sys
 from argparse import Namespace
@@ -39,6 +39,22 @@ def erase(arguments: Namespace) -> int:
             receipt.wait()
     print(f"Erased {what}. The log's copies go at the next upkeep, or with `treemem upkeep --now`.")
     return 0
+
+
+def revert(arguments: Namespace) -> None:
+    if (arguments.space is None) != arguments.all_spaces:
+        raise InvalidInput("give either --space or --all-spaces")
+    chosen = {name: getattr(arguments, name) for name in ("since", "until", "agent", "release", "dry_run")}
+    changed = 0
+    with Memory(arguments.space or "any") as client:
+        for name in client.spaces(after=LATEST) if arguments.all_spaces else [arguments.space]:
+            report = client.space(name).revert(**chosen)
+            for change in report.changes:
+                print(f"{name}  {change.after.id}  {change.after.status:<11}{one_line(change.after.text)}")
+            for node in report.left:
+                print(f"{name}  {node.id}  left alone, since another writer has changed it")
+            changed += len(report.changes)
+    print(f"{'Would change' if arguments.dry_run else 'Changed'} {counted(changed, 'node')}.")
 
 
 def _matches(memory: Memory, arguments: Namespace) -> list[Node]:

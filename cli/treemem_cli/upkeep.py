@@ -1,40 +1,66 @@
-"""`upkeep --now`."""
+"""`upkeep --now` and `reopen`."""
 
 import time
 from argparse import Namespace
+from collections import Counter
 
 from treemem_cli.output import counted
 from treemem_core import logs
-from treemem_core.projection.verify import await_fold
+from treemem_core.projection import reopening
 from treemem_core.runtime import Runtime
 from treemem_core.store import checkpoints
 from treemem_schemas.errors import Halted, TreememError
-from treemem_workers.archive import Report, archive_now
+from treemem_workers.upkeep import run
 
 
 def upkeep(arguments: Namespace) -> None:
     """One partition's trouble does not hold up the others."""
     logs.configure("upkeep")
-    reports, problems = [], []
+    done, problems = Counter[str](), []
     with Runtime() as runtime:
-        runtime.settings.require("kafka", "database_url", "archive")
+        runtime.settings.require("kafka", "database_url")
         with runtime.database.read() as connection:
             partitions = checkpoints.every(connection)
         for checkpoint in partitions:
-            await_fold(runtime, checkpoint)
             try:
-                reports.append(_when_free(runtime, checkpoint.partition, arguments.repair))
+                done += _when_free(runtime, checkpoint.partition, arguments.repair)
             except TreememError as error:
                 problems.append(str(error))
-    archived, erased = sum(r.archived for r in reports), sum(r.erasures for r in reports)
-    print(f"Archived {counted(archived, 'record')}, and finished the erasures of {counted(erased, 'space')}.")
+        if not runtime.settings.archive:
+            problems.append(
+                "TREEMEM_ARCHIVE is not set, so nothing was purged, trimmed or blanked in the log"
+            )
+    print(f"Copied {counted(done['records'], 'record')} to the archive.")
+    print(f"Finished the erasures of {counted(done['erasures'], 'space')}.")
+    print(
+        "Nodes: " + ", ".join(f"{done[action]} {action}" for action in ("archived", "purged", "merged")) + "."
+    )
     if problems:
         raise Halted("; ".join(dict.fromkeys(problems)))
 
 
-def _when_free(runtime: Runtime, partition: int, repair: bool) -> Report:
+def reopen(arguments: Namespace) -> int:
+    logs.configure("reopen")
+    with Runtime() as runtime:
+        runtime.settings.require("kafka", "database_url", "archive")
+        lost = reopening.beyond_the_archive(runtime, reopening.last_epoch(runtime))
+        known = (
+            ""
+            if lost is None
+            else f" The database has folded {counted(lost, 'such record')}, which it will drop."
+        )
+        print(f"All that was written after the last upkeep is lost, erasures included.{known}")
+        if not arguments.yes:
+            print("Nothing was changed; to go ahead, add --yes.")
+            return 1
+        epoch = reopening.reopen(runtime)
+    print(f"Opened epoch {epoch.number}. Restart every role, and every agent that writes straight to Kafka.")
+    return 0
+
+
+def _when_free(runtime: Runtime, partition: int, repair: bool) -> Counter[str]:
     while True:
-        with runtime.database.lock(f"archive:{partition}") as held:
+        with runtime.database.lock(f"upkeep:{partition}") as held:
             if held:
-                return archive_now(runtime, partition, thorough=True, repair=repair)
+                return run(runtime, partition, thorough=True, repair=repair)
         time.sleep(0.1)

@@ -28,6 +28,9 @@ LLM_TOKENS = Counter("treemem_llm_tokens_total", "Tokens that extraction spent."
 LLM_FALLBACKS = Counter(
     "treemem_llm_fallbacks_total", "Turns that the LLM kept failing on, read by the rules."
 )
+UPKEEP = Counter(
+    "treemem_upkeep_total", "Nodes `archived`, `purged` or `merged`, and `summaries` made.", ["action"]
+)
 REQUEST_SECONDS = Histogram(
     "treemem_request_seconds", "Time that the API took to answer.", ["route", "status"], buckets=_SECONDS
 )

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
+from treemem_core.policies import Policies
 from treemem_core.projection.projector import Projector
 from treemem_core.settings import Settings, required
 from treemem_core.store.database import Database
@@ -51,6 +52,10 @@ class Runtime:
     @property
     def topics(self) -> Topics:
         return self._once("topics", lambda: Topics(self.reader))
+
+    @property
+    def policies(self) -> Policies:
+        return self._once("policies", lambda: Policies(self.reader, self.topics.announce))
 
     @property
     def projector(self) -> Projector:

@@ -55,19 +55,24 @@ class LogReader:
 
     def epoch(self) -> Epoch | None:
         """The latest epoch that the control topic records."""
-        control = TopicPartition(self.settings.control_topic, 0)
+        found: dict[int, Epoch] = {}
+        for event in self.control(0)[0]:
+            if event["type"] == EPOCH_OPENED:
+                found.setdefault(event["data"]["number"], Epoch(**event["data"]))
+        return found[max(found)] if found else None
+
+    def control(self, offset: int) -> tuple[list[dict[str, Any]], int]:
+        """The control topic's events from an offset, or from its start if it was made anew; and its end."""
+        control, events = TopicPartition(self.settings.control_topic, 0), []
         with self._consumer() as consumer:
             if not consumer.partitions_for_topic(control.topic):
-                return None
+                return [], 0
             end = self._ends(consumer, [control])[0]
-            found: dict[int, Epoch] = {}
-            offset = 0
+            offset = offset if offset <= end else 0
             while offset < end:
                 records, offset = self._fetch(consumer, control, offset, end, BATCH_RECORDS)
-                for event in (orjson.loads(record.value) for record in records):
-                    if event["type"] == EPOCH_OPENED:
-                        found.setdefault(event["data"]["number"], Epoch(**event["data"]))
-        return found[max(found)] if found else None
+                events += [orjson.loads(record.value) for record in records]
+        return events, end
 
     def require_epoch(self) -> Epoch:
         if epoch := self.epoch():
@@ -120,6 +125,12 @@ class LogReader:
 
     def scan_key(self, epoch: Epoch, partition: int, key: bytes, start: int, end: int) -> Iterator[Record]:
         return (record for record in self.scan(epoch, partition, start, end) if record.key == key)
+
+    def before(self, epoch: Epoch, partition: int, key: bytes | None = None) -> Iterator[Record]:
+        """The records of earlier epochs, which only an archive has."""
+        if epoch.number > 1:
+            raise Halted("the log began before this topic did, in an archive; set TREEMEM_ARCHIVE")
+        return iter(())
 
     def close(self) -> None:
         with self._lock:

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict
+from secrets import token_hex
 from typing import Any
 
 import orjson
@@ -36,13 +37,21 @@ class Topics:
         """Makes whatever is missing of the log, and returns its epoch."""
         if epoch := self._reader.epoch():
             self.check(epoch)
+        self.make(partitions, event_bytes)
+        return epoch or self.open_epoch(1)
+
+    def make(self, partitions: int, event_bytes: int) -> None:
         self._create(self._settings.topic, partitions, event_bytes)
         self._create(self._settings.control_topic, 1, event_bytes)
-        if epoch:
-            return epoch
+
+    def open_epoch(self, number: int, partitions: int | None = None) -> Epoch:
         if not (found := self._describe()):
             raise Unavailable(f"Kafka does not list the new topic {self._settings.topic} yet; try again")
-        self._announce(Epoch(1, *found))
+        if partitions not in (None, found[1]):
+            raise InvalidInput(
+                f"the topic {self._settings.topic} has {found[1]} partitions, and needs {partitions}"
+            )
+        self.announce(EPOCH_OPENED, asdict(Epoch(number, *found)))
         return self._reader.require_epoch()
 
     def check(self, epoch: Epoch) -> None:
@@ -100,14 +109,9 @@ class Topics:
             if int(actual["max.message.bytes"]) < size:
                 admin.alter_configs([ConfigResource("TOPIC", topic, {"max.message.bytes": str(size)})])
 
-    def _announce(self, epoch: Epoch) -> None:
-        event = {
-            "specversion": "1.0",
-            "id": f"epoch-{epoch.number}",
-            "source": "treemem",
-            "type": EPOCH_OPENED,
-            "data": asdict(epoch),
-        }
+    def announce(self, kind: str, data: dict[str, Any]) -> None:
+        """Appends an event to the control topic."""
+        event = {"specversion": "1.0", "id": token_hex(12), "source": "treemem", "type": kind, "data": data}
         with translated(self._settings), closing(KafkaProducer(**options(self._settings))) as producer:
             producer.send(self._settings.control_topic, orjson.dumps(event), partition=0).get(TIMEOUT)
 

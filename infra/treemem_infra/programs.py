@@ -37,7 +37,7 @@ class Programs:
 
 
 def find_programs() -> Programs:
-    databases = _conda("databases", "Postgres, pgvector and Valkey", _DATABASES)
+    databases = conda_prefix("databases", "Postgres, pgvector and Valkey", _DATABASES)
     java = _system_java() or _conda_java()
     return Programs(databases / "bin", java, kafka_jars(java))
 
@@ -47,7 +47,7 @@ def kafka_jars(java: Path) -> Path:
     return cached("kafka", [pins], lambda folder: _fetch_jars(folder, java, pins))
 
 
-def _conda(name: str, what: str, specs: Sequence[str]) -> Path:
+def conda_prefix(name: str, what: str, specs: Sequence[str]) -> Path:
     def fetch(prefix: Path) -> None:
         _console.print(f"Downloading {what}, once")
         with TemporaryDirectory(dir=prefix, prefix=".download") as scratch:
@@ -60,7 +60,7 @@ def _conda(name: str, what: str, specs: Sequence[str]) -> Path:
 
 
 def _conda_java() -> Path:
-    return _conda("java", "Java and Maven", _JAVA) / "lib/jvm/bin/java"
+    return conda_prefix("java", "Java and Maven", _JAVA) / "lib/jvm/bin/java"
 
 
 def _system_java() -> Path | None:

@@ -25,7 +25,10 @@ from treemem_schemas.fields import (
     Verdict,
     Version,
 )
+from treemem_schemas.judgements import DrawnContent
 from treemem_schemas.judgements import Extracted as Extracted
+from treemem_schemas.judgements import Tended as Tended
+from treemem_schemas.judgements import Undone as Undone
 from treemem_schemas.position import Position
 
 LEASE_SECONDS = 300.0
@@ -131,9 +134,18 @@ class Forgotten(Edit):
 
 
 class Restored(Edit):
-    """Makes a forgotten, superseded or expired node active again."""
+    """Makes a forgotten, superseded, archived or expired node active again."""
 
     TYPE = "treemem.restored.v1"
+
+
+class Refilled(Edit):
+    """Gives a purged node its content back, from the log."""
+
+    TYPE = "treemem.refilled.v1"
+
+    restores: bool = Field(default=True, description="Whether it also makes the node active again.")
+    content: DrawnContent | None
 
 
 class Approved(Edit):
@@ -266,6 +278,7 @@ KINDS: dict[str, type[Data]] = {
         Updated,
         Forgotten,
         Restored,
+        Refilled,
         Approved,
         Erased,
         ErasedAll,
@@ -279,6 +292,8 @@ KINDS: dict[str, type[Data]] = {
         Claimed,
         ClaimEnded,
         Extracted,
+        Tended,
+        Undone,
         Skipped,
     )
 }

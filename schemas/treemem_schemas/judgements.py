@@ -4,18 +4,22 @@ from typing import Literal
 
 from pydantic import Field
 
+from treemem_schemas import ids
 from treemem_schemas.data import Data, MemoryContent
 from treemem_schemas.fields import (
     Json,
     Many,
     Model,
+    Name,
     NodeId,
     NodeType,
+    Role,
     Share,
     Source,
     Text,
     Time,
     TreePath,
+    Version,
 )
 from treemem_schemas.position import Position
 
@@ -62,7 +66,13 @@ class ExtractedContent(Model):
     nodes: dict[NodeId, DrawnContent] = Field(default_factory=dict)
 
 
-class Extracted(Data):
+class Judgement(Data):
+    drawn: Many[Drawn] = Field(default_factory=list)
+    repeats: Many[Repeat] = Field(default_factory=list)
+    content: ExtractedContent | None
+
+
+class Extracted(Judgement):
     """What a worker made of all that was written after one position, up to another. It may be nothing."""
 
     TYPE = "treemem.extracted.v1"
@@ -70,10 +80,70 @@ class Extracted(Data):
     job: Job
     after: Position | None = Field(default=None, description="Rejects the event if the job has moved on.")
     through: Position
-    drawn: Many[Drawn] = Field(default_factory=list)
-    repeats: Many[Repeat] = Field(default_factory=list)
     replacements: Many[Replacement] = Field(default_factory=list)
     discarded: Many[NodeId] = Field(default_factory=list, description="Summaries with nothing left to tell.")
     helped: Many[NodeId] = Field(default_factory=list, description="Used by a task that succeeded.")
     hindered: Many[NodeId] = Field(default_factory=list, description="Used by a task that failed.")
+
+
+class Tended(Judgement):
+    """What upkeep did to a space. A node that is archived as the source of one `drawn` is absorbed by it."""
+
+    TYPE = "treemem.tended.v1"
+
+    seen: Position = Field(description="Rejects the event if a node that it takes has changed since.")
+    tasks: Many[Name] = Field(default_factory=list, description="Those of the nodes that it takes.")
+    archived: Many[NodeId] = Field(default_factory=list)
+    purged: Many[NodeId] = Field(default_factory=list)
+    old_versions: dict[NodeId, Version] = Field(
+        default_factory=dict, description="A node's versions below this lose their content."
+    )
+    old_snapshots: dict[Name, Position] = Field(
+        default_factory=dict, description="A task's snapshots before this are dropped."
+    )
+
+
+class Put(Model):
+    """A node as it is to be. It is `like` itself, or like the node of which it is a new copy."""
+
+    id: NodeId
+    like: NodeId
+    carries: bool = Field(description="Whether its content is in the event, and not that node's.")
+    type: NodeType
+    path: TreePath
+    status: Literal["active", "pending", "quarantined", "superseded", "archived", "discarded"]
+    agent: Name | None
+    session: Name | None
+    role: Role | None
+    source: Source
+    confidence: Share
+    importance: Share
+    pinned: bool
+    stated: Position | None
+    sources: Many[NodeId]
+    confirmations: Version
+    supersedes: Many[NodeId]
+    superseded_by: NodeId | None
+    merged: bool
+    at: Time
+    said_at: Time | None
+    valid_until: Time | None
+    expires_at: Time | None
+
+
+class Undone(Data):
+    """The difference that a rewind or a fork makes to a `task`, or that a revert makes to any nodes."""
+
+    TYPE = "treemem.undone.v1"
+
+    task: Name | None = None
+    stage: Name | None = None
+    forked_from: Name | None = None
+    claims: Many[Name] = Field(
+        default_factory=list, description="The keys of the claims that a fork inherits."
+    )
+    puts: Many[Put] = Field(default_factory=list)
     content: ExtractedContent | None
+
+    def subject(self, event_id: str) -> str | None:
+        return ids.branch_id(ids.task_path(self.task, self.stage)) if self.task else None

@@ -7,7 +7,7 @@ from typing import Any, Self
 import orjson
 
 from treemem_schemas.errors import InvalidInput
-from treemem_schemas.events import Event, Observed
+from treemem_schemas.events import Event, Observed, Refilled
 from treemem_schemas.fields import MAX_DEPTH, MAX_NAME, nesting
 
 KIB = 1024
@@ -68,7 +68,9 @@ class Limits:
             self.check("path_depth", "the depth of the path", path.count("/") + 1)
             self.check_name("a part of the path", max(path.split("/"), key=len))
         if content := given.get("content"):
-            text_limit = "observation_bytes" if isinstance(event.data, Observed) else "memory_bytes"
+            text_limit = (
+                "observation_bytes" if isinstance(event.data, Observed | Refilled) else "memory_bytes"
+            )
             self._check_content(vars(content), text_limit)
 
     def _check_content(self, content: dict[str, Any], text_limit: str) -> None:

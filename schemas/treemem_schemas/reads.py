@@ -19,6 +19,7 @@ from treemem_schemas.fields import (
     TreePath,
     to_time,
 )
+from treemem_schemas.policy import Preset
 from treemem_schemas.position import Position
 
 LATEST = "latest"
@@ -126,6 +127,7 @@ class Recall(Search):
     task: Name | None = None
     since: Time | None = None
     until: Time | None = None
+    include_archived: bool = False
     valid_at: Time | None = Field(default=None, description="What was true then, even if it is no longer.")
 
 
@@ -158,6 +160,37 @@ class GetClaim(Read):
 
 class GetOutcome(Read):
     position: Position
+
+
+class SetPolicy(Read):
+    preset: Preset | None = None
+    settings: Metadata = Field(default_factory=dict, description="Null takes a setting back.")
+    tenant_wide: bool = False
+    dry_run: bool = False
+
+
+class Undo(Read):
+    release: Name | None = None
+    idempotency_key: Text | None = None
+
+
+class Rewind(Undo):
+    task: Name
+    to: Moment
+
+
+class Fork(Undo):
+    task: Name
+    new_task: Name
+    at: Moment | None = None
+
+
+class Revert(Undo):
+    since: Moment | None = None
+    until: Moment | None = None
+    of_agent: Name | None = None
+    of_release: Name | None = None
+    dry_run: bool = False
 
 
 class Spaces(Wait):

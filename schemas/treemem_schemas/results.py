@@ -154,12 +154,32 @@ class EventRecord(Result):
 
 
 class Erasure(Result):
-    """The erasure of the node `id`, or of the whole space. It is `done` once the log's copies are gone too."""
+    """The erasure of the node `id`, or of the whole space. It is `done` once the log's copies are gone."""
 
     id: str | None
     position: Position
     time: datetime
     done: bool
+
+
+class Reverted(Result):
+    """A node as it is, and as a revert leaves it."""
+
+    before: Node
+    after: Node
+
+
+class Reversal(Result):
+    """What a revert of `events` writes changes. `left` are the nodes that others have written since."""
+
+    events: int
+    changes: list[Reverted]
+    left: list[Node]
+    position: Position | None
+
+
+class Purged(Result):
+    refill: dict[str, Any] | None
 
 
 class Appended(Result):

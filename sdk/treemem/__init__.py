@@ -13,6 +13,7 @@ from treemem_schemas.errors import (
     Unauthorized,
     Unavailable,
 )
+from treemem_schemas.policy import Policy, PolicyChange
 from treemem_schemas.position import Position
 from treemem_schemas.results import (
     ClaimStatus,
@@ -22,6 +23,7 @@ from treemem_schemas.results import (
     Hit,
     Node,
     Recovery,
+    Reversal,
     Snapshot,
     Task,
 )
@@ -43,9 +45,12 @@ __all__ = [
     "Memory",
     "Node",
     "NotFound",
+    "Policy",
+    "PolicyChange",
     "Position",
     "Receipt",
     "Recovery",
+    "Reversal",
     "Snapshot",
     "Task",
     "TreememError",

@@ -4,6 +4,7 @@ from contextlib import AbstractAsyncContextManager
 from copy import copy
 from typing import ClassVar, Self
 
+from treemem._lifecycle import Lifecycle
 from treemem._link import Link
 from treemem._outbox import batch
 from treemem._reads import Reads
@@ -16,7 +17,7 @@ from treemem_events.settings import KafkaSettings
 DEFAULT_TIMEOUT = 30.0
 
 
-class AsyncMemory(Writes, Reads):
+class AsyncMemory(Writes, Reads, Lifecycle):
     """One space of memory.
 
     An argument that is left out comes from `TREEMEM_URL`, `_TOKEN`, `_AGENT`, `_RELEASE`, `_KAFKA` or

@@ -166,3 +166,9 @@ class Memory:
     erasures = _blocking(AsyncMemory.erasures, _same)
     settle = _blocking(AsyncMemory.settle, _same)
     digest = _blocking(AsyncMemory.digest, _same)
+
+    policy = _blocking(AsyncMemory.policy, _same)
+    set_policy = _blocking(AsyncMemory.set_policy, _same)
+    rewind = _blocking(AsyncMemory.rewind, Receipt)
+    fork = _blocking(AsyncMemory.fork, Receipt)
+    revert = _blocking(AsyncMemory.revert, _same)

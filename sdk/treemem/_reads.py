@@ -39,6 +39,7 @@ class Reads:
         since: Time | None = None,
         until: Time | None = None,
         valid_at: Time | None = None,
+        include_archived: bool = False,
         also: str | Sequence[str] | None = None,
         rerank: bool | None = None,
         rewrite: bool = False,

@@ -2,16 +2,18 @@
 
 from asyncio import CancelledError
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from secrets import token_hex
 from typing import Any
 
 from treemem._receipts import AsyncClaim, AsyncReceipt
 from treemem._space import Seconds, Space, Time, passed
-from treemem_schemas import events
-from treemem_schemas.errors import Unavailable
+from treemem_schemas import events, reads
+from treemem_schemas.errors import TreememError, Unavailable
 from treemem_schemas.events import Data
 from treemem_schemas.fields import NodeType, Role, Source, Verdict
 from treemem_schemas.messages import observations
+from treemem_schemas.results import Purged
 
 
 class Writes:
@@ -117,8 +119,18 @@ class Writes:
     async def restore(
         self, id: str, *, version: int | None = None, idempotency_key: str | None = None
     ) -> AsyncReceipt:
-        """Makes a forgotten, superseded or expired node active again."""
-        return await self._write(events.Restored, locals())
+        """Makes a forgotten, superseded, archived or expired node active again.
+
+        A purged one gets its content back with it, or at the next upkeep if the API cannot be asked for that.
+        """
+        arguments, found = passed(locals()), Purged(refill=None)
+        with suppress(TreememError):
+            found = await self._space.read(
+                "purged", reads.History, Purged, {"id": id, "stale_ok": True, "timeout": 0}
+            )
+        if found.refill and version in (None, found.refill["version"]):
+            return await self._write(events.Refilled, arguments | found.refill)
+        return await self._write(events.Restored, arguments)
 
     async def approve(
         self, id: str, *, version: int | None = None, idempotency_key: str | None = None

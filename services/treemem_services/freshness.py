@@ -50,6 +50,7 @@ async def read_space(
 ) -> T:
     def from_space(connection: Connection) -> T:
         space = SpaceReader(connection, tenant, request.space)
+        space.tree.policy = runtime.policies.lately(tenant, request.space)
         if not (request.stale_ok or even_if_parked):
             require_unparked(space.tree.space)
         return answer(space)
@@ -88,6 +89,10 @@ async def when_folded(
                 folded = checkpoints.every(connection)
                 wanted = [position for position in request.after if isinstance(position, Position)]
                 for own in concerned(folded):
+                    if own.ready_at == checkpoints.UNKNOWN:
+                        raise NotYet(
+                            "Postgres may have been restored, and no fold worker has looked at it since"
+                        )
                     if end := max(own.ready_at, ends.get(own.partition, 0)):
                         wanted.append(Position.of(own.epoch.number, own.partition, end - 1))
                 for position in wanted:

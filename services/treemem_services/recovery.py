@@ -53,7 +53,8 @@ def _walk(space: SpaceReader, request: Resume) -> Recovery:
 
 
 def tree_as_of(runtime: Runtime, tenant: str, space: str, moment: Moment, stale_ok: bool) -> Tree:
-    tree = _read_log(runtime, tenant, space).tree(moment)
+    tree = read_log(runtime, tenant, space).tree(moment)
+    tree.policy = runtime.policies.lately(tenant, space)
     if not stale_ok:
         require_unparked(tree.space)
     return tree
@@ -74,7 +75,7 @@ def matching(tree: Tree, request: Nodes) -> list[Node]:
 
 @dataclass(frozen=True)
 class Difference:
-    """`change` is `added`, `changed`, `superseded`, `approved`, `forgotten`, `restored` or `erased`."""
+    """`change` is `added`, `changed`, `approved`, `forgotten`, `restored`, or else the new status."""
 
     change: str
     before: Node | None
@@ -97,7 +98,7 @@ class Replay:
 
 def replay(runtime: Runtime, tenant: str, space: str, start: str | None, end: Moment | None) -> Replay:
     """`start` is a position or a snapshot's name. Needs the log alone."""
-    entries = _read_log(runtime, tenant, space)
+    entries = read_log(runtime, tenant, space)
     if not entries.entries:
         raise NotFound(f"the log has no events of the space {space!r} in the tenant {tenant!r}")
     tree = entries.tree(end)
@@ -118,7 +119,7 @@ def replay(runtime: Runtime, tenant: str, space: str, start: str | None, end: Mo
     )
 
 
-def _read_log(runtime: Runtime, tenant: str, space: str) -> SpaceLog:
+def read_log(runtime: Runtime, tenant: str, space: str) -> SpaceLog:
     epoch = runtime.reader.require_epoch()
     runtime.topics.check(epoch)
     return SpaceLog(runtime.reader, epoch, tenant, space).read_to()

@@ -22,7 +22,14 @@ def test_tenants_with_a_space_of_the_same_name_each_see_their_own(connect, issue
 
 def test_every_route_refuses_a_token_for_other_spaces(http, issue, space):
     api = http.get("/openapi.json").json()
-    fillers = {"position": "1.0.0", "verdict": "useful", "state": "failed", "lease": 1, "messages": []}
+    fillers = {
+        "position": "1.0.0",
+        "verdict": "useful",
+        "state": "failed",
+        "lease": 1,
+        "messages": [],
+        "to": "1.0.0",
+    }
     http.headers["Authorization"] = f"Bearer {issue('default', {'other-*': ['read', 'write', 'erase']})}"
     routes = {path for path in api["paths"] if path.startswith("/v1/")} - {"/v1/spaces", "/v1/append"}
 

@@ -5,6 +5,8 @@ import signal
 import socket
 import subprocess
 import threading
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from secrets import token_hex
@@ -29,6 +31,7 @@ from treemem_services.api.app import create_app
 from treemem_services.tokens import Tokens
 from treemem_workers.embed import embed
 from treemem_workers.extract import extract_once
+from treemem_workers.upkeep import run
 
 _SERVERS = ("TREEMEM_KAFKA", "TREEMEM_DATABASE_URL", "TREEMEM_VALKEY_URL", "TREEMEM_SECRET")
 
@@ -80,6 +83,7 @@ class Deployment:
             "TREEMEM_KAFKA_TOPIC": self.name,
             "TREEMEM_PARTITIONS": "1",
             "TREEMEM_EMBEDDER": "none",
+            "TREEMEM_ARCHIVE": str(folder / "archive"),
         }
         self.env |= {f"TREEMEM_{name.upper()}": str(value) for name, value in variables.items()}
         self._folder = folder
@@ -88,6 +92,7 @@ class Deployment:
             self.settings = Settings.from_env()
         self.runtime = self._open.enter_context(Runtime(self.settings))
         self.tokens = Tokens(self.settings)
+        self.token = self.tokens.issue("default", {"*": ["read", "write", "erase"]})
         self.logs = []
         migrate(self.runtime)
 
@@ -103,7 +108,7 @@ class Deployment:
         return AdminClient({"bootstrap.servers": self.env["TREEMEM_KAFKA"]})
 
     def memory(self, space="alice", **arguments):
-        given = {"url": self.url, "token": self.tokens.issue("default"), "timeout": 120} | arguments
+        given = {"url": self.url, "token": self.token, "timeout": 120} | arguments
         return self._open.enter_context(Memory(space, **given))
 
     def produce(self, *values, key=None, partitioner="murmur2_random"):
@@ -141,6 +146,18 @@ class Deployment:
         self.extract()
         while self.sql("SELECT FROM embed_queue LIMIT 1") and self.settings.embedder:
             embed(self.runtime)
+
+    def upkeep(self, repair=False):
+        """The job waits for the fold, which therefore runs beside it."""
+        self.extract()
+        with ThreadPoolExecutor(1) as pool:
+            running = pool.submit(
+                lambda: [run(self.runtime, p, True, repair) for p in range(self.settings.partitions)]
+            )
+            while not wait([running], 0.01).done:
+                self.fold()
+        self.fold()
+        return sum(running.result(), Counter())
 
     def keep_folding(self, extracting=False):
         stop = threading.Event()

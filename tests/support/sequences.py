@@ -65,6 +65,24 @@ ARGUMENTS = {
     events.Forgotten: ({"id": nodes}, {"version": versions}),
     events.Restored: ({"id": nodes}, {"version": versions}),
     events.Approved: ({"id": nodes}, {"version": versions}),
+    events.Erased: ({"id": nodes}, {}),
+    events.ErasedAll: ({}, {}),
+    events.Blanked: ({}, {}),
+    events.Refilled: ({"id": nodes, "text": texts}, {"restores": st.booleans()}),
+    events.Tended: (
+        {"seen": one_of([Position.of(1, 0, 5), Position.of(9, 0, 0)]), "tasks": st.just([*_TASKS])},
+        {
+            "archived": st.lists(nodes, max_size=2),
+            "purged": st.lists(nodes, max_size=1),
+            "drawn": some(**_FACT),
+            "old_versions": st.dictionaries(nodes, versions, max_size=1),
+            "old_snapshots": st.dictionaries(tasks, one_of([Position.of(9, 0, 0)]), max_size=1),
+        },
+    ),
+    events.Undone: (
+        {"task": tasks},
+        {"stage": keys, "forked_from": tasks, "claims": st.lists(keys, max_size=2)},
+    ),
     events.SessionEnded: ({}, {"session": keys}),
     events.Extracted: (
         {"job": one_of(["facts", "progress"]), "through": positions, "drawn": some(**_FACT)},

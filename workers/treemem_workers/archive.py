@@ -1,6 +1,6 @@
 """The archive job: copies a partition to the archive, blanks what has been erased, and trims Kafka."""
 
-from dataclasses import dataclass
+from collections import Counter
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
 
@@ -11,8 +11,7 @@ from treemem_core.store.checkpoints import Checkpoint
 from treemem_core.store.upkeep import Scrub
 from treemem_core.tree.erasure import scrubbed
 from treemem_events.codec import DeadLetter, Record, decode, serialise
-from treemem_events.reader import LogReader
-from treemem_schemas.errors import Halted, TreememError
+from treemem_schemas.errors import Halted
 
 if TYPE_CHECKING:
     from treemem_events.archive.ledger import Ledger
@@ -21,52 +20,33 @@ if TYPE_CHECKING:
 SMALL_BYTES, SEGMENT_BYTES = 8 * 2**20, 64 * 2**20
 
 
-@dataclass(frozen=True)
-class Report:
-    archived: int
-    erasures: int
-
-
-def archive(runtime: Runtime, partition: int) -> None:
-    with runtime.database.lock(f"archive:{partition}") as held:
-        with runtime.database.read() as connection:
-            state = upkeep.archives(connection, runtime.settings.upkeep_seconds)[partition]
-        if held and state.due:
-            archive_now(runtime, partition, thorough=state.unverified or bool(state.problem))
-
-
-def archive_now(runtime: Runtime, partition: int, thorough: bool, repair: bool = False) -> Report:
-    """Call it with the partition's lock held. If `thorough`, it verifies what Kafka no longer has too."""
+def archive(runtime: Runtime, partition: int, thorough: bool, repair: bool, done: Counter[str]) -> int:
+    """Returns the offset up to which all is safe. If `thorough`, it verifies what Kafka no longer has too."""
     with runtime.database.read() as connection:
         checkpoint = checkpoints.of_partition(connection, partition)
         scrubs = upkeep.pending_scrubs(connection, partition)
-    try:
-        runtime.projector.check(checkpoint)
-        if checkpoint.next_offset < checkpoint.ready_at:
-            return Report(0, 0)  # tables that are still being filled know too little
-        ledger, first = runtime.archive.ledger(checkpoint.epoch, partition), runtime.reader.start(partition)
-        if ledger.end < first:
-            raise Halted(
-                f"partition {partition} starts at offset {first}, but its archive ends at {ledger.end}"
-            )
-        if ledger.end > runtime.reader.end(partition):
-            raise Halted(f"partition {partition} ends before its archive does: Kafka has lost records")
-        _verify(runtime, checkpoint, ledger, 0 if thorough else first, repair)
-        before = ledger.end
-        _append(runtime, checkpoint, ledger)
-        for scrub in scrubs:
-            _scrub(runtime, checkpoint, ledger, scrub)
-        _trim(runtime, checkpoint, ledger, scrubs)
-    except TreememError as error:
-        with runtime.database.write() as connection:
-            upkeep.note_archive(connection, partition, None, False, str(error))
-        raise
-    _sweep_vectors(runtime, {scrub.tenant for scrub in scrubs})
+    runtime.archive.save_control(checkpoint.epoch)
+    ledger, first = runtime.archive.ledger(checkpoint.epoch, partition), runtime.reader.start(partition)
+    if ledger.end < first:
+        raise Halted(f"partition {partition} starts at offset {first}, but its archive ends at {ledger.end}")
+    if ledger.end > runtime.reader.end(partition):
+        raise Halted(f"partition {partition} ends before its archive does: Kafka has lost records")
+    earlier = [runtime.archive.ledger(epoch, partition) for epoch in runtime.archive.epochs()[:-1]]
+    for old in earlier if thorough else ():
+        for segment in old.segments:
+            old.verify(segment)
+    _verify(runtime, checkpoint, ledger, 0 if thorough else first, repair)
+    done["records"] += max(0, checkpoint.next_offset - ledger.end)
+    _append(runtime, checkpoint, ledger)
+    for scrub in scrubs:
+        _scrub(runtime, checkpoint, [*earlier, ledger], scrub)
+    _trim(runtime, checkpoint, ledger, [s for s in scrubs if s.position.epoch == checkpoint.epoch.number])
+    sweep_vectors(runtime, {scrub.tenant for scrub in scrubs})
     with runtime.database.write() as connection:
         for scrub in scrubs:
             upkeep.note_scrub(connection, scrub)
-        upkeep.note_archive(connection, partition, ledger.end, thorough, None)
-    return Report(ledger.end - before, len(scrubs))
+    done["erasures"] += len(scrubs)
+    return ledger.end
 
 
 def _verify(runtime: Runtime, checkpoint: Checkpoint, ledger: "Ledger", since: int, repair: bool) -> None:
@@ -102,21 +82,22 @@ def _kept(record: Record, checkpoint: Checkpoint) -> Record:
     return record._replace(key=item.key.encode() if item.key else None, value=None, dead=item.reason)
 
 
-def _scrub(runtime: Runtime, checkpoint: Checkpoint, ledger: "Ledger", scrub: Scrub) -> None:
-    log = SpaceLog(runtime.reader, checkpoint.epoch, scrub.tenant, scrub.space).read_to(ledger.end)
+def _scrub(runtime: Runtime, checkpoint: Checkpoint, ledgers: list["Ledger"], scrub: Scrub) -> None:
+    """`ledgers` are those of every epoch, from the first."""
+    log = SpaceLog(runtime.reader, checkpoint.epoch, scrub.tenant, scrub.space).read_to(ledgers[-1].end)
     pairs = zip(log.entries, scrubbed(log.tree(), log.entries), strict=True)
-    blanked = {new.position.offset: serialise(new.event) for old, new in pairs if new is not old}
-    for segment in list(ledger.segments):
-        if any(segment.start <= offset < segment.end for offset in blanked):
-            records = [
-                r._replace(value=blanked.get(r.position.offset, r.value)) for r in ledger.read(segment)
-            ]
-            ledger.commit(ledger.write(records, segment.start, segment.end))
-    ledger.commit()  # which deletes any file that a crash has left behind
+    blanked = {new.position: serialise(new.event) for old, new in pairs if new is not old}
+    for number, ledger in enumerate(ledgers, 1):
+        offsets = [position.offset for position in blanked if position.epoch == number]
+        for segment in list(ledger.segments):
+            if any(segment.start <= offset < segment.end for offset in offsets):
+                records = [r._replace(value=blanked.get(r.position, r.value)) for r in ledger.read(segment)]
+                ledger.commit(ledger.write(records, segment.start, segment.end))
+        ledger.commit()  # which deletes any file that a crash has left behind
 
 
 def _trim(runtime: Runtime, checkpoint: Checkpoint, ledger: "Ledger", scrubs: list[Scrub]) -> None:
-    reader: LogReader = runtime.reader
+    reader = runtime.reader
     cutoff = datetime.now(UTC) - timedelta(days=runtime.settings.trim_after_days)
     old = min(reader.first_since(checkpoint.partition, cutoff), ledger.end, checkpoint.next_offset)
     offset = max([old, *(scrub.position.offset + 1 for scrub in scrubs)])
@@ -124,7 +105,7 @@ def _trim(runtime: Runtime, checkpoint: Checkpoint, ledger: "Ledger", scrubs: li
         runtime.topics.trim(checkpoint.partition, offset)
 
 
-def _sweep_vectors(runtime: Runtime, tenants: set[str]) -> None:
+def sweep_vectors(runtime: Runtime, tenants: set[str]) -> None:
     for tenant in tenants:
         with runtime.database.write() as connection:
             upkeep.sweep_vectors(connection, tenant)

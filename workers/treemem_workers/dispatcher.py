@@ -69,7 +69,7 @@ def _nudge_what_is_due(runtime: Runtime) -> list[int]:
         to_embed, embedders = vectors.any_job(connection), vectors.embedders(connection)
         to_extract = extract_queue.due(connection, runtime.settings.extraction, most=1)
         archives = upkeep.archives(connection, runtime.settings.upkeep_seconds)
-    for state in archives if runtime.settings.archive else ():
+    for state in archives:
         if state.due:
             _nudge(runtime, "upkeep", len(folded), state.partition)
     if to_extract:
@@ -89,7 +89,7 @@ def _nudge_what_is_due(runtime: Runtime) -> list[int]:
         raise
     ends = runtime.reader.ends(range(len(folded)))
     for checkpoint, end in zip(folded, ends, strict=True):
-        if checkpoint.next_offset != end or checkpoint.stopped:
+        if checkpoint.next_offset != end or checkpoint.stopped or checkpoint.ready_at > end:
             _nudge(runtime, "fold", len(folded), checkpoint.partition)
     return ends
 

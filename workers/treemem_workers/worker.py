@@ -13,12 +13,17 @@ from treemem_core import logs, metrics
 from treemem_core.runtime import Runtime
 from treemem_schemas.errors import InvalidInput, TreememError
 from treemem_workers import probes
-from treemem_workers.archive import archive
 from treemem_workers.embed import embed
 from treemem_workers.extract import extract
 from treemem_workers.fold import fold
+from treemem_workers.upkeep import run_if_due
 
-JOBS: dict[str, Callable[..., None]] = {"fold": fold, "embed": embed, "extract": extract, "upkeep": archive}
+JOBS: dict[str, Callable[..., None]] = {
+    "fold": fold,
+    "embed": embed,
+    "extract": extract,
+    "upkeep": run_if_due,
+}
 log = logging.getLogger(__name__)
 
 

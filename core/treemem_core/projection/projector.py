@@ -66,6 +66,9 @@ class Projector:
         checkpoint = self.checkpoint(partition)
         try:
             end = self.check(checkpoint)
+            if checkpoint.ready_at == checkpoints.UNKNOWN:
+                with self._database.write() as connection:
+                    checkpoints.set_ready_at(connection, partition, end)
             if checkpoint.stopped:
                 self.mark_stopped(partition, None)
             while checkpoint.next_offset < end:

@@ -1,20 +1,21 @@
 """Makes the database: empty, to be filled by the workers, or whole, beside the one that is serving."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 
 from treemem_core.projection.projector import Projector
-from treemem_core.projection.replay import SpaceLog
+from treemem_core.projection.replay import SpaceLog, refold
 from treemem_core.runtime import Runtime
 from treemem_core.store import checkpoints, holds, schema, trees, vectors
 from treemem_core.store.checkpoints import Checkpoint
 from treemem_core.store.database import Database, NoTables
 from treemem_core.store.reads import SpaceReader
 from treemem_core.tree.state import Tree
-from treemem_events.codec import encode
+from treemem_events.codec import decode, encode
 from treemem_events.reader import BATCH_RECORDS, Epoch
 from treemem_schemas.errors import Conflict, Halted, InvalidInput, NotFound, Unavailable
-from treemem_schemas.events import Skipped
+from treemem_schemas.events import Entry, Skipped
 from treemem_schemas.ids import stream_key
 from treemem_schemas.position import Position
 from treemem_schemas.writes import make_event
@@ -32,12 +33,15 @@ def migrate(runtime: Runtime) -> list[int]:
     return applied
 
 
-def rebuild(runtime: Runtime, progress: Callable[[int], object] = int) -> int:
-    """Folds the whole log into fresh tables, and switches to them. Returns how many offsets that was."""
+def rebuild(runtime: Runtime, progress: Callable[[int], object] = int, abandon: bool = False) -> int:
+    """Folds the whole log into fresh tables, and switches to them. Returns how many offsets that was.
+
+    Only with `abandon` does it drop tables that hold what the log does not.
+    """
     live, epoch = runtime.database, runtime.reader.require_epoch()
     schema.require_droppable(live)
     try:
-        for checkpoint in _checkpoints(live):
+        for checkpoint in () if abandon else _checkpoints(live):
             runtime.projector.check(checkpoint)
     except Halted as error:
         raise Halted(f"{error}. The database may hold the only copy, so it was not rebuilt") from None
@@ -116,6 +120,20 @@ def _checkpoints(database: Database) -> list[Checkpoint]:
 
 
 def _seed(runtime: Runtime, database: Database, epoch: Epoch) -> None:
+    if epoch.number > 1 and not _checkpoints(database):
+        for partition in range(epoch.partitions):
+            _fold_earlier_epochs(runtime, database, epoch, partition)
     ends = runtime.reader.ends(range(epoch.partitions))
     with database.write() as connection:
         checkpoints.seed(connection, epoch, ends)
+
+
+def _fold_earlier_epochs(runtime: Runtime, database: Database, epoch: Epoch, partition: int) -> None:
+    by_space: dict[tuple[str, str], list[Entry]] = defaultdict(list)
+    for record in runtime.reader.before(epoch, partition):
+        if isinstance(entry := decode(record, epoch.partitions), Entry):
+            by_space[entry.event.tenant, entry.event.space].append(entry)
+    for key, entries in by_space.items():
+        tree = refold(*key, entries)
+        with database.write() as connection:
+            trees.overwrite(connection, partition, tree)

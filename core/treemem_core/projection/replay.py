@@ -1,18 +1,19 @@
 """Folds one space straight from the log, with no database."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import datetime
 
 from treemem_core.tree.erasure import after_reset, scrubbed
 from treemem_core.tree.fold import fold, skipped_by
-from treemem_core.tree.state import SpaceState, Tree
-from treemem_events.codec import decode, partition_of
+from treemem_core.tree.state import NodeState, SpaceState, Tree
+from treemem_events.codec import Record, decode, partition_of
 from treemem_events.reader import Epoch, LogReader
 from treemem_schemas.errors import Halted, InvalidInput, NotFound
-from treemem_schemas.events import Entry, Erased
+from treemem_schemas.events import Entry, Erased, Event, Refilled
 from treemem_schemas.ids import stream_key
 from treemem_schemas.position import Position
+from treemem_schemas.writes import make_event
 
 Moment = Position | datetime
 
@@ -63,14 +64,14 @@ class SpaceLog:
         self._key = stream_key(tenant, name).encode()
         self._next_offset = 0
         self.partition = partition_of(self._key, epoch.partitions)
-        self.entries: list[Entry] = []
+        self.entries = list(self._decoded(reader.before(epoch, self.partition, self._key)))
 
     def read_to(self, end: int | None = None) -> "SpaceLog":
         """Reads on to an offset, or to the partition's end."""
         end = self._reader.end(self.partition) if end is None else end
-        for record in self._reader.scan_key(self._epoch, self.partition, self._key, self._next_offset, end):
-            if isinstance(entry := decode(record, self._epoch.partitions), Entry):
-                self.entries.append(entry)
+        self.entries += self._decoded(
+            self._reader.scan_key(self._epoch, self.partition, self._key, self._next_offset, end)
+        )
         self._next_offset = max(self._next_offset, end)
         return self
 
@@ -81,3 +82,16 @@ class SpaceLog:
             if (until.epoch, until.offset) >= (self._epoch.number, end):
                 raise NotFound(f"the position {until} is past the end of the log")
         return refold(self._tenant, self._name, self.entries, until)
+
+    def _decoded(self, records: Iterable[Record]) -> Iterator[Entry]:
+        return (item for r in records if isinstance(item := decode(r, self._epoch.partitions), Entry))
+
+
+def refill(log: SpaceLog, node: NodeState, restores: bool) -> Event | None:
+    """The event that gives a purged node what it held just before, unless that has since been erased."""
+    earlier = [entry.position for entry in log.entries if entry.position < (node.purged or "")]
+    then = log.tree(earlier[-1]) if earlier else None
+    if not (then and (old := then.nodes.get(node.id)) and old.content):
+        return None
+    given = {"space": then.space.name, "id": node.id, "version": node.version, "restores": restores}
+    return make_event(Refilled, then.space.tenant, given | old.content)

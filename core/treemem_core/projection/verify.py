@@ -2,8 +2,9 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 from treemem_core.projection.replay import refold
 from treemem_core.runtime import Runtime
@@ -11,7 +12,7 @@ from treemem_core.store import checkpoints, reads, trees
 from treemem_core.store.checkpoints import Checkpoint
 from treemem_core.store.trees import SpaceKey
 from treemem_core.tree.digest import differences, digest
-from treemem_events.codec import decode
+from treemem_events.codec import Record, decode
 from treemem_schemas.errors import NotFound, Unavailable
 from treemem_schemas.events import Entry
 from treemem_schemas.ids import stream_key
@@ -56,15 +57,15 @@ def _verify_partition(runtime: Runtime, checkpoint: Checkpoint, only: SpaceKey |
     logged: dict[SpaceKey, list[Entry]] = defaultdict(list)
     only_key = stream_key(*only).encode() if only else None
 
-    def read(start: int, end: int) -> int:
-        for record in runtime.reader.scan(epoch, partition, start, end):
+    def read(start: int, end: int, earlier: Iterable[Record] = ()) -> int:
+        for record in chain(earlier, runtime.reader.scan(epoch, partition, start, end)):
             if only_key in (None, record.key) and isinstance(
                 entry := decode(record, epoch.partitions), Entry
             ):
                 logged[entry.event.tenant, entry.event.space].append(entry)
         return max(start, end)
 
-    offset = read(0, checkpoint.next_offset)
+    offset = read(0, checkpoint.next_offset, runtime.reader.before(epoch, partition))
     with runtime.database.read() as connection:
         keys = reads.spaces_of_partition(connection, partition) | logged.keys()
     if only and only not in keys:

@@ -38,10 +38,11 @@ def candidates(
     index: Index, query: Query, closeness: Array | None, request: Recall, most: int, now: datetime
 ) -> list[Candidate]:
     layout, today = index.layout, day_of(now)
-    alive = layout["expires"] > today
+    alive = ((layout["expires"] > today) | layout["archived"]) & ~layout["superseded"]
     if request.valid_at:
         then = day_of(request.valid_at)
         alive = (layout["day"] <= then) & (np.minimum(layout["until"], layout["expires"]) > then)
+    alive &= ~layout["archived"] | request.include_archived
     scores = with_shared_entities(index, query, score(index, query, closeness, alive), alive)
     outdated = layout["outdated"] & (request.valid_at is None)
     scores = with_successors(index, scores, alive, outdated)

@@ -17,7 +17,7 @@ from treemem_schemas.position import Position
 Array = npt.NDArray[Any]
 _UNIX = datetime(1970, 1, 1, tzinfo=UTC)
 _ROW = np.dtype(
-    [(name, "?") for name in ("live", "turn", "drawn", "outdated", "timed")]
+    [(name, "?") for name in ("live", "turn", "drawn", "outdated", "superseded", "archived", "timed")]
     + [(name, "i4") for name in ("branch", "voice", "speaker", "type", "task", "start", "stop")]
     + [(name, "f4") for name in ("length", "specifics", "questioning")]
     + [("created", "i8"), ("fingerprint", "i8"), ("at", "i8")]
@@ -54,6 +54,7 @@ class Indexed(NamedTuple):
     role: str | None
     at: datetime
     expires_at: datetime | None
+    status: str
     valid_until: datetime | None
     superseded_by: str | None
     sources: list[str]
@@ -164,7 +165,14 @@ class Index:
         created = node.created_position.epoch << 48 | node.created_position.offset
         ends = [day_of(end) if end else np.inf for end in (node.expires_at, node.valid_until)]
         times = microseconds(node.at), day_of(node.at), *ends
-        flags = (True, turn, node.drawn, node.valid_until is not None)
+        flags = (
+            True,
+            turn,
+            node.drawn,
+            node.valid_until is not None,
+            node.status == "superseded",
+            node.status == "archived",
+        )
         rows = range(len(self.nodes), len(self.nodes) + len(gist.passages))
         self.nodes += [(node.id, node.version)] * len(rows)
         self.hashes += node.hashes

@@ -10,6 +10,8 @@ from treemem_events.codec import partition_of
 from treemem_events.reader import Batch, Epoch
 from treemem_schemas.position import Position
 
+# What the queries give as `ready_at` once Postgres has restarted, or the tables have been restored.
+UNKNOWN = 10**12
 _UNSEEDED = "the database has no checkpoints; run `treemem migrate`"
 
 
@@ -60,6 +62,11 @@ def seed(connection: Connection, epoch: Epoch, ends: list[int]) -> None:
         query("seed_checkpoints"),
         {"epoch": epoch.number, "topic_id": epoch.topic_id, "partitions": epoch.partitions, "ends": ends},
     )
+    connection.execute(query("start_upkeep"))
+
+
+def set_ready_at(connection: Connection, partition: int, end: int) -> None:
+    connection.execute(query("set_ready_at"), {"partition": partition, "end": end})
 
 
 def hold(connection: Connection, partition: int) -> int:

@@ -74,7 +74,7 @@ def _work_for(
         asked = is_turn and node.role == "user" and asks_to_remember((node.content or {}).get("text", ""))
         if is_turn or columns.topic is not None:
             yield "facts", node.stated, 0.0 if asked else None
-    if is_turn and node.task:
+    if is_turn and node.task and node.status != "archived" and not node.purged:
         yield "progress", node.position, 0.0 if old else None  # a summary must not keep what was forgotten
 
 

@@ -49,8 +49,12 @@ def version(connection: Connection, space: UUID) -> Version:
 
 
 def changed(connection: Connection, space: UUID, since: str, dated: bool) -> Iterator[Indexed]:
-    """If `dated`, superseded nodes have their gist too, and each node comes with its past versions."""
-    given = {"space": space, "since": since, "statuses": ["active", "superseded"] if dated else ["active"]}
+    """If `dated`, superseded and archived nodes have their gist too, and each node has its past."""
+    given = {
+        "space": space,
+        "since": since,
+        "statuses": ["active", "superseded", "archived"] if dated else ["active"],
+    }
     past = HISTORY.select(connection, "changed_history", space=space, since=since) if dated else []
     versions = {id: list(group) for id, group in groupby(past, key=lambda node: node.id)}
     for id, number, created, *fields, gist, hashes in connection.execute(

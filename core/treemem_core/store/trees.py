@@ -22,7 +22,7 @@ from treemem_core.store.tables import (
     Table,
     space_id,
 )
-from treemem_core.tree.state import SpaceState, Tree
+from treemem_core.tree.state import SpaceState, Tree, Unmarked
 
 R = TypeVar("R")
 SpaceKey = tuple[str, str]
@@ -121,8 +121,14 @@ def save(
             table.insert(connection, [(record, (space,)) for space, record in changed], space_id="uuid")
 
     for space, tree in trees.items():
-        if tree.emptied:
-            connection.execute(query("empty_history"), {"space": space, "ids": tree.emptied})
+        for cut in tree.cuts:
+            if isinstance(cut, Unmarked):
+                connection.execute(
+                    query("drop_snapshots"), {"space": space, "task": cut.task, "before": cut.before}
+                )
+            elif cut.below:
+                given = {"space": space, "ids": [*cut.below], "below": [*cut.below.values()]}
+                connection.execute(query("empty_history"), given)
     for part, table in _APPENDED.items():
         added = [(record, (space,)) for space, tree in trees.items() for record in getattr(tree, part)]
         table.insert(connection, added, space_id="uuid")

@@ -3,9 +3,11 @@
 from typing import NamedTuple
 from uuid import UUID
 
+from treemem_core.store import trees
 from treemem_core.store.database import Connection
 from treemem_core.store.queries import query
-from treemem_core.store.tables import space_id
+from treemem_core.store.tables import NODES, SNAPSHOTS, TASKS, USAGE, space_id
+from treemem_core.tree.state import Tree
 from treemem_schemas.position import Position
 from treemem_schemas.results import Erasure
 
@@ -37,6 +39,22 @@ def note_archive(
 ) -> None:
     given = {"partition": partition, "end": end, "verified": verified, "problem": problem}
     connection.execute(query("note_archive"), given)
+
+
+def spaces_to_tend(connection: Connection, partition: int, unchanged_too: bool) -> list[tuple[str, str]]:
+    return connection.execute(
+        query("spaces_to_tend"), {"partition": partition, "all": unchanged_too}
+    ).fetchall()
+
+
+def outline(connection: Connection, tenant: str, name: str) -> tuple[Tree, dict[str, int]]:
+    """A space without its content, its past or what is done with, and the size of each node's content."""
+    ((space, tree),) = trees.load_spaces(connection, [(tenant, name)]).items()
+    tree.nodes = {node.id: node for node in NODES.select(connection, "nodes_to_tend", bare=True, space=space)}
+    tree.usage = {usage.id: usage for usage in USAGE.select(connection, "rows_of_space", space=space)}
+    tree.tasks = {task.id: task for task in TASKS.select(connection, "rows_of_space", space=space)}
+    tree.snapshots = SNAPSHOTS.select(connection, "rows_of_space", space=space)
+    return tree, dict(connection.execute(query("content_sizes"), {"space": space}).fetchall())
 
 
 def pending_scrubs(connection: Connection, partition: int | None = None) -> list[Scrub]:

@@ -1,5 +1,6 @@
 """Events about a node that already exists."""
 
+from dataclasses import replace
 from typing import Any
 
 from treemem_core.tree import links
@@ -15,6 +16,7 @@ from treemem_schemas.events import (
     Entry,
     Forgotten,
     Rated,
+    Refilled,
     Restored,
     Updated,
 )
@@ -25,6 +27,8 @@ _TASKS_NOTED = 8
 def update(tree: Tree, entry: Entry, data: Updated) -> list[Change]:
     """A pending memory can be put right before it is approved."""
     old, draft = _editable(tree, data), Draft(tree, entry)
+    if old.purged and old.status == "active":
+        raise Conflict("the node was purged, and is yet to get its content back; restore it again first")
     if old.merged:
         raise Conflict(f"the node was merged into {old.superseded_by}, which says the same; update that")
     if old.status not in ("active", "pending"):
@@ -70,22 +74,37 @@ def forget(tree: Tree, entry: Entry, data: Forgotten) -> list[Change]:
     return draft.changes()
 
 
-def restore(tree: Tree, entry: Entry, data: Restored) -> list[Change]:
+def restore(tree: Tree, entry: Entry, data: Restored | Refilled) -> list[Change]:
     old, draft = _editable(tree, data), Draft(tree, entry)
     if old.status == "pending":
         raise Conflict("the node is pending; approve it instead")
     expired = old.expires_at is not None and old.expires_at <= entry.time
     if old.status == "active" and not expired:
         return []
-    node = draft.revise(old, status="active", expires_at=None if expired else old.expires_at)
+    node = draft.revise(
+        old,
+        status="active",
+        expires_at=None if expired else old.expires_at,
+        archived_at=None,
+        absorbed_by=None,
+    )
     if old.layer != "observation":
         draft.mark(node, valid_until=None, superseded_by=None, merged=False)
         links.reinstate(draft, old)
     elif draft.derived(old):
         links.restore_facts(draft, old)
-    elif old.stated:  # extraction may have passed over it in the meantime
+    elif old.stated and old.status == "discarded":  # extraction may have passed over it in the meantime
         draft.mark(node, stated=entry.position)
     return draft.changes()
+
+
+def refill(tree: Tree, entry: Entry, data: Refilled) -> list[Change]:
+    old = _editable(tree, data)
+    if not old.purged:
+        raise Conflict("the node is not purged")
+    changes = restore(tree, entry, data) if data.restores else []
+    node = next((c for c in changes if isinstance(c, NodeState) and c.id == old.id), old)
+    return [*changes, replace(node, content=carried(data.content), purged=None, position=entry.position)]
 
 
 def approve(tree: Tree, entry: Entry, data: Approved) -> list[Change]:

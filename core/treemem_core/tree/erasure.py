@@ -7,8 +7,8 @@ from treemem_core.tree.draft import Draft
 from treemem_core.tree.state import Change, Emptied, JournalLine, NodeState, SpaceState, Tree
 from treemem_schemas import ids
 from treemem_schemas.errors import Conflict, InvalidInput, NotFound
-from treemem_schemas.events import Blanked, Entry, Erased, ErasedAll, Event, Extracted
-from treemem_schemas.judgements import ExtractedContent
+from treemem_schemas.events import Blanked, Entry, Erased, ErasedAll, Event, Undone
+from treemem_schemas.judgements import ExtractedContent, Judgement
 
 
 def erase(tree: Tree, entry: Entry, data: Erased) -> list[Change]:
@@ -29,8 +29,12 @@ def erase(tree: Tree, entry: Entry, data: Erased) -> list[Change]:
     for node in doomed:
         draft.usage(node.id).erased = entry.position
         if node.status != "erased":
-            draft.revise(node, status="erased", content=None)
-    return [*draft.changes(), Emptied([node.id for node in doomed])]
+            draft.revise(node, status="erased", content=None, purged=None)
+    for summary in doomed:
+        for other in draft.nodes(summary.sources if summary.type == "summary" else []):
+            if (other.status, other.absorbed_by) == ("archived", summary.id):
+                draft.mark(other, status="active", archived_at=None, absorbed_by=None)
+    return [*draft.changes(), Emptied(dict.fromkeys(node.id for node in doomed))]
 
 
 def _spread(draft: Draft, nodes: list[NodeState], holders: bool) -> list[NodeState]:
@@ -41,6 +45,7 @@ def _spread(draft: Draft, nodes: list[NodeState], holders: bool) -> list[NodeSta
         node = waiting.pop()
         near = [n for n in draft.nodes(node.supersedes) if n.merged]
         near += draft.nodes([node.superseded_by] if node.merged and node.superseded_by else [])
+        near += draft.nodes([node.copy_of] if node.copy_of else [])
         near += [
             other
             for other in draft.nodes(draft.usage(node.id).derived)
@@ -113,7 +118,7 @@ def _kept(tree: Tree, entry: Entry) -> object:
         return not (usage and usage.erased and usage.erased > entry.position)
 
     data = entry.event.data
-    if isinstance(data, Extracted) and data.content:
+    if isinstance(data, Judgement | Undone) and data.content:
         return ExtractedContent(
             nodes={id: content for id, content in data.content.nodes.items() if lives(id)}
         )

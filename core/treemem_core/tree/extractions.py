@@ -11,7 +11,7 @@ from treemem_core.tree.statements import carried, layer_of
 from treemem_schemas import ids
 from treemem_schemas.errors import Conflict, InvalidInput, NotFound
 from treemem_schemas.events import Entry, Extracted, SessionEnded
-from treemem_schemas.judgements import Drawn, Repeat, Replacement
+from treemem_schemas.judgements import Drawn, Judgement, Repeat, Replacement
 
 
 def end_session(tree: Tree, entry: Entry, data: SessionEnded) -> list[Change]:
@@ -19,11 +19,15 @@ def end_session(tree: Tree, entry: Entry, data: SessionEnded) -> list[Change]:
     return []
 
 
-def named(data: Extracted) -> Iterator[str]:
+def named_by_judgement(data: Judgement) -> Iterator[str]:
     for drawn in data.drawn:
         yield from (drawn.id, *map(ids.branch_id, ids.lineage(drawn.path)))
     for repeat in data.repeats:
         yield from (repeat.of, repeat.by)
+
+
+def named(data: Extracted) -> Iterator[str]:
+    yield from named_by_judgement(data)
     for replacement in data.replacements:
         yield from (replacement.old, replacement.new)
     yield from (*data.discarded, *data.helped, *data.hindered)
@@ -34,10 +38,25 @@ def extract(tree: Tree, entry: Entry, data: Extracted) -> list[Change]:
         raise Conflict("another extraction got in first")
     if not (data.after or "") < data.through < entry.position:
         raise InvalidInput("an extraction covers earlier events, beyond those that the last one did")
-    if len({drawn.id for drawn in data.drawn}) < len(data.drawn):
-        raise InvalidInput("an extraction names one new node twice")
+    draft = Draft(tree, entry)
+    grown = draw_and_repeat(tree, draft, data)
+    for replacement in data.replacements:
+        _replace(draft, replacement)
+    for node_id in data.discarded:
+        if not (summary := _memory(draft, node_id)).pinned:
+            draft.mark(summary, status="discarded")
+    for used, credit in ((data.helped, 1), (data.hindered, -1)):
+        for node in draft.nodes(used):
+            draft.usage(node.id).credit += credit
+    return [*grown, *draft.changes(), Cursor(data.job, data.through)]
 
-    draft, tasks = Draft(tree, entry), dict[str, TaskState]()
+
+def draw_and_repeat(tree: Tree, draft: Draft, data: Judgement) -> list[Change]:
+    """Returns the branches and tasks that the new nodes change."""
+    if len({drawn.id for drawn in data.drawn}) < len(data.drawn):
+        raise InvalidInput("it names one new node twice")
+
+    entry, tasks = draft.entry, dict[str, TaskState]()
     branches = {branch.id: branch for drawn in data.drawn for branch in grow(tree, entry, drawn.path)}
     for drawn in data.drawn:
         if (name := ids.task_of(drawn.path)) and drawn.id not in tree.nodes:
@@ -47,18 +66,10 @@ def extract(tree: Tree, entry: Entry, data: Extracted) -> list[Change]:
         _draw(draft, drawn, data)
     for repeat in data.repeats:
         _repeat(draft, repeat)
-    for replacement in data.replacements:
-        _replace(draft, replacement)
-    for node_id in data.discarded:
-        if not (summary := _memory(draft, node_id)).pinned:
-            draft.mark(summary, status="discarded")
-    for used, credit in ((data.helped, 1), (data.hindered, -1)):
-        for node in draft.nodes(used):
-            draft.usage(node.id).credit += credit
-    return [*branches.values(), *tasks.values(), *draft.changes(), Cursor(data.job, data.through)]
+    return [*branches.values(), *tasks.values()]
 
 
-def _draw(draft: Draft, drawn: Drawn, data: Extracted) -> None:
+def _draw(draft: Draft, drawn: Drawn, data: Judgement) -> None:
     entry, latest = draft.entry, draft.node(drawn.sources[-1])
     before = draft.nodes([drawn.id])
     draft.link(drawn.id, [s for s in drawn.sources if not any(s in old.sources for old in before)])

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from typing import Any
 
-from treemem_core.tree import edits, erasure, extractions, statements, tasks
+from treemem_core.tree import edits, erasure, extractions, statements, tasks, tending, undoing
 from treemem_core.tree.draft import Unloaded
 from treemem_core.tree.state import (
     Change,
@@ -17,6 +17,7 @@ from treemem_core.tree.state import (
     SnapshotState,
     TaskState,
     Tree,
+    Unmarked,
     Usage,
 )
 from treemem_schemas import events, ids
@@ -40,6 +41,7 @@ HANDLERS: dict[type[events.Data], Callable[[Tree, Entry, Any], list[Change]]] = 
     events.Updated: edits.update,
     events.Forgotten: edits.forget,
     events.Restored: edits.restore,
+    events.Refilled: edits.refill,
     events.Approved: edits.approve,
     events.Erased: erasure.erase,
     events.ErasedAll: erasure.no_change,
@@ -53,6 +55,8 @@ HANDLERS: dict[type[events.Data], Callable[[Tree, Entry, Any], list[Change]]] = 
     events.Claimed: tasks.claim,
     events.ClaimEnded: tasks.end_claim,
     events.Extracted: extractions.extract,
+    events.Tended: tending.tend,
+    events.Undone: undoing.undo,
     events.Skipped: _skip,
 }
 
@@ -75,6 +79,10 @@ def needs(event: Event) -> set[str]:
             wanted.update(data.counts)
         case events.Extracted():
             wanted.update(extractions.named(data))
+        case events.Tended():
+            wanted.update(tending.named(data))
+        case events.Undone():
+            wanted.update(undoing.named(data))
     return wanted
 
 
@@ -186,9 +194,13 @@ def _commit(tree: Tree, entry: Entry, line: JournalLine, changes: list[Change]) 
             case SnapshotState():
                 tree.snapshots.append(change)
             case Emptied():
-                gone = set(change.ids)
-                tree.history[:] = [replace(n, content=None) if n.id in gone else n for n in tree.history]
-                tree.emptied += change.ids if tree.sought is not None else []
+                tree.history[:] = [replace(n, content=None) if change.takes(n) else n for n in tree.history]
+                tree.cuts += [change] * (tree.sought is not None)
+            case Unmarked():
+                tree.snapshots[:] = [
+                    s for s in tree.snapshots if s.task != change.task or s.position >= change.before
+                ]
+                tree.cuts += [change] * (tree.sought is not None)
             case Cursor():
                 tree.space.extracted[change.job] = change.position
     counts[f"outcome:{line.outcome}"] += 1

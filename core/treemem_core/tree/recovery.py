@@ -12,7 +12,7 @@ from treemem_core.tree.sheet import count_tokens, is_chinese
 from treemem_core.tree.state import Content, NodeState, SnapshotState, TaskState, Tree
 from treemem_core.tree.views import Viewpoint, show_claim, show_snapshot
 from treemem_schemas import ids
-from treemem_schemas.events import Staged
+from treemem_schemas.events import Staged, Undone
 from treemem_schemas.position import Position
 from treemem_schemas.results import Node, Recovery
 
@@ -161,13 +161,13 @@ def _essentials_kept(ranked: list[NodeState], kept: list[Node]) -> bool:
 def _stage_is_the_logged_one(tree: Tree, task: TaskState, agent: str | None) -> bool:
     """Works the stage out again from the journal, and compares."""
     moves = [
-        line
+        replace(line, agent=None) if line.type == Undone.TYPE else line  # a rewind moves everyone
         for line in tree.journal
-        if (line.type, line.outcome, line.task) == (Staged.TYPE, "applied", task.name)
+        if line.type in (Staged.TYPE, Undone.TYPE) and (line.outcome, line.task) == ("applied", task.name)
     ]
     stage = task.stage_of(agent)
-    if not moves or stage is None:
-        return not moves and stage is None
+    if not moves:
+        return stage is None
     mine = [line for line in moves if line.agent in (agent, None)]
     logged = mine[-1] if mine and mine[-1].agent else moves[-1]
     return logged.subject == ids.branch_id(ids.task_path(task.name, stage)) and logged.subject in tree.nodes

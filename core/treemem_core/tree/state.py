@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from treemem_schemas.policy import Policy
 from treemem_schemas.position import Position
 
 Content = dict[str, Any]
@@ -51,6 +52,11 @@ class NodeState:
     created_position: Position
     position: Position
     status: str = "active"
+    copy_of: str | None = None
+    archived_at: datetime | None = None
+    # The summary that stands for it; and where it lost its content, which the log still has.
+    absorbed_by: str | None = None
+    purged: Position | None = None
     content: Content | None = None
 
     @property
@@ -80,6 +86,7 @@ class Usage:
     derived: list[str] = field(default_factory=list)
     inputs: list[str] = field(default_factory=list)
     erased: Position | None = None
+    emptied_below: int = 1
 
 
 @dataclass(slots=True, kw_only=True)
@@ -91,6 +98,7 @@ class TaskState:
     agent_stages: dict[str, str] = field(default_factory=dict)
     node_count: int = 0
     finished: Position | None = None
+    snapshot: Position | None = None
     created_at: datetime
     updated_at: datetime
 
@@ -179,8 +187,10 @@ class Tree:
     snapshots: list[SnapshotState] = field(default_factory=list)
     journal: list[JournalLine] = field(default_factory=list)
     sought: set[str] | None = None
-    # Of a part: the nodes whose stored past versions are to lose their content.
-    emptied: list[str] = field(default_factory=list)
+    # Of a part: what is to be done to the stored past, which it does not hold.
+    cuts: list["Emptied | Unmarked"] = field(default_factory=list)
+    # For those who weigh its nodes. The fold never reads it.
+    policy: Policy | None = None
 
 
 @dataclass(slots=True)
@@ -200,9 +210,20 @@ class Cursor:
 
 @dataclass(slots=True)
 class Emptied:
-    """Nodes whose past versions lose their content."""
+    """Nodes whose past versions lose their content: all of them, or those below a version."""
 
-    ids: list[str]
+    below: dict[str, int | None]
+
+    def takes(self, past: NodeState) -> bool:
+        return past.id in self.below and past.version < (self.below[past.id] or past.version + 1)
 
 
-Change = NodeState | Past | Usage | TaskState | ClaimState | SnapshotState | Cursor | Emptied
+@dataclass(slots=True)
+class Unmarked:
+    """A task's snapshots before a position are dropped."""
+
+    task: str
+    before: Position
+
+
+Change = NodeState | Past | Usage | TaskState | ClaimState | SnapshotState | Cursor | Emptied | Unmarked

@@ -30,7 +30,7 @@ def snapshot(tree: Tree, entry: Entry, data: Snapshotted) -> list[Change]:
         node_count=task.node_count,
         time=entry.time,
     )
-    return [task, mark]
+    return [replace(task, snapshot=entry.position), mark]
 
 
 def finish(tree: Tree, entry: Entry, data: Finished) -> list[Change]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from treemem_core.tree.branches import task_id
 from treemem_core.tree.state import ClaimState, NodeState, SnapshotState, TaskState, Tree
-from treemem_core.tree.weights import weight
+from treemem_core.tree.weights import DEFAULT_POLICY, weight
 from treemem_schemas.results import ClaimStatus, Node, Snapshot, Task
 
 _SHOWN = [name for name in Node.model_fields if name in NodeState.__slots__]
@@ -24,7 +24,9 @@ class Viewpoint:
         task = self.tree.tasks.get(task_id(node.task)) if node.task else None
         stage, finished = (task.stage_of(self.agent), task.status != "open") if task else (None, False)
         now = self.tree.space.clock or node.updated_at
-        return weight(node, self.tree.usage.get(node.id), now, stage, finished)
+        return weight(
+            node, self.tree.usage.get(node.id), now, stage, finished, self.tree.policy or DEFAULT_POLICY
+        )
 
     def fields(self, node: NodeState) -> dict[str, Any]:
         content: Mapping[str, Any] = node.content or {}

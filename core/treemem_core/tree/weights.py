@@ -5,8 +5,9 @@ from datetime import datetime
 
 from treemem_core.tree.state import NodeState, Usage
 from treemem_schemas import ids
+from treemem_schemas.policy import Policy
 
-HALF_LIFE_SECONDS = 7 * 86400
+DEFAULT_POLICY = Policy()
 _LEFT_BY_A_VOTE = 0.8
 
 _TYPES = {
@@ -26,12 +27,18 @@ _SOURCES = {"user": 1.0, "system": 0.9, "agent": 0.8, "tool": 0.7, "web": 0.5}
 
 
 def weight(
-    node: NodeState, usage: Usage | None, now: datetime, stage: str | None, finished: bool = False
+    node: NodeState,
+    usage: Usage | None,
+    now: datetime,
+    stage: str | None,
+    finished: bool = False,
+    policy: Policy = DEFAULT_POLICY,
 ) -> float:
     """Once its task is `finished`, scratch state keeps half of its base and none of its relevance."""
+    standing, fresh = policy.base * base(node, usage), policy.recency * recency(node, usage, now, policy)
     if finished and node.type in _SCRATCH and not node.pinned:
-        return 0.3 * base(node, usage) + 0.2 * recency(node, usage, now)
-    return 0.6 * base(node, usage) + 0.2 * recency(node, usage, now) + 0.2 * relevance(node, stage)
+        return standing / 2 + fresh
+    return standing + fresh + policy.relevance * relevance(node, stage)
 
 
 def base(node: NodeState, usage: Usage | None) -> float:
@@ -47,13 +54,14 @@ def base(node: NodeState, usage: Usage | None) -> float:
     return standing * left + (1 - left) * (votes > 0)
 
 
-def recency(node: NodeState, usage: Usage | None, now: datetime) -> float:
+def recency(node: NodeState, usage: Usage | None, now: datetime, policy: Policy = DEFAULT_POLICY) -> float:
     """Runs from the last write or access in the log's time. Frequent use slows its fall."""
     last, uses = node.updated_at, 0
     if usage and usage.accessed_at:
         last, uses = max(last, usage.accessed_at), usage.access_count
     age = max(0.0, (now - last).total_seconds())
-    return math.exp2(-age / (HALF_LIFE_SECONDS * (1 + math.log1p(uses))))
+    half_life = 86400 * policy.half_lives.get(node.type, policy.half_life_days)
+    return math.exp2(-age / (half_life * (1 + math.log1p(uses))))
 
 
 def relevance(node: NodeState, stage: str | None) -> float:

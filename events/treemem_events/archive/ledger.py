@@ -61,7 +61,7 @@ class Ledger:
         return self.version != before
 
     def read(self, segment: Segment, key: bytes | None = None) -> list[Record]:
-        """A whole segment is checked against the manifest; one space's part of it, by Parquet's own checksums."""
+        """A whole segment is checked against the manifest, and a part of one by Parquet's checksums."""
         try:
             if key is None:
                 return segments.unpack(self._checked(segment), self._epoch.number, self._partition)

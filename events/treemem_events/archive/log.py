@@ -2,12 +2,15 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+import orjson
 
 from treemem_events.archive.stores import open_store
 from treemem_events.codec import Record
-from treemem_events.reader import BATCH_RECORDS, Batch, Epoch, LogReader, Trimmed
+from treemem_events.reader import BATCH_RECORDS, EPOCH_OPENED, Batch, Epoch, LogReader, Trimmed
 from treemem_events.settings import KafkaSettings
+from treemem_schemas.errors import Halted, Unavailable
 
 if TYPE_CHECKING:
     from treemem_events.archive.ledger import Ledger, Segment
@@ -39,17 +42,60 @@ class ArchivedLog(LogReader):
 
     def scan_key(self, epoch: Epoch, partition: int, key: bytes, start: int, end: int) -> Iterator[Record]:
         """The archive comes first, since it gives one space's records without reading the others'."""
-        from treemem_events.archive.ledger import Damaged
-
         try:
             ledger = self.ledger(epoch, partition)
             while start < end and (found := self._segment_at(ledger, start, key)):
                 yield from (record for record in found[1] if start <= record.position.offset < end)
                 start = found[0].end
-        except Damaged:
+        except Unavailable:
             if start < self.start(partition):
                 raise
         yield from super().scan_key(epoch, partition, key, start, end)
+
+    def before(self, epoch: Epoch, partition: int, key: bytes | None = None) -> Iterator[Record]:
+        earlier = [one for one in self.epochs() if one.number < epoch.number] if epoch.number > 1 else []
+        if len(earlier) != epoch.number - 1:
+            raise Halted("the archive lacks an earlier epoch of the log")
+        for ledger in (self.ledger(one, partition) for one in earlier):
+            offset = 0
+            while found := self._segment_at(ledger, offset, key):
+                yield from (record for record in found[1] if record.position.offset >= offset)
+                offset = found[0].end
+
+    def epochs(self) -> list[Epoch]:
+        """Those that the archive has records of, oldest first."""
+        names = [
+            name for name in self._store.names(f"{self.settings.topic}/epochs") if name.endswith(".json")
+        ]
+        return [Epoch(**orjson.loads(self._store.read(name))) for name in names]
+
+    def save_control(self, epoch: Epoch) -> None:
+        """Copies what a new topic would need of the control topic."""
+        topic, name = self.settings.topic, f"{self.settings.topic}/epochs/{epoch.number:03}.json"
+        if name not in self._store.names(f"{topic}/epochs"):
+            self._store.create(name, orjson.dumps(epoch))
+        if self.epochs()[-1] != epoch:
+            raise Halted(
+                f"the archive is of an earlier topic named {topic}; run `treemem reopen` to go on from it"
+            )
+        events, end = self.control(0)
+        name, older = (
+            f"{topic}/control/{epoch.number:03}-{end:013}.json",
+            self._store.names(f"{topic}/control"),
+        )
+        if name not in older:
+            self._store.create(
+                name, orjson.dumps([event for event in events if event["type"] != EPOCH_OPENED])
+            )
+            for stale in (one for one in older if one < name):
+                self._store.delete(stale)
+
+    def saved_control(self) -> list[dict[str, Any]]:
+        names = [
+            name for name in self._store.names(f"{self.settings.topic}/control") if name.endswith(".json")
+        ]
+        events: list[dict[str, Any]] = orjson.loads(self._store.read(names[-1])) if names else []
+        return events
 
     def _segment_at(
         self, ledger: "Ledger", offset: int, key: bytes | None

@@ -41,7 +41,7 @@ def pack(records: Sequence[Record]) -> bytes:
 
 
 def unpack(source: Any, epoch: int, partition: int, key: bytes | None = None) -> list[Record]:
-    """In order of offset. `source` is the file, or its bytes. With a `key`, only that space's groups are read."""
+    """In order of offset. `source` is the file, or its bytes. A `key` spares most of the reading."""
     file = pq.ParquetFile(
         pa.BufferReader(source) if isinstance(source, bytes) else source,
         page_checksum_verification=True,

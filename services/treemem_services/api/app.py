@@ -17,6 +17,7 @@ from treemem_core.runtime import Runtime
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.results import Problem
 from treemem_services.api.gate import Gate
+from treemem_services.api.lifecycle import add_lifecycle
 from treemem_services.api.probes import add_probes
 from treemem_services.api.problems import answer_errors
 from treemem_services.api.reads import add_reads
@@ -60,6 +61,7 @@ def create_app(runtime: Runtime) -> FastAPI:
     add_writes(router, runtime, writers)
     add_searches(router, runtime, finder, touches)
     add_reads(router, runtime, touches)
+    add_lifecycle(router, runtime)
     app.include_router(router)
     add_probes(app, runtime)
     answer_errors(app)

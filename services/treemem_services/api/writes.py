@@ -30,6 +30,7 @@ _CALLS: dict[str, type[events.Data]] = {
     "update": events.Updated,
     "forget": events.Forgotten,
     "restore": events.Restored,
+    "refill": events.Refilled,
     "approve": events.Approved,
     "erase": events.Erased,
     "erase_all": events.ErasedAll,

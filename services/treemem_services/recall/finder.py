@@ -106,7 +106,9 @@ class Finder:
         return found
 
     def _search(self, call: _Call, question: str, name: str, seen: Version, most: int) -> list[Candidate]:
-        with self._hot.space(call.tenant, name, dated=call.request.valid_at is not None) as space:
+        with self._hot.space(
+            call.tenant, name, dated=bool(call.request.valid_at or call.request.include_archived)
+        ) as space:
             with space.lock:
                 space.catch_up(seen)
                 if not space.index.layout.size:
@@ -148,9 +150,14 @@ class Finder:
         if not chosen:
             return []
         ids = {id for one in chosen for id in (one.id, one.twin, with_questions and one.asked_by) if id}
-        statuses = ("active", "superseded") if call.request.valid_at else ("active",)
+        statuses = [
+            "active",
+            *["superseded"] * bool(call.request.valid_at),
+            *["archived"] * call.request.include_archived,
+        ]
         with self._runtime.database.read() as connection:
             space = SpaceReader(connection, call.tenant, name)
+            space.tree.policy = self._runtime.policies.lately(call.tenant, name)
             nodes = {node.id: node for node in space.nodes(ids) if node.status in statuses}
             for one in chosen if call.request.valid_at else ():
                 if one.id in nodes and nodes[one.id].version != one.version:

@@ -13,6 +13,8 @@ CREATE TABLE checkpoints (
     last_time   timestamptz,
     -- The log's end when these tables were made. Until the fold gets there, they are only part of the truth.
     ready_at    bigint NOT NULL,
+    -- Which server and table that holds for. In a restored backup they are others, and it has to be set anew.
+    life        text NOT NULL,
     stopped     text
 );
 
@@ -67,6 +69,10 @@ CREATE TABLE history (
     created_position text COLLATE "C" NOT NULL,
     position         text COLLATE "C" NOT NULL,
     status           text NOT NULL,
+    copy_of          text COLLATE "C",
+    archived_at      timestamptz,
+    absorbed_by      text COLLATE "C",
+    purged           text COLLATE "C",
     content          text,
     PRIMARY KEY (space_id, id, version)
 );
@@ -106,6 +112,7 @@ CREATE TABLE usage (
     derived      text[] NOT NULL,
     inputs       text[] NOT NULL,
     erased       text COLLATE "C",
+    emptied_below bigint NOT NULL,
     PRIMARY KEY (space_id, id)
 );
 
@@ -118,6 +125,7 @@ CREATE TABLE tasks (
     agent_stages text NOT NULL,
     node_count   bigint NOT NULL,
     finished     text COLLATE "C",
+    snapshot     text COLLATE "C",
     created_at   timestamptz NOT NULL,
     updated_at   timestamptz NOT NULL,
     PRIMARY KEY (space_id, id)
@@ -168,7 +176,7 @@ CREATE TABLE journal (
     PRIMARY KEY (space_id, position)
 );
 CREATE UNIQUE INDEX journal_by_id ON journal (space_id, id) WHERE first;
-CREATE INDEX journal_of_stages ON journal (space_id, task) WHERE type = 'treemem.staged.v1';
+CREATE INDEX journal_of_stages ON journal (space_id, task) WHERE type IN ('treemem.staged.v1', 'treemem.undone.v1');
 
 CREATE TABLE dead_letters (
     position text COLLATE "C" PRIMARY KEY,

@@ -1,17 +1,20 @@
 -- name: checkpoints
-SELECT partition, epoch, topic_id, partitions, next_offset, last_offset, last_time, ready_at, stopped
+SELECT partition, epoch, topic_id, partitions, next_offset, last_offset, last_time,
+       CASE WHEN life = concat(extract(epoch FROM pg_postmaster_start_time()), '/', 'checkpoints'::regclass::oid) THEN ready_at ELSE 1000000000000 END, stopped
 FROM checkpoints ORDER BY partition
 
 -- name: checkpoint
-SELECT partition, epoch, topic_id, partitions, next_offset, last_offset, last_time, ready_at, stopped
+SELECT partition, epoch, topic_id, partitions, next_offset, last_offset, last_time,
+       CASE WHEN life = concat(extract(epoch FROM pg_postmaster_start_time()), '/', 'checkpoints'::regclass::oid) THEN ready_at ELSE 1000000000000 END, stopped
 FROM checkpoints WHERE partition = %(partition)s
 
 -- name: partition_count
 SELECT partitions FROM checkpoints LIMIT 1
 
 -- name: seed_checkpoints
-INSERT INTO checkpoints (partition, epoch, topic_id, partitions, ready_at)
-SELECT number - 1, %(epoch)s, %(topic_id)s, %(partitions)s, ready_at
+INSERT INTO checkpoints (partition, epoch, topic_id, partitions, ready_at, life)
+SELECT number - 1, %(epoch)s, %(topic_id)s, %(partitions)s, ready_at,
+       concat(extract(epoch FROM pg_postmaster_start_time()), '/', 'checkpoints'::regclass::oid)
 FROM unnest(%(ends)s::bigint[]) WITH ORDINALITY AS ends (ready_at, number)
 ON CONFLICT DO NOTHING
 
@@ -25,3 +28,8 @@ WHERE partition = %(partition)s AND next_offset = %(expected)s
 -- name: mark_stopped
 UPDATE checkpoints SET stopped = %(reason)s
 WHERE partition = %(partition)s AND stopped IS DISTINCT FROM %(reason)s
+
+-- name: set_ready_at
+UPDATE checkpoints SET ready_at = %(end)s,
+    life = concat(extract(epoch FROM pg_postmaster_start_time()), '/', 'checkpoints'::regclass::oid)
+WHERE partition = %(partition)s

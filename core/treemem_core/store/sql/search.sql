@@ -6,7 +6,7 @@ SELECT concat('nodes'::regclass::oid, (SELECT token FROM refolds WHERE space_id 
 
 -- name: changed_nodes
 SELECT id, version, created_position, layer, type, key, task, path, session, role, at, expires_at,
-       valid_until, superseded_by, sources,
+       status, valid_until, superseded_by, sources,
        stated IS NULL AND layer <> 'observation' AND type NOT IN ('summary', 'experience'),
        CASE WHEN status = ANY(%(statuses)s) THEN gist END, text_hashes
 FROM nodes WHERE space_id = %(space)s AND position > %(since)s AND layer <> 'branch'

@@ -2,7 +2,7 @@
 SELECT partition, coalesce(archived_to, 0), problem,
        coalesce(ran_at < now() - make_interval(secs => CASE
            WHEN problem IS NULL THEN %(seconds)s ELSE least(%(seconds)s, 60)
-       END), true),
+       END), false),
        coalesce(verified_at < now() - interval '1 day', true)
 FROM checkpoints LEFT JOIN archives USING (partition) ORDER BY partition
 
@@ -29,7 +29,26 @@ WHERE space_id = %(space)s AND outcome = 'applied' AND type IN ('treemem.erased.
 ORDER BY position
 
 -- name: empty_history
-UPDATE history SET content = NULL WHERE space_id = %(space)s AND id = ANY(%(ids)s) AND content IS NOT NULL
+UPDATE history SET content = NULL FROM unnest(%(ids)s::text[], %(below)s::bigint[]) AS cut (node, below)
+WHERE space_id = %(space)s AND id = node AND (below IS NULL OR below = 0 OR version < below) AND content IS NOT NULL
+
+-- name: drop_snapshots
+DELETE FROM snapshots WHERE space_id = %(space)s AND task = %(task)s AND position < %(before)s
+
+-- name: nodes_to_tend
+SELECT {columns} FROM nodes
+WHERE space_id = %(space)s AND status <> 'erased' AND (purged IS NULL OR status IN ('active', 'superseded'))
+ORDER BY {order}
+
+-- name: content_sizes
+SELECT id, octet_length(content) FROM nodes WHERE space_id = %(space)s AND content IS NOT NULL
+
+-- name: spaces_to_tend
+-- The broker's clock and this one may differ a little.
+SELECT tenant, name FROM spaces LEFT JOIN archives USING (partition)
+WHERE partition = %(partition)s AND parked_at IS NULL
+  AND (%(all)s OR ran_at IS NULL OR clock > ran_at - interval '1 hour')
+ORDER BY tenant, name
 
 -- name: sweep_vectors
 DELETE FROM vectors WHERE tenant = %(tenant)s AND NOT EXISTS (
@@ -37,3 +56,6 @@ DELETE FROM vectors WHERE tenant = %(tenant)s AND NOT EXISTS (
         SELECT unnest(text_hashes) AS hash FROM nodes JOIN spaces USING (space_id) WHERE tenant = %(tenant)s
     ) AS used WHERE hash = text_hash
 )
+
+-- name: start_upkeep
+INSERT INTO archives (partition, archived_to, ran_at) SELECT partition, 0, now() FROM checkpoints ON CONFLICT DO NOTHING

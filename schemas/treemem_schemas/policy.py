@@ -1,0 +1,102 @@
+"""How a space's memory is weighed and kept within bounds."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, ValidationError
+
+from treemem_schemas.errors import InvalidInput, from_validation
+from treemem_schemas.fields import Share
+from treemem_schemas.results import Node, Result
+
+Preset = Literal["assistant", "short_task", "long_project"]
+Days = Annotated[float, Field(ge=0, le=36500)]
+HalfLife = Annotated[float, Field(gt=0, le=36500)]
+Count = Annotated[int, Field(ge=1, lt=2**53)]
+_TYPES = (
+    "constraint",
+    "preference",
+    "fact",
+    "goal",
+    "task_state",
+    "result",
+    "experience",
+    "summary",
+    "observation",
+)
+
+
+class Policy(Result):
+    """The defaults suit a long-lived assistant. docs/lifecycle.md says what each setting does."""
+
+    base: Share = 0.6
+    recency: Share = 0.2
+    relevance: Share = 0.2
+    half_life_days: HalfLife = 7
+    half_lives: dict[str, HalfLife] = Field(default_factory=dict)
+    threshold: Share = 0.3
+    capacity: Count = 100_000
+    depth: Count = 6
+    session_turns: Count = 500
+    compact_after_days: Days = 30
+    bulky_bytes: Count = 16_384
+    bulky_kept: Count = 200
+    snapshots_kept: Count = 20
+    versions_kept: Count = 100
+    grace_days: Days = 7
+
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "assistant": {},
+    "short_task": {
+        "half_life_days": 1,
+        "threshold": 0.35,
+        "capacity": 2000,
+        "session_turns": 100,
+        "compact_after_days": 0,
+        "bulky_kept": 20,
+        "snapshots_kept": 5,
+        "versions_kept": 10,
+        "grace_days": 1,
+    },
+    "long_project": {
+        "half_life_days": 90,
+        "threshold": 0.2,
+        "capacity": 500_000,
+        "depth": 12,
+        "compact_after_days": 180,
+        "snapshots_kept": 200,
+        "versions_kept": 1000,
+        "grace_days": 30,
+    },
+}
+
+
+class Doomed(Result):
+    """A node that upkeep would archive, as `expired`, `light`, `bulky`, `over_capacity` or `compacted`."""
+
+    node: Node
+    reason: str
+
+
+class PolicyChange(Result):
+    """The policy as it now is, or would be. A dry run lists what it would have archived."""
+
+    policy: Policy
+    would_archive: list[Doomed]
+
+
+def policy_of(settings: Mapping[str, Any]) -> Policy:
+    if unknown := settings.keys() - Policy.model_fields.keys():
+        raise InvalidInput(
+            f"a policy has no setting {min(unknown)!r}; it has {', '.join(Policy.model_fields)}"
+        )
+    try:
+        policy = Policy.model_validate(settings, strict=True)
+    except ValidationError as error:
+        raise from_validation(error.errors(include_input=False)) from None
+    if unknown := policy.half_lives.keys() - set(_TYPES):
+        raise InvalidInput(f"half_lives: there is no type {min(unknown)!r}")
+    if abs(policy.base + policy.recency + policy.relevance - 1) > 1e-6:
+        raise InvalidInput("base, recency and relevance must add up to 1")
+    return policy
