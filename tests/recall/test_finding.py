@@ -88,9 +88,11 @@ def test_the_answer_in_the_last_paragraph_of_thirty_pages_is_found_and_quoted(me
     assert answer in memory.context("what is the override code?", budget=100).text
 
 
-def test_repeats_collapse_into_the_latest(memory):
+def test_repeats_that_score_alike_collapse_into_the_latest(deployment):
+    memory = deployment.memory()  # with no model, whose vectors would break the tie
     for text in ("I play oboe", "i play  oboe.", "I play the oboe and the flute", "I play oboe!"):
         memory.remember(text)
+    deployment.fold()
 
     assert {(hit.text, hit.repeats) for hit in memory.recall("oboe")} == {
         ("I play oboe!", 2),
