@@ -31,7 +31,8 @@ POLICY = Policy(capacity=2000)
 TENANT, SPACE, TURNS_A_DAY = "default", "agent", 100
 SIZES = """
 SELECT (SELECT count(*) FROM nodes WHERE status = 'active' AND layer <> 'branch'),
-       (SELECT sum(octet_length(content)) FROM (SELECT content FROM nodes UNION ALL SELECT content FROM history) c),
+       (SELECT sum(octet_length(content)) FROM nodes)
+       + (SELECT coalesce(sum(octet_length(content)), 0) FROM history),
        (SELECT sum(pg_column_size(n.*)) FROM nodes n WHERE purged IS NOT NULL),
        (SELECT sum(pg_column_size(j.*)) FROM journal j)
        + (SELECT sum(pg_column_size(h.*)) FROM history h WHERE content IS NULL)
@@ -125,9 +126,7 @@ def main() -> None:
     print(
         f"{recalled} of {len(year.must_recall)} constraints and pinned facts recalled, after {count} events"
     )
-    print(
-        f"bytes an event that stay: {stubs // count} of purged nodes, {journal // count} of journal and history,"
-    )
+    print(f"bytes an event: {stubs // count} of purged nodes, {journal // count} of journal and past,")
     print(f"  both without indexes, and {len(segments.pack(year.records)) // count} in the archive")
     if path:
         plot(weeks, path)

@@ -43,8 +43,8 @@ def test_after_an_old_backup_is_restored_reads_wait_and_erased_text_goes_again(d
 
     schema.drop(deployment.runtime.database)
     schema.migrate(deployment.runtime.database)
-    for table in NAMES - {"migrations"}:
-        deployment.sql(f"INSERT INTO {table} OVERRIDING SYSTEM VALUE TABLE {backup}.{table}")
+    for table in NAMES - {"migrations", "embed_queue"}:
+        deployment.sql(f"INSERT INTO {table} TABLE {backup}.{table}")
     deployment.sql(f"DROP SCHEMA {backup} CASCADE")
 
     with pytest.raises(Unavailable, match="may have been restored"):

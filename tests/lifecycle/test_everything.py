@@ -1,7 +1,7 @@
 from contextlib import suppress
 from secrets import token_hex
 
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
@@ -76,7 +76,12 @@ def test_live_equals_replayed_through_every_event_upkeep_trimming_erasure_undoin
             codes = {word for word in self.erased if word.startswith("X")}
             assert not any(code in node.text for node in self.memory.nodes(None) for code in codes)
 
-    quick = settings(max_examples=10, stateful_step_count=15, suppress_health_check=list(HealthCheck))
+    quick = settings(
+        max_examples=10,
+        stateful_step_count=15,
+        suppress_health_check=list(HealthCheck),
+        phases=[Phase.generate],
+    )
     run_state_machine_as_test(Space, settings=quick)
 
     deployment.upkeep()

@@ -104,7 +104,7 @@ def scrubbed(tree: Tree, entries: Iterable[Entry]) -> Iterator[Entry]:
     lines = {line.position: line for line in tree.journal}
     for entry in entries:
         event, line = entry.event, lines.get(entry.position)
-        if line and line.type == Blanked.TYPE:
+        if entry.position < (tree.space.reset or ""):
             event = Event(hashed(event), Blanked.TYPE, event.tenant, event.space, None, None, Blanked())
         elif line and event.data and getattr(event.data, "content", None):
             kept = _kept(tree, entry) if line.outcome == "applied" or not tree.space.scrub else None
