@@ -10,7 +10,7 @@ import pytest
 
 from support.local import ROOT, LocalStack, run
 from treemem import Memory
-from treemem_infra.programs import _conda
+from treemem_infra.programs import conda_prefix
 
 pytestmark = pytest.mark.extras
 
@@ -23,7 +23,7 @@ def home():
 
 
 def install(home, extra=""):
-    python = _conda("python", "Python", ["python 3.14.*"]) / "bin/python"
+    python = conda_prefix("python", "Python", ["python 3.14.*"]) / "bin/python"
     run([python, "-m", "venv", home / "venv"], umask=0o022)
     run([home / "venv/bin/pip", "install", "-c", ROOT / "constraints.txt", f"{ROOT}{extra}"], umask=0o022)
     return home / "venv/bin"
