@@ -65,6 +65,12 @@ def _matches(memory: Memory, arguments: Namespace) -> list[Node]:
     if arguments.ids:
         return [memory.get(id, after=LATEST) for id in arguments.ids]
     nodes = memory.nodes(None, type=arguments.type, after=LATEST)
+    purged = [node for node in nodes if node.status != "erased" and not node.text]
+    if purged and (arguments.tags or arguments.about):
+        print(
+            f"Not searched: {counted(len(purged), 'purged node')}, whose text is only in the log. "
+            "`treemem replay --to TIME --json` shows such nodes as they were; name them by id."
+        )
     nodes = [
         node for node in nodes if node.status != "erased" and set(arguments.tags or ()) <= set(node.tags)
     ]
@@ -73,7 +79,13 @@ def _matches(memory: Memory, arguments: Namespace) -> list[Node]:
     # Recall also returns the neighbours of a match, which are not about the subject.
     hits = memory.recall(arguments.about, _MOST_HITS, after=LATEST, touch=False)
     found = {hit.id for hit in hits if hit.why.get("words", 0) > 0}
-    return [node for node in nodes if node.id in found or arguments.about.casefold() in node.text.casefold()]
+    wanted = arguments.about.casefold()
+
+    def ever_said(node: Node) -> bool:
+        versions = memory.history(node.id) if node.version > 1 or node.key else [node]
+        return any(one.id == node.id and wanted in one.text.casefold() for one in versions)
+
+    return [node for node in nodes if node.id in found or ever_said(node)]
 
 
 def _confirmed(nodes: Sequence[Node] | None, question: str, yes: bool) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from treemem_core.projection.replay import SpaceLog, require_unparked
+from treemem_core.projection.replay import SpaceLog, require_partition, require_unparked
 from treemem_core.tree import differences
 from treemem_core.tree.branches import task_id
 from treemem_core.tree.differences import Wanted
@@ -60,6 +60,9 @@ def revert(log: SpaceLog, request: reads.Revert) -> tuple[Reversal, list[Event]]
             )  # or twice would redo
         )
 
+    for moment in (request.since, request.until):
+        if isinstance(moment, Position):
+            require_partition(moment, log.partition)
     final = log.tree()
     require_unparked(final.space)
     tree, entries = after_reset(SpaceState(tenant=final.space.tenant, name=final.space.name), log.entries)

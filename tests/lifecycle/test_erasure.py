@@ -189,3 +189,41 @@ def test_the_shell_shows_what_it_would_erase_and_does_so_only_when_told(deployme
     deployment.treemem("forget", "--space", "alice", "--tag", "stale", "--yes")
     assert "erasures of 1 space" in deployment.treemem("upkeep", "--now").stdout
     assert (texts(memory.nodes()), traces(deployment, "ZX91")) == (["Lovely weather"], set())
+
+
+def test_a_copy_whose_key_was_written_again_is_erased_with_its_original(deployment, memory):
+    secret = memory.remember("ZX91", task="gym", key="locker")
+    memory.fork("gym", "pool")
+    memory.remember("AB12", task="pool", key="locker")
+
+    memory.erase(secret.id)
+    deployment.upkeep()
+
+    assert (traces(deployment, "ZX91"), problems(deployment)) == (set(), [])
+
+
+def test_a_summary_s_purged_inputs_get_their_text_back_before_they_are_summarised_again(deployment, memory):
+    memory.set_policy(grace_days=0)
+    secret, *_ = [memory.remember(text, path=DEEP) for text in ("ZX91", "A green bike", "A red door")]
+    deployment.upkeep()
+    assert deployment.upkeep()["purged"] == 3
+
+    memory.erase(secret.id)
+    deployment.upkeep()
+    assert texts(memory.nodes()) == ["A green bike", "A red door"]
+    deployment.upkeep()
+    assert texts(memory.nodes()) == ["A green bike\nA red door"]
+
+
+def test_the_shell_matches_past_versions_and_says_what_it_could_not_search(deployment, memory):
+    deployment.env |= {"TREEMEM_URL": deployment.url, "TREEMEM_TOKEN": deployment.token}
+    memory.set_policy(grace_days=0)
+    memory.forget(memory.remember("purged ZX91").id)
+    memory.remember("was ZX91", key="k")
+    rewritten = memory.remember("is AB12", key="k")
+    deployment.upkeep()
+
+    shown = deployment.treemem("erase", "--space", "alice", "--about", "ZX91", status=1).stdout
+
+    assert rewritten.id in shown
+    assert "Not searched: 1 purged node" in shown

@@ -79,13 +79,17 @@ def plan(tree: Tree, sizes: Mapping[str, int], policy: Policy, now: datetime, sa
 def _protected(
     tree: Tree, held: list[NodeState], weights: Mapping[str, float], policy: Policy, found: Plan
 ) -> set[str]:
-    """Also what extraction has yet to read, and the heaviest memories that each kept snapshot had."""
+    """Also what is yet to be refilled or extracted from, and each kept snapshot's heaviest memories."""
     read_to = tree.space.extracted.get("facts", "")
     protected: set[str] = set()
     of_task: dict[str, list[NodeState]] = defaultdict(list)
     for node in held:
         task = tree.tasks.get(task_id(node.task)) if node.task else None
-        if is_protected(node, task) or (node.layer == "observation" and (node.stated or "") > read_to):
+        if (
+            node.purged
+            or is_protected(node, task)
+            or (node.layer == "observation" and (node.stated or "") > read_to)
+        ):
             protected.add(node.id)
         if node.task and node.layer != "observation" and node.status == "active":
             of_task[node.task].append(node)

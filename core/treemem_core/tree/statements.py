@@ -98,7 +98,8 @@ def _state(tree: Tree, entry: Entry, data: Statement, *, staged: bool, **fields:
         key=data.key,
         task=name,
         agent=entry.event.agent,
-        origins=[origin.id for origin in data.origins],
+        # Those of its past versions too, so that erasing one of them finds this node.
+        origins=list(dict.fromkeys([*(old.origins if old else ()), *(origin.id for origin in data.origins)])),
         at=data.at or entry.time,
         created_at=old.created_at if old else entry.time,
         updated_at=entry.time,
@@ -110,11 +111,11 @@ def _state(tree: Tree, entry: Entry, data: Statement, *, staged: bool, **fields:
         **fields,
     )
     draft = Draft(tree, entry)
-    draft.link(node_id, [*node.sources, *node.origins])
+    draft.link(node_id, [*node.sources, *(origin.id for origin in data.origins)])
     if old is None:
         return [*changes, *draft.changes(), node]
     if data.at and data.at < old.at and old.status != "erased":
-        stays = replace(old, last_version=version, position=entry.position)
+        stays = replace(old, last_version=version, position=entry.position, origins=node.origins)
         return [*changes, *draft.changes(), retire(node), stays]
     if old.layer == "observation":
         withdraw(draft, old, node.at)
