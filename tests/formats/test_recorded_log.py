@@ -13,7 +13,7 @@ from treemem_events.codec import Record, decode
 from treemem_schemas.events import KINDS
 
 DIGESTS = {
-    "log_v1.jsonl": "2a315ecf8b7f53fd5b9dc0147aadbb8d65cc99bc9848800e35f42be50a77a5d0",
+    "log_v1.jsonl": "1a8dd37d37afdfa3dda7931321d25a4432520ba02350ff21f64502ae6ab1a025",
     "log_v1_erased.jsonl": "73c92a00f2e8acf106e57170a4d015525c332dd5d6bcddb065bc2b293b8eea6c",
 }
 

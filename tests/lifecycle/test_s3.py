@@ -1,5 +1,6 @@
 """Against SeaweedFS, a real S3 server."""
 
+import json
 import subprocess
 from contextlib import suppress
 
@@ -27,6 +28,14 @@ def bucket(tmp_path, monkeypatch):
         ports[name] = free_port(ports.values())
     options = [f"-{name}={port}" for name, port in ports.items()]
     options += ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3", "-master.telemetry=false", "-s3.port.iceberg=0"]
+    keys = [{"accessKey": "treemem", "secretKey": "for-this-test"}]
+    rights = ["Admin", "Read", "Write", "List"]
+    users = [
+        {"name": "anonymous", "actions": rights},
+        {"name": "treemem", "credentials": keys, "actions": rights},
+    ]
+    (tmp_path / "s3.json").write_text(json.dumps({"identities": users}))
+    options.append(f"-s3.config={tmp_path / 's3.json'}")
     with (tmp_path / "weed.log").open("wb") as log:
         command = [weed, "server", f"-dir={tmp_path}", "-master.volumeSizeLimitMB=64", *options]
         server = subprocess.Popen(command, cwd=tmp_path, stdout=log, stderr=log, start_new_session=True)
@@ -40,7 +49,12 @@ def bucket(tmp_path, monkeypatch):
 
     try:
         until(made)
-        for name, value in {"ENDPOINT_URL": url, "ALLOW_HTTP": "true", "SKIP_SIGNATURE": "true"}.items():
+        for name, value in {
+            "ENDPOINT_URL": url,
+            "ALLOW_HTTP": "true",
+            "ACCESS_KEY_ID": "treemem",
+            "SECRET_ACCESS_KEY": "for-this-test",
+        }.items():
             monkeypatch.setenv(f"AWS_{name}", value)
         yield "s3://logs/treemem"
     finally:
