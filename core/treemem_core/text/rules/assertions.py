@@ -40,8 +40,12 @@ class Rule(NamedTuple):
     traits: Trait
 
 
+def caseless(text: str) -> re.Pattern[str]:
+    return re.compile(text, re.IGNORECASE)
+
+
 def rule(attribute: str, type: NodeType, pattern: str, traits: Trait = Trait.NONE) -> Rule:
-    return Rule(attribute, type, re.compile(pattern, re.IGNORECASE), traits)
+    return Rule(attribute, type, caseless(pattern), traits)
 
 
 class Clause(NamedTuple):

@@ -3,21 +3,16 @@
 import re
 from collections.abc import Iterator
 
-from treemem_core.text.rules.assertions import Clause, Trait
-
-
-def _pattern(text: str) -> re.Pattern[str]:
-    return re.compile(text, re.IGNORECASE)
-
+from treemem_core.text.rules.assertions import Clause, Trait, caseless
 
 _ASK = (
     r"(?:(?:can|could|will|would) you (?:please )?|i (?:want|need|would like) you to )?"
     r"(?:(?:remember|keep in mind|bear in mind|don['’]?t forget|do not forget|make a note|take note)"
     r"(?! (?:when|how|what|why|where|who|me|it|about)\b)(?: that\b| this(?=[:,]))?|note(?: that\b|(?=:)))"
 )
-ASKS_TO_REMEMBER = _pattern(rf"(?:^|[.!?,:;\n]|\b(?:please|and|also|just|oh|ok|so|btw|hey) ) ?{_ASK}")
-_ASKS = _pattern(rf"{_ASK}[\s:,]+")
-FICTION = _pattern(
+ASKS_TO_REMEMBER = caseless(rf"(?:^|[.!?,:;\n]|\b(?:please|and|also|just|oh|ok|so|btw|hey) ) ?{_ASK}")
+_ASKS = caseless(rf"{_ASK}[\s:,]+")
+FICTION = caseless(
     r"\b(?:translate|proofread|paraphrase|rephrase|pretend|role-?play|act as|in character|hypothetically"
     r"|(?:check|fix|correct) (?:my |the )?grammar|(?:just|only) (?:kidding|joking)|jk)\b"
     r"|^\W*(?:imagine|suppose|let['’]?s say|say that)\b"
@@ -30,7 +25,7 @@ _CORRECTS = (
     r"|my (?:bad|mistake)|typo|i (?:misspoke|mistyped|was wrong|made a (?:mistake|typo)|got (?:it|that) wrong"
     r"|(?:have |'ve )?changed my mind)|i meant(?: to say)?|on second thoughts?|(?:it )?turns out(?: that)?"
 )
-_LEAD = _pattern(
+_LEAD = caseless(
     rf"\W*(?:(?P<corrects>{_CORRECTS})|(?P<adds>also|plus)"
     r"|(?:[\w']+ ){0,4}(?:notes?|reminder|news|things?|context|know|background|info|detail|about me"
     r"|before we \w+)(?: [\w']+){0,3}(?=:)"
@@ -56,7 +51,7 @@ _VERB = (
     r"|don['’]?t"
     r"|can['’]?t|never) )"
 )
-_BREAKS = _pattern(
+_BREAKS = caseless(
     rf"\s*[;—–]\s*|\s*--?\s+|, (?:(?:and|but) (?=(?:the|an?|he|she|there|this)\b)|(?=(?:he|she|there)\b))"
     rf"|(?:, so|,? (?:because|'?cause|which)| so(?= (?:{_SUBJECT}|{_REQUEST}|no|don|never|keep|avoid"
     rf"|that)))\b\s*"
@@ -65,19 +60,19 @@ _BREAKS = _pattern(
     rf"|can['’]?t)\b)"
     rf"|,? (?:and|but) (?P<elided>)(?=(?:now |also )?{_VERB}\b)"
 )
-_NO_MORE = _pattern(r",? but (?:not|i don['’]?t) any ?more$")
-_QUESTION = _pattern(rf"{_REQUEST}(?<!please)(?<!pls)|(?:am|did|have|was|were) (?:i|you|we)\b")
-_TAG = _pattern(r"\W*(?:right|(?:is|do|are|did)n['’]?t \w+|no|correct|or\b.*)\W*")
-_UNREAL = _pattern(
+_NO_MORE = caseless(r",? but (?:not|i don['’]?t) any ?more$")
+_QUESTION = caseless(rf"{_REQUEST}(?<!please)(?<!pls)|(?:am|did|have|was|were) (?:i|you|we)\b")
+_TAG = caseless(r"\W*(?:right|(?:is|do|are|did)n['’]?t \w+|no|correct|or\b.*)\W*")
+_UNREAL = caseless(
     r"\b(?:if|unless|whether|suppose|supposing|imagine|wish|maybe|perhaps|might|probably|possibly|not sure"
     r"|someday|one day|i (?:guess|doubt|wonder|dreamt|dreamed)|in (?:my|the|a) (?:dream|story|novel|game))\b"
 )
-_POLITE_IF = _pattern(r",? if (?:that (?:helps|matters)|it (?:helps|matters)|possible|you (?:can|could))\b")
-_REPORTS = _pattern(
+_POLITE_IF = caseless(r",? if (?:that (?:helps|matters)|it (?:helps|matters)|possible|you (?:can|could))\b")
+_REPORTS = caseless(
     r"\b(?:say|says|said|saying|asks?|asked|wrote|writes|claims?|claimed|thinks|believes|assumes|tells? \w+"
     r"|told \w+|goes|reads)\b|:\s"
 )
-_AMENDS = _pattern(
+_AMENDS = caseless(
     r"(?:(?P<plainly>(?:let['’]?s )?make (?:it|that)|change (?:it|that) to)|(?:it|that)(?:['’]?s| is"
     r"| should be))?"
     r"(?: ?(?:actually|now))? ?(?P<value>[^,]{1,40}?)(?:,? (?:not .*|instead.*|actually))?"

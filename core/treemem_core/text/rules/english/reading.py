@@ -7,18 +7,13 @@ from datetime import date
 from treemem_core.text.dates import Period
 from treemem_core.text.lexicon import IRREGULAR, STOP_WORDS
 from treemem_core.text.rules import dating
-from treemem_core.text.rules.assertions import Reading, Rule, Trait, Words
+from treemem_core.text.rules.assertions import Reading, Rule, Trait, Words, caseless
 from treemem_core.text.rules.english import patterns
 from treemem_core.text.terms import fold, terms
 from treemem_schemas.fields import NodeType
 
-
-def _pattern(text: str) -> re.Pattern[str]:
-    return re.compile(text, re.IGNORECASE)
-
-
 _SPELT_OUT = [
-    (_pattern(short), full)
+    (caseless(short), full)
     for short, full in [
         (r"\bcan'?t\b|\bcannot\b", "can not"),
         (r"\bwon't\b", "will not"),
@@ -42,10 +37,10 @@ _SPELT_OUT = [
 _NEWS = (
     r"now|nowadays|these days|any ?more|any longer|again|actually|instead(?! of)|for good|after all|lately"
 )
-_CHANGE = _pattern(rf"(?<!right )\b(?:{_NEWS}|no longer|new)\b")
-_NO_MORE = _pattern(r"\b(?:no longer|any ?more|any longer|these days|nowadays)\b")
-_ADDED = _pattern(r"\b(?:also|as well|another|second)\b|\btoo$")
-_ADVERBS = _pattern(
+_CHANGE = caseless(rf"(?<!right )\b(?:{_NEWS}|no longer|new)\b")
+_NO_MORE = caseless(r"\b(?:no longer|any ?more|any longer|these days|nowadays)\b")
+_ADDED = caseless(r"\b(?:also|as well|another|second)\b|\btoo$")
+_ADVERBS = caseless(
     rf",? ?\b(?:right now|{_NEWS}|really|just|recently|finally|currently|still|also|absolutely|totally"
     rf"|honestly"
     r"|definitely|officially|basically|completely|entirely|altogether|quite|pretty much|kinda"
@@ -54,7 +49,7 @@ _ADVERBS = _pattern(
     r"|lol|haha|tbh"
     r"|fyi|(?<=\bI )do(?= (?:like|love|enjoy|play))|(?:too|please|thanks)$)\b(?<!from now)"
 )
-_LEFT_BY_A_DATE = _pattern(
+_LEFT_BY_A_DATE = caseless(
     r",? ?(?:\b(?:on|in|since|from|as of|back in|between|by|until|at) )?\0(?: (?:and|to) \0)?,?"
 )
 _SUBJECT = re.compile(
@@ -71,78 +66,78 @@ _NOBODY = STOP_WORDS | {
     "everything",
     "one",
 }
-_AFTER_I = _pattern(
+_AFTER_I = caseless(
     r"(?:like|love|enjoy|hate|prefer|live|work|go|come|have|do|want|plan|make|use|are|drive)\b"
 )
-_AFTER_I_AM = _pattern(r"(?:not an?|big|huge) .*\bfan\b|allergic to |not into |(?:based|living) in ")
-_AN_ORDER = _pattern(
+_AFTER_I_AM = caseless(r"(?:not an?|big|huge) .*\bfan\b|allergic to |not into |(?:based|living) in ")
+_AN_ORDER = caseless(
     r"(?:like|enjoy|fancy|love|adore|do not|never|cut out|used to|started|stopped \w+ing$|switched to|quit$)"
 )
-_FRONTED = _pattern(rf"({patterns.EVERY}),? (I .+)")
-_VAGUE = _pattern(
+_FRONTED = caseless(rf"({patterns.EVERY}),? (I .+)")
+_VAGUE = caseless(
     r"(?:to )?(?:(?:it|that|this|these|those|them|you|your|me|him|her|his|their|to$|(?:ask|think|say|admit"
     r"|know|hear|bother)\b|a ton|how|what|when|where|the (?:way|idea|thought|sound|look"
     r"|first|second|third|last|other|\w+ one)|one|both|either|everything|anything|all (?:of|the|that|this)"
     r"|hearing"
     r"|seeing|waiting|option)\b|\w+ (?:it|that|this|them|you)\b)"
 )
-_NO_PLACE = _pattern(
+_NO_PLACE = caseless(
     r"(?:(?:a |an |the |constant )*(?:fear|hope|denial|dread|peace|pain|moment|past|present|world|terminal"
     r"|cloud)"
     r"|linux|windows|mac|macos|ubuntu|android|ios|python|rust|java|vim|emacs|aws|azure|gmail|slack|excel)\b"
 )
-_AT_LEAST = _pattern(r"(?:at least|no less than|not less than|over|above|more than|min(?:imum)?)\b")
+_AT_LEAST = caseless(r"(?:at least|no less than|not less than|over|above|more than|min(?:imum)?)\b")
 _THING = r"(?P<thing>(?:[\w'-]+ ){0,4}?[\w-]+)"
 _OWNER = r"(?:(?P<owner>my|our|the user's|user's|the|(?-i:[A-Z])\w+'s) )?"
 _NOT_OLD = r"(?:,? (?:and )?(?:not|instead of|rather than) (?P<old>.+))?"
 _ATTRIBUTES = [
-    _pattern(
+    caseless(
         rf"(?:(?:I|we) (?:have )?)?(?P<changed>chang|updat|rais|lower|increas|mov|push|bump)(?:e"
         rf"|ed)? {_OWNER}{_THING}"
         r"(?: back| up)?(?: from (?P<old>.+?))? to (?P<value>.+)"
     ),
-    _pattern(
+    caseless(
         rf"{_OWNER}{_THING} (?:(?:has|have|was|is|got) )?(?:been )?(?P<changed>changed|moved|pushed"
         rf"|rescheduled"
         r"|postponed|raised|increased|lowered|cut|dropped|extended|went|gone)(?: back| up| down)?"
         r"(?: from (?P<old>.+?))? to (?P<value>.+)"
     ),
-    _pattern(
+    caseless(
         rf"{_OWNER}{_THING}(?: (?:is|are|(?P<changed>should be)|(?:starts|leaves|departs|begins)(?= at| on))"
         rf"|:) "
         rf"(?P<value>(?!not\b).+?){_NOT_OLD}"
     ),
-    _pattern(
+    caseless(
         r"(?P<value>(?!it |that |this |you )[\w' -]+?) (?:is|are) (?P<owner>my) (?P<thing>favorite"
         r"(?: \w+){0,2})"
     ),
 ]
-_WORTH_NOTING = _pattern(
+_WORTH_NOTING = caseless(
     r"\b(?:meeting|appointment|flight|train|call|interview|reservation|booking|party|wedding|exam|class|office|desk"
     r"|room|seat|gate|price|cost|fee|rent|total|headcount|count|quantity|capacity|target|rate|discount|deposit|time|timeout|threshold|amount|standup|delivery|dinner|lunch|launch|review|demo|hotel|order)$"
 )
-_OF_A_DEAL = _pattern(
+_OF_A_DEAL = caseless(
     r"\b(?:reservation|order|booking|ticket|flight|confirmation|tracking|invoice|case|room)\b"
 )
 _SHAPES = [
-    ("time", _pattern(r"\d ?[ap]\.?m\b|\d:\d\d|\bnoon\b|o'clock|^at \d\d?$")),
-    ("day", _pattern(r"\0|day\b|\d(?:st|nd|rd|th)$")),
+    ("time", caseless(r"\d ?[ap]\.?m\b|\d:\d\d|\bnoon\b|o'clock|^at \d\d?$")),
+    ("day", caseless(r"\0|day\b|\d(?:st|nd|rd|th)$")),
     (
         "number",
-        _pattern(r"^(?:\S+ ){0,2}\S*\d|^(?:two|three|four|five|six|seven|eight|nine|ten|twelve|twenty)\b"),
+        caseless(r"^(?:\S+ ){0,2}\S*\d|^(?:two|three|four|five|six|seven|eight|nine|ten|twelve|twenty)\b"),
     ),
     ("name", re.compile(r"^(?:(?:in|at|on|the|called|named) )*[A-Z]")),
 ]
-_PAST = _pattern(
+_PAST = caseless(
     rf"(?:I |we )?(?:have )?(?!(?:\w+ (?:it|that|this|them)|wanted|wondered|asked|mentioned|needed|said|told"
     rf"|had an? (?:question|idea|thought)|thought|felt|forgot|tired)\b)"
     rf"(?:\w\w+[^e]ed|had|did|left|quit|read|put|hurt|fed|was (?:in|at|\w+ed)|{'|'.join(IRREGULAR)})\b"
 )
-_AHEAD = _pattern(
+_AHEAD = caseless(
     r"(?:I|we) (?:will\b|(?:am|are) (?:off to|(?!feeling|looking|wondering|thinking|doing)\w+ing)\b"
     r"|have (?:got )?(?:an?|my) |(?:plan|intend) to |(?:fly|leave|start|move|travel)\b)"
 )
-_PREPOSITION = _pattern(
+_PREPOSITION = caseless(
     r"\b(?:on|in|since|by|until|till|from|for|before|after|of|to|is|are|was|be|than|early|late|not) $"
 )
 _LIGHT = frozenset(
