@@ -27,7 +27,8 @@ class Nudges:
         self._prefix = prefix
         self.celery = Celery("treemem", broker=url, set_as_current=False)
         self.celery.conf.update(
-            broker_transport_options=timeouts,
+            # A nudge needs no redelivery. And an ack that Valkey missed would keep its worker's one slot.
+            broker_transport_options=timeouts | {"ack_emulation": False},
             broker_connection_retry_on_startup=True,
             broker_connection_max_retries=None,
             task_ignore_result=True,

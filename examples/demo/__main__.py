@@ -49,7 +49,8 @@ def emit_and_kill_a_worker(memory: Memory) -> None:
     applied = defaultdict(list)
     for space in map(customer, range(CUSTOMERS)):
         for event in memory.space(space).events(outcome="applied", after="latest"):
-            applied[space, event.agent].append(event.position)
+            if event.agent:  # the workers' own events name none
+                applied[space, event.agent].append(event.position)
     claim(f"each was applied once, in its agent's order, across {CUSTOMERS} spaces", applied == acknowledged)
     revived = treemem_json("status")["processes"]["fold-1"]
     claim(f"the supervisor started fold-1 again (pid {revived['pid']})", revived["pid"] != victim)

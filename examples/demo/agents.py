@@ -71,7 +71,9 @@ def emit(number: int) -> None:
                     elif step % 10 < 4:
                         receipt = space.remember(f"{item}: {step % 90 + 10} in stock", task="order", key=item)
                     else:
-                        receipt = space.observe(f"Order {step % 200}: one {item}", session=f"chat-{number}")
+                        receipt = space.observe(
+                            f"Order {step % 200}: one {item}", session=f"chat-{number}", extract=False
+                        )
                     acknowledged.append((space.name, receipt))
             time.sleep(0.2)
     print(json.dumps([[space, receipt.position] for space, receipt in acknowledged]))
