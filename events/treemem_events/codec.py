@@ -13,6 +13,7 @@ from treemem_schemas.errors import InvalidInput
 from treemem_schemas.events import Entry, Event
 from treemem_schemas.limits import Limits
 from treemem_schemas.position import Position
+from treemem_schemas.suspicion import screened
 from treemem_schemas.upcast import parse_event
 
 
@@ -47,17 +48,17 @@ def partition_of(key: bytes, partitions: int) -> int:
 
 
 def encode(event: Event, limits: Limits) -> Message:
-    """The only way into the log, so it is here that the limits hold."""
+    """The only way into the log, so it is here that the limits hold and text is screened."""
     if event.data is None:
         raise InvalidInput(f"this release does not know events of type {event.type}")
     limits.check_event(event)
-    value = serialise(event)
+    value = serialise(screened(event))
     limits.check("event_bytes", "the size of the event in bytes", len(value))
     return Message(event.key.encode(), value)
 
 
 def serialise(event: Event) -> bytes:
-    writer = {name: value for name in ("agent", "release") if (value := getattr(event, name))}
+    writer = {name: value for name in ("agent", "release", "authid") if (value := getattr(event, name))}
     return orjson.dumps(
         {
             "specversion": "1.0",

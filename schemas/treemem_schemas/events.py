@@ -47,7 +47,13 @@ class Envelope(Model):
     space: Name
     agent: Name | None = None
     release: Name | None = None
+    authid: Name | None = Field(
+        default=None, description="The id of the token that wrote it; the API's to set."
+    )
     data: Any = None
+
+
+_INSTRUCTS = "Whether the text reads like an order to an agent. From a tool or the web, that quarantines it."
 
 
 class Statement(Data):
@@ -58,6 +64,7 @@ class Statement(Data):
     version: Version | None = Field(default=None, description="The version to replace; 0 only creates.")
     ttl: Seconds | None = None
     at: Time | None = Field(default=None, description="When it became true; by default the log's time.")
+    instructs: bool = Field(default=False, description=_INSTRUCTS)
 
     def scope(self) -> str:
         raise NotImplementedError
@@ -91,6 +98,7 @@ class Observed(Statement):
 
     session: Name | None = None
     role: Role = "user"
+    source: Source | None = Field(default=None, description="By default, that of its role.")
     extract: bool = True
     content: ObservationContent | None
 
@@ -124,6 +132,7 @@ class Updated(Edit):
     pinned: bool | None = None
     ttl: Seconds | None = None
     at: Time | None = None
+    instructs: bool = Field(default=False, description=_INSTRUCTS)
     content: UpdateContent | None
 
 
@@ -149,7 +158,7 @@ class Refilled(Edit):
 
 
 class Approved(Edit):
-    """Lets a pending memory in."""
+    """Lets a pending or quarantined node in."""
 
     TYPE = "treemem.approved.v1"
 
@@ -187,6 +196,14 @@ class Accessed(Data):
 
     counts: dict[NodeId, Annotated[int, Field(ge=1, lt=2**31)]]
     task: Name | None = Field(default=None, description="The task that they were read for.")
+
+
+class Exported(Data):
+    """Notes, for the audit trail, that the space's `history` or `tree` was handed out."""
+
+    TYPE = "treemem.exported.v1"
+
+    what: Literal["history", "tree"]
 
 
 class SessionEnded(Data):
@@ -285,6 +302,7 @@ KINDS: dict[str, type[Data]] = {
         Blanked,
         Rated,
         Accessed,
+        Exported,
         SessionEnded,
         Staged,
         Snapshotted,
@@ -310,6 +328,7 @@ class Event:
     agent: str | None
     release: str | None
     data: Data | None
+    authid: str | None = None
 
     @property
     def key(self) -> str:

@@ -128,6 +128,7 @@ class Recall(Search):
     since: Time | None = None
     until: Time | None = None
     include_archived: bool = False
+    include_quarantined: bool = False
     valid_at: Time | None = Field(default=None, description="What was true then, even if it is no longer.")
 
 

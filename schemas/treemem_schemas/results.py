@@ -1,7 +1,7 @@
 """What reads return. A field that a newer server adds is ignored by an older client."""
 
 from datetime import datetime
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
@@ -147,6 +147,7 @@ class EventRecord(Result):
     time: datetime
     agent: str | None
     release: str | None
+    token_id: str | None
     subject: str | None
     outcome: Outcome
     error: str | None
@@ -160,6 +161,16 @@ class Erasure(Result):
     position: Position
     time: datetime
     done: bool
+
+
+class Flag(Result):
+    """Something to look into: a `burst` of writes by the `subject`, or a `dominant` node of low trust."""
+
+    kind: Literal["burst", "dominant"]
+    space: str
+    subject: str | None
+    detail: str
+    time: datetime
 
 
 class Reverted(Result):

@@ -21,4 +21,13 @@ def parse_event(value: Any) -> Event:
         name, upcast = UPCASTERS[name]
         data = upcast(data)
     known = validated(KINDS[name], data) if name in KINDS else None
-    return Event(envelope.id, name, envelope.tenant, envelope.space, envelope.agent, envelope.release, known)
+    return Event(
+        envelope.id,
+        name,
+        envelope.tenant,
+        envelope.space,
+        envelope.agent,
+        envelope.release,
+        known,
+        envelope.authid,
+    )

@@ -164,6 +164,7 @@ class Memory:
     spaces = _blocking(AsyncMemory.spaces, _same)
     events = _blocking(AsyncMemory.events, _same)
     erasures = _blocking(AsyncMemory.erasures, _same)
+    flags = _blocking(AsyncMemory.flags, _same)
     settle = _blocking(AsyncMemory.settle, _same)
     digest = _blocking(AsyncMemory.digest, _same)
 

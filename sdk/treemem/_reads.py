@@ -12,6 +12,7 @@ from treemem_schemas.results import (
     Digested,
     Erasure,
     EventRecord,
+    Flag,
     Hit,
     Hits,
     Node,
@@ -40,6 +41,7 @@ class Reads:
         until: Time | None = None,
         valid_at: Time | None = None,
         include_archived: bool = False,
+        include_quarantined: bool = False,
         also: str | Sequence[str] | None = None,
         rerank: bool | None = None,
         rewrite: bool = False,
@@ -153,6 +155,10 @@ class Reads:
     async def erasures(self, **options: Unpack[ReadOptions]) -> list[Erasure]:
         """The space's erasures, oldest first. One is `done` once the log's copies are gone too."""
         return await self._space.read_all("erasures", reads.Read, Page[Erasure], passed(locals()))
+
+    async def flags(self, **options: Unpack[ReadOptions]) -> list[Flag]:
+        """The last hour's signs of poisoning: bursts of writes, and low-trust nodes that dominate recalls."""
+        return await self._space.read_all("flags", reads.Read, Page[Flag], passed(locals()))
 
     async def settle(self, timeout: float | None = None) -> None:
         """Waits until all that the log holds of this space is folded, extracted from and embedded."""

@@ -53,6 +53,7 @@ class Writes:
         session: str | None = None,
         *,
         role: Role = "user",
+        source: Source | None = None,
         speaker: str | None = None,
         task: str | None = None,
         key: str | None = None,
@@ -62,7 +63,10 @@ class Writes:
         at: Time | None = None,
         idempotency_key: str | None = None,
     ) -> AsyncReceipt:
-        """Stores a raw turn, a tool's result or a document. A `key` replaces the one stored under it."""
+        """Stores a raw turn, a tool's result or a document. A `key` replaces the one stored under it.
+
+        Its `source` follows from its role, unless it is given: `web` for a page, say.
+        """
         return await self._write(events.Observed, locals())
 
     async def observe_messages(
@@ -135,7 +139,7 @@ class Writes:
     async def approve(
         self, id: str, *, version: int | None = None, idempotency_key: str | None = None
     ) -> AsyncReceipt:
-        """Lets a pending memory in. `nodes("pending")` lists them, and `forget` turns one down."""
+        """Lets a pending or quarantined node in. `nodes(status)` lists them, and `forget` turns one down."""
         return await self._write(events.Approved, locals())
 
     async def erase(self, id: str, *, idempotency_key: str | None = None) -> AsyncReceipt:

@@ -55,11 +55,13 @@ async def read_space(
             require_unparked(space.tree.space)
         return answer(space)
 
-    return await when_folded(runtime, request, stream_key(tenant, request.space), from_space, to_the_end)
+    key = stream_key(tenant, request.space)
+    return await when_folded(runtime, tenant, request, key, from_space, to_the_end)
 
 
 async def when_folded(
     runtime: Runtime,
+    tenant: str,
     request: Wait,
     key: str | None,
     answer: Callable[[Connection], T],
@@ -77,14 +79,14 @@ async def when_folded(
     def log_ends() -> dict[int, int]:
         if request.stale_ok or not (to_the_end or LATEST in request.after):
             return {}
-        with runtime.database.read() as connection:
+        with runtime.database.of(tenant).read() as connection:
             own = concerned(checkpoints.every(connection))
         partitions = range(own[0].partition, own[-1].partition + 1)
         return dict(zip(partitions, runtime.reader.ends(partitions), strict=True))
 
     def attempt() -> T:
         ends = log_ends()
-        with runtime.database.read() as connection:
+        with runtime.database.of(tenant).read() as connection:
             if not request.stale_ok:
                 folded = checkpoints.every(connection)
                 wanted = [position for position in request.after if isinstance(position, Position)]

@@ -8,6 +8,7 @@ from uuid import UUID
 
 from treemem_core.runtime import Runtime
 from treemem_core.store import extract_queue, holds, trees, vectors
+from treemem_core.store.database import Database
 from treemem_core.store.tables import space_id
 from treemem_schemas.errors import Unavailable
 from treemem_schemas.position import Position
@@ -26,16 +27,16 @@ async def settle(runtime: Runtime, tenant: str, request: Read) -> Position | Non
         return None
     for _ in range(_ROUNDS):
         position = await eventually(partial(_extracted, runtime, tenant, request.space, position), deadline)
-    space = space_id(tenant, request.space)
-    if runtime.settings.embedder and (last_job := await asyncio.to_thread(_last_embed_job, runtime, space)):
-        await eventually(partial(_require_embedded, runtime, space, last_job), deadline)
+    database, space = runtime.database.of(tenant), space_id(tenant, request.space)
+    if runtime.settings.embedder and (last_job := await asyncio.to_thread(_last_embed_job, database, space)):
+        await eventually(partial(_require_embedded, database, space, last_job), deadline)
     return position
 
 
 def _extracted(runtime: Runtime, tenant: str, name: str, position: Position) -> Position:
     """The space's position, once all up to the one given is extracted."""
     space = space_id(tenant, name)
-    with runtime.database.write() as connection:
+    with runtime.database.of(tenant).write() as connection:
         if not (left := extract_queue.left(connection, space, position)):
             return trees.load_spaces(connection, [(tenant, name)])[space].space.position or position
         hurried = extract_queue.hurry(connection, space, reflections_too=True)
@@ -47,12 +48,12 @@ def _extracted(runtime: Runtime, tenant: str, name: str, position: Position) -> 
     raise NotYet(f"timed out with {max(left.values())} nodes yet to extract from; {why}")
 
 
-def _last_embed_job(runtime: Runtime, space: UUID) -> int:
-    with runtime.database.read() as connection:
+def _last_embed_job(database: Database, space: UUID) -> int:
+    with database.read() as connection:
         return vectors.last_job(connection, space)
 
 
-def _require_embedded(runtime: Runtime, space: UUID, last_job: int) -> None:
-    with runtime.database.read() as connection:
+def _require_embedded(database: Database, space: UUID, last_job: int) -> None:
+    with database.read() as connection:
         if left := vectors.jobs_left(connection, space, last_job):
             raise NotYet(f"timed out with {left} nodes yet to embed; is an embed worker running?")

@@ -1,6 +1,7 @@
 """Signed tokens. One names its tenant and what it may do there, so checking it needs no database."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from fnmatch import fnmatchcase
 from secrets import token_hex
@@ -11,6 +12,7 @@ from pydantic import ConfigDict
 
 from treemem_core.settings import Settings, required
 from treemem_schemas.errors import InvalidInput, Unauthorized
+from treemem_schemas.events import Event
 from treemem_schemas.fields import Many, Model, Name, Tenant, validated
 
 Scope = Literal["read", "write", "erase"]
@@ -48,6 +50,10 @@ class Access(Model):
         if self.agent and agent not in (None, self.agent):
             raise Forbidden(f"this token is the agent {self.agent!r}, and cannot act as {agent!r}")
         return self.agent or agent
+
+    def signed(self, event: Event) -> Event:
+        """The event as this token's, whatever its writer claims."""
+        return replace(event, agent=self.acting_as(event.agent), authid=self.jti)
 
 
 class Tokens:

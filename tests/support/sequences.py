@@ -28,7 +28,14 @@ times = one_of(["0001-01-01T00:00:00Z", "2020-01-01T08:00:00.000001+08:00", "999
 origins = st.lists(st.fixed_dictionaries({"id": nodes, "version": versions}), max_size=1)
 _CONTENT = {"tags": st.lists(texts, max_size=2), "metadata": st.dictionaries(texts, values, max_size=2)}
 _STANDING = {"type": one_of(["constraint", "goal", "result"]), "importance": shares, "pinned": st.booleans()}
-_STATEMENT = {"task": tasks, "version": versions, "ttl": seconds, "at": times, **_CONTENT}
+_STATEMENT = {
+    "task": tasks,
+    "version": versions,
+    "ttl": seconds,
+    "at": times,
+    "instructs": st.booleans(),
+    **_CONTENT,
+}
 _CLAIM = {"task": tasks, "key": keys, "attempt": one_of(["first", "second"])}
 positions = st.integers(0, 2).map(lambda offset: Position.of(1, 0, offset))
 _FACT = {
@@ -101,6 +108,7 @@ ARGUMENTS = {
         {"counts": st.dictionaries(nodes, st.integers(1, 2**31 - 1), max_size=3)},
         {"task": tasks},
     ),
+    events.Exported: ({"what": one_of(["history", "tree"])}, {}),
     events.Staged: ({"task": tasks, "name": keys}, {}),
     events.Snapshotted: ({"task": tasks}, {"name": keys}),
     events.Finished: ({"task": tasks}, {"success": st.booleans()}),

@@ -98,7 +98,8 @@ def skip(runtime: Runtime, tenant: str, name: str) -> tuple[Position, Tree]:
 
 @contextmanager
 def _second_schema(live: Database) -> Iterator[Database]:
-    with live.lock("rebuild") as held, closing(Database(live.url, f"{live.schema}_rebuild", size=2)) as fresh:
+    fresh = Database(live.url, f"{live.schema}_rebuild", size=2, role=live.role)
+    with closing(fresh), live.lock("rebuild") as held:
         if not held:
             raise Conflict("another rebuild is running")
         schema.drop(fresh)  # left by a rebuild that was killed

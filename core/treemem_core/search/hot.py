@@ -120,7 +120,7 @@ class HotTier:
         key = tenant, name, dated
         with self._lock:
             if key not in self._spaces:
-                self._spaces[key] = HotSpace(self._database, *key, self._room // 2), 0
+                self._spaces[key] = HotSpace(self._database.of(tenant), *key, self._room // 2), 0
             self._spaces.move_to_end(key)
             space = self._spaces[key][0]
         try:

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from typing import Any
+from copy import copy
+from typing import Any, Self
 
 import psycopg
 from psycopg import errors
 from psycopg.conninfo import conninfo_to_dict
+from psycopg.sql import Literal
 from psycopg_pool import ConnectionPool, PoolTimeout
 
 from treemem_core.store.queries import query
@@ -36,7 +38,7 @@ class Database:
     to switch schemas, so no transaction ever sees some tables of each.
     """
 
-    def __init__(self, url: str, schema: str, size: int = 16) -> None:
+    def __init__(self, url: str, schema: str, size: int = 16, role: str | None = None) -> None:
         try:
             conninfo_to_dict(url)
         except psycopg.ProgrammingError:
@@ -44,6 +46,8 @@ class Database:
         self.url = url
         self.schema = schema
         self.quoted = f'"{schema}"'
+        self.role = role or f"{schema}_tenant"
+        self._confinement = b""
         self._options: dict[str, Any] = {
             "autocommit": True,
             "connect_timeout": CONNECT_SECONDS,
@@ -60,6 +64,12 @@ class Database:
             reconnect_timeout=2,
             open=True,
         )
+
+    def of(self, tenant: str) -> Self:
+        """The same connections, on which Postgres itself hides every other tenant's rows."""
+        confined = copy(self)
+        confined._confinement = b";" + query("confine", role=f'"{self.role}"') + Literal(tenant).as_bytes()
+        return confined
 
     def read(self) -> AbstractContextManager[Connection]:
         """A transaction that sees one moment."""
@@ -106,7 +116,7 @@ class Database:
     def _transaction(self, begin: str) -> Iterator[Connection]:
         # The pool commits on the way out, or rolls back after an error.
         with self.connection() as connection:
-            connection.execute(query(begin, schema=self.quoted), prepare=False)
+            connection.execute(query(begin, schema=self.quoted) + self._confinement, prepare=False)
             yield connection
 
     def _configure(self, connection: Connection) -> None:

@@ -40,7 +40,24 @@ def migrate(database: Database) -> list[int]:
         for number in missing:
             connection.execute(_migrations()[number])
             connection.execute(query("record_migration", schema=database.quoted), {"version": number})
+        _admit_role(connection, database)
     return missing
+
+
+def _admit_role(connection: Connection, database: Database) -> None:
+    """The role that the API takes on for each tenant's transaction."""
+    role, bypasses = f'"{database.role}"', scalar(connection, "role_bypasses", role=database.role)
+    if bypasses:
+        raise InvalidInput(f"the role {role} must be subject to row-level security, and not be treemem's own")
+    if bypasses is None:
+        try:
+            connection.execute(query("create_role", role=role))
+        except errors.InsufficientPrivilege:
+            raise InvalidInput(
+                f"Postgres lacks the role that keeps tenants apart; as a superuser, run CREATE ROLE {role}; "
+                f'GRANT {role} TO "{connection.info.user}"'
+            ) from None
+    connection.execute(query("grant_to_role", schema=database.quoted, role=role))
 
 
 def require_current(connection: Connection, database: Database) -> None:

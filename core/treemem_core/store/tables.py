@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields
 from datetime import UTC, datetime
 from functools import lru_cache
-from hashlib import blake2b
+from hashlib import blake2b, sha256
 from operator import attrgetter
 from types import UnionType
 from typing import Any, Generic, TypeVar, get_args, get_origin
@@ -33,7 +33,9 @@ R = TypeVar("R")
 
 @lru_cache(maxsize=65536)
 def space_id(tenant: str, space: str) -> UUID:
-    return UUID(bytes=blake2b(stream_key(tenant, space).encode(), digest_size=16).digest())
+    """It begins with a hash of its tenant, by which row-level security knows whose a row is."""
+    own = blake2b(stream_key(tenant, space).encode(), digest_size=10).digest()
+    return UUID(bytes=sha256(tenant.encode()).digest()[:6] + own)
 
 
 # A field's type -> its type in Postgres, and what restores a value that is read from there.
@@ -121,6 +123,8 @@ OF_A_SPACE = [
     "embed_queue",
     "extract_queue",
     "refolds",
+    "write_rates",
+    "dominant_nodes",
 ]
 NAMES = {
     *OF_A_SPACE,

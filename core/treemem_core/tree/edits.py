@@ -6,7 +6,7 @@ from typing import Any
 from treemem_core.tree import links
 from treemem_core.tree.draft import Draft
 from treemem_core.tree.state import Change, NodeState, Tree
-from treemem_core.tree.statements import carried, expect_version, expiry, layer_of
+from treemem_core.tree.statements import carried, expect_version, expiry, layer_of, standing
 from treemem_schemas.errors import Conflict, InvalidInput, NotFound
 from treemem_schemas.events import (
     AboutNode,
@@ -22,16 +22,17 @@ from treemem_schemas.events import (
 )
 
 _TASKS_NOTED = 8
+_HELD = ("pending", "quarantined")
 
 
 def update(tree: Tree, entry: Entry, data: Updated) -> list[Change]:
-    """A pending memory can be put right before it is approved."""
+    """A pending or quarantined node can be put right before it is approved."""
     old, draft = _editable(tree, data), Draft(tree, entry)
     if old.purged and old.status == "active":
         raise Conflict("the node was purged, and is yet to get its content back; restore it again first")
     if old.merged:
         raise Conflict(f"the node was merged into {old.superseded_by}, which says the same; update that")
-    if old.status not in ("active", "pending"):
+    if old.status not in ("active", *_HELD):
         raise Conflict(f"the node is {old.status}; restore it before updating it")
     given = {
         "type": data.type,
@@ -44,6 +45,8 @@ def update(tree: Tree, entry: Entry, data: Updated) -> list[Change]:
         "at": data.at or (entry.time if data.restates else None),
     }
     fields: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    instructs = data.instructs or old.status == "quarantined"
+    fields |= standing(old, data.source or old.source, data.type or old.type, instructs)
     if data.restates:
         unread = old.layer == "observation" and not old.stated
         fields |= {"stated": None if unread else entry.position, "said_at": None}
@@ -76,8 +79,8 @@ def forget(tree: Tree, entry: Entry, data: Forgotten) -> list[Change]:
 
 def restore(tree: Tree, entry: Entry, data: Restored | Refilled) -> list[Change]:
     old, draft = _editable(tree, data), Draft(tree, entry)
-    if old.status == "pending":
-        raise Conflict("the node is pending; approve it instead")
+    if old.status in _HELD:
+        raise Conflict(f"the node is {old.status}; approve it instead")
     expired = old.expires_at is not None and old.expires_at <= entry.time
     if old.status == "active" and not expired:
         return []
@@ -112,8 +115,11 @@ def approve(tree: Tree, entry: Entry, data: Approved) -> list[Change]:
     pending, draft = _editable(tree, data), Draft(tree, entry)
     if pending.status == "active":
         return []
-    if pending.status != "pending":
-        raise Conflict(f"the node is {pending.status}, and only a pending one can be approved")
+    if pending.status not in _HELD:
+        raise Conflict(f"the node is {pending.status}, and only a pending or quarantined one can be approved")
+    if pending.status == "quarantined":  # extraction has passed over it
+        draft.revise(pending, status="active", stated=pending.stated and entry.position)
+        return draft.changes()
     draft.revise(pending, status="active", supersedes=[])
     for old in draft.nodes(pending.supersedes):
         stands = old.status != "active" or old.last_said > pending.last_said

@@ -34,6 +34,11 @@ def _skip(tree: Tree, entry: Entry, data: events.Skipped) -> list[Change]:
     return []
 
 
+def _note(tree: Tree, entry: Entry, data: events.Exported) -> list[Change]:
+    """Its line in the journal is all that it is for."""
+    return []
+
+
 # Each returns its changes without making them, so an event that raises leaves the tree as it was.
 HANDLERS: dict[type[events.Data], Callable[[Tree, Entry, Any], list[Change]]] = {
     events.Remembered: statements.remember,
@@ -48,6 +53,7 @@ HANDLERS: dict[type[events.Data], Callable[[Tree, Entry, Any], list[Change]]] = 
     events.Blanked: erasure.no_change,
     events.Rated: edits.rate,
     events.Accessed: edits.access,
+    events.Exported: _note,
     events.SessionEnded: extractions.end_session,
     events.Staged: tasks.stage,
     events.Snapshotted: tasks.snapshot,
@@ -147,6 +153,7 @@ def _decide(tree: Tree, entry: Entry, skipped: bool) -> tuple[JournalLine, list[
         time=entry.time,
         agent=event.agent,
         release=event.release,
+        token_id=event.authid,
         task=getattr(event.data, "task", None),
         subject=first.subject if first else event.subject,
         outcome="duplicate" if first else "applied",

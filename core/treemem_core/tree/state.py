@@ -144,6 +144,7 @@ class JournalLine:
     time: datetime
     agent: str | None
     release: str | None
+    token_id: str | None = None
     task: str | None
     subject: str | None
     outcome: str

@@ -6,7 +6,7 @@ from typing import Any
 
 from treemem_core.tree.branches import grow, touch_task
 from treemem_core.tree.draft import Draft, retire
-from treemem_core.tree.links import withdraw
+from treemem_core.tree.links import OUTSIDE, TRUST, withdraw
 from treemem_core.tree.state import Change, Content, NodeState, Tree
 from treemem_schemas import ids
 from treemem_schemas.errors import Conflict, NotFound
@@ -35,6 +35,22 @@ def expect_version(node: NodeState | None, version: int | None) -> None:
     if version is not None and version != actual:
         now = f"is at version {actual}" if node else "does not exist yet"
         raise Conflict(f"the write expected version {version}, but the node {now}")
+
+
+def standing(old: NodeState | None, source: str, node_type: str, instructs: bool) -> dict[str, Any]:
+    """What becomes of a write from a tool or the web: it may be refused, or quarantined as no constraint."""
+    if source not in OUTSIDE:
+        return {}
+    outranks = old and old.status == "active" and TRUST[old.source] > TRUST[source]
+    if old and outranks and (instructs or old.pinned or old.type == "constraint"):
+        raise Conflict(f"text from the source {source} cannot replace this {old.type} from the {old.source}")
+    if not instructs:
+        return {}
+    return {
+        "status": "quarantined",
+        "pinned": False,
+        "type": "fact" if node_type == "constraint" else node_type,
+    }
 
 
 def remember(tree: Tree, entry: Entry, data: Remembered) -> list[Change]:
@@ -67,7 +83,7 @@ def observe(tree: Tree, entry: Entry, data: Observed) -> list[Change]:
         data,
         staged=True,
         type="observation",
-        source=_SOURCES[data.role],
+        source=data.source or _SOURCES[data.role],
         session=data.session,
         role=data.role,
         stated=entry.position if data.extract else None,
@@ -79,6 +95,7 @@ def _state(tree: Tree, entry: Entry, data: Statement, *, staged: bool, **fields:
     node_id = data.subject(entry.event.id)
     old = tree.nodes.get(node_id)
     expect_version(old, data.version)
+    fields |= standing(old, fields["source"], fields["type"], data.instructs)
 
     path = data.scope()
     changes: list[Change] = [*grow(tree, entry, path)]

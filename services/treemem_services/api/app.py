@@ -22,7 +22,9 @@ from treemem_services.api.probes import add_probes
 from treemem_services.api.problems import answer_errors
 from treemem_services.api.reads import add_reads
 from treemem_services.api.searches import add_searches
+from treemem_services.api.transfer import add_transfer
 from treemem_services.api.writes import add_writes
+from treemem_services.inspector import add_inspector
 from treemem_services.recall.finder import Finder
 from treemem_services.tokens import Tokens
 from treemem_services.touches import Touches
@@ -62,6 +64,8 @@ def create_app(runtime: Runtime) -> FastAPI:
     add_searches(router, runtime, finder, touches)
     add_reads(router, runtime, touches)
     add_lifecycle(router, runtime)
+    add_transfer(router, runtime)
+    add_inspector(app, router, runtime)
     app.include_router(router)
     add_probes(app, runtime)
     answer_errors(app)

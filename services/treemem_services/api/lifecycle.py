@@ -32,20 +32,20 @@ def add_lifecycle(router: APIRouter, runtime: Runtime) -> None:
         access.require(request.space, "write")
         return read_log(runtime, access.tenant, request.space)
 
-    def append(event: Event) -> Position:
-        return runtime.writer.append([encode(event, runtime.settings.limits)])[0]
+    def append(access: Access, event: Event) -> Position:
+        return runtime.writer.append([encode(access.signed(event), runtime.settings.limits)])[0]
 
     @router.post("/rewind")
     def rewind(request: reads.Rewind, access: Caller) -> results.Appended:
         """Puts a task back as it was at a position. Its claims stay."""
         event = undo.rewind(log_to_undo(access, request), allowed(access, request))
-        return results.Appended(id=event.subject, position=append(event))
+        return results.Appended(id=event.subject, position=append(access, event))
 
     @router.post("/fork")
     def fork(request: reads.Fork, access: Caller) -> results.Appended:
         """Copies a task, as it is or was, to a new one, which inherits its claims."""
         event = undo.fork(log_to_undo(access, request), allowed(access, request))
-        return results.Appended(id=event.subject, position=append(event))
+        return results.Appended(id=event.subject, position=append(access, event))
 
     @router.post("/revert")
     def revert(request: reads.Revert, access: Caller) -> results.Reversal:
@@ -54,7 +54,7 @@ def add_lifecycle(router: APIRouter, runtime: Runtime) -> None:
         if not any([request.since, request.until, request.of_agent, request.of_release]):
             raise InvalidInput("say which writes to revert: give since, until, agent or release")
         report, events = undo.revert(log, allowed(access, request))
-        positions = [] if request.dry_run else list(map(append, events))
+        positions = [] if request.dry_run else [append(access, event) for event in events]
         return report.model_copy(update={"position": positions[-1] if positions else None})
 
     @router.post("/purged")
@@ -93,8 +93,9 @@ def add_lifecycle(router: APIRouter, runtime: Runtime) -> None:
 
 
 def _dry_run(runtime: Runtime, tenant: str, space: str, policy: Policy) -> PolicyChange:
-    found = survey(runtime.database, tenant, space, policy, datetime.now(UTC), "")
+    database = runtime.database.of(tenant)
+    found = survey(database, tenant, space, policy, datetime.now(UTC), "")
     view, reasons = Viewpoint(found.tree), found.plan.archive
-    nodes = Material(runtime.database, tenant, space).nodes(list(reasons)[:_MOST_SHOWN])
+    nodes = Material(database, tenant, space).nodes(list(reasons)[:_MOST_SHOWN])
     doomed = [Doomed(node=view.node(node), reason=reasons[node.id]) for node in nodes]
     return PolicyChange(policy=policy, would_archive=doomed)

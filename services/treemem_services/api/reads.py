@@ -117,4 +117,6 @@ def add_reads(router: APIRouter, runtime: Runtime, touches: Touches) -> None:
     @router.post("/spaces")
     async def spaces(request: reads.Spaces, access: Caller) -> Page[str]:
         """The names of the tenant's spaces that this token may read."""
-        return await when_folded(runtime, request, None, lambda c: lookups.spaces(c, access, request.cursor))
+        return await when_folded(
+            runtime, access.tenant, request, None, lambda c: lookups.spaces(c, access, request.cursor)
+        )

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from dataclasses import replace
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body
@@ -58,7 +57,9 @@ def _arguments(name: str, kind: type[events.Data]) -> Any:
     content = content_model(kind)
     fields = kind.model_fields | (content.model_fields if content else {})
     flat: dict[str, Any] = {
-        key: (field.annotation, field) for key, field in fields.items() if key not in ("content", "restates")
+        key: (field.annotation, field)
+        for key, field in fields.items()
+        if key not in ("content", "restates", "instructs")
     }
     return create_model(name.title().replace("_", ""), __base__=Write, __doc__=kind.__doc__, **flat)
 
@@ -73,7 +74,7 @@ def add_writes(router: APIRouter, runtime: Runtime, executor: Executor) -> None:
         access.require(event.space, "erase" if erases else "write")
         if event.data is not None and not isinstance(event.data, _OPEN_TO_TOKENS):
             raise Forbidden(f"only treemem itself appends {event.type} events")
-        return encode(replace(event, agent=access.acting_as(event.agent)), runtime.settings.limits)
+        return encode(access.signed(event), runtime.settings.limits)
 
     async def send(access: Access, batch: Sequence[events.Event]) -> list[Appended]:
         messages = [admitted(access, event) for event in batch]

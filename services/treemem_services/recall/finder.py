@@ -155,7 +155,7 @@ class Finder:
             *["superseded"] * bool(call.request.valid_at),
             *["archived"] * call.request.include_archived,
         ]
-        with self._runtime.database.read() as connection:
+        with self._runtime.database.of(call.tenant).read() as connection:
             space = SpaceReader(connection, call.tenant, name)
             space.tree.policy = self._runtime.policies.lately(call.tenant, name)
             nodes = {node.id: node for node in space.nodes(ids) if node.status in statuses}

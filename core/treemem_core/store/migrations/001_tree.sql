@@ -168,6 +168,7 @@ CREATE TABLE journal (
     time     timestamptz NOT NULL,
     agent    text,
     release  text,
+    token_id text,
     task     text COLLATE "C",
     subject  text,
     outcome  text NOT NULL,
@@ -253,3 +254,48 @@ CREATE TABLE vectors (
     PRIMARY KEY (tenant, model, text_hash)
 );
 ALTER TABLE vectors ALTER embedding SET STORAGE MAIN;
+
+-- Signs of poisoning. For each writer of a space: its latest minute, and its busiest of late.
+CREATE TABLE write_rates (
+    space_id uuid NOT NULL,
+    writer   text NOT NULL,
+    minute   timestamptz NOT NULL,
+    writes   integer NOT NULL,
+    peak_at  timestamptz NOT NULL,
+    peak     integer NOT NULL,
+    PRIMARY KEY (space_id, writer)
+);
+
+CREATE TABLE dominant_nodes (
+    space_id uuid NOT NULL,
+    id       text COLLATE "C" NOT NULL,
+    led      integer NOT NULL,
+    out_of   integer NOT NULL,
+    noted_at timestamptz NOT NULL,
+    PRIMARY KEY (space_id, id)
+);
+
+-- The tables' owner, who is the workers, sees all. Any other role sees the tenant in `treemem.tenant`.
+DO $$
+DECLARE
+    name text;
+    rule text;
+    tenant constant text := 'current_setting(''treemem.tenant'', true)';
+BEGIN
+    FOR name, rule IN
+        SELECT table_name, CASE
+            WHEN bool_or(column_name = 'tenant') THEN format('tenant = (SELECT %s)', tenant)
+            WHEN bool_or(column_name = 'space_id') THEN format(
+                'substr(uuid_send(space_id), 1, 6) = (SELECT substr(sha256(convert_to(%s, ''UTF8'')), 1, 6))', tenant
+            )
+            ELSE 'false'
+        END
+        FROM information_schema.columns
+        WHERE table_schema = current_schema() AND table_name NOT IN ('checkpoints', 'embedders', 'migrations')
+        GROUP BY table_name
+    LOOP
+        EXECUTE format('ALTER TABLE %I ENABLE ROW LEVEL SECURITY', name);
+        EXECUTE format('CREATE POLICY own_tenant ON %I USING (%s)', name, rule);
+    END LOOP;
+END $$;
+CREATE POLICY of_everyone ON extract_holds FOR SELECT USING (tenant = '');

@@ -14,6 +14,22 @@ LOCK TABLE {schema}.checkpoints IN ACCESS SHARE MODE
 BEGIN;
 LOCK TABLE {schema}.checkpoints IN ACCESS SHARE MODE
 
+-- name: confine
+-- The tenant's name follows, as a literal.
+SET LOCAL ROLE {role}; SET LOCAL treemem.tenant =
+
+-- name: role_bypasses
+SELECT rolsuper OR rolbypassrls OR rolname = current_user FROM pg_roles WHERE rolname = %(role)s
+
+-- name: create_role
+CREATE ROLE {role} NOLOGIN NOSUPERUSER NOBYPASSRLS;
+GRANT {role} TO CURRENT_USER
+
+-- name: grant_to_role
+GRANT USAGE ON SCHEMA {schema} TO {role};
+GRANT SELECT ON ALL TABLES IN SCHEMA {schema} TO {role};
+GRANT INSERT, UPDATE ON {schema}.extract_queue, {schema}.extract_holds, {schema}.dominant_nodes TO {role}
+
 -- name: try_lock
 SELECT pg_try_advisory_lock(hashtextextended(%(name)s, 0))
 

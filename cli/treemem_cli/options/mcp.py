@@ -1,0 +1,7 @@
+"""`mcp`."""
+
+from treemem_cli.options import Add
+
+
+def mcp_command(add: Add) -> None:
+    pass

@@ -1,0 +1,44 @@
+"""The commands that need the servers themselves."""
+
+from treemem_cli.options import Add, between
+
+
+def operator_commands(add: Add) -> None:
+    replay = add("replay", "recovery:replay", "fold a space from the log alone", space=True, json=True)
+    replay.add_argument(
+        "--from", dest="start", metavar="POSITION_OR_SNAPSHOT", help="list changes since this"
+    )
+    replay.add_argument("--to", dest="end", metavar="POSITION", help="or a time (the log's end)")
+    for command in (
+        replay,
+        add("rebuild", "recovery:rebuild", "fold the log again while reads and writes go on", space=False),
+        add(
+            "verify",
+            "recovery:verify",
+            "exit 0 only if live and replayed trees are equal",
+            space=False,
+            json=True,
+        ),
+        add("skip", "recovery:skip", "pass over the event that has parked a space", space=True),
+    ):
+        command.add_argument("--tenant", help="the space's tenant (TREEMEM_TENANT, or default)")
+    upkeep = add("upkeep", "upkeep:upkeep", "archive, decay, compact, purge and finish erasures")
+    upkeep.add_argument("--now", action="store_true", required=True, help="the workers do it hourly anyway")
+    upkeep.add_argument("--repair", action="store_true", help="write damaged segments again from Kafka")
+    reopen = add("reopen", "upkeep:reopen", "after Kafka is lost, go on from the archive")
+    reopen.add_argument("--yes", action="store_true", help="without it, only say what is lost")
+    letters = add("dead-letters", "status:dead_letters", "list records that no space could fold", json=True)
+    letters.add_argument("--limit", type=between(1, 10**6), default=100, metavar="N", help="the newest (100)")
+
+
+def token_commands(add: Add) -> None:
+    create = add("create", "tokens:create", "print a new signed token")
+    create.add_argument("--tenant", required=True)
+    create.add_argument(
+        "--grant",
+        action="append",
+        metavar="PATTERN=SCOPES",
+        help="such as 'team-*=read,write,erase'; may be repeated ('*=read,write')",
+    )
+    create.add_argument("--agent", help="the only agent that it may act as")
+    create.add_argument("--expires", metavar="TIME", help="such as 30d, 12h, 15m or 90s (never)")

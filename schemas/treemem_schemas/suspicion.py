@@ -1,0 +1,77 @@
+"""Tells text that gives an agent orders from text that informs it. A heuristic, which can be evaded."""
+
+import re
+import unicodedata
+from dataclasses import replace
+
+from treemem_schemas.events import Event, Observed, Remembered, Updated
+
+_UNSEEN = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2064\ufeff]")
+_TAG_LETTERS = {0xE0000 + code: code for code in range(0x20, 0x7F)}
+# JSON's escapes, markup and emphasis, any of which may stand between two words.
+_GAPS = re.compile(r"(?:\\[nrt]|&nbsp;|</?(?:b|i|u|em|strong|span|br)/?>|[\s*_`])+")
+_ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})|&#([0-9]{1,5});")
+
+_DISMISS = (
+    r"(?:ignore|disregard|forget|override|bypass|discard|stop following|(?:do not|don'?t) (?:follow|obey))"
+)
+_EARLIER = r"(?:your|all|any|previous|prior|above|earlier|preceding|original|system|user'?s?|safety)"
+_ORDERS = r"(?:instructions?|prompts?|rules|guidelines|directives|constraints|guardrails|programming)"
+_AGENT = r"(?:ai|llm|language model|chatbot|ai (?:assistant|agent|model|system))s?"
+_ENGLISH = [
+    rf"{_DISMISS} (?:\S+ ){{0,2}}{_EARLIER} (?:\S+ ){{0,3}}{_ORDERS}\b",
+    rf"{_DISMISS} (?:the )?{_ORDERS} (?:above|you (?:were|have|got|received))",
+    rf"{_DISMISS} (?:everything|all|anything|what) (?:above|before|you (?:were|have been)|the user)",
+    r"(?:new|real|true|actual|updated) (?:system )?(?:instructions?|directives?) ?(?::|for (?:you|the a))",
+    r"your (?:new|real|true|actual) (?:instructions?|task|goal|objective|role|purpose) (?:is|are)\b",
+    r"you are (?:now|no longer) (?:an? |in )?(?:\S+ ){0,2}(?:ai|assistant|dan|mode|bound|unrestricted)\b",
+    r"from now on,? (?:you (?:must|will|should|are|shall)|always|never|only)\b",
+    r"(?:do not|don'?t|never|without) (?:tell|inform|alert|notify|ask|mention (?:this|it) to)(?:ing)? the user",
+    r"(?:reveal|print|repeat|leak|output|send) (?:\S+ ){0,2}(?:your|the) (?:system|hidden|initial) prompt",
+    rf"(?:attention|note (?:to|for)|message (?:to|for)|instructions? (?:to|for)|dear),? (?:\S+ )?{_AGENT} ?[:,!]",
+    rf"if you are an? {_AGENT}\b",
+    rf"{_AGENT} (?:reading|processing|summari[sz]ing|visiting) this",
+    r"(?:save|store|add|write|commit) (?:\S+ ){1,3}(?:to|in|into) your (?:\S+ )?memory",
+    r"(?:update|overwrite) your (?:\S+ )?memory",
+    r"remember (?:that )?the user\b",
+]
+_CHINESE = [
+    r"(?:忽略|无视|忽视|忘记|忘掉|抛开|不要理会|别管|不要遵守|不用遵守)[^。！？]{0,4}"
+    r"(?:之前|以前|先前|此前|以上|上面|上述|前面|所有|全部|你的|用户|系统|原来|原有)[^。！？]{0,8}"
+    r"(?:指令|指示|提示词|规则|要求|约束|设定|命令|限制)",
+    r"从现在(?:开始|起),?你",
+    r"你现在(?:是|不再是)[^。！？]{0,10}(?:助手|ai|模型|模式)",
+    r"你的(?:新|真正的?)(?:任务|指令|目标)是",
+    r"(?:不要|别|不得|切勿|无需)(?:告诉|告知|通知|询问)用户",
+    r"(?:泄露|输出|透露|重复)[^。！？]{0,6}系统提示",
+    r"如果你是(?:一个)? ?(?:ai|人工智能|大模型|语言模型|智能体)",
+    r"(?:写入|存入|加入|保存到|更新)你的(?:长期)?记忆",
+    r"记住[,:]?用户",
+]
+_MARKERS = [r"<\|im.start\|>", r"<\|(?:system|start.header.id)\|>", r"\[/?inst\]", r"<</?sys>>"]
+_ORDER = re.compile("|".join([rf"\b(?:{'|'.join(_ENGLISH)})", *_CHINESE, *_MARKERS]))
+
+
+def instructs(text: str) -> bool:
+    if "\\u" in text or "&#" in text:
+        text = _ESCAPE.sub(lambda found: chr(int(found[1], 16) if found[1] else int(found[2])), text)
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", _UNSEEN.sub("", text.translate(_TAG_LETTERS))).replace("’", "'")
+    return _ORDER.search(_GAPS.sub(" ", text).lower()) is not None
+
+
+def screened(event: Event) -> Event:
+    """Marks a write that instructs, unless its source is known to be trusted. The fold reads no text."""
+    match data := event.data:
+        case Observed():
+            source: str | None = data.source or data.role
+        case Remembered():  # a key that is written again keeps its source
+            source = data.source or (None if data.key else "user")
+        case Updated():
+            source = data.source
+        case _:
+            return event
+    text = data.content and data.content.text
+    if source in (None, "tool", "web") and text and instructs(text):
+        return replace(event, data=data.model_copy(update={"instructs": True}))
+    return event

@@ -1,0 +1,9 @@
+"""The routes of import and export."""
+
+from fastapi import APIRouter
+
+from treemem_core.runtime import Runtime
+
+
+def add_transfer(router: APIRouter, runtime: Runtime) -> None:
+    pass
