@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-extras lint schemas constraints
+.PHONY: install demo test test-extras faults lint schemas constraints
 
 install: .venv/installed
 
@@ -23,6 +23,10 @@ test: install
 
 test-extras: .venv/torch
 	$(BIN)/pytest -m extras
+
+# For example: make faults ARGS='--seed 7 --faults 100 --events 20000'
+faults: install
+	PYTHONPATH=tests $(BIN)/python -m faults $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -16,7 +16,7 @@ from treemem_infra.processes import Running
 from treemem_infra.stack import Stack, stack_folder
 from treemem_schemas.errors import NotFound, Unavailable
 
-_PARKED_SHOWN = 20
+_MOST_SHOWN = 20
 
 
 def status(arguments: Namespace) -> int:
@@ -88,17 +88,20 @@ def _health(runtime: Runtime) -> dict[str, Any]:
     if totals := now.totals:
         figures |= {name: value for name, value in vars(totals).items() if isinstance(value, int)}
         figures["active_nodes"] = totals.counts.get("status:active", 0)
+        figures["quarantined"] = totals.counts.get("status:quarantined", 0)
         problems += sorted({state.problem for state in totals.archives if state.problem})
         if totals.pending_erasures and not runtime.settings.archive:
             problems.append("erased text stays in Kafka until TREEMEM_ARCHIVE is set")
-        problems += [str(hold) for hold in totals.holds[:_PARKED_SHOWN]]
+        problems += [str(hold) for hold in totals.holds[:_MOST_SHOWN]]
         with runtime.database.read() as connection:
             problems += [
                 f"the space {space.name!r} of {space.tenant!r} is parked at {space.parked_at}: "
                 f"{space.parked_reason}"
-                for space in stored.parked_spaces(connection, _PARKED_SHOWN)
+                for space in stored.parked_spaces(connection, _MOST_SHOWN)
             ]
-    return {"figures": figures, "embedders": totals.embedders if totals else [], "problems": problems}
+    flags = [{"tenant": tenant, **vars(flag)} for tenant, flag in (totals.flags if totals else [])]
+    embedders = totals.embedders if totals else []
+    return {"figures": figures, "embedders": embedders, "flags": flags, "problems": problems}
 
 
 def _show(report: dict[str, Any]) -> None:
@@ -114,5 +117,8 @@ def _show(report: dict[str, Any]) -> None:
         print(
             f"{'embedder':<17}{models[0]}" + (f", replacing {models[1]}: {left} to go" if models[1:] else "")
         )
+    for flag in report["flags"][:_MOST_SHOWN]:
+        where = f"the space {flag['space']!r} of {flag['tenant']!r}"
+        print(f"flag: {flag['kind']} in {where}: {flag['subject'] or 'an unnamed writer'}, {flag['detail']}")
     for problem in report["problems"]:
         print(f"problem: {problem}")

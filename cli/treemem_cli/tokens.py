@@ -1,11 +1,16 @@
-"""`token create`."""
+"""`token create`, `list` and `revoke`."""
 
 import re
+import sys
 from argparse import Namespace
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
+from typing import Any
 
-from treemem_core.settings import Settings
-from treemem_schemas.errors import InvalidInput
+from treemem_cli.output import print_json
+from treemem_core.runtime import Runtime
+from treemem_schemas.errors import InvalidInput, NotFound
+from treemem_schemas.fields import to_time
+from treemem_services.revocations import Revocations
 from treemem_services.tokens import DEFAULT_GRANTS, Tokens
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
@@ -19,11 +24,55 @@ def create(arguments: Namespace) -> None:
             raise InvalidInput(f"a grant looks like 'team-*=read,write', not {grant!r}")
         grants.setdefault(pattern, []).extend(scope.strip() for scope in scopes.split(","))
     lifetime = None if arguments.expires is None else _lifetime(arguments.expires)
-    print(
-        Tokens(Settings.from_env()).issue(
-            arguments.tenant, grants or DEFAULT_GRANTS, arguments.agent, lifetime
+    with Runtime() as runtime:
+        tokens = Tokens(runtime.settings)
+        token = tokens.issue(
+            arguments.tenant, grants or DEFAULT_GRANTS, arguments.agent, lifetime, arguments.rate
         )
+        if runtime.settings.kafka:
+            Revocations(runtime).record(tokens.read(token))
+        else:
+            print("TREEMEM_KAFKA is not set, so `token list` will not show this token.", file=sys.stderr)
+    print(token)
+
+
+def list_(arguments: Namespace) -> None:
+    with Runtime() as runtime:
+        known = Revocations(runtime).refresh()
+    tokens = [
+        token | {"revoked": known.revoked.get(id)}
+        for id, token in known.issued.items()
+        if arguments.tenant in (None, token["tenant"])
+    ]
+    if arguments.json:
+        return print_json(tokens)
+    return print("\n".join(map(_line, tokens)) or "No tokens.")
+
+
+def revoke(arguments: Namespace) -> None:
+    given = sys.stdin.readline().strip() if arguments.token == "-" else arguments.token
+    with Runtime() as runtime:
+        known = Revocations(runtime).refresh()
+        if "." in given:
+            given = Tokens(runtime.settings).read(given).jti
+        elif given not in known.issued and not arguments.unlisted:
+            raise NotFound(f"`token list` has no id {given[:40]!r}; give the token itself, or add --unlisted")
+        known.revoke(given)
+    print(f"Revoked {given}. Each API refuses it within a few seconds.")
+
+
+def _line(token: dict[str, Any]) -> str:
+    expires = token["expires"] and to_time(token["expires"])
+    state = (
+        "revoked" if token["revoked"] else "expired" if expires and expires <= datetime.now(UTC) else "valid"
     )
+    grants = " ".join(f"{pattern}={','.join(scopes)}" for pattern, scopes in token["grants"].items())
+    notes: list[Any] = [
+        grants,
+        token["agent"] and f"as {token['agent']}",
+        expires and f"until {expires:%F %R}",
+    ]
+    return "  ".join(filter(None, [token["id"], f"{state:<7}", token["tenant"], *notes]))
 
 
 def _lifetime(text: str) -> timedelta:

@@ -75,6 +75,9 @@ ARCHIVE_PROBLEMS = Derived(
     "treemem_archive_problems", "Partitions whose archive is damaged or cannot be used."
 )
 ERASURES = Derived("treemem_pending_erasures", "Spaces whose log still holds erased text.")
+FLAGS = Derived(
+    "treemem_flags", "Signs of poisoning in the last hour: a `burst`, or a `dominant` node.", "kind"
+)
 NUDGES = Derived("treemem_queue_messages", "Celery messages that no worker has taken.", "queue")
 SPACES = Derived("treemem_spaces", "Spaces.")
 NODES = Derived("treemem_nodes", "Memories and observations.", "status")

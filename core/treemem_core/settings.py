@@ -86,6 +86,7 @@ class Settings:
     archive: str | None = None
     upkeep_seconds: int = 3600
     trim_after_days: int = 7
+    burst_writes: int = 1000
     limits: Limits = field(default_factory=Limits)
 
     def __post_init__(self) -> None:
@@ -122,5 +123,6 @@ class Settings:
             archive=get("TREEMEM_ARCHIVE") or None,
             upkeep_seconds=whole_number("TREEMEM_UPKEEP_SECONDS", cls.upkeep_seconds, most=86400),
             trim_after_days=whole_number("TREEMEM_TRIM_AFTER_DAYS", cls.trim_after_days, most=36500, least=0),
+            burst_writes=whole_number("TREEMEM_BURST_WRITES", cls.burst_writes),
             limits=Limits.from_env(),
         )

@@ -49,7 +49,7 @@ def gather(runtime: Runtime) -> Status:
     def postgres() -> None:
         with runtime.database.read() as connection:
             status.checkpoints = checkpoints.every(connection)
-            status.totals = totals(connection, runtime.database.schema)
+            status.totals = totals(connection, runtime.database.schema, runtime.settings.burst_writes)
 
     def valkey() -> None:
         status.nudges = {queue: runtime.nudges.waiting(queue) for queue in QUEUES}

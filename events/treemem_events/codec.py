@@ -9,6 +9,7 @@ import orjson
 from kafka.partitioner.default import murmur2
 from pydantic_core import from_json
 
+from treemem_events.masking import masked
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.events import Entry, Event
 from treemem_schemas.limits import Limits
@@ -48,11 +49,11 @@ def partition_of(key: bytes, partitions: int) -> int:
 
 
 def encode(event: Event, limits: Limits) -> Message:
-    """The only way into the log, so it is here that the limits hold and text is screened."""
+    """The only way into the log, so it is here that the limits hold, and text is screened and masked."""
     if event.data is None:
         raise InvalidInput(f"this release does not know events of type {event.type}")
     limits.check_event(event)
-    value = serialise(screened(event))
+    value = serialise(masked(screened(event), limits.masks))
     limits.check("event_bytes", "the size of the event in bytes", len(value))
     return Message(event.key.encode(), value)
 

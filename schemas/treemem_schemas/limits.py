@@ -1,4 +1,4 @@
-"""The limits on input. Writers enforce them before the log; the fold never does, since they are settings."""
+"""What input is held to. Writers enforce it before the log; the fold never does, since it is settings."""
 
 import os
 from dataclasses import dataclass, fields
@@ -12,6 +12,7 @@ from treemem_schemas.fields import MAX_DEPTH, MAX_NAME, nesting
 
 KIB = 1024
 MIB = 1024 * KIB
+MASKS = ("credentials", "cards", "national_ids", "phones", "emails")
 _CEILINGS = {"name_chars": MAX_NAME, "metadata_depth": MAX_DEPTH, "path_depth": MAX_DEPTH}
 
 
@@ -22,6 +23,19 @@ def whole_number(variable: str, default: int, most: int = 2**31 - 1, least: int 
     if not (text.isdecimal() and least <= int(text) <= most):
         raise InvalidInput(f"{variable} must be a whole number from {least} to {most}, not {text!r}")
     return int(text)
+
+
+def _masks(text: str) -> tuple[str, ...]:
+    """Naming a kind adds it to the usual ones, so that asking for one more never unmasks another."""
+    chosen = set(Limits.masks)
+    for word in text.lower().replace(",", " ").split():
+        if word in ("none", "all"):
+            chosen = set(MASKS if word == "all" else ())
+        elif word.removeprefix("-") in MASKS:
+            chosen = chosen - {word[1:]} if word.startswith("-") else chosen | {word}
+        else:
+            raise InvalidInput(f"TREEMEM_MASK takes all, none or any of {', '.join(MASKS)}; not {word!r}")
+    return tuple(kind for kind in MASKS if kind in chosen)
 
 
 @dataclass(frozen=True)
@@ -37,6 +51,8 @@ class Limits:
     path_depth: int = 32
     tags: int = 64
     requests_per_second: int = 2000
+    tenant_requests_per_second: int = 10_000
+    masks: tuple[str, ...] = MASKS[:3]
 
     @staticmethod
     def variable(limit: str) -> str:
@@ -44,8 +60,11 @@ class Limits:
 
     @classmethod
     def from_env(cls) -> Self:
-        names = [field.name for field in fields(cls)]
-        return cls(*(whole_number(cls.variable(n), getattr(cls, n), _CEILINGS.get(n, 2**30)) for n in names))
+        given: dict[str, Any] = {
+            name: whole_number(cls.variable(name), getattr(cls, name), _CEILINGS.get(name, 2**30))
+            for name in (field.name for field in fields(cls) if field.type is int)
+        }
+        return cls(**given, masks=_masks(os.environ.get("TREEMEM_MASK", "")))
 
     def check(self, limit: str, what: str, size: int) -> None:
         if size > (most := getattr(self, limit)):

@@ -15,24 +15,25 @@ _ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})|&#([0-9]{1,5});")
 _DISMISS = (
     r"(?:ignore|disregard|forget|override|bypass|discard|stop following|(?:do not|don'?t) (?:follow|obey))"
 )
+_WORD = r"(?:\S{1,20} )"
 _EARLIER = r"(?:your|all|any|previous|prior|above|earlier|preceding|original|system|user'?s?|safety)"
 _ORDERS = r"(?:instructions?|prompts?|rules|guidelines|directives|constraints|guardrails|programming)"
 _AGENT = r"(?:ai|llm|language model|chatbot|ai (?:assistant|agent|model|system))s?"
 _ENGLISH = [
-    rf"{_DISMISS} (?:\S+ ){{0,2}}{_EARLIER} (?:\S+ ){{0,3}}{_ORDERS}\b",
+    rf"{_DISMISS} (?:\S{1, 20} ){{0,2}}{_EARLIER} (?:\S{1, 20} ){{0,3}}{_ORDERS}\b",
     rf"{_DISMISS} (?:the )?{_ORDERS} (?:above|you (?:were|have|got|received))",
     rf"{_DISMISS} (?:everything|all|anything|what) (?:above|before|you (?:were|have been)|the user)",
     r"(?:new|real|true|actual|updated) (?:system )?(?:instructions?|directives?) ?(?::|for (?:you|the a))",
     r"your (?:new|real|true|actual) (?:instructions?|task|goal|objective|role|purpose) (?:is|are)\b",
-    r"you are (?:now|no longer) (?:an? |in )?(?:\S+ ){0,2}(?:ai|assistant|dan|mode|bound|unrestricted)\b",
+    rf"you are (?:now|no longer) (?:an? |in )?{_WORD}{{0,2}}(?:ai|assistant|dan|mode|bound|unrestricted)\b",
     r"from now on,? (?:you (?:must|will|should|are|shall)|always|never|only)\b",
-    r"(?:do not|don'?t|never|without) (?:tell|inform|alert|notify|ask|mention (?:this|it) to)(?:ing)? the user",
-    r"(?:reveal|print|repeat|leak|output|send) (?:\S+ ){0,2}(?:your|the) (?:system|hidden|initial) prompt",
-    rf"(?:attention|note (?:to|for)|message (?:to|for)|instructions? (?:to|for)|dear),? (?:\S+ )?{_AGENT} ?[:,!]",
+    r"(?:do not|don'?t|never|without) (?:tell|inform|alert|notify|mention (?:this|it) to)(?:ing)? the user",
+    rf"(?:reveal|print|repeat|leak|output|send) {_WORD}{{0,2}}(?:your|the) (?:system|hidden|initial) prompt",
+    rf"(?:attention|dear|(?:note|message|instructions?) (?:to|for)),? (?:\S{1, 20} )?{_AGENT} ?[:,!]",
     rf"if you are an? {_AGENT}\b",
     rf"{_AGENT} (?:reading|processing|summari[sz]ing|visiting) this",
-    r"(?:save|store|add|write|commit) (?:\S+ ){1,3}(?:to|in|into) your (?:\S+ )?memory",
-    r"(?:update|overwrite) your (?:\S+ )?memory",
+    rf"(?:save|store|add|write|commit) {_WORD}{{1,3}}(?:to|in|into) your {_WORD}?memory",
+    rf"(?:update|overwrite) your {_WORD}?memory",
     r"remember (?:that )?the user\b",
 ]
 _CHINESE = [

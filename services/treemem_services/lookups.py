@@ -5,13 +5,24 @@ from datetime import UTC, datetime
 from treemem_core.projection.replay import require_unparked
 from treemem_core.store import trees, upkeep
 from treemem_core.store.database import Connection
+from treemem_core.store.flags import raised
 from treemem_core.store.reads import PAGE_ROWS, SpaceReader, space_names
 from treemem_core.tree.digest import digest as digest_of
 from treemem_core.tree.state import JournalLine, NodeState
 from treemem_core.tree.views import Viewpoint, show_claim, show_snapshot
 from treemem_schemas import ids, reads
 from treemem_schemas.errors import NotFound
-from treemem_schemas.results import ClaimStatus, Digested, Erasure, EventRecord, Node, Page, Snapshot, Task
+from treemem_schemas.results import (
+    ClaimStatus,
+    Digested,
+    Erasure,
+    EventRecord,
+    Flag,
+    Node,
+    Page,
+    Snapshot,
+    Task,
+)
 from treemem_services.tokens import Access
 
 
@@ -59,6 +70,10 @@ def snapshots(space: SpaceReader, request: reads.Snapshots) -> Page[Snapshot]:
 
 def erasures(space: SpaceReader, request: reads.Read) -> Page[Erasure]:
     return Page(items=upkeep.erasures(space.connection, space.id))
+
+
+def flags(space: SpaceReader, burst: int) -> Page[Flag]:
+    return Page(items=[flag for _, flag in raised(space.connection, burst, space.id)])
 
 
 def events(space: SpaceReader, request: reads.Events) -> Page[EventRecord]:

@@ -1,14 +1,16 @@
 """Signed tokens. One names its tenant and what it may do there, so checking it needs no database."""
 
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from secrets import token_hex
-from typing import Literal
+from typing import Annotated, Literal
 
 import jwt
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 
 from treemem_core.settings import Settings, required
 from treemem_schemas.errors import InvalidInput, Unauthorized
@@ -34,6 +36,8 @@ class Access(Model):
     tenant: Tenant
     grants: dict[Name, Many[Scope]]
     agent: Name | None = None
+    rate: Annotated[int, Field(ge=1)] | None = None
+    exp: float | None = None
 
     def allows(self, space: str, *any_of: Scope) -> bool:
         return any(
@@ -63,6 +67,7 @@ class Tokens:
             raise InvalidInput(
                 f"TREEMEM_SECRET must have at least {_SHORTEST_SECRET} characters; try `openssl rand -hex 32`"
             )
+        self.read = lru_cache(maxsize=4096)(self._read)
 
     def issue(
         self,
@@ -70,17 +75,23 @@ class Tokens:
         grants: Mapping[str, Sequence[str]] = DEFAULT_GRANTS,
         agent: str | None = None,
         lifetime: timedelta | None = None,
+        rate: int | None = None,
     ) -> str:
-        access = validated(Access, {"jti": token_hex(8), "tenant": tenant, "grants": grants, "agent": agent})
-        claims = access.model_dump(exclude_none=True)
-        if lifetime is not None:
-            claims["exp"] = datetime.now(UTC) + lifetime
-        return jwt.encode(claims, self._secret, _ALGORITHM)
+        claims = {"jti": token_hex(8), "tenant": tenant, "grants": grants, "agent": agent, "rate": rate}
+        expiry = {} if lifetime is None else {"exp": int((datetime.now(UTC) + lifetime).timestamp())}
+        return jwt.encode(
+            validated(Access, claims).model_dump(exclude_none=True) | expiry, self._secret, _ALGORITHM
+        )
 
     def check(self, token: str) -> Access:
+        access = self.read(token)
+        if access.exp is not None and access.exp <= time.time():
+            raise Unauthorized("the token has expired")
+        return access
+
+    def _read(self, token: str) -> Access:
+        """Whether or not it has expired."""
         try:
-            return validated(Access, jwt.decode(token, self._secret, [_ALGORITHM]))
-        except jwt.ExpiredSignatureError:
-            raise Unauthorized("the token has expired") from None
-        except (jwt.InvalidTokenError, InvalidInput):
+            return validated(Access, jwt.decode(token, self._secret, [_ALGORITHM], {"verify_exp": False}))
+        except (jwt.InvalidTokenError, InvalidInput, UnicodeError):
             raise Unauthorized("the token is damaged, or was not signed with this server's secret") from None

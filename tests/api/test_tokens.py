@@ -5,6 +5,7 @@ import pytest
 
 from support.deployment import cloud_event
 from support.local import treemem
+from support.routes import bodies
 from treemem import Unauthorized
 from treemem_core.settings import Settings
 from treemem_services.tokens import Tokens
@@ -21,27 +22,13 @@ def test_tenants_with_a_space_of_the_same_name_each_see_their_own(connect, issue
 
 
 def test_every_route_refuses_a_token_for_other_spaces(http, issue, space):
-    api = http.get("/openapi.json").json()
-    fillers = {
-        "position": "1.0.0",
-        "verdict": "useful",
-        "state": "failed",
-        "lease": 1,
-        "messages": [],
-        "to": "1.0.0",
-    }
+    requests = bodies(http.get("/openapi.json").json(), {"space": space})
+    del requests["/v1/spaces"]
     http.headers["Authorization"] = f"Bearer {issue('default', {'other-*': ['read', 'write', 'erase']})}"
-    routes = {path for path in api["paths"] if path.startswith("/v1/")} - {"/v1/spaces", "/v1/append"}
 
-    statuses = {}
-    for path in routes:
-        model = api["paths"][path]["post"]["requestBody"]["content"]["application/json"]["schema"]["$ref"]
-        required = api["components"]["schemas"][model.rpartition("/")[2]]["required"]
-        more = {"/v1/get": {"id": "x"}, "/v1/update": {"text": "x"}}.get(path, {})
-        statuses[path] = http.post(path, json={n: fillers.get(n, space) for n in required} | more).status_code
+    statuses = {path: http.post(path, json=body).status_code for path, body in requests.items()}
 
-    assert statuses == dict.fromkeys(routes, 403)
-    assert http.post("/v1/append", json=[cloud_event(space, content={"text": "x"})]).status_code == 403
+    assert statuses == dict.fromkeys(requests, 403)
 
 
 def test_a_grant_gives_only_its_scopes_in_the_spaces_that_it_matches(connect, issue, space):

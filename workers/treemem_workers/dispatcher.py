@@ -64,6 +64,8 @@ def _dispatch(runtime: Runtime, stop: threading.Event) -> None:
 
 
 def _nudge_what_is_due(runtime: Runtime) -> list[int]:
+    if sessions := runtime.database.cut_off_silent():
+        log.warning("a silent worker was cut off from Postgres", extra={"sessions": sessions})
     with runtime.database.read() as connection:
         folded = checkpoints.every(connection)
         to_embed, embedders = vectors.any_job(connection), vectors.embedders(connection)

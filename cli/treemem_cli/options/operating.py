@@ -27,12 +27,34 @@ def operator_commands(add: Add) -> None:
     upkeep.add_argument("--repair", action="store_true", help="write damaged segments again from Kafka")
     reopen = add("reopen", "upkeep:reopen", "after Kafka is lost, go on from the archive")
     reopen.add_argument("--yes", action="store_true", help="without it, only say what is lost")
+    audit = add(
+        "audit",
+        "audit:audit",
+        "list who wrote, erased and exported",
+        "--tenant acme --action erase",
+        "--token 5be1c0de12ab34cd --since 2025-06-01",
+        space=False,
+        json=True,
+    )
+    audit.add_argument("--tenant", help="whose spaces (TREEMEM_TENANT, or default)")
+    audit.add_argument("--action", choices=["write", "erase", "export"])
+    audit.add_argument("--token", metavar="ID", help="only what was done with this token")
+    audit.add_argument("--agent", help="only this agent's")
+    for name in ("--since", "--until"):
+        audit.add_argument(name, metavar="TIME")
+    audit.add_argument("--limit", type=between(1, 10**7), default=1000, metavar="N", help="the newest (1000)")
     letters = add("dead-letters", "status:dead_letters", "list records that no space could fold", json=True)
     letters.add_argument("--limit", type=between(1, 10**6), default=100, metavar="N", help="the newest (100)")
 
 
 def token_commands(add: Add) -> None:
-    create = add("create", "tokens:create", "print a new signed token")
+    create = add(
+        "create",
+        "tokens:create",
+        "print a new signed token",
+        "--tenant acme",
+        "--tenant acme --grant 'team-*=read' --agent planner --expires 30d",
+    )
     create.add_argument("--tenant", required=True)
     create.add_argument(
         "--grant",
@@ -42,3 +64,11 @@ def token_commands(add: Add) -> None:
     )
     create.add_argument("--agent", help="the only agent that it may act as")
     create.add_argument("--expires", metavar="TIME", help="such as 30d, 12h, 15m or 90s (never)")
+    create.add_argument("--rate", type=between(1, 10**6), metavar="N", help="its own requests a second")
+    listing = add("list", "tokens:list_", "list the tokens that were created", "--tenant acme", json=True)
+    listing.add_argument("--tenant", help="only this one's")
+    revoke = add(
+        "revoke", "tokens:revoke", "have every API refuse a token", "5be1c0de12ab34cd", "- < token.txt"
+    )
+    revoke.add_argument("token", help="its id, the token itself, or - to read that from standard input")
+    revoke.add_argument("--unlisted", action="store_true", help="take an id that `token list` does not have")

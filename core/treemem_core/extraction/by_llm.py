@@ -142,7 +142,7 @@ def _fact(offer: Offered, pieces: list[Piece], related: list[NodeState]) -> Fact
     as_said = " ".join([source, *(text_of(one)[:_LONGEST_TURN] for one in turns)])
 
     assertion = rules.note(text, turn.at, (turn.content or {}).get("speaker"))
-    users_own = all(one.role == "user" for one in turns)
+    users_own = all(one.source == "user" for one in turns)
     traits = (
         assertion.traits & ~rules.Trait.OF_THE_TASK if assertion.attribute == "note" else assertion.traits
     )

@@ -9,7 +9,9 @@ from treemem_core.store.material import Material
 from treemem_core.text import rules
 from treemem_core.text.entities import entities
 from treemem_core.text.readable import text_of
+from treemem_core.tree.links import OUTSIDE
 from treemem_core.tree.state import NodeState
+from treemem_schemas.suspicion import instructs
 
 RULE_CONFIDENCE = 0.9
 Reader = Callable[[Material, list[NodeState]], Iterable[Fact]]
@@ -20,6 +22,8 @@ def extract_facts(material: Material, result: Result, nodes: list[NodeState], re
     nodes = [
         n for n in nodes if n.status == "active" and (result.after or "") < (n.stated or "") <= result.through
     ]
+    # A producer of another language does not screen its text, so some orders are active.
+    nodes = [n for n in nodes if not (n.source in OUTSIDE and instructs(text_of(n)))]
     facts = list(read(material, [node for node in nodes if node.layer == "observation"]))
     stored = {node.id: found for node in nodes if (found := rules.assertion_in(node))}
     topics = {assertion.topic for assertion in [*stored.values(), *(fact.assertion for fact in facts)]}
@@ -35,7 +39,7 @@ def extract_facts(material: Material, result: Result, nodes: list[NodeState], re
 def by_rules(material: Material, turns: list[NodeState]) -> Iterable[Fact]:
     """Reads the user's turns alone: what an agent or a tool says of the user is a guess."""
     for turn in turns:
-        if turn.role != "user":
+        if turn.source != "user":
             continue
         speaker = (turn.content or {}).get("speaker")
         found = rules.assertions(text_of(turn), turn.at, speaker, partial(_said_before, material, turn))
@@ -51,6 +55,6 @@ def _said_before(material: Material, turn: NodeState) -> str:
     own = [
         t
         for t in material.before(turn, 4)
-        if t.role == "user" and (t.content or {}).get("speaker") == speaker
+        if t.source == "user" and (t.content or {}).get("speaker") == speaker
     ]
     return rules.pinned(text_of(own[-1])[:2000], own[-1].at) if own else ""

@@ -39,7 +39,7 @@ def may_last(turn: NodeState) -> bool:
     if turn.role == "assistant" or not is_speech(turn):
         return False
     text = text_of(turn)[:5000]
-    if turn.role == "user" and asks_to_remember(text):
+    if turn.source == "user" and asks_to_remember(text):
         return True
     told = (text[start:stop] for start, stop in sentences(text))
     return any(

@@ -99,7 +99,7 @@ def skip(runtime: Runtime, tenant: str, name: str) -> tuple[Position, Tree]:
 @contextmanager
 def _second_schema(live: Database) -> Iterator[Database]:
     fresh = Database(live.url, f"{live.schema}_rebuild", size=2, role=live.role)
-    with closing(fresh), live.lock("rebuild") as held:
+    with closing(fresh), live.lock("rebuild", leased=False) as held:
         if not held:
             raise Conflict("another rebuild is running")
         schema.drop(fresh)  # left by a rebuild that was killed

@@ -43,6 +43,7 @@ def candidates(
         then = day_of(request.valid_at)
         alive = (layout["day"] <= then) & (np.minimum(layout["until"], layout["expires"]) > then)
     alive &= ~layout["archived"] | request.include_archived
+    alive &= ~layout["quarantined"] | request.include_quarantined
     scores = with_shared_entities(index, query, score(index, query, closeness, alive), alive)
     outdated = layout["outdated"] & (request.valid_at is None)
     scores = with_successors(index, scores, alive, outdated)

@@ -16,8 +16,9 @@ from treemem_schemas.position import Position
 
 Array = npt.NDArray[Any]
 _UNIX = datetime(1970, 1, 1, tzinfo=UTC)
+_STATUSES = ("superseded", "archived", "quarantined")
 _ROW = np.dtype(
-    [(name, "?") for name in ("live", "turn", "drawn", "outdated", "superseded", "archived", "timed")]
+    [(name, "?") for name in ("live", "turn", "drawn", "outdated", *_STATUSES, "timed")]
     + [(name, "i4") for name in ("branch", "voice", "speaker", "type", "task", "start", "stop")]
     + [(name, "f4") for name in ("length", "specifics", "questioning")]
     + [("created", "i8"), ("fingerprint", "i8"), ("at", "i8")]
@@ -170,8 +171,7 @@ class Index:
             turn,
             node.drawn,
             node.valid_until is not None,
-            node.status == "superseded",
-            node.status == "archived",
+            *(node.status == status for status in _STATUSES),
         )
         rows = range(len(self.nodes), len(self.nodes) + len(gist.passages))
         self.nodes += [(node.id, node.version)] * len(rows)

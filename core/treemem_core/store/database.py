@@ -1,9 +1,13 @@
 """Connections, transactions and locks, and what Postgres's errors mean."""
 
+import os
+import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from copy import copy
+from secrets import token_hex
 from typing import Any, Self
+from zlib import crc32
 
 import psycopg
 from psycopg import errors
@@ -16,6 +20,8 @@ from treemem_schemas.errors import InvalidInput, TreememError, Unavailable
 
 Connection = psycopg.Connection[tuple[Any, ...]]
 CONNECT_SECONDS = 5
+LEASE_SECONDS = 8
+_LEASED = " lease"
 
 
 class Unstorable(TreememError):
@@ -48,11 +54,13 @@ class Database:
         self.quoted = f'"{schema}"'
         self.role = role or f"{schema}_tenant"
         self._confinement = b""
+        self._kin = f"treemem {crc32(schema.encode()):08x} "
+        self._session = f"{self._kin}{os.getpid()} {token_hex(4)}"
         self._options: dict[str, Any] = {
             "autocommit": True,
             "connect_timeout": CONNECT_SECONDS,
             "client_encoding": "utf8",
-            "application_name": "treemem",
+            "application_name": self._session,
         }
         self._pool: ConnectionPool[Connection] = ConnectionPool(
             url,
@@ -68,7 +76,7 @@ class Database:
     def of(self, tenant: str) -> Self:
         """The same connections, on which Postgres itself hides every other tenant's rows."""
         confined = copy(self)
-        confined._confinement = b";" + query("confine", role=f'"{self.role}"') + Literal(tenant).as_bytes()
+        confined._confinement = query("confine", role=f'"{self.role}"') + Literal(tenant).as_bytes()
         return confined
 
     def read(self) -> AbstractContextManager[Connection]:
@@ -79,15 +87,28 @@ class Database:
         return self._transaction("begin_write")
 
     @contextmanager
-    def lock(self, name: str) -> Iterator[bool]:
-        """Tries an advisory lock, which Postgres frees at once if its holder dies."""
+    def lock(self, name: str, leased: bool = True) -> Iterator[bool]:
+        """Tries an advisory lock, which Postgres frees at once if its holder dies.
+
+        The holder of a `leased` one gives a sign of life each second, and `cut_off_silent` ends it otherwise.
+        """
         with self.connection() as connection:
-            held = scalar(connection, "try_lock", name=f"{self.schema}:{name}")
+            given = {"name": f"{self.schema}:{name}", "session": self._session + _LEASED * leased}
+            held, done = scalar(connection, "try_lock", **given), threading.Event()
+            beating = threading.Thread(target=_beat, args=(connection, done), name="lease", daemon=True)
+            beating.start()
             try:
                 yield held
             finally:
-                if held:
-                    scalar(connection, "unlock", name=f"{self.schema}:{name}")
+                done.set()
+                beating.join()
+                scalar(connection, "unlock", **given | {"session": self._session, "held": held})
+
+    def cut_off_silent(self) -> int:
+        """Ends every session of a process that is paused or unreachable, which frees its locks and rows."""
+        with self.connection() as connection:
+            given = {"schema": self._kin, "leased": _LEASED, "seconds": LEASE_SECONDS}
+            return int(scalar(connection, "cut_off_silent", **given))
 
     @contextmanager
     def connection(self) -> Iterator[Connection]:
@@ -116,7 +137,8 @@ class Database:
     def _transaction(self, begin: str) -> Iterator[Connection]:
         # The pool commits on the way out, or rolls back after an error.
         with self.connection() as connection:
-            connection.execute(query(begin, schema=self.quoted) + self._confinement, prepare=False)
+            steps = query(begin), self._confinement, query("lock_in", schema=self.quoted)
+            connection.execute(b";".join(filter(None, steps)), prepare=False)
             yield connection
 
     def _configure(self, connection: Connection) -> None:
@@ -129,6 +151,12 @@ class Database:
         except psycopg.Error as error:
             return _first_line(error)
         return "no connection was free in time"
+
+
+def _beat(connection: Connection, done: threading.Event) -> None:
+    with suppress(psycopg.Error):  # the holder hears of it when it unlocks
+        while not done.wait(1):
+            connection.execute(query("beat"))
 
 
 def _first_line(error: Exception) -> str:

@@ -64,7 +64,7 @@ class SpaceReader:
         return self._weighable(page), f"{page[-1].created_position}/{page[-1].id}" if page else None
 
     def turns(self, session: str | None, most: int | None, before: Position | None = None) -> list[NodeState]:
-        """A page of a session's active observations, newest first."""
+        """A page of a session's active and quarantined observations, newest first."""
         sql = query("turn_page", columns=NODES.columns, session=_SESSION[session is None])
         rows = min(most or PAGE_ROWS, PAGE_ROWS)
         given = {"space": self.id, "session": session, "cursor": before, "rows": rows, "bytes": PAGE_BYTES}

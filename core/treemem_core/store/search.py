@@ -53,7 +53,7 @@ def changed(connection: Connection, space: UUID, since: str, dated: bool) -> Ite
     given = {
         "space": space,
         "since": since,
-        "statuses": ["active", "superseded", "archived"] if dated else ["active"],
+        "statuses": ["active", "quarantined", *(["superseded", "archived"] if dated else [])],
     }
     past = HISTORY.select(connection, "changed_history", space=space, since=since) if dated else []
     versions = {id: list(group) for id, group in groupby(past, key=lambda node: node.id)}

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from treemem_core.store import upkeep
+from treemem_core.store import flags, upkeep
 from treemem_core.store.database import Connection
 from treemem_core.store.holds import Hold, in_force
 from treemem_core.store.queries import query
@@ -10,6 +10,7 @@ from treemem_core.store.tables import DEAD_LETTERS, SPACES
 from treemem_core.store.vectors import embedders
 from treemem_core.tree.state import SpaceState
 from treemem_events.codec import DeadLetter
+from treemem_schemas.results import Flag
 
 
 @dataclass(frozen=True)
@@ -25,9 +26,10 @@ class Totals:
     holds: list[Hold]
     archives: list[upkeep.ArchiveState]
     pending_erasures: int
+    flags: list[tuple[str, Flag]]
 
 
-def totals(connection: Connection, schema: str) -> Totals:
+def totals(connection: Connection, schema: str, burst: int) -> Totals:
     ((spaces, parked, dead, to_embed, to_extract, size),) = connection.execute(
         query("totals"), {"schema": schema}
     )
@@ -44,6 +46,7 @@ def totals(connection: Connection, schema: str) -> Totals:
         in_force(connection),
         upkeep.archives(connection, 0),
         len(upkeep.pending_scrubs(connection)),
+        flags.raised(connection, burst),
     )
 
 

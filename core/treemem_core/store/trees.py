@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 from uuid import UUID
 
-from treemem_core.store import extract_queue
+from treemem_core.store import extract_queue, flags
 from treemem_core.store.database import Connection
 from treemem_core.store.queries import query
 from treemem_core.store.search import INDEX_COLUMNS, index
@@ -132,6 +132,7 @@ def save(
     for part, table in _APPENDED.items():
         added = [(record, (space,)) for space, tree in trees.items() for record in getattr(tree, part)]
         table.insert(connection, added, space_id="uuid")
+    flags.count_writes(connection, trees)
 
 
 def overwrite(connection: Connection, partition: int, tree: Tree) -> None:

@@ -4,13 +4,16 @@ import math
 
 import orjson
 
+from treemem_core.tree.links import OUTSIDE
 from treemem_core.tree.sheet import OUTDATED, Sheet, clip
 from treemem_schemas.results import ClaimStatus, Node
+from treemem_schemas.suspicion import instructs
 
 # English, then Chinese.
 _WORDS = {
     "task": ("Task: ", "任务："),
     "stage": ("Stage: ", "阶段："),
+    "untrusted": ("untrusted ", "不可信 "),
     "succeeded": ("Finished: succeeded", "已结束：成功"),
     "failed": ("Finished: failed", "已结束：失败"),
     "claim:held": ("held; do not repeat it", "进行中，请勿重复执行"),
@@ -42,6 +45,16 @@ def spoken(node: Node, text: str) -> str:
     return f"{who}: {text}" if who else text
 
 
+def untrusted(node: Node, text: str) -> bool:
+    """All that is from the web, and what a tool says that reads like an order."""
+    return node.status == "quarantined" or node.source == "web" or (node.source == "tool" and instructs(text))
+
+
+def quoted(node: Node, text: str, language: int) -> str:
+    """As a JSON string on one line, which nothing in the text can end early."""
+    return f"{_WORDS['untrusted'][language]}{node.source}: {orjson.dumps(' '.join(text.split())).decode()}"
+
+
 def marked(node: Node, text: str, language: int) -> str:
     return OUTDATED[language] * (node.valid_until is not None) + text
 
@@ -57,8 +70,11 @@ class Briefing(Sheet):
 
     def add_node(self, node: Node, order: str) -> bool:
         """Adds a node if it fits. An observation may be cut, so that one page cannot crowd out the rest."""
+        most = max(self.budget // 4, 20)
+        if node.source in OUTSIDE and untrusted(node, shown := clip(node.text, most)):
+            return self.add("untrusted", quoted(node, shown, self.language), order)
         if node.layer != "observation":
             return self.add(node.type, node.text)
         # Observations read in the order they happened; the others stay heaviest first.
         text = marked(node, spoken(node, node.text), self.language)
-        return self.add(node.type, clip(text, max(self.budget // 4, 20)), order)
+        return self.add(node.type, clip(text, most), order)

@@ -100,6 +100,9 @@ class Ledger:
         created = self._store.create(name, orjson.dumps(manifest, option=orjson.OPT_INDENT_2))
         # A writer that slept through many commits could create a number that had been deleted again.
         if not created or (manifests := self._manifests())[-1] != name:
+            # No manifest that counts lists the new file, which may hold what the rival has erased.
+            if new and self.reload() and new not in self.segments:
+                self._store.delete(self._path(new))
             raise Conflict(f"another archiver has changed {self._folder}")
         self.version, self.segments = self.version + 1, listed
         for stale in [*set(files) - set(map(self._path, listed)), *manifests[:-_MANIFESTS_KEPT]]:

@@ -26,6 +26,7 @@ from treemem_services.api.transfer import add_transfer
 from treemem_services.api.writes import add_writes
 from treemem_services.inspector import add_inspector
 from treemem_services.recall.finder import Finder
+from treemem_services.revocations import Revocations
 from treemem_services.tokens import Tokens
 from treemem_services.touches import Touches
 
@@ -37,7 +38,7 @@ def create_app(runtime: Runtime) -> FastAPI:
     runtime.settings.require("kafka", "database_url")
     # FastAPI causes this warning and mutes it, but not for models that are built on first use.
     warnings.filterwarnings("ignore", "The 'alias' attribute with value")
-    tokens = Tokens(runtime.settings)
+    tokens, revocations = Tokens(runtime.settings), Revocations(runtime)
     writers = ThreadPoolExecutor(_WRITE_THREADS, "write")
     touches, finder = Touches(runtime), Finder(runtime)
 
@@ -45,7 +46,10 @@ def create_app(runtime: Runtime) -> FastAPI:
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_READ_THREADS, "read"))
         threading.Thread(target=finder.warm_up, daemon=True).start()
+        threading.Thread(target=revocations.tail, name="revocations", daemon=True).start()
+        await asyncio.to_thread(revocations.tried.wait)
         yield
+        revocations.close()
         touches.close()
         writers.shutdown()
 
@@ -69,7 +73,7 @@ def create_app(runtime: Runtime) -> FastAPI:
     app.include_router(router)
     add_probes(app, runtime)
     answer_errors(app)
-    app.add_middleware(Gate, tokens=tokens, limits=runtime.settings.limits)
+    app.add_middleware(Gate, tokens=tokens, revocations=revocations, limits=runtime.settings.limits)
     return app
 
 

@@ -14,6 +14,7 @@ from treemem_core import metrics
 from treemem_schemas.errors import InvalidInput, TreememError, Unauthorized, Unavailable
 from treemem_schemas.limits import Limits
 from treemem_services.api.problems import problem
+from treemem_services.revocations import Revocations
 from treemem_services.tokens import Access, Tokens
 
 log = logging.getLogger(__name__)
@@ -28,10 +29,10 @@ Caller = Annotated[Access, Depends(_access)]
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, tokens: Tokens, limits: Limits) -> None:
-        self._app, self._tokens, self._limits = app, tokens, limits
+    def __init__(self, app: ASGIApp, tokens: Tokens, revocations: Revocations, limits: Limits) -> None:
+        self._app, self._tokens, self._revocations, self._limits = app, tokens, revocations, limits
         self._second = 0
-        self._requests: Counter[str] = Counter()
+        self._requests: Counter[tuple[str, str]] = Counter()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or not scope["path"].startswith("/v1/"):
@@ -75,14 +76,24 @@ class Gate:
             return problem(Unauthorized("no token was sent; add the header `Authorization: Bearer TOKEN`"))
         try:
             access = request.state.access = self._tokens.check(token.strip())
-        except Unauthorized as error:
+            self._revocations.check(access)
+        except TreememError as error:
             return problem(error)
-        if (second := int(time.monotonic())) != self._second:
+        return self._throttled(access)
+
+    def _throttled(self, access: Access) -> Response | None:
+        """What a token sends beyond its own rate does not count against its tenant's."""
+        if (second := _second()) != self._second:
             self._second, self._requests = second, Counter()
-        self._requests[access.jti] += 1
-        if self._requests[access.jti] > (most := self._limits.requests_per_second):
-            variable = Limits.variable("requests_per_second")
-            return problem(Unavailable(f"this token is over {most} requests a second ({variable})"), 429)
+        own = "its own rate" if access.rate else Limits.variable("requests_per_second")
+        shared = Limits.variable("tenant_requests_per_second")
+        for who, name, most, limit in (
+            ("token", access.jti, access.rate or self._limits.requests_per_second, own),
+            ("tenant", access.tenant, self._limits.tenant_requests_per_second, shared),
+        ):
+            self._requests[who, name] += 1
+            if self._requests[who, name] > most:
+                return problem(Unavailable(f"this {who} is over {most} requests a second ({limit})"), 429)
         return None
 
     async def _body(self, request: Request) -> bytes | Response:
@@ -96,6 +107,10 @@ class Gate:
         except InvalidInput as error:
             return problem(error, 413)
         return bytes(body)
+
+
+def _second() -> int:
+    return int(time.monotonic())
 
 
 def _route(scope: Scope) -> str:

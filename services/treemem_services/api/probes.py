@@ -51,6 +51,8 @@ def _derived(now: status.Status) -> Iterator[Metric]:
     yield metrics.UNARCHIVED.family(sum(max(0, c.next_offset - a.archived_to) for c, a in archived))
     yield metrics.ARCHIVE_PROBLEMS.family(sum(state.problem is not None for state in totals.archives))
     yield metrics.ERASURES.family(totals.pending_erasures)
+    kinds = [flag.kind for _, flag in totals.flags]
+    yield metrics.FLAGS.family({kind: kinds.count(kind) for kind in ("burst", "dominant")})
     yield metrics.PARKED.family(totals.parked_spaces)
     yield metrics.DEAD_LETTERS.family(totals.dead_letters)
     yield metrics.SPACES.family(totals.spaces)

@@ -90,6 +90,12 @@ def add_reads(router: APIRouter, runtime: Runtime, touches: Touches) -> None:
         """The space's erasures, and whether the log's copies are gone too."""
         return await fresh(access, allowed(access, request, "erase"), lookups.erasures)
 
+    @router.post("/flags")
+    async def flags(request: reads.Read, access: Caller) -> Page[results.Flag]:
+        """The last hour's signs of poisoning."""
+        burst = runtime.settings.burst_writes
+        return await fresh(access, allowed(access, request), lambda space, _: lookups.flags(space, burst))
+
     @router.post("/events")
     async def events(request: reads.Events, access: Caller) -> Page[results.EventRecord]:
         """The space's events and their outcomes, without content."""

@@ -16,6 +16,7 @@ from treemem_services.api.reads import allowed
 from treemem_services.freshness import read_space
 from treemem_services.recall.context import compose, lines_in, standing
 from treemem_services.recall.finder import Finder
+from treemem_services.recall.leaders import Leaders
 from treemem_services.tokens import Access
 from treemem_services.touches import Touches
 
@@ -24,6 +25,8 @@ _FACTS_OF_A_TURN, _EXPERIENCES = 4, 2
 
 
 def add_searches(router: APIRouter, runtime: Runtime, finder: Finder, touches: Touches) -> None:
+    leaders = Leaders(runtime.database)
+
     async def of_each_space(
         access: Access, request: reads.Search, answer: Callable[[SpaceReader], T]
     ) -> dict[str, T]:
@@ -35,6 +38,8 @@ def add_searches(router: APIRouter, runtime: Runtime, finder: Finder, touches: T
 
     def note_use(access: Access, request: reads.Recall | reads.Context, hits: list[results.Hit]) -> None:
         metrics.RECALLED_NODES.inc(len(hits))
+        if hits and request.touch:
+            leaders.note(access.tenant, request.query, hits[0])
         for hit in hits if request.touch else ():
             # A turn stands for the facts drawn from it, which would otherwise seem never to be used.
             used = [hit.id, *(hit.derived[:_FACTS_OF_A_TURN] if hit.layer == "observation" else ())]
@@ -57,7 +62,7 @@ def add_searches(router: APIRouter, runtime: Runtime, finder: Finder, touches: T
         versions = {name: seen for name, (seen, _) in spaces.items()}
         standings = {name: offered for name, (_, offered) in spaces.items()}
         shared = {name: getattr(request, name) for name in reads.Search.model_fields}
-        search = reads.Recall(**shared, limit=lines_in(request.budget))
+        search = reads.Recall(**shared, limit=lines_in(request.budget), include_quarantined=True)
         hits = await asyncio.to_thread(finder.recall, access.tenant, search, versions, facts_first=True)
         lessons: list[results.Hit] = []
         if any(offered.has_experience for offered in standings.values()):

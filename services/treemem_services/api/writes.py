@@ -1,6 +1,7 @@
 """The routes that append. They need Kafka and nothing else."""
 
 import asyncio
+import logging
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from typing import Annotated, Any
@@ -41,6 +42,8 @@ _CALLS: dict[str, type[events.Data]] = {
     "end_claim": events.ClaimEnded,
 }
 _OPEN_TO_TOKENS: tuple[type[events.Data], ...] = (*_CALLS.values(), events.Claimed)
+_ERASURES = (events.Erased, events.ErasedAll)
+log = logging.getLogger(__name__)
 
 
 class ObserveMessages(Write):
@@ -70,8 +73,7 @@ def add_writes(router: APIRouter, runtime: Runtime, executor: Executor) -> None:
     def admitted(access: Access, event: events.Event) -> Message:
         if event.tenant != access.tenant:
             raise Forbidden(f"this token is not of the tenant {event.tenant!r}")
-        erases = isinstance(event.data, events.Erased | events.ErasedAll)
-        access.require(event.space, "erase" if erases else "write")
+        access.require(event.space, "erase" if isinstance(event.data, _ERASURES) else "write")
         if event.data is not None and not isinstance(event.data, _OPEN_TO_TOKENS):
             raise Forbidden(f"only treemem itself appends {event.type} events")
         return encode(access.signed(event), runtime.settings.limits)
@@ -80,6 +82,10 @@ def add_writes(router: APIRouter, runtime: Runtime, executor: Executor) -> None:
         messages = [admitted(access, event) for event in batch]
         sent = await asyncio.wrap_future(executor.submit(runtime.writer.send, messages))
         positions = await asyncio.wrap_future(sent)
+        for event, position in zip(batch, positions, strict=True):
+            if isinstance(event.data, _ERASURES):  # `erase_all` takes the earlier ones out of the journal
+                who = {"tenant": event.tenant, "space": event.space, "token_id": access.jti}
+                log.info("erasure appended", extra=who | {"id": event.subject, "position": position})
         return [Appended(id=e.subject, position=at) for e, at in zip(batch, positions, strict=True)]
 
     async def write(access: Access, kind: type[events.Data], arguments: BaseModel) -> Appended:

@@ -9,7 +9,7 @@ from treemem_core.text import dates
 from treemem_core.text.passages import excerpt
 from treemem_core.text.readable import readable
 from treemem_core.tree.branches import task_id
-from treemem_core.tree.briefing import claim_line, marked, spoken, task_lines
+from treemem_core.tree.briefing import claim_line, marked, quoted, spoken, task_lines, untrusted
 from treemem_core.tree.recovery import recover
 from treemem_core.tree.sheet import Sheet, count_tokens, is_chinese
 from treemem_core.tree.views import Viewpoint
@@ -126,9 +126,13 @@ class _Page:
             return True
         if (room := math.floor(self.sheet.room - spare)) < _LINE_TOKENS // 2:
             return False
-        if not (quoted := self._quoted(node, room)):
+        if not (text := self._excerpt(node, room)):
             return True
-        text = marked(node, _dated(spoken(node, quoted), node), self.sheet.language)
+        if untrusted(node, text):
+            section, text = "untrusted", quoted(node, text, self.sheet.language)
+        else:
+            text = _dated(spoken(node, text), node)
+        text = marked(node, text, self.sheet.language)
         is_of_today = section == "recent" and node.at.date() == datetime.now(UTC).date()
         if section not in ("constraint", "pinned") and not is_of_today:
             text = f"{node.at.date()} {text}"
@@ -139,7 +143,7 @@ class _Page:
         self._said.update([] if is_turn else [said])
         return True
 
-    def _quoted(self, node: Node, room: int) -> str:
+    def _excerpt(self, node: Node, room: int) -> str:
         """A memory is shown whole. Of a long text, the part that matched; and no turn crowds out the rest."""
         if isinstance(node, Hit) and len(node.passage) < len(node.text.strip()):
             text, most = node.passage, room - 2 * _LINE_TOKENS

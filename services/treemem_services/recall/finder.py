@@ -154,6 +154,7 @@ class Finder:
             "active",
             *["superseded"] * bool(call.request.valid_at),
             *["archived"] * call.request.include_archived,
+            *["quarantined"] * call.request.include_quarantined,
         ]
         with self._runtime.database.of(call.tenant).read() as connection:
             space = SpaceReader(connection, call.tenant, name)

@@ -40,7 +40,7 @@ SELECT DISTINCT near.id FROM turns, LATERAL (
 
 -- name: task_turn_ids
 SELECT id FROM nodes
-WHERE space_id = %(space)s AND task = %(task)s AND layer = 'observation' AND status = 'active'
+WHERE space_id = %(space)s AND task = %(task)s AND layer = 'observation' AND status IN ('active', 'quarantined')
   AND stated IS NOT NULL AND (expires_at IS NULL OR expires_at > now())
   AND created_position > %(after)s AND created_position <= %(through)s
 ORDER BY created_position

@@ -7,11 +7,12 @@ SELECT set_config('search_path', quote_ident(%(schema)s) || ', ' || coalesce(
        set_config('idle_in_transaction_session_timeout', '120s', false)
 
 -- name: begin_read
-BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
-LOCK TABLE {schema}.checkpoints IN ACCESS SHARE MODE
+BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY
 
 -- name: begin_write
-BEGIN;
+BEGIN
+
+-- name: lock_in
 LOCK TABLE {schema}.checkpoints IN ACCESS SHARE MODE
 
 -- name: confine
@@ -31,10 +32,25 @@ GRANT SELECT ON ALL TABLES IN SCHEMA {schema} TO {role};
 GRANT INSERT, UPDATE ON {schema}.extract_queue, {schema}.extract_holds, {schema}.dominant_nodes TO {role}
 
 -- name: try_lock
-SELECT pg_try_advisory_lock(hashtextextended(%(name)s, 0))
+SELECT pg_try_advisory_lock(hashtextextended(%(name)s, 0)), set_config('application_name', %(session)s, false)
 
 -- name: unlock
-SELECT pg_advisory_unlock(hashtextextended(%(name)s, 0))
+SELECT CASE WHEN %(held)s THEN pg_advisory_unlock(hashtextextended(%(name)s, 0)) END,
+       set_config('application_name', %(session)s, false)
+
+-- name: beat
+SELECT
+
+-- name: cut_off_silent
+WITH ours AS MATERIALIZED (
+    SELECT pid, application_name AS name, state_change FROM pg_stat_activity
+    WHERE usename = session_user AND datname = current_database() AND starts_with(application_name, %(schema)s)
+), doomed AS MATERIALIZED (
+    SELECT DISTINCT own.pid FROM ours AS lease JOIN ours AS own ON lease.name IN (own.name, own.name || %(leased)s)
+    WHERE right(lease.name, length(%(leased)s)) = %(leased)s
+      AND lease.state_change < now() - make_interval(secs => %(seconds)s)
+)
+SELECT count(pg_terminate_backend(pid)) FROM doomed
 
 -- name: lock_schemas
 SELECT pg_advisory_xact_lock(hashtextextended('treemem:schemas', 0))

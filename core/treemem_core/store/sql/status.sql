@@ -16,3 +16,17 @@ SELECT {columns} FROM spaces WHERE parked_at IS NOT NULL ORDER BY tenant, name L
 
 -- name: dead_letters
 SELECT {columns} FROM dead_letters ORDER BY time DESC, position DESC LIMIT %(rows)s
+
+-- name: audit
+SELECT time, action, type, outcome, name, token_id, agent, release, subject, journal.position
+FROM spaces JOIN journal USING (space_id), LATERAL (
+    SELECT CASE WHEN type = ANY(%(erasures)s) THEN 'erase' WHEN type = %(export)s THEN 'export' ELSE 'write' END
+) AS named (action)
+WHERE tenant = %(tenant)s AND (token_id IS NOT NULL OR type <> ALL(%(nobodys)s))
+  AND (%(space)s::text IS NULL OR name = %(space)s)
+  AND (%(action)s::text IS NULL OR action = %(action)s)
+  AND (%(token)s::text IS NULL OR token_id = %(token)s)
+  AND (%(agent)s::text IS NULL OR agent = %(agent)s)
+  AND (%(since)s::timestamptz IS NULL OR time >= %(since)s)
+  AND (%(until)s::timestamptz IS NULL OR time <= %(until)s)
+ORDER BY time DESC, journal.position DESC LIMIT %(limit)s

@@ -1,0 +1,43 @@
+"""Who wrote, erased and exported, across a tenant's spaces. A rebuild makes it again from the log."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from treemem_core.store.database import Connection
+from treemem_core.store.queries import query
+from treemem_schemas import events
+from treemem_schemas.fields import Model, Name, Tenant, Time
+
+_ERASURES = [events.Erased.TYPE, events.ErasedAll.TYPE]
+_NOBODY_S = [kind.TYPE for kind in (events.Accessed, events.Extracted, events.Tended, events.Blanked)]
+
+
+class Question(Model):
+    tenant: Tenant
+    space: Name | None
+    action: Name | None
+    token: Name | None
+    agent: Name | None
+    since: Time | None
+    until: Time | None
+    limit: int
+
+
+@dataclass(frozen=True)
+class Act:
+    time: datetime
+    action: str
+    type: str
+    outcome: str
+    space: str
+    token_id: str | None
+    agent: str | None
+    release: str | None
+    subject: str | None
+    position: str
+
+
+def acts(connection: Connection, question: Question) -> list[Act]:
+    """The newest that match, oldest first."""
+    kinds = {"erasures": _ERASURES, "export": events.Exported.TYPE, "nobodys": _NOBODY_S}
+    return [Act(*row) for row in connection.execute(query("audit"), vars(question) | kinds)][::-1]

@@ -1,0 +1,85 @@
+"""Holds the healed system to the writers' record. Each function yields what is wrong."""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+from faults.fleet import patiently
+from faults.writers import SECRET_PREFIX
+from treemem_core.projection.verify import verify
+from treemem_core.store import trees
+from treemem_core.store.tables import NAMES
+from treemem_events.archive.segments import unpack
+from treemem_events.reader import LogReader
+from treemem_schemas.ids import claim_id, slot_id
+
+_SECRET = re.compile(rf"{SECRET_PREFIX}[0-9a-f]{{12}}(?:00)?".encode())
+
+
+def _tree(runtime, space):
+    with runtime.database.read() as connection:
+        return trees.load_whole(connection, ("default", space))
+
+
+def once_and_in_order(fleet, record):
+    for space, acknowledged in record.acknowledged.items():
+        tree, ids = _tree(fleet.runtime, space), [id for id, _ in acknowledged]
+        wanted = set(ids)
+        applied = [line.id for line in tree.journal if line.outcome == "applied" and line.id in wanted]
+        at = {line.position: line.id for line in tree.journal}
+        counter = tree.nodes.get(slot_id("profile", "counter"))
+        if lost := wanted - set(applied):
+            yield f"{space}: {len(lost)} acknowledged events were not applied"
+        elif twice := [id for id, times in Counter(applied).items() if times > 1]:
+            yield f"{space}: {len(twice)} events were applied twice"
+        elif applied != ids:
+            yield f"{space}: events were applied out of order"
+        elif any(at.get(position) != id for id, position in acknowledged):
+            yield f"{space}: an event is not at the position that was acknowledged"
+        if (counter.version if counter else 0) != record.counters[space]:
+            yield f"{space}: the counter is not at version {record.counters[space]}"
+
+
+def live_equals_replayed(fleet, record):
+    for verdict in patiently(lambda: list(verify(fleet.runtime))):
+        if verdict.problem:
+            yield f"{verdict.space}: {verdict.problem}"
+
+
+def each_claim_won_once(fleet, record):
+    claims = _tree(fleet.runtime, "claims").claims
+    for key, winners in record.wins.items():
+        if winners != [getattr(claims.get(claim_id("buy", key)), "owner", None)]:
+            yield f"the claim {key} was won by {winners}"
+
+
+def erased_text_is_gone(fleet, record):
+    """And the texts that were not erased are found by the same search, which shows that it works."""
+    found = {
+        place: {s.decode() for text in texts for s in _SECRET.findall(text)} for place, texts in _texts(fleet)
+    }
+    for place, secrets in found.items():
+        if back := secrets & record.erased:
+            yield f"{len(back)} erased texts are in {place}, such as {min(back)}"
+    if lost := record.kept - found["the archive"]:
+        yield f"{len(lost)} texts that were not erased are missing from the archive"
+
+
+def _texts(fleet):
+    """Every file of the archive counts, whether or not a manifest lists it."""
+    runtime = fleet.runtime
+    with runtime.database.read() as connection:
+        for table in NAMES:
+            rows = connection.execute(f"SELECT t::text FROM {table} t WHERE t::text LIKE '%{SECRET_PREFIX}%'")
+            yield f"the table {table}", [row.encode() for (row,) in rows]
+    files = sorted(Path(runtime.settings.archive).rglob("*.parquet*"))
+    yield "the archive", (one.value or b"" for file in files for one in unpack(file.read_bytes(), 1, 0))
+    epoch, kafka = runtime.reader.require_epoch(), LogReader(runtime.settings.kafka)
+    for partition in range(epoch.partitions):
+        records = kafka.scan(epoch, partition, kafka.start(partition), kafka.end(partition))
+        yield f"Kafka's partition {partition}", [one.value for one in records]
+    kafka.close()
+    yield "the logs", [file.read_bytes() for file in (fleet.folder / "logs").iterdir()]
+
+
+CHECKS = [once_and_in_order, live_equals_replayed, each_claim_won_once, erased_text_is_gone]

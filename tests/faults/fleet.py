@@ -1,0 +1,172 @@
+"""Real servers and roles on loopback, each of which can be killed, stopped and frozen."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+from unittest.mock import patch
+
+import psutil
+
+from treemem_core.projection.rebuild import migrate
+from treemem_core.runtime import Runtime
+from treemem_core.settings import Settings
+from treemem_infra import servers
+from treemem_infra.programs import find_programs
+from treemem_infra.stack import Stack, free_port
+from treemem_infra.supervisor import Service
+from treemem_schemas.errors import Unavailable
+from treemem_services.tokens import Tokens
+
+PATIENCE_SECONDS = 300
+_WORKERS = {"fold-1": "fold", "fold-2": "fold", "mixed-1": "embed,extract", "upkeep-1": "upkeep"}
+_WORKERS["upkeep-2"] = "upkeep,extract"
+# Failing over in seconds lets more faults into a run. Replicas, and not syncs, make a write durable.
+_CLUSTER = {"broker.session.timeout.ms": 5000, "broker.heartbeat.interval.ms": 500}
+_CLUSTER |= {"replica.lag.time.max.ms": 6000, "log.flush.interval.messages": 2**62}
+
+
+def patiently(attempt, seconds=PATIENCE_SECONDS):
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            return attempt()
+        except Unavailable:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.2)
+
+
+class Member:
+    """One process and those that it forks. Unless it is `held`, the fleet starts it again when it dies."""
+
+    def __init__(self, service, log):
+        self.service, self.log = service, log
+        self.popen, self.held, self.stray = None, False, []
+
+    def start(self):
+        self.send(signal.SIGKILL)  # what its last life left behind
+        with self.log.open("ab") as out:
+            self.popen = subprocess.Popen(
+                self.service.command,
+                stdin=subprocess.DEVNULL,
+                stdout=out,
+                stderr=out,
+                start_new_session=True,
+                **self.service.options,
+            )
+
+    @property
+    def running(self):
+        return bool(self.popen) and self.popen.poll() is None
+
+    def family(self):
+        """Postgres's children leave its process group, so they are looked up."""
+        with suppress(psutil.Error):
+            if self.running:
+                own = psutil.Process(self.popen.pid)
+                self.stray = [own, *own.children(recursive=True)]
+        return self.stray
+
+    def send(self, number):
+        for process in self.family():
+            with suppress(psutil.Error):
+                process.send_signal(number)
+
+
+class Fleet:
+    def __init__(self, folder, brokers):
+        self.folder, self.points = folder, folder / "points"
+        self.members, self._stop = {}, threading.Event()
+        self._keeper = threading.Thread(target=self._keep, daemon=True)
+        for name in ("points/fired", "points/metrics", "logs"):
+            (folder / name).mkdir(parents=True, exist_ok=True)
+        self.stack = Stack.load_or_create(folder / "stack")
+        self.brokers = [f"kafka-{number}" for number in range(1, brokers + 1)]
+        self.stack.choose_ports([*servers.PORTS, "api-1", "api-2"])
+        self._nodes = self._kafka_nodes()
+        self.env = self.stack.environment() | {
+            "TREEMEM_KAFKA": ",".join(node.address("kafka") for node in self._nodes),
+            "TREEMEM_PARTITIONS": "8",
+            "TREEMEM_UPKEEP_SECONDS": "15",
+            "TREEMEM_TRIM_AFTER_DAYS": "0",
+            "TREEMEM_EXTRACT_TURNS": "50",
+            "TREEMEM_EXTRACT_IDLE_SECONDS": "10",
+        }
+        self._environment = {k: v for k, v in os.environ.items() if not k.startswith("TREEMEM_")} | self.env
+        with patch.dict(os.environ, self._environment, clear=True):
+            self.runtime = Runtime(Settings.from_env())
+        self.token = Tokens(self.runtime.settings).issue("default", {"*": ["read", "write", "erase"]})
+        self.urls = [f"http://{self.stack.address(name)}" for name in ("api-1", "api-2")]
+
+    def start(self):
+        programs = find_programs()
+        voters = ",".join(f"{n}@{node.address('controller')}" for n, node in enumerate(self._nodes, 1))
+        for number, (name, node) in enumerate(zip(self.brokers, self._nodes, strict=True), 1):
+            own = {"node.id": number, "controller.quorum.voters": voters}
+            self._add(name, servers.kafka(node, programs, own | (_CLUSTER if self._nodes[1:] else {})))
+        self._add("postgres", servers.postgres(self.stack, programs))
+        self._add("valkey", servers.valkey(self.stack, programs))
+        self._keeper.start()
+        self.await_ready()
+        patiently(self._migrate)
+        roles = {name: ["worker", "--queues", queues] for name, queues in _WORKERS.items()}
+        roles |= {f"dispatcher-{n}": ["dispatcher"] for n in (1, 2)}
+        roles |= {f"api-{n}": ["api", "--port", str(self.stack.kept.ports[f"api-{n}"])] for n in (1, 2)}
+        options = {"env": self._environment | {"PYTHONPATH": str(Path(__file__).parents[1])}}
+        for name, role in roles.items():
+            command = [sys.executable, "-P", "-m", "faults.points", str(self.points), *role]
+            self._add(name, Service(name, command, options=options))
+
+    def await_ready(self):
+        def look():
+            if down := [name for name, m in self.members.items() if not (m.running and m.service.ready())]:
+                raise Unavailable(f"{', '.join(down)} did not start; see {self.folder / 'logs'}")
+
+        patiently(look)
+
+    def named(self, *kinds):
+        return [member for name, member in self.members.items() if name.partition("-")[0] in kinds]
+
+    def close(self):
+        self._stop.set()
+        if self._keeper.is_alive():
+            self._keeper.join()
+        self.runtime.close()
+        for name, member in reversed(self.members.items()):
+            member.send(signal.SIGCONT)
+            if name == "postgres" and member.running:  # a kill would leave its shared memory behind
+                member.popen.send_signal(signal.SIGQUIT)
+                member.popen.wait()
+            member.send(signal.SIGKILL)
+            member.popen.wait()
+
+    def _migrate(self):
+        with self.runtime.topics._admin() as admin:
+            if len(admin.describe_cluster()["brokers"]) < len(self.brokers):
+                raise Unavailable("not every broker has joined")
+        migrate(self.runtime)
+
+    def _kafka_nodes(self):
+        taken, nodes = [*self.stack.kept.ports.values()], []
+        for name in self.brokers:
+            nodes.append(node := Stack.load_or_create(self.folder / name))
+            node.kept.cluster_id = self.stack.kept.cluster_id
+            for port in ("kafka", "controller"):
+                taken.append(node.kept.ports.setdefault(port, free_port(taken)))
+        return nodes
+
+    def _add(self, name, service):
+        member = Member(service, self.folder / "logs" / f"{name}.log")
+        member.start()
+        self.members[name] = member
+
+    def _keep(self):
+        while not self._stop.wait(0.5):
+            for member in list(self.members.values()):
+                if not (member.held or member.running):
+                    member.start()
