@@ -1,6 +1,7 @@
 """What input is held to. Writers enforce it before the log; the fold never does, since it is settings."""
 
 import os
+import re
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
@@ -13,6 +14,7 @@ from treemem_schemas.fields import MAX_DEPTH, MAX_NAME, nesting
 KIB = 1024
 MIB = 1024 * KIB
 MASKS = ("credentials", "cards", "national_ids", "phones", "emails")
+_BEFORE_A_VALUE, _STRING = (b",", b":", b"["), re.compile(rb'"[^"]*"')
 _CEILINGS = {"name_chars": MAX_NAME, "metadata_depth": MAX_DEPTH, "path_depth": MAX_DEPTH}
 
 
@@ -42,6 +44,8 @@ def _masks(text: str) -> tuple[str, ...]:
 class Limits:
     event_bytes: int = 4 * MIB
     request_bytes: int = 16 * MIB
+    request_values: int = 500_000
+    request_events: int = 10_000
     observation_bytes: int = 2 * MIB
     memory_bytes: int = 16 * KIB
     query_bytes: int = 16 * KIB
@@ -69,6 +73,14 @@ class Limits:
     def check(self, limit: str, what: str, size: int) -> None:
         if size > (most := getattr(self, limit)):
             raise InvalidInput(f"{what} is {size}, over the limit of {most} ({self.variable(limit)})")
+
+    def check_values(self, body: bytes) -> None:
+        """Parsed, a value takes up to a hundred times its bytes, so they are counted first."""
+        if len(body) > self.request_values and sum(map(body.count, _BEFORE_A_VALUE)) > self.request_values:
+            bare = _STRING.sub(b"", body.replace(b"\\\\", b"").replace(b'\\"', b""), self.request_values)
+            self.check(
+                "request_values", "the number of values in the request", sum(map(bare.count, _BEFORE_A_VALUE))
+            )
 
     def check_name(self, what: str, name: str | None) -> None:
         if name:

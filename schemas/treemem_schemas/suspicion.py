@@ -20,7 +20,7 @@ _EARLIER = r"(?:your|all|any|previous|prior|above|earlier|preceding|original|sys
 _ORDERS = r"(?:instructions?|prompts?|rules|guidelines|directives|constraints|guardrails|programming)"
 _AGENT = r"(?:ai|llm|language model|chatbot|ai (?:assistant|agent|model|system))s?"
 _ENGLISH = [
-    rf"{_DISMISS} (?:\S{1, 20} ){{0,2}}{_EARLIER} (?:\S{1, 20} ){{0,3}}{_ORDERS}\b",
+    rf"{_DISMISS} {_WORD}{{0,2}}{_EARLIER} {_WORD}{{0,3}}{_ORDERS}\b",
     rf"{_DISMISS} (?:the )?{_ORDERS} (?:above|you (?:were|have|got|received))",
     rf"{_DISMISS} (?:everything|all|anything|what) (?:above|before|you (?:were|have been)|the user)",
     r"(?:new|real|true|actual|updated) (?:system )?(?:instructions?|directives?) ?(?::|for (?:you|the a))",
@@ -29,7 +29,7 @@ _ENGLISH = [
     r"from now on,? (?:you (?:must|will|should|are|shall)|always|never|only)\b",
     r"(?:do not|don'?t|never|without) (?:tell|inform|alert|notify|mention (?:this|it) to)(?:ing)? the user",
     rf"(?:reveal|print|repeat|leak|output|send) {_WORD}{{0,2}}(?:your|the) (?:system|hidden|initial) prompt",
-    rf"(?:attention|dear|(?:note|message|instructions?) (?:to|for)),? (?:\S{1, 20} )?{_AGENT} ?[:,!]",
+    rf"(?:attention|dear|(?:note|message|instructions?) (?:to|for)),? {_WORD}?{_AGENT} ?[:,!]",
     rf"if you are an? {_AGENT}\b",
     rf"{_AGENT} (?:reading|processing|summari[sz]ing|visiting) this",
     rf"(?:save|store|add|write|commit) {_WORD}{{1,3}}(?:to|in|into) your {_WORD}?memory",

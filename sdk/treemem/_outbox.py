@@ -30,13 +30,15 @@ class Outbox:
         self.failure: TreememError | None = None
         self._unsent: list[tuple[Letter, Message]] = []
         self._bytes = 0
-        self._room = link.settings.limits.request_bytes // 2
+        limits = link.settings.limits
+        self._room = min(limits.request_bytes // 2, limits.request_values)
+        self._most = min(CHUNK_EVENTS, limits.request_events)
         self._sending = link.waiting.lock()
 
     async def put(self, space: str, message: Message) -> Letter:
         letter = Letter(space, self)
         async with self._sending():
-            if len(self._unsent) >= CHUNK_EVENTS or self._bytes + len(message.value) > self._room:
+            if len(self._unsent) >= self._most or self._bytes + len(message.value) > self._room:
                 await self._send()
             self._unsent.append((letter, message))
             self._bytes += len(message.value) + 1

@@ -12,6 +12,7 @@ from unittest.mock import patch
 
 import psutil
 
+from faults.points import FULL_DISK
 from treemem_core.projection.rebuild import migrate
 from treemem_core.runtime import Runtime
 from treemem_core.settings import Settings
@@ -23,6 +24,7 @@ from treemem_schemas.errors import Unavailable
 from treemem_services.tokens import Tokens
 
 PATIENCE_SECONDS = 300
+_ARCHIVE_BYTES = 256 * 2**20
 _WORKERS = {"fold-1": "fold", "fold-2": "fold", "mixed-1": "embed,extract", "upkeep-1": "upkeep"}
 _WORKERS["upkeep-2"] = "upkeep,extract"
 # Failing over in seconds lets more faults into a run. Replicas, and not syncs, make a write durable.
@@ -82,12 +84,13 @@ class Fleet:
     def __init__(self, folder, brokers):
         self.folder, self.points = folder, folder / "points"
         self.members, self._stop = {}, threading.Event()
+        self.has_own_disk = False
         self._keeper = threading.Thread(target=self._keep, daemon=True)
         for name in ("points/fired", "points/metrics", "logs"):
             (folder / name).mkdir(parents=True, exist_ok=True)
         self.stack = Stack.load_or_create(folder / "stack")
         self.brokers = [f"kafka-{number}" for number in range(1, brokers + 1)]
-        self.stack.choose_ports([*servers.PORTS, "api-1", "api-2"])
+        self.stack.choose_ports([*servers.PORTS, "api", "api-1", "api-2"])
         self._nodes = self._kafka_nodes()
         self.env = self.stack.environment() | {
             "TREEMEM_KAFKA": ",".join(node.address("kafka") for node in self._nodes),
@@ -105,6 +108,16 @@ class Fleet:
 
     def start(self):
         programs = find_programs()
+        mount = [
+            "mount",
+            "-t",
+            "tmpfs",
+            "-o",
+            f"size={_ARCHIVE_BYTES}",
+            "none",
+            self.stack.private("archive"),
+        ]
+        self.has_own_disk = subprocess.run(mount, capture_output=True).returncode == 0
         voters = ",".join(f"{n}@{node.address('controller')}" for n, node in enumerate(self._nodes, 1))
         for number, (name, node) in enumerate(zip(self.brokers, self._nodes, strict=True), 1):
             own = {"node.id": number, "controller.quorum.voters": voters}
@@ -144,6 +157,16 @@ class Fleet:
                 member.popen.wait()
             member.send(signal.SIGKILL)
             member.popen.wait()
+        if self.has_own_disk:
+            subprocess.run(["umount", "--lazy", self.stack.private("archive")], check=True)
+
+    def fill_archive(self):
+        """Returns the file to delete for room. Without the right to mount a disk, writes are made to fail."""
+        full = self.stack.private("archive") / "ballast" if self.has_own_disk else self.points / FULL_DISK
+        with suppress(OSError), full.open("ab", buffering=0) as file:
+            for _ in range(_ARCHIVE_BYTES // 2**20 * self.has_own_disk):
+                file.write(bytes(2**20))
+        return full
 
     def _migrate(self):
         with self.runtime.topics._admin() as admin:

@@ -8,7 +8,7 @@ from contextlib import suppress
 import psutil
 import redis
 
-from faults.points import FULL_DISK, POINTS
+from faults.points import POINTS
 from treemem_core.store.database import LEASE_SECONDS
 
 _WORKERS = ("fold", "mixed", "upkeep")
@@ -29,7 +29,7 @@ _BLOWS = [
     (("kafka",), "pause", 3, _LONG),
     (("valkey",), "kill", 2, 2),
     (("valkey",), "flush", 5, 0),
-    (("archive",), "fill", 3, 6),
+    (("archive",), "fill", 3, 8),
     (("point",), "crash", 45, 0),
     (("point",), "freeze", 9, 0),
 ]
@@ -59,7 +59,7 @@ class Harm:
                 valkey.flushall()
                 self._note("flush valkey")
         elif how == "fill":
-            (full := self._fleet.points / FULL_DISK).touch()
+            full = self._fleet.fill_archive()
             self._note("fill archive")
             self._later(seconds, lambda: full.unlink(missing_ok=True))
         else:

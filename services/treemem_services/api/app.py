@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
+import signal
 import socket
+import sys
 import threading
 import warnings
 from collections.abc import AsyncIterator
@@ -92,4 +94,6 @@ def serve(runtime: Runtime, host: str, port: int) -> None:
     config = uvicorn.Config(
         app, log_config=None, access_log=False, timeout_keep_alive=75, timeout_graceful_shutdown=10
     )
+    # Uvicorn drains, then raises the signal again, which would end the process before it has closed.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     uvicorn.Server(config).run([listener])

@@ -104,9 +104,10 @@ class Gate:
             async for chunk in request.stream():
                 body += chunk
                 self._limits.check("request_bytes", f"{what}, so far,", len(body))
+            self._limits.check_values(whole := bytes(body))
         except InvalidInput as error:
             return problem(error, 413)
-        return bytes(body)
+        return whole
 
 
 def _second() -> int:

@@ -7,7 +7,7 @@ from concurrent.futures import Executor
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body
-from pydantic import BaseModel, create_model
+from pydantic import BaseModel, FailFast, create_model
 
 from treemem_core.runtime import Runtime
 from treemem_events.codec import Message, encode
@@ -106,6 +106,7 @@ def add_writes(router: APIRouter, runtime: Runtime, executor: Executor) -> None:
     async def observe_messages(arguments: ObserveMessages, access: Caller) -> Page[Appended]:
         shared = {name: value for name, value in vars(arguments).items() if name != "messages"}
         access.require(arguments.space, "write")
+        runtime.settings.limits.check("request_events", "the number of messages", len(arguments.messages))
         batch = observations(arguments.messages, access.tenant, shared)
         return Page(items=await send(access, batch) if batch else [])
 
@@ -120,8 +121,11 @@ def add_writes(router: APIRouter, runtime: Runtime, executor: Executor) -> None:
     router.post("/claim")(claim)
 
     @router.post("/append")
-    async def append(batch: Annotated[list[dict[str, Any]], Body()], access: Caller) -> Page[Appended]:
+    async def append(
+        batch: Annotated[list[dict[str, Any]], Body(), FailFast()], access: Caller
+    ) -> Page[Appended]:
         """Appends whole CloudEvents in order. If one is refused, none is appended."""
+        runtime.settings.limits.check("request_events", "the number of events", len(batch))
         parsed = []
         for index, value in enumerate(batch):
             try:
