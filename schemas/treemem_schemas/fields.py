@@ -5,7 +5,7 @@ import re
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, FailFast, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from treemem_schemas.errors import from_validation
 
@@ -121,7 +121,7 @@ def _json(value: Any) -> Any:
 
 
 T = TypeVar("T")
-Many = Annotated[list[T], FailFast(), BeforeValidator(_list)]
+Many = Annotated[list[T], Field(fail_fast=True), BeforeValidator(_list)]
 Text = Annotated[str, AfterValidator(_unicode)]
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME), AfterValidator(_name)]
 Tenant = Annotated[str, Field(min_length=1, max_length=64), AfterValidator(_name), AfterValidator(_tenant)]
