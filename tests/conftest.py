@@ -8,6 +8,9 @@ from support.deployment import Deployment
 from support.endpoint import Endpoint
 from support.local import LocalStack
 from treemem import Memory
+from treemem_infra.programs import why_no_kafka
+
+_NO_KAFKA = pytest.StashKey()
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -20,11 +23,46 @@ for name in [name for name in os.environ if name.startswith("TREEMEM_") and name
 os.environ["no_proxy"] = ",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy")]))
 
 
+def pytest_addoption(parser):
+    parser.addoption("--embedded", action="store_true", help="run on the embedded log, as without Kafka")
+
+
 @pytest.fixture(scope="session")
-def stack(tmp_path_factory):
+def no_kafka(pytestconfig):
+    """Why the tests run on the embedded log, if they do."""
+    if pytestconfig.getoption("embedded"):
+        cause = "--embedded was given"
+    elif (cause := why_no_kafka()) and os.environ.get("CI"):
+        pytest.exit(f"CI skips no test, and {cause}", 1)
+    pytestconfig.stash[_NO_KAFKA] = cause
+    return cause
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("kafka"):  # first, so that no other fixture looks for a broker
+            item.fixturenames.insert(0, "_with_kafka")
+
+
+@pytest.fixture(scope="session")
+def _with_kafka(no_kafka):
+    if no_kafka:
+        pytest.skip("it needs Kafka")
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if cause := config.stash.get(_NO_KAFKA, None):
+        terminalreporter.section("without Kafka", yellow=True)
+        terminalreporter.line(f"The tests ran on the embedded log: {cause}. These were skipped:")
+        for report in terminalreporter.stats.get("skipped", []):
+            terminalreporter.line(f"  {report.nodeid}")
+
+
+@pytest.fixture(scope="session")
+def stack(tmp_path_factory, no_kafka):
     """What `treemem up` gives. Tests share it, each in spaces of its own."""
     with LocalStack(tmp_path_factory.mktemp("shared") / "stack") as running:
-        running.up()
+        running.up(*["--embedded"] * bool(no_kafka))
         yield running
 
 
@@ -52,7 +90,7 @@ def memory(connect):
     return connect()
 
 
-@pytest.fixture(params=["api", "kafka"])
+@pytest.fixture(params=["api", pytest.param("kafka", marks=pytest.mark.kafka)])
 def route(request, stack):
     """A client's arguments for each of the two ways into the log."""
     return {"kafka": stack.env["TREEMEM_KAFKA"] if request.param == "kafka" else ""}

@@ -18,6 +18,7 @@ _EXAMPLES = """examples:
   treemem up --detach && eval "$(treemem env)"
   treemem remember --space alice --type constraint --task laptops "Budget is at most 5000"
   treemem recall --space alice budget
+  treemem tree --space alice
   treemem verify
 """
 

@@ -1,6 +1,7 @@
 """Prints results, for people and for scripts."""
 
 import re
+import sys
 from typing import Any
 
 import orjson
@@ -11,6 +12,11 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 def print_json(value: Any) -> None:
     print(orjson.dumps(value, default=BaseModel.model_dump).decode())
+
+
+def say(text: str, end: str = "\n") -> None:
+    """News of a command's progress, which is not its result."""
+    print(text, end=end, file=sys.stderr, flush=True)
 
 
 def harmless(text: str) -> str:

@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 from treemem_cli.signals import stop_event
 from treemem_core import logs
 from treemem_core.runtime import Runtime
+from treemem_schemas.errors import InvalidInput
 
 
 def api(arguments: Namespace) -> None:
@@ -17,12 +18,24 @@ def api(arguments: Namespace) -> None:
         serve(runtime, arguments.host, arguments.port)
 
 
+def serve(arguments: Namespace) -> None:
+    from treemem_services.api import app
+    from treemem_workers.threads import working
+
+    logs.configure("serve")
+    with Runtime() as runtime:
+        runtime.settings.require("database_url")
+        with working(runtime):
+            app.serve(runtime, arguments.host, arguments.port)
+
+
 def worker(arguments: Namespace) -> int:
     logs.configure("worker")
     with TemporaryDirectory(prefix="treemem-metrics-") as shared:
         # Jobs run in forked processes, which count in files. prometheus-client looks for this at import.
         os.environ.setdefault("PROMETHEUS_MULTIPROC_DIR", shared)
-        from treemem_workers.worker import JOBS, run
+        from treemem_workers.jobs import JOBS
+        from treemem_workers.worker import run
 
         queues = [name for given in arguments.queues or JOBS for name in given.split(",")]
         return run(queues, arguments.concurrency, arguments.host, arguments.port)
@@ -33,6 +46,8 @@ def dispatcher(_: Namespace) -> None:
 
     logs.configure("dispatcher")
     with Runtime() as runtime:
+        if runtime.settings.embedded_log:
+            raise InvalidInput("an embedded log needs no dispatcher: `treemem serve` runs its jobs")
         run(runtime, stop_event())
 
 

@@ -1,11 +1,16 @@
 """A space from the shell. Each command is a new client, so each read waits for the log's end."""
 
 import sys
+import time
 from argparse import Namespace
+from collections.abc import Iterator
+from typing import Any
 
-from treemem import InvalidInput, Memory
-from treemem_cli.output import harmless, one_line, print_json
+from treemem import EventRecord, InvalidInput, Memory, Unavailable
+from treemem_cli.output import harmless, one_line, print_json, say
 from treemem_schemas.reads import LATEST
+
+_FOLLOW_SECONDS = 0.25
 
 
 def remember(arguments: Namespace) -> None:
@@ -51,13 +56,30 @@ def resume(arguments: Namespace) -> None:
 
 def log(arguments: Namespace) -> None:
     given = {name: getattr(arguments, name) for name in ("since", "until", "agent", "outcome")}
+    if arguments.follow and arguments.until:
+        raise InvalidInput("--follow has no end, so leave out --until")
     with Memory(arguments.space) as memory:
         events = memory.events(after=LATEST, **given)
-    if arguments.json:
-        return print_json(events)
-    lines = [
-        f"{e.position}  {e.time:%F %T}  {e.type.split('.')[1]:<14}{e.outcome:<10}"
-        f"{e.agent or '-'}  {e.reason or ''}"
-        for e in events
-    ]
-    return print("\n".join(map(str.rstrip, lines)) or "No events.")
+        if arguments.follow:
+            for event in _followed(memory, events, given):
+                print(event.model_dump_json() if arguments.json else _line(event), flush=True)
+    return print_json(events) if arguments.json else print("\n".join(map(_line, events)) or "No events.")
+
+
+def _followed(memory: Memory, events: list[EventRecord], given: dict[str, Any]) -> Iterator[EventRecord]:
+    """It outlasts an outage, and misses nothing over one."""
+    last, complaint = "", None
+    while True:
+        yield from (event for event in events if event.position > last)
+        last = events[-1].position if events else last
+        time.sleep(_FOLLOW_SECONDS)
+        try:
+            events, complaint = memory.events(**given | {"since": last or given["since"]}), None
+        except Unavailable as error:
+            if str(error) != complaint:
+                say(f"treemem: {(complaint := str(error))}; still trying")
+
+
+def _line(event: EventRecord) -> str:
+    what = f"{event.type.split('.')[1]:<14}{event.outcome:<10}{event.agent or '-'}"
+    return harmless(f"{event.position}  {event.time:%F %T}  {what}  {event.reason or ''}".rstrip())

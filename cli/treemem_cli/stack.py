@@ -2,51 +2,53 @@
 
 import os
 import shlex
-import shutil
 import subprocess
-import sys
-import threading
 import time
 from argparse import Namespace
-from functools import partial
 
-import httpx
-
-from treemem_cli.signals import stop_event
-from treemem_core import logs
+from treemem_cli.output import print_json, say
+from treemem_cli.supervising import OF_A_LOG, SELF, forget_other_servers, supervise
 from treemem_core.settings import ENDPOINT_PREFIX, TORCH_PREFIX, Settings
-from treemem_infra import servers
 from treemem_infra.processes import Running
-from treemem_infra.programs import Programs, find_programs
-from treemem_infra.stack import Stack, default_folder, stack_folder
-from treemem_infra.supervisor import START_SECONDS, Service, stop_stack, supervising
-from treemem_schemas.errors import Conflict, Halted, Unavailable
+from treemem_infra.programs import Programs, find_programs, why_no_kafka
+from treemem_infra.stack import Stack, stack_folder, starting
+from treemem_infra.supervisor import stop_stack
+from treemem_schemas.errors import Conflict, Unavailable
 from treemem_schemas.fields import DEFAULT_TENANT
 from treemem_services.tokens import Tokens
 
-# -P keeps the working folder off the import path, where a user's files could shadow a library.
-_SELF = [sys.executable, "-P", "-m", "treemem_cli"]
-_say = partial(print, file=sys.stderr, flush=True)
+_IN_ANOTHER_MODE = {
+    "embedded": "is embedded; add --embedded, or move its log with `treemem move-to-kafka`",
+    "kafka": "has its log in Kafka; start it with `treemem up`, or give an embedded one another --dir",
+    "moving": "is being moved to Kafka; finish that with `treemem move-to-kafka`",
+}
 
 
 def up(arguments: Namespace) -> int:
-    stack = Stack.load_or_create(stack_folder(arguments.dir))
-    if Running.load(stack.folder).supervised:
-        if not arguments.detach:
-            raise Conflict(f"the stack in {stack.folder} is already running")
-        return _await_ready(stack, None)
-    _forget_other_servers()
-    embedder = Settings.from_env().embedder
-    programs = find_programs()
-    if embedder:
-        _fetch_model(embedder)
+    folder = stack_folder(arguments.dir)
     if not arguments.detach:
-        _supervise(stack, programs, arguments.workers)
+        stack = _in_mode(Stack.load_or_create(folder), arguments.embedded)
+        if Running.load(stack.folder).supervised:
+            raise Conflict(f"the stack in {stack.folder} is already running")
+        supervise(stack, _prepare(stack, arguments.embedded), arguments.workers)
         return 0
-    command = [*_SELF, "up", "--dir", str(stack.folder), "--workers", str(arguments.workers)]
+    with starting(folder):
+        stack = _in_mode(Stack.load_or_create(folder), arguments.embedded)
+        if Running.load(stack.folder).supervised:
+            return _await_ready(stack, None)
+        _prepare(stack, arguments.embedded)
+        return detach(stack, arguments.workers)
+
+
+def detach(stack: Stack, workers: int) -> int:
+    mode = ["--embedded"] if stack.kept.mode == "embedded" else ["--workers", str(workers)]
     with stack.log("supervisor").open("wb") as log:
         child = subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
+            [*SELF, "up", "--dir", str(stack.folder), *mode],
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
         )
     try:
         return _await_ready(stack, child)
@@ -57,10 +59,10 @@ def up(arguments: Namespace) -> int:
 
 def down(arguments: Namespace) -> None:
     stack = Stack.load(stack_folder(arguments.dir))
-    _say("Stopped." if stop_stack(stack) else "The stack was not running.")
+    say("Stopped." if stop_stack(stack) else "The stack was not running.")
     if arguments.wipe:
         stack.wipe()
-        _say(f"Deleted {stack.folder}.")
+        say(f"Deleted {stack.folder}.")
 
 
 def env(arguments: Namespace) -> None:
@@ -72,14 +74,31 @@ def env(arguments: Namespace) -> None:
     token = Tokens(Settings(secret=stack.kept.secret)).issue(
         DEFAULT_TENANT, {"*": ["read", "write", "erase"]}
     )
-    for name, value in (stack.environment() | {"TREEMEM_TOKEN": token}).items():
-        print(f"export {name}={shlex.quote(value)}")
+    variables = stack.environment() | {"TREEMEM_TOKEN": token}
+    if arguments.json:
+        return print_json(variables)
+    stale = {name: "" for name in OF_A_LOG if os.environ.get(name)}  # from a stack in the other mode
+    return print(
+        "\n".join(f"export {name}={shlex.quote(value)}" for name, value in (stale | variables).items())
+    )
 
 
-def _forget_other_servers() -> None:
-    """The shell may be set up for another deployment, whose settings must not leak into this one."""
-    for name in [name for name in os.environ if name.startswith(("TREEMEM_KAFKA", "TREEMEM_SCHEMA"))]:
-        del os.environ[name]
+def _in_mode(stack: Stack, embedded: bool) -> Stack:
+    if stack.kept.mode and stack.kept.mode != ("embedded" if embedded else "kafka"):
+        raise Conflict(f"the stack in {stack.folder} {_IN_ANOTHER_MODE[stack.kept.mode]}")
+    return stack
+
+
+def _prepare(stack: Stack, embedded: bool) -> Programs:
+    forget_other_servers()
+    embedder = Settings.from_env().embedder
+    if not embedded and (cause := why_no_kafka()):
+        raise Unavailable(cause + ". `treemem up --embedded` needs no Kafka" * (not stack.kept.mode))
+    programs = find_programs(embedded)
+    if embedder:
+        _fetch_model(embedder)
+    stack.set_mode("embedded" if embedded else "kafka")
+    return programs
 
 
 def _fetch_model(name: str) -> None:
@@ -90,73 +109,7 @@ def _fetch_model(name: str) -> None:
     try:
         fetch_model(name)
     except Unavailable as error:
-        _say(f"Warning: {error}. Recall goes by words alone until the workers can fetch it.")
-
-
-def _supervise(stack: Stack, programs: Programs, workers: int) -> None:
-    stop = stop_event()
-    roles = {
-        "api": ["api"],
-        "embed": ["worker", "--queues", "embed"],
-        "upkeep": ["worker", "--queues", "upkeep"],
-    }
-    # An LLM keeps a process waiting, not busy.
-    waiting = 4 if Settings.from_env().extraction.by_llm else 1
-    roles["extract"] = ["worker", "--queues", "extract", "--concurrency", str(waiting)]
-    roles |= {f"fold-{number}": ["worker", "--queues", "fold"] for number in range(1, workers + 1)}
-    with supervising(stack, stop, _say) as supervisor, httpx.Client(trust_env=False) as client:
-        stack.choose_ports([*servers.PORTS, *roles])
-        os.environ.update(stack.environment())
-        _say("Starting Kafka, Postgres and Valkey")
-        supervisor.start(
-            [make(stack, programs) for make in (servers.kafka, servers.postgres, servers.valkey)]
-        )
-        _migrate(stop)
-        if stop.is_set():
-            return
-        # All roles count in one folder, so the API's /metrics has the workers' figures too.
-        shutil.rmtree(stack.private("metrics"))
-        os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(stack.private("metrics"))
-        services = [
-            Service(
-                name,
-                [*_SELF, *role, "--port", str(stack.kept.ports[name])],
-                partial(_healthy, client, stack, name),
-            )
-            for name, role in roles.items()
-        ]
-        supervisor.start([*services, Service("dispatcher", [*_SELF, "dispatcher"])])
-        if not stop.is_set():
-            _say(_ready_message(stack))
-            supervisor.watch()
-        _say("Stopping")
-
-
-def _migrate(stop: threading.Event) -> None:
-    from treemem_core.projection.rebuild import migrate
-    from treemem_core.runtime import Runtime
-
-    logs.configure("supervisor")
-    deadline = time.monotonic() + START_SECONDS
-    with Runtime() as runtime:
-        while not stop.is_set():
-            try:
-                migrate(runtime)
-                return
-            except Halted as error:  # the servers have to run for an operator to mend this
-                _say(f"Warning: {error}")
-                return
-            except Unavailable:
-                if time.monotonic() > deadline:
-                    raise
-                stop.wait(0.5)
-
-
-def _healthy(client: httpx.Client, stack: Stack, name: str) -> bool:
-    try:
-        return client.get(f"http://{stack.address(name)}/healthz").is_success
-    except httpx.TransportError:
-        return False
+        say(f"Warning: {error}. Recall goes by words alone until the workers can fetch it.")
 
 
 def _await_ready(stack: Stack, child: subprocess.Popen[bytes] | None) -> int:
@@ -164,21 +117,12 @@ def _await_ready(stack: Stack, child: subprocess.Popen[bytes] | None) -> int:
     if child is None:
         while (running := Running.load(stack.folder)).supervised and not running.ready:
             time.sleep(0.1)
-        _say(f"The stack in {stack.folder} {'is already running' if running.supervised else 'has stopped'}.")
+        say(f"The stack in {stack.folder} {'is already running' if running.supervised else 'has stopped'}.")
         return int(not running.supervised)
     with stack.log("supervisor").open(errors="replace") as log:
         while True:
             running, ended = Running.load(stack.folder), child.poll() is not None
-            _say(log.read(), end="")
+            say(log.read(), end="")
             if ended or (running.ready and running.supervised):
                 return int(ended)
             time.sleep(0.1)
-
-
-def _ready_message(stack: Stack) -> str:
-    where = "" if stack.folder == default_folder() else f" --dir {shlex.quote(str(stack.folder))}"
-    return (
-        f"treemem is up at http://{stack.address('api')}, with its data and logs in {stack.folder}\n"
-        f'  to use it:  eval "$(treemem env{where})"\n'
-        f"  to stop it: treemem down{where}"
-    )

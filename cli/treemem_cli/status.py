@@ -68,9 +68,10 @@ def _deployment(given: str | None) -> tuple[Settings, dict[str, dict[str, Any]]]
     }
     return replace(
         settings,
-        kafka=KafkaSettings(local["TREEMEM_KAFKA"]),
+        kafka=KafkaSettings(brokers) if (brokers := local.get("TREEMEM_KAFKA")) else None,
+        embedded_log=None if brokers else stack.embedded_log,
         database_url=local["TREEMEM_DATABASE_URL"],
-        valkey_url=local["TREEMEM_VALKEY_URL"],
+        valkey_url=local.get("TREEMEM_VALKEY_URL"),
         schema=Settings.schema,
         archive=local["TREEMEM_ARCHIVE"],
     ), processes

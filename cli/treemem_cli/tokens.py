@@ -29,7 +29,7 @@ def create(arguments: Namespace) -> None:
         token = tokens.issue(
             arguments.tenant, grants or DEFAULT_GRANTS, arguments.agent, lifetime, arguments.rate
         )
-        if runtime.settings.kafka:
+        if runtime.settings.kafka or runtime.settings.embedded_log:
             Revocations(runtime).record(tokens.read(token))
         else:
             print("TREEMEM_KAFKA is not set, so `token list` will not show this token.", file=sys.stderr)

@@ -9,7 +9,6 @@ from kombu.exceptions import OperationalError
 
 from treemem_schemas.errors import InvalidInput, Unavailable
 
-QUEUES = ("fold", "embed", "extract", "upkeep")
 _SOCKET_SECONDS = 3
 _PENDING_MS = 2000
 

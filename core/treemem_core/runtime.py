@@ -4,12 +4,20 @@ import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
+from treemem_core.inboxes import Inboxes
 from treemem_core.policies import Policies
 from treemem_core.projection.projector import Projector
 from treemem_core.settings import Settings, required
 from treemem_core.store.database import Database
 from treemem_core.text.models.shelf import Shelf
 from treemem_events.archive.log import ArchivedLog
+from treemem_events.broker.reader import KafkaReader
+from treemem_events.broker.topics import KafkaTopics
+from treemem_events.broker.writer import KafkaWriter
+from treemem_events.embedded.file import LogFile
+from treemem_events.embedded.reader import FileReader
+from treemem_events.embedded.topics import FileTopics
+from treemem_events.embedded.writer import FileWriter
 from treemem_events.reader import LogReader
 from treemem_events.topics import Topics
 from treemem_events.writer import LogWriter
@@ -34,24 +42,26 @@ class Runtime:
 
     @property
     def reader(self) -> LogReader:
-        if self.settings.archive:
-            return self.archive
-        return self._once("reader", lambda: LogReader(required(self.settings.kafka, "TREEMEM_KAFKA")))
+        return self.archive if self.settings.archive else self._live
 
     @property
     def archive(self) -> ArchivedLog:
-        kafka = required(self.settings.kafka, "TREEMEM_KAFKA")
-        return self._once(
-            "archive", lambda: ArchivedLog(kafka, required(self.settings.archive, "TREEMEM_ARCHIVE"))
-        )
+        location = required(self.settings.archive, "TREEMEM_ARCHIVE")
+        return self._once("archive", lambda: ArchivedLog(self._live, location))
 
     @property
     def writer(self) -> LogWriter:
-        return self._once("writer", lambda: LogWriter(self.reader.settings))
+        live = self._live
+        return self._once(
+            "writer", lambda: FileWriter(live) if isinstance(live, FileReader) else KafkaWriter(live.settings)
+        )
 
     @property
     def topics(self) -> Topics:
-        return self._once("topics", lambda: Topics(self.reader))
+        live = self._live
+        return self._once(
+            "topics", lambda: FileTopics(live) if isinstance(live, FileReader) else KafkaTopics(live)
+        )
 
     @property
     def policies(self) -> Policies:
@@ -62,11 +72,22 @@ class Runtime:
         return Projector(self.database, self.reader, self.topics)
 
     @property
-    def nudges(self) -> "Nudges":
+    def nudges(self) -> "Nudges | Inboxes":
+        if self.settings.embedded_log:
+            return self._once("nudges", Inboxes)
         from treemem_core.nudges import Nudges
 
         url = required(self.settings.valkey_url, "TREEMEM_VALKEY_URL")
         return self._once("nudges", lambda: Nudges(url, self.settings.schema))
+
+    @property
+    def _live(self) -> KafkaReader | FileReader:
+        def make() -> KafkaReader | FileReader:
+            if path := self.settings.embedded_log:
+                return FileReader(LogFile(path, self.settings.topic))
+            return KafkaReader(required(self.settings.kafka, "TREEMEM_KAFKA"))
+
+        return self._once("live", make)
 
     def close(self) -> None:
         with self._lock:

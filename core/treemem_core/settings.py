@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Self, TypeVar
 
 from treemem_events.settings import KafkaSettings
@@ -71,6 +72,8 @@ class Extraction:
 @dataclass(frozen=True)
 class Settings:
     kafka: KafkaSettings | None = None
+    embedded_log: Path | None = None
+    topic: str = KafkaSettings.topic
     database_url: str | None = field(default=None, repr=False)
     valkey_url: str | None = field(default=None, repr=False)
     secret: str | None = field(default=None, repr=False)
@@ -95,11 +98,19 @@ class Settings:
                 "TREEMEM_SCHEMA must name a schema for treemem alone, not public, since a rebuild drops it: "
                 "at most 50 lower-case letters, digits and underscores"
             )
+        if self.embedded_log and self.kafka:
+            raise InvalidInput("TREEMEM_EMBEDDED_LOG and TREEMEM_KAFKA each name a log; unset one of them")
+
+    @property
+    def servers(self) -> tuple[str, ...]:
+        """The log comes first."""
+        return ("log", "postgres") if self.embedded_log else ("kafka", "postgres", "valkey")
 
     def require(self, *names: str) -> None:
         """Lets a role fail at its start, and not at its first piece of work."""
         for name in names:
-            required(getattr(self, name), f"TREEMEM_{name.upper()}")
+            if not (self.embedded_log and name in ("kafka", "valkey_url")):
+                required(getattr(self, name), f"TREEMEM_{name.upper()}")
 
     @classmethod
     def from_env(cls) -> Self:
@@ -108,6 +119,8 @@ class Settings:
         reranker = get("TREEMEM_RERANKER") or "none"
         return cls(
             kafka=KafkaSettings.from_env(servers) if (servers := get("TREEMEM_KAFKA")) else None,
+            embedded_log=Path(file).resolve() if (file := get("TREEMEM_EMBEDDED_LOG")) else None,
+            topic=get("TREEMEM_KAFKA_TOPIC") or cls.topic,
             database_url=get("TREEMEM_DATABASE_URL"),
             valkey_url=get("TREEMEM_VALKEY_URL"),
             secret=get("TREEMEM_SECRET"),

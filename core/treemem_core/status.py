@@ -5,14 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from treemem_core.nudges import QUEUES
+from treemem_core.inboxes import QUEUES
 from treemem_core.runtime import Runtime
 from treemem_core.store import checkpoints, schema
 from treemem_core.store.checkpoints import Checkpoint
 from treemem_core.store.status import Totals, totals
 from treemem_schemas.errors import TreememError
-
-SERVERS = ("kafka", "postgres", "valkey")
 
 
 @dataclass
@@ -37,7 +35,7 @@ def problems(runtime: Runtime, servers: Iterable[str]) -> dict[str, str]:
 
     probes = {
         "postgres": postgres,
-        "kafka": lambda: runtime.reader.end(0),
+        runtime.settings.servers[0]: lambda: runtime.reader.end(0),
         "valkey": lambda: runtime.nudges.waiting(QUEUES[0]),
     }
     return _attempt({server: probes[server] for server in servers})
@@ -54,7 +52,7 @@ def gather(runtime: Runtime) -> Status:
     def valkey() -> None:
         status.nudges = {queue: runtime.nudges.waiting(queue) for queue in QUEUES}
 
-    def kafka() -> None:
+    def log() -> None:
         epoch = status.checkpoints[0].epoch if status.checkpoints else runtime.reader.require_epoch()
         runtime.topics.check(epoch)
         status.ends = runtime.reader.ends(range(epoch.partitions))
@@ -69,7 +67,7 @@ def gather(runtime: Runtime) -> Status:
             )
 
     status.problems = _attempt({"postgres": postgres, "valkey": valkey})
-    status.problems |= _attempt({"kafka": kafka})
+    status.problems |= _attempt({runtime.settings.servers[0]: log})
     return status
 
 

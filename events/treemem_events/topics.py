@@ -1,37 +1,19 @@
 """Creates the log's topics, and checks that they are still the ones that were created."""
 
-import threading
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from abc import ABC, abstractmethod
 from dataclasses import asdict
 from secrets import token_hex
 from typing import Any
 
 import orjson
-from kafka import KafkaAdminClient, KafkaProducer, TopicPartition
-from kafka.admin import ConfigResource
-from kafka.errors import TopicAlreadyExistsError, UnknownTopicOrPartitionError, for_code
 
-from treemem_events.clients import TIMEOUT, options, translated
 from treemem_events.reader import EPOCH_OPENED, Epoch, LogReader
 from treemem_schemas.errors import Halted, InvalidInput, Unavailable
 
-RECORD_OVERHEAD = 128 * 1024
-_FILE_HOURS = 6
-_REQUIRED = {
-    "retention.ms": "-1",
-    "retention.bytes": "-1",
-    "cleanup.policy": "delete",
-    "message.timestamp.type": "LogAppendTime",
-}
 
-
-class Topics:
+class Topics(ABC):
     def __init__(self, reader: LogReader) -> None:
         self._reader = reader
-        self._settings = reader.settings
-        self._client: Any = None
-        self._lock = threading.Lock()
 
     def create(self, partitions: int, event_bytes: int) -> Epoch:
         """Makes whatever is missing of the log, and returns its epoch."""
@@ -40,22 +22,18 @@ class Topics:
         self.make(partitions, event_bytes)
         return epoch or self.open_epoch(1)
 
-    def make(self, partitions: int, event_bytes: int) -> None:
-        self._create(self._settings.topic, partitions, event_bytes)
-        self._create(self._settings.control_topic, 1, event_bytes)
-
     def open_epoch(self, number: int, partitions: int | None = None) -> Epoch:
         if not (found := self._describe()):
-            raise Unavailable(f"Kafka does not list the new topic {self._settings.topic} yet; try again")
+            raise Unavailable(f"the new topic {self._reader.topic} is not listed yet; try again")
         if partitions not in (None, found[1]):
             raise InvalidInput(
-                f"the topic {self._settings.topic} has {found[1]} partitions, and needs {partitions}"
+                f"the topic {self._reader.topic} has {found[1]} partitions, and needs {partitions}"
             )
         self.announce(EPOCH_OPENED, asdict(Epoch(number, *found)))
         return self._reader.require_epoch()
 
     def check(self, epoch: Epoch) -> None:
-        topic = self._settings.topic
+        topic = self._reader.topic
         if not (found := self._describe()):
             raise Halted(f"the topic {topic} has been deleted")
         topic_id, partitions = found
@@ -66,67 +44,25 @@ class Topics:
         if partitions != epoch.partitions:
             raise Halted(f"the topic {topic} had {epoch.partitions} partitions and now has {partitions}")
 
-    def trim(self, partition: int, offset: int) -> None:
-        """Has Kafka drop the records before an offset."""
-        with self._admin() as admin:
-            admin.delete_records({TopicPartition(self._settings.topic, partition): offset})
-
-    def close(self) -> None:
-        client, self._client = self._client, None
-        if client:
-            client.close()
-
-    def _describe(self) -> tuple[str, int] | None:
-        with self._admin() as admin:
-            (topic,) = admin.describe_topics([self._settings.topic])
-            if topic["error_code"] == UnknownTopicOrPartitionError.errno:
-                return None
-            if topic["error_code"]:
-                raise for_code(topic["error_code"])()
-        return str(topic["topic_id"]), len(topic["partitions"])
-
-    def _create(self, topic: str, partitions: int, event_bytes: int) -> None:
-        size = event_bytes + RECORD_OVERHEAD
-        with self._admin() as admin:
-            if topic not in admin.list_topics():
-                brokers = len(admin.describe_cluster()["brokers"])
-                configs = _REQUIRED | {
-                    "max.message.bytes": str(size),
-                    # Trimmed records leave the disk only with their whole file.
-                    "segment.ms": str(_FILE_HOURS * 3600 * 1000),
-                    "min.insync.replicas": "2" if brokers >= 3 else "1",
-                }
-                if brokers < 3:
-                    # Without replicas to fall back on, an acknowledgement has to mean the disk.
-                    configs["flush.messages"] = "1"
-                layout = {"num_partitions": partitions, "replication_factor": min(brokers, 3)}
-                with suppress(TopicAlreadyExistsError):
-                    admin.create_topics({topic: layout | {"configs": configs}}, wait_for_metadata=True)
-            described = admin.describe_configs([ConfigResource("TOPIC", topic)], config_filter="all")
-            actual = {name: config["value"] for name, config in described["topic"][topic].items()}
-            if wrong := [f"{name}={value}" for name, value in _REQUIRED.items() if actual[name] != value]:
-                raise InvalidInput(f"the topic {topic} exists, but must have {', '.join(wrong)}")
-            if int(actual["max.message.bytes"]) < size:
-                admin.alter_configs([ConfigResource("TOPIC", topic, {"max.message.bytes": str(size)})])
-
     def announce(self, kind: str, data: dict[str, Any]) -> None:
         """Appends an event to the control topic."""
         event = {"specversion": "1.0", "id": token_hex(12), "source": "treemem", "type": kind, "data": data}
-        with translated(self._settings), closing(KafkaProducer(**options(self._settings))) as producer:
-            producer.send(self._settings.control_topic, orjson.dumps(event), partition=0).get(TIMEOUT)
+        self._append_control(orjson.dumps(event))
 
-    @contextmanager
-    def _admin(self) -> Iterator[Any]:
-        if not self._lock.acquire(timeout=TIMEOUT):
-            raise Unavailable(f"Kafka at {self._settings.servers} does not answer")
-        try:
-            with translated(self._settings):
-                self._client = self._client or KafkaAdminClient(
-                    **options(self._settings, self._reader.timeout)
-                )
-                yield self._client
-        except Unavailable:
-            self.close()
-            raise
-        finally:
-            self._lock.release()
+    @abstractmethod
+    def make(self, partitions: int, event_bytes: int) -> None:
+        """Makes the topic and its control topic, unless they exist."""
+
+    @abstractmethod
+    def trim(self, partition: int, offset: int) -> None:
+        """Drops the records before an offset."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def _describe(self) -> tuple[str, int] | None:
+        """The topic's id and its number of partitions, if it exists."""
+
+    @abstractmethod
+    def _append_control(self, value: bytes) -> None: ...

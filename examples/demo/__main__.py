@@ -14,6 +14,7 @@ from agents import AGENTS, CUSTOMERS, EVENTS_EACH, PURCHASES, Purchase, customer
 from stage import claim, own_stack, scrape, show, step, treemem, treemem_json
 
 from treemem import Memory
+from treemem_infra.programs import why_no_kafka
 
 TOTAL = AGENTS * EVENTS_EACH
 PATIENCE_SECONDS = 300
@@ -25,26 +26,29 @@ def start_agent(name: object) -> subprocess.Popen[bytes]:
     )
 
 
-def emit_and_kill_a_worker(memory: Memory) -> None:
+def emit_and_kill_a_worker(memory: Memory, embedded: bool) -> None:
     processes = treemem_json("status")["processes"]
     claim(f"running: {', '.join(processes)}", all(process["running"] for process in processes.values()))
 
-    step(f"{AGENTS} agent processes emit {TOTAL:,} events to two fold workers, and one worker is killed")
+    name, killed = (
+        ("api", "the process that folds them") if embedded else ("fold-1", "one of two fold workers")
+    )
+    step(f"{AGENTS} agent processes emit {TOTAL:,} events, and {killed} is killed")
     agents = [start_agent(number) for number in range(AGENTS)]
     deadline = time.monotonic() + PATIENCE_SECONDS
     while scrape()[1]["treemem_events_total"] < TOTAL / 10 and time.monotonic() < deadline:
         time.sleep(0.1)
-    victim = processes["fold-1"]["pid"]
+    victim, folded = processes[name]["pid"], scrape()[1]["treemem_events_total"]
     os.killpg(victim, signal.SIGKILL)
-    folded = scrape()[1]["treemem_events_total"]
-    claim(f"SIGKILL hit fold-1 (pid {victim}) mid-stream, at about {folded:,.0f} folded", 0 < folded < TOTAL)
+    claim(f"SIGKILL hit {name} (pid {victim}) mid-stream, at about {folded:,.0f} folded", 0 < folded < TOTAL)
 
     acknowledged = defaultdict(list)
     for number, agent in enumerate(agents):
         for space, position in json.loads(agent.communicate()[0] or "[]"):
             acknowledged[space, f"agent-{number}"].append(position)
     count = sum(map(len, acknowledged.values()))
-    claim(f"Kafka acknowledged {count:,} events, half sent straight and half through the API", count == TOTAL)
+    ways = "all sent through the API" if embedded else "half sent straight to Kafka and half through the API"
+    claim(f"the log acknowledged {count:,} events, {ways}", count == TOTAL)
 
     applied = defaultdict(list)
     for space in map(customer, range(CUSTOMERS)):
@@ -52,8 +56,8 @@ def emit_and_kill_a_worker(memory: Memory) -> None:
             if event.agent:  # the workers' own events name none
                 applied[space, event.agent].append(event.position)
     claim(f"each was applied once, in its agent's order, across {CUSTOMERS} spaces", applied == acknowledged)
-    revived = treemem_json("status")["processes"]["fold-1"]
-    claim(f"the supervisor started fold-1 again (pid {revived['pid']})", revived["pid"] != victim)
+    revived = treemem_json("status")["processes"][name]
+    claim(f"the supervisor started {name} again (pid {revived['pid']})", revived["pid"] != victim)
 
 
 def die_and_resume(language: str, purchase: Purchase) -> None:
@@ -83,7 +87,7 @@ def die_and_resume(language: str, purchase: Purchase) -> None:
 
 
 def drop_and_rebuild(memory: Memory) -> None:
-    step("Postgres's tables are dropped, and rebuilt from Kafka")
+    step("Postgres's tables are dropped, and rebuilt from the log")
     before = {space: memory.space(space).digest() for space in memory.spaces()}
     with psycopg.connect(os.environ["TREEMEM_DATABASE_URL"], autocommit=True) as postgres:
         # This table first, as treemem's own transactions do, or the drop could deadlock with one.
@@ -154,9 +158,15 @@ def scrape_metrics() -> None:
 def main() -> None:
     started = time.monotonic()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
-    step("A stack for this demo alone: Apache Kafka, Postgres with pgvector, Valkey and Celery workers")
-    with own_stack(), Memory("demo", timeout=PATIENCE_SECONDS) as memory:
-        emit_and_kill_a_worker(memory)
+    if cause := "--embedded was given" if "--embedded" in sys.argv else why_no_kafka():
+        step(f"THIS DEMO RUNS EMBEDDED, WITHOUT KAFKA: {cause}")
+        step(
+            "A stack for this demo alone: a log in SQLite, Postgres with pgvector, and one process for all jobs"
+        )
+    else:
+        step("A stack for this demo alone: Apache Kafka, Postgres with pgvector, Valkey and Celery workers")
+    with own_stack(bool(cause)), Memory("demo", timeout=PATIENCE_SECONDS) as memory:
+        emit_and_kill_a_worker(memory, bool(cause))
         for language, purchase in PURCHASES.items():
             die_and_resume(language, purchase)
         drop_and_rebuild(memory)

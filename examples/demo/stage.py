@@ -55,15 +55,15 @@ def scrape() -> tuple[str, dict[str, float]]:
 
 
 @contextmanager
-def own_stack() -> Iterator[None]:
+def own_stack(embedded: bool) -> Iterator[None]:
     for name in [name for name in os.environ if name.startswith("TREEMEM_") and name != "TREEMEM_CACHE_DIR"]:
         del os.environ[name]
     os.environ["no_proxy"] = ",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy")]))
     with TemporaryDirectory(prefix="treemem-demo-") as folder:
         os.environ["TREEMEM_DIR"] = f"{folder}/stack"
         try:
-            treemem("up", "--detach", "--workers", "2")
-            os.environ.update(shlex.split(line)[1].split("=", 1) for line in treemem("env").splitlines())
+            treemem("up", "--detach", *(["--embedded"] if embedded else ["--workers", "2"]))
+            os.environ.update(treemem_json("env"))
             yield
         finally:
             subprocess.run([sys.executable, "-m", "treemem_cli", "down", "--wipe"], capture_output=True)

@@ -7,7 +7,7 @@ import ssl
 import subprocess
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,27 +19,49 @@ from treemem_infra.downloads import cached
 from treemem_schemas.errors import Unavailable
 
 _HERE = Path(__file__).parent
-_DATABASES = ["postgresql 18.*", "pgvector >=0.8", "valkey-server >=8"]
+_POSTGRES, _VALKEY = ["postgresql 18.*", "pgvector >=0.8"], ["valkey-server >=8"]
 _JAVA = ["openjdk >=17,<26", "maven 3.*"]
 _OLDEST_JAVA = 17
 _COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
 _console = Console(stderr=True, highlight=False)
 
 
-@dataclass(frozen=True)
 class Programs:
-    bin: Path
-    java: Path
-    jars: Path
+    """Each is fetched when it is first asked for."""
+
+    @cached_property
+    def postgres(self) -> Path:
+        return conda_prefix("postgres", "Postgres and pgvector", _POSTGRES) / "bin"
+
+    @cached_property
+    def valkey(self) -> Path:
+        return conda_prefix("valkey", "Valkey", _VALKEY) / "bin/valkey-server"
+
+    @cached_property
+    def _java_and_jars(self) -> tuple[Path, Path]:
+        java = _system_java() or _conda_java()
+        return java, kafka_jars(java)
 
     def kafka(self, main_class: str, *options: str) -> list[str]:
-        return [str(self.java), *options, "-cp", str(self.jars / "*"), main_class]
+        java, jars = self._java_and_jars
+        return [str(java), *options, "-cp", str(jars / "*"), main_class]
 
 
-def find_programs() -> Programs:
-    databases = conda_prefix("databases", "Postgres, pgvector and Valkey", _DATABASES)
-    java = _system_java() or _conda_java()
-    return Programs(databases / "bin", java, kafka_jars(java))
+def find_programs(embedded: bool = False) -> Programs:
+    """Fetches all that a stack needs."""
+    programs = Programs()
+    for name in ["postgres", *([] if embedded else ["_java_and_jars", "valkey"])]:
+        getattr(programs, name)
+    return programs
+
+
+def why_no_kafka() -> str | None:
+    """Tries to fetch it."""
+    try:
+        Programs().kafka("kafka.Kafka")
+    except Unavailable as error:
+        return str(error)
+    return None
 
 
 def kafka_jars(java: Path) -> Path:

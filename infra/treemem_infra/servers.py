@@ -69,9 +69,9 @@ def kafka(stack: Stack, programs: Programs, extra: Mapping[str, object] = {}) ->
 
 def postgres(stack: Stack, programs: Programs) -> Service:
     user = _postgres_user()
-    if user and not _can_enter(programs.bin, user):
+    if user and not _can_enter(programs.postgres, user):
         raise InvalidInput(
-            f"Postgres does not run as root, and its user cannot enter {programs.bin}; "
+            f"Postgres does not run as root, and its user cannot enter {programs.postgres}; "
             "set TREEMEM_CACHE_DIR to a folder that is open to all"
         )
     home = stack.private("postgres") if not user or _can_enter(stack.folder, user) else stack.outside
@@ -82,7 +82,12 @@ def postgres(stack: Stack, programs: Programs) -> Service:
     if not (home / "data").exists():
         _initdb(stack, programs, home, options)
     settings = _POSTGRES | {"port": stack.kept.ports["postgres"]}
-    command = [str(programs.bin / "postgres"), "-D", "data", *(f"--{k}={v}" for k, v in settings.items())]
+    command = [
+        str(programs.postgres / "postgres"),
+        "-D",
+        "data",
+        *(f"--{k}={v}" for k, v in settings.items()),
+    ]
     ready = partial(_answers, stack.environment()["TREEMEM_DATABASE_URL"])
     return Service("postgres", command, ready, options, signal.SIGINT)
 
@@ -93,9 +98,7 @@ def valkey(stack: Stack, programs: Programs) -> Service:
     lines = f'bind {HOST}\nport {port}\nrequirepass {stack.kept.valkey_password}\nsave ""\n'
     file = write_private(folder / "valkey.conf", lines.encode())
     options = {"cwd": folder, "env": {"LC_ALL": "C"}}
-    return Service(
-        "valkey", [str(programs.bin / "valkey-server"), str(file)], partial(_listens, port), options
-    )
+    return Service("valkey", [str(programs.valkey), str(file)], partial(_listens, port), options)
 
 
 def _postgres_user() -> dict[str, Any]:
@@ -121,7 +124,7 @@ def _initdb(stack: Stack, programs: Programs, home: Path, options: dict[str, Any
     password = write_private(home / "password", stack.kept.postgres_password.encode())
     os.chown(password, options.get("user", -1), options.get("group", -1))
     arguments = ["--username=treemem", "--auth=scram-sha-256", "--encoding=UTF8", "--locale=C"]
-    initdb = [str(programs.bin / "initdb"), *arguments, f"--pwfile={password}", str(draft)]
+    initdb = [str(programs.postgres / "initdb"), *arguments, f"--pwfile={password}", str(draft)]
     _set_up("Postgres's data", initdb, **options)
     password.unlink()
     draft.rename(home / "data")

@@ -14,6 +14,7 @@ from typing import Any, Self
 
 import orjson
 import platformdirs
+from filelock import FileLock
 
 from treemem_infra.downloads import is_root, make_folder
 from treemem_schemas.errors import InvalidInput, NotFound
@@ -21,6 +22,7 @@ from treemem_schemas.errors import InvalidInput, NotFound
 HOST = "127.0.0.1"
 # Below the ports that the system lends to outgoing connections, which could take one during a restart.
 _PORTS = range(20000, 32000)
+_START_LOCK = "start.lock"
 
 
 def system_folder() -> Path:
@@ -33,6 +35,18 @@ def default_folder() -> Path:
 
 def stack_folder(given: str | None) -> Path:
     return Path(given or os.environ.get("TREEMEM_DIR") or default_folder()).expanduser().resolve()
+
+
+def starting(folder: Path) -> FileLock:
+    """Held while a stack starts, so that of several programs that want it, one starts it and the rest join."""
+    if not (folder / "stack.json").exists():
+        _require_empty(folder)
+    return FileLock(folder / _START_LOCK)
+
+
+def _require_empty(folder: Path) -> None:
+    if any(make_folder(folder, 0o711).iterdir()) and not (folder / _START_LOCK).exists():
+        raise InvalidInput(f"{folder} holds other files; give the stack a folder of its own")
 
 
 def write_private(file: Path, content: bytes) -> Path:
@@ -61,6 +75,8 @@ class Kept:
     valkey_password: str = field(default_factory=token_hex)
     secret: str = field(default_factory=token_hex)
     ports: dict[str, int] = field(default_factory=dict)
+    # Where its log is, once it has one: `kafka`, `embedded`, or `moving` from that to Kafka.
+    mode: str | None = None
 
 
 @dataclass
@@ -86,10 +102,7 @@ class Stack:
         try:
             return cls.load(folder)
         except NotFound:
-            if any(make_folder(folder, 0o711).iterdir()):
-                raise InvalidInput(
-                    f"{folder} holds other files; give the stack a folder of its own"
-                ) from None
+            _require_empty(folder)
         stack = cls(folder, Kept())
         stack._save()
         return stack
@@ -105,16 +118,29 @@ class Stack:
     def address(self, name: str) -> str:
         return f"{HOST}:{self.kept.ports[name]}"
 
-    def environment(self) -> dict[str, str]:
+    def set_mode(self, mode: str) -> None:
+        self.kept.mode = mode
+        self._save()
+
+    @property
+    def embedded_log(self) -> Path:
+        return self.folder / "log" / "log.sqlite"
+
+    def environment(self, embedded: bool | None = None) -> dict[str, str]:
+        """By default, for the mode that it is in."""
         kept = self.kept
+        if kept.mode == "embedded" if embedded is None else embedded:
+            log = {"TREEMEM_EMBEDDED_LOG": str(self.embedded_log)}
+        else:
+            valkey = f"redis://:{kept.valkey_password}@{self.address('valkey')}/0"
+            log = {"TREEMEM_KAFKA": self.address("kafka"), "TREEMEM_VALKEY_URL": valkey}
         return {
             "TREEMEM_DIR": str(self.folder),
             "TREEMEM_URL": f"http://{self.address('api')}",
-            "TREEMEM_KAFKA": self.address("kafka"),
+            **log,
             "TREEMEM_DATABASE_URL": (
                 f"postgresql://treemem:{kept.postgres_password}@{self.address('postgres')}/postgres"
             ),
-            "TREEMEM_VALKEY_URL": f"redis://:{kept.valkey_password}@{self.address('valkey')}/0",
             "TREEMEM_SECRET": kept.secret,
             "TREEMEM_ARCHIVE": str(self.folder / "archive"),
         }

@@ -15,8 +15,8 @@ from pydantic import BaseModel, ValidationError
 from treemem._positions import Positions
 from treemem._settings import Settings
 from treemem._waiting import Waiting
+from treemem_events.broker.writer import KafkaWriter
 from treemem_events.codec import Message
-from treemem_events.writer import LogWriter
 from treemem_schemas.errors import Halted, TreememError, Unavailable, from_code
 from treemem_schemas.position import Position
 from treemem_schemas.reads import LONGEST_WAIT
@@ -97,7 +97,7 @@ class Link:
         kafka = self.settings.given.kafka
         self._unanswered: dict[str, str] = {}
         self._waiting = self._kind()
-        self._writer = LogWriter(kafka, self.settings.given.timeout) if kafka else None
+        self._writer = KafkaWriter(kafka, self.settings.given.timeout) if kafka else None
         self._pid = os.getpid()
 
     async def _persist(self, attempt: Callable[[float], Awaitable[T]], timeout: float) -> T:

@@ -41,7 +41,7 @@ def _extracted(runtime: Runtime, tenant: str, name: str, position: Position) -> 
             return trees.load_spaces(connection, [(tenant, name)])[space].space.position or position
         hurried = extract_queue.hurry(connection, space, reflections_too=True)
         causes = [hold.cause for hold in holds.of_space(connection, tenant, name) if hold.job in left]
-    if hurried and runtime.settings.valkey_url:
+    if hurried and (runtime.settings.valkey_url or runtime.settings.embedded_log):
         with suppress(Unavailable):  # the dispatcher's next round does the same
             runtime.nudges.send("extract")
     why = causes[0] if causes else "is an extract worker running?"

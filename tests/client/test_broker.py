@@ -18,15 +18,17 @@ from cryptography.hazmat.primitives.serialization import (
 
 from support.waiting import until
 from treemem import InvalidInput, KafkaSettings, Memory, Unauthorized, Unavailable
+from treemem_events.broker.reader import KafkaReader
+from treemem_events.broker.topics import KafkaTopics
+from treemem_events.broker.writer import KafkaWriter
 from treemem_events.codec import Message, decode
-from treemem_events.reader import LogReader
-from treemem_events.topics import Topics
-from treemem_events.writer import LogWriter
 from treemem_infra import servers
 from treemem_infra.processes import Running
 from treemem_infra.programs import find_programs
 from treemem_infra.stack import Stack
 from treemem_infra.supervisor import supervising
+
+pytestmark = pytest.mark.kafka
 
 
 @pytest.fixture(scope="module")
@@ -64,7 +66,7 @@ def settings(home):
     )
     with supervising(home, threading.Event(), print) as supervisor:
         supervisor.start([servers.kafka(home, find_programs(), properties)])
-        with closing(LogReader(secure)) as reader, closing(Topics(reader)) as topics:
+        with closing(KafkaReader(secure)) as reader, closing(KafkaTopics(reader)) as topics:
 
             def created():
                 try:
@@ -93,7 +95,7 @@ def test_tls_and_sasl_come_from_the_environment(settings, monkeypatch):
     with Memory("alice", kafka=settings.servers, tenant="acme") as memory:
         offset = memory.remember("over TLS").position.offset
 
-    with closing(LogReader(settings)) as reader:
+    with closing(KafkaReader(settings)) as reader:
         (record,) = reader.read(reader.require_epoch(), 0, offset, offset + 1).records
     event = decode(record, 1).event
     assert (event.tenant, event.data.content.text) == ("acme", "over TLS")
@@ -125,7 +127,7 @@ def test_an_event_that_the_topic_does_not_take_is_refused_with_the_cause(setting
 
 def test_a_writer_waits_while_its_buffer_is_full_and_loses_nothing(home, settings):
     message = Message(b"default/alice", b"x" * 600)
-    with closing(LogWriter(settings, buffer=1000)) as writer:
+    with closing(KafkaWriter(settings, buffer=1000)) as writer:
         (start,) = writer.append([message])
         sent = []
         with frozen(home):
@@ -151,7 +153,7 @@ def test_a_write_to_a_broker_that_hangs_gives_up_and_the_client_recovers(home, s
 def test_a_write_that_was_given_up_takes_the_later_ones_with_it(home, settings):
     """Otherwise they would reach the log before its retry."""
     message = Message(b"default/alice", b"x")
-    with closing(LogWriter(settings, timeout=2)) as writer:
+    with closing(KafkaWriter(settings, timeout=2)) as writer:
         writer.append([message])
         with frozen(home):
             first = writer.send([message])

@@ -10,7 +10,6 @@ from treemem_core.projection.verify import verify
 from treemem_core.store import trees
 from treemem_core.store.tables import NAMES
 from treemem_events.archive.segments import unpack
-from treemem_events.reader import LogReader
 from treemem_schemas.ids import claim_id, slot_id
 
 _SECRET = re.compile(rf"{SECRET_PREFIX}[0-9a-f]{{12}}(?:00)?".encode())
@@ -74,11 +73,10 @@ def _texts(fleet):
             yield f"the table {table}", [row.encode() for (row,) in rows]
     files = sorted(Path(runtime.settings.archive).rglob("*.parquet*"))
     yield "the archive", (one.value or b"" for file in files for one in unpack(file.read_bytes(), 1, 0))
-    epoch, kafka = runtime.reader.require_epoch(), LogReader(runtime.settings.kafka)
+    epoch, kafka = runtime.reader.require_epoch(), runtime.reader.live
     for partition in range(epoch.partitions):
         records = kafka.scan(epoch, partition, kafka.start(partition), kafka.end(partition))
         yield f"Kafka's partition {partition}", [one.value for one in records]
-    kafka.close()
     yield "the logs", [file.read_bytes() for file in (fleet.folder / "logs").iterdir()]
 
 

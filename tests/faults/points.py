@@ -34,11 +34,11 @@ STEPS = {
     "archive.delete": (f"{_STORES}.delete", lambda _, name: "/segments/" in name),
     "archive.commit": (f"{_LEDGER}.commit", None),
     "archive.scrub": ("treemem_workers.archive:_scrub", None),
-    "archive.trim": ("treemem_events.topics:Topics.trim", None),
+    "archive.trim": ("treemem_events.broker.topics:KafkaTopics.trim", None),
     "archive.scrubbed": ("treemem_core.store.upkeep:note_scrub", None),
     "archive.noted": ("treemem_core.store.upkeep:note_archive", None),
 }
-API_STEPS = {"api.acknowledged": ("treemem_events.writer:LogWriter._finished", None)}
+API_STEPS = {"api.acknowledged": ("treemem_events.broker.writer:KafkaWriter._finished", None)}
 POINTS = [f"{side}:{step}" for step in STEPS | API_STEPS for side in ("before", "after")]
 SIGNALS = {"crash": signal.SIGKILL, "freeze": signal.SIGSTOP}
 FULL_DISK, TORN_CHECKPOINT = "disk-is-full", "checkpoint-commits-alone"

@@ -15,6 +15,7 @@ from unittest.mock import patch
 import httpx
 import orjson
 import psycopg
+import pytest
 import uvicorn
 from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient
@@ -27,6 +28,7 @@ from treemem_core.projection.rebuild import migrate
 from treemem_core.runtime import Runtime
 from treemem_core.settings import Settings
 from treemem_core.store import extract_queue, trees
+from treemem_events.codec import Message
 from treemem_services.api.app import create_app
 from treemem_services.tokens import Tokens
 from treemem_workers.embed import embed
@@ -78,7 +80,7 @@ def serving(runtime):
 class Deployment:
     def __init__(self, servers, folder, variables):
         self.name = f"test_{token_hex(4)}"
-        self.env = {name: servers[name] for name in _SERVERS} | {
+        self.env = {name: servers[name] for name in _SERVERS if name in servers} | {
             "TREEMEM_SCHEMA": self.name,
             "TREEMEM_KAFKA_TOPIC": self.name,
             "TREEMEM_PARTITIONS": "1",
@@ -86,6 +88,10 @@ class Deployment:
             "TREEMEM_ARCHIVE": str(folder / "archive"),
         }
         self.env |= {f"TREEMEM_{name.upper()}": str(value) for name, value in variables.items()}
+        if "TREEMEM_KAFKA" not in self.env:
+            self.env.setdefault(
+                "TREEMEM_EMBEDDED_LOG", str(folder / f"{self.env['TREEMEM_KAFKA_TOPIC']}.sqlite")
+            )
         self._folder = folder
         self._open = ExitStack()
         with patch.dict(os.environ, self.env):
@@ -105,6 +111,7 @@ class Deployment:
 
     @cached_property
     def admin(self):
+        self._need_kafka()
         return AdminClient({"bootstrap.servers": self.env["TREEMEM_KAFKA"]})
 
     def memory(self, space="alice", **arguments):
@@ -113,13 +120,23 @@ class Deployment:
 
     def produce(self, *values, key=None, partitioner="murmur2_random"):
         """Appends straight to Kafka with librdkafka, past all of treemem's checks."""
+        records = [
+            (key or f"{value['tenant']}/{value['space']}", orjson.dumps(value))
+            if isinstance(value, dict)
+            else (key, value)
+            for value in values
+        ]
+        if self.settings.embedded_log and partitioner == "murmur2_random" and all(k for k, _ in records):
+            self.runtime.writer.append(
+                [Message(k.encode() if isinstance(k, str) else k, v) for k, v in records]
+            )
+            return
+        self._need_kafka()
         options = {"bootstrap.servers": self.env["TREEMEM_KAFKA"], "enable.idempotence": True}
         producer = Producer(options | ({"partitioner": partitioner} if partitioner else {}))
         errors = []
-        for value in values:
-            own_key = f"{value['tenant']}/{value['space']}" if isinstance(value, dict) else None
-            payload = orjson.dumps(value) if isinstance(value, dict) else value
-            producer.produce(self.name, payload, key or own_key, on_delivery=lambda e, _: errors.append(e))
+        for own_key, payload in records:
+            producer.produce(self.name, payload, own_key, on_delivery=lambda e, _: errors.append(e))
         producer.flush(120)
         assert errors == [None] * len(values)
 
@@ -191,6 +208,8 @@ class Deployment:
 
     def spawn(self, *arguments):
         """Starts a role in a process group of its own, which ends with the test."""
+        if arguments[0] in ("worker", "dispatcher"):
+            self._need_kafka()
         log = self._folder / f"{arguments[0]}-{token_hex(4)}.log"
         self.logs.append(log)
         with log.open("wb") as out:
@@ -204,6 +223,10 @@ class Deployment:
         role.log = log
         self._open.callback(kill, role)
         return role
+
+    def _need_kafka(self):
+        if self.settings.embedded_log:
+            pytest.skip("it needs Kafka")
 
 
 def kill(role):

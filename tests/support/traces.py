@@ -6,7 +6,6 @@ import pyarrow.parquet as pq
 
 from treemem_core.projection.verify import verify
 from treemem_core.store.tables import NAMES
-from treemem_events.reader import LogReader
 
 
 def segment_files(deployment):
@@ -17,7 +16,7 @@ def in_kafka(deployment):
     reader = deployment.runtime.reader
     start, end, records = reader.start(0), reader.end(0), []
     while start < end:
-        batch, start = LogReader.read(reader, reader.require_epoch(), 0, start, end)
+        batch, start = reader.live.read(reader.require_epoch(), 0, start, end)
         records += batch
     return records
 

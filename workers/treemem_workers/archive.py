@@ -101,7 +101,7 @@ def _trim(runtime: Runtime, checkpoint: Checkpoint, ledger: "Ledger", scrubs: li
     cutoff = datetime.now(UTC) - timedelta(days=runtime.settings.trim_after_days)
     old = min(reader.first_since(checkpoint.partition, cutoff), ledger.end, checkpoint.next_offset)
     offset = max([old, *(scrub.position.offset + 1 for scrub in scrubs)])
-    if offset > reader.start(checkpoint.partition):
+    if scrubs or offset > reader.start(checkpoint.partition):  # a trim that failed may have left bytes
         runtime.topics.trim(checkpoint.partition, offset)
 
 

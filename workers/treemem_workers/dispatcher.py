@@ -7,7 +7,6 @@ from contextlib import closing
 
 from treemem_core.runtime import Runtime
 from treemem_core.store import checkpoints, extract_queue, upkeep, vectors
-from treemem_events.watcher import LogWatcher
 from treemem_schemas.errors import Halted, TreememError
 
 ROUND_SECONDS = 1.0
@@ -53,7 +52,7 @@ def retire_embedders(runtime: Runtime) -> None:
 
 def _dispatch(runtime: Runtime, stop: threading.Event) -> None:
     ends = _nudge_what_is_due(runtime)
-    with closing(LogWatcher(runtime.reader.settings, ends)) as watcher:
+    with closing(runtime.reader.watch(ends)) as watcher:
         while not stop.is_set():
             # The watcher makes the fold prompt; the round makes it certain.
             next_round = time.monotonic() + ROUND_SECONDS

@@ -4,26 +4,18 @@ import logging
 import os
 import socket
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
 from celery import signals
 
-from treemem_core import logs, metrics
+from treemem_core.nudges import Nudges
 from treemem_core.runtime import Runtime
-from treemem_schemas.errors import InvalidInput, TreememError
+from treemem_schemas.errors import InvalidInput, Unavailable
 from treemem_workers import probes
-from treemem_workers.embed import embed
-from treemem_workers.extract import extract
-from treemem_workers.fold import fold
-from treemem_workers.upkeep import run_if_due
+from treemem_workers.jobs import JOBS, perform, show_in_metrics
 
-JOBS: dict[str, Callable[..., None]] = {
-    "fold": fold,
-    "embed": embed,
-    "extract": extract,
-    "upkeep": run_if_due,
-}
 log = logging.getLogger(__name__)
 
 
@@ -33,18 +25,18 @@ def _runtime_of(pid: int) -> Runtime:
     return Runtime()
 
 
+def _nudges(runtime: Runtime) -> Nudges:
+    if not isinstance(nudges := runtime.nudges, Nudges):
+        raise InvalidInput("an embedded log needs no workers: `treemem serve` runs its jobs")
+    return nudges
+
+
 def _task(name: str) -> Callable[..., None]:
     def run(*arguments: int) -> None:
         runtime = _runtime_of(os.getpid())
-        with metrics.JOB_SECONDS.labels(name).time():
-            try:
-                runtime.nudges.received(name, *arguments)
-                JOBS[name](runtime, *arguments)
-            except Exception as error:
-                # The work is still due, so the dispatcher nudges it again. Celery would log the error's text.
-                metrics.JOB_FAILURES.labels(name).inc()
-                details = {"job": name, "arguments": arguments, "error": logs.describe(error)}
-                log.error("job failed", extra=details, exc_info=not isinstance(error, TreememError))
+        with suppress(Unavailable):  # the mark expires by itself
+            _nudges(runtime).received(name, *arguments)
+        perform(runtime, name, arguments)
 
     return run
 
@@ -54,12 +46,11 @@ def run(queues: Sequence[str], concurrency: int, host: str, port: int) -> int:
         raise InvalidInput(f"there is no queue {min(unknown)!r}; the queues are {', '.join(JOBS)}")
     runtime = Runtime()
     runtime.settings.require("kafka", "database_url", "valkey_url")
-    celery = runtime.nudges.celery
+    celery = _nudges(runtime).celery
     for name in JOBS:
         celery.task(name=f"treemem.{name}", shared=False)(_task(name))
     for name in queues:
-        metrics.JOB_FAILURES.labels(name)
-        metrics.JOB_SECONDS.labels(name)
+        show_in_metrics(name)
     server = probes.Probes(host, port)
 
     def keep_our_logging(**_: Any) -> None:
@@ -75,7 +66,7 @@ def run(queues: Sequence[str], concurrency: int, host: str, port: int) -> int:
     signals.worker_process_init.connect(server.close_copy)
     worker = celery.Worker(
         hostname=f"treemem-{os.getpid()}@{socket.gethostname()}",
-        queues=[runtime.nudges.queue(name) for name in queues],
+        queues=[_nudges(runtime).queue(name) for name in queues],
         concurrency=concurrency,
         pool_cls="prefork",
         without_gossip=True,

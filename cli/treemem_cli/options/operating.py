@@ -4,28 +4,50 @@ from treemem_cli.options import Add, between
 
 
 def operator_commands(add: Add) -> None:
-    replay = add("replay", "recovery:replay", "fold a space from the log alone", space=True, json=True)
+    replay = add(
+        "replay",
+        "recovery:replay",
+        "fold a space from the log alone",
+        "--space alice --from quotes",
+        space=True,
+        json=True,
+    )
     replay.add_argument(
         "--from", dest="start", metavar="POSITION_OR_SNAPSHOT", help="list changes since this"
     )
     replay.add_argument("--to", dest="end", metavar="POSITION", help="or a time (the log's end)")
     for command in (
         replay,
-        add("rebuild", "recovery:rebuild", "fold the log again while reads and writes go on", space=False),
+        add(
+            "rebuild",
+            "recovery:rebuild",
+            "fold the log again while reads and writes go on",
+            "",
+            "--space alice",
+            space=False,
+        ),
         add(
             "verify",
             "recovery:verify",
             "exit 0 only if live and replayed trees are equal",
+            "",
+            "--space alice --tenant acme",
             space=False,
             json=True,
         ),
-        add("skip", "recovery:skip", "pass over the event that has parked a space", space=True),
+        add(
+            "skip",
+            "recovery:skip",
+            "pass over the event that has parked a space",
+            "--space alice",
+            space=True,
+        ),
     ):
         command.add_argument("--tenant", help="the space's tenant (TREEMEM_TENANT, or default)")
-    upkeep = add("upkeep", "upkeep:upkeep", "archive, decay, compact, purge and finish erasures")
+    upkeep = add("upkeep", "upkeep:upkeep", "archive, decay, compact, purge and finish erasures", "--now")
     upkeep.add_argument("--now", action="store_true", required=True, help="the workers do it hourly anyway")
     upkeep.add_argument("--repair", action="store_true", help="write damaged segments again from Kafka")
-    reopen = add("reopen", "upkeep:reopen", "after Kafka is lost, go on from the archive")
+    reopen = add("reopen", "upkeep:reopen", "after Kafka is lost, go on from the archive", "", "--yes")
     reopen.add_argument("--yes", action="store_true", help="without it, only say what is lost")
     audit = add(
         "audit",
@@ -43,7 +65,13 @@ def operator_commands(add: Add) -> None:
     for name in ("--since", "--until"):
         audit.add_argument(name, metavar="TIME")
     audit.add_argument("--limit", type=between(1, 10**7), default=1000, metavar="N", help="the newest (1000)")
-    letters = add("dead-letters", "status:dead_letters", "list records that no space could fold", json=True)
+    letters = add(
+        "dead-letters",
+        "status:dead_letters",
+        "list records that no space could fold",
+        "--limit 10",
+        json=True,
+    )
     letters.add_argument("--limit", type=between(1, 10**6), default=100, metavar="N", help="the newest (100)")
 
 

@@ -4,24 +4,45 @@ from treemem_cli.options import Add, between
 
 
 def stack_commands(add: Add) -> None:
-    up = add("up", "stack:up", "download, start and supervise the local stack")
+    up = add(
+        "up", "stack:up", "download, start and supervise the local stack", "--detach", "--detach --embedded"
+    )
     up.add_argument("--detach", action="store_true", help="return once it is ready")
-    up.add_argument("--workers", type=between(1, 64), default=2, metavar="N", help="fold workers (2)")
-    down = add("down", "stack:down", "stop the local stack; its data stays")
+    up.add_argument(
+        "--embedded", action="store_true", help="keep the log in a file: no Java, Kafka or Valkey"
+    )
+    down = add("down", "stack:down", "stop the local stack; its data stays", "", "--dir ./trial --wipe")
     down.add_argument("--wipe", action="store_true", help="delete its data too, for good")
-    status = add("status", "status:status", "show processes, lag and what needs an operator", json=True)
-    for command in (up, down, status, add("env", "stack:env", "print the local stack's settings for eval")):
+    status = add(
+        "status", "status:status", "show processes, lag and what needs an operator", "", "--json", json=True
+    )
+    env = add("env", "stack:env", "print the local stack's settings, for eval", "> settings.sh", json=True)
+    move = add(
+        "move-to-kafka", "moving:move_to_kafka", "move an embedded stack's log to Kafka, with its history"
+    )
+    for command in (up, move):
+        command.add_argument(
+            "--workers", type=between(1, 64), default=2, metavar="N", help="fold workers, with Kafka (2)"
+        )
+    for command in (up, down, status, env, move):
         command.add_argument("--dir", help="the stack's folder (TREEMEM_DIR, or the user's data folder)")
 
 
 def role_commands(add: Add) -> None:
-    api = add("api", "roles:api", "serve the HTTP API")
-    worker = add("worker", "roles:worker", "run a Celery worker")
+    api = add("api", "roles:api", "serve the HTTP API", "--host 0.0.0.0")
+    serve = add("serve", "roles:serve", "run the API and every job in one process, on an embedded log")
+    worker = add(
+        "worker", "roles:worker", "run a Celery worker", "", "--queues fold --concurrency 4 --port 9420"
+    )
     worker.add_argument(
         "--queues", nargs="+", metavar="QUEUE", help="any of fold, embed, extract and upkeep (all)"
     )
     worker.add_argument("--concurrency", type=between(1, 256), default=1, metavar="N", help="processes (1)")
-    for command, port, what in ((api, 8420, "the API"), (worker, 0, "/metrics, /healthz and /readyz")):
+    for command, port, what in (
+        (api, 8420, "the API"),
+        (serve, 8420, "the API"),
+        (worker, 0, "/metrics, /healthz and /readyz"),
+    ):
         command.add_argument("--host", default="127.0.0.1", help="where to listen (127.0.0.1)")
         command.add_argument(
             "--port", type=between(0, 65535), default=port, help=f"for {what} ({port or 'any free one'})"

@@ -48,7 +48,7 @@ class Projector:
             )
         if last is not None:
             try:
-                found = LogReader.read(self._reader, checkpoint.epoch, partition, last, last + 1).records
+                found = self._reader.live.read(checkpoint.epoch, partition, last, last + 1).records
             except Trimmed:  # only what has been folded is trimmed, and the fold must not wait for an archive
                 return end
             if [record.time for record in found] != [checkpoint.last_time]:

@@ -12,7 +12,7 @@ from treemem_schemas.errors import Conflict, Halted, NotFound
 
 def last_epoch(runtime: Runtime) -> Epoch:
     if not (epochs := runtime.archive.epochs()):
-        raise NotFound(f"the archive holds no log named {runtime.reader.settings.topic}")
+        raise NotFound(f"the archive holds no log named {runtime.reader.topic}")
     if runtime.reader.epoch() == epochs[-1]:
         with suppress(Halted):
             runtime.topics.check(epochs[-1])

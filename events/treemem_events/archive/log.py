@@ -1,15 +1,15 @@
-"""Reads the whole log: from the archive as far as need be, and then from Kafka. It never skips an offset."""
+"""Reads the whole log: from the archive as far as need be, then from the live log. It never skips an offset."""
 
 from bisect import bisect_left
 from collections.abc import Iterator
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 import orjson
 
 from treemem_events.archive.stores import open_store
 from treemem_events.codec import Record
-from treemem_events.reader import BATCH_RECORDS, EPOCH_OPENED, Batch, Epoch, LogReader, Trimmed
-from treemem_events.settings import KafkaSettings
+from treemem_events.reader import BATCH_RECORDS, EPOCH_OPENED, Batch, Epoch, LogReader, Trimmed, Watcher
 from treemem_schemas.errors import Halted, Unavailable
 
 if TYPE_CHECKING:
@@ -17,19 +17,41 @@ if TYPE_CHECKING:
 
 
 class ArchivedLog(LogReader):
-    def __init__(self, settings: KafkaSettings, location: str) -> None:
-        super().__init__(settings)
+    def __init__(self, live: LogReader, location: str) -> None:
+        self._live, self.topic = live, live.topic
         self._store = open_store(location)
         self._unpacked: tuple[Segment, list[Record]] | None = None
+
+    @property
+    def live(self) -> LogReader:
+        return self._live
+
+    def control(self, offset: int) -> tuple[list[dict[str, Any]], int]:
+        return self._live.control(offset)
+
+    def ends(self, partitions: range) -> list[int]:
+        return self._live.ends(partitions)
+
+    def start(self, partition: int) -> int:
+        return self._live.start(partition)
+
+    def first_since(self, partition: int, moment: datetime) -> int:
+        return self._live.first_since(partition, moment)
+
+    def watch(self, ends: list[int]) -> Watcher:
+        return self._live.watch(ends)
+
+    def close(self) -> None:
+        """The live log is its opener's to close."""
 
     def ledger(self, epoch: Epoch, partition: int) -> "Ledger":
         from treemem_events.archive.ledger import Ledger  # loads pyarrow, which most processes never need
 
-        return Ledger(self._store, self.settings.topic, epoch, partition)
+        return Ledger(self._store, self.topic, epoch, partition)
 
     def read(self, epoch: Epoch, partition: int, start: int, end: int, most: int = BATCH_RECORDS) -> Batch:
         try:
-            return super().read(epoch, partition, start, end, most)
+            return self._live.read(epoch, partition, start, end, most)
         except Trimmed as trimmed:
             if not (found := self._segment_at(self.ledger(epoch, partition), start, None)):
                 raise Trimmed(f"{trimmed}, and the archive does not have them") from None
@@ -64,14 +86,12 @@ class ArchivedLog(LogReader):
 
     def epochs(self) -> list[Epoch]:
         """Those that the archive has records of, oldest first."""
-        names = [
-            name for name in self._store.names(f"{self.settings.topic}/epochs") if name.endswith(".json")
-        ]
+        names = [name for name in self._store.names(f"{self.topic}/epochs") if name.endswith(".json")]
         return [Epoch(**orjson.loads(self._store.read(name))) for name in names]
 
     def save_control(self, epoch: Epoch) -> None:
         """Copies what a new topic would need of the control topic."""
-        topic, name = self.settings.topic, f"{self.settings.topic}/epochs/{epoch.number:03}.json"
+        topic, name = self.topic, f"{self.topic}/epochs/{epoch.number:03}.json"
         if name not in self._store.names(f"{topic}/epochs"):
             self._store.create(name, orjson.dumps(epoch))
         if self.epochs()[-1] != epoch:
@@ -91,9 +111,7 @@ class ArchivedLog(LogReader):
                 self._store.delete(stale)
 
     def saved_control(self) -> list[dict[str, Any]]:
-        names = [
-            name for name in self._store.names(f"{self.settings.topic}/control") if name.endswith(".json")
-        ]
+        names = [name for name in self._store.names(f"{self.topic}/control") if name.endswith(".json")]
         events: list[dict[str, Any]] = orjson.loads(self._store.read(names[-1])) if names else []
         return events
 

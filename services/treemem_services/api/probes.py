@@ -20,7 +20,7 @@ def add_probes(app: FastAPI, runtime: Runtime) -> None:
     @app.get("/metrics", response_class=Response)
     def scrape() -> Response:
         """Prometheus metrics. Those whose server does not answer are left out."""
-        derived = list(_derived(status.gather(runtime)))
+        derived = list(_derived(status.gather(runtime), runtime.settings.servers))
         return Response(metrics.exposition(derived), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     @app.get("/healthz")
@@ -31,12 +31,12 @@ def add_probes(app: FastAPI, runtime: Runtime) -> None:
     @app.get("/readyz")
     def readyz() -> JSONResponse:
         """200 while Kafka or Postgres answers: writes need only the one, and most reads only the other."""
-        down = sorted(status.problems(runtime, ["postgres", "kafka"]))
+        down = sorted(status.problems(runtime, runtime.settings.servers[:2]))
         return JSONResponse({"ok": len(down) < 2, "down": down}, 200 if len(down) < 2 else 503)
 
 
-def _derived(now: status.Status) -> Iterator[Metric]:
-    yield metrics.SERVER_UP.family({server: int(server not in now.problems) for server in status.SERVERS})
+def _derived(now: status.Status, servers: tuple[str, ...]) -> Iterator[Metric]:
+    yield metrics.SERVER_UP.family({server: int(server not in now.problems) for server in servers})
     yield metrics.APPENDS.family({str(partition): end for partition, end in enumerate(now.ends)})
     yield metrics.LAG_EVENTS.family({str(partition): lag for partition, lag in now.lag_events.items()})
     yield metrics.LAG_SECONDS.family({str(partition): lag for partition, lag in now.lag_seconds.items()})

@@ -4,11 +4,11 @@ from typing import Any
 
 from kafka import TopicPartition
 
-from treemem_events.clients import open_consumer, translated
+from treemem_events.broker.clients import open_consumer, translated
 from treemem_events.settings import KafkaSettings
 
 
-class LogWatcher:
+class KafkaWatcher:
     def __init__(self, settings: KafkaSettings, ends: list[int]) -> None:
         self._settings = settings
         with translated(settings):
@@ -19,7 +19,6 @@ class LogWatcher:
                 self._consumer.seek(partition, end)
 
     def grown(self, timeout: float) -> list[int]:
-        """Waits for appends, and returns the partitions that got them."""
         with translated(self._settings):
             polled = self._consumer.poll(int(timeout * 1000))
             for partition in polled:

@@ -7,7 +7,7 @@ from typing import Any
 
 from kafka import KafkaConsumer, errors
 
-from treemem_events.diagnosis import why_unreachable
+from treemem_events.broker.diagnosis import why_unreachable
 from treemem_events.settings import KafkaSettings
 from treemem_schemas.errors import InvalidInput, TreememError, Unauthorized, Unavailable
 

@@ -1,0 +1,113 @@
+"""Runs the local stack's servers and roles, until it is asked to stop."""
+
+import os
+import shlex
+import shutil
+import sys
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+
+import httpx
+
+from treemem_cli.output import say
+from treemem_cli.signals import stop_event
+from treemem_core import logs
+from treemem_core.settings import Settings
+from treemem_infra import servers
+from treemem_infra.programs import Programs
+from treemem_infra.stack import Stack, default_folder
+from treemem_infra.supervisor import START_SECONDS, Service, supervising
+from treemem_schemas.errors import Halted, Unavailable
+
+# -P keeps the working folder off the import path, where a user's files could shadow a library.
+SELF = [sys.executable, "-P", "-m", "treemem_cli"]
+OF_A_LOG = ("TREEMEM_KAFKA", "TREEMEM_VALKEY_URL", "TREEMEM_EMBEDDED_LOG")
+
+
+def forget_other_servers() -> None:
+    """The shell may be set up for another deployment, whose settings must not leak into this one."""
+    for name in [name for name in os.environ if name.startswith((*OF_A_LOG, "TREEMEM_SCHEMA"))]:
+        del os.environ[name]
+
+
+def supervise(stack: Stack, programs: Programs, workers: int) -> None:
+    stop, embedded = stop_event(), stack.kept.mode == "embedded"
+    roles = {"api": ["serve"]} if embedded else _fleet(workers)
+    needed: list[Callable[[Stack, Programs], Service]] = [servers.postgres]
+    with supervising(stack, stop, say) as supervisor, httpx.Client(trust_env=False) as client:
+        stack.choose_ports([*(["postgres"] if embedded else servers.PORTS), *roles])
+        os.environ.update(stack.environment())
+        say("Starting Postgres" if embedded else "Starting Kafka, Postgres and Valkey")
+        needed = needed if embedded else [servers.kafka, *needed, servers.valkey]
+        supervisor.start([make(stack, programs) for make in needed])
+        _migrate(stop)
+        if stop.is_set():
+            return
+        # All roles count in one folder, so the API's /metrics has the workers' figures too.
+        shutil.rmtree(stack.private("metrics"))
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(stack.private("metrics"))
+        services = [
+            Service(
+                name,
+                [*SELF, *role, "--port", str(stack.kept.ports[name])],
+                partial(_healthy, client, stack, name),
+            )
+            for name, role in roles.items()
+        ]
+        supervisor.start(services if embedded else [*services, Service("dispatcher", [*SELF, "dispatcher"])])
+        if not stop.is_set():
+            say(_ready_message(stack))
+            supervisor.watch()
+        say("Stopping")
+
+
+def _fleet(workers: int) -> dict[str, list[str]]:
+    roles = {
+        "api": ["api"],
+        "embed": ["worker", "--queues", "embed"],
+        "upkeep": ["worker", "--queues", "upkeep"],
+    }
+    # An LLM keeps a process waiting, not busy.
+    waiting = 4 if Settings.from_env().extraction.by_llm else 1
+    roles["extract"] = ["worker", "--queues", "extract", "--concurrency", str(waiting)]
+    roles |= {f"fold-{number}": ["worker", "--queues", "fold"] for number in range(1, workers + 1)}
+    return roles
+
+
+def _migrate(stop: threading.Event) -> None:
+    from treemem_core.projection.rebuild import migrate
+    from treemem_core.runtime import Runtime
+
+    logs.configure("supervisor")
+    deadline = time.monotonic() + START_SECONDS
+    with Runtime() as runtime:
+        while not stop.is_set():
+            try:
+                migrate(runtime)
+                return
+            except Halted as error:  # the servers have to run for an operator to mend this
+                say(f"Warning: {error}")
+                return
+            except Unavailable:
+                if time.monotonic() > deadline:
+                    raise
+                stop.wait(0.5)
+
+
+def _healthy(client: httpx.Client, stack: Stack, name: str) -> bool:
+    try:
+        return client.get(f"http://{stack.address(name)}/healthz").is_success
+    except httpx.TransportError:
+        return False
+
+
+def _ready_message(stack: Stack) -> str:
+    where = "" if stack.folder == default_folder() else f" --dir {shlex.quote(str(stack.folder))}"
+    return (
+        f"treemem is up at http://{stack.address('api')}, with its data and logs in {stack.folder}\n"
+        f'  to use it:  eval "$(treemem env{where})"\n'
+        f"  to look in: http://{stack.address('api')}/inspector\n"
+        f"  to stop it: treemem down{where}"
+    )

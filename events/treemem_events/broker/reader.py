@@ -1,0 +1,130 @@
+"""Reads Kafka by offset. Consumer groups hold no state."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Any
+
+import orjson
+from kafka import TopicPartition
+from kafka.errors import OffsetOutOfRangeError
+
+from treemem_events.broker.clients import TIMEOUT, open_consumer, translated
+from treemem_events.broker.watcher import KafkaWatcher
+from treemem_events.codec import Record
+from treemem_events.reader import (
+    BATCH_BYTES,
+    BATCH_RECORDS,
+    Batch,
+    Epoch,
+    LogReader,
+    Trimmed,
+    Watcher,
+    time_of,
+)
+from treemem_events.settings import KafkaSettings
+from treemem_schemas.errors import Unavailable
+from treemem_schemas.position import Position
+
+
+class KafkaReader(LogReader):
+    """Safe to share between threads: each call borrows a consumer of its own."""
+
+    def __init__(self, settings: KafkaSettings, timeout: float = TIMEOUT) -> None:
+        self.settings, self.topic = settings, settings.topic
+        self.timeout = timeout
+        self._idle: list[Any] = []
+        self._lock = threading.Lock()
+
+    def control(self, offset: int) -> tuple[list[dict[str, Any]], int]:
+        control, events = TopicPartition(self.settings.control_topic, 0), []
+        with self._consumer() as consumer:
+            if not consumer.partitions_for_topic(control.topic):
+                return [], 0
+            end = self._ends(consumer, [control])[0]
+            offset = offset if offset <= end else 0
+            while offset < end:
+                records, offset = self._fetch(consumer, control, offset, end, BATCH_RECORDS)
+                events += [orjson.loads(record.value) for record in records]
+        return events, end
+
+    def ends(self, partitions: range) -> list[int]:
+        with self._consumer() as consumer:
+            return self._ends(consumer, [TopicPartition(self.settings.topic, p) for p in partitions])
+
+    def start(self, partition: int) -> int:
+        wanted = TopicPartition(self.settings.topic, partition)
+        with self._consumer() as consumer:
+            return int(consumer.beginning_offsets([wanted], timeout_ms=self.timeout * 1000)[wanted])
+
+    def first_since(self, partition: int, moment: datetime) -> int:
+        wanted, end = TopicPartition(self.settings.topic, partition), self.end(partition)
+        with self._consumer() as consumer:
+            asked = {wanted: max(0, int(moment.timestamp() * 1000))}
+            found = consumer.offsets_for_times(asked, timeout_ms=self.timeout * 1000)[wanted]
+        return min(int(found.offset), end) if found and found.offset >= 0 else end
+
+    def read(self, epoch: Epoch, partition: int, start: int, end: int, most: int = BATCH_RECORDS) -> Batch:
+        with self._consumer() as consumer:
+            raw, offset = self._fetch(
+                consumer, TopicPartition(self.settings.topic, partition), start, end, most
+            )
+        records = [
+            Record(
+                Position.of(epoch.number, partition, record.offset),
+                time_of(record.timestamp),
+                record.key,
+                record.value,
+            )
+            for record in raw
+        ]
+        return Batch(records, offset)
+
+    def watch(self, ends: list[int]) -> Watcher:
+        return KafkaWatcher(self.settings, ends)
+
+    def close(self) -> None:
+        with self._lock:
+            idle, self._idle = self._idle, []
+        for consumer in idle:
+            consumer.close()
+
+    def _ends(self, consumer: Any, partitions: list[Any]) -> list[int]:
+        ends = consumer.end_offsets(partitions, timeout_ms=self.timeout * 1000)
+        return [ends[partition] for partition in partitions]
+
+    def _fetch(self, consumer: Any, partition: Any, start: int, end: int, most: int) -> tuple[list[Any], int]:
+        consumer.assign([partition])
+        consumer.seek(partition, start)
+        records: list[Any] = []
+        offset, size, deadline = start, 0, time.monotonic() + self.timeout
+        while offset < end and len(records) < most and size < BATCH_BYTES:
+            if time.monotonic() > deadline:
+                raise Unavailable(f"Kafka at {self.settings.servers} sent no records in {self.timeout:g} s")
+            try:
+                polled = consumer.poll(50, max_records=most - len(records)).get(partition, [])
+            except OffsetOutOfRangeError:
+                raise Trimmed(
+                    f"offset {offset} of partition {partition.partition} is no longer in Kafka: "
+                    f"records of {partition.topic} were deleted"
+                ) from None
+            records += [record for record in polled if record.offset < end]
+            size += sum(record.serialized_value_size for record in polled)
+            offset = consumer.position(partition)
+        return records, min(offset, end)
+
+    @contextmanager
+    def _consumer(self) -> Iterator[Any]:
+        with translated(self.settings):
+            with self._lock:
+                consumer = self._idle.pop() if self._idle else None
+            consumer = consumer or open_consumer(self.settings, self.timeout)
+            try:
+                yield consumer
+            except BaseException:
+                consumer.close()
+                raise
+            with self._lock:
+                self._idle.append(consumer)
