@@ -94,7 +94,7 @@ services:
 
   valkey:
     <<: *service
-    image: valkey/valkey:8
+    image: valkey/valkey:9
     user: valkey
     # It holds only nudges, so it saves nothing.
     command: [valkey-server, --save, "", --requirepass, "${VALKEY_PASSWORD:?make one with openssl rand -hex 32}"]
