@@ -74,7 +74,8 @@ def _followed(memory: Memory, events: list[EventRecord], given: dict[str, Any]) 
         last = events[-1].position if events else last
         time.sleep(_FOLLOW_SECONDS)
         try:
-            events, complaint = memory.events(**given | {"since": last or given["since"]}), None
+            given["since"] = last or given["since"]
+            events, complaint = memory.events(**given), None
         except Unavailable as error:
             if str(error) != complaint:
                 say(f"treemem: {(complaint := str(error))}; still trying")

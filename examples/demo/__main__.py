@@ -160,9 +160,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
     if cause := "--embedded was given" if "--embedded" in sys.argv else why_no_kafka():
         step(f"THIS DEMO RUNS EMBEDDED, WITHOUT KAFKA: {cause}")
-        step(
-            "A stack for this demo alone: a log in SQLite, Postgres with pgvector, and one process for all jobs"
-        )
+        step("A stack for this demo alone: a log in SQLite, Postgres with pgvector, and one process")
     else:
         step("A stack for this demo alone: Apache Kafka, Postgres with pgvector, Valkey and Celery workers")
     with own_stack(bool(cause)), Memory("demo", timeout=PATIENCE_SECONDS) as memory:

@@ -38,7 +38,7 @@ def stack_folder(given: str | None) -> Path:
 
 
 def starting(folder: Path) -> FileLock:
-    """Held while a stack starts, so that of several programs that want it, one starts it and the rest join."""
+    """Held while a stack starts, so that of several programs one starts it and the rest join."""
     if not (folder / "stack.json").exists():
         _require_empty(folder)
     return FileLock(folder / _START_LOCK)

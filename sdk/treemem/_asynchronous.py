@@ -2,8 +2,10 @@
 
 from contextlib import AbstractAsyncContextManager
 from copy import copy
+from os import PathLike
 from typing import ClassVar, Self
 
+from treemem._embedded import address
 from treemem._lifecycle import Lifecycle
 from treemem._link import Link
 from treemem._outbox import batch
@@ -45,6 +47,21 @@ class AsyncMemory(Writes, Reads, Lifecycle):
         )
         self._space = Space(Link(settings, self._WAITING), space)
         self._owns_link = True
+
+    @classmethod
+    def embedded(
+        cls,
+        space: str,
+        dir: str | PathLike[str] | None = None,
+        agent: str | None = None,
+        release: str | None = None,
+        timeout: Seconds = DEFAULT_TIMEOUT,
+    ) -> Self:
+        """A client of the local stack in `dir`, which is started without Kafka unless it is running.
+
+        It blocks meanwhile, and needs the `server` extra. The stack runs on until `treemem down`.
+        """
+        return cls(space, agent=agent, release=release, timeout=timeout, **address(dir))
 
     @property
     def name(self) -> str:

@@ -4,9 +4,11 @@ from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from copy import copy
 from functools import wraps
+from os import PathLike
 from typing import Any, Concatenate, Literal, ParamSpec, Self, TypeVar
 
 from treemem._asynchronous import DEFAULT_TIMEOUT, AsyncMemory
+from treemem._embedded import address
 from treemem._receipts import AsyncClaim, AsyncReceipt, ClaimFacts
 from treemem._space import Seconds
 from treemem._waiting import Blocking, finish
@@ -101,6 +103,21 @@ class Memory:
         tenant: str | None = None,
     ) -> None:
         self._twin = _Twin(space, url, token, agent, release, timeout, kafka, tenant)
+
+    @classmethod
+    def embedded(
+        cls,
+        space: str,
+        dir: str | PathLike[str] | None = None,
+        agent: str | None = None,
+        release: str | None = None,
+        timeout: Seconds = DEFAULT_TIMEOUT,
+    ) -> Self:
+        """A client of the local stack in `dir`, which is started without Kafka unless it is running.
+
+        It needs the `server` extra. The stack runs on until `treemem down`.
+        """
+        return cls(space, agent=agent, release=release, timeout=timeout, **address(dir))
 
     @property
     def name(self) -> str:

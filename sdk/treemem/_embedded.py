@@ -1,4 +1,4 @@
-"""Starts or joins the embedded stack. It runs apart from this process, which may be one of several that use it."""
+"""Starts or joins the embedded stack. It runs apart from this process, since several may use it."""
 
 import os
 import subprocess

@@ -1,4 +1,4 @@
-"""Reads the whole log: from the archive as far as need be, then from the live log. It never skips an offset."""
+"""Reads the whole log: the archive as far as need be, then the live log. It never skips an offset."""
 
 from bisect import bisect_left
 from collections.abc import Iterator

@@ -24,6 +24,10 @@ from treemem_schemas.position import Position
 
 # An append by this process is noticed at once, and another's within this time.
 _POLL_SECONDS = 0.25
+_BETWEEN = """
+    SELECT position, time, key, value FROM records
+    WHERE part = ? AND position >= ? AND position < ? ORDER BY position
+"""
 
 
 class FileReader(LogReader):
@@ -64,8 +68,7 @@ class FileReader(LogReader):
         with self.file.read() as connection:
             if start < min(end, _first(connection, partition)):
                 raise Trimmed(f"offset {start} of partition {partition} is no longer in {self.file.path}")
-            sql = "SELECT position, time, key, value FROM records WHERE part = ? AND position >= ? AND position < ?"
-            with closing(connection.execute(f"{sql} ORDER BY position", [partition, start, end])) as rows:
+            with closing(connection.execute(_BETWEEN, [partition, start, end])) as rows:
                 for offset, milliseconds, key, value in rows:
                     records.append(
                         Record(
