@@ -72,9 +72,10 @@ HELD = Derived(
 )
 UNARCHIVED = Derived("treemem_unarchived_events", "Records folded, and not yet in the archive.")
 ARCHIVE_PROBLEMS = Derived(
-    "treemem_archive_problems", "Partitions whose archive is damaged or cannot be used."
+    "treemem_archive_problems", "Partitions whose last upkeep failed, in the archive or in a space."
 )
 ERASURES = Derived("treemem_pending_erasures", "Spaces whose log still holds erased text.")
+ERASURE_SECONDS = Derived("treemem_pending_erasure_seconds", "Age of the oldest erasure not yet finished.")
 FLAGS = Derived(
     "treemem_flags", "Signs of poisoning in the last hour: a `burst`, or a `dominant` node.", "kind"
 )

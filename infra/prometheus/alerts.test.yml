@@ -263,8 +263,8 @@ tests:
   - name: an erasure waits for a day, through a change of API and an outage
     interval: 1m
     input_series:
-      - {series: 'treemem_pending_erasures{instance="a"}', values: 0x9 1x600 stale}
-      - {series: 'treemem_pending_erasures{instance="b"}', values: _x640 1x839 0x9}
+      - {series: 'treemem_pending_erasure_seconds{instance="a"}', values: 0x9 0+60x600 stale}
+      - {series: 'treemem_pending_erasure_seconds{instance="b"}', values: _x640 37800+60x839 0x9}
     alert_rule_test:
       - {alertname: TreememErasureOverdue, eval_time: 23h, exp_alerts: []}
       - alertname: TreememErasureOverdue

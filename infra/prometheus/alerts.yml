@@ -126,11 +126,8 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "The log grows, and nothing has been archived for hours."}
 
-      # Not `for: 24h`, which one missed scrape would start anew.
       - alert: TreememErasureOverdue
-        expr: |
-          min(min_over_time(treemem_pending_erasures[1d])) > 0
-          and max(max_over_time(treemem_pending_erasures[1h] offset 1d)) > 0
+        expr: max(treemem_pending_erasure_seconds) > 86400
         labels: {severity: critical}
         annotations: {summary: "The log has held erased text for a day."}
 

@@ -150,3 +150,17 @@ def test_the_manual_s_table_is_the_catalogue_of_metrics():
     ]
     named = {re.sub("_bucket$", "", name) for name in re.findall(r"treemem_\w+", manual)}
     assert named == {name for name, *_ in rows}
+
+
+def test_an_erasure_s_age_shows_until_it_is_finished_and_no_embedder_means_no_embed_backlog(deployment):
+    memory = deployment.memory()
+    memory.erase(memory.remember("note").id)
+    deployment.fold()
+    deployment.sql("UPDATE journal SET time = time - interval '1 hour'")
+
+    pending = scrape(deployment.url)
+    deployment.upkeep()
+
+    assert pending["treemem_pending_erasure_seconds"] >= 3600
+    assert scrape(deployment.url)["treemem_pending_erasure_seconds"] == 0
+    assert "treemem_queue_backlog{embed}" not in pending

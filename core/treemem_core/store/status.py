@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from treemem_core.store import flags, upkeep
-from treemem_core.store.database import Connection
+from treemem_core.store.database import Connection, scalar
 from treemem_core.store.holds import Hold, in_force
 from treemem_core.store.queries import query
 from treemem_core.store.tables import DEAD_LETTERS, SPACES
@@ -26,6 +26,7 @@ class Totals:
     holds: list[Hold]
     archives: list[upkeep.ArchiveState]
     pending_erasures: int
+    erasure_seconds: float
     flags: list[tuple[str, Flag]]
 
 
@@ -46,6 +47,7 @@ def totals(connection: Connection, schema: str, burst: int) -> Totals:
         in_force(connection),
         upkeep.archives(connection, 0),
         len(upkeep.pending_scrubs(connection)),
+        scalar(connection, "oldest_scrub"),
         flags.raised(connection, burst),
     )
 

@@ -10,6 +10,7 @@ from prometheus_client.core import Metric
 
 from treemem_core import metrics, status
 from treemem_core.runtime import Runtime
+from treemem_core.settings import Settings
 from treemem_schemas.fields import Outcome, Status, Verdict
 
 
@@ -20,7 +21,7 @@ def add_probes(app: FastAPI, runtime: Runtime) -> None:
     @app.get("/metrics", response_class=Response)
     def scrape() -> Response:
         """Prometheus metrics. Those whose server does not answer are left out."""
-        derived = list(_derived(status.gather(runtime), runtime.settings.servers))
+        derived = list(_derived(status.gather(runtime), runtime.settings))
         return Response(metrics.exposition(derived), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     @app.get("/healthz")
@@ -35,8 +36,8 @@ def add_probes(app: FastAPI, runtime: Runtime) -> None:
         return JSONResponse({"ok": len(down) < 2, "down": down}, 200 if len(down) < 2 else 503)
 
 
-def _derived(now: status.Status, servers: tuple[str, ...]) -> Iterator[Metric]:
-    yield metrics.SERVER_UP.family({server: int(server not in now.problems) for server in servers})
+def _derived(now: status.Status, settings: Settings) -> Iterator[Metric]:
+    yield metrics.SERVER_UP.family({server: int(server not in now.problems) for server in settings.servers})
     yield metrics.APPENDS.family({str(partition): end for partition, end in enumerate(now.ends)})
     yield metrics.LAG_EVENTS.family({str(partition): lag for partition, lag in now.lag_events.items()})
     yield metrics.LAG_SECONDS.family({str(partition): lag for partition, lag in now.lag_seconds.items()})
@@ -44,13 +45,15 @@ def _derived(now: status.Status, servers: tuple[str, ...]) -> Iterator[Metric]:
     if not (totals := now.totals):
         return
     fold = {"fold": sum(now.lag_events.values())} if now.lag_events else {}
-    yield metrics.BACKLOG.family(fold | {"embed": totals.embed_backlog, "extract": totals.extract_backlog})
+    embed = {"embed": totals.embed_backlog} if settings.embedder else {}
+    yield metrics.BACKLOG.family(fold | embed | {"extract": totals.extract_backlog})
     yield metrics.HELD.family(len(totals.holds))
     yield metrics.STOPPED.family(sum(checkpoint.stopped is not None for checkpoint in now.checkpoints))
     archived = zip(now.checkpoints, totals.archives, strict=True)
     yield metrics.UNARCHIVED.family(sum(max(0, c.next_offset - a.archived_to) for c, a in archived))
     yield metrics.ARCHIVE_PROBLEMS.family(sum(state.problem is not None for state in totals.archives))
     yield metrics.ERASURES.family(totals.pending_erasures)
+    yield metrics.ERASURE_SECONDS.family(totals.erasure_seconds)
     kinds = [flag.kind for _, flag in totals.flags]
     yield metrics.FLAGS.family({kind: kinds.count(kind) for kind in ("burst", "dominant")})
     yield metrics.PARKED.family(totals.parked_spaces)

@@ -59,3 +59,13 @@ DELETE FROM vectors WHERE tenant = %(tenant)s AND NOT EXISTS (
 
 -- name: start_upkeep
 INSERT INTO archives (partition, archived_to, ran_at) SELECT partition, 0, now() FROM checkpoints ON CONFLICT DO NOTHING
+
+-- name: oldest_scrub
+SELECT coalesce(extract(epoch FROM now() - min(due.time))::float8, 0)
+FROM spaces LEFT JOIN scrubs USING (space_id), LATERAL (
+    SELECT time FROM journal
+    WHERE space_id = spaces.space_id AND position > coalesce(done_to, '')
+      AND (position = scrub OR (outcome = 'applied' AND type IN ('treemem.erased.v1', 'treemem.erased_all.v1')))
+    ORDER BY position LIMIT 1
+) AS due
+WHERE scrub > coalesce(done_to, '')
