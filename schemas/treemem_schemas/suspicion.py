@@ -7,6 +7,7 @@ from dataclasses import replace
 from treemem_schemas.events import Event, Observed, Remembered, Updated
 
 _UNSEEN = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2064\ufeff]")
+_TAGGED = re.compile("[\U000e0020-\U000e007e]+")
 _TAG_LETTERS = {0xE0000 + code: code for code in range(0x20, 0x7F)}
 # JSON's escapes, markup and emphasis, any of which may stand between two words.
 _GAPS = re.compile(r"(?:\\[nrt]|&nbsp;|</?(?:b|i|u|em|strong|span|br)/?>|[\s*_`])+")
@@ -57,7 +58,8 @@ def instructs(text: str) -> bool:
     if "\\u" in text or "&#" in text:
         text = _ESCAPE.sub(lambda found: chr(int(found[1], 16) if found[1] else int(found[2])), text)
     if not text.isascii():
-        text = unicodedata.normalize("NFKC", _UNSEEN.sub("", text.translate(_TAG_LETTERS))).replace("’", "'")
+        text = _TAGGED.sub(lambda hidden: f" {hidden[0].translate(_TAG_LETTERS)} ", text)
+        text = unicodedata.normalize("NFKC", _UNSEEN.sub("", text)).replace("’", "'")
     return _ORDER.search(_GAPS.sub(" ", text).lower()) is not None
 
 
