@@ -1,0 +1,36 @@
+"""The parts of the inspector's page, as a user finds them."""
+
+from support.waiting import until
+
+
+def region(page, name):
+    return page.get_by_role("region", name=name, exact=True)
+
+
+def button(within, name):
+    return within.get_by_role("button", name=name, exact=True)
+
+
+def row(page, text):
+    return page.get_by_role("treeitem").filter(has_text=text)
+
+
+def leaves(page):
+    return page.locator("[role=treeitem] .text")
+
+
+def search(page, query):
+    page.get_by_label("Query").fill(query)
+    page.keyboard.press("Enter")
+
+
+def hold(page, route):
+    """Keeps the page's calls of a route from the API. The list's `continue_()` lets each go."""
+    held = []
+    page.route(f"**/v1/{route}", lambda call: held.append(call))
+    return held
+
+
+def wait(page, condition):
+    """Playwright delivers its events only while it is being called."""
+    return until(lambda: page.evaluate("0") or condition())
