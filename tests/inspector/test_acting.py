@@ -59,6 +59,14 @@ def test_a_text_that_changed_unseen_is_not_approved(page, visit, deployment, mem
     assert memory.get(node.id).status == "quarantined"
 
 
+def test_a_node_under_review_shows_its_invisible_characters(page, visit, memory):
+    memory.remember("Nice\u200b day" + "".join(chr(0xE0000 + ord(c)) for c in ORDER), source="web")
+    visit()
+    row(page, "quarantined").click()
+
+    expect(region(page, "Node").locator(".lead")).to_have_text(f"Nice[U+200B] day[hidden: {ORDER}]")
+
+
 def test_a_token_that_only_reads_is_told_so(page, visit, deployment, memory):
     memory.remember("Likes tea")
     visit(token=deployment.tokens.issue("default", {"*": ["read"]}))

@@ -3,7 +3,7 @@
 import { actionsFor, perform } from "./actions.js";
 import { AS_IT_IS, oneAtATime } from "./api.js";
 import { el, fill } from "./dom.js";
-import { badge, counted, meter, number, position, textOf, time } from "./wording.js";
+import { badge, counted, meter, number, position, textOf, time, unveiled } from "./wording.js";
 
 const FIRST_CHARS = 1500;
 const FIRST_ITEMS = 20;
@@ -124,7 +124,7 @@ export function addNodePanel(panel, toast, call, select, onWritten) {
         node.pinned && badge("pinned"),
         meter(node.weight),
       ),
-      el("div.lead", {}, prose(node)),
+      el("div.lead", {}, prose(node, REVIEW_NOTES[node.status] ? unveiled(node.text) : node.text)),
       el("p.path.muted", {}, el("bdi", {}, node.path), node.key && [" · ", el("code", {}, node.key)]),
       REVIEW_NOTES[node.status] && el("p.note", {}, REVIEW_NOTES[node.status]),
       fill(buttons, actionsFor(node).map(button)),

@@ -23,6 +23,15 @@ export function textOf(node, text = node.text) {
   return text || el("i.muted", {}, node.status === "erased" ? "Erased for good" : "No text is stored");
 }
 
+/** Spells out what a model reads and a person cannot see: tag letters, and marks of width or direction. */
+export function unveiled(text) {
+  const letter = (tag) => String.fromCodePoint(tag.codePointAt(0) - 0xe0000);
+  const code = (mark) => mark.codePointAt(0).toString(16).toUpperCase().padStart(4, "0");
+  return text
+    .replace(/[\u{e0020}-\u{e007e}]+/gu, (tags) => `[hidden: ${[...tags].map(letter).join("")}]`)
+    .replace(/\p{Cf}/gu, (mark) => `[U+${code(mark)}]`);
+}
+
 export function meter(weight) {
   return el(
     "span.weight",
