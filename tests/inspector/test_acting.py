@@ -60,11 +60,11 @@ def test_a_text_that_changed_unseen_is_not_approved(page, visit, deployment, mem
 
 
 def test_a_node_under_review_shows_its_invisible_characters(page, visit, memory):
-    memory.remember("Nice\u200b day" + "".join(chr(0xE0000 + ord(c)) for c in ORDER), source="web")
+    memory.remember("Nice\u200b day. " + "".join(chr(0xE0000 + ord(c)) for c in ORDER), source="web")
     visit()
     row(page, "quarantined").click()
 
-    expect(region(page, "Node").locator(".lead")).to_have_text(f"Nice[U+200B] day[hidden: {ORDER}]")
+    expect(region(page, "Node").locator(".lead")).to_have_text(f"Nice[U+200B] day. [hidden: {ORDER}]")
 
 
 def test_a_token_that_only_reads_is_told_so(page, visit, deployment, memory):
