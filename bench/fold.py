@@ -16,12 +16,12 @@ from secrets import token_hex
 from string import ascii_lowercase
 
 from kafka import KafkaAdminClient
-from treemem_events.clients import options
 
 from treemem import Memory
 from treemem_core.projection.rebuild import migrate, rebuild
 from treemem_core.runtime import Runtime
 from treemem_core.store import checkpoints, schema
+from treemem_events.broker.clients import options
 
 
 def append(events: int, spaces: int) -> None:

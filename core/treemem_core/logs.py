@@ -51,5 +51,6 @@ def configure(role: str) -> None:
     logging.captureWarnings(True)
     for name in ("treemem_core", "treemem_services", "treemem_workers"):
         logging.getLogger(name).setLevel(level)
-    # Kafka's client logs every retry; what comes of the retries is logged by its callers.
-    logging.getLogger("kafka").setLevel(logging.WARNING if level == "DEBUG" else logging.CRITICAL)
+    # These log every retry; what comes of the retries is logged by its callers.
+    for name in ("kafka", "psycopg.pool"):
+        logging.getLogger(name).setLevel(logging.WARNING if level == "DEBUG" else logging.CRITICAL)

@@ -1,5 +1,6 @@
 """`make faults`."""
 
+import logging
 import shutil
 import sys
 import time
@@ -22,6 +23,7 @@ arguments = parser.parse_args()
 if arguments.faults < 1 or arguments.events < 1:
     parser.error("--faults and --events must be at least 1")
 
+logging.disable(logging.ERROR)  # the clients' retries
 folder, started = Path(mkdtemp(prefix="treemem-faults-")), time.monotonic()
 print(f"Seed {arguments.seed}; logs in {folder / 'logs'}", flush=True)
 report = run(folder, **vars(arguments), say=lambda line: print(f"{time.strftime('%T')}  {line}", flush=True))

@@ -1,5 +1,6 @@
 """One run: write under faults, heal, check."""
 
+import json
 import signal
 import time
 from collections import Counter
@@ -42,11 +43,12 @@ def run(folder, seed, faults, events, brokers, say=print, torn=False, drills=0):
         writers.start()
         _torment(harm, writers, faults, events)
         say("Healing")
+        tended = _upkeep_so_far(fleet)
         harm.tend(everything=True)
         writers.stop()
         fleet.await_ready()
         report.figures = {"events": sum(map(len, record.acknowledged.values())), "claims": len(record.wins)}
-        report.figures |= {"erasures": len(record.erased)} | _drain(fleet, report)
+        report.figures |= {"erasures": len(record.erased)} | tended | _drain(fleet, report)
         say("Checking")
         report.violations += record.seen_wrong + [wrong for check in CHECKS for wrong in check(fleet, record)]
         for how in ("kill", "pause") if drills and not report.violations else ():
@@ -67,6 +69,15 @@ def _torment(harm, writers, faults, events):
         ):
             time.sleep(0.1)
             harm.tend()
+
+
+def _upkeep_so_far(fleet):
+    lines = [line for member in fleet.named("upkeep") for line in member.log.read_text().splitlines()]
+    runs = [json.loads(line) for line in lines if '"upkeep done"' in line and line.endswith("}")]
+    done = {
+        f"nodes {what} under faults": sum(run.get(what, 0) for run in runs) for what in ("archived", "purged")
+    }
+    return {"runs of upkeep finished under faults": len(runs)} | done
 
 
 def _drain(fleet, report):

@@ -12,6 +12,7 @@ from faults.points import POINTS
 from treemem_core.store.database import LEASE_SECONDS
 
 _WORKERS = ("fold", "mixed", "upkeep")
+_OF_UPKEEP = [point for point in POINTS if point.partition(":")[2].startswith(("archive", "decay", "purge"))]
 _LONG = LEASE_SECONDS + 3
 # Whom, how, its share of the draws, and for how many seconds at most.
 _BLOWS = [
@@ -43,6 +44,7 @@ class Harm:
         self._blows = [blow for blow in _BLOWS if not only_points or blow[1] == "crash"]
         self.struck, self.at_points = Counter(), Counter()
         self._cures, self._resting, self._deck, self._unarmed = [], {}, [], []
+        self._upkeep_runs = -1
 
     def strike(self):
         """Draws from shuffled decks, so that even a short run has every kind of fault in it."""
@@ -53,7 +55,11 @@ class Harm:
         seconds, pick = self._random.uniform(longest / 4, longest), self._random.random()
         if kinds == ("point",):
             self._unarmed = self._unarmed or self._shuffled(self._points)
-            self.arm(self._unarmed.pop(), how)
+            point, others = self._unarmed[-1], [one for one in self._points if one not in _OF_UPKEEP]
+            if point not in _OF_UPKEEP or self._upkeep_got_through():
+                self.arm(self._unarmed.pop(), how)
+            else:
+                self.arm(others[int(pick * len(others))], how)
         elif how == "flush":
             with suppress(redis.RedisError), redis.from_url(self._fleet.env["TREEMEM_VALKEY_URL"]) as valkey:
                 valkey.flushall()
@@ -88,6 +94,13 @@ class Harm:
         self._cures = [cure for cure in self._cures if cure not in due]
         for _, cure in due:
             cure()
+
+    def _upkeep_got_through(self):
+        """If it were struck in every run, it would never come to its later steps."""
+        logs = [member.log.read_bytes() for member in self._fleet.named("upkeep")]
+        runs, before = sum(log.count(b"upkeep done") for log in logs), self._upkeep_runs
+        self._upkeep_runs = runs
+        return runs > before
 
     def _hit(self, member, how, seconds):
         name = member.log.stem

@@ -40,7 +40,9 @@ def install(home, requirement):
 
 
 def do_the_main_job_in_both_modes(home, programs, env=None, **user):
-    code, shown = re.search(r"```python\n([^`]*)```\n\n```text\n([^`]*)```", (ROOT / "README.md").read_text()).groups()
+    code, shown = re.search(
+        r"```python\n([^`]*)```\n\n```text\n([^`]*)```", (ROOT / "README.md").read_text()
+    ).groups()
     for name, mode in {"embedded": ["--embedded"], "kafka": ["--workers", "1"]}.items():
         with LocalStack(home / name, [programs / "treemem"], env=env, cwd=home, **user) as stack:
             stack.up(*mode)

@@ -28,7 +28,8 @@ def run_if_due(runtime: Runtime, partition: int) -> None:
         with runtime.database.read() as connection:
             state = upkeep.archives(connection, runtime.settings.upkeep_seconds)[partition]
         if held and state.due:
-            run(runtime, partition, thorough=state.unverified or bool(state.problem))
+            done = run(runtime, partition, thorough=state.unverified or bool(state.problem))
+            log.info("upkeep done", extra={"partition": partition, **done})
 
 
 def run(runtime: Runtime, partition: int, thorough: bool, repair: bool = False) -> Counter[str]:

@@ -20,7 +20,7 @@ from treemem_schemas.errors import InvalidInput, TreememError, Unavailable
 
 Connection = psycopg.Connection[tuple[Any, ...]]
 CONNECT_SECONDS = 5
-LEASE_SECONDS = 8
+LEASE_SECONDS = 7
 _LEASED = " lease"
 
 
@@ -54,6 +54,7 @@ class Database:
         self.quoted = f'"{schema}"'
         self.role = role or f"{schema}_tenant"
         self._confinement = b""
+        self._suspects: list[int] = []
         self._kin = f"treemem {crc32(schema.encode()):08x} "
         self._session = f"{self._kin}{os.getpid()} {token_hex(4)}"
         self._options: dict[str, Any] = {
@@ -105,10 +106,19 @@ class Database:
                 scalar(connection, "unlock", **given | {"session": self._session, "held": held})
 
     def cut_off_silent(self) -> int:
-        """Ends every session of a process that is paused or unreachable, which frees its locks and rows."""
+        """Ends every session of a process that is paused or unreachable, which frees its locks and rows.
+
+        It has to be silent at two calls in a row: just after Postgres itself has stalled, all seem to be.
+        """
         with self.connection() as connection:
-            given = {"schema": self._kin, "leased": _LEASED, "seconds": LEASE_SECONDS}
-            return int(scalar(connection, "cut_off_silent", **given))
+            given = {
+                "kin": self._kin,
+                "leased": _LEASED,
+                "seconds": LEASE_SECONDS,
+                "suspects": self._suspects,
+            }
+            ((self._suspects, ended),) = connection.execute(query("cut_off_silent"), given)
+        return int(ended)
 
     @contextmanager
     def connection(self) -> Iterator[Connection]:

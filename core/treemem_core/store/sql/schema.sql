@@ -44,13 +44,15 @@ SELECT
 -- name: cut_off_silent
 WITH ours AS MATERIALIZED (
     SELECT pid, application_name AS name, state_change FROM pg_stat_activity
-    WHERE usename = session_user AND datname = current_database() AND starts_with(application_name, %(schema)s)
+    WHERE usename = session_user AND datname = current_database() AND starts_with(application_name, %(kin)s)
+), silent AS (
+    SELECT * FROM ours
+    WHERE right(name, length(%(leased)s)) = %(leased)s AND state_change < now() - make_interval(secs => %(seconds)s)
 ), doomed AS MATERIALIZED (
-    SELECT DISTINCT own.pid FROM ours AS lease JOIN ours AS own ON lease.name IN (own.name, own.name || %(leased)s)
-    WHERE right(lease.name, length(%(leased)s)) = %(leased)s
-      AND lease.state_change < now() - make_interval(secs => %(seconds)s)
+    SELECT DISTINCT ours.pid FROM silent JOIN ours ON silent.name IN (ours.name, ours.name || %(leased)s)
+    WHERE silent.pid = ANY(%(suspects)s::int[])
 )
-SELECT count(pg_terminate_backend(pid)) FROM doomed
+SELECT ARRAY(SELECT pid FROM silent), count(pg_terminate_backend(pid)) FROM doomed
 
 -- name: lock_schemas
 SELECT pg_advisory_xact_lock(hashtextextended('treemem:schemas', 0))
