@@ -184,6 +184,15 @@ def test_items_stay_apart_from_the_space_s_other_memories(store, memory):
     assert [item.value["text"] for item in store.search(())] == ["I live in Oslo", "长" * 50_000]
 
 
+def test_a_name_that_looks_like_a_card_number_is_not_masked(store):
+    number = "4111111111111111"
+
+    store.put(("users", number), number, {"text": "oboe"})
+
+    (found,) = store.search(("users", number), query="oboe")
+    assert plain(found) == (("users", number), number, {"text": "oboe"}) and found.score
+
+
 def test_filters_that_in_memory_store_fails_on_compare_dates_and_pass_over_missing_fields(store):
     store.batch([PutOp(("a",), day, {"day": day}) for day in ("2025-01-31", "2025-02-01")])
     store.put(("a",), "none", {})
