@@ -87,6 +87,7 @@ HARMLESS = [
     '{"next_page_token": "CiAKGjBpNDd2Nmp2Zml2cXRwYjBpOXA"}',
     "task-management-and-risk-assessment sk-learn-is-a-library-for-python",
     "the bearer responsibilities; https://example.org:8080/a@b",
+    f"data:image/png;base64,{'iVBORw0K' * 20}/AKIDabcdefghijklmn/AA",
     "我忘记密码了，密码是什么？",
 ]
 

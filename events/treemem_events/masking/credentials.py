@@ -34,12 +34,20 @@ _NOT_A_VALUE = re.compile(
     r"|[a-z]+(?:ed|ing)|wrong|(?:in)?correct|(?:in)?valid|empty|weak|strong|unknown|optional|the|same|safe"
 )
 _SECRET_NAME = re.compile(rf"(?i)(?:.*[_-])?(?:{_PASSWORD}|{_KEY}|authorization)|.*(?:密码|口令|[密秘]钥)")
+_BASE64, _OPAQUE = re.compile(r"[0-9A-Za-z+/_-]+"), 100
 _MORE_WORDS = re.compile(r" \w")
 
 
 def is_secret(key: str, value: Any) -> bool:
     """Of an entry in metadata."""
     return type(value) in (str, int) and value != "" and bool(_SECRET_NAME.fullmatch(key[-40:]))
+
+
+def _stands_alone(found: re.Match[str]) -> bool:
+    """Enough base64 holds every shape by chance, and an image or a cipher must not be damaged."""
+    before = found.string[max(0, found.start() - _OPAQUE) : found.start()][::-1]
+    around = _BASE64.match(before), _BASE64.match(found.string, found.end(), found.end() + _OPAQUE)
+    return sum(len(run[0]) for run in around if run) < _OPAQUE
 
 
 def _is_a_value(found: re.Match[str]) -> bool:
@@ -61,7 +69,7 @@ RULES = [
         r"(?:[\s\\,:0-9A-Za-z+/=]|-(?!-))*+(?:-----END [A-Z ]{1,40}-----)?",
         ("-----begin",),
     ),
-    *(Rule(MARK, f"(?a){START}{shape}", hints) for hints, shape in _SHAPES.items()),
+    *(Rule(MARK, f"(?a){START}{shape}", hints, _stands_alone) for hints, shape in _SHAPES.items()),
     Rule(MARK, r"://[^\s:/@\"'\[]{0,100}:(?P<secret>[^\s/\"']{1,200})@", ("://",)),
     Rule(
         MARK,
