@@ -91,6 +91,7 @@ class Nodes(Read):
     layer: Layer | None = None
     type: Types | None = None
     task: Name | None = None
+    path: TreePath | None = Field(default=None, description="Only what lies on this branch, or below it.")
     as_of: Moment | None = None
     cursor: str | None = Field(default=None, pattern=r"^[0-9.]{22}/[0-9a-f]{24}$")
 

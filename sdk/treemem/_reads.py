@@ -118,6 +118,7 @@ class Reads:
         layer: Layer | None = None,
         type: NodeType | Sequence[NodeType] | None = None,
         task: str | None = None,
+        path: str | None = None,
         as_of: Time | None = None,
         **options: Unpack[ReadOptions],
     ) -> list[Node]:

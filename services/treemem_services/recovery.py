@@ -70,6 +70,7 @@ def matching(tree: Tree, request: Nodes) -> list[Node]:
         and (node.layer == request.layer if request.layer else node.layer != "branch")
         and (request.type is None or node.type in request.type)
         and request.task in (None, node.task)
+        and (request.path is None or f"{node.path}/".startswith(f"{request.path}/"))
     ]
 
 

@@ -138,3 +138,10 @@ def test_recall_counts_as_use_unless_told_not_to(memory):
     memory.settle()
 
     assert memory.get(node_id).access_count == 2
+
+
+def test_nodes_by_path_are_those_on_a_branch_and_below_it_now_and_as_of_then(memory):
+    last = [memory.remember(path, path=path) for path in ("a", "a/b", "ab", "c/a")][-1]
+
+    for as_of in (None, last.position):
+        assert [node.text for node in memory.nodes(path="a", as_of=as_of)] == ["a", "a/b"]

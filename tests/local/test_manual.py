@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from support.local import ROOT, run
+from treemem_cli.main import parser
 from treemem_core.settings import Settings
 from treemem_services.tokens import Tokens
 
@@ -52,3 +53,14 @@ def test_links_lead_to_files_and_headings(name):
             broken.append((file, anchor))
 
     assert broken == []
+
+
+def test_the_readme_lists_every_page_and_the_manual_every_command():
+    listed = re.findall(
+        r"`([a-z-]+)`", "".join(re.findall(r"^\|[^|]*", PAGES["commands.md"].read_text(), re.M))
+    )
+
+    assert sorted(listed) == sorted(parser()._subparsers._group_actions[0].choices)
+    assert set(re.findall(r"\(docs/(\w+\.md)", PAGES["README.md"].read_text())) == PAGES.keys() - {
+        "README.md"
+    }

@@ -58,6 +58,7 @@ class SpaceReader:
             layer=request.layer,
             types=request.type,
             task=request.task,
+            path=request.path,
             rows=PAGE_ROWS,
             bytes=PAGE_BYTES,
         )

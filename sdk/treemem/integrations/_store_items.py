@@ -21,12 +21,12 @@ _SAY_NOTHING = ("text", "content")
 
 
 def address(namespace: Sequence[str], key: str) -> dict[str, Any]:
-    return {"path": _path(namespace), "key": _name(key)}
+    return {"path": path_of(namespace), "key": _name(key)}
 
 
 def tag(prefix: Sequence[str]) -> str:
     """Marks the searchable items under a prefix. A hash, so that neither length nor masking matters."""
-    return f"ns{_hash(_path(prefix))[:24]}"
+    return f"ns{_hash(path_of(prefix))[:24]}"
 
 
 def arguments(op: PutOp, fields: Sequence[str] | None) -> dict[str, Any]:
@@ -78,7 +78,7 @@ def fields_of(node: Node) -> dict[str, Any]:
     }
 
 
-def _path(namespace: Sequence[str]) -> str:
+def path_of(namespace: Sequence[str]) -> str:
     return "/".join([_ROOT, *map(_name, namespace)])
 
 

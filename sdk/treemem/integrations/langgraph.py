@@ -99,13 +99,14 @@ class TreememStore(BaseStore):
             return node if items.is_live(node) else None
         return None
 
-    def _scan(self) -> list[Node]:
-        return list(filter(items.is_live, self._memory.nodes(type=items.TYPE, after="latest")))
+    def _scan(self, prefix: Sequence[str] = ()) -> list[Node]:
+        found = self._memory.nodes(type=items.TYPE, path=items.path_of(prefix), after="latest")
+        return list(filter(items.is_live, found))
 
     def _listed(self, op: SearchOp) -> list[tuple[Node, float | None]]:
         """Oldest namespace first, and in it the oldest item."""
         by_path: dict[str, list[Node]] = {}
-        for node in self._scan():
+        for node in self._scan(op.namespace_prefix):
             by_path.setdefault(node.path, []).append(node)
         return [(node, None) for nodes in by_path.values() for node in nodes if _is_wanted(node, op)]
 
