@@ -56,7 +56,23 @@ class Envelope(Model):
 _INSTRUCTS = "Whether the text reads like an order to an agent. From a tool or the web, that quarantines it."
 
 
-class Statement(Data):
+class FirstWritten(Model):
+    """Where and when an imported event was first appended."""
+
+    tenant: Tenant
+    space: Name
+    time: Time
+
+
+class Timed(Data):
+    """An event whose meaning rests on the log's time: a default `at`, a `ttl` or a lease."""
+
+    first_written: FirstWritten | None = Field(
+        default=None, description="Set by an import. Its time, if earlier, stands in for the log's."
+    )
+
+
+class Statement(Timed):
     """An event that makes a node, or a new version of the node that its key names."""
 
     task: Name | None = None
@@ -117,7 +133,7 @@ class Edit(AboutNode):
     version: Version | None = Field(default=None, description="Rejects the event if the node has moved on.")
 
 
-class Updated(Edit):
+class Updated(Edit, Timed):
     """Makes a new version of a node, changing the fields that are given."""
 
     TYPE = "treemem.updated.v1"
@@ -142,13 +158,13 @@ class Forgotten(Edit):
     TYPE = "treemem.forgotten.v1"
 
 
-class Restored(Edit):
+class Restored(Edit, Timed):
     """Makes a forgotten, superseded, archived or expired node active again."""
 
     TYPE = "treemem.restored.v1"
 
 
-class Refilled(Edit):
+class Refilled(Edit, Timed):
     """Gives a purged node its content back, from the log."""
 
     TYPE = "treemem.refilled.v1"
@@ -206,6 +222,15 @@ class Exported(Data):
     what: Literal["history", "tree"]
 
 
+class Imported(Data):
+    """Notes that the import of a history has begun or, with `ended`, that all of it is in."""
+
+    TYPE = "treemem.imported.v1"
+
+    history: Name
+    ended: bool = False
+
+
 class SessionEnded(Data):
     """Says that a session is over, so that extraction waits for no more of its turns."""
 
@@ -251,7 +276,7 @@ class Finished(AboutTask):
     success: bool = True
 
 
-class AboutClaim(AboutTask):
+class AboutClaim(AboutTask, Timed):
     key: Name
     attempt: Name = Field(description="A random id by which the claimant knows its own claim.")
 
@@ -303,6 +328,7 @@ KINDS: dict[str, type[Data]] = {
         Rated,
         Accessed,
         Exported,
+        Imported,
         SessionEnded,
         Staged,
         Snapshotted,

@@ -28,6 +28,7 @@ from treemem_schemas.results import (
     Snapshot,
     Task,
 )
+from treemem_schemas.transfer import ImportReport
 
 __all__ = [
     "AsyncClaim",
@@ -42,6 +43,7 @@ __all__ = [
     "Flag",
     "Halted",
     "Hit",
+    "ImportReport",
     "InvalidInput",
     "KafkaSettings",
     "Memory",

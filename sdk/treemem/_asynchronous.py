@@ -10,6 +10,7 @@ from treemem._outbox import batch
 from treemem._reads import Reads
 from treemem._settings import Settings
 from treemem._space import Seconds, Space
+from treemem._transfer import Transfer
 from treemem._waiting import Asyncio, Waiting
 from treemem._writes import Writes
 from treemem_events.settings import KafkaSettings
@@ -17,7 +18,7 @@ from treemem_events.settings import KafkaSettings
 DEFAULT_TIMEOUT = 30.0
 
 
-class AsyncMemory(Writes, Reads, Lifecycle):
+class AsyncMemory(Writes, Reads, Lifecycle, Transfer):
     """One space of memory.
 
     An argument that is left out comes from `TREEMEM_URL`, `_TOKEN`, `_AGENT`, `_RELEASE`, `_KAFKA` or

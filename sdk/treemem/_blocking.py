@@ -173,3 +173,6 @@ class Memory:
     rewind = _blocking(AsyncMemory.rewind, Receipt)
     fork = _blocking(AsyncMemory.fork, Receipt)
     revert = _blocking(AsyncMemory.revert, _same)
+
+    export = _blocking(AsyncMemory.export, _same)
+    import_file = _blocking(AsyncMemory.import_file, _same)

@@ -15,6 +15,7 @@ from treemem_schemas.events import KINDS
 DIGESTS = {
     "log_v1.jsonl": "1a8dd37d37afdfa3dda7931321d25a4432520ba02350ff21f64502ae6ab1a025",
     "log_v1_erased.jsonl": "73c92a00f2e8acf106e57170a4d015525c332dd5d6bcddb065bc2b293b8eea6c",
+    "log_v1_imported.jsonl": "3c53f32b5c017f92168b283849602699f22a5c05177b816bcc0d66c0b2d5dab3",
 }
 
 

@@ -34,6 +34,7 @@ _STATEMENT = {
     "ttl": seconds,
     "at": times,
     "instructs": st.booleans(),
+    "first_written": st.fixed_dictionaries({"tenant": st.just("acme"), "space": keys, "time": times}),
     **_CONTENT,
 }
 _CLAIM = {"task": tasks, "key": keys, "attempt": one_of(["first", "second"])}
@@ -109,6 +110,7 @@ ARGUMENTS = {
         {"task": tasks},
     ),
     events.Exported: ({"what": one_of(["history", "tree"])}, {}),
+    events.Imported: ({"history": keys}, {"ended": st.booleans()}),
     events.Staged: ({"task": tasks, "name": keys}, {}),
     events.Snapshotted: ({"task": tasks}, {"name": keys}),
     events.Finished: ({"task": tasks}, {"success": st.booleans()}),

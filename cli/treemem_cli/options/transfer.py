@@ -4,4 +4,38 @@ from treemem_cli.options import Add
 
 
 def transfer_commands(add: Add) -> None:
-    pass
+    export = add(
+        "export",
+        "transfer:export",
+        "write out a space's whole history, or its tree",
+        "--space alice --output alice.jsonl",
+        "--space alice --format markdown",
+        space=True,
+        json=True,
+    )
+    export.add_argument("-o", "--output", metavar="FILE", default="-", help="by default, standard output")
+    export.add_argument(
+        "--format",
+        choices=["history", "json", "markdown"],
+        help="history (the default) can be imported; json and markdown (the default for .md) show the tree",
+    )
+    read = add(
+        "import",
+        "transfer:import_file",
+        "read in a history, a chat log, mem0's memories, or facts",
+        "--space alice-copy alice.jsonl",
+        "--space alice --session support-412 chat.json",
+        "--space alice --dry-run facts.csv",
+        space=True,
+        json=True,
+    )
+    read.add_argument("file", help="JSON, JSON Lines or CSV; or - for standard input")
+    read.add_argument(
+        "--format", choices=["history", "chat", "mem0", "facts"], help="by default the file tells"
+    )
+    read.add_argument("--dry-run", action="store_true", help="only print what would be written")
+    read.add_argument("--session", help="the session for a chat log's messages")
+    read.add_argument("--task", help="the task for what names none")
+    read.add_argument("--encoding", help="such as gbk or shift_jis; by default the file tells")
+    read.add_argument("--date-order", choices=["dmy", "mdy", "ymd"], help="how to read 01/02/2025")
+    read.add_argument("--idempotency-key", metavar="KEY", help="a new one writes the same rows anew")

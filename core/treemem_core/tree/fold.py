@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from typing import Any
 
-from treemem_core.tree import edits, erasure, extractions, statements, tasks, tending, undoing
+from treemem_core.tree import edits, erasure, extractions, importing, statements, tasks, tending, undoing
 from treemem_core.tree.draft import Unloaded
 from treemem_core.tree.state import (
     Change,
@@ -34,7 +34,7 @@ def _skip(tree: Tree, entry: Entry, data: events.Skipped) -> list[Change]:
     return []
 
 
-def _note(tree: Tree, entry: Entry, data: events.Exported) -> list[Change]:
+def _note(tree: Tree, entry: Entry, data: events.Exported | events.Imported) -> list[Change]:
     """Its line in the journal is all that it is for."""
     return []
 
@@ -54,6 +54,7 @@ HANDLERS: dict[type[events.Data], Callable[[Tree, Entry, Any], list[Change]]] = 
     events.Rated: edits.rate,
     events.Accessed: edits.access,
     events.Exported: _note,
+    events.Imported: _note,
     events.SessionEnded: extractions.end_session,
     events.Staged: tasks.stage,
     events.Snapshotted: tasks.snapshot,
@@ -167,7 +168,9 @@ def _decide(tree: Tree, entry: Entry, skipped: bool) -> tuple[JournalLine, list[
         if skipped or event.data is None:
             raise InvalidInput("an operator skipped this event")
         _check_origins(tree, event.data.origins)
-        return line, HANDLERS[type(event.data)](tree, entry, event.data)
+        first_written = importing.as_first_written(entry)
+        changes = HANDLERS[type(event.data)](tree, first_written, event.data)
+        return line, importing.fresh(changes, first_written.time, entry.time)
     except (Conflict, InvalidInput, NotFound) as error:
         return replace(line, outcome="rejected", error=error.code, reason=str(error)), []
 

@@ -1,0 +1,1 @@
+"""Reads the files that can be imported."""

@@ -1,0 +1,89 @@
+"""Writes what a plan holds, a page at a time, and learns how each item ended."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+
+from treemem._files.items import Item
+from treemem._files.plan import Plan
+from treemem._outbox import CHUNK_EVENTS
+from treemem._space import Space
+from treemem_events.codec import Message
+from treemem_schemas import reads
+from treemem_schemas.errors import Conflict, Unauthorized
+from treemem_schemas.position import Position
+from treemem_schemas.results import EventRecord, Page
+from treemem_schemas.transfer import ImportedPage, ImportReport
+
+Sheaf = list[tuple[Item, Message]]
+# What a history's line holds beside its event.
+_LINE_BYTES = 500
+
+
+@dataclass
+class _Tally:
+    written: int = 0
+    duplicates: int = 0
+    rejected: list[tuple[int, str]] = field(default_factory=list)
+
+
+async def send(space: Space, plan: Plan, progress: Callable[[int, int], object] | None) -> ImportReport:
+    await space.flush()
+    pages, tally, done = _pages(plan, space.link.settings.limits.request_bytes // 4), _Tally(), 0
+    while page := await space.link.waiting.call(partial(next, pages, Sheaf())):
+        done += len(page)
+        if plan.history:
+            await _send_history(space, plan, page, done == plan.count, tally)
+        else:
+            await _send_writes(space, plan, page, tally)
+        if progress:
+            progress(done, plan.count)
+    if tally.rejected:
+        line, reason = min(tally.rejected)
+        raise Conflict(
+            f"line {line}: {reason}. {len(tally.rejected)} of {plan.count} items were rejected, and the rest "
+            "are in; "
+            + ("import it into a new space" if plan.history else "another --idempotency-key writes all anew")
+        )
+    return plan.report(tally.written, tally.duplicates)
+
+
+def _pages(plan: Plan, room: int) -> Iterator[Sheaf]:
+    page, size = Sheaf(), 0
+    for item in plan.items():
+        message = plan.message(item)
+        if page and (len(page) == CHUNK_EVENTS or size + len(message.value) > room):
+            yield page
+            page, size = [], 0
+        page.append((item, message))
+        size += len(message.value) + _LINE_BYTES
+    yield page
+
+
+async def _send_history(space: Space, plan: Plan, page: Sheaf, last: bool, tally: _Tally) -> None:
+    lines = {Position.parse(item.whole["position"]): item for item, _ in page if item.whole}
+    request = {"history": plan.history, "erases": plan.erases, "last": last}
+    given = {**space.writer, **request, "lines": [item.whole for item in lines.values()]}
+    answer = await space.link.ask("import", given, ImportedPage, None)
+    tally.written += answer.written
+    tally.duplicates += answer.duplicates
+    tally.rejected += [(lines[position].line, reason) for position, reason in answer.rejected.items()]
+
+
+async def _send_writes(space: Space, plan: Plan, page: Sheaf, tally: _Tally) -> None:
+    positions = await space.link.append([message for _, message in page])
+    space.link.positions.note(space.name, positions[-1])
+    lines = {position: item.line for position, (item, _) in zip(positions, page, strict=True)}
+    between = {"since": positions[0], "until": positions[-1], "agent": None}
+    try:
+        records = await space.read_all("events", reads.Events, Page[EventRecord], between)
+    except Unauthorized:
+        if not tally.written:
+            plan.notices.append("this token may not read, so duplicates and rejections count as written")
+        tally.written += len(page)
+        return
+    for record in (record for record in records if record.position in lines):
+        tally.written += record.outcome == "applied"
+        tally.duplicates += record.outcome == "duplicate"
+        if record.outcome == "rejected":
+            tally.rejected.append((lines[record.position], record.reason or ""))

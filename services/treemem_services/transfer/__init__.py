@@ -1,0 +1,1 @@
+"""Export of a space, and import of a history."""
