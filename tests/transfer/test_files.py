@@ -34,7 +34,13 @@ MEM0 = [
         "user_id": "alice",
         "role": "user",
     },
-    {"id": "b2", "memory": "Has a cold", "user_id": "bob", "categories": ["health"], "expiration_date": "2020-01-01"},
+    {
+        "id": "b2",
+        "memory": "Has a cold",
+        "user_id": "bob",
+        "categories": ["health"],
+        "expiration_date": "2020-01-01",
+    },
 ]
 
 
@@ -83,11 +89,17 @@ def test_columns_become_fields_and_the_others_metadata():
             [
                 {"Text": "Likes tea, not coffee", "type": "preference", "tags": ["food", "drink"]}
                 | {"importance": 0.8, "pinned": True, "at": "2024-03-15", "metadata": {"room": "12"}},
-                {"fact": "我下周去杭州出差", "type": "fact", "importance": 0.5, "pinned": False, "at": 1704153600},
+                {
+                    "fact": "我下周去杭州出差",
+                    "type": "fact",
+                    "importance": 0.5,
+                    "pinned": False,
+                    "at": 1704153600,
+                },
             ]
         ).encode("gbk"),
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_the_same_rows_saved_another_way_give_the_same_events(saved):
     assert events(saved) == events(CSV)
@@ -96,7 +108,17 @@ def test_the_same_rows_saved_another_way_give_the_same_events(saved):
 @pytest.mark.parametrize(
     ("text", "encoding"),
     [
-        *((text, "gbk") for text in ("我喜欢喝咖啡", "预算5000元以内", "住在上海", "喝茶", "Lives in 北京", "猫")),
+        *(
+            (text, "gbk")
+            for text in (
+                "我喜欢喝咖啡",
+                "预算5000元以内",
+                "住在上海",
+                "喝茶",
+                "Lives in 北京",
+                "朱镕基住在北京",
+            )
+        ),
         *((text, "cp1252") for text in ("Likes crème brûlée", "Lives in Zürich", "It’s “fine”", "Costs 5 €")),
         ("我喜歡喝咖啡，住在台北", "big5"),
     ],
@@ -136,7 +158,9 @@ def test_an_order_of_dates_is_given_or_shown_and_never_guessed():
 
     assert events(doubtful, date_order="dmy")[0]["data"]["at"] == "2024-02-01T14:30:00+00:00"
     assert events(doubtful, date_order="mdy")[0]["data"]["at"] == "2024-01-02T14:30:00+00:00"
-    assert read(doubtful + "b,13/02/2024\n")[0].notices == ["dates were read with the day first, as on line 3"]
+    assert read(doubtful + "b,13/02/2024\n")[0].notices == [
+        "dates were read with the day first, as on line 3"
+    ]
     for rest in ("", "b,13/02/2024\nc,02/13/2024\n"):
         with pytest.raises(InvalidInput, match=r"line 2: '01/02/2024' could have .* --date-order"):
             read(doubtful + rest)
@@ -148,6 +172,8 @@ def test_an_order_of_dates_is_given_or_shown_and_never_guessed():
         ("", "the file is empty"),
         (b"PK\x03\x04", "save it as CSV"),
         ("\nname,age\nAna,3\n", "line 2: expected JSON, or a header"),
+        ("type,key\nfact,city\n", "line 1: expected JSON, or a header"),
+        ("Lives in Oslo,fact\nLikes tea,preference\n", "line 1: expected JSON, or a header"),
         ("text,type\na,fact\n\nb,rumour\n", "line 4: type: Input should be"),
         ("text,type\nLikes tea, coffee,fact\n", "line 2: it has more cells"),
         ('text,type\na,fact\n"open,fact\nb,fact\n', "line 3: not valid CSV"),
@@ -232,7 +258,9 @@ def test_mem0s_memories_keep_their_ids_times_and_owners():
 
 
 def test_a_value_that_straddles_two_reads_is_whole(monkeypatch):
-    saved = json.dumps({"facts": [{"text": f"杭州 {n}" * n, "n": 10**n} for n in range(1, 18)]}).encode("utf-16")
+    saved = json.dumps({"facts": [{"text": f"杭州 {n}" * n, "n": 10**n} for n in range(1, 18)]}).encode(
+        "utf-16"
+    )
     whole = events(saved)
     monkeypatch.setattr("treemem._files.text._PIECE", 3)
 

@@ -114,7 +114,7 @@ def test_hostile_text_stays_text_and_erased_text_is_gone(env, space, memory, tmp
     assert "\x1b" not in history + tree + markdown
     assert {span.type for span in spans} == {"text", "hardbreak", "strong_open", "strong_close"}
     assert [block.type for block in blocks].count("list_item_open") == len(HOSTILE) + 1
-    assert [block.type for block in blocks].count("heading_open") == 6
+    assert [block.tag for block in blocks if block.type == "heading_open"] == [f"h{n}" for n in "1234232"]
     assert all(f"\n{text}" in shown for text in HOSTILE)
     stage = json.loads(tree)["children"][0]["children"][0]["children"][0]
     assert [node["text"] for node in stage["children"]] == HOSTILE

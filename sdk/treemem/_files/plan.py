@@ -41,6 +41,7 @@ class Plan:
         self._options, self._tenant, self._writer, self._limits = options, tenant, writer, limits
         self._outer: dict[str, Any] = {}
         self._users: set[str] = set()
+        self._titles: list[str] = []
         if not (start := next((piece for piece in self._text.pieces() if piece.strip()), "")):
             raise InvalidInput("the file is empty")
         self._is_json = bool(_JSON.match(start))
@@ -82,7 +83,9 @@ class Plan:
         return self.format == "history"
 
     def _records(self) -> Iterator[Record]:
-        return objects(self._text.pieces(), self._outer) if self._is_json else rows(self._text.lines())
+        if self._is_json:
+            return objects(self._text.pieces(), self._outer)
+        return rows(self._text.lines(), self._titles)
 
     def _tell_format(self) -> ImportFormat:
         first = next(self._records(), None)
@@ -108,6 +111,8 @@ class Plan:
                 raise InvalidInput(f"the {name} does not apply to a file of the format {self.format}")
 
     def _left_out(self) -> Iterator[str]:
+        if self._titles:
+            yield f"what stands above the header is left out, from {self._titles[0].strip()[:40]!r} on"
         if self._outer.get("next"):
             yield "the file is one page of several; import the others too"
         if self._outer.get("relations"):

@@ -1,6 +1,7 @@
 """The records of a table: CSV, with whatever separates its cells and whatever stands above its header."""
 
 import csv
+import re
 from collections.abc import Iterator
 from itertools import chain, islice
 
@@ -14,10 +15,12 @@ _HEADER_WITHIN, _LONGEST_CELL = 50, 2**26
 _NOTHING = {"", "null", "none", "nan", "n/a", "#n/a", "na", "nat", "-", "\\n"}
 
 
-def rows(lines: Iterator[str]) -> Iterator[Record]:
+def rows(lines: Iterator[str], titles: list[str]) -> Iterator[Record]:
+    """`titles` gets the lines above the header."""
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
     head = list(islice(lines, _HEADER_WITHIN))
     above, delimiter = _find_header(head)
+    titles[:] = [line for line in head[:above] if re.search(r"\w", line) and not line.startswith("sep=")]
     reader = csv.reader(chain(head[above:], lines), delimiter=delimiter, skipinitialspace=True, strict=True)
     line = above + 1
     try:
@@ -51,7 +54,7 @@ def _named(line: int, header: list[str], text: str, cells: list[str]) -> dict[st
 
 
 def _find_header(head: list[str]) -> tuple[int, str]:
-    """The line and the delimiter that give the most known names, a text's among them."""
+    """The first line of several known names, or of a text's name, and the delimiter that gives the most."""
     best, found = (0, 0), None
     for number, line in enumerate(head):
         for delimiter in (_NO_DELIMITER, *_DELIMITERS):
@@ -59,14 +62,21 @@ def _find_header(head: list[str]) -> tuple[int, str]:
             fields = {known[0] for cell in cells if (known := field_of(cell))}
             # A title such as "Notes" is a header of one column, which a wider one below it outdoes.
             score = (len(fields), min(sum(map(bool, cells)), 2))
-            if "text" in fields and score > best:
-                best, found = score, (number, delimiter)
-        if best[1] > 1:
+            if score > best and (len(fields) > 1 or (fields == {"text"} and not _is_typed_row(cells))):
+                best, found = score, (number, delimiter, "text" in fields)
+        if found and found[2] and best[1] > 1:
             break
-    if not found:
-        line_number = next((number for number, line in enumerate(head, 1) if line.strip()), 1)
+    if not (found and found[2]):
+        number = found[0] if found else next((n for n, line in enumerate(head) if line.strip()), 0)
         raise InvalidInput(
-            f"line {line_number}: expected JSON, or a header with a column named text, memory, fact, "
+            f"line {number + 1}: expected JSON, or a header with a column named text, memory, fact, "
             "content or 内容"
         )
-    return found
+    return found[:2]
+
+
+def _is_typed_row(cells: list[str]) -> bool:
+    """`fact` names a column, but it is also the type of a row that has no header above it."""
+    return any(tidy(cell) in ("fact", "事实") for cell in cells[1:]) and not re.fullmatch(
+        r"[A-Za-z_#]*|序号|编号", cells[0].strip()
+    )

@@ -82,6 +82,9 @@ class Text:
             text = head.decode(errors="replace")
             if len(text) - len(text.encode("ascii", "ignore")) >= 2 * text.count("\ufffd"):
                 return "utf-8"
+            # A few Chinese characters are too few for statistics, and little else is valid GB2312.
+            if "\ufffd" not in head.decode("gb2312", "replace"):
+                return "gb18030"
         among = [name for name in _ENCODINGS if name.startswith("utf") == wide]
         if not (best := from_bytes(head, cp_isolation=among, threshold=1, preemptive_behaviour=False).best()):
             raise InvalidInput("the file is not text in a known encoding; give its --encoding")
