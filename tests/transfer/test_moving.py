@@ -60,6 +60,16 @@ def test_a_bad_last_line_stops_all_of_an_import(memory):
     assert memory.events(after="latest") == []
 
 
+def test_every_page_of_a_long_file_is_counted(memory, monkeypatch):
+    monkeypatch.setattr("treemem._files.sending.CHUNK_EVENTS", 2)
+    monkeypatch.setattr("treemem._files.sending._MOST_UNCHECKED", 4)
+    steps, rows = [], "text\n" + "".join(f"Room {number % 5}\n" for number in range(7))
+    report = memory.import_file(io.BytesIO(rows.encode()), progress=lambda *step: steps.append(step))
+
+    assert (report.items, report.written, report.duplicates) == (7, 5, 2)
+    assert steps == [(2, 7), (4, 7), (6, 7), (7, 7)]
+
+
 def test_rows_that_were_erased_come_back_only_under_a_new_key(memory):
     memory.import_file(io.BytesIO(FACTS.encode()))
     memory.erase_all().wait()

@@ -10,7 +10,7 @@ from treemem._outbox import CHUNK_EVENTS
 from treemem._space import Space
 from treemem_events.codec import Message
 from treemem_schemas import reads
-from treemem_schemas.errors import Conflict, Unauthorized
+from treemem_schemas.errors import Conflict, InvalidInput, Unauthorized
 from treemem_schemas.position import Position
 from treemem_schemas.results import EventRecord, Page
 from treemem_schemas.transfer import ImportedPage, ImportReport
@@ -18,6 +18,8 @@ from treemem_schemas.transfer import ImportedPage, ImportReport
 Sheaf = list[tuple[Item, Message]]
 # What a history's line holds beside its event.
 _LINE_BYTES = 500
+# To learn outcomes is to wait for the fold, which is not done for each page.
+_MOST_UNCHECKED = 10_000
 
 
 @dataclass
@@ -25,6 +27,7 @@ class _Tally:
     written: int = 0
     duplicates: int = 0
     rejected: list[tuple[int, str]] = field(default_factory=list)
+    unchecked: dict[Position, int] = field(default_factory=dict)
 
 
 async def send(space: Space, plan: Plan, progress: Callable[[int, int], object] | None) -> ImportReport:
@@ -35,9 +38,13 @@ async def send(space: Space, plan: Plan, progress: Callable[[int, int], object] 
         if plan.history:
             await _send_history(space, plan, page, done == plan.count, tally)
         else:
-            await _send_writes(space, plan, page, tally)
+            await _send_writes(space, page, tally)
+            if done == plan.count or len(tally.unchecked) >= _MOST_UNCHECKED:
+                await _check(space, plan, tally)
         if progress:
             progress(done, plan.count)
+    if done != plan.count:
+        raise InvalidInput("the file changed while it was being imported; run the import again")
     if tally.rejected:
         line, reason = min(tally.rejected)
         raise Conflict(
@@ -70,17 +77,21 @@ async def _send_history(space: Space, plan: Plan, page: Sheaf, last: bool, tally
     tally.rejected += [(lines[position].line, reason) for position, reason in answer.rejected.items()]
 
 
-async def _send_writes(space: Space, plan: Plan, page: Sheaf, tally: _Tally) -> None:
+async def _send_writes(space: Space, page: Sheaf, tally: _Tally) -> None:
     positions = await space.link.append([message for _, message in page])
     space.link.positions.note(space.name, positions[-1])
-    lines = {position: item.line for position, (item, _) in zip(positions, page, strict=True)}
-    between = {"since": positions[0], "until": positions[-1], "agent": None}
+    tally.unchecked.update(zip(positions, (item.line for item, _ in page), strict=True))
+
+
+async def _check(space: Space, plan: Plan, tally: _Tally) -> None:
+    lines, tally.unchecked = tally.unchecked, {}
+    between = {"since": min(lines), "until": max(lines), "agent": None}
     try:
         records = await space.read_all("events", reads.Events, Page[EventRecord], between)
     except Unauthorized:
         if not tally.written:
             plan.notices.append("this token may not read, so duplicates and rejections count as written")
-        tally.written += len(page)
+        tally.written += len(lines)
         return
     for record in (record for record in records if record.position in lines):
         tally.written += record.outcome == "applied"
