@@ -66,8 +66,8 @@ class Export(Request):
 class ImportPage(Request):
     history: Name = Field(description="The `id` in the file's first line.")
     erases: bool = Field(default=False, description="Whether any page holds an erasure.")
-    lines: list[HistoryLine]
-    last: bool = Field(description="Ends the import, and lets extraction go on.")
+    lines: list[HistoryLine] = Field(default_factory=list)
+    last: bool = Field(default=False, description="Ends the import, and lets extraction go on.")
 
 
 class ImportedPage(Result):

@@ -242,6 +242,10 @@ def test_a_key_that_goes_back_to_an_earlier_value_is_written_again():
     assert len({event["id"] for event in events("key,text\ncity,Oslo\ncity,Lima\ncity,Oslo\n")}) == 3
 
 
+def test_accents_give_the_same_id_composed_or_apart():
+    assert events("text\ncaf\u00e9")[0]["id"] == events("text\ncafe\u0301")[0]["id"]
+
+
 def test_a_column_of_roles_does_not_make_facts_a_chat():
     assert read("text,role\nAna leads the team,manager\n")[0].format == "facts"
 

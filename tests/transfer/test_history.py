@@ -218,7 +218,9 @@ def test_the_route_takes_no_erasure_from_a_writer_and_no_event_after_the_end(liv
 
     def send(token, line):
         page = {"space": "copy", "history": header["id"], "lines": [line], "last": True}
-        return httpx.post(f"{live.url}/v1/import", json=page, headers={"Authorization": f"Bearer {token}"})
+        return httpx.post(
+            f"{live.url}/v1/import_file", json=page, headers={"Authorization": f"Bearer {token}"}
+        )
 
     writer = live.tokens.issue("default")
 

@@ -56,6 +56,8 @@ def memories(
                 raise InvalidInput("it has no `memory`, as each of mem0's has")
             time = value.get("updated_at") or value.get("created_at")
             others = {name: v for name, v in value.items() if name not in _MEM0_OWN and not _blank(v)}
+            for name in others.keys() & {"created_at", "updated_at"}:
+                others[name] = dates.read(others[name], line).isoformat()
             arguments = {
                 "text": value["memory"],
                 "key": None if _blank(value.get("id")) else f"mem0:{value['id']}",

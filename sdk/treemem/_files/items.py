@@ -83,7 +83,9 @@ def names_in(value: Mapping[str, Any]) -> dict[str, str]:
 
 
 def fingerprint(*parts: Any) -> str:
-    return sha256(orjson.dumps(parts, option=orjson.OPT_SORT_KEYS, default=Model.model_dump)).hexdigest()
+    """The same whether accents are composed or, as macOS may save them, apart."""
+    text = orjson.dumps(parts, option=orjson.OPT_SORT_KEYS, default=Model.model_dump).decode()
+    return sha256(unicodedata.normalize("NFC", text).encode()).hexdigest()
 
 
 @contextmanager

@@ -71,7 +71,7 @@ async def _send_history(space: Space, plan: Plan, page: Sheaf, last: bool, tally
     lines = {Position.parse(item.whole["position"]): item for item, _ in page if item.whole}
     request = {"history": plan.history, "erases": plan.erases, "last": last}
     given = {**space.writer, **request, "lines": [item.whole for item in lines.values()]}
-    answer = await space.link.ask("import", given, ImportedPage, None)
+    answer = await space.link.ask("import_file", given, ImportedPage, None)
     tally.written += answer.written
     tally.duplicates += answer.duplicates
     tally.rejected += [(lines[position].line, reason) for position, reason in answer.rejected.items()]

@@ -51,8 +51,8 @@ def add_transfer(router: APIRouter, runtime: Runtime) -> None:
             parts = (as_json if request.format == "json" else as_markdown)(tree, now)
         return StreamingResponse(_chunks(parts), media_type=_MEDIA[request.format])
 
-    @router.post("/import", name="import")
-    async def import_page(page: ImportPage, access: Caller) -> ImportedPage:
+    @router.post("/import_file")
+    async def import_file(page: ImportPage, access: Caller) -> ImportedPage:
         """Appends the next lines of a history to a space that was empty. A page can be sent again."""
         importer = Importer(runtime, access, page)
         async with turn:
