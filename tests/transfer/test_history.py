@@ -15,6 +15,7 @@ from treemem_core.projection.replay import SpaceLog
 from treemem_core.projection.verify import verify
 from treemem_events.codec import encode
 from treemem_schemas.position import Position
+from treemem_workers.upkeep import run
 
 ON_ARRIVAL = ("created_at", "updated_at", "archived_at", "accessed_at", "time")
 CALL = {"role": "assistant", "tool_calls": [{"id": "c1", "function": {"name": "quote", "arguments": "{}"}}]}
@@ -261,3 +262,12 @@ def test_each_export_is_noted_under_its_token_and_a_refused_one_leaves_the_file(
     ]
     assert file.read_bytes() == before
     assert not list(tmp_path.glob("*.part"))
+
+
+def test_upkeep_leaves_a_space_alone_while_a_history_is_imported(live, monkeypatch):
+    monkeypatch.setattr("treemem._files.sending.CHUNK_EVENTS", 1)
+    alice, copy = live.memory(), live.memory("copy")
+    alice.update(alice.remember("Gone in a moment", ttl=0.001).id, "Stays", ttl=3600)
+    copy.import_file(io.BytesIO(exported(alice)), progress=lambda *_: run(live.runtime, 0, True))
+
+    assert [node.text for node in copy.nodes(after="latest")] == ["Stays"]

@@ -2,10 +2,11 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from treemem_events.masking import contacts, credentials, numbers
-from treemem_events.masking.rule import Rule
+from treemem_events.masking.rule import DIGITS, Rule
 from treemem_schemas.events import ClaimEnded, Event, Statement, Updated
 
 _RULES: dict[str, list[Rule]] = {
@@ -31,13 +32,20 @@ def masked(event: Event, kinds: Collection[str]) -> Event:
     return replace(event, data=data.model_copy(update={"content": content.model_copy(update=changed)}))
 
 
+@cache
+def _chosen(kinds: tuple[str, ...]) -> tuple[list[Rule], set[str]]:
+    """With all of their hints, none of which most texts hold."""
+    rules = [rule for kind, rules in _RULES.items() if kind in kinds for rule in rules]
+    return rules, {hint for rule in rules for hint in rule.hints}
+
+
 def mask(value: Any, kinds: Collection[str]) -> Any:
     """Takes any JSON value. Masking it twice gives what masking it once does."""
     match value:
         case str():
-            lower = value.lower()
-            for kind, rules in _RULES.items():
-                for rule in rules if kind in kinds else ():
+            lower, (rules, hints) = value.lower(), _chosen(tuple(kinds))
+            if DIGITS.search(value) or any(map(lower.__contains__, hints)):
+                for rule in rules:
                     value = rule.apply(value, lower)
         case int() if abs(value) >= _SHORTEST_NUMBER and (text := mask(str(value), kinds)) != str(value):
             return text

@@ -8,7 +8,7 @@ from treemem_events.masking.rule import START, Rule
 MARK = "[masked credential]"
 # By what they begin with.
 _SHAPES = {
-    ("sk-",): r"sk-(?=[\w-]{0,200}[0-9A-Z])(?=[\w-]{0,200}[0-9A-Za-z]{16})[\w-]{20,400}",
+    ("sk-",): r"sk-(?:[\w-]{0,20}?[0-9A-Za-z]{16}|(?:proj|ant|svcacct|admin)-[\w-]{16})[\w-]{4,400}",
     ("_live_", "_test_"): r"[sr]k_(?:live|test)_[0-9A-Za-z]{16,250}",
     ("akia", "asia"): r"A[KS]IA[0-9A-Z]{16}\b",
     ("ltai", "akid"): r"(?:LTAI|AKID)[0-9A-Za-z]{12,40}",
@@ -27,7 +27,7 @@ _QUOTE = r"\\?[\"'“‘「`]"
 _GIVEN_AS = (
     r"[ ]{0,2}(?:=>|[:=：]|(?P<prose>(?: for [\w.@-]{1,40})? (?:is|was)(?: now)?:? |改?[是为成]：?))[ ]{0,2}"
 )
-_BARE = r"(?:(?![\"'`\\])[!-~]){2,400}?(?=[.,;)}]{0,3}(?:[^!-~]|[\"'`\\]|&\w{1,30}=|$))"
+_BARE = r"(?:(?![\"'`\\]|&\w{1,30}=)[!-~]){2,400}(?<![.,;)}])"
 _QUOTED = r"[^\"'”’」`\\\n]{3,400}"
 _NOT_A_VALUE = re.compile(
     r"(?i)null|none|true|false|str(?:ing)?|\*+|[$<{%].*|.*[(\[].*[)\]]?|\w+(?:\.[a-z_]+)+"

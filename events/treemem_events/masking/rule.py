@@ -8,7 +8,7 @@ from functools import cached_property
 # Chinese has no gap before a number, so `\b` will not do; and in JSON a line ends with the letter n.
 START = r"(?:(?<![0-9A-Za-z_])|(?<=\\[nrt]))"
 END = r"(?![0-9A-Za-z_])"
-_DIGITS = re.compile(r"\d{4}")
+DIGITS = re.compile(r"\d{4}")
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Rule:
     holds: Callable[[re.Match[str]], object] = bool
 
     def apply(self, text: str, lower: str) -> str:
-        hinted = any(map(lower.__contains__, self.hints)) if self.hints else _DIGITS.search(text)
+        hinted = any(map(lower.__contains__, self.hints)) if self.hints else DIGITS.search(text)
         return self._compiled.sub(self._replace, text) if hinted else text
 
     @cached_property

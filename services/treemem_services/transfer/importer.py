@@ -159,7 +159,7 @@ class Importer:
 
     def _release(self) -> None:
         # A tenant's role may not delete.
-        with self._runtime.database.write() as connection:
+        with self._database.write() as connection:
             for job in _HELD_JOBS:
                 holds.release(connection, job, self._access.tenant, self._page.space, wider=False)
 

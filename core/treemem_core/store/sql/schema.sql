@@ -29,7 +29,8 @@ GRANT {role} TO CURRENT_USER
 -- name: grant_to_role
 GRANT USAGE ON SCHEMA {schema} TO {role};
 GRANT SELECT ON ALL TABLES IN SCHEMA {schema} TO {role};
-GRANT INSERT, UPDATE ON {schema}.extract_queue, {schema}.extract_holds, {schema}.dominant_nodes TO {role}
+GRANT INSERT, UPDATE ON {schema}.extract_queue, {schema}.extract_holds, {schema}.dominant_nodes TO {role};
+GRANT DELETE ON {schema}.extract_holds TO {role}
 
 -- name: try_lock
 SELECT pg_try_advisory_lock(hashtextextended(%(name)s, 0)), set_config('application_name', %(session)s, false)

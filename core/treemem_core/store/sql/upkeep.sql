@@ -48,6 +48,10 @@ SELECT id, octet_length(content) FROM nodes WHERE space_id = %(space)s AND conte
 SELECT tenant, name FROM spaces LEFT JOIN archives USING (partition)
 WHERE partition = %(partition)s AND parked_at IS NULL
   AND (%(all)s OR ran_at IS NULL OR clock > ran_at - interval '1 hour')
+  AND NOT EXISTS (
+      SELECT FROM extract_holds AS hold
+      WHERE (hold.job, hold.tenant, hold.space) = ('upkeep', spaces.tenant, name) AND until > now()
+  )
 ORDER BY tenant, name
 
 -- name: sweep_vectors
