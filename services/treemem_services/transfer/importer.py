@@ -158,7 +158,6 @@ class Importer:
                 holds.hold(connection, job, self._access.tenant, self._page.space, cause, HOLD_SECONDS)
 
     def _release(self) -> None:
-        # A tenant's role may not delete.
         with self._database.write() as connection:
             for job in _HELD_JOBS:
                 holds.release(connection, job, self._access.tenant, self._page.space, wider=False)
