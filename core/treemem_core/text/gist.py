@@ -17,7 +17,7 @@ HASH_BYTES = 16
 # Dates cost the most to find, and a huge text must not hold up its partition's fold.
 _DATED_CHARACTERS, _NAMED_CHARACTERS = 100_000, 1000
 # Numbers, titles, and capitalised words deep enough in a clause not to be someone who is being greeted.
-_SPECIFICS = re.compile(r"[0-9]+|《|(?<= )[a-z]+ (?=[A-Z][a-z])")
+_NUMBERS, _NAMES = re.compile("[0-9]+"), re.compile(" [a-z]++(?= [A-Z][a-z])")
 
 
 class Passage(NamedTuple):
@@ -89,7 +89,7 @@ def _passage(text: str, start: int, at: datetime, drawn: bool) -> Passage:
         start,
         start + len(text),
         " ".join(terms(worded)),
-        len(_SPECIFICS.findall(text)),
+        len(_NUMBERS.findall(text)) + text.count("《") + len(_NAMES.findall(text)),
         round(sum(map(len, questions(text))) / max(len(text), 1), 2),
         bool(periods) or dates.tells_time(text),
         periods,

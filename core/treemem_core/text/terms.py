@@ -5,6 +5,8 @@ import threading
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
+from itertools import chain
 
 import Stemmer
 
@@ -20,6 +22,7 @@ _HYPHENS = re.compile(r"[\u2010-\u2013\u2212]")
 _RUNS = re.compile(rf"([{UNSPACED}]+)|({_WORD}(?:[-_./:@]{_WORD}){{0,15}}(?:\+\+|#(?!\w))?)")
 _JOINS = re.compile(r"[-_./:@]")
 _ACCENTS = re.compile(r"[\u0300-\u036f\u00ad\u200b-\u200d\u2060\ufeff]")
+_HAS_UNSPACED, _LONGEST_KEPT = re.compile(f"[{UNSPACED}]"), 40
 _local = threading.local()
 
 
@@ -33,7 +36,21 @@ def fold(text: str) -> str:
 
 def terms(text: str) -> list[str]:
     """Stemmed words; identifiers whole and in parts; Chinese as characters, and as pairs of them."""
+    if text.isascii() or not _HAS_UNSPACED.search(text):
+        pieces = fold(text).split()
+        if max(map(len, pieces), default=0) <= _LONGEST_KEPT and (found := [*chain(*map(_of_piece, pieces))]):
+            return found
     return [term for term, _ in _weighed(text)]
+
+
+@lru_cache(maxsize=100_000)
+def _of_piece(piece: str) -> tuple[str, ...]:
+    """No term runs across a space, and most of what lies between two spaces has been seen before."""
+    return tuple(term for term, _ in _terms(_runs(piece), STOP_WORDS))
+
+
+def _runs(folded: str) -> list[tuple[str, str]]:
+    return _RUNS.findall(_HYPHENS.sub("-", _THOUSANDS.sub("", folded)))
 
 
 def query_terms(query: str) -> dict[str, float]:
@@ -57,7 +74,7 @@ def segmented(text: str) -> list[str]:
 
 def _weighed(text: str) -> list[tuple[str, float]]:
     """A text of nothing but stop words keeps them, so that "The Who" can be found."""
-    runs = _RUNS.findall(_HYPHENS.sub("-", _THOUSANDS.sub("", fold(text))))
+    runs = _runs(fold(text))
     return list(_terms(runs, STOP_WORDS)) or list(_terms(runs, frozenset()))
 
 

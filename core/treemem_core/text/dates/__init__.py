@@ -30,6 +30,7 @@ _VAGUE = re.compile(
     r"|最近|前几天|前不久|[0-9两几三四五]个?[年月天周]",
     re.IGNORECASE,
 )
+_VAGUE_CUES = ("recently", "other day", "ago", "days", "weeks", "months", "years")
 _PAST = re.compile(
     r"\b(?:did|was|were|had|have (?:i|we|you)|said|told|[a-z]{2,}[^e]ed)\b|了|过", re.IGNORECASE
 )
@@ -40,7 +41,7 @@ _UP_TO = re.compile(r" ?(?:to|and|until|through|-|–|到|至) ?", re.IGNORECASE
 
 def mentions(text: str, today: date) -> list[Mention]:
     """In the order of the text. Relative dates count from `today`."""
-    found = list(_found(text, today, english.RULES, lambda *_: True)) if english.CUE.search(text) else []
+    found = list(_found(text, today, rules, lambda *_: True)) if (rules := english.rules_for(text)) else []
     if not text.isascii() and chinese.CUE.search(text):
         plain = text.translate(chinese.WIDE_DIGITS)
         found += [
@@ -108,6 +109,8 @@ def in_the_past(query: str) -> bool:
 
 def tells_time(text: str) -> bool:
     """Whether a text gives a duration, or a time too vague to resolve."""
+    if text.isascii() and not any(map(text.lower().__contains__, _VAGUE_CUES)):
+        return False
     return bool(_VAGUE.search(text))
 
 

@@ -4,10 +4,14 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import date
+from functools import lru_cache
+from string import ascii_lowercase
 
 from treemem_core.text.dates.periods import Period, Rule, away, days, months, named, past, season, unit
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_MONTH_NAMES = "January February March April June July August September October November December".split()  # noqa: SIM905
+_WEEKDAY_STEMS = ["mon", "tues", "wednes", "thurs", "fri", "satur", "sun"]
 _MONTH_ENDINGS = ["uary", "march", "april", "may", "june", "july", "august", "ber"]
 _WEEKDAYS = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 _SEASONS = {"spring": 0, "summer": 1, "autumn": 2, "fall": 2, "winter": 3}
@@ -42,23 +46,52 @@ _AFTER_A_MONTH = "|".join(rf"(?<={name} {word} )" for name in _MONTH_ENDINGS for
 _NOT_OF = r"(?! (?:of|in|before)\b)"
 _NOT_IN_A_NAME = r"(?<![_#/])(?:(?<![a-z]-)|(?<=mid-))"  # as in INV-2024-03
 
-# Every rule needs one of these, and most texts have none.
-CUE = re.compile(
-    r"[0-9]|quarter|day|night|tomorrow|week|month|year|\b(?:this|last|next|past|previous|"
-    rf"{'|'.join(_MONTHS)})",
-    re.IGNORECASE,
-)
-RULES: list[Rule] = []
+_NEAR = ["yesterday", "night", "tomorrow", "today", "tonight", "morning", "afternoon", "evening"]
+_UNITS = ["day", "weekend", "week", "month", "quarter", "year"]
+_DIGIT = "0"
+
+# A part of a pattern -> the words of which a text must have one to match it. Most rules need not be tried.
+_CUES: dict[str, set[str]] = {
+    _MONTH: {*_MONTHS, "sept", *(name.lower() for name in _MONTH_NAMES)},
+    _WEEKDAY: {*_WEEKDAYS, "tues", "thurs", *(f"{day}day" for day in _WEEKDAY_STEMS)},
+    _SEASON: {*_SEASONS},
+    _STEP: {"this", "last", "past", "previous", "next"},
+    "(?P<unit>": {*_UNITS, *(f"{name}s" for name in _UNITS)},
+    _YEAR: {_DIGIT},
+    "(?P<day>": {_DIGIT},
+    "(?P<month>may)": {"may"},
+    " ago": {"ago"},
+    "tonight": {*_NEAR},
+}
+_ANY_CUE = set().union(*_CUES.values())
+_ONLY_WORDS = bytes(c if chr(c) in ascii_lowercase else 32 for c in range(256))
+_A_DIGIT = re.compile("[0-9]")
+_RULES: list[tuple[set[str], Rule]] = []
 Match = re.Match[str]
 _Resolve = Callable[[Match, date], Period]
 
 
+def rules_for(text: str) -> list[Rule]:
+    """Those that could match, the more specific first."""
+    words = _ANY_CUE.intersection(
+        text.encode(errors="replace").lower().translate(_ONLY_WORDS).decode().split()
+    )
+    return _rules_cued_by(frozenset([*words, _DIGIT] if _A_DIGIT.search(text) else words))
+
+
+@lru_cache(maxsize=4096)
+def _rules_cued_by(words: frozenset[str]) -> list[Rule]:
+    present = {part for part, cues in _CUES.items() if cues & words}
+    return [rule for parts, rule in _RULES if parts <= present]
+
+
 def _rule(*patterns: str) -> Callable[[_Resolve], _Resolve]:
+    """A part that has cues must not be optional in a pattern, unless another with the same cues is not."""
+
     def add(resolve: _Resolve) -> _Resolve:
-        RULES.extend(
-            (re.compile(rf"\b{_NOT_IN_A_NAME}(?:{p})\b(?![-_][a-z])", re.IGNORECASE | re.ASCII), resolve)
-            for p in patterns
-        )
+        for pattern in patterns:
+            whole = re.compile(rf"\b{_NOT_IN_A_NAME}(?:{pattern})\b(?![-_][a-z])", re.IGNORECASE | re.ASCII)
+            _RULES.append(({part for part in _CUES if part in pattern}, (whole, resolve)))
         return resolve
 
     return add

@@ -34,6 +34,7 @@ _NOT_THEIR_WORDS = re.compile(
 )
 _NUMBER, _PREPOSITION = re.compile(r"[0-9]+(?:[.,][0-9]+)*[kK万千]?"), re.compile("(?:at|on|in) ")
 _IN_LOWER_CASE = re.compile(r"[a-z'’]+ ")
+_ASKING = ("remember", "mind", "forget", "note", "记", "忘")
 _SPACES = re.compile(r"[^\S\n]+")
 _EXACT = re.compile(r"[$€£¥%]|(?<![\w-])[-−][0-9]+|\b(?=[0-9]*[A-Za-z]+[0-9])[A-Za-z0-9]+", re.ASCII)
 _IN_ORDER = re.compile(r"(?:(?<![\w-])[-−])?[$€£¥]?\w+(?:[.,:][0-9]+)*%?")
@@ -54,6 +55,8 @@ class Language(Protocol):
 
 
 def asks_to_remember(text: str) -> bool:
+    if not any(map(text[:_LONGEST_SENTENCE].lower().__contains__, _ASKING)):
+        return False
     sample = _SPACES.sub(" ", text[:_LONGEST_SENTENCE])
     return bool(english.ASKS_TO_REMEMBER.search(sample) or chinese.ASKS_TO_REMEMBER.search(sample))
 
