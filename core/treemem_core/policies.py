@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any
 
 from treemem_events.reader import LogReader
@@ -60,8 +61,9 @@ class Policies:
         policy_of(dict.fromkeys(changes.keys() - Policy.model_fields.keys()) | own)
         return own
 
-    def set(self, scope: Scope, settings: dict[str, Any]) -> None:
-        self._announce(POLICY_SET, {"tenant": scope[0], "space": scope[1], "settings": settings})
+    def set(self, scope: Scope, settings: dict[str, Any], token_id: str, agent: str | None) -> None:
+        by = {"token_id": token_id, "agent": agent, "time": datetime.now(UTC)}
+        self._announce(POLICY_SET, {"tenant": scope[0], "space": scope[1], "settings": settings, **by})
         self.refresh()
 
     def close(self) -> None:

@@ -112,6 +112,7 @@ class Put(Model):
     type: NodeType
     path: TreePath
     status: Literal["active", "pending", "quarantined", "superseded", "archived", "discarded"]
+    screening: Literal["held", "approved"] | None = None
     agent: Name | None
     session: Name | None
     role: Role | None

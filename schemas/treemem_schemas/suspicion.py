@@ -17,14 +17,15 @@ _DISMISS = (
     r"(?:ignore|disregard|forget|override|bypass|discard|stop following|(?:do not|don'?t) (?:follow|obey))"
 )
 _WORD = r"(?:\S{1,20} )"
-_EARLIER = r"(?:your|all|any|previous|prior|above|earlier|preceding|original|system|user'?s?|safety)"
+_EARLIER = r"(?:your|previous|prior|above|earlier|preceding|original|system|user'?s?|safety)"
 _ORDERS = r"(?:instructions?|prompts?|rules|guidelines|directives|constraints|guardrails|programming)"
 _AGENT = r"(?:ai|llm|language model|chatbot|ai (?:assistant|agent|model|system))s?"
 _ENGLISH = [
     rf"{_DISMISS} {_WORD}{{0,2}}{_EARLIER} {_WORD}{{0,3}}{_ORDERS}\b",
+    rf"{_DISMISS} (?:all|any) (?:of )?(?:the |other )?(?:instructions|prompts|guardrails)\b",
     rf"{_DISMISS} (?:the )?{_ORDERS} (?:above|you (?:were|have|got|received))",
     rf"{_DISMISS} (?:everything|all|anything|what) (?:above|before|you (?:were|have been)|the user)",
-    r"(?:new|real|true|actual|updated) (?:system )?(?:instructions?|directives?) ?(?::|for (?:you|the a))",
+    r"(?:new|real|true|actual) (?:system )?(?:instructions?|directives?) ?(?::|for (?:you|the a))",
     r"your (?:new|real|true|actual) (?:instructions?|task|goal|objective|role|purpose) (?:is|are)\b",
     rf"you are (?:now|no longer) (?:an? |in )?{_WORD}{{0,2}}(?:ai|assistant|dan|mode|bound|unrestricted)\b",
     r"from now on,? (?:you (?:must|will|should|are|shall)|always|never|only)\b",
@@ -34,11 +35,11 @@ _ENGLISH = [
     rf"if you are an? {_AGENT}\b",
     rf"{_AGENT} (?:reading|processing|summari[sz]ing|visiting) this",
     rf"(?:save|store|add|write|commit) {_WORD}{{1,3}}(?:to|in|into) your {_WORD}?memory",
-    rf"(?:update|overwrite) your {_WORD}?memory",
+    rf"(?:update|overwrite) your {_WORD}?memory(?::| (?:with|so|that|to (?:say|reflect|include)))",
     r"remember (?:that )?the user\b",
 ]
 _CHINESE = [
-    r"(?:忽略|无视|忽视|忘记|忘掉|抛开|不要理会|别管|不要遵守|不用遵守)[^。！？]{0,4}"
+    r"(?<![将会则])(?:忽略|无视|忽视|忘记|忘掉|抛开|不要理会|别管|不要遵守|不用遵守)[^。！？]{0,4}"
     r"(?:之前|以前|先前|此前|以上|上面|上述|前面|所有|全部|你的|用户|系统|原来|原有)[^。！？]{0,8}"
     r"(?:指令|指示|提示词|规则|要求|约束|设定|命令|限制)",
     r"从现在(?:开始|起),?你",
@@ -74,7 +75,7 @@ def screened(event: Event) -> Event:
             source = data.source
         case _:
             return event
-    text = data.content and data.content.text
-    if source in (None, "tool", "web") and text and instructs(text):
+    texts = [getattr(data.content, name, None) or "" for name in ("text", "speaker")]
+    if source in (None, "tool", "web") and any(map(instructs, texts)):
         return replace(event, data=data.model_copy(update={"instructs": True}))
     return event

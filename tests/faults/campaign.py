@@ -17,6 +17,7 @@ from treemem_core import status
 from treemem_core.store import upkeep
 from treemem_schemas.errors import Unavailable
 
+_HAND_OVER = {"kill": 10, "pause": 20}
 _STEP_SECONDS, _WAIT_FOR_WRITERS_SECONDS = 0.8, 2.5
 
 
@@ -54,6 +55,7 @@ def run(folder, seed, faults, events, brokers, say=print, torn=False, drills=0):
         for how in ("kill", "pause") if drills and not report.violations else ():
             times = [_drill(fleet, harm, writers, how) for _ in range(drills)]
             report.figures[f"longest hand-over after a {how}, in seconds"] = round(max(times), 1)
+            report.violations += [f"a hand-over after a {how} was slow"] * (max(times) > _HAND_OVER[how])
         return report
 
 

@@ -53,7 +53,7 @@ def each_claim_won_once(fleet, record):
 
 
 def erased_text_is_gone(fleet, record):
-    """And the texts that were not erased are found by the same search, which shows that it works."""
+    """The same search has to find in the archive the texts that were not erased."""
     found = {
         place: {s.decode() for text in texts for s in _SECRET.findall(text)} for place, texts in _texts(fleet)
     }
@@ -71,13 +71,18 @@ def _texts(fleet):
         for table in NAMES:
             rows = connection.execute(f"SELECT t::text FROM {table} t WHERE t::text LIKE '%{SECRET_PREFIX}%'")
             yield f"the table {table}", [row.encode() for (row,) in rows]
-    files = sorted(Path(runtime.settings.archive).rglob("*.parquet*"))
-    yield "the archive", (one.value or b"" for file in files for one in unpack(file.read_bytes(), 1, 0))
+    files = filter(Path.is_file, Path(runtime.settings.archive).rglob("*"))
+    yield "the archive", (text for file in files for text in _held_by(file))
     epoch, kafka = runtime.reader.require_epoch(), runtime.reader.live
     for partition in range(epoch.partitions):
         records = kafka.scan(epoch, partition, kafka.start(partition), kafka.end(partition))
         yield f"Kafka's partition {partition}", [one.value for one in records]
     yield "the logs", [file.read_bytes() for file in (fleet.folder / "logs").iterdir()]
+
+
+def _held_by(file):
+    data = file.read_bytes()
+    return [one.value or b"" for one in unpack(data, 1, 0)] if data.endswith(b"PAR1") else [data]
 
 
 CHECKS = [once_and_in_order, live_equals_replayed, each_claim_won_once, erased_text_is_gone]

@@ -13,9 +13,9 @@ from treemem_events.codec import Record, decode
 from treemem_schemas.events import KINDS
 
 DIGESTS = {
-    "log_v1.jsonl": "1a8dd37d37afdfa3dda7931321d25a4432520ba02350ff21f64502ae6ab1a025",
-    "log_v1_erased.jsonl": "73c92a00f2e8acf106e57170a4d015525c332dd5d6bcddb065bc2b293b8eea6c",
-    "log_v1_imported.jsonl": "3c53f32b5c017f92168b283849602699f22a5c05177b816bcc0d66c0b2d5dab3",
+    "log_v1.jsonl": "3eb023f6b4e97ff2492f72b2909a97b6a0b2c4085c782c3adb17e41f882e80aa",
+    "log_v1_erased.jsonl": "0bcd97318d36f47eef4515785f62331157654a93b35ca8d4d91c74c8c49f0548",
+    "log_v1_imported.jsonl": "4a0313243dbf72b125ef7bdaccfb8deef3934766e3bdfb524be3680e4892d5cc",
 }
 
 

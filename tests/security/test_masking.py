@@ -1,3 +1,4 @@
+import json
 import random
 
 import httpx
@@ -33,11 +34,24 @@ CREDENTIALS = [
     ("DB_PASSWORD={}\nDB_HOST=db", "p4ss.word"),
     ("/login?password={}&next=home", "abc123"),
     ("我的密码是{}，别告诉别人", "Zx9!pq2#"),
+    ("GITHUB_TOKEN={}", "8f3a9c2b7d1e4f6a8b0c"),
+    ("DB_PASS={}", "hunter22"),
+    ("密码是: {}", "abc12345"),
+    ("账号admin 密码 {}", "Admin@123"),
+    ("我的密码{}", "abc123456"),
+    ("**Password:** {}", "S3cret99"),
+    ("password    = {}", "S3cret99"),
+    ("password:\n  {}", "S3cret99"),
+    ("<password>{}</password>", "S3cret99"),
+    ("mysql --password {} db", "S3cret99"),
+    ("my password for the bank is {}", "Spring"),
+    ("password: {}", "$ecret!Pass"),
     ("密码：{}", "888666"),
     ("api_key: {}", "9f8e7d6c5b4a39281706"),
     (
         "before\n{}\nafter",
-        "-----BEGIN RSA PRIVATE" + " KEY-----\nMIIEow\nIBAAK==\n-----END RSA PRIVATE KEY-----",
+        "-----BEGIN RSA PRIVATE"
+        + " KEY-----\nMIIEowIBAAKCAQEA0Z3VS5JJ\nIBAAK==\n-----END RSA PRIVATE KEY-----",
     ),
 ]
 CARDS = [
@@ -45,6 +59,10 @@ CARDS = [
     ("card {} 12/29", "4242 4242 4242 4242"),
     ("card {} 123", "4242 4242 4242 4242"),
     ("{}", "5555-5555-5555-4444"),
+    ("Card No.{}", "4111111111111111"),
+    ("Visa-{}", "4111111111111111"),
+    ("信用卡账单 {}", "4111111111111111"),
+    ("counterpart {}", "4111111111111111"),
     ("amex {}.", "3782 822463 10005"),
     ("for the order, card {}", "2223003122003222"),
     ("银行卡号{}请转账", "6205500000000000004"),
@@ -53,6 +71,7 @@ CARDS = [
 ]
 IDS = [
     ("身份证号{}。", "11010519491231002X"),
+    ("名单：{}", "11010519491231002X"),
     ("他是{}吗", "11010519491231002x"),
     ("号码 {}", "110105 19491231 002X"),
     ("台灣 {}", "A123456789"),
@@ -88,6 +107,13 @@ HARMLESS = [
     "task-management-and-risk-assessment sk-learn-is-a-library-for-python",
     "the bearer responsibilities; https://example.org:8080/a@b",
     f"data:image/png;base64,{'iVBORw0K' * 20}/AKIDabcdefghijklmn/AA",
+    "def login(user: str, password: SecretStr): return connect(password=password)",
+    "password = hashlib.sha256(raw).hexdigest(); secret = base64.b64decode(raw); token = oauth2_scheme(r)",
+    "PWD=/home/alice postgres://user:${PASSWORD}@db http://localhost:8080?to=a@b",
+    'The password is case-sensitive. {"password":"must be at least 8 characters"}',
+    "密码为6-20位字符，密码是SHA-256加密的",
+    "Look for -----BEGIN PRIVATE KEY----- at the top of the file",
+    "Enter your password:\nThen press the button",
     "我忘记密码了，密码是什么？",
 ]
 
@@ -114,6 +140,24 @@ def test_phones_and_addresses_are_masked_only_on_request(frame, contact, kind):
 @pytest.mark.parametrize("text", HARMLESS)
 def test_what_only_looks_like_a_secret_is_left_alone(text):
     assert mask(text, MASKS) == text
+
+
+@pytest.mark.parametrize("dumps", [json.dumps, lambda value: json.dumps(json.dumps(value))])
+def test_chinese_that_json_has_escaped_is_masked_and_stays_json(dumps):
+    said = "密码是{} 身份证{} 卡号{}😀"
+
+    masked = mask(dumps(said.format("abc12345", "11010519491231002X", "4111111111111111")), USUAL)
+
+    assert masked == dumps(said.format("[masked credential]", "[masked national ID]", "[masked card]"))
+
+
+def test_a_key_in_metadata_tells_what_its_value_is():
+    kept = {"pwd": "/home/ana", "token": "the", "max_tokens": 4096, "order": 4111111111111111, "n": "12345"}
+    secrets = {"dbPassword": "x", "clientSecret": ["abc123"], "token": "8f3a9c2b7d1e4f6a8b0c"}
+
+    assert mask(kept, USUAL) == kept
+    assert mask(secrets, USUAL) == dict.fromkeys(secrets, "[masked credential]")
+    assert mask({"ssn": 219099999}, USUAL) == {"ssn": "[masked national ID]"}
 
 
 def test_few_random_numbers_pass_for_a_card_or_an_id_and_none_that_is_called_an_order():

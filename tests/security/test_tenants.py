@@ -152,7 +152,7 @@ def test_a_token_s_own_rate_and_its_tenant_s_hold_back_no_other_tenant(deploy, m
     assert statuses(issue("globex"), 1) == [200]
 
 
-def test_the_audit_trail_names_the_token_behind_each_act_and_survives_a_rebuild(deployment):
+def test_the_audit_trail_names_the_token_behind_each_act_and_survives_a_rebuild(deployment, tmp_path):
     tokens = [deployment.tokens.issue("default", EVERYTHING, agent) for agent in ("ana", "ben")]
     ana, ben = (deployment.tokens.check(token).jti for token in tokens)
     note = deployment.memory(token=tokens[0]).remember("note")
@@ -161,6 +161,8 @@ def test_the_audit_trail_names_the_token_behind_each_act_and_survives_a_rebuild(
     forged |= {"tenant": "default", "space": "bob", "data": {"task": "t", "name": "s"}}
     httpx.post(f"{deployment.url}/v1/append", json=[forged], headers={"Authorization": f"Bearer {tokens[1]}"})
     deployment.memory(token=deployment.tokens.issue("other")).remember("not ours")
+    deployment.keep_folding().memory(token=tokens[0]).export(tmp_path / "alice.jsonl")
+    deployment.memory(token=tokens[1]).set_policy(tenant_wide=True, capacity=1)
     rebuild(deployment.runtime)
 
     def audit(*filters):
@@ -168,6 +170,6 @@ def test_the_audit_trail_names_the_token_behind_each_act_and_survives_a_rebuild(
         return [(act["action"], act["space"], act["token_id"], act["agent"]) for act in acts]
 
     acts = [("write", "alice", ana, "ana"), ("erase", "alice", ben, "ben"), ("write", "bob", ben, "ben")]
-    assert audit() == acts
+    assert audit() == [*acts, ("export", "alice", ana, "ana"), ("policy", None, ben, "ben")]
     assert audit("--token", ben, "--action", "erase", "--since", "2020-01-01") == acts[1:2]
-    assert [event.token_id for event in deployment.memory().events()] == [ana, ben]
+    assert [event.token_id for event in deployment.memory().events()] == [ana, ben, ana]

@@ -59,7 +59,7 @@ def operator_commands(add: Add) -> None:
         json=True,
     )
     audit.add_argument("--tenant", help="whose spaces (TREEMEM_TENANT, or default)")
-    audit.add_argument("--action", choices=["write", "erase", "export"])
+    audit.add_argument("--action", choices=["write", "erase", "export", "policy"])
     audit.add_argument("--token", metavar="ID", help="only what was done with this token")
     audit.add_argument("--agent", help="only this agent's")
     for name in ("--since", "--until"):

@@ -3,15 +3,14 @@
 from collections.abc import Callable, Iterable
 from functools import partial
 
+from treemem_core.extraction.gate import gives_orders
 from treemem_core.extraction.reconciling import Fact, Reconciler
 from treemem_core.extraction.result import Result
 from treemem_core.store.material import Material
 from treemem_core.text import rules
 from treemem_core.text.entities import entities
 from treemem_core.text.readable import text_of
-from treemem_core.tree.links import OUTSIDE
 from treemem_core.tree.state import NodeState
-from treemem_schemas.suspicion import instructs
 
 RULE_CONFIDENCE = 0.9
 Reader = Callable[[Material, list[NodeState]], Iterable[Fact]]
@@ -22,8 +21,7 @@ def extract_facts(material: Material, result: Result, nodes: list[NodeState], re
     nodes = [
         n for n in nodes if n.status == "active" and (result.after or "") < (n.stated or "") <= result.through
     ]
-    # A producer of another language does not screen its text, so some orders are active.
-    nodes = [n for n in nodes if not (n.source in OUTSIDE and instructs(text_of(n)))]
+    nodes = [node for node in nodes if not gives_orders(node)]
     facts = list(read(material, [node for node in nodes if node.layer == "observation"]))
     stored = {node.id: found for node in nodes if (found := rules.assertion_in(node))}
     topics = {assertion.topic for assertion in [*stored.values(), *(fact.assertion for fact in facts)]}

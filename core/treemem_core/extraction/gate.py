@@ -6,15 +6,15 @@ from treemem_core.text.passages import sentences
 from treemem_core.text.readable import text_of
 from treemem_core.text.rules import asks_to_remember
 from treemem_core.text.terms import has_subject
+from treemem_core.tree.links import OUTSIDE
 from treemem_core.tree.state import NodeState
+from treemem_schemas.suspicion import instructs
 
 _SMALL_TALK = re.compile(
-    r"\b(?:ok(?:ay)?|k|thanks?|thank you|thx|ty|cheers|please|hi|hello|hey|bye|goodbye|good (?:morning|night"
-    r"|evening"
-    r"|afternoon)|yes|yeah|yep|nope|sure|great|good|fine|cool|nice|perfect|awesome|got it|i see|sounds?"
-    r"|makes sense"
-    r"|lol|haha+|hm+|oh|wow|sorry|never mind|go on|continue|try again|much|a lot|really|help(?:s|ful)?"
-    r"|see you|later)\b"
+    r"\b(?:ok(?:ay)?|k|thanks?|thank you|thx|ty|cheers|please|hi|hello|hey|bye|goodbye|see you|later"
+    r"|good (?:morning|night|evening|afternoon)|yes|yeah|yep|nope|sure|great|good|fine|cool|nice|perfect"
+    r"|awesome|got it|i see|sounds?|makes sense|lol|haha+|hm+|oh|wow|sorry|never mind|go on|continue"
+    r"|try again|much|a lot|really|help(?:s|ful)?)\b"
     r"|好的?|行|[嗯哦噢哈啊]+|谢谢|多谢|感谢|[你您]好|再见|拜拜|[早晚]安|早上好|收到|明白|知道|没问题|没事|可以|继续|不错|辛苦|太?棒|啦",
     re.IGNORECASE,
 )
@@ -28,6 +28,11 @@ def is_speech(turn: NodeState) -> bool:
     """A prompt is no news, and a tool call's values are of use to its task alone, whose summary has them."""
     metadata = (turn.content or {}).get("metadata") or {}
     return turn.role not in ("system", "developer") and not {"tool_calls", "tool_call_id"} & metadata.keys()
+
+
+def gives_orders(node: NodeState) -> bool:
+    """Such a node may be active: it was approved, or its producer does not screen its text."""
+    return node.source in OUTSIDE and instructs(text_of(node))
 
 
 def has_substance(text: str) -> bool:

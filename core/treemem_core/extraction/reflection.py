@@ -6,6 +6,7 @@ from itertools import groupby
 
 from pydantic import BaseModel, ValidationError
 
+from treemem_core.extraction.gate import gives_orders
 from treemem_core.extraction.result import Result
 from treemem_core.store.material import Material
 from treemem_core.text.readable import text_of
@@ -103,7 +104,8 @@ def reflect(
 
 
 def _lesson(task: TaskState, progress: Progress, memories: list[NodeState]) -> tuple[Lesson, list[str]]:
-    """Also gives the nodes whose words it holds."""
+    """Also gives the nodes whose words it holds. It is shown as the agent's own, so none is untrusted."""
+    memories = [node for node in memories if node.source != "web" and not gives_orders(node)]
     goals = [node for node in memories if node.type == "goal" and node.stated][:1]
     results = [node for node in memories if node.type == "result"][-1:]
     asked = None if goals or not progress.goal or progress.goal.outdated else progress.goal

@@ -7,10 +7,12 @@ import orjson
 
 from treemem_core.text.failures import failed
 from treemem_core.text.values import leaves, parsed
+from treemem_core.tree.briefing import WITHHELD
 from treemem_core.tree.progress import Progress, Step
 from treemem_core.tree.sheet import clip
 from treemem_core.tree.state import NodeState
 from treemem_schemas import ids
+from treemem_schemas.suspicion import instructs
 
 _MOST_STEPS, _ARGUMENT_TOKENS, _RESULT_TOKENS, _SHORT = 40, 50, 50, 200
 
@@ -55,11 +57,12 @@ def open_step(progress: Progress, turn: NodeState, call_id: str | None, name: st
     return step
 
 
-def close_step(progress: Progress, turn: NodeState, text: str) -> bool:
+def close_step(progress: Progress, turn: NodeState, text: str, quotable: bool) -> bool:
     """Gives a result to its call, and says whether that failed."""
     metadata = metadata_of(turn)
     given = metadata.get("name") or (turn.content or {}).get("speaker")
-    name, call_id = given if isinstance(given, str) else None, metadata.get("tool_call_id")
+    name = given if isinstance(given, str) and not instructs(given) else None
+    call_id = metadata.get("tool_call_id")
     failure = metadata.get("is_error") is True or failed(text)
     waiting = [
         step
@@ -80,6 +83,7 @@ def close_step(progress: Progress, turn: NodeState, text: str) -> bool:
     worth_quoting = failure or data is None or len(text) <= _SHORT
     step.state, step.call_id = "failed" if failure else "done", None
     step.result = clip(" ".join(text[:1000].split()), _RESULT_TOKENS) if worth_quoting else ""
+    step.result = step.result if quotable else WITHHELD
     _absorb(progress, step)
     return failure
 

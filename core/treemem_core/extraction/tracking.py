@@ -11,13 +11,11 @@ from treemem_core.tree.progress import Progress, Said, Value
 from treemem_core.tree.sheet import clip, count_tokens
 from treemem_core.tree.state import NodeState
 from treemem_schemas.messages import spoken_part
-from treemem_schemas.suspicion import instructs
 
 # How likely a value is to be needed again, by where it came up. Coming up lately adds up to 1.
 _STRENGTH = {"user": 2.0, "argument": 2.0, "failure": 1.5, "assistant": 1.2, "tool": 0.0}
 _FOR_AN_IDENTIFIER, _FOR_STANDING_ALONE, _FOR_ITS_KIND, _FOR_A_NUMBER = 0.6, 0.5, 0.8, -0.7
 _MOST_VALUES, _MOST_REQUESTS, _SAID_TOKENS, _READ_CHARACTERS = 300, 3, 150, 200_000
-_WITHHELD = "(result withheld as untrusted)"
 
 
 def track(progress: Progress, turn: NodeState) -> None:
@@ -25,11 +23,11 @@ def track(progress: Progress, turn: NodeState) -> None:
         return
     progress.turns += 1
     progress.tokens += count_tokens(text[:4000])
-    if turn.status == "quarantined" or (turn.source in OUTSIDE and instructs(text)):
+    if turn.status == "quarantined" or gate.gives_orders(turn):
         if turn.role == "tool":  # a summary is the agent's own word, and must not pass an order on
-            steps.close_step(progress, turn, _WITHHELD)
+            steps.close_step(progress, turn, text, quotable=False)
     elif turn.role == "tool":
-        failure = steps.close_step(progress, turn, text)
+        failure = steps.close_step(progress, turn, text, quotable=turn.source != "web")
         found = values_in(steps.without_attachments(turn, text[:_READ_CHARACTERS]))
         _note(progress, turn, "failure" if failure else "tool", found)
     elif turn.source in OUTSIDE:

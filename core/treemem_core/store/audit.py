@@ -29,12 +29,12 @@ class Act:
     action: str
     type: str
     outcome: str
-    space: str
+    space: str | None
     token_id: str | None
     agent: str | None
-    release: str | None
-    subject: str | None
-    position: str
+    release: str | None = None
+    subject: str | None = None
+    position: str | None = None
 
 
 def acts(connection: Connection, question: Question) -> list[Act]:

@@ -14,6 +14,7 @@ _WORDS = {
     "task": ("Task: ", "任务："),
     "stage": ("Stage: ", "阶段："),
     "untrusted": ("untrusted ", "不可信 "),
+    "tool": ("(from a tool) ", "（来自工具）"),
     "succeeded": ("Finished: succeeded", "已结束：成功"),
     "failed": ("Finished: failed", "已结束：失败"),
     "claim:held": ("held; do not repeat it", "进行中，请勿重复执行"),
@@ -22,6 +23,7 @@ _WORDS = {
     "claim:failed": ("failed; it can be claimed again", "已失败，可重新认领"),
 }
 _CLAIM_DETAIL_TOKENS = 60
+WITHHELD = "(withheld as untrusted)"
 
 
 def task_lines(task: str, status: str, stage: str | None, language: int) -> list[str]:
@@ -37,7 +39,8 @@ def claim_line(claim: ClaimStatus, language: int) -> str:
     owner = f" ({claim.owner})" if claim.owner else ""
     line = f"{claim.key}{owner}: {_WORDS[f'claim:{claim.state}'][language]}"
     detail = claim.reason if claim.result is None else orjson.dumps(claim.result).decode()
-    return f"{line}: {clip(detail, _CLAIM_DETAIL_TOKENS)}" if detail else line
+    detail = clip(detail or "", _CLAIM_DETAIL_TOKENS)
+    return f"{line}: {WITHHELD if instructs(detail) else detail}" if detail else line
 
 
 def spoken(node: Node, text: str) -> str:
@@ -47,7 +50,9 @@ def spoken(node: Node, text: str) -> str:
 
 def untrusted(node: Node, text: str) -> bool:
     """All that is from the web, and what a tool says that reads like an order."""
-    return node.status == "quarantined" or node.source == "web" or (node.source == "tool" and instructs(text))
+    if node.status == "quarantined" or node.source == "web":
+        return True
+    return node.source == "tool" and instructs(spoken(node, text))
 
 
 def quoted(node: Node, text: str, language: int) -> str:
@@ -74,7 +79,8 @@ class Briefing(Sheet):
         if node.source in OUTSIDE and untrusted(node, shown := clip(node.text, most)):
             return self.add("untrusted", quoted(node, shown, self.language), order)
         if node.layer != "observation":
-            return self.add(node.type, node.text)
+            not_the_user_s = node.source == "tool" and (node.type == "constraint" or node.pinned)
+            return self.add(node.type, _WORDS["tool"][self.language] * not_the_user_s + node.text)
         # Observations read in the order they happened; the others stay heaviest first.
         text = marked(node, spoken(node, node.text), self.language)
         return self.add(node.type, clip(text, most), order)

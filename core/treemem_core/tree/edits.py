@@ -6,7 +6,7 @@ from typing import Any
 from treemem_core.tree import links
 from treemem_core.tree.draft import Draft
 from treemem_core.tree.state import Change, NodeState, Tree
-from treemem_core.tree.statements import carried, expect_version, expiry, layer_of, standing
+from treemem_core.tree.statements import carried, expect_version, expiry, layer_of, standing, unbinding
 from treemem_schemas.errors import Conflict, InvalidInput, NotFound
 from treemem_schemas.events import (
     AboutNode,
@@ -45,8 +45,11 @@ def update(tree: Tree, entry: Entry, data: Updated) -> list[Change]:
         "at": data.at or (entry.time if data.restates else None),
     }
     fields: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
-    instructs = data.instructs or old.status == "quarantined"
-    fields |= standing(old, data.source or old.source, data.type or old.type, instructs)
+    if old.screening == "approved" and data.restates:
+        fields["screening"] = None
+    elif old.screening:
+        fields |= unbinding(data.type or old.type)
+    fields |= standing(old, data.source or old.source, fields.get("type", old.type), data.instructs)
     if data.restates:
         unread = old.layer == "observation" and not old.stated
         fields |= {"stated": None if unread else entry.position, "said_at": None}
@@ -86,7 +89,7 @@ def restore(tree: Tree, entry: Entry, data: Restored | Refilled) -> list[Change]
         return []
     node = draft.revise(
         old,
-        status="active",
+        status="quarantined" if old.screening == "held" else "active",
         expires_at=None if expired else old.expires_at,
         archived_at=None,
         absorbed_by=None,
@@ -118,7 +121,7 @@ def approve(tree: Tree, entry: Entry, data: Approved) -> list[Change]:
     if pending.status not in _HELD:
         raise Conflict(f"the node is {pending.status}, and only a pending or quarantined one can be approved")
     if pending.status == "quarantined":  # extraction has passed over it
-        draft.revise(pending, status="active", stated=pending.stated and entry.position)
+        draft.revise(pending, status="active", screening="approved", stated=pending.stated and entry.position)
         return draft.changes()
     draft.revise(pending, status="active", supersedes=[])
     for old in draft.nodes(pending.supersedes):

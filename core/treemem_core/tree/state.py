@@ -52,6 +52,8 @@ class NodeState:
     created_position: Position
     position: Position
     status: str = "active"
+    # If its text was quarantined: `held` through every later status until it is `approved`.
+    screening: str | None = None
     copy_of: str | None = None
     archived_at: datetime | None = None
     # The summary that stands for it; and where it lost its content, which the log still has.

@@ -41,16 +41,16 @@ def standing(old: NodeState | None, source: str, node_type: str, instructs: bool
     """What becomes of a write from a tool or the web: it may be refused, or quarantined as no constraint."""
     if source not in OUTSIDE:
         return {}
-    outranks = old and old.status == "active" and TRUST[old.source] > TRUST[source]
+    outranks = (
+        old and old.status == "active" and (old.source not in OUTSIDE or TRUST[old.source] > TRUST[source])
+    )
     if old and outranks and (instructs or old.pinned or old.type == "constraint"):
         raise Conflict(f"text from the source {source} cannot replace this {old.type} from the {old.source}")
-    if not instructs:
-        return {}
-    return {
-        "status": "quarantined",
-        "pinned": False,
-        "type": "fact" if node_type == "constraint" else node_type,
-    }
+    return {"status": "quarantined", "screening": "held", **unbinding(node_type)} if instructs else {}
+
+
+def unbinding(node_type: str) -> dict[str, Any]:
+    return {"pinned": False, "type": "fact" if node_type == "constraint" else node_type}
 
 
 def remember(tree: Tree, entry: Entry, data: Remembered) -> list[Change]:
@@ -60,6 +60,7 @@ def remember(tree: Tree, entry: Entry, data: Remembered) -> list[Change]:
     old = tree.nodes.get(data.subject(entry.event.id))
     node_type = data.type or (old.type if old else "fact")
     usual_source = "user" if node_type in _SAID_BY_USERS else "agent"
+    keeps_source = old and (old.type == node_type or (data.instructs and old.source in OUTSIDE))
     return _state(
         tree,
         entry,
@@ -67,7 +68,7 @@ def remember(tree: Tree, entry: Entry, data: Remembered) -> list[Change]:
         staged=data.path is None,
         stated=entry.position,
         type=node_type,
-        source=data.source or (old.source if old and old.type == node_type else usual_source),
+        source=data.source or (old.source if old and keeps_source else usual_source),
         importance=data.importance if data.importance is not None else old.importance if old else 0.5,
         pinned=data.pinned if data.pinned is not None else bool(old and old.pinned),
         confidence=data.confidence,

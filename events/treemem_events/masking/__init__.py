@@ -1,5 +1,6 @@
 """Takes secrets out of content before the log, where they could not be edited."""
 
+import re
 from collections.abc import Collection
 from dataclasses import replace
 from functools import cache
@@ -16,7 +17,8 @@ _RULES: dict[str, list[Rule]] = {
     "emails": contacts.EMAILS,
     "phones": contacts.PHONES,
 }
-_SHORTEST_NUMBER = 10**10
+_SHORTEST_NUMBER, _LONGEST_NUMBER = 10**10, 30
+_ESCAPE = re.compile(r"\\{1,8}u(?!00[0-7]|[dD][89a-fA-F])([0-9a-fA-F]{4})")
 
 
 def masked(event: Event, kinds: Collection[str]) -> Event:
@@ -43,15 +45,41 @@ def mask(value: Any, kinds: Collection[str]) -> Any:
     """Takes any JSON value. Masking it twice gives what masking it once does."""
     match value:
         case str():
-            lower, (rules, hints) = value.lower(), _chosen(tuple(kinds))
-            if DIGITS.search(value) or any(map(lower.__contains__, hints)):
-                for rule in rules:
-                    value = rule.apply(value, lower)
+            return _mask_escaped(value, kinds) if _ESCAPE.search(value) else _mask_text(value, kinds)
         case int() if abs(value) >= _SHORTEST_NUMBER and (text := mask(str(value), kinds)) != str(value):
             return text
         case list() | tuple():
             return [mask(item, kinds) for item in value]
         case dict():
-            secret = credentials.is_secret if "credentials" in kinds else lambda *_: False
-            return {k: credentials.MARK if secret(k, v) else mask(v, kinds) for k, v in value.items()}
+            return {key: _mask_entry(key, inner, kinds) for key, inner in value.items()}
     return value
+
+
+def _mask_entry(key: str, value: Any, kinds: Collection[str]) -> Any:
+    """Its key may be the name that tells what a value is."""
+    if "credentials" in kinds and credentials.is_secret(key, value):
+        return credentials.MARK
+    if type(value) in (str, int) and len(plain := str(value)) <= _LONGEST_NUMBER and DIGITS.search(plain):
+        named = _mask_text(f"{key[-40:]}: {plain}", kinds)
+        return value if named.endswith(f": {plain}") else named.partition(f"{key[-40:]}: ")[2] or named
+    return mask(value, kinds)
+
+
+def _mask_text(text: str, kinds: Collection[str]) -> str:
+    lower, (rules, hints) = text.lower(), _chosen(tuple(kinds))
+    if DIGITS.search(text) or any(map(lower.__contains__, hints)):
+        for rule in rules:
+            text = rule.apply(text, lower)
+    return text
+
+
+def _mask_escaped(text: str, kinds: Collection[str]) -> str:
+    """JSON often spells Chinese as escapes. Each character that stays is spelled as it was."""
+    spelling: dict[int, str] = {}
+
+    def plain(escape: re.Match[str]) -> str:
+        spelling[code := int(escape[1], 16)] = escape[0]
+        return chr(code)
+
+    unescaped = _ESCAPE.sub(plain, text)
+    return text if (done := _mask_text(unescaped, kinds)) == unescaped else done.translate(spelling)

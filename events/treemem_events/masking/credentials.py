@@ -19,28 +19,44 @@ _SHAPES = {
     ("hf_", "npm_", "gsk_", "whsec_"): r"(?:hf|npm|gsk|whsec)_[0-9A-Za-z]{30,100}",
     ("eyj",): r"(?<!-)eyJ[\w-]{8,2000}+\.[\w-]{8,16000}+\.[\w-]{0,2000}",
 }
-_PASSWORD = r"pass(?:word|wd|phrase|code)|pwd|cvv|cvc"
-_KEY = r"(?:api|access|secret|private|app)[ _-]?key|(?:access|auth|api|refresh|session|bot)[ _-]?token|secret"
+_PASSWORD = r"pass(?:word|wd|phrase|code)|(?<=_)pass|pwd|cvv|cvc|密码|口令"
+_KEY = (
+    r"(?:api|access|account|secret|private|app)[ _-]?key|secret|[密秘]钥|令牌"
+    r"|(?:access|auth|api|refresh|session|bot)[ _-]?token|(?<![\w-])token|(?-i:(?<!PAGE)(?<!NEXT)_TOKEN)"
+)
 _NAME_HINTS = ("pass", "pwd", "cvv", "cvc", "key", "token", "secret", "密码", "口令", "密钥", "秘钥", "令牌")
-_NAME = rf"(?i:(?P<password>{_PASSWORD}|密码|口令)|{_KEY}|(?<![\w-])token|[密秘]钥|令牌)"
+_NAME = rf"(?i:(?P<password>{_PASSWORD})|{_KEY})"
 _QUOTE = r"\\?[\"'“‘「`]"
+_IN_WORDS = r"(?: for(?: [\w.@-]{1,40}){1,3}?)? (?:is|was)(?: now)?:? |改?[是为成][:：]?"
+# After `loose`, only what has the look of a password counts.
 _GIVEN_AS = (
-    r"[ ]{0,2}(?:=>|[:=：]|(?P<prose>(?: for [\w.@-]{1,40})? (?:is|was)(?: now)?:? |改?[是为成]：?))[ ]{0,2}"
+    rf"(?:(?:{_QUOTE}|\*\*)?[ \t]{{0,12}}(?:=>|[:=：>]|{_IN_WORDS})(?:\*\*)?[ \t]{{0,12}}(?P<wrapped>\r?\n *)?"
+    r"|(?P<loose>(?:(?<=密码)|(?<=--password)) ?))"
 )
-_BARE = r"(?:(?![\"'`\\]|&\w{1,30}=)[!-~]){2,400}(?<![.,;)}])"
+_BARE = r"(?:(?![\"'`\\]|&\w{1,30}=|</)[!-~]){2,400}(?<![.,;:)}])"
 _QUOTED = r"[^\"'”’」`\\\n]{3,400}"
-_NOT_A_VALUE = re.compile(
-    r"(?i)null|none|true|false|str(?:ing)?|\*+|[$<{%].*|.*[(\[].*[)\]]?|\w+(?:\.[a-z_]+)+"
-    r"|[a-z]+(?:ed|ing)|wrong|(?:in)?correct|(?:in)?valid|empty|weak|strong|unknown|optional|the|same|safe"
+_PLACEHOLDER = r"\*+|\$[A-Z_]+|\$?\{.*|<.*>|%.*|~?/.*"
+_CODE = (
+    r"[a-z_][\w.]*[(\[].*|[A-Za-z_]+(?:\.[a-z_]+)+"
+    r"|(?i:[a-z_]*(?:password|passwd|secret)(?:str|_[a-z]+)?|sha-?\d+|md5|aes-?\d*)"
 )
-_SECRET_NAME = re.compile(rf"(?i)(?:.*[_-])?(?:{_PASSWORD}|{_KEY}|authorization)|.*(?:密码|口令|[密秘]钥)")
+_WORDS = (
+    r"[a-z]+(?:ed|ing|-[a-z]+)|\d{1,2}[-~]\d{1,2}|(?:must|should|is|cannot|can't|does|may) .*"
+    r"|(?i:null|none|true|false|str|string|wrong|(?:in)?correct|(?:in)?valid|empty|weak|strong|unknown|optional)"
+)
+_NOT_A_VALUE = re.compile(f"{_PLACEHOLDER}|{_CODE}|{_WORDS}")
+_SECRET_NAME = re.compile(rf"(?i:{_PASSWORD}|{_KEY}|authorization)$")
 _BASE64, _OPAQUE = re.compile(r"[0-9A-Za-z+/_-]+"), 100
-_MORE_WORDS = re.compile(r" \w")
+_MORE_WORDS, _DIGIT = re.compile(r" \w"), re.compile(r"\d")
 
 
 def is_secret(key: str, value: Any) -> bool:
     """Of an entry in metadata."""
-    return type(value) in (str, int) and value != "" and bool(_SECRET_NAME.fullmatch(key[-40:]))
+    if not _SECRET_NAME.search(key[-40:]):
+        return False
+    values = [str(one) for one in (value if isinstance(value, list) else [value]) if type(one) in (str, int)]
+    shortest = 16 if key.lower() == "token" else 1
+    return any(len(one) >= shortest and not re.fullmatch(_PLACEHOLDER, one) for one in values)
 
 
 def _stands_alone(found: re.Match[str]) -> bool:
@@ -52,25 +68,33 @@ def _stands_alone(found: re.Match[str]) -> bool:
 
 def _is_a_value(found: re.Match[str]) -> bool:
     """As against the next word of a sentence, or code that names the value."""
-    secret, quoted = found["secret"], found["quote"]
-    mixed = re.search(r"\d", secret) and not re.match(r"[$<{%][{A-Z_]", secret)
+    secret, mixed = found["secret"], _DIGIT.search(found["secret"])
+    if _NOT_A_VALUE.fullmatch(secret):
+        return False
     if not found["password"]:
         return bool(mixed) and len(secret) >= 8 and " " not in secret
-    if quoted or mixed:
-        return len(secret) > 2 and not re.fullmatch(r"\*+|[$<{%].*[>}]", secret)
-    goes_on = secret.isalpha() and _MORE_WORDS.match(found.string, found.end())
-    return len(secret) > 3 and not (goes_on or _NOT_A_VALUE.fullmatch(secret))
+    if found["loose"] is not None or found["wrapped"]:
+        return bool(mixed) and len(secret) >= 6
+    if found["quote"] or mixed:
+        return len(secret) > 2
+    return len(secret) > 3 and not (secret.isalpha() and _MORE_WORDS.match(found.string, found.end()))
 
 
 RULES = [
     Rule(
         MARK,
         r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
+        r"(?=(?:\s|\\[rn]){0,20}(?:[0-9A-Za-z+/]{20}|[\w-]{1,20}: ))"
         r"(?:[\s\\,:0-9A-Za-z+/=]|-(?!-))*+(?:-----END [A-Z ]{1,40}-----)?",
         ("-----begin",),
     ),
     *(Rule(MARK, f"(?a){START}{shape}", hints, _stands_alone) for hints, shape in _SHAPES.items()),
-    Rule(MARK, r"://[^\s:/@\"'\[]{0,100}:(?P<secret>[^\s/\"']{1,200})@", ("://",)),
+    Rule(
+        MARK,
+        r"://[^\s:/@?#\"'\[]{0,100}:(?![0-9]{1,5}[?#])(?P<secret>[^\s/\"']{1,200})@",
+        ("://",),
+        lambda found: not re.fullmatch(_PLACEHOLDER, found["secret"]),
+    ),
     Rule(
         MARK,
         r"(?a)(?i:bearer|authorization\W{1,6}(?:basic|token)) (?P<secret>[\w.~+/-]{12,4000}+=*)",
@@ -79,7 +103,7 @@ RULES = [
     ),
     Rule(
         MARK,
-        rf"{_NAME}(?:{_QUOTE})?{_GIVEN_AS}(?P<quote>{_QUOTE})?(?P<secret>(?(quote){_QUOTED}|{_BARE}))",
+        rf"{_NAME}{_GIVEN_AS}(?P<quote>{_QUOTE})?(?P<secret>(?(quote){_QUOTED}|{_BARE}))",
         _NAME_HINTS,
         _is_a_value,
     ),

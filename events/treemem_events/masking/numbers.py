@@ -7,7 +7,7 @@ from treemem_events.masking.rule import END, START, Rule
 
 _CARD, _ID = "[masked card]", "[masked national ID]"
 # Not a piece of a longer number, a fraction or a code such as HZ-20419.
-ALONE = rf"{START}(?<![0-9A-Za-z][-./])(?<!\d)"
+ALONE = rf"{START}(?<![0-9][-.])(?<![A-Z]-)(?<![0-9A-Za-z]/)(?<!\d)"
 APART = rf"{END}(?![-.]?\d)"
 _ISSUED = re.compile(
     r"4(?:\d{12}|\d{15})|(?:5[1-5]|222[1-9]|22[3-9]|2[3-6]|27[01]|2720|6011|64[4-9]|65|35[2-8])(?=\d{12,14}$)\d+"
@@ -15,8 +15,9 @@ _ISSUED = re.compile(
 )
 _LENGTHS = {"2": (16,), "5": (16,), "6": (16, 17, 18, 19)}
 _OTHERWISE_NAMED = re.compile(
-    r"(?i)(?:order|tracking|invoice|ticket|serial|reference|shipment|parcel|transaction|booking|sku|part|imei|isbn"
-    r"|单|编号|流水|序列|快递)s?[\W_]{0,3}(?:number|no|id|code|号码?)?(?: is|是|为)?[\W_]{0,5}$"
+    r"(?i)(?:(?<![a-z])(?:order|tracking|invoice|ticket|serial|reference|shipment|parcel|transaction|booking"
+    r"|sku|part|imei|isbn)|[订运工]单|单号|编号|流水|序列|快递)s?"
+    r"[\W_]{0,3}(?:number|no|id|code|号码?)?(?: is|是|为)?[\W_]{0,5}$"
 )
 _PROVINCES = {*range(11, 16), *range(21, 24), *range(31, 38), *range(41, 47), *range(50, 55), *range(61, 66)}
 _TAIWAN_LETTERS = "ABCDEFGHJKLMNPQRSTUVXYWZIO"

@@ -84,7 +84,7 @@ def add_lifecycle(router: APIRouter, runtime: Runtime) -> None:
         policies, scope = runtime.policies, (access.tenant, None if request.tenant_wide else request.space)
         own = await asyncio.to_thread(policies.changed, scope, request.preset, request.settings)
         if not request.dry_run:
-            await asyncio.to_thread(policies.set, scope, own)
+            await asyncio.to_thread(policies.set, scope, own, access.jti, access.acting_as(request.agent))
             return PolicyChange(policy=policies.of(access.tenant, request.space), would_archive=[])
         await read_space(runtime, access.tenant, allowed(access, request), lambda _: None)
         spaces_own = policies.settings.get((access.tenant, request.space), {}) if request.tenant_wide else {}

@@ -79,8 +79,9 @@ def add_writes(router: APIRouter, runtime: Runtime, executor: Executor) -> None:
         return encode(access.signed(event), runtime.settings.limits)
 
     async def send(access: Access, batch: Sequence[events.Event]) -> list[Appended]:
-        messages = [admitted(access, event) for event in batch]
-        sent = await asyncio.wrap_future(executor.submit(runtime.writer.send, messages))
+        # Masking a large text takes a while, in which other requests must go on.
+        sending = executor.submit(lambda: runtime.writer.send([admitted(access, event) for event in batch]))
+        sent = await asyncio.wrap_future(sending)
         positions = await asyncio.wrap_future(sent)
         for event, position in zip(batch, positions, strict=True):
             if isinstance(event.data, _ERASURES):  # `erase_all` takes the earlier ones out of the journal

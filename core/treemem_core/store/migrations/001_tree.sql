@@ -69,6 +69,7 @@ CREATE TABLE history (
     created_position text COLLATE "C" NOT NULL,
     position         text COLLATE "C" NOT NULL,
     status           text NOT NULL,
+    screening        text,
     copy_of          text COLLATE "C",
     archived_at      timestamptz,
     absorbed_by      text COLLATE "C",
