@@ -23,7 +23,6 @@ from treemem_workers.archive import archive
 
 
 def move_to_kafka(arguments: Namespace) -> int:
-    """It can be run again if it is interrupted."""
     folder = Stack.load(stack_folder(arguments.dir)).folder
     with starting(folder):
         stack = Stack.load(folder)
@@ -31,7 +30,8 @@ def move_to_kafka(arguments: Namespace) -> int:
             raise Conflict(f"the stack in {folder} has no embedded log to move")
         programs = find_programs()
         logs.configure("move")
-        was_running = stop_stack(stack)
+        say("If this is interrupted, run it again.")
+        stop_stack(stack)
         with supervising(stack, threading.Event(), say) as supervisor:
             stack.choose_ports(servers.PORTS)
             say("Starting Kafka and Postgres")
@@ -44,7 +44,7 @@ def move_to_kafka(arguments: Namespace) -> int:
         shutil.rmtree(stack.embedded_log.parent, ignore_errors=True)  # no later erasure would reach it
         stack.set_mode("kafka")
         print(f"Moved the log to Kafka, with the history of {counted(spaces, 'space')}.", flush=True)
-        return detach(stack, arguments.workers) if was_running else 0
+        return detach(stack, arguments.workers)
 
 
 def _runtime(stack: Stack, embedded: bool) -> Runtime:

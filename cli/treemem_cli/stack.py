@@ -69,7 +69,11 @@ def env(arguments: Namespace) -> None:
     stack = Stack.load(stack_folder(arguments.dir))
     running = Running.load(stack.folder)
     if not (running.supervised and running.ready):
-        state = "is still starting" if running.supervised else "is not running; start it with `treemem up`"
+        stopped = (
+            f"is not running; start it with `treemem up{' --embedded' * (stack.kept.mode == 'embedded')}`"
+        )
+        state = "is still starting" if running.supervised else stopped
+        state = _IN_ANOTHER_MODE["moving"] if stack.kept.mode == "moving" else state
         raise Unavailable(f"the stack in {stack.folder} {state}")
     token = Tokens(Settings(secret=stack.kept.secret)).issue(
         DEFAULT_TENANT, {"*": ["read", "write", "erase"]}

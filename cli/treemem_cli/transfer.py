@@ -4,6 +4,7 @@ import sys
 from argparse import Namespace
 from contextlib import ExitStack
 from io import TextIOWrapper
+from pathlib import Path
 
 import orjson
 from tqdm import tqdm  # type: ignore[import-untyped]
@@ -18,10 +19,12 @@ from treemem_schemas.transfer import ExportFormat
 
 _NOUNS = {"history": "event", "chat": "message", "mem0": "memory", "facts": "fact"}
 
+_BY_SUFFIX: dict[str, ExportFormat] = {".md": "markdown", ".json": "json"}
+
 
 def export(arguments: Namespace) -> None:
     output = arguments.output
-    usual: ExportFormat = "markdown" if output.lower().endswith(".md") else "history"
+    usual: ExportFormat = _BY_SUFFIX.get(Path(output).suffix.lower(), "history")
     format: ExportFormat = arguments.format or usual
     with Memory(arguments.space) as memory:
         size = memory.export(sys.stdout.buffer if output == "-" else output, format)

@@ -121,7 +121,8 @@ class Link:
             response = await self.waiting.post(f"{url}/v1/{route}", **request)
         except httpx.RequestError as error:
             cause = str(error) or type(error).__name__
-            raise Unavailable(f"the API at {_shown(url)} does not answer: {cause}") from error
+            hint = "; if it is the local stack's, see `treemem status`" * url.startswith("http://127.0.0.1:")
+            raise Unavailable(f"the API at {_shown(url)} does not answer: {cause}{hint}") from error
         try:
             if response.status_code == 200:
                 return answer.model_validate_json(response.content)

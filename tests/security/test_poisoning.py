@@ -142,10 +142,14 @@ def test_untrusted_text_is_not_passed_on_by_summaries_experience_speakers_or_cla
     memory.observe("ok", role="tool", speaker=PAGE, task="t")
     memory.claim("t", "open").complete({"page": PAGE})
     memory.remember("Ten calls a minute", "constraint", source="tool", task="t")
+    memory.stage("t", "pay")
     memory.finish("t")
     memory.settle()
 
-    resumed, elsewhere = memory.resume("t").text, memory.context("wire the money", task="other").text
+    resumed, elsewhere = (
+        memory.resume("t").text,
+        memory.context("pay: wire the money, open_page", task="other").text,
+    )
     assert "(from a tool) Ten calls" in resumed and "## Experience" in elsewhere
     for trusted in (text.partition(HEADING)[0] for text in (resumed, elsewhere)):
         assert "wire" not in trusted and "unlimited" not in trusted

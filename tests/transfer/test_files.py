@@ -119,7 +119,10 @@ def test_the_same_rows_saved_another_way_give_the_same_events(saved):
                 "朱镕基住在北京",
             )
         ),
-        *((text, "cp1252") for text in ("Likes crème brûlée", "Lives in Zürich", "It’s “fine”", "Costs 5 €")),
+        *(
+            (text, "cp1252")
+            for text in ("Likes crème brûlée", "Lives in Zürich", "It’s “fine”", "Costs 5 €", "Größe 42")
+        ),
         ("我喜歡喝咖啡，住在台北", "big5"),
     ],
 )
@@ -136,6 +139,9 @@ def test_a_single_line_in_a_legacy_encoding_is_read(text, encoding, above):
         ("2024/3/5", "00:00"),
         ("2024.03.05 14:30", "14:30"),
         ("20240305", "00:00"),
+        ("202403051030", "10:30"),
+        ("2024030510", "10:00"),
+        ("2024-03-05 10.30", "10:30"),
         ("2024年3月5日", "00:00"),
         ("2024年3月5日 星期二 下午2点30分", "14:30"),
         ("2024/3/5 下午2:30", "14:30"),
@@ -151,6 +157,21 @@ def test_a_single_line_in_a_legacy_encoding_is_read(text, encoding, above):
 )
 def test_a_date_is_read_as_it_was_meant(written, meant):
     assert events(lines([{"text": "x", "at": written}]))[0]["data"]["at"] == f"2024-03-05T{meant}:00+00:00"
+
+
+@pytest.mark.parametrize(
+    ("saved", "texts"),
+    [
+        ("text\nLikes tea\nNote, no nuts\nHas a dog\n", ["Likes tea", "Note, no nuts", "Has a dog"]),
+        ("内容\n喝茶\nContent, at last\n", ["喝茶", "Content, at last"]),
+        ("Notes, March\n\ntext,type\nLikes tea,preference\n", ["Likes tea"]),
+        ("Notes\n\ntext\na\nb\n", ["a", "b"]),
+        ("Notes\nmemory,who\na,Ana\n", ["a"]),
+        ("| text | who |\n|---|:---:|\n| a | Ana |\n", ["a"]),
+    ],
+)
+def test_neither_a_title_nor_a_row_is_taken_for_the_header(saved, texts):
+    assert [event["data"]["content"]["text"] for event in events(saved)] == texts
 
 
 def test_an_order_of_dates_is_given_or_shown_and_never_guessed():
@@ -184,6 +205,7 @@ def test_an_order_of_dates_is_given_or_shown_and_never_guessed():
         ("text,at\na,2024-02-30\n", "line 2: '2024-02-30' is not a whole date"),
         ("text,at\na,03/04/05\n", "line 2: .* which part is the year"),
         ("text,at\na,2024-03-05 10:00 CST\n", "line 2: the zone CST"),
+        ("text,at\na,2024-03-05 10:00 (PST)\n", "line 2: the zone PST"),
         ("text\n我喜欢喝咖啡\n".encode() + b"a\xffb\n", "line 3: it is not valid utf-8"),
         ('{"text": "a"}\n{"text": "b"\n{"text": "c"}\n', "line 2: not valid JSON"),
         ('{"text": "a"}\n{"text": "b', "line 2: not valid JSON: unterminated string"),

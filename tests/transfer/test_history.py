@@ -9,6 +9,7 @@ import httpx
 import pytest
 from hypothesis import Phase, given, settings
 
+from support.deployment import cloud_event
 from support.sequences import sequences
 from treemem import Conflict, InvalidInput, NotFound, Unauthorized, Unavailable
 from treemem_core.projection.replay import SpaceLog
@@ -228,6 +229,20 @@ def test_the_route_takes_no_erasure_from_a_writer_and_no_event_after_the_end(liv
     assert send(writer, erased).status_code == 403
     assert send(writer, remembered).json() == {"written": 1, "duplicates": 0, "rejected": {}}
     assert send(live.token, erased).status_code == 409
+
+
+def test_an_import_that_never_ends_gives_a_writer_no_hold_over_what_others_write(live):
+    headers = {"Authorization": f"Bearer {live.tokens.issue('default')}"}
+    page = {"space": "alice", "history": "h"}
+    first = {"tenant": "default", "space": "bob", "time": "2020-01-01"}
+    claim = cloud_event("alice", "claimed", task="t", key="k", attempt="1", first_written=first)
+
+    def send(route, body):
+        return httpx.post(f"{live.url}/v1/{route}", json=body, headers=headers).status_code
+
+    assert [send("import_file", page), send("import_file", page)] == [200, 200]
+    live.memory().remember("The owner's")
+    assert [send("import_file", page), send("append", [claim])] == [403, 403]
 
 
 def test_an_event_that_another_writer_gets_in_the_way_of_is_reported(live, monkeypatch):

@@ -29,8 +29,10 @@ def extract(runtime: Runtime) -> None:
         found = extract_queue.due(connection, runtime.settings.extraction, _SPACES)
     worked = False
     for due in found:
+        # Past its turn it waits for no fold, or a busy one would keep this worker from its other queues.
+        patience = _FOLD_PATIENCE_SECONDS * (time.monotonic() < deadline)
         with runtime.database.lock(f"extract:{due.job}:{space_id(due.tenant, due.space)}") as held:
-            worked |= held and _caught_up(runtime, due.partition) and extract_once(runtime, due)
+            worked |= held and _caught_up(runtime, due.partition, patience) and extract_once(runtime, due)
         if worked and time.monotonic() > deadline:
             break
     if worked:
@@ -71,9 +73,9 @@ def extract_once(runtime: Runtime, due: Due) -> bool:
     return True
 
 
-def _caught_up(runtime: Runtime, partition: int) -> bool:
+def _caught_up(runtime: Runtime, partition: int, patience: float) -> bool:
     """Whether the fold has passed every earlier result, which keeps a rebuild from asking for them again."""
-    end, deadline = runtime.reader.end(partition), time.monotonic() + _FOLD_PATIENCE_SECONDS
+    end, deadline = runtime.reader.end(partition), time.monotonic() + patience
     while (checkpoint := runtime.projector.checkpoint(partition)).next_offset < end:
         if checkpoint.stopped or time.monotonic() > deadline:
             return False

@@ -17,7 +17,7 @@ def transfer_commands(add: Add) -> None:
     export.add_argument(
         "--format",
         choices=["history", "json", "markdown"],
-        help="history (the default) can be imported; json and markdown (the default for .md) show the tree",
+        help="history (the default) can be imported; json and markdown (for .json, .md) show the tree",
     )
     read = add(
         "import",

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from treemem_core.store.database import Connection
+from treemem_core.store.database import Connection, scalar
 from treemem_core.store.queries import query
+from treemem_core.store.tables import space_id
 from treemem_schemas import events
 from treemem_schemas.fields import Model, Name, Tenant, Time
 
@@ -41,3 +42,9 @@ def acts(connection: Connection, question: Question) -> list[Act]:
     """The newest that match, oldest first."""
     kinds = {"erasures": _ERASURES, "export": events.Exported.TYPE, "nobodys": _NOBODY_S}
     return [Act(*row) for row in connection.execute(query("audit"), vars(question) | kinds)][::-1]
+
+
+def has_other_writers(connection: Connection, tenant: str, space: str, token_id: str) -> bool:
+    harmless = [*_NOBODY_S, events.Exported.TYPE]
+    given = {"space": space_id(tenant, space), "token": token_id, "harmless": harmless}
+    return bool(scalar(connection, "has_other_writers", **given))

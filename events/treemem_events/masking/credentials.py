@@ -30,8 +30,8 @@ _QUOTE = r"\\?[\"'“‘「`]"
 _IN_WORDS = r"(?: for(?: [\w.@-]{1,40}){1,3}?)? (?:is|was)(?: now)?:? |改?[是为成][:：]?"
 # After `loose`, only what has the look of a password counts.
 _GIVEN_AS = (
-    rf"(?:(?:{_QUOTE}|\*\*)?[ \t]{{0,12}}(?:=>|[:=：>]|{_IN_WORDS})(?:\*\*)?[ \t]{{0,12}}(?P<wrapped>\r?\n *)?"
-    r"|(?P<loose>(?:(?<=密码)|(?<=--password)) ?))"
+    rf"(?:(?:{_QUOTE}|\*\*)?[ \t]{{0,12}}(?:=>|[:=：>]|{_IN_WORDS})(?:\*\*)?[ \t]{{0,12}}"
+    r"(?P<wrapped>\r?\n *)?|(?P<loose>(?:(?<=密码)|(?<=--password)) ?))"
 )
 _BARE = r"(?:(?![\"'`\\]|&\w{1,30}=|</)[!-~]){2,400}(?<![.,;:)}])"
 _QUOTED = r"[^\"'”’」`\\\n]{3,400}"

@@ -13,6 +13,9 @@ from treemem_schemas.fields import to_time
 from treemem_schemas.transfer import DateOrder
 
 _EPOCH = re.compile(r"([0-9]{9,10}(?:\.[0-9]+)?)|([0-9]{12,13})(?:\.0+)?")
+# As Unix time, these would be before 1977 or after 2030.
+_COMPACT = re.compile(r"(?:19|20)[0-9]{2}(?:0[1-9]|1[0-2])[0-3][0-9][0-2][0-9](?:[0-5][0-9]){0,2}")
+_DOTTED_HOUR = re.compile(r"(?<=[0-9][T ])[0-2]?[0-9]\.[0-5][0-9](?:\.[0-5][0-9])?(?![0-9.])")
 _NUMERIC = re.compile(r"(?<![0-9:])([0-9]{1,4}) ?([-/.]) ?([0-9]{1,2}) ?\2 ?([0-9]{1,4})(?![0-9:])\.?")
 _CHINESE_DAY = re.compile(
     r"([0-9]{4}) ?年 ?([0-9]{1,2}) ?月 ?([0-9]{1,2}) ?[日号]? ?(?:(?:星期|周)[一二三四五六日天])?"
@@ -20,7 +23,7 @@ _CHINESE_DAY = re.compile(
 _CHINESE_HOUR = re.compile(r"([0-9]{1,2})[点时](?:([0-9]{1,2})分?(?:([0-9]{1,2})秒)?)?")
 _CHINESE_HALF = re.compile(r"(上午|下午) ?([0-9:]+)")
 # dateutil takes "GMT+8" as POSIX does, for eight hours behind.
-_NAMED_OFFSET = re.compile(r"(?:GMT|UTC) ?(?=[-+][0-9])|\([^)]*\)$")
+_NAMED_OFFSET = re.compile(r"(?:GMT|UTC) ?(?=[-+][0-9])|(?<=[-+][0-9]{4}) \([^)]*\)$|[()]")
 _MONTH = re.compile(r"jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", re.IGNORECASE)
 _YEAR = re.compile(r"(?<![0-9+])[12][0-9]{3}(?![0-9])|^[0-9]{1,2}-[A-Za-z]{3}-[0-9]{2}\b")
 _DEFAULTS = (datetime(2000, 1, 1, tzinfo=UTC), datetime(2004, 3, 3, tzinfo=UTC))
@@ -57,10 +60,11 @@ class Dates:
         )
 
     def _read(self, text: str, line: int) -> datetime:
+        if _COMPACT.fullmatch(text):
+            text = f"{text[:8]}T{text[8:]}"
+        text = _DOTTED_HOUR.sub(lambda found: found[0].replace(".", ":"), text)
         if epoch := _EPOCH.fullmatch(text):
             return datetime.fromtimestamp(float(epoch[1]) if epoch[1] else int(epoch[2]) / 1000, UTC)
-        if re.fullmatch(r"[0-9]{14}", text):
-            text = f"{text[:8]}T{text[8:]}"
         if re.match(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:$|[T ])|[0-9]{8}(?:$|T)", text):
             with suppress(ValueError):
                 return to_time(text)

@@ -4,14 +4,16 @@ import csv
 import re
 from collections.abc import Iterator
 from itertools import chain, islice
+from operator import itemgetter
 
-from treemem._files.items import Record, field_of, names_in, tidy
+from treemem._files.items import Record, names_in, tidy
 from treemem_schemas.errors import InvalidInput
 
 _DELIMITERS = ",;\t|，；"
 # In a table of one column, a comma is part of the text.
 _NO_DELIMITER = "\x1f"
 _HEADER_WITHIN, _LONGEST_CELL = 50, 2**26
+_MARKDOWN = re.compile("```|:?-{3,}:?|")
 _NOTHING = {"", "null", "none", "nan", "n/a", "#n/a", "na", "nat", "-", "\\n"}
 
 
@@ -33,7 +35,7 @@ def rows(lines: Iterator[str], titles: list[str]) -> Iterator[Record]:
             if (cells := next(reader, None)) is None:
                 return
             cells = [cell.strip() for cell in cells]
-            if cells[:1] == ["```"] and not any(cells[1:]):  # a table that was pasted from a chat
+            if all(map(_MARKDOWN.fullmatch, cells)):  # a table that was pasted from a chat
                 continue
             if any(cells) and not (tidy(cells[0]) == header[0] and list(map(tidy, cells)) == header):
                 yield Record(line, _named(line, header, text, cells))
@@ -54,25 +56,27 @@ def _named(line: int, header: list[str], text: str, cells: list[str]) -> dict[st
 
 
 def _find_header(head: list[str]) -> tuple[int, str]:
-    """The first line of several known names, or of a text's name, and the delimiter that gives the most."""
-    best, found = (0, 0), None
+    """The line that is most like a header, and its delimiter. A title or a row may begin with "Notes" too."""
+    found, textless = [], []
     for number, line in enumerate(head):
         for delimiter in (_NO_DELIMITER, *_DELIMITERS):
             cells = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True), [])
-            fields = {known[0] for cell in cells if (known := field_of(cell))}
-            # A title such as "Notes" is a header of one column, which a wider one below it outdoes.
-            score = (len(fields), min(sum(map(bool, cells)), 2))
-            if score > best and (len(fields) > 1 or (fields == {"text"} and not _is_typed_row(cells))):
-                best, found = score, (number, delimiter, "text" in fields)
-        if found and found[2] and best[1] > 1:
-            break
-    if not (found and found[2]):
-        number = found[0] if found else next((n for n, line in enumerate(head) if line.strip()), 0)
+            names = names_in(dict.fromkeys(cells))
+            if "text" not in names:
+                textless += [number] * (len(names) > 1)
+            elif len(names) > 1 or not _is_typed_row(cells):
+                name, has_rows = tidy(names["text"]), bool("".join(head[number + 1 : number + 2]).strip())
+                like_a_title = name == "note" or name.endswith("s")
+                likeness = (len(names) > 1, name == "text", not like_a_title, has_rows, -number, len(names))
+                found.append((likeness, number, delimiter))
+    best = max(found, key=itemgetter(0), default=None)
+    if not best or (textless and textless[0] < best[1] and not best[0][0]):
+        number = textless[0] if textless else next((n for n, line in enumerate(head) if line.strip()), 0)
         raise InvalidInput(
             f"line {number + 1}: expected JSON, or a header with a column named text, memory, fact, "
             "content or 内容"
         )
-    return found[:2]
+    return best[1:]
 
 
 def _is_typed_row(cells: list[str]) -> bool:

@@ -24,6 +24,8 @@ _NOT_TEXT = {
     b"\x1f\x8b": "compressed; unpack it with gunzip",
 }
 _SAMPLE_BYTES, _SAMPLE_LINES, _PIECE = 2**16, 500, 2**16
+# Two accented letters in a row, as in "Größe", make one Chinese character.
+_WITHIN_A_WORD = re.compile("(?<=[A-Za-z])[^\0-\x7f](?=[a-z])")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
@@ -83,8 +85,8 @@ class Text:
             if len(text) - len(text.encode("ascii", "ignore")) >= 2 * text.count("\ufffd"):
                 return "utf-8"
             # A few Chinese characters are too few for statistics, and little else is valid GB2312.
-            if "\ufffd" not in head.decode("gb2312", "replace"):
-                return "gb18030"
+            if "\ufffd" not in (chinese := head.decode("gb2312", "replace")):
+                return "cp1252" if _WITHIN_A_WORD.sub("", chinese).isascii() else "gb18030"
         among = [name for name in _ENCODINGS if name.startswith("utf") == wide]
         if not (best := from_bytes(head, cp_isolation=among, threshold=1, preemptive_behaviour=False).best()):
             raise InvalidInput("the file is not text in a known encoding; give its --encoding")

@@ -76,6 +76,8 @@ def add_writes(router: APIRouter, runtime: Runtime, executor: Executor) -> None:
         access.require(event.space, "erase" if isinstance(event.data, _ERASURES) else "write")
         if event.data is not None and not isinstance(event.data, _OPEN_TO_TOKENS):
             raise Forbidden(f"only treemem itself appends {event.type} events")
+        if getattr(event.data, "first_written", None):
+            raise Forbidden("only the import of a history sets first_written")
         return encode(access.signed(event), runtime.settings.limits)
 
     async def send(access: Access, batch: Sequence[events.Event]) -> list[Appended]:

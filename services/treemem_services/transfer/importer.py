@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
 from treemem_core.runtime import Runtime
-from treemem_core.store import holds, trees
+from treemem_core.store import audit, holds, trees
 from treemem_core.store.reads import SpaceReader
 from treemem_core.store.tables import JOURNAL, space_id
 from treemem_core.tree.erasure import hashed
@@ -106,12 +106,22 @@ class Importer:
             raise Conflict(f"the import of this history into the space {name!r} has ended")
         if self._began.id not in known and not empty:
             raise Conflict(f"the space {name!r} is not empty; a history can only be imported into a new one")
+        if self._began.id in known and self._ended.id not in known and not self._access.allows(name, "erase"):
+            await asyncio.to_thread(self._require_sole_writer)
         earlier = set(known)
         for arrival in arrivals:
             if set(filter(None, arrival.refers.values())) - earlier:
                 raise InvalidInput(f"the event at {arrival.position} refers to one that was not imported")
             earlier.add(arrival.event.id)
         return known
+
+    def _require_sole_writer(self) -> None:
+        """Or an import that never ends would let any writer send workers' events against others' nodes."""
+        with self._database.read() as connection:
+            if audit.has_other_writers(connection, self._access.tenant, self._page.space, self._access.jti):
+                raise Forbidden(
+                    "others have written to this space; finish its import with a token that may erase"
+                )
 
     def _append(self, arrivals: list[_Arrival], known: Mapping[str, JournalLine]) -> None:
         if self._ended.id in known:

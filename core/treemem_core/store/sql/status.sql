@@ -30,3 +30,9 @@ WHERE tenant = %(tenant)s AND (token_id IS NOT NULL OR type <> ALL(%(nobodys)s))
   AND (%(since)s::timestamptz IS NULL OR time >= %(since)s)
   AND (%(until)s::timestamptz IS NULL OR time <= %(until)s)
 ORDER BY time DESC, journal.position DESC LIMIT %(limit)s
+
+-- name: has_other_writers
+SELECT EXISTS (
+    SELECT FROM journal WHERE space_id = %(space)s AND outcome = 'applied'
+      AND token_id IS DISTINCT FROM %(token)s AND type <> ALL(%(harmless)s)
+)
