@@ -91,6 +91,7 @@ def test_a_worker_serves_its_own_job_times_and_failures(deployment):
     assert httpx.get(f"{url}/readyz", timeout=60).json() == {"ok": False, "down": ["postgres"]}
 
 
+@pytest.mark.kafka
 def test_a_plain_write_needs_only_kafka(deployment):
     nowhere = f"127.0.0.1:{free_port()}"
     settings = replace(
