@@ -24,7 +24,12 @@ def test_every_call_has_an_asynchronous_twin_and_a_route(stack):
         return {name: list(inspect.signature(call).parameters) for name, call in calls(client).items()}
 
     assert parameters(Memory) == parameters(AsyncMemory)
-    assert {name for name in calls(Memory) if f"/v1/{name}" not in routes} == {"batch", "close", "embedded", "space"}
+    assert {name for name in calls(Memory) if f"/v1/{name}" not in routes} == {
+        "batch",
+        "close",
+        "embedded",
+        "space",
+    }
 
 
 def test_each_coroutine_has_its_own_batch(stack, space, route):

@@ -2,9 +2,11 @@ import httpx
 import pytest
 
 from support.chats import texts
+from support.deployment import cloud_event
 from support.traces import problems, traces
 from treemem import InvalidInput, Unauthorized
 from treemem_core.policies import Policies
+from treemem_core.projection.replay import SpaceLog
 
 
 def test_old_history_is_not_archived_for_its_age(deployment, memory):
@@ -184,3 +186,21 @@ def test_a_policy_s_coefficients_give_the_weights(deployment, memory):
 def test_a_bad_policy_is_refused(memory, settings, cause):
     with pytest.raises(InvalidInput, match=cause):
         memory.set_policy(**settings)
+
+
+def test_many_purged_nodes_are_refilled_from_one_replay(deployment, monkeypatch):
+    memory, replays, tree = deployment.memory(), [], SpaceLog.tree
+    memory.set_policy(grace_days=0)
+    notes = [memory.remember(f"note {number}") for number in range(6)]
+    for some in (notes[:3], notes[3:]):
+        for note in some:
+            memory.forget(note.id)
+        deployment.upkeep()
+    deployment.produce(*(cloud_event("alice", "restored", id=note.id) for note in notes))
+    deployment.fold()
+    assert [node.text for node in memory.nodes()] == [""] * 6
+    monkeypatch.setattr(SpaceLog, "tree", lambda *given: replays.append(1) or tree(*given))
+
+    deployment.upkeep()
+
+    assert ([node.text for node in memory.nodes()], replays) == ([f"note {n}" for n in range(6)], [1])

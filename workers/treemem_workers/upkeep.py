@@ -8,7 +8,7 @@ from functools import partial
 
 from treemem_core import logs, metrics
 from treemem_core.extraction import compaction
-from treemem_core.projection.replay import SpaceLog, refill
+from treemem_core.projection.replay import SpaceLog, refills
 from treemem_core.projection.verify import await_fold
 from treemem_core.runtime import Runtime
 from treemem_core.store import holds, upkeep
@@ -88,8 +88,7 @@ def _tend(runtime: Runtime, tenant: str, space: str, safe_before: str) -> Counte
         node for node in found.tree.nodes.values() if node.purged and node.status in ("active", "superseded")
     ]:
         entries = SpaceLog(runtime.reader, runtime.reader.require_epoch(), tenant, space).read_to()
-        refills = filter(None, (refill(entries, node, restores=False) for node in hollow))
-        runtime.writer.append([encode(event, limits) for event in refills])
+        runtime.writer.append([encode(event, limits) for event in refills(entries, hollow, restores=False)])
     for action, count in counts.items():
         metrics.UPKEEP.labels(action).inc(count)
     return counts

@@ -1,5 +1,6 @@
 """Folds one space straight from the log, with no database."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import datetime
@@ -87,11 +88,24 @@ class SpaceLog:
         return (item for r in records if isinstance(item := decode(r, self._epoch.partitions), Entry))
 
 
-def refill(log: SpaceLog, node: NodeState, restores: bool) -> Event | None:
-    """The event that gives a purged node what it held just before, unless that has since been erased."""
-    earlier = [entry.position for entry in log.entries if entry.position < (node.purged or "")]
-    then = log.tree(earlier[-1]) if earlier else None
-    if not (then and (old := then.nodes.get(node.id)) and old.content):
-        return None
-    given = {"space": then.space.name, "id": node.id, "version": node.version, "restores": restores}
-    return make_event(Refilled, then.space.tenant, given | old.content)
+def refills(log: SpaceLog, nodes: Iterable[NodeState], restores: bool) -> Iterator[Event]:
+    """The events that give purged nodes what they held just before, unless that has since been erased."""
+    purged_at: dict[Position | None, list[NodeState]] = defaultdict(list)
+    for node in nodes:
+        purged_at[node.purged].append(node)
+    final = log.tree()
+    then, entries = after_reset(SpaceState(tenant=final.space.tenant, name=final.space.name), log.entries)
+    skipped = skipped_by(entries)
+    for entry in scrubbed(final, entries):
+        for node in purged_at.pop(entry.position, ()):
+            if (old := then.nodes.get(node.id)) and old.content:
+                given = {
+                    "space": then.space.name,
+                    "id": node.id,
+                    "version": node.version,
+                    "restores": restores,
+                }
+                yield make_event(Refilled, then.space.tenant, given | old.content)
+        if not purged_at:
+            return
+        fold(then, [entry], skipped)

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from fastapi import APIRouter
 
-from treemem_core.projection.replay import SpaceLog, refill
+from treemem_core.projection.replay import SpaceLog, refills
 from treemem_core.runtime import Runtime
 from treemem_core.store.material import Material
 from treemem_core.tree.views import Viewpoint
@@ -65,7 +65,7 @@ def add_lifecycle(router: APIRouter, runtime: Runtime) -> None:
         if not (nodes and nodes[0].purged):
             return results.Purged(refill=None)
         log = await asyncio.to_thread(read_log, runtime, access.tenant, request.space)
-        event = await asyncio.to_thread(refill, log, nodes[0], restores=True)
+        event = await asyncio.to_thread(next, refills(log, nodes, restores=True), None)
         if not (event and isinstance(data := event.data, Refilled) and data.content):
             return results.Purged(refill=None)
         return results.Purged(refill={"version": data.version, **data.content.model_dump(exclude_unset=True)})
