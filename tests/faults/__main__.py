@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+import signal
 import sys
 import time
 from argparse import ArgumentParser
@@ -23,6 +24,7 @@ arguments = parser.parse_args()
 if arguments.faults < 1 or arguments.events < 1:
     parser.error("--faults and --events must be at least 1")
 
+signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
 logging.disable(logging.ERROR)  # the clients' retries
 folder, started = Path(mkdtemp(prefix="treemem-faults-")), time.monotonic()
 print(f"Seed {arguments.seed}; logs in {folder / 'logs'}", flush=True)
