@@ -118,15 +118,13 @@ class Fleet:
             self.stack.private("archive"),
         ]
         self.has_own_disk = subprocess.run(mount, capture_output=True).returncode == 0
-        voters = ",".join(f"{n}@{node.address('controller')}" for n, node in enumerate(self._nodes, 1))
-        for number, (name, node) in enumerate(zip(self.brokers, self._nodes, strict=True), 1):
-            own = {"node.id": number, "controller.quorum.voters": voters}
-            self._add(name, servers.kafka(node, programs, own | (_CLUSTER if self._nodes[1:] else {})))
+        self.start_kafka()
         self._add("postgres", servers.postgres(self.stack, programs))
         self._add("valkey", servers.valkey(self.stack, programs))
         self._keeper.start()
         self.await_ready()
-        patiently(self._migrate)
+        patiently(self.require_brokers)
+        patiently(lambda: migrate(self.runtime))
         roles = {name: ["worker", "--queues", queues] for name, queues in _WORKERS.items()}
         roles |= {f"dispatcher-{n}": ["dispatcher"] for n in (1, 2)}
         roles |= {f"api-{n}": ["api", "--port", str(self.stack.kept.ports[f"api-{n}"])] for n in (1, 2)}
@@ -135,12 +133,24 @@ class Fleet:
             command = [sys.executable, "-P", "-m", "faults.points", str(self.points), *role]
             self._add(name, Service(name, command, options=options))
 
+    def start_kafka(self):
+        programs = find_programs()
+        voters = ",".join(f"{n}@{node.address('controller')}" for n, node in enumerate(self._nodes, 1))
+        for number, (name, node) in enumerate(zip(self.brokers, self._nodes, strict=True), 1):
+            own = {"node.id": number, "controller.quorum.voters": voters}
+            self._add(name, servers.kafka(node, programs, own | (_CLUSTER if self._nodes[1:] else {})))
+
     def await_ready(self):
         def look():
             if down := [name for name, m in self.members.items() if not (m.running and m.service.ready())]:
                 raise Unavailable(f"{', '.join(down)} did not start; see {self.folder / 'logs'}")
 
         patiently(look)
+
+    def require_brokers(self):
+        with self.runtime.topics._admin() as admin:
+            if len(admin.describe_cluster()["brokers"]) < len(self.brokers):
+                raise Unavailable("not every broker has joined")
 
     def named(self, *kinds):
         return [member for name, member in self.members.items() if name.partition("-")[0] in kinds]
@@ -167,12 +177,6 @@ class Fleet:
             for _ in range(_ARCHIVE_BYTES // 2**20 * self.has_own_disk):
                 file.write(bytes(2**20))
         return full
-
-    def _migrate(self):
-        with self.runtime.topics._admin() as admin:
-            if len(admin.describe_cluster()["brokers"]) < len(self.brokers):
-                raise Unavailable("not every broker has joined")
-        migrate(self.runtime)
 
     def _kafka_nodes(self):
         taken, nodes = [*self.stack.kept.ports.values()], []

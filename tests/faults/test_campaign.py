@@ -1,6 +1,12 @@
+from contextlib import closing
+
 import pytest
+from confluent_kafka.admin import AdminClient
+from kafka import TopicPartition
 
 from faults.campaign import run
+from faults.fleet import Fleet, patiently
+from support.waiting import until
 
 pytestmark = pytest.mark.extras
 
@@ -17,3 +23,23 @@ def test_the_checker_fails_when_the_checkpoint_commits_without_its_rows(tmp_path
     found = " ".join(run(tmp_path, seed=1, faults=8, events=1500, brokers=1, torn=True).violations)
 
     assert "acknowledged events were not applied" in found and "live and replayed differ" in found
+
+
+def test_a_reader_follows_a_leader_that_moves_between_running_brokers(tmp_path):
+    with closing(Fleet(tmp_path, brokers=2)) as fleet:
+        fleet.start_kafka()
+        patiently(fleet.require_brokers)
+        runtime = fleet.runtime
+        patiently(lambda: runtime.topics.create(1, 2**20))
+        admin = AdminClient({"bootstrap.servers": fleet.env["TREEMEM_KAFKA"]})
+
+        def partition():
+            return admin.list_topics(timeout=60).topics[runtime.reader.topic].partitions[0]
+
+        assert patiently(lambda: runtime.reader.end(0)) == 0
+        other = 3 - partition().leader
+        with runtime.topics._admin() as own:
+            own.alter_partition_reassignments({TopicPartition(runtime.reader.topic, 0): [other]})
+        until(lambda: (partition().leader, partition().replicas) == (other, [other]))
+
+        assert runtime.reader.end(0) == 0

@@ -2,14 +2,14 @@
 
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from typing import Any
 
 import orjson
 from kafka import TopicPartition
-from kafka.errors import OffsetOutOfRangeError
+from kafka.errors import KafkaTimeoutError, OffsetOutOfRangeError
 
 from treemem_events.broker.clients import TIMEOUT, open_consumer, translated
 from treemem_events.broker.watcher import KafkaWatcher
@@ -27,6 +27,8 @@ from treemem_events.reader import (
 from treemem_events.settings import KafkaSettings
 from treemem_schemas.errors import Unavailable
 from treemem_schemas.position import Position
+
+_FIRST_TRY_SECONDS = 0.25
 
 
 class KafkaReader(LogReader):
@@ -57,13 +59,13 @@ class KafkaReader(LogReader):
     def start(self, partition: int) -> int:
         wanted = TopicPartition(self.settings.topic, partition)
         with self._consumer() as consumer:
-            return int(consumer.beginning_offsets([wanted], timeout_ms=self.timeout * 1000)[wanted])
+            return int(self._offsets(consumer, consumer.beginning_offsets, [wanted])[wanted])
 
     def first_since(self, partition: int, moment: datetime) -> int:
         wanted, end = TopicPartition(self.settings.topic, partition), self.end(partition)
         with self._consumer() as consumer:
             asked = {wanted: max(0, int(moment.timestamp() * 1000))}
-            found = consumer.offsets_for_times(asked, timeout_ms=self.timeout * 1000)[wanted]
+            found = self._offsets(consumer, consumer.offsets_for_times, asked)[wanted]
         return min(int(found.offset), end) if found and found.offset >= 0 else end
 
     def read(self, epoch: Epoch, partition: int, start: int, end: int, most: int = BATCH_RECORDS) -> Batch:
@@ -92,8 +94,18 @@ class KafkaReader(LogReader):
             consumer.close()
 
     def _ends(self, consumer: Any, partitions: list[Any]) -> list[int]:
-        ends = consumer.end_offsets(partitions, timeout_ms=self.timeout * 1000)
+        ends = self._offsets(consumer, consumer.end_offsets, partitions)
         return [ends[partition] for partition in partitions]
+
+    def _offsets(self, consumer: Any, ask: Callable[..., Any], partitions: Any) -> Any:
+        """Told that a leader has moved, kafka-python asks the old one again until its time is up."""
+        deadline, seconds = time.monotonic() + self.timeout, _FIRST_TRY_SECONDS
+        while (left := deadline - time.monotonic()) > 2 * seconds:
+            with suppress(KafkaTimeoutError):
+                return ask(partitions, timeout_ms=seconds * 1000)
+            consumer._cluster.request_update()
+            seconds *= 2
+        return ask(partitions, timeout_ms=max(left, _FIRST_TRY_SECONDS) * 1000)
 
     def _fetch(self, consumer: Any, partition: Any, start: int, end: int, most: int) -> tuple[list[Any], int]:
         consumer.assign([partition])
