@@ -1,7 +1,6 @@
 from contextlib import closing
 
 import pytest
-from confluent_kafka.admin import AdminClient
 from kafka import TopicPartition
 
 from faults.campaign import run
@@ -31,15 +30,16 @@ def test_a_reader_follows_a_leader_that_moves_between_running_brokers(tmp_path):
         patiently(fleet.require_brokers)
         runtime = fleet.runtime
         patiently(lambda: runtime.topics.create(1, 2**20))
-        admin = AdminClient({"bootstrap.servers": fleet.env["TREEMEM_KAFKA"]})
 
-        def partition():
-            return admin.list_topics(timeout=60).topics[runtime.reader.topic].partitions[0]
+        def leader():
+            with runtime.topics._admin() as admin:
+                (partition,) = admin.describe_topics([runtime.reader.topic])[0]["partitions"]
+            return partition["leader_id"]
 
         assert patiently(lambda: runtime.reader.end(0)) == 0
-        other = 3 - partition().leader
-        with runtime.topics._admin() as own:
-            own.alter_partition_reassignments({TopicPartition(runtime.reader.topic, 0): [other]})
-        until(lambda: (partition().leader, partition().replicas) == (other, [other]))
+        other = 3 - leader()
+        with runtime.topics._admin() as admin:
+            admin.alter_partition_reassignments({TopicPartition(runtime.reader.topic, 0): [other]})
+        until(lambda: leader() == other)
 
         assert runtime.reader.end(0) == 0
