@@ -4,6 +4,8 @@ import sqlite3
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import psutil
 import pytest
@@ -24,13 +26,14 @@ def own(tmp_path):
 @pytest.fixture
 def without_kafka(tmp_path):
     """A machine that has Postgres, and whose Maven reaches no repository."""
-    (cache := tmp_path / "cache").mkdir()
-    (cache / Programs().postgres.parent.name).symlink_to(Programs().postgres.parent)
     (programs := tmp_path / "bin").mkdir()
     for name, script in {"java": "echo 'version \"17\"' >&2", "mvn": "echo unreachable; exit 1"}.items():
         (programs / name).write_text(f"#!/bin/sh\n{script}\n")
         (programs / name).chmod(0o755)
-    return {"TREEMEM_CACHE_DIR": str(cache), "PATH": f"{programs}:{os.environ['PATH']}", "CI": ""}
+    with TemporaryDirectory() as cache:  # pytest's own folders are closed to Postgres's user
+        Path(cache).chmod(0o755)
+        (Path(cache) / Programs().postgres.parent.name).symlink_to(Programs().postgres.parent)
+        yield {"TREEMEM_CACHE_DIR": cache, "PATH": f"{programs}:{os.environ['PATH']}", "CI": ""}
 
 
 def test_several_programs_start_or_join_one_embedded_stack_which_does_all_the_jobs(own):
