@@ -41,7 +41,7 @@ def test_what_awaits_review_is_approved_or_turned_down(page, visit, deployment, 
     expect(leaves(page)).to_have_text([ORDER])
     button(page, "Restore").click()
     expect(page.get_by_text("Restored.")).to_be_visible()
-    assert memory.get(order.id).status == "active"
+    assert memory.get(order.id).status == "quarantined"  # only approval ends that
 
 
 def test_a_text_that_changed_unseen_is_not_approved(page, visit, deployment, memory):
