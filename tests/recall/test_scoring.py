@@ -109,11 +109,11 @@ def test_feedback_reorders_like_matches(memory):
 
 
 def test_age_is_gentle_and_tunable(memory):
-    memory.remember("The wifi password is heron", at="2015-01-01")
+    memory.remember("The wifi network is heron", at="2015-01-01")
     memory.remember("The wifi is slow upstairs")
 
-    assert "heron" in best(memory, "wifi password")[0]
-    assert "slow" in best(memory, "wifi password", decay=100)[0]
+    assert "heron" in best(memory, "wifi network")[0]
+    assert "slow" in best(memory, "wifi network", decay=100)[0]
     assert {hit.why["age"] for hit in memory.recall("wifi", decay=0)} == {0}
 
 
