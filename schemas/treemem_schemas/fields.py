@@ -59,11 +59,11 @@ def _name(text: str) -> str:
 
 
 def _path(text: str) -> str:
-    parts = _name(_unicode(text)).strip("/").split("/")
-    if not all(0 < len(part) <= MAX_NAME for part in parts):
-        raise ValueError(f"each part of a path must have 1 to {MAX_NAME} characters")
+    parts = _name(_unicode(text)).strip("/").split("/", MAX_DEPTH)
     if len(parts) > MAX_DEPTH:
         raise ValueError(f"a path has at most {MAX_DEPTH} parts")
+    if not all(0 < len(part) <= MAX_NAME for part in parts):
+        raise ValueError(f"each part of a path must have 1 to {MAX_NAME} characters")
     return "/".join(parts)
 
 
