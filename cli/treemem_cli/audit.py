@@ -1,24 +1,26 @@
 """`audit`."""
 
-import os
 from argparse import Namespace
 from collections.abc import Iterator
 
 from treemem_cli.output import print_json
+from treemem_cli.tenant import tenant_of
 from treemem_core import logs
 from treemem_core.policies import POLICY_SET
 from treemem_core.runtime import Runtime
 from treemem_core.store import audit as trail
-from treemem_schemas.fields import DEFAULT_TENANT, to_time, validated
+from treemem_schemas.fields import to_time, validated
 
 
 def audit(arguments: Namespace) -> None:
     logs.configure("audit")
-    tenant = arguments.tenant or os.environ.get("TREEMEM_TENANT") or DEFAULT_TENANT
+    tenant = tenant_of(arguments)
     given = {name: getattr(arguments, name) for name in trail.Question.model_fields}
     question = validated(trail.Question, given | {"tenant": tenant})
-    with Runtime() as runtime, runtime.database.of(tenant).read() as connection:
-        acts = [*trail.acts(connection, question), *_policy_changes(runtime, question)]
+    with Runtime() as runtime:
+        with runtime.database.of(tenant).read() as connection:
+            acts = trail.acts(connection, question)
+        acts += _policy_changes(runtime, question)
     acts = sorted(acts, key=lambda act: act.time)[-question.limit :]
     if arguments.json:
         return print_json(acts)
@@ -43,12 +45,15 @@ def _policy_changes(runtime: Runtime, asked: trail.Question) -> Iterator[trail.A
                 data["token_id"],
                 data["agent"],
             )
-            named = (
-                (asked.space, act.space or asked.space),
-                (asked.token, act.token_id),
-                (asked.agent, act.agent),
-            )
-            if all(wanted in (None, found) for wanted, found in named) and (
-                asked.since or act.time
-            ) <= act.time <= (asked.until or act.time):
+            if _is_asked_for(act, asked):
                 yield act
+
+
+def _is_asked_for(act: trail.Act, asked: trail.Question) -> bool:
+    return (
+        (act.space is None or asked.space in (None, act.space))
+        and asked.token in (None, act.token_id)
+        and asked.agent in (None, act.agent)
+        and (asked.since is None or act.time >= asked.since)
+        and (asked.until is None or act.time <= asked.until)
+    )

@@ -1,7 +1,6 @@
 """`replay`, `rebuild`, `verify` and `skip`."""
 
 import logging
-import os
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ from rich.console import Console
 from rich.progress import Progress
 
 from treemem_cli.output import counted, one_line, print_json
+from treemem_cli.tenant import tenant_of
 from treemem_core import logs
 from treemem_core.projection import rebuild as rebuilding
 from treemem_core.projection.replay import require_unparked
@@ -19,7 +19,7 @@ from treemem_core.projection.verify import verify as verdicts
 from treemem_core.runtime import Runtime
 from treemem_core.tree.digest import digest
 from treemem_schemas.errors import InvalidInput
-from treemem_schemas.fields import DEFAULT_TENANT, Model, Name, Tenant, validated
+from treemem_schemas.fields import Model, Name, Tenant, validated
 from treemem_schemas.reads import to_moment
 from treemem_services.recovery import Replay
 from treemem_services.recovery import replay as replay_space
@@ -31,7 +31,7 @@ class _Named(Model):
 
 
 def _space(arguments: Namespace) -> tuple[str, str]:
-    tenant = arguments.tenant or os.environ.get("TREEMEM_TENANT") or DEFAULT_TENANT
+    tenant = tenant_of(arguments)
     named = validated(_Named, {"tenant": tenant, "space": arguments.space})
     return named.tenant, named.space
 

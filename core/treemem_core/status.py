@@ -57,18 +57,20 @@ def gather(runtime: Runtime) -> Status:
         runtime.topics.check(epoch)
         status.ends = runtime.reader.ends(range(epoch.partitions))
         for checkpoint, end in zip(status.checkpoints, status.ends, strict=False):
-            partition, offset = checkpoint.partition, checkpoint.next_offset
-            oldest = (
-                runtime.reader.read(epoch, partition, offset, end, most=1).records if offset < end else []
-            )
-            status.lag_events[partition] = max(0, end - offset)
-            status.lag_seconds[partition] = (
-                (datetime.now(UTC) - oldest[0].time).total_seconds() if oldest else 0.0
-            )
+            status.lag_events[checkpoint.partition] = max(0, end - checkpoint.next_offset)
+            status.lag_seconds[checkpoint.partition] = lag_seconds(runtime, checkpoint, end)
 
     status.problems = _attempt({"postgres": postgres, "valkey": valkey})
     status.problems |= _attempt({runtime.settings.servers[0]: log})
     return status
+
+
+def lag_seconds(runtime: Runtime, checkpoint: Checkpoint, end: int) -> float:
+    """The age of the oldest record before `end` that is yet to be folded."""
+    if checkpoint.next_offset >= end:
+        return 0.0
+    batch = runtime.reader.read(checkpoint.epoch, checkpoint.partition, checkpoint.next_offset, end, most=1)
+    return (datetime.now(UTC) - batch.records[0].time).total_seconds() if batch.records else 0.0
 
 
 def _attempt(probes: dict[str, Callable[[], object]]) -> dict[str, str]:

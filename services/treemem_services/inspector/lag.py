@@ -1,11 +1,11 @@
 """How far the fold is behind on one space's partition."""
 
 import asyncio
-from datetime import UTC, datetime
 
 from fastapi import APIRouter
 
 from treemem_core.runtime import Runtime
+from treemem_core.status import lag_seconds
 from treemem_core.store import checkpoints
 from treemem_core.store.reads import SpaceReader
 from treemem_schemas.ids import stream_key
@@ -41,15 +41,13 @@ def _measure(runtime: Runtime, tenant: str, name: str) -> Lag:
         space = SpaceReader(connection, tenant, name).tree.space
         checkpoint = checkpoints.of_key(connection, stream_key(tenant, name))
     partition, offset = checkpoint.partition, checkpoint.next_offset
-    end, seconds, halted = runtime.reader.end(partition), 0.0, None
+    end, halted = runtime.reader.end(partition), None
     if checkpoint.stopped:
         halted = f"the fold has stopped: {checkpoint.stopped}"
     elif space.parked_at:
         halted = f"the space is parked at {space.parked_at}: {space.parked_reason}"
     # What has stopped a fold may be that its next record is gone.
-    if offset < end and not checkpoint.stopped:
-        for oldest in runtime.reader.read(checkpoint.epoch, partition, offset, end, most=1).records:
-            seconds = max(0.0, (datetime.now(UTC) - oldest.time).total_seconds())
+    seconds = 0.0 if checkpoint.stopped else max(0.0, lag_seconds(runtime, checkpoint, end))
     return Lag(
         partition=partition,
         events=max(0, end - offset),
