@@ -13,7 +13,8 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
 
 
 _OPENS_WELL = _any_of(
-    r"\W*(?:ok|done|success\w*|booked|confirmed|created|saved|sent|paid|updated|deleted|completed|成功|已)\b(?!.*\bbut\b)"
+    r"\W*(?:ok|done|success\w*|booked|confirmed|created|saved|sent|paid|updated|deleted|completed"
+    r"|成功|已)\b(?!.*\bbut\b)"
 )
 _OPENS_BADLY = _any_of(
     r"\W{0,3}(?:\w+[ .]){0,2}\w*(?:error|exception)\b(?=\W*$| ?[:(\[-]| (?:\d|code|\w+ing|while|occurred))",

@@ -21,22 +21,27 @@ _WHEN = re.compile(rf"{patterns.EVERY}|早上|中午|下午|晚上|周末")
 _ADDED = re.compile(r"(?<!再)也|还(?!是)|另一|同时")
 _PARTICLES = re.compile(r"[了啦啊呀哦呢哈嘛哟咯喔\W]+$")
 _ADVERBS = re.compile(
-    r"(?:现在|如今|目前|最近|已经?|刚刚?|终于|其实|是?真的|确实|一直|还是|仍然|依然|从小|个人|本人|也|还|就|又|都|可|正式|彻底|完全"
-    r"|是?真|特别|非常|超级?|很|挺|蛮|比较|十分|有点儿?|一点儿?[也都]|根本|实在|基本上?|最(?=讨厌|不|怕|受不了)|平时(?=[很挺特比不最]|喜欢|爱))+"
+    r"(?:现在|如今|目前|最近|已经?|刚刚?|终于|其实|是?真的|确实|一直|还是|仍然|依然|从小|个人|本人|也|还|就"
+    r"|又|都|可|正式|彻底|完全|是?真|特别|非常|超级?|很|挺|蛮|比较|十分|有点儿?|一点儿?[也都]|根本|实在"
+    r"|基本上?|最(?=讨厌|不|怕|受不了)|平时(?=[很挺特比不最]|喜欢|爱))+"
 )
 _FORMERLY = re.compile(r"(?:以前|之前|原来|曾经|过去)")
 _LEFT_BY_A_DATE = re.compile(r"[从自于]?\0(?:至\0)?(?:开始(?=不)|[起底初]|份|早上|上午|中午|下午|晚上)?")
 _SUBJECT = re.compile(
-    rf"(?P<before>{patterns.EVERY}[^我]{{0,4}}|比起[^我]+)?(?:我们?|咱们?|本人|用户)(?:的?(?P<kin>{patterns.KIN}))?"
+    rf"(?P<before>{patterns.EVERY}[^我]{{0,4}}|比起[^我]+)?(?:我们?|咱们?|本人|用户)"
+    rf"(?:的?(?P<kin>{patterns.KIN}))?"
 )
 _TOPIC_FIRST = re.compile(
-    r"(?P<value>[^我你他她]{1,6})我(?P<rest>.*(?:戒掉?|不[吃喝玩打]|喜欢|不?爱[吃喝]|[吃喝看玩听]腻|[吃喝]不[了来惯]))"
+    r"(?P<value>[^我你他她]{1,6})我(?P<rest>.*(?:戒掉?|不[吃喝玩打]|喜欢|不?爱[吃喝]|[吃喝看玩听]腻"
+    r"|[吃喝]不[了来惯]))"
 )
 _DUE = re.compile(
-    r"(?:我们?的?)?(?P<thing>[^，]{2,8}?)(?:要|得|是|改[到成]|需要)在?(?P<value>[^，]+?)之?前?(?:交付|提交|截止|到期|交)"
+    r"(?:我们?的?)?(?P<thing>[^，]{2,8}?)(?:要|得|是|改[到成]|需要)在?(?P<value>[^，]+?)之?前?"
+    r"(?:交付|提交|截止|到期|交)"
 )
 _OWN_THING = re.compile(
-    rf"(?P<own>我们?的)(?P<thing>(?!意思|问题|想法|看法|感觉)[^是，]{{1,8}}?)(?:现在|其实)?(?:(?P<changed>{patterns.BECAME})|是|叫|在)(?P<value>[^，]+)"
+    rf"(?P<own>我们?的)(?P<thing>(?!意思|问题|想法|看法|感觉)[^是，]{{1,8}}?)(?:现在|其实)?"
+    rf"(?:(?P<changed>{patterns.BECAME})|是|叫|在)(?P<value>[^，]+)"
 )
 _VAGUE = re.compile(r"[吃喝用看]?(?:[这那你您他她它]|的|死|第.[个种]|上$)|.*[你您]")
 _THING = (
@@ -45,8 +50,8 @@ _THING = (
 )
 _ATTRIBUTE = re.compile(
     rf"(?:请?把)?(?P<own>(?:我们?|用户)的?)?{_THING}(?:现在|已经|目前|其实|最终|要|得)*"
-    rf"(?:(?:从(?P<was>.+?))?(?P<changed>{patterns.BECAME})|{patterns.IS}) ?(?P<value>[^，]+?)(?:，?不是"
-    rf"(?P<old>.+))?"
+    rf"(?:(?:从(?P<was>.+?))?(?P<changed>{patterns.BECAME})|{patterns.IS}) ?(?P<value>[^，]+?)"
+    rf"(?:，?不是(?P<old>.+))?"
 )
 _SHAPES = [
     ("time", re.compile(rf"{patterns.NUMBER}[点:：]")),
@@ -206,9 +211,8 @@ def _attribute(text: str, today: date) -> Reading | None:
     whole = thing in patterns.SYNONYMS or of_another or not head or head == "名字"
     attribute, about = (thing, "") if whole or not head else (head, thing.removesuffix(head))
     kind: NodeType = "constraint" if limit else "fact"
-    floor = " at least" * bool(
-        re.search("不低于|不少于|至少|最少|最低|以上", value)
-    )  # a floor and a ceiling both hold
+    # A floor and a ceiling both hold.
+    floor = " at least" * bool(re.search("不低于|不少于|至少|最少|最低|以上", value))
     return Reading(
         "", patterns.SYNONYMS.get(attribute, attribute) + floor, kind, value, old, traits, shape, about
     )

@@ -18,8 +18,8 @@ FICTION = caseless(
     r"|^\W*(?:imagine|suppose|let['’]?s say|say that)\b"
 )
 _CORRECTS = (
-    r"(?:[\w']+ ){0,4}(?:correct\w*|update|fix|mistake|wrong|change[sd]?)(?: [\w']+){0,4}(?=:)|let me (?:fix"
-    r"|correct) \w+"
+    r"(?:[\w']+ ){0,4}(?:correct\w*|update|fix|mistake|wrong|change[sd]?)(?: [\w']+){0,4}(?=:)"
+    r"|let me (?:fix|correct) \w+"
     r"|(?:(?:small|quick|one|a) )?(?:correction|update|change of plans?)(?! (?:my|the|your)\b)|actually|sorry"
     r"|oops|whoops|wait|hold on|hang on|no(?= wait| no|[,:.-])|nope|(?:scratch|scrap|forget|ignore) that"
     r"|my (?:bad|mistake)|typo|i (?:misspoke|mistyped|was wrong|made a (?:mistake|typo)|got (?:it|that) wrong"
@@ -31,13 +31,12 @@ _LEAD = caseless(
     r"|before we \w+)(?: [\w']+){0,3}(?=:)"
     r"|oh+|ah+|um+|hm+|ugh|well|so|and|but|because|since(?= i)"
     r"|ok(?:ay)?|yes|yeah|yep|sure|hi|hey|hello|there(?=,)|thanks|thank you|btw|by the way|fyi|fwiw|tbh|lol"
-    r"|haha"
-    r"|honestly|personally|anyway|please|pls|heads[ -]up|(?:good|big|some) news|guess what|fun fact"
-    r"|as you know"
+    r"|haha|honestly|personally|anyway|please|pls|heads[ -]up|(?:good|big|some) news|guess what"
+    r"|fun fact|as you know"
     r"|(?:just )?(?:so you know|to let you know|to be clear|a (?:reminder|heads[ -]up|note))|just(?= fyi)"
-    r"|for (?:the record|context|(?:future )?reference|your information)|(?:like|as) i (?:said|mentioned"
-    r"|told you)"
-    r"(?: before| earlier)?|again|reminder|you should know(?: that)?|(?:one more|another) thing|you know(?=,)"
+    r"|for (?:the record|context|(?:future )?reference|your information)"
+    r"|(?:like|as) i (?:said|mentioned|told you)(?: before| earlier)?"
+    r"|again|reminder|you should know(?: that)?|(?:one more|another) thing|you know(?=,)"
     r"|in case (?:it matters|you forgot|i forgot to say)|i (?:should|forgot to) (?:mention|say)(?: that)?)"
     r"(?![\w'’])[\s,:;!.–—-]*"
 )
@@ -47,17 +46,16 @@ _REQUEST = (
 )
 _SUBJECT = r"(?:i|im|ive|we|my|our|it['’]?s|it is|that['’]?s)\b"
 _VERB = (
-    r"(?:am|live|work|love|like|hate|prefer|enjoy|play|speak|have (?=a|two|three)|own|moved|(?:do not"
-    r"|don['’]?t"
-    r"|can['’]?t|never) )"
+    r"(?:am|live|work|love|like|hate|prefer|enjoy|play|speak|have (?=a|two|three)|own|moved"
+    r"|(?:do not|don['’]?t|can['’]?t|never) )"
 )
 _BREAKS = caseless(
     rf"\s*[;—–]\s*|\s*--?\s+|, (?:(?:and|but) (?=(?:the|an?|he|she|there|this)\b)|(?=(?:he|she|there)\b))"
-    rf"|(?:, so|,? (?:because|'?cause|which)| so(?= (?:{_SUBJECT}|{_REQUEST}|no|don|never|keep|avoid"
-    rf"|that)))\b\s*"
+    rf"|(?:, so|,? (?:because|'?cause|which)| so(?= (?:{_SUBJECT}|{_REQUEST}|no"
+    r"|don|never|keep|avoid|that)))\b\s*"
     rf"|(?:,\s*(?:(?:and|but|though) )?| (?:and|but|though|although|since|as) )(?=(?:now )?{_SUBJECT})"
-    rf"|,\s*(?:(?:and|but) )?(?={_REQUEST}|(?:just|keep|don['’]?t|never|always|it|that|they|thanks"
-    rf"|can['’]?t)\b)"
+    rf"|,\s*(?:(?:and|but) )?(?={_REQUEST}"
+    r"|(?:just|keep|don['’]?t|never|always|it|that|they|thanks|can['’]?t)\b)"
     rf"|,? (?:and|but) (?P<elided>)(?=(?:now |also )?{_VERB}\b)"
 )
 _NO_MORE = caseless(r",? but (?:not|i don['’]?t) any ?more$")
@@ -73,8 +71,8 @@ _REPORTS = caseless(
     r"|told \w+|goes|reads)\b|:\s"
 )
 _AMENDS = caseless(
-    r"(?:(?P<plainly>(?:let['’]?s )?make (?:it|that)|change (?:it|that) to)|(?:it|that)(?:['’]?s| is"
-    r"| should be))?"
+    r"(?:(?P<plainly>(?:let['’]?s )?make (?:it|that)|change (?:it|that) to)"
+    r"|(?:it|that)(?:['’]?s| is| should be))?"
     r"(?: ?(?:actually|now))? ?(?P<value>[^,]{1,40}?)(?:,? (?:not .*|instead.*|actually))?"
 )
 

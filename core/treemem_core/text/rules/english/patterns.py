@@ -16,8 +16,9 @@ EVERY = (
 _LIKE = r"(?:like|love|enjoy|adore|fancy)s?"
 _FAN = r"(?:a (?:big |huge |massive )?fan of|into|fond of|keen on|crazy about|obsessed with|big on)"
 _DO = (
-    r"(?:play|eat|drink|smoke|vape|speak|use|wear|ride|practi[sc]e|collect|teach|coach|study|studie|own|run|swim"
-    r"|cycle|bike|jog|knit|paint|sing|climb|meditate|volunteer|commute|listen|cook|bake|drive|surf|ski)s?"
+    r"(?:play|eat|drink|smoke|vape|speak|use|wear|ride|practi[sc]e|collect|teach|coach|study|studie|own|run"
+    r"|swim|cycle|bike|jog|knit|paint|sing|climb|meditate|volunteer|commute|listen|cook|bake|drive|surf"
+    r"|ski)s?"
 )
 _MENTAL = (
     r"(?!(?:am|is|are|was|were|want|need|think|feel|know|wonder|hope|mean|say|tell|ask|forget|appreciate|can"
@@ -25,35 +26,36 @@ _MENTAL = (
 )
 _JOB = (
     r"(?:\w+ ){0,3}(?:engineer|developer|dev|programmer|designer|manager|teacher|professor|lecturer|student"
-    r"|nurse"
-    r"|doctor|surgeon|physician|lawyer|attorney|accountant|analyst|consultant|architect|chef|cook|baker|barista"
-    r"|driver|pilot|mechanic|plumber|carpenter|farmer|editor|writer|translator|researcher|director|officer|vet"
-    r"|assistant|recruiter|photographer|firefighter|paramedic|librarian|cashier|waiter|waitress|bartender|midwife"
-    r"|paralegal|realtor|coach|trainer|tutor|secretary|receptionist|contractor|marketer|salesperson"
-    r"|administrator|specialist|coordinator|lead|owner|worker|agent|ceo|cto|pm|freelancer|founder|intern|clerk|\w{3,}(?:ician|ologist)|(?:dent|scient|pharmac|journal|therap|art)ist)"
+    r"|nurse|doctor|surgeon|physician|lawyer|attorney|accountant|analyst|consultant|architect|chef|cook"
+    r"|baker|barista|driver|pilot|mechanic|plumber|carpenter|farmer|editor|writer|translator|researcher"
+    r"|director|officer|vet|assistant|recruiter|photographer|firefighter|paramedic|librarian|cashier|waiter"
+    r"|waitress|bartender|midwife|paralegal|realtor|coach|trainer|tutor|secretary|receptionist|contractor"
+    r"|marketer|salesperson|administrator|specialist|coordinator|lead|owner|worker|agent|ceo|cto|pm"
+    r"|freelancer|founder|intern|clerk|\w{3,}(?:ician|ologist)"
+    r"|(?:dent|scient|pharmac|journal|therap|art)ist)"
 )
 _DIET = r"(?:a )?(?:strict )?(?P<value>vegan|vegetarian|pesc[ae]tarian|omnivore)"
 _PHONE = r"(?:iphone|pixel|(?:samsung )?galaxy|oneplus|android phone)"
 _COUNT = r"(?:[0-9]+|two|three|four|five|six)"
 _STATE = (
-    r"(?:left-handed|right-handed|colou?r-?blind|diabetic|asthmatic|pregnant|deaf|blind|dyslexic|autistic|retired"
-    r"|self-employed|bilingual|sober|(?:fluent in|afraid of|scared of|terrified of) .+)"
+    r"(?:left-handed|right-handed|colou?r-?blind|diabetic|asthmatic|pregnant|deaf|blind|dyslexic|autistic"
+    r"|retired|self-employed|bilingual|sober|(?:fluent in|afraid of|scared of|terrified of) .+)"
 )
 _HELD = (
     r"(?:.+ )?(?:dogs?|cats?|pupp(?:y|ies)|kittens?|pets?|rabbits?|parrots?|horses?|kids?|child|children"
-    r"|sons?"
-    r"|daughters?|twins|brothers?|sisters?|siblings|wife|husband|partner|degree|phd|licen[cs]e|mortgage|diabetes"
-    r"|asthma|adhd|dyslexia|arthritis|epilepsy|migraines|\w+ disease|high blood pressure)\b.*|.+ (?:named"
-    r"|called) .+"
+    r"|sons?|daughters?|twins|brothers?|sisters?|siblings|wife|husband|partner|degree|phd|licen[cs]e"
+    r"|mortgage|diabetes|asthma|adhd|dyslexia|arthritis|epilepsy|migraines|\w+ disease"
+    r"|high blood pressure)\b.*|.+ (?:named|called) .+"
 )
 _AIM = (
-    r"(?:learn|become|run|lose|save|quit|finish|pass|publish|retire|master|improve|graduate|launch|study|climb"
-    r"|pay off|get (?:fit|better|into|my)|(?:buy|own) a (?:house|home|flat)|(?:start|open) (?:a|my own))"
+    r"(?:learn|become|run|lose|save|quit|finish|pass|publish|retire|master|improve|graduate|launch|study"
+    r"|climb|pay off|get (?:fit|better|into|my)|(?:buy|own) a (?:house|home|flat)"
+    r"|(?:start|open) (?:a|my own))"
 )
 _ADDRESS = (
-    r"(?:answer|reply|respond|use|write|send|call|e-?mail|text|contact|suggest|recommend|include|mention|book"
-    r"|schedule|give|show|keep|ask|add|put|share|format|cite|speak|talk|address|spend|order|buy|delete|run|check"
-    r"|confirm|explain|remind|offer|avoid|convert|list|provide|be|make|commit|push|store)"
+    r"(?:answer|reply|respond|use|write|send|call|e-?mail|text|contact|suggest|recommend|include|mention"
+    r"|book|schedule|give|show|keep|ask|add|put|share|format|cite|speak|talk|address|spend|order|buy|delete"
+    r"|run|check|confirm|explain|remind|offer|avoid|convert|list|provide|be|make|commit|push|store)"
 )
 _ONWARD = r"(?:from now on|going forward|in (?:the )?future),?"
 _AT_MOST = r"(?:more than|over|above|under|below|within|up to|at most)"
@@ -114,8 +116,8 @@ PREDICATES = [
     rule("allergy", "constraint", rf"(?:(?:have|has) (?:got )?an?|{_BE}) (?:severe |bad |serious )?{_V}"
          r"[ -](?:allergy|intolerance|intolerant)"),
     rule("budget", "constraint", rf"(?:(?:can not|do not want to|will not) (?:spend|pay|go"
-         rf"|afford)(?: anything)? "
-         rf"{_AT_MOST}|can (?:only )?(?:spend|afford)(?: {_AT_MOST})?|have a budget of) (?P<value>\D?\d.*)",
+         rf"|afford)(?: anything)? {_AT_MOST}|can (?:only )?(?:spend|afford)(?: {_AT_MOST})?"
+         rf"|have a budget of) (?P<value>\D?\d.*)",
          SINGLE | OF_THE_TASK),
     rule("does", "constraint", r"(?:can not|must not|am not allowed to) (?P<value>(?:eat|drink|drive|digest"
          r"|tolerate|have (?!an? |the )).*)", DENIED),
@@ -124,8 +126,8 @@ PREDICATES = [
     rule("likes", "preference", rf"(?:{_NOT} (?:like|love|enjoy|care for)|(?:hate|dislike|detest|loathe)s?"
          rf"|can not (?:stand|bear)|{_BE} not {_FAN}|(?:have|has) never liked) {_V}", DENIED),
     rule("likes", "preference", rf"(?:used to (?:{_LIKE}|be {_FAN})|{_HAVE}(?:gone off|went off"
-         rf"|stopped (?:liking"
-         rf"|enjoying)|lost (?:my )?(?:interest in|taste for))|(?:{_BE}|{_HAVE}(?:got|gotten|grown)) (?:sick"
+         rf"|stopped (?:liking|enjoying)|lost (?:my )?(?:interest in|taste for))"
+         rf"|(?:{_BE}|{_HAVE}(?:got|gotten|grown)) (?:sick"
          rf"|tired) of) {_V}",
          DENIED | CHANGE),
     rule("likes", "preference", rf"{_BE} not (?:much of )?an? (?:big |huge )?{_V} (?:fan|lover"
@@ -138,8 +140,7 @@ PREDICATES = [
     rule("likes", "preference", rf"{_BE} an? (?:big |huge |massive )?{_V} (?:fan|lover|person)"),
     rule("does", "fact", rf"{_HAVE}switched (?:from {_OLD} )?to {_V}", CHANGE),
     rule("does", "fact", rf"(?:{_HAVE}(?:quit|stopped(?= \w+ing\b)|gave up|given up|cut out|sold(?= (?:my"
-         rf"|our|his|her))"
-         rf"|cancel+ed(?= my \w+ (?:membership|subscription)))|{_BE} done with"
+         rf"|our|his|her))|cancel+ed(?= my \w+ (?:membership|subscription)))|{_BE} done with"
          rf"|used to) {_V}", DENIED | CHANGE),
     rule("does", "fact", rf"{_HAVE}(?:took up|taken up|started(?= \w+ing\b)) {_V}", CHANGE),
     rule("does", "preference", rf"{_NOT} (?P<value>(?:eat|drink|smoke|wear)\b.*)", DENIED),
@@ -195,12 +196,10 @@ ORDERS = [
          rf"|an? )"
          rf"(?P<value>[\w.]+(?: \w+)??)(?: {_ONWARD})?", SINGLE),
     rule("language", "constraint", rf"(?=.*\b(?:always|only|{_ONWARD})).*\b(?:answer|reply|respond|write"
-         rf"|speak|talk)"
-         rf"(?: to)?(?: me)?(?: only)? in (?P<value>(?-i:[A-Z])\w+|\w+(?:ish|ese)|french"
+         rf"|speak|talk)(?: to)?(?: me)?(?: only)? in (?P<value>(?-i:[A-Z])\w+|\w+(?:ish|ese)|french"
          rf"|german)\b.*", SINGLE),
     rule("budget", "constraint", rf"(?:keep (?:it|the (?:total|cost|price))|stay|nothing|(?:do not"
-         rf"|never) (?:spend|go))"
-         rf" {_AT_MOST} (?P<value>[$€£¥]\d.*|\d[\d,.]* (?:dollars|euros|pounds"
+         rf"|never) (?:spend|go)) {_AT_MOST} (?P<value>[$€£¥]\d.*|\d[\d,.]* (?:dollars|euros|pounds"
          rf"|bucks).*)", SINGLE | OF_THE_TASK),
     rule("order", "constraint", rf"(?:(?:you (?:should|must) )?never(?: ever)?|do not ever"
          rf"|{_ONWARD} (?:please )?"
@@ -252,9 +251,8 @@ SYNONYMS = {
 }
 KIN = (
     r"(?:(?:best|little|big|younger|older|elder) )?(?:wife|husband|partner|girlfriend|boyfriend|mother|mom"
-    r"|mum|father"
-    r"|dad|parents|sister|brother|son|daughter|kids?|child|children|grand\w+|aunt|uncle|cousin|niece|nephew|friend"
-    r"|boss|manager|colleague|coworker|roommate|flatmate|neighbou?r|dog|cat)"
+    r"|mum|father|dad|parents|sister|brother|son|daughter|kids?|child|children|grand\w+|aunt|uncle|cousin"
+    r"|niece|nephew|friend|boss|manager|colleague|coworker|roommate|flatmate|neighbou?r|dog|cat)"
 )
 COUNTRIES = frozenset(
     """

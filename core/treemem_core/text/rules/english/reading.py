@@ -75,16 +75,15 @@ _AN_ORDER = caseless(
 )
 _FRONTED = caseless(rf"({patterns.EVERY}),? (I .+)")
 _VAGUE = caseless(
-    r"(?:to )?(?:(?:it|that|this|these|those|them|you|your|me|him|her|his|their|to$|(?:ask|think|say|admit"
-    r"|know|hear|bother)\b|a ton|how|what|when|where|the (?:way|idea|thought|sound|look"
-    r"|first|second|third|last|other|\w+ one)|one|both|either|everything|anything|all (?:of|the|that|this)"
-    r"|hearing"
-    r"|seeing|waiting|option)\b|\w+ (?:it|that|this|them|you)\b)"
+    r"(?:to )?(?:(?:it|that|this|these|those|them|you|your|me|him|her|his|their|to$"
+    r"|(?:ask|think|say|admit|know|hear|bother)\b|a ton|how|what|when|where"
+    r"|the (?:way|idea|thought|sound|look|first|second|third|last|other|\w+ one)|one|both|either|everything"
+    r"|anything|all (?:of|the|that|this)|hearing|seeing|waiting|option)\b|\w+ (?:it|that|this|them|you)\b)"
 )
 _NO_PLACE = caseless(
     r"(?:(?:a |an |the |constant )*(?:fear|hope|denial|dread|peace|pain|moment|past|present|world|terminal"
-    r"|cloud)"
-    r"|linux|windows|mac|macos|ubuntu|android|ios|python|rust|java|vim|emacs|aws|azure|gmail|slack|excel)\b"
+    r"|cloud)|linux|windows|mac|macos|ubuntu|android|ios|python|rust|java|vim|emacs|aws|azure|gmail|slack"
+    r"|excel)\b"
 )
 _AT_LEAST = caseless(r"(?:at least|no less than|not less than|over|above|more than|min(?:imum)?)\b")
 _THING = r"(?P<thing>(?:[\w'-]+ ){0,4}?[\w-]+)"
@@ -108,13 +107,15 @@ _ATTRIBUTES = [
         rf"(?P<value>(?!not\b).+?){_NOT_OLD}"
     ),
     caseless(
-        r"(?P<value>(?!it |that |this |you )[\w' -]+?) (?:is|are) (?P<owner>my) (?P<thing>favorite"
-        r"(?: \w+){0,2})"
+        r"(?P<value>(?!it |that |this |you )[\w' -]+?) (?:is|are) "
+        r"(?P<owner>my) (?P<thing>favorite(?: \w+){0,2})"
     ),
 ]
 _WORTH_NOTING = caseless(
-    r"\b(?:meeting|appointment|flight|train|call|interview|reservation|booking|party|wedding|exam|class|office|desk"
-    r"|room|seat|gate|price|cost|fee|rent|total|headcount|count|quantity|capacity|target|rate|discount|deposit|time|timeout|threshold|amount|standup|delivery|dinner|lunch|launch|review|demo|hotel|order)$"
+    r"\b(?:meeting|appointment|flight|train|call|interview|reservation|booking|party|wedding|exam|class"
+    r"|office|desk|room|seat|gate|price|cost|fee|rent|total|headcount|count|quantity|capacity|target|rate"
+    r"|discount|deposit|time|timeout|threshold|amount|standup|delivery|dinner|lunch|launch|review|demo|hotel"
+    r"|order)$"
 )
 _OF_A_DEAL = caseless(
     r"\b(?:reservation|order|booking|ticket|flight|confirmation|tracking|invoice|case|room)\b"
