@@ -5,15 +5,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-import orjson
-
 from treemem_core.extraction.compaction import Summariser, merges, summary_of
+from treemem_core.extraction.result import event_of
 from treemem_core.store import upkeep
 from treemem_core.store.database import Database
 from treemem_core.store.material import Material
 from treemem_core.tree import lifecycle
 from treemem_core.tree.state import NodeState, Tree
-from treemem_schemas import ids
 from treemem_schemas.data import Origin
 from treemem_schemas.events import Event, Tended
 from treemem_schemas.judgements import ExtractedContent
@@ -75,6 +73,4 @@ def _event(tree: Tree, read: list[NodeState], **parts: Any) -> Event:
     origins = [Origin(id=node.id, version=node.version) for node in read if "drawn" in parts]
     tasks = sorted({node.task for node in read if node.task})
     given: dict[str, Any] = {"seen": tree.space.position, "tasks": tasks, "origins": origins, "content": None}
-    data = Tended(**given | parts)
-    event_id = ids.derive("tended", orjson.dumps(data.model_dump(exclude={"content"})).decode())
-    return Event(event_id, Tended.TYPE, tree.space.tenant, tree.space.name, None, None, data)
+    return event_of(Tended(**given | parts), tree.space.tenant, tree.space.name)

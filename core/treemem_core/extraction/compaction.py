@@ -44,7 +44,7 @@ def summary_of(path: str, inputs: list[NodeState], ask: Summariser | None) -> tu
 
 
 def merges(siblings: Iterable[NodeState]) -> Iterator[Repeat]:
-    """Memories of one branch that differ only in case, punctuation and articles merge into the oldest."""
+    """Memories of one branch that differ only in case, punctuation, "the" and "an" merge into the oldest."""
     first: dict[object, NodeState] = {}
     for node in siblings:
         content = node.content or {}

@@ -26,12 +26,14 @@ def extract_facts(material: Material, result: Result, nodes: list[NodeState], re
     stored = {node.id: found for node in nodes if (found := rules.assertion_in(node))}
     topics = {assertion.topic for assertion in [*stored.values(), *(fact.assertion for fact in facts)]}
     reconciler = Reconciler(result, material.of_topics(topics))
+    of_turn: dict[str, list[Fact]] = {}
+    for fact in facts:
+        of_turn.setdefault(fact.turns[-1].id, []).append(fact)
     for node in nodes:
         if node.id in stored:
             reconciler.add_memory(node, stored[node.id])
-        for fact in facts:
-            if fact.turns[-1].id == node.id:
-                reconciler.add_fact(fact)
+        for fact in of_turn.get(node.id, ()):
+            reconciler.add_fact(fact)
 
 
 def by_rules(material: Material, turns: list[NodeState]) -> Iterable[Fact]:

@@ -2,11 +2,13 @@
 
 import re
 
+from treemem_core.extraction.steps import metadata_of
 from treemem_core.text.passages import sentences
 from treemem_core.text.readable import text_of
 from treemem_core.text.rules import asks_to_remember
 from treemem_core.text.terms import has_subject
 from treemem_core.tree.links import OUTSIDE
+from treemem_core.tree.recovery import is_a_step
 from treemem_core.tree.state import NodeState
 from treemem_schemas.suspicion import instructs
 
@@ -27,8 +29,7 @@ _OWN_STATEMENT = re.compile(
 
 def is_speech(turn: NodeState) -> bool:
     """A prompt is no news, and a tool call's values are of use to its task alone, whose summary has them."""
-    metadata = (turn.content or {}).get("metadata") or {}
-    return turn.role not in ("system", "developer") and not {"tool_calls", "tool_call_id"} & metadata.keys()
+    return turn.role not in ("system", "developer") and not is_a_step(turn.layer, metadata_of(turn))
 
 
 def gives_orders(node: NodeState) -> bool:

@@ -3,7 +3,7 @@
 import json
 from contextlib import suppress
 from datetime import date
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError
 
@@ -31,7 +31,8 @@ are YYYY-MM-DD or null.
 Reply with only JSON: {"facts": [{"text": "", "type": "fact", "turns": [1], "confidence": 1, "tags": [], \
 "entities": [], "date": null, "until": null, "task_only": false, "repeats": null, "replaces": []}]}"""
 
-_TYPES = ["fact", "preference", "constraint", "goal"]
+Kind = Literal["fact", "preference", "constraint", "goal"]
+_TYPES = list(get_args(Kind))
 _FIELDS: dict[str, Any] = {
     "text": {"type": "string"},
     "type": {"type": "string", "enum": _TYPES},
@@ -86,10 +87,7 @@ class Offered(BaseModel):
     """A fact as the LLM gave it. What it leaves out or gets slightly wrong is put up with."""
 
     text: Words
-    type: Annotated[
-        Literal["fact", "preference", "constraint", "goal"],
-        BeforeValidator(lambda name: name if name in _TYPES else "fact"),
-    ] = "fact"
+    type: Annotated[Kind, BeforeValidator(lambda name: name if name in _TYPES else "fact")] = "fact"
     turns: Numbers = Field(default_factory=list)
     confidence: float | None = None
     tags: Names = Field(default_factory=list)

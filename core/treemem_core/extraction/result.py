@@ -9,7 +9,15 @@ from treemem_core.tree.state import NodeState
 from treemem_schemas import ids
 from treemem_schemas.data import Origin
 from treemem_schemas.events import Event, Extracted
-from treemem_schemas.judgements import Drawn, DrawnContent, ExtractedContent, Job, Repeat, Replacement
+from treemem_schemas.judgements import (
+    Drawn,
+    DrawnContent,
+    ExtractedContent,
+    Job,
+    Judgement,
+    Repeat,
+    Replacement,
+)
 from treemem_schemas.position import Position
 
 
@@ -40,7 +48,6 @@ class Result:
         self.contents[drawn.id] = DrawnContent(**{name: value for name, value in content.items() if value})
 
     def event(self, tenant: str, space: str) -> Event:
-        """Its id comes from all but its content, so a second worker's like result is a duplicate."""
         parts: dict[str, Any] = {
             "origins": [Origin(id=id, version=version) for id, version in self.origins.items()],
             "drawn": list(self.drawn.values()),
@@ -57,7 +64,10 @@ class Result:
             content=ExtractedContent(nodes=self.contents),
             **{name: value for name, value in parts.items() if value},
         )
-        event_id = ids.derive(
-            "extracted", orjson.dumps(data.model_dump(exclude={"content"}), default=str).decode()
-        )
-        return Event(event_id, Extracted.TYPE, tenant, space, None, None, data)
+        return event_of(data, tenant, space)
+
+
+def event_of(data: Judgement, tenant: str, space: str) -> Event:
+    """Its id comes from all but its content, so a second worker's like judgement is a duplicate."""
+    kind, shape = data.TYPE.split(".")[1], orjson.dumps(data.model_dump(exclude={"content"})).decode()
+    return Event(ids.derive(kind, shape), data.TYPE, tenant, space, None, None, data)

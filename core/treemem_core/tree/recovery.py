@@ -1,7 +1,7 @@
 """The recovery walk: from a task's root along its heaviest paths, until the budget is spent."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from datetime import datetime
 from itertools import chain, islice, pairwise
@@ -123,7 +123,7 @@ def _fill(
             )
             share = min(most, _FOR_A_STALE_SUMMARY if newer else _FOR_THE_SUMMARY)
             node = node.model_copy(update={"text": written(progress, int(share * briefing.room) - 6)})
-        elif progress and written_at <= progress.through and _is_a_step(node):
+        elif progress and written_at <= progress.through and is_a_step(node.layer, node.metadata):
             # The summary says how each call ended. Only the latest result is worth quoting beside it.
             if has_result or node.role != "tool":
                 misses += 1
@@ -137,8 +137,9 @@ def _fill(
     return kept
 
 
-def _is_a_step(node: Node) -> bool:
-    return node.layer == "observation" and bool({"tool_calls", "tool_call_id"} & node.metadata.keys())
+def is_a_step(layer: str, metadata: Collection[str]) -> bool:
+    """Whether a node is a tool's call or its result, for which a progress summary stands."""
+    return layer == "observation" and ("tool_calls" in metadata or "tool_call_id" in metadata)
 
 
 def _all_stored(tree: Tree, task: TaskState, nodes: list[NodeState], snapshot: SnapshotState | None) -> bool:

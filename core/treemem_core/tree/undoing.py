@@ -15,8 +15,7 @@ from treemem_schemas.judgements import Put
 
 
 def named(data: Undone) -> Iterator[str]:
-    paths = [put.path for put in data.puts] + ([ids.task_path(data.task, data.stage)] if data.task else [])
-    yield from (ids.branch_id(step) for path in set(paths) for step in ids.lineage(path))
+    yield from (ids.branch_id(step) for path in _paths(data) for step in ids.lineage(path))
     yield from (id for put in data.puts for id in (put.id, put.like))
     yield from (
         ids.claim_id(task, key) for key in data.claims for task in (data.task, data.forked_from) if task
@@ -35,8 +34,7 @@ def undo(tree: Tree, entry: Entry, data: Undone) -> list[Change]:
         _put(draft, put, data)
     for put in data.puts:
         draft.link(put.id, [*put.sources, *[put.like] * (put.like != put.id)])
-    paths = [put.path for put in data.puts] + ([ids.task_path(data.task, data.stage)] if data.task else [])
-    branches = {branch.id: branch for path in dict.fromkeys(paths) for branch in grow(tree, entry, path)}
+    branches = {branch.id: branch for path in _paths(data) for branch in grow(tree, entry, path)}
     changes: list[Change] = [*branches.values(), *draft.changes()]
     if data.task:
         task = touch_task(tree, entry, data.task)
@@ -48,6 +46,11 @@ def undo(tree: Tree, entry: Entry, data: Undone) -> list[Change]:
             if claim := tree.claims.get(ids.claim_id(data.forked_from or "", key)):
                 changes.append(replace(claim, id=ids.claim_id(data.task, key), task=data.task))
     return changes
+
+
+def _paths(data: Undone) -> list[str]:
+    stage = [ids.task_path(data.task, data.stage)] if data.task else []
+    return list(dict.fromkeys([*(put.path for put in data.puts), *stage]))
 
 
 def _put(draft: Draft, put: Put, data: Undone) -> None:
