@@ -2,7 +2,7 @@ import httpx
 import pytest
 
 from support.chats import texts
-from support.deployment import cloud_event
+from support.deployment import cloud_event, scrape
 from support.traces import problems, traces
 from treemem import InvalidInput, Unauthorized
 from treemem_core.policies import Policies
@@ -147,6 +147,21 @@ def test_an_llm_s_summary_is_completed_or_refused(deploy, endpoint, answer, summ
     deployment.upkeep()
 
     assert [(node.path, node.text) for node in memory.nodes()] == [("a/b/c/d/e/f", summary)]
+
+
+@pytest.mark.parametrize(("status", "result"), [(None, "ok"), (500, "refused"), (503, "unavailable")])
+def test_a_call_for_a_summary_is_counted_with_its_tokens(deploy, endpoint, status, result):
+    deployment = deploy(llm="small", llm_url=endpoint.url)
+    endpoint.misbehave = lambda _: status and (status, "")
+    for text in ("Locker ZX91 is hers", "A green bike"):
+        deployment.memory().remember(text, path="a/b/c/d/e/f/g/h")
+    before = scrape(deployment.url)
+    deployment.upkeep()
+
+    grown = {name: value - before.get(name, 0) for name, value in scrape(deployment.url).items()}
+    spent = sum(tokens for (tokens,) in deployment.sql("SELECT tokens FROM llm_spending"))
+    assert (grown[f"treemem_llm_calls_total{{{result}}}"], bool(spent)) == (1, result == "ok")
+    assert grown["treemem_llm_tokens_total"] == spent
 
 
 def test_a_space_s_policy_lies_over_its_tenant_s_and_every_process_sees_both(deployment, memory):

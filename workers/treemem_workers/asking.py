@@ -1,9 +1,9 @@
-"""Asks the LLM for one space's facts, within its tenant's budget, and says whom a failure concerns."""
+"""Asks the LLM for facts and summaries, within a tenant's budget, and says whom a failure concerns."""
 
 import orjson
 
 from treemem_core import metrics
-from treemem_core.extraction import prompt
+from treemem_core.extraction import compaction, prompt
 from treemem_core.extraction.by_llm import by_llm
 from treemem_core.extraction.facts import by_rules
 from treemem_core.extraction.reconciling import Fact
@@ -12,6 +12,7 @@ from treemem_core.store import holds
 from treemem_core.store.extract_queue import Due
 from treemem_core.store.material import Material
 from treemem_core.text.models.hosted import Busy, Refused, TooSlow
+from treemem_core.tree.sheet import count_tokens
 from treemem_core.tree.state import NodeState
 from treemem_schemas.errors import TreememError, Unavailable
 
@@ -42,22 +43,16 @@ class Asker:
         except Held as held:
             if not held.space or self._failures < GIVE_UP_AFTER:
                 raise
-        self._ask(
-            _HARMLESS.decode()
-        )  # if this fails too, the fault is the LLM's, and the turn goes on waiting
+        # If this fails too, the fault is the LLM's, and the turn goes on waiting.
+        self._ask(_HARMLESS.decode())
         metrics.LLM_FALLBACKS.inc(len(turns))
         return list(by_rules(material, turns))
 
     def _ask(self, question: str) -> list[prompt.Offered]:
-        database, settings, tenant = (
-            self._runtime.database,
-            self._runtime.settings.extraction,
-            self._due.tenant,
-        )
-        with database.read() as connection:
-            if holds.spent_today(connection, tenant) >= settings.daily_tokens:
-                cause = f"today's {settings.daily_tokens} tokens are spent (TREEMEM_EXTRACT_DAILY_TOKENS)"
-                raise Held(cause, tenant)
+        settings, tenant = self._runtime.settings.extraction, self._due.tenant
+        if not _has_tokens(self._runtime, tenant):
+            cause = f"today's {settings.daily_tokens} tokens are spent (TREEMEM_EXTRACT_DAILY_TOKENS)"
+            raise Held(cause, tenant)
         try:
             llm = self._runtime.models.llm()
             answer = llm.ask_for(
@@ -70,9 +65,7 @@ class Asker:
             if isinstance(error, TooSlow):  # which a smaller batch may cure
                 raise Held(str(error), tenant, self._due.space) from None
             raise Held(str(error), seconds=error.seconds if isinstance(error, Busy) else 0) from None
-        metrics.LLM_TOKENS.inc(answer.tokens)
-        with database.write() as connection:
-            holds.spend(connection, tenant, answer.tokens)
+        _charge(self._runtime, tenant, answer.tokens)
         try:
             facts, repaired = prompt.offered(answer)
         except Refused as error:
@@ -84,3 +77,30 @@ class Asker:
     def _failed(self, result: str, error: Refused) -> Held:
         metrics.LLM_CALLS.labels(result).inc()
         return Held(str(error), self._due.tenant, self._due.space)
+
+
+def summarise(runtime: Runtime, tenant: str, text: str) -> str | None:
+    """None if the LLM fails or the tenant's tokens are spent, and the summary is then extractive."""
+    if not _has_tokens(runtime, tenant):
+        return None
+    try:
+        answer = runtime.models.llm().ask(
+            compaction.INSTRUCTIONS, text, runtime.settings.extraction.llm_seconds
+        )
+    except TreememError as error:
+        metrics.LLM_CALLS.labels("refused" if isinstance(error, Refused) else "unavailable").inc()
+        return None
+    metrics.LLM_CALLS.labels("ok").inc()
+    _charge(runtime, tenant, count_tokens(text + answer))
+    return answer.encode(errors="replace").decode()
+
+
+def _has_tokens(runtime: Runtime, tenant: str) -> bool:
+    with runtime.database.read() as connection:
+        return holds.spent_today(connection, tenant) < runtime.settings.extraction.daily_tokens
+
+
+def _charge(runtime: Runtime, tenant: str, tokens: int) -> None:
+    metrics.LLM_TOKENS.inc(tokens)
+    with runtime.database.write() as connection:
+        holds.spend(connection, tenant, tokens)

@@ -2,23 +2,21 @@
 
 import logging
 from collections import Counter
-from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 
 from treemem_core import logs, metrics
-from treemem_core.extraction import compaction
 from treemem_core.projection.replay import SpaceLog, refills
 from treemem_core.projection.verify import await_fold
 from treemem_core.runtime import Runtime
-from treemem_core.store import holds, upkeep
-from treemem_core.tree.sheet import count_tokens
+from treemem_core.store import upkeep
 from treemem_core.upkeep import events, survey
 from treemem_events.codec import encode
 from treemem_schemas.errors import TreememError, Unavailable
 from treemem_schemas.events import Tended
 from treemem_schemas.position import Position
 from treemem_workers.archive import archive, sweep_vectors
+from treemem_workers.asking import summarise
 
 log = logging.getLogger(__name__)
 
@@ -73,7 +71,7 @@ def run(runtime: Runtime, partition: int, thorough: bool, repair: bool = False) 
 def _tend(runtime: Runtime, tenant: str, space: str, safe_before: str) -> Counter[str]:
     policy, limits, counts = runtime.policies.of(tenant, space), runtime.settings.limits, Counter[str]()
     found = survey(runtime.database, tenant, space, policy, datetime.now(UTC), safe_before)
-    ask = partial(_summarise, runtime, tenant) if runtime.settings.extraction.by_llm else None
+    ask = partial(summarise, runtime, tenant) if runtime.settings.extraction.by_llm else None
     for event in events(runtime.database, found, ask):
         runtime.writer.append([encode(event, limits)])
         if isinstance(data := event.data, Tended):
@@ -92,18 +90,3 @@ def _tend(runtime: Runtime, tenant: str, space: str, safe_before: str) -> Counte
     for action, count in counts.items():
         metrics.UPKEEP.labels(action).inc(count)
     return counts
-
-
-def _summarise(runtime: Runtime, tenant: str, text: str) -> str | None:
-    """None if the LLM fails or the tenant's tokens are spent, and the summary is then extractive."""
-    settings = runtime.settings.extraction
-    with runtime.database.read() as connection:
-        if holds.spent_today(connection, tenant) >= settings.daily_tokens:
-            return None
-    with suppress(TreememError):
-        answer = runtime.models.llm().ask(compaction.INSTRUCTIONS, text, settings.llm_seconds)
-        with runtime.database.write() as connection:
-            holds.spend(connection, tenant, count_tokens(text + answer))
-        return answer.encode(errors="replace").decode()
-    metrics.LLM_CALLS.labels("unavailable").inc()
-    return None
