@@ -1,5 +1,6 @@
 """Reads the command line. A command's module is imported only when it runs."""
 
+import gc
 import os
 import sys
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
@@ -14,6 +15,7 @@ from treemem_cli.options.spaces import space_commands
 from treemem_cli.options.transfer import transfer_commands
 from treemem_schemas.errors import TreememError
 
+_OBJECTS_BEFORE_COLLECTING = 100_000
 _EXAMPLES = """examples:
   treemem up --detach && eval "$(treemem env)"
   treemem remember --space alice --type constraint --task laptops "Budget is at most 5000"
@@ -47,6 +49,8 @@ def parser() -> ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser().parse_args(argv)
+    # A batch is thousands of objects that are freed together. Looking for cycles in them is wasted time.
+    gc.set_threshold(_OBJECTS_BEFORE_COLLECTING)
     module, function = arguments.run.split(":")
     try:
         status = getattr(import_module(f"treemem_cli.{module}"), function)(arguments) or 0

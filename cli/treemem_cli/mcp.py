@@ -3,13 +3,13 @@
 import asyncio
 import os
 import socket
-import sys
 from argparse import Namespace
 
 import httpx
 
 from treemem import AsyncMemory, InvalidInput, TreememError
 from treemem_cli.options.mcp import HOST, PORT
+from treemem_cli.output import say
 
 try:
     from treemem.integrations._mcp import callers, http, tools
@@ -60,7 +60,5 @@ def _listen(host: str, port: int) -> socket.socket:
             f"cannot listen on {shown}:{port}: {cause}; give another --host or --port"
         ) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    print(
-        f"Serving MCP at http://{shown}:{listener.getsockname()[1]}{http.PATH}", file=sys.stderr, flush=True
-    )
+    say(f"Serving MCP at http://{shown}:{listener.getsockname()[1]}{http.PATH}")
     return listener

@@ -3,13 +3,12 @@
 import os
 import shutil
 import threading
-import time
 from argparse import Namespace
 from collections import Counter
 
 from treemem_cli.output import counted, say
 from treemem_cli.stack import detach
-from treemem_cli.supervising import forget_other_servers
+from treemem_cli.supervising import forget_other_servers, once_kafka_answers
 from treemem_core import logs
 from treemem_core.projection.reopening import reopen
 from treemem_core.projection.verify import verify
@@ -17,8 +16,8 @@ from treemem_core.runtime import Runtime
 from treemem_infra import servers
 from treemem_infra.programs import find_programs
 from treemem_infra.stack import Stack, stack_folder, starting
-from treemem_infra.supervisor import START_SECONDS, stop_stack, supervising
-from treemem_schemas.errors import Conflict, Halted, Unavailable
+from treemem_infra.supervisor import stop_stack, supervising
+from treemem_schemas.errors import Conflict, Halted
 from treemem_workers.archive import archive
 
 
@@ -66,14 +65,7 @@ def _archive_all(runtime: Runtime, stack: Stack) -> None:
 
 
 def _go_on_in_kafka(runtime: Runtime) -> int:
-    deadline = time.monotonic() + START_SECONDS
-    while True:
-        try:
-            runtime.reader.epoch()
-            break
-        except Unavailable:  # it listens before it answers
-            if time.monotonic() > deadline:
-                raise
+    once_kafka_answers(runtime.reader.epoch, threading.Event())
     reopen(runtime)
     verdicts = list(verify(runtime))
     if wrong := [one for one in verdicts if one.problem and not one.problem.startswith("parked")]:

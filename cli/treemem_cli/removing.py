@@ -20,7 +20,7 @@ def forget(arguments: Namespace) -> int:
             receipts = [memory.forget(node.id) for node in nodes]
         for receipt in receipts:
             receipt.wait()
-    print(f"Forgot {counted(len(nodes), 'node')}; `restore` brings one back.")
+    print(f"Forgot {counted(len(nodes), 'node')}; `Memory.restore` or the inspector brings one back.")
     return 0
 
 

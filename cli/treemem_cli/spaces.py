@@ -51,7 +51,7 @@ def resume(arguments: Namespace) -> None:
     print(harmless(recovery.text), flush=True)
     skipped = ", ".join(f"{count} {cause}" for cause, count in recovery.skipped.items()) or "none"
     checks = ", ".join(f"{name} {'ok' if passed else 'FAILED'}" for name, passed in recovery.checks.items())
-    return print(f"\nread {recovery.read}; skipped {skipped}; checks: {checks}", file=sys.stderr)
+    return say(f"\nread {recovery.read}; skipped {skipped}; checks: {checks}")
 
 
 def log(arguments: Namespace) -> None:

@@ -32,6 +32,19 @@ def forget_other_servers() -> None:
         del os.environ[name]
 
 
+def once_kafka_answers(attempt: Callable[[], object], stop: threading.Event) -> None:
+    """A broker that has just started listens before it answers."""
+    deadline = time.monotonic() + START_SECONDS
+    while not stop.is_set():
+        try:
+            attempt()
+            return
+        except Unavailable as error:
+            if isinstance(error, Halted) or time.monotonic() > deadline:
+                raise
+            stop.wait(0.5)
+
+
 def supervise(stack: Stack, programs: Programs, workers: int) -> None:
     stop, embedded = stop_event(), stack.kept.mode == "embedded"
     roles = {"api": ["serve"]} if embedded else _fleet(workers)
@@ -81,19 +94,11 @@ def _migrate(stop: threading.Event) -> None:
     from treemem_core.runtime import Runtime
 
     logs.configure("supervisor")
-    deadline = time.monotonic() + START_SECONDS
     with Runtime() as runtime:
-        while not stop.is_set():
-            try:
-                migrate(runtime)
-                return
-            except Halted as error:  # the servers have to run for an operator to mend this
-                say(f"Warning: {error}")
-                return
-            except Unavailable:
-                if time.monotonic() > deadline:
-                    raise
-                stop.wait(0.5)
+        try:
+            once_kafka_answers(partial(migrate, runtime), stop)
+        except Halted as error:  # the servers have to run for an operator to mend this
+            say(f"Warning: {error}")
 
 
 def _healthy(client: httpx.Client, stack: Stack, name: str) -> bool:

@@ -12,7 +12,7 @@ from tqdm import tqdm  # type: ignore[import-untyped]
 from treemem import ImportReport, Memory
 from treemem._files.items import Options
 from treemem._files.plan import Plan
-from treemem_cli.output import counted, harmless, print_json
+from treemem_cli.output import counted, harmless, print_json, say
 from treemem_schemas.fields import DEFAULT_TENANT, validated
 from treemem_schemas.limits import Limits
 from treemem_schemas.transfer import ExportFormat
@@ -72,7 +72,7 @@ def _show(plan: Plan, as_json: bool) -> None:
             print(harmless(f"{event['type'].split('.')[1]}  {' '.join(shown)}"))
     sys.stdout.flush()
     _tell(report := plan.report())
-    print(f"Read {_items(report)}; a dry run writes nothing.", file=sys.stderr)
+    say(f"Read {_items(report)}; a dry run writes nothing.")
 
 
 def _items(report: ImportReport) -> str:
@@ -82,4 +82,4 @@ def _items(report: ImportReport) -> str:
 def _tell(report: ImportReport) -> None:
     guessed = [] if report.encoding.startswith("utf") else [f"the file was read as {report.encoding}"]
     for notice in (*guessed, *report.notices):
-        print(f"treemem: {notice}", file=sys.stderr)
+        say(f"treemem: {notice}")

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from treemem import Memory, Node, NotFound
 from treemem_cli.output import harmless, one_line, print_json
 from treemem_schemas import ids
+from treemem_schemas.fields import Status
 from treemem_schemas.reads import LATEST
 
 _BAR, _TEXT_WIDTH = 5, 80
@@ -25,8 +26,8 @@ class _Branch:
 
 def tree(arguments: Namespace) -> None:
     with Memory(arguments.space) as memory:
-        status = None if arguments.all else "active"
-        nodes = memory.nodes(status, task=arguments.task, as_of=arguments.as_of, after=LATEST)  # type: ignore[arg-type]
+        status: Status | None = None if arguments.all else "active"
+        nodes = memory.nodes(status, task=arguments.task, as_of=arguments.as_of, after=LATEST)
         tasks = [] if arguments.as_of else memory.tasks()
     if arguments.task and not (nodes or arguments.as_of or arguments.task in [task.name for task in tasks]):
         raise NotFound(f"there is no task {arguments.task!r}; leave out --task to see them all")

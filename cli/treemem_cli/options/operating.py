@@ -45,7 +45,9 @@ def operator_commands(add: Add) -> None:
     ):
         command.add_argument("--tenant", help="the space's tenant (TREEMEM_TENANT, or default)")
     upkeep = add("upkeep", "upkeep:upkeep", "archive, decay, compact, purge and finish erasures", "--now")
-    upkeep.add_argument("--now", action="store_true", required=True, help="the workers do it hourly anyway")
+    upkeep.add_argument(
+        "--now", action="store_true", required=True, help="required; the workers also do it by themselves"
+    )
     upkeep.add_argument("--repair", action="store_true", help="write damaged segments again from Kafka")
     reopen = add("reopen", "upkeep:reopen", "after Kafka is lost, go on from the archive", "", "--yes")
     reopen.add_argument("--yes", action="store_true", help="without it, only say what is lost")
