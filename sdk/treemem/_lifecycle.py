@@ -57,6 +57,7 @@ class Lifecycle:
         A node that someone else has written since is left as it is, and listed in `left`.
         """
         given = {"since": since, "until": until, "of_agent": agent, "of_release": release, "dry_run": dry_run}
+        given["release"] = self._space.writer["release"]
         report = await self._space.read("revert", reads.Revert, Reversal, given)
         if report.position:
             self._space.link.positions.note(self._space.name, report.position)

@@ -55,9 +55,8 @@ def revert(log: SpaceLog, request: reads.Revert) -> tuple[Reversal, list[Event]]
             and (request.until is None or at(request.until) <= request.until)
             and request.of_agent in (None, entry.event.agent)
             and request.of_release in (None, entry.event.release)
-            and not (
-                isinstance(entry.event.data, Undone) and not entry.event.data.task
-            )  # or twice would redo
+            # Not an earlier revert, or reverting twice would redo.
+            and not (isinstance(entry.event.data, Undone) and not entry.event.data.task)
         )
 
     for moment in (request.since, request.until):
@@ -72,9 +71,8 @@ def revert(log: SpaceLog, request: reads.Revert) -> tuple[Reversal, list[Event]]
     report = Reversal(
         events=found.events, changes=changes, left=list(map(view.node, found.left)), position=None
     )
-    fresh = request.model_copy(
-        update={"idempotency_key": None}
-    )  # what is left to do is worked out anew each time
+    # What is left to do is worked out anew each time.
+    fresh = request.model_copy(update={"idempotency_key": None})
     return report, [_event(tree, fresh, part) for part in _parts(found.wanted)]
 
 

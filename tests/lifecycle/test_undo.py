@@ -82,6 +82,16 @@ def test_a_revert_undoes_one_release_and_what_was_drawn_from_it_and_leaves_other
         memory.revert()
 
 
+def test_a_revert_is_recorded_under_its_own_agent_and_release(deployment, memory):
+    deployment.keep_folding()
+    deployment.memory(agent="bot", release="2.0").remember("junk")
+
+    deployment.memory(agent="janitor", release="7").revert(release="2.0")
+
+    (undone,) = memory.events(agent="janitor", after="latest")
+    assert (undone.type, undone.release) == ("treemem.undone.v1", "7")
+
+
 def test_the_shell_reverts_a_whole_tenant(deployment, memory):
     deployment.keep_folding()
     deployment.env |= {"TREEMEM_URL": deployment.url, "TREEMEM_TOKEN": deployment.token}
