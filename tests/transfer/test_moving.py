@@ -70,6 +70,13 @@ def test_every_page_of_a_long_file_is_counted(memory, monkeypatch):
     assert steps == [(2, 7), (4, 7), (6, 7), (7, 7)]
 
 
+def test_an_import_keeps_to_a_lowered_limit_of_events_in_a_request(deploy, monkeypatch):
+    deployment = deploy(max_request_events=2).keep_folding()
+    monkeypatch.setenv("TREEMEM_MAX_REQUEST_EVENTS", "2")
+
+    assert deployment.memory().import_file(io.BytesIO(b"text\nRoom 1\nRoom 2\nRoom 3\n")).written == 3
+
+
 def test_rows_that_were_erased_come_back_only_under_a_new_key(memory):
     memory.import_file(io.BytesIO(FACTS.encode()))
     memory.erase_all().wait()

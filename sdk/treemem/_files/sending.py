@@ -11,6 +11,7 @@ from treemem._space import Space
 from treemem_events.codec import Message
 from treemem_schemas import reads
 from treemem_schemas.errors import Conflict, InvalidInput, Unauthorized
+from treemem_schemas.limits import Limits
 from treemem_schemas.position import Position
 from treemem_schemas.results import EventRecord, Page
 from treemem_schemas.transfer import ImportedPage, ImportReport
@@ -32,7 +33,7 @@ class _Tally:
 
 async def send(space: Space, plan: Plan, progress: Callable[[int, int], object] | None) -> ImportReport:
     await space.flush()
-    pages, tally, done = _pages(plan, space.link.settings.limits.request_bytes // 4), _Tally(), 0
+    pages, tally, done = _pages(plan, space.link.settings.limits), _Tally(), 0
     while page := await space.link.waiting.call(partial(next, pages, Sheaf())):
         done += len(page)
         if plan.history:
@@ -55,11 +56,12 @@ async def send(space: Space, plan: Plan, progress: Callable[[int, int], object] 
     return plan.report(tally.written, tally.duplicates)
 
 
-def _pages(plan: Plan, room: int) -> Iterator[Sheaf]:
+def _pages(plan: Plan, limits: Limits) -> Iterator[Sheaf]:
+    most, room = min(CHUNK_EVENTS, limits.request_events), limits.request_bytes // 4
     page, size = Sheaf(), 0
     for item in plan.items():
         message = plan.message(item)
-        if page and (len(page) == CHUNK_EVENTS or size + len(message.value) > room):
+        if page and (len(page) == most or size + len(message.value) > room):
             yield page
             page, size = [], 0
         page.append((item, message))
