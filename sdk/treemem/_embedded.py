@@ -7,6 +7,7 @@ import sys
 import orjson
 
 from treemem_schemas.errors import Unavailable
+from treemem_schemas.fields import DEFAULT_TENANT
 
 
 def address(folder: str | os.PathLike[str] | None) -> dict[str, str]:
@@ -20,7 +21,7 @@ def address(folder: str | os.PathLike[str] | None) -> dict[str, str]:
         "url": variables["TREEMEM_URL"],
         "token": variables["TREEMEM_TOKEN"],
         "kafka": "",
-        "tenant": "default",
+        "tenant": DEFAULT_TENANT,
     }
 
 

@@ -16,7 +16,7 @@ def main() -> None:
     target = parser.parse_args().home.expanduser() / "plugins/treemem"
     try:
         shutil.copytree(
-            Path(__file__).with_name("plugin"),
+            Path(__file__).with_name("_plugin"),
             target,
             ignore=shutil.ignore_patterns("__pycache__"),
             dirs_exist_ok=True,

@@ -48,10 +48,8 @@ class Outbox:
             if not self._sending:
                 try:
                     threading.Thread(target=self._run, name="treemem-outbox", daemon=True).start()
-                except (
-                    RuntimeError
-                ):  # Python 3.12 starts no thread at exit; the next start sends what is left
-                    return
+                except RuntimeError:
+                    return  # Python 3.12 starts no thread at exit; the next start sends what is left
                 self._sending = True
             self._changed.notify_all()
             self._changed.wait_for(lambda: self._tried >= asked, seconds)
