@@ -40,8 +40,9 @@ def no_kafka(pytestconfig):
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if item.get_closest_marker("kafka"):  # first, so that no other fixture looks for a broker
-            item.fixturenames.insert(0, "_with_kafka")
+        # First, so that no other fixture looks for a broker. A new list, since a test's cases share theirs.
+        if item.get_closest_marker("kafka"):
+            item.fixturenames = ["_with_kafka", *item.fixturenames]
 
 
 @pytest.fixture(scope="session")

@@ -14,9 +14,8 @@ def test_a_short_campaign_loses_nothing(tmp_path):
     report = run(tmp_path, seed=1, faults=45, events=6000, brokers=1)
 
     assert report.violations == []
-    assert (
-        len(report.struck) >= 10 and report.at_points
-    )  # one that is drawn while its target rests is left out
+    # A fault that is drawn while its target rests is left out.
+    assert len(report.struck) >= 10 and report.at_points
     assert report.figures["erasures"] and report.figures["claims"]
 
 

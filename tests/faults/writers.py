@@ -93,9 +93,8 @@ class Writers:
 
     def _any_call(self, space, random):
         thing, draw = random.choice(_THINGS), random.random()
-        if (
-            draw < 0.15
-        ):  # it is rejected, and all later ones with it, unless each is applied once and in order
+        if draw < 0.15:
+            # It is rejected, and all later ones with it, unless each is applied once and in order.
             self.record.counters[space] += 1
             version = self.record.counters[space] - 1
             return "remember", {"text": "the counter", "key": "counter", "version": version, "pinned": True}
