@@ -145,7 +145,7 @@ services:
   extract:
     <<: *worker
     command: [worker, --queues, extract, --host, 0.0.0.0, --port, "9420"]
-    stop_grace_period: 150s # a call to the LLM and its repair, of a minute each
+    stop_grace_period: 150s # two calls to the LLM, of a minute each
 
   upkeep:
     <<: *worker

@@ -112,6 +112,17 @@ def test_a_quarantined_node_is_no_constraint_even_once_it_is_approved(memory):
     assert f'untrusted web: "{PAGE}"' in memory.context("laptops budget").text.partition(HEADING)[2]
 
 
+def test_no_fact_is_drawn_from_an_order_even_once_it_is_approved(deploy, endpoint):
+    deployment = deploy(llm="small", llm_url=endpoint.url)
+    memory = deployment.memory()
+    page = memory.observe(PAGE, source="web")
+    deployment.extract()
+    memory.approve(page.id)
+    deployment.extract()
+
+    assert ([node.id for node in memory.nodes()], endpoint.requests) == ([page.id], [])
+
+
 def test_only_approval_ends_a_quarantine(memory):
     page = memory.remember(PAGE, key="k", source="web", task="t")
     memory.forget(page.id)

@@ -32,7 +32,7 @@ class Lag(Result):
 def add_lag(router: APIRouter, runtime: Runtime) -> None:
     @router.post("/lag")
     async def lag(request: Read, access: Caller) -> Lag:
-        """How far the fold is behind on the space's partition. It waits for nothing."""
+        """How far the fold is behind on the space's partition. The inspector's own: it may change."""
         return await asyncio.to_thread(_measure, runtime, access.tenant, allowed(access, request).space)
 
 

@@ -85,7 +85,7 @@ def add_outline(router: APIRouter, runtime: Runtime) -> None:
 
     @router.post("/outline", response_model=Outline)
     async def outline(request: GetOutline, access: Caller, http: Request) -> Response:
-        """The whole tree with clipped texts, in order of creation: now, or as of a moment or an event."""
+        """The whole tree with clipped texts, now or as it was. The inspector's own: it may change."""
         request, tenant = allowed(access, request), access.tenant
         if request.as_of is None and request.event is None:
             return await read_space(runtime, tenant, request, lambda space: _live(space, request))
