@@ -1,0 +1,22 @@
+"""treemem beside LangGraph's PostgresStore, mem0 and Hindsight, on the servers that `TREEMEM_*` names.
+
+They run one after another, with no LLM, on the same turns, the same model (all-MiniLM-L6-v2) and the same
+Postgres server. Each peer gets a database that is dropped afterwards. treemem's spaces stay.
+
+treemem takes a turn's speaker, session and date as fields. Hindsight takes the date as a field and the
+speaker in the text. LangGraph and mem0 search only text, so they get both there.
+
+The peers run the model with sentence-transformers. langgraph-onnx runs it as treemem does, which shows how
+much of a lead is the model's runtime.
+"""
+
+from typing import Any
+
+
+def __getattr__(name: str) -> Any:
+    """`compare` is imported late, since the peers import this package where there is no treemem."""
+    if name != "compare":
+        raise AttributeError(name)
+    from peers.comparison import compare
+
+    return compare

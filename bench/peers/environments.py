@@ -1,0 +1,30 @@
+"""Each peer's own Python, made on first use in treemem's cache.
+
+They share one conda-forge prefix, for spaCy's model, which PyPI lacks, and for a torch without CUDA.
+"""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from treemem_infra.downloads import cached
+from treemem_infra.programs import conda_prefix
+from treemem_schemas.errors import Unavailable
+
+_PINS = Path(__file__).parent / "requirements"
+
+
+def python_for(name: str) -> Path:
+    base = conda_prefix("peers", "torch and spaCy", (_PINS / "conda.txt").read_text().splitlines())
+    pins = _PINS / f"{name}.txt"
+
+    def install(folder: Path) -> None:
+        print(f"Installing {name}, once", file=sys.stderr)
+        for command in (
+            [base / "bin/python", "-m", "venv", "--system-site-packages", folder],
+            [folder / "bin/python", "-s", "-m", "pip", "install", "--quiet", "--no-deps", "-r", pins],
+        ):
+            if (done := subprocess.run(command, capture_output=True, text=True)).returncode:
+                raise Unavailable(f"cannot install {name}: {done.stderr.strip()[-500:]}")
+
+    return cached(f"peers-{name}", [base.name, pins.read_text()], install) / "bin/python"

@@ -1,0 +1,63 @@
+"""A comparison as Markdown."""
+
+from textwrap import indent
+from typing import Any
+
+from peers.catalogue import CONTROL
+
+_WORK = {
+    "write_kafka": "one write, straight to Kafka",
+    "write_api": "one write, through the API",
+    "ingest": "batch ingest",
+    "search_median": "search, median",
+    "search_p95": "search, p95",
+}
+
+
+def markdown(result: dict[str, Any]) -> str:
+    data, systems = result["data"], result["systems"]
+    head = ["system", "write, median / p95 ms", "ingest, turns/s", "search, median / p95 ms"]
+    head += [f"evidence in top 10, all {data['questions']}", f"sample of {data['sample']}"]
+    parts = [
+        f"Data: {data['source']} conversations ({data['conversations']}), {data['turns']} turns, "
+        f"{data['questions']} questions. {data['writes']} single writes, "
+        f"each followed by a pause of {data['pause_seconds'] * 1000:.0f} ms.",
+        _table(head, [[name, *_cells(figures)] for name, figures in systems.items()]),
+    ]
+    leads = {"the fastest peer": result["ratios"], CONTROL: result["ratios_same_runtime"]}
+    if leads := {whom: ratios for whom, ratios in leads.items() if ratios}:
+        rows = [
+            [title, *(_lead(ratios[work], whom) for whom, ratios in leads.items())]
+            for work, title in _WORK.items()
+            if all(work in ratios for ratios in leads.values())
+        ]
+        parts.append(_table(["treemem's speed", *(f"against {whom}" for whom in leads)], rows))
+    parts += [
+        f"{name} failed:\n\n{indent(figures['error'], '    ')}"
+        for name, figures in systems.items()
+        if "error" in figures
+    ]
+    return "\n\n".join(parts)
+
+
+def _cells(figures: dict[str, Any]) -> list[str]:
+    if "error" in figures:
+        return ["failed", "", "", "", ""]
+    return [
+        ", ".join(f"{_latency(took)} ({route})" for route, took in figures["write"].items()),
+        f"{figures['ingest']['turns_per_second']:.0f}",
+        _latency(figures["search"]),
+        *("not run" if share is None else f"{share:.3f}" for share in figures["quality"].values()),
+    ]
+
+
+def _latency(took: dict[str, float]) -> str:
+    return f"{took['median_ms']:.1f} / {took['p95_ms']:.1f}"
+
+
+def _lead(ratio: dict[str, Any], whom: str) -> str:
+    return f"{ratio['times']:.2f}×" + ("" if ratio["peer"] == whom else f" ({ratio['peer']})")
+
+
+def _table(head: list[str], rows: list[list[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in [head, ["---"] * len(head), *rows])
