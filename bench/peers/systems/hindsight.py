@@ -1,6 +1,6 @@
 """Hindsight's server on loopback, through its client, with no LLM.
 
-Each session is a document. It reranks with a cross-encoder by default, and that is most of the time of a search.
+Each session is a document. Searches are reranked by a cross-encoder, which is its default and is slow.
 """
 
 import os
