@@ -59,20 +59,19 @@ def encode(event: Event, limits: Limits) -> Message:
 
 
 def serialise(event: Event) -> bytes:
-    writer = {name: value for name in ("agent", "release", "authid") if (value := getattr(event, name))}
-    return orjson.dumps(
-        {
-            "specversion": "1.0",
-            "id": event.id,
-            "source": "treemem",
-            "type": event.type,
-            "tenant": event.tenant,
-            "space": event.space,
-            **writer,
-            "data": event.data and event.data.model_dump(exclude_unset=True),
-        },
-        default=float,
-    )
+    record: dict[str, object] = {
+        "specversion": "1.0",
+        "id": event.id,
+        "source": "treemem",
+        "type": event.type,
+        "tenant": event.tenant,
+        "space": event.space,
+    }
+    for name, value in (("agent", event.agent), ("release", event.release), ("authid", event.authid)):
+        if value:
+            record[name] = value
+    record["data"] = (data := event.data) and data.__pydantic_serializer__.to_python(data, exclude_unset=True)
+    return orjson.dumps(record, default=float)
 
 
 def decode(record: Record, partitions: int) -> Entry | DeadLetter:

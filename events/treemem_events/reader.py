@@ -1,9 +1,10 @@
 """Reads the log by offset, wherever it is kept."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import Any, NamedTuple, Protocol
 
 from treemem_events.codec import Record
@@ -42,6 +43,7 @@ class Watcher(Protocol):
     def close(self) -> None: ...
 
 
+@lru_cache(maxsize=64)  # the records of one append share their time
 def time_of(milliseconds: int) -> datetime:
     return _UNIX + timedelta(milliseconds=milliseconds)
 
@@ -70,6 +72,10 @@ class LogReader(ABC):
     @abstractmethod
     def read(self, epoch: Epoch, partition: int, start: int, end: int, most: int = BATCH_RECORDS) -> Batch:
         """The first batch of the records from `start` up to `end`, which must not be past the log's end."""
+
+    @abstractmethod
+    def tail(self, epoch: Epoch, starts: Mapping[int, int], timeout: float) -> dict[int, Batch]:
+        """Waits for records from these offsets on, and returns a batch for each partition that has some."""
 
     @abstractmethod
     def watch(self, ends: list[int]) -> Watcher:

@@ -343,7 +343,7 @@ KINDS: dict[str, type[Data]] = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Event:
     """A validated event. `data` is None when this release does not know its type or version."""
 
@@ -365,7 +365,7 @@ class Event:
         return self.data.subject(self.id) if self.data else None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Entry:
     """An event where the log put it, with the broker's append time."""
 

@@ -23,6 +23,7 @@ NodeType = Literal[
 Layer = Literal["branch", "observation", "memory", "plan"]
 Status = Literal["active", "pending", "quarantined", "superseded", "archived", "discarded", "erased"]
 Source = Literal["user", "system", "agent", "tool", "web"]
+OUTSIDE = ("tool", "web")
 Role = Literal["user", "assistant", "system", "developer", "tool"]
 Verdict = Literal["useful", "irrelevant", "outdated"]
 Outcome = Literal["applied", "duplicate", "rejected"]
@@ -41,7 +42,8 @@ M = TypeVar("M", bound=BaseModel)
 
 def validated(model: type[M], value: Any) -> M:
     try:
-        return model.model_validate(value)
+        made: M = model.__pydantic_validator__.validate_python(value)
+        return made
     except ValidationError as error:
         raise from_validation(error.errors(include_input=False)) from None
 
@@ -53,7 +55,7 @@ def _unicode(text: str) -> str:
 
 
 def _name(text: str) -> str:
-    if _CONTROL.search(text):
+    if not text.isprintable() and _CONTROL.search(text):
         raise ValueError("a name cannot hold control characters")
     return text
 

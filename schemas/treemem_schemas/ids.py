@@ -1,5 +1,7 @@
 """Ids and paths. A writer derives them alone, so a receipt needs no answer from the fold."""
 
+from collections.abc import Mapping
+from functools import lru_cache
 from hashlib import blake2b
 
 PROFILE = "profile"
@@ -7,6 +9,7 @@ EXPERIENCE = "experience"
 DEFAULT_SESSION = "default"
 
 
+@lru_cache(maxsize=8192)
 def derive(*parts: str) -> str:
     """96 bits of BLAKE2b over the parts. Names hold no NUL, so it can separate them."""
     return blake2b("\0".join(parts).encode(), digest_size=12).hexdigest()
@@ -56,6 +59,12 @@ def lineage(path: str) -> list[str]:
 
 def branch_id(path: str) -> str:
     return derive("branch", path)
+
+
+@lru_cache(maxsize=1024)
+def branch_ids(path: str) -> Mapping[str, str]:
+    """The branches on the way to a path, from the top: each one's id and path."""
+    return {branch_id(step): step for step in lineage(path)}
 
 
 def slot_id(branch: str, key: str) -> str:

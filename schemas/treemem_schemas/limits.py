@@ -15,6 +15,7 @@ KIB = 1024
 MIB = 1024 * KIB
 MASKS = ("credentials", "cards", "national_ids", "phones", "emails")
 _BEFORE_A_VALUE, _STRING = (b",", b":", b"["), re.compile(rb'"[^"]*"')
+_NAMES = ("space", "agent", "release", "task", "key", "name", "session")
 _CEILINGS = {"name_chars": MAX_NAME, "metadata_depth": MAX_DEPTH, "path_depth": MAX_DEPTH}
 
 
@@ -91,10 +92,10 @@ class Limits:
 
     def check_event(self, event: Event) -> None:
         given = vars(event.data)
-        for what in ("space", "agent", "release"):
-            self.check_name(f"the {what}", getattr(event, what))
-        for what in ("task", "key", "name", "session"):
-            self.check_name(f"the {what}", given.get(what))
+        names = event.space, event.agent, event.release, *map(given.get, _NAMES[3:])
+        if max(map(len, filter(None, names))) > self.name_chars:
+            for what, name in zip(_NAMES, names, strict=True):
+                self.check_name(f"the {what}", name)
         if path := given.get("path"):
             self.check("path_depth", "the depth of the path", path.count("/") + 1)
             self.check_name("a part of the path", max(path.split("/"), key=len))
@@ -123,4 +124,5 @@ class Limits:
     def _check_text(self, limit: str, what: str, text: str) -> None:
         if not text or text.isspace():
             raise InvalidInput(f"{what} is empty")
-        self.check(limit, f"the size of {what} in bytes", len(text.encode()))
+        if 4 * len(text) > getattr(self, limit):
+            self.check(limit, f"the size of {what} in bytes", len(text.encode()))

@@ -5,6 +5,7 @@ import unicodedata
 from dataclasses import replace
 
 from treemem_schemas.events import Event, Observed, Remembered, Updated
+from treemem_schemas.fields import OUTSIDE
 
 _UNSEEN = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2064\ufeff]")
 _TAGGED = re.compile("[\U000e0020-\U000e007e]+")
@@ -75,7 +76,9 @@ def screened(event: Event) -> Event:
             source = data.source
         case _:
             return event
-    texts = [getattr(data.content, name, None) or "" for name in ("text", "speaker")]
-    if source in (None, "tool", "web") and any(map(instructs, texts)):
+    if source is not None and source not in OUTSIDE:
+        return event
+    content = vars(data.content) if data.content else {}
+    if any(map(instructs, filter(None, map(content.get, ("text", "speaker"))))):
         return replace(event, data=data.model_copy(update={"instructs": True}))
     return event

@@ -5,6 +5,8 @@ import os
 import random
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
@@ -24,6 +26,7 @@ from treemem_schemas.results import Appended, Page, Problem
 
 T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)
+Sending = Future[list[Position]]
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 1.0
 # Lets the API's own account of a time-out arrive before the client gives up on it.
 _GRACE_SECONDS = 2.0
@@ -54,11 +57,21 @@ class Link:
         self._notice_fork()
         return self._unanswered
 
-    async def append(self, messages: Sequence[Message]) -> list[Position]:
-        """Every attempt sends the same event ids, so the fold applies each once."""
+    async def begin(self, messages: Sequence[Message]) -> Sending | None:
+        """Hands messages to Kafka, if that can be done at once, for `append` to finish."""
         waiting = self.waiting
+        with suppress(TreememError):
+            if self._writer and self._writer.connected:
+                return await waiting.call(partial(self._writer.send, messages))
+        return None
+
+    async def append(self, messages: Sequence[Message], begun: Sending | None = None) -> list[Position]:
+        """Every attempt sends the same event ids, so the fold applies each once."""
+        waiting, first = self.waiting, [begun] if begun else []
 
         async def attempt(seconds: float) -> list[Position]:
+            if first:
+                return await waiting.result(first.pop())
             if self._writer:
                 return await waiting.result(await waiting.call(partial(self._writer.send, messages)))
             body = b"[" + b",".join(message.value for message in messages) + b"]"

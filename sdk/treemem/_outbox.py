@@ -5,12 +5,12 @@ from contextlib import asynccontextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 
-from treemem._link import Link
+from treemem._link import Link, Sending
 from treemem_events.codec import Message
 from treemem_schemas.errors import TreememError
 from treemem_schemas.position import Position
 
-CHUNK_EVENTS = 500
+CHUNK_EVENTS = 2000
 _batches: ContextVar[tuple["Outbox", ...]] = ContextVar("treemem_batches", default=())
 
 
@@ -28,45 +28,62 @@ class Outbox:
         self.link = link
         self.gathering = gathering
         self.failure: TreememError | None = None
-        self._unsent: list[tuple[Letter, Message]] = []
+        self._gathered: list[tuple[Letter, Message]] = []
+        self._leaving: list[tuple[Letter, Message]] = []
+        self._begun: Sending | None = None
         self._bytes = 0
         limits = link.settings.limits
         self._room = min(limits.request_bytes // 2, limits.request_values)
         self._most = min(CHUNK_EVENTS, limits.request_events)
-        self._sending = link.waiting.lock()
+        self._lock = link.waiting.lock()
 
     async def put(self, space: str, message: Message) -> Letter:
         letter = Letter(space, self)
-        async with self._sending():
-            if len(self._unsent) >= self._most or self._bytes + len(message.value) > self._room:
-                await self._send()
-            self._unsent.append((letter, message))
+        async with self._lock:
+            if len(self._gathered) >= self._most or self._bytes + len(message.value) > self._room:
+                await self._pass_on(at_once=False)
+            self._gathered.append((letter, message))
             self._bytes += len(message.value) + 1
             if not self.gathering:
-                await self._send()
+                await self._pass_on(at_once=True)
         return letter
 
     async def flush(self) -> None:
-        async with self._sending():
-            await self._send()
+        async with self._lock:
+            await self._pass_on(at_once=True)
 
-    async def _send(self) -> None:
-        if not self._unsent:
+    async def _pass_on(self, at_once: bool) -> None:
+        """The next chunk gathers while Kafka takes this one. Only one is under way, to keep the order."""
+        await self._finish()
+        self._leaving, self._gathered, self._bytes = self._gathered, [], 0
+        if not at_once:
+            self._begun = await self.link.begin([message for _, message in self._leaving])
+        if not self._begun:
+            await self._finish()
+
+    async def _finish(self) -> None:
+        if not self._leaving:
             return
+        begun, self._begun = self._begun, None
         try:
-            positions = await self.link.append([message for _, message in self._unsent])
+            positions = await self.link.append([message for _, message in self._leaving], begun)
         except TreememError as error:
             self.failure = error
             raise
-        for (letter, _), position in zip(self._unsent, positions, strict=True):
-            letter.position = position
-            self.link.positions.note(letter.space, position)
-        self._unsent, self._bytes = [], 0
+        latest = {}
+        for (letter, _), position in zip(self._leaving, positions, strict=True):
+            letter.position = latest[letter.space] = position
+        for space, position in latest.items():
+            self.link.positions.note(space, position)
+        self._leaving = []
 
 
 def open_batch(link: Link) -> Outbox | None:
     """The batch that this thread or task is in, if it has not ended."""
-    return next((box for box in _batches.get() if box.link is link and box.gathering), None)
+    for box in _batches.get():
+        if box.link is link and box.gathering:
+            return box
+    return None
 
 
 @asynccontextmanager

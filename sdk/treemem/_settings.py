@@ -67,7 +67,7 @@ class Settings:
         self._claims  # noqa: B018  (refuses what is no token, before it is put in a header)
         return {"Authorization": f"Bearer {self.given.token.strip()}", "Content-Type": "application/json"}
 
-    @property
+    @cached_property
     def tenant(self) -> str:
         return self._claims.get("tenant") or self.given.tenant or DEFAULT_TENANT
 

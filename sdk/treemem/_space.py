@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cached_property
 from typing import Annotated, Any, TypedDict, TypeVar
 
 from pydantic import BaseModel, Field
@@ -34,10 +35,13 @@ class ReadOptions(TypedDict, total=False):
 
 def passed(arguments: Mapping[str, Any]) -> dict[str, Any]:
     """A method's `locals()`, as the arguments of its request."""
-    options: dict[str, Any] = arguments.get("options", {})
-    if unknown := options.keys() - ReadOptions.__optional_keys__:
-        raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
-    return {name: value for name, value in arguments.items() if name not in ("self", "options")} | options
+    given = dict(arguments)
+    given.pop("self", None)
+    if options := given.pop("options", None):
+        if unknown := options.keys() - ReadOptions.__optional_keys__:
+            raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
+        given |= options
+    return given
 
 
 class _Named(Model):
@@ -57,13 +61,16 @@ class Space:
         validated(_Named, {"space": self.name})
         self.link.settings.limits.check_name("the space", self.name)
 
-    @property
+    @cached_property
     def writer(self) -> dict[str, str | None]:
         settings = self.link.settings
         return {"space": self.name, "agent": settings.agent, "release": settings.given.release}
 
     async def write(self, kind: type[Data], **arguments: Any) -> tuple[str, Letter]:
         """Returns the id of what the event is about, and the letter that will hold its position."""
+        return await self.write_given(kind, arguments)
+
+    async def write_given(self, kind: type[Data], arguments: dict[str, Any]) -> tuple[str, Letter]:
         event = make_event(kind, self.link.settings.tenant, arguments | self.writer)
         return await self._put(event, encode(event, self.link.settings.limits))
 

@@ -3,15 +3,15 @@
 import asyncio
 import threading
 import time
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager
 from typing import Any, TypeVar
 
 import httpx
 
 T = TypeVar("T")
-Lock = Callable[[], AbstractAsyncContextManager[Any]]
+Lock = AbstractAsyncContextManager[Any]
 _POOL = httpx.Limits(max_connections=None, max_keepalive_connections=32, keepalive_expiry=30)
 
 
@@ -23,6 +23,17 @@ def finish(coroutine: Coroutine[Any, Any, T]) -> T:
         result: T = done.value
         return result
     raise AssertionError("a blocking call suspended")
+
+
+class _ThreadLock:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+
+    async def __aenter__(self) -> None:
+        self._lock.acquire()
+
+    async def __aexit__(self, *_: object) -> None:
+        self._lock.release()
 
 
 class Blocking:
@@ -45,14 +56,7 @@ class Blocking:
         return future.result()
 
     def lock(self) -> Lock:
-        lock = threading.Lock()
-
-        @asynccontextmanager
-        async def hold() -> AsyncIterator[None]:
-            with lock:
-                yield
-
-        return hold
+        return _ThreadLock()
 
     async def close(self) -> None:
         client, self._client = self._client, None
@@ -84,8 +88,7 @@ class Asyncio:
         return await asyncio.wrap_future(future)
 
     def lock(self) -> Lock:
-        lock = asyncio.Lock()
-        return lambda: lock
+        return asyncio.Lock()
 
     async def close(self) -> None:
         if client := self._clients.pop(asyncio.get_running_loop(), None):

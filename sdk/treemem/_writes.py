@@ -201,4 +201,4 @@ class Writes:
         return claim
 
     async def _write(self, kind: type[Data], arguments: Mapping[str, Any]) -> AsyncReceipt:
-        return AsyncReceipt(self._space, *await self._space.write(kind, **passed(arguments)))
+        return AsyncReceipt(self._space, *await self._space.write_given(kind, passed(arguments)))

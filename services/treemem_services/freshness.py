@@ -28,15 +28,15 @@ class NotYet(Unavailable):
 
 async def eventually(attempt: Callable[[], T], deadline: float) -> T:
     """Runs `attempt` on a thread until it stops raising NotYet. Waiting holds no thread or connection."""
-    pause = _FIRST_PAUSE
+    started = time.monotonic()
     while True:
         try:
             return await asyncio.to_thread(attempt)
         except NotYet:
+            pause = min(max(_FIRST_PAUSE, (time.monotonic() - started) / 8), _LONGEST_PAUSE)
             if time.monotonic() + pause > deadline:
                 raise
         await asyncio.sleep(pause)
-        pause = min(pause * 1.5, _LONGEST_PAUSE)
 
 
 async def read_space(

@@ -5,11 +5,15 @@ import threading
 import time
 from contextlib import closing
 
+from treemem_core.projection.following import IDLE_SECONDS
 from treemem_core.runtime import Runtime
 from treemem_core.store import checkpoints, extract_queue, upkeep, vectors
 from treemem_schemas.errors import Halted, TreememError
+from treemem_workers.fold import lock_of
 
 ROUND_SECONDS = 1.0
+# A worker that has been nudged follows the log for longer than this, so no write waits for it.
+_REST_SECONDS = IDLE_SECONDS / 2
 log = logging.getLogger(__name__)
 
 
@@ -57,8 +61,12 @@ def _dispatch(runtime: Runtime, stop: threading.Event) -> None:
             # The watcher makes the fold prompt; the round makes it certain.
             next_round = time.monotonic() + ROUND_SECONDS
             while (left := next_round - time.monotonic()) > 0:
-                for partition in watcher.grown(left):
-                    _nudge(runtime, "fold", len(ends), partition)
+                if grown := watcher.grown(left):
+                    taken = runtime.database.locked([*map(lock_of, grown)])
+                    for partition in grown:
+                        if lock_of(partition) not in taken:  # its holder looks again when it lets go
+                            _nudge(runtime, "fold", len(ends), partition)
+                    stop.wait(_REST_SECONDS)
             _nudge_what_is_due(runtime)
 
 
@@ -68,7 +76,7 @@ def _nudge_what_is_due(runtime: Runtime) -> list[int]:
     with runtime.database.read() as connection:
         folded = checkpoints.every(connection)
         to_embed, embedders = vectors.any_job(connection), vectors.embedders(connection)
-        to_extract = extract_queue.due(connection, runtime.settings.extraction, most=1)
+        to_extract = extract_queue.any_due(connection, runtime.settings.extraction)
         archives = upkeep.archives(connection, runtime.settings.upkeep_seconds)
     for state in archives:
         if state.due:

@@ -2,7 +2,6 @@
 
 import logging
 import time
-from secrets import token_hex
 from typing import TYPE_CHECKING, Any
 
 from treemem_core import metrics
@@ -24,8 +23,8 @@ def embed(runtime: Runtime) -> None:
     embedder = runtime.models.embedder(model)
     deadline = time.monotonic() + TURN_SECONDS
     while time.monotonic() < deadline:
-        # The jobs are gone only if their vectors commit with them. The lock is there for its lease.
-        with runtime.database.lock(f"embed:{token_hex(8)}"), runtime.database.write() as connection:
+        # The jobs are gone only if their vectors commit with them.
+        with runtime.database.lease(), runtime.database.write() as connection:
             more, texts, nodes = vectors.take_jobs(connection, model, BATCH)
             readable = {key: text for key, text in texts.items() if embedder.reads(text)}
             made = zip(readable, _embed(embedder, [*readable.values()]), strict=True)

@@ -7,9 +7,9 @@ from treemem_core.text.passages import sentences
 from treemem_core.text.readable import text_of
 from treemem_core.text.rules import asks_to_remember
 from treemem_core.text.terms import has_subject
-from treemem_core.tree.links import OUTSIDE
 from treemem_core.tree.recovery import is_a_step
 from treemem_core.tree.state import NodeState
+from treemem_schemas.fields import OUTSIDE
 from treemem_schemas.suspicion import instructs
 
 _SMALL_TALK = re.compile(

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from treemem_core.projection.replay import SpaceLog
@@ -13,7 +13,7 @@ from treemem_core.store.database import Connection, Database, Unstorable
 from treemem_core.store.tables import DEAD_LETTERS, space_id
 from treemem_core.store.trees import SpaceKey
 from treemem_core.tree.erasure import hashed
-from treemem_core.tree.fold import fold, needs, park
+from treemem_core.tree.fold import claims_named, fold, needs, park
 from treemem_core.tree.state import Tree
 from treemem_events.codec import DeadLetter, decode
 from treemem_events.reader import BATCH_RECORDS, Batch, LogReader, Trimmed
@@ -21,6 +21,8 @@ from treemem_events.topics import Topics
 from treemem_schemas.errors import Halted
 from treemem_schemas.events import Entry, ErasedAll, Skipped
 
+Step = tuple[Checkpoint, Batch]
+_REFOLDING = (Skipped.TYPE, ErasedAll.TYPE)
 log = logging.getLogger(__name__)
 
 
@@ -93,10 +95,10 @@ class Projector:
     def apply(self, checkpoint: Checkpoint, batch: Batch) -> bool:
         """Commits a batch together with its checkpoint. False if another worker has moved that first."""
         try:
-            return self._commit(checkpoint, batch)
+            return self._commit([(checkpoint, batch)])
         except Unstorable as error:
             if len(batch.records) <= 1:
-                return self._commit(checkpoint, batch, str(error))
+                return self._commit([(checkpoint, batch)], str(error))
         # Halve the batch until the record at fault stands alone, so that only its space is parked.
         middle = len(batch.records) // 2
         head = Batch(batch.records[:middle], batch.records[middle].position.offset)
@@ -104,39 +106,45 @@ class Projector:
             return False
         return self.apply(checkpoint.after(head), Batch(batch.records[middle:], batch.next_offset))
 
-    def _commit(self, checkpoint: Checkpoint, batch: Batch, unstorable: str | None = None) -> bool:
+    def apply_together(self, steps: Sequence[Step]) -> bool:
+        """Commits batches of several partitions as one. False if they have to be applied one by one."""
+        try:
+            return self._commit(steps)
+        except Unstorable:
+            return False
+
+    def _commit(self, steps: Sequence[Step], unstorable: str | None = None) -> bool:
         by_space: dict[SpaceKey, list[Entry]] = defaultdict(list)
         dead: list[DeadLetter] = []
-        for record in batch.records:
-            item = decode(record, checkpoint.epoch.partitions)
-            if isinstance(item, Entry):
-                by_space[item.event.tenant, item.event.space].append(item)
-            else:
-                dead.append(item)
+        for checkpoint, batch in steps:
+            for record in batch.records:
+                item = decode(record, checkpoint.epoch.partitions)
+                if isinstance(item, Entry):
+                    by_space[item.event.tenant, item.event.space].append(item)
+                else:
+                    dead.append(item)
 
         # A skip, or erasing all, changes the past, so its space is folded again from the start.
         refolded = {
-            key: SpaceLog(self._reader, checkpoint.epoch, *key).read_to(batch.next_offset).tree()
+            key: SpaceLog(self._reader, steps[0][0].epoch, *key).read_to(entries[-1].position.offset + 1)
             for key, entries in by_space.items()
-            if not unstorable and any(isinstance(entry.event.data, Skipped | ErasedAll) for entry in entries)
+            if not unstorable and any(entry.event.type in _REFOLDING for entry in entries)
         }
+        whole = [(past.partition, past.tree()) for past in refolded.values()]
         with self._database.write() as connection:
-            if not checkpoints.advance(connection, checkpoint, batch):
+            if not checkpoints.advance(connection, steps):
                 return False
             DEAD_LETTERS.insert(connection, [(letter, ()) for letter in dead])
-            for key, tree in refolded.items():
-                trees.overwrite(connection, checkpoint.partition, tree)
-                del by_space[key]
-            if by_space:
-                _fold(connection, checkpoint.partition, by_space, unstorable)
+            for partition, tree in whole:
+                trees.overwrite(connection, partition, tree)
+            if rest := {key: entries for key, entries in by_space.items() if key not in refolded}:
+                _fold(connection, rest, unstorable)
         for letter in dead:
             log.warning("dead letter", extra={"position": letter.position, "reason": letter.reason})
         return True
 
 
-def _fold(
-    connection: Connection, partition: int, by_space: dict[SpaceKey, list[Entry]], unstorable: str | None
-) -> None:
+def _fold(connection: Connection, by_space: dict[SpaceKey, list[Entry]], unstorable: str | None) -> None:
     entries = {space_id(*key): found for key, found in by_space.items()}
     forest = {
         id: tree for id, tree in trees.load_spaces(connection, by_space).items() if not tree.space.parked_at
@@ -145,6 +153,7 @@ def _fold(
         connection,
         forest,
         {space: set().union(*(needs(entry.event) for entry in entries[space])) for space in forest},
+        {space: [id for entry in entries[space] for id in claims_named(entry.event)] for space in forest},
         {space: _event_ids(tree, entries[space]) for space, tree in forest.items()},
     )
     loaded = {space: trees.remember_loaded(tree) for space, tree in forest.items()}
@@ -156,7 +165,8 @@ def _fold(
         if state.parked_at:
             where = {"tenant": state.tenant, "space": state.name, "position": state.parked_at}
             log.error("space parked", extra=where | {"reason": state.parked_reason})
-    trees.save(connection, partition, forest, loaded)
+    partitions = {space: entries[space][0].position.partition_number for space in forest}
+    trees.save(connection, partitions, forest, loaded)
 
 
 def _event_ids(tree: Tree, entries: list[Entry]) -> set[str]:

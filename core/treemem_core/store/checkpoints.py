@@ -1,8 +1,11 @@
 """How far each partition has been folded."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
+
+import orjson
 
 from treemem_core.store.database import Connection, NoTables, scalar
 from treemem_core.store.queries import query
@@ -74,11 +77,12 @@ def hold(connection: Connection, partition: int) -> int:
     return int(scalar(connection, "hold_checkpoint", partition=partition))
 
 
-def advance(connection: Connection, checkpoint: Checkpoint, batch: Batch) -> bool:
-    """Moves a checkpoint past a batch, unless someone else has moved it first."""
-    parameters = vars(checkpoint.after(batch)) | {"expected": checkpoint.next_offset}
-    moved = connection.execute(query("advance_checkpoint"), parameters)
-    return moved.rowcount == 1
+def advance(connection: Connection, steps: Sequence[tuple[Checkpoint, Batch]]) -> bool:
+    """Moves each checkpoint past its batch, or none of them if someone else has moved one first."""
+    moves = [vars(old.after(batch)) | {"expected": old.next_offset} for old, batch in steps]
+    return (
+        connection.execute(query("advance_checkpoints"), {"moves": orjson.dumps(moves).decode()}).rowcount > 0
+    )
 
 
 def mark_stopped(connection: Connection, partition: int, reason: str | None) -> bool:

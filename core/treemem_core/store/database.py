@@ -89,13 +89,23 @@ class Database:
 
     @contextmanager
     def lock(self, name: str, leased: bool = True) -> Iterator[bool]:
-        """Tries an advisory lock, which Postgres frees at once if its holder dies.
+        with self.locks([name], leased) as held:
+            yield bool(held)
 
-        The holder of a `leased` one gives a sign of life each second, and `cut_off_silent` ends it otherwise.
+    def lease(self) -> AbstractContextManager[object]:
+        """Lets `cut_off_silent` free the rows that this process holds meanwhile."""
+        return self.locks([])
+
+    @contextmanager
+    def locks(self, names: list[str], leased: bool = True) -> Iterator[list[str]]:
+        """Tries advisory locks, which Postgres frees at once if their holder dies. Gives those that it got.
+
+        A holder that is `leased` gives a sign of life each second, and `cut_off_silent` ends it otherwise.
         """
         with self.connection() as connection:
-            given = {"name": f"{self.schema}:{name}", "session": self._session + _LEASED * leased}
-            held, done = scalar(connection, "try_lock", **given), threading.Event()
+            session = self._session + _LEASED * leased
+            held = scalar(connection, "try_locks", schema=self.schema, names=names, session=session)
+            done = threading.Event()
             beating = threading.Thread(target=_beat, args=(connection, done), name="lease", daemon=True)
             beating.start()
             try:
@@ -103,7 +113,12 @@ class Database:
             finally:
                 done.set()
                 beating.join()
-                scalar(connection, "unlock", **given | {"session": self._session, "held": held})
+                scalar(connection, "unlock", schema=self.schema, names=held, session=self._session)
+
+    def locked(self, names: list[str]) -> list[str]:
+        """Those of the advisory locks that someone holds."""
+        with self.connection() as connection:
+            return list(scalar(connection, "locked", schema=self.schema, names=names))
 
     def cut_off_silent(self) -> int:
         """Ends every session of a process that is paused or unreachable, which frees its locks and rows.

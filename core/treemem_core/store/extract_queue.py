@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from treemem_core.settings import Extraction
+from treemem_core.store import arrays
 from treemem_core.store.database import Connection, scalar
 from treemem_core.store.queries import query
 from treemem_core.store.search import Columns
@@ -56,8 +57,11 @@ def follow(
                 query("dequeue_extractions"), {"space": space, "job": job, "position": position}
             )
     if rows := [row for row in rows if row[2] > trees[row[0]].space.extracted.get(row[1], "")]:
-        names, columns_ = ("spaces", "jobs", "positions", "ids", "delays"), map(list, zip(*rows, strict=True))
-        connection.execute(query("queue_extractions"), dict(zip(names, columns_, strict=True)))
+        spaces, *texts, delays = zip(*rows, strict=True)
+        given = dict(zip(("jobs", "positions", "ids"), map(arrays.texts, texts), strict=True))
+        connection.execute(
+            query("queue_extractions"), given | {"spaces": arrays.uuids(spaces), "delays": [*delays]}
+        )
     for space, tree in trees.items():
         if any(line.type in _CLOSING and line.outcome == "applied" for line in tree.journal):
             hurry(connection, space, reflections_too=False)
@@ -89,8 +93,17 @@ def any_hurried(connection: Connection) -> bool:
     return bool(scalar(connection, "any_hurried_extraction"))
 
 
+def any_due(connection: Connection, settings: Extraction) -> bool:
+    """Stops at the first that it finds, however long the queue is."""
+    sql = query("due_extractions", only="", order="space_id, job")
+    given = {"turns": settings.turns, "idle": settings.idle_seconds, "rows": 1}
+    return bool(connection.execute(sql, given).fetchall())
+
+
 def due(connection: Connection, settings: Extraction, most: int, space: UUID | None = None) -> list[Due]:
-    sql = query("due_extractions", only="WHERE space_id = %(space)s" if space else "")
+    """Progress needs no model and so comes first; then what is hurried; then what has waited longest."""
+    only = "WHERE space_id = %(space)s" if space else ""
+    sql = query("due_extractions", only=only, order="job DESC, hurried DESC, since")
     given = {"turns": settings.turns, "idle": settings.idle_seconds, "rows": most, "space": space}
     return [Due(*row) for row in connection.execute(sql, given)]
 

@@ -1,8 +1,9 @@
 """Signs of poisoning. They are outside the tree, and each is shown for an hour."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from datetime import datetime
+from itertools import groupby
 from typing import Any
 from uuid import UUID
 
@@ -18,12 +19,13 @@ _WRITES = {kind.TYPE for kind in (events.Remembered, events.Observed, events.Upd
 
 def count_writes(connection: Connection, trees: Mapping[UUID, Tree]) -> None:
     """Counts the journal's new lines by writer, and by the minute of the log's time."""
-    minutes: dict[tuple[UUID, str], Counter[datetime]] = {}
+    minutes: dict[tuple[UUID, str], Counter[datetime]] = defaultdict(Counter)
     for space, tree in trees.items():
-        for line in tree.journal:
-            if line.type in _WRITES and line.first:
-                writer = minutes.setdefault((space, line.agent or line.token_id or ""), Counter())
-                writer[line.time.replace(second=0, microsecond=0)] += 1
+        lines = [line for line in tree.journal if line.type in _WRITES and line.first]
+        for (writer, time), run in groupby(
+            lines, lambda line: (line.agent or line.token_id or "", line.time)
+        ):
+            minutes[space, writer][time.replace(second=0, microsecond=0)] += len([*run])
     if rows := [
         (
             *writer,

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from uuid import UUID
 
 from treemem_core.search.index import Indexed
+from treemem_core.store import arrays
 from treemem_core.store.database import Connection, Unstorable
 from treemem_core.store.queries import query
 from treemem_core.store.tables import HISTORY
@@ -17,7 +18,7 @@ from treemem_core.text.rules import assertion_in
 from treemem_core.tree.state import NodeState
 from treemem_schemas.position import Position
 
-INDEX_COLUMNS = {"gist": "text", "text_hashes": "bytea[]", "topic": "int8"}
+INDEX_COLUMNS = {"gist": "text", "text_hashes": "bytea", "topic": "int8"}
 
 
 class Version(NamedTuple):
@@ -30,7 +31,7 @@ class Version(NamedTuple):
 
 class Columns(NamedTuple):
     gist: str | None = None
-    text_hashes: list[bytes] | None = None
+    text_hashes: arrays.Packed | None = None
     topic: int | None = None
 
 
@@ -41,7 +42,7 @@ def index(node: NodeState) -> Columns:
         gist, assertion = gist_of(node, text), assertion_in(node)
     except Exception as error:  # which parks the node's space, where it would otherwise stop a partition
         raise Unstorable(f"indexing a text raised {type(error).__name__}") from None
-    return Columns(gist.dumps(), _hashes(gist, text), assertion.topic if assertion else None)
+    return Columns(gist.dumps(), arrays.blobs(_hashes(gist, text)), assertion.topic if assertion else None)
 
 
 def version(connection: Connection, space: UUID) -> Version:

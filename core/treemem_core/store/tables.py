@@ -6,13 +6,15 @@ from dataclasses import fields
 from datetime import UTC, datetime
 from functools import lru_cache
 from hashlib import blake2b, sha256
-from operator import attrgetter
+from itertools import chain
+from operator import attrgetter, methodcaller
 from types import UnionType
 from typing import Any, Generic, TypeVar, get_args, get_origin
 from uuid import UUID
 
 import orjson
 
+from treemem_core.store import arrays
 from treemem_core.store.database import Connection
 from treemem_core.store.queries import query
 from treemem_core.tree.state import (
@@ -45,11 +47,15 @@ _KINDS: dict[Any, tuple[str, Callable[[Any], Any] | None]] = {
     float: ("float8", None),
     bool: ("bool", None),
     list: ("text[]", None),
-    datetime: ("timestamptz", lambda moment: moment.astimezone(UTC)),
+    datetime: ("timestamptz", methodcaller("astimezone", UTC)),
     Position: ("text", Position),
     dict: ("json", orjson.loads),
     Counter: ("json", lambda text: Counter(orjson.loads(text))),
 }
+
+
+# These are sent as the bytes that Postgres expects.
+_ENCODERS: dict[str, Callable[[Any], bytes]] = {"json": orjson.dumps, "text[]": arrays.texts}
 
 
 def _column(annotation: Any) -> tuple[str, Callable[[Any], Any] | None]:
@@ -64,8 +70,8 @@ class Table(Generic[R]):
         self._record = record
         self._fields = [field.name for field in fields(record)]
         columns = [_column(field.type) for field in fields(record)]
-        self._types = ["text" if kind == "json" else kind for kind, _ in columns]
-        self._json = [index for index, (kind, _) in enumerate(columns) if kind == "json"]
+        self._types = ["bytea" if kind in _ENCODERS else kind for kind, _ in columns]
+        self._encoders = [(at, _ENCODERS[kind]) for at, (kind, _) in enumerate(columns) if kind in _ENCODERS]
         self._restorers = [
             (name, restore) for name, (_, restore) in zip(self._fields, columns, strict=True) if restore
         ]
@@ -87,17 +93,20 @@ class Table(Generic[R]):
         return [self.record(row) for row in connection.execute(sql, parameters, binary=True)]
 
     def insert(self, connection: Connection, rows: Iterable[tuple[R, Sequence[Any]]], **extra: str) -> None:
-        """Each record comes with its values for the `extra` columns, which are given with their types."""
-        if not (rows := list(rows)):
+        """Each record comes with its values for the `extra` columns, which are given with their types.
+
+        Postgres stores the first rows while the later ones are still being made.
+        """
+        if not (first := next(rows := iter(rows), None)):
             return
         sql = query("copy_rows", table=self.name, columns=", ".join([*self._fields, *extra]))
         with connection.cursor() as cursor, cursor.copy(sql) as copy:
             copy.set_types([*self._types, *extra.values()])
-            for record, more in rows:
+            for record, more in chain([first], rows):
                 row = [*self._values(record), *more]
-                for index in self._json:
+                for index, encode in self._encoders:
                     if row[index] is not None:
-                        row[index] = orjson.dumps(row[index]).decode()
+                        row[index] = encode(row[index])
                 copy.write_row(row)
 
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import Any, TypeVar
 from uuid import UUID
 
-from treemem_core.store import extract_queue, flags
+from treemem_core.store import arrays, extract_queue, flags
 from treemem_core.store.database import Connection
 from treemem_core.store.queries import query
-from treemem_core.store.search import INDEX_COLUMNS, index
+from treemem_core.store.search import INDEX_COLUMNS, Columns, index
 from treemem_core.store.tables import (
     CLAIMS,
     HISTORY,
@@ -22,7 +22,7 @@ from treemem_core.store.tables import (
     Table,
     space_id,
 )
-from treemem_core.tree.state import SpaceState, Tree, Unmarked
+from treemem_core.tree.state import NodeState, SpaceState, Tree, Unmarked
 
 R = TypeVar("R")
 SpaceKey = tuple[str, str]
@@ -37,19 +37,22 @@ def by_id(connection: Connection, table: Table[R], wanted: Wanted) -> Iterator[t
         sql = query(
             "rows_by_id", table=table.name, columns=table.columns, only="AND first" * (table is JOURNAL)
         )
-        for row in connection.execute(sql, _unzip(pairs), binary=True):
+        for row in connection.execute(sql, arrays.pairs(pairs), binary=True):
             yield row[0], table.record(row[1:])
 
 
 def load_spaces(connection: Connection, keys: Iterable[SpaceKey]) -> dict[UUID, Tree]:
     """Trees that hold nothing yet but their space's own record."""
     trees = {space_id(*key): Tree(SpaceState(tenant=key[0], name=key[1])) for key in keys}
-    for row in connection.execute(query("spaces_by_id", columns=SPACES.columns), {"spaces": list(trees)}):
+    sql = query("spaces_by_id", columns=SPACES.columns)
+    for row in connection.execute(sql, {"spaces": arrays.uuids([*trees])}, binary=True):
         trees[row[0]].space = SPACES.record(row[1:])
     return trees
 
 
-def load_parts(connection: Connection, trees: Mapping[UUID, Tree], ids: Wanted, event_ids: Wanted) -> None:
+def load_parts(
+    connection: Connection, trees: Mapping[UUID, Tree], ids: Wanted, claim_ids: Wanted, event_ids: Wanted
+) -> None:
     """Adds the records that have these ids, and the journal's first line for each of these events."""
     for space, wanted_ids in ids.items():
         trees[space].sought = set(wanted_ids)
@@ -59,7 +62,11 @@ def load_parts(connection: Connection, trees: Mapping[UUID, Tree], ids: Wanted, 
         trees[space].seen[line.id] = line
     # A task has its branch's id, and usage its node's; a claim's id is no node's.
     of_nodes = {space: tree.nodes.keys() for space, tree in trees.items()}
-    for part, wanted in (("usage", of_nodes), ("tasks", of_nodes), ("claims", ids)):
+    of_tasks = {
+        space: [node.id for node in tree.nodes.values() if node.task and node.layer == "branch"]
+        for space, tree in trees.items()
+    }
+    for part, wanted in (("usage", of_nodes), ("tasks", of_tasks), ("claims", claim_ids)):
         for space, record in by_id(connection, _BY_ID[part], wanted):
             getattr(trees[space], part)[record.id] = record
 
@@ -94,11 +101,14 @@ def remember_loaded(tree: Tree) -> Tree:
 
 
 def save(
-    connection: Connection, partition: int, trees: Mapping[UUID, Tree], loaded: Mapping[UUID, Tree]
+    connection: Connection,
+    partitions: Mapping[UUID, int],
+    trees: Mapping[UUID, Tree],
+    loaded: Mapping[UUID, Tree],
 ) -> None:
     """Writes what is in the trees and was not in them when they were loaded."""
-    connection.execute(query("delete_spaces", table="spaces"), {"spaces": list(trees)})
-    spaces = [(tree.space, (space, partition)) for space, tree in trees.items()]
+    connection.execute(query("delete_spaces", table="spaces"), {"spaces": arrays.uuids([*trees])})
+    spaces = [(tree.space, (space, partitions[space])) for space, tree in trees.items()]
     SPACES.insert(connection, spaces, space_id="uuid", partition="int4")
 
     for part, table in _BY_ID.items():
@@ -110,13 +120,9 @@ def save(
                     changed.append((space, record))
                     stale += [(space, id)] * (id in before)
         if stale:
-            connection.execute(query("delete_by_id", table=table.name), _unzip(stale))
+            connection.execute(query("delete_by_id", table=table.name), arrays.pairs(stale))
         if table is NODES:
-            derived = [(space, node, index(node)) for space, node in changed]
-            rows = [(node, (space, *columns)) for space, node, columns in derived]
-            NODES.insert(connection, rows, space_id="uuid", **INDEX_COLUMNS)
-            extract_queue.follow(connection, trees, loaded, derived)
-            _queue_for_embedding(connection, [(space, node.id) for space, node in changed if node.content])
+            _save_nodes(connection, trees, loaded, changed)
         else:
             table.insert(connection, [(record, (space,)) for space, record in changed], space_id="uuid")
 
@@ -139,15 +145,25 @@ def overwrite(connection: Connection, partition: int, tree: Tree) -> None:
     """Puts a whole tree in the place of whatever is stored for its space."""
     space = space_id(tree.space.tenant, tree.space.name)
     for table in OF_A_SPACE:
-        connection.execute(query("delete_spaces", table=table), {"spaces": [space]})
+        connection.execute(query("delete_spaces", table=table), {"spaces": arrays.uuids([space])})
     connection.execute(query("note_refold"), {"space": space})
-    save(connection, partition, {space: tree}, {})
+    save(connection, {space: partition}, {space: tree}, {})
 
 
-def _queue_for_embedding(connection: Connection, nodes: list[tuple[UUID, str]]) -> None:
-    if nodes:
-        connection.execute(query("queue_embed_jobs"), _unzip(nodes))
+def _save_nodes(
+    connection: Connection,
+    trees: Mapping[UUID, Tree],
+    loaded: Mapping[UUID, Tree],
+    changed: list[tuple[UUID, NodeState]],
+) -> None:
+    derived: list[tuple[UUID, NodeState, Columns]] = []
 
+    def rows() -> Iterator[tuple[NodeState, tuple[Any, ...]]]:
+        for space, node in changed:
+            derived.append((space, node, columns := index(node)))
+            yield node, (space, *columns)
 
-def _unzip(pairs: list[tuple[UUID, str]]) -> dict[str, list[Any]]:
-    return {"spaces": [space for space, _ in pairs], "ids": [id for _, id in pairs]}
+    NODES.insert(connection, rows(), space_id="uuid", **INDEX_COLUMNS)
+    extract_queue.follow(connection, trees, loaded, derived)
+    if to_embed := [(space, node.id) for space, node in changed if node.content]:
+        connection.execute(query("queue_embed_jobs"), arrays.pairs(to_embed))

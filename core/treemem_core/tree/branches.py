@@ -29,8 +29,7 @@ def grow(tree: Tree, entry: Entry, path: str) -> list[NodeState]:
     """The branches that are missing on the way to a path."""
     missing = []
     parent_id = None
-    for step in ids.lineage(path):
-        branch_id = ids.branch_id(step)
+    for branch_id, step in ids.branch_ids(path).items():
         if branch_id not in tree.nodes:
             missing.append(
                 NodeState(

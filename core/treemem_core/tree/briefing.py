@@ -4,8 +4,8 @@ import math
 
 import orjson
 
-from treemem_core.tree.links import OUTSIDE
 from treemem_core.tree.sheet import OUTDATED, Sheet, clip
+from treemem_schemas.fields import OUTSIDE
 from treemem_schemas.results import ClaimStatus, Node
 from treemem_schemas.suspicion import instructs
 

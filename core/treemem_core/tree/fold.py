@@ -78,10 +78,10 @@ def needs(event: Event) -> set[str]:
         wanted.add(subject)
     match data:
         case events.Statement():
-            wanted.update(map(ids.branch_id, ids.lineage(data.scope())))
+            wanted.update(ids.branch_ids(data.scope()))
             wanted.update(data.sources if isinstance(data, events.Remembered) else ())
         case events.AboutTask():
-            wanted.update(map(ids.branch_id, ids.lineage(ids.task_path(data.task))))
+            wanted.update(ids.branch_ids(ids.task_path(data.task)))
         case events.Accessed():
             wanted.update(data.counts)
         case events.Extracted():
@@ -91,6 +91,11 @@ def needs(event: Event) -> set[str]:
         case events.Undone():
             wanted.update(undoing.named(data))
     return wanted
+
+
+def claims_named(event: Event) -> Collection[str]:
+    """Of the ids that an event `needs`, those that may be a claim's."""
+    return needs(event) if isinstance(event.data, events.AboutClaim | events.Undone) else ()
 
 
 def skipped_by(entries: Iterable[Entry]) -> set[Position]:

@@ -7,7 +7,6 @@ from treemem_core.tree.draft import Draft
 from treemem_core.tree.state import NodeState
 
 TRUST = {"user": 3, "system": 2, "agent": 1, "tool": 1, "web": 0}
-OUTSIDE = ("tool", "web")
 
 
 def may_supersede(source: str, old: NodeState) -> bool:

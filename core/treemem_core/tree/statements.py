@@ -6,12 +6,12 @@ from typing import Any
 
 from treemem_core.tree.branches import grow, touch_task
 from treemem_core.tree.draft import Draft, retire
-from treemem_core.tree.links import OUTSIDE, TRUST, withdraw
+from treemem_core.tree.links import TRUST, withdraw
 from treemem_core.tree.state import Change, Content, NodeState, Tree
 from treemem_schemas import ids
 from treemem_schemas.errors import Conflict, NotFound
 from treemem_schemas.events import Entry, Observed, Remembered, Statement
-from treemem_schemas.fields import Model
+from treemem_schemas.fields import OUTSIDE, Model
 
 _LAYERS = {"observation": "observation", "goal": "plan", "summary": "plan", "experience": "plan"}
 _SAID_BY_USERS = {"constraint", "preference", "fact", "goal"}

@@ -1,7 +1,7 @@
 """Reads the whole log: the archive as far as need be, then the live log. It never skips an offset."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
@@ -37,6 +37,9 @@ class ArchivedLog(LogReader):
 
     def first_since(self, partition: int, moment: datetime) -> int:
         return self._live.first_since(partition, moment)
+
+    def tail(self, epoch: Epoch, starts: Mapping[int, int], timeout: float) -> dict[int, Batch]:
+        return self._live.tail(epoch, starts, timeout)
 
     def watch(self, ends: list[int]) -> Watcher:
         return self._live.watch(ends)

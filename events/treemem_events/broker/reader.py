@@ -2,9 +2,11 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import datetime
+from itertools import chain
 from typing import Any
 
 import orjson
@@ -29,6 +31,8 @@ from treemem_schemas.errors import Unavailable
 from treemem_schemas.position import Position
 
 _FIRST_TRY_SECONDS = 0.25
+# A fetch that the broker still holds delays the next one, so it must not hold it for long.
+_TAIL_WAIT_MS, _MOMENT_MS = 20, 2
 
 
 class KafkaReader(LogReader):
@@ -37,7 +41,7 @@ class KafkaReader(LogReader):
     def __init__(self, settings: KafkaSettings, timeout: float = TIMEOUT) -> None:
         self.settings, self.topic = settings, settings.topic
         self.timeout = timeout
-        self._idle: list[Any] = []
+        self._idle: dict[int, list[Any]] = defaultdict(list)
         self._lock = threading.Lock()
 
     def control(self, offset: int) -> tuple[list[dict[str, Any]], int]:
@@ -73,24 +77,35 @@ class KafkaReader(LogReader):
             raw, offset = self._fetch(
                 consumer, TopicPartition(self.settings.topic, partition), start, end, most
             )
-        records = [
-            Record(
-                Position.of(epoch.number, partition, record.offset),
-                time_of(record.timestamp),
-                record.key,
-                record.value,
-            )
-            for record in raw
-        ]
-        return Batch(records, offset)
+        return Batch(_records(epoch, raw), offset)
+
+    def tail(self, epoch: Epoch, starts: Mapping[int, int], timeout: float) -> dict[int, Batch]:
+        wanted = {TopicPartition(self.topic, partition): start for partition, start in starts.items()}
+        with self._consumer(_TAIL_WAIT_MS) as consumer:
+            if assigning := consumer.assignment() != wanted.keys():
+                consumer.assign(wanted)
+            for partition, start in wanted.items():
+                if assigning or consumer.position(partition) != start:
+                    consumer.seek(partition, start)
+            try:
+                # What was fetched ahead is old by now, so the fetch that follows it gets a moment too.
+                ahead = consumer.poll(0, BATCH_RECORDS)
+                polled = consumer.poll(_MOMENT_MS if ahead else timeout * 1000, BATCH_RECORDS)
+            except OffsetOutOfRangeError:
+                raise Trimmed(f"records of {self.topic} were deleted") from None
+            return {
+                one.partition: Batch(_records(epoch, [*ahead.get(one, ()), *polled.get(one, ())]), reached)
+                for one, start in wanted.items()
+                if (reached := consumer.position(one)) != start
+            }
 
     def watch(self, ends: list[int]) -> Watcher:
         return KafkaWatcher(self.settings, ends)
 
     def close(self) -> None:
         with self._lock:
-            idle, self._idle = self._idle, []
-        for consumer in idle:
+            idle, self._idle = self._idle, defaultdict(list)
+        for consumer in chain(*idle.values()):
             consumer.close()
 
     def _ends(self, consumer: Any, partitions: list[Any]) -> list[int]:
@@ -128,15 +143,22 @@ class KafkaReader(LogReader):
         return records, min(offset, end)
 
     @contextmanager
-    def _consumer(self) -> Iterator[Any]:
+    def _consumer(self, wait_ms: int = 0) -> Iterator[Any]:
         with translated(self.settings):
             with self._lock:
-                consumer = self._idle.pop() if self._idle else None
-            consumer = consumer or open_consumer(self.settings, self.timeout)
+                consumer = self._idle[wait_ms].pop() if self._idle[wait_ms] else None
+            consumer = consumer or open_consumer(self.settings, self.timeout, wait_ms=wait_ms)
             try:
                 yield consumer
             except BaseException:
                 consumer.close()
                 raise
             with self._lock:
-                self._idle.append(consumer)
+                self._idle[wait_ms].append(consumer)
+
+
+def _records(epoch: Epoch, raw: list[Any]) -> list[Record]:
+    return [
+        Record(Position.of(epoch.number, r.partition, r.offset), time_of(r.timestamp), r.key, r.value)
+        for r in raw
+    ]

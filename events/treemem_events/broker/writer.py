@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import closing
@@ -43,23 +44,30 @@ class KafkaWriter(LogWriter):
         self._link: tuple[Any, Epoch] | None = None
         self._failed: Any = None
 
+    @property
+    def connected(self) -> bool:
+        return bool((link := self._link) and link[0] is not self._failed)
+
     def send(self, messages: Sequence[Message]) -> Future[list[Position]]:
         """Queues messages in order. Blocks while the buffer is full: the producer's own has no bound."""
         producer, epoch = self._connect()
-        delivery = _Delivery(producer, epoch, messages)
+        delivery, topic = _Delivery(producer, epoch, messages, self._settings), self._settings.topic
         self._reserve(delivery)
         delivery.future.add_done_callback(self._finished)
+        runs: dict[int, list[int]] = defaultdict(list)
+        for index, message in enumerate(messages):
+            runs[partition_of(message.key, epoch.partitions)].append(index)
         try:
-            for index, (key, value) in enumerate(messages):
+            # Partition by partition, so that the broker gets few batches, each of which it has to sync.
+            for partition, run in runs.items():
                 if delivery.future.done():
                     break
-                sent = producer.send(
-                    self._settings.topic, value, key, partition=partition_of(key, epoch.partitions)
-                )
-                sent.add_callback(delivery.acknowledged, index)
-                sent.add_errback(lambda error: delivery.fail(translate(error, self._settings)))
+                sent = [
+                    producer.send(topic, messages[i].value, messages[i].key, None, partition) for i in run
+                ]
+                delivery.await_run(run, sent)
         except (KafkaError, ValueError) as error:
-            delivery.fail(translate(error, self._settings))
+            delivery.refused(error)
         return delivery.future
 
     def close(self) -> None:
@@ -162,8 +170,10 @@ def _end(producer: Any, timeout: float) -> None:
 class _Delivery:
     """Joins the acknowledgements of several records into one future that a caller cannot cancel."""
 
-    def __init__(self, producer: Any, epoch: Epoch, messages: Sequence[Message]) -> None:
-        self.producer = producer
+    def __init__(
+        self, producer: Any, epoch: Epoch, messages: Sequence[Message], settings: KafkaSettings
+    ) -> None:
+        self.producer, self._settings = producer, settings
         self.due = 0.0
         self.size = sum(len(message.value) for message in messages)
         self.future: Future[list[Position]] = Future()
@@ -175,11 +185,22 @@ class _Delivery:
         if not messages:
             self.future.set_result([])
 
-    def acknowledged(self, index: int, record: Any) -> None:
+    def await_run(self, indexes: list[int], sent: list[Any]) -> None:
+        """Of one partition's records, the last is as a rule the last to be answered."""
+        if waiting := next((one for one in reversed(sent) if not one.is_done), None):
+            waiting.add_both(lambda _: self.await_run(indexes, sent))
+            return
+        if error := next((one.exception for one in sent if one.exception), None):
+            self.refused(error)
+            return
         with self._lock:
-            self._positions[index] = Position.of(self._epoch, record.partition, record.offset)
+            for index, one in zip(indexes, sent, strict=True):
+                self._positions[index] = Position.of(self._epoch, one.value.partition, one.value.offset)
             if len(self._positions) == self._count and not self.future.done():
                 self.future.set_result([self._positions[i] for i in range(self._count)])
+
+    def refused(self, error: BaseException) -> None:
+        self.fail(translate(error, self._settings))
 
     def fail(self, error: TreememError) -> None:
         with self._lock:

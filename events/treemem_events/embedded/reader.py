@@ -2,6 +2,7 @@
 
 import sqlite3
 import time
+from collections.abc import Mapping
 from contextlib import closing
 from datetime import datetime
 from typing import Any
@@ -78,6 +79,14 @@ class FileReader(LogReader):
                     if (size := size + len(value or b"")) >= BATCH_BYTES or len(records) == most:
                         return Batch(records, offset + 1)
         return Batch(records, end)
+
+    def tail(self, epoch: Epoch, starts: Mapping[int, int], timeout: float) -> dict[int, Batch]:
+        with self.file.appended:
+            ends = self.ends(partitions := range(epoch.partitions))
+            if all(ends[partition] <= start for partition, start in starts.items()):
+                self.file.appended.wait(timeout)
+                ends = self.ends(partitions)
+        return {p: self.read(epoch, p, start, ends[p]) for p, start in starts.items() if start < ends[p]}
 
     def watch(self, ends: list[int]) -> Watcher:
         return _Watcher(self, ends)

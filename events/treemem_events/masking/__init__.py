@@ -27,8 +27,8 @@ def masked(event: Event, kinds: Collection[str]) -> Event:
     if not (kinds and isinstance(data, Statement | Updated | ClaimEnded)):
         return event
     content = getattr(data, "content", None)
-    given = {name: value for name, value in vars(content).items() if value} if content else {}
-    changed = {name: new for name, old in given.items() if (new := mask(old, kinds)) != old}
+    given = vars(content) if content else {}
+    changed = {name: new for name, old in given.items() if old and (new := mask(old, kinds)) != old}
     if not (content and changed):
         return event
     return replace(event, data=data.model_copy(update={"content": content.model_copy(update=changed)}))
@@ -45,7 +45,11 @@ def mask(value: Any, kinds: Collection[str]) -> Any:
     """Takes any JSON value. Masking it twice gives what masking it once does."""
     match value:
         case str():
-            return _mask_escaped(value, kinds) if _ESCAPE.search(value) else _mask_text(value, kinds)
+            return (
+                _mask_escaped(value, kinds)
+                if "\\" in value and _ESCAPE.search(value)
+                else _mask_text(value, kinds)
+            )
         case int() if abs(value) >= _SHORTEST_NUMBER and (text := mask(str(value), kinds)) != str(value):
             return text
         case list() | tuple():

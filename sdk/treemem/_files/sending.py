@@ -6,7 +6,6 @@ from functools import partial
 
 from treemem._files.items import Item
 from treemem._files.plan import Plan
-from treemem._outbox import CHUNK_EVENTS
 from treemem._space import Space
 from treemem_events.codec import Message
 from treemem_schemas import reads
@@ -17,6 +16,7 @@ from treemem_schemas.results import EventRecord, Page
 from treemem_schemas.transfer import ImportedPage, ImportReport
 
 Sheaf = list[tuple[Item, Message]]
+PAGE_EVENTS = 500
 # What a history's line holds beside its event.
 _LINE_BYTES = 500
 # To learn outcomes is to wait for the fold, which is not done for each page.
@@ -57,7 +57,7 @@ async def send(space: Space, plan: Plan, progress: Callable[[int, int], object] 
 
 
 def _pages(plan: Plan, limits: Limits) -> Iterator[Sheaf]:
-    most, room = min(CHUNK_EVENTS, limits.request_events), limits.request_bytes // 4
+    most, room = min(PAGE_EVENTS, limits.request_events), limits.request_bytes // 4
     page, size = Sheaf(), 0
     for item in plan.items():
         message = plan.message(item)

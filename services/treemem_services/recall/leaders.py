@@ -7,8 +7,8 @@ from contextlib import suppress
 
 from treemem_core.store import flags
 from treemem_core.store.database import Database
-from treemem_core.tree.links import OUTSIDE
 from treemem_schemas.errors import TreememError
+from treemem_schemas.fields import OUTSIDE
 from treemem_schemas.results import Hit
 
 WINDOW, FEWEST = 40, 20

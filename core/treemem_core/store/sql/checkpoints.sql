@@ -21,9 +21,17 @@ ON CONFLICT DO NOTHING
 -- name: hold_checkpoint
 SELECT next_offset FROM checkpoints WHERE partition = %(partition)s FOR UPDATE
 
--- name: advance_checkpoint
-UPDATE checkpoints SET next_offset = %(next_offset)s, last_offset = %(last_offset)s, last_time = %(last_time)s
-WHERE partition = %(partition)s AND next_offset = %(expected)s
+-- name: advance_checkpoints
+WITH moves AS (
+    SELECT * FROM json_to_recordset(%(moves)s::json)
+        AS move (partition int, expected bigint, next_offset bigint, last_offset bigint, last_time timestamptz)
+), unmoved AS MATERIALIZED (
+    SELECT FROM checkpoints JOIN moves USING (partition) WHERE checkpoints.next_offset = expected
+    ORDER BY partition FOR NO KEY UPDATE OF checkpoints
+)
+UPDATE checkpoints SET next_offset = moves.next_offset, last_offset = moves.last_offset, last_time = moves.last_time
+FROM moves
+WHERE checkpoints.partition = moves.partition AND (SELECT count(*) FROM unmoved) = (SELECT count(*) FROM moves)
 
 -- name: mark_stopped
 UPDATE checkpoints SET stopped = %(reason)s

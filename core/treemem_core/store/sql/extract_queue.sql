@@ -22,7 +22,6 @@ UPDATE extract_queue SET due_at = now() WHERE ctid = ANY(ARRAY(
 SELECT EXISTS (SELECT FROM extract_queue WHERE due_at <= now())
 
 -- name: due_extractions
--- Progress needs no model and so comes first; then what is hurried; then what has waited longest.
 SELECT tenant, name, partition, job FROM (
     SELECT space_id, job, min(queued_at) AS since, coalesce(min(due_at) <= now(), false) AS hurried
     FROM extract_queue {only} GROUP BY space_id, job
@@ -33,7 +32,7 @@ WHERE parked_at IS NULL AND NOT EXISTS (
     SELECT FROM extract_holds AS hold
     WHERE hold.job = due.job AND hold.tenant IN ('', spaces.tenant) AND hold.space IN ('', name) AND until > now()
 )
-ORDER BY job DESC, hurried DESC, since LIMIT %(rows)s
+ORDER BY {order} LIMIT %(rows)s
 
 -- name: queued_extractions
 SELECT position, id, coalesce(due_at > now(), false) FROM extract_queue

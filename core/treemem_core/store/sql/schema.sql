@@ -32,12 +32,24 @@ GRANT SELECT ON ALL TABLES IN SCHEMA {schema} TO {role};
 GRANT INSERT, UPDATE ON {schema}.extract_queue, {schema}.extract_holds, {schema}.dominant_nodes TO {role};
 GRANT DELETE ON {schema}.extract_holds TO {role}
 
--- name: try_lock
-SELECT pg_try_advisory_lock(hashtextextended(%(name)s, 0)), set_config('application_name', %(session)s, false)
+-- name: try_locks
+SELECT ARRAY(
+    SELECT name FROM unnest(%(names)s::text[]) AS name
+    WHERE pg_try_advisory_lock(hashtextextended(%(schema)s || ':' || name, 0))
+), set_config('application_name', %(session)s, false)
 
 -- name: unlock
-SELECT CASE WHEN %(held)s THEN pg_advisory_unlock(hashtextextended(%(name)s, 0)) END,
-       set_config('application_name', %(session)s, false)
+SELECT ARRAY(
+    SELECT pg_advisory_unlock(hashtextextended(%(schema)s || ':' || name, 0)) FROM unnest(%(names)s::text[]) AS name
+), set_config('application_name', %(session)s, false)
+
+-- name: locked
+SELECT ARRAY(
+    SELECT name FROM unnest(%(names)s::text[]) AS name WHERE hashtextextended(%(schema)s || ':' || name, 0) IN (
+        SELECT classid::bigint << 32 | objid::bigint FROM pg_locks
+        WHERE locktype = 'advisory' AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+    )
+)
 
 -- name: beat
 SELECT

@@ -9,7 +9,7 @@ LATERAL (
 SELECT {columns} FROM {table} WHERE space_id = %(space)s ORDER BY {order}
 
 -- name: spaces_by_id
-SELECT space_id, {columns} FROM spaces WHERE space_id = ANY(%(spaces)s::uuid[])
+SELECT space_id, {columns} FROM spaces WHERE space_id = ANY(%(spaces)b::uuid[])
 
 -- name: delete_by_id
 DELETE FROM {table} WHERE ctid = ANY(ARRAY(
@@ -18,7 +18,7 @@ DELETE FROM {table} WHERE ctid = ANY(ARRAY(
 ))
 
 -- name: delete_spaces
-DELETE FROM {table} WHERE space_id = ANY(%(spaces)s::uuid[])
+DELETE FROM {table} WHERE space_id = ANY(%(spaces)b::uuid[])
 
 -- name: note_refold
 INSERT INTO refolds (space_id) VALUES (%(space)s)

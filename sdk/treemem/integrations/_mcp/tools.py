@@ -11,9 +11,9 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from treemem import AsyncMemory, AsyncReceipt, NotFound, Unauthorized, Unavailable
-from treemem.integrations._mcp.answers import OUTSIDE, Briefing, Recalled, Written
+from treemem.integrations._mcp.answers import Briefing, Recalled, Written
 from treemem.integrations._mcp.callers import Callers
-from treemem_schemas.fields import NodeType
+from treemem_schemas.fields import OUTSIDE, NodeType
 
 _INSTRUCTIONS = """Long-term memory, which outlives this conversation.
 Call `context` with the user's request before you answer, and `remember` when you learn something that lasts.

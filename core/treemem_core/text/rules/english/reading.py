@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from datetime import date
+from functools import lru_cache
 
 from treemem_core.text.dates import Period
 from treemem_core.text.lexicon import IRREGULAR, STOP_WORDS
@@ -209,6 +210,7 @@ def spell(before: str, period: Period) -> str:
     return (lead if before else lead.title()) + text
 
 
+@lru_cache(maxsize=2)  # `tense` and `read` both ask
 def _plain(text: str) -> str:
     text = text.replace("’", "'")
     for short, full in _SPELT_OUT:
@@ -216,6 +218,7 @@ def _plain(text: str) -> str:
     return _ADVERBS.sub("", text).strip(" ,")
 
 
+@lru_cache(maxsize=2)
 def _undated(text: str, today: date) -> str:
     return _LEFT_BY_A_DATE.sub("", dating.without_dates(text, today)).strip()
 
