@@ -36,6 +36,14 @@ def timed(call: Callable[..., object], *arguments: Any, **options: Any) -> float
     return time.perf_counter() - started
 
 
+def until(done: Callable[[], object], seconds: float, what: str) -> None:
+    deadline = time.monotonic() + seconds
+    while not done():
+        if time.monotonic() > deadline:
+            raise RuntimeError(f"{what} did not finish in {seconds:.0f} s")
+        time.sleep(0.1)
+
+
 class Process:
     """A `treemem` command, and the most memory that any one of its processes has held."""
 
@@ -114,8 +122,7 @@ class Rig:
             fleet = [running.enter_context(self.worker("fold")) for _ in range(workers)]
             running.enter_context(self.role("dispatcher"))
             started = time.perf_counter()
-            while self.folded() < end:
-                time.sleep(0.1)
+            until(lambda: self.folded() >= end, 60 + (end - start) / 200, "the fold")
             return (end - start) / (time.perf_counter() - started), max(one.megabytes for one in fleet)
 
     def rebuild(self) -> tuple[float, float]:

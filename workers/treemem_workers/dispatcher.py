@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 
 from treemem_core.projection.following import IDLE_SECONDS
 from treemem_core.runtime import Runtime
@@ -21,17 +21,23 @@ def run(runtime: Runtime, stop: threading.Event) -> None:
     """Holds no state, so any number may run. An outage is logged once and retried until it ends."""
     runtime.settings.require("kafka", "database_url", "valkey_url")
     log.info("dispatcher ready")
-    complaint, chosen = None, False
+    threading.Thread(target=_choose_at_last, args=(runtime, stop), name="embedder", daemon=True).start()
+    complaint = None
     while not stop.is_set():
         try:
-            if not chosen:
-                choose_embedder(runtime)
-                chosen = True
             _dispatch(runtime, stop)
         except TreememError as error:
             if str(error) != complaint:
                 log.error("cannot dispatch", extra={"error": (complaint := str(error))})
             stop.wait(ROUND_SECONDS)
+
+
+def _choose_at_last(runtime: Runtime, stop: threading.Event) -> None:
+    """That looks at every node, which the fold must not wait for. `run` reports an outage."""
+    while not stop.is_set():
+        with suppress(TreememError):
+            return choose_embedder(runtime)
+        stop.wait(ROUND_SECONDS)
 
 
 def choose_embedder(runtime: Runtime) -> None:

@@ -7,5 +7,7 @@ from treemem_core.text.models.onnx import OnnxModel
 
 
 def start(database: str) -> AbstractContextManager[LangGraph]:
-    model = OnnxModel("Xenova/all-MiniLM-L6-v2", threads=0)
-    return start_with(database, lambda texts: model.encode(texts, queries=False).tolist())
+    for_many, for_one = (OnnxModel("Xenova/all-MiniLM-L6-v2", threads) for threads in (0, 2))
+    return start_with(
+        database, lambda texts: (for_many if texts[1:] else for_one).encode(texts, queries=False).tolist()
+    )

@@ -5,7 +5,8 @@ from datetime import datetime
 
 import numpy as np
 
-from treemem_core.search.index import Array, Index, day_of, microseconds
+from treemem_core.search.index import Index, day_of, microseconds
+from treemem_core.search.layout import Array, Layout
 from treemem_core.search.links import naming, with_shared_entities, with_successors
 from treemem_core.search.query import Query
 from treemem_core.search.scoring import score
@@ -16,6 +17,7 @@ from treemem_schemas.reads import Recall
 _AGE_PENALTY, _AGE_HALF_DAYS = 0.25, 180
 # A long text is quoted by its best passage, and by others that score within this much of it.
 _MOST_PASSAGES, _AS_GOOD = 3, 1.5
+_LOW_BITS = 0xFFFF
 
 
 @dataclass(frozen=True)
@@ -53,38 +55,61 @@ def candidates(
     )
     places = np.flatnonzero(relevant & _passes(index, request))
     # Age counts from the space's latest node, so that an idle or imported space ranks as it did in its day.
-    age = (min(today, layout["day"].max()) - layout["day"]).clip(0)
+    age = (min(today, layout["day"].max()) - layout["day"]).astype(np.float32).clip(0)
     aged = request.decay * _AGE_PENALTY * (np.exp2(-age / _AGE_HALF_DAYS) - 1)
-    total = scores.total() + aged
-    places = places[np.lexsort([-layout["created"][places], -total[places]])]
-
-    said = layout["fingerprint"][places]
-    _, firsts = np.unique(said, return_index=True)
+    total, words = scores.total() + aged, scores.measures["words"]
+    groups = _best_groups(layout, places, total, most)
+    drawn, created, starts, stops = (layout[name] for name in ("drawn", "created", "start", "stop"))
     chosen = []
-    for best in places[np.sort(firsts)[:most]].tolist():
-        alike = places[said == layout["fingerprint"][best]]
-        # A turn is the handle on what was drawn from it: forgetting it forgets both.
-        peers = alike[outdated[alike] == outdated[best]]
-        twins, originals = peers[layout["drawn"][peers]], peers[~layout["drawn"][peers]]
-        place = int(originals[0]) if len(originals) else best
+    for alike, why in zip(groups, scores.why([int(alike[0]) for alike in groups]), strict=True):
+        best = place = int(alike[0])
+        twin, repeats, as_good = None, 0, []
+        if len(alike) > 1:
+            # A turn is the handle on what was drawn from it: forgetting it forgets both.
+            peers = alike[outdated[alike] == outdated[best]]
+            twins, originals = peers[drawn[peers]], peers[~drawn[peers]]
+            place = int(originals[0]) if len(originals) else best
+            twin = index.nodes[layout.row[twins[0]]][0] if len(twins) and len(originals) else None
+            repeats = max(0, len(set(created[alike[~drawn[alike]]].tolist())) - 1)
+            own = alike[created[alike] == created[place]][1:_MOST_PASSAGES]
+            as_good = own[(total[own] > total[place] - _AS_GOOD) & (words[own] > 0)].tolist()
         node = index.nodes[layout.row[place]]
         before = index.nodes[layout.row[place - 1]] if layout.after_question[place] else node
-        own = alike[layout["created"][alike] == layout["created"][place]][1:_MOST_PASSAGES]
-        as_good = own[(total[own] > total[place] - _AS_GOOD) & (scores.measures["words"][own] > 0)]
         chosen.append(
             Candidate(
                 id=node[0],
                 version=node[1],
-                spans=sorted((int(layout["start"][p]), int(layout["stop"][p])) for p in (place, *as_good)),
-                why=scores.why(best) | {"age": float(aged[best])},
-                fingerprint=int(layout["fingerprint"][place]),
-                repeats=max(0, len(np.unique(layout["created"][alike[~layout["drawn"][alike]]])) - 1),
+                spans=sorted((starts.item(p), stops.item(p)) for p in (place, *as_good)),
+                why=why | {"age": aged.item(best)},
+                fingerprint=layout["fingerprint"].item(place),
+                repeats=repeats,
                 asked_by=before[0] if before != node else None,
-                twin=index.nodes[layout.row[twins[0]]][0] if len(twins) and len(originals) else None,
+                twin=twin,
                 newer=index.newer(node[0]) if outdated[place] else [],
             )
         )
     return chosen
+
+
+def _best_groups(layout: Layout, places: Array, total: Array, most: int) -> list[Array]:
+    """For each of the best things said, the places that say it, best first. Only these are sorted."""
+
+    def ranked(some: Array) -> Array:
+        return some[np.lexsort([-layout["created"][some], -total[some]])]
+
+    scored, said, enough = total.take(places), layout["fingerprint"].take(places), 2 * most
+    while True:
+        least = np.partition(scored, -enough)[-enough] if enough < len(places) else -np.inf
+        best = [*dict.fromkeys(layout["fingerprint"][ranked(places[scored >= least])].tolist())][:most]
+        if len(best) == most or enough >= len(places):
+            break
+        enough *= 8
+    # A table of their low bits lets through few others, and is much faster than comparing with each.
+    may_be = np.zeros(_LOW_BITS + 1, bool)
+    may_be[np.array(best, np.int64) & _LOW_BITS] = True
+    saying = ranked(places[may_be.take(said & _LOW_BITS)])
+    said = layout["fingerprint"][saying]
+    return [saying[said == one] for one in best]
 
 
 def _passes(index: Index, request: Recall) -> Array:

@@ -8,30 +8,15 @@ from itertools import islice
 
 import numpy as np
 
-from treemem_core.search.index import Array, Index
+from treemem_core.search.index import Index
+from treemem_core.search.layout import Array
+from treemem_core.search.matrix import Matrix
 from treemem_core.store import search, vectors
 from treemem_core.store.database import Connection, Database
 from treemem_core.store.search import Version
 from treemem_core.store.tables import space_id
 
 _CHUNK = 5000
-
-
-class _Matrix:
-    """One model's vectors, by row of the index."""
-
-    def __init__(self, size: int) -> None:
-        self.values = np.zeros((0, size), np.float32)
-        self.dealt_with, self.present = np.zeros(0, bool), np.zeros(0, bool)
-
-    def grow(self, rows: int) -> None:
-        if rows > len(self.values):
-            more = rows + rows // 8 - len(self.values)
-            self.values = np.pad(self.values, ((0, more), (0, 0)))
-            self.dealt_with, self.present = (
-                np.pad(self.dealt_with, (0, more)),
-                np.pad(self.present, (0, more)),
-            )
 
 
 class HotSpace:
@@ -45,12 +30,12 @@ class HotSpace:
         self._database, self._tenant, self._id = database, tenant, space_id(tenant, name)
         self._dated, self._room = dated, room
         self._generation = self._position = ""
-        self._matrices: dict[str, _Matrix] = {}
+        self._matrices: dict[str, Matrix] = {}
         self._changed_to: str | None = None
 
     @property
     def bytes(self) -> int:
-        return self.index.bytes + sum(matrix.values.nbytes for matrix in self._matrices.values())
+        return self.index.bytes + sum(matrix.bytes for matrix in self._matrices.values())
 
     def catch_up(self, seen: Version) -> None:
         if (seen.generation, seen.position) == (self._generation, self._position):
@@ -79,30 +64,29 @@ class HotSpace:
 
     def cosines(self, model: str, vector: Array) -> Array:
         """By place in the layout, and NaN where there is no vector."""
-        rows, count = self.index.layout.row, len(self.index.rows)
-        if 4 * len(vector) * count > self._room:  # too large to hold, so Postgres scans it
+        rows, count = self.index.layout.row, len(self.index.nodes)
+        if Matrix.bytes_for(count, len(vector)) > self._room:  # too large to hold, so Postgres scans it
             self._matrices = {}
             with self._database.read() as connection:
                 hashes = [self.index.hashes[row] for row in rows]
                 return vectors.cosines(connection, self._tenant, model, hashes, vector)
-        if model not in self._matrices or self._matrices[model].values.shape[1] != len(vector):
-            self._matrices, self.misfits = {model: _Matrix(len(vector))}, False
+        if model not in self._matrices or self._matrices[model].size != len(vector):
+            self._matrices, self.misfits = {model: Matrix(len(vector))}, False
         matrix = self._matrices[model]
         matrix.grow(count)
-        if len(awaited := rows[~matrix.dealt_with[rows]]):
+        if len(awaited := rows[~matrix.dealt_with.take(rows)]):
             with self._database.read() as connection:
                 for start in range(0, len(awaited), _CHUNK):
                     self._load(connection, model, matrix, awaited[start : start + _CHUNK])
-        return np.where(matrix.present[rows], (matrix.values[:count] @ vector)[rows], np.nan)
+        return matrix.cosines(vector, count).take(rows)
 
-    def _load(self, connection: Connection, model: str, matrix: _Matrix, rows: Array) -> None:
-        hashes = [self.index.hashes[row] for row in rows]
-        for number, vector in vectors.load(connection, self._tenant, model, hashes):
-            matrix.dealt_with[rows[number]] = True
-            if vector is not None and len(vector) != matrix.values.shape[1]:
-                self.misfits = True
-            elif vector is not None:
-                matrix.values[rows[number]], matrix.present[rows[number]] = vector, True
+    def _load(self, connection: Connection, model: str, matrix: Matrix, rows: Array) -> None:
+        stored = dict(vectors.load(connection, self._tenant, model, [self.index.hashes[row] for row in rows]))
+        made = {number: vector for number, vector in stored.items() if vector is not None}
+        if fitting := {number: vector for number, vector in made.items() if len(vector) == matrix.size}:
+            matrix.put(rows[[*fitting]], np.array([*fitting.values()], np.float32))
+        matrix.dealt_with[rows[[*stored]]] = True
+        self.misfits |= len(fitting) < len(made)
 
 
 class HotTier:

@@ -8,13 +8,12 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-import numpy.typing as npt
 
+from treemem_core.search.layout import Array, Layout
 from treemem_core.text.gist import Gist
 from treemem_core.text.terms import fold
 from treemem_schemas.position import Position
 
-Array = npt.NDArray[Any]
 _UNIX = datetime(1970, 1, 1, tzinfo=UTC)
 _STATUSES = ("superseded", "archived", "quarantined")
 _ROW = np.dtype(
@@ -22,13 +21,9 @@ _ROW = np.dtype(
     + [(name, "i4") for name in ("branch", "voice", "speaker", "type", "task", "start", "stop")]
     + [(name, "f4") for name in ("length", "specifics", "questioning")]
     + [("created", "i8"), ("fingerprint", "i8"), ("at", "i8")]
-    + [(name, "f8") for name in ("day", "expires", "until")],
-    align=True,
+    + [(name, "f8") for name in ("day", "expires", "until")]
 )
-# How far a turn's words reach into the turns after it and before it, at each step.
-_ONWARD, _BACKWARD = 0.75, 0.6
-_SHORT_REPLY, _SOURCES_KEPT = 100, 3
-STEPS = np.array([1, 2, 3, 4, -1, -2, -3])
+_SOURCES_KEPT = 3
 
 
 def day_of(moment: datetime) -> float:
@@ -69,7 +64,8 @@ class Index:
     """Rows are only added. Those of a node that has changed are marked dead."""
 
     def __init__(self) -> None:
-        self.rows = np.zeros(0, _ROW)
+        self._rows: dict[str, Array] = {name: np.zeros(0, _ROW[name]) for name in _ROW.names or ()}
+        self._earlier: Layout | None = None
         self.nodes: list[tuple[str, int]] = []
         self.hashes: list[bytes] = []
         self.periods = array("q")  # a row, a first day, an end, and so on
@@ -77,6 +73,9 @@ class Index:
         self.entities: dict[str, list[str]] = {}
         self._successors: dict[str, str] = {}
         self._sources: dict[str, list[str]] = {}
+        self._cited: dict[str, int] = {}
+        self._cited_rows = array("i")  # a first row and a number of rows, for each that is cited
+        self._citations = array("i")  # a fact's row, and the number of a node that it cites
         self._rows_of: dict[str, range] = {}
         self._terms: dict[str, array[int]] = defaultdict(lambda: array("i"))
         self._facets: dict[str, array[int]] = defaultdict(lambda: array("i"))
@@ -86,11 +85,13 @@ class Index:
     @property
     def bytes(self) -> int:
         """An estimate."""
-        return 2000 + 600 * len(self.rows) + 5 * self._postings + 200 * (len(self._terms) + len(self._facets))
+        return (
+            2000 + 600 * len(self.nodes) + 5 * self._postings + 200 * (len(self._terms) + len(self._facets))
+        )
 
     @property
     def mostly_dead(self) -> bool:
-        return len(self.rows) > 2 * int(self.rows["live"].sum()) + 1000
+        return len(self.nodes) > 2 * int(self._rows["live"].sum()) + 1000
 
     def code(self, name: object) -> int:
         """The number that stands for a name in the rows, or -1 if none has it."""
@@ -101,32 +102,33 @@ class Index:
         added: list[tuple[Any, ...]] = []
         for node in nodes:
             if old := self._rows_of.pop(node.id, None):
-                self.rows["live"][old.start : old.stop] = False
+                self._rows["live"][old.start : old.stop] = False
             self._link(node)
             if node.gist:
                 first = len(self.nodes)
                 added += [row for one in (node, *node.past) if one.gist for row in self._add(one, one.gist)]
                 self._rows_of[node.id] = range(first, len(self.nodes))
+        for node in nodes:
+            self._cite(node)
         if nodes:
-            self.rows = np.concatenate([self.rows, np.array(added, _ROW)])
-            for derived in ("layout", "drawn"):
-                vars(self).pop(derived, None)
+            more = np.array(added, _ROW)
+            self._rows = {name: np.concatenate([column, more[name]]) for name, column in self._rows.items()}
+            self._earlier = vars(self).pop("layout", self._earlier)
+            vars(self).pop("drawn", None)
 
     @cached_property
-    def layout(self) -> "Layout":
-        return Layout(self.rows)
+    def layout(self) -> Layout:
+        earlier, self._earlier = self._earlier, None
+        return Layout(self._rows, earlier)
 
     @cached_property
     def drawn(self) -> tuple[Array, Array]:
         """The place of each extracted fact whose turn is here too, and beside it the place of that turn."""
-        pairs = [
-            (self._rows_of[fact].start, row)
-            for fact, sources in self._sources.items()
-            for source in (sources if fact in self._rows_of else ())
-            for row in self._rows_of.get(source, ())
-        ]
-        facts, turns = self.layout.place[np.array(pairs, np.intp).reshape(-1, 2)].T
-        return facts, turns
+        facts, cited = np.array(self._citations, np.intp).reshape(-1, 2).T
+        firsts, counts = np.array(self._cited_rows, np.intp).reshape(-1, 2)[cited].T
+        counts = counts * self._rows["live"][facts]
+        turns = (firsts - counts.cumsum() + counts).repeat(counts) + np.arange(counts.sum())
+        return self.layout.place[facts.repeat(counts)], self.layout.place[turns]
 
     def with_term(self, term: str) -> tuple[Array, Array]:
         """The places in the layout that have a term, and how often each has it."""
@@ -144,6 +146,19 @@ class Index:
         while (node_id := self._successors.get(node_id, node_id)) not in passed:
             passed.add(node_id)
         return [node_id, *self._sources.get(node_id, ())] if len(passed) > 1 else []
+
+    def _cite(self, node: Indexed) -> None:
+        """Keeps what `drawn` needs in arrays, so that a write does not make it walk every fact."""
+        sources = self._sources.get(node.id, []) if node.id in self._rows_of else []
+        for source in sources:
+            if source not in self._cited:
+                self._cited[source] = len(self._cited)
+                self._cited_rows.extend((0, 0))
+            self._citations.extend((self._rows_of[node.id].start, self._cited[source]))
+        for id in (node.id, *sources):
+            if id in self._cited:
+                rows, at = self._rows_of.get(id, range(0)), 2 * self._cited[id]
+                self._cited_rows[at], self._cited_rows[at + 1] = rows.start, len(rows)
 
     def _link(self, node: Indexed) -> None:
         links: list[tuple[dict[str, Any], object]] = [
@@ -189,53 +204,3 @@ class Index:
             traits = (passage.start, passage.stop, len(terms), passage.specifics, passage.questioning)
             added.append((*flags, passage.timed, *codes, *traits, created, fingerprint, *times))
         return added
-
-
-class Layout:
-    """The live rows, branch by branch in the order they were written, so that neighbours lie side by side."""
-
-    def __init__(self, rows: Array) -> None:
-        live = np.flatnonzero(rows["live"])
-        self.row: Array = live[np.lexsort([rows[name][live] for name in ("start", "created", "branch")])]
-        self.size = len(self.row)
-        self.place: Array = np.full(len(rows), -1)
-        self.place[self.row] = np.arange(self.size)
-        self._columns = {name: rows[name][self.row] for name in _ROW.names or ()}
-        opens = self["branch"] != shifted(self["branch"], 1)
-        self._branch_starts, self._branch_of = np.flatnonzero(opens), np.cumsum(opens) - 1
-        self.depth: Array = np.arange(self.size) - self._branch_starts[self._branch_of]
-
-        self.after_question: Array = ~opens & self["turn"] & (shifted(self["questioning"], 1) > 0)
-        # One "yes" does not repeat another that answers a different question.
-        answers = self.after_question & (self["stop"] < _SHORT_REPLY)
-        self["fingerprint"][answers] ^= shifted(self["fingerprint"], 1)[answers] >> 1
-        # A reply leans on the turn before it. One voice that goes on may as well be listing unrelated things.
-        replies = self.after_question | (self["voice"] != shifted(self["voice"], 1))
-        bond = np.where(opens | ~self["turn"], 0.0, np.where(replies, 1.0, 0.5))
-        self.in_dialogue: Array = (bond == 1) | (shifted(bond, -1) == 1)
-        onward = np.cumprod([_ONWARD * shifted(bond, -step) for step in STEPS[STEPS > 0]], axis=0)
-        backward = np.cumprod([_BACKWARD * shifted(bond, -step - 1) for step in STEPS[STEPS < 0]], axis=0)
-        self.reach: Array = np.concatenate([onward, backward])
-        """For each of STEPS, the share of a place's match that passes to the place that far on."""
-
-    def __getitem__(self, column: str) -> Array:
-        return self._columns[column]
-
-    def places(self, rows: "array[int] | tuple[()]") -> Array:
-        found: Array = self.place[np.array(rows, dtype=np.intp)]
-        live: Array = found[found >= 0]
-        return live
-
-    def best_of_branch(self, scores: Array) -> Array:
-        best: Array = np.maximum.reduceat(scores, self._branch_starts)[self._branch_of]
-        return best
-
-
-def shifted(values: Array, step: int) -> Array:
-    """Each value moved `step` places on, with zeros where nothing arrives."""
-    moved = np.zeros_like(values)
-    if 0 <= step < len(values):
-        moved[step:] = values[: len(values) - step]
-    elif 0 < -step < len(values):
-        moved[:step] = values[-step:]
-    return moved

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from treemem_core.search.index import Array, Index
+from treemem_core.search.index import Index
+from treemem_core.search.layout import Array
 from treemem_core.search.query import Query
 from treemem_core.search.scoring import FACTORS, Scores
 from treemem_core.text.gist import entity_facet
@@ -34,7 +35,7 @@ def with_shared_entities(index: Index, query: Query, scores: Scores, alive: Arra
     seeds = (
         np.flatnonzero(memories & scores.matched & (words > 0)) if index.entities else np.zeros(0, np.intp)
     )
-    gained = np.zeros(layout.size)
+    gained = layout.zeros()
     for seed in seeds[np.argsort(-words[seeds], kind="stable")[:_SEEDS]]:
         for entity in index.entities.get(index.nodes[layout.row[seed]][0], ()):
             if query_terms(entity).keys() <= query.terms.keys() or fold(entity) in index.speakers:
@@ -49,13 +50,13 @@ def with_shared_entities(index: Index, query: Query, scores: Scores, alive: Arra
 
 
 def with_successors(index: Index, scores: Scores, alive: Array, outdated: Array) -> Scores:
-    """ "I moved to Lima" answers whatever "I live in Oslo" did, though it has none of its words."""
+    """A later "I moved to Lima" answers whatever "I live in Oslo" did, though it has none of its words."""
     if not len(places := np.flatnonzero(outdated & scores.matched)):
         return scores
-    total, lifted = scores.total(), np.zeros(index.layout.size)
+    total, lifted = scores.total(), index.layout.zeros()
     matched = scores.matched.copy()
     for place in places[np.argsort(-total[places], kind="stable")[:_MOST_OUTDATED]]:
         newer = index.places_of(index.newer(index.nodes[index.layout.row[place]][0]))
         newer = newer[alive[newer]]
         lifted[newer], matched[newer] = np.maximum(lifted[newer], total[place] - total[newer]), True
-    return Scores(scores.measures | {"newer": lifted, "outdated": outdated.astype(float)}, matched)
+    return Scores(scores.measures | {"newer": lifted, "outdated": outdated.astype(np.float32)}, matched)

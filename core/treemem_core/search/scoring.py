@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from treemem_core.search.index import STEPS, Array, Index, Layout, shifted
+from treemem_core.search.index import Index
+from treemem_core.search.layout import STEPS, Array, shifted
 from treemem_core.search.query import Query
 from treemem_core.text.dates import Period
 from treemem_core.text.terms import terms
@@ -46,15 +47,18 @@ class Scores:
     matched: Array
 
     def total(self) -> Array:
-        total: Array = np.sum([FACTORS[name] * values for name, values in self.measures.items()], axis=0)
+        total = np.zeros(len(self.matched), np.float32)
+        for name, values in self.measures.items():
+            total += FACTORS[name] * values
         return total
 
-    def why(self, place: int) -> dict[str, float]:
-        shares: dict[str, float] = {}
-        for name, values in self.measures.items():
+    def why(self, places: list[int]) -> list[dict[str, float]]:
+        found = np.array([values.take(places) for values in self.measures.values()], float)
+        shares: dict[str, Array] = {}
+        for name, values in zip(self.measures, found, strict=True):
             signal = name.partition(".")[0]
-            shares[signal] = shares.get(signal, 0.0) + FACTORS[name] * float(values[place])
-        return shares
+            shares[signal] = shares.get(signal, 0.0) + FACTORS[name] * values
+        return [dict(zip(shares, row, strict=True)) for row in np.array([*shares.values()]).T.tolist()]
 
 
 def score(index: Index, query: Query, closeness: Array | None, alive: Array) -> Scores:
@@ -72,13 +76,14 @@ def score(index: Index, query: Query, closeness: Array | None, alive: Array) -> 
         if matched.any() or meaning.max() >= max(_RELATED, math.sqrt(0.7 * math.log(layout.size))):
             matched |= meaning >= _RELATED
         # A passage that awaits its vector must not lose to older ones for that alone.
-        meaning = np.where(unknown, meaning.max() * words / max(words.max(), 1e-9), meaning)
-        above_usual = meaning - np.median(meaning[counted])
-        measures |= {"meaning": meaning, "neighbours.meaning": _passed_on(layout, above_usual)}
+        if unknown.any():
+            meaning = np.where(unknown, meaning.max() * words / max(words.max(), 1e-9), meaning)
+        above_usual = meaning - _median(meaning[counted])
+        measures |= {"meaning": meaning, "neighbours.meaning": layout.passed_on(above_usual)}
         own = own + FACTORS["meaning"] * meaning
     measures["neighbours.question"] = shifted(own, 1) * layout.after_question
     measures["branch"] = layout.best_of_branch(own)
-    matched |= _passed_on(layout, matched) >= 0.5
+    matched |= layout.passed_on(matched) >= 0.5
 
     on_subject = matched.copy()
     if query.speakers:
@@ -93,14 +98,14 @@ def score(index: Index, query: Query, closeness: Array | None, alive: Array) -> 
         measures |= {"time.said": share * said, "time.mentioned": share * mentioned}
         matched |= (said >= 1) | (mentioned >= 1)
     if query.asks_when:
-        measures["time.when"] = layout["timed"].astype(float)
-    return Scores(measures | _detail(layout) | _drawn(index, words, alive), matched & alive)
+        measures["time.when"] = layout["timed"].astype(np.float32)
+    return Scores(measures | layout.detail | _drawn(index, words, alive), matched & alive)
 
 
 def _words(index: Index, query: Query, alive: Array, counted: Array) -> tuple[Array, Array, Array]:
     """BM25; what it gains where a neighbour has a term that the passage lacks; and what has matched."""
     layout = index.layout
-    own, with_neighbours, matched = np.zeros(layout.size), np.zeros(layout.size), np.zeros(layout.size, bool)
+    own, with_neighbours, matched = layout.zeros(), layout.zeros(), np.zeros(layout.size, bool)
     size = max(int(counted.sum()), _FEWEST)
     usual_length, all_rarity = max(float(layout["length"][counted].mean()), 1.0), 0.0
     for term, weight in query.terms.items():
@@ -112,29 +117,29 @@ def _words(index: Index, query: Query, alive: Array, counted: Array) -> tuple[Ar
         rarity = weight * math.log(1 + (size - having + 0.5) / (having + 0.5))
         all_rarity += rarity
         damping = _SATURATION * (1 - _BY_LENGTH + _BY_LENGTH * layout["length"][places] / usual_length)
-        gained = rarity * counts / (counts + damping)
+        gained = (rarity * counts / (counts + damping)).astype(np.float32)
         own[places] += gained
         matched[places] |= weight >= 1
-        best = np.zeros(layout.size)
+        best = layout.zeros()
         best[places] = gained
         reached = (places + STEPS[:, None]).clip(0, layout.size - 1)
-        np.maximum.at(best, reached.ravel(), (layout.reach[:, places] * gained).ravel())
+        np.maximum.at(best, reached.ravel(), (layout.reach.take(places, axis=1) * gained).ravel())
         with_neighbours += best
     # A long query would otherwise drown every other signal.
-    scale = max(math.sqrt(all_rarity), own[counted].max() / _MOST_FOR_WORDS) or 1.0
+    scale = max(math.sqrt(all_rarity), float(own[counted].max()) / _MOST_FOR_WORDS) or 1.0
     return own / scale, (with_neighbours - own) / scale, matched
 
 
-def _passed_on(layout: Layout, values: Array) -> Array:
-    shares = [shifted(values * reach, step) for step, reach in zip(STEPS, layout.reach, strict=True)]
-    received: Array = np.sum(shares, axis=0)
-    return received
+def _median(values: Array) -> float:
+    low, high = (len(values) - 1) // 2, len(values) // 2
+    values.partition(high)
+    return float(values[high] + values[: low + 1].max()) / 2 if low < high else float(values[high])
 
 
 def _speaker(index: Index, speakers: list[str]) -> Array:
     """Most for the one named first. A text with no speaker is theirs if it has their name."""
     layout = index.layout
-    theirs = np.zeros(layout.size)
+    theirs = layout.zeros()
     for speaker, share in reversed([(speakers[0], 1.0), *((other, 0.5) for other in speakers[1:])]):
         theirs[layout["speaker"] == index.code(speaker)] = share
         for term in sorted(terms(speaker), key=len)[-1:]:
@@ -149,7 +154,7 @@ def _time(index: Index, periods: list[Period]) -> tuple[Array, Array]:
     rows, firsts, ends = np.array(index.periods, dtype=np.int64).reshape(-1, 3).T
     live = layout.place[rows] >= 0
     places, firsts, ends = layout.place[rows][live], firsts[live], ends[live]
-    said, mentioned = np.zeros(layout.size), np.zeros(layout.size)
+    said, mentioned = layout.zeros(), layout.zeros()
     for period in _in_every_year(periods, np.concatenate([day, firsts])):
         late = np.where(
             day < period.end, 1.0, 0.7 * np.exp((period.end - day).clip(max=0) / _TOLD_WITHIN_DAYS)
@@ -166,20 +171,9 @@ def _in_every_year(periods: list[Period], days: Array) -> set[Period]:
     return {period.nearest(int(day) + more) for period in periods for day in halves for more in (0, 182)}
 
 
-def _detail(layout: Layout) -> dict[str, Array]:
-    """Tells a turn with something to say from small talk. What is not in a dialogue counts as average."""
-    turns = layout.in_dialogue
-    traits = {
-        "detail.specifics": np.log1p(layout["specifics"].clip(max=4)),
-        "detail.questioning": layout["questioning"],
-        "detail.opening": 1 / (1 + layout.depth // 2),
-    }
-    return {name: (x - x[turns].mean()) * turns for name, x in traits.items()} if turns.any() else {}
-
-
 def _drawn(index: Index, words: Array, alive: Array) -> dict[str, Array]:
     """A fact lacks its turn's surroundings, so it leads only by words that the turn has not."""
     facts, turns = index.drawn
-    second_hand = np.zeros(len(words))
+    second_hand = np.zeros_like(words)
     second_hand[facts[alive[turns] & (2 * words[turns] >= words[facts])]] = 1
     return {"detail.second_hand": second_hand} if len(facts) else {}

@@ -8,7 +8,7 @@ import numpy as np
 import orjson
 from pgvector import Vector
 
-from treemem_core.search.index import Array
+from treemem_core.search.layout import Array
 from treemem_core.store.database import Connection, Database, scalar
 from treemem_core.store.queries import query
 from treemem_core.text.gist import Gist

@@ -11,7 +11,7 @@ from treemem_core import logs
 from treemem_core.runtime import Runtime
 from treemem_core.search.choosing import Candidate, candidates
 from treemem_core.search.hot import HotSpace, HotTier
-from treemem_core.search.index import Array
+from treemem_core.search.layout import Array
 from treemem_core.search.query import understand
 from treemem_core.store.reads import SpaceReader
 from treemem_core.store.search import Version
@@ -30,6 +30,7 @@ from treemem_services.recall.rewriting import rewordings
 WEIGHT_FACTOR = 5.0
 # Weights are known only once the nodes are read, so a few more are read than are asked for.
 _SPARE = 15
+_MODEL_THREADS = 2
 _MODEL_PATIENCE_SECONDS, _RERANKER_PATIENCE_SECONDS = 10, 25
 log = logging.getLogger(__name__)
 
@@ -56,7 +57,7 @@ class Finder:
         """Loads the models before the first recall needs them. One that fails is reported by that recall."""
         with suppress(TreememError):
             if self._settings.embedder:
-                self._runtime.models.embedder(self._settings.embedder, threads=1)
+                self._runtime.models.embedder(self._settings.embedder, threads=_MODEL_THREADS)
         with suppress(TreememError):
             self._runtime.models.reranker()
         terms("分词")
@@ -137,7 +138,9 @@ class Finder:
     def _try_model(self, model: str, text: str) -> tuple[Embedder, Array] | str:
         """The query's vector, or why there is none."""
         try:
-            embedder = self._runtime.models.embedder(model, threads=1, patience=_MODEL_PATIENCE_SECONDS)
+            embedder = self._runtime.models.embedder(
+                model, threads=_MODEL_THREADS, patience=_MODEL_PATIENCE_SECONDS
+            )
             if not embedder.reads(text):
                 return f"{model} reads only English; TREEMEM_EMBEDDER=multilingual reads more"
             return embedder, embedder.embed([text], queries=True)[0]

@@ -55,11 +55,14 @@ WHERE partition = %(partition)s AND parked_at IS NULL
 ORDER BY tenant, name
 
 -- name: sweep_vectors
-DELETE FROM vectors WHERE tenant = %(tenant)s AND NOT EXISTS (
-    SELECT FROM (
-        SELECT unnest(text_hashes) AS hash FROM nodes JOIN spaces USING (space_id) WHERE tenant = %(tenant)s
-    ) AS used WHERE hash = text_hash
-)
+-- One pass over both, since a join could take quadratic time on stale statistics.
+DELETE FROM vectors WHERE ctid = ANY(ARRAY(
+    SELECT unnest(array_agg(row)) FROM (
+        SELECT text_hash, ctid FROM vectors WHERE tenant = %(tenant)s
+        UNION ALL
+        SELECT unnest(text_hashes), NULL FROM nodes JOIN spaces USING (space_id) WHERE tenant = %(tenant)s
+    ) AS stored_or_used (hash, row) GROUP BY hash HAVING bool_and(row IS NOT NULL)
+))
 
 -- name: start_upkeep
 INSERT INTO archives (partition, archived_to, ran_at) SELECT partition, 0, now() FROM checkpoints ON CONFLICT DO NOTHING

@@ -63,21 +63,24 @@ WITH retired AS (DELETE FROM embedders WHERE model <> %(model)s RETURNING model)
 DELETE FROM vectors WHERE model IN (SELECT model FROM retired)
 
 -- name: queue_missing_vectors
+-- As joins, these would take quadratic time whenever the statistics say that a table is still empty.
 INSERT INTO embed_queue (space_id, id)
 SELECT space_id, id FROM (
-    SELECT DISTINCT space_id, id FROM nodes JOIN spaces USING (space_id), unnest(text_hashes) AS hash
-    WHERE NOT EXISTS (SELECT FROM vectors WHERE tenant = spaces.tenant AND model = %(model)s AND text_hash = hash)
-) AS lacking
-WHERE NOT EXISTS (SELECT FROM embed_queue WHERE space_id = lacking.space_id AND id = lacking.id)
+    SELECT space_id, id, (SELECT tenant FROM spaces WHERE space_id = nodes.space_id) AS owner, unnest(text_hashes) AS hash
+    FROM nodes
+) AS passages
+WHERE (SELECT true FROM vectors WHERE tenant = owner AND model = %(model)s AND text_hash = hash) IS NULL
+EXCEPT SELECT space_id, id FROM embed_queue
 ORDER BY space_id
 
 -- name: copy_vectors
 INSERT INTO embedders SELECT model, chosen_at FROM {other}.embedders;
+ANALYZE {other}.vectors;
 INSERT INTO vectors SELECT tenant, model, text_hash, embedding FROM {other}.vectors AS old
 WHERE embedding IS NOT NULL AND (tenant, text_hash) IN (
     SELECT tenant, unnest(text_hashes) FROM nodes JOIN spaces USING (space_id)
 );
-DELETE FROM embed_queue
+TRUNCATE embed_queue
 
 -- name: any_embed_job
 SELECT EXISTS (SELECT FROM embed_queue)

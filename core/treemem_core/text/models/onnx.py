@@ -1,6 +1,8 @@
 """A sentence-embedding model in ONNX form."""
 
+import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -8,7 +10,7 @@ import numpy as np
 import onnxruntime
 import orjson
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
-from tokenizers import Tokenizer
+from tokenizers import Encoding, Tokenizer
 
 from treemem_core.text.models.probe import Floats
 from treemem_schemas.errors import Unavailable
@@ -16,7 +18,7 @@ from treemem_schemas.errors import Unavailable
 MAX_TOKENS = 256
 _TOKENIZER, _POOLING = "tokenizer.json", "1_Pooling/config.json"
 _GRAPHS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model.onnx")
-_BATCH = 16
+_BATCH = 4
 
 
 def fetch_model(name: str) -> tuple[Path, Path]:
@@ -55,11 +57,17 @@ def _download(name: str) -> Path:
     return folder
 
 
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 class OnnxModel:
+    """So many `threads` share a text, for a quick answer. With 0, each core takes texts of its own."""
+
     def __init__(self, name: str, threads: int) -> None:
         folder, graph = fetch_model(name)
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
+        options.intra_op_num_threads = min(threads, _cores()) or 1
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         try:
             self._tokenizer = Tokenizer.from_file(str(folder / _TOKENIZER))
@@ -67,20 +75,25 @@ class OnnxModel:
             pooling = orjson.loads((folder / _POOLING).read_bytes()) if (folder / _POOLING).exists() else {}
         except Exception as error:
             raise Unavailable(f"cannot load the embedding model {name}: {error}") from error
-        padding = self._tokenizer.padding or {}
+        self._pad_id = (self._tokenizer.padding or {}).get("pad_id", 0)
         self._tokenizer.enable_truncation(MAX_TOKENS)
-        self._tokenizer.enable_padding(pad_id=padding.get("pad_id", 0))
+        self._tokenizer.no_padding()
+        self._map = map if threads else ThreadPoolExecutor(_cores(), "model").map
         self._by_first_token = bool(pooling.get("pooling_mode_cls_token"))
         self._inputs = [given.name for given in self._session.get_inputs()]
 
     def encode(self, texts: Sequence[str], queries: bool) -> Floats:
         """Like lengths run together, to spare padding."""
-        order = np.argsort([len(text) for text in texts])
-        batches = [order[start : start + _BATCH] for start in range(0, len(order), _BATCH)]
-        return np.concatenate([self._run([texts[i] for i in batch]) for batch in batches])[np.argsort(order)]
+        encoded = [self._tokenizer.encode(text) for text in texts]
+        order = np.argsort([-len(item) for item in encoded])
+        batches = [
+            [encoded[i] for i in order[start : start + _BATCH]] for start in range(0, len(order), _BATCH)
+        ]
+        return np.concatenate([*self._map(self._run, batches)])[np.argsort(order)]
 
-    def _run(self, texts: list[str]) -> Floats:
-        encoded = self._tokenizer.encode_batch(texts)
+    def _run(self, encoded: list[Encoding]) -> Floats:
+        for item in encoded[1:]:
+            item.pad(len(encoded[0]), pad_id=self._pad_id)
         ids = np.array([item.ids for item in encoded], dtype=np.int64)
         mask = np.array([item.attention_mask for item in encoded], dtype=np.int64)
         feed = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
