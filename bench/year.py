@@ -88,7 +88,12 @@ class Year:
         finder = Finder(self.runtime)
         return sum(
             text
-            in [hit.text for hit in finder.recall(TENANT, Recall(space=SPACE, query=text[:20]), seen).items]
+            in [
+                hit.text
+                for hit in finder.recall(
+                    finder.begin(TENANT, Recall(space=SPACE, query=text[:20])), seen
+                ).items
+            ]
             for text in self.must_recall
         )
 

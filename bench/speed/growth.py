@@ -153,7 +153,9 @@ def _agreement(own: Rig, space: Memory, queries: list[str]) -> float:
     finder, shared, total = Finder(own.runtime), 0, 0
     with mock.patch.object(matrix, "QUANTISED_FROM_ROWS", 2**62):
         for query in queries:
-            exact = finder.recall(DEFAULT_TENANT, Recall(space="user-0", query=query), seen).items
+            exact = finder.recall(
+                finder.begin(DEFAULT_TENANT, Recall(space="user-0", query=query)), seen
+            ).items
             shared += len({hit.id for hit in exact} & {hit.id for hit in space.recall(query, touch=False)})
             total += len(exact)
     return shared / total

@@ -23,6 +23,8 @@ from treemem_schemas.errors import Halted, Unavailable
 
 # -P keeps the working folder off the import path, where a user's files could shadow a library.
 SELF = [sys.executable, "-P", "-m", "treemem_cli"]
+# On one machine, the workers give way to requests.
+_NICENESS = 7
 OF_A_LOG = ("TREEMEM_KAFKA", "TREEMEM_VALKEY_URL", "TREEMEM_EMBEDDED_LOG")
 
 
@@ -66,10 +68,15 @@ def supervise(stack: Stack, programs: Programs, workers: int) -> None:
                 name,
                 [*SELF, *role, "--port", str(stack.kept.ports[name])],
                 partial(_healthy, client, stack, name),
+                niceness=0 if name == "api" else _NICENESS,
             )
             for name, role in roles.items()
         ]
-        supervisor.start(services if embedded else [*services, Service("dispatcher", [*SELF, "dispatcher"])])
+        supervisor.start(
+            services
+            if embedded
+            else [*services, Service("dispatcher", [*SELF, "dispatcher"], niceness=_NICENESS)]
+        )
         if not stop.is_set():
             say(_ready_message(stack))
             supervisor.watch()

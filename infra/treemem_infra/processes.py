@@ -52,6 +52,14 @@ def _start(process: psutil.Process) -> float:
     return process.create_time() - (psutil.boot_time() if psutil.LINUX else 0)
 
 
+def give_way(pid: int, niceness: int) -> None:
+    """Lowers a session leader's priority, and its session's, by which Linux may share out time first."""
+    with suppress(OSError):
+        os.setpriority(os.PRIO_PROCESS, pid, niceness)
+    with suppress(OSError):
+        Path(f"/proc/{pid}/autogroup").write_text(str(niceness))
+
+
 def stop_all(processes: list[Process], seconds: float = STOP_SECONDS) -> None:
     """Asks each to stop, and kills those that take too long."""
     for process in processes:

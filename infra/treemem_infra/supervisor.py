@@ -12,7 +12,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from treemem_infra.processes import STOP_SECONDS, Process, Running, stop_all
+from treemem_infra.processes import STOP_SECONDS, Process, Running, give_way, stop_all
 from treemem_infra.stack import Stack
 from treemem_schemas.errors import Conflict, Unavailable
 
@@ -29,6 +29,7 @@ class Service:
     ready: Callable[[], bool] = lambda: True
     options: Mapping[str, Any] = field(default_factory=dict)
     stop_signal: int = signal.SIGTERM
+    niceness: int = 0
 
 
 @dataclass
@@ -102,6 +103,8 @@ class Supervisor:
                 start_new_session=True,
                 **service.options,
             )
+        if service.niceness:
+            give_way(popen.pid, service.niceness)
         restarts = wave[service.name].restarts + 1 if service.name in wave else 0
         wave[service.name] = Process.of(popen.pid, service.stop_signal, restarts)
         self._running.save(self._stack.folder)

@@ -8,6 +8,7 @@ from pydantic_core import core_schema
 from treemem_schemas.errors import InvalidInput
 
 _PATTERN = r"^([0-9]{1,3})\.([0-9]{1,4})\.([0-9]{1,13})$"
+_COMPILED, _PADDED = re.compile(_PATTERN), 22
 
 
 class Position(str):
@@ -21,14 +22,14 @@ class Position(str):
 
     @classmethod
     def matches(cls, text: str) -> bool:
-        return re.fullmatch(_PATTERN, text) is not None
+        return _COMPILED.fullmatch(text) is not None
 
     @classmethod
     def parse(cls, text: str) -> Self:
         """Reads a position, with or without its padding."""
         if not cls.matches(text):
             raise InvalidInput(f"{text[:40]!r} is not a position; one looks like 1.12.345")
-        return cls.of(*map(int, text.split(".")))
+        return cls(text) if len(text) == _PADDED else cls.of(*map(int, text.split(".")))
 
     @property
     def epoch(self) -> int:

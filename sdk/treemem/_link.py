@@ -7,7 +7,7 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 import httpx
@@ -30,6 +30,7 @@ Sending = Future[list[Position]]
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 1.0
 # Lets the API's own account of a time-out arrive before the client gives up on it.
 _GRACE_SECONDS = 2.0
+_parsed = lru_cache(maxsize=256)(httpx.URL)
 
 
 class _Throttled(Unavailable):
@@ -129,9 +130,16 @@ class Link:
 
     async def _post(self, route: str, body: bytes, answer: type[M], seconds: float) -> M:
         url = self.settings.url
-        request = {"content": body, "headers": self.settings.headers, "timeout": seconds + _GRACE_SECONDS}
+        patience = {"timeout": httpx.Timeout(seconds + _GRACE_SECONDS).as_dict()}
+        request = httpx.Request(
+            "POST",
+            _parsed(f"{url}/v1/{route}"),
+            content=body,
+            headers=self.settings.headers,
+            extensions=patience,
+        )
         try:
-            response = await self.waiting.post(f"{url}/v1/{route}", **request)
+            response = await self.waiting.send(request)
         except httpx.RequestError as error:
             cause = str(error) or type(error).__name__
             hint = "; if it is the local stack's, see `treemem status`" * url.startswith("http://127.0.0.1:")

@@ -41,10 +41,10 @@ class Blocking:
         self._client: httpx.Client | None = None
         self._opening = threading.Lock()
 
-    async def post(self, url: str, **request: Any) -> httpx.Response:
+    async def send(self, request: httpx.Request) -> httpx.Response:
         with self._opening:
             client = self._client = self._client or httpx.Client(limits=_POOL)
-        return client.post(url, **request)
+        return client.send(request)
 
     async def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
@@ -70,13 +70,13 @@ class Asyncio:
     def __init__(self) -> None:
         self._clients: dict[asyncio.AbstractEventLoop, httpx.AsyncClient] = {}
 
-    async def post(self, url: str, **request: Any) -> httpx.Response:
+    async def send(self, request: httpx.Request) -> httpx.Response:
         loop = asyncio.get_running_loop()
         if not (client := self._clients.get(loop)):
             for ended in [known for known in list(self._clients) if known.is_closed()]:
                 self._clients.pop(ended, None)
             client = self._clients[loop] = httpx.AsyncClient(limits=_POOL)
-        return await client.post(url, **request)
+        return await client.send(request)
 
     async def sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)

@@ -39,8 +39,9 @@ def test_an_index_that_follows_any_edits_ranks_as_a_fresh_one_does(hosted):
         deployment.settle()
         query = " ".join(chance.sample(words, 2))
 
-        fresh = Finder(deployment.runtime).recall(
-            "default", Recall(space="alice", query=query), {"alice": seen(deployment)}
+        finder = Finder(deployment.runtime)
+        fresh = finder.recall(
+            finder.begin("default", Recall(space="alice", query=query)), {"alice": seen(deployment)}
         )
         followed = memory.recall(query, touch=False)
         assert [(hit.id, pytest.approx(hit.score, abs=1e-4)) for hit in fresh.items] == [

@@ -36,7 +36,8 @@ def _choose_at_last(runtime: Runtime, stop: threading.Event) -> None:
     """That looks at every node, which the fold must not wait for. `run` reports an outage."""
     while not stop.is_set():
         with suppress(TreememError):
-            return choose_embedder(runtime)
+            choose_embedder(runtime)
+            return
         stop.wait(ROUND_SECONDS)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from treemem_core.search.index import Index
 from treemem_core.search.layout import Array
 from treemem_core.search.matrix import Matrix
+from treemem_core.search.mirror import Mirror
 from treemem_core.store import search, vectors
 from treemem_core.store.database import Connection, Database
 from treemem_core.store.search import Version
@@ -24,18 +25,18 @@ class HotSpace:
 
     def __init__(self, database: Database, tenant: str, name: str, dated: bool, room: int) -> None:
         self.lock = threading.Lock()
-        self.index = Index()
+        self.index, self.mirror = Index(), Mirror()
         self.misfits = False
         """Whether some stored vectors are of another size than their model now gives."""
         self._database, self._tenant, self._id = database, tenant, space_id(tenant, name)
-        self._dated, self._room = dated, room
+        self._name, self._dated, self._room = name, dated, room
         self._generation = self._position = ""
         self._matrices: dict[str, Matrix] = {}
         self._changed_to: str | None = None
 
     @property
     def bytes(self) -> int:
-        return self.index.bytes + sum(matrix.bytes for matrix in self._matrices.values())
+        return self.index.bytes + self.mirror.bytes + sum(matrix.bytes for matrix in self._matrices.values())
 
     def catch_up(self, seen: Version) -> None:
         if (seen.generation, seen.position) == (self._generation, self._position):
@@ -43,11 +44,15 @@ class HotSpace:
         with self._database.read() as connection:
             now = search.version(connection, self._id)
             if now.generation != self._generation or now.position < self._position or self.index.mostly_dead:
-                self.index, self._matrices, self._position = Index(), {}, ""
+                self.index, self.mirror, self._matrices, self._position = Index(), Mirror(), {}, ""
             self._generation = ""  # if this fails halfway, the next call starts afresh
             changed = search.changed(connection, self._id, self._position, self._dated)
+            ids: list[str] = []
             while nodes := list(islice(changed, _CHUNK)):
                 self.index.put(nodes)
+                ids += [node.id for node in nodes]
+            if not self._dated:
+                self.mirror.catch_up(connection, self._tenant, self._name, ids)
             self._generation, self._position = now.generation, now.position
 
     def models(self, configured: str, seen: Version) -> list[str]:
@@ -111,6 +116,11 @@ class HotTier:
             yield space
         finally:
             self._weigh(key)
+
+    def speakers(self, tenant: str, name: str, dated: bool) -> frozenset[str] | None:
+        """As last seen, or None if nothing of the space is held. It waits for no search."""
+        held = self._spaces.get((tenant, name, dated))
+        return frozenset(held[0].index.speakers) if held and held[0].index.nodes else None
 
     def _weigh(self, key: tuple[str, str, bool]) -> None:
         with self._lock:

@@ -72,18 +72,16 @@ class Table(Generic[R]):
         columns = [_column(field.type) for field in fields(record)]
         self._types = ["bytea" if kind in _ENCODERS else kind for kind, _ in columns]
         self._encoders = [(at, _ENCODERS[kind]) for at, (kind, _) in enumerate(columns) if kind in _ENCODERS]
-        self._restorers = [
-            (name, restore) for name, (_, restore) in zip(self._fields, columns, strict=True) if restore
-        ]
+        self._restorers = [(index, restore) for index, (_, restore) in enumerate(columns) if restore]
         self._values = attrgetter(*self._fields)
         self.columns = ", ".join(self._fields)
 
     def record(self, row: Sequence[Any]) -> R:
-        values = dict(zip(self._fields, row, strict=True))
-        for name, restore in self._restorers:
-            if values[name] is not None:
-                values[name] = restore(values[name])
-        record: R = self._record(**values)
+        values = list(row)
+        for index, restore in self._restorers:
+            if values[index] is not None:
+                values[index] = restore(values[index])
+        record: R = self._record(**dict(zip(self._fields, values, strict=True)))
         return record
 
     def select(self, connection: Connection, name: str, *, bare: bool = False, **parameters: Any) -> list[R]:

@@ -124,7 +124,8 @@ def save(
         if table is NODES:
             _save_nodes(connection, trees, loaded, changed)
         else:
-            table.insert(connection, [(record, (space,)) for space, record in changed], space_id="uuid")
+            rows = [(record, (space, trees[space].space.position)) for space, record in changed]
+            table.insert(connection, rows, space_id="uuid", saved_at="text")
 
     for space, tree in trees.items():
         for cut in tree.cuts:

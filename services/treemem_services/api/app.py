@@ -24,6 +24,7 @@ from treemem_services.api.probes import add_probes
 from treemem_services.api.problems import answer_errors
 from treemem_services.api.reads import add_reads
 from treemem_services.api.searches import add_searches
+from treemem_services.api.shortcut import Shortcut
 from treemem_services.api.transfer import add_transfer
 from treemem_services.api.writes import add_writes
 from treemem_services.inspector import add_inspector
@@ -53,6 +54,7 @@ def create_app(runtime: Runtime) -> FastAPI:
         yield
         revocations.close()
         touches.close()
+        finder.close()
         writers.shutdown()
 
     app = FastAPI(
@@ -75,6 +77,7 @@ def create_app(runtime: Runtime) -> FastAPI:
     app.include_router(router)
     add_probes(app, runtime)
     answer_errors(app)
+    app.add_middleware(Shortcut, router=router)
     app.add_middleware(Gate, tokens=tokens, revocations=revocations, limits=runtime.settings.limits)
     return app
 
@@ -92,7 +95,13 @@ def serve(runtime: Runtime, host: str, port: int) -> None:
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     log.info("api ready", extra={"url": f"http://{host}:{listener.getsockname()[1]}"})
     config = uvicorn.Config(
-        app, log_config=None, access_log=False, timeout_keep_alive=75, timeout_graceful_shutdown=10
+        app,
+        log_config=None,
+        proxy_headers=False,
+        server_header=False,
+        access_log=False,
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=10,
     )
     # Uvicorn drains, then raises the signal again, which would end the process before it has closed.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))

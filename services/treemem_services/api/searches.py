@@ -30,8 +30,6 @@ def add_searches(router: APIRouter, runtime: Runtime, finder: Finder, touches: T
     async def of_each_space(
         access: Access, request: reads.Search, answer: Callable[[SpaceReader], T]
     ) -> dict[str, T]:
-        if request.query or not isinstance(request, reads.Context):
-            runtime.settings.limits.check_query(request.query)
         names = dict.fromkeys([request.space, *(request.also or ())])
         each = [allowed(access, request.model_copy(update={"space": name})) for name in names]
         return {one.space: await read_space(runtime, access.tenant, one, answer) for one in each}
@@ -49,8 +47,10 @@ def add_searches(router: APIRouter, runtime: Runtime, finder: Finder, touches: T
     async def recall(request: reads.Recall, access: Caller) -> results.Hits:
         """The nodes that best match a query, best first."""
         request = allowed(access, request)
+        runtime.settings.limits.check_query(request.query)
+        call = finder.begin(access.tenant, request)
         versions = await of_each_space(access, request, _version)
-        hits = await asyncio.to_thread(finder.recall, access.tenant, request, versions)
+        hits = await asyncio.to_thread(finder.recall, call, versions)
         note_use(access, request, hits.items)
         return hits
 
@@ -58,18 +58,21 @@ def add_searches(router: APIRouter, runtime: Runtime, finder: Finder, touches: T
     async def context(request: reads.Context, access: Caller) -> results.Context:
         """What an agent should know to answer a query, within a token budget."""
         request = allowed(access, request)
+        if request.query:
+            runtime.settings.limits.check_query(request.query)
+        shared = {name: getattr(request, name) for name in reads.Search.model_fields}
+        search = reads.Recall(**shared, limit=lines_in(request.budget), include_quarantined=True)
+        call = finder.begin(access.tenant, search, facts_first=True)
         spaces = await of_each_space(access, request, lambda s: (_version(s), standing(s, request)))
         versions = {name: seen for name, (seen, _) in spaces.items()}
         standings = {name: offered for name, (_, offered) in spaces.items()}
-        shared = {name: getattr(request, name) for name in reads.Search.model_fields}
-        search = reads.Recall(**shared, limit=lines_in(request.budget), include_quarantined=True)
-        hits = await asyncio.to_thread(finder.recall, access.tenant, search, versions, facts_first=True)
+        hits = await asyncio.to_thread(finder.recall, call, versions)
         lessons: list[results.Hit] = []
         if any(offered.has_experience for offered in standings.values()):
             asked = f"{request.query}\n{standings[request.space].goal}".strip()
             only = {"query": asked, "rewrite": False, "type": ["experience"], "limit": _EXPERIENCES}
-            search = search.model_copy(update=only)
-            lessons = (await asyncio.to_thread(finder.recall, access.tenant, search, versions)).items
+            call = finder.begin(access.tenant, search.model_copy(update=only))
+            lessons = (await asyncio.to_thread(finder.recall, call, versions)).items
         written, used = await asyncio.to_thread(compose, request, standings, hits, lessons)
         note_use(access, request, used)
         return written

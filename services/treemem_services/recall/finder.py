@@ -2,9 +2,9 @@
 
 import logging
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from dataclasses import replace
 from itertools import chain, zip_longest
 
 from treemem_core import logs
@@ -12,16 +12,16 @@ from treemem_core.runtime import Runtime
 from treemem_core.search.choosing import Candidate, candidates
 from treemem_core.search.hot import HotSpace, HotTier
 from treemem_core.search.layout import Array
-from treemem_core.search.query import understand
 from treemem_core.store.reads import SpaceReader
 from treemem_core.store.search import Version
 from treemem_core.text.models.embedder import Embedder
-from treemem_core.text.questions import parts
 from treemem_core.text.terms import terms
+from treemem_core.tree.state import Tree
 from treemem_core.tree.views import Viewpoint
 from treemem_schemas.errors import InvalidInput, TreememError
 from treemem_schemas.reads import Recall
 from treemem_schemas.results import Hits
+from treemem_services.recall.call import Call
 from treemem_services.recall.found import Found
 from treemem_services.recall.ordering import distinct, newer_first
 from treemem_services.recall.reranking import RERANKED, rerank
@@ -30,28 +30,16 @@ from treemem_services.recall.rewriting import rewordings
 WEIGHT_FACTOR = 5.0
 # Weights are known only once the nodes are read, so a few more are read than are asked for.
 _SPARE = 15
-_MODEL_THREADS = 2
+_MODEL_THREADS = 1
 _MODEL_PATIENCE_SECONDS, _RERANKER_PATIENCE_SECONDS = 10, 25
 log = logging.getLogger(__name__)
-
-
-@dataclass
-class _Call:
-    tenant: str
-    request: Recall
-    facts_first: bool
-    now: datetime = field(default_factory=lambda: datetime.now(UTC))
-    notices: dict[str, None] = field(default_factory=dict)
-    vectors: dict[tuple[str, str], tuple[Embedder, Array] | str] = field(default_factory=dict)
-
-    def do_without(self, what: str, cause: str) -> None:
-        self.notices[f"recall goes without {what}: {cause}"] = None
 
 
 class Finder:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime, self._settings = runtime, runtime.settings
         self._hot = HotTier(runtime.database, self._settings.index_megabytes * 2**20)
+        self._early = ThreadPoolExecutor(thread_name_prefix="query")
 
     def warm_up(self) -> None:
         """Loads the models before the first recall needs them. One that fails is reported by that recall."""
@@ -62,10 +50,11 @@ class Finder:
             self._runtime.models.reranker()
         terms("分词")
 
-    def recall(
-        self, tenant: str, request: Recall, spaces: Mapping[str, Version], facts_first: bool = False
-    ) -> Hits:
-        """Each space is searched as it was at its version, or later.
+    def close(self) -> None:
+        self._early.shutdown(wait=False, cancel_futures=True)
+
+    def begin(self, tenant: str, request: Recall, facts_first: bool = False) -> Call:
+        """Has the query embedded while the caller finds out whether the fold is far enough.
 
         Of a turn and a memory drawn from it that say the same, the hit is the turn, unless `facts_first`.
         """
@@ -73,13 +62,20 @@ class Finder:
             raise InvalidInput("rerank: the server has no reranker; set TREEMEM_RERANKER")
         if request.rewrite and not self._settings.llm:
             raise InvalidInput("rewrite: the server has no LLM; set TREEMEM_LLM and TREEMEM_LLM_URL")
-        call = _Call(tenant, request, facts_first)
+        call = Call(tenant, request, facts_first)
+        speakers = self._hot.speakers(tenant, request.space, call.dated)
+        if speakers is not None and (model := self._settings.embedder):
+            call.early = self._early.submit(self._embed_early, call, model, speakers)
+        return call
+
+    def recall(self, call: Call, spaces: Mapping[str, Version]) -> Hits:
+        """Each space is searched as it was at its version, or later."""
         ranked = [newer_first(self._answers(call, question, spaces)) for question in self._questions(call)]
-        found = distinct(filter(None, chain.from_iterable(zip_longest(*ranked))), request.limit)
+        found = distinct(filter(None, chain.from_iterable(zip_longest(*ranked))), call.request.limit)
         return Hits(items=[one.hit() for one in found], notices=list(call.notices))
 
-    def _questions(self, call: _Call) -> list[str]:
-        questions = parts(call.request.query)
+    def _questions(self, call: Call) -> list[str]:
+        questions = list(call.parts)
         if call.request.rewrite:
             try:
                 questions += rewordings(self._runtime.models.llm(), call.request.query)
@@ -87,13 +83,10 @@ class Finder:
                 call.do_without("rewriting", str(error))
         return list(dict.fromkeys(filter(None, questions)))
 
-    def _answers(self, call: _Call, question: str, spaces: Mapping[str, Version]) -> list[Found]:
+    def _answers(self, call: Call, question: str, spaces: Mapping[str, Version]) -> list[Found]:
         reranked = bool(self._settings.reranker) and call.request.rerank is not False
-        most = max(call.request.limit + _SPARE, RERANKED * reranked)
         found = [
-            one
-            for name, seen in spaces.items()
-            for one in self._read(call, name, self._search(call, question, name, seen, most), reranked)
+            one for name, seen in spaces.items() for one in self._search(call, question, name, seen, reranked)
         ]
         found.sort(key=lambda one: one.score, reverse=True)
         if reranked and len(found) > 1:
@@ -106,15 +99,14 @@ class Finder:
                 call.do_without("the reranker", str(error))
         return found
 
-    def _search(self, call: _Call, question: str, name: str, seen: Version, most: int) -> list[Candidate]:
-        with self._hot.space(
-            call.tenant, name, dated=bool(call.request.valid_at or call.request.include_archived)
-        ) as space:
+    def _search(self, call: Call, question: str, name: str, seen: Version, reranked: bool) -> list[Found]:
+        most = max(call.request.limit + _SPARE, RERANKED * reranked)
+        with self._hot.space(call.tenant, name, call.dated) as space:
             with space.lock:
                 space.catch_up(seen)
                 if not space.index.layout.size:
                     return []
-                query = understand(question, space.index.speakers, call.now.date())
+                query = call.query(question, frozenset(space.index.speakers))
                 models = space.models(self._settings.embedder, seen) if self._settings.embedder else []
             embedded = self._embed(call, models, query.subject)  # may be slow, so it holds no lock
             with space.lock:
@@ -123,9 +115,23 @@ class Finder:
                 closeness = _closeness(space, *embedded, query.subject) if embedded else None
                 if embedded and space.misfits:
                     call.do_without("some vectors", "the model has changed its size; give it a new name")
-                return candidates(space.index, query, closeness, call.request, most, call.now)
+                chosen = candidates(space.index, query, closeness, call.request, most, call.now)
+                ids = {id for one in chosen for id in (one.id, one.twin, reranked and one.asked_by) if id}
+                tree = space.mirror.part(ids)
+        if not chosen:
+            return []
+        tree = tree or self._read(call, name, chosen, ids)
+        tree.policy = self._runtime.policies.lately(call.tenant, name)
+        return _weighed(call, Viewpoint(tree, call.request.agent), chosen)
 
-    def _embed(self, call: _Call, models: list[str], text: str) -> tuple[Embedder, Array] | None:
+    def _embed_early(self, call: Call, model: str, speakers: frozenset[str]) -> None:
+        for question in filter(None, call.parts[:1]):
+            text = call.query(question, speakers).subject
+            call.vectors[model, text] = self._try_model(model, text)
+
+    def _embed(self, call: Call, models: list[str], text: str) -> tuple[Embedder, Array] | None:
+        if call.early and not call.early.cancel():
+            call.early.result()
         outcome: tuple[Embedder, Array] | str = "the server has no embedding model"
         for model in models:
             if (model, text) not in call.vectors:
@@ -148,11 +154,7 @@ class Finder:
             log.warning("recall goes by words alone", extra={"error": logs.describe(error)})
             return logs.describe(error)
 
-    def _read(self, call: _Call, name: str, chosen: list[Candidate], with_questions: bool) -> list[Found]:
-        """Content comes from the store alone, so the index can never show what has been taken out."""
-        if not chosen:
-            return []
-        ids = {id for one in chosen for id in (one.id, one.twin, with_questions and one.asked_by) if id}
+    def _read(self, call: Call, name: str, chosen: list[Candidate], ids: set[str]) -> Tree:
         statuses = [
             "active",
             *["superseded"] * bool(call.request.valid_at),
@@ -161,22 +163,22 @@ class Finder:
         ]
         with self._runtime.database.of(call.tenant).read() as connection:
             space = SpaceReader(connection, call.tenant, name)
-            space.tree.policy = self._runtime.policies.lately(call.tenant, name)
             nodes = {node.id: node for node in space.nodes(ids) if node.status in statuses}
             for one in chosen if call.request.valid_at else ():
                 if one.id in nodes and nodes[one.id].version != one.version:
                     nodes |= {old.id: old for old in space.history(one.id) if old.version == one.version}
-        view, found = Viewpoint(space.tree, call.request.agent), []
-        for one in chosen:
-            if node := nodes.get(one.id):
-                twin = nodes.get(one.twin or "", node)
-                weighed = replace(
-                    one, why=one.why | {"weight": WEIGHT_FACTOR * max(map(view.weight, (node, twin)))}
-                )
-                found.append(
-                    Found(view, twin if call.facts_first else node, weighed, nodes.get(one.asked_by or ""))
-                )
-        return found
+        return replace(space.tree, nodes=nodes)
+
+
+def _weighed(call: Call, view: Viewpoint, chosen: list[Candidate]) -> list[Found]:
+    nodes, found = view.tree.nodes, []
+    for one in chosen:
+        if node := nodes.get(one.id):
+            twin = nodes.get(one.twin or "")
+            one.why["weight"] = WEIGHT_FACTOR * max(view.weight(node), view.weight(twin) if twin else 0)
+            shown = twin if twin and call.facts_first else node
+            found.append(Found(view, shown, one, nodes.get(one.asked_by or "")))
+    return found
 
 
 def _closeness(space: HotSpace, embedder: Embedder, vector: Array, text: str) -> Array:

@@ -114,6 +114,7 @@ CREATE TABLE usage (
     inputs       text[] NOT NULL,
     erased       text COLLATE "C",
     emptied_below bigint NOT NULL,
+    saved_at     text COLLATE "C",  -- the space's position when this row was written
     PRIMARY KEY (space_id, id)
 );
 
@@ -129,6 +130,7 @@ CREATE TABLE tasks (
     snapshot     text COLLATE "C",
     created_at   timestamptz NOT NULL,
     updated_at   timestamptz NOT NULL,
+    saved_at     text COLLATE "C",
     PRIMARY KEY (space_id, id)
 );
 
@@ -144,6 +146,7 @@ CREATE TABLE claims (
     expires_at timestamptz NOT NULL,
     position   text COLLATE "C" NOT NULL,
     content    text,
+    saved_at   text COLLATE "C",
     PRIMARY KEY (space_id, id)
 );
 CREATE INDEX claims_by_task ON claims (space_id, task);

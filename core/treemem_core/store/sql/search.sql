@@ -16,3 +16,10 @@ SELECT {columns} FROM history
 WHERE space_id = %(space)s AND status = 'superseded'
   AND id IN (SELECT id FROM nodes WHERE space_id = %(space)s AND position > %(since)s AND last_version > 1)
 ORDER BY id
+
+-- name: short_nodes_since
+SELECT {columns} FROM nodes
+WHERE space_id = %(space)s AND position > %(since)s AND status = 'active' AND octet_length(content) <= %(bytes)s
+
+-- name: rows_since
+SELECT {columns} FROM {table} WHERE space_id = %(space)s AND saved_at > %(since)s
