@@ -9,6 +9,7 @@ import orjson
 from pgvector import Vector
 
 from treemem_core.search.layout import Array
+from treemem_core.store import arrays
 from treemem_core.store.database import Connection, Database, scalar
 from treemem_core.store.queries import query
 from treemem_core.text.gist import Gist
@@ -17,9 +18,9 @@ from treemem_core.text.readable import readable
 TextKey = tuple[str, bytes]
 
 
-def literal(vector: Any) -> str:
+def _literal(vector: Array | None) -> str:
     """Vectors travel as text: the binary form needs the type's id, which a reinstall changes."""
-    return Vector(vector).to_text()
+    return "" if vector is None else orjson.dumps(np.ascontiguousarray(vector), option=orjson.OPT_SERIALIZE_NUMPY).decode()
 
 
 def take_jobs(
@@ -56,7 +57,7 @@ def load(
     connection: Connection, tenant: str, model: str, hashes: list[bytes]
 ) -> Iterator[tuple[int, Array | None]]:
     """The index of each hash that the model has dealt with, and its vector if it got one."""
-    given = {"tenant": tenant, "model": model, "hashes": hashes}
+    given = {"tenant": tenant, "model": model, "hashes": arrays.blobs(hashes)}
     for number, sent in connection.execute(query("load_vectors"), given, binary=True):
         yield number, None if sent is None else np.frombuffer(sent, ">f4", offset=4)
 
@@ -70,8 +71,8 @@ def cosines(connection: Connection, tenant: str, model: str, hashes: list[bytes]
     given = {
         "tenant": tenant,
         "model": model,
-        "hashes": hashes,
-        "vector": literal(vector),
+        "hashes": arrays.blobs(hashes),
+        "vector": Vector(vector).to_text(),
         "size": len(vector),
     }
     return np.array(
@@ -84,8 +85,8 @@ def save(connection: Connection, model: str, vectors: Mapping[TextKey, Any]) -> 
     parameters = {
         "model": model,
         "tenants": [tenant for tenant, _ in vectors],
-        "hashes": [text_hash for _, text_hash in vectors],
-        "vectors": [None if vector is None else literal(vector) for vector in vectors.values()],
+        "hashes": arrays.blobs([text_hash for _, text_hash in vectors]),
+        "vectors": arrays.texts([*map(_literal, vectors.values())]),
     }
     connection.execute(query("save_vectors"), parameters)
 

@@ -19,8 +19,8 @@ SELECT * FROM unnest(%(serials)s::bigint[], %(spaces)s::uuid[], %(ids)s::text[])
 
 -- name: save_vectors
 INSERT INTO vectors (tenant, model, text_hash, embedding)
-SELECT tenant, %(model)s, text_hash, embedding::vector
-FROM unnest(%(tenants)s::text[], %(hashes)s::bytea[], %(vectors)s::text[]) AS new (tenant, text_hash, embedding)
+SELECT tenant, %(model)s, text_hash, nullif(embedding, '')::vector
+FROM unnest(%(tenants)s::text[], %(hashes)b::bytea[], %(vectors)b::text[]) AS new (tenant, text_hash, embedding)
 ORDER BY tenant, text_hash
 ON CONFLICT DO NOTHING
 

@@ -13,26 +13,28 @@ from treemem_core.text.rules.english import patterns
 from treemem_core.text.terms import fold, terms
 from treemem_schemas.fields import NodeType
 
+# Each is tried only on a text that holds its cue.
 _SPELT_OUT = [
-    (caseless(short), full)
-    for short, full in [
-        (r"\bcan'?t\b|\bcannot\b", "can not"),
-        (r"\bwon't\b", "will not"),
-        (r"\b(do|does|did|is|are|was|have|has)n'?t\b", r"\1 not"),
-        (r"\bi'?m\b", "I am"),
-        (r"\b(i|we)'?ve\b", r"\1 have"),
-        (r"'re\b", " are"),
-        (r"'ll\b", " will"),
-        (r"'d\b", " would"),
-        (r"\b(name|budget|deadline|number|address|birthday|email|meeting|flight)'s\b", r"\1 is"),
-        (r"^((?:my|our) \w+) is (?:called|named)\b", r"\1's name is"),
-        (r"^(?:the|my|our) (.+) is (?:now )?due(?: on| by)?\b", r"the \1 deadline is"),
-        (r"^(my (?:\w+ ){0,2}\w+)'s (?!.*\b(?:is|are|was|has)\b)", r"\1 is "),
-        (r"\bgonna\b", "going to"),
-        (r"\bwanna\b", "want to"),
-        (r"\bfav(?:ourite|e)?\b", "favorite"),
-        (r"\b(am|is|are) no longer\b", r"\1 not"),
-        (r"\bno longer\b", "do not"),
+    (cue, caseless(short), full)
+    for cue, short, full in [
+        ("can", r"\bcan'?t\b|\bcannot\b", "can not"),
+        ("won't", r"\bwon't\b", "will not"),
+        ("n't", r"\b(do|does|did|is|are|was|have|has)n't\b", r"\1 not"),
+        ("nt", r"\b(do|does|did|is|are|was|have|has)nt\b", r"\1 not"),
+        ("m", r"\bi'?m\b", "I am"),
+        ("ve", r"\b(i|we)'?ve\b", r"\1 have"),
+        ("'re", r"'re\b", " are"),
+        ("'ll", r"'ll\b", " will"),
+        ("'d", r"'d\b", " would"),
+        ("'s", r"\b(name|budget|deadline|number|address|birthday|email|meeting|flight)'s\b", r"\1 is"),
+        (" is ", r"^((?:my|our) \w+) is (?:called|named)\b", r"\1's name is"),
+        ("due", r"^(?:the|my|our) (.+) is (?:now )?due(?: on| by)?\b", r"the \1 deadline is"),
+        ("'s", r"^(my (?:\w+ ){0,2}\w+)'s (?!.*\b(?:is|are|was|has)\b)", r"\1 is "),
+        ("gonna", r"\bgonna\b", "going to"),
+        ("wanna", r"\bwanna\b", "want to"),
+        ("fav", r"\bfav(?:ourite|e)?\b", "favorite"),
+        ("no longer", r"\b(am|is|are) no longer\b", r"\1 not"),
+        ("no longer", r"\bno longer\b", "do not"),
     ]
 ]
 _NEWS = (
@@ -173,7 +175,8 @@ def read(text: str, today: date) -> Reading | None:
     plain = _plain(text)
     traits = Trait.CHANGE if _CHANGE.search(text) else Trait.NONE
     traits |= Trait.ADDED if _ADDED.search(text) else Trait.NONE
-    undated = _FRONTED.sub(r"\2 \1", _undated(plain, today))
+    undated = _undated(plain, today)
+    undated = _FRONTED.sub(r"\2 \1", undated) if " i " in undated.lower() else undated
     found = (
         _predicate(undated, bool(_NO_MORE.search(text)))
         or _first(patterns.ORDERS, undated, "")
@@ -213,14 +216,16 @@ def spell(before: str, period: Period) -> str:
 @lru_cache(maxsize=2)  # `tense` and `read` both ask
 def _plain(text: str) -> str:
     text = text.replace("’", "'")
-    for short, full in _SPELT_OUT:
-        text = short.sub(full, text)
+    for cue, short, full in _SPELT_OUT:
+        if cue in text.lower():
+            text = short.sub(full, text)
     return _ADVERBS.sub("", text).strip(" ,")
 
 
 @lru_cache(maxsize=2)
 def _undated(text: str, today: date) -> str:
-    return _LEFT_BY_A_DATE.sub("", dating.without_dates(text, today)).strip()
+    text = dating.without_dates(text, today)
+    return (_LEFT_BY_A_DATE.sub("", text) if "\0" in text else text).strip()
 
 
 def _predicate(text: str, no_more: bool) -> Reading | None:
