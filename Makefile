@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-extras faults lint schemas constraints
+.PHONY: install demo test test-extras faults bench lint schemas constraints
 
 install: .venv/installed
 
@@ -27,6 +27,10 @@ test-extras: .venv/torch
 # For example: make faults ARGS='--seed 7 --faults 100 --events 20000'
 faults: install
 	PYTHONPATH=tests $(BIN)/python -m faults $(ARGS)
+
+# For example: make bench ARGS='--data locomo10.json --parts peers'
+bench: install
+	@PYTHONPATH=bench $(BIN)/python -m speed $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

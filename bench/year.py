@@ -1,7 +1,7 @@
 """A simulated year of one busy agent under a capacity policy, in a schema of its own that is dropped after.
 
 The real fold, store, upkeep and recall run on the Postgres that `TREEMEM_*` names. Kafka stamps records with
-the present, so the log is left out and its times are made up. The plot needs the `plots` extra.
+the present, so the log is left out and its times are made up.
 """
 
 import random

@@ -22,7 +22,7 @@ def markdown(result: dict[str, Any]) -> str:
         f"Data: {data['source']} conversations ({data['conversations']}), {data['turns']} turns, "
         f"{data['questions']} questions. {data['writes']} single writes, "
         f"each followed by a pause of {data['pause_seconds'] * 1000:.0f} ms.",
-        _table(head, [[name, *_cells(figures)] for name, figures in systems.items()]),
+        table(head, [[name, *_cells(figures)] for name, figures in systems.items()]),
     ]
     leads = {"the fastest peer": result["ratios"], CONTROL: result["ratios_same_runtime"]}
     if leads := {whom: ratios for whom, ratios in leads.items() if ratios}:
@@ -31,7 +31,7 @@ def markdown(result: dict[str, Any]) -> str:
             for work, title in _WORK.items()
             if all(work in ratios for ratios in leads.values())
         ]
-        parts.append(_table(["treemem's speed", *(f"against {whom}" for whom in leads)], rows))
+        parts.append(table(["treemem's speed", *(f"against {whom}" for whom in leads)], rows))
     parts += [
         f"{name} failed:\n\n{indent(figures['error'], '    ')}"
         for name, figures in systems.items()
@@ -59,5 +59,5 @@ def _lead(ratio: dict[str, Any], whom: str) -> str:
     return f"{ratio['times']:.2f}×" + ("" if ratio["peer"] == whom else f" ({ratio['peer']})")
 
 
-def _table(head: list[str], rows: list[list[str]]) -> str:
+def table(head: list[str], rows: list[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in [head, ["---"] * len(head), *rows])

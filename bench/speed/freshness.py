@@ -7,10 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from multiprocessing.synchronize import Event
 
+from confluent_kafka import Producer
+
 from speed.rig import spread
 from speed.workload import TASK, Workload, Write
 from treemem import Memory
-from treemem_core.runtime import Runtime
+from treemem_core.settings import Settings
 from treemem_events.codec import Message, encode
 from treemem_schemas.events import Observed, Remembered
 from treemem_schemas.fields import DEFAULT_TENANT
@@ -24,7 +26,7 @@ def probe(memory: Memory, seconds: float) -> dict[str, dict[str, float]]:
     """Writes to a space and reads the node back, again and again. Both times run from the write's start."""
     acknowledged, readable, chance = [], [], random.Random(1)
     until = time.monotonic() + seconds
-    while time.monotonic() < until:
+    while time.monotonic() < until or len(readable) < 2:
         space = memory.space(f"probe-{chance.randrange(100)}")
         started = time.perf_counter()
         receipt = space.remember(f"The order {chance.randrange(1000)} has been shipped")
@@ -37,7 +39,7 @@ def probe(memory: Memory, seconds: float) -> dict[str, dict[str, float]]:
 
 @contextmanager
 def load(workload: Workload, rate: float, seconds: float, spaces: range) -> Iterator[None]:
-    """Another process appends at a steady rate. Its events are encoded first, to leave the cores free."""
+    """Another process appends at a steady rate. To spare the cores, librdkafka sends ready-made events."""
     count = int(rate * (seconds + 2 * _WARM_UP_SECONDS))
     messages = [_encoded(workload, write) for write in workload.writes(count, spaces)]
     context = multiprocessing.get_context("spawn")
@@ -62,14 +64,21 @@ def _encoded(workload: Workload, write: Write) -> Message:
 
 
 def _send(messages: list[Message], rate: float, sending: Event) -> None:
-    with Runtime() as runtime:
-        runtime.writer.append(messages[:1])
-        sending.set()
-        started, sent, futures = time.monotonic(), 1, []
-        while sent < len(messages):
-            time.sleep(_TICK_SECONDS)
-            due = max(sent, int((time.monotonic() - started) * rate))
-            futures.append(runtime.writer.send(messages[sent:due]))
-            sent = due
-        for future in futures:
-            future.result()
+    kafka = Settings.from_env().kafka
+    settings = {"enable.idempotence": True, "partitioner": "murmur2_random", "compression.type": "lz4"}
+    producer = Producer({"bootstrap.servers": kafka.servers, "linger.ms": 1000, **settings})
+    producer.list_topics(kafka.topic, 60)
+    sending.set()
+    started, sent = time.monotonic(), 0
+    while sent < len(messages):
+        time.sleep(_TICK_SECONDS)
+        due = int((time.monotonic() - started) * rate)
+        for key, value in messages[sent:due]:
+            producer.produce(kafka.topic, value, key, on_delivery=_require_delivered)
+        producer.flush()
+        sent = due
+
+
+def _require_delivered(error: object, _: object) -> None:
+    if error:
+        raise RuntimeError(f"Kafka refused the load: {error}")

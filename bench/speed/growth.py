@@ -83,7 +83,9 @@ def one_space(workload: Workload, scale: float) -> list[dict[str, Any]]:
                     space.observe(query, "new", extract=False).wait() and timed(space.recall, query)
                     for query in queries[:50]
                 ]
-                figures |= {"recall_after_a_write": spread(after), "api_megabytes": roles[0].megabytes}
+                figures["recall_after_a_write"] = spread(after)
+                workers = {"API": roles[0].megabytes, "fold and embed": roles[1].megabytes}
+            figures["megabytes"] = workers | {"upkeep": _archive(own)}
             found.append(figures)
     return found
 

@@ -27,7 +27,8 @@ def measure(workload: Workload, scale: float) -> dict[str, Any]:
         found["fold"], _ = own.drain()
         Vectors(own, workload).store(own, writes)
         found["rebuild"], _ = own.rebuild()
-        ((found["vectors_lost"],),) = own.sql("SELECT count(*) FROM embed_queue")
+        if own.sql("SELECT 1 FROM embed_queue LIMIT 1"):
+            raise RuntimeError("the rebuild did not reuse every vector")
         own.sql("TRUNCATE extract_queue")
         with (
             own.role("api", "--port", "0") as api,
@@ -36,9 +37,10 @@ def measure(workload: Workload, scale: float) -> dict[str, Any]:
             Memory("bench", url=api.ready()["url"], timeout=120) as memory,
         ):
             found |= _reads(workload, memory)
-            found["at_rest"] = freshness.probe(memory, seconds / 2)
-            with freshness.load(workload, found["fold"] / 2, seconds, SPACES):
-                found["under_load"] = freshness.probe(memory, seconds)
+            found["freshness"] = {"at rest": freshness.probe(memory, seconds / 2)}
+            for share in (0.1, 0.5):
+                with freshness.load(workload, rate := share * found["fold"], seconds, SPACES):
+                    found["freshness"][f"at {rate:,.0f} events/s"] = freshness.probe(memory, seconds)
     return found
 
 

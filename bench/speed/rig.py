@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from secrets import token_hex
 from statistics import quantiles
 from tempfile import TemporaryDirectory
@@ -47,10 +47,9 @@ def until(done: Callable[[], object], seconds: float, what: str) -> None:
 class Process:
     """A `treemem` command, and the most memory that any one of its processes has held."""
 
-    def __init__(self, *arguments: str, **variables: str) -> None:
+    def __init__(self, *arguments: str) -> None:
         self.popen = subprocess.Popen(
             [*COMMAND, *arguments],
-            env=os.environ | variables,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
             text=True,
@@ -95,13 +94,13 @@ class Rig:
         self.runtime = runtime
 
     @contextmanager
-    def role(self, *arguments: str, **variables: str) -> Iterator[Process]:
-        with closing(Process(*arguments, **variables)) as process:
+    def role(self, *arguments: str) -> Iterator[Process]:
+        with closing(Process(*arguments)) as process:
             process.ready()
             yield process
 
-    def worker(self, queue: str, **variables: str) -> Any:
-        return self.role("worker", "--queues", queue, "--port", "0", **variables)
+    def worker(self, queue: str) -> AbstractContextManager[Process]:
+        return self.role("worker", "--queues", queue, "--port", "0")
 
     def sql(self, statement: str, *parameters: Any) -> list[tuple[Any, ...]]:
         with self.runtime.database.connection() as connection:

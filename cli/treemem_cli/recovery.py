@@ -17,12 +17,15 @@ from treemem_core.projection import rebuild as rebuilding
 from treemem_core.projection.replay import require_unparked
 from treemem_core.projection.verify import verify as verdicts
 from treemem_core.runtime import Runtime
+from treemem_core.settings import cores
 from treemem_core.tree.digest import digest
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.fields import Model, Name, Tenant, validated
 from treemem_schemas.reads import to_moment
 from treemem_services.recovery import Replay
 from treemem_services.recovery import replay as replay_space
+
+_MOST_JOBS = 8
 
 
 class _Named(Model):
@@ -72,10 +75,10 @@ def rebuild(arguments: Namespace) -> None:
                 f"Rebuilt {only[1]} from {counted(len(tree.journal), 'event')}; digest {digest(tree)}"
             )
         records = sum(runtime.reader.ends(range(runtime.reader.require_epoch().partitions)))
-        console = Console(stderr=True)
+        console, jobs = Console(stderr=True), arguments.jobs or min(cores(), _MOST_JOBS)
         with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
             bar = progress.add_task("Folding", total=records)
-            folded = rebuilding.rebuild(runtime, lambda offsets: progress.advance(bar, offsets))
+            folded = rebuilding.rebuild(runtime, lambda offsets: progress.advance(bar, offsets), jobs=jobs)
     return print(f"Rebuilt the tables from {counted(folded, 'record')}.")
 
 

@@ -21,10 +21,10 @@ EXTRACTED = Counter(
 )
 LLM_CALLS = Counter(
     "treemem_llm_calls_total",
-    "Calls for facts: `ok`, `repaired`, `unusable`, `refused` or `unavailable`.",
+    "Calls for facts and summaries: `ok`, `repaired`, `unusable`, `refused` or `unavailable`.",
     ["result"],
 )
-LLM_TOKENS = Counter("treemem_llm_tokens_total", "Tokens that extraction spent.")
+LLM_TOKENS = Counter("treemem_llm_tokens_total", "Tokens that extraction and summaries spent.")
 LLM_FALLBACKS = Counter(
     "treemem_llm_fallbacks_total", "Turns that the LLM kept failing on, read by the rules."
 )

@@ -1,29 +1,19 @@
 """How a space's memory is weighed and kept within bounds."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field, ValidationError
 
 from treemem_schemas.errors import InvalidInput, from_validation
-from treemem_schemas.fields import Share
+from treemem_schemas.fields import NodeType, Share
 from treemem_schemas.results import Node, Result
 
 Preset = Literal["assistant", "short_task", "long_project"]
 Days = Annotated[float, Field(ge=0, le=36500)]
 HalfLife = Annotated[float, Field(gt=0, le=36500)]
 Count = Annotated[int, Field(ge=1, lt=2**53)]
-_TYPES = (
-    "constraint",
-    "preference",
-    "fact",
-    "goal",
-    "task_state",
-    "result",
-    "experience",
-    "summary",
-    "observation",
-)
+_TYPES = get_args(NodeType)
 
 
 class Policy(Result):

@@ -173,15 +173,18 @@ class SetPolicy(Read):
 
 class Undo(Read):
     release: Name | None = None
+
+
+class UndoInTask(Undo):
     idempotency_key: Text | None = None
 
 
-class Rewind(Undo):
+class Rewind(UndoInTask):
     task: Name
     to: Moment
 
 
-class Fork(Undo):
+class Fork(UndoInTask):
     task: Name
     new_task: Name
     at: Moment | None = None

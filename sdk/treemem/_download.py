@@ -10,11 +10,9 @@ from secrets import token_hex
 from typing import BinaryIO
 
 import httpx
-from pydantic import ValidationError
 
-from treemem._link import Link, _shown
-from treemem_schemas.errors import InvalidInput, TreememError, Unavailable, from_code
-from treemem_schemas.results import Problem
+from treemem._link import Link, refusal, shown
+from treemem_schemas.errors import InvalidInput, TreememError, Unavailable
 from treemem_schemas.transfer import Export
 
 # The API replays the whole space before it sends the first byte.
@@ -43,7 +41,7 @@ def _fetch(link: Link, request: Export, file: str | os.PathLike[str] | BinaryIO,
             ) as answer,
         ):
             if answer.status_code != 200:
-                raise _refusal(url, answer)
+                raise refusal(url, answer)
             for chunk in answer.iter_bytes():
                 out.write(chunk)
                 size += len(chunk)
@@ -51,17 +49,8 @@ def _fetch(link: Link, request: Export, file: str | os.PathLike[str] | BinaryIO,
         cause = str(error) or type(error).__name__
         if size:  # what has gone down a pipe cannot be taken back, so this is not retried
             raise TreememError(f"the export broke off after {size} bytes ({cause}); run it again") from error
-        raise Unavailable(f"the API at {_shown(url)} does not answer: {cause}") from error
+        raise Unavailable(f"the API at {shown(url)} does not answer: {cause}") from error
     return size
-
-
-def _refusal(url: str, answer: httpx.Response) -> TreememError:
-    try:
-        problem = Problem.model_validate_json(answer.read())
-    except ValidationError:
-        kind = Unavailable if answer.status_code in (429, 502, 503, 504) else TreememError
-        return kind(f"{_shown(url)} answered {answer.status_code}, and not as treemem does")
-    return from_code(problem.error, problem.message)
 
 
 @contextmanager

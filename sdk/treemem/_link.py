@@ -143,18 +143,23 @@ class Link:
         except httpx.RequestError as error:
             cause = str(error) or type(error).__name__
             hint = "; if it is the local stack's, see `treemem status`" * url.startswith("http://127.0.0.1:")
-            raise Unavailable(f"the API at {_shown(url)} does not answer: {cause}{hint}") from error
-        try:
-            if response.status_code == 200:
+            raise Unavailable(f"the API at {shown(url)} does not answer: {cause}{hint}") from error
+        if response.status_code == 200:
+            with suppress(ValidationError):
                 return answer.model_validate_json(response.content)
-            problem = Problem.model_validate_json(response.content)
-        except ValidationError:
-            kind = Unavailable if response.status_code in (429, 502, 503, 504) else TreememError
-            raise kind(f"{_shown(url)} answered {response.status_code}, and not as treemem does") from None
-        if (after := response.headers.get("Retry-After", "")).isdecimal():
-            raise _Throttled(problem.message, int(after))
-        raise from_code(problem.error, problem.message)
+        raise refusal(url, response)
 
 
-def _shown(url: str) -> str:
+def refusal(url: str, response: httpx.Response) -> TreememError:
+    try:
+        problem = Problem.model_validate_json(response.read())
+    except ValidationError:
+        kind = Unavailable if response.status_code in (429, 502, 503, 504) else TreememError
+        return kind(f"{shown(url)} answered {response.status_code}, and not as treemem does")
+    if (after := response.headers.get("Retry-After", "")).isdecimal():
+        return _Throttled(problem.message, int(after))
+    return from_code(problem.error, problem.message)
+
+
+def shown(url: str) -> str:
     return str(httpx.URL(url).copy_with(userinfo=b""))

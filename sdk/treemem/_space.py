@@ -30,7 +30,7 @@ class ReadOptions(TypedDict, total=False):
     after: str | Sequence[str] | None
     stale_ok: bool
     touch: bool
-    timeout: float | None
+    timeout: Seconds | None
 
 
 def passed(arguments: Mapping[str, Any]) -> dict[str, Any]:
@@ -90,7 +90,9 @@ class Space:
 
     async def read(self, route: str, model: type[reads.Wait], answer: type[M], given: Mapping[str, Any]) -> M:
         arguments = dict(given)
-        timeout = validated(_Patience, {"timeout": arguments.pop("timeout", None)}).timeout
+        if (timeout := arguments.pop("timeout", None)) is not None:
+            seconds = timeout.total_seconds() if isinstance(timeout, timedelta) else timeout
+            timeout = validated(_Patience, {"timeout": seconds}).timeout
         arguments["after"] = arguments.get("after") or []
         of_one_space = issubclass(model, reads.Read)
         if of_one_space:

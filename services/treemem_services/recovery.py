@@ -152,5 +152,5 @@ def _change(old: NodeState | None, new: NodeState) -> str:
     if old.status == new.status:
         return "changed"
     if new.status == "active":
-        return "approved" if old.status == "pending" else "restored"
+        return "approved" if old.status in ("pending", "quarantined") else "restored"
     return "forgotten" if new.status == "discarded" else new.status

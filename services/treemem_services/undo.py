@@ -17,7 +17,7 @@ from treemem_schemas.errors import Conflict, NotFound
 from treemem_schemas.events import Entry, Event, Undone
 from treemem_schemas.position import Position
 from treemem_schemas.results import Reversal, Reverted
-from treemem_schemas.writes import make_event
+from treemem_schemas.writes import Write, make_event
 
 _BYTES_AN_EVENT, _BYTES_A_NODE = 2**20, 700
 
@@ -71,9 +71,7 @@ def revert(log: SpaceLog, request: reads.Revert) -> tuple[Reversal, list[Event]]
     report = Reversal(
         events=found.events, changes=changes, left=list(map(view.node, found.left)), position=None
     )
-    # What is left to do is worked out anew each time.
-    fresh = request.model_copy(update={"idempotency_key": None})
-    return report, [_event(tree, fresh, part) for part in _parts(found.wanted)]
+    return report, [_event(tree, request, part) for part in _parts(found.wanted)]
 
 
 def _then_and_now(
@@ -88,7 +86,7 @@ def _then_and_now(
 
 
 def _event(now: Tree, request: reads.Undo, wanted: list[Wanted], **arguments: Any) -> Event:
-    written = {name: getattr(request, name) for name in ("space", "agent", "release", "idempotency_key")}
+    written = {name: getattr(request, name, None) for name in Write.model_fields}
     arguments |= {
         "origins": [{"id": node.id, "version": node.version} for node, _ in wanted],
         "puts": [differences.put_of(*pair) for pair in wanted],

@@ -140,6 +140,18 @@ def test_a_rebuild_that_is_interrupted_leaves_nothing_behind(deployment):
     assert deployment.sql("SELECT 1 FROM pg_namespace WHERE nspname = %s", f"{deployment.name}_rebuild") == []
 
 
+def test_several_processes_rebuild_a_long_log(deploy, monkeypatch):
+    monkeypatch.setattr("treemem_core.projection.rebuild.LONG_LOG", 10)
+    deployment, steps = deploy(partitions=4), []
+    memory = deployment.memory()
+    with memory.batch():
+        for number in range(200):
+            memory.space(f"user-{number % 10}").remember(f"note {number}", key=str(number % 7))
+
+    assert rebuild(deployment.runtime, steps.append, jobs=2) == sum(steps) == 200
+    assert [verdict.problem for verdict in verify(deployment.runtime, None)] == [None] * 10
+
+
 def test_only_one_rebuild_runs_at_a_time(deployment):
     with deployment.runtime.database.lock("rebuild"), pytest.raises(Conflict, match="another rebuild"):
         rebuild(deployment.runtime)

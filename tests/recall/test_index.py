@@ -1,12 +1,19 @@
 import random
+from dataclasses import replace
+from secrets import token_hex
 
 import pytest
+from hypothesis import given, settings
 
+from support.sequences import sequences
 from treemem import Unauthorized
 from treemem_core.projection.rebuild import rebuild, rebuild_space
 from treemem_core.search.hot import HotTier
+from treemem_core.search.mirror import Mirror
 from treemem_core.store.search import version
 from treemem_core.store.tables import space_id
+from treemem_events.codec import encode
+from treemem_schemas.events import Skipped
 from treemem_schemas.reads import Recall
 from treemem_services.recall.finder import Finder
 
@@ -47,6 +54,54 @@ def test_an_index_that_follows_any_edits_ranks_as_a_fresh_one_does(hosted):
         assert [(hit.id, pytest.approx(hit.score, abs=1e-4)) for hit in fresh.items] == [
             (hit.id, hit.score) for hit in followed
         ]
+
+
+def test_hits_from_memory_are_those_from_the_store_after_any_events(deployment, monkeypatch):
+    runtime, finder, compared = deployment.runtime, Finder(deployment.runtime), []
+
+    def hits(finder, space, query):
+        call = finder.begin("default", Recall(space=space, query=query, limit=50))
+        found = finder.recall(call, {space: seen(deployment, space)}).items
+        return {hit.id: hit.model_dump(exclude={"score", "why"}) for hit in found}
+
+    @settings(max_examples=15)
+    @given(sequences())
+    def check(sequence):
+        run = token_hex(4)
+        for event in (event for event in sequence if not isinstance(event.data, Skipped)):
+            space = f"{run}-{event.space}"
+            runtime.writer.append([encode(replace(event, space=space), runtime.settings.limits)])
+            deployment.fold()
+            texts = {(node.content or {}).get("text", "") for node in deployment.tree(space).nodes.values()}
+            mirrored = hits(finder, space, query := " ".join(sorted(texts)))
+            with monkeypatch.context() as patch:
+                patch.setattr(Mirror, "part", lambda *_: None)
+                assert mirrored == hits(finder, space, query)
+            compared.extend(mirrored)
+
+    check()
+    assert len(compared) > 50
+
+
+def test_a_small_space_is_recalled_without_reading_its_nodes_until_it_outgrows_that(deployment, monkeypatch):
+    monkeypatch.setattr("treemem_core.search.mirror.MOST_NODES", 2)
+    memory, reads, read = deployment.memory(), [], Finder._read
+    monkeypatch.setattr(Finder, "_read", lambda *given: reads.append(1) or read(*given))
+
+    for count in (1, 2, 3):
+        memory.remember(f"oak {count}")
+        deployment.fold()
+        assert (len(memory.recall("oak")), len(reads)) == (count, count // 3)
+
+
+def test_many_repeats_do_not_crowd_out_the_other_hits(deployment):
+    memory = deployment.memory()
+    with memory.batch():
+        for number in range(300):
+            memory.remember("oak" if number % 60 else f"an oak among other trees, number {number}")
+    deployment.fold()
+
+    assert sorted(hit.repeats for hit in memory.recall("oak")) == [0] * 5 + [294]
 
 
 @pytest.mark.parametrize("mend", [rebuild, lambda runtime: rebuild_space(runtime, "default", "alice")])

@@ -16,16 +16,20 @@ def operator_commands(add: Add) -> None:
         "--from", dest="start", metavar="POSITION_OR_SNAPSHOT", help="list changes since this"
     )
     replay.add_argument("--to", dest="end", metavar="POSITION", help="or a time (the log's end)")
+    rebuild = add(
+        "rebuild",
+        "recovery:rebuild",
+        "fold the log again while reads and writes go on",
+        "",
+        "--space alice",
+        space=False,
+    )
+    rebuild.add_argument(
+        "--jobs", type=between(1, 64), metavar="N", help="processes for the whole log (one a core, up to 8)"
+    )
     for command in (
         replay,
-        add(
-            "rebuild",
-            "recovery:rebuild",
-            "fold the log again while reads and writes go on",
-            "",
-            "--space alice",
-            space=False,
-        ),
+        rebuild,
         add(
             "verify",
             "recovery:verify",

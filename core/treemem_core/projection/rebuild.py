@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 
+from treemem_core.projection import parallel
 from treemem_core.projection.projector import Projector
 from treemem_core.projection.replay import SpaceLog, refold
 from treemem_core.runtime import Runtime
@@ -20,6 +21,8 @@ from treemem_schemas.ids import stream_key
 from treemem_schemas.position import Position
 from treemem_schemas.writes import make_event
 
+# A shorter log is folded before more processes have started.
+LONG_LOG = 10_000
 _PASSES = 10
 
 
@@ -33,10 +36,12 @@ def migrate(runtime: Runtime) -> list[int]:
     return applied
 
 
-def rebuild(runtime: Runtime, progress: Callable[[int], object] = int, abandon: bool = False) -> int:
+def rebuild(
+    runtime: Runtime, progress: Callable[[int], object] = int, abandon: bool = False, jobs: int = 1
+) -> int:
     """Folds the whole log into fresh tables, and switches to them. Returns how many offsets that was.
 
-    Only with `abandon` does it drop tables that hold what the log does not.
+    Only with `abandon` does it drop tables that hold what the log does not. `jobs` processes fold a long log.
     """
     live, epoch = runtime.database, runtime.reader.require_epoch()
     schema.require_droppable(live)
@@ -59,6 +64,8 @@ def rebuild(runtime: Runtime, progress: Callable[[int], object] = int, abandon: 
             return sum(reached) - before
 
         runtime.topics.check(epoch)
+        if jobs > 1 and sum(ends := runtime.reader.ends(range(epoch.partitions))) >= LONG_LOG:
+            parallel.fold_up_to(runtime.settings, fresh.schema, ends, jobs, progress)
         catch_up()
         schema.analyze(fresh)
         with fresh.write() as connection:

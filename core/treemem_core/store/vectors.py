@@ -20,7 +20,11 @@ TextKey = tuple[str, bytes]
 
 def _literal(vector: Array | None) -> str:
     """Vectors travel as text: the binary form needs the type's id, which a reinstall changes."""
-    return "" if vector is None else orjson.dumps(np.ascontiguousarray(vector), option=orjson.OPT_SERIALIZE_NUMPY).decode()
+    return (
+        ""
+        if vector is None
+        else orjson.dumps(np.ascontiguousarray(vector), option=orjson.OPT_SERIALIZE_NUMPY).decode()
+    )
 
 
 def take_jobs(

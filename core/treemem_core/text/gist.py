@@ -81,9 +81,8 @@ def _passage(text: str, start: int, at: datetime, drawn: bool) -> Passage:
     mentions = dates.mentions(text, at.date()) if start < _DATED_CHARACTERS else []
     periods = [(found.period.first, found.period.end) for found in mentions]
     worded = text
-    for found in (
-        reversed(mentions) if drawn else ()
-    ):  # the digits of a date that was put in are nobody's words
+    # The digits of a date that was put in are nobody's words.
+    for found in reversed(mentions) if drawn else ():
         worded = f"{worded[: found.start]} {worded[found.stop :]}"
     return Passage(
         start,

@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from treemem_events.codec import Record
+from treemem_events.reader import time_of
 from treemem_schemas.position import Position
 
 UNREADABLE = (pa.ArrowException, OSError)
-_GROUP_ROWS = 2000
+_GROUP_ROWS = 1000
 _SCHEMA = pa.schema(
     [
         ("key", pa.binary()),
@@ -51,15 +53,13 @@ def unpack(source: Any, epoch: int, partition: int, key: bytes | None = None) ->
     for group in range(file.num_row_groups):
         keys = file.metadata.row_group(group).column(0).statistics
         if key is None or not (keys and keys.has_min_max) or keys.min <= key <= keys.max:
+            rows = file.read_row_group(group, use_threads=False)
+            if key is not None:
+                rows = rows.filter(pc.equal(rows["key"], key))
+            # As numbers, since Arrow is slow to make a datetime.
+            columns = rows["offset"], rows["time"].cast(pa.int64()), rows["key"], rows["value"], rows["dead"]
             records += [
-                Record(
-                    Position.of(epoch, partition, row["offset"]),
-                    row["time"],
-                    row["key"],
-                    row["value"],
-                    row["dead"],
-                )
-                for row in file.read_row_group(group, use_threads=False).to_pylist()
-                if key in (None, row["key"])
+                Record(Position.of(epoch, partition, offset), time_of(time), *rest)
+                for offset, time, *rest in zip(*(column.to_pylist() for column in columns), strict=True)
             ]
     return sorted(records, key=lambda record: record.position)

@@ -51,6 +51,8 @@ def open_consumer(settings: KafkaSettings, timeout: float = TIMEOUT, *, wait_ms:
         isolation_level="read_committed",
         enable_incremental_fetch_sessions=False,
         fetch_max_wait_ms=wait_ms,
+        # It also sleeps this long when a poll happens to find no fetch under way.
+        retry_backoff_ms=5 if wait_ms else 100,
         metrics_enabled=False,
     )
 

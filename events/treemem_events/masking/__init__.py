@@ -71,9 +71,10 @@ def _mask_entry(key: str, value: Any, kinds: Collection[str]) -> Any:
 
 def _mask_text(text: str, kinds: Collection[str]) -> str:
     lower, (rules, hints) = text.lower(), _chosen(tuple(kinds))
-    if DIGITS.search(text) or any(map(lower.__contains__, hints)):
-        for rule in rules:
-            text = rule.apply(text, lower)
+    held, digits = {hint for hint in hints if hint in lower}, DIGITS.search(text)
+    for rule in rules if held or digits else ():
+        if not held.isdisjoint(rule.hints) if rule.hints else digits:
+            text = rule.apply(text)
     return text
 
 

@@ -24,9 +24,8 @@ class Rule:
     hints: tuple[str, ...] = ()
     holds: Callable[[re.Match[str]], object] = bool
 
-    def apply(self, text: str, lower: str) -> str:
-        hinted = any(map(lower.__contains__, self.hints)) if self.hints else DIGITS.search(text)
-        return self._compiled.sub(self._replace, text) if hinted else text
+    def apply(self, text: str) -> str:
+        return self._compiled.sub(self._replace, text)
 
     @cached_property
     def _compiled(self) -> re.Pattern[str]:

@@ -24,7 +24,10 @@ class Shortcut:
     def __init__(self, app: ASGIApp, router: APIRouter) -> None:
         self._app = app
         self._routes = {
-            route.path: (route, TypeAdapter(next(iter(signature(route.endpoint).parameters.values())).annotation))
+            route.path: (
+                route,
+                TypeAdapter(next(iter(signature(route.endpoint).parameters.values())).annotation),
+            )
             for route in router.routes
             if isinstance(route, APIRoute) and route.path in _BUSIEST
         }

@@ -62,7 +62,7 @@ def _arguments(name: str, kind: type[events.Data]) -> Any:
     flat: dict[str, Any] = {
         key: (field.annotation, field)
         for key, field in fields.items()
-        if key not in ("content", "restates", "instructs", "first_written")
+        if key not in ("content", "restates", "instructs", "first_written", "origins", "restores")
     }
     return create_model(name.title().replace("_", ""), __base__=Write, __doc__=kind.__doc__, **flat)
 
