@@ -1,11 +1,12 @@
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import pytest
 
 from support.local import run
-from treemem import Conflict, InvalidInput, NotFound
+from treemem import Conflict, InvalidInput, NotFound, Unavailable
+from treemem_events.broker.writer import KafkaWriter
 
 
 def test_a_memory_comes_back_with_all_that_was_given(connect, route):
@@ -142,6 +143,27 @@ def test_a_long_batch_keeps_its_order_and_reads_page_through_it(connect, route):
         receipts = [memory.remember("same text", metadata={"n": n}) for n in range(1100)]
 
     assert [node.metadata["n"] for node in memory.nodes()] == list(range(1100))
+    assert [event.position for event in memory.events()] == [receipt.position for receipt in receipts]
+
+
+@pytest.mark.kafka
+def test_a_chunk_that_fails_under_way_is_sent_again_before_the_next(connect, monkeypatch):
+    monkeypatch.setattr("treemem._outbox.CHUNK_EVENTS", 3)
+    memory, send, sent = connect("kafka"), KafkaWriter.send, []
+
+    def failing_once(writer, messages):
+        sent.append(len(messages))
+        if len(sent) != 3:
+            return send(writer, messages)
+        lost = Future()
+        lost.set_exception(Unavailable("lost"))
+        return lost
+
+    monkeypatch.setattr(KafkaWriter, "send", failing_once)
+    with memory.batch():
+        receipts = [memory.remember(f"note {number}") for number in range(13)]
+
+    assert sent == [3, 3, 3, 3, 3, 1]
     assert [event.position for event in memory.events()] == [receipt.position for receipt in receipts]
 
 

@@ -9,7 +9,7 @@ from treemem_core.projection.verify import verify
 from treemem_core.store import checkpoints
 from treemem_workers import fold
 
-NAMES = "abcdefghijkl"
+NAMES = [f"user-{number}" for number in range(12)]
 COMMITS = "SELECT count(DISTINCT xmin::text) FROM journal"
 
 
