@@ -44,19 +44,18 @@ def loop(rig: Rig) -> float:
     reader, stemmer = rig.runtime.reader, Stemmer.Stemmer("english")
     epoch = reader.require_epoch()
     values = [r.value for number, end in enumerate(rig.ends()) for r in reader.scan(epoch, number, 0, end)]
-    rig.sql("CREATE TABLE bare (space text, id text, text text, terms text[], PRIMARY KEY (space, id))")
+    rig.sql("CREATE TABLE bare (space text, id text, text text, terms text, PRIMARY KEY (space, id))")
     started = time.perf_counter()
     for start in range(0, len(values), BATCH_RECORDS):
         with (
             rig.runtime.database.connection() as connection,
             connection.cursor().copy("COPY bare FROM STDIN (FORMAT BINARY)") as copy,
         ):
-            copy.set_types(["text", "text", "text", "text[]"])
+            copy.set_types(["text"] * 4)
             for event in map(orjson.loads, values[start : start + BATCH_RECORDS]):
                 text = event["data"]["content"]["text"]
-                copy.write_row(
-                    (event["space"], event["id"], text, stemmer.stemWords(_WORDS.findall(text.lower())))
-                )
+                terms = " ".join(stemmer.stemWords(_WORDS.findall(text.lower())))
+                copy.write_row((event["space"], event["id"], text, terms))
     seconds = time.perf_counter() - started
     rig.sql("DROP TABLE bare")
     return len(values) / seconds

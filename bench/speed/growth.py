@@ -36,7 +36,7 @@ def many_spaces(workload: Workload, scale: float) -> list[dict[str, Any]]:
             writes += _append(workload, events, range(times * spaces))
             fold, fold_megabytes = own.drain()
             vectors.store(own, writes)
-            rebuild, rebuild_megabytes = own.rebuild()
+            rebuild, rebuild_megabytes = own.rebuild(jobs=2)
             vectors.store(own, [])
             figures = {"events": times * events, "spaces": times * spaces, "fold": fold, "rebuild": rebuild}
             figures["megabytes"] = {

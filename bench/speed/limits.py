@@ -26,7 +26,8 @@ def measure(workload: Workload, scale: float) -> dict[str, Any]:
         own.empty()
         found["fold"], _ = own.drain()
         Vectors(own, workload).store(own, writes)
-        found["rebuild"], _ = own.rebuild()
+        found["rebuild"], _ = own.rebuild(jobs=1)
+        found["rebuild_two_jobs"], _ = own.rebuild(jobs=2)
         if own.sql("SELECT 1 FROM embed_queue LIMIT 1"):
             raise RuntimeError("the rebuild did not reuse every vector")
         own.sql("TRUNCATE extract_queue")

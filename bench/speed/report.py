@@ -13,17 +13,19 @@ def limits(found: Figures) -> str:
         ("batched append", "append", "a bare producer", "bare_producer"),
         ("fold, one worker", "fold", "the bare loop", "bare_loop"),
         ("fold, two workers", "fold_two_workers", "the bare loop", "bare_loop"),
-        ("rebuild, vectors reused", "rebuild", "the bare loop", "bare_loop"),
+        ("rebuild, one process", "rebuild", "the bare loop", "bare_loop"),
+        ("rebuild, two processes", "rebuild_two_jobs", "the bare loop", "bare_loop"),
     ]
     rows = [
         [work, f"{found[ours]:,.0f}/s", f"{limit}, {found[bare]:,.0f}/s", f"{found[ours] / found[bare]:.2f}"]
         for work, ours, limit, bare in rates
     ]
     times = [("`resume`, median", found["resume"]["median_ms"], "`recall`", found["recall"]["median_ms"])]
+    write = found["freshness"]["at rest"]["acknowledged"]["median_ms"]
     for name, probed in found["freshness"].items():
-        readable, write = probed["readable"], probed["acknowledged"]["median_ms"]
+        readable = probed["readable"]
         times += [
-            (f"append until readable, {name}, {cut}", readable[f"{cut}_ms"], "one write", write)
+            (f"append until readable, {name}, {cut}", readable[f"{cut}_ms"], "one write at rest", write)
             for cut in ("median", "p95")
         ]
     rows += [
@@ -37,13 +39,16 @@ def many_spaces(sizes: list[Figures]) -> str:
         [f"{size['events']:,} events in {size['spaces']:,} spaces" for size in sizes],
         {
             "fold, events/s": [size["fold"] for size in sizes],
-            "rebuild, events/s": [size["rebuild"] for size in sizes],
+            "rebuild in two processes, events/s": [size["rebuild"] for size in sizes],
             "a space's first `recall`, ms": _medians(sizes, "first_recall"),
             "`recall`, ms": _medians(sizes, "recall"),
             "`resume`, ms": _medians(sizes, "resume"),
             "replay of one space, ms": _medians(sizes, "replay"),
             "idle, % of a core": [100 * size["idle_cores"] for size in sizes],
-            **{f"{role}, MB": [size["megabytes"][role] for size in sizes] for role in sizes[0]["megabytes"]},
+            **{
+                f"largest {role} process, MB": [size["megabytes"][role] for size in sizes]
+                for role in sizes[0]["megabytes"]
+            },
         },
     )
 
@@ -57,7 +62,10 @@ def one_space(sizes: list[Figures]) -> str:
             "`recall` just after a write, ms": _medians(sizes, "recall_after_a_write"),
             "the first `recall`, ms": [size["first_recall_ms"] for size in sizes],
             "% of the exact top 10": [100 * size["of_exact_top_10"] for size in sizes],
-            **{f"{role}, MB": [size["megabytes"][role] for size in sizes] for role in sizes[0]["megabytes"]},
+            **{
+                f"largest {role} process, MB": [size["megabytes"][role] for size in sizes]
+                for role in sizes[0]["megabytes"]
+            },
         },
     )
 

@@ -124,9 +124,9 @@ class Rig:
             until(lambda: self.folded() >= end, 60 + (end - start) / 200, "the fold")
             return (end - start) / (time.perf_counter() - started), max(one.megabytes for one in fleet)
 
-    def rebuild(self) -> tuple[float, float]:
+    def rebuild(self, jobs: int) -> tuple[float, float]:
         """Events a second from the command's start to its end, and megabytes."""
-        started, process = time.perf_counter(), Process("rebuild")
+        started, process = time.perf_counter(), Process("rebuild", "--jobs", str(jobs))
         process.finish()
         return sum(self.ends()) / (time.perf_counter() - started), process.megabytes
 

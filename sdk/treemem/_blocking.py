@@ -33,7 +33,7 @@ class Receipt:
         finish(self._twin._send())
         return self._twin.position
 
-    def wait(self, timeout: float | None = None) -> Literal["applied", "duplicate"]:
+    def wait(self, timeout: Seconds | None = None) -> Literal["applied", "duplicate"]:
         """Waits for the fold. If it rejected the event, raises why: `Conflict`, say, or `NotFound`."""
         return finish(self._twin.wait(timeout))
 

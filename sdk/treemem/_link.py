@@ -26,7 +26,7 @@ from treemem_schemas.results import Appended, Page, Problem
 
 T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)
-Sending = Future[list[Position]]
+Sending = tuple[KafkaWriter, Future[list[Position]]]
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 1.0
 # Lets the API's own account of a time-out arrive before the client gives up on it.
 _GRACE_SECONDS = 2.0
@@ -63,12 +63,13 @@ class Link:
         waiting = self.waiting
         with suppress(TreememError):
             if self._writer and self._writer.connected:
-                return await waiting.call(partial(self._writer.send, messages))
+                return self._writer, await waiting.call(partial(self._writer.send, messages))
         return None
 
     async def append(self, messages: Sequence[Message], begun: Sending | None = None) -> list[Position]:
         """Every attempt sends the same event ids, so the fold applies each once."""
-        waiting, first = self.waiting, [begun] if begun else []
+        waiting = self.waiting
+        first = [begun[1]] if begun and begun[0] is self._writer else []  # a fork has a writer of its own
 
         async def attempt(seconds: float) -> list[Position]:
             if first:

@@ -56,7 +56,7 @@ class Outbox:
         """The next chunk gathers while Kafka takes this one. Only one is under way, to keep the order."""
         await self._finish()
         self._leaving, self._gathered, self._bytes = self._gathered, [], 0
-        if not at_once:
+        if self._leaving and not at_once:
             self._begun = await self.link.begin([message for _, message in self._leaving])
         if not self._begun:
             await self._finish()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any, Unpack
 
 from treemem._context import read_context
-from treemem._space import ReadOptions, Space, Time, passed
+from treemem._space import ReadOptions, Seconds, Space, Time, passed
 from treemem_schemas import reads
 from treemem_schemas.fields import Layer, NodeType, Outcome, Status
 from treemem_schemas.results import (
@@ -161,7 +161,7 @@ class Reads:
         """The last hour's signs of poisoning: bursts of writes, and low-trust nodes that dominate recalls."""
         return await self._space.read_all("flags", reads.Read, Page[Flag], passed(locals()))
 
-    async def settle(self, timeout: float | None = None) -> None:
+    async def settle(self, timeout: Seconds | None = None) -> None:
         """Waits until all that the log holds of this space is folded, extracted from and embedded."""
         await self._space.read("settle", reads.Read, Settled, {"timeout": timeout})
 

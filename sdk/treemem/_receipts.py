@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from treemem._outbox import Letter
-from treemem._space import Space
+from treemem._space import Seconds, Space
 from treemem_schemas import reads
 from treemem_schemas.errors import InvalidInput, Unavailable, from_code
 from treemem_schemas.events import ClaimEnded
@@ -29,7 +29,7 @@ class AsyncReceipt:
             raise InvalidInput("this write is still in its batch; ask for its position after the batch")
         raise Unavailable("the log never acknowledged this write, which may still have happened")
 
-    async def wait(self, timeout: float | None = None) -> Literal["applied", "duplicate"]:
+    async def wait(self, timeout: Seconds | None = None) -> Literal["applied", "duplicate"]:
         """Waits for the fold. If it rejected the event, raises why: `Conflict`, say, or `NotFound`."""
         await self._send()
         asked = {"position": self.position, "timeout": timeout}

@@ -65,7 +65,8 @@ class Settings:
         if not self.given.token:
             raise Unauthorized(f"the API needs a token: give token=, or set TREEMEM_TOKEN; {_HINT}")
         self._claims  # noqa: B018  (refuses what is no token, before it is put in a header)
-        return {"Authorization": f"Bearer {self.given.token.strip()}", "Content-Type": "application/json"}
+        bearer = f"Bearer {self.given.token.strip()}"
+        return {"Authorization": bearer, "Content-Type": "application/json", "User-Agent": "treemem"}
 
     @cached_property
     def tenant(self) -> str:

@@ -1,6 +1,7 @@
 import sys
 from concurrent.futures import Future, ThreadPoolExecutor
-from datetime import UTC, datetime
+from contextlib import nullcontext
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -147,9 +148,9 @@ def test_a_long_batch_keeps_its_order_and_reads_page_through_it(connect, route):
 
 
 @pytest.mark.kafka
-def test_a_chunk_that_fails_under_way_is_sent_again_before_the_next(connect, monkeypatch):
+def test_a_chunk_that_fails_under_way_is_sent_again_before_the_next(stack, connect, monkeypatch):
     monkeypatch.setattr("treemem._outbox.CHUNK_EVENTS", 3)
-    memory, send, sent = connect("kafka"), KafkaWriter.send, []
+    memory, send, sent = connect(kafka=stack.env["TREEMEM_KAFKA"]), KafkaWriter.send, []
 
     def failing_once(writer, messages):
         sent.append(len(messages))
@@ -165,6 +166,32 @@ def test_a_chunk_that_fails_under_way_is_sent_again_before_the_next(connect, mon
 
     assert sent == [3, 3, 3, 3, 3, 1]
     assert [event.position for event in memory.events()] == [receipt.position for receipt in receipts]
+
+
+@pytest.mark.parametrize("batched", [False, True])
+def test_a_write_larger_than_a_chunk_is_sent_on_a_connection_that_is_in_use(connect, route, batched):
+    memory = connect(**route)
+    memory.remember("first")
+
+    with memory.batch() if batched else nullcontext():
+        large = memory.observe("word " * 120_000, extract=False)
+
+    assert large.wait(timedelta(seconds=60)) == "applied"
+
+
+@pytest.mark.kafka
+def test_a_chunk_that_was_under_way_at_a_fork_is_sent_again(stack, connect, monkeypatch):
+    monkeypatch.setattr("treemem._outbox.CHUNK_EVENTS", 3)
+    memory = connect(kafka=stack.env["TREEMEM_KAFKA"])
+    memory.remember("first")
+
+    with memory.batch():
+        with monkeypatch.context() as patch:
+            patch.setattr(KafkaWriter, "send", lambda *_: Future())  # a child never hears the answer
+            receipts = [memory.remember(f"note {number}") for number in range(4)]
+        memory._twin._space.link._pid = 0
+
+    assert [receipt.wait() for receipt in receipts] == ["applied"] * 4
 
 
 def test_an_error_in_a_batch_does_not_lose_the_writes_before_it(memory):

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 
+from treemem import Memory
 from treemem_core.projection import following
 from treemem_core.projection.verify import verify
 from treemem_core.store import checkpoints
@@ -79,6 +80,22 @@ def test_a_partition_whose_last_record_is_another_is_not_followed(deployment):
 
     assert list(follow(deployment, held)) == []
     assert versions(deployment) == [1] * 12
+
+
+@pytest.mark.parametrize("slow", [Memory.erase_all, lambda memory: memory.observe("word " * 300_000)])
+def test_what_takes_long_is_left_to_its_own_partition_s_turn(deployment, slow):
+    slow(deployment.memory())
+
+    assert list(follow(deployment)) == []
+    assert deployment.sql(COMMITS) == [(0,)]
+
+
+def test_a_checkpoint_that_a_rebuild_holds_is_not_waited_for(deployment):
+    write(deployment)
+    with deployment.runtime.database.write() as connection:
+        checkpoints.hold(connection, 2)
+
+        assert list(follow(deployment)) == []
 
 
 def test_a_trimmed_partition_is_left_to_its_own_turn(deployment):

@@ -143,6 +143,19 @@ def test_the_hot_tier_lets_go_of_the_space_that_was_searched_longest_ago(deploym
     assert [searched(name) is held[name] for name in "cab"] == [True, True, False]
 
 
+def test_the_hot_tier_drops_a_space_that_is_not_searched(deployment):
+    tier, held = HotTier(deployment.runtime.database, room=10**6), {}
+    for name in "ab":
+        with tier.space("default", name, dated=False) as held[name]:
+            held[name].searched -= 3601 * (name == "a")
+
+    tier.drop_idle()
+
+    for name in "ab":
+        with tier.space("default", name, dated=False) as space:
+            assert (space is held[name]) == (name == "b")
+
+
 def test_a_small_space_beside_a_large_one_gets_its_own_hits(hosted):
     deployment = hosted(64)
     large, small = deployment.memory("large"), deployment.memory("small")

@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from contextlib import closing, suppress
+from contextlib import closing
 
 from treemem_core.projection.following import IDLE_SECONDS
 from treemem_core.runtime import Runtime
@@ -33,11 +33,15 @@ def run(runtime: Runtime, stop: threading.Event) -> None:
 
 
 def _choose_at_last(runtime: Runtime, stop: threading.Event) -> None:
-    """That looks at every node, which the fold must not wait for. `run` reports an outage."""
+    """That looks at every node, which the fold must not wait for."""
+    complaint = None
     while not stop.is_set():
-        with suppress(TreememError):
+        try:
             choose_embedder(runtime)
             return
+        except TreememError as error:
+            if str(error) != complaint:
+                log.warning("cannot choose the embedding model", extra={"error": (complaint := str(error))})
         stop.wait(ROUND_SECONDS)
 
 

@@ -12,6 +12,7 @@ from treemem_core.store.checkpoints import Checkpoint
 from treemem_events.reader import BATCH_RECORDS, Batch, LogReader, Trimmed
 
 IDLE_SECONDS = 0.1
+_MOST_BYTES = 2**20
 
 
 def follow(
@@ -31,7 +32,8 @@ def follow(
             batches = reader.tail(held[0].epoch, starts, IDLE_SECONDS)
         except Trimmed:
             return
-        if not 0 < sum(len(batch.records) for batch in batches.values()) < BATCH_RECORDS:
+        sizes = [len(record.value or b"") for batch in batches.values() for record in batch.records]
+        if not 0 < len(sizes) < BATCH_RECORDS or sum(sizes) > _MOST_BYTES:
             return
         steps = []
         for partition, batch in batches.items():

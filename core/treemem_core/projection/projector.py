@@ -107,13 +107,16 @@ class Projector:
         return self.apply(checkpoint.after(head), Batch(batch.records[middle:], batch.next_offset))
 
     def apply_together(self, steps: Sequence[Step]) -> bool:
-        """Commits batches of several partitions as one. False if they have to be applied one by one."""
+        """Commits batches of several partitions as one. False if they have to be applied one by one.
+
+        That is so of whatever could keep the other partitions waiting.
+        """
         try:
-            return self._commit(steps)
+            return self._commit(steps, patient=False)
         except Unstorable:
             return False
 
-    def _commit(self, steps: Sequence[Step], unstorable: str | None = None) -> bool:
+    def _commit(self, steps: Sequence[Step], unstorable: str | None = None, patient: bool = True) -> bool:
         by_space: dict[SpaceKey, list[Entry]] = defaultdict(list)
         dead: list[DeadLetter] = []
         for checkpoint, batch in steps:
@@ -126,13 +129,21 @@ class Projector:
 
         # A skip, or erasing all, changes the past, so its space is folded again from the start.
         refolded = {
-            key: SpaceLog(self._reader, steps[0][0].epoch, *key).read_to(entries[-1].position.offset + 1)
+            key: entries[-1].position
             for key, entries in by_space.items()
             if not unstorable and any(entry.event.type in _REFOLDING for entry in entries)
         }
-        whole = [(past.partition, past.tree()) for past in refolded.values()]
+        if refolded and not patient:
+            return False
+        whole = [
+            (
+                last.partition_number,
+                SpaceLog(self._reader, steps[0][0].epoch, *key).read_to(last.offset + 1).tree(),
+            )
+            for key, last in refolded.items()
+        ]
         with self._database.write() as connection:
-            if not checkpoints.advance(connection, steps):
+            if not checkpoints.advance(connection, steps, patient):
                 return False
             DEAD_LETTERS.insert(connection, [(letter, ()) for letter in dead])
             for partition, tree in whole:

@@ -1,6 +1,7 @@
 """The hot tier: the indexes of recently searched spaces. Each is brought up to date before it is used."""
 
 import threading
+import time
 from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +18,8 @@ from treemem_core.store.database import Connection, Database
 from treemem_core.store.search import Version
 from treemem_core.store.tables import space_id
 
+# An index learns of an erasure at its next search, so it must not wait for that for ever.
+IDLE_SECONDS = 3600
 _CHUNK = 5000
 
 
@@ -26,6 +29,7 @@ class HotSpace:
     def __init__(self, database: Database, tenant: str, name: str, dated: bool, room: int) -> None:
         self.lock = threading.Lock()
         self.index, self.mirror = Index(), Mirror()
+        self.searched = time.monotonic()
         self.misfits = False
         """Whether some stored vectors are of another size than their model now gives."""
         self._database, self._tenant, self._id = database, tenant, space_id(tenant, name)
@@ -39,6 +43,7 @@ class HotSpace:
         return self.index.bytes + self.mirror.bytes + sum(matrix.bytes for matrix in self._matrices.values())
 
     def catch_up(self, seen: Version) -> None:
+        self.searched = time.monotonic()
         if (seen.generation, seen.position) == (self._generation, self._position):
             return
         with self._database.read() as connection:
@@ -121,6 +126,13 @@ class HotTier:
         """As last seen, or None if nothing of the space is held. It waits for no search."""
         held = self._spaces.get((tenant, name, dated))
         return frozenset(held[0].index.speakers) if held and held[0].index.nodes else None
+
+    def drop_idle(self) -> None:
+        with self._lock:
+            for key, (space, size) in list(self._spaces.items()):
+                if time.monotonic() - space.searched > IDLE_SECONDS:
+                    del self._spaces[key]
+                    self._bytes -= size
 
     def _weigh(self, key: tuple[str, str, bool]) -> None:
         with self._lock:

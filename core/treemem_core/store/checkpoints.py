@@ -77,12 +77,14 @@ def hold(connection: Connection, partition: int) -> int:
     return int(scalar(connection, "hold_checkpoint", partition=partition))
 
 
-def advance(connection: Connection, steps: Sequence[tuple[Checkpoint, Batch]]) -> bool:
-    """Moves each checkpoint past its batch, or none of them if someone else has moved one first."""
+def advance(connection: Connection, steps: Sequence[tuple[Checkpoint, Batch]], patient: bool) -> bool:
+    """Moves each checkpoint past its batch, or none of them if someone else has moved one first.
+
+    Unless `patient`, it is enough that someone holds one.
+    """
     moves = [vars(old.after(batch)) | {"expected": old.next_offset} for old, batch in steps]
-    return (
-        connection.execute(query("advance_checkpoints"), {"moves": orjson.dumps(moves).decode()}).rowcount > 0
-    )
+    sql = query("advance_checkpoints", if_held="" if patient else "SKIP LOCKED")
+    return connection.execute(sql, {"moves": orjson.dumps(moves).decode()}).rowcount > 0
 
 
 def mark_stopped(connection: Connection, partition: int, reason: str | None) -> bool:

@@ -140,7 +140,7 @@ class Database:
         try:
             with self._pool.connection() as connection:
                 yield connection
-        except (errors.UndefinedTable, errors.InvalidSchemaName):
+        except (errors.UndefinedTable, errors.UndefinedColumn, errors.InvalidSchemaName):
             raise NoTables(
                 f"the schema {self.schema} lacks its tables; run `treemem rebuild` to make them from the log"
             ) from None

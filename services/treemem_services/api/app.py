@@ -48,7 +48,7 @@ def create_app(runtime: Runtime) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_READ_THREADS, "read"))
-        threading.Thread(target=finder.warm_up, daemon=True).start()
+        threading.Thread(target=finder.tend, name="finder", daemon=True).start()
         threading.Thread(target=revocations.tail, name="revocations", daemon=True).start()
         await asyncio.to_thread(revocations.tried.wait)
         yield

@@ -1,6 +1,7 @@
 """Finds nodes by their words, their meaning and their place in the tree."""
 
 import logging
+import threading
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -10,7 +11,7 @@ from itertools import chain, zip_longest
 from treemem_core import logs
 from treemem_core.runtime import Runtime
 from treemem_core.search.choosing import Candidate, candidates
-from treemem_core.search.hot import HotSpace, HotTier
+from treemem_core.search.hot import IDLE_SECONDS, HotSpace, HotTier
 from treemem_core.search.layout import Array
 from treemem_core.store.reads import SpaceReader
 from treemem_core.store.search import Version
@@ -40,8 +41,9 @@ class Finder:
         self._runtime, self._settings = runtime, runtime.settings
         self._hot = HotTier(runtime.database, self._settings.index_megabytes * 2**20)
         self._early = ThreadPoolExecutor(thread_name_prefix="query")
+        self._closed = threading.Event()
 
-    def warm_up(self) -> None:
+    def _warm_up(self) -> None:
         """Loads the models before the first recall needs them. One that fails is reported by that recall."""
         with suppress(TreememError):
             if self._settings.embedder:
@@ -50,7 +52,14 @@ class Finder:
             self._runtime.models.reranker()
         terms("分词")
 
+    def tend(self) -> None:
+        """Until `close`."""
+        self._warm_up()
+        while not self._closed.wait(IDLE_SECONDS / 10):
+            self._hot.drop_idle()
+
     def close(self) -> None:
+        self._closed.set()
         self._early.shutdown(wait=False, cancel_futures=True)
 
     def begin(self, tenant: str, request: Recall, facts_first: bool = False) -> Call:
@@ -130,10 +139,10 @@ class Finder:
             call.vectors[model, text] = self._try_model(model, text)
 
     def _embed(self, call: Call, models: list[str], text: str) -> tuple[Embedder, Array] | None:
-        if call.early and not call.early.cancel():
-            call.early.result()
         outcome: tuple[Embedder, Array] | str = "the server has no embedding model"
         for model in models:
+            if model == self._settings.embedder and call.early and not call.early.cancel():
+                call.early.result()
             if (model, text) not in call.vectors:
                 call.vectors[model, text] = self._try_model(model, text)
             if not isinstance(outcome := call.vectors[model, text], str):

@@ -27,7 +27,7 @@ WITH moves AS (
         AS move (partition int, expected bigint, next_offset bigint, last_offset bigint, last_time timestamptz)
 ), unmoved AS MATERIALIZED (
     SELECT FROM checkpoints JOIN moves USING (partition) WHERE checkpoints.next_offset = expected
-    ORDER BY partition FOR NO KEY UPDATE OF checkpoints
+    ORDER BY partition FOR NO KEY UPDATE OF checkpoints {if_held}
 )
 UPDATE checkpoints SET next_offset = moves.next_offset, last_offset = moves.last_offset, last_time = moves.last_time
 FROM moves
