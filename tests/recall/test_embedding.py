@@ -48,12 +48,12 @@ def test_a_rebuild_reuses_vectors(deployment):
 
 
 def test_a_text_on_which_the_model_fails_is_counted_and_found_by_its_words(deployment, monkeypatch):
-    def choking(self, texts, run=OnnxModel._run):
+    def choking(self, texts, queries, encode=OnnxModel.encode):
         if "poison ivy" in texts:
             raise RuntimeError
-        return run(self, texts)
+        return encode(self, texts, queries)
 
-    monkeypatch.setattr(OnnxModel, "_run", choking)
+    monkeypatch.setattr(OnnxModel, "encode", choking)
     memory, before = deployment.memory(), metrics.EMBED_FAILURES._value.get()
     for text in ("oak", "poison ivy", "birch"):
         memory.remember(text)
