@@ -89,6 +89,7 @@ def test_spaces_share_one_budget_and_a_line_names_another_space(busy):
     team = busy.space(f"{busy.name}-team")
     rule = team.remember("Hotels cost at most 200", type="constraint")
     team.remember("The quiet hotel we use is the Bristol")
+    team.settle()
 
     context = busy.context("a quiet hotel", 250, also=team.name)
 
