@@ -22,8 +22,8 @@ from speed.rig import COMMAND
 from speed.workload import Workload
 
 PARTS: dict[str, Callable[[Path | None, float], Any]] = {
-    "peers": lambda data, _: compare(data),
     "limits": lambda data, scale: limits.measure(Workload(data), scale),
+    "peers": lambda data, _: compare(data),  # after the limits, so that Kafka's JVM has warmed up
     "many_spaces": lambda data, scale: growth.many_spaces(Workload(data), scale),
     "one_space": lambda data, scale: growth.one_space(Workload(data), scale),
 }

@@ -19,10 +19,6 @@ _EMBEDDERS = {
 T = TypeVar("T")
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def required(value: T | None, variable: str) -> T:
     if not value:
         raise InvalidInput(f'{variable} is not set; for the local stack, run: eval "$(treemem env)"')

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 
 from treemem._link import Link
 from treemem._outbox import Letter, Outbox, batch, open_batch
-from treemem_events.codec import Message, encode
+from treemem_events.codec import encode
 from treemem_schemas import reads
 from treemem_schemas.events import Data, Event
 from treemem_schemas.fields import Model, Name, validated
@@ -72,17 +72,20 @@ class Space:
 
     async def write_given(self, kind: type[Data], arguments: dict[str, Any]) -> tuple[str, Letter]:
         event = make_event(kind, self.link.settings.tenant, arguments | self.writer)
-        return await self._put(event, encode(event, self.link.settings.limits))
+        message = encode(event, self.link.settings.limits)
+        return event.subject or event.id, await self._outbox().put(self.name, message)
 
     async def write_all(self, events: list[Event]) -> list[tuple[str, Letter]]:
         """Sends none until all are known to be within the limits."""
         messages = [encode(event, self.link.settings.limits) for event in events]
         async with nullcontext() if open_batch(self.link) else batch(self.link):
-            return [await self._put(*pair) for pair in zip(events, messages, strict=True)]
+            return [
+                (event.subject or event.id, await self._outbox().put(self.name, message))
+                for event, message in zip(events, messages, strict=True)
+            ]
 
-    async def _put(self, event: Event, message: Message) -> tuple[str, Letter]:
-        outbox = open_batch(self.link) or Outbox(self.link, gathering=False)
-        return event.subject or event.id, await outbox.put(self.name, message)
+    def _outbox(self) -> Outbox:
+        return open_batch(self.link) or Outbox(self.link, gathering=False)
 
     async def flush(self) -> None:
         if outbox := open_batch(self.link):

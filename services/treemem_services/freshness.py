@@ -19,7 +19,7 @@ from treemem_schemas.position import Position
 from treemem_schemas.reads import LATEST, Read, Wait
 
 T = TypeVar("T")
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.002, 0.025
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.002, 0.05
 
 
 class NotYet(Unavailable):

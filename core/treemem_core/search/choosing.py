@@ -9,7 +9,7 @@ from treemem_core.search.index import Index, day_of, microseconds
 from treemem_core.search.layout import Array, Layout
 from treemem_core.search.links import naming, with_shared_entities, with_successors
 from treemem_core.search.query import Query
-from treemem_core.search.scoring import score
+from treemem_core.search.scoring import Worded, by_words, score
 from treemem_core.text.gist import facets
 from treemem_schemas.reads import Recall
 
@@ -36,9 +36,7 @@ class Candidate:
     """If it is outdated, the ids of what is current in its place."""
 
 
-def candidates(
-    index: Index, query: Query, closeness: Array | None, request: Recall, most: int, now: datetime
-) -> list[Candidate]:
+def worded(index: Index, query: Query, request: Recall, now: datetime) -> Worded:
     layout, today = index.layout, day_of(now)
     alive = ((layout["expires"] > today) | layout["archived"]) & ~layout["superseded"]
     if request.valid_at:
@@ -46,7 +44,21 @@ def candidates(
         alive = (layout["day"] <= then) & (np.minimum(layout["until"], layout["expires"]) > then)
     alive &= ~layout["archived"] | request.include_archived
     alive &= ~layout["quarantined"] | request.include_quarantined
-    scores = with_shared_entities(index, query, score(index, query, closeness, alive), alive)
+    return by_words(index, query, alive)
+
+
+def candidates(
+    index: Index,
+    query: Query,
+    begun: Worded,
+    closeness: Array | None,
+    request: Recall,
+    most: int,
+    now: datetime,
+) -> list[Candidate]:
+    begun = begun if begun.layout is index.layout else worded(index, query, request, now)
+    layout, alive, today = index.layout, begun.alive, day_of(now)
+    scores = with_shared_entities(index, query, score(index, query, begun, closeness), alive)
     outdated = layout["outdated"] & (request.valid_at is None)
     scores = with_successors(index, scores, alive, outdated)
     # Whoever names a tag, metadata or an entity has said what is relevant; any match in the space will do.

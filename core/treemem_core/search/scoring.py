@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from treemem_core.search.index import Index
-from treemem_core.search.layout import STEPS, Array, shifted
+from treemem_core.search.layout import STEPS, Array, Layout, shifted
 from treemem_core.search.query import Query
 from treemem_core.text.dates import Period
 from treemem_core.text.terms import terms
@@ -61,12 +62,26 @@ class Scores:
         return [dict(zip(shares, row, strict=True)) for row in np.array([*shares.values()]).T.tolist()]
 
 
-def score(index: Index, query: Query, closeness: Array | None, alive: Array) -> Scores:
-    """`closeness` is by place, NaN where there is no vector, and None if no model has read the query."""
-    layout = index.layout
-    counted = np.ones(layout.size, bool)
+class Worded(NamedTuple):
+    """What needs no vector, and so is worked out while the model reads the query. It holds for one layout."""
+
+    layout: Layout
+    alive: Array
+    counted: Array
+    words: Array
+    nearby_words: Array
+    matched: Array
+
+
+def by_words(index: Index, query: Query, alive: Array) -> Worded:
+    counted = np.ones(index.layout.size, bool)
     counted[index.drawn[0]] = False  # in any statistic, a fact would count its turn twice
-    words, nearby_words, matched = _words(index, query, alive, counted)
+    return Worded(index.layout, alive, counted, *_words(index, query, alive, counted))
+
+
+def score(index: Index, query: Query, worded: Worded, closeness: Array | None) -> Scores:
+    """`closeness` is by place, NaN where there is no vector, and None if no model has read the query."""
+    layout, alive, counted, words, nearby_words, matched = worded
     measures = {"words": words, "neighbours.words": nearby_words}
     own = FACTORS["words"] * words
     if closeness is not None:

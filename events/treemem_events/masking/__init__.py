@@ -35,10 +35,11 @@ def masked(event: Event, kinds: Collection[str]) -> Event:
 
 
 @cache
-def _chosen(kinds: tuple[str, ...]) -> tuple[list[Rule], set[str]]:
-    """With all of their hints, none of which most texts hold."""
+def _chosen(kinds: tuple[str, ...]) -> tuple[list[Rule], set[str], set[str]]:
+    """With all of their hints, none of which most texts hold, and with those that plain prose could hold."""
     rules = [rule for kind, rules in _RULES.items() if kind in kinds for rule in rules]
-    return rules, {hint for rule in rules for hint in rule.hints}
+    hints = {hint for rule in rules for hint in rule.hints}
+    return rules, hints, {hint for hint in hints if hint.isascii() and "_" not in hint}
 
 
 def mask(value: Any, kinds: Collection[str]) -> Any:
@@ -70,7 +71,8 @@ def _mask_entry(key: str, value: Any, kinds: Collection[str]) -> Any:
 
 
 def _mask_text(text: str, kinds: Collection[str]) -> str:
-    lower, (rules, hints) = text.lower(), _chosen(tuple(kinds))
+    lower, (rules, hints, in_prose) = text.lower(), _chosen(tuple(kinds))
+    hints = in_prose if text.isascii() and "_" not in text else hints
     held, digits = {hint for hint in hints if hint in lower}, DIGITS.search(text)
     for rule in rules if held or digits else ():
         if not held.isdisjoint(rule.hints) if rule.hints else digits:

@@ -8,7 +8,7 @@ from functools import cached_property
 # Chinese has no gap before a number, so `\b` will not do; and in JSON a line ends with the letter n.
 START = r"(?:(?<![0-9A-Za-z_])|(?<=\\[nrt]))"
 END = r"(?![0-9A-Za-z_])"
-DIGITS = re.compile(r"\d{4}")
+DIGITS = re.compile(r"\d\d\d\d")
 
 
 @dataclass(frozen=True)

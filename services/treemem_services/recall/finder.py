@@ -10,7 +10,7 @@ from itertools import chain, zip_longest
 
 from treemem_core import logs
 from treemem_core.runtime import Runtime
-from treemem_core.search.choosing import Candidate, candidates
+from treemem_core.search.choosing import Candidate, candidates, worded
 from treemem_core.search.hot import IDLE_SECONDS, HotSpace, HotTier
 from treemem_core.search.layout import Array
 from treemem_core.store.reads import SpaceReader
@@ -116,6 +116,7 @@ class Finder:
                 if not space.index.layout.size:
                     return []
                 query = call.query(question, frozenset(space.index.speakers))
+                begun = worded(space.index, query, call.request, call.now)
                 models = space.models(self._settings.embedder, seen) if self._settings.embedder else []
             embedded = self._embed(call, models, query.subject)  # may be slow, so it holds no lock
             with space.lock:
@@ -124,7 +125,7 @@ class Finder:
                 closeness = _closeness(space, *embedded, query.subject) if embedded else None
                 if embedded and space.misfits:
                     call.do_without("some vectors", "the model has changed its size; give it a new name")
-                chosen = candidates(space.index, query, closeness, call.request, most, call.now)
+                chosen = candidates(space.index, query, begun, closeness, call.request, most, call.now)
                 ids = {id for one in chosen for id in (one.id, one.twin, reranked and one.asked_by) if id}
                 tree = space.mirror.part(ids)
         if not chosen:

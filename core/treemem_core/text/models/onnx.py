@@ -11,7 +11,7 @@ import orjson
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from tokenizers import Encoding, Tokenizer
 
-from treemem_core.settings import cores
+from treemem_core.machine import cores
 from treemem_core.text.models.probe import Floats
 from treemem_schemas.errors import Unavailable
 
