@@ -105,6 +105,8 @@ def _serving(own: Rig) -> Iterator[tuple[Memory, list[Process]]]:
         own.role("dispatcher") as dispatcher,
         Memory("bench", url=api.ready()["url"], timeout=120) as memory,
     ):
+        busy = "SELECT 1 FROM pg_stat_activity WHERE state = 'active' AND pid <> pg_backend_pid()"
+        until(lambda: not own.sql(busy), 300, "Postgres's own work")
         yield memory, [api, worker, dispatcher]
 
 

@@ -13,6 +13,9 @@ def deployment(deploy):
     return deploy(embedder=DEFAULT_EMBEDDER)
 
 
+from treemem_workers.dispatcher import choose_embedder
+
+
 def test_settle_waits_for_vectors_and_recall_does_not(deployment):
     memory = deployment.memory()
     memory.remember("We adopted a kitten")
@@ -64,6 +67,20 @@ def test_a_text_on_which_the_model_fails_is_counted_and_found_by_its_words(deplo
     assert metrics.EMBED_FAILURES._value.get() == before + 1
     assert {hit.text for hit in memory.recall("trees")} == {"oak", "birch"}
     assert memory.recall("ivy")[0].text == "poison ivy"
+
+
+def test_a_dispatcher_s_start_looks_for_missing_vectors_only_if_another_model_has_been_at_work(deployment):
+    deployment.memory().remember("oak")
+    choose_embedder(deployment.runtime)
+    deployment.settle()
+    deployment.sql("UPDATE vectors SET text_hash = 'other'")
+    choose_embedder(deployment.runtime)
+    assert deployment.sql("SELECT count(*) FROM embed_queue") == [(0,)]
+
+    deployment.sql("UPDATE vectors SET model = 'other'")
+    choose_embedder(deployment.runtime)
+
+    assert deployment.sql("SELECT count(*) FROM embed_queue") == [(1,)]
 
 
 def test_without_its_model_recall_goes_by_words_and_the_jobs_wait(deploy, tmp_path):

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from treemem_events.archive.ledger import Ledger
 
 # A segment that is smaller than the first takes in the next records, so that small ones never pile up.
-SMALL_BYTES, SEGMENT_BYTES = 8 * 2**20, 64 * 2**20
+SMALL_BYTES, SEGMENT_BYTES = 8 * 2**20, 24 * 2**20
 
 
 def archive(runtime: Runtime, partition: int, thorough: bool, repair: bool, done: Counter[str]) -> int:

@@ -33,7 +33,7 @@ def run(runtime: Runtime, stop: threading.Event) -> None:
 
 
 def _choose_at_last(runtime: Runtime, stop: threading.Event) -> None:
-    """That looks at every node, which the fold must not wait for."""
+    """A change looks at every node, which the fold must not wait for."""
     complaint = None
     while not stop.is_set():
         try:
@@ -49,8 +49,9 @@ def choose_embedder(runtime: Runtime) -> None:
     """Makes the configured model the one that all passages are to have a vector of."""
     if model := runtime.settings.embedder:
         with runtime.database.write() as connection:
-            vectors.choose(connection, model)
-            vectors.queue_missing(connection, model)
+            if not vectors.is_the_only(connection, model):
+                vectors.choose(connection, model)
+                vectors.queue_missing(connection, model)
 
 
 def retire_embedders(runtime: Runtime) -> None:

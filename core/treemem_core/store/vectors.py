@@ -112,6 +112,11 @@ def choose(connection: Connection, model: str) -> None:
     connection.execute(query("choose_embedder"), {"model": model})
 
 
+def is_the_only(connection: Connection, model: str) -> bool:
+    """Whether it is the chosen one, and no worker has spent a job on another."""
+    return embedders(connection) == [model] and not scalar(connection, "any_other_vector", model=model)
+
+
 def embedders(connection: Connection) -> list[str]:
     """The one that was chosen last comes first."""
     return list(scalar(connection, "embedders"))

@@ -1,6 +1,7 @@
 """A run of one partition's records as a Parquet file, sorted by space so that one space reads quickly."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any
 
 import pyarrow as pa
@@ -25,13 +26,12 @@ _SCHEMA = pa.schema(
 
 
 def pack(records: Sequence[Record]) -> bytes:
-    rows = [
-        {"key": r.key, "offset": r.position.offset, "time": r.time, "value": r.value, "dead": r.dead}
-        for r in sorted(records, key=lambda record: (record.key or b"", record.position))
-    ]
+    rows = sorted(records, key=lambda record: (record.key or b"", record.position))
+    fields = ("key", "position.offset", "time", "value", "dead")
+    columns = [[*map(attrgetter(field), rows)] for field in fields]
     out = pa.BufferOutputStream()
     pq.write_table(
-        pa.Table.from_pylist(rows, _SCHEMA),
+        pa.table(columns, schema=_SCHEMA),
         out,
         row_group_size=_GROUP_ROWS,
         compression="zstd",

@@ -58,6 +58,10 @@ INSERT INTO embedders (model) VALUES (%(model)s) ON CONFLICT (model) DO UPDATE S
 -- name: embedders
 SELECT ARRAY(SELECT model FROM embedders ORDER BY chosen_at DESC)
 
+-- name: any_other_vector
+-- Counted, so that the key's index answers and no vector is read.
+SELECT count(*) > 0 FROM vectors WHERE model <> %(model)s
+
 -- name: retire_embedders
 WITH retired AS (DELETE FROM embedders WHERE model <> %(model)s RETURNING model)
 DELETE FROM vectors WHERE model IN (SELECT model FROM retired)
