@@ -13,9 +13,6 @@ def deployment(deploy):
     return deploy(embedder=DEFAULT_EMBEDDER)
 
 
-from treemem_workers.dispatcher import choose_embedder
-
-
 def test_settle_waits_for_vectors_and_recall_does_not(deployment):
     memory = deployment.memory()
     memory.remember("We adopted a kitten")
