@@ -5,6 +5,7 @@ from treemem_core import metrics
 from treemem_core.projection.rebuild import rebuild
 from treemem_core.settings import DEFAULT_EMBEDDER
 from treemem_core.text.models.onnx import OnnxModel, fetch_model
+from treemem_workers.dispatcher import choose_embedder
 from treemem_workers.embed import embed
 
 
