@@ -81,6 +81,17 @@ def test_a_dispatcher_s_start_looks_for_missing_vectors_only_if_another_model_ha
     assert deployment.sql("SELECT count(*) FROM embed_queue") == [(1,)]
 
 
+def test_thorough_upkeep_queues_a_node_that_has_lost_its_vector(deployment):
+    deployment.memory().remember("oak")
+    choose_embedder(deployment.runtime)
+    deployment.settle()
+    deployment.sql("DELETE FROM vectors")
+
+    deployment.upkeep()
+
+    assert deployment.sql("SELECT count(*) FROM embed_queue") == [(1,)]
+
+
 def test_without_its_model_recall_goes_by_words_and_the_jobs_wait(deploy, tmp_path):
     deployment = deploy(embedder=tmp_path)
     memory = deployment.memory()

@@ -105,11 +105,12 @@ def _trim(runtime: Runtime, checkpoint: Checkpoint, ledger: "Ledger", scrubs: li
         runtime.topics.trim(checkpoint.partition, offset)
 
 
-def sweep_vectors(runtime: Runtime, tenants: set[str]) -> None:
+def sweep_vectors(runtime: Runtime, tenants: set[str], recheck: bool = False) -> None:
+    """`recheck` makes up for a sweep that a crash cut short."""
     for tenant in tenants:
         with runtime.database.write() as connection:
             upkeep.sweep_vectors(connection, tenant)
-    if tenants:
+    if tenants or recheck:
         with runtime.database.write() as connection:
             # A node that arrived during the sweep may have counted on a vector that it took.
             for model in vectors.embedders(connection)[:1]:

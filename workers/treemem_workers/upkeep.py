@@ -58,7 +58,7 @@ def run(runtime: Runtime, partition: int, thorough: bool, repair: bool = False) 
         done += counts
         purged.update([tenant] if counts["purged"] else [])
     await_fold(runtime, runtime.projector.checkpoint(partition))
-    sweep_vectors(runtime, purged)
+    sweep_vectors(runtime, purged, recheck=thorough and partition == 0)
     with runtime.database.write() as connection:
         upkeep.note_archive(
             connection, partition, archived_to, thorough and not failure, str(failure) if failure else None
