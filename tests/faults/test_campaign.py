@@ -22,7 +22,9 @@ def test_a_short_campaign_loses_nothing(tmp_path):
 def test_the_checker_fails_when_the_checkpoint_commits_without_its_rows(tmp_path):
     found = " ".join(run(tmp_path, seed=1, faults=8, events=1500, brokers=1, torn=True).violations)
 
-    assert "acknowledged events were not applied" in found and "live and replayed differ" in found
+    assert "live and replayed differ" in found
+    # The lost commit may hold nothing but a claim, which is acknowledged only once it has been read back.
+    assert "acknowledged events were not applied" in found or "there is no claim" in found
 
 
 def test_a_reader_follows_a_leader_that_moves_between_running_brokers(tmp_path):
