@@ -86,7 +86,7 @@ class Statement(Timed):
         raise NotImplementedError
 
     def subject(self, event_id: str) -> str:
-        return ids.slot_id(self.scope(), self.key) if self.key else ids.derive("event", event_id)
+        return ids.slot_id(self.scope(), self.key) if self.key else ids.unkeyed_id(event_id)
 
 
 class Remembered(Statement):

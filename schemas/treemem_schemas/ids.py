@@ -9,10 +9,13 @@ EXPERIENCE = "experience"
 DEFAULT_SESSION = "default"
 
 
-@lru_cache(maxsize=8192)
 def derive(*parts: str) -> str:
     """96 bits of BLAKE2b over the parts. Names hold no NUL, so it can separate them."""
     return blake2b("\0".join(parts).encode(), digest_size=12).hexdigest()
+
+
+# Only for names, whose length is bounded. An idempotency key may be as long as a request.
+_of_names = lru_cache(maxsize=8192)(derive)
 
 
 def stream_key(tenant: str, space: str) -> str:
@@ -58,7 +61,7 @@ def lineage(path: str) -> list[str]:
 
 
 def branch_id(path: str) -> str:
-    return derive("branch", path)
+    return _of_names("branch", path)
 
 
 @lru_cache(maxsize=1024)
@@ -67,8 +70,12 @@ def branch_ids(path: str) -> Mapping[str, str]:
     return {branch_id(step): step for step in lineage(path)}
 
 
+def unkeyed_id(event_id: str) -> str:
+    return _of_names("event", event_id)
+
+
 def slot_id(branch: str, key: str) -> str:
-    return derive("slot", branch, key)
+    return _of_names("slot", branch, key)
 
 
 def claim_id(task: str, key: str) -> str:
