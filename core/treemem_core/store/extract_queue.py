@@ -95,15 +95,18 @@ def any_hurried(connection: Connection) -> bool:
 
 def any_due(connection: Connection, settings: Extraction) -> bool:
     """Stops at the first that it finds, however long the queue is."""
-    sql = query("due_extractions", only="", order="space_id, job")
-    given = {"turns": settings.turns, "idle": settings.idle_seconds, "rows": 1}
-    return bool(connection.execute(sql, given).fetchall())
+    return bool(_due(connection, settings, 1, None, "space_id, job"))
 
 
 def due(connection: Connection, settings: Extraction, most: int, space: UUID | None = None) -> list[Due]:
     """Progress needs no model and so comes first; then what is hurried; then what has waited longest."""
-    only = "WHERE space_id = %(space)s" if space else ""
-    sql = query("due_extractions", only=only, order="job DESC, hurried DESC, since")
+    return _due(connection, settings, most, space, "job DESC, hurried DESC, since")
+
+
+def _due(
+    connection: Connection, settings: Extraction, most: int, space: UUID | None, order: str
+) -> list[Due]:
+    sql = query("due_extractions", only="WHERE space_id = %(space)s" if space else "", order=order)
     given = {"turns": settings.turns, "idle": settings.idle_seconds, "rows": most, "space": space}
     return [Due(*row) for row in connection.execute(sql, given)]
 

@@ -67,7 +67,7 @@ def load(
 
 
 def count(connection: Connection, tenant: str, model: str, hashes: list[bytes]) -> int:
-    return int(scalar(connection, "count_vectors", tenant=tenant, model=model, hashes=hashes))
+    return int(scalar(connection, "count_vectors", tenant=tenant, model=model, hashes=arrays.blobs(hashes)))
 
 
 def cosines(connection: Connection, tenant: str, model: str, hashes: list[bytes], vector: Array) -> Array:
