@@ -1,0 +1,1 @@
+"""Checks today's code against what each release stored and promised. docs/upgrading.md has the promises."""
