@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-extras faults bench lint schemas constraints
+.PHONY: install demo test test-unit test-extras faults bench lint schemas constraints
 
 install: .venv/installed
 
@@ -16,6 +16,9 @@ demo: install
 
 test: install
 	$(BIN)/pytest
+
+test-unit: install
+	$(BIN)/pytest tests/unit
 
 .venv/torch: .venv/installed
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[server,dev,torch]'

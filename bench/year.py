@@ -21,11 +21,11 @@ from treemem_events.archive import segments
 from treemem_events.codec import Record, encode
 from treemem_events.reader import Batch, Epoch
 from treemem_schemas import events
+from treemem_schemas.api.reads import Recall
 from treemem_schemas.policy import Policy
 from treemem_schemas.position import Position
-from treemem_schemas.reads import Recall
 from treemem_schemas.writes import make_event
-from treemem_services.recall.finder import Finder
+from treemem_services.recall.service import RecallService
 
 POLICY = Policy(capacity=2000)
 TENANT, SPACE, TURNS_A_DAY = "default", "agent", 100
@@ -55,7 +55,7 @@ class Year:
             self.records.append(
                 Record(Position.of(1, 0, len(self.records)), self.now, *encode(event, limits))
             )
-        projector = self.runtime.projector
+        projector = self.runtime.tree_projection
         projector.apply(projector.checkpoint(0), Batch(self.records[start:], len(self.records)))
 
     def day(self, number: int) -> None:
@@ -85,7 +85,7 @@ class Year:
     def recalled(self) -> int:
         with self.runtime.database.read() as connection:
             seen = {SPACE: search.version(connection, space_id(TENANT, SPACE))}
-        finder = Finder(self.runtime)
+        finder = RecallService(self.runtime)
         return sum(
             text
             in [

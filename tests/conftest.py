@@ -101,7 +101,7 @@ def route(request, stack):
 def deploy(stack, tmp_path, monkeypatch):
     """Makes logs and schemas of the test's own, on the shared servers."""
     # A touch that reached the log by itself would leave a later read waiting for a fold that never comes.
-    monkeypatch.setattr("treemem_services.touches.FLUSH_SECONDS", 3600)
+    monkeypatch.setattr("treemem_services.access_recorder.FLUSH_SECONDS", 3600)
     made = []
 
     def deploy(**variables):

@@ -11,7 +11,7 @@ from kafka import KafkaProducer
 
 from speed.rig import Rig
 from speed.workload import Workload, Write
-from treemem_events.broker.clients import options
+from treemem_events.kafka.clients import options
 from treemem_events.reader import BATCH_RECORDS
 
 _WORDS = re.compile(r"\w+")

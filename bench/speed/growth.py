@@ -16,9 +16,9 @@ from treemem import Memory
 from treemem_core.search import matrix
 from treemem_core.store import search
 from treemem_core.store.tables import space_id
+from treemem_schemas.api.reads import Recall
 from treemem_schemas.fields import DEFAULT_TENANT
-from treemem_schemas.reads import Recall
-from treemem_services.recall.finder import Finder
+from treemem_services.recall.service import RecallService
 
 EVENTS, SPACES, NODES = 100_000, 1000, 10_000
 _SAMPLE, _QUERIES, _IDLE_SECONDS, _SCRAPE_SECONDS = 100, 200, 30, 15
@@ -154,7 +154,7 @@ def _agreement(own: Rig, space: Memory, queries: list[str]) -> float:
     """The share of the top 10 of a scan of unquantised vectors that `recall` returns."""
     with own.runtime.database.read() as connection:
         seen = {"user-0": search.version(connection, space_id(DEFAULT_TENANT, "user-0"))}
-    finder, shared, total = Finder(own.runtime), 0, 0
+    finder, shared, total = RecallService(own.runtime), 0, 0
     with mock.patch.object(matrix, "QUANTISED_FROM_ROWS", 2**62):
         for query in queries:
             exact = finder.recall(

@@ -17,10 +17,10 @@ from unittest import mock
 import psutil
 from kafka import KafkaAdminClient
 
-from treemem_core.projection.rebuild import migrate
+from treemem_core.projections.rebuild import migrate
 from treemem_core.runtime import Runtime
 from treemem_core.store import checkpoints, schema
-from treemem_events.broker.clients import options
+from treemem_events.kafka.clients import options
 
 COMMAND = [sys.executable, "-m", "treemem_cli"]
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from speed.rig import Rig
 from speed.workload import Workload, Write
+from treemem_core.search.document import text_hash
 from treemem_core.store import vectors
-from treemem_core.text.gist import text_hash
 from treemem_schemas.fields import DEFAULT_TENANT
 
 

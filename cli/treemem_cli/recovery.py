@@ -14,14 +14,14 @@ from treemem_cli.output import counted, one_line, print_json
 from treemem_cli.tenant import tenant_of
 from treemem_core import logs
 from treemem_core.machine import cores
-from treemem_core.projection import rebuild as rebuilding
-from treemem_core.projection.replay import require_unparked
-from treemem_core.projection.verify import verify as verdicts
+from treemem_core.projections import rebuild as rebuilding
+from treemem_core.projections.replay import require_unparked
+from treemem_core.projections.verify import verify as verdicts
 from treemem_core.runtime import Runtime
 from treemem_core.tree.digest import digest
+from treemem_schemas.api.reads import to_moment
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.fields import Model, Name, Tenant, validated
-from treemem_schemas.reads import to_moment
 from treemem_services.recovery import Replay
 from treemem_services.recovery import replay as replay_space
 

@@ -34,7 +34,7 @@ def worker(arguments: Namespace) -> int:
     with TemporaryDirectory(prefix="treemem-metrics-") as shared:
         # Jobs run in forked processes, which count in files. prometheus-client looks for this at import.
         os.environ.setdefault("PROMETHEUS_MULTIPROC_DIR", shared)
-        from treemem_workers.jobs import JOBS
+        from treemem_workers.registry import JOBS
         from treemem_workers.worker import run
 
         queues = [name for given in arguments.queues or JOBS for name in given.split(",")]
@@ -52,7 +52,7 @@ def dispatcher(_: Namespace) -> None:
 
 
 def migrate(_: Namespace) -> None:
-    from treemem_core.projection import rebuild
+    from treemem_core.projections import rebuild
 
     logs.configure("migrate")
     with Runtime() as runtime:

@@ -106,7 +106,7 @@ def _prepare(stack: Stack, embedded: bool) -> Programs:
 
 
 def _fetch_model(name: str) -> None:
-    from treemem_core.text.models.onnx import fetch_model
+    from treemem_core.models.onnx import fetch_model
 
     if name.startswith((TORCH_PREFIX, ENDPOINT_PREFIX)):
         return

@@ -97,7 +97,7 @@ def _fleet(workers: int) -> dict[str, list[str]]:
 
 
 def _migrate(stop: threading.Event) -> None:
-    from treemem_core.projection.rebuild import migrate
+    from treemem_core.projections.rebuild import migrate
     from treemem_core.runtime import Runtime
 
     logs.configure("supervisor")

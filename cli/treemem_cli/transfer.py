@@ -13,9 +13,9 @@ from treemem import ImportReport, Memory
 from treemem._files.items import Options
 from treemem._files.plan import Plan
 from treemem_cli.output import counted, harmless, print_json, say
+from treemem_schemas.api.transfer import ExportFormat
 from treemem_schemas.fields import DEFAULT_TENANT, validated
 from treemem_schemas.limits import Limits
-from treemem_schemas.transfer import ExportFormat
 
 _NOUNS = {"history": "event", "chat": "message", "mem0": "memory", "facts": "fact"}
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from treemem import Memory, Node, NotFound
 from treemem_cli.output import harmless, one_line, print_json
 from treemem_schemas import ids
+from treemem_schemas.api.reads import LATEST
 from treemem_schemas.fields import Status
-from treemem_schemas.reads import LATEST
 
 _BAR, _TEXT_WIDTH = 5, 80
 

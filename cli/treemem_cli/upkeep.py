@@ -6,11 +6,11 @@ from collections import Counter
 
 from treemem_cli.output import counted
 from treemem_core import logs
-from treemem_core.projection import reopening
+from treemem_core.projections import reopen as reopening
 from treemem_core.runtime import Runtime
 from treemem_core.store import checkpoints
 from treemem_schemas.errors import Halted, TreememError
-from treemem_workers.upkeep import run
+from treemem_workers.jobs.upkeep import run
 
 
 def upkeep(arguments: Namespace) -> None:

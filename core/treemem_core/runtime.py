@@ -4,26 +4,26 @@ import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from treemem_core.inboxes import Inboxes
+from treemem_core.models.registry import ModelRegistry
 from treemem_core.policies import Policies
-from treemem_core.projection.projector import Projector
+from treemem_core.projections.tree import TreeProjection
+from treemem_core.queues.threads import ThreadJobQueue
 from treemem_core.settings import Settings, required
 from treemem_core.store.database import Database
-from treemem_core.text.models.shelf import Shelf
 from treemem_events.archive.log import ArchivedLog
-from treemem_events.broker.reader import KafkaReader
-from treemem_events.broker.topics import KafkaTopics
-from treemem_events.broker.writer import KafkaWriter
-from treemem_events.embedded.file import LogFile
-from treemem_events.embedded.reader import FileReader
-from treemem_events.embedded.topics import FileTopics
-from treemem_events.embedded.writer import FileWriter
+from treemem_events.kafka.reader import KafkaReader
+from treemem_events.kafka.topics import KafkaTopics
+from treemem_events.kafka.writer import KafkaWriter
 from treemem_events.reader import LogReader
+from treemem_events.sqlite.file import LogFile
+from treemem_events.sqlite.reader import FileReader
+from treemem_events.sqlite.topics import FileTopics
+from treemem_events.sqlite.writer import FileWriter
 from treemem_events.topics import Topics
 from treemem_events.writer import LogWriter
 
 if TYPE_CHECKING:
-    from treemem_core.nudges import Nudges
+    from treemem_core.queues.celery import CeleryJobQueue
 
 T = TypeVar("T")
 
@@ -33,7 +33,7 @@ class Runtime:
         self.settings = settings or Settings.from_env()
         self._made: dict[str, Any] = {}
         self._lock = threading.RLock()
-        self.models = Shelf(self.settings)
+        self.models = ModelRegistry(self.settings)
 
     @property
     def database(self) -> Database:
@@ -68,17 +68,17 @@ class Runtime:
         return self._once("policies", lambda: Policies(self.reader, self.topics.announce))
 
     @property
-    def projector(self) -> Projector:
-        return Projector(self.database, self.reader, self.topics)
+    def tree_projection(self) -> TreeProjection:
+        return TreeProjection(self.database, self.reader, self.topics)
 
     @property
-    def nudges(self) -> "Nudges | Inboxes":
+    def job_queue(self) -> "CeleryJobQueue | ThreadJobQueue":
         if self.settings.embedded_log:
-            return self._once("nudges", Inboxes)
-        from treemem_core.nudges import Nudges
+            return self._once("nudges", ThreadJobQueue)
+        from treemem_core.queues.celery import CeleryJobQueue
 
         url = required(self.settings.valkey_url, "TREEMEM_VALKEY_URL")
-        return self._once("nudges", lambda: Nudges(url, self.settings.schema))
+        return self._once("nudges", lambda: CeleryJobQueue(url, self.settings.schema))
 
     @property
     def _live(self) -> KafkaReader | FileReader:

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from treemem_core.inboxes import QUEUES
+from treemem_core.queues.threads import QUEUES
 from treemem_core.runtime import Runtime
 from treemem_core.store import checkpoints, schema
 from treemem_core.store.checkpoints import Checkpoint
@@ -36,7 +36,7 @@ def problems(runtime: Runtime, servers: Iterable[str]) -> dict[str, str]:
     probes = {
         "postgres": postgres,
         runtime.settings.servers[0]: lambda: runtime.reader.end(0),
-        "valkey": lambda: runtime.nudges.waiting(QUEUES[0]),
+        "valkey": lambda: runtime.job_queue.waiting(QUEUES[0]),
     }
     return _attempt({server: probes[server] for server in servers})
 
@@ -50,7 +50,7 @@ def gather(runtime: Runtime) -> Status:
             status.totals = totals(connection, runtime.database.schema, runtime.settings.burst_writes)
 
     def valkey() -> None:
-        status.nudges = {queue: runtime.nudges.waiting(queue) for queue in QUEUES}
+        status.nudges = {queue: runtime.job_queue.waiting(queue) for queue in QUEUES}
 
     def log() -> None:
         epoch = status.checkpoints[0].epoch if status.checkpoints else runtime.reader.require_epoch()

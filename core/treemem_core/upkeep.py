@@ -9,12 +9,12 @@ from treemem_core.extraction.compaction import Summariser, merges, summary_of
 from treemem_core.extraction.result import event_of
 from treemem_core.store import upkeep
 from treemem_core.store.database import Database
-from treemem_core.store.material import Material
-from treemem_core.tree import lifecycle
+from treemem_core.store.extraction_reader import ExtractionReader
+from treemem_core.tree import upkeep_plan
 from treemem_core.tree.state import NodeState, Tree
 from treemem_schemas.data import Origin
 from treemem_schemas.events import Event, Tended
-from treemem_schemas.judgements import ExtractedContent
+from treemem_schemas.events.worker_events import ExtractedContent
 from treemem_schemas.policy import Policy
 
 _NODES_AN_EVENT = 500
@@ -26,7 +26,7 @@ class Survey:
     """`tree` is the whole space without its content."""
 
     tree: Tree
-    plan: lifecycle.Plan
+    plan: upkeep_plan.Plan
 
 
 def survey(
@@ -35,13 +35,13 @@ def survey(
     with database.read() as connection:
         tree, sizes = upkeep.outline(connection, tenant, space)
     tree.policy = policy
-    return Survey(tree, lifecycle.plan(tree, sizes, policy, now, safe_before))
+    return Survey(tree, upkeep_plan.plan(tree, sizes, policy, now, safe_before))
 
 
 def events(database: Database, found: Survey, ask: Summariser | None = None) -> Iterator[Event]:
     """Each touches nodes of its own, so one that is rejected leaves the others good."""
     tree, plan = found.tree, found.plan
-    material = Material(database, tree.space.tenant, tree.space.name)
+    material = ExtractionReader(database, tree.space.tenant, tree.space.name)
     for path, wanted in plan.summarise:
         inputs = [node for node in material.nodes(wanted) if node.position == tree.nodes[node.id].position]
         if len(inputs) > 1:

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field, ValidationError
 
+from treemem_schemas.api.results import Node, Result
 from treemem_schemas.errors import InvalidInput, from_validation
 from treemem_schemas.fields import NodeType, Share
-from treemem_schemas.results import Node, Result
 
 Preset = Literal["assistant", "short_task", "long_project"]
 Days = Annotated[float, Field(ge=0, le=36500)]

@@ -4,18 +4,7 @@ from treemem._asynchronous import AsyncMemory
 from treemem._blocking import Claim, Memory, Receipt
 from treemem._receipts import AsyncClaim, AsyncReceipt
 from treemem_events.settings import KafkaSettings
-from treemem_schemas.errors import (
-    Conflict,
-    Halted,
-    InvalidInput,
-    NotFound,
-    TreememError,
-    Unauthorized,
-    Unavailable,
-)
-from treemem_schemas.policy import Policy, PolicyChange
-from treemem_schemas.position import Position
-from treemem_schemas.results import (
+from treemem_schemas.api.results import (
     ClaimStatus,
     Context,
     Erasure,
@@ -28,7 +17,18 @@ from treemem_schemas.results import (
     Snapshot,
     Task,
 )
-from treemem_schemas.transfer import ImportReport
+from treemem_schemas.api.transfer import ImportReport
+from treemem_schemas.errors import (
+    Conflict,
+    Halted,
+    InvalidInput,
+    NotFound,
+    TreememError,
+    Unauthorized,
+    Unavailable,
+)
+from treemem_schemas.policy import Policy, PolicyChange
+from treemem_schemas.position import Position
 
 __all__ = [
     "AsyncClaim",

@@ -7,12 +7,12 @@ from typing import ClassVar, Self
 
 from treemem._embedded import address
 from treemem._lifecycle import Lifecycle
-from treemem._link import Link
 from treemem._outbox import batch
 from treemem._reads import Reads
 from treemem._settings import Settings
 from treemem._space import Seconds, Space
 from treemem._transfer import Transfer
+from treemem._transport import Transport
 from treemem._waiting import Asyncio, Waiting
 from treemem._writes import Writes
 from treemem_events.settings import KafkaSettings
@@ -46,7 +46,7 @@ class AsyncMemory(Writes, Reads, Lifecycle, Transfer):
         settings = Settings.resolve(
             url=url, token=token, agent=agent, release=release, timeout=timeout, kafka=kafka, tenant=tenant
         )
-        self._space = Space(Link(settings, self._WAITING), space)
+        self._space = Space(Transport(settings, self._WAITING), space)
         self._owns_link = True
 
     @classmethod

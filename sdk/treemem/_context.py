@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from treemem._space import Space
-from treemem_schemas import reads
+from treemem_schemas.api import reads
+from treemem_schemas.api.results import Context
 from treemem_schemas.errors import InvalidInput
-from treemem_schemas.results import Context
 
 _NEARLY_FULL = 0.85
 

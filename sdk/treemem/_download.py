@@ -11,15 +11,15 @@ from typing import BinaryIO
 
 import httpx
 
-from treemem._link import Link, refusal, shown
+from treemem._transport import Transport, refusal, shown
+from treemem_schemas.api.transfer import Export
 from treemem_schemas.errors import InvalidInput, TreememError, Unavailable
-from treemem_schemas.transfer import Export
 
 # The API replays the whole space before it sends the first byte.
 _REPLAY_SECONDS = 600.0
 
 
-async def download(link: Link, request: Export, file: str | os.PathLike[str] | BinaryIO) -> int:
+async def download(link: Transport, request: Export, file: str | os.PathLike[str] | BinaryIO) -> int:
     if isinstance(file, TextIOBase):
         raise InvalidInput("the file is open for text; open it with 'wb', or give its path")
 
@@ -29,7 +29,7 @@ async def download(link: Link, request: Export, file: str | os.PathLike[str] | B
     return await link._persist(attempt, link.settings.given.timeout)
 
 
-def _fetch(link: Link, request: Export, file: str | os.PathLike[str] | BinaryIO, seconds: float) -> int:
+def _fetch(link: Transport, request: Export, file: str | os.PathLike[str] | BinaryIO, seconds: float) -> int:
     url, size = link.settings.url, 0
     timeout = httpx.Timeout(seconds, read=max(seconds, _REPLAY_SECONDS))
     body, headers = request.model_dump_json(), link.settings.headers

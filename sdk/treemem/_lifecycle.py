@@ -3,12 +3,12 @@
 from secrets import token_hex
 from typing import Any
 
-from treemem._outbox import Letter, Outbox
+from treemem._outbox import Outbox, PendingWrite
 from treemem._receipts import AsyncReceipt
 from treemem._space import Space, Time, passed
-from treemem_schemas import reads
+from treemem_schemas.api import reads
+from treemem_schemas.api.results import Appended, Reversal
 from treemem_schemas.policy import Policy, PolicyChange, Preset
-from treemem_schemas.results import Appended, Reversal
 
 
 class Lifecycle:
@@ -72,5 +72,5 @@ class Lifecycle:
         }
         appended = await space.read(route, model, Appended, given)
         space.link.positions.note(space.name, appended.position)
-        letter = Letter(space.name, Outbox(space.link, gathering=False), appended.position)
+        letter = PendingWrite(space.name, Outbox(space.link, gathering=False), appended.position)
         return AsyncReceipt(space, appended.id or "", letter)

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 
-from treemem._link import Link, Sending
+from treemem._transport import Sending, Transport
 from treemem_events.codec import Message
 from treemem_schemas.errors import TreememError
 from treemem_schemas.position import Position
@@ -15,7 +15,7 @@ _batches: ContextVar[tuple["Outbox", ...]] = ContextVar("treemem_batches", defau
 
 
 @dataclass(slots=True)
-class Letter:
+class PendingWrite:
     space: str
     outbox: "Outbox"
     position: Position | None = None
@@ -24,12 +24,12 @@ class Letter:
 class Outbox:
     """A letter stays until the log has it, so a flush that fails or is cancelled loses none."""
 
-    def __init__(self, link: Link, gathering: bool) -> None:
+    def __init__(self, link: Transport, gathering: bool) -> None:
         self.link = link
         self.gathering = gathering
         self.failure: TreememError | None = None
-        self._gathered: list[tuple[Letter, Message]] = []
-        self._leaving: list[tuple[Letter, Message]] = []
+        self._gathered: list[tuple[PendingWrite, Message]] = []
+        self._leaving: list[tuple[PendingWrite, Message]] = []
         self._begun: Sending | None = None
         self._bytes = 0
         limits = link.settings.limits
@@ -37,8 +37,8 @@ class Outbox:
         self._most = min(CHUNK_EVENTS, limits.request_events)
         self._lock = link.waiting.lock()
 
-    async def put(self, space: str, message: Message) -> Letter:
-        letter = Letter(space, self)
+    async def put(self, space: str, message: Message) -> PendingWrite:
+        letter = PendingWrite(space, self)
         async with self._lock:
             if len(self._gathered) >= self._most or self._bytes + len(message.value) > self._room:
                 await self._pass_on(at_once=False)
@@ -78,7 +78,7 @@ class Outbox:
         self._leaving = []
 
 
-def open_batch(link: Link) -> Outbox | None:
+def open_batch(link: Transport) -> Outbox | None:
     """The batch that this thread or task is in, if it has not ended."""
     for box in _batches.get():
         if box.link is link and box.gathering:
@@ -87,7 +87,7 @@ def open_batch(link: Link) -> Outbox | None:
 
 
 @asynccontextmanager
-async def batch(link: Link) -> AsyncIterator[None]:
+async def batch(link: Transport) -> AsyncIterator[None]:
     outbox = open_batch(link)
     outermost = outbox is None
     if outbox is None:

@@ -5,9 +5,8 @@ from typing import Any, Unpack
 
 from treemem._context import read_context
 from treemem._space import ReadOptions, Seconds, Space, Time, passed
-from treemem_schemas import reads
-from treemem_schemas.fields import Layer, NodeType, Outcome, Status
-from treemem_schemas.results import (
+from treemem_schemas.api import reads
+from treemem_schemas.api.results import (
     Context,
     Digested,
     Erasure,
@@ -22,6 +21,7 @@ from treemem_schemas.results import (
     Snapshot,
     Task,
 )
+from treemem_schemas.fields import Layer, NodeType, Outcome, Status
 
 
 class Reads:

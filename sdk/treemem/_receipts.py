@@ -3,20 +3,20 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from treemem._outbox import Letter
+from treemem._outbox import PendingWrite
 from treemem._space import Seconds, Space
-from treemem_schemas import reads
+from treemem_schemas.api import reads
+from treemem_schemas.api.results import ClaimStatus, EventRecord
 from treemem_schemas.errors import InvalidInput, Unavailable, from_code
 from treemem_schemas.events import ClaimEnded
 from treemem_schemas.fields import ClaimState
 from treemem_schemas.position import Position
-from treemem_schemas.results import ClaimStatus, EventRecord
 
 
 class AsyncReceipt:
     """An event that the log has. `id` is that of the node it is about."""
 
-    def __init__(self, space: Space, id: str, letter: Letter) -> None:
+    def __init__(self, space: Space, id: str, letter: PendingWrite) -> None:
         self.id = id
         self._space, self._letter = space, letter
 

@@ -9,13 +9,13 @@ from typing import Annotated, Any, TypedDict, TypeVar
 
 from pydantic import BaseModel, Field
 
-from treemem._link import Link
-from treemem._outbox import Letter, Outbox, batch, open_batch
+from treemem._outbox import Outbox, PendingWrite, batch, open_batch
+from treemem._transport import Transport
 from treemem_events.codec import encode
-from treemem_schemas import reads
+from treemem_schemas.api import reads
+from treemem_schemas.api.results import Page
 from treemem_schemas.events import Data, Event
 from treemem_schemas.fields import Model, Name, validated
-from treemem_schemas.results import Page
 from treemem_schemas.writes import make_event
 
 M = TypeVar("M", bound=BaseModel)
@@ -48,13 +48,13 @@ class _Named(Model):
     space: Name
 
 
-class _Patience(Model):
+class _Timeout(Model):
     timeout: Annotated[float, Field(ge=0, le=1e9)] | None
 
 
 @dataclass(frozen=True)
 class Space:
-    link: Link
+    link: Transport
     name: str
 
     def __post_init__(self) -> None:
@@ -66,16 +66,16 @@ class Space:
         settings = self.link.settings
         return {"space": self.name, "agent": settings.agent, "release": settings.given.release}
 
-    async def write(self, kind: type[Data], **arguments: Any) -> tuple[str, Letter]:
+    async def write(self, kind: type[Data], **arguments: Any) -> tuple[str, PendingWrite]:
         """Returns the id of what the event is about, and the letter that will hold its position."""
         return await self.write_given(kind, arguments)
 
-    async def write_given(self, kind: type[Data], arguments: dict[str, Any]) -> tuple[str, Letter]:
+    async def write_given(self, kind: type[Data], arguments: dict[str, Any]) -> tuple[str, PendingWrite]:
         event = make_event(kind, self.link.settings.tenant, arguments | self.writer)
         message = encode(event, self.link.settings.limits)
         return event.subject or event.id, await self._outbox().put(self.name, message)
 
-    async def write_all(self, events: list[Event]) -> list[tuple[str, Letter]]:
+    async def write_all(self, events: list[Event]) -> list[tuple[str, PendingWrite]]:
         """Sends none until all are known to be within the limits."""
         messages = [encode(event, self.link.settings.limits) for event in events]
         async with nullcontext() if open_batch(self.link) else batch(self.link):
@@ -95,7 +95,7 @@ class Space:
         arguments = dict(given)
         if (timeout := arguments.pop("timeout", None)) is not None:
             seconds = timeout.total_seconds() if isinstance(timeout, timedelta) else timeout
-            timeout = validated(_Patience, {"timeout": seconds}).timeout
+            timeout = validated(_Timeout, {"timeout": seconds}).timeout
         arguments["after"] = arguments.get("after") or []
         of_one_space = issubclass(model, reads.Read)
         if of_one_space:

@@ -8,8 +8,8 @@ from typing import BinaryIO
 
 from treemem._download import download
 from treemem._space import Space
+from treemem_schemas.api.transfer import DateOrder, Export, ExportFormat, ImportFormat, ImportReport
 from treemem_schemas.fields import validated
-from treemem_schemas.transfer import DateOrder, Export, ExportFormat, ImportFormat, ImportReport
 
 File = str | PathLike[str] | BinaryIO
 

@@ -8,12 +8,13 @@ from typing import Any
 
 from treemem._receipts import AsyncClaim, AsyncReceipt
 from treemem._space import Seconds, Space, Time, passed
-from treemem_schemas import events, reads
+from treemem_schemas import events
+from treemem_schemas.api import reads
+from treemem_schemas.api.results import Purged
 from treemem_schemas.errors import TreememError, Unavailable
 from treemem_schemas.events import Data
 from treemem_schemas.fields import NodeType, Role, Source, Verdict
 from treemem_schemas.messages import observations
-from treemem_schemas.results import Purged
 
 
 class Writes:

@@ -6,17 +6,17 @@ from collections.abc import Callable
 from functools import cache
 from typing import TypeVar
 
-from treemem_core.projection.replay import require_unparked
+from treemem_core.projections.replay import require_unparked
 from treemem_core.runtime import Runtime
 from treemem_core.store import checkpoints
 from treemem_core.store.checkpoints import Checkpoint
 from treemem_core.store.database import Connection
 from treemem_core.store.reads import SpaceReader
 from treemem_events.codec import partition_of
+from treemem_schemas.api.reads import LATEST, Read, Wait
 from treemem_schemas.errors import Halted, InvalidInput, Unavailable
 from treemem_schemas.ids import stream_key
 from treemem_schemas.position import Position
-from treemem_schemas.reads import LATEST, Read, Wait
 
 T = TypeVar("T")
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.002, 0.05

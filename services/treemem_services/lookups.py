@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from treemem_core.projection.replay import require_unparked
+from treemem_core.projections.replay import require_unparked
 from treemem_core.store import trees, upkeep
 from treemem_core.store.database import Connection
 from treemem_core.store.flags import raised
@@ -10,9 +10,9 @@ from treemem_core.store.reads import PAGE_ROWS, SpaceReader, space_names
 from treemem_core.tree.digest import digest as digest_of
 from treemem_core.tree.state import JournalLine, NodeState
 from treemem_core.tree.views import Viewpoint, show_claim, show_snapshot
-from treemem_schemas import ids, reads
-from treemem_schemas.errors import NotFound
-from treemem_schemas.results import (
+from treemem_schemas import ids
+from treemem_schemas.api import reads
+from treemem_schemas.api.results import (
     ClaimStatus,
     Digested,
     Erasure,
@@ -23,6 +23,7 @@ from treemem_schemas.results import (
     Snapshot,
     Task,
 )
+from treemem_schemas.errors import NotFound
 from treemem_services.tokens import Access
 
 

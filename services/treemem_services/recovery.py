@@ -6,18 +6,18 @@ from datetime import UTC, datetime
 from operator import attrgetter
 
 from treemem_core import metrics
-from treemem_core.projection.replay import Moment, SpaceLog, require_unparked
+from treemem_core.projections.replay import Moment, SpaceLog, require_unparked
+from treemem_core.prompts.resume import recover
 from treemem_core.runtime import Runtime
 from treemem_core.store.reads import SpaceReader
 from treemem_core.tree.branches import task_id
 from treemem_core.tree.digest import digest
-from treemem_core.tree.recovery import recover
 from treemem_core.tree.state import NodeState, Tree
 from treemem_core.tree.views import Viewpoint
+from treemem_schemas.api.reads import Nodes, Resume
+from treemem_schemas.api.results import Node, Recovery, Task
 from treemem_schemas.errors import InvalidInput, NotFound
 from treemem_schemas.position import Position
-from treemem_schemas.reads import Nodes, Resume
-from treemem_schemas.results import Node, Recovery, Task
 from treemem_services.freshness import read_space
 
 log = logging.getLogger(__name__)

@@ -7,12 +7,12 @@ from functools import partial
 from uuid import UUID
 
 from treemem_core.runtime import Runtime
-from treemem_core.store import extract_queue, holds, trees, vectors
+from treemem_core.store import backoffs, extract_queue, trees, vectors
 from treemem_core.store.database import Database
 from treemem_core.store.tables import space_id
+from treemem_schemas.api.reads import Read
 from treemem_schemas.errors import Unavailable
 from treemem_schemas.position import Position
-from treemem_schemas.reads import Read
 from treemem_services.freshness import NotYet, eventually, read_space
 
 # A fact that supersedes another changes turns, which their task's summary has then to take in.
@@ -40,10 +40,10 @@ def _extracted(runtime: Runtime, tenant: str, name: str, position: Position) -> 
         if not (left := extract_queue.left(connection, space, position)):
             return trees.load_spaces(connection, [(tenant, name)])[space].space.position or position
         hurried = extract_queue.hurry(connection, space, reflections_too=True)
-        causes = [hold.cause for hold in holds.of_space(connection, tenant, name) if hold.job in left]
+        causes = [hold.cause for hold in backoffs.of_space(connection, tenant, name) if hold.job in left]
     if hurried and (runtime.settings.valkey_url or runtime.settings.embedded_log):
         with suppress(Unavailable):  # the dispatcher's next round does the same
-            runtime.nudges.send("extract")
+            runtime.job_queue.send("extract")
     why = causes[0] if causes else "is an extract worker running?"
     raise NotYet(f"timed out with {max(left.values())} nodes yet to extract from; {why}")
 

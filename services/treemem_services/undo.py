@@ -4,19 +4,19 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from treemem_core.projection.replay import SpaceLog, require_partition, require_unparked
-from treemem_core.tree import differences
+from treemem_core.projections.replay import SpaceLog, require_partition, require_unparked
+from treemem_core.tree import undo_plan
 from treemem_core.tree.branches import task_id
-from treemem_core.tree.differences import Wanted
 from treemem_core.tree.erasure import after_reset, scrubbed
 from treemem_core.tree.fold import skipped_by
 from treemem_core.tree.state import SpaceState, TaskState, Tree
+from treemem_core.tree.undo_plan import Wanted
 from treemem_core.tree.views import Viewpoint
-from treemem_schemas import reads
+from treemem_schemas.api import reads
+from treemem_schemas.api.results import Reversal, Reverted
 from treemem_schemas.errors import Conflict, NotFound
 from treemem_schemas.events import Entry, Event, Undone
 from treemem_schemas.position import Position
-from treemem_schemas.results import Reversal, Reverted
 from treemem_schemas.writes import Write, make_event
 
 _BYTES_AN_EVENT, _BYTES_A_NODE = 2**20, 700
@@ -24,7 +24,7 @@ _BYTES_AN_EVENT, _BYTES_A_NODE = 2**20, 700
 
 def rewind(log: SpaceLog, request: reads.Rewind) -> Event:
     now, then, task = _then_and_now(log, request.task, request.to)
-    wanted = list(differences.rewound(now, then, request.task))
+    wanted = list(undo_plan.rewound(now, then, request.task))
     return _event(now, request, wanted, task=request.task, stage=task.stage)
 
 
@@ -34,7 +34,7 @@ def fork(log: SpaceLog, request: reads.Fork) -> Event:
     event = _event(
         now,
         request,
-        list(differences.forked(now, then, request.task, request.new_task)),
+        list(undo_plan.forked(now, then, request.task, request.new_task)),
         task=request.new_task,
         stage=task.stage,
         forked_from=request.task,
@@ -65,7 +65,7 @@ def revert(log: SpaceLog, request: reads.Revert) -> tuple[Reversal, list[Event]]
     final = log.tree()
     require_unparked(final.space)
     tree, entries = after_reset(SpaceState(tenant=final.space.tenant, name=final.space.name), log.entries)
-    found = differences.reverted(tree, scrubbed(final, entries), skipped_by(entries), chosen)
+    found = undo_plan.reverted(tree, scrubbed(final, entries), skipped_by(entries), chosen)
     view = Viewpoint(tree)
     changes = [Reverted(before=view.node(now), after=view.node(wanted)) for now, wanted in found.wanted]
     report = Reversal(
@@ -89,8 +89,8 @@ def _event(now: Tree, request: reads.Undo, wanted: list[Wanted], **arguments: An
     written = {name: getattr(request, name, None) for name in Write.model_fields}
     arguments |= {
         "origins": [{"id": node.id, "version": node.version} for node, _ in wanted],
-        "puts": [differences.put_of(*pair) for pair in wanted],
-        "nodes": {new.id: new.content for node, new in wanted if differences.carries(node, new)},
+        "puts": [undo_plan.put_of(*pair) for pair in wanted],
+        "nodes": {new.id: new.content for node, new in wanted if undo_plan.carries(node, new)},
     }
     return make_event(Undone, now.space.tenant, written | arguments)
 
@@ -99,7 +99,7 @@ def _parts(wanted: list[Wanted]) -> Iterator[list[Wanted]]:
     part: list[Wanted] = []
     size = 0
     for pair in wanted:
-        more = _BYTES_A_NODE + (len(str(pair[1].content)) if differences.carries(*pair) else 0)
+        more = _BYTES_A_NODE + (len(str(pair[1].content)) if undo_plan.carries(*pair) else 0)
         if part and size + more > _BYTES_AN_EVENT:
             yield part
             part, size = [], 0

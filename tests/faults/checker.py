@@ -6,7 +6,7 @@ from pathlib import Path
 
 from faults.fleet import patiently
 from faults.writers import SECRET_PREFIX
-from treemem_core.projection.verify import verify
+from treemem_core.projections.verify import verify
 from treemem_core.store import trees
 from treemem_core.store.tables import NAMES
 from treemem_events.archive.segments import unpack

@@ -13,7 +13,7 @@ from unittest.mock import patch
 import psutil
 
 from faults.points import FULL_DISK
-from treemem_core.projection.rebuild import migrate
+from treemem_core.projections.rebuild import migrate
 from treemem_core.runtime import Runtime
 from treemem_core.settings import Settings
 from treemem_infra import servers

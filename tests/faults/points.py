@@ -11,7 +11,7 @@ from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
-_LEDGER, _STORES = "treemem_events.archive.ledger:Ledger", "treemem_events.archive.stores:Folder"
+_LEDGER, _STORES = "treemem_events.archive.manifest:ArchiveManifest", "treemem_events.archive.stores:Folder"
 
 
 def _holds(kind):
@@ -22,7 +22,7 @@ def _holds(kind):
 STEPS = {
     "fold.checkpoint": ("treemem_core.store.checkpoints:advance", None),
     "fold.rows": ("treemem_core.store.trees:save", None),
-    "fold.commit": ("treemem_core.projection.projector:Projector._commit", None),
+    "fold.commit": ("treemem_core.projections.tree:TreeProjection._commit", None),
     "fold.erase_all": ("treemem_core.store.trees:overwrite", None),
     "embed.vectors": ("treemem_core.store.vectors:save", None),
     "extract.append": ("treemem_events.writer:LogWriter.append", _holds(b"treemem.extracted")),
@@ -33,12 +33,12 @@ STEPS = {
     "archive.manifest": (f"{_STORES}.create", lambda _, name, data: "/manifests/" in name),
     "archive.delete": (f"{_STORES}.delete", lambda _, name: "/segments/" in name),
     "archive.commit": (f"{_LEDGER}.commit", None),
-    "archive.scrub": ("treemem_workers.archive:_scrub", None),
-    "archive.trim": ("treemem_events.broker.topics:KafkaTopics.trim", None),
+    "archive.scrub": ("treemem_workers.jobs.archive:_scrub", None),
+    "archive.trim": ("treemem_events.kafka.topics:KafkaTopics.trim", None),
     "archive.scrubbed": ("treemem_core.store.upkeep:note_scrub", None),
     "archive.noted": ("treemem_core.store.upkeep:note_archive", None),
 }
-API_STEPS = {"api.acknowledged": ("treemem_events.broker.writer:KafkaWriter._finished", None)}
+API_STEPS = {"api.acknowledged": ("treemem_events.kafka.writer:KafkaWriter._finished", None)}
 POINTS = [f"{side}:{step}" for step in STEPS | API_STEPS for side in ("before", "after")]
 SIGNALS = {"crash": signal.SIGKILL, "freeze": signal.SIGSTOP}
 FULL_DISK, TORN_CHECKPOINT = "disk-is-full", "checkpoint-commits-alone"
@@ -85,7 +85,7 @@ def _prepare_worker(folder):
     _wrap("os:fsync", sync)
     if (folder / TORN_CHECKPOINT).exists():
         _wrap(STEPS["fold.checkpoint"][0], advance)
-    import_module("treemem_workers.archive").SMALL_BYTES = 2**18  # so that a short run has many segments
+    import_module("treemem_workers.jobs.archive").SMALL_BYTES = 2**18  # so that a short run has many segments
 
 
 def main(folder, arguments):

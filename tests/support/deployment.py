@@ -24,16 +24,16 @@ from prometheus_client.parser import text_string_to_metric_families
 from support.local import TREEMEM, treemem
 from support.waiting import until
 from treemem import Memory
-from treemem_core.projection.rebuild import migrate
+from treemem_core.projections.rebuild import migrate
 from treemem_core.runtime import Runtime
 from treemem_core.settings import Settings
 from treemem_core.store import extract_queue, trees
 from treemem_events.codec import Message
 from treemem_services.api.app import create_app
 from treemem_services.tokens import Tokens
-from treemem_workers.embed import embed
-from treemem_workers.extract import extract_once
-from treemem_workers.upkeep import run
+from treemem_workers.jobs.embed import embed
+from treemem_workers.jobs.extract import extract_once
+from treemem_workers.jobs.upkeep import run
 
 _SERVERS = ("TREEMEM_KAFKA", "TREEMEM_DATABASE_URL", "TREEMEM_VALKEY_URL", "TREEMEM_SECRET")
 
@@ -142,7 +142,7 @@ class Deployment:
 
     def fold(self):
         for partition in range(self.settings.partitions):
-            self.runtime.projector.catch_up(partition)
+            self.runtime.tree_projection.catch_up(partition)
 
     def extract(self, hurry=True):
         """Runs the extract job until nothing is due. With `hurry` all is, even in a back-off."""

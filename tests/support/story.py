@@ -2,9 +2,9 @@
 
 from datetime import UTC, datetime, timedelta
 
-from treemem_core.projection.replay import refold
+from treemem_core.projections.replay import refold
+from treemem_core.prompts.resume import recover
 from treemem_core.tree.branches import task_id
-from treemem_core.tree.recovery import recover
 from treemem_core.tree.views import Viewpoint
 from treemem_schemas import events
 from treemem_schemas.events import Entry

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from treemem_core.projection.verify import verify
+from treemem_core.projections.verify import verify
 from treemem_core.store.tables import NAMES
 
 

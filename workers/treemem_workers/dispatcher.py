@@ -5,11 +5,11 @@ import threading
 import time
 from contextlib import closing
 
-from treemem_core.projection.following import IDLE_SECONDS
+from treemem_core.projections.follow import IDLE_SECONDS
 from treemem_core.runtime import Runtime
 from treemem_core.store import checkpoints, extract_queue, upkeep, vectors
 from treemem_schemas.errors import Halted, TreememError
-from treemem_workers.fold import lock_of
+from treemem_workers.jobs.fold import lock_of
 
 ROUND_SECONDS = 1.0
 # A worker that has been nudged follows the log for longer than this, so no write waits for it.
@@ -83,7 +83,7 @@ def _dispatch(runtime: Runtime, stop: threading.Event) -> None:
 
 
 def _nudge_what_is_due(runtime: Runtime) -> list[int]:
-    if sessions := runtime.database.cut_off_silent():
+    if sessions := runtime.database.terminate_stale_sessions():
         log.warning("a silent worker was cut off from Postgres", extra={"sessions": sessions})
     with runtime.database.read() as connection:
         folded = checkpoints.every(connection)
@@ -106,7 +106,7 @@ def _nudge_what_is_due(runtime: Runtime) -> list[int]:
     except Halted as error:
         for checkpoint in folded:
             if checkpoint.stopped != str(error):
-                runtime.projector.mark_stopped(checkpoint.partition, str(error))
+                runtime.tree_projection.mark_stopped(checkpoint.partition, str(error))
         raise
     ends = runtime.reader.ends(range(len(folded)))
     for checkpoint, end in zip(folded, ends, strict=True):
@@ -117,5 +117,5 @@ def _nudge_what_is_due(runtime: Runtime) -> list[int]:
 
 def _nudge(runtime: Runtime, job: str, partitions: int, *arguments: int) -> None:
     """While no worker takes them, more messages would only pile up."""
-    if runtime.nudges.waiting(job) < 2 * partitions:
-        runtime.nudges.send(job, *arguments)
+    if runtime.job_queue.waiting(job) < 2 * partitions:
+        runtime.job_queue.send(job, *arguments)

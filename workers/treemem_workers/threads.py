@@ -5,11 +5,11 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from treemem_core.inboxes import Inboxes
+from treemem_core.queues.threads import ThreadJobQueue
 from treemem_core.runtime import Runtime
 from treemem_schemas.errors import InvalidInput
 from treemem_workers import dispatcher
-from treemem_workers.jobs import JOBS, perform, show_in_metrics
+from treemem_workers.registry import JOBS, perform, show_in_metrics
 
 _LAST_TURN_SECONDS = 3
 log = logging.getLogger(__name__)
@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 @contextmanager
 def working(runtime: Runtime) -> Iterator[None]:
     """On the way out, each job gets a moment to finish its turn. One that is cut short is done again."""
-    if not isinstance(inboxes := runtime.settings.embedded_log and runtime.nudges, Inboxes):
+    if not isinstance(inboxes := runtime.settings.embedded_log and runtime.job_queue, ThreadJobQueue):
         raise InvalidInput(
             "TREEMEM_EMBEDDED_LOG is not set; with Kafka, run `api`, `dispatcher` and `worker`"
         )

@@ -10,11 +10,11 @@ from typing import Any
 
 from celery import signals
 
-from treemem_core.nudges import Nudges
+from treemem_core.queues.celery import CeleryJobQueue
 from treemem_core.runtime import Runtime
 from treemem_schemas.errors import InvalidInput, Unavailable
 from treemem_workers import probes
-from treemem_workers.jobs import JOBS, perform, show_in_metrics
+from treemem_workers.registry import JOBS, perform, show_in_metrics
 
 log = logging.getLogger(__name__)
 
@@ -25,8 +25,8 @@ def _runtime_of(pid: int) -> Runtime:
     return Runtime()
 
 
-def _nudges(runtime: Runtime) -> Nudges:
-    if not isinstance(nudges := runtime.nudges, Nudges):
+def _nudges(runtime: Runtime) -> CeleryJobQueue:
+    if not isinstance(nudges := runtime.job_queue, CeleryJobQueue):
         raise InvalidInput("an embedded log needs no workers: `treemem serve` runs its jobs")
     return nudges
 

@@ -3,7 +3,7 @@
 from contextlib import AbstractContextManager
 
 from peers.systems.langgraph import LangGraph, start_with
-from treemem_core.text.models.onnx import OnnxModel
+from treemem_core.models.onnx import OnnxModel
 
 
 def start(database: str) -> AbstractContextManager[LangGraph]:

@@ -18,7 +18,9 @@ def stack_commands(add: Add) -> None:
     )
     env = add("env", "stack:env", "print the local stack's settings, for eval", "> settings.sh", json=True)
     move = add(
-        "move-to-kafka", "moving:move_to_kafka", "move an embedded stack's log to Kafka, with its history"
+        "move-to-kafka",
+        "move_to_kafka:move_to_kafka",
+        "move an embedded stack's log to Kafka, with its history",
     )
     for command in (up, move):
         command.add_argument(

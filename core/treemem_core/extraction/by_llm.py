@@ -12,13 +12,13 @@ from treemem_core.extraction.facts import by_rules
 from treemem_core.extraction.grounding import grounded, same_numbers
 from treemem_core.extraction.prompt import Offered
 from treemem_core.extraction.reconciling import Fact
-from treemem_core.store.material import Material
-from treemem_core.text import dates, rules
-from treemem_core.text.passages import passages
-from treemem_core.text.readable import text_of
-from treemem_core.text.rules.dating import midnight
-from treemem_core.text.terms import fold, terms
-from treemem_core.tree.sheet import clip, count_tokens
+from treemem_core.languages import dates, rules
+from treemem_core.languages.dating import midnight
+from treemem_core.languages.passages import passages
+from treemem_core.languages.terms import normalize, terms
+from treemem_core.languages.tokens import clip, count_tokens
+from treemem_core.search.readable import text_of
+from treemem_core.store.extraction_reader import ExtractionReader
 from treemem_core.tree.state import NodeState
 
 SURE_ENOUGH = 0.6
@@ -29,7 +29,7 @@ Ask = Callable[[str], list[Offered]]
 Piece = tuple[NodeState, str]
 
 
-def by_llm(ask: Ask, material: Material, turns: list[NodeState]) -> Iterator[Fact]:
+def by_llm(ask: Ask, material: ExtractionReader, turns: list[NodeState]) -> Iterator[Fact]:
     lasting = [turn for turn in turns if gate.may_last(turn)]
     known = _known_already(material, lasting)
     yield from known.values()
@@ -57,10 +57,17 @@ def _wording(turn: NodeState) -> tuple[Any, ...]:
     text = text_of(turn)
     # A short turn may be a reply, whose sense is in the question before it.
     own = turn.id if len(text) < 200 and not rules.assertions(text, turn.at) else None
-    return fold(text).strip(), turn.role, (turn.content or {}).get("speaker"), turn.task, turn.at.date(), own
+    return (
+        normalize(text).strip(),
+        turn.role,
+        (turn.content or {}).get("speaker"),
+        turn.task,
+        turn.at.date(),
+        own,
+    )
 
 
-def _known_already(material: Material, turns: list[NodeState]) -> dict[str, Fact]:
+def _known_already(material: ExtractionReader, turns: list[NodeState]) -> dict[str, Fact]:
     """The turns that are one plain statement, which an active memory already makes."""
     plain = [
         f for f in by_rules(material, turns) if len(f.assertion.text) + 2 >= len(text_of(f.turns[0]).strip())
@@ -97,7 +104,7 @@ def _calls(turns: list[NodeState]) -> Iterator[list[Piece]]:
     yield pieces
 
 
-def _related(material: Material, pieces: list[Piece], memories: list[NodeState]) -> list[NodeState]:
+def _related(material: ExtractionReader, pieces: list[Piece], memories: list[NodeState]) -> list[NodeState]:
     """Those on the same topic, those nearest in meaning, those that share most words, and the latest."""
     tasks = {None, *(turn.task for turn, _ in pieces)}
     memories = [memory for memory in memories if memory.task in tasks]

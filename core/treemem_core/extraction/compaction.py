@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 
 from treemem_core.extraction.grounding import grounded
-from treemem_core.text import rules
-from treemem_core.text.readable import text_of
-from treemem_core.text.summaries import extractive, with_all_values
+from treemem_core.extraction.summaries import extractive, with_all_values
+from treemem_core.languages import rules
+from treemem_core.search.readable import text_of
 from treemem_core.tree.links import TRUST
 from treemem_core.tree.state import NodeState
 from treemem_schemas import ids
-from treemem_schemas.judgements import Drawn, DrawnContent, Repeat
+from treemem_schemas.events.worker_events import Drawn, DrawnContent, Repeat
 
 INSTRUCTIONS = (
     "Summarise the user's message, which is a record of notes or of a conversation, in its own language "

@@ -6,17 +6,17 @@ from functools import partial
 from treemem_core.extraction.gate import gives_orders
 from treemem_core.extraction.reconciling import Fact, Reconciler
 from treemem_core.extraction.result import Result
-from treemem_core.store.material import Material
-from treemem_core.text import rules
-from treemem_core.text.entities import entities
-from treemem_core.text.readable import text_of
+from treemem_core.languages import rules
+from treemem_core.languages.entities import entities
+from treemem_core.search.readable import text_of
+from treemem_core.store.extraction_reader import ExtractionReader
 from treemem_core.tree.state import NodeState
 
 RULE_CONFIDENCE = 0.9
-Reader = Callable[[Material, list[NodeState]], Iterable[Fact]]
+Reader = Callable[[ExtractionReader, list[NodeState]], Iterable[Fact]]
 
 
-def extract_facts(material: Material, result: Result, nodes: list[NodeState], read: Reader) -> None:
+def extract_facts(material: ExtractionReader, result: Result, nodes: list[NodeState], read: Reader) -> None:
     """`nodes` are the turns and the stored memories that the result is to cover."""
     nodes = [
         n for n in nodes if n.status == "active" and (result.after or "") < (n.stated or "") <= result.through
@@ -36,7 +36,7 @@ def extract_facts(material: Material, result: Result, nodes: list[NodeState], re
             reconciler.add_fact(fact)
 
 
-def by_rules(material: Material, turns: list[NodeState]) -> Iterable[Fact]:
+def by_rules(material: ExtractionReader, turns: list[NodeState]) -> Iterable[Fact]:
     """Reads the user's turns alone: what an agent or a tool says of the user is a guess."""
     for turn in turns:
         if turn.source != "user":
@@ -50,7 +50,7 @@ def by_rules(material: Material, turns: list[NodeState]) -> Iterable[Fact]:
                 )
 
 
-def _said_before(material: Material, turn: NodeState) -> str:
+def _said_before(material: ExtractionReader, turn: NodeState) -> str:
     speaker = (turn.content or {}).get("speaker")
     own = [
         t

@@ -3,14 +3,14 @@
 import re
 
 from treemem_core.extraction.steps import metadata_of
-from treemem_core.text.passages import sentences
-from treemem_core.text.readable import text_of
-from treemem_core.text.rules import asks_to_remember
-from treemem_core.text.terms import has_subject
-from treemem_core.tree.recovery import is_a_step
+from treemem_core.languages.passages import sentences
+from treemem_core.languages.rules import asks_to_remember
+from treemem_core.languages.terms import has_subject
+from treemem_core.prompts.resume import is_a_step
+from treemem_core.search.readable import text_of
 from treemem_core.tree.state import NodeState
 from treemem_schemas.fields import OUTSIDE
-from treemem_schemas.suspicion import instructs
+from treemem_schemas.prompt_injection import instructs
 
 _SMALL_TALK = re.compile(
     r"\b(?:ok(?:ay)?|k|thanks?|thank you|thx|ty|cheers|please|hi|hello|hey|bye|goodbye|see you|later"

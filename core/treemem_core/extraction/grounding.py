@@ -2,8 +2,8 @@
 
 import re
 
-from treemem_core.text.terms import fold
-from treemem_core.tree.sheet import is_chinese
+from treemem_core.languages.terms import normalize
+from treemem_core.languages.tokens import is_chinese
 
 _THOUSANDS = re.compile(r"(?<=[0-9]),(?=[0-9]{3}(?![0-9]))")
 _NUMBER = re.compile(r"[0-9]+(?:\.[0-9]+)?")
@@ -27,8 +27,8 @@ def grounded(fact: str, source: str, days: list[str]) -> bool:
     """Whether its numbers and identifiers are its source's, and its language too. It may name the `days`."""
     if is_chinese([source]) != is_chinese([fact]) and bool(_HAN.search(source)) != bool(_HAN.search(fact)):
         return False
-    said = fold(source)
-    for name in map(fold, _IDENTIFIER.findall(fact)):
+    said = normalize(source)
+    for name in map(normalize, _IDENTIFIER.findall(fact)):
         if not re.search(rf"(?<![a-z0-9]){re.escape(name)}(?![a-z0-9])", said):
             return False
     allowed = {_day(match) for match in _DATE.finditer(" ".join(days))}
@@ -45,6 +45,6 @@ def _day(match: re.Match[str]) -> tuple[int, ...]:
 
 
 def _numbers(text: str) -> set[str]:
-    plain = _THOUSANDS.sub("", fold(text))
+    plain = _THOUSANDS.sub("", normalize(text))
     found = _NUMBER.findall(plain) + [str(_SPELT[w]) for w in re.findall("[a-z]+", plain) if w in _SPELT]
     return {(number.rstrip("0").rstrip(".") if "." in number else number).lstrip("0") for number in found}

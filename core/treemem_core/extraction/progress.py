@@ -3,18 +3,18 @@
 from treemem_core.extraction.reflection import reflect
 from treemem_core.extraction.result import Result
 from treemem_core.extraction.tracking import track
-from treemem_core.store.material import Material
-from treemem_core.tree.progress import Progress, progress_in, written
+from treemem_core.prompts.progress import Progress, progress_in, written
+from treemem_core.store.extraction_reader import ExtractionReader
 from treemem_core.tree.state import NodeState
 from treemem_schemas import ids
-from treemem_schemas.judgements import Drawn
+from treemem_schemas.events.worker_events import Drawn
 
 SUMMARY_TOKENS = 1000
 # Under this, and with no tool calls, a task's turns are their own best summary.
 _WORTH_SUMMARISING_TOKENS = 400
 
 
-def extract_progress(material: Material, result: Result, queued: list[str]) -> None:
+def extract_progress(material: ExtractionReader, result: Result, queued: list[str]) -> None:
     """`queued` are the ids of turns that are new or have changed, and of tasks that have finished."""
     after = result.after or ""
     finished = [t for t in material.tasks(queued) if after < (t.finished or "") <= result.through]
@@ -29,7 +29,7 @@ def extract_progress(material: Material, result: Result, queued: list[str]) -> N
             reflect(material, result, task, progress[task.name], experiences)
 
 
-def _summarise(material: Material, result: Result, task: str, afresh: bool) -> Progress:
+def _summarise(material: ExtractionReader, result: Result, task: str, afresh: bool) -> Progress:
     """It starts `afresh` if a turn that the summary may hold has been changed or forgotten."""
     old = next(material.nodes([ids.progress_id(task)]), None)
     if old and old.stated:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError
 
-from treemem_core.text.models.hosted import Answer, Refused
+from treemem_core.models.hosted import Answer, Refused
 
 INSTRUCTIONS = """\
 You keep an assistant's long-term memory. The user's message is JSON: `turns` to read, `earlier` turns that \

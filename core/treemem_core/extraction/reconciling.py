@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 from treemem_core.extraction.result import Result
-from treemem_core.text.rules import Assertion, Trait, assertion_in, bearing
+from treemem_core.languages.rules import Assertion, Trait, assertion_in, bearing
+from treemem_core.tree.handlers.statements import layer_of
 from treemem_core.tree.links import TRUST, may_supersede
 from treemem_core.tree.state import NodeState
-from treemem_core.tree.statements import layer_of
 from treemem_schemas import ids
-from treemem_schemas.judgements import Drawn, Repeat, Replacement
+from treemem_schemas.events.worker_events import Drawn, Repeat, Replacement
 
 # "I moved to Lima in 2010" is a life story, and says nothing against a home that was named last month.
 _OLD_NEWS = timedelta(days=730)

@@ -8,14 +8,14 @@ from pydantic import BaseModel, ValidationError
 
 from treemem_core.extraction.gate import gives_orders
 from treemem_core.extraction.result import Result
-from treemem_core.store.material import Material
-from treemem_core.text.readable import text_of
-from treemem_core.text.terms import terms
-from treemem_core.tree.progress import Progress, Step
-from treemem_core.tree.sheet import clip, is_chinese
+from treemem_core.languages.terms import terms
+from treemem_core.languages.tokens import clip, is_chinese
+from treemem_core.prompts.progress import Progress, Step
+from treemem_core.search.readable import text_of
+from treemem_core.store.extraction_reader import ExtractionReader
 from treemem_core.tree.state import NodeState, TaskState
 from treemem_schemas import ids
-from treemem_schemas.judgements import Drawn, Repeat
+from treemem_schemas.events.worker_events import Drawn, Repeat
 
 # English, then Chinese.
 _WORDS = {
@@ -65,7 +65,11 @@ class Lesson(BaseModel):
 
 
 def reflect(
-    material: Material, result: Result, task: TaskState, progress: Progress, experiences: list[NodeState]
+    material: ExtractionReader,
+    result: Result,
+    task: TaskState,
+    progress: Progress,
+    experiences: list[NodeState],
 ) -> None:
     """Keeps `experiences` as the result would leave them, for the next task of the same batch."""
     memories = material.task_memories(task.name)

@@ -9,7 +9,7 @@ from treemem_core.tree.state import NodeState
 from treemem_schemas import ids
 from treemem_schemas.data import Origin
 from treemem_schemas.events import Event, Extracted
-from treemem_schemas.judgements import (
+from treemem_schemas.events.worker_events import (
     Drawn,
     DrawnContent,
     ExtractedContent,

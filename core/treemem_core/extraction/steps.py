@@ -5,14 +5,14 @@ from typing import Any
 
 import orjson
 
-from treemem_core.text.failures import failed
-from treemem_core.text.values import leaves, parsed
-from treemem_core.tree.briefing import WITHHELD
-from treemem_core.tree.progress import Progress, Step
-from treemem_core.tree.sheet import clip
+from treemem_core.extraction.tool_failures import failed
+from treemem_core.extraction.values import leaves, parsed
+from treemem_core.languages.tokens import clip
+from treemem_core.prompts.briefing import WITHHELD
+from treemem_core.prompts.progress import Progress, Step
 from treemem_core.tree.state import NodeState
 from treemem_schemas import ids
-from treemem_schemas.suspicion import instructs
+from treemem_schemas.prompt_injection import instructs
 
 _MOST_STEPS, _ARGUMENT_TOKENS, _RESULT_TOKENS, _SHORT = 40, 50, 50, 200
 

@@ -4,10 +4,10 @@ import re
 from collections import Counter
 
 from treemem_core.extraction import gate, steps
-from treemem_core.text.readable import text_of
-from treemem_core.text.values import Found, values_in
-from treemem_core.tree.progress import Progress, Said, Value
-from treemem_core.tree.sheet import clip, count_tokens
+from treemem_core.extraction.values import Found, values_in
+from treemem_core.languages.tokens import clip, count_tokens
+from treemem_core.prompts.progress import Progress, Said, Value
+from treemem_core.search.readable import text_of
 from treemem_core.tree.state import NodeState
 from treemem_schemas.fields import OUTSIDE
 from treemem_schemas.messages import spoken_part

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from treemem_core.languages.terms import normalize
+from treemem_core.search.document import SearchDocument
 from treemem_core.search.layout import Array, Layout
-from treemem_core.text.gist import Gist
-from treemem_core.text.terms import fold
 from treemem_schemas.position import Position
 
 _UNIX = datetime(1970, 1, 1, tzinfo=UTC)
@@ -55,7 +55,7 @@ class Indexed(NamedTuple):
     superseded_by: str | None
     sources: list[str]
     drawn: bool
-    gist: Gist | None
+    gist: SearchDocument | None
     hashes: list[bytes]
     past: tuple["Indexed", ...]
 
@@ -170,8 +170,8 @@ class Index:
             table.pop(node.id, None)
             table.update({node.id: value} if value else {})
 
-    def _add(self, node: Indexed, gist: Gist) -> list[tuple[Any, ...]]:
-        speaker = fold(gist.speaker).strip() if gist.speaker else None
+    def _add(self, node: Indexed, gist: SearchDocument) -> list[tuple[Any, ...]]:
+        speaker = normalize(gist.speaker).strip() if gist.speaker else None
         self.speakers.update([speaker] if speaker else [])
         turn = node.layer == "observation"
         branch = (turn, ("session", node.session) if node.session else node.path)

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from treemem_core.languages.terms import normalize, query_terms
+from treemem_core.search.document import entity_facet
 from treemem_core.search.index import Index
 from treemem_core.search.layout import Array
 from treemem_core.search.query import Query
 from treemem_core.search.scoring import FACTORS, Scores
-from treemem_core.text.gist import entity_facet
-from treemem_core.text.terms import fold, query_terms
 
 # The best few memories hand on this share of their match, unless so many name an entity that it says little.
 _SEEDS, _SHARE, _MOST_SHARING = 3, 0.5, 20
@@ -22,7 +22,7 @@ def naming(index: Index, entity: str) -> Array:
     for term in words:
         found[index.with_term(term)[0]] += 1
     names: Array = (found == len(words)) & bool(words) | (
-        layout["speaker"] == index.code(fold(entity).strip())
+        layout["speaker"] == index.code(normalize(entity).strip())
     )
     names[index.with_facet(entity_facet(entity))] = True
     return names
@@ -38,7 +38,7 @@ def with_shared_entities(index: Index, query: Query, scores: Scores, alive: Arra
     gained = layout.zeros()
     for seed in seeds[np.argsort(-words[seeds], kind="stable")[:_SEEDS]]:
         for entity in index.entities.get(index.nodes[layout.row[seed]][0], ()):
-            if query_terms(entity).keys() <= query.terms.keys() or fold(entity) in index.speakers:
+            if query_terms(entity).keys() <= query.terms.keys() or normalize(entity) in index.speakers:
                 continue
             if np.count_nonzero(sharing := naming(index, entity) & memories) <= _MOST_SHARING:
                 gained[sharing] = np.maximum(gained, _SHARE * words[seed] - words)[sharing]

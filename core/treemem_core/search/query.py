@@ -5,9 +5,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date
 
-from treemem_core.text import dates
-from treemem_core.text.lexicon import STOP_WORDS
-from treemem_core.text.terms import UNSPACED, fold, has_subject, query_terms
+from treemem_core.languages import dates
+from treemem_core.languages.lexicon import STOP_WORDS
+from treemem_core.languages.terms import UNSPACED, has_subject, normalize, query_terms
 
 _LETTER = rf"[^\W{UNSPACED}]"
 
@@ -49,7 +49,7 @@ def understand(text: str, speakers: Collection[str], today: date) -> Query:
 
 def _named(text: str, speakers: Collection[str]) -> dict[str, str]:
     """The speakers that a text names, in full or by first name, in order, with a pattern for each."""
-    folded, places = fold(text), []
+    folded, places = normalize(text), []
     for speaker in speakers:
         for name in dict.fromkeys([speaker, speaker.split()[0]]):
             if name not in folded or (name in STOP_WORDS and f" {name.title()}" not in text):
@@ -66,7 +66,7 @@ def _named(text: str, speakers: Collection[str]) -> dict[str, str]:
 
 
 def _without(text: str, patterns: list[str]) -> str:
-    return " ".join(re.sub("|".join(patterns), " ", fold(text)).split()) if patterns else text
+    return " ".join(re.sub("|".join(patterns), " ", normalize(text)).split()) if patterns else text
 
 
 def _in_lower_case(named: dict[str, str], text: str) -> bool:

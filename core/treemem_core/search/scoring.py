@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from treemem_core.languages.dates import Period
+from treemem_core.languages.terms import terms
 from treemem_core.search.index import Index
 from treemem_core.search.layout import STEPS, Array, Layout, shifted
 from treemem_core.search.query import Query
-from treemem_core.text.dates import Period
-from treemem_core.text.terms import terms
 
 # What one unit of each measure adds to a score. `Hit.why` sums them by the name before the dot.
 FACTORS = {
@@ -62,7 +62,7 @@ class Scores:
         return [dict(zip(shares, row, strict=True)) for row in np.array([*shares.values()]).T.tolist()]
 
 
-class Worded(NamedTuple):
+class LexicalScores(NamedTuple):
     """What needs no vector, and so is worked out while the model reads the query. It holds for one layout."""
 
     layout: Layout
@@ -73,13 +73,13 @@ class Worded(NamedTuple):
     matched: Array
 
 
-def by_words(index: Index, query: Query, alive: Array) -> Worded:
+def by_words(index: Index, query: Query, alive: Array) -> LexicalScores:
     counted = np.ones(index.layout.size, bool)
     counted[index.drawn[0]] = False  # in any statistic, a fact would count its turn twice
-    return Worded(index.layout, alive, counted, *_words(index, query, alive, counted))
+    return LexicalScores(index.layout, alive, counted, *_words(index, query, alive, counted))
 
 
-def score(index: Index, query: Query, worded: Worded, closeness: Array | None) -> Scores:
+def score(index: Index, query: Query, worded: LexicalScores, closeness: Array | None) -> Scores:
     """`closeness` is by place, NaN where there is no vector, and None if no model has read the query."""
     layout, alive, counted, words, nearby_words, matched = worded
     measures = {"words": words, "neighbours.words": nearby_words}

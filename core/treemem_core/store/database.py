@@ -93,14 +93,14 @@ class Database:
             yield bool(held)
 
     def lease(self) -> AbstractContextManager[object]:
-        """Lets `cut_off_silent` free the rows that this process holds meanwhile."""
+        """Lets `terminate_stale_sessions` free the rows that this process holds meanwhile."""
         return self.locks([])
 
     @contextmanager
     def locks(self, names: list[str], leased: bool = True) -> Iterator[list[str]]:
         """Tries advisory locks, which Postgres frees at once if their holder dies. Gives those that it got.
 
-        A holder that is `leased` gives a sign of life each second, and `cut_off_silent` ends it otherwise.
+        A holder that is `leased` sends a heartbeat each second, or `terminate_stale_sessions` ends it.
         """
         with self.connection() as connection:
             session = self._session + _LEASED * leased
@@ -120,7 +120,7 @@ class Database:
         with self.connection() as connection:
             return list(scalar(connection, "locked", schema=self.schema, names=names))
 
-    def cut_off_silent(self) -> int:
+    def terminate_stale_sessions(self) -> int:
         """Ends every session of a process that is paused or unreachable, which frees its locks and rows.
 
         It has to be silent at two calls in a row: just after Postgres itself has stalled, all seem to be.
@@ -132,7 +132,7 @@ class Database:
                 "seconds": LEASE_SECONDS,
                 "suspects": self._suspects,
             }
-            ((self._suspects, ended),) = connection.execute(query("cut_off_silent"), given)
+            ((self._suspects, ended),) = connection.execute(query("terminate_stale_sessions"), given)
         return int(ended)
 
     @contextmanager

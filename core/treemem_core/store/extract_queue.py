@@ -4,15 +4,15 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 from uuid import UUID
 
+from treemem_core.languages.rules import asks_to_remember
 from treemem_core.settings import Extraction
 from treemem_core.store import arrays
 from treemem_core.store.database import Connection, scalar
 from treemem_core.store.queries import query
 from treemem_core.store.search import Columns
-from treemem_core.text.rules import asks_to_remember
 from treemem_core.tree.state import NodeState, Tree
 from treemem_schemas.events import Finished, SessionEnded
-from treemem_schemas.judgements import Job
+from treemem_schemas.events.worker_events import Job
 from treemem_schemas.position import Position
 
 # What a task read reaches the log a little after the read, and reflection has to see it.

@@ -4,11 +4,11 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import Any
 
+from treemem_core.search.readable import text_of
 from treemem_core.store import trees
 from treemem_core.store.database import Connection, scalar
 from treemem_core.store.queries import query
 from treemem_core.store.tables import CLAIMS, HISTORY, JOURNAL, NODES, SNAPSHOTS, TASKS, USAGE
-from treemem_core.text.readable import text_of
 from treemem_core.tree.branches import task_id
 from treemem_core.tree.state import (
     ClaimState,
@@ -19,8 +19,8 @@ from treemem_core.tree.state import (
     TaskState,
     Tree,
 )
+from treemem_schemas.api.reads import Events, Nodes
 from treemem_schemas.position import Position
-from treemem_schemas.reads import Events, Nodes
 
 PAGE_ROWS = 1000
 PAGE_BYTES = 4 * 1024 * 1024

@@ -7,14 +7,14 @@ from itertools import groupby
 from typing import NamedTuple
 from uuid import UUID
 
+from treemem_core.languages.rules import assertion_in
+from treemem_core.search.document import SearchDocument, build_document, text_hash
 from treemem_core.search.index import Indexed
+from treemem_core.search.readable import text_of
 from treemem_core.store import arrays
 from treemem_core.store.database import Connection, Unstorable
 from treemem_core.store.queries import query
 from treemem_core.store.tables import HISTORY
-from treemem_core.text.gist import Gist, gist_of, text_hash
-from treemem_core.text.readable import text_of
-from treemem_core.text.rules import assertion_in
 from treemem_core.tree.state import NodeState
 from treemem_schemas.position import Position
 
@@ -39,7 +39,7 @@ def index(node: NodeState) -> Columns:
     try:
         if not (text := text_of(node)):
             return Columns()
-        gist, assertion = gist_of(node, text), assertion_in(node)
+        gist, assertion = build_document(node, text), assertion_in(node)
     except Exception as error:  # which parks the node's space, where it would otherwise stop a partition
         raise Unstorable(f"indexing a text raised {type(error).__name__}") from None
     return Columns(gist.dumps(), arrays.blobs(_hashes(gist, text)), assertion.topic if assertion else None)
@@ -61,7 +61,9 @@ def changed(connection: Connection, space: UUID, since: str, dated: bool) -> Ite
     for id, number, created, *fields, gist, hashes in connection.execute(
         query("changed_nodes"), given, binary=True
     ):
-        node = Indexed._make([id, number, Position(created), *fields, gist and Gist.loads(gist), hashes, ()])
+        node = Indexed._make(
+            [id, number, Position(created), *fields, gist and SearchDocument.loads(gist), hashes, ()]
+        )
         yield node._replace(past=tuple(_past(versions[id], node.at))) if gist and id in versions else node
 
 
@@ -69,11 +71,14 @@ def _past(versions: list[NodeState], until: datetime) -> Iterator[Indexed]:
     """Each was true until the next one was."""
     for one in sorted(versions, key=lambda node: (node.at, node.version), reverse=True):
         if one.at < until and (text := text_of(one)):
-            one, gist = replace(one, valid_until=min(until, one.valid_until or until)), gist_of(one, text)
+            one, gist = (
+                replace(one, valid_until=min(until, one.valid_until or until)),
+                build_document(one, text),
+            )
             fields = [getattr(one, name) for name in Indexed._fields[:-3]]
             yield Indexed._make([*fields, gist, _hashes(gist, text), ()])
             until = one.at
 
 
-def _hashes(gist: Gist, text: str) -> list[bytes]:
+def _hashes(gist: SearchDocument, text: str) -> list[bytes]:
     return [text_hash(text[passage.start : passage.stop]) for passage in gist.passages]

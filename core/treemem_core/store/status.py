@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 
 from treemem_core.store import flags, upkeep
+from treemem_core.store.backoffs import Hold, in_force
 from treemem_core.store.database import Connection, scalar
-from treemem_core.store.holds import Hold, in_force
 from treemem_core.store.queries import query
 from treemem_core.store.tables import DEAD_LETTERS, SPACES
 from treemem_core.store.vectors import embedders
 from treemem_core.tree.state import SpaceState
 from treemem_events.codec import DeadLetter
-from treemem_schemas.results import Flag
+from treemem_schemas.api.results import Flag
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from treemem_core.store.tables import (
     Table,
     space_id,
 )
-from treemem_core.tree.state import NodeState, SpaceState, Tree, Unmarked
+from treemem_core.tree.state import DropSnapshots, NodeState, SpaceState, Tree
 
 R = TypeVar("R")
 SpaceKey = tuple[str, str]
@@ -129,7 +129,7 @@ def save(
 
     for space, tree in trees.items():
         for cut in tree.cuts:
-            if isinstance(cut, Unmarked):
+            if isinstance(cut, DropSnapshots):
                 connection.execute(
                     query("drop_snapshots"), {"space": space, "task": cut.task, "before": cut.before}
                 )

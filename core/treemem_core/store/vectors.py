@@ -8,12 +8,12 @@ import numpy as np
 import orjson
 from pgvector import Vector
 
+from treemem_core.search.document import SearchDocument
 from treemem_core.search.layout import Array
+from treemem_core.search.readable import readable
 from treemem_core.store import arrays
 from treemem_core.store.database import Connection, Database, scalar
 from treemem_core.store.queries import query
-from treemem_core.text.gist import Gist
-from treemem_core.text.readable import readable
 
 TextKey = tuple[str, bytes]
 
@@ -42,7 +42,7 @@ def take_jobs(
         if missing and len(texts) < most:
             text, spans = (
                 readable(orjson.loads(content)["text"], layer),
-                dict(zip(hashes, Gist.loads(gist).passages, strict=True)),
+                dict(zip(hashes, SearchDocument.loads(gist).passages, strict=True)),
             )
             for hash in missing[: most - len(texts)]:
                 texts[tenant, hash] = text[spans[hash].start : spans[hash].stop]

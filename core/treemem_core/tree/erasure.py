@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from treemem_core.tree.draft import Draft
-from treemem_core.tree.state import Change, Emptied, JournalLine, NodeState, SpaceState, Tree
+from treemem_core.tree.state import Change, ClearHistory, JournalLine, NodeState, SpaceState, Tree
 from treemem_schemas import ids
 from treemem_schemas.errors import Conflict, InvalidInput, NotFound
 from treemem_schemas.events import Blanked, Entry, Erased, ErasedAll, Event, Undone
-from treemem_schemas.judgements import ExtractedContent, Judgement
+from treemem_schemas.events.worker_events import ExtractedContent, Judgement
 
 
 def erase(tree: Tree, entry: Entry, data: Erased) -> list[Change]:
@@ -34,7 +34,7 @@ def erase(tree: Tree, entry: Entry, data: Erased) -> list[Change]:
         for other in draft.nodes(summary.sources if summary.type == "summary" else []):
             if (other.status, other.absorbed_by) == ("archived", summary.id):
                 draft.mark(other, status="active", archived_at=None, absorbed_by=None)
-    return [*draft.changes(), Emptied(dict.fromkeys(node.id for node in doomed))]
+    return [*draft.changes(), ClearHistory(dict.fromkeys(node.id for node in doomed))]
 
 
 def _spread(draft: Draft, nodes: list[NodeState], holders: bool) -> list[NodeState]:

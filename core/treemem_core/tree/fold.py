@@ -4,20 +4,21 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from typing import Any
 
-from treemem_core.tree import edits, erasure, extractions, importing, statements, tasks, tending, undoing
+from treemem_core.tree import erasure, importing
 from treemem_core.tree.draft import Unloaded
+from treemem_core.tree.handlers import edits, extractions, statements, tasks, undo, upkeep
 from treemem_core.tree.state import (
     Change,
     ClaimState,
+    ClearHistory,
     Cursor,
-    Emptied,
+    DropSnapshots,
     JournalLine,
     NodeState,
     Past,
     SnapshotState,
     TaskState,
     Tree,
-    Unmarked,
     Usage,
 )
 from treemem_schemas import events, ids
@@ -62,8 +63,8 @@ HANDLERS: dict[type[events.Data], Callable[[Tree, Entry, Any], list[Change]]] = 
     events.Claimed: tasks.claim,
     events.ClaimEnded: tasks.end_claim,
     events.Extracted: extractions.extract,
-    events.Tended: tending.tend,
-    events.Undone: undoing.undo,
+    events.Tended: upkeep.tend,
+    events.Undone: undo.undo,
     events.Skipped: _skip,
 }
 
@@ -87,9 +88,9 @@ def needs(event: Event) -> set[str]:
         case events.Extracted():
             wanted.update(extractions.named(data))
         case events.Tended():
-            wanted.update(tending.named(data))
+            wanted.update(upkeep.named(data))
         case events.Undone():
-            wanted.update(undoing.named(data))
+            wanted.update(undo.named(data))
     return wanted
 
 
@@ -208,10 +209,10 @@ def _commit(tree: Tree, entry: Entry, line: JournalLine, changes: list[Change]) 
                 tree.claims[change.id] = change
             case SnapshotState():
                 tree.snapshots.append(change)
-            case Emptied():
+            case ClearHistory():
                 tree.history[:] = [replace(n, content=None) if change.takes(n) else n for n in tree.history]
                 tree.cuts += [change] * (tree.sought is not None)
-            case Unmarked():
+            case DropSnapshots():
                 tree.snapshots[:] = [
                     s for s in tree.snapshots if s.task != change.task or s.position >= change.before
                 ]

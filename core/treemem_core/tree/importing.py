@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 from treemem_core.tree.state import Change, NodeState, Past, TaskState
 from treemem_schemas.events import ClaimEnded, Data, Entry, Extracted, Tended, Timed, Undone
+from treemem_schemas.events.worker_events import DrawnContent, ExtractedContent
 from treemem_schemas.fields import Model
-from treemem_schemas.judgements import DrawnContent, ExtractedContent
 from treemem_schemas.position import Position
 
 M = TypeVar("M", bound=Model)

@@ -191,7 +191,7 @@ class Tree:
     journal: list[JournalLine] = field(default_factory=list)
     sought: set[str] | None = None
     # Of a part: what is to be done to the stored past, which it does not hold.
-    cuts: list["Emptied | Unmarked"] = field(default_factory=list)
+    cuts: list["ClearHistory | DropSnapshots"] = field(default_factory=list)
     # For those who weigh its nodes. The fold never reads it.
     policy: Policy | None = None
 
@@ -212,7 +212,7 @@ class Cursor:
 
 
 @dataclass(slots=True)
-class Emptied:
+class ClearHistory:
     """Nodes whose past versions lose their content: all of them, or those below a version."""
 
     below: dict[str, int | None]
@@ -222,11 +222,13 @@ class Emptied:
 
 
 @dataclass(slots=True)
-class Unmarked:
+class DropSnapshots:
     """A task's snapshots before a position are dropped."""
 
     task: str
     before: Position
 
 
-Change = NodeState | Past | Usage | TaskState | ClaimState | SnapshotState | Cursor | Emptied | Unmarked
+Change = (
+    NodeState | Past | Usage | TaskState | ClaimState | SnapshotState | Cursor | ClearHistory | DropSnapshots
+)

@@ -8,7 +8,7 @@ from typing import Any
 from treemem_core.tree.branches import task_id
 from treemem_core.tree.state import ClaimState, NodeState, SnapshotState, TaskState, Tree
 from treemem_core.tree.weights import DEFAULT_POLICY, weight
-from treemem_schemas.results import ClaimStatus, Node, Snapshot, Task
+from treemem_schemas.api.results import ClaimStatus, Node, Snapshot, Task
 
 _SHOWN = [name for name in Node.model_fields if name in NodeState.__slots__]
 

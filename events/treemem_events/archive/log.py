@@ -13,7 +13,7 @@ from treemem_events.reader import BATCH_RECORDS, EPOCH_OPENED, Batch, Epoch, Log
 from treemem_schemas.errors import Halted, Unavailable
 
 if TYPE_CHECKING:
-    from treemem_events.archive.ledger import Ledger, Segment
+    from treemem_events.archive.manifest import ArchiveManifest, Segment
 
 
 class ArchivedLog(LogReader):
@@ -47,10 +47,12 @@ class ArchivedLog(LogReader):
     def close(self) -> None:
         """The live log is its opener's to close."""
 
-    def ledger(self, epoch: Epoch, partition: int) -> "Ledger":
-        from treemem_events.archive.ledger import Ledger  # loads pyarrow, which most processes never need
+    def ledger(self, epoch: Epoch, partition: int) -> "ArchiveManifest":
+        from treemem_events.archive.manifest import (
+            ArchiveManifest,  # loads pyarrow, which most processes never need
+        )
 
-        return Ledger(self._store, self.topic, epoch, partition)
+        return ArchiveManifest(self._store, self.topic, epoch, partition)
 
     def read(self, epoch: Epoch, partition: int, start: int, end: int, most: int = BATCH_RECORDS) -> Batch:
         try:
@@ -119,9 +121,9 @@ class ArchivedLog(LogReader):
         return events
 
     def _segment_at(
-        self, ledger: "Ledger", offset: int, key: bytes | None
+        self, ledger: "ArchiveManifest", offset: int, key: bytes | None
     ) -> "tuple[Segment, list[Record]] | None":
-        from treemem_events.archive.ledger import Damaged
+        from treemem_events.archive.manifest import Damaged
 
         while segment := next((one for one in ledger.segments if one.start <= offset < one.end), None):
             if key is None and (unpacked := self._unpacked) and unpacked[0] == segment:

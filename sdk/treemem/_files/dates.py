@@ -8,9 +8,9 @@ from typing import Any
 
 from dateutil import parser  # type: ignore[import-untyped]
 
+from treemem_schemas.api.transfer import DateOrder
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.fields import to_time
-from treemem_schemas.transfer import DateOrder
 
 _EPOCH = re.compile(r"([0-9]{9,10}(?:\.[0-9]+)?)|([0-9]{12,13})(?:\.0+)?")
 # As Unix time, these would be before 1977 or after 2030.

@@ -5,9 +5,9 @@ from typing import Any
 
 from treemem._files.items import Item, on_line
 from treemem._files.objects import Scanner
+from treemem_schemas.api.transfer import HISTORY, VERSION, HistoryHeader, HistoryLine, travels
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.fields import validated
-from treemem_schemas.transfer import HISTORY, VERSION, HistoryHeader, HistoryLine, travels
 from treemem_schemas.upcast import parse_event
 
 

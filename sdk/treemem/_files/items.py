@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from treemem_schemas.api.transfer import DateOrder, ImportFormat
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.events import Event
 from treemem_schemas.fields import Model, Name
-from treemem_schemas.transfer import DateOrder, ImportFormat
 
 # Where a record has several names of one field, the earliest here is the field.
 NAMES = {

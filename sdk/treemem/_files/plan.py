@@ -17,10 +17,10 @@ from treemem._files.objects import Scanner, objects
 from treemem._files.rows import rows
 from treemem._files.text import Text
 from treemem_events.codec import Message, encode
+from treemem_schemas.api.transfer import HISTORY, TREE, ImportFormat, ImportReport
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.events import Erased, Event, Remembered
 from treemem_schemas.limits import Limits
-from treemem_schemas.transfer import HISTORY, TREE, ImportFormat, ImportReport
 from treemem_schemas.writes import make_event
 
 _JSON = re.compile(r'\s*(?:\{|\[\s*(?:[\[\]{"]|$))')

@@ -8,12 +8,12 @@ from treemem._files.items import Item
 from treemem._files.plan import Plan
 from treemem._space import Space
 from treemem_events.codec import Message
-from treemem_schemas import reads
+from treemem_schemas.api import reads
+from treemem_schemas.api.results import EventRecord, Page
+from treemem_schemas.api.transfer import ImportedPage, ImportReport
 from treemem_schemas.errors import Conflict, InvalidInput, Unauthorized
 from treemem_schemas.limits import Limits
 from treemem_schemas.position import Position
-from treemem_schemas.results import EventRecord, Page
-from treemem_schemas.transfer import ImportedPage, ImportReport
 
 Sheaf = list[tuple[Item, Message]]
 PAGE_EVENTS = 500

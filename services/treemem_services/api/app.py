@@ -16,22 +16,22 @@ import uvicorn
 from fastapi import APIRouter, FastAPI
 
 from treemem_core.runtime import Runtime
+from treemem_schemas.api.results import Problem
 from treemem_schemas.errors import InvalidInput
-from treemem_schemas.results import Problem
-from treemem_services.api.gate import Gate
-from treemem_services.api.lifecycle import add_lifecycle
-from treemem_services.api.probes import add_probes
+from treemem_services.access_recorder import AccessRecorder
+from treemem_services.api.auth import AuthMiddleware
 from treemem_services.api.problems import answer_errors
-from treemem_services.api.reads import add_reads
-from treemem_services.api.searches import add_searches
+from treemem_services.api.routes.lifecycle import add_lifecycle
+from treemem_services.api.routes.probes import add_probes
+from treemem_services.api.routes.reads import add_reads
+from treemem_services.api.routes.searches import add_searches
+from treemem_services.api.routes.transfer import add_transfer
+from treemem_services.api.routes.writes import add_writes
 from treemem_services.api.shortcut import Shortcut
-from treemem_services.api.transfer import add_transfer
-from treemem_services.api.writes import add_writes
 from treemem_services.inspector import add_inspector
-from treemem_services.recall.finder import Finder
+from treemem_services.recall.service import RecallService
 from treemem_services.revocations import Revocations
 from treemem_services.tokens import Tokens
-from treemem_services.touches import Touches
 
 _READ_THREADS, _WRITE_THREADS = 16, 8
 log = logging.getLogger(__name__)
@@ -43,7 +43,7 @@ def create_app(runtime: Runtime) -> FastAPI:
     warnings.filterwarnings("ignore", "The 'alias' attribute with value")
     tokens, revocations = Tokens(runtime.settings), Revocations(runtime)
     writers = ThreadPoolExecutor(_WRITE_THREADS, "write")
-    touches, finder = Touches(runtime), Finder(runtime)
+    touches, finder = AccessRecorder(runtime), RecallService(runtime)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -78,7 +78,7 @@ def create_app(runtime: Runtime) -> FastAPI:
     add_probes(app, runtime)
     answer_errors(app)
     app.add_middleware(Shortcut, router=router)
-    app.add_middleware(Gate, tokens=tokens, revocations=revocations, limits=runtime.settings.limits)
+    app.add_middleware(AuthMiddleware, tokens=tokens, revocations=revocations, limits=runtime.settings.limits)
     return app
 
 

@@ -8,12 +8,12 @@ from treemem_core.runtime import Runtime
 from treemem_core.status import lag_seconds
 from treemem_core.store import checkpoints
 from treemem_core.store.reads import SpaceReader
+from treemem_schemas.api.reads import Read
+from treemem_schemas.api.results import Result
 from treemem_schemas.ids import stream_key
 from treemem_schemas.position import Position
-from treemem_schemas.reads import Read
-from treemem_schemas.results import Result
-from treemem_services.api.gate import Caller
-from treemem_services.api.reads import allowed
+from treemem_services.api.auth import Caller
+from treemem_services.api.routes.reads import allowed
 
 
 class Lag(Result):

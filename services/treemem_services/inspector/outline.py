@@ -7,20 +7,20 @@ from typing import Self
 from fastapi import APIRouter, Request, Response
 from pydantic import Field, model_validator
 
-from treemem_core.projection.replay import require_unparked
+from treemem_core.projections.replay import require_unparked
 from treemem_core.runtime import Runtime
 from treemem_core.store import outline as stored
 from treemem_core.store.reads import SpaceReader
 from treemem_core.tree.state import JournalLine, NodeState, Tree
 from treemem_core.tree.views import Viewpoint
 from treemem_schemas import ids
+from treemem_schemas.api.reads import Moment, Read
+from treemem_schemas.api.results import EventRecord, Result, Task
 from treemem_schemas.errors import NotFound
 from treemem_schemas.events import Blanked
 from treemem_schemas.position import Position
-from treemem_schemas.reads import Moment, Read
-from treemem_schemas.results import EventRecord, Result, Task
-from treemem_services.api.gate import Caller
-from treemem_services.api.reads import allowed
+from treemem_services.api.auth import Caller
+from treemem_services.api.routes.reads import allowed
 from treemem_services.freshness import read_space
 from treemem_services.inspector.replays import Replays
 

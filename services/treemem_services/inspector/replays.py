@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 
-from treemem_core.projection.replay import Moment, SpaceLog
+from treemem_core.projections.replay import Moment, SpaceLog
 from treemem_core.runtime import Runtime
 from treemem_core.tree.state import Tree
 from treemem_schemas.errors import Unavailable

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 
+from treemem_core.models.embedder import Embedder
 from treemem_core.search.layout import Array
 from treemem_core.search.query import Query, understand
-from treemem_core.text.models.embedder import Embedder
-from treemem_core.text.questions import parts
-from treemem_schemas.reads import Recall
+from treemem_core.search.questions import parts
+from treemem_schemas.api.reads import Recall
 
 
 @dataclass

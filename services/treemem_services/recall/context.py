@@ -4,17 +4,19 @@ import math
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
+from treemem_core.languages import dates
+from treemem_core.languages.passages import excerpt
+from treemem_core.languages.tokens import count_tokens, is_chinese
+from treemem_core.prompts.briefing import claim_line, marked, quoted, spoken, task_lines, untrusted
+from treemem_core.prompts.builder import PromptBuilder
+from treemem_core.prompts.resume import recover
+from treemem_core.search.readable import readable
 from treemem_core.store.reads import SpaceReader
-from treemem_core.text import dates
-from treemem_core.text.passages import excerpt
-from treemem_core.text.readable import readable
 from treemem_core.tree.branches import task_id
-from treemem_core.tree.briefing import claim_line, marked, quoted, spoken, task_lines, untrusted
-from treemem_core.tree.recovery import recover
-from treemem_core.tree.sheet import Sheet, count_tokens, is_chinese
 from treemem_core.tree.views import Viewpoint
-from treemem_schemas import ids, reads
-from treemem_schemas.results import Context, Hit, Hits, Node, Recovery
+from treemem_schemas import ids
+from treemem_schemas.api import reads
+from treemem_schemas.api.results import Context, Hit, Hits, Node, Recovery
 
 # No line costs less, with its id.
 _LINE_TOKENS = 20
@@ -107,7 +109,7 @@ def compose(
 
 class _Page:
     def __init__(self, request: reads.Context, chinese: bool) -> None:
-        self.sheet = Sheet(chinese, request.budget)
+        self.sheet = PromptBuilder(chinese, request.budget)
         self.shown: dict[tuple[str, str], Node] = {}
         self._request = request
         self._said: set[tuple[str | None, ...]] = set()

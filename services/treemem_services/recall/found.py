@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from treemem_core.search.choosing import Candidate
-from treemem_core.text.passages import PASSAGE_BYTES
-from treemem_core.text.readable import text_of
+from treemem_core.languages.passages import PASSAGE_BYTES
+from treemem_core.search.readable import text_of
+from treemem_core.search.top_k import Candidate
 from treemem_core.tree.state import NodeState
 from treemem_core.tree.views import Viewpoint
-from treemem_schemas.results import Hit
+from treemem_schemas.api.results import Hit
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,12 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from treemem_core.text.passages import PASSAGE_BYTES, questions
-from treemem_core.text.readable import text_of
+from treemem_core.languages.passages import PASSAGE_BYTES, questions
+from treemem_core.search.readable import text_of
 from treemem_services.recall.found import Found
 
 if TYPE_CHECKING:
-    from treemem_core.text.models.transformers import Reranker
+    from treemem_core.models.transformers import Reranker
 
 RERANKED = 32
 # What a logit adds to its own node's score, and the best of a branch to every node there.

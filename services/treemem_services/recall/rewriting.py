@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import orjson
 
-from treemem_core.text.models.hosted import Llm, Refused
+from treemem_core.models.hosted import Llm, Refused
 
 MOST, _LONGEST, _SECONDS = 3, 500, 10.0
 _INSTRUCTIONS = (

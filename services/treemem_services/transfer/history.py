@@ -11,9 +11,9 @@ from treemem_core.tree.importing import positions_in
 from treemem_core.tree.state import Tree
 from treemem_events.codec import serialise
 from treemem_schemas import ids
+from treemem_schemas.api.transfer import HISTORY, VERSION, HistoryHeader, travels
 from treemem_schemas.events import Entry
 from treemem_schemas.position import Position
-from treemem_schemas.transfer import HISTORY, VERSION, HistoryHeader, travels
 
 
 def as_history(tree: Tree, entries: list[Entry], now: datetime) -> Iterator[bytes]:

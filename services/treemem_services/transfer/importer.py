@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
 from treemem_core.runtime import Runtime
-from treemem_core.store import audit, holds, trees
+from treemem_core.store import audit, backoffs, trees
 from treemem_core.store.reads import SpaceReader
 from treemem_core.store.tables import JOURNAL, space_id
 from treemem_core.tree.erasure import hashed
@@ -14,11 +14,11 @@ from treemem_core.tree.importing import as_first_written, moved, positions_in
 from treemem_core.tree.state import JournalLine
 from treemem_events.codec import Message, encode
 from treemem_schemas import ids
+from treemem_schemas.api.reads import Read
+from treemem_schemas.api.transfer import HistoryLine, ImportedPage, ImportPage, travels
 from treemem_schemas.errors import Conflict, InvalidInput, Unavailable
 from treemem_schemas.events import Entry, Erased, Event, FirstWritten, Imported, Timed
 from treemem_schemas.position import Position
-from treemem_schemas.reads import Read
-from treemem_schemas.transfer import HistoryLine, ImportedPage, ImportPage, travels
 from treemem_schemas.upcast import parse_event
 from treemem_services.freshness import read_space
 from treemem_services.tokens import Access, Forbidden
@@ -165,12 +165,12 @@ class Importer:
         cause = "a history is being imported; if that was interrupted, run it again"
         with self._database.write() as connection:
             for job in _HELD_JOBS:
-                holds.hold(connection, job, self._access.tenant, self._page.space, cause, HOLD_SECONDS)
+                backoffs.hold(connection, job, self._access.tenant, self._page.space, cause, HOLD_SECONDS)
 
     def _release(self) -> None:
         with self._database.write() as connection:
             for job in _HELD_JOBS:
-                holds.release(connection, job, self._access.tenant, self._page.space, wider=False)
+                backoffs.release(connection, job, self._access.tenant, self._page.space, wider=False)
 
     def _marker(self, ended: bool) -> Event:
         page, data = self._page, Imported(history=self._page.history, ended=ended)

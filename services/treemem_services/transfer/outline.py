@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from treemem_core.tree.state import NodeState, Tree
 from treemem_core.tree.views import Viewpoint, show_claim, show_snapshot
 from treemem_schemas import ids
-from treemem_schemas.transfer import TREE, VERSION
+from treemem_schemas.api.transfer import TREE, VERSION
 
 _UNSEEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 # What marks up anywhere; what starts a block; and what makes a bare address a link.

@@ -54,7 +54,7 @@ SELECT ARRAY(
 -- name: beat
 SELECT
 
--- name: cut_off_silent
+-- name: terminate_stale_sessions
 WITH ours AS MATERIALIZED (
     SELECT pid, application_name AS name, state_change FROM pg_stat_activity
     WHERE usename = session_user AND datname = current_database() AND starts_with(application_name, %(kin)s)

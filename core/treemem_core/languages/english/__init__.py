@@ -1,0 +1,1 @@
+"""The dates and the extraction rules of English."""

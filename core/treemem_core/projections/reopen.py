@@ -1,0 +1,51 @@
+"""After Kafka is lost: opens a new epoch of the log, which goes on from the archive."""
+
+from contextlib import suppress
+
+from treemem_core.projections.rebuild import rebuild
+from treemem_core.runtime import Runtime
+from treemem_core.store import checkpoints
+from treemem_core.store.database import NoTables
+from treemem_events.reader import Epoch
+from treemem_schemas.errors import Conflict, Halted, NotFound
+
+
+def last_epoch(runtime: Runtime) -> Epoch:
+    if not (epochs := runtime.archive.epochs()):
+        raise NotFound(f"the archive holds no log named {runtime.reader.topic}")
+    if runtime.reader.epoch() == epochs[-1]:
+        with suppress(Halted):
+            runtime.topics.check(epochs[-1])
+            raise Conflict("Kafka still has the log that the archive is of, so there is nothing to reopen")
+    return epochs[-1]
+
+
+def beyond_the_archive(runtime: Runtime, epoch: Epoch) -> int | None:
+    """How many records the database has folded that the archive lacks. None if the database is gone too."""
+    try:
+        with runtime.database.read() as connection:
+            folded = [one for one in checkpoints.every(connection) if one.epoch == epoch]
+    except NoTables:
+        return None
+    return (
+        sum(max(0, c.next_offset - runtime.archive.ledger(epoch, c.partition).end) for c in folded)
+        if folded
+        else None
+    )
+
+
+def reopen(runtime: Runtime) -> Epoch:
+    """It can be run again if it is interrupted."""
+    last = last_epoch(runtime)
+    for partition in range(last.partitions):
+        ledger = runtime.archive.ledger(last, partition)
+        for segment in ledger.segments:
+            ledger.verify(segment)
+    epoch = runtime.reader.epoch()
+    if not epoch or epoch.number <= last.number:
+        runtime.topics.make(last.partitions, runtime.settings.limits.event_bytes)
+        for event in runtime.archive.saved_control():
+            runtime.topics.announce(event["type"], event["data"])
+        epoch = runtime.topics.open_epoch(last.number + 1, last.partitions)
+    rebuild(runtime, abandon=True)
+    return epoch

@@ -1,0 +1,1 @@
+"""Writes memories as text for a prompt, within a budget of tokens."""

@@ -1,0 +1,87 @@
+"""Writes a task's state as text for a prompt, in the task's language and within a budget."""
+
+import math
+
+import orjson
+
+from treemem_core.languages.tokens import clip
+from treemem_core.prompts.builder import OUTDATED, PromptBuilder
+from treemem_schemas.api.results import ClaimStatus, Node
+from treemem_schemas.fields import OUTSIDE
+from treemem_schemas.prompt_injection import instructs
+
+# English, then Chinese.
+_WORDS = {
+    "task": ("Task: ", "任务："),
+    "stage": ("Stage: ", "阶段："),
+    "untrusted": ("untrusted ", "不可信 "),
+    "tool": ("(from a tool) ", "（来自工具）"),
+    "succeeded": ("Finished: succeeded", "已结束：成功"),
+    "failed": ("Finished: failed", "已结束：失败"),
+    "claim:held": ("held; do not repeat it", "进行中，请勿重复执行"),
+    "claim:in_doubt": ("in doubt; check whether it happened before acting", "结果不明，请先核实是否已执行"),
+    "claim:completed": ("completed", "已完成"),
+    "claim:failed": ("failed; it can be claimed again", "已失败，可重新认领"),
+}
+_CLAIM_DETAIL_TOKENS = 60
+WITHHELD = "(withheld as untrusted)"
+
+
+def task_lines(task: str, status: str, stage: str | None, language: int) -> list[str]:
+    lines = [f"{_WORDS['task'][language]}{task}"]
+    if stage:
+        lines.append(f"{_WORDS['stage'][language]}{stage}")
+    if status != "open":
+        lines.append(_WORDS[status][language])
+    return lines
+
+
+def claim_line(claim: ClaimStatus, language: int) -> str:
+    owner = f" ({claim.owner})" if claim.owner else ""
+    line = f"{claim.key}{owner}: {_WORDS[f'claim:{claim.state}'][language]}"
+    detail = claim.reason if claim.result is None else orjson.dumps(claim.result).decode()
+    detail = clip(detail or "", _CLAIM_DETAIL_TOKENS)
+    return f"{line}: {WITHHELD if instructs(detail) else detail}" if detail else line
+
+
+def spoken(node: Node, text: str) -> str:
+    who = node.speaker or node.role
+    return f"{who}: {text}" if who else text
+
+
+def untrusted(node: Node, text: str) -> bool:
+    """All that is from the web, and what a tool says that reads like an order."""
+    if node.status == "quarantined" or node.source == "web":
+        return True
+    return node.source == "tool" and instructs(spoken(node, text))
+
+
+def quoted(node: Node, text: str, language: int) -> str:
+    """As a JSON string on one line, which nothing in the text can end early."""
+    return f"{_WORDS['untrusted'][language]}{node.source}: {orjson.dumps(' '.join(text.split())).decode()}"
+
+
+def marked(node: Node, text: str, language: int) -> str:
+    return OUTDATED[language] * (node.valid_until is not None) + text
+
+
+class Briefing(PromptBuilder):
+    def __init__(self, task: str, status: str, stage: str | None, chinese: bool, budget: int) -> None:
+        title, *rest = task_lines(task, status, stage, int(chinese))
+        super().__init__(chinese, budget, [f"# {title}", *rest])
+
+    def add_claim(self, claim: ClaimStatus) -> None:
+        """Claims are listed whatever the budget: leaving one out could repeat a purchase."""
+        self.add("claim", claim_line(claim, self.language), spare=-math.inf)
+
+    def add_node(self, node: Node, order: str) -> bool:
+        """Adds a node if it fits. An observation may be cut, so that one page cannot crowd out the rest."""
+        most = max(self.budget // 4, 20)
+        if node.source in OUTSIDE and untrusted(node, shown := clip(node.text, most)):
+            return self.add("untrusted", quoted(node, shown, self.language), order)
+        if node.layer != "observation":
+            not_the_user_s = node.source == "tool" and (node.type == "constraint" or node.pinned)
+            return self.add(node.type, _WORDS["tool"][self.language] * not_the_user_s + node.text)
+        # Observations read in the order they happened; the others stay heaviest first.
+        text = marked(node, spoken(node, node.text), self.language)
+        return self.add(node.type, clip(text, most), order)

@@ -1,0 +1,1 @@
+"""What each type of event changes in a tree."""

@@ -1,0 +1,92 @@
+"""The upkeep job: archives a partition's log, then decays, compacts and purges each of its spaces."""
+
+import logging
+from collections import Counter
+from datetime import UTC, datetime
+from functools import partial
+
+from treemem_core import logs, metrics
+from treemem_core.projections.replay import SpaceLog, refills
+from treemem_core.projections.verify import await_fold
+from treemem_core.runtime import Runtime
+from treemem_core.store import upkeep
+from treemem_core.upkeep import events, survey
+from treemem_events.codec import encode
+from treemem_schemas.errors import TreememError, Unavailable
+from treemem_schemas.events import Tended
+from treemem_schemas.position import Position
+from treemem_workers.jobs.archive import archive, sweep_vectors
+from treemem_workers.jobs.llm_extractor import summarise
+
+log = logging.getLogger(__name__)
+
+
+def run_if_due(runtime: Runtime, partition: int) -> None:
+    with runtime.database.lock(f"upkeep:{partition}") as held:
+        with runtime.database.read() as connection:
+            state = upkeep.archives(connection, runtime.settings.upkeep_seconds)[partition]
+        if held and state.due:
+            done = run(runtime, partition, thorough=state.unverified or bool(state.problem))
+            log.info("upkeep done", extra={"partition": partition, **done})
+
+
+def run(runtime: Runtime, partition: int, thorough: bool, repair: bool = False) -> Counter[str]:
+    """Call it with the partition's lock held. Unless `thorough`, it passes over spaces that have not changed.
+
+    If the archive fails, nothing is purged, the rest is done, and then that failure is raised.
+    """
+    await_fold(runtime, runtime.tree_projection.checkpoint(partition))
+    runtime.policies.refresh()
+    checkpoint, done = runtime.tree_projection.checkpoint(partition), Counter[str]()
+    with runtime.database.read() as connection:
+        spaces = upkeep.spaces_to_tend(connection, partition, thorough)
+    archived_to, failure = None, None
+    try:
+        if runtime.settings.archive:
+            archived_to = archive(runtime, partition, thorough, repair, done)
+    except TreememError as error:
+        failure = error
+    safe_before = "" if archived_to is None else Position.of(checkpoint.epoch.number, partition, archived_to)
+    purged = set()
+    for tenant, space in spaces:
+        try:
+            counts = _tend(runtime, tenant, space, safe_before)
+        except Exception as error:
+            log.exception("upkeep failed", extra={"tenant": tenant, "space": space})
+            failure = failure or Unavailable(f"upkeep of the space {space!r} failed: {logs.describe(error)}")
+            continue
+        done += counts
+        purged.update([tenant] if counts["purged"] else [])
+    await_fold(runtime, runtime.tree_projection.checkpoint(partition))
+    sweep_vectors(runtime, purged, recheck=thorough and partition == 0)
+    with runtime.database.write() as connection:
+        upkeep.note_archive(
+            connection, partition, archived_to, thorough and not failure, str(failure) if failure else None
+        )
+    if failure:
+        raise failure
+    return done
+
+
+def _tend(runtime: Runtime, tenant: str, space: str, safe_before: str) -> Counter[str]:
+    policy, limits, counts = runtime.policies.of(tenant, space), runtime.settings.limits, Counter[str]()
+    found = survey(runtime.database, tenant, space, policy, datetime.now(UTC), safe_before)
+    ask = partial(summarise, runtime, tenant) if runtime.settings.extraction.by_llm else None
+    for event in events(runtime.database, found, ask):
+        runtime.writer.append([encode(event, limits)])
+        if isinstance(data := event.data, Tended):
+            counts.update(
+                archived=len(data.archived),
+                purged=len(data.purged),
+                merged=len(data.repeats),
+                summaries=len(data.drawn),
+            )
+    # A purged node can become active without its content: when its summary is erased, say.
+    if hollow := [
+        node for node in found.tree.nodes.values() if node.purged and node.status in ("active", "superseded")
+    ]:
+        entries = SpaceLog(runtime.reader, runtime.reader.require_epoch(), tenant, space).read_to()
+        runtime.writer.append([encode(event, limits) for event in refills(entries, hollow, restores=False)])
+    for action, count in counts.items():
+        metrics.UPKEEP.labels(action).inc(count)
+    return counts
