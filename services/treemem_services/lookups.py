@@ -11,6 +11,7 @@ from treemem_core.tree.digest import digest as digest_of
 from treemem_core.tree.state import JournalLine, NodeState
 from treemem_core.tree.views import Viewpoint, show_claim, show_snapshot
 from treemem_schemas import ids
+from treemem_schemas.access import Access
 from treemem_schemas.api import reads
 from treemem_schemas.api.results import (
     ClaimStatus,
@@ -24,7 +25,6 @@ from treemem_schemas.api.results import (
     Task,
 )
 from treemem_schemas.errors import NotFound
-from treemem_services.tokens import Access
 
 
 def get(space: SpaceReader, request: reads.Get) -> Node:

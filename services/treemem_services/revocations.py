@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from treemem_core.runtime import Runtime
+from treemem_schemas.access import Access
 from treemem_schemas.errors import TreememError, Unauthorized, Unavailable
-from treemem_services.tokens import Access
 
 ISSUED, REVOKED = "treemem.token_issued.v1", "treemem.token_revoked.v1"
 TAIL_SECONDS = 1.0

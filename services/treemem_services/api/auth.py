@@ -11,11 +11,12 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from treemem_core import metrics
+from treemem_schemas.access import Access
 from treemem_schemas.errors import InvalidInput, TreememError, Unauthorized, Unavailable
 from treemem_schemas.limits import Limits
 from treemem_services.api.problems import problem
 from treemem_services.revocations import Revocations
-from treemem_services.tokens import Access, Tokens
+from treemem_services.tokens import Tokens
 
 log = logging.getLogger(__name__)
 

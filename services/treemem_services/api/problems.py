@@ -5,8 +5,8 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from treemem_schemas import errors
+from treemem_schemas.access import Forbidden
 from treemem_schemas.api.results import Problem
-from treemem_services.tokens import Forbidden
 
 _STATUS: dict[type[errors.TreememError], int] = {
     errors.InvalidInput: 422,

@@ -14,6 +14,7 @@ from treemem_core.tree.importing import as_first_written, moved, positions_in
 from treemem_core.tree.state import JournalLine
 from treemem_events.codec import Message, encode
 from treemem_schemas import ids
+from treemem_schemas.access import Access, Forbidden
 from treemem_schemas.api.reads import Read
 from treemem_schemas.api.transfer import HistoryLine, ImportedPage, ImportPage, travels
 from treemem_schemas.errors import Conflict, InvalidInput, Unavailable
@@ -21,7 +22,6 @@ from treemem_schemas.events import Entry, Erased, Event, FirstWritten, Imported,
 from treemem_schemas.position import Position
 from treemem_schemas.upcast import parse_event
 from treemem_services.freshness import read_space
-from treemem_services.tokens import Access, Forbidden
 
 HOLD_SECONDS = 86400
 _HELD_JOBS = ("facts", "progress", "upkeep")

@@ -11,6 +11,7 @@ from treemem_core.store.extraction_reader import ExtractionReader
 from treemem_core.tree.views import Viewpoint
 from treemem_core.upkeep import survey
 from treemem_events.codec import encode
+from treemem_schemas.access import Access
 from treemem_schemas.api import reads, results
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.events import Event, Refilled
@@ -21,7 +22,6 @@ from treemem_services.api.auth import Caller
 from treemem_services.api.routes.reads import allowed
 from treemem_services.freshness import read_space
 from treemem_services.recovery import read_log
-from treemem_services.tokens import Access
 
 _MOST_SHOWN = 10_000
 

@@ -10,13 +10,13 @@ from treemem_core.runtime import Runtime
 from treemem_core.store.reads import SpaceReader
 from treemem_core.tree.digest import digest as digest_of
 from treemem_core.tree.state import Tree
+from treemem_schemas.access import Access, Scope
 from treemem_schemas.api import reads, results
 from treemem_schemas.api.results import Page
 from treemem_services import lookups, recovery, settling
 from treemem_services.access_recorder import AccessRecorder
 from treemem_services.api.auth import Caller
 from treemem_services.freshness import read_space, when_folded
-from treemem_services.tokens import Access, Scope
 
 R = TypeVar("R", bound=reads.Read)
 T = TypeVar("T")

@@ -10,6 +10,7 @@ from treemem_core import metrics
 from treemem_core.runtime import Runtime
 from treemem_core.store.reads import SpaceReader
 from treemem_core.store.search import Version, version
+from treemem_schemas.access import Access
 from treemem_schemas.api import reads, results
 from treemem_services.access_recorder import AccessRecorder
 from treemem_services.api.auth import Caller
@@ -18,7 +19,6 @@ from treemem_services.freshness import read_space
 from treemem_services.recall.context import compose, lines_in, standing
 from treemem_services.recall.dominance import DominanceDetector
 from treemem_services.recall.service import RecallService
-from treemem_services.tokens import Access
 
 T = TypeVar("T")
 _FACTS_OF_A_TURN, _EXPERIENCES = 4, 2

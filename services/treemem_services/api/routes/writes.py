@@ -12,6 +12,7 @@ from pydantic import BaseModel, FailFast, create_model
 from treemem_core.runtime import Runtime
 from treemem_events.codec import Message, encode
 from treemem_schemas import events
+from treemem_schemas.access import Access, Forbidden
 from treemem_schemas.api.reads import GetClaim
 from treemem_schemas.api.results import Appended, ClaimStatus, Page
 from treemem_schemas.errors import InvalidInput
@@ -22,7 +23,6 @@ from treemem_schemas.writes import Write, content_model, make_event
 from treemem_services import lookups
 from treemem_services.api.auth import Caller
 from treemem_services.freshness import read_space
-from treemem_services.tokens import Access, Forbidden
 
 _CALLS: dict[str, type[events.Data]] = {
     "remember": events.Remembered,
@@ -71,9 +71,7 @@ def add_writes(router: APIRouter, runtime: Runtime, executor: Executor) -> None:
     """`executor` is for writes alone, so that reads which wait on a dead Postgres cannot hold them up."""
 
     def admitted(access: Access, event: events.Event) -> Message:
-        if event.tenant != access.tenant:
-            raise Forbidden(f"this token is not of the tenant {event.tenant!r}")
-        access.require(event.space, "erase" if isinstance(event.data, _ERASURES) else "write")
+        access.require_may_append(event)
         if event.data is not None and not isinstance(event.data, _OPEN_TO_TOKENS):
             raise Forbidden(f"only treemem itself appends {event.type} events")
         if getattr(event.data, "first_written", None):
