@@ -12,10 +12,11 @@ from pathlib import Path
 from secrets import token_hex
 from typing import Any
 
-from treemem_core import upkeep
+from treemem_core.extraction.upkeep import plan_upkeep, upkeep_events
 from treemem_core.runtime import Runtime
 from treemem_core.settings import Settings
 from treemem_core.store import checkpoints, schema, search
+from treemem_core.store.extraction_reader import ExtractionReader
 from treemem_core.store.tables import space_id
 from treemem_events.archive import segments
 from treemem_events.codec import Record, encode
@@ -77,8 +78,9 @@ class Year:
 
     def tend(self) -> tuple[int, ...]:
         database = self.runtime.database
-        found = upkeep.survey(database, TENANT, SPACE, POLICY, self.now, Position.of(1, 0, len(self.records)))
-        self.fold(list(upkeep.events(database, found)))
+        reader = ExtractionReader(database, TENANT, SPACE)
+        found = plan_upkeep(*reader.outline(), POLICY, self.now, Position.of(1, 0, len(self.records)))
+        self.fold(list(upkeep_events(reader, found)))
         with database.read() as connection:
             return tuple(int(size or 0) for size in connection.execute(SIZES).fetchall()[0])
 

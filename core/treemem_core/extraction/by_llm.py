@@ -11,14 +11,13 @@ from treemem_core.extraction import gate
 from treemem_core.extraction.facts import by_rules
 from treemem_core.extraction.grounding import grounded, same_numbers
 from treemem_core.extraction.prompt import Offered
+from treemem_core.extraction.reader import Reader, node_text
 from treemem_core.extraction.reconciling import Fact
 from treemem_core.languages import dates, rules
 from treemem_core.languages.dating import midnight
 from treemem_core.languages.passages import passages
 from treemem_core.languages.terms import normalize, terms
 from treemem_core.languages.tokens import clip, count_tokens
-from treemem_core.search.readable import text_of
-from treemem_core.store.extraction_reader import ExtractionReader
 from treemem_core.tree.state import NodeState
 
 SURE_ENOUGH = 0.6
@@ -29,7 +28,7 @@ Ask = Callable[[str], list[Offered]]
 Piece = tuple[NodeState, str]
 
 
-def by_llm(ask: Ask, material: ExtractionReader, turns: list[NodeState]) -> Iterator[Fact]:
+def by_llm(ask: Ask, material: Reader, turns: list[NodeState]) -> Iterator[Fact]:
     lasting = [turn for turn in turns if gate.may_last(turn)]
     known = _known_already(material, lasting)
     yield from known.values()
@@ -42,7 +41,7 @@ def by_llm(ask: Ask, material: ExtractionReader, turns: list[NodeState]) -> Iter
         return
     shown = [t for t in turns if t.id in firsts or (t.role == "assistant" and gate.is_speech(t))]
     memories = [m for m in material.latest_memories() if (m.stated or "") < (turns[0].stated or "")]
-    earlier = [turn for turn in material.before(shown[0], _EARLIER) if gate.is_speech(turn)]
+    earlier = [turn for turn in material.turns_before(shown[0], _EARLIER) if gate.is_speech(turn)]
     for pieces in _calls(shown):
         if any(turn.id in firsts for turn, _ in pieces):
             related = _related(material, pieces, memories)
@@ -54,7 +53,7 @@ def by_llm(ask: Ask, material: ExtractionReader, turns: list[NodeState]) -> Iter
 
 
 def _wording(turn: NodeState) -> tuple[Any, ...]:
-    text = text_of(turn)
+    text = node_text(turn)
     # A short turn may be a reply, whose sense is in the question before it.
     own = turn.id if len(text) < 200 and not rules.assertions(text, turn.at) else None
     return (
@@ -67,13 +66,17 @@ def _wording(turn: NodeState) -> tuple[Any, ...]:
     )
 
 
-def _known_already(material: ExtractionReader, turns: list[NodeState]) -> dict[str, Fact]:
+def _known_already(material: Reader, turns: list[NodeState]) -> dict[str, Fact]:
     """The turns that are one plain statement, which an active memory already makes."""
     plain = [
-        f for f in by_rules(material, turns) if len(f.assertion.text) + 2 >= len(text_of(f.turns[0]).strip())
+        f
+        for f in by_rules(material, turns)
+        if len(f.assertion.text) + 2 >= len(node_text(f.turns[0]).strip())
     ]
     stored = [
-        node for node in material.of_topics({f.assertion.topic for f in plain}) if node.status == "active"
+        node
+        for node in material.memories_of_topics({f.assertion.topic for f in plain})
+        if node.status == "active"
     ]
     said = [(node.task, assertion) for node in stored if (assertion := rules.assertion_in(node))]
     return {
@@ -90,7 +93,9 @@ def _calls(turns: list[NodeState]) -> Iterator[list[Piece]]:
     room = _CALL_TOKENS
     for turn in turns:
         text = (
-            clip(text_of(turn), _ASIDE_TOKENS) if turn.role == "assistant" else text_of(turn)[:_LONGEST_TURN]
+            clip(node_text(turn), _ASIDE_TOKENS)
+            if turn.role == "assistant"
+            else node_text(turn)[:_LONGEST_TURN]
         )
         for start, stop in passages(text) if text else []:
             piece = rules.pinned(text[start:stop], turn.at)
@@ -104,19 +109,21 @@ def _calls(turns: list[NodeState]) -> Iterator[list[Piece]]:
     yield pieces
 
 
-def _related(material: ExtractionReader, pieces: list[Piece], memories: list[NodeState]) -> list[NodeState]:
+def _related(material: Reader, pieces: list[Piece], memories: list[NodeState]) -> list[NodeState]:
     """Those on the same topic, those nearest in meaning, those that share most words, and the latest."""
     tasks = {None, *(turn.task for turn, _ in pieces)}
     memories = [memory for memory in memories if memory.task in tasks]
     if len(memories) <= _RELATED:
         return memories
     topics = {found.topic for turn, text in pieces for found in rules.assertions(text, turn.at)}
-    on_topic = {node.id for node in material.of_topics(topics)}
-    near = set(material.nearest([turn.id for turn, _ in pieces], [m.id for m in memories], _NEAREST_EACH))
+    on_topic = {node.id for node in material.memories_of_topics(topics)}
+    near = set(
+        material.nearest_memory_ids([turn.id for turn, _ in pieces], [m.id for m in memories], _NEAREST_EACH)
+    )
     words = {term for _, text in pieces for term in terms(text)}
 
     def closeness(memory: NodeState) -> float:
-        own = set(terms(text_of(memory)[:1000]))
+        own = set(terms(node_text(memory)[:1000]))
         return 0.5 * (memory.id in on_topic) + 0.5 * (memory.id in near) + len(own & words) / (len(own) + 1)
 
     return sorted(memories, key=closeness, reverse=True)[:_RELATED]
@@ -129,8 +136,10 @@ def _question(pieces: list[Piece], earlier: list[NodeState], related: list[NodeS
         return {name: v for name, v in who.items() if v} | {"date": node.at.date().isoformat(), "text": text}
 
     question = {
-        "memories": [{"n": n} | shown(m, clip(text_of(m), _ASIDE_TOKENS)) for n, m in enumerate(related, 1)],
-        "earlier": [shown(turn, clip(text_of(turn), _ASIDE_TOKENS)) for turn in earlier],
+        "memories": [
+            {"n": n} | shown(m, clip(node_text(m), _ASIDE_TOKENS)) for n, m in enumerate(related, 1)
+        ],
+        "earlier": [shown(turn, clip(node_text(turn), _ASIDE_TOKENS)) for turn in earlier],
         "turns": [{"n": n} | shown(turn, text) for n, (turn, text) in enumerate(pieces, 1)],
     }
     return orjson.dumps(question).decode()
@@ -146,7 +155,7 @@ def _fact(offer: Offered, pieces: list[Piece], related: list[NodeState]) -> Fact
         cited = [piece for piece in cited if piece[0].role != "assistant"]
     turns = [turn for turn, _ in cited]
     turn, text = turns[-1], clip(offer.text, _LONGEST_FACT)
-    as_said = " ".join([source, *(text_of(one)[:_LONGEST_TURN] for one in turns)])
+    as_said = " ".join([source, *(node_text(one)[:_LONGEST_TURN] for one in turns)])
 
     assertion = rules.note(text, turn.at, (turn.content or {}).get("speaker"))
     users_own = all(one.source == "user" for one in turns)
@@ -174,7 +183,7 @@ def _fact(offer: Offered, pieces: list[Piece], related: list[NodeState]) -> Fact
         offer.entities,
         pending=not (faithful and sure_of_source and confidence >= SURE_ENOUGH),
         tags=offer.tags,
-        repeats=next((m for m in repeats if not replaces and same_numbers(text, text_of(m))), None),
+        repeats=next((m for m in repeats if not replaces and same_numbers(text, node_text(m))), None),
         replaces=replaces,
     )
 

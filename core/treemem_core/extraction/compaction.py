@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 
 from treemem_core.extraction.grounding import grounded
+from treemem_core.extraction.reader import node_text
 from treemem_core.extraction.summaries import extractive, with_all_values
 from treemem_core.languages import rules
-from treemem_core.search.readable import text_of
 from treemem_core.tree.links import TRUST
 from treemem_core.tree.state import NodeState
 from treemem_schemas import ids
@@ -25,7 +25,7 @@ Summariser = Callable[[str], str | None]
 def summary_of(path: str, inputs: list[NodeState], ask: Summariser | None) -> tuple[Drawn, DrawnContent]:
     """An LLM's summary is taken only if it invents no number or identifier."""
     lines = [
-        (_voice(node), rules.pinned(text_of(node)[:_READ_CHARACTERS], node.last_said)) for node in inputs
+        (_voice(node), rules.pinned(node_text(node)[:_READ_CHARACTERS], node.last_said)) for node in inputs
     ]
     whole = "\n".join(f"{who}: {text}" if who else text for who, text in lines)
     answer = (ask(whole) or "").strip() if ask and len(whole) <= _ASKED_CHARACTERS else ""

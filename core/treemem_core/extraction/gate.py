@@ -2,12 +2,12 @@
 
 import re
 
+from treemem_core.extraction.reader import node_text
 from treemem_core.extraction.steps import metadata_of
 from treemem_core.languages.passages import sentences
 from treemem_core.languages.rules import asks_to_remember
 from treemem_core.languages.terms import has_subject
 from treemem_core.prompts.resume import is_a_step
-from treemem_core.search.readable import text_of
 from treemem_core.tree.state import NodeState
 from treemem_schemas.fields import OUTSIDE
 from treemem_schemas.prompt_injection import instructs
@@ -34,7 +34,7 @@ def is_speech(turn: NodeState) -> bool:
 
 def gives_orders(node: NodeState) -> bool:
     """Such a node may be active: it was approved, or its producer does not screen its text."""
-    return node.source in OUTSIDE and instructs(text_of(node))
+    return node.source in OUTSIDE and instructs(node_text(node))
 
 
 def has_substance(text: str) -> bool:
@@ -45,7 +45,7 @@ def may_last(turn: NodeState) -> bool:
     """Whether a user or a document states something, beyond small talk and questions."""
     if turn.role == "assistant" or not is_speech(turn):
         return False
-    text = text_of(turn)[:5000]
+    text = node_text(turn)[:5000]
     if turn.source == "user" and asks_to_remember(text):
         return True
     told = (text[start:stop] for start, stop in sentences(text))

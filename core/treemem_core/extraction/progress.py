@@ -1,10 +1,10 @@
 """The progress job: keeps each task's summary up to date, and reflects on the tasks that have finished."""
 
+from treemem_core.extraction.reader import Reader
 from treemem_core.extraction.reflection import reflect
-from treemem_core.extraction.result import Result
+from treemem_core.extraction.result import ExtractionResult
 from treemem_core.extraction.tracking import track
 from treemem_core.prompts.progress import Progress, progress_in, written
-from treemem_core.store.extraction_reader import ExtractionReader
 from treemem_core.tree.state import NodeState
 from treemem_schemas import ids
 from treemem_schemas.events.worker_events import Drawn
@@ -14,7 +14,7 @@ SUMMARY_TOKENS = 1000
 _WORTH_SUMMARISING_TOKENS = 400
 
 
-def extract_progress(material: ExtractionReader, result: Result, queued: list[str]) -> None:
+def extract_progress(material: Reader, result: ExtractionResult, queued: list[str]) -> None:
     """`queued` are the ids of turns that are new or have changed, and of tasks that have finished."""
     after = result.after or ""
     finished = [t for t in material.tasks(queued) if after < (t.finished or "") <= result.through]
@@ -29,7 +29,7 @@ def extract_progress(material: ExtractionReader, result: Result, queued: list[st
             reflect(material, result, task, progress[task.name], experiences)
 
 
-def _summarise(material: ExtractionReader, result: Result, task: str, afresh: bool) -> Progress:
+def _summarise(material: Reader, result: ExtractionResult, task: str, afresh: bool) -> Progress:
     """It starts `afresh` if a turn that the summary may hold has been changed or forgotten."""
     old = next(material.nodes([ids.progress_id(task)]), None)
     if old and old.stated:

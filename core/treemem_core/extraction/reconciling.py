@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
-from treemem_core.extraction.result import Result
+from treemem_core.extraction.result import ExtractionResult
 from treemem_core.languages.rules import Assertion, Trait, assertion_in, bearing
 from treemem_core.tree.handlers.statements import layer_of
 from treemem_core.tree.links import TRUST, may_supersede
@@ -42,7 +42,7 @@ class _Known:
 class Reconciler:
     """`stored` holds the memories of the new facts' topics. Take the facts in the order of the log."""
 
-    def __init__(self, result: Result, stored: Iterable[NodeState]) -> None:
+    def __init__(self, result: ExtractionResult, stored: Iterable[NodeState]) -> None:
         self._result = result
         self._known: dict[str, _Known] = {}
         self._topics: dict[int, list[_Known]] = defaultdict(list)

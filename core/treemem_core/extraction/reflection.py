@@ -7,12 +7,11 @@ from itertools import groupby
 from pydantic import BaseModel, ValidationError
 
 from treemem_core.extraction.gate import gives_orders
-from treemem_core.extraction.result import Result
+from treemem_core.extraction.reader import Reader, node_text
+from treemem_core.extraction.result import ExtractionResult
 from treemem_core.languages.terms import terms
 from treemem_core.languages.tokens import clip, is_chinese
 from treemem_core.prompts.progress import Progress, Step
-from treemem_core.search.readable import text_of
-from treemem_core.store.extraction_reader import ExtractionReader
 from treemem_core.tree.state import NodeState, TaskState
 from treemem_schemas import ids
 from treemem_schemas.events.worker_events import Drawn, Repeat
@@ -65,8 +64,8 @@ class Lesson(BaseModel):
 
 
 def reflect(
-    material: ExtractionReader,
-    result: Result,
+    material: Reader,
+    result: ExtractionResult,
     task: TaskState,
     progress: Progress,
     experiences: list[NodeState],
@@ -76,7 +75,7 @@ def reflect(
     cited = [source for memory in memories if memory.stated for source in memory.sources]
     used = [
         n
-        for n in material.nodes([*material.used_by(task), *cited])
+        for n in material.nodes([*material.ids_used_by(task), *cited])
         if n.layer != "observation" and n.task != task.name
     ]
     if task.status == "succeeded":
@@ -113,7 +112,7 @@ def _lesson(task: TaskState, progress: Progress, memories: list[NodeState]) -> t
     goals = [node for node in memories if node.type == "goal" and node.stated][:1]
     results = [node for node in memories if node.type == "result"][-1:]
     asked = None if goals or not progress.goal or progress.goal.outdated else progress.goal
-    goal = text_of(goals[0]) if goals else asked.text if asked else task.name
+    goal = node_text(goals[0]) if goals else asked.text if asked else task.name
     stages = [
         node.path.rpartition("/")[2]
         for node in memories
@@ -131,7 +130,7 @@ def _lesson(task: TaskState, progress: Progress, memories: list[NodeState]) -> t
         failures={
             name: clip(_error(step), _TOKENS // 2) for name, step in [*failures.items()][-_MOST_FAILURES:]
         },
-        outcome=clip(" ".join(text_of(results[0]).split()), _TOKENS) if results else "",
+        outcome=clip(" ".join(node_text(results[0]).split()), _TOKENS) if results else "",
     )
     steps = [*failures.values(), *sites.values(), *{step.name: step for step in done}.values()]
     sources = [node.id for node in goals + results] + [source for step in steps for source in step.sources]

@@ -22,7 +22,7 @@ from treemem_schemas.position import Position
 
 
 @dataclass
-class Result:
+class ExtractionResult:
     job: Job
     after: Position | None
     through: Position
@@ -47,7 +47,7 @@ class Result:
         self.drawn[drawn.id] = drawn
         self.contents[drawn.id] = DrawnContent(**{name: value for name, value in content.items() if value})
 
-    def event(self, tenant: str, space: str) -> Event:
+    def to_event(self, tenant: str, space: str) -> Event:
         parts: dict[str, Any] = {
             "origins": [Origin(id=id, version=version) for id, version in self.origins.items()],
             "drawn": list(self.drawn.values()),

@@ -4,10 +4,10 @@ import re
 from collections import Counter
 
 from treemem_core.extraction import gate, steps
+from treemem_core.extraction.reader import node_text
 from treemem_core.extraction.values import Found, values_in
 from treemem_core.languages.tokens import clip, count_tokens
 from treemem_core.prompts.progress import Progress, Said, Value
-from treemem_core.search.readable import text_of
 from treemem_core.tree.state import NodeState
 from treemem_schemas.fields import OUTSIDE
 from treemem_schemas.messages import spoken_part
@@ -19,7 +19,7 @@ _MOST_VALUES, _MOST_REQUESTS, _SAID_TOKENS, _READ_CHARACTERS = 300, 3, 150, 200_
 
 
 def track(progress: Progress, turn: NodeState) -> None:
-    if turn.role in ("system", "developer") or not (text := text_of(turn)):
+    if turn.role in ("system", "developer") or not (text := node_text(turn)):
         return
     progress.turns += 1
     progress.tokens += count_tokens(text[:4000])

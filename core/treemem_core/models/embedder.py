@@ -36,7 +36,7 @@ class Embedder:
         self._noise = {True: calibration.noise(english), False: calibration.noise(chinese)}
         self._multilingual = calibration.pairs_up(chinese)
 
-    def reads(self, text: str) -> bool:
+    def supports(self, text: str) -> bool:
         """An English-only model gives Chinese a vector too, but one that would spoil the ranking."""
         return self._multilingual or calibration.is_latin(text)
 
@@ -48,7 +48,7 @@ class Embedder:
         unit: Floats = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9)
         return unit
 
-    def closeness(self, cosines: Floats, query: str) -> Floats:
+    def z_scores(self, cosines: Floats, query: str) -> Floats:
         """Cosines on a scale that all models share: standard deviations above those of unrelated texts."""
         mean, spread = self._noise[calibration.is_latin(query)]
         return (cosines - np.float32(mean)) / np.float32(spread)

@@ -27,22 +27,22 @@ class _Slot:
 
 
 class ModelRegistry:
-    """A call loads its model, or waits `patience` seconds for the thread that is doing so."""
+    """A call loads its model, or waits `timeout` seconds for the thread that is doing so."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._slots: dict[str, _Slot] = {}
 
-    def embedder(self, name: str, threads: int = 0, patience: float = -1) -> "Embedder":
+    def embedder(self, name: str, threads: int = 0, timeout: float = -1) -> "Embedder":
         from treemem_core.models.embedder import Embedder
 
-        return self._get(name, lambda: Embedder(name, self._settings.embedder_endpoint, threads), patience)
+        return self._get(name, lambda: Embedder(name, self._settings.embedder_endpoint, threads), timeout)
 
-    def reranker(self, patience: float = -1) -> "Reranker":
+    def reranker(self, timeout: float = -1) -> "Reranker":
         from treemem_core.models.transformers import Reranker
 
         name = required(self._settings.reranker, "TREEMEM_RERANKER")
-        return self._get(name, lambda: Reranker(name), patience)
+        return self._get(name, lambda: Reranker(name), timeout)
 
     def llm(self) -> "Llm":
         from treemem_core.models.hosted import Llm
@@ -50,9 +50,9 @@ class ModelRegistry:
         name = required(self._settings.llm, "TREEMEM_LLM")
         return self._get(f"llm:{name}", lambda: Llm(name, self._settings.llm_endpoint), -1)
 
-    def _get(self, name: str, load: Callable[[], T], patience: float) -> T:
+    def _get(self, name: str, load: Callable[[], T], timeout: float) -> T:
         slot = self._slots.setdefault(name, _Slot())
-        if not slot.loading.acquire(timeout=patience):
+        if not slot.loading.acquire(timeout=timeout):
             raise Unavailable(f"the model {name} is still loading")
         try:
             if slot.model is None and time.monotonic() >= slot.retry_at:

@@ -48,7 +48,7 @@ class Reranker:
             np.array([self.score(a, seconds) for a, _ in calibration.CHINESE])
         )
 
-    def reads(self, text: str) -> bool:
+    def supports(self, text: str) -> bool:
         return self._multilingual or calibration.is_latin(text)
 
     def score(self, query: str, texts: Sequence[str]) -> Floats:

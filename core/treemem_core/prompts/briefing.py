@@ -44,24 +44,24 @@ def claim_line(claim: ClaimStatus, language: int) -> str:
     return f"{line}: {WITHHELD if instructs(detail) else detail}" if detail else line
 
 
-def spoken(node: Node, text: str) -> str:
+def with_speaker(node: Node, text: str) -> str:
     who = node.speaker or node.role
     return f"{who}: {text}" if who else text
 
 
-def untrusted(node: Node, text: str) -> bool:
+def is_untrusted(node: Node, text: str) -> bool:
     """All that is from the web, and what a tool says that reads like an order."""
     if node.status == "quarantined" or node.source == "web":
         return True
-    return node.source == "tool" and instructs(spoken(node, text))
+    return node.source == "tool" and instructs(with_speaker(node, text))
 
 
-def quoted(node: Node, text: str, language: int) -> str:
+def quote_untrusted(node: Node, text: str, language: int) -> str:
     """As a JSON string on one line, which nothing in the text can end early."""
     return f"{_WORDS['untrusted'][language]}{node.source}: {orjson.dumps(' '.join(text.split())).decode()}"
 
 
-def marked(node: Node, text: str, language: int) -> str:
+def mark_outdated(node: Node, text: str, language: int) -> str:
     return OUTDATED[language] * (node.valid_until is not None) + text
 
 
@@ -72,16 +72,16 @@ class Briefing(PromptBuilder):
 
     def add_claim(self, claim: ClaimStatus) -> None:
         """Claims are listed whatever the budget: leaving one out could repeat a purchase."""
-        self.add("claim", claim_line(claim, self.language), spare=-math.inf)
+        self.add("claim", claim_line(claim, self.language), reserve=-math.inf)
 
     def add_node(self, node: Node, order: str) -> bool:
         """Adds a node if it fits. An observation may be cut, so that one page cannot crowd out the rest."""
         most = max(self.budget // 4, 20)
-        if node.source in OUTSIDE and untrusted(node, shown := clip(node.text, most)):
-            return self.add("untrusted", quoted(node, shown, self.language), order)
+        if node.source in OUTSIDE and is_untrusted(node, shown := clip(node.text, most)):
+            return self.add("untrusted", quote_untrusted(node, shown, self.language), order)
         if node.layer != "observation":
             not_the_user_s = node.source == "tool" and (node.type == "constraint" or node.pinned)
             return self.add(node.type, _WORDS["tool"][self.language] * not_the_user_s + node.text)
         # Observations read in the order they happened; the others stay heaviest first.
-        text = marked(node, spoken(node, node.text), self.language)
+        text = mark_outdated(node, with_speaker(node, node.text), self.language)
         return self.add(node.type, clip(text, most), order)

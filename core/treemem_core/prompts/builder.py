@@ -46,18 +46,18 @@ class PromptBuilder:
         self.budget = budget
         self._head = list(head)
         self._sections: dict[str, list[tuple[str, str]]] = {}
-        self.room = budget - sum(count_tokens(line) + 1 for line in self._head)
+        self.tokens_left = budget - sum(count_tokens(line) + 1 for line in self._head)
 
-    def add(self, section: str, text: str, order: str = "", spare: float = 0) -> bool:
-        """Adds a bullet if that leaves `spare` tokens. A section is sorted by `order`, and then as added."""
+    def add(self, section: str, text: str, order: str = "", reserve: float = 0) -> bool:
+        """Adds a bullet if that leaves `reserve` tokens. A section is sorted by `order`, then as added."""
         # Further lines are indented, so that no memory can pass for a heading.
         line = "- " + "\n  ".join(text.strip().splitlines())
-        if len(line) > 4 * (self.room - spare):
+        if len(line) > 4 * (self.tokens_left - reserve):
             return False
         heading = 0 if section in self._sections else count_tokens(self._heading(section)) + 1
-        if (cost := heading + count_tokens(line) + 1) > self.room - spare:
+        if (cost := heading + count_tokens(line) + 1) > self.tokens_left - reserve:
             return False
-        self.room -= cost
+        self.tokens_left -= cost
         self._sections.setdefault(section, []).append((order, line))
         return True
 

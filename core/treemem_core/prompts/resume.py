@@ -122,7 +122,7 @@ def _fill(
                 for n in tree.nodes.values()
             )
             share = min(most, _FOR_A_STALE_SUMMARY if newer else _FOR_THE_SUMMARY)
-            node = node.model_copy(update={"text": written(progress, int(share * briefing.room) - 6)})
+            node = node.model_copy(update={"text": written(progress, int(share * briefing.tokens_left) - 6)})
         elif progress and written_at <= progress.through and is_a_step(node.layer, node.metadata):
             # The summary says how each call ended. Only the latest result is worth quoting beside it.
             if has_result or node.role != "tool":

@@ -7,7 +7,14 @@ from datetime import UTC, datetime
 from treemem_core.languages import dates
 from treemem_core.languages.passages import excerpt
 from treemem_core.languages.tokens import count_tokens, is_chinese
-from treemem_core.prompts.briefing import claim_line, marked, quoted, spoken, task_lines, untrusted
+from treemem_core.prompts.briefing import (
+    claim_line,
+    is_untrusted,
+    mark_outdated,
+    quote_untrusted,
+    task_lines,
+    with_speaker,
+)
 from treemem_core.prompts.builder import PromptBuilder
 from treemem_core.prompts.resume import recover
 from treemem_core.search.readable import readable
@@ -82,12 +89,12 @@ def compose(
     ]
     notices = hits.notices + [_TOO_SMALL] * (not all(fitted))
     state = page.add_task(own.task) if own.task else []
-    held_from_lessons = (1 - _FOR_EXPERIENCE) * page.sheet.room
+    held_from_lessons = (1 - _FOR_EXPERIENCE) * page.sheet.tokens_left
     for lesson in lessons:
         page.add(lesson, lesson.space, lesson.type, held_from_lessons)
 
-    for_recent = _FOR_RECENT * page.sheet.room * bool(own.recent)
-    for_relevant = _FOR_RELEVANT * page.sheet.room * bool(hits.items)
+    for_recent = _FOR_RECENT * page.sheet.tokens_left * bool(own.recent)
+    for_relevant = _FOR_RELEVANT * page.sheet.tokens_left * bool(hits.items)
     for held_for_hits, held_for_turns in ((for_relevant, for_recent), (0.0, 0.0)):
         for node in state:
             page.add(node, request.space, node.type, held_for_hits + held_for_turns)
@@ -126,15 +133,15 @@ class _Page:
         is_turn, said = node.layer == "observation", (node.text, node.key, node.task)
         if (space, node.id) in self.shown or (not is_turn and said in self._said):
             return True
-        if (room := math.floor(self.sheet.room - spare)) < _LINE_TOKENS // 2:
+        if (room := math.floor(self.sheet.tokens_left - spare)) < _LINE_TOKENS // 2:
             return False
         if not (text := self._excerpt(node, room)):
             return True
-        if untrusted(node, text):
-            section, text = "untrusted", quoted(node, text, self.sheet.language)
+        if is_untrusted(node, text):
+            section, text = "untrusted", quote_untrusted(node, text, self.sheet.language)
         else:
-            text = _dated(spoken(node, text), node)
-        text = marked(node, text, self.sheet.language)
+            text = _dated(with_speaker(node, text), node)
+        text = mark_outdated(node, text, self.sheet.language)
         is_of_today = section == "recent" and node.at.date() == datetime.now(UTC).date()
         if section not in ("constraint", "pinned") and not is_of_today:
             text = f"{node.at.date()} {text}"

@@ -101,7 +101,7 @@ class RecallService:
         if reranked and len(found) > 1:
             try:
                 reranker = self._runtime.models.reranker(_RERANKER_PATIENCE_SECONDS)
-                if reranker.reads(question):
+                if reranker.supports(question):
                     return rerank(reranker, question, found)
                 call.do_without("the reranker", "it reads only English")
             except TreememError as error:
@@ -155,9 +155,9 @@ class RecallService:
         """The query's vector, or why there is none."""
         try:
             embedder = self._runtime.models.embedder(
-                model, threads=_MODEL_THREADS, patience=_MODEL_PATIENCE_SECONDS
+                model, threads=_MODEL_THREADS, timeout=_MODEL_PATIENCE_SECONDS
             )
-            if not embedder.reads(text):
+            if not embedder.supports(text):
                 return f"{model} reads only English; TREEMEM_EMBEDDER=multilingual reads more"
             return embedder, embedder.embed([text], queries=True)[0]
         except Exception as error:
@@ -192,4 +192,4 @@ def _weighed(call: Call, view: Viewpoint, chosen: list[Candidate]) -> list[Found
 
 
 def _closeness(space: CachedIndex, embedder: Embedder, vector: Array, text: str) -> Array:
-    return embedder.closeness(space.cosines(embedder.name, vector), text)
+    return embedder.z_scores(space.cosines(embedder.name, vector), text)

@@ -26,7 +26,7 @@ def embed(runtime: Runtime) -> None:
         # The jobs are gone only if their vectors commit with them.
         with runtime.database.lease(), runtime.database.write() as connection:
             more, texts, nodes = vectors.take_jobs(connection, model, BATCH)
-            readable = {key: text for key, text in texts.items() if embedder.reads(text)}
+            readable = {key: text for key, text in texts.items() if embedder.supports(text)}
             made = zip(readable, _embed(embedder, [*readable.values()]), strict=True)
             if texts:
                 vectors.save(connection, model, dict.fromkeys(texts) | dict(made))

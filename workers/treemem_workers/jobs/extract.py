@@ -4,9 +4,11 @@ import logging
 import time
 
 from treemem_core import logs, metrics
-from treemem_core.extraction.facts import Reader, by_rules, extract_facts
+from treemem_core.extraction.by_rules import RuleExtractor
+from treemem_core.extraction.extractor import Extractor
+from treemem_core.extraction.facts import extract_facts
 from treemem_core.extraction.progress import extract_progress
-from treemem_core.extraction.result import Result
+from treemem_core.extraction.result import ExtractionResult
 from treemem_core.runtime import Runtime
 from treemem_core.store import backoffs, extract_queue, trees
 from treemem_core.store.extract_queue import Due, Queued
@@ -15,7 +17,7 @@ from treemem_core.store.tables import space_id
 from treemem_events.codec import encode
 from treemem_schemas.errors import Conflict, Unavailable
 from treemem_schemas.position import Position
-from treemem_workers.jobs.llm_extractor import Held, LlmExtractor
+from treemem_workers.jobs.llm_extractor import BackOff, LlmExtractor
 
 TURN_SECONDS = 1.0
 _SPACES, _BATCH, _LLM_BATCH = 64, 100, 20
@@ -54,18 +56,18 @@ def extract_once(runtime: Runtime, due: Due) -> bool:
     if not queued:
         return False
 
-    result = Result(due.job, Position(after) if after else None, queued[-1].position)
+    result = ExtractionResult(due.job, Position(after) if after else None, queued[-1].position)
     asker = LlmExtractor(runtime, due, sum(hold.failures for hold in held if hold.space)) if by_llm else None
     try:
-        _judge_and_append(runtime, due, result, queued, asker.read if asker else by_rules)
-    except Held as error:
+        _judge_and_append(runtime, due, result, queued, asker or RuleExtractor())
+    except BackOff as error:
         _hold(runtime, due, error)
         return False
     except Unavailable:
         raise  # a server's outage is nothing to do with this space
     except Exception as error:
         log.exception("extraction failed", extra={"tenant": due.tenant, "space": due.space})
-        _hold(runtime, due, Held(logs.describe(error), due.tenant, due.space))
+        _hold(runtime, due, BackOff(logs.describe(error), due.tenant, due.space))
         return False
     if held:
         with runtime.database.write() as connection:
@@ -83,14 +85,16 @@ def _caught_up(runtime: Runtime, partition: int, patience: float) -> bool:
     return not checkpoint.stopped
 
 
-def _judge_and_append(runtime: Runtime, due: Due, result: Result, queued: list[Queued], read: Reader) -> None:
+def _judge_and_append(
+    runtime: Runtime, due: Due, result: ExtractionResult, queued: list[Queued], extractor: Extractor
+) -> None:
     material, ids = ExtractionReader(runtime.database, due.tenant, due.space), [row.id for row in queued]
     if due.job == "facts":
-        extract_facts(material, result, list(material.nodes(ids)), read)
+        extract_facts(material, result, list(material.nodes(ids)), extractor)
     else:
         extract_progress(material, result, ids)
-    event = result.event(due.tenant, due.space)
-    if (earlier := material.outcome(event.id)) and earlier.outcome == "rejected":
+    event = result.to_event(due.tenant, due.space)
+    if (earlier := material.journal_line(event.id)) and earlier.outcome == "rejected":
         raise Conflict(f"the fold rejects its result: {earlier.reason}")
     runtime.writer.append([encode(event, runtime.settings.limits)])
     for drawn in result.drawn.values():
@@ -99,7 +103,7 @@ def _judge_and_append(runtime: Runtime, due: Due, result: Result, queued: list[Q
     metrics.EXTRACTED.labels("replacement").inc(len(result.replacements))
 
 
-def _hold(runtime: Runtime, due: Due, held: Held) -> None:
+def _hold(runtime: Runtime, due: Due, held: BackOff) -> None:
     metrics.JOB_FAILURES.labels("extract").inc()
     log.warning(
         "extraction is held back", extra={"tenant": due.tenant, "space": due.space, "cause": str(held)}

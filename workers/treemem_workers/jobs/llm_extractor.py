@@ -6,13 +6,13 @@ from treemem_core import metrics
 from treemem_core.extraction import compaction, prompt
 from treemem_core.extraction.by_llm import by_llm
 from treemem_core.extraction.facts import by_rules
+from treemem_core.extraction.reader import Reader
 from treemem_core.extraction.reconciling import Fact
 from treemem_core.languages.tokens import count_tokens
 from treemem_core.models.hosted import Busy, Refused, TooSlow
 from treemem_core.runtime import Runtime
 from treemem_core.store import backoffs
 from treemem_core.store.extract_queue import Due
-from treemem_core.store.extraction_reader import ExtractionReader
 from treemem_core.tree.state import NodeState
 from treemem_schemas.errors import TreememError, Unavailable
 
@@ -24,7 +24,7 @@ _HARMLESS = orjson.dumps(
 )
 
 
-class Held(TreememError):
+class BackOff(TreememError):
     """With no `space` it concerns a tenant, and with no `tenant` everyone. It lasts at least `seconds`."""
 
     def __init__(self, cause: str, tenant: str = "", space: str = "", seconds: float = 0) -> None:
@@ -37,10 +37,10 @@ class LlmExtractor:
         self._runtime, self._due, self._failures = runtime, due, failures
         self.answered = False
 
-    def read(self, material: ExtractionReader, turns: list[NodeState]) -> list[Fact]:
+    def extract(self, material: Reader, turns: list[NodeState]) -> list[Fact]:
         try:
             return list(by_llm(self._ask, material, turns))
-        except Held as held:
+        except BackOff as held:
             if not held.space or self._failures < GIVE_UP_AFTER:
                 raise
         # If this fails too, the fault is the LLM's, and the turn goes on waiting.
@@ -52,7 +52,7 @@ class LlmExtractor:
         settings, tenant = self._runtime.settings.extraction, self._due.tenant
         if not _has_tokens(self._runtime, tenant):
             cause = f"today's {settings.daily_tokens} tokens are spent (TREEMEM_EXTRACT_DAILY_TOKENS)"
-            raise Held(cause, tenant)
+            raise BackOff(cause, tenant)
         try:
             llm = self._runtime.models.llm()
             answer = llm.ask_for(
@@ -63,8 +63,8 @@ class LlmExtractor:
         except Unavailable as error:
             metrics.LLM_CALLS.labels("unavailable").inc()
             if isinstance(error, TooSlow):  # which a smaller batch may cure
-                raise Held(str(error), tenant, self._due.space) from None
-            raise Held(str(error), seconds=error.seconds if isinstance(error, Busy) else 0) from None
+                raise BackOff(str(error), tenant, self._due.space) from None
+            raise BackOff(str(error), seconds=error.seconds if isinstance(error, Busy) else 0) from None
         _charge(self._runtime, tenant, answer.tokens)
         try:
             facts, repaired = prompt.offered(answer)
@@ -74,9 +74,9 @@ class LlmExtractor:
         self.answered = True
         return facts
 
-    def _failed(self, result: str, error: Refused) -> Held:
+    def _failed(self, result: str, error: Refused) -> BackOff:
         metrics.LLM_CALLS.labels(result).inc()
-        return Held(str(error), self._due.tenant, self._due.space)
+        return BackOff(str(error), self._due.tenant, self._due.space)
 
 
 def summarise(runtime: Runtime, tenant: str, text: str) -> str | None:

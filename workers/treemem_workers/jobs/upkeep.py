@@ -6,11 +6,12 @@ from datetime import UTC, datetime
 from functools import partial
 
 from treemem_core import logs, metrics
+from treemem_core.extraction.upkeep import plan_upkeep, upkeep_events
 from treemem_core.projections.replay import SpaceLog, refills
 from treemem_core.projections.verify import await_fold
 from treemem_core.runtime import Runtime
 from treemem_core.store import upkeep
-from treemem_core.upkeep import events, survey
+from treemem_core.store.extraction_reader import ExtractionReader
 from treemem_events.codec import encode
 from treemem_schemas.errors import TreememError, Unavailable
 from treemem_schemas.events import Tended
@@ -70,9 +71,10 @@ def run(runtime: Runtime, partition: int, thorough: bool, repair: bool = False) 
 
 def _tend(runtime: Runtime, tenant: str, space: str, safe_before: str) -> Counter[str]:
     policy, limits, counts = runtime.policies.of(tenant, space), runtime.settings.limits, Counter[str]()
-    found = survey(runtime.database, tenant, space, policy, datetime.now(UTC), safe_before)
+    reader = ExtractionReader(runtime.database, tenant, space)
+    found = plan_upkeep(*reader.outline(), policy, datetime.now(UTC), safe_before)
     ask = partial(summarise, runtime, tenant) if runtime.settings.extraction.by_llm else None
-    for event in events(runtime.database, found, ask):
+    for event in upkeep_events(reader, found, ask):
         runtime.writer.append([encode(event, limits)])
         if isinstance(data := event.data, Tended):
             counts.update(

@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 
 from fastapi import APIRouter
 
+from treemem_core.extraction.upkeep import plan_upkeep
 from treemem_core.projections.replay import SpaceLog, refills
 from treemem_core.runtime import Runtime
 from treemem_core.store.extraction_reader import ExtractionReader
 from treemem_core.tree.views import Viewpoint
-from treemem_core.upkeep import survey
 from treemem_events.codec import encode
 from treemem_schemas.access import Access
 from treemem_schemas.api import reads, results
@@ -93,9 +93,9 @@ def add_lifecycle(router: APIRouter, runtime: Runtime) -> None:
 
 
 def _dry_run(runtime: Runtime, tenant: str, space: str, policy: Policy) -> PolicyChange:
-    database = runtime.database.of(tenant)
-    found = survey(database, tenant, space, policy, datetime.now(UTC), "")
+    reader = ExtractionReader(runtime.database.of(tenant), tenant, space)
+    found = plan_upkeep(*reader.outline(), policy, datetime.now(UTC), "")
     view, reasons = Viewpoint(found.tree), found.plan.archive
-    nodes = ExtractionReader(database, tenant, space).nodes(list(reasons)[:_MOST_SHOWN])
+    nodes = reader.nodes_as_written(list(reasons)[:_MOST_SHOWN])
     doomed = [Doomed(node=view.node(node), reason=reasons[node.id]) for node in nodes]
     return PolicyChange(policy=policy, would_archive=doomed)

@@ -6,10 +6,8 @@ from datetime import datetime
 from typing import Any
 
 from treemem_core.extraction.compaction import Summariser, merges, summary_of
+from treemem_core.extraction.reader import Reader
 from treemem_core.extraction.result import event_of
-from treemem_core.store import upkeep
-from treemem_core.store.database import Database
-from treemem_core.store.extraction_reader import ExtractionReader
 from treemem_core.tree import upkeep_plan
 from treemem_core.tree.state import NodeState, Tree
 from treemem_schemas.data import Origin
@@ -22,26 +20,23 @@ _MERGED = ("fact", "preference", "goal", "constraint", "experience")
 
 
 @dataclass(frozen=True)
-class Survey:
+class SpacePlan:
     """`tree` is the whole space without its content."""
 
     tree: Tree
     plan: upkeep_plan.Plan
 
 
-def survey(
-    database: Database, tenant: str, space: str, policy: Policy, now: datetime, safe_before: str
-) -> Survey:
-    with database.read() as connection:
-        tree, sizes = upkeep.outline(connection, tenant, space)
+def plan_upkeep(
+    tree: Tree, sizes: dict[str, int], policy: Policy, now: datetime, safe_before: str
+) -> SpacePlan:
     tree.policy = policy
-    return Survey(tree, upkeep_plan.plan(tree, sizes, policy, now, safe_before))
+    return SpacePlan(tree, upkeep_plan.plan(tree, sizes, policy, now, safe_before))
 
 
-def events(database: Database, found: Survey, ask: Summariser | None = None) -> Iterator[Event]:
+def upkeep_events(material: Reader, found: SpacePlan, ask: Summariser | None = None) -> Iterator[Event]:
     """Each touches nodes of its own, so one that is rejected leaves the others good."""
     tree, plan = found.tree, found.plan
-    material = ExtractionReader(database, tree.space.tenant, tree.space.name)
     for path, wanted in plan.summarise:
         inputs = [node for node in material.nodes(wanted) if node.position == tree.nodes[node.id].position]
         if len(inputs) > 1:

@@ -1,0 +1,5 @@
+"""Finds facts with the rules of `languages`, which need no model."""
+
+from treemem_core.extraction.facts import RuleExtractor
+
+__all__ = ["RuleExtractor"]
