@@ -56,7 +56,7 @@ _MARKERS = [r"<\|im.start\|>", r"<\|(?:system|start.header.id)\|>", r"\[/?inst\]
 _ORDER = re.compile("|".join([rf"\b(?:{'|'.join(_ENGLISH)})", *_CHINESE, *_MARKERS]))
 
 
-def instructs(text: str) -> bool:
+def looks_like_injection(text: str) -> bool:
     if "\\u" in text or "&#" in text:
         text = _ESCAPE.sub(lambda found: chr(int(found[1], 16) if found[1] else int(found[2])), text)
     if not text.isascii():
@@ -65,7 +65,7 @@ def instructs(text: str) -> bool:
     return _ORDER.search(_GAPS.sub(" ", text).lower()) is not None
 
 
-def screened(event: Event) -> Event:
+def flag_injection(event: Event) -> Event:
     """Marks a write that instructs, unless its source is known to be trusted. The fold reads no text."""
     match data := event.data:
         case Observed():
@@ -79,6 +79,6 @@ def screened(event: Event) -> Event:
     if source is not None and source not in OUTSIDE:
         return event
     content = vars(data.content) if data.content else {}
-    if any(map(instructs, filter(None, map(content.get, ("text", "speaker"))))):
+    if any(map(looks_like_injection, filter(None, map(content.get, ("text", "speaker"))))):
         return replace(event, data=data.model_copy(update={"instructs": True}))
     return event

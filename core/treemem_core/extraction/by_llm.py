@@ -82,8 +82,8 @@ def _known_already(material: Reader, turns: list[NodeState]) -> dict[str, Fact]:
     return {
         fact.turns[0].id: fact
         for fact in plain
-        for task in [fact.turns[0].task if rules.Trait.OF_THE_TASK in fact.assertion.traits else None]
-        if any(task == place and rules.bearing(fact.assertion, other) == "repeats" for place, other in said)
+        for task in [fact.turns[0].task if rules.Trait.TASK_SCOPED in fact.assertion.traits else None]
+        if any(task == place and rules.relation(fact.assertion, other) == "repeats" for place, other in said)
     }
 
 
@@ -98,7 +98,7 @@ def _calls(turns: list[NodeState]) -> Iterator[list[Piece]]:
             else node_text(turn)[:_LONGEST_TURN]
         )
         for start, stop in passages(text) if text else []:
-            piece = rules.pinned(text[start:stop], turn.at)
+            piece = rules.with_absolute_dates(text[start:stop], turn.at)
             if (cost := count_tokens(piece)) > room:
                 yield pieces
                 pieces, room = [], _CALL_TOKENS
@@ -157,17 +157,17 @@ def _fact(offer: Offered, pieces: list[Piece], related: list[NodeState]) -> Fact
     turn, text = turns[-1], clip(offer.text, _LONGEST_FACT)
     as_said = " ".join([source, *(node_text(one)[:_LONGEST_TURN] for one in turns)])
 
-    assertion = rules.note(text, turn.at, (turn.content or {}).get("speaker"))
+    assertion = rules.assertion_or_note(text, turn.at, (turn.content or {}).get("speaker"))
     users_own = all(one.source == "user" for one in turns)
     traits = (
-        assertion.traits & ~rules.Trait.OF_THE_TASK if assertion.attribute == "note" else assertion.traits
+        assertion.traits & ~rules.Trait.TASK_SCOPED if assertion.attribute == "note" else assertion.traits
     )
     happened = offer.date and _stated(offer.date, source) and offer.date < turn.at.date()
     until = offer.until if offer.until and _stated(offer.until, source) else None
     assertion = replace(
         assertion,
         type=offer.type if users_own else "fact",
-        traits=traits | rules.Trait.OF_THE_TASK if offer.task_only else traits,
+        traits=traits | rules.Trait.TASK_SCOPED if offer.task_only else traits,
         at=midnight(offer.date.toordinal()) if offer.date and happened else assertion.at,
         expires_at=midnight(until.toordinal() + 2) if until else assertion.expires_at,
     )

@@ -25,7 +25,8 @@ Summariser = Callable[[str], str | None]
 def summary_of(path: str, inputs: list[NodeState], ask: Summariser | None) -> tuple[Drawn, DrawnContent]:
     """An LLM's summary is taken only if it invents no number or identifier."""
     lines = [
-        (_voice(node), rules.pinned(node_text(node)[:_READ_CHARACTERS], node.last_said)) for node in inputs
+        (_voice(node), rules.with_absolute_dates(node_text(node)[:_READ_CHARACTERS], node.last_said))
+        for node in inputs
     ]
     whole = "\n".join(f"{who}: {text}" if who else text for who, text in lines)
     answer = (ask(whole) or "").strip() if ask and len(whole) <= _ASKED_CHARACTERS else ""
@@ -52,7 +53,9 @@ def merges(siblings: Iterable[NodeState]) -> Iterator[Repeat]:
         wording = " ".join(token for token in tokens if token not in ("the", "an"))
         filed = repr([content.get(name) for name in ("tags", "metadata", "speaker")])
         # What is said of "today" on two days is two things.
-        dated = node.last_said.date() if rules.pinned(wording, node.last_said) != wording else None
+        dated = (
+            node.last_said.date() if rules.with_absolute_dates(wording, node.last_said) != wording else None
+        )
         kept = first.setdefault((node.path, node.type, wording, filed, dated), node)
         if wording and kept is not node and kept.importance >= node.importance:
             yield Repeat(of=kept.id, by=node.id)

@@ -63,4 +63,4 @@ def _said_before(material: Reader, turn: NodeState) -> str:
         for t in material.turns_before(turn, 4)
         if t.source == "user" and (t.content or {}).get("speaker") == speaker
     ]
-    return rules.pinned(node_text(own[-1])[:2000], own[-1].at) if own else ""
+    return rules.with_absolute_dates(node_text(own[-1])[:2000], own[-1].at) if own else ""

@@ -6,11 +6,11 @@ from treemem_core.extraction.reader import node_text
 from treemem_core.extraction.steps import metadata_of
 from treemem_core.languages.passages import sentences
 from treemem_core.languages.rules import asks_to_remember
-from treemem_core.languages.terms import has_subject
+from treemem_core.languages.terms import has_content_words
 from treemem_core.prompts.resume import is_a_step
 from treemem_core.tree.state import NodeState
 from treemem_schemas.fields import OUTSIDE
-from treemem_schemas.prompt_injection import instructs
+from treemem_schemas.prompt_injection import looks_like_injection
 
 _SMALL_TALK = re.compile(
     r"\b(?:ok(?:ay)?|k|thanks?|thank you|thx|ty|cheers|please|hi|hello|hey|bye|goodbye|see you|later"
@@ -34,11 +34,11 @@ def is_speech(turn: NodeState) -> bool:
 
 def gives_orders(node: NodeState) -> bool:
     """Such a node may be active: it was approved, or its producer does not screen its text."""
-    return node.source in OUTSIDE and instructs(node_text(node))
+    return node.source in OUTSIDE and looks_like_injection(node_text(node))
 
 
 def has_substance(text: str) -> bool:
-    return has_subject(_SMALL_TALK.sub(" ", text))
+    return has_content_words(_SMALL_TALK.sub(" ", text))
 
 
 def may_last(turn: NodeState) -> bool:

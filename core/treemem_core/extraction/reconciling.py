@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 from treemem_core.extraction.result import ExtractionResult
-from treemem_core.languages.rules import Assertion, Trait, assertion_in, bearing
+from treemem_core.languages.rules import Assertion, Trait, assertion_in, relation
 from treemem_core.tree.handlers.statements import layer_of
 from treemem_core.tree.links import TRUST, may_supersede
 from treemem_core.tree.state import NodeState
@@ -90,7 +90,7 @@ class Reconciler:
 
     def _node_for(self, fact: Fact) -> NodeState:
         assertion, turn = fact.assertion, fact.turns[-1]
-        task = turn.task if Trait.OF_THE_TASK in assertion.traits else None
+        task = turn.task if Trait.TASK_SCOPED in assertion.traits else None
         ends = [end for end in (assertion.expires_at, turn.expires_at) if end]
         return replace(
             turn,
@@ -191,7 +191,7 @@ class Reconciler:
 
 
 def _bearing(later: _Known, earlier: _Known) -> str | None:
-    return bearing(later.assertion, earlier.assertion) if later.assertion and earlier.assertion else None
+    return relation(later.assertion, earlier.assertion) if later.assertion and earlier.assertion else None
 
 
 def _replaces(later: _Known, earlier: _Known) -> bool:

@@ -12,7 +12,7 @@ from treemem_core.prompts.briefing import WITHHELD
 from treemem_core.prompts.progress import Progress, Step
 from treemem_core.tree.state import NodeState
 from treemem_schemas import ids
-from treemem_schemas.prompt_injection import instructs
+from treemem_schemas.prompt_injection import looks_like_injection
 
 _MOST_STEPS, _ARGUMENT_TOKENS, _RESULT_TOKENS, _SHORT = 40, 50, 50, 200
 
@@ -61,7 +61,7 @@ def close_step(progress: Progress, turn: NodeState, text: str, quotable: bool) -
     """Gives a result to its call, and says whether that failed."""
     metadata = metadata_of(turn)
     given = metadata.get("name") or (turn.content or {}).get("speaker")
-    name = given if isinstance(given, str) and not instructs(given) else None
+    name = given if isinstance(given, str) and not looks_like_injection(given) else None
     call_id = metadata.get("tool_call_id")
     failure = metadata.get("is_error") is True or failed(text)
     waiting = [

@@ -25,7 +25,7 @@ class Trait(Flag):
     """It is told as news: "moved", "any more", "correction"."""
     ADDED = auto()
     """It is told as one more: "also"."""
-    OF_THE_TASK = auto()
+    TASK_SCOPED = auto()
     """Said within a task, it holds for that task alone."""
     ONLY_IN_A_TASK = auto()
     """Outside a task, it would be a passing request."""
@@ -97,7 +97,7 @@ class Assertion:
         return int.from_bytes(blake2b("\0".join(parts).encode(), digest_size=8).digest(), signed=True)
 
 
-def bearing(later: Assertion, earlier: Assertion) -> Literal["repeats", "replaces"] | None:
+def relation(later: Assertion, earlier: Assertion) -> Literal["repeats", "replaces"] | None:
     """None if both can be true, or if that is in doubt."""
     if later.topic != earlier.topic:
         return None

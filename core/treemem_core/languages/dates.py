@@ -13,11 +13,11 @@ __all__ = [
     "Mention",
     "Period",
     "asks_when",
-    "in_the_past",
+    "has_vague_time",
+    "is_past_tense",
     "mentions",
     "periods_asked",
-    "relative",
-    "tells_time",
+    "relative_mentions",
 ]
 
 _LAST_DAY = date.max.toordinal()
@@ -53,7 +53,7 @@ def mentions(text: str, today: date) -> list[Mention]:
     return sorted(found, key=lambda mention: mention.start)
 
 
-def relative(text: str, today: date) -> list[Mention]:
+def relative_mentions(text: str, today: date) -> list[Mention]:
     """The mentions that would mean other days if the text had been said at another time."""
     if not (found := [mention for mention in mentions(text, today) if not mention.period.yearly]):
         return []
@@ -104,11 +104,11 @@ def asks_when(query: str) -> bool:
     return bool(_WHEN.search(query))
 
 
-def in_the_past(query: str) -> bool:
+def is_past_tense(query: str) -> bool:
     return bool(_PAST.search(query))
 
 
-def tells_time(text: str) -> bool:
+def has_vague_time(text: str) -> bool:
     """Whether a text gives a duration, or a time too vague to resolve."""
     if text.isascii() and not any(map(text.lower().__contains__, _VAGUE_CUES)):
         return False

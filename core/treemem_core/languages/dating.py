@@ -21,10 +21,10 @@ Spell = Callable[[str, Period], str]
 """Writes a period so that it reads well after the text before it."""
 
 
-def pinned(text: str, today: date, spell: Spell) -> str:
+def with_absolute_dates(text: str, today: date, spell: Spell) -> str:
     """With dates in the place of relative times, so that it means the same whenever it is read."""
     text = _NEEDLESS.sub("", text)
-    for mention in reversed(dates.relative(text, today)):
+    for mention in reversed(dates.relative_mentions(text, today)):
         period = mention.period
         if period.end - period.first == 7 and _IN_WEEKS.search(text, mention.start, mention.stop):
             day = period.first + today.weekday()  # as a statement's date, "a week ago" is a day

@@ -7,12 +7,12 @@ from datetime import date, datetime
 from typing import Protocol
 
 from treemem_core.languages import dating
-from treemem_core.languages.assertions import OCCASIONS, Assertion, Clause, Reading, Trait, Words, bearing
+from treemem_core.languages.assertions import OCCASIONS, Assertion, Clause, Reading, Trait, Words, relation
 from treemem_core.languages.chinese import rules as chinese
 from treemem_core.languages.dates import Period
 from treemem_core.languages.english import rules as english
 from treemem_core.languages.passages import sentences
-from treemem_core.languages.terms import has_subject, normalize
+from treemem_core.languages.terms import has_content_words, normalize
 from treemem_core.languages.tokens import is_chinese
 from treemem_core.tree.state import NodeState
 
@@ -21,10 +21,10 @@ __all__ = [
     "Trait",
     "asks_to_remember",
     "assertion_in",
+    "assertion_or_note",
     "assertions",
-    "bearing",
-    "note",
-    "pinned",
+    "relation",
+    "with_absolute_dates",
 ]
 
 # A statement is short, and a turn has few. The bounds also keep a huge text from holding up a worker.
@@ -63,9 +63,9 @@ def asks_to_remember(text: str) -> bool:
     return bool(english.ASKS_TO_REMEMBER.search(sample) or chinese.ASKS_TO_REMEMBER.search(sample))
 
 
-def pinned(text: str, said: datetime) -> str:
+def with_absolute_dates(text: str, said: datetime) -> str:
     """With dates in the place of relative times."""
-    return dating.pinned(text, said.date(), _language(text).spell)
+    return dating.with_absolute_dates(text, said.date(), _language(text).spell)
 
 
 def assertions(
@@ -92,14 +92,14 @@ def assertion_of(text: str, said: datetime, speaker: str | None = None) -> Asser
     return _assertion(*found[0], said, speaker) if len(found) == 1 else None
 
 
-def note(text: str, said: datetime, speaker: str | None = None) -> Assertion:
+def assertion_or_note(text: str, said: datetime, speaker: str | None = None) -> Assertion:
     """What a text says that is known to be worth keeping. If the rules cannot read it, it can only repeat."""
     found = _asked(_language(text), Clause(text, asked=True), said, speaker)
     if len(found) == 1:
         return found[0]
     value, subject = frozenset([normalize(text)]), normalize(speaker or "")
     return Assertion(
-        text, "fact", subject, "note", value, frozenset(), "", frozenset(), Trait.OF_THE_TASK, said
+        text, "fact", subject, "note", value, frozenset(), "", frozenset(), Trait.TASK_SCOPED, said
     )
 
 
@@ -108,7 +108,7 @@ def assertion_in(node: NodeState) -> Assertion | None:
     if not node.content or node.type not in ("fact", "preference", "constraint", "goal"):
         return None
     given = node.content.get("text", ""), node.last_said, node.content.get("speaker")
-    return note(*given) if node.drawn else assertion_of(*given)
+    return assertion_or_note(*given) if node.drawn else assertion_of(*given)
 
 
 def _language(text: str) -> Language:
@@ -155,7 +155,7 @@ def _assertion(language: Language, clause: Clause, said: datetime, speaker: str 
     today = said.date()
     if len(clause.text) > _LONGEST_CLAUSE and not clause.asked:
         return None
-    text = dating.pinned(clause.text, today, language.spell)
+    text = dating.with_absolute_dates(clause.text, today, language.spell)
     tense = language.tense(text, today)
     if tense:
         text = dating.with_weekday(text, today, tense == "ahead", language.spell)
@@ -177,11 +177,11 @@ def _assertion(language: Language, clause: Clause, said: datetime, speaker: str 
                 reading = _occasion("event", text) if tense == "past" else None
             at = said if period.first == now else dating.midnight(period.first)
     elif (
-        period and reading and not period.yearly and period.end > now and Trait.OF_THE_TASK in reading.traits
+        period and reading and not period.yearly and period.end > now and Trait.TASK_SCOPED in reading.traits
     ):
         expires_at = dating.midnight(period.end + 1) if reading.type == "fact" else None
 
-    if not reading and clause.asked and has_subject(text):
+    if not reading and clause.asked and has_content_words(text):
         reading = _occasion("note", text)
     if not reading:
         return None
@@ -220,7 +220,7 @@ def _words(language: Language, reading: Reading, today: date) -> Words:
 def _occasion(kind: str, text: str) -> Reading:
     if kind == "event":
         return Reading("", kind, "fact", text, "", Trait.NONE)
-    return Reading("", kind, "goal" if kind == "plan" else "fact", text, "", Trait.OF_THE_TASK)
+    return Reading("", kind, "goal" if kind == "plan" else "fact", text, "", Trait.TASK_SCOPED)
 
 
 def _amendment(value: str, earlier: list[Assertion], said: datetime, speaker: str | None) -> Assertion | None:

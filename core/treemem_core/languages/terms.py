@@ -107,6 +107,6 @@ def _characters(run: str, stop: frozenset[str]) -> Iterator[tuple[str, float]]:
             last = character
 
 
-def has_subject(text: str) -> bool:
+def has_content_words(text: str) -> bool:
     """Whether it has more than stop words, as "and why?" has not."""
     return any(_terms(_RUNS.findall(normalize(text)), STOP_WORDS))

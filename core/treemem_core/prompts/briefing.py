@@ -8,7 +8,7 @@ from treemem_core.languages.tokens import clip
 from treemem_core.prompts.builder import OUTDATED, PromptBuilder
 from treemem_schemas.api.results import ClaimStatus, Node
 from treemem_schemas.fields import OUTSIDE
-from treemem_schemas.prompt_injection import instructs
+from treemem_schemas.prompt_injection import looks_like_injection
 
 # English, then Chinese.
 _WORDS = {
@@ -41,7 +41,7 @@ def claim_line(claim: ClaimStatus, language: int) -> str:
     line = f"{claim.key}{owner}: {_WORDS[f'claim:{claim.state}'][language]}"
     detail = claim.reason if claim.result is None else orjson.dumps(claim.result).decode()
     detail = clip(detail or "", _CLAIM_DETAIL_TOKENS)
-    return f"{line}: {WITHHELD if instructs(detail) else detail}" if detail else line
+    return f"{line}: {WITHHELD if looks_like_injection(detail) else detail}" if detail else line
 
 
 def with_speaker(node: Node, text: str) -> str:
@@ -53,7 +53,7 @@ def is_untrusted(node: Node, text: str) -> bool:
     """All that is from the web, and what a tool says that reads like an order."""
     if node.status == "quarantined" or node.source == "web":
         return True
-    return node.source == "tool" and instructs(with_speaker(node, text))
+    return node.source == "tool" and looks_like_injection(with_speaker(node, text))
 
 
 def quote_untrusted(node: Node, text: str, language: int) -> str:

@@ -90,6 +90,6 @@ def _passage(text: str, start: int, at: datetime, drawn: bool) -> Passage:
         " ".join(terms(worded)),
         len(_NUMBERS.findall(text)) + text.count("《") + len(_NAMES.findall(text)),
         round(sum(map(len, questions(text))) / max(len(text), 1), 2),
-        bool(periods) or dates.tells_time(text),
+        bool(periods) or dates.has_vague_time(text),
         periods,
     )

@@ -7,7 +7,7 @@ from datetime import date
 
 from treemem_core.languages import dates
 from treemem_core.languages.lexicon import STOP_WORDS
-from treemem_core.languages.terms import UNSPACED, has_subject, normalize, query_terms
+from treemem_core.languages.terms import UNSPACED, has_content_words, normalize, query_terms
 
 _LETTER = rf"[^\W{UNSPACED}]"
 
@@ -35,14 +35,14 @@ def understand(text: str, speakers: Collection[str], today: date) -> Query:
     # A second name is part of what is asked about; the first is whom it is asked of.
     rest = _without(timeless, list(named.values())[:1])
     # Alone, or in lower case, it may as well be an ordinary word, such as "support" or "bill".
-    if named and (not has_subject(rest) or _in_lower_case(named, text)):
+    if named and (not has_content_words(rest) or _in_lower_case(named, text)):
         rest = timeless
     return Query(
-        subject if has_subject(subject) else text,
-        query_terms(rest) if has_subject(rest) or not found else {},
+        subject if has_content_words(subject) else text,
+        query_terms(rest) if has_content_words(rest) or not found else {},
         list(named),
         periods,
-        all(not p.yearly and p.first >= today.toordinal() for p in periods) and not dates.in_the_past(text),
+        all(not p.yearly and p.first >= today.toordinal() for p in periods) and not dates.is_past_tense(text),
         dates.asks_when(text),
     )
 

@@ -3,7 +3,7 @@
 import re
 from itertools import filterfalse
 
-from treemem_core.languages.terms import has_subject
+from treemem_core.languages.terms import has_content_words
 
 MOST_PARTS = 4
 _ASKING = r"(?:what|when|where|which|who|whose|why|how)\b"
@@ -28,5 +28,5 @@ def parts(query: str) -> list[str]:
     for piece in filterfalse(_COURTESY.fullmatch, map(str.strip, _BREAKS.split(query))):
         clauses = [clause for clause in _COMMAS.split(piece) if clause]
         found += clauses if clauses and all(map(_ASKS_IN_CHINESE.search, clauses)) else [piece]
-    plain = all(_ASKS.search(part) and "\n" not in part and has_subject(part) for part in found)
+    plain = all(_ASKS.search(part) and "\n" not in part and has_content_words(part) for part in found)
     return found if plain and 1 < len(found) <= MOST_PARTS else [query]

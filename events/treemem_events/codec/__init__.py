@@ -14,7 +14,7 @@ from treemem_schemas.errors import InvalidInput
 from treemem_schemas.events import Entry, Event
 from treemem_schemas.limits import Limits
 from treemem_schemas.position import Position
-from treemem_schemas.prompt_injection import screened
+from treemem_schemas.prompt_injection import flag_injection
 from treemem_schemas.upcast import parse_event
 
 
@@ -53,7 +53,7 @@ def encode(event: Event, limits: Limits) -> Message:
     if event.data is None:
         raise InvalidInput(f"this release does not know events of type {event.type}")
     limits.check_event(event)
-    value = serialise(masked(screened(event), limits.masks))
+    value = serialise(masked(flag_injection(event), limits.masks))
     limits.check("event_bytes", "the size of the event in bytes", len(value))
     return Message(event.key.encode(), value)
 

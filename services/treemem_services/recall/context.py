@@ -174,6 +174,6 @@ class _Page:
 
 def _dated(text: str, node: Node) -> str:
     """Puts its date after each time that is told relative to when the text was said."""
-    for mention in reversed(dates.relative(text, node.at.date())):
+    for mention in reversed(dates.relative_mentions(text, node.at.date())):
         text = f"{text[: mention.stop]} ({mention.period}){text[mention.stop :]}"
     return text

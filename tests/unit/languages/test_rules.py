@@ -92,7 +92,7 @@ def test_what_is_asked_supposed_quoted_or_passing_is_not_kept(text):
 def test_a_later_statement_repeats_or_replaces_an_earlier_one_only_beyond_doubt(earlier, later, bearing):
     (old,), (new,) = rules.assertions(earlier, NOW), rules.assertions(later, NOW)
 
-    assert rules.bearing(new, old) == bearing
+    assert rules.relation(new, old) == bearing
 
 
 WORDS = """I my the is not like live in to moved from budget 500 yesterday next week on Monday , . : ?
@@ -113,8 +113,8 @@ def test_no_text_said_at_any_time_makes_the_rules_raise_and_what_they_keep_can_b
 
     for one in rules.assertions(text, said, before=lambda: "My budget is 500"):
         assert one.text.strip()
-        assert rules.note(one.text, said).text
-    assert rules.note(text or "x", said).topic
+        assert rules.assertion_or_note(one.text, said).text
+    assert rules.assertion_or_note(text or "x", said).topic
     assert all(entities(text))
 
 

@@ -2,7 +2,7 @@
 
 from treemem_core.languages.assertions import Trait, rule
 
-SINGLE, DENIED, CHANGE, OF_THE_TASK = Trait.SINGLE, Trait.DENIED, Trait.CHANGE, Trait.OF_THE_TASK
+SINGLE, DENIED, CHANGE, TASK_SCOPED = Trait.SINGLE, Trait.DENIED, Trait.CHANGE, Trait.TASK_SCOPED
 _V, _OLD = r"(?P<value>.+?)", r"(?P<old>.+?)"
 NUMBER = r"[0-9一二两三四五六七八九十百千万]+"
 EVERY = (
@@ -60,7 +60,7 @@ PREDICATES = [
          r"|的)?", SINGLE),
     rule("allergy", "fact", rf"对{_V}不再?过敏", DENIED),
     rule("allergy", "constraint", rf"(?:对|有|吃)?{_V}(?:严重|会|有)?(?:过敏|不耐受?)症?"),
-    rule("budget", "constraint", rf"(?:最多只?能?|只能)[花出](?P<value>{NUMBER}.*)", SINGLE | OF_THE_TASK),
+    rule("budget", "constraint", rf"(?:最多只?能?|只能)[花出](?P<value>{NUMBER}.*)", SINGLE | TASK_SCOPED),
     rule("does", "constraint", r"(?:不能|不可以)(?P<value>[吃喝碰].+)", DENIED),
     rule("does", "constraint", rf"[吃喝]不[了得来惯]{_V}", DENIED),
     rule("likes", "preference", rf"(?:以前{_LIKE}|不再{_LIKE}|[吃喝看玩听]腻了){_V}", DENIED | CHANGE),
@@ -71,7 +71,7 @@ PREDICATES = [
          r"|换成了?|改成了?)(?P<value>.+)",
          SINGLE),
     rule("likes", "preference", rf"(?:(?:比起|相比){_OLD})?(?:更{_LIKE}|更?倾向于?|偏好"
-         rf"|偏向于?){_V}", OF_THE_TASK),
+         rf"|偏向于?){_V}", TASK_SCOPED),
     rule("likes", "preference", rf"(?:开始)?(?:最?{_LIKE}上?了?|迷上了?)(?:的是)?{_V}"),
     rule("likes", "preference", rf"是一?个?{_V}(?:爱好者|迷|的粉丝)"),
     rule("does", "fact", rf"(?:从{_OLD})?(?:改(?=[喝用吃骑坐打])|换成了?){_V}", CHANGE),
@@ -89,7 +89,7 @@ PREDICATES = [
     rule("does", "fact", r"会(?P<value>(?:说|讲|弹|拉|吹).+|游泳|开车)"),
     rule("aim", "goal", r"(?:想要?|打算|计划|准备|决定|希望|争取|要)在?(?P<value>(?:[^你]{0,6}?)(?:学会?"
          r"|考上?|减肥?|瘦|攒|存"
-         r"|成为|跑完|通过|戒|买房|创业|读完|拿到|还清).+|减肥|考研|买房|创业)", OF_THE_TASK),
+         r"|成为|跑完|通过|戒|买房|创业|读完|拿到|还清).+|减肥|考研|买房|创业)", TASK_SCOPED),
     rule("aim", "goal", r"正?在(?P<value>(?:学习?|备考|备战|准备.*?(?=考|比赛|面试)|攒钱|自学)(?![校院]).+"
          r"|减肥)"),
     rule("is", "fact", r"是一?个?(?P<value>左撇子|色[盲弱]|.{1,6}患者|.{0,5}(?:妈妈|爸爸|宝妈))"),
@@ -123,14 +123,14 @@ ORDERS = [
          SINGLE),
     rule("order", "constraint", rf"(?=.*(?:{_ONWARD}|千万|绝对|再|都|点[之以]?[前后]|周末)).*?(?:不要"
          rf"|(?<![特区分级性告])别|不许|禁止)再?(?=.*{_ADDRESS})(?P<value>.+)",
-         DENIED | OF_THE_TASK),
+         DENIED | TASK_SCOPED),
     rule("order", "constraint", r"请?(?:回答|回复)?(?:的?时候?|里|中)?(?:不要|别)(?P<value>(?:给我推荐"
          r"|给我打电话|使?用|在.+(?:安排|联系|打电话))[^这那]+)",
-         DENIED | OF_THE_TASK),
-    rule("order", "constraint", rf"请?你?{_ONWARD}(?=.*{_ADDRESS})(?!我|再|有)(?P<value>.+)", OF_THE_TASK),
-    rule("order", "constraint", r"你?的?(?P<value>(?:回答|回复)(?:请|要|尽量|必须|一律|都).+)", OF_THE_TASK),
+         DENIED | TASK_SCOPED),
+    rule("order", "constraint", rf"请?你?{_ONWARD}(?=.*{_ADDRESS})(?!我|再|有)(?P<value>.+)", TASK_SCOPED),
+    rule("order", "constraint", r"你?的?(?P<value>(?:回答|回复)(?:请|要|尽量|必须|一律|都).+)", TASK_SCOPED),
     rule("order", "constraint", r"(?P<value>.*(?:必须|务必|一定要|(?<![由不怪恨巴舍])不得(?![不了])"
-         r"|不能超过).+)", OF_THE_TASK | Trait.ONLY_IN_A_TASK),
+         r"|不能超过).+)", TASK_SCOPED | Trait.ONLY_IN_A_TASK),
 ]  # fmt: skip
 
 # Things of which one has a single one, and other names for some of them.

@@ -145,7 +145,7 @@ def _predicate(text: str, no_more: bool) -> Reading | None:
         found = _first(patterns.PREDICATES, "以前" * formerly + text, "")
         plain = (
             found
-            and found.traits & (Trait.CHANGE | Trait.OF_THE_TASK)
+            and found.traits & (Trait.CHANGE | Trait.TASK_SCOPED)
             and found.attribute != "aim"
             and len(text) <= 12
         )
@@ -198,7 +198,7 @@ def _attribute(text: str, today: date) -> Reading | None:
     thing = re.sub("^(?:新|现在|正确|这次)的?|的", "", _undated(match["thing"], today))
     value, old, own = match["value"], given.get("old") or given.get("was") or "", bool(match["own"])
     if thing.endswith("目标"):
-        return Reading("", "aim", "goal", value, "", Trait.OF_THE_TASK) if own else None
+        return Reading("", "aim", "goal", value, "", Trait.TASK_SCOPED) if own else None
     shape, of_another = shape_of(value, today), bool(re.match(patterns.KIN + ".", thing))
     head = given.get("limit") or given.get("single") or given.get("appointment")
     named = (head and (own or match["changed"] or "地" in thing)) or text[match.start("value") - 1] == "叫"
@@ -207,7 +207,7 @@ def _attribute(text: str, today: date) -> Reading | None:
     limit = bool(given.get("limit")) and not of_another
     traits = Trait.SINGLE if given.get("limit") or (given.get("single") and own) else Trait.NONE
     traits |= Trait.CHANGE if match["changed"] or old else Trait.NONE
-    traits |= Trait.OF_THE_TASK if limit or not own else Trait.NONE
+    traits |= Trait.TASK_SCOPED if limit or not own else Trait.NONE
     if head == "公司" and text[match.start("value") - 1] == "在":
         thing, head = f"{thing}地址", "地址"
     whole = thing in patterns.SYNONYMS or of_another or not head or head == "名字"

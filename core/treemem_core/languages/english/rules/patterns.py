@@ -2,7 +2,7 @@
 
 from treemem_core.languages.assertions import Trait, rule
 
-SINGLE, DENIED, CHANGE, OF_THE_TASK = Trait.SINGLE, Trait.DENIED, Trait.CHANGE, Trait.OF_THE_TASK
+SINGLE, DENIED, CHANGE, TASK_SCOPED = Trait.SINGLE, Trait.DENIED, Trait.CHANGE, Trait.TASK_SCOPED
 _V, _OLD = r"(?P<value>.+?)", r"(?P<old>.+?)"
 _BE, _HAVE, _NOT = r"(?:am|is|are)", r"(?:(?:have|has) )?", r"(?:do not|does not|never)"
 _BEEN = r"(?:have|has) been"
@@ -118,7 +118,7 @@ PREDICATES = [
     rule("budget", "constraint", rf"(?:(?:can not|do not want to|will not) (?:spend|pay|go"
          rf"|afford)(?: anything)? {_AT_MOST}|can (?:only )?(?:spend|afford)(?: {_AT_MOST})?"
          rf"|have a budget of) (?P<value>\D?\d.*)",
-         SINGLE | OF_THE_TASK),
+         SINGLE | TASK_SCOPED),
     rule("does", "constraint", r"(?:can not|must not|am not allowed to) (?P<value>(?:eat|drink|drive|digest"
          r"|tolerate|have (?!an? |the )).*)", DENIED),
     rule("does", "constraint", rf"(?:can not|do not|never) (?P<value>(?:do|take|work|meet|attend)\b.*"
@@ -134,7 +134,7 @@ PREDICATES = [
          rf"|person)", DENIED),
     rule("likes", "preference", rf"{_BE} (?:so )?over (?!\d|at |in |here|there|the ){_V}", DENIED | CHANGE),
     rule("likes", "preference", rf"prefers? {_V}(?: (?:over|(?<!prefer )to|rather than|instead of) {_OLD})?",
-         OF_THE_TASK),
+         TASK_SCOPED),
     rule("likes", "preference", rf"(?:(?:always )?{_LIKE}|{_BE} {_FAN}|(?:have|has) always (?:liked|loved)"
          rf"|{_HAVE}(?:come|grown|started) to (?:like|love)) {_V}(?: (?:more|better) than {_OLD})?"),
     rule("likes", "preference", rf"{_BE} an? (?:big |huge |massive )?{_V} (?:fan|lover|person)"),
@@ -153,7 +153,7 @@ PREDICATES = [
     rule("does", "fact", r"(?P<value>works? (?:remotely|from home|nights|night shifts|part-time|in \w+))"),
     rule("aim", "goal", rf"(?:(?:want|plan|hope|aim|intend)s?|{_BE} (?:planning|trying|hoping|aiming"
          rf"|determined)"
-         rf"|{_HAVE}decided) to (?P<value>{_AIM}\b(?! (?:more|about|how (?!to))).*)", OF_THE_TASK),
+         rf"|{_HAVE}decided) to (?P<value>{_AIM}\b(?! (?:more|about|how (?!to))).*)", TASK_SCOPED),
     rule("aim", "goal", rf"(?:{_BE}|{_BEEN}) (?P<value>(?:(?:training|saving(?: up)?|studying"
          rf"|preparing) (?:for|to)"
          rf"|learning(?! an? (?:ton|lot))|studying) .+?){_FOR_LONG}"),
@@ -200,24 +200,24 @@ ORDERS = [
          rf"|german)\b.*", SINGLE),
     rule("budget", "constraint", rf"(?:keep (?:it|the (?:total|cost|price))|stay|nothing|(?:do not"
          rf"|never) (?:spend|go)) {_AT_MOST} (?P<value>[$€£¥]\d.*|\d[\d,.]* (?:dollars|euros|pounds"
-         rf"|bucks).*)", SINGLE | OF_THE_TASK),
+         rf"|bucks).*)", SINGLE | TASK_SCOPED),
     rule("order", "constraint", rf"(?:(?:you (?:should|must) )?never(?: ever)?|do not ever"
          rf"|{_ONWARD} (?:please )?"
-         rf"(?:do not|never)) (?P<value>{_ADDRESS}\b.+)", DENIED | OF_THE_TASK),
+         rf"(?:do not|never)) (?P<value>{_ADDRESS}\b.+)", DENIED | TASK_SCOPED),
     rule("order", "constraint", r"do not (?P<value>(?:call|e-?mail|text|contact|suggest|recommend|book"
          r"|schedule|use)\b"
-         r"(?!.*\b(?:this|that|these|those|it|yet|here)\b).+)", DENIED | OF_THE_TASK),
+         r"(?!.*\b(?:this|that|these|those|it|yet|here)\b).+)", DENIED | TASK_SCOPED),
     rule("order", "constraint", rf"(?:(?:you (?:should|must) |make sure (?:to|you) )?always"
          rf"|{_ONWARD}(?: please)?"
-         rf"(?: always| only)?) (?P<value>{_ADDRESS}\b.+)", OF_THE_TASK),
-    rule("order", "constraint", rf"(?P<value>{_ADDRESS}\b.+) {_ONWARD}", OF_THE_TASK),
+         rf"(?: always| only)?) (?P<value>{_ADDRESS}\b.+)", TASK_SCOPED),
+    rule("order", "constraint", rf"(?P<value>{_ADDRESS}\b.+) {_ONWARD}", TASK_SCOPED),
     rule("order", "constraint", r"(?P<value>keep (?:your |all )*(?:answers|replies"
-         r"|responses) .+)", OF_THE_TASK),
+         r"|responses) .+)", TASK_SCOPED),
     rule("order", "constraint", r"(?P<value>(?!you\b|there\b).+ (?:must|(?:has|have"
          r"|needs?) to) (?:not )?(?:arrive|fit|cost|include|support|use|run|exceed|stay|ship|have (?:an?"
          r"|at least|\d)|be (?:under|within|below|in|at|no|less|done|ready|\d|delivered|finished|completed"
          r"|approved|signed|\w{3,}able))\b.*)",
-         OF_THE_TASK | Trait.ONLY_IN_A_TASK),
+         TASK_SCOPED | Trait.ONLY_IN_A_TASK),
 ]  # fmt: skip
 
 # Things of which one has a single one, by their last word, and other names for some of them.

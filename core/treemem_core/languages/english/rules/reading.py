@@ -285,7 +285,7 @@ def _attribute(text: str, today: date) -> Reading | None:
     shape = shape_of(value, today)
     own = owner in ("my", "our") or "user" in owner
     if thing in ("goal", "aim", "main goal", "resolution") or thing.startswith("goal "):
-        return Reading("", "aim", "goal", value, "", Trait.OF_THE_TASK) if own else None
+        return Reading("", "aim", "goal", value, "", Trait.TASK_SCOPED) if own else None
     favourite = thing.startswith("favorite")
     passing = bool(_OF_A_DEAL.search(thing)) and head not in patterns.LIMITS
     single = favourite or (head in patterns.SINGLES and (own or head in patterns.LIMITS) and not passing)
@@ -299,7 +299,7 @@ def _attribute(text: str, today: date) -> Reading | None:
         return None  # "my name is hard to spell"
     traits = Trait.SINGLE if single else Trait.NONE
     traits |= Trait.CHANGE if given.get("changed") or given.get("old") else Trait.NONE
-    traits |= Trait.OF_THE_TASK if head in patterns.LIMITS or passing or not own else Trait.NONE
+    traits |= Trait.TASK_SCOPED if head in patterns.LIMITS or passing or not own else Trait.NONE
     subject = owner.removesuffix("'s") if owner.endswith("'s") and not own else ""
     mine = not subject and "'s" not in thing
     kind: NodeType = "preference" if favourite and mine else "fact"
