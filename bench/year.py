@@ -22,7 +22,7 @@ from treemem_events.archive import segments
 from treemem_events.codec import Record, encode
 from treemem_events.reader import Batch, Epoch
 from treemem_schemas import events
-from treemem_schemas.api.reads import Recall
+from treemem_schemas.api.search import Recall
 from treemem_schemas.policy import Policy
 from treemem_schemas.position import Position
 from treemem_schemas.writes import make_event

@@ -16,7 +16,7 @@ from treemem import Memory
 from treemem_core.search import matrix
 from treemem_core.store import search
 from treemem_core.store.tables import space_id
-from treemem_schemas.api.reads import Recall
+from treemem_schemas.api.search import Recall
 from treemem_schemas.fields import DEFAULT_TENANT
 from treemem_services.recall.service import RecallService
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from treemem import InvalidInput, Memory, Node
 from treemem_cli.output import counted, one_line
-from treemem_schemas.api.reads import LATEST
+from treemem_schemas.api.common import LATEST
 
 _MOST_HITS = 1000
 

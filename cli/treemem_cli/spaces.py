@@ -8,7 +8,7 @@ from typing import Any
 
 from treemem import EventRecord, InvalidInput, Memory, Unavailable
 from treemem_cli.output import harmless, one_line, print_json, say
-from treemem_schemas.api.reads import LATEST
+from treemem_schemas.api.common import LATEST
 
 _FOLLOW_SECONDS = 0.25
 

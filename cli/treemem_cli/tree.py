@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from treemem import Memory, Node, NotFound
 from treemem_cli.output import harmless, one_line, print_json
 from treemem_schemas import ids
-from treemem_schemas.api.reads import LATEST
+from treemem_schemas.api.common import LATEST
 from treemem_schemas.fields import Status
 
 _BAR, _TEXT_WIDTH = 5, 80
@@ -45,7 +45,7 @@ def _grown(name: str, nodes: list[Node]) -> _Branch:
     for node in sorted(nodes, key=lambda node: node.weight, reverse=True):
         branch = root
         for path in ids.lineage(node.path):
-            part = ids.unsegment(path.rpartition("/")[2])
+            part = ids.unescape_segment(path.rpartition("/")[2])
             branch = branch.branches.setdefault(part, _Branch(part, path, node.weight))
         branch.nodes.append(node)
     return root

@@ -9,7 +9,7 @@ from typing import Any
 
 from treemem_events.reader import LogReader
 from treemem_schemas.errors import InvalidInput, TreememError
-from treemem_schemas.policy import PRESETS, Policy, policy_of
+from treemem_schemas.policy import PRESETS, Policy, parse_policy
 
 POLICY_SET = "treemem.policy_set.v1"
 STALE_SECONDS = 5.0
@@ -58,7 +58,7 @@ class Policies:
         shares = own.keys() & {"base", "recency", "relevance"}
         if 0 < len(shares) < 3:
             raise InvalidInput("give base, recency and relevance together")
-        policy_of(dict.fromkeys(changes.keys() - Policy.model_fields.keys()) | own)
+        parse_policy(dict.fromkeys(changes.keys() - Policy.model_fields.keys()) | own)
         return own
 
     def set(self, scope: Scope, settings: dict[str, Any], token_id: str, agent: str | None) -> None:

@@ -23,7 +23,7 @@ NodeType = Literal[
 Layer = Literal["branch", "observation", "memory", "plan"]
 Status = Literal["active", "pending", "quarantined", "superseded", "archived", "discarded", "erased"]
 Source = Literal["user", "system", "agent", "tool", "web"]
-OUTSIDE = ("tool", "web")
+UNTRUSTED_SOURCES = ("tool", "web")
 Role = Literal["user", "assistant", "system", "developer", "tool"]
 Verdict = Literal["useful", "irrelevant", "outdated"]
 Outcome = Literal["applied", "duplicate", "rejected"]
@@ -94,7 +94,7 @@ def _list(value: Any) -> Any:
     return list(value) if isinstance(value, tuple) else value
 
 
-def nesting(value: Any, room: int = MAX_DEPTH) -> int:
+def json_depth(value: Any, room: int = MAX_DEPTH) -> int:
     """How deep a JSON value nests. Raises ValueError for whatever JSON cannot carry faithfully."""
     if isinstance(value, dict | list | tuple):
         if not room:
@@ -103,7 +103,7 @@ def nesting(value: Any, room: int = MAX_DEPTH) -> int:
             if not all(type(key) is str for key in value):
                 raise ValueError("has a key that is not a string")
             value = [*value, *value.values()]
-        return 1 + max((nesting(item, room - 1) for item in value), default=0)
+        return 1 + max((json_depth(item, room - 1) for item in value), default=0)
     if isinstance(value, str):
         _unicode(value)
     elif isinstance(value, float):
@@ -118,7 +118,7 @@ def nesting(value: Any, room: int = MAX_DEPTH) -> int:
 
 
 def _json(value: Any) -> Any:
-    nesting(value)
+    json_depth(value)
     return value
 
 

@@ -22,30 +22,30 @@ def stream_key(tenant: str, space: str) -> str:
     return f"{tenant}/{space}"
 
 
-def segment(name: str) -> str:
+def escape_segment(name: str) -> str:
     """A name as one part of a path."""
     return name.replace("%", "%25").replace("/", "%2F")
 
 
-def unsegment(part: str) -> str:
+def unescape_segment(part: str) -> str:
     return part.replace("%2F", "/").replace("%25", "%")
 
 
 def task_path(task: str, stage: str | None = None) -> str:
-    return f"tasks/{segment(task)}" + (f"/{segment(stage)}" if stage else "")
+    return f"tasks/{escape_segment(task)}" + (f"/{escape_segment(stage)}" if stage else "")
 
 
 def session_path(session: str | None) -> str:
-    return f"sessions/{segment(session or DEFAULT_SESSION)}"
+    return f"sessions/{escape_segment(session or DEFAULT_SESSION)}"
 
 
 def task_of(path: str) -> str | None:
     """The task whose branch a path lies in."""
     top, *rest = path.split("/", 2)
-    return unsegment(rest[0]) if top == "tasks" and rest else None
+    return unescape_segment(rest[0]) if top == "tasks" and rest else None
 
 
-def scope(task: str | None, path: str | None) -> str:
+def branch_path(task: str | None, path: str | None) -> str:
     """The branch that a task and a path name together, leaving stages aside."""
     if task is None:
         if path is None or (task := task_of(path)) is None:
@@ -74,7 +74,7 @@ def unkeyed_id(event_id: str) -> str:
     return _of_names("event", event_id)
 
 
-def slot_id(branch: str, key: str) -> str:
+def keyed_id(branch: str, key: str) -> str:
     return _of_names("slot", branch, key)
 
 

@@ -9,7 +9,7 @@ import orjson
 
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.events import Event, Observed, Refilled
-from treemem_schemas.fields import MAX_DEPTH, MAX_NAME, nesting
+from treemem_schemas.fields import MAX_DEPTH, MAX_NAME, json_depth
 
 KIB = 1024
 MIB = 1024 * KIB
@@ -111,7 +111,7 @@ class Limits:
                 self._check_text(text_limit, f"the {what}", content[what])
         for what in ("metadata", "result"):
             if content.get(what) is not None:
-                self.check("metadata_depth", f"the depth of the {what}", nesting(content[what]))
+                self.check("metadata_depth", f"the depth of the {what}", json_depth(content[what]))
                 self.check(
                     "metadata_bytes", f"the size of the {what} in bytes", len(orjson.dumps(content[what]))
                 )

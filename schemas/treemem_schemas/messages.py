@@ -32,7 +32,7 @@ def observations(messages: Sequence[Any], tenant: str, shared: Mapping[str, Any]
     return events
 
 
-def spoken_part(text: str, calls: list[str]) -> str:
+def text_without_calls(text: str, calls: list[str]) -> str:
     """A message's text without the calls, by these names, that were written after it."""
     start = re.search(rf"^{re.escape(calls[0])}\(", text, re.MULTILINE) if calls else None
     return text[: start.start()] if start else text

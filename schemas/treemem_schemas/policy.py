@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field, ValidationError
 
-from treemem_schemas.api.results import Node, Result
+from treemem_schemas.api.common import Result
 from treemem_schemas.errors import InvalidInput, from_validation
 from treemem_schemas.fields import NodeType, Share
 
@@ -62,21 +62,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 
 
-class Doomed(Result):
-    """A node that upkeep would archive, as `expired`, `light`, `bulky`, `over_capacity` or `compacted`."""
-
-    node: Node
-    reason: str
-
-
-class PolicyChange(Result):
-    """The policy as it now is, or would be. A dry run lists what it would have archived."""
-
-    policy: Policy
-    would_archive: list[Doomed]
-
-
-def policy_of(settings: Mapping[str, Any]) -> Policy:
+def parse_policy(settings: Mapping[str, Any]) -> Policy:
     if unknown := settings.keys() - Policy.model_fields.keys():
         raise InvalidInput(
             f"a policy has no setting {min(unknown)!r}; it has {', '.join(Policy.model_fields)}"

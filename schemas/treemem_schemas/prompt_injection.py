@@ -5,7 +5,7 @@ import unicodedata
 from dataclasses import replace
 
 from treemem_schemas.events import Event, Observed, Remembered, Updated
-from treemem_schemas.fields import OUTSIDE
+from treemem_schemas.fields import UNTRUSTED_SOURCES
 
 _UNSEEN = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2064\ufeff]")
 _TAGGED = re.compile("[\U000e0020-\U000e007e]+")
@@ -76,7 +76,7 @@ def flag_injection(event: Event) -> Event:
             source = data.source
         case _:
             return event
-    if source is not None and source not in OUTSIDE:
+    if source is not None and source not in UNTRUSTED_SOURCES:
         return event
     content = vars(data.content) if data.content else {}
     if any(map(looks_like_injection, filter(None, map(content.get, ("text", "speaker"))))):

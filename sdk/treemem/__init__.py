@@ -4,20 +4,14 @@ from treemem._asynchronous import AsyncMemory
 from treemem._blocking import Claim, Memory, Receipt
 from treemem._receipts import AsyncClaim, AsyncReceipt
 from treemem_events.settings import KafkaSettings
-from treemem_schemas.api.results import (
-    ClaimStatus,
-    Context,
-    Erasure,
-    EventRecord,
-    Flag,
-    Hit,
-    Node,
-    Recovery,
-    Reversal,
-    Snapshot,
-    Task,
-)
+from treemem_schemas.api.journal import EventRecord
+from treemem_schemas.api.lifecycle import Erasure, PolicyChange
+from treemem_schemas.api.nodes import Node
+from treemem_schemas.api.search import Context, Hit
+from treemem_schemas.api.spaces import Flag
+from treemem_schemas.api.tasks import ClaimStatus, Recovery, Snapshot, Task
 from treemem_schemas.api.transfer import ImportReport
+from treemem_schemas.api.undo import Reversal
 from treemem_schemas.errors import (
     Conflict,
     Halted,
@@ -27,7 +21,7 @@ from treemem_schemas.errors import (
     Unauthorized,
     Unavailable,
 )
-from treemem_schemas.policy import Policy, PolicyChange
+from treemem_schemas.policy import Policy
 from treemem_schemas.position import Position
 
 __all__ = [

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 from treemem._space import Space
-from treemem_schemas.api import reads
-from treemem_schemas.api.results import Context
+from treemem_schemas.api.common import MAX_BUDGET_TOKENS
+from treemem_schemas.api.search import Context, GetContext
 from treemem_schemas.errors import InvalidInput
 
 _NEARLY_FULL = 0.85
@@ -19,7 +19,7 @@ async def read_context(
         raise InvalidInput("count_tokens must be a function from a text to its number of tokens")
     asked, may_grow = budget, True
     while True:
-        context = await space.read("context", reads.Context, Context, arguments | {"budget": asked})
+        context = await space.read("context", GetContext, Context, arguments | {"budget": asked})
         space.link.announce(context.notices)
         if count_tokens is None or not context.text:
             return context
@@ -28,5 +28,5 @@ async def read_context(
         was_cut = context.tokens > asked // 2
         if counted <= budget and not (may_grow and was_cut and counted < _NEARLY_FULL * budget):
             return context.model_copy(update={"tokens": counted})
-        asked = min(max(1, int(0.97 * context.tokens * budget / max(counted, 1))), reads.LARGEST_BUDGET)
+        asked = min(max(1, int(0.97 * context.tokens * budget / max(counted, 1))), MAX_BUDGET_TOKENS)
         arguments, may_grow = arguments | {"touch": False}, False

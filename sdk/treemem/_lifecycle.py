@@ -6,9 +6,11 @@ from typing import Any
 from treemem._outbox import Outbox, PendingWrite
 from treemem._receipts import AsyncReceipt
 from treemem._space import Space, Time, passed
-from treemem_schemas.api import reads
-from treemem_schemas.api.results import Appended, Reversal
-from treemem_schemas.policy import Policy, PolicyChange, Preset
+from treemem_schemas.api.common import Read
+from treemem_schemas.api.journal import Appended
+from treemem_schemas.api.lifecycle import PolicyChange, SetPolicy
+from treemem_schemas.api.undo import Fork, Reversal, Revert, Rewind, Undo
+from treemem_schemas.policy import Policy, Preset
 
 
 class Lifecycle:
@@ -16,7 +18,7 @@ class Lifecycle:
 
     async def policy(self) -> Policy:
         """The policy in force in this space."""
-        return await self._space.read("policy", reads.Read, Policy, {})
+        return await self._space.read("policy", Read, Policy, {})
 
     async def set_policy(
         self,
@@ -32,17 +34,17 @@ class Lifecycle:
         A `preset` replaces them all first. A `dry_run` changes nothing, and lists what would be archived.
         """
         given = {"preset": preset, "tenant_wide": tenant_wide, "dry_run": dry_run, "settings": settings}
-        return await self._space.read("set_policy", reads.SetPolicy, PolicyChange, given)
+        return await self._space.read("set_policy", SetPolicy, PolicyChange, given)
 
     async def rewind(self, task: str, to: Time, *, idempotency_key: str | None = None) -> AsyncReceipt:
         """Puts a task's nodes and stage back as they were at a position or a time. Its claims stay."""
-        return await self._undo("rewind", reads.Rewind, passed(locals()))
+        return await self._undo("rewind", Rewind, passed(locals()))
 
     async def fork(
         self, task: str, new_task: str, at: Time | None = None, *, idempotency_key: str | None = None
     ) -> AsyncReceipt:
         """Copies a task, as it is or as it was `at` a position or a time. The fork inherits its claims."""
-        return await self._undo("fork", reads.Fork, passed(locals()))
+        return await self._undo("fork", Fork, passed(locals()))
 
     async def revert(
         self,
@@ -58,12 +60,12 @@ class Lifecycle:
         """
         given = {"since": since, "until": until, "of_agent": agent, "of_release": release, "dry_run": dry_run}
         given["release"] = self._space.writer["release"]
-        report = await self._space.read("revert", reads.Revert, Reversal, given)
+        report = await self._space.read("revert", Revert, Reversal, given)
         if report.position:
             self._space.link.positions.note(self._space.name, report.position)
         return report
 
-    async def _undo(self, route: str, model: type[reads.Undo], given: dict[str, Any]) -> AsyncReceipt:
+    async def _undo(self, route: str, model: type[Undo], given: dict[str, Any]) -> AsyncReceipt:
         space = self._space
         # With a key, a retry cannot rewind what was written after the first try.
         given |= {

@@ -5,22 +5,13 @@ from typing import Any, Unpack
 
 from treemem._context import read_context
 from treemem._space import ReadOptions, Seconds, Space, Time, passed
-from treemem_schemas.api import reads
-from treemem_schemas.api.results import (
-    Context,
-    Digested,
-    Erasure,
-    EventRecord,
-    Flag,
-    Hit,
-    Hits,
-    Node,
-    Page,
-    Recovery,
-    Settled,
-    Snapshot,
-    Task,
-)
+from treemem_schemas.api.common import Page, Read
+from treemem_schemas.api.journal import EventRecord, Events
+from treemem_schemas.api.lifecycle import Erasure
+from treemem_schemas.api.nodes import Get, History, Messages, Node, Nodes
+from treemem_schemas.api.search import Context, Hit, Hits, Recall
+from treemem_schemas.api.spaces import Digest, Digested, Flag, Settled, Spaces
+from treemem_schemas.api.tasks import Recovery, Resume, Snapshot, Snapshots, Task
 from treemem_schemas.fields import Layer, NodeType, Outcome, Status
 
 
@@ -54,7 +45,7 @@ class Reads:
         reranker is used if it has one, unless `rerank` is False, and its LLM rewords the query if `rewrite`
         is True. `decay` scales how much age counts against a node.
         """
-        hits = await self._space.read("recall", reads.Recall, Hits, passed(locals()))
+        hits = await self._space.read("recall", Recall, Hits, passed(locals()))
         self._space.link.announce(hits.notices)
         return hits.items
 
@@ -85,7 +76,7 @@ class Reads:
         arguments = passed(locals())
         found: list[Node] = []
         while True:
-            page = await self._space.read("messages", reads.Messages, Page[Node], arguments)
+            page = await self._space.read("messages", Messages, Page[Node], arguments)
             found = page.items + found
             if not page.cursor:
                 return found
@@ -93,7 +84,7 @@ class Reads:
 
     async def resume(self, task: str, budget: int = 1500, **options: Unpack[ReadOptions]) -> Recovery:
         """What an agent needs to go on with a task, within `budget` tokens. It sees every client's writes."""
-        return await self._space.read("resume", reads.Resume, Recovery, passed(locals()))
+        return await self._space.read("resume", Resume, Recovery, passed(locals()))
 
     async def get(
         self,
@@ -105,11 +96,11 @@ class Reads:
         **options: Unpack[ReadOptions],
     ) -> Node:
         """One node, whatever its status, by its id or by its key within a task or path."""
-        return await self._space.read("get", reads.Get, Node, passed(locals()))
+        return await self._space.read("get", Get, Node, passed(locals()))
 
     async def history(self, id: str, **options: Unpack[ReadOptions]) -> list[Node]:
         """What a node superseded, then its versions, oldest first, with the current one last."""
-        return await self._space.read_all("history", reads.History, Page[Node], passed(locals()))
+        return await self._space.read_all("history", History, Page[Node], passed(locals()))
 
     async def nodes(
         self,
@@ -126,19 +117,19 @@ class Reads:
 
         `as_of` takes a position or a time, and replays the log up to it.
         """
-        return await self._space.read_all("nodes", reads.Nodes, Page[Node], passed(locals()))
+        return await self._space.read_all("nodes", Nodes, Page[Node], passed(locals()))
 
     async def tasks(self, **options: Unpack[ReadOptions]) -> list[Task]:
         """The space's tasks, oldest first."""
-        return await self._space.read_all("tasks", reads.Read, Page[Task], passed(locals()))
+        return await self._space.read_all("tasks", Read, Page[Task], passed(locals()))
 
     async def snapshots(self, task: str | None = None, **options: Unpack[ReadOptions]) -> list[Snapshot]:
         """A task's snapshots, or all of the space's, oldest first."""
-        return await self._space.read_all("snapshots", reads.Snapshots, Page[Snapshot], passed(locals()))
+        return await self._space.read_all("snapshots", Snapshots, Page[Snapshot], passed(locals()))
 
     async def spaces(self, **options: Unpack[ReadOptions]) -> list[str]:
         """The names of the tenant's spaces that this token may read."""
-        return await self._space.read_all("spaces", reads.Spaces, Page[str], passed(locals()))
+        return await self._space.read_all("spaces", Spaces, Page[str], passed(locals()))
 
     async def events(
         self,
@@ -151,20 +142,20 @@ class Reads:
         **options: Unpack[ReadOptions],
     ) -> list[EventRecord]:
         """The space's events and how each ended. `since` and `until` take a position or a time, inclusive."""
-        return await self._space.read_all("events", reads.Events, Page[EventRecord], passed(locals()))
+        return await self._space.read_all("events", Events, Page[EventRecord], passed(locals()))
 
     async def erasures(self, **options: Unpack[ReadOptions]) -> list[Erasure]:
         """The space's erasures, oldest first. One is `done` once the log's copies are gone too."""
-        return await self._space.read_all("erasures", reads.Read, Page[Erasure], passed(locals()))
+        return await self._space.read_all("erasures", Read, Page[Erasure], passed(locals()))
 
     async def flags(self, **options: Unpack[ReadOptions]) -> list[Flag]:
         """The last hour's signs of poisoning: bursts of writes, and low-trust nodes that dominate recalls."""
-        return await self._space.read_all("flags", reads.Read, Page[Flag], passed(locals()))
+        return await self._space.read_all("flags", Read, Page[Flag], passed(locals()))
 
     async def settle(self, timeout: Seconds | None = None) -> None:
         """Waits until all that the log holds of this space is folded, extracted from and embedded."""
-        await self._space.read("settle", reads.Read, Settled, {"timeout": timeout})
+        await self._space.read("settle", Read, Settled, {"timeout": timeout})
 
     async def digest(self, as_of: Time | None = None, **options: Unpack[ReadOptions]) -> str:
         """A hash of the whole tree, the same live and replayed. It sees every client's writes."""
-        return (await self._space.read("digest", reads.Digest, Digested, passed(locals()))).digest
+        return (await self._space.read("digest", Digest, Digested, passed(locals()))).digest

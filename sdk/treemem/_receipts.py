@@ -5,8 +5,9 @@ from typing import Any, Literal
 
 from treemem._outbox import PendingWrite
 from treemem._space import Seconds, Space
-from treemem_schemas.api import reads
-from treemem_schemas.api.results import ClaimStatus, EventRecord
+from treemem_schemas.api.common import LATEST
+from treemem_schemas.api.journal import EventRecord, GetOutcome
+from treemem_schemas.api.tasks import ClaimStatus, GetClaim
 from treemem_schemas.errors import InvalidInput, Unavailable, from_code
 from treemem_schemas.events import ClaimEnded
 from treemem_schemas.fields import ClaimState
@@ -33,7 +34,7 @@ class AsyncReceipt:
         """Waits for the fold. If it rejected the event, raises why: `Conflict`, say, or `NotFound`."""
         await self._send()
         asked = {"position": self.position, "timeout": timeout}
-        record = await self._space.read("outcome", reads.GetOutcome, EventRecord, asked)
+        record = await self._space.read("outcome", GetOutcome, EventRecord, asked)
         if record.outcome == "rejected":
             raise from_code(record.error or "", record.reason or "")
         return record.outcome
@@ -81,7 +82,7 @@ class AsyncClaim(ClaimFacts):
 
     async def refresh(self) -> None:
         """Reads the claim again, to see what its winner has done since."""
-        await self._read(reads.LATEST)
+        await self._read(LATEST)
 
     async def complete(self, result: Any = None) -> AsyncReceipt:
         """Records that the effect happened. Open to the winner, and to whoever found the claim in doubt."""
@@ -101,4 +102,4 @@ class AsyncClaim(ClaimFacts):
 
     async def _read(self, after: str | None = None) -> None:
         asked = self._named | {"after": after}
-        self._take(await self._space.read("claim_status", reads.GetClaim, ClaimStatus, asked))
+        self._take(await self._space.read("claim_status", GetClaim, ClaimStatus, asked))

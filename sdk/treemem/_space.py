@@ -12,8 +12,8 @@ from pydantic import BaseModel, Field
 from treemem._outbox import Outbox, PendingWrite, batch, open_batch
 from treemem._transport import Transport
 from treemem_events.codec import encode
-from treemem_schemas.api import reads
-from treemem_schemas.api.results import Page
+from treemem_schemas.api.common import Page, Read, Wait
+from treemem_schemas.api.search import GetContext
 from treemem_schemas.events import Data, Event
 from treemem_schemas.fields import Model, Name, validated
 from treemem_schemas.writes import make_event
@@ -91,17 +91,17 @@ class Space:
         if outbox := open_batch(self.link):
             await outbox.flush()
 
-    async def read(self, route: str, model: type[reads.Wait], answer: type[M], given: Mapping[str, Any]) -> M:
+    async def read(self, route: str, model: type[Wait], answer: type[M], given: Mapping[str, Any]) -> M:
         arguments = dict(given)
         if (timeout := arguments.pop("timeout", None)) is not None:
             seconds = timeout.total_seconds() if isinstance(timeout, timedelta) else timeout
             timeout = validated(_Timeout, {"timeout": seconds}).timeout
         arguments["after"] = arguments.get("after") or []
-        of_one_space = issubclass(model, reads.Read)
+        of_one_space = issubclass(model, Read)
         if of_one_space:
             arguments = {"space": self.name, "agent": self.link.settings.agent} | arguments
         request = validated(model, arguments).model_dump(exclude_unset=True)
-        if "query" in request and (request["query"] or model is not reads.Context):
+        if "query" in request and (request["query"] or model is not GetContext):
             self.link.settings.limits.check_query(request["query"])
         await self.flush()
         names = [self.name if of_one_space else None, *(request.get("also") or ())]
@@ -109,7 +109,7 @@ class Space:
         return await self.link.ask(route, request, answer, timeout)
 
     async def read_all(
-        self, route: str, model: type[reads.Wait], page: type[Page[T]], given: Mapping[str, Any]
+        self, route: str, model: type[Wait], page: type[Page[T]], given: Mapping[str, Any]
     ) -> list[T]:
         answer = await self.read(route, model, page, given)
         items = answer.items

@@ -19,8 +19,8 @@ from treemem._settings import Settings
 from treemem._waiting import Waiting
 from treemem_events.codec import Message
 from treemem_events.kafka.writer import KafkaWriter
-from treemem_schemas.api.reads import LONGEST_WAIT
-from treemem_schemas.api.results import Appended, Page, Problem
+from treemem_schemas.api.common import MAX_WAIT_SECONDS, Page, Problem
+from treemem_schemas.api.journal import Appended
 from treemem_schemas.errors import Halted, TreememError, Unavailable, from_code
 from treemem_schemas.position import Position
 
@@ -85,7 +85,7 @@ class Transport:
 
     async def ask(self, route: str, request: dict[str, Any], answer: type[M], timeout: float | None) -> M:
         async def attempt(seconds: float) -> M:
-            body = orjson.dumps(request | {"timeout": min(seconds, LONGEST_WAIT)}, default=float)
+            body = orjson.dumps(request | {"timeout": min(seconds, MAX_WAIT_SECONDS)}, default=float)
             return await self._post(route, body, answer, seconds)
 
         return await self._persist(attempt, self.settings.given.timeout if timeout is None else timeout)

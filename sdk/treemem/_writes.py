@@ -9,8 +9,8 @@ from typing import Any
 from treemem._receipts import AsyncClaim, AsyncReceipt
 from treemem._space import Seconds, Space, Time, passed
 from treemem_schemas import events
-from treemem_schemas.api import reads
-from treemem_schemas.api.results import Purged
+from treemem_schemas.api.lifecycle import Purged
+from treemem_schemas.api.nodes import History
 from treemem_schemas.errors import TreememError, Unavailable
 from treemem_schemas.events import Data
 from treemem_schemas.fields import NodeType, Role, Source, Verdict
@@ -131,7 +131,7 @@ class Writes:
         arguments, found = passed(locals()), Purged(refill=None)
         with suppress(TreememError):
             found = await self._space.read(
-                "purged", reads.History, Purged, {"id": id, "stale_ok": True, "timeout": 0}
+                "purged", History, Purged, {"id": id, "stale_ok": True, "timeout": 0}
             )
         if found.refill and version in (None, found.refill["version"]):
             return await self._write(events.Refilled, arguments | found.refill)

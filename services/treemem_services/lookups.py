@@ -9,36 +9,30 @@ from treemem_core.store.flags import raised
 from treemem_core.store.reads import PAGE_ROWS, SpaceReader, space_names
 from treemem_core.tree.digest import digest as digest_of
 from treemem_core.tree.state import JournalLine, NodeState
-from treemem_core.tree.views import Viewpoint, show_claim, show_snapshot
+from treemem_core.tree.views import TreeView, to_claim_status, to_snapshot
 from treemem_schemas import ids
 from treemem_schemas.access import Access
-from treemem_schemas.api import reads
-from treemem_schemas.api.results import (
-    ClaimStatus,
-    Digested,
-    Erasure,
-    EventRecord,
-    Flag,
-    Node,
-    Page,
-    Snapshot,
-    Task,
-)
+from treemem_schemas.api.common import Page, Read
+from treemem_schemas.api.journal import EventRecord, Events, GetOutcome
+from treemem_schemas.api.lifecycle import Erasure
+from treemem_schemas.api.nodes import Get, History, Messages, Node, Nodes
+from treemem_schemas.api.spaces import Digest, Digested, Flag
+from treemem_schemas.api.tasks import ClaimStatus, GetClaim, Snapshot, Snapshots, Task
 from treemem_schemas.errors import NotFound
 
 
-def get(space: SpaceReader, request: reads.Get) -> Node:
+def get(space: SpaceReader, request: Get) -> Node:
     if request.key is None:
         node = _node(space, request.id or "", "there is no node with that id")
     else:
-        branch = ids.scope(request.task, request.path)
-        node = _node(space, ids.slot_id(branch, request.key), f"there is no key {request.key!r} in {branch}")
-    return Viewpoint(space.tree, request.agent).node(node)
+        branch = ids.branch_path(request.task, request.path)
+        node = _node(space, ids.keyed_id(branch, request.key), f"there is no key {request.key!r} in {branch}")
+    return TreeView(space.tree, request.agent).node(node)
 
 
-def history(space: SpaceReader, request: reads.History) -> Page[Node]:
+def history(space: SpaceReader, request: History) -> Page[Node]:
     current = _node(space, request.id, "there is no node with that id")
-    view = Viewpoint(space.tree, request.agent)
+    view = TreeView(space.tree, request.agent)
     superseded: dict[str, NodeState] = {}
     wanted = set(current.supersedes if current.status != "pending" else ())
     while wanted and len(superseded) < PAGE_ROWS:
@@ -49,27 +43,27 @@ def history(space: SpaceReader, request: reads.History) -> Page[Node]:
     return Page(items=list(map(view.node, [*earlier, *space.history(request.id), current])))
 
 
-def nodes(space: SpaceReader, request: reads.Nodes) -> Page[Node]:
+def nodes(space: SpaceReader, request: Nodes) -> Page[Node]:
     page, cursor = space.node_page(request)
-    return Page(items=list(map(Viewpoint(space.tree, request.agent).node, page)), cursor=cursor)
+    return Page(items=list(map(TreeView(space.tree, request.agent).node, page)), cursor=cursor)
 
 
-def messages(space: SpaceReader, request: reads.Messages) -> Page[Node]:
+def messages(space: SpaceReader, request: Messages) -> Page[Node]:
     page = space.turns(request.session, request.last, request.cursor)[::-1]
     more = page and len(page) != request.last
-    view = Viewpoint(space.tree, request.agent)
+    view = TreeView(space.tree, request.agent)
     return Page(items=list(map(view.node, page)), cursor=page[0].created_position if more else None)
 
 
-def tasks(space: SpaceReader, request: reads.Read) -> Page[Task]:
-    return Page(items=list(map(Viewpoint(space.tree, request.agent).task, space.tasks())))
+def tasks(space: SpaceReader, request: Read) -> Page[Task]:
+    return Page(items=list(map(TreeView(space.tree, request.agent).task, space.tasks())))
 
 
-def snapshots(space: SpaceReader, request: reads.Snapshots) -> Page[Snapshot]:
-    return Page(items=list(map(show_snapshot, space.snapshots(request.task))))
+def snapshots(space: SpaceReader, request: Snapshots) -> Page[Snapshot]:
+    return Page(items=list(map(to_snapshot, space.snapshots(request.task))))
 
 
-def erasures(space: SpaceReader, request: reads.Read) -> Page[Erasure]:
+def erasures(space: SpaceReader, request: Read) -> Page[Erasure]:
     return Page(items=upkeep.erasures(space.connection, space.id))
 
 
@@ -77,25 +71,25 @@ def flags(space: SpaceReader, burst: int) -> Page[Flag]:
     return Page(items=[flag for _, flag in raised(space.connection, burst, space.id)])
 
 
-def events(space: SpaceReader, request: reads.Events) -> Page[EventRecord]:
+def events(space: SpaceReader, request: Events) -> Page[EventRecord]:
     page, cursor = space.journal_page(request)
     return Page(items=list(map(_record, page)), cursor=cursor)
 
 
-def outcome(space: SpaceReader, request: reads.GetOutcome) -> EventRecord:
+def outcome(space: SpaceReader, request: GetOutcome) -> EventRecord:
     if line := space.journal_line(request.position):
         return _record(line)
     require_unparked(space.tree.space)
     raise NotFound(f"this space has no event at {request.position}")
 
 
-def claim_status(space: SpaceReader, request: reads.GetClaim) -> ClaimStatus:
+def claim_status(space: SpaceReader, request: GetClaim) -> ClaimStatus:
     if claim := space.claim(ids.claim_id(request.task, request.key)):
-        return show_claim(claim, datetime.now(UTC), request.attempt)
+        return to_claim_status(claim, datetime.now(UTC), request.attempt)
     raise NotFound(f"there is no claim {request.key!r} in the task {request.task!r}")
 
 
-def digest(space: SpaceReader, request: reads.Digest) -> Digested:
+def digest(space: SpaceReader, request: Digest) -> Digested:
     key = (space.tree.space.tenant, request.space)
     return Digested(digest=digest_of(trees.load_whole(space.connection, key, journal=False)))
 

@@ -13,9 +13,9 @@ from treemem_core.store.reads import SpaceReader
 from treemem_core.tree.branches import task_id
 from treemem_core.tree.digest import digest
 from treemem_core.tree.state import NodeState, Tree
-from treemem_core.tree.views import Viewpoint
-from treemem_schemas.api.reads import Nodes, Resume
-from treemem_schemas.api.results import Node, Recovery, Task
+from treemem_core.tree.views import TreeView
+from treemem_schemas.api.nodes import Node, Nodes
+from treemem_schemas.api.tasks import Recovery, Resume, Task
 from treemem_schemas.errors import InvalidInput, NotFound
 from treemem_schemas.position import Position
 from treemem_services.freshness import read_space
@@ -48,7 +48,7 @@ def _walk(space: SpaceReader, request: Resume) -> Recovery:
     tree = space.task_tree(request.task)
     if not (task := tree.tasks.get(task_id(request.task))) or not tree.space.position:
         raise NotFound(f"there is no task {request.task!r} in the space {request.space!r}")
-    view = Viewpoint(tree, request.agent)
+    view = TreeView(tree, request.agent)
     return recover(view, task, request.budget, datetime.now(UTC), tree.space.position, space.contents)
 
 
@@ -62,7 +62,7 @@ def tree_as_of(runtime: Runtime, tenant: str, space: str, moment: Moment, stale_
 
 def matching(tree: Tree, request: Nodes) -> list[Node]:
     """What `nodes` would have returned from this tree."""
-    view = Viewpoint(tree, request.agent)
+    view = TreeView(tree, request.agent)
     return [
         view.node(node)
         for node in sorted(tree.nodes.values(), key=attrgetter("created_position", "id"))
@@ -107,7 +107,7 @@ def replay(runtime: Runtime, tenant: str, space: str, start: str | None, end: Mo
     since = None if start is None else _position_of(start, tree)
     if since and isinstance(end, Position) and since > end:
         raise InvalidInput(f"the replay would start at {since}, after its end at {end}")
-    view = Viewpoint(tree)
+    view = TreeView(tree)
     return Replay(
         space=space,
         start=since,
@@ -135,7 +135,7 @@ def _position_of(start: str, tree: Tree) -> Position:
 
 
 def _differences(before: Tree, after: Tree) -> list[Difference]:
-    then, now = Viewpoint(before), Viewpoint(after)
+    then, now = TreeView(before), TreeView(after)
     return [
         Difference(_change(old, node), then.node(old) if old else None, now.node(node))
         for node in sorted(after.nodes.values(), key=attrgetter("position"))

@@ -10,7 +10,7 @@ from treemem_core.runtime import Runtime
 from treemem_core.store import backoffs, extract_queue, trees, vectors
 from treemem_core.store.database import Database
 from treemem_core.store.tables import space_id
-from treemem_schemas.api.reads import Read
+from treemem_schemas.api.common import Read
 from treemem_schemas.errors import Unavailable
 from treemem_schemas.position import Position
 from treemem_services.freshness import NotYet, eventually, read_space

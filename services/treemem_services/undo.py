@@ -8,12 +8,11 @@ from treemem_core.projections.replay import SpaceLog, require_partition, require
 from treemem_core.tree import undo_plan
 from treemem_core.tree.branches import task_id
 from treemem_core.tree.erasure import after_reset, scrubbed
-from treemem_core.tree.fold import skipped_by
+from treemem_core.tree.fold import skipped_positions
 from treemem_core.tree.state import SpaceState, TaskState, Tree
 from treemem_core.tree.undo_plan import Wanted
-from treemem_core.tree.views import Viewpoint
-from treemem_schemas.api import reads
-from treemem_schemas.api.results import Reversal, Reverted
+from treemem_core.tree.views import TreeView
+from treemem_schemas.api.undo import Fork, Reversal, Revert, Reverted, Rewind, Undo
 from treemem_schemas.errors import Conflict, NotFound
 from treemem_schemas.events import Entry, Event, Undone
 from treemem_schemas.position import Position
@@ -22,13 +21,13 @@ from treemem_schemas.writes import Write, make_event
 _BYTES_AN_EVENT, _BYTES_A_NODE = 2**20, 700
 
 
-def rewind(log: SpaceLog, request: reads.Rewind) -> Event:
+def rewind(log: SpaceLog, request: Rewind) -> Event:
     now, then, task = _then_and_now(log, request.task, request.to)
     wanted = list(undo_plan.rewound(now, then, request.task))
     return _event(now, request, wanted, task=request.task, stage=task.stage)
 
 
-def fork(log: SpaceLog, request: reads.Fork) -> Event:
+def fork(log: SpaceLog, request: Fork) -> Event:
     """The fork inherits every claim that the task has now, since their effects may have happened."""
     now, then, task = _then_and_now(log, request.task, request.at)
     event = _event(
@@ -45,7 +44,7 @@ def fork(log: SpaceLog, request: reads.Fork) -> Event:
     return event
 
 
-def revert(log: SpaceLog, request: reads.Revert) -> tuple[Reversal, list[Event]]:
+def revert(log: SpaceLog, request: Revert) -> tuple[Reversal, list[Event]]:
     def chosen(entry: Entry) -> bool:
         def at(moment: Position | datetime) -> Any:
             return entry.time if isinstance(moment, datetime) else entry.position
@@ -65,8 +64,8 @@ def revert(log: SpaceLog, request: reads.Revert) -> tuple[Reversal, list[Event]]
     final = log.tree()
     require_unparked(final.space)
     tree, entries = after_reset(SpaceState(tenant=final.space.tenant, name=final.space.name), log.entries)
-    found = undo_plan.reverted(tree, scrubbed(final, entries), skipped_by(entries), chosen)
-    view = Viewpoint(tree)
+    found = undo_plan.reverted(tree, scrubbed(final, entries), skipped_positions(entries), chosen)
+    view = TreeView(tree)
     changes = [Reverted(before=view.node(now), after=view.node(wanted)) for now, wanted in found.wanted]
     report = Reversal(
         events=found.events, changes=changes, left=list(map(view.node, found.left)), position=None
@@ -85,7 +84,7 @@ def _then_and_now(
     return now, then, found
 
 
-def _event(now: Tree, request: reads.Undo, wanted: list[Wanted], **arguments: Any) -> Event:
+def _event(now: Tree, request: Undo, wanted: list[Wanted], **arguments: Any) -> Event:
     written = {name: getattr(request, name, None) for name in Write.model_fields}
     arguments |= {
         "origins": [{"id": node.id, "version": node.version} for node, _ in wanted],

@@ -10,7 +10,7 @@ from treemem_core.projections.verify import verify
 from treemem_core.store import trees
 from treemem_core.store.tables import NAMES
 from treemem_events.archive.segments import unpack
-from treemem_schemas.ids import claim_id, slot_id
+from treemem_schemas.ids import claim_id, keyed_id
 
 _SECRET = re.compile(rf"{SECRET_PREFIX}[0-9a-f]{{12}}(?:00)?".encode())
 
@@ -26,7 +26,7 @@ def once_and_in_order(fleet, record):
         wanted = set(ids)
         applied = [line.id for line in tree.journal if line.outcome == "applied" and line.id in wanted]
         at = {line.position: line.id for line in tree.journal}
-        counter = tree.nodes.get(slot_id("profile", "counter"))
+        counter = tree.nodes.get(keyed_id("profile", "counter"))
         if lost := wanted - set(applied):
             yield f"{space}: {len(lost)} acknowledged events were not applied"
         elif twice := [id for id, times in Counter(applied).items() if times > 1]:

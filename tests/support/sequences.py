@@ -10,7 +10,7 @@ from treemem_schemas.writes import make_event
 
 SPACES = ("a", "b")
 _TASKS, _KEYS = ("buy", "任务/1"), ("k", "键")
-_SLOTS = [ids.slot_id(scope, key) for scope in ("profile", *map(ids.task_path, _TASKS)) for key in _KEYS]
+_SLOTS = [ids.keyed_id(scope, key) for scope in ("profile", *map(ids.task_path, _TASKS)) for key in _KEYS]
 
 one_of = st.sampled_from
 tasks, keys = one_of(_TASKS), one_of(_KEYS)

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from treemem_core.projections.replay import refold
 from treemem_core.prompts.resume import recover
 from treemem_core.tree.branches import task_id
-from treemem_core.tree.views import Viewpoint
+from treemem_core.tree.views import TreeView
 from treemem_schemas import events
 from treemem_schemas.events import Entry
 from treemem_schemas.position import Position
@@ -53,7 +53,7 @@ class Story:
 
     def node(self, node_id, agent=None):
         tree = self.tree
-        return Viewpoint(tree, agent).node(tree.nodes[node_id])
+        return TreeView(tree, agent).node(tree.nodes[node_id])
 
     def resume(self, task, budget=1500, agent=None, tree=None):
         tree = tree or self.tree
@@ -61,5 +61,5 @@ class Story:
         def contents(ids):
             return {node_id: tree.nodes[node_id].content for node_id in ids}
 
-        view = Viewpoint(tree, agent)
+        view = TreeView(tree, agent)
         return recover(view, tree.tasks[task_id(task)], budget, self.now, self.position, contents)

@@ -10,7 +10,7 @@ from treemem_core.languages import rules
 from treemem_core.tree.links import TRUST
 from treemem_core.tree.state import NodeState
 from treemem_schemas import ids
-from treemem_schemas.events.worker_events import Drawn, DrawnContent, Repeat
+from treemem_schemas.events.worker_events import ExtractedNode, NodeContent, Repeat
 
 INSTRUCTIONS = (
     "Summarise the user's message, which is a record of notes or of a conversation, in its own language "
@@ -22,7 +22,9 @@ _TOKEN = re.compile(r"[-−$€£¥]?\w+(?:[.,:]\d+)*%?|[<>=+#]")
 Summariser = Callable[[str], str | None]
 
 
-def summary_of(path: str, inputs: list[NodeState], ask: Summariser | None) -> tuple[Drawn, DrawnContent]:
+def summary_of(
+    path: str, inputs: list[NodeState], ask: Summariser | None
+) -> tuple[ExtractedNode, NodeContent]:
     """An LLM's summary is taken only if it invents no number or identifier."""
     lines = [
         (_voice(node), rules.with_absolute_dates(node_text(node)[:_READ_CHARACTERS], node.last_said))
@@ -32,7 +34,7 @@ def summary_of(path: str, inputs: list[NodeState], ask: Summariser | None) -> tu
     answer = (ask(whole) or "").strip() if ask and len(whole) <= _ASKED_CHARACTERS else ""
     faithful = answer and len(answer) <= _LONGEST_ANSWER and grounded(answer, whole, [])
     text = with_all_values(answer, [text for _, text in lines]) if faithful else extractive(lines)
-    drawn = Drawn(
+    drawn = ExtractedNode(
         id=ids.derive("summary", *(f"{node.id}{node.version}" for node in inputs)),
         type="summary",
         path=path,
@@ -41,7 +43,7 @@ def summary_of(path: str, inputs: list[NodeState], ask: Summariser | None) -> tu
         at=max(node.at for node in inputs),
     )
     tags = dict.fromkeys(tag for node in inputs for tag in (node.content or {}).get("tags", ()))
-    return drawn, DrawnContent(text=text or "…", tags=list(tags)[:64])
+    return drawn, NodeContent(text=text or "…", tags=list(tags)[:64])
 
 
 def merges(siblings: Iterable[NodeState]) -> Iterator[Repeat]:

@@ -9,7 +9,7 @@ from treemem_core.languages.rules import asks_to_remember
 from treemem_core.languages.terms import has_content_words
 from treemem_core.prompts.resume import is_a_step
 from treemem_core.tree.state import NodeState
-from treemem_schemas.fields import OUTSIDE
+from treemem_schemas.fields import UNTRUSTED_SOURCES
 from treemem_schemas.prompt_injection import looks_like_injection
 
 _SMALL_TALK = re.compile(
@@ -34,7 +34,7 @@ def is_speech(turn: NodeState) -> bool:
 
 def gives_orders(node: NodeState) -> bool:
     """Such a node may be active: it was approved, or its producer does not screen its text."""
-    return node.source in OUTSIDE and looks_like_injection(node_text(node))
+    return node.source in UNTRUSTED_SOURCES and looks_like_injection(node_text(node))
 
 
 def has_substance(text: str) -> bool:

@@ -7,7 +7,7 @@ from treemem_core.extraction.tracking import track
 from treemem_core.prompts.progress import Progress, progress_in, written
 from treemem_core.tree.state import NodeState
 from treemem_schemas import ids
-from treemem_schemas.events.worker_events import Drawn
+from treemem_schemas.events.worker_events import ExtractedNode
 
 SUMMARY_TOKENS = 1000
 # Under this, and with no tool calls, a task's turns are their own best summary.
@@ -47,7 +47,7 @@ def _summarise(material: Reader, result: ExtractionResult, task: str, afresh: bo
         result.origins.update((id, versions[id]) for id in sources if id in versions)
         sources.sort(key=lambda id: id in versions)
         path = ids.task_path(task)
-        drawn = Drawn(
+        drawn = ExtractedNode(
             id=ids.progress_id(task), type="summary", path=path, source="agent", sources=sources, at=last.at
         )
         result.draw(

@@ -11,7 +11,7 @@ from treemem_core.tree.handlers.statements import layer_of
 from treemem_core.tree.links import TRUST, may_supersede
 from treemem_core.tree.state import NodeState
 from treemem_schemas import ids
-from treemem_schemas.events.worker_events import Drawn, Repeat, Replacement
+from treemem_schemas.events.worker_events import ExtractedNode, Repeat, Replacement
 
 # "I moved to Lima in 2010" is a life story, and says nothing against a home that was named last month.
 _OLD_NEWS = timedelta(days=730)
@@ -54,7 +54,7 @@ class Reconciler:
         """A memory that a writer stored."""
         self._known.pop(node.id, None)
         new = _Known(replace(node), assertion)
-        rivals = [k for k in self._rivals(new) if k.node.drawn or _filed_alike(node, k.node)]
+        rivals = [k for k in self._rivals(new) if k.node.is_extracted or _filed_alike(node, k.node)]
         same = self._repeated(new, rivals)
         if same and not (node.key or node.pinned or node.expires_at) and _holds_all_of(same.node, node):
             self._repeat(same, node, node.at)
@@ -67,7 +67,7 @@ class Reconciler:
         for known in self._topics[fact.assertion.topic]:
             if turn.id in known.node.sources and _bearing(new, known) == "repeats":
                 withdrawn = known.node.status == "superseded" and not known.node.superseded_by
-                if not (withdrawn and known.node.drawn and known.node.type == new.node.type):
+                if not (withdrawn and known.node.is_extracted and known.node.type == new.node.type):
                     return  # it was drawn from this turn before, and may since have been forgotten
                 self._result.read(known.node)  # a document's new text bears out what its old one said
                 new.node = replace(new.node, id=known.node.id, path=known.node.path)
@@ -116,7 +116,7 @@ class Reconciler:
     def _draw(self, fact: Fact, node: NodeState) -> None:
         self._result.read(*fact.turns)
         names = ("id", "type", "path", "source", "sources", "at", "said_at", "expires_at")
-        drawn = Drawn(
+        drawn = ExtractedNode(
             **{n: getattr(node, n) for n in names}, confidence=fact.confidence, pending=fact.pending
         )
         speaker = (fact.turns[-1].content or {}).get("speaker")

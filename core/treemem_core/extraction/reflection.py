@@ -14,7 +14,7 @@ from treemem_core.languages.tokens import clip, is_chinese
 from treemem_core.prompts.progress import Progress, Step
 from treemem_core.tree.state import NodeState, TaskState
 from treemem_schemas import ids
-from treemem_schemas.events.worker_events import Drawn, Repeat
+from treemem_schemas.events.worker_events import ExtractedNode, Repeat
 
 # English, then Chinese.
 _WORDS = {
@@ -101,7 +101,9 @@ def reflect(
             break
     state = lesson.model_dump()
     at = task.updated_at
-    drawn = Drawn(id=node_id, type="experience", path=ids.EXPERIENCE, source="agent", sources=sources, at=at)
+    drawn = ExtractedNode(
+        id=node_id, type="experience", path=ids.EXPERIENCE, source="agent", sources=sources, at=at
+    )
     result.draw(drawn, text=lesson.text(), state=state)
     experiences.insert(0, replace(nodes[0], id=node_id, sources=sources, content={"state": state}))
 
@@ -125,7 +127,7 @@ def _lesson(task: TaskState, progress: Progress, memories: list[NodeState]) -> t
         status=task.status,
         goals=[clip(" ".join(goal.split()), _TOKENS)],
         steps=_way([*progress.earlier, *(step.name for step in done)]),
-        stages=_way([ids.unsegment(stage) for stage in stages]),
+        stages=_way([ids.unescape_segment(stage) for stage in stages]),
         sites=list(sites)[:3],
         failures={
             name: clip(_error(step), _TOKENS // 2) for name, step in [*failures.items()][-_MOST_FAILURES:]

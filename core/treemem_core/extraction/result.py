@@ -10,13 +10,13 @@ from treemem_schemas import ids
 from treemem_schemas.data import Origin
 from treemem_schemas.events import Event, Extracted
 from treemem_schemas.events.worker_events import (
-    Drawn,
-    DrawnContent,
     ExtractedContent,
+    ExtractedNode,
     Job,
-    Judgement,
+    NodeContent,
     Repeat,
     Replacement,
+    WorkerResult,
 )
 from treemem_schemas.position import Position
 
@@ -26,8 +26,8 @@ class ExtractionResult:
     job: Job
     after: Position | None
     through: Position
-    drawn: dict[str, Drawn] = field(default_factory=dict)
-    contents: dict[str, DrawnContent] = field(default_factory=dict)
+    drawn: dict[str, ExtractedNode] = field(default_factory=dict)
+    contents: dict[str, NodeContent] = field(default_factory=dict)
     repeats: list[Repeat] = field(default_factory=list)
     replacements: list[Replacement] = field(default_factory=list)
     discarded: list[str] = field(default_factory=list)
@@ -43,9 +43,9 @@ class ExtractionResult:
         """The nodes of one event are listed by id, so each id begins with its node's number."""
         return f"{len(self.drawn) % 4096:03x}{ids.derive(*parts, str(len(self.drawn)))[3:]}"
 
-    def draw(self, drawn: Drawn, **content: Any) -> None:
+    def draw(self, drawn: ExtractedNode, **content: Any) -> None:
         self.drawn[drawn.id] = drawn
-        self.contents[drawn.id] = DrawnContent(**{name: value for name, value in content.items() if value})
+        self.contents[drawn.id] = NodeContent(**{name: value for name, value in content.items() if value})
 
     def to_event(self, tenant: str, space: str) -> Event:
         parts: dict[str, Any] = {
@@ -67,7 +67,7 @@ class ExtractionResult:
         return event_of(data, tenant, space)
 
 
-def event_of(data: Judgement, tenant: str, space: str) -> Event:
+def event_of(data: WorkerResult, tenant: str, space: str) -> Event:
     """Its id comes from all but its content, so a second worker's like judgement is a duplicate."""
     kind, shape = data.TYPE.split(".")[1], orjson.dumps(data.model_dump(exclude={"content"})).decode()
     return Event(ids.derive(kind, shape), data.TYPE, tenant, space, None, None, data)

@@ -9,8 +9,8 @@ from treemem_core.extraction.values import Found, values_in
 from treemem_core.languages.tokens import clip, count_tokens
 from treemem_core.prompts.progress import Progress, Said, Value
 from treemem_core.tree.state import NodeState
-from treemem_schemas.fields import OUTSIDE
-from treemem_schemas.messages import spoken_part
+from treemem_schemas.fields import UNTRUSTED_SOURCES
+from treemem_schemas.messages import text_without_calls
 
 # How likely a value is to be needed again, by where it came up. Coming up lately adds up to 1.
 _STRENGTH = {"user": 2.0, "argument": 2.0, "failure": 1.5, "assistant": 1.2, "tool": 0.0}
@@ -30,7 +30,7 @@ def track(progress: Progress, turn: NodeState) -> None:
         failure = steps.close_step(progress, turn, text, quotable=turn.source != "web")
         found = values_in(steps.without_attachments(turn, text[:_READ_CHARACTERS]))
         _note(progress, turn, "failure" if failure else "tool", found)
-    elif turn.source in OUTSIDE:
+    elif turn.source in UNTRUSTED_SOURCES:
         _note(progress, turn, "tool", values_in(text[:_READ_CHARACTERS]))
     elif turn.role == "user":
         _request(progress, turn, text)
@@ -38,7 +38,10 @@ def track(progress: Progress, turn: NodeState) -> None:
     else:
         calls = list(steps.calls_of(turn))
         _note_prose(
-            progress, turn, "assistant", spoken_part(text, [name for _, name, _ in calls])[:_READ_CHARACTERS]
+            progress,
+            turn,
+            "assistant",
+            text_without_calls(text, [name for _, name, _ in calls])[:_READ_CHARACTERS],
         )
         for call_id, name, arguments in calls:
             steps.open_step(progress, turn, call_id, name, arguments)

@@ -108,7 +108,7 @@ def assertion_in(node: NodeState) -> Assertion | None:
     if not node.content or node.type not in ("fact", "preference", "constraint", "goal"):
         return None
     given = node.content.get("text", ""), node.last_said, node.content.get("speaker")
-    return assertion_or_note(*given) if node.drawn else assertion_of(*given)
+    return assertion_or_note(*given) if node.is_extracted else assertion_of(*given)
 
 
 def _language(text: str) -> Language:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from treemem_core.tree.erasure import after_reset, scrubbed
-from treemem_core.tree.fold import fold, skipped_by
+from treemem_core.tree.fold import fold, skipped_positions
 from treemem_core.tree.state import NodeState, SpaceState, Tree
 from treemem_events.codec import Record, decode, partition_of
 from treemem_events.reader import Epoch, LogReader
@@ -23,9 +23,9 @@ def refold(tenant: str, name: str, entries: list[Entry], until: Moment | None = 
     """A space's tree at a moment. Skips and erasures count even if they were ordered after it."""
     tree, entries_left = after_reset(SpaceState(tenant=tenant, name=name), entries)
     if until is None or not any(isinstance(entry.event.data, Erased) for entry in entries_left):
-        return fold(tree, _up_to(entries_left, until), skipped_by(entries_left))
+        return fold(tree, _up_to(entries_left, until), skipped_positions(entries_left))
     final = refold(tenant, name, entries)
-    fold(tree, _up_to(list(scrubbed(final, entries_left)), until), skipped_by(entries_left))
+    fold(tree, _up_to(list(scrubbed(final, entries_left)), until), skipped_positions(entries_left))
     for usage in final.usage.values():
         if usage.erased and (node := tree.nodes.get(usage.id)) and node.position < usage.erased:
             tree.nodes[node.id] = replace(node, status="erased")
@@ -95,7 +95,7 @@ def refills(log: SpaceLog, nodes: Iterable[NodeState], restores: bool) -> Iterat
         purged_at[node.purged].append(node)
     final = log.tree()
     then, entries = after_reset(SpaceState(tenant=final.space.tenant, name=final.space.name), log.entries)
-    skipped = skipped_by(entries)
+    skipped = skipped_positions(entries)
     for entry in scrubbed(final, entries):
         for node in purged_at.pop(entry.position, ()):
             if (old := then.nodes.get(node.id)) and old.content:

@@ -12,8 +12,8 @@ from treemem_core.store.checkpoints import Checkpoint
 from treemem_core.store.database import Connection, Database, Unstorable
 from treemem_core.store.tables import DEAD_LETTERS, space_id
 from treemem_core.store.trees import SpaceKey
-from treemem_core.tree.erasure import hashed
-from treemem_core.tree.fold import claims_named, fold, needs, park
+from treemem_core.tree.erasure import blanked_id
+from treemem_core.tree.fold import fold, needed_claim_ids, needed_ids, park
 from treemem_core.tree.state import Tree
 from treemem_events.codec import DeadLetter, decode
 from treemem_events.reader import BATCH_RECORDS, Batch, LogReader, Trimmed
@@ -163,8 +163,8 @@ def _fold(connection: Connection, by_space: dict[SpaceKey, list[Entry]], unstora
     trees.load_parts(
         connection,
         forest,
-        {space: set().union(*(needs(entry.event) for entry in entries[space])) for space in forest},
-        {space: [id for entry in entries[space] for id in claims_named(entry.event)] for space in forest},
+        {space: set().union(*(needed_ids(entry.event) for entry in entries[space])) for space in forest},
+        {space: [id for entry in entries[space] for id in needed_claim_ids(entry.event)] for space in forest},
         {space: _event_ids(tree, entries[space]) for space, tree in forest.items()},
     )
     loaded = {space: trees.remember_loaded(tree) for space, tree in forest.items()}
@@ -181,5 +181,5 @@ def _fold(connection: Connection, by_space: dict[SpaceKey, list[Entry]], unstora
 
 
 def _event_ids(tree: Tree, entries: list[Entry]) -> set[str]:
-    erased = {hashed(entry.event) for entry in entries} if tree.space.reset else set()
+    erased = {blanked_id(entry.event) for entry in entries} if tree.space.reset else set()
     return erased | {entry.event.id for entry in entries}

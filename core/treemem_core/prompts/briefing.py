@@ -6,8 +6,9 @@ import orjson
 
 from treemem_core.languages.tokens import clip
 from treemem_core.prompts.builder import OUTDATED, PromptBuilder
-from treemem_schemas.api.results import ClaimStatus, Node
-from treemem_schemas.fields import OUTSIDE
+from treemem_schemas.api.nodes import Node
+from treemem_schemas.api.tasks import ClaimStatus
+from treemem_schemas.fields import UNTRUSTED_SOURCES
 from treemem_schemas.prompt_injection import looks_like_injection
 
 # English, then Chinese.
@@ -77,7 +78,7 @@ class Briefing(PromptBuilder):
     def add_node(self, node: Node, order: str) -> bool:
         """Adds a node if it fits. An observation may be cut, so that one page cannot crowd out the rest."""
         most = max(self.budget // 4, 20)
-        if node.source in OUTSIDE and is_untrusted(node, shown := clip(node.text, most)):
+        if node.source in UNTRUSTED_SOURCES and is_untrusted(node, shown := clip(node.text, most)):
             return self.add("untrusted", quote_untrusted(node, shown, self.language), order)
         if node.layer != "observation":
             not_the_user_s = node.source == "tool" and (node.type == "constraint" or node.pinned)

@@ -10,9 +10,10 @@ from treemem_core.languages.tokens import count_tokens, is_chinese
 from treemem_core.prompts.briefing import Briefing
 from treemem_core.prompts.progress import Progress, progress_in, written
 from treemem_core.tree.state import Content, NodeState, SnapshotState, TaskState, Tree
-from treemem_core.tree.views import Viewpoint, show_claim, show_snapshot
+from treemem_core.tree.views import TreeView, to_claim_status, to_snapshot
 from treemem_schemas import ids
-from treemem_schemas.api.results import Node, Recovery
+from treemem_schemas.api.nodes import Node
+from treemem_schemas.api.tasks import Recovery
 from treemem_schemas.events import Staged, Undone
 from treemem_schemas.position import Position
 
@@ -23,7 +24,7 @@ Fetch = Callable[[list[str]], dict[str, Content | None]]
 
 
 def recover(
-    view: Viewpoint,
+    view: TreeView,
     task: TaskState,
     budget: int,
     now: datetime,
@@ -39,7 +40,7 @@ def recover(
     nodes = [node for node in tree.nodes.values() if node.task == task.name and node.layer != "branch"]
     snapshot = max((s for s in tree.snapshots if s.task == task.name), key=lambda s: s.position, default=None)
     claims = [
-        show_claim(c, now)
+        to_claim_status(c, now)
         for c in sorted(tree.claims.values(), key=lambda c: c.position)
         if c.task == task.name
     ]
@@ -78,7 +79,7 @@ def recover(
         },
         read=len(kept),
         skipped=dict(+skipped),
-        snapshot=show_snapshot(snapshot) if snapshot else None,
+        snapshot=to_snapshot(snapshot) if snapshot else None,
         changed_since_snapshot=sum(node.position > snapshot.position for node in nodes) if snapshot else 0,
         position=position,
     )
@@ -94,7 +95,7 @@ def _essential(node: NodeState | Node) -> bool:
     return node.pinned or (node.type == "constraint" and node.source == "user")
 
 
-def _with_content(view: Viewpoint, ranked: list[NodeState], fetch: Fetch) -> Iterator[Node]:
+def _with_content(view: TreeView, ranked: list[NodeState], fetch: Fetch) -> Iterator[Node]:
     for start in range(0, len(ranked), PAGE):
         page = ranked[start : start + PAGE]
         contents = fetch([node.id for node in page])

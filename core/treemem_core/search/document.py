@@ -58,7 +58,7 @@ def build_document(node: NodeState, text: str) -> SearchDocument:
         int.from_bytes(blake2b(plain.encode(), digest_size=8).digest(), signed=True),
         speaker,
         facets(content.get("tags"), content.get("metadata")) + [entity_facet(name) for name in given],
-        [_passage(text[start:stop], start, at, node.drawn) for start, stop in passages(text)],
+        [_passage(text[start:stop], start, at, node.is_extracted) for start, stop in passages(text)],
         given or found,
     )
 

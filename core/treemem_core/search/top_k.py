@@ -11,7 +11,7 @@ from treemem_core.search.layout import Array, Layout
 from treemem_core.search.links import naming, with_shared_entities, with_successors
 from treemem_core.search.query import Query
 from treemem_core.search.scoring import LexicalScores, by_words, score
-from treemem_schemas.api.reads import Recall
+from treemem_schemas.api.search import Recall
 
 # At a `decay` of 1, the most that age takes off a score, and the days in which it takes half of that.
 _AGE_PENALTY, _AGE_HALF_DAYS = 0.25, 180

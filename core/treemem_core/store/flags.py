@@ -12,7 +12,7 @@ from treemem_core.store.queries import query
 from treemem_core.store.tables import space_id
 from treemem_core.tree.state import Tree
 from treemem_schemas import events
-from treemem_schemas.api.results import Flag
+from treemem_schemas.api.spaces import Flag
 
 _WRITES = {kind.TYPE for kind in (events.Remembered, events.Observed, events.Updated, events.Forgotten)}
 

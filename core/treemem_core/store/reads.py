@@ -19,7 +19,8 @@ from treemem_core.tree.state import (
     TaskState,
     Tree,
 )
-from treemem_schemas.api.reads import Events, Nodes
+from treemem_schemas.api.journal import Events
+from treemem_schemas.api.nodes import Nodes
 from treemem_schemas.position import Position
 
 PAGE_ROWS = 1000

@@ -10,7 +10,7 @@ from treemem_core.store.tables import DEAD_LETTERS, SPACES
 from treemem_core.store.vectors import embedders
 from treemem_core.tree.state import SpaceState
 from treemem_events.codec import DeadLetter
-from treemem_schemas.api.results import Flag
+from treemem_schemas.api.spaces import Flag
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,7 @@ def load_parts(
 ) -> None:
     """Adds the records that have these ids, and the journal's first line for each of these events."""
     for space, wanted_ids in ids.items():
-        trees[space].sought = set(wanted_ids)
+        trees[space].looked_up = set(wanted_ids)
     for space, node in by_id(connection, NODES, ids):
         trees[space].nodes[node.id] = node
     for space, line in by_id(connection, JOURNAL, event_ids):
@@ -73,7 +73,7 @@ def load_parts(
 
 def load_linked(connection: Connection, tree: Tree, loaded: Tree, ids: set[str]) -> None:
     """Adds more nodes in the midst of a fold: to the tree, and to the copy of what was loaded."""
-    tree.sought = (tree.sought or set()) | ids
+    tree.looked_up = (tree.looked_up or set()) | ids
     for part in ("nodes", "usage"):
         for _, record in by_id(connection, _BY_ID[part], {space_id(tree.space.tenant, tree.space.name): ids}):
             getattr(tree, part)[record.id] = getattr(loaded, part)[record.id] = record
@@ -128,7 +128,7 @@ def save(
             table.insert(connection, rows, space_id="uuid", saved_at="text")
 
     for space, tree in trees.items():
-        for cut in tree.cuts:
+        for cut in tree.deletions:
             if isinstance(cut, DropSnapshots):
                 connection.execute(
                     query("drop_snapshots"), {"space": space, "task": cut.task, "before": cut.before}

@@ -32,7 +32,7 @@ class Draft:
         """Those that exist, as this event has left them so far."""
         tree = self._tree
         unknown = {id for id in ids if id not in self._nodes and id not in tree.nodes}
-        if tree.sought is not None and (lacking := unknown - tree.sought):
+        if tree.looked_up is not None and (lacking := unknown - tree.looked_up):
             raise Unloaded(lacking)
         return [self._nodes.get(id) or tree.nodes[id] for id in dict.fromkeys(ids) if id not in unknown]
 

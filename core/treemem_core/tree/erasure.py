@@ -8,7 +8,7 @@ from treemem_core.tree.state import Change, ClearHistory, JournalLine, NodeState
 from treemem_schemas import ids
 from treemem_schemas.errors import Conflict, InvalidInput, NotFound
 from treemem_schemas.events import Blanked, Entry, Erased, ErasedAll, Event, Undone
-from treemem_schemas.events.worker_events import ExtractedContent, Judgement
+from treemem_schemas.events.worker_events import ExtractedContent, WorkerResult
 
 
 def erase(tree: Tree, entry: Entry, data: Erased) -> list[Change]:
@@ -61,7 +61,7 @@ def no_change(tree: Tree, entry: Entry, data: ErasedAll | Blanked) -> list[Chang
     return []
 
 
-def hashed(event: Event) -> str:
+def blanked_id(event: Event) -> str:
     """All that is kept of an event from before its space was erased."""
     return event.id if isinstance(event.data, Blanked) else ids.derive("erased", event.id)
 
@@ -72,14 +72,14 @@ def after_reset(space: SpaceState, entries: list[Entry]) -> tuple[Tree, list[Ent
     if any(isinstance(entry.event.data, ErasedAll) for entry in entries):
         seen: set[str] = set()
         for number, entry in enumerate(entries):
-            if isinstance(entry.event.data, ErasedAll) and hashed(entry.event) not in seen:
+            if isinstance(entry.event.data, ErasedAll) and blanked_id(entry.event) not in seen:
                 start, space.reset = number, entry.position
-            seen.add(hashed(entry.event))
+            seen.add(blanked_id(entry.event))
     for entry in entries[:start]:
         line = JournalLine(
             position=entry.position,
-            id=hashed(entry.event),
-            first=hashed(entry.event) not in tree.seen,
+            id=blanked_id(entry.event),
+            first=blanked_id(entry.event) not in tree.seen,
             type=Blanked.TYPE,
             time=entry.time,
             agent=None,
@@ -105,7 +105,7 @@ def scrubbed(tree: Tree, entries: Iterable[Entry]) -> Iterator[Entry]:
     for entry in entries:
         event, line = entry.event, lines.get(entry.position)
         if entry.position < (tree.space.reset or ""):
-            event = Event(hashed(event), Blanked.TYPE, event.tenant, event.space, None, None, Blanked())
+            event = Event(blanked_id(event), Blanked.TYPE, event.tenant, event.space, None, None, Blanked())
         elif line and event.data and getattr(event.data, "content", None):
             kept = _kept(tree, entry) if line.outcome == "applied" or not tree.space.scrub else None
             event = replace(event, data=event.data.model_copy(update={"content": kept}))
@@ -118,7 +118,7 @@ def _kept(tree: Tree, entry: Entry) -> object:
         return not (usage and usage.erased and usage.erased > entry.position)
 
     data = entry.event.data
-    if isinstance(data, Judgement | Undone) and data.content:
+    if isinstance(data, WorkerResult | Undone) and data.content:
         return ExtractedContent(
             nodes={id: content for id, content in data.content.nodes.items() if lives(id)}
         )

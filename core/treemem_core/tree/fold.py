@@ -69,7 +69,7 @@ HANDLERS: dict[type[events.Data], Callable[[Tree, Entry, Any], list[Change]]] = 
 }
 
 
-def needs(event: Event) -> set[str]:
+def needed_ids(event: Event) -> set[str]:
     """The ids of the nodes, tasks and claims that an event names. Those that they link to come on demand."""
     data = event.data
     if data is None:
@@ -94,12 +94,12 @@ def needs(event: Event) -> set[str]:
     return wanted
 
 
-def claims_named(event: Event) -> Collection[str]:
+def needed_claim_ids(event: Event) -> Collection[str]:
     """Of the ids that an event `needs`, those that may be a claim's."""
-    return needs(event) if isinstance(event.data, events.AboutClaim | events.Undone) else ()
+    return needed_ids(event) if isinstance(event.data, events.AboutClaim | events.Undone) else ()
 
 
-def skipped_by(entries: Iterable[Entry]) -> set[Position]:
+def skipped_positions(entries: Iterable[Entry]) -> set[Position]:
     """The positions that operators have ordered to be passed over."""
     return {
         entry.event.data.position
@@ -151,7 +151,9 @@ def park(tree: Tree, entry: Entry, reason: str) -> None:
 
 def _decide(tree: Tree, entry: Entry, skipped: bool) -> tuple[JournalLine, list[Change]]:
     event = entry.event
-    first = tree.seen.get(event.id) or (tree.seen.get(erasure.hashed(event)) if tree.space.reset else None)
+    first = tree.seen.get(event.id) or (
+        tree.seen.get(erasure.blanked_id(event)) if tree.space.reset else None
+    )
     line = JournalLine(
         position=entry.position,
         id=event.id,
@@ -211,12 +213,12 @@ def _commit(tree: Tree, entry: Entry, line: JournalLine, changes: list[Change]) 
                 tree.snapshots.append(change)
             case ClearHistory():
                 tree.history[:] = [replace(n, content=None) if change.takes(n) else n for n in tree.history]
-                tree.cuts += [change] * (tree.sought is not None)
+                tree.deletions += [change] * (tree.looked_up is not None)
             case DropSnapshots():
                 tree.snapshots[:] = [
                     s for s in tree.snapshots if s.task != change.task or s.position >= change.before
                 ]
-                tree.cuts += [change] * (tree.sought is not None)
+                tree.deletions += [change] * (tree.looked_up is not None)
             case Cursor():
                 tree.space.extracted[change.job] = change.position
     counts[f"outcome:{line.outcome}"] += 1

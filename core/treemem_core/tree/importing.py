@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from treemem_core.tree.state import Change, NodeState, Past, TaskState
 from treemem_schemas.events import ClaimEnded, Data, Entry, Extracted, Tended, Timed, Undone
-from treemem_schemas.events.worker_events import DrawnContent, ExtractedContent
+from treemem_schemas.events.worker_events import ExtractedContent, NodeContent
 from treemem_schemas.fields import Model
 from treemem_schemas.position import Position
 
@@ -64,7 +64,7 @@ def moved(data: Data, move: Move) -> Data:
         case ExtractedContent():
             nodes = {id: _moved_progress(one, move) for id, one in content.nodes.items()}
             changed["content"] = ExtractedContent(nodes=nodes)
-        case DrawnContent():
+        case NodeContent():
             changed["content"] = _moved_progress(content, move)
     return data.model_copy(update=changed) if changed else data
 
@@ -84,7 +84,7 @@ def _moved(model: M, move: Move, *names: str) -> M:
     return model.model_copy(update={name: move(held) for name in names if (held := getattr(model, name))})
 
 
-def _moved_progress(content: DrawnContent, move: Move) -> DrawnContent:
+def _moved_progress(content: NodeContent, move: Move) -> NodeContent:
     """A task's summary keeps the position up to which it has read."""
     match content.state:
         case {"through": str(through)} if Position.matches(through):

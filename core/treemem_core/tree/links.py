@@ -42,7 +42,7 @@ def withdraw(draft: Draft, document: NodeState, at: datetime) -> None:
         if not (others := [source for source in fact.sources if source != document.id]):
             until = max(at, fact.at) if fact.status == "active" else fact.at
             draft.mark(fact, status="superseded", valid_until=until, superseded_by=None)
-        elif fact.drawn:
+        elif fact.is_extracted:
             draft.mark(fact, sources=others, confirmations=max(0, fact.confirmations - 1))
 
 
@@ -51,7 +51,7 @@ def discard_facts(draft: Draft, turn: NodeState) -> None:
     for fact in draft.derived(turn):
         if fact.type == "experience" and fact.status == "active" and not (fact.stated or fact.pinned):
             draft.revise(fact, status="discarded")
-        goes = fact.drawn and not fact.pinned and fact.status in ("active", "superseded")
+        goes = fact.is_extracted and not fact.pinned and fact.status in ("active", "superseded")
         if goes and all(source.status in ("discarded", "erased") for source in draft.nodes(fact.sources)):
             draft.revise(fact, status="discarded")
 

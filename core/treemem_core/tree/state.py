@@ -62,7 +62,7 @@ class NodeState:
     content: Content | None = None
 
     @property
-    def drawn(self) -> bool:
+    def is_extracted(self) -> bool:
         """Whether it is a fact that extraction drew from its sources, and that nobody has reworded since."""
         return not self.stated and self.layer != "observation" and self.type not in _NOT_FACTS
 
@@ -189,9 +189,9 @@ class Tree:
     history: list[NodeState] = field(default_factory=list)
     snapshots: list[SnapshotState] = field(default_factory=list)
     journal: list[JournalLine] = field(default_factory=list)
-    sought: set[str] | None = None
+    looked_up: set[str] | None = None
     # Of a part: what is to be done to the stored past, which it does not hold.
-    cuts: list["ClearHistory | DropSnapshots"] = field(default_factory=list)
+    deletions: list["ClearHistory | DropSnapshots"] = field(default_factory=list)
     # For those who weigh its nodes. The fold never reads it.
     policy: Policy | None = None
 

@@ -7,7 +7,7 @@ from treemem_core.tree.fold import fold
 from treemem_core.tree.state import NodeState, Tree
 from treemem_schemas import ids
 from treemem_schemas.events import Entry
-from treemem_schemas.events.worker_events import Judgement, Put
+from treemem_schemas.events.worker_events import Put, WorkerResult
 from treemem_schemas.position import Position
 
 _SET_BY_A_PUT = [name for name in Put.model_fields if name not in ("id", "like", "carries")]
@@ -63,8 +63,8 @@ def _copy_id(node: NodeState, task: str, new_task: str) -> str:
     """A key names the same slot in the fork: the task's own, or that of a path in it."""
     old_root, new_root = ids.task_path(task), ids.task_path(new_task)
     for scope in (old_root, node.path) if node.key else ():
-        if ids.slot_id(scope, node.key or "") == node.id:
-            return ids.slot_id(new_root + scope.removeprefix(old_root), node.key or "")
+        if ids.keyed_id(scope, node.key or "") == node.id:
+            return ids.keyed_id(new_root + scope.removeprefix(old_root), node.key or "")
     return ids.derive("fork", new_task, node.id)
 
 
@@ -100,7 +100,7 @@ def reverted(
         nodes.before = {}
         fold(tree, [entry], skipped)
         changed = {id: old for id, old in nodes.before.items() if nodes[id].layer != "branch"}
-        if isinstance(entry.event.data, Judgement) or not changed:
+        if isinstance(entry.event.data, WorkerResult) or not changed:
             continue
         found.events += (is_chosen := chosen(entry))
         for id, old in changed.items():
@@ -132,7 +132,7 @@ def _undo_what_followed(tree: Tree, wanted: dict[str, NodeState], since: dict[st
         if not made_by_a_worker or node.id in since or node.id == ids.progress_id(node.task or ""):
             continue
         undone = [s for s in node.sources if s in since and since[s] < node.position]
-        if undone and len(undone) < len(node.sources) and node.drawn:
+        if undone and len(undone) < len(node.sources) and node.is_extracted:
             sources = [s for s in node.sources if s not in undone]
             wanted[node.id] = replace(
                 node, sources=sources, confirmations=max(0, node.confirmations - len(undone))

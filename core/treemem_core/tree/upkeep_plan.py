@@ -8,7 +8,7 @@ from operator import attrgetter
 
 from treemem_core.tree.branches import task_id
 from treemem_core.tree.state import NodeState, TaskState, Tree
-from treemem_core.tree.views import Viewpoint
+from treemem_core.tree.views import TreeView
 from treemem_schemas import ids
 from treemem_schemas.policy import Policy
 from treemem_schemas.position import Position
@@ -40,7 +40,7 @@ def is_protected(node: NodeState, task: TaskState | None) -> bool:
 
 def plan(tree: Tree, sizes: Mapping[str, int], policy: Policy, now: datetime, safe_before: str) -> Plan:
     """`sizes` are those of the nodes' contents. The log's archive holds all before `safe_before`."""
-    view, found = Viewpoint(tree), Plan()
+    view, found = TreeView(tree), Plan()
     nodes = [node for node in tree.nodes.values() if node.layer != "branch"]
     held = [node for node in nodes if node.status in ("active", "superseded", "pending")]
     weights = {node.id: view.weight(node) for node in held}

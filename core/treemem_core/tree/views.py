@@ -8,13 +8,14 @@ from typing import Any
 from treemem_core.tree.branches import task_id
 from treemem_core.tree.state import ClaimState, NodeState, SnapshotState, TaskState, Tree
 from treemem_core.tree.weights import DEFAULT_POLICY, weight
-from treemem_schemas.api.results import ClaimStatus, Node, Snapshot, Task
+from treemem_schemas.api.nodes import Node
+from treemem_schemas.api.tasks import ClaimStatus, Snapshot, Task
 
 _SHOWN = [name for name in Node.model_fields if name in NodeState.__slots__]
 
 
 @dataclass(frozen=True)
-class Viewpoint:
+class TreeView:
     """Weighs nodes for one agent, at the space's own clock, so that live and replayed weights agree."""
 
     tree: Tree
@@ -51,11 +52,11 @@ class Viewpoint:
         return shown.model_copy(update={"stage": task.stage_of(self.agent)})
 
 
-def show_snapshot(snapshot: SnapshotState) -> Snapshot:
+def to_snapshot(snapshot: SnapshotState) -> Snapshot:
     return Snapshot.model_validate(snapshot, from_attributes=True)
 
 
-def show_claim(claim: ClaimState, now: datetime, attempt: str | None = None) -> ClaimStatus:
+def to_claim_status(claim: ClaimState, now: datetime, attempt: str | None = None) -> ClaimStatus:
     content = claim.content or {}
     return ClaimStatus.model_validate(
         {

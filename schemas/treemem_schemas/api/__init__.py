@@ -1,1 +1,1 @@
-"""The requests and replies of the HTTP API."""
+"""Defines the HTTP API's models: one file for each family of routes, with its requests and its replies."""

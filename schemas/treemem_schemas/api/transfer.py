@@ -6,12 +6,11 @@ from typing import Any, Literal
 from pydantic import ConfigDict, Field
 
 from treemem_schemas import events
-from treemem_schemas.api.reads import LONGEST_WAIT
-from treemem_schemas.api.results import Result
+from treemem_schemas.api.common import MAX_WAIT_SECONDS, Result
 from treemem_schemas.fields import Model, Name, Outcome, Time
 from treemem_schemas.position import Position
 
-HISTORY, TREE, VERSION = "treemem.history", "treemem.tree", 1
+HISTORY_FORMAT, TREE_FORMAT, FORMAT_VERSION = "treemem.history", "treemem.tree", 1
 ExportFormat = Literal["history", "json", "markdown"]
 ImportFormat = Literal["history", "chat", "mem0", "facts"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
@@ -20,7 +19,7 @@ DateOrder = Literal["dmy", "mdy", "ymd"]
 _OF_THEIR_LOG = (events.Exported, events.Imported, events.Skipped, events.ErasedAll, events.Blanked)
 
 
-def travels(event: events.Event, outcome: str) -> bool:
+def is_importable(event: events.Event, outcome: str) -> bool:
     """Whether an import appends it. One that was not applied changed nothing, and might if it came again."""
     return outcome == "applied" and not isinstance(event.data, _OF_THEIR_LOG)
 
@@ -56,7 +55,9 @@ class Request(Model):
     space: Name
     agent: Name | None = None
     release: Name | None = None
-    timeout: float = Field(default=LONGEST_WAIT, ge=0, le=LONGEST_WAIT, description="Seconds to wait.")
+    timeout: float = Field(
+        default=MAX_WAIT_SECONDS, ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait."
+    )
 
 
 class Export(Request):

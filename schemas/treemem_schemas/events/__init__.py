@@ -9,8 +9,8 @@ from pydantic import ConfigDict, Field
 from treemem_schemas import ids
 from treemem_schemas.data import ClaimContent, MemoryContent, ObservationContent, UpdateContent
 from treemem_schemas.data import Data as Data
-from treemem_schemas.events.worker_events import DrawnContent
 from treemem_schemas.events.worker_events import Extracted as Extracted
+from treemem_schemas.events.worker_events import NodeContent
 from treemem_schemas.events.worker_events import Tended as Tended
 from treemem_schemas.events.worker_events import Undone as Undone
 from treemem_schemas.fields import (
@@ -86,7 +86,7 @@ class Statement(Timed):
         raise NotImplementedError
 
     def subject(self, event_id: str) -> str:
-        return ids.slot_id(self.scope(), self.key) if self.key else ids.unkeyed_id(event_id)
+        return ids.keyed_id(self.scope(), self.key) if self.key else ids.unkeyed_id(event_id)
 
 
 class Remembered(Statement):
@@ -104,7 +104,7 @@ class Remembered(Statement):
     content: MemoryContent | None
 
     def scope(self) -> str:
-        return ids.scope(self.task, self.path)
+        return ids.branch_path(self.task, self.path)
 
 
 class Observed(Statement):
@@ -170,7 +170,7 @@ class Refilled(Edit, Timed):
     TYPE = "treemem.refilled.v1"
 
     restores: bool = Field(default=True, description="Whether it also makes the node active again.")
-    content: DrawnContent | None
+    content: NodeContent | None
 
 
 class Approved(Edit):

@@ -26,7 +26,7 @@ from treemem_schemas.position import Position
 Job = Literal["facts", "progress"]
 
 
-class Drawn(Model):
+class ExtractedNode(Model):
     """A node made from others, or a new version of one that is among the origins."""
 
     id: NodeId
@@ -57,22 +57,22 @@ class Replacement(Model):
     at: Time
 
 
-class DrawnContent(MemoryContent):
+class NodeContent(MemoryContent):
     speaker: Text | None = None
     state: Json = Field(default=None, description="What the next extraction goes on from.")
 
 
 class ExtractedContent(Model):
-    nodes: dict[NodeId, DrawnContent] = Field(default_factory=dict)
+    nodes: dict[NodeId, NodeContent] = Field(default_factory=dict)
 
 
-class Judgement(Data):
-    drawn: Many[Drawn] = Field(default_factory=list)
+class WorkerResult(Data):
+    drawn: Many[ExtractedNode] = Field(default_factory=list)
     repeats: Many[Repeat] = Field(default_factory=list)
     content: ExtractedContent | None
 
 
-class Extracted(Judgement):
+class Extracted(WorkerResult):
     """What a worker made of all that was written after one position, up to another. It may be nothing."""
 
     TYPE = "treemem.extracted.v1"
@@ -86,7 +86,7 @@ class Extracted(Judgement):
     hindered: Many[NodeId] = Field(default_factory=list, description="Used by a task that failed.")
 
 
-class Tended(Judgement):
+class Tended(WorkerResult):
     """What upkeep did to a space. A node that is archived as the source of one `drawn` is absorbed by it."""
 
     TYPE = "treemem.tended.v1"

@@ -5,7 +5,13 @@ from typing import Any
 
 from treemem._files.items import Item, on_line
 from treemem._files.objects import Scanner
-from treemem_schemas.api.transfer import HISTORY, VERSION, HistoryHeader, HistoryLine, travels
+from treemem_schemas.api.transfer import (
+    FORMAT_VERSION,
+    HISTORY_FORMAT,
+    HistoryHeader,
+    HistoryLine,
+    is_importable,
+)
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.fields import validated
 from treemem_schemas.upcast import parse_event
@@ -13,12 +19,12 @@ from treemem_schemas.upcast import parse_event
 
 def header_of(value: Any, line: int) -> HistoryHeader:
     with on_line(line):
-        if not isinstance(value, dict) or value.get("format") != HISTORY:
+        if not isinstance(value, dict) or value.get("format") != HISTORY_FORMAT:
             raise InvalidInput("it is not the header that `treemem export` begins a history with")
-        if value.get("version") != VERSION:
+        if value.get("version") != FORMAT_VERSION:
             raise InvalidInput(
                 f"the history is of version {str(value.get('version'))[:20]}, and this release reads "
-                f"version {VERSION}; upgrade treemem"
+                f"version {FORMAT_VERSION}; upgrade treemem"
             )
         return validated(HistoryHeader, value)
 
@@ -41,7 +47,7 @@ def history(pieces: Iterator[str]) -> Iterator[Item]:
                 raise InvalidInput("it refers to an event that is not above it")
             event = parse_event(line.event)
         found, last = found + 1, line.position
-        if travels(event, line.outcome):
+        if is_importable(event, line.outcome):
             carried.add(event.id)
             yield Item(number, event, whole)
     if found != header.events:

@@ -17,7 +17,7 @@ from treemem._files.objects import Scanner, objects
 from treemem._files.rows import rows
 from treemem._files.text import Text
 from treemem_events.codec import Message, encode
-from treemem_schemas.api.transfer import HISTORY, TREE, ImportFormat, ImportReport
+from treemem_schemas.api.transfer import HISTORY_FORMAT, TREE_FORMAT, ImportFormat, ImportReport
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.events import Erased, Event, Remembered
 from treemem_schemas.limits import Limits
@@ -90,11 +90,11 @@ class Plan:
     def _tell_format(self) -> ImportFormat:
         first = next(self._records(), None)
         value = first.value if first else {}
-        if value.get("format") == TREE:
+        if value.get("format") == TREE_FORMAT:
             raise InvalidInput(
                 "this is an export of a tree, which is for reading; export the history instead"
             )
-        if value.get("format") == HISTORY:
+        if value.get("format") == HISTORY_FORMAT:
             return "history"
         if {"position", "outcome", "event"} <= value.keys():
             raise InvalidInput("line 1: this history has lost its header; export it again")

@@ -8,8 +8,8 @@ from treemem._files.items import Item
 from treemem._files.plan import Plan
 from treemem._space import Space
 from treemem_events.codec import Message
-from treemem_schemas.api import reads
-from treemem_schemas.api.results import EventRecord, Page
+from treemem_schemas.api.common import Page
+from treemem_schemas.api.journal import EventRecord, Events
 from treemem_schemas.api.transfer import ImportedPage, ImportReport
 from treemem_schemas.errors import Conflict, InvalidInput, Unauthorized
 from treemem_schemas.limits import Limits
@@ -89,7 +89,7 @@ async def _check(space: Space, plan: Plan, tally: _Tally) -> None:
     lines, tally.unchecked = tally.unchecked, {}
     between = {"since": min(lines), "until": max(lines), "agent": None}
     try:
-        records = await space.read_all("events", reads.Events, Page[EventRecord], between)
+        records = await space.read_all("events", Events, Page[EventRecord], between)
     except Unauthorized:
         if not tally.written:
             plan.notices.append("this token may not read, so duplicates and rejections count as written")

@@ -13,7 +13,7 @@ import orjson
 
 from treemem import InvalidInput, Node
 from treemem_schemas.events import Observed
-from treemem_schemas.fields import DEFAULT_TENANT, nesting
+from treemem_schemas.fields import DEFAULT_TENANT, json_depth
 from treemem_schemas.limits import Limits
 from treemem_schemas.writes import make_event
 
@@ -55,7 +55,7 @@ def _copy(item: Any) -> dict[str, Any]:
     if not isinstance(item, Mapping):
         raise InvalidInput(f"expected a dict, not {type(item).__name__}")
     try:
-        nesting(dict(item))
+        json_depth(dict(item))
     except ValueError as error:
         raise InvalidInput(f"it {error}") from None
     copied: dict[str, Any] = orjson.loads(orjson.dumps(dict(item)))

@@ -9,8 +9,8 @@ from typing import Any, Final
 from langgraph.store.base import PutOp, get_text_at_path
 
 from treemem import InvalidInput, Node
-from treemem_schemas.fields import nesting
-from treemem_schemas.ids import segment, unsegment
+from treemem_schemas.fields import json_depth
+from treemem_schemas.ids import escape_segment, unescape_segment
 from treemem_schemas.limits import Limits
 
 # Extraction never merges or supersedes a result, and its weight stays above every preset's threshold.
@@ -35,7 +35,7 @@ def arguments(op: PutOp, fields: Sequence[str] | None) -> dict[str, Any]:
         raise InvalidInput(f"an item's value must be a dict, not {type(op.value).__name__}")
     value = dict(op.value)
     try:
-        nesting(value)
+        json_depth(value)
     except ValueError as error:
         raise InvalidInput(f"the value {error}") from None
     text = "" if op.index is False else _text(value, fields if op.index is None else op.index).strip()
@@ -84,12 +84,12 @@ def path_of(namespace: Sequence[str]) -> str:
 
 def _name(text: str) -> str:
     """LangGraph allows names that treemem does not: empty, long, or with line breaks."""
-    return name if _PLAIN.fullmatch(name := segment(text)) else _HASHED + _hash(text)
+    return name if _PLAIN.fullmatch(name := escape_segment(text)) else _HASHED + _hash(text)
 
 
 def _original(name: str, in_metadata: str) -> str:
     """The metadata's copy may have been masked, so it serves only where it must."""
-    return in_metadata if name.startswith(_HASHED) else unsegment(name)
+    return in_metadata if name.startswith(_HASHED) else unescape_segment(name)
 
 
 def _hash(text: str) -> str:

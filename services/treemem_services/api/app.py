@@ -16,7 +16,7 @@ import uvicorn
 from fastapi import APIRouter, FastAPI
 
 from treemem_core.runtime import Runtime
-from treemem_schemas.api.results import Problem
+from treemem_schemas.api.common import Problem
 from treemem_schemas.errors import InvalidInput
 from treemem_services.access_recorder import AccessRecorder
 from treemem_services.api.auth import AuthMiddleware

@@ -6,7 +6,7 @@ from starlette.exceptions import HTTPException
 
 from treemem_schemas import errors
 from treemem_schemas.access import Forbidden
-from treemem_schemas.api.results import Problem
+from treemem_schemas.api.common import Problem
 
 _STATUS: dict[type[errors.TreememError], int] = {
     errors.InvalidInput: 422,

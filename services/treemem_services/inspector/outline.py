@@ -12,10 +12,11 @@ from treemem_core.runtime import Runtime
 from treemem_core.store import outline as stored
 from treemem_core.store.reads import SpaceReader
 from treemem_core.tree.state import JournalLine, NodeState, Tree
-from treemem_core.tree.views import Viewpoint
+from treemem_core.tree.views import TreeView
 from treemem_schemas import ids
-from treemem_schemas.api.reads import Moment, Read
-from treemem_schemas.api.results import EventRecord, Result, Task
+from treemem_schemas.api.common import Moment, Read, Result
+from treemem_schemas.api.journal import EventRecord
+from treemem_schemas.api.tasks import Task
 from treemem_schemas.errors import NotFound
 from treemem_schemas.events import Blanked
 from treemem_schemas.position import Position
@@ -112,7 +113,7 @@ def _moment(space: SpaceReader, request: GetOutline) -> Moment:
 def _live(space: SpaceReader, request: GetOutline) -> Response:
     tree, timeline = stored.clipped_tree(space, MOST_NODES, TEXT_CHARS + 1), _timeline(space)
     last = space.journal_line(tree.space.position) if tree.space.position else None
-    return _answer(Viewpoint(tree, request.agent), timeline[0], last, timeline)
+    return _answer(TreeView(tree, request.agent), timeline[0], last, timeline)
 
 
 def _replayed(runtime: Runtime, tree: Tree, timeline: Timeline, request: GetOutline) -> Response:
@@ -120,10 +121,10 @@ def _replayed(runtime: Runtime, tree: Tree, timeline: Timeline, request: GetOutl
         require_unparked(tree.space)
     tree.policy = runtime.policies.lately(tree.space.tenant, request.space)
     lines = [line for line in tree.journal if line.type != Blanked.TYPE]
-    return _answer(Viewpoint(tree, request.agent), len(lines), lines[-1] if lines else None, timeline)
+    return _answer(TreeView(tree, request.agent), len(lines), lines[-1] if lines else None, timeline)
 
 
-def _answer(view: Viewpoint, event: int, last: JournalLine | None, timeline: Timeline) -> Response:
+def _answer(view: TreeView, event: int, last: JournalLine | None, timeline: Timeline) -> Response:
     """Serialised here, on a thread, since FastAPI would do it on the loop that serves everyone."""
     tree, (events, snapshots) = view.tree, timeline
     kept = sorted(tree.nodes.values(), key=_claim_to_room, reverse=True)[:MOST_NODES]
@@ -147,9 +148,9 @@ def _claim_to_room(node: NodeState) -> tuple[bool, bool, str, str]:
     return node.layer == "branch", node.status in ("pending", "quarantined"), node.position, node.id
 
 
-def _row(view: Viewpoint, node: NodeState) -> OutlineNode:
+def _row(view: TreeView, node: NodeState) -> OutlineNode:
     if node.layer == "branch":
-        text = ids.unsegment(node.path.rpartition("/")[2])
+        text = ids.unescape_segment(node.path.rpartition("/")[2])
     elif len(text := (node.content or {}).get("text", "")) > TEXT_CHARS:
         text = f"{text[:TEXT_CHARS]}…"
     return OutlineNode(

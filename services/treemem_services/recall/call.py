@@ -9,7 +9,7 @@ from treemem_core.models.embedder import Embedder
 from treemem_core.search.layout import Array
 from treemem_core.search.query import Query, understand
 from treemem_core.search.questions import parts
-from treemem_schemas.api.reads import Recall
+from treemem_schemas.api.search import Recall
 
 
 @dataclass

@@ -20,10 +20,11 @@ from treemem_core.prompts.resume import recover
 from treemem_core.search.readable import readable
 from treemem_core.store.reads import SpaceReader
 from treemem_core.tree.branches import task_id
-from treemem_core.tree.views import Viewpoint
+from treemem_core.tree.views import TreeView
 from treemem_schemas import ids
-from treemem_schemas.api import reads
-from treemem_schemas.api.results import Context, Hit, Hits, Node, Recovery
+from treemem_schemas.api.nodes import Node
+from treemem_schemas.api.search import Context, GetContext, Hit, Hits
+from treemem_schemas.api.tasks import Recovery
 
 # No line costs less, with its id.
 _LINE_TOKENS = 20
@@ -51,9 +52,9 @@ def lines_in(budget: int) -> int:
     return min(budget // _LINE_TOKENS + 1, 1000)
 
 
-def standing(space: SpaceReader, request: reads.Context) -> Standing:
+def standing(space: SpaceReader, request: GetContext) -> Standing:
     """The task's state and the session are those of the request's own space."""
-    view, most = Viewpoint(space.tree, request.agent), lines_in(request.budget)
+    view, most = TreeView(space.tree, request.agent), lines_in(request.budget)
     found = Standing(list(map(view.node, space.essentials(request.task, most))), space.has_experience())
     if space.tree.space.name != request.space:
         return found
@@ -76,7 +77,7 @@ def standing(space: SpaceReader, request: reads.Context) -> Standing:
 
 
 def compose(
-    request: reads.Context, spaces: dict[str, Standing], hits: Hits, lessons: list[Hit]
+    request: GetContext, spaces: dict[str, Standing], hits: Hits, lessons: list[Hit]
 ) -> tuple[Context, list[Hit]]:
     """Also returns the hits that were shown."""
     own = spaces[request.space]
@@ -115,7 +116,7 @@ def compose(
 
 
 class _Page:
-    def __init__(self, request: reads.Context, chinese: bool) -> None:
+    def __init__(self, request: GetContext, chinese: bool) -> None:
         self.sheet = PromptBuilder(chinese, request.budget)
         self.shown: dict[tuple[str, str], Node] = {}
         self._request = request

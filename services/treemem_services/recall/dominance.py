@@ -7,9 +7,9 @@ from contextlib import suppress
 
 from treemem_core.store import flags
 from treemem_core.store.database import Database
-from treemem_schemas.api.results import Hit
+from treemem_schemas.api.search import Hit
 from treemem_schemas.errors import TreememError
-from treemem_schemas.fields import OUTSIDE
+from treemem_schemas.fields import UNTRUSTED_SOURCES
 
 WINDOW, FEWEST = 40, 20
 _SPACES_KEPT, _NOTED_EVERY = 10_000, 10
@@ -32,7 +32,7 @@ class DominanceDetector:
             del firsts[next(iter(firsts))]
         if len(self._firsts) > _SPACES_KEPT:
             self._quiet_for.pop(self._firsts.popitem(last=False)[0], None)
-        if first.source not in OUTSIDE or len(firsts) < FEWEST:
+        if first.source not in UNTRUSTED_SOURCES or len(firsts) < FEWEST:
             return
         if 2 * (led := [*firsts.values()].count(first.id)) > len(firsts):
             quiet = self._quiet_for[key] = (self._quiet_for.get(key, -1) + 1) % _NOTED_EVERY

@@ -6,13 +6,13 @@ from treemem_core.languages.passages import PASSAGE_BYTES
 from treemem_core.search.readable import text_of
 from treemem_core.search.top_k import Candidate
 from treemem_core.tree.state import NodeState
-from treemem_core.tree.views import Viewpoint
-from treemem_schemas.api.results import Hit
+from treemem_core.tree.views import TreeView
+from treemem_schemas.api.search import Hit
 
 
 @dataclass(frozen=True)
 class Found:
-    view: Viewpoint
+    view: TreeView
     node: NodeState
     candidate: Candidate
     asked_by: NodeState | None

@@ -33,8 +33,8 @@ def distinct(found: Iterable[Found], limit: int) -> list[Found]:
         fingerprints.add(one.candidate.fingerprint)
         node = one.node
         ranked.append(
-            (not turns.isdisjoint(node.sources) if node.drawn else node.id in cited, len(ranked), one)
+            (not turns.isdisjoint(node.sources) if node.is_extracted else node.id in cited, len(ranked), one)
         )
         turns.add(one.candidate.id)
-        cited.update(node.sources if node.drawn else ())
+        cited.update(node.sources if node.is_extracted else ())
     return [one for *_, one in sorted(sorted(ranked)[:limit], key=lambda item: item[1])]

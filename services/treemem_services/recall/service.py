@@ -18,9 +18,8 @@ from treemem_core.search.top_k import Candidate, candidates, worded
 from treemem_core.store.reads import SpaceReader
 from treemem_core.store.search import Version
 from treemem_core.tree.state import Tree
-from treemem_core.tree.views import Viewpoint
-from treemem_schemas.api.reads import Recall
-from treemem_schemas.api.results import Hits
+from treemem_core.tree.views import TreeView
+from treemem_schemas.api.search import Hits, Recall
 from treemem_schemas.errors import InvalidInput, TreememError
 from treemem_services.recall.call import Call
 from treemem_services.recall.found import Found
@@ -132,7 +131,7 @@ class RecallService:
             return []
         tree = tree or self._read(call, name, chosen, ids)
         tree.policy = self._runtime.policies.lately(call.tenant, name)
-        return _weighed(call, Viewpoint(tree, call.request.agent), chosen)
+        return _weighed(call, TreeView(tree, call.request.agent), chosen)
 
     def _embed_early(self, call: Call, model: str, speakers: frozenset[str]) -> None:
         for question in filter(None, call.parts[:1]):
@@ -180,7 +179,7 @@ class RecallService:
         return replace(space.tree, nodes=nodes)
 
 
-def _weighed(call: Call, view: Viewpoint, chosen: list[Candidate]) -> list[Found]:
+def _weighed(call: Call, view: TreeView, chosen: list[Candidate]) -> list[Found]:
     nodes, found = view.tree.nodes, []
     for one in chosen:
         if node := nodes.get(one.id):

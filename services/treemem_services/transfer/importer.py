@@ -9,14 +9,14 @@ from treemem_core.runtime import Runtime
 from treemem_core.store import audit, backoffs, trees
 from treemem_core.store.reads import SpaceReader
 from treemem_core.store.tables import JOURNAL, space_id
-from treemem_core.tree.erasure import hashed
+from treemem_core.tree.erasure import blanked_id
 from treemem_core.tree.importing import as_first_written, moved, positions_in
 from treemem_core.tree.state import JournalLine
 from treemem_events.codec import Message, encode
 from treemem_schemas import ids
 from treemem_schemas.access import Access, Forbidden
-from treemem_schemas.api.reads import Read
-from treemem_schemas.api.transfer import HistoryLine, ImportedPage, ImportPage, travels
+from treemem_schemas.api.common import Read
+from treemem_schemas.api.transfer import HistoryLine, ImportedPage, ImportPage, is_importable
 from treemem_schemas.errors import Conflict, InvalidInput, Unavailable
 from treemem_schemas.events import Entry, Erased, Event, FirstWritten, Imported, Timed
 from treemem_schemas.position import Position
@@ -70,7 +70,7 @@ class Importer:
         found = []
         for line in self._page.lines:
             try:
-                if travels(event := parse_event(line.event), line.outcome):
+                if is_importable(event := parse_event(line.event), line.outcome):
                     found.append(self._arrival(line, event))
             except InvalidInput as error:
                 raise InvalidInput(f"the event at {line.position}: {error}") from None
@@ -95,7 +95,7 @@ class Importer:
         """Workers' events get in only between the markers, and the first only into an empty space."""
         events = [self._began, self._ended, *(arrival.event for arrival in arrivals)]
         referred = {id for arrival in arrivals for id in arrival.refers.values() if id}
-        erased, name = set(map(hashed, events)), self._page.space
+        erased, name = set(map(blanked_id, events)), self._page.space
         known, empty = await self._journal({event.id for event in events} | referred | erased)
         if erased & known.keys():
             raise Conflict(f"the space {name!r} held this history and was erased; import it into another")

@@ -11,9 +11,9 @@ import orjson
 from pydantic import BaseModel
 
 from treemem_core.tree.state import NodeState, Tree
-from treemem_core.tree.views import Viewpoint, show_claim, show_snapshot
+from treemem_core.tree.views import TreeView, to_claim_status, to_snapshot
 from treemem_schemas import ids
-from treemem_schemas.api.transfer import TREE, VERSION
+from treemem_schemas.api.transfer import FORMAT_VERSION, TREE_FORMAT
 
 _UNSEEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 # What marks up anywhere; what starts a block; and what makes a bare address a link.
@@ -22,7 +22,7 @@ _NUMBERED = re.compile(r"^([0-9]+)([.)])")
 
 
 def as_json(tree: Tree, now: datetime) -> Iterator[bytes]:
-    view, children = Viewpoint(tree), _children(tree)
+    view, children = TreeView(tree), _children(tree)
 
     def nested(parent_id: str | None) -> Iterator[bytes]:
         yield b',"children":['
@@ -33,15 +33,15 @@ def as_json(tree: Tree, now: datetime) -> Iterator[bytes]:
         yield b"]}"
 
     head = {
-        "format": TREE,
-        "version": VERSION,
+        "format": TREE_FORMAT,
+        "version": FORMAT_VERSION,
         "tenant": tree.space.tenant,
         "space": tree.space.name,
         "exported_at": now,
         "position": tree.space.position,
         "tasks": [view.task(task) for task in tree.tasks.values()],
-        "claims": [show_claim(claim, now).model_dump(exclude={"won"}) for claim in tree.claims.values()],
-        "snapshots": list(map(show_snapshot, tree.snapshots)),
+        "claims": [to_claim_status(claim, now).model_dump(exclude={"won"}) for claim in tree.claims.values()],
+        "snapshots": list(map(to_snapshot, tree.snapshots)),
     }
     yield orjson.dumps(head, default=BaseModel.model_dump)[:-1]
     yield from nested(None)
@@ -49,11 +49,11 @@ def as_json(tree: Tree, now: datetime) -> Iterator[bytes]:
 
 
 def as_markdown(tree: Tree, now: datetime) -> Iterator[bytes]:
-    view, children = Viewpoint(tree), _children(tree)
+    view, children = TreeView(tree), _children(tree)
 
     def section(branch: NodeState) -> Iterator[str]:
         parts = branch.path.split("/")
-        yield f"\n{'#' * min(len(parts) + 1, 6)} {_plain(' / '.join(map(ids.unsegment, parts)))}\n"
+        yield f"\n{'#' * min(len(parts) + 1, 6)} {_plain(' / '.join(map(ids.unescape_segment, parts)))}\n"
         if task := tree.tasks.get(branch.id):
             yield f"\nStatus: {task.status}." + (f" Stage: {_plain(task.stage)}.\n" if task.stage else "\n")
         below = children.get(branch.id, [])

@@ -13,7 +13,7 @@ from treemem_core.search.mirror import Mirror
 from treemem_core.store.search import version
 from treemem_core.store.tables import space_id
 from treemem_events.codec import encode
-from treemem_schemas.api.reads import Recall
+from treemem_schemas.api.search import Recall
 from treemem_schemas.events import Skipped
 from treemem_services.recall.service import RecallService
 

@@ -11,7 +11,7 @@ from treemem_core.tree.state import Change, Cursor, NodeState, TaskState, Tree
 from treemem_schemas import ids
 from treemem_schemas.errors import Conflict, InvalidInput, NotFound
 from treemem_schemas.events import Entry, Extracted, SessionEnded
-from treemem_schemas.events.worker_events import Drawn, Judgement, Repeat, Replacement
+from treemem_schemas.events.worker_events import ExtractedNode, Repeat, Replacement, WorkerResult
 
 
 def end_session(tree: Tree, entry: Entry, data: SessionEnded) -> list[Change]:
@@ -19,7 +19,7 @@ def end_session(tree: Tree, entry: Entry, data: SessionEnded) -> list[Change]:
     return []
 
 
-def named_by_judgement(data: Judgement) -> Iterator[str]:
+def named_by_judgement(data: WorkerResult) -> Iterator[str]:
     for drawn in data.drawn:
         yield from (drawn.id, *map(ids.branch_id, ids.lineage(drawn.path)))
     for repeat in data.repeats:
@@ -51,7 +51,7 @@ def extract(tree: Tree, entry: Entry, data: Extracted) -> list[Change]:
     return [*grown, *draft.changes(), Cursor(data.job, data.through)]
 
 
-def draw_and_repeat(tree: Tree, draft: Draft, data: Judgement) -> list[Change]:
+def draw_and_repeat(tree: Tree, draft: Draft, data: WorkerResult) -> list[Change]:
     """Returns the branches and tasks that the new nodes change."""
     if len({drawn.id for drawn in data.drawn}) < len(data.drawn):
         raise InvalidInput("it names one new node twice")
@@ -69,7 +69,7 @@ def draw_and_repeat(tree: Tree, draft: Draft, data: Judgement) -> list[Change]:
     return [*branches.values(), *tasks.values()]
 
 
-def _draw(draft: Draft, drawn: Drawn, data: Judgement) -> None:
+def _draw(draft: Draft, drawn: ExtractedNode, data: WorkerResult) -> None:
     entry, latest = draft.entry, draft.node(drawn.sources[-1])
     before = draft.nodes([drawn.id])
     draft.link(drawn.id, [s for s in drawn.sources if not any(s in old.sources for old in before)])

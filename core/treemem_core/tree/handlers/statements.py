@@ -11,7 +11,7 @@ from treemem_core.tree.state import Change, Content, NodeState, Tree
 from treemem_schemas import ids
 from treemem_schemas.errors import Conflict, NotFound
 from treemem_schemas.events import Entry, Observed, Remembered, Statement
-from treemem_schemas.fields import OUTSIDE, Model
+from treemem_schemas.fields import UNTRUSTED_SOURCES, Model
 
 _LAYERS = {"observation": "observation", "goal": "plan", "summary": "plan", "experience": "plan"}
 _SAID_BY_USERS = {"constraint", "preference", "fact", "goal"}
@@ -39,10 +39,12 @@ def expect_version(node: NodeState | None, version: int | None) -> None:
 
 def standing(old: NodeState | None, source: str, node_type: str, instructs: bool) -> dict[str, Any]:
     """What becomes of a write from a tool or the web: it may be refused, or quarantined as no constraint."""
-    if source not in OUTSIDE:
+    if source not in UNTRUSTED_SOURCES:
         return {}
     outranks = (
-        old and old.status == "active" and (old.source not in OUTSIDE or TRUST[old.source] > TRUST[source])
+        old
+        and old.status == "active"
+        and (old.source not in UNTRUSTED_SOURCES or TRUST[old.source] > TRUST[source])
     )
     if old and outranks and (instructs or old.pinned or old.type == "constraint"):
         raise Conflict(f"text from the source {source} cannot replace this {old.type} from the {old.source}")
@@ -60,7 +62,7 @@ def remember(tree: Tree, entry: Entry, data: Remembered) -> list[Change]:
     old = tree.nodes.get(data.subject(entry.event.id))
     node_type = data.type or (old.type if old else "fact")
     usual_source = "user" if node_type in _SAID_BY_USERS else "agent"
-    keeps_source = old and (old.type == node_type or (data.instructs and old.source in OUTSIDE))
+    keeps_source = old and (old.type == node_type or (data.instructs and old.source in UNTRUSTED_SOURCES))
     return _state(
         tree,
         entry,

@@ -11,7 +11,7 @@ from treemem_core.runtime import Runtime
 from treemem_core.store.reads import SpaceReader
 from treemem_core.store.search import Version, version
 from treemem_schemas.access import Access
-from treemem_schemas.api import reads, results
+from treemem_schemas.api.search import Context, GetContext, Hit, Hits, Recall, Search
 from treemem_services.access_recorder import AccessRecorder
 from treemem_services.api.auth import Caller
 from treemem_services.api.routes.reads import allowed
@@ -28,13 +28,13 @@ def add_searches(router: APIRouter, runtime: Runtime, finder: RecallService, tou
     leaders = DominanceDetector(runtime.database)
 
     async def of_each_space(
-        access: Access, request: reads.Search, answer: Callable[[SpaceReader], T]
+        access: Access, request: Search, answer: Callable[[SpaceReader], T]
     ) -> dict[str, T]:
         names = dict.fromkeys([request.space, *(request.also or ())])
         each = [allowed(access, request.model_copy(update={"space": name})) for name in names]
         return {one.space: await read_space(runtime, access.tenant, one, answer) for one in each}
 
-    def note_use(access: Access, request: reads.Recall | reads.Context, hits: list[results.Hit]) -> None:
+    def note_use(access: Access, request: Recall | GetContext, hits: list[Hit]) -> None:
         metrics.RECALLED_NODES.inc(len(hits))
         if hits and request.touch:
             leaders.note(access.tenant, request.query, hits[0])
@@ -44,7 +44,7 @@ def add_searches(router: APIRouter, runtime: Runtime, finder: RecallService, tou
             touches.add(access.tenant, hit.space, used, request.task if hit.space == request.space else None)
 
     @router.post("/recall")
-    async def recall(request: reads.Recall, access: Caller) -> results.Hits:
+    async def recall(request: Recall, access: Caller) -> Hits:
         """The nodes that best match a query, best first."""
         request = allowed(access, request)
         runtime.settings.limits.check_query(request.query)
@@ -55,19 +55,19 @@ def add_searches(router: APIRouter, runtime: Runtime, finder: RecallService, tou
         return hits
 
     @router.post("/context")
-    async def context(request: reads.Context, access: Caller) -> results.Context:
+    async def context(request: GetContext, access: Caller) -> Context:
         """What an agent should know to answer a query, within a token budget."""
         request = allowed(access, request)
         if request.query:
             runtime.settings.limits.check_query(request.query)
-        shared = {name: getattr(request, name) for name in reads.Search.model_fields}
-        search = reads.Recall(**shared, limit=lines_in(request.budget), include_quarantined=True)
+        shared = {name: getattr(request, name) for name in Search.model_fields}
+        search = Recall(**shared, limit=lines_in(request.budget), include_quarantined=True)
         call = finder.begin(access.tenant, search, facts_first=True)
         spaces = await of_each_space(access, request, lambda s: (_version(s), standing(s, request)))
         versions = {name: seen for name, (seen, _) in spaces.items()}
         standings = {name: offered for name, (_, offered) in spaces.items()}
         hits = await asyncio.to_thread(finder.recall, call, versions)
-        lessons: list[results.Hit] = []
+        lessons: list[Hit] = []
         if any(offered.has_experience for offered in standings.values()):
             asked = f"{request.query}\n{standings[request.space].goal}".strip()
             only = {"query": asked, "rewrite": False, "type": ["experience"], "limit": _EXPERIENCES}

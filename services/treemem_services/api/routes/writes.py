@@ -13,8 +13,9 @@ from treemem_core.runtime import Runtime
 from treemem_events.codec import Message, encode
 from treemem_schemas import events
 from treemem_schemas.access import Access, Forbidden
-from treemem_schemas.api.reads import GetClaim
-from treemem_schemas.api.results import Appended, ClaimStatus, Page
+from treemem_schemas.api.common import Page
+from treemem_schemas.api.journal import Appended
+from treemem_schemas.api.tasks import ClaimStatus, GetClaim
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.fields import Name
 from treemem_schemas.messages import observations

@@ -1,0 +1,76 @@
+"""Defines the requests and replies of `recall` and `context`."""
+
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+from treemem_schemas.api.common import Budget, Page, Read, Result, Types, wrap_string
+from treemem_schemas.api.nodes import Node
+from treemem_schemas.fields import Many, Metadata, Name, Text, Time
+
+
+class Search(Read):
+    """Holds the arguments that `recall` and `context` share."""
+
+    query: Text
+    also: Annotated[Many[Name], BeforeValidator(wrap_string), Field(max_length=32)] | None = Field(
+        default=None, description="More spaces to search."
+    )
+    rerank: bool | None = Field(default=None, description="By default, whenever the server has a reranker.")
+    rewrite: bool = Field(default=False, description="Also searches for the server's LLM's rewordings.")
+    decay: float = Field(default=1.0, ge=0, le=100, description="How much age counts; 0 for not at all.")
+
+
+class Recall(Search):
+    """Asks for the nodes that best match a query and pass some filters."""
+
+    limit: int = Field(default=10, ge=1, le=1000)
+    type: Types | None = None
+    tags: Annotated[Many[Text], BeforeValidator(wrap_string)] | None = None
+    metadata: Metadata | None = None
+    entity: Name | None = Field(default=None, description="Only what names this person, place or thing.")
+    task: Name | None = None
+    since: Time | None = None
+    until: Time | None = None
+    include_archived: bool = False
+    include_quarantined: bool = False
+    valid_at: Time | None = Field(default=None, description="What was true then, even if it is no longer.")
+
+
+class Hit(Node):
+    """Describes a recalled node. The parts in `why` add up to `score`.
+
+    `passage` is the part of a long text that matched. `repeats` counts the other nodes that say the same.
+    """
+
+    score: float
+    why: dict[str, float]
+    space: str
+    passage: str
+    repeats: int
+
+
+class Hits(Page[Hit]):
+    """Holds the results of a recall. `notices` name what the search had to do without."""
+
+    notices: list[str]
+
+
+class GetContext(Search):
+    """Asks for a prompt about a query that fits in `budget` tokens."""
+
+    budget: Budget = 1500
+    task: Name | None = None
+    session: Name | None = None
+
+
+class Context(Result):
+    """Holds what an agent should know to answer a query. `nodes` are the nodes that appear in `text`.
+
+    `notices` name what the prompt had to do without, such as a model or the tokens for a constraint.
+    """
+
+    text: str
+    nodes: list[Node]
+    tokens: int
+    notices: list[str]
