@@ -14,6 +14,9 @@ _SECONDS = (0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
 JOB_SECONDS = Histogram("treemem_job_seconds", "Time that a job ran.", ["job_name"], buckets=_SECONDS)
 JOB_FAILURES = Counter("treemem_job_failures_total", "Jobs that raised.", ["job_name"])
 EMBED_FAILURES = Counter("treemem_embed_failures_total", "Texts on which the model failed.")
+EXTRACT_FAILURES = Counter(
+    "treemem_extract_failures_total", "Turns, memories and tasks that extraction raised on and passed over."
+)
 EXTRACTED = Counter(
     "treemem_extracted_total",
     "What extraction appended: `active` and `pending` nodes, a `repeat` or a `replacement`.",

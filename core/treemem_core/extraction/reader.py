@@ -14,6 +14,9 @@ class Reader(Protocol):
     then keeps the latest items.
     """
 
+    tenant: str
+    space: str
+
     def nodes(self, ids: Collection[str]) -> Iterator[NodeState]:
         """Yields the nodes that exist, once each and in the order of `ids`, whatever their status."""
 

@@ -20,13 +20,13 @@ class ExtractionReader:
     """Implements `extraction.reader.Reader`, which documents the methods, on Postgres."""
 
     def __init__(self, database: Database, tenant: str, space: str) -> None:
-        self._database, self._tenant, self._space = database, tenant, space
+        self._database, self.tenant, self.space = database, tenant, space
         self._id = space_id(tenant, space)
 
     def outline(self) -> tuple[Tree, dict[str, int]]:
         """Returns the whole space without its content, and the size of each node's content in bytes."""
         with self._database.read() as connection:
-            return upkeep.outline(connection, self._tenant, self._space)
+            return upkeep.outline(connection, self.tenant, self.space)
 
     def nodes(self, ids: Collection[str]) -> Iterator[NodeState]:
         return map(_with_readable_text, self.nodes_as_written(ids))
@@ -62,7 +62,7 @@ class ExtractionReader:
 
     def nearest_memory_ids(self, turn_ids: list[str], memory_ids: list[str], per_turn: int) -> list[str]:
         return self._ids(
-            "nearest_memories", tenant=self._tenant, turns=turn_ids, memories=memory_ids, rows=per_turn
+            "nearest_memories", tenant=self.tenant, turns=turn_ids, memories=memory_ids, rows=per_turn
         )
 
     def task_turns(self, task: str, after: str, through: str) -> Iterator[NodeState]:
