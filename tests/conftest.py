@@ -8,7 +8,7 @@ from support.deployment import Deployment
 from support.endpoint import Endpoint
 from support.local import LocalStack
 from treemem import Memory
-from treemem_infra.programs import why_no_kafka
+from treemem_infra.programs import kafka_download_error
 
 _NO_KAFKA = pytest.StashKey()
 
@@ -32,7 +32,7 @@ def no_kafka(pytestconfig):
     """Why the tests run on the embedded log, if they do."""
     if pytestconfig.getoption("embedded"):
         cause = "--embedded was given"
-    elif (cause := why_no_kafka()) and os.environ.get("CI"):
+    elif (cause := kafka_download_error()) and os.environ.get("CI"):
         pytest.exit(f"CI skips no test, and {cause}", 1)
     pytestconfig.stash[_NO_KAFKA] = cause
     return cause

@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from treemem_infra.downloads import cached
+from treemem_infra.downloads import cached_download
 from treemem_infra.programs import conda_prefix
 from treemem_schemas.errors import Unavailable
 
@@ -27,4 +27,4 @@ def python_for(name: str) -> Path:
             if (done := subprocess.run(command, capture_output=True, text=True)).returncode:
                 raise Unavailable(f"cannot install {name}: {done.stderr.strip()[-500:]}")
 
-    return cached(f"peers-{name}", [base.name, pins.read_text()], install) / "bin/python"
+    return cached_download(f"peers-{name}", [base.name, pins.read_text()], install) / "bin/python"

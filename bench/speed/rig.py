@@ -108,7 +108,7 @@ class Rig:
             return cursor.fetchall() if cursor.description else []
 
     def ends(self) -> list[int]:
-        return self.runtime.reader.ends(range(self.runtime.settings.partitions))
+        return self.runtime.reader.end_offsets(range(self.runtime.settings.partitions))
 
     def folded(self) -> int:
         with self.runtime.database.read() as connection:

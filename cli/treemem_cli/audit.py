@@ -34,7 +34,7 @@ def audit(arguments: Namespace) -> None:
 
 def _policy_changes(runtime: Runtime, asked: trail.Question) -> Iterator[trail.Act]:
     """They are in the control topic. One for the whole tenant has no space."""
-    for event in runtime.reader.control(0)[0] if asked.action in (None, "policy") else ():
+    for event in runtime.reader.read_control(0)[0] if asked.action in (None, "policy") else ():
         if event["type"] == POLICY_SET and (data := event["data"])["tenant"] == asked.tenant:
             act = trail.Act(
                 to_time(data["time"]),

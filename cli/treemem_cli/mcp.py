@@ -9,7 +9,7 @@ import httpx
 
 from treemem import AsyncMemory, InvalidInput, TreememError
 from treemem_cli.options.mcp import HOST, PORT
-from treemem_cli.output import say
+from treemem_cli.output import print_progress
 
 try:
     from treemem.integrations._mcp import callers, http, tools
@@ -60,5 +60,5 @@ def _listen(host: str, port: int) -> socket.socket:
             f"cannot listen on {shown}:{port}: {cause}; give another --host or --port"
         ) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    say(f"Serving MCP at http://{shown}:{listener.getsockname()[1]}{http.PATH}")
+    print_progress(f"Serving MCP at http://{shown}:{listener.getsockname()[1]}{http.PATH}")
     return listener

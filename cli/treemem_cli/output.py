@@ -14,20 +14,20 @@ def print_json(value: Any) -> None:
     print(orjson.dumps(value, default=BaseModel.model_dump).decode())
 
 
-def say(text: str, end: str = "\n") -> None:
+def print_progress(text: str, end: str = "\n") -> None:
     """News of a command's progress, which is not its result."""
     print(text, end=end, file=sys.stderr, flush=True)
 
 
-def harmless(text: str) -> str:
+def escape_controls(text: str) -> str:
     """A memory's text must not be able to steer the terminal."""
     return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
 
 
 def one_line(text: str, width: int = 200) -> str:
-    line = harmless(" ".join(text[: 4 * width].split()))
+    line = escape_controls(" ".join(text[: 4 * width].split()))
     return line if len(line) <= width else f"{line[: width - 1]}…"
 
 
-def counted(number: int, noun: str) -> str:
+def pluralise(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

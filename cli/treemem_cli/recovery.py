@@ -10,10 +10,10 @@ from operator import attrgetter
 from rich.console import Console
 from rich.progress import Progress
 
-from treemem_cli.output import counted, one_line, print_json
+from treemem_cli.output import one_line, pluralise, print_json
 from treemem_cli.tenant import tenant_of
 from treemem_core import logs
-from treemem_core.machine import cores
+from treemem_core.machine import usable_cpu_count
 from treemem_core.projections import rebuild as rebuilding
 from treemem_core.projections.replay import require_unparked
 from treemem_core.projections.verify import verify as verdicts
@@ -72,14 +72,14 @@ def rebuild(arguments: Namespace) -> None:
             tree = rebuilding.rebuild_space(runtime, *only)
             require_unparked(tree.space)
             return print(
-                f"Rebuilt {only[1]} from {counted(len(tree.journal), 'event')}; digest {digest(tree)}"
+                f"Rebuilt {only[1]} from {pluralise(len(tree.journal), 'event')}; digest {digest(tree)}"
             )
-        records = sum(runtime.reader.ends(range(runtime.reader.require_epoch().partitions)))
-        console, jobs = Console(stderr=True), arguments.jobs or min(cores(), _MOST_JOBS)
+        records = sum(runtime.reader.end_offsets(range(runtime.reader.require_epoch().partitions)))
+        console, jobs = Console(stderr=True), arguments.jobs or min(usable_cpu_count(), _MOST_JOBS)
         with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
             bar = progress.add_task("Folding", total=records)
             folded = rebuilding.rebuild(runtime, lambda offsets: progress.advance(bar, offsets), jobs=jobs)
-    return print(f"Rebuilt the tables from {counted(folded, 'record')}.")
+    return print(f"Rebuilt the tables from {pluralise(folded, 'record')}.")
 
 
 def verify(arguments: Namespace) -> int:
@@ -91,9 +91,9 @@ def verify(arguments: Namespace) -> int:
     elif wrong:
         for verdict in wrong:
             print(f"{verdict.tenant}/{verdict.space}: {verdict.problem}")
-        print(f"{len(wrong)} of {counted(len(found), 'space')} failed.")
+        print(f"{len(wrong)} of {pluralise(len(found), 'space')} failed.")
     else:
-        print(f"Live and replayed trees are equal in {counted(len(found), 'space')}.")
+        print(f"Live and replayed trees are equal in {pluralise(len(found), 'space')}.")
     return int(bool(wrong))
 
 
@@ -113,7 +113,7 @@ def _show(replayed: Replay) -> None:
         for node in nodes:
             print(f"  {node.weight:.2f}  {node.type:<12}{one_line(node.text)}")
     if replayed.start:
-        print(f"\nSince {replayed.start}: {counted(replayed.events, 'event')}")
+        print(f"\nSince {replayed.start}: {pluralise(replayed.events, 'event')}")
     for change in replayed.changes:
         before, after = change.before, change.after
         was = f"{one_line(before.text)} -> " if before and before.text != after.text else ""

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from treemem import EventRecord, InvalidInput, Memory, Unavailable
-from treemem_cli.output import harmless, one_line, print_json, say
+from treemem_cli.output import escape_controls, one_line, print_json, print_progress
 from treemem_schemas.api.common import LATEST
 
 _FOLLOW_SECONDS = 0.25
@@ -48,10 +48,10 @@ def resume(arguments: Namespace) -> None:
         recovery = memory.resume(arguments.task, arguments.budget)
     if arguments.json:
         return print_json(recovery)
-    print(harmless(recovery.text), flush=True)
+    print(escape_controls(recovery.text), flush=True)
     skipped = ", ".join(f"{count} {cause}" for cause, count in recovery.skipped.items()) or "none"
     checks = ", ".join(f"{name} {'ok' if passed else 'FAILED'}" for name, passed in recovery.checks.items())
-    return say(f"\nread {recovery.read}; skipped {skipped}; checks: {checks}")
+    return print_progress(f"\nread {recovery.read}; skipped {skipped}; checks: {checks}")
 
 
 def log(arguments: Namespace) -> None:
@@ -78,9 +78,9 @@ def _followed(memory: Memory, events: list[EventRecord], given: dict[str, Any]) 
             events, complaint = memory.events(**given), None
         except Unavailable as error:
             if str(error) != complaint:
-                say(f"treemem: {(complaint := str(error))}; still trying")
+                print_progress(f"treemem: {(complaint := str(error))}; still trying")
 
 
 def _line(event: EventRecord) -> str:
     what = f"{event.type.split('.')[1]:<14}{event.outcome:<10}{event.agent or '-'}"
-    return harmless(f"{event.position}  {event.time:%F %T}  {what}  {event.reason or ''}".rstrip())
+    return escape_controls(f"{event.position}  {event.time:%F %T}  {what}  {event.reason or ''}".rstrip())

@@ -6,12 +6,12 @@ import subprocess
 import time
 from argparse import Namespace
 
-from treemem_cli.output import print_json, say
-from treemem_cli.supervising import OF_A_LOG, SELF, forget_other_servers, supervise
+from treemem_cli.output import print_json, print_progress
+from treemem_cli.supervisor import OF_A_LOG, SELF, forget_other_servers, supervise
 from treemem_core.settings import ENDPOINT_PREFIX, TORCH_PREFIX, Settings
-from treemem_infra.processes import Running
-from treemem_infra.programs import Programs, find_programs, why_no_kafka
-from treemem_infra.stack import Stack, stack_folder, starting
+from treemem_infra.processes import RunState
+from treemem_infra.programs import Programs, fetch_programs, kafka_download_error
+from treemem_infra.stack import Stack, stack_folder, start_lock
 from treemem_infra.supervisor import stop_stack
 from treemem_schemas.errors import Conflict, Unavailable
 from treemem_schemas.fields import DEFAULT_TENANT
@@ -28,21 +28,21 @@ def up(arguments: Namespace) -> int:
     folder = stack_folder(arguments.dir)
     if not arguments.detach:
         stack = _in_mode(Stack.load_or_create(folder), arguments.embedded)
-        if Running.load(stack.folder).supervised:
+        if RunState.load(stack.folder).supervised:
             raise Conflict(f"the stack in {stack.folder} is already running")
         supervise(stack, _prepare(stack, arguments.embedded), arguments.workers)
         return 0
-    with starting(folder):
+    with start_lock(folder):
         stack = _in_mode(Stack.load_or_create(folder), arguments.embedded)
-        if Running.load(stack.folder).supervised:
+        if RunState.load(stack.folder).supervised:
             return _await_ready(stack, None)
         _prepare(stack, arguments.embedded)
         return detach(stack, arguments.workers)
 
 
 def detach(stack: Stack, workers: int) -> int:
-    mode = ["--embedded"] if stack.kept.mode == "embedded" else ["--workers", str(workers)]
-    with stack.log("supervisor").open("wb") as log:
+    mode = ["--embedded"] if stack.config.mode == "embedded" else ["--workers", str(workers)]
+    with stack.log_file("supervisor").open("wb") as log:
         child = subprocess.Popen(
             [*SELF, "up", "--dir", str(stack.folder), *mode],
             stdin=subprocess.DEVNULL,
@@ -59,23 +59,23 @@ def detach(stack: Stack, workers: int) -> int:
 
 def down(arguments: Namespace) -> None:
     stack = Stack.load(stack_folder(arguments.dir))
-    say("Stopped." if stop_stack(stack) else "The stack was not running.")
+    print_progress("Stopped." if stop_stack(stack) else "The stack was not running.")
     if arguments.wipe:
         stack.wipe()
-        say(f"Deleted {stack.folder}.")
+        print_progress(f"Deleted {stack.folder}.")
 
 
 def env(arguments: Namespace) -> None:
     stack = Stack.load(stack_folder(arguments.dir))
-    running = Running.load(stack.folder)
+    running = RunState.load(stack.folder)
     if not (running.supervised and running.ready):
         stopped = (
-            f"is not running; start it with `treemem up{' --embedded' * (stack.kept.mode == 'embedded')}`"
+            f"is not running; start it with `treemem up{' --embedded' * (stack.config.mode == 'embedded')}`"
         )
         state = "is still starting" if running.supervised else stopped
-        state = _IN_ANOTHER_MODE["moving"] if stack.kept.mode == "moving" else state
+        state = _IN_ANOTHER_MODE["moving"] if stack.config.mode == "moving" else state
         raise Unavailable(f"the stack in {stack.folder} {state}")
-    token = Tokens(Settings(secret=stack.kept.secret)).issue(
+    token = Tokens(Settings(secret=stack.config.secret)).issue(
         DEFAULT_TENANT, {"*": ["read", "write", "erase"]}
     )
     variables = stack.environment() | {"TREEMEM_TOKEN": token}
@@ -88,17 +88,17 @@ def env(arguments: Namespace) -> None:
 
 
 def _in_mode(stack: Stack, embedded: bool) -> Stack:
-    if stack.kept.mode and stack.kept.mode != ("embedded" if embedded else "kafka"):
-        raise Conflict(f"the stack in {stack.folder} {_IN_ANOTHER_MODE[stack.kept.mode]}")
+    if stack.config.mode and stack.config.mode != ("embedded" if embedded else "kafka"):
+        raise Conflict(f"the stack in {stack.folder} {_IN_ANOTHER_MODE[stack.config.mode]}")
     return stack
 
 
 def _prepare(stack: Stack, embedded: bool) -> Programs:
     forget_other_servers()
     embedder = Settings.from_env().embedder
-    if not embedded and (cause := why_no_kafka()):
-        raise Unavailable(cause + ". `treemem up --embedded` needs no Kafka" * (not stack.kept.mode))
-    programs = find_programs(embedded)
+    if not embedded and (cause := kafka_download_error()):
+        raise Unavailable(cause + ". `treemem up --embedded` needs no Kafka" * (not stack.config.mode))
+    programs = fetch_programs(embedded)
     if embedder:
         _fetch_model(embedder)
     stack.set_mode("embedded" if embedded else "kafka")
@@ -113,20 +113,22 @@ def _fetch_model(name: str) -> None:
     try:
         fetch_model(name)
     except Unavailable as error:
-        say(f"Warning: {error}. Recall goes by words alone until the workers can fetch it.")
+        print_progress(f"Warning: {error}. Recall goes by words alone until the workers can fetch it.")
 
 
 def _await_ready(stack: Stack, child: subprocess.Popen[bytes] | None) -> int:
     """Relays what a detached supervisor says, until it is ready or gone."""
     if child is None:
-        while (running := Running.load(stack.folder)).supervised and not running.ready:
+        while (running := RunState.load(stack.folder)).supervised and not running.ready:
             time.sleep(0.1)
-        say(f"The stack in {stack.folder} {'is already running' if running.supervised else 'has stopped'}.")
+        print_progress(
+            f"The stack in {stack.folder} {'is already running' if running.supervised else 'has stopped'}."
+        )
         return int(not running.supervised)
-    with stack.log("supervisor").open(errors="replace") as log:
+    with stack.log_file("supervisor").open(errors="replace") as log:
         while True:
-            running, ended = Running.load(stack.folder), child.poll() is not None
-            say(log.read(), end="")
+            running, ended = RunState.load(stack.folder), child.poll() is not None
+            print_progress(log.read(), end="")
             if ended or (running.ready and running.supervised):
                 return int(ended)
             time.sleep(0.1)

@@ -5,14 +5,14 @@ from argparse import Namespace
 from dataclasses import replace
 from typing import Any
 
-from treemem_cli.output import counted, harmless, print_json
+from treemem_cli.output import escape_controls, pluralise, print_json
 from treemem_core import logs
 from treemem_core.runtime import Runtime
 from treemem_core.settings import Settings
 from treemem_core.status import gather
 from treemem_core.store import status as stored
 from treemem_events.settings import KafkaSettings
-from treemem_infra.processes import Running
+from treemem_infra.processes import RunState
 from treemem_infra.stack import Stack, stack_folder
 from treemem_schemas.errors import NotFound, Unavailable
 
@@ -40,7 +40,9 @@ def dead_letters(arguments: Namespace) -> None:
         letters = stored.dead_letters(connection, arguments.limit)
     if arguments.json:
         return print_json(letters)
-    lines = [f"{one.position}  {one.time:%F %T}  {one.key!r}  {harmless(one.reason)}" for one in letters]
+    lines = [
+        f"{one.position}  {one.time:%F %T}  {one.key!r}  {escape_controls(one.reason)}" for one in letters
+    ]
     return print("\n".join(lines) or "No dead letters.")
 
 
@@ -54,16 +56,16 @@ def _deployment(given: str | None) -> tuple[Settings, dict[str, dict[str, Any]]]
         if elsewhere:
             return settings, {}
         raise
-    running = Running.load(stack.folder)
+    running = RunState.load(stack.folder)
     local = stack.environment() if running.supervised and running.ready else {}
-    if elsewhere and (stack.kept.postgres_password not in elsewhere or settings.schema != Settings.schema):
+    if elsewhere and (stack.config.postgres_password not in elsewhere or settings.schema != Settings.schema):
         return settings, {}
     if not local:
         raise Unavailable(
             f"the stack in {stack.folder} is {'starting' if running.supervised else 'not running'}"
         )
     processes = {
-        name: {"pid": p.pid, "running": p.alive, "restarts": p.restarts, "port": stack.kept.ports.get(name)}
+        name: {"pid": p.pid, "running": p.alive, "restarts": p.restarts, "port": stack.config.ports.get(name)}
         for name, p in running.children.items()
     }
     return replace(
@@ -108,13 +110,13 @@ def _health(runtime: Runtime) -> dict[str, Any]:
 def _show(report: dict[str, Any]) -> None:
     for name, process in report["processes"].items():
         port = f"port {process['port']}" if process["port"] else ""
-        restarts = counted(process["restarts"], "restart") if process["restarts"] else ""
+        restarts = pluralise(process["restarts"], "restart") if process["restarts"] else ""
         state = "running" if process["running"] else "DOWN"
         print(f"{name:<17}{state:<9}pid {process['pid']:<8}{port:<12}{restarts}".rstrip())
     for name, value in report["figures"].items():
         print(f"{name.replace('_', ' '):<17}{round(value, 1):,}")
     if models := report["embedders"]:
-        left = counted(report["figures"]["embed_backlog"], "node")
+        left = pluralise(report["figures"]["embed_backlog"], "node")
         print(
             f"{'embedder':<17}{models[0]}" + (f", replacing {models[1]}: {left} to go" if models[1:] else "")
         )

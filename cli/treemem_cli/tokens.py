@@ -6,7 +6,7 @@ from argparse import Namespace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from treemem_cli.output import print_json, say
+from treemem_cli.output import print_json, print_progress
 from treemem_core.runtime import Runtime
 from treemem_schemas.errors import InvalidInput, NotFound
 from treemem_schemas.fields import to_time
@@ -32,7 +32,7 @@ def create(arguments: Namespace) -> None:
         if runtime.settings.kafka or runtime.settings.embedded_log:
             Revocations(runtime).record(tokens.read(token))
         else:
-            say("TREEMEM_KAFKA is not set, so `token list` will not show this token.")
+            print_progress("TREEMEM_KAFKA is not set, so `token list` will not show this token.")
     print(token)
 
 

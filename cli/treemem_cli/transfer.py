@@ -12,7 +12,7 @@ from tqdm import tqdm  # type: ignore[import-untyped]
 from treemem import ImportReport, Memory
 from treemem._files.items import Options
 from treemem._files.plan import Plan
-from treemem_cli.output import counted, harmless, print_json, say
+from treemem_cli.output import escape_controls, pluralise, print_json, print_progress
 from treemem_schemas.api.transfer import ExportFormat
 from treemem_schemas.fields import DEFAULT_TENANT, validated
 from treemem_schemas.limits import Limits
@@ -34,7 +34,8 @@ def export(arguments: Namespace) -> None:
         print_json({"file": output, "format": format, "bytes": size})
     else:
         print(
-            f"Wrote the {'history' if format == 'history' else 'tree'} to {output}: {counted(size, 'byte')}."
+            f"Wrote the {'history' if format == 'history' else 'tree'} to {output}: "
+            f"{pluralise(size, 'byte')}."
         )
 
 
@@ -69,17 +70,17 @@ def _show(plan: Plan, as_json: bool) -> None:
         else:
             fields = (event["data"].pop("content", None) or {}) | event["data"]
             shown = (f"{name}={orjson.dumps(value).decode()}" for name, value in fields.items())
-            print(harmless(f"{event['type'].split('.')[1]}  {' '.join(shown)}"))
+            print(escape_controls(f"{event['type'].split('.')[1]}  {' '.join(shown)}"))
     sys.stdout.flush()
     _tell(report := plan.report())
-    say(f"Read {_items(report)}; a dry run writes nothing.")
+    print_progress(f"Read {_items(report)}; a dry run writes nothing.")
 
 
 def _items(report: ImportReport) -> str:
-    return counted(report.items, _NOUNS[report.format]).replace("memorys", "memories")
+    return pluralise(report.items, _NOUNS[report.format]).replace("memorys", "memories")
 
 
 def _tell(report: ImportReport) -> None:
     guessed = [] if report.encoding.startswith("utf") else [f"the file was read as {report.encoding}"]
     for notice in (*guessed, *report.notices):
-        say(f"treemem: {notice}")
+        print_progress(f"treemem: {notice}")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from treemem import Memory, Node, NotFound
-from treemem_cli.output import harmless, one_line, print_json
+from treemem_cli.output import escape_controls, one_line, print_json
 from treemem_schemas import ids
 from treemem_schemas.api.common import LATEST
 from treemem_schemas.fields import Status
@@ -57,7 +57,7 @@ def _lines(branch: _Branch, notes: dict[str, str], most: int) -> Iterator[str]:
         items.append((f"… and {more:,} more", iter(())))
     below = [
         (
-            harmless(f"{one.name}/  {one.weight:.2f}  {notes.get(one.path, '')}".rstrip()),
+            escape_controls(f"{one.name}/  {one.weight:.2f}  {notes.get(one.path, '')}".rstrip()),
             _lines(one, notes, most),
         )
         for one in branch.branches.values()

@@ -4,7 +4,7 @@ import time
 from argparse import Namespace
 from collections import Counter
 
-from treemem_cli.output import counted
+from treemem_cli.output import pluralise
 from treemem_core import logs
 from treemem_core.projections import reopen as reopening
 from treemem_core.runtime import Runtime
@@ -30,8 +30,8 @@ def upkeep(arguments: Namespace) -> None:
             problems.append(
                 "TREEMEM_ARCHIVE is not set, so nothing was purged, trimmed or blanked in the log"
             )
-    print(f"Copied {counted(done['records'], 'record')} to the archive.")
-    print(f"Finished the erasures of {counted(done['erasures'], 'space')}.")
+    print(f"Copied {pluralise(done['records'], 'record')} to the archive.")
+    print(f"Finished the erasures of {pluralise(done['erasures'], 'space')}.")
     print(
         "Nodes: " + ", ".join(f"{done[action]} {action}" for action in ("archived", "purged", "merged")) + "."
     )
@@ -47,7 +47,7 @@ def reopen(arguments: Namespace) -> int:
         known = (
             ""
             if lost is None
-            else f" The database has folded {counted(lost, 'such record')}, which it will drop."
+            else f" The database has folded {pluralise(lost, 'such record')}, which it will drop."
         )
         print(f"All that was written after the last upkeep is lost, erasures included.{known}")
         if not arguments.yes:

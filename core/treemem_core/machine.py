@@ -3,5 +3,5 @@
 import os
 
 
-def cores() -> int:
+def usable_cpu_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

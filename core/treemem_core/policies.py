@@ -44,7 +44,7 @@ class Policies:
 
     def refresh(self) -> None:
         with self._reading:
-            events, self.offset = self._reader.control(self.offset)
+            events, self.offset = self._reader.read_control(self.offset)
             for data in (event["data"] for event in events if event["type"] == POLICY_SET):
                 self.settings[data["tenant"], data["space"]] = data["settings"]
 

@@ -16,9 +16,9 @@ from treemem_events.kafka.topics import KafkaTopics
 from treemem_events.kafka.writer import KafkaWriter
 from treemem_events.reader import LogReader
 from treemem_events.sqlite.file import LogFile
-from treemem_events.sqlite.reader import FileReader
-from treemem_events.sqlite.topics import FileTopics
-from treemem_events.sqlite.writer import FileWriter
+from treemem_events.sqlite.reader import SqliteReader
+from treemem_events.sqlite.topics import SqliteTopics
+from treemem_events.sqlite.writer import SqliteWriter
 from treemem_events.topics import Topics
 from treemem_events.writer import LogWriter
 
@@ -53,19 +53,20 @@ class Runtime:
     def writer(self) -> LogWriter:
         live = self._live
         return self._once(
-            "writer", lambda: FileWriter(live) if isinstance(live, FileReader) else KafkaWriter(live.settings)
+            "writer",
+            lambda: SqliteWriter(live) if isinstance(live, SqliteReader) else KafkaWriter(live.settings),
         )
 
     @property
     def topics(self) -> Topics:
         live = self._live
         return self._once(
-            "topics", lambda: FileTopics(live) if isinstance(live, FileReader) else KafkaTopics(live)
+            "topics", lambda: SqliteTopics(live) if isinstance(live, SqliteReader) else KafkaTopics(live)
         )
 
     @property
     def policies(self) -> Policies:
-        return self._once("policies", lambda: Policies(self.reader, self.topics.announce))
+        return self._once("policies", lambda: Policies(self.reader, self.topics.append_control))
 
     @property
     def tree_projection(self) -> TreeProjection:
@@ -81,10 +82,10 @@ class Runtime:
         return self._once("nudges", lambda: CeleryJobQueue(url, self.settings.schema))
 
     @property
-    def _live(self) -> KafkaReader | FileReader:
-        def make() -> KafkaReader | FileReader:
+    def _live(self) -> KafkaReader | SqliteReader:
+        def make() -> KafkaReader | SqliteReader:
             if path := self.settings.embedded_log:
-                return FileReader(LogFile(path, self.settings.topic))
+                return SqliteReader(LogFile(path, self.settings.topic))
             return KafkaReader(required(self.settings.kafka, "TREEMEM_KAFKA"))
 
         return self._once("live", make)

@@ -29,7 +29,7 @@ def required(value: T | None, variable: str) -> T:
 class Endpoint:
     """An OpenAI-compatible server. There is no default, so no text leaves unless an operator says where."""
 
-    setting: str
+    url_variable: str
     url: str | None = field(default=None, repr=False)
     key: str | None = field(default=None, repr=False)
 
@@ -44,7 +44,7 @@ class Endpoint:
 
 
 @dataclass(frozen=True)
-class Extraction:
+class ExtractionSettings:
     """When extraction is due, and what it may ask of an LLM."""
 
     turns: int = 10
@@ -84,7 +84,7 @@ class Settings:
     reranker: str | None = None
     llm: str | None = None
     llm_endpoint: Endpoint = Endpoint("TREEMEM_LLM_URL")
-    extraction: Extraction = Extraction()
+    extraction: ExtractionSettings = ExtractionSettings()
     index_megabytes: int = 512
     archive: str | None = None
     upkeep_seconds: int = 3600
@@ -102,7 +102,7 @@ class Settings:
             raise InvalidInput("TREEMEM_EMBEDDED_LOG and TREEMEM_KAFKA each name a log; unset one of them")
 
     @property
-    def servers(self) -> tuple[str, ...]:
+    def server_names(self) -> tuple[str, ...]:
         """The log comes first."""
         return ("log", "postgres") if self.embedded_log else ("kafka", "postgres", "valkey")
 
@@ -131,7 +131,7 @@ class Settings:
             reranker=reranker if reranker.lower() != "none" else None,
             llm=get("TREEMEM_LLM") or None,
             llm_endpoint=Endpoint.from_env("TREEMEM_LLM", bool(get("TREEMEM_LLM"))),
-            extraction=Extraction.from_env(bool(get("TREEMEM_LLM"))),
+            extraction=ExtractionSettings.from_env(bool(get("TREEMEM_LLM"))),
             index_megabytes=whole_number("TREEMEM_INDEX_MEGABYTES", cls.index_megabytes),
             archive=get("TREEMEM_ARCHIVE") or None,
             upkeep_seconds=whole_number("TREEMEM_UPKEEP_SECONDS", cls.upkeep_seconds, most=86400),

@@ -35,7 +35,7 @@ def problems(runtime: Runtime, servers: Iterable[str]) -> dict[str, str]:
 
     probes = {
         "postgres": postgres,
-        runtime.settings.servers[0]: lambda: runtime.reader.end(0),
+        runtime.settings.server_names[0]: lambda: runtime.reader.end_offset(0),
         "valkey": lambda: runtime.job_queue.waiting(QUEUES[0]),
     }
     return _attempt({server: probes[server] for server in servers})
@@ -55,13 +55,13 @@ def gather(runtime: Runtime) -> Status:
     def log() -> None:
         epoch = status.checkpoints[0].epoch if status.checkpoints else runtime.reader.require_epoch()
         runtime.topics.check(epoch)
-        status.ends = runtime.reader.ends(range(epoch.partitions))
+        status.ends = runtime.reader.end_offsets(range(epoch.partitions))
         for checkpoint, end in zip(status.checkpoints, status.ends, strict=False):
             status.lag_events[checkpoint.partition] = max(0, end - checkpoint.next_offset)
             status.lag_seconds[checkpoint.partition] = lag_seconds(runtime, checkpoint, end)
 
     status.problems = _attempt({"postgres": postgres, "valkey": valkey})
-    status.problems |= _attempt({runtime.settings.servers[0]: log})
+    status.problems |= _attempt({runtime.settings.server_names[0]: log})
     return status
 
 
@@ -69,7 +69,7 @@ def lag_seconds(runtime: Runtime, checkpoint: Checkpoint, end: int) -> float:
     """The age of the oldest record before `end` that is yet to be folded."""
     if checkpoint.next_offset >= end:
         return 0.0
-    batch = runtime.reader.read(checkpoint.epoch, checkpoint.partition, checkpoint.next_offset, end, most=1)
+    batch = runtime.reader.read(checkpoint.epoch, checkpoint.partition, checkpoint.next_offset, end, limit=1)
     return (datetime.now(UTC) - batch.records[0].time).total_seconds() if batch.records else 0.0
 
 

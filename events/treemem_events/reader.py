@@ -37,7 +37,7 @@ class Batch(NamedTuple):
 
 
 class Watcher(Protocol):
-    def grown(self, timeout: float) -> list[int]:
+    def wait_for_appends(self, timeout: float) -> list[int]:
         """Waits for appends, and returns the partitions that got them."""
 
     def close(self) -> None: ...
@@ -54,23 +54,23 @@ class LogReader(ABC):
     topic: str
 
     @abstractmethod
-    def control(self, offset: int) -> tuple[list[dict[str, Any]], int]:
+    def read_control(self, offset: int) -> tuple[list[dict[str, Any]], int]:
         """The control topic's events from an offset, or from its start if it was made anew; and its end."""
 
     @abstractmethod
-    def ends(self, partitions: range) -> list[int]:
+    def end_offsets(self, partitions: range) -> list[int]:
         """The offset that each partition will give its next record."""
 
     @abstractmethod
-    def start(self, partition: int) -> int:
+    def start_offset(self, partition: int) -> int:
         """The first offset that has not been trimmed."""
 
     @abstractmethod
-    def first_since(self, partition: int, moment: datetime) -> int:
+    def first_offset_since(self, partition: int, moment: datetime) -> int:
         """The offset of the first record appended at or after a time, or else the end."""
 
     @abstractmethod
-    def read(self, epoch: Epoch, partition: int, start: int, end: int, most: int = BATCH_RECORDS) -> Batch:
+    def read(self, epoch: Epoch, partition: int, start: int, end: int, limit: int = BATCH_RECORDS) -> Batch:
         """The first batch of the records from `start` up to `end`, which must not be past the log's end."""
 
     @abstractmethod
@@ -92,7 +92,7 @@ class LogReader(ABC):
     def epoch(self) -> Epoch | None:
         """The latest epoch that the control topic records."""
         found: dict[int, Epoch] = {}
-        for event in self.control(0)[0]:
+        for event in self.read_control(0)[0]:
             if event["type"] == EPOCH_OPENED:
                 found.setdefault(event["data"]["number"], Epoch(**event["data"]))
         return found[max(found)] if found else None
@@ -102,8 +102,8 @@ class LogReader(ABC):
             return epoch
         raise Halted(f"there is no log named {self.topic}; run `treemem migrate` to create it")
 
-    def end(self, partition: int) -> int:
-        return self.ends(range(partition, partition + 1))[0]
+    def end_offset(self, partition: int) -> int:
+        return self.end_offsets(range(partition, partition + 1))[0]
 
     def scan(self, epoch: Epoch, partition: int, start: int, end: int) -> Iterator[Record]:
         while start < end:
@@ -113,7 +113,7 @@ class LogReader(ABC):
     def scan_key(self, epoch: Epoch, partition: int, key: bytes, start: int, end: int) -> Iterator[Record]:
         return (record for record in self.scan(epoch, partition, start, end) if record.key == key)
 
-    def before(self, epoch: Epoch, partition: int, key: bytes | None = None) -> Iterator[Record]:
+    def scan_earlier_epochs(self, epoch: Epoch, partition: int, key: bytes | None = None) -> Iterator[Record]:
         """The records of earlier epochs, which only an archive has."""
         if epoch.number > 1:
             raise Halted("the log began before this topic did, in an archive; set TREEMEM_ARCHIVE")

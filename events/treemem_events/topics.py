@@ -19,7 +19,7 @@ class Topics(ABC):
         """Makes whatever is missing of the log, and returns its epoch."""
         if epoch := self._reader.epoch():
             self.check(epoch)
-        self.make(partitions, event_bytes)
+        self.create_missing(partitions, event_bytes)
         return epoch or self.open_epoch(1)
 
     def open_epoch(self, number: int, partitions: int | None = None) -> Epoch:
@@ -29,7 +29,7 @@ class Topics(ABC):
             raise InvalidInput(
                 f"the topic {self._reader.topic} has {found[1]} partitions, and needs {partitions}"
             )
-        self.announce(EPOCH_OPENED, asdict(Epoch(number, *found)))
+        self.append_control(EPOCH_OPENED, asdict(Epoch(number, *found)))
         return self._reader.require_epoch()
 
     def check(self, epoch: Epoch) -> None:
@@ -44,13 +44,13 @@ class Topics(ABC):
         if partitions != epoch.partitions:
             raise Halted(f"the topic {topic} had {epoch.partitions} partitions and now has {partitions}")
 
-    def announce(self, kind: str, data: dict[str, Any]) -> None:
+    def append_control(self, kind: str, data: dict[str, Any]) -> None:
         """Appends an event to the control topic."""
         event = {"specversion": "1.0", "id": token_hex(12), "source": "treemem", "type": kind, "data": data}
-        self._append_control(orjson.dumps(event))
+        self._write_control(orjson.dumps(event))
 
     @abstractmethod
-    def make(self, partitions: int, event_bytes: int) -> None:
+    def create_missing(self, partitions: int, event_bytes: int) -> None:
         """Makes the topic and its control topic, unless they exist."""
 
     @abstractmethod
@@ -65,4 +65,4 @@ class Topics(ABC):
         """The topic's id and its number of partitions, if it exists."""
 
     @abstractmethod
-    def _append_control(self, value: bytes) -> None: ...
+    def _write_control(self, value: bytes) -> None: ...

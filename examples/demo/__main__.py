@@ -14,7 +14,7 @@ from agents import AGENTS, CUSTOMERS, EVENTS_EACH, PURCHASES, Purchase, customer
 from stage import claim, own_stack, scrape, show, step, treemem, treemem_json
 
 from treemem import Memory
-from treemem_infra.programs import why_no_kafka
+from treemem_infra.programs import kafka_download_error
 
 TOTAL = AGENTS * EVENTS_EACH
 PATIENCE_SECONDS = 300
@@ -158,7 +158,7 @@ def scrape_metrics() -> None:
 def main() -> None:
     started = time.monotonic()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
-    if cause := "--embedded was given" if "--embedded" in sys.argv else why_no_kafka():
+    if cause := "--embedded was given" if "--embedded" in sys.argv else kafka_download_error():
         step(f"THIS DEMO RUNS EMBEDDED, WITHOUT KAFKA: {cause}")
         step("A stack for this demo alone: a log in SQLite, Postgres with pgvector, and one process")
     else:

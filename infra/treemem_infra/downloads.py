@@ -35,7 +35,7 @@ def make_folder(folder: Path, mode: int = 0o755) -> Path:
     return folder
 
 
-def cached(name: str, recipe: Iterable[str], fetch: Callable[[Path], None]) -> Path:
+def cached_download(name: str, recipe: Iterable[str], fetch: Callable[[Path], None]) -> Path:
     """The folder that `fetch` has filled. Only a marked one counts, so an interrupted fetch is redone.
 
     It is filled in place, since installed programs remember their path. A new recipe gets a new folder.

@@ -52,7 +52,7 @@ def _start(process: psutil.Process) -> float:
     return process.create_time() - (psutil.boot_time() if psutil.LINUX else 0)
 
 
-def give_way(pid: int, niceness: int) -> None:
+def lower_priority(pid: int, niceness: int) -> None:
     """Lowers a session leader's priority, and its session's, by which Linux may share out time first."""
     with suppress(OSError):
         os.setpriority(os.PRIO_PROCESS, pid, niceness)
@@ -74,7 +74,7 @@ def stop_all(processes: list[Process], seconds: float = STOP_SECONDS) -> None:
 
 
 @dataclass
-class Running:
+class RunState:
     """`waves` were started in order, and stop in the reverse."""
 
     supervisor: Process | None = None

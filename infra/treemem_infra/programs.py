@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 from rich.console import Console
 from rich.progress import Progress
 
-from treemem_infra.downloads import cached
+from treemem_infra.downloads import cached_download
 from treemem_schemas.errors import Unavailable
 
 _HERE = Path(__file__).parent
@@ -47,7 +47,7 @@ class Programs:
         return [str(java), *options, "-cp", str(jars / "*"), main_class]
 
 
-def find_programs(embedded: bool = False) -> Programs:
+def fetch_programs(embedded: bool = False) -> Programs:
     """Fetches all that a stack needs."""
     programs = Programs()
     for name in ["postgres", *([] if embedded else ["_java_and_jars", "valkey"])]:
@@ -55,7 +55,7 @@ def find_programs(embedded: bool = False) -> Programs:
     return programs
 
 
-def why_no_kafka() -> str | None:
+def kafka_download_error() -> str | None:
     """Tries to fetch it."""
     try:
         Programs().kafka("kafka.Kafka")
@@ -66,7 +66,7 @@ def why_no_kafka() -> str | None:
 
 def kafka_jars(java: Path) -> Path:
     pins = (_HERE / "kafka.sha256").read_text()
-    return cached("kafka", [pins], lambda folder: _fetch_jars(folder, java, pins))
+    return cached_download("kafka", [pins], lambda folder: _fetch_jars(folder, java, pins))
 
 
 def conda_prefix(name: str, what: str, specs: Sequence[str]) -> Path:
@@ -78,7 +78,7 @@ def conda_prefix(name: str, what: str, specs: Sequence[str]) -> Path:
         if done.returncode:
             raise Unavailable(f"cannot download {what} from conda-forge: {done.stdout.strip()[-500:]}")
 
-    return cached(name, specs, fetch)
+    return cached_download(name, specs, fetch)
 
 
 def _conda_java() -> Path:

@@ -20,7 +20,7 @@ from treemem_infra.stack import HOST, Stack, write_private
 from treemem_infra.supervisor import Service
 from treemem_schemas.errors import InvalidInput, Unavailable
 
-PORTS = ("kafka", "controller", "postgres", "valkey")
+PORT_NAMES = ("kafka", "controller", "postgres", "valkey")
 # Quick to start and light on a laptop, at some cost in peak throughput.
 _JVM = ("-Xmx1g", "-XX:+UseParallelGC", "-XX:TieredStopAtLevel=1")
 _JVM_LOGS = tuple(
@@ -39,7 +39,11 @@ _POSTGRES = {
 
 def kafka(stack: Stack, programs: Programs, extra: Mapping[str, object] = {}) -> Service:
     """One node in KRaft mode. With no replica to fall back on, it syncs each record before it answers."""
-    folder, broker, controller = stack.private("kafka"), stack.address("kafka"), stack.address("controller")
+    folder, broker, controller = (
+        stack.private_folder("kafka"),
+        stack.address("kafka"),
+        stack.address("controller"),
+    )
     properties = {
         "process.roles": "broker,controller",
         "node.id": 1,
@@ -61,10 +65,10 @@ def kafka(stack: Stack, programs: Programs, extra: Mapping[str, object] = {}) ->
         if not any(folder.glob("data/*/")):  # a format that was cut short, and no topic to lose
             shutil.rmtree(folder / "data", ignore_errors=True)
         tool = programs.kafka("kafka.tools.StorageTool", *_JVM, *_JVM_LOGS)
-        options = ["format", "--ignore-formatted", "-t", stack.kept.cluster_id, "-c", file]
+        options = ["format", "--ignore-formatted", "-t", stack.config.cluster_id, "-c", file]
         _set_up("Kafka's storage", [*tool, *options], cwd=folder)
     command = [*programs.kafka("kafka.Kafka", *_JVM, *_JVM_LOGS), file]
-    return Service("kafka", command, partial(_listens, stack.kept.ports["kafka"]), {"cwd": folder})
+    return Service("kafka", command, partial(_listens, stack.config.ports["kafka"]), {"cwd": folder})
 
 
 def postgres(stack: Stack, programs: Programs) -> Service:
@@ -74,14 +78,18 @@ def postgres(stack: Stack, programs: Programs) -> Service:
             f"Postgres does not run as root, and its user cannot enter {programs.postgres}; "
             "set TREEMEM_CACHE_DIR to a folder that is open to all"
         )
-    home = stack.private("postgres") if not user or _can_enter(stack.folder, user) else stack.outside
+    home = (
+        stack.private_folder("postgres")
+        if not user or _can_enter(stack.folder, user)
+        else stack.external_postgres_folder
+    )
     make_folder(home, 0o700)
     if user:
         os.chown(home, user["user"], user["group"])
     options = user | {"cwd": home, "env": {"PATH": os.defpath, "LC_ALL": "C"}}
     if not (home / "data").exists():
         _initdb(stack, programs, home, options)
-    settings = _POSTGRES | {"port": stack.kept.ports["postgres"]}
+    settings = _POSTGRES | {"port": stack.config.ports["postgres"]}
     command = [
         str(programs.postgres / "postgres"),
         "-D",
@@ -94,8 +102,8 @@ def postgres(stack: Stack, programs: Programs) -> Service:
 
 def valkey(stack: Stack, programs: Programs) -> Service:
     """It holds only nudges, so it saves nothing."""
-    folder, port = stack.private("valkey"), stack.kept.ports["valkey"]
-    lines = f'bind {HOST}\nport {port}\nrequirepass {stack.kept.valkey_password}\nsave ""\n'
+    folder, port = stack.private_folder("valkey"), stack.config.ports["valkey"]
+    lines = f'bind {HOST}\nport {port}\nrequirepass {stack.config.valkey_password}\nsave ""\n'
     file = write_private(folder / "valkey.conf", lines.encode())
     options = {"cwd": folder, "env": {"LC_ALL": "C"}}
     return Service("valkey", [str(programs.valkey), str(file)], partial(_listens, port), options)
@@ -121,7 +129,7 @@ def _initdb(stack: Stack, programs: Programs, home: Path, options: dict[str, Any
     """Works under another name, so that a folder named `data` is always whole."""
     draft = home / "data.draft"
     shutil.rmtree(draft, ignore_errors=True)
-    password = write_private(home / "password", stack.kept.postgres_password.encode())
+    password = write_private(home / "password", stack.config.postgres_password.encode())
     os.chown(password, options.get("user", -1), options.get("group", -1))
     arguments = ["--username=treemem", "--auth=scram-sha-256", "--encoding=UTF8", "--locale=C"]
     initdb = [str(programs.postgres / "initdb"), *arguments, f"--pwfile={password}", str(draft)]

@@ -37,7 +37,7 @@ def stack_folder(given: str | None) -> Path:
     return Path(given or os.environ.get("TREEMEM_DIR") or default_folder()).expanduser().resolve()
 
 
-def starting(folder: Path) -> FileLock:
+def start_lock(folder: Path) -> FileLock:
     """Held while a stack starts, so that of several programs one starts it and the rest join."""
     if not (folder / "stack.json").exists():
         _require_empty(folder)
@@ -69,7 +69,7 @@ def cluster_id() -> str:
 
 
 @dataclass
-class Kept:
+class StackConfig:
     cluster_id: str = field(default_factory=cluster_id)
     postgres_password: str = field(default_factory=token_hex)
     valkey_password: str = field(default_factory=token_hex)
@@ -82,14 +82,14 @@ class Kept:
 @dataclass
 class Stack:
     folder: Path
-    kept: Kept = field(repr=False)
+    config: StackConfig = field(repr=False)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         file = folder / "stack.json"
         try:
             kept: dict[str, Any] = orjson.loads(file.read_bytes())
-            return cls(folder, Kept(**kept))
+            return cls(folder, StackConfig(**kept))
         except (FileNotFoundError, NotADirectoryError):
             raise NotFound(f"there is no stack in {folder}; `treemem up` makes one") from None
         except OSError as error:
@@ -103,23 +103,23 @@ class Stack:
             return cls.load(folder)
         except NotFound:
             _require_empty(folder)
-        stack = cls(folder, Kept())
+        stack = cls(folder, StackConfig())
         stack._save()
         return stack
 
     def choose_ports(self, names: Iterable[str]) -> None:
         """Keeps each port from the last run, unless something else has taken it."""
-        ports = self.kept.ports
+        ports = self.config.ports
         for name in names:
             if name not in ports or not _is_free(ports[name]):
                 ports[name] = free_port(ports.values())
         self._save()
 
     def address(self, name: str) -> str:
-        return f"{HOST}:{self.kept.ports[name]}"
+        return f"{HOST}:{self.config.ports[name]}"
 
     def set_mode(self, mode: str) -> None:
-        self.kept.mode = mode
+        self.config.mode = mode
         self._save()
 
     @property
@@ -128,7 +128,7 @@ class Stack:
 
     def environment(self, embedded: bool | None = None) -> dict[str, str]:
         """By default, for the mode that it is in."""
-        kept = self.kept
+        kept = self.config
         if kept.mode == "embedded" if embedded is None else embedded:
             log = {"TREEMEM_EMBEDDED_LOG": str(self.embedded_log)}
         else:
@@ -145,25 +145,27 @@ class Stack:
             "TREEMEM_ARCHIVE": str(self.folder / "archive"),
         }
 
-    def private(self, name: str) -> Path:
+    def private_folder(self, name: str) -> Path:
         return make_folder(self.folder / name, 0o700)
 
-    def log(self, name: str) -> Path:
-        return self.private("logs") / f"{name}.log"
+    def log_file(self, name: str) -> Path:
+        return self.private_folder("logs") / f"{name}.log"
 
     @property
-    def outside(self) -> Path:
+    def external_postgres_folder(self) -> Path:
         """For Postgres, when it runs as a user who cannot enter `folder`. A copy of a stack gets its own."""
-        name = sha256(os.fsencode(self.folder) + self.kept.cluster_id.encode()).hexdigest()[:16]
+        name = sha256(os.fsencode(self.folder) + self.config.cluster_id.encode()).hexdigest()[:16]
         return system_folder() / "postgres" / name
 
     def wipe(self) -> None:
-        for folder in (self.outside, self.folder):
+        for folder in (self.external_postgres_folder, self.folder):
             if folder.exists():
                 shutil.rmtree(folder)
 
     def _save(self) -> None:
-        write_private(self.folder / "stack.json", orjson.dumps(asdict(self.kept), option=orjson.OPT_INDENT_2))
+        write_private(
+            self.folder / "stack.json", orjson.dumps(asdict(self.config), option=orjson.OPT_INDENT_2)
+        )
 
 
 def _is_free(port: int) -> bool:

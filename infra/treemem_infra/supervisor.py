@@ -12,7 +12,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from treemem_infra.processes import STOP_SECONDS, Process, Running, give_way, stop_all
+from treemem_infra.processes import STOP_SECONDS, Process, RunState, lower_priority, stop_all
 from treemem_infra.stack import Stack
 from treemem_schemas.errors import Conflict, Unavailable
 
@@ -45,7 +45,7 @@ class _Child:
 class Supervisor:
     def __init__(self, stack: Stack, stop: threading.Event, report: Callable[[str], object]) -> None:
         self._stack, self._stop, self._report = stack, stop, report
-        self._running = Running(Process.of(os.getpid()))
+        self._running = RunState(Process.of(os.getpid()))
         self._running.save(stack.folder)
         self._children: list[_Child] = []
 
@@ -59,7 +59,7 @@ class Supervisor:
         while (waiting := [c for c in waiting if not c.service.ready()]) and not self._stop.wait(0.1):
             for child in waiting:
                 if child.popen.poll() is not None or time.monotonic() > deadline:
-                    log = self._stack.log(child.service.name)
+                    log = self._stack.log_file(child.service.name)
                     last = " | ".join(log.read_text(errors="replace").splitlines()[-3:])[-500:]
                     raise Unavailable(f"{child.service.name} did not start: {last} (see {log})")
 
@@ -90,7 +90,7 @@ class Supervisor:
             child.popen, child.started, child.restart_at = self._spawn(child.service, child.wave), now, None
 
     def _spawn(self, service: Service, wave: dict[str, Process]) -> subprocess.Popen[bytes]:
-        log = self._stack.log(service.name)
+        log = self._stack.log_file(service.name)
         if log.exists() and log.stat().st_size > _LOG_BYTES:
             log.replace(log.with_suffix(".old"))
         with log.open("ab") as out:
@@ -104,7 +104,7 @@ class Supervisor:
                 **service.options,
             )
         if service.niceness:
-            give_way(popen.pid, service.niceness)
+            lower_priority(popen.pid, service.niceness)
         restarts = wave[service.name].restarts + 1 if service.name in wave else 0
         wave[service.name] = Process.of(popen.pid, service.stop_signal, restarts)
         self._running.save(self._stack.folder)
@@ -112,14 +112,16 @@ class Supervisor:
 
 
 @contextmanager
-def supervising(stack: Stack, stop: threading.Event, report: Callable[[str], object]) -> Iterator[Supervisor]:
+def open_supervisor(
+    stack: Stack, stop: threading.Event, report: Callable[[str], object]
+) -> Iterator[Supervisor]:
     lock = FileLock(stack.folder / "supervisor.lock", timeout=0)
     try:
         lock.acquire()
     except Timeout:
         raise Conflict(f"the stack in {stack.folder} is already running") from None
     try:
-        Running.load(stack.folder).stop_children()  # orphans of a supervisor that was killed
+        RunState.load(stack.folder).stop_children()  # orphans of a supervisor that was killed
         supervisor = Supervisor(stack, stop, report)
         try:
             yield supervisor
@@ -131,9 +133,9 @@ def supervising(stack: Stack, stop: threading.Event, report: Callable[[str], obj
 
 def stop_stack(stack: Stack) -> bool:
     """False if nothing was running."""
-    running = Running.load(stack.folder)
+    running = RunState.load(stack.folder)
     was_running = running.supervised or any(child.alive for child in running.children.values())
     if running.supervisor:
         stop_all([running.supervisor], 3 * STOP_SECONDS)
-    Running.load(stack.folder).stop_children()
+    RunState.load(stack.folder).stop_children()
     return was_running

@@ -5,17 +5,13 @@ import re
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
-import orjson
-
 from treemem_schemas.errors import InvalidInput
-from treemem_schemas.events import Event, Observed, Refilled
-from treemem_schemas.fields import MAX_DEPTH, MAX_NAME, json_depth
+from treemem_schemas.fields import MAX_DEPTH, MAX_NAME
 
 KIB = 1024
 MIB = 1024 * KIB
 MASKS = ("credentials", "cards", "national_ids", "phones", "emails")
 _BEFORE_A_VALUE, _STRING = (b",", b":", b"["), re.compile(rb'"[^"]*"')
-_NAMES = ("space", "agent", "release", "task", "key", "name", "session")
 _CEILINGS = {"name_chars": MAX_NAME, "metadata_depth": MAX_DEPTH, "path_depth": MAX_DEPTH}
 
 
@@ -88,40 +84,9 @@ class Limits:
             self.check("name_chars", f"the length of {what}", len(name))
 
     def check_query(self, query: str) -> None:
-        self._check_text("query_bytes", "the query", query)
+        self.check_text("query_bytes", "the query", query)
 
-    def check_event(self, event: Event) -> None:
-        given = vars(event.data)
-        names = event.space, event.agent, event.release, *map(given.get, _NAMES[3:])
-        if max(map(len, filter(None, names))) > self.name_chars:
-            for what, name in zip(_NAMES, names, strict=True):
-                self.check_name(f"the {what}", name)
-        if path := given.get("path"):
-            self.check("path_depth", "the depth of the path", path.count("/") + 1)
-            self.check_name("a part of the path", max(path.split("/"), key=len))
-        if content := given.get("content"):
-            text_limit = (
-                "observation_bytes" if isinstance(event.data, Observed | Refilled) else "memory_bytes"
-            )
-            self._check_content(vars(content), text_limit)
-
-    def _check_content(self, content: dict[str, Any], text_limit: str) -> None:
-        for what in ("text", "reason"):
-            if content.get(what) is not None:
-                self._check_text(text_limit, f"the {what}", content[what])
-        for what in ("metadata", "result"):
-            if content.get(what) is not None:
-                self.check("metadata_depth", f"the depth of the {what}", json_depth(content[what]))
-                self.check(
-                    "metadata_bytes", f"the size of the {what} in bytes", len(orjson.dumps(content[what]))
-                )
-        self.check_name("the speaker", content.get("speaker"))
-        for what, one in (("tags", "a tag"), ("entities", "an entity")):
-            if names := content.get(what):
-                self.check("tags", f"the number of {what}", len(names))
-                self.check_name(one, max(names, key=len))
-
-    def _check_text(self, limit: str, what: str, text: str) -> None:
+    def check_text(self, limit: str, what: str, text: str) -> None:
         if not text or text.isspace():
             raise InvalidInput(f"{what} is empty")
         if 4 * len(text) > getattr(self, limit):

@@ -12,7 +12,7 @@ from treemem_core.store import checkpoints
 from treemem_core.store.checkpoints import Checkpoint
 from treemem_core.store.database import Connection
 from treemem_core.store.reads import SpaceReader
-from treemem_events.codec import partition_of
+from treemem_events.routing import partition_of
 from treemem_schemas.api.common import LATEST, Read, Wait
 from treemem_schemas.errors import Halted, InvalidInput, Unavailable
 from treemem_schemas.ids import stream_key
@@ -82,7 +82,7 @@ async def when_folded(
         with runtime.database.of(tenant).read() as connection:
             own = concerned(checkpoints.every(connection))
         partitions = range(own[0].partition, own[-1].partition + 1)
-        return dict(zip(partitions, runtime.reader.ends(partitions), strict=True))
+        return dict(zip(partitions, runtime.reader.end_offsets(partitions), strict=True))
 
     def attempt() -> T:
         ends = log_ends()

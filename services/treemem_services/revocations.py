@@ -24,7 +24,7 @@ class Revocations:
         self.tried, self._stop = threading.Event(), threading.Event()
 
     def refresh(self) -> "Revocations":
-        events, self._offset = self._runtime.reader.control(self._offset)
+        events, self._offset = self._runtime.reader.read_control(self._offset)
         if not self._offset and self._unread and self._runtime.settings.archive:  # Kafka's data is lost
             events = self._runtime.archive.saved_control()
         for event in events:
@@ -39,10 +39,10 @@ class Revocations:
         """Its claims, and never the token itself."""
         expires = access.exp and datetime.fromtimestamp(access.exp, UTC)
         claims = access.model_dump(exclude={"jti", "exp"}) | {"expires": expires}
-        self._runtime.topics.announce(ISSUED, {"id": access.jti, "time": datetime.now(UTC), **claims})
+        self._runtime.topics.append_control(ISSUED, {"id": access.jti, "time": datetime.now(UTC), **claims})
 
     def revoke(self, token_id: str) -> None:
-        self._runtime.topics.announce(REVOKED, {"id": token_id, "time": datetime.now(UTC)})
+        self._runtime.topics.append_control(REVOKED, {"id": token_id, "time": datetime.now(UTC)})
 
     def check(self, access: Access) -> None:
         if self._unread:

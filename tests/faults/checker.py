@@ -75,7 +75,7 @@ def _texts(fleet):
     yield "the archive", (text for file in files for text in _held_by(file))
     epoch, kafka = runtime.reader.require_epoch(), runtime.reader.live
     for partition in range(epoch.partitions):
-        records = kafka.scan(epoch, partition, kafka.start(partition), kafka.end(partition))
+        records = kafka.scan(epoch, partition, kafka.start_offset(partition), kafka.end_offset(partition))
         yield f"Kafka's partition {partition}", [one.value for one in records]
     yield "the logs", [file.read_bytes() for file in (fleet.folder / "logs").iterdir()]
 

@@ -17,7 +17,7 @@ from treemem_core.projections.rebuild import migrate
 from treemem_core.runtime import Runtime
 from treemem_core.settings import Settings
 from treemem_infra import servers
-from treemem_infra.programs import find_programs
+from treemem_infra.programs import fetch_programs
 from treemem_infra.stack import Stack, free_port
 from treemem_infra.supervisor import Service
 from treemem_schemas.errors import Unavailable
@@ -90,7 +90,7 @@ class Fleet:
             (folder / name).mkdir(parents=True, exist_ok=True)
         self.stack = Stack.load_or_create(folder / "stack")
         self.brokers = [f"kafka-{number}" for number in range(1, brokers + 1)]
-        self.stack.choose_ports([*servers.PORTS, "api", "api-1", "api-2"])
+        self.stack.choose_ports([*servers.PORT_NAMES, "api", "api-1", "api-2"])
         self._nodes = self._kafka_nodes()
         self.env = self.stack.environment() | {
             "TREEMEM_KAFKA": ",".join(node.address("kafka") for node in self._nodes),
@@ -107,7 +107,7 @@ class Fleet:
         self.urls = [f"http://{self.stack.address(name)}" for name in ("api-1", "api-2")]
 
     def start(self):
-        programs = find_programs()
+        programs = fetch_programs()
         mount = [
             "mount",
             "-t",
@@ -115,7 +115,7 @@ class Fleet:
             "-o",
             f"size={_ARCHIVE_BYTES}",
             "none",
-            self.stack.private("archive"),
+            self.stack.private_folder("archive"),
         ]
         self.has_own_disk = subprocess.run(mount, capture_output=True).returncode == 0
         self.start_kafka()
@@ -127,14 +127,14 @@ class Fleet:
         patiently(lambda: migrate(self.runtime))
         roles = {name: ["worker", "--queues", queues] for name, queues in _WORKERS.items()}
         roles |= {f"dispatcher-{n}": ["dispatcher"] for n in (1, 2)}
-        roles |= {f"api-{n}": ["api", "--port", str(self.stack.kept.ports[f"api-{n}"])] for n in (1, 2)}
+        roles |= {f"api-{n}": ["api", "--port", str(self.stack.config.ports[f"api-{n}"])] for n in (1, 2)}
         options = {"env": self._environment | {"PYTHONPATH": str(Path(__file__).parents[1])}}
         for name, role in roles.items():
             command = [sys.executable, "-P", "-m", "faults.points", str(self.points), *role]
             self._add(name, Service(name, command, options=options))
 
     def start_kafka(self):
-        programs = find_programs()
+        programs = fetch_programs()
         voters = ",".join(f"{n}@{node.address('controller')}" for n, node in enumerate(self._nodes, 1))
         for number, (name, node) in enumerate(zip(self.brokers, self._nodes, strict=True), 1):
             own = {"node.id": number, "controller.quorum.voters": voters}
@@ -168,23 +168,25 @@ class Fleet:
             member.send(signal.SIGKILL)
             member.popen.wait()
         if self.has_own_disk:
-            subprocess.run(["umount", "--lazy", self.stack.private("archive")], check=True)
+            subprocess.run(["umount", "--lazy", self.stack.private_folder("archive")], check=True)
 
     def fill_archive(self):
         """Returns the file to delete for room. Without the right to mount a disk, writes are made to fail."""
-        full = self.stack.private("archive") / "ballast" if self.has_own_disk else self.points / FULL_DISK
+        full = (
+            self.stack.private_folder("archive") / "ballast" if self.has_own_disk else self.points / FULL_DISK
+        )
         with suppress(OSError), full.open("ab", buffering=0) as file:
             for _ in range(_ARCHIVE_BYTES // 2**20 * self.has_own_disk):
                 file.write(bytes(2**20))
         return full
 
     def _kafka_nodes(self):
-        taken, nodes = [*self.stack.kept.ports.values()], []
+        taken, nodes = [*self.stack.config.ports.values()], []
         for name in self.brokers:
             nodes.append(node := Stack.load_or_create(self.folder / name))
-            node.kept.cluster_id = self.stack.kept.cluster_id
+            node.config.cluster_id = self.stack.config.cluster_id
             for port in ("kafka", "controller"):
-                taken.append(node.kept.ports.setdefault(port, free_port(taken)))
+                taken.append(node.config.ports.setdefault(port, free_port(taken)))
         return nodes
 
     def _add(self, name, service):

@@ -39,10 +39,10 @@ def test_a_reader_follows_a_leader_that_moves_between_running_brokers(tmp_path):
                 (partition,) = admin.describe_topics([runtime.reader.topic])[0]["partitions"]
             return partition["leader_id"]
 
-        assert patiently(lambda: runtime.reader.end(0)) == 0
+        assert patiently(lambda: runtime.reader.end_offset(0)) == 0
         other = 3 - leader()
         with runtime.topics._admin() as admin:
             admin.alter_partition_reassignments({TopicPartition(runtime.reader.topic, 0): [other]})
         until(lambda: leader() == other)
 
-        assert runtime.reader.end(0) == 0
+        assert runtime.reader.end_offset(0) == 0

@@ -14,7 +14,7 @@ def segment_files(deployment):
 
 def in_kafka(deployment):
     reader = deployment.runtime.reader
-    start, end, records = reader.start(0), reader.end(0), []
+    start, end, records = reader.start_offset(0), reader.end_offset(0), []
     while start < end:
         batch, start = reader.live.read(reader.require_epoch(), 0, start, end)
         records += batch

@@ -73,7 +73,7 @@ def _dispatch(runtime: Runtime, stop: threading.Event) -> None:
             # The watcher makes the fold prompt; the round makes it certain.
             next_round = time.monotonic() + ROUND_SECONDS
             while (left := next_round - time.monotonic()) > 0:
-                if grown := watcher.grown(left):
+                if grown := watcher.wait_for_appends(left):
                     taken = runtime.database.locked([*map(lock_of, grown)])
                     for partition in grown:
                         if lock_of(partition) not in taken:  # its holder looks again when it lets go
@@ -108,7 +108,7 @@ def _nudge_what_is_due(runtime: Runtime) -> list[int]:
             if checkpoint.stopped != str(error):
                 runtime.tree_projection.mark_stopped(checkpoint.partition, str(error))
         raise
-    ends = runtime.reader.ends(range(len(folded)))
+    ends = runtime.reader.end_offsets(range(len(folded)))
     for checkpoint, end in zip(folded, ends, strict=True):
         if checkpoint.next_offset != end or checkpoint.stopped or checkpoint.ready_at > end:
             _nudge(runtime, "fold", len(folded), checkpoint.partition)

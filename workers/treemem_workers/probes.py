@@ -44,7 +44,7 @@ class _Handler(BaseHTTPRequestHandler):
             case "/healthz":
                 self._answer(200, b'{"ok":true}')
             case "/readyz":
-                problems = status.problems(self.server.runtime, self.server.runtime.settings.servers)
+                problems = status.problems(self.server.runtime, self.server.runtime.settings.server_names)
                 self._answer(
                     503 if problems else 200, orjson.dumps({"ok": not problems, "down": sorted(problems)})
                 )

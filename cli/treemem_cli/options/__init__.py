@@ -4,7 +4,7 @@ from argparse import ArgumentParser, ArgumentTypeError, RawDescriptionHelpFormat
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-Add = Callable[..., ArgumentParser]
+AddCommand = Callable[..., ArgumentParser]
 
 
 class Parser(ArgumentParser):
@@ -12,7 +12,7 @@ class Parser(ArgumentParser):
         self.exit(2, f"treemem: {message}; `{self.prog} --help` has examples\n")
 
 
-def between(least: int, most: int) -> Callable[[str], int]:
+def int_between(least: int, most: int) -> Callable[[str], int]:
     def number(text: str) -> int:
         if not (text.isdecimal() and least <= int(text) <= most):
             raise ArgumentTypeError(f"expected a whole number from {least} to {most}, not {text!r}")
@@ -21,7 +21,7 @@ def between(least: int, most: int) -> Callable[[str], int]:
     return number
 
 
-def adder(commands: Any) -> Add:
+def adder(commands: Any) -> AddCommand:
     def add(
         name: str, run: str, about: str, *examples: str, space: bool | None = None, json: bool = False
     ) -> ArgumentParser:

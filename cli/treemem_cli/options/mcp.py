@@ -1,11 +1,11 @@
 """`mcp`."""
 
-from treemem_cli.options import Add, between
+from treemem_cli.options import AddCommand, int_between
 
 HOST, PORT = "127.0.0.1", 8765
 
 
-def mcp_command(add: Add) -> None:
+def mcp_command(add: AddCommand) -> None:
     mcp = add(
         "mcp",
         "mcp:serve",
@@ -16,4 +16,4 @@ def mcp_command(add: Add) -> None:
     )
     mcp.add_argument("--http", action="store_true", help="streamable HTTP; each caller sends its own token")
     mcp.add_argument("--host", help=f"with --http, where to listen ({HOST})")
-    mcp.add_argument("--port", type=between(0, 65535), help=f"with --http; 0 takes a free one ({PORT})")
+    mcp.add_argument("--port", type=int_between(0, 65535), help=f"with --http; 0 takes a free one ({PORT})")

@@ -1,9 +1,9 @@
 """The commands that need the servers themselves."""
 
-from treemem_cli.options import Add, between
+from treemem_cli.options import AddCommand, int_between
 
 
-def operator_commands(add: Add) -> None:
+def operator_commands(add: AddCommand) -> None:
     replay = add(
         "replay",
         "recovery:replay",
@@ -25,7 +25,10 @@ def operator_commands(add: Add) -> None:
         space=False,
     )
     rebuild.add_argument(
-        "--jobs", type=between(1, 64), metavar="N", help="processes for the whole log (one a core, up to 8)"
+        "--jobs",
+        type=int_between(1, 64),
+        metavar="N",
+        help="processes for the whole log (one a core, up to 8)",
     )
     for command in (
         replay,
@@ -70,7 +73,9 @@ def operator_commands(add: Add) -> None:
     audit.add_argument("--agent", help="only this agent's")
     for name in ("--since", "--until"):
         audit.add_argument(name, metavar="TIME")
-    audit.add_argument("--limit", type=between(1, 10**7), default=1000, metavar="N", help="the newest (1000)")
+    audit.add_argument(
+        "--limit", type=int_between(1, 10**7), default=1000, metavar="N", help="the newest (1000)"
+    )
     letters = add(
         "dead-letters",
         "status:dead_letters",
@@ -78,10 +83,12 @@ def operator_commands(add: Add) -> None:
         "--limit 10",
         json=True,
     )
-    letters.add_argument("--limit", type=between(1, 10**6), default=100, metavar="N", help="the newest (100)")
+    letters.add_argument(
+        "--limit", type=int_between(1, 10**6), default=100, metavar="N", help="the newest (100)"
+    )
 
 
-def token_commands(add: Add) -> None:
+def token_commands(add: AddCommand) -> None:
     create = add(
         "create",
         "tokens:create",
@@ -98,7 +105,7 @@ def token_commands(add: Add) -> None:
     )
     create.add_argument("--agent", help="the only agent that it may act as")
     create.add_argument("--expires", metavar="TIME", help="such as 30d, 12h, 15m or 90s (never)")
-    create.add_argument("--rate", type=between(1, 10**6), metavar="N", help="its own requests a second")
+    create.add_argument("--rate", type=int_between(1, 10**6), metavar="N", help="its own requests a second")
     listing = add("list", "tokens:list_", "list the tokens that were created", "--tenant acme", json=True)
     listing.add_argument("--tenant", help="only this one's")
     revoke = add(

@@ -1,9 +1,9 @@
 """The commands that run the local stack, or one role."""
 
-from treemem_cli.options import Add, between
+from treemem_cli.options import AddCommand, int_between
 
 
-def stack_commands(add: Add) -> None:
+def stack_commands(add: AddCommand) -> None:
     up = add(
         "up", "stack:up", "download, start and supervise the local stack", "--detach", "--detach --embedded"
     )
@@ -24,13 +24,13 @@ def stack_commands(add: Add) -> None:
     )
     for command in (up, move):
         command.add_argument(
-            "--workers", type=between(1, 64), default=2, metavar="N", help="fold workers, with Kafka (2)"
+            "--workers", type=int_between(1, 64), default=2, metavar="N", help="fold workers, with Kafka (2)"
         )
     for command in (up, down, status, env, move):
         command.add_argument("--dir", help="the stack's folder (TREEMEM_DIR, or the user's data folder)")
 
 
-def role_commands(add: Add) -> None:
+def role_commands(add: AddCommand) -> None:
     api = add("api", "roles:api", "serve the HTTP API", "--host 0.0.0.0")
     serve = add("serve", "roles:serve", "run the API and every job in one process, on an embedded log")
     worker = add(
@@ -39,7 +39,9 @@ def role_commands(add: Add) -> None:
     worker.add_argument(
         "--queues", nargs="+", metavar="QUEUE", help="any of fold, embed, extract and upkeep (all)"
     )
-    worker.add_argument("--concurrency", type=between(1, 256), default=1, metavar="N", help="processes (1)")
+    worker.add_argument(
+        "--concurrency", type=int_between(1, 256), default=1, metavar="N", help="processes (1)"
+    )
     for command, port, what in (
         (api, 8420, "the API"),
         (serve, 8420, "the API"),
@@ -47,7 +49,7 @@ def role_commands(add: Add) -> None:
     ):
         command.add_argument("--host", default="127.0.0.1", help="where to listen (127.0.0.1)")
         command.add_argument(
-            "--port", type=between(0, 65535), default=port, help=f"for {what} ({port or 'any free one'})"
+            "--port", type=int_between(0, 65535), default=port, help=f"for {what} ({port or 'any free one'})"
         )
     add("dispatcher", "roles:dispatcher", "watch the log and nudge the workers")
     add("migrate", "roles:migrate", "create the topics, and create or upgrade the tables")

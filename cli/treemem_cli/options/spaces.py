@@ -1,9 +1,9 @@
 """The commands that use a space, through the API."""
 
-from treemem_cli.options import Add, between
+from treemem_cli.options import AddCommand, int_between
 
 
-def space_commands(add: Add) -> None:
+def space_commands(add: AddCommand) -> None:
     remember = add(
         "remember",
         "spaces:remember",
@@ -39,14 +39,14 @@ def space_commands(add: Add) -> None:
     resume.add_argument("--budget", type=int, default=1500, metavar="TOKENS", help="its size (1500)")
     forget = add(
         "forget",
-        "removing:forget",
+        "deletion:forget",
         "hide nodes, until they are restored",
         "--space alice --tag draft",
         space=True,
     )
     erase = add(
         "erase",
-        "removing:erase",
+        "deletion:erase",
         "erase nodes or a whole space, for good",
         "--space alice --about locker",
         "--space alice --all",
@@ -61,7 +61,7 @@ def space_commands(add: Add) -> None:
         command.add_argument("--yes", action="store_true", help="do not ask first")
     revert = add(
         "revert",
-        "removing:revert",
+        "deletion:revert",
         "undo the writes of an agent, a release or a time",
         "--space alice --release 2.1 --dry-run",
     )
@@ -101,5 +101,9 @@ def space_commands(add: Add) -> None:
     tree.add_argument("--as-of", metavar="POSITION_OR_TIME", help="as it was then")
     tree.add_argument("--all", action="store_true", help="nodes of every status, not just the active")
     tree.add_argument(
-        "--limit", type=between(0, 10**9), default=20, metavar="N", help="the heaviest of each branch (20)"
+        "--limit",
+        type=int_between(0, 10**9),
+        default=20,
+        metavar="N",
+        help="the heaviest of each branch (20)",
     )

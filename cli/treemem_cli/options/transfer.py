@@ -1,9 +1,9 @@
 """`import` and `export`."""
 
-from treemem_cli.options import Add
+from treemem_cli.options import AddCommand
 
 
-def transfer_commands(add: Add) -> None:
+def transfer_commands(add: AddCommand) -> None:
     export = add(
         "export",
         "transfer:export",

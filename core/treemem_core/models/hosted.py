@@ -48,7 +48,7 @@ class Answer(NamedTuple):
 
 class _Client:
     def __init__(self, endpoint: Endpoint) -> None:
-        self._setting = endpoint.setting
+        self._setting = endpoint.url_variable
         if not endpoint.url:
             raise Unavailable(f"{self._setting} is not set")
         self._resting_until = 0.0

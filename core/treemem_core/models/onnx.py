@@ -11,7 +11,7 @@ import orjson
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from tokenizers import Encoding, Tokenizer
 
-from treemem_core.machine import cores
+from treemem_core.machine import usable_cpu_count
 from treemem_core.models.calibration import Floats
 from treemem_schemas.errors import Unavailable
 
@@ -63,7 +63,7 @@ class OnnxModel:
     def __init__(self, name: str, threads: int) -> None:
         folder, graph = fetch_model(name)
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = min(threads, cores()) or 1
+        options.intra_op_num_threads = min(threads, usable_cpu_count()) or 1
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         try:
             self._tokenizer = Tokenizer.from_file(str(folder / _TOKENIZER))
@@ -74,7 +74,7 @@ class OnnxModel:
         self._pad_id = (self._tokenizer.padding or {}).get("pad_id", 0)
         self._tokenizer.enable_truncation(MAX_TOKENS)
         self._tokenizer.no_padding()
-        self._map = map if threads else ThreadPoolExecutor(cores(), "model").map
+        self._map = map if threads else ThreadPoolExecutor(usable_cpu_count(), "model").map
         self._by_first_token = bool(pooling.get("pooling_mode_cls_token"))
         self._inputs = [given.name for given in self._session.get_inputs()]
 

@@ -58,13 +58,13 @@ def rebuild(
 
         def catch_up() -> int:
             before = sum(reached)
-            for partition, end in enumerate(runtime.reader.ends(range(epoch.partitions))):
+            for partition, end in enumerate(runtime.reader.end_offsets(range(epoch.partitions))):
                 if reached[partition] < end:
                     reached[partition] = projector.catch_up(partition, progress=progress)
             return sum(reached) - before
 
         runtime.topics.check(epoch)
-        if jobs > 1 and sum(ends := runtime.reader.ends(range(epoch.partitions))) >= LONG_LOG:
+        if jobs > 1 and sum(ends := runtime.reader.end_offsets(range(epoch.partitions))) >= LONG_LOG:
             parallel.fold_up_to(runtime.settings, fresh.schema, ends, jobs, progress)
         catch_up()
         schema.analyze(fresh)
@@ -131,14 +131,14 @@ def _seed(runtime: Runtime, database: Database, epoch: Epoch) -> None:
     if epoch.number > 1 and not _checkpoints(database):
         for partition in range(epoch.partitions):
             _fold_earlier_epochs(runtime, database, epoch, partition)
-    ends = runtime.reader.ends(range(epoch.partitions))
+    ends = runtime.reader.end_offsets(range(epoch.partitions))
     with database.write() as connection:
         checkpoints.seed(connection, epoch, ends)
 
 
 def _fold_earlier_epochs(runtime: Runtime, database: Database, epoch: Epoch, partition: int) -> None:
     by_space: dict[tuple[str, str], list[Entry]] = defaultdict(list)
-    for record in runtime.reader.before(epoch, partition):
+    for record in runtime.reader.scan_earlier_epochs(epoch, partition):
         if isinstance(entry := decode(record, epoch.partitions), Entry):
             by_space[entry.event.tenant, entry.event.space].append(entry)
     for key, entries in by_space.items():

@@ -28,7 +28,7 @@ def beyond_the_archive(runtime: Runtime, epoch: Epoch) -> int | None:
     except NoTables:
         return None
     return (
-        sum(max(0, c.next_offset - runtime.archive.ledger(epoch, c.partition).end) for c in folded)
+        sum(max(0, c.next_offset - runtime.archive.manifest(epoch, c.partition).end) for c in folded)
         if folded
         else None
     )
@@ -38,14 +38,14 @@ def reopen(runtime: Runtime) -> Epoch:
     """It can be run again if it is interrupted."""
     last = last_epoch(runtime)
     for partition in range(last.partitions):
-        ledger = runtime.archive.ledger(last, partition)
+        ledger = runtime.archive.manifest(last, partition)
         for segment in ledger.segments:
             ledger.verify(segment)
     epoch = runtime.reader.epoch()
     if not epoch or epoch.number <= last.number:
-        runtime.topics.make(last.partitions, runtime.settings.limits.event_bytes)
+        runtime.topics.create_missing(last.partitions, runtime.settings.limits.event_bytes)
         for event in runtime.archive.saved_control():
-            runtime.topics.announce(event["type"], event["data"])
+            runtime.topics.append_control(event["type"], event["data"])
         epoch = runtime.topics.open_epoch(last.number + 1, last.partitions)
     rebuild(runtime, abandon=True)
     return epoch

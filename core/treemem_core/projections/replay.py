@@ -8,8 +8,9 @@ from datetime import datetime
 from treemem_core.tree.erasure import after_reset, scrubbed
 from treemem_core.tree.fold import fold, skipped_positions
 from treemem_core.tree.state import NodeState, SpaceState, Tree
-from treemem_events.codec import Record, decode, partition_of
+from treemem_events.codec import Record, decode
 from treemem_events.reader import Epoch, LogReader
+from treemem_events.routing import partition_of
 from treemem_schemas.errors import Halted, InvalidInput, NotFound
 from treemem_schemas.events import Entry, Erased, Event, Refilled
 from treemem_schemas.ids import stream_key
@@ -65,11 +66,11 @@ class SpaceLog:
         self._key = stream_key(tenant, name).encode()
         self._next_offset = 0
         self.partition = partition_of(self._key, epoch.partitions)
-        self.entries = list(self._decoded(reader.before(epoch, self.partition, self._key)))
+        self.entries = list(self._decoded(reader.scan_earlier_epochs(epoch, self.partition, self._key)))
 
     def read_to(self, end: int | None = None) -> "SpaceLog":
         """Reads on to an offset, or to the partition's end."""
-        end = self._reader.end(self.partition) if end is None else end
+        end = self._reader.end_offset(self.partition) if end is None else end
         self.entries += self._decoded(
             self._reader.scan_key(self._epoch, self.partition, self._key, self._next_offset, end)
         )

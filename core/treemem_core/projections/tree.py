@@ -42,7 +42,7 @@ class TreeProjection:
         """Makes sure that the log is still the one that was folded, and returns the partition's end."""
         self._topics.check(checkpoint.epoch)
         partition, last = checkpoint.partition, checkpoint.last_offset
-        end = self._reader.end(partition)
+        end = self._reader.end_offset(partition)
         if end < checkpoint.next_offset:
             raise Halted(
                 f"partition {partition} ends at offset {end}, but was folded up to {checkpoint.next_offset}: "

@@ -65,7 +65,7 @@ def _verify_partition(runtime: Runtime, checkpoint: Checkpoint, only: SpaceKey |
                 logged[entry.event.tenant, entry.event.space].append(entry)
         return max(start, end)
 
-    offset = read(0, checkpoint.next_offset, runtime.reader.before(epoch, partition))
+    offset = read(0, checkpoint.next_offset, runtime.reader.scan_earlier_epochs(epoch, partition))
     with runtime.database.read() as connection:
         keys = reads.spaces_of_partition(connection, partition) | logged.keys()
     if only and only not in keys:

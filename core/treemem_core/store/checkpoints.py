@@ -9,8 +9,8 @@ import orjson
 
 from treemem_core.store.database import Connection, NoTables, scalar
 from treemem_core.store.queries import query
-from treemem_events.codec import partition_of
 from treemem_events.reader import Batch, Epoch
+from treemem_events.routing import partition_of
 from treemem_schemas.position import Position
 
 # What the queries give as `ready_at` once Postgres has restarted, or the tables have been restored.

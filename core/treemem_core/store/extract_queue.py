@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from treemem_core.languages.rules import asks_to_remember
-from treemem_core.settings import Extraction
+from treemem_core.settings import ExtractionSettings
 from treemem_core.store import arrays
 from treemem_core.store.database import Connection, scalar
 from treemem_core.store.queries import query
@@ -93,18 +93,20 @@ def any_hurried(connection: Connection) -> bool:
     return bool(scalar(connection, "any_hurried_extraction"))
 
 
-def any_due(connection: Connection, settings: Extraction) -> bool:
+def any_due(connection: Connection, settings: ExtractionSettings) -> bool:
     """Stops at the first that it finds, however long the queue is."""
     return bool(_due(connection, settings, 1, None, "space_id, job"))
 
 
-def due(connection: Connection, settings: Extraction, most: int, space: UUID | None = None) -> list[Due]:
+def due(
+    connection: Connection, settings: ExtractionSettings, most: int, space: UUID | None = None
+) -> list[Due]:
     """Progress needs no model and so comes first; then what is hurried; then what has waited longest."""
     return _due(connection, settings, most, space, "job DESC, hurried DESC, since")
 
 
 def _due(
-    connection: Connection, settings: Extraction, most: int, space: UUID | None, order: str
+    connection: Connection, settings: ExtractionSettings, most: int, space: UUID | None, order: str
 ) -> list[Due]:
     sql = query("due_extractions", only="WHERE space_id = %(space)s" if space else "", order=order)
     given = {"turns": settings.turns, "idle": settings.idle_seconds, "rows": most, "space": space}

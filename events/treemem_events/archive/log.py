@@ -26,17 +26,17 @@ class ArchivedLog(LogReader):
     def live(self) -> LogReader:
         return self._live
 
-    def control(self, offset: int) -> tuple[list[dict[str, Any]], int]:
-        return self._live.control(offset)
+    def read_control(self, offset: int) -> tuple[list[dict[str, Any]], int]:
+        return self._live.read_control(offset)
 
-    def ends(self, partitions: range) -> list[int]:
-        return self._live.ends(partitions)
+    def end_offsets(self, partitions: range) -> list[int]:
+        return self._live.end_offsets(partitions)
 
-    def start(self, partition: int) -> int:
-        return self._live.start(partition)
+    def start_offset(self, partition: int) -> int:
+        return self._live.start_offset(partition)
 
-    def first_since(self, partition: int, moment: datetime) -> int:
-        return self._live.first_since(partition, moment)
+    def first_offset_since(self, partition: int, moment: datetime) -> int:
+        return self._live.first_offset_since(partition, moment)
 
     def tail(self, epoch: Epoch, starts: Mapping[int, int], timeout: float) -> dict[int, Batch]:
         return self._live.tail(epoch, starts, timeout)
@@ -47,43 +47,43 @@ class ArchivedLog(LogReader):
     def close(self) -> None:
         """The live log is its opener's to close."""
 
-    def ledger(self, epoch: Epoch, partition: int) -> "ArchiveManifest":
+    def manifest(self, epoch: Epoch, partition: int) -> "ArchiveManifest":
         from treemem_events.archive.manifest import (
             ArchiveManifest,  # loads pyarrow, which most processes never need
         )
 
         return ArchiveManifest(self._store, self.topic, epoch, partition)
 
-    def read(self, epoch: Epoch, partition: int, start: int, end: int, most: int = BATCH_RECORDS) -> Batch:
+    def read(self, epoch: Epoch, partition: int, start: int, end: int, limit: int = BATCH_RECORDS) -> Batch:
         try:
-            return self._live.read(epoch, partition, start, end, most)
+            return self._live.read(epoch, partition, start, end, limit)
         except Trimmed as trimmed:
-            if not (found := self._segment_at(self.ledger(epoch, partition), start, None)):
+            if not (found := self._segment_at(self.manifest(epoch, partition), start, None)):
                 raise Trimmed(f"{trimmed}, and the archive does not have them") from None
         segment, records = found
         first, last = (bisect_left(records, at, key=lambda r: r.position.offset) for at in (start, end))
-        if first + most < last:
-            return Batch(records[first : first + most], records[first + most].position.offset)
+        if first + limit < last:
+            return Batch(records[first : first + limit], records[first + limit].position.offset)
         self._unpacked = None
         return Batch(records[first:last], min(end, segment.end))
 
     def scan_key(self, epoch: Epoch, partition: int, key: bytes, start: int, end: int) -> Iterator[Record]:
         """The archive comes first, since it gives one space's records without reading the others'."""
         try:
-            ledger = self.ledger(epoch, partition)
+            ledger = self.manifest(epoch, partition)
             while start < end and (found := self._segment_at(ledger, start, key)):
                 yield from (record for record in found[1] if start <= record.position.offset < end)
                 start = found[0].end
         except Unavailable:
-            if start < self.start(partition):
+            if start < self.start_offset(partition):
                 raise
         yield from super().scan_key(epoch, partition, key, start, end)
 
-    def before(self, epoch: Epoch, partition: int, key: bytes | None = None) -> Iterator[Record]:
+    def scan_earlier_epochs(self, epoch: Epoch, partition: int, key: bytes | None = None) -> Iterator[Record]:
         earlier = [one for one in self.epochs() if one.number < epoch.number] if epoch.number > 1 else []
         if len(earlier) != epoch.number - 1:
             raise Halted("the archive lacks an earlier epoch of the log")
-        for ledger in (self.ledger(one, partition) for one in earlier):
+        for ledger in (self.manifest(one, partition) for one in earlier):
             offset = 0
             while found := self._segment_at(ledger, offset, key):
                 yield from (record for record in found[1] if record.position.offset >= offset)
@@ -103,7 +103,7 @@ class ArchivedLog(LogReader):
             raise Halted(
                 f"the archive is of an earlier topic named {topic}; run `treemem reopen` to go on from it"
             )
-        events, end = self.control(0)
+        events, end = self.read_control(0)
         name, older = (
             f"{topic}/control/{epoch.number:03}-{end:013}.json",
             self._store.names(f"{topic}/control"),

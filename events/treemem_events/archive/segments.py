@@ -27,7 +27,7 @@ _SCHEMA = pa.schema(
 
 def pack(records: Sequence[Record]) -> bytes:
     rows = sorted(records, key=lambda record: (record.key or b"", record.position))
-    fields = ("key", "position.offset", "time", "value", "dead")
+    fields = ("key", "position.offset", "time", "value", "dead_letter_reason")
     columns = [[*map(attrgetter(field), rows)] for field in fields]
     out = pa.BufferOutputStream()
     pq.write_table(
@@ -43,7 +43,7 @@ def pack(records: Sequence[Record]) -> bytes:
 
 
 def unpack(source: Any, epoch: int, partition: int, key: bytes | None = None) -> list[Record]:
-    """In order of offset. `source` is the file, or its bytes. A `key` spares most of the reading."""
+    """In order of offset. `source` is the file, or its bytes. A `key` spares limit of the reading."""
     file = pq.ParquetFile(
         pa.BufferReader(source) if isinstance(source, bytes) else source,
         page_checksum_verification=True,

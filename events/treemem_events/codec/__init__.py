@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from functools import lru_cache
 from typing import NamedTuple
 
 import orjson
-from kafka.partitioner.default import murmur2
 from pydantic_core import from_json
 
 from treemem_events.codec.masking import masked
+from treemem_events.routing import partition_of
 from treemem_schemas.errors import InvalidInput
+from treemem_schemas.event_limits import check_event
 from treemem_schemas.events import Entry, Event
 from treemem_schemas.limits import Limits
 from treemem_schemas.position import Position
@@ -28,7 +28,7 @@ class Record(NamedTuple):
     time: datetime
     key: bytes | None
     value: bytes | None
-    dead: str | None = None
+    dead_letter_reason: str | None = None
     """Why it is a dead letter, in the archive, which does not keep the value of one."""
 
 
@@ -42,17 +42,11 @@ class DeadLetter:
     reason: str
 
 
-@lru_cache(maxsize=65536)
-def partition_of(key: bytes, partitions: int) -> int:
-    """The partition that Java's default partitioner picks."""
-    return int(murmur2(key) & 0x7FFFFFFF) % partitions
-
-
 def encode(event: Event, limits: Limits) -> Message:
     """The only way into the log, so it is here that the limits hold, and text is screened and masked."""
     if event.data is None:
         raise InvalidInput(f"this release does not know events of type {event.type}")
-    limits.check_event(event)
+    check_event(event, limits)
     value = serialise(masked(flag_injection(event), limits.masks))
     limits.check("event_bytes", "the size of the event in bytes", len(value))
     return Message(event.key.encode(), value)
@@ -83,8 +77,8 @@ def decode(record: Record, partitions: int) -> Entry | DeadLetter:
 
 
 def _read(record: Record, partitions: int) -> Event:
-    if record.dead:
-        raise InvalidInput(record.dead)
+    if record.dead_letter_reason:
+        raise InvalidInput(record.dead_letter_reason)
     try:
         # Not orjson, which would round an integer beyond 64 bits to a float without a word.
         value = from_json(record.value or b"", allow_inf_nan=False)

@@ -44,7 +44,7 @@ class KafkaReader(LogReader):
         self._idle: dict[int, list[Any]] = defaultdict(list)
         self._lock = threading.Lock()
 
-    def control(self, offset: int) -> tuple[list[dict[str, Any]], int]:
+    def read_control(self, offset: int) -> tuple[list[dict[str, Any]], int]:
         control, events = TopicPartition(self.settings.control_topic, 0), []
         with self._consumer() as consumer:
             if not consumer.partitions_for_topic(control.topic):
@@ -56,26 +56,26 @@ class KafkaReader(LogReader):
                 events += [orjson.loads(record.value) for record in records]
         return events, end
 
-    def ends(self, partitions: range) -> list[int]:
+    def end_offsets(self, partitions: range) -> list[int]:
         with self._consumer() as consumer:
             return self._ends(consumer, [TopicPartition(self.settings.topic, p) for p in partitions])
 
-    def start(self, partition: int) -> int:
+    def start_offset(self, partition: int) -> int:
         wanted = TopicPartition(self.settings.topic, partition)
         with self._consumer() as consumer:
             return int(self._offsets(consumer, consumer.beginning_offsets, [wanted])[wanted])
 
-    def first_since(self, partition: int, moment: datetime) -> int:
-        wanted, end = TopicPartition(self.settings.topic, partition), self.end(partition)
+    def first_offset_since(self, partition: int, moment: datetime) -> int:
+        wanted, end = TopicPartition(self.settings.topic, partition), self.end_offset(partition)
         with self._consumer() as consumer:
             asked = {wanted: max(0, int(moment.timestamp() * 1000))}
             found = self._offsets(consumer, consumer.offsets_for_times, asked)[wanted]
         return min(int(found.offset), end) if found and found.offset >= 0 else end
 
-    def read(self, epoch: Epoch, partition: int, start: int, end: int, most: int = BATCH_RECORDS) -> Batch:
+    def read(self, epoch: Epoch, partition: int, start: int, end: int, limit: int = BATCH_RECORDS) -> Batch:
         with self._consumer() as consumer:
             raw, offset = self._fetch(
-                consumer, TopicPartition(self.settings.topic, partition), start, end, most
+                consumer, TopicPartition(self.settings.topic, partition), start, end, limit
             )
         return Batch(_records(epoch, raw), offset)
 
@@ -122,16 +122,18 @@ class KafkaReader(LogReader):
             seconds *= 2
         return ask(partitions, timeout_ms=max(left, _FIRST_TRY_SECONDS) * 1000)
 
-    def _fetch(self, consumer: Any, partition: Any, start: int, end: int, most: int) -> tuple[list[Any], int]:
+    def _fetch(
+        self, consumer: Any, partition: Any, start: int, end: int, limit: int
+    ) -> tuple[list[Any], int]:
         consumer.assign([partition])
         consumer.seek(partition, start)
         records: list[Any] = []
         offset, size, deadline = start, 0, time.monotonic() + self.timeout
-        while offset < end and len(records) < most and size < BATCH_BYTES:
+        while offset < end and len(records) < limit and size < BATCH_BYTES:
             if time.monotonic() > deadline:
                 raise Unavailable(f"Kafka at {self.settings.servers} sent no records in {self.timeout:g} s")
             try:
-                polled = consumer.poll(50, max_records=most - len(records)).get(partition, [])
+                polled = consumer.poll(50, max_records=limit - len(records)).get(partition, [])
             except OffsetOutOfRangeError:
                 raise Trimmed(
                     f"offset {offset} of partition {partition.partition} is no longer in Kafka: "

@@ -31,7 +31,7 @@ class KafkaTopics(Topics):
         self._client: Any = None
         self._lock = threading.Lock()
 
-    def make(self, partitions: int, event_bytes: int) -> None:
+    def create_missing(self, partitions: int, event_bytes: int) -> None:
         self._create(self._settings.topic, partitions, event_bytes)
         self._create(self._settings.control_topic, 1, event_bytes)
 
@@ -77,7 +77,7 @@ class KafkaTopics(Topics):
             if int(actual["max.message.bytes"]) < size:
                 admin.alter_configs([ConfigResource("TOPIC", topic, {"max.message.bytes": str(size)})])
 
-    def _append_control(self, value: bytes) -> None:
+    def _write_control(self, value: bytes) -> None:
         with translated(self._settings), closing(KafkaProducer(**options(self._settings))) as producer:
             producer.send(self._settings.control_topic, value, partition=0).get(TIMEOUT)
 

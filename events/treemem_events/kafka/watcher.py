@@ -18,7 +18,7 @@ class KafkaWatcher:
             for partition, end in zip(partitions, ends, strict=True):
                 self._consumer.seek(partition, end)
 
-    def grown(self, timeout: float) -> list[int]:
+    def wait_for_appends(self, timeout: float) -> list[int]:
         with translated(self._settings):
             polled = self._consumer.poll(int(timeout * 1000))
             for partition in polled:

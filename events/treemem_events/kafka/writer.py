@@ -11,11 +11,12 @@ from typing import Any
 from kafka import KafkaProducer
 from kafka.errors import KafkaError
 
-from treemem_events.codec import Message, partition_of
+from treemem_events.codec import Message
 from treemem_events.kafka.clients import TIMEOUT, options, translate, translated
 from treemem_events.kafka.reader import KafkaReader
 from treemem_events.kafka.topics import KafkaTopics
 from treemem_events.reader import Epoch
+from treemem_events.routing import partition_of
 from treemem_events.settings import KafkaSettings
 from treemem_events.writer import LogWriter
 from treemem_schemas.errors import TreememError, Unavailable
@@ -32,10 +33,12 @@ class KafkaWriter(LogWriter):
     would then put them out of order. So it never gives up, and the writer ends it with all that it holds.
     """
 
-    def __init__(self, settings: KafkaSettings, timeout: float = TIMEOUT, buffer: int = BUFFER_BYTES) -> None:
+    def __init__(
+        self, settings: KafkaSettings, timeout: float = TIMEOUT, buffer_bytes: int = BUFFER_BYTES
+    ) -> None:
         self._settings = settings
         self._timeout = min(timeout, TIMEOUT)
-        self._buffer = buffer
+        self._buffer = buffer_bytes
         self._unacknowledged = 0
         self._pending: dict[Future[list[Position]], _Delivery] = {}
         self._alarm: threading.Timer | None = None

@@ -31,11 +31,11 @@ _BETWEEN = """
 """
 
 
-class FileReader(LogReader):
+class SqliteReader(LogReader):
     def __init__(self, file: LogFile) -> None:
         self.file, self.topic = file, file.topic
 
-    def control(self, offset: int) -> tuple[list[dict[str, Any]], int]:
+    def read_control(self, offset: int) -> tuple[list[dict[str, Any]], int]:
         if not self.file.exists:
             return [], 0
         with self.file.read() as connection:
@@ -46,17 +46,17 @@ class FileReader(LogReader):
             )
             return [orjson.loads(value) for (value,) in rows], end
 
-    def ends(self, partitions: range) -> list[int]:
+    def end_offsets(self, partitions: range) -> list[int]:
         with self.file.connection() as connection:
             ends = dict(connection.execute("SELECT number, next FROM partitions").fetchall())
         return [ends[partition] for partition in partitions]
 
-    def start(self, partition: int) -> int:
+    def start_offset(self, partition: int) -> int:
         with self.file.connection() as connection:
             return _first(connection, partition)
 
-    def first_since(self, partition: int, moment: datetime) -> int:
-        end = self.end(partition)
+    def first_offset_since(self, partition: int, moment: datetime) -> int:
+        end = self.end_offset(partition)
         with self.file.connection() as connection:
             found = connection.execute(
                 "SELECT position FROM records WHERE part = ? AND time >= ? ORDER BY position LIMIT 1",
@@ -64,7 +64,7 @@ class FileReader(LogReader):
             ).fetchall()
         return min([end, *(offset for (offset,) in found)])
 
-    def read(self, epoch: Epoch, partition: int, start: int, end: int, most: int = BATCH_RECORDS) -> Batch:
+    def read(self, epoch: Epoch, partition: int, start: int, end: int, limit: int = BATCH_RECORDS) -> Batch:
         records, size = [], 0
         with self.file.read() as connection:
             if start < min(end, _first(connection, partition)):
@@ -76,16 +76,16 @@ class FileReader(LogReader):
                             Position.of(epoch.number, partition, offset), time_of(milliseconds), key, value
                         )
                     )
-                    if (size := size + len(value or b"")) >= BATCH_BYTES or len(records) == most:
+                    if (size := size + len(value or b"")) >= BATCH_BYTES or len(records) == limit:
                         return Batch(records, offset + 1)
         return Batch(records, end)
 
     def tail(self, epoch: Epoch, starts: Mapping[int, int], timeout: float) -> dict[int, Batch]:
         with self.file.appended:
-            ends = self.ends(partitions := range(epoch.partitions))
+            ends = self.end_offsets(partitions := range(epoch.partitions))
             if all(ends[partition] <= start for partition, start in starts.items()):
                 self.file.appended.wait(timeout)
-                ends = self.ends(partitions)
+                ends = self.end_offsets(partitions)
         return {p: self.read(epoch, p, start, ends[p]) for p, start in starts.items() if start < ends[p]}
 
     def watch(self, ends: list[int]) -> Watcher:
@@ -102,13 +102,13 @@ def _first(connection: sqlite3.Connection, partition: int) -> int:
 
 
 class _Watcher:
-    def __init__(self, reader: FileReader, ends: list[int]) -> None:
+    def __init__(self, reader: SqliteReader, ends: list[int]) -> None:
         self._reader, self._ends = reader, ends
 
-    def grown(self, timeout: float) -> list[int]:
+    def wait_for_appends(self, timeout: float) -> list[int]:
         deadline, appended = time.monotonic() + timeout, self._reader.file.appended
         with appended:
-            while (ends := self._reader.ends(range(len(self._ends)))) == self._ends:
+            while (ends := self._reader.end_offsets(range(len(self._ends)))) == self._ends:
                 if (left := deadline - time.monotonic()) <= 0:
                     break
                 appended.wait(min(left, _POLL_SECONDS))

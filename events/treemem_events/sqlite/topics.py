@@ -2,17 +2,17 @@
 
 from secrets import token_hex
 
-from treemem_events.sqlite.reader import FileReader
+from treemem_events.sqlite.reader import SqliteReader
 from treemem_events.topics import Topics
 from treemem_schemas.errors import Unavailable
 
 
-class FileTopics(Topics):
-    def __init__(self, reader: FileReader) -> None:
+class SqliteTopics(Topics):
+    def __init__(self, reader: SqliteReader) -> None:
         super().__init__(reader)
         self._file = reader.file
 
-    def make(self, partitions: int, event_bytes: int) -> None:
+    def create_missing(self, partitions: int, event_bytes: int) -> None:
         self._file.create()
         with self._file.write() as connection:
             if not connection.execute("SELECT id FROM topic").fetchall():
@@ -40,6 +40,6 @@ class FileTopics(Topics):
             found = connection.execute("SELECT id, (SELECT count(*) FROM partitions) FROM topic").fetchall()
         return found[0] if found else None
 
-    def _append_control(self, value: bytes) -> None:
+    def _write_control(self, value: bytes) -> None:
         with self._file.write() as connection:
             connection.execute("INSERT INTO control (value) VALUES (?)", [value])

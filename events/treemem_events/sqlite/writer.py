@@ -4,15 +4,16 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import Future
 
-from treemem_events.codec import Message, partition_of
+from treemem_events.codec import Message
 from treemem_events.reader import Epoch
-from treemem_events.sqlite.reader import FileReader
+from treemem_events.routing import partition_of
+from treemem_events.sqlite.reader import SqliteReader
 from treemem_events.writer import LogWriter
 from treemem_schemas.position import Position
 
 
-class FileWriter(LogWriter):
-    def __init__(self, reader: FileReader) -> None:
+class SqliteWriter(LogWriter):
+    def __init__(self, reader: SqliteReader) -> None:
         self._reader, self._file = reader, reader.file
         self._epoch: Epoch | None = None
 

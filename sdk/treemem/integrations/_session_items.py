@@ -12,6 +12,7 @@ from typing import Any
 import orjson
 
 from treemem import InvalidInput, Node
+from treemem_schemas.event_limits import check_event
 from treemem_schemas.events import Observed
 from treemem_schemas.fields import DEFAULT_TENANT, json_depth
 from treemem_schemas.limits import Limits
@@ -28,7 +29,7 @@ def observations(items: Sequence[Any], **shared: Any) -> list[dict[str, Any]]:
     for number, item in enumerate(items):
         try:
             checked.append(_arguments(_copy(item), limits.metadata_bytes * 3 // 4) | shared)
-            limits.check_event(make_event(Observed, DEFAULT_TENANT, checked[-1] | {"space": "any"}))
+            check_event(make_event(Observed, DEFAULT_TENANT, checked[-1] | {"space": "any"}), limits)
         except InvalidInput as error:
             raise InvalidInput(f"item {number}: {error}") from None
     return checked

@@ -40,7 +40,7 @@ def _measure(runtime: Runtime, tenant: str, name: str) -> Lag:
         space = SpaceReader(connection, tenant, name).tree.space
         checkpoint = checkpoints.of_key(connection, stream_key(tenant, name))
     partition, offset = checkpoint.partition, checkpoint.next_offset
-    end, halted = runtime.reader.end(partition), None
+    end, halted = runtime.reader.end_offset(partition), None
     if checkpoint.stopped:
         halted = f"the fold has stopped: {checkpoint.stopped}"
     elif space.parked_at:

@@ -23,10 +23,10 @@ from treemem_events.kafka.reader import KafkaReader
 from treemem_events.kafka.topics import KafkaTopics
 from treemem_events.kafka.writer import KafkaWriter
 from treemem_infra import servers
-from treemem_infra.processes import Running
-from treemem_infra.programs import find_programs
+from treemem_infra.processes import RunState
+from treemem_infra.programs import fetch_programs
 from treemem_infra.stack import Stack
-from treemem_infra.supervisor import supervising
+from treemem_infra.supervisor import open_supervisor
 
 pytestmark = pytest.mark.kafka
 
@@ -64,8 +64,8 @@ def settings(home):
         sasl_username="ana",
         sasl_password="right",
     )
-    with supervising(home, threading.Event(), print) as supervisor:
-        supervisor.start([servers.kafka(home, find_programs(), properties)])
+    with open_supervisor(home, threading.Event(), print) as supervisor:
+        supervisor.start([servers.kafka(home, fetch_programs(), properties)])
         with closing(KafkaReader(secure)) as reader, closing(KafkaTopics(reader)) as topics:
 
             def created():
@@ -80,7 +80,7 @@ def settings(home):
 
 @contextmanager
 def frozen(home):
-    pid = Running.load(home.folder).children["kafka"].pid
+    pid = RunState.load(home.folder).children["kafka"].pid
     os.kill(pid, signal.SIGSTOP)
     try:
         yield
@@ -127,7 +127,7 @@ def test_an_event_that_the_topic_does_not_take_is_refused_with_the_cause(setting
 
 def test_a_writer_waits_while_its_buffer_is_full_and_loses_nothing(home, settings):
     message = Message(b"default/alice", b"x" * 600)
-    with closing(KafkaWriter(settings, buffer=1000)) as writer:
+    with closing(KafkaWriter(settings, buffer_bytes=1000)) as writer:
         (start,) = writer.append([message])
         sent = []
         with frozen(home):

@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from support.local import ROOT, run
-from treemem_infra.downloads import cached
+from treemem_infra.downloads import cached_download
 
 PROMETHEUS = ROOT / "infra/prometheus"
 
@@ -30,7 +30,7 @@ def unpack_promtool(folder):
 
 @pytest.fixture(scope="module")
 def promtool():
-    return shutil.which("promtool") or cached("promtool", ["apt"], unpack_promtool) / "promtool"
+    return shutil.which("promtool") or cached_download("promtool", ["apt"], unpack_promtool) / "promtool"
 
 
 @pytest.mark.extras

@@ -157,7 +157,7 @@ def test_one_bad_message_keeps_them_all_out_of_the_log(deployment, memory, bad, 
     with pytest.raises(InvalidInput, match=cause):
         memory.observe_messages([user("fine"), bad])
 
-    assert deployment.runtime.reader.end(0) == 0
+    assert deployment.runtime.reader.end_offset(0) == 0
 
 
 def test_messages_sent_twice_under_one_key_over_http_are_stored_once(deployment, memory):

@@ -69,7 +69,7 @@ def test_settle_says_what_it_waited_for(deployment, memory):
 def test_no_worker_extracts_again_what_a_fold_that_is_behind_has_yet_to_reach(deployment, memory):
     memory.observe("Remember that I play oboe")
     deployment.extract()
-    runtime, end = deployment.runtime, deployment.runtime.reader.end(0)
+    runtime, end = deployment.runtime, deployment.runtime.reader.end_offset(0)
     schema.drop(runtime.database)
     migrate(runtime)
     checkpoint = runtime.tree_projection.checkpoint(0)
@@ -79,7 +79,7 @@ def test_no_worker_extracts_again_what_a_fold_that_is_behind_has_yet_to_reach(de
 
     extract(runtime)
 
-    assert runtime.reader.end(0) == end
+    assert runtime.reader.end_offset(0) == end
 
 
 def test_a_space_whose_extraction_raises_is_held_back_alone(deployment, memory, monkeypatch):

@@ -49,7 +49,7 @@ def test_a_reader_whose_segment_was_replaced_reloads_and_a_second_archiver_loses
     memory.remember("one")
     deployment.upkeep()
     log = deployment.runtime.archive
-    stale, rival = (log.ledger(log.require_epoch(), 0) for _ in range(2))
+    stale, rival = (log.manifest(log.require_epoch(), 0) for _ in range(2))
     memory.remember("two")
     deployment.upkeep()
 

@@ -66,11 +66,11 @@ def test_an_archive_on_s3_is_written_scrubbed_and_rebuilt_from(deploy, bucket):
     memory, log = deployment.memory(), deployment.runtime.archive
     secret, kept = memory.remember("ZX91"), memory.remember("kept")
     deployment.upkeep()
-    rival = log.ledger(log.require_epoch(), 0)
+    rival = log.manifest(log.require_epoch(), 0)
     memory.erase(secret.id)
     deployment.upkeep()
 
-    ledger = log.ledger(log.require_epoch(), 0)
+    ledger = log.manifest(log.require_epoch(), 0)
     (segment,) = ledger.segments
     assert (in_kafka(deployment), b"ZX91" in b"".join(r.value for r in ledger.read(segment))) == ([], False)
     with pytest.raises(Conflict, match="another archiver"):

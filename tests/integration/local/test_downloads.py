@@ -6,16 +6,16 @@ import pytest
 
 from support.local import run
 from treemem import Unavailable
-from treemem_infra.downloads import cached
+from treemem_infra.downloads import cached_download
 from treemem_infra.programs import check_jars
 
 INTERRUPTED = """
 import os, signal
-from treemem_infra.downloads import cached
+from treemem_infra.downloads import cached_download
 def fetch(folder):
     (folder / "half").touch()
     os.kill(os.getpid(), signal.SIGKILL)
-cached("server", ["1.0"], fetch)
+cached_download("server", ["1.0"], fetch)
 """
 
 
@@ -23,7 +23,9 @@ def test_an_interrupted_download_is_redone_and_a_whole_one_is_not(tmp_path, monk
     monkeypatch.setenv("TREEMEM_CACHE_DIR", str(tmp_path))
     run([sys.executable, "-c", INTERRUPTED], status=-signal.SIGKILL)
 
-    folders = [cached("server", ["1.0"], lambda folder, n=name: (folder / n).touch()) for name in ("a", "b")]
+    folders = [
+        cached_download("server", ["1.0"], lambda folder, n=name: (folder / n).touch()) for name in ("a", "b")
+    ]
 
     assert folders[0] == folders[1]
     assert [file.name for file in folders[0].glob("[!.]*")] == ["a"]

@@ -16,7 +16,7 @@ import redis
 from support.local import LocalStack, treemem
 from support.waiting import until
 from treemem import Memory
-from treemem_infra.processes import Running
+from treemem_infra.processes import RunState
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +29,7 @@ def own(tmp_path_factory):
 
 
 def children(stack):
-    return Running.load(stack.folder).children
+    return RunState.load(stack.folder).children
 
 
 def texts(memory):
@@ -122,7 +122,7 @@ def test_up_again_changes_nothing(own):
 
 
 def test_down_stops_the_orphans_of_a_supervisor_that_was_killed(own):
-    running = Running.load(own.folder)
+    running = RunState.load(own.folder)
     os.kill(running.supervisor.pid, signal.SIGKILL)
 
     own.run("down", "--wipe")

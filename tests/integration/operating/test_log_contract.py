@@ -10,8 +10,9 @@ import pytest
 from treemem import Halted, KafkaSettings
 from treemem_core.runtime import Runtime
 from treemem_core.settings import Settings
-from treemem_events.codec import Message, partition_of
+from treemem_events.codec import Message
 from treemem_events.reader import Trimmed
+from treemem_events.routing import partition_of
 
 KEY = b"default/alice"
 OWN = partition_of(KEY, 3)
@@ -32,7 +33,7 @@ def log(settings):
 
 
 def values(log, start=0, **options):
-    end = log.reader.end(OWN)
+    end = log.reader.end_offset(OWN)
     return [record.value for record in log.reader.read(log.epoch, OWN, start, end, **options).records]
 
 
@@ -43,7 +44,7 @@ def test_a_log_is_made_once_and_keeps_its_partitions(settings):
         epoch = log.topics.create(3, 2**20)
 
         assert log.topics.create(5, 2**20) == epoch == log.reader.epoch()
-        assert (epoch.number, log.reader.ends(range(epoch.partitions))) == (1, [0, 0, 0])
+        assert (epoch.number, log.reader.end_offsets(range(epoch.partitions))) == (1, [0, 0, 0])
         with pytest.raises(Halted, match="deleted and made again"):
             log.topics.check(replace(epoch, topic_id="another"))
 
@@ -57,7 +58,7 @@ def test_records_come_back_in_order_by_key_with_their_append_times(log, settings
     with Runtime(settings) as other:
         read = [
             r
-            for p, end in enumerate(other.reader.ends(range(3)))
+            for p, end in enumerate(other.reader.end_offsets(range(3)))
             for r in other.reader.scan(log.epoch, p, 0, end)
         ]
     assert [(r.position, (r.key, r.value)) for r in read] == sorted(zip(positions, messages, strict=True))
@@ -70,10 +71,10 @@ def test_a_read_keeps_to_its_bounds(log):
     log.writer.append([Message(KEY, b"%d" % number) for number in range(5)])
 
     assert values(log, 1, most=2) == [b"1", b"2"]
-    assert log.reader.read(log.epoch, OWN, 1, 5, most=2).next_offset == 3
+    assert log.reader.read(log.epoch, OWN, 1, 5, limit=2).next_offset == 3
     assert log.reader.read(log.epoch, OWN, 5, 5) == ([], 5)
-    assert log.reader.first_since(OWN, datetime(2000, 1, 1, tzinfo=UTC)) == 0
-    assert log.reader.first_since(OWN, datetime.now(UTC) + timedelta(days=1)) == 5
+    assert log.reader.first_offset_since(OWN, datetime(2000, 1, 1, tzinfo=UTC)) == 0
+    assert log.reader.first_offset_since(OWN, datetime.now(UTC) + timedelta(days=1)) == 5
 
 
 def test_writers_side_by_side_each_get_offsets_of_their_own(log, settings):
@@ -90,28 +91,28 @@ def test_trimmed_records_are_gone_and_their_offsets_are_not_used_again(log):
     log.topics.trim(OWN, 3)
     log.topics.trim(OWN, 1)
 
-    assert log.writer.append([Message(KEY, b"new")])[0].offset == log.reader.start(OWN) == 3
+    assert log.writer.append([Message(KEY, b"new")])[0].offset == log.reader.start_offset(OWN) == 3
     assert values(log, 3) == [b"new"]
     with pytest.raises(Trimmed):
         values(log, 2)
 
 
 def test_the_control_topic_is_read_on_from_an_offset(log):
-    _, end = log.reader.control(0)
-    log.topics.announce("a", {"n": 1})
+    _, end = log.reader.read_control(0)
+    log.topics.append_control("a", {"n": 1})
 
-    events, later = log.reader.control(end)
+    events, later = log.reader.read_control(end)
 
     assert [(event["type"], event["data"]) for event in events] == [("a", {"n": 1})]
-    assert log.reader.control(later) == ([], later)
+    assert log.reader.read_control(later) == ([], later)
 
 
 def test_a_watcher_notices_another_s_append(log, settings):
     watcher = log.reader.watch([0, 0, 0])
-    assert watcher.grown(0.05) == []
+    assert watcher.wait_for_appends(0.05) == []
 
     with Runtime(settings) as other:
         other.writer.append([Message(KEY, b"news")])
 
-    assert watcher.grown(60) == [OWN]
+    assert watcher.wait_for_appends(60) == [OWN]
     watcher.close()

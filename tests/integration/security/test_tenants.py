@@ -130,7 +130,7 @@ def test_an_api_that_cannot_learn_of_revocations_takes_no_token(deployment, monk
     def away(_):
         raise Unavailable("Kafka is away")
 
-    monkeypatch.setattr(deployment.runtime.reader, "control", away)
+    monkeypatch.setattr(deployment.runtime.reader, "read_control", away)
     with pytest.raises(Unavailable, match="which tokens are revoked: Kafka is away"):
         Memory("alice", deployment.url, deployment.token, timeout=0.1).nodes()
 

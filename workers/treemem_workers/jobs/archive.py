@@ -26,12 +26,15 @@ def archive(runtime: Runtime, partition: int, thorough: bool, repair: bool, done
         checkpoint = checkpoints.of_partition(connection, partition)
         scrubs = upkeep.pending_scrubs(connection, partition)
     runtime.archive.save_control(checkpoint.epoch)
-    ledger, first = runtime.archive.ledger(checkpoint.epoch, partition), runtime.reader.start(partition)
+    ledger, first = (
+        runtime.archive.manifest(checkpoint.epoch, partition),
+        runtime.reader.start_offset(partition),
+    )
     if ledger.end < first:
         raise Halted(f"partition {partition} starts at offset {first}, but its archive ends at {ledger.end}")
-    if ledger.end > runtime.reader.end(partition):
+    if ledger.end > runtime.reader.end_offset(partition):
         raise Halted(f"partition {partition} ends before its archive does: Kafka has lost records")
-    earlier = [runtime.archive.ledger(epoch, partition) for epoch in runtime.archive.epochs()[:-1]]
+    earlier = [runtime.archive.manifest(epoch, partition) for epoch in runtime.archive.epochs()[:-1]]
     for old in earlier if thorough else ():
         for segment in old.segments:
             old.verify(segment)
@@ -56,7 +59,7 @@ def _verify(
         try:
             ledger.verify(segment)
         except Halted:
-            if not repair or segment.start < runtime.reader.start(checkpoint.partition):
+            if not repair or segment.start < runtime.reader.start_offset(checkpoint.partition):
                 raise
             records = runtime.reader.scan(checkpoint.epoch, checkpoint.partition, segment.start, segment.end)
             ledger.commit(ledger.write([_kept(r, checkpoint) for r in records], segment.start, segment.end))
@@ -81,7 +84,9 @@ def _kept(record: Record, checkpoint: Checkpoint) -> Record:
     item = decode(record, checkpoint.epoch.partitions)
     if not isinstance(item, DeadLetter):
         return record
-    return record._replace(key=item.key.encode() if item.key else None, value=None, dead=item.reason)
+    return record._replace(
+        key=item.key.encode() if item.key else None, value=None, dead_letter_reason=item.reason
+    )
 
 
 def _scrub(runtime: Runtime, checkpoint: Checkpoint, ledgers: list["ArchiveManifest"], scrub: Scrub) -> None:
@@ -101,9 +106,9 @@ def _scrub(runtime: Runtime, checkpoint: Checkpoint, ledgers: list["ArchiveManif
 def _trim(runtime: Runtime, checkpoint: Checkpoint, ledger: "ArchiveManifest", scrubs: list[Scrub]) -> None:
     reader = runtime.reader
     cutoff = datetime.now(UTC) - timedelta(days=runtime.settings.trim_after_days)
-    old = min(reader.first_since(checkpoint.partition, cutoff), ledger.end, checkpoint.next_offset)
+    old = min(reader.first_offset_since(checkpoint.partition, cutoff), ledger.end, checkpoint.next_offset)
     offset = max([old, *(scrub.position.offset + 1 for scrub in scrubs)])
-    if scrubs or offset > reader.start(checkpoint.partition):  # a trim that failed may have left bytes
+    if scrubs or offset > reader.start_offset(checkpoint.partition):  # a trim that failed may have left bytes
         runtime.topics.trim(checkpoint.partition, offset)
 
 

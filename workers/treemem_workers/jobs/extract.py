@@ -77,7 +77,7 @@ def extract_once(runtime: Runtime, due: Due) -> bool:
 
 def _caught_up(runtime: Runtime, partition: int, patience: float) -> bool:
     """Whether the fold has passed every earlier result, which keeps a rebuild from asking for them again."""
-    end, deadline = runtime.reader.end(partition), time.monotonic() + patience
+    end, deadline = runtime.reader.end_offset(partition), time.monotonic() + patience
     while (checkpoint := runtime.tree_projection.checkpoint(partition)).next_offset < end:
         if checkpoint.stopped or time.monotonic() > deadline:
             return False

@@ -64,5 +64,5 @@ def _checkpoints(runtime: Runtime) -> list[Checkpoint]:
 
 def _lags(runtime: Runtime) -> list[int]:
     folded = _checkpoints(runtime)
-    ends = runtime.reader.ends(range(len(folded)))
+    ends = runtime.reader.end_offsets(range(len(folded)))
     return [end - checkpoint.next_offset for checkpoint, end in zip(folded, ends, strict=True)]

@@ -32,12 +32,14 @@ def add_probes(app: FastAPI, runtime: Runtime) -> None:
     @app.get("/readyz")
     def readyz() -> JSONResponse:
         """200 while Kafka or Postgres answers: writes need only the one, and most reads only the other."""
-        down = sorted(status.problems(runtime, runtime.settings.servers[:2]))
+        down = sorted(status.problems(runtime, runtime.settings.server_names[:2]))
         return JSONResponse({"ok": len(down) < 2, "down": down}, 200 if len(down) < 2 else 503)
 
 
 def _derived(now: status.Status, settings: Settings) -> Iterator[Metric]:
-    yield metrics.SERVER_UP.family({server: int(server not in now.problems) for server in settings.servers})
+    yield metrics.SERVER_UP.family(
+        {server: int(server not in now.problems) for server in settings.server_names}
+    )
     yield metrics.APPENDS.family({str(partition): end for partition, end in enumerate(now.ends)})
     yield metrics.LAG_EVENTS.family({str(partition): lag for partition, lag in now.lag_events.items()})
     yield metrics.LAG_SECONDS.family({str(partition): lag for partition, lag in now.lag_seconds.items()})

@@ -11,14 +11,14 @@ from functools import partial
 
 import httpx
 
-from treemem_cli.output import say
+from treemem_cli.output import print_progress
 from treemem_cli.signals import stop_event
 from treemem_core import logs
 from treemem_core.settings import Settings
 from treemem_infra import servers
 from treemem_infra.programs import Programs
 from treemem_infra.stack import Stack, default_folder
-from treemem_infra.supervisor import START_SECONDS, Service, supervising
+from treemem_infra.supervisor import START_SECONDS, Service, open_supervisor
 from treemem_schemas.errors import Halted, Unavailable
 
 # -P keeps the working folder off the import path, where a user's files could shadow a library.
@@ -48,25 +48,25 @@ def once_kafka_answers(attempt: Callable[[], object], stop: threading.Event) -> 
 
 
 def supervise(stack: Stack, programs: Programs, workers: int) -> None:
-    stop, embedded = stop_event(), stack.kept.mode == "embedded"
+    stop, embedded = stop_event(), stack.config.mode == "embedded"
     roles = {"api": ["serve"]} if embedded else _fleet(workers)
     needed: list[Callable[[Stack, Programs], Service]] = [servers.postgres]
-    with supervising(stack, stop, say) as supervisor, httpx.Client(trust_env=False) as client:
-        stack.choose_ports([*(["postgres"] if embedded else servers.PORTS), *roles])
+    with open_supervisor(stack, stop, print_progress) as supervisor, httpx.Client(trust_env=False) as client:
+        stack.choose_ports([*(["postgres"] if embedded else servers.PORT_NAMES), *roles])
         os.environ.update(stack.environment())
-        say("Starting Postgres" if embedded else "Starting Kafka, Postgres and Valkey")
+        print_progress("Starting Postgres" if embedded else "Starting Kafka, Postgres and Valkey")
         needed = needed if embedded else [servers.kafka, *needed, servers.valkey]
         supervisor.start([make(stack, programs) for make in needed])
         _migrate(stop)
         if stop.is_set():
             return
         # All roles count in one folder, so the API's /metrics has the workers' figures too.
-        shutil.rmtree(stack.private("metrics"))
-        os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(stack.private("metrics"))
+        shutil.rmtree(stack.private_folder("metrics"))
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(stack.private_folder("metrics"))
         services = [
             Service(
                 name,
-                [*SELF, *role, "--port", str(stack.kept.ports[name])],
+                [*SELF, *role, "--port", str(stack.config.ports[name])],
                 partial(_healthy, client, stack, name),
                 niceness=0 if name == "api" else _NICENESS,
             )
@@ -78,9 +78,9 @@ def supervise(stack: Stack, programs: Programs, workers: int) -> None:
             else [*services, Service("dispatcher", [*SELF, "dispatcher"], niceness=_NICENESS)]
         )
         if not stop.is_set():
-            say(_ready_message(stack))
+            print_progress(_ready_message(stack))
             supervisor.watch()
-        say("Stopping")
+        print_progress("Stopping")
 
 
 def _fleet(workers: int) -> dict[str, list[str]]:
@@ -105,7 +105,7 @@ def _migrate(stop: threading.Event) -> None:
         try:
             once_kafka_answers(partial(migrate, runtime), stop)
         except Halted as error:  # the servers have to run for an operator to mend this
-            say(f"Warning: {error}")
+            print_progress(f"Warning: {error}")
 
 
 def _healthy(client: httpx.Client, stack: Stack, name: str) -> bool:

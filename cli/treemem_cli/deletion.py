@@ -5,7 +5,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 
 from treemem import InvalidInput, Memory, Node
-from treemem_cli.output import counted, one_line
+from treemem_cli.output import one_line, pluralise
 from treemem_schemas.api.common import LATEST
 
 _MOST_HITS = 1000
@@ -14,13 +14,13 @@ _MOST_HITS = 1000
 def forget(arguments: Namespace) -> int:
     with Memory(arguments.space) as memory:
         nodes = [node for node in _matches(memory, arguments) if node.status != "discarded"]
-        if not _confirmed(nodes, f"Forget {counted(len(nodes), 'node')}?", arguments.yes):
+        if not _confirmed(nodes, f"Forget {pluralise(len(nodes), 'node')}?", arguments.yes):
             return int(bool(nodes))
         with memory.batch():
             receipts = [memory.forget(node.id) for node in nodes]
         for receipt in receipts:
             receipt.wait()
-    print(f"Forgot {counted(len(nodes), 'node')}; `Memory.restore` or the inspector brings one back.")
+    print(f"Forgot {pluralise(len(nodes), 'node')}; `Memory.restore` or the inspector brings one back.")
     return 0
 
 
@@ -29,7 +29,7 @@ def erase(arguments: Namespace) -> int:
         if arguments.all and (arguments.ids or arguments.type or arguments.tags or arguments.about):
             raise InvalidInput("--all erases the whole space, so it takes no id, --type, --tag or --about")
         nodes = [] if arguments.all else _matches(memory, arguments)
-        what = f"all of the space {memory.name!r}" if arguments.all else counted(len(nodes), "node")
+        what = f"all of the space {memory.name!r}" if arguments.all else pluralise(len(nodes), "node")
         linked = "" if arguments.all else ", with their source turns and what was drawn from them,"
         if not _confirmed(None if arguments.all else nodes, f"Erase {what}{linked} for good?", arguments.yes):
             return int(bool(nodes) or arguments.all)
@@ -54,7 +54,7 @@ def revert(arguments: Namespace) -> None:
             for node in report.left:
                 print(f"{name}  {node.id}  left alone, since another writer has changed it")
             changed += len(report.changes)
-    print(f"{'Would change' if arguments.dry_run else 'Changed'} {counted(changed, 'node')}.")
+    print(f"{'Would change' if arguments.dry_run else 'Changed'} {pluralise(changed, 'node')}.")
 
 
 def _matches(memory: Memory, arguments: Namespace) -> list[Node]:
@@ -68,7 +68,7 @@ def _matches(memory: Memory, arguments: Namespace) -> list[Node]:
     purged = [node for node in nodes if node.status != "erased" and not node.text]
     if purged and (arguments.tags or arguments.about):
         print(
-            f"Not searched: {counted(len(purged), 'purged node')}, whose text is only in the log. "
+            f"Not searched: {pluralise(len(purged), 'purged node')}, whose text is only in the log. "
             "`treemem replay --to TIME --json` shows such nodes as they were; name them by id."
         )
     nodes = [
