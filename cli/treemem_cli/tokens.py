@@ -30,7 +30,7 @@ def create(arguments: Namespace) -> None:
             arguments.tenant, grants or DEFAULT_GRANTS, arguments.agent, lifetime, arguments.rate
         )
         if runtime.settings.kafka or runtime.settings.embedded_log:
-            Revocations(runtime).record(tokens.read(token))
+            Revocations(runtime.reader, runtime.topics).record(tokens.read(token))
         else:
             print_progress("TREEMEM_KAFKA is not set, so `token list` will not show this token.")
     print(token)
@@ -38,7 +38,7 @@ def create(arguments: Namespace) -> None:
 
 def list_(arguments: Namespace) -> None:
     with Runtime() as runtime:
-        known = Revocations(runtime).refresh()
+        known = Revocations(runtime.reader, runtime.topics).refresh()
     tokens = [
         token | {"revoked": known.revoked.get(id)}
         for id, token in known.issued.items()
@@ -52,7 +52,7 @@ def list_(arguments: Namespace) -> None:
 def revoke(arguments: Namespace) -> None:
     given = sys.stdin.readline().strip() if arguments.token == "-" else arguments.token
     with Runtime() as runtime:
-        known = Revocations(runtime).refresh()
+        known = Revocations(runtime.reader, runtime.topics).refresh()
         if "." in given:
             given = Tokens(runtime.settings).read(given).jti
         elif given not in known.issued and not arguments.unlisted:

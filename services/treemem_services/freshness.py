@@ -50,7 +50,7 @@ async def read_space(
 ) -> T:
     def from_space(connection: Connection) -> T:
         space = SpaceReader(connection, tenant, request.space)
-        space.tree.policy = runtime.policies.lately(tenant, request.space)
+        space.tree.policy = runtime.policies.current(tenant, request.space)
         if not (request.stale_ok or even_if_parked):
             require_unparked(space.tree.space)
         return answer(space)

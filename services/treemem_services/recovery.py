@@ -1,82 +1,25 @@
-"""Gets an agent back to where it was: from the live tree, or from the log as it stood at a moment."""
+"""Rebuilds a space's past from the log alone, for `as_of` reads and for `treemem replay`."""
 
-import logging
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from operator import attrgetter
 
-from treemem_core import metrics
 from treemem_core.projections.replay import Moment, SpaceLog, require_unparked
-from treemem_core.prompts.resume import recover
 from treemem_core.runtime import Runtime
-from treemem_core.store.reads import SpaceReader
-from treemem_core.tree.branches import task_id
 from treemem_core.tree.digest import digest
 from treemem_core.tree.state import NodeState, Tree
 from treemem_core.tree.views import TreeView
 from treemem_schemas.api.nodes import Node, Nodes
-from treemem_schemas.api.tasks import Recovery, Resume, Task
+from treemem_schemas.api.tasks import Task
 from treemem_schemas.errors import InvalidInput, NotFound
 from treemem_schemas.position import Position
-from treemem_services.freshness import read_space
-
-log = logging.getLogger(__name__)
-
-
-async def resume(runtime: Runtime, tenant: str, request: Resume) -> Recovery:
-    """Waits for the partition's end, since the process that wrote, and knew its position, is gone."""
-    try:
-        with metrics.RECOVERY_SECONDS.time():
-            recovery = await read_space(
-                runtime, tenant, request, lambda s: _walk(s, request), to_the_end=True
-            )
-    except NotFound:
-        raise  # an agent that starts a new task asks too, and that is no failure
-    except Exception:
-        metrics.RECOVERIES.labels("error").inc()
-        raise
-    failed = [check for check, passed in recovery.checks.items() if not passed]
-    metrics.RECOVERIES.labels("failed_check" if failed else "ok").inc()
-    if failed:
-        log.warning(
-            "a resume failed a check", extra={"tenant": tenant, "space": request.space, "checks": failed}
-        )
-    return recovery
-
-
-def _walk(space: SpaceReader, request: Resume) -> Recovery:
-    tree = space.task_tree(request.task)
-    if not (task := tree.tasks.get(task_id(request.task))) or not tree.space.position:
-        raise NotFound(f"there is no task {request.task!r} in the space {request.space!r}")
-    view = TreeView(tree, request.agent)
-    return recover(view, task, request.budget, datetime.now(UTC), tree.space.position, space.contents)
-
-
-def tree_as_of(runtime: Runtime, tenant: str, space: str, moment: Moment, stale_ok: bool) -> Tree:
-    tree = read_log(runtime, tenant, space).tree(moment)
-    tree.policy = runtime.policies.lately(tenant, space)
-    if not stale_ok:
-        require_unparked(tree.space)
-    return tree
-
-
-def matching(tree: Tree, request: Nodes) -> list[Node]:
-    """What `nodes` would have returned from this tree."""
-    view = TreeView(tree, request.agent)
-    return [
-        view.node(node)
-        for node in sorted(tree.nodes.values(), key=attrgetter("created_position", "id"))
-        if request.status in (None, node.status)
-        and (node.layer == request.layer if request.layer else node.layer != "branch")
-        and (request.type is None or node.type in request.type)
-        and request.task in (None, node.task)
-        and (request.path is None or f"{node.path}/".startswith(f"{request.path}/"))
-    ]
 
 
 @dataclass(frozen=True)
 class Difference:
-    """`change` is `added`, `changed`, `approved`, `forgotten`, `restored`, or else the new status."""
+    """Describes how one node differs between two moments.
+
+    `change` is `added`, `changed`, `approved`, `forgotten`, `restored`, or else the node's new status.
+    """
 
     change: str
     before: Node | None
@@ -85,7 +28,7 @@ class Difference:
 
 @dataclass(frozen=True)
 class Replay:
-    """A space at `position`, and what the `events` since `start` changed."""
+    """Describes a space at `position`. `events` counts the events since `start`, which made the `changes`."""
 
     space: str
     start: Position | None
@@ -97,17 +40,47 @@ class Replay:
     changes: list[Difference]
 
 
+def read_log(runtime: Runtime, tenant: str, space: str) -> SpaceLog:
+    """Reads all of a space's events, after checking that the topic has not been replaced."""
+    epoch = runtime.reader.require_epoch()
+    runtime.topics.check(epoch)
+    return SpaceLog(runtime.reader, epoch, tenant, space).read_to()
+
+
+def matching_nodes(view: TreeView, request: Nodes) -> list[Node]:
+    """Returns the nodes of a tree in memory that match a request, as the SQL query `node_page` would."""
+    return [
+        view.node(node)
+        for node in sorted(view.tree.nodes.values(), key=attrgetter("created_position", "id"))
+        if request.status in (None, node.status)
+        and (node.layer == request.layer if request.layer else node.layer != "branch")
+        and (request.type is None or node.type in request.type)
+        and request.task in (None, node.task)
+        and (request.path is None or f"{node.path}/".startswith(f"{request.path}/"))
+    ]
+
+
 def replay(runtime: Runtime, tenant: str, space: str, start: str | None, end: Moment | None) -> Replay:
-    """`start` is a position or a snapshot's name. Needs the log alone."""
-    entries = read_log(runtime, tenant, space)
-    if not entries.entries:
+    """Folds a space up to `end`, and lists what changed since `start`. It needs no database.
+
+    Args:
+        start: A position or a snapshot's name. With None, no changes are listed.
+        end: A position or a time. With None, the whole log is folded.
+    """
+    space_log = read_log(runtime, tenant, space)
+    if not space_log.entries:
         raise NotFound(f"the log has no events of the space {space!r} in the tenant {tenant!r}")
-    tree = entries.tree(end)
+    tree = space_log.tree(end)
+    tree.policy = runtime.policies.current(tenant, space)
     require_unparked(tree.space)
-    since = None if start is None else _position_of(start, tree)
+    since = None if start is None else _resolve_start(start, tree)
     if since and isinstance(end, Position) and since > end:
         raise InvalidInput(f"the replay would start at {since}, after its end at {end}")
-    view = TreeView(tree)
+    view, changes = TreeView(tree), []
+    if since:
+        earlier_tree = space_log.tree(since)
+        earlier_tree.policy = tree.policy
+        changes = _differences(TreeView(earlier_tree), view)
     return Replay(
         space=space,
         start=since,
@@ -115,38 +88,34 @@ def replay(runtime: Runtime, tenant: str, space: str, start: str | None, end: Mo
         events=sum(since is None or line.position > since for line in tree.journal),
         digest=digest(tree),
         tasks=[view.task(task) for task in tree.tasks.values()],
-        nodes=matching(tree, Nodes(space=space)),
-        changes=_differences(entries.tree(since), tree) if since else [],
+        nodes=matching_nodes(view, Nodes(space=space)),
+        changes=changes,
     )
 
 
-def read_log(runtime: Runtime, tenant: str, space: str) -> SpaceLog:
-    epoch = runtime.reader.require_epoch()
-    runtime.topics.check(epoch)
-    return SpaceLog(runtime.reader, epoch, tenant, space).read_to()
-
-
-def _position_of(start: str, tree: Tree) -> Position:
-    if named := [snapshot.position for snapshot in tree.snapshots if snapshot.name == start]:
-        return named[-1]
+def _resolve_start(start: str, tree: Tree) -> Position:
+    """Returns the position of the latest snapshot with this name, or else the position that it spells."""
+    if positions := [snapshot.position for snapshot in tree.snapshots if snapshot.name == start]:
+        return positions[-1]
     if Position.matches(start):
         return Position.parse(start)
     raise NotFound(f"{start!r} is neither a position nor the name of a snapshot up to the replay's end")
 
 
-def _differences(before: Tree, after: Tree) -> list[Difference]:
-    then, now = TreeView(before), TreeView(after)
-    return [
-        Difference(_change(old, node), then.node(old) if old else None, now.node(node))
-        for node in sorted(after.nodes.values(), key=attrgetter("position"))
-        if node.layer != "branch"
-        and not (
-            (old := before.nodes.get(node.id)) and (old.version, old.status) == (node.version, node.status)
+def _differences(before: TreeView, after: TreeView) -> list[Difference]:
+    """Lists the nodes that are new, or have another version or status, in order of their last change."""
+    differences = []
+    for new in sorted(after.tree.nodes.values(), key=attrgetter("position")):
+        old = before.tree.nodes.get(new.id)
+        if new.layer == "branch" or (old and (old.version, old.status) == (new.version, new.status)):
+            continue
+        differences.append(
+            Difference(_name_change(old, new), before.node(old) if old else None, after.node(new))
         )
-    ]
+    return differences
 
 
-def _change(old: NodeState | None, new: NodeState) -> str:
+def _name_change(old: NodeState | None, new: NodeState) -> str:
     if old is None:
         return "added"
     if old.status == new.status:

@@ -1,8 +1,10 @@
-"""Signed tokens. One names its tenant and what it may do there, so checking it needs no database."""
+"""Issues and checks tokens, which are signed JWTs.
+
+A token names its tenant and what it may do there, so checking one needs no database.
+"""
 
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
-from functools import lru_cache
 from secrets import token_hex
 
 import jwt
@@ -14,17 +16,19 @@ from treemem_schemas.fields import validated
 
 DEFAULT_GRANTS = {"*": ["read", "write"]}
 _ALGORITHM = "HS256"
-_SHORTEST_SECRET = 32
+_MIN_SECRET_CHARS = 32
 
 
 class Tokens:
+    """Signs and verifies tokens with the deployment's secret, TREEMEM_SECRET."""
+
     def __init__(self, settings: Settings) -> None:
         self._secret = required(settings.secret, "TREEMEM_SECRET")
-        if len(self._secret) < _SHORTEST_SECRET:
+        if len(self._secret) < _MIN_SECRET_CHARS:
             raise InvalidInput(
-                f"TREEMEM_SECRET must have at least {_SHORTEST_SECRET} characters; try `openssl rand -hex 32`"
+                f"TREEMEM_SECRET must have at least {_MIN_SECRET_CHARS} characters; "
+                "try `openssl rand -hex 32`"
             )
-        self.read = lru_cache(maxsize=4096)(self._read)
 
     def issue(
         self,
@@ -34,19 +38,21 @@ class Tokens:
         lifetime: timedelta | None = None,
         rate: int | None = None,
     ) -> str:
+        """Returns a new token. `Access` describes the claims. Without a `lifetime`, it never expires."""
         claims = {"jti": token_hex(8), "tenant": tenant, "grants": grants, "agent": agent, "rate": rate}
-        expiry = {} if lifetime is None else {"exp": int((datetime.now(UTC) + lifetime).timestamp())}
-        return jwt.encode(
-            validated(Access, claims).model_dump(exclude_none=True) | expiry, self._secret, _ALGORITHM
-        )
+        payload = validated(Access, claims).model_dump(exclude_none=True)
+        if lifetime is not None:
+            payload["exp"] = int((datetime.now(UTC) + lifetime).timestamp())
+        return jwt.encode(payload, self._secret, _ALGORITHM)
 
     def check(self, token: str) -> Access:
+        """Returns a token's claims. Raises `Unauthorized` if its signature is wrong or it has expired."""
         access = self.read(token)
         access.require_unexpired()
         return access
 
-    def _read(self, token: str) -> Access:
-        """Whether or not it has expired."""
+    def read(self, token: str) -> Access:
+        """Returns a token's claims, even if it has expired. Raises `Unauthorized` for a wrong signature."""
         try:
             return validated(Access, jwt.decode(token, self._secret, [_ALGORITHM], {"verify_exp": False}))
         except (jwt.InvalidTokenError, InvalidInput, UnicodeError):

@@ -15,6 +15,7 @@ from treemem_core.tree.views import TreeView
 from treemem_schemas.api.undo import Fork, Reversal, Revert, Reverted, Rewind, Undo
 from treemem_schemas.errors import Conflict, NotFound
 from treemem_schemas.events import Entry, Event, Undone
+from treemem_schemas.policy import Policy
 from treemem_schemas.position import Position
 from treemem_schemas.writes import Write, make_event
 
@@ -44,7 +45,7 @@ def fork(log: SpaceLog, request: Fork) -> Event:
     return event
 
 
-def revert(log: SpaceLog, request: Revert) -> tuple[Reversal, list[Event]]:
+def revert(log: SpaceLog, request: Revert, policy: Policy) -> tuple[Reversal, list[Event]]:
     def chosen(entry: Entry) -> bool:
         def at(moment: Position | datetime) -> Any:
             return entry.time if isinstance(moment, datetime) else entry.position
@@ -65,6 +66,7 @@ def revert(log: SpaceLog, request: Revert) -> tuple[Reversal, list[Event]]:
     require_unparked(final.space)
     tree, entries = after_reset(SpaceState(tenant=final.space.tenant, name=final.space.name), log.entries)
     found = undo_plan.reverted(tree, scrubbed(final, entries), skipped_positions(entries), chosen)
+    tree.policy = policy
     view = TreeView(tree)
     changes = [Reverted(before=view.node(now), after=view.node(wanted)) for now, wanted in found.wanted]
     report = Reversal(

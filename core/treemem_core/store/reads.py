@@ -2,20 +2,19 @@
 
 from collections.abc import Collection
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
 from treemem_core.search.readable import text_of
 from treemem_core.store import trees
 from treemem_core.store.database import Connection, scalar
 from treemem_core.store.queries import query
-from treemem_core.store.tables import CLAIMS, HISTORY, JOURNAL, NODES, SNAPSHOTS, TASKS, USAGE
+from treemem_core.store.tables import CLAIMS, HISTORY, JOURNAL, NODES, SNAPSHOTS, TASKS, USAGE, Table
 from treemem_core.tree.branches import task_id
 from treemem_core.tree.state import (
     ClaimState,
     Content,
     JournalLine,
     NodeState,
-    SnapshotState,
     TaskState,
     Tree,
 )
@@ -23,6 +22,7 @@ from treemem_schemas.api.journal import Events
 from treemem_schemas.api.nodes import Nodes
 from treemem_schemas.position import Position
 
+R = TypeVar("R")
 PAGE_ROWS = 1000
 PAGE_BYTES = 4 * 1024 * 1024
 _SESSION = ("session = %(session)s", "session IS NULL")
@@ -34,6 +34,16 @@ class SpaceReader:
     def __init__(self, connection: Connection, tenant: str, name: str) -> None:
         self.connection = connection
         ((self.id, self.tree),) = trees.load_spaces(connection, [(tenant, name)]).items()
+
+    def select(self, table: Table[R], query_name: str, **params: Any) -> list[R]:
+        """Runs a named query for records of `table`. The query gets this space's id as `%(space)s`.
+
+        Nodes come with their usage and their tasks, so that a `TreeView` of `tree` can weigh them.
+        """
+        records: list[Any] = table.select(self.connection, query_name, space=self.id, **params)
+        if table is NODES:
+            self._weighable(records)
+        return records
 
     def nodes(self, ids: Collection[str]) -> list[NodeState]:
         return self._weighable([node for _, node in trees.by_id(self.connection, NODES, {self.id: ids})])
@@ -99,9 +109,6 @@ class SpaceReader:
     def claim(self, claim_id: str) -> ClaimState | None:
         found = [claim for _, claim in trees.by_id(self.connection, CLAIMS, {self.id: [claim_id]})]
         return found[0] if found else None
-
-    def snapshots(self, task: str | None) -> list[SnapshotState]:
-        return SNAPSHOTS.select(self.connection, "snapshots", space=self.id, task=task)
 
     def journal_line(self, position: Position) -> JournalLine | None:
         found = JOURNAL.select(self.connection, "journal_line", space=self.id, position=position)

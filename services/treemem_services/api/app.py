@@ -1,4 +1,4 @@
-"""Builds the API and serves it."""
+"""Builds the FastAPI application, and serves it with uvicorn."""
 
 import asyncio
 import logging
@@ -13,49 +13,48 @@ from contextlib import asynccontextmanager
 from importlib.metadata import version
 
 import uvicorn
-from fastapi import APIRouter, FastAPI
+from fastapi import FastAPI
 
 from treemem_core.runtime import Runtime
-from treemem_schemas.api.common import Problem
 from treemem_schemas.errors import InvalidInput
-from treemem_services.access_recorder import AccessRecorder
 from treemem_services.api.auth import AuthMiddleware
-from treemem_services.api.problems import answer_errors
-from treemem_services.api.routes.lifecycle import add_lifecycle
+from treemem_services.api.context import Services, v1_router
+from treemem_services.api.problems import add_error_handlers
+from treemem_services.api.routes import discover_routers
 from treemem_services.api.routes.probes import add_probes
-from treemem_services.api.routes.reads import add_reads
 from treemem_services.api.routes.searches import add_searches
-from treemem_services.api.routes.transfer import add_transfer
 from treemem_services.api.routes.writes import add_writes
-from treemem_services.api.shortcut import Shortcut
-from treemem_services.inspector import add_inspector
-from treemem_services.recall.service import RecallService
+from treemem_services.inspector.page import add_inspector_page
 from treemem_services.revocations import Revocations
 from treemem_services.tokens import Tokens
 
-_READ_THREADS, _WRITE_THREADS = 16, 8
+_READ_THREADS = 16
+_WRITE_THREADS = 8
 log = logging.getLogger(__name__)
 
 
 def create_app(runtime: Runtime) -> FastAPI:
+    """Returns the API as an ASGI application. Its background threads start and stop with its lifespan."""
     runtime.settings.require("kafka", "database_url")
     # FastAPI causes this warning and mutes it, but not for models that are built on first use.
     warnings.filterwarnings("ignore", "The 'alias' attribute with value")
-    tokens, revocations = Tokens(runtime.settings), Revocations(runtime)
-    writers = ThreadPoolExecutor(_WRITE_THREADS, "write")
-    touches, finder = AccessRecorder(runtime), RecallService(runtime)
+    tokens = Tokens(runtime.settings)
+    revocations = Revocations(runtime.reader, runtime.topics)
+    services = Services(runtime)
+    write_pool = ThreadPoolExecutor(_WRITE_THREADS, "write")
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_READ_THREADS, "read"))
-        threading.Thread(target=finder.tend, name="finder", daemon=True).start()
-        threading.Thread(target=revocations.tail, name="revocations", daemon=True).start()
-        await asyncio.to_thread(revocations.tried.wait)
+        stop = threading.Event()
+        threading.Thread(target=services.recall.tend, name="recall", daemon=True).start()
+        threading.Thread(target=runtime.policies.follow, args=[stop], name="policies", daemon=True).start()
+        threading.Thread(target=revocations.follow, args=[stop], name="revocations", daemon=True).start()
+        await asyncio.to_thread(revocations.first_attempt_done.wait)
         yield
-        revocations.close()
-        touches.close()
-        finder.close()
-        writers.shutdown()
+        stop.set()
+        services.close()
+        write_pool.shutdown()
 
     app = FastAPI(
         title="treemem",
@@ -66,28 +65,25 @@ def create_app(runtime: Runtime) -> FastAPI:
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
     )
-    failure = {"model": Problem, "description": "The cause, in `message`"}
-    router = APIRouter(prefix="/v1", responses={"4XX": failure, 503: failure})
-    add_writes(router, runtime, writers)
-    add_searches(router, runtime, finder, touches)
-    add_reads(router, runtime, touches)
-    add_lifecycle(router, runtime)
-    add_transfer(router, runtime)
-    add_inspector(app, router, runtime)
-    app.include_router(router)
+    app.state.services = services
+    write_router = v1_router()
+    add_writes(write_router, runtime, write_pool)
+    add_searches(write_router, runtime, services.recall, services.accesses)
+    for router in (write_router, *discover_routers()):
+        app.include_router(router)
+    add_inspector_page(app)
     add_probes(app, runtime)
-    answer_errors(app)
-    app.add_middleware(Shortcut, router=router)
+    add_error_handlers(app)
     app.add_middleware(AuthMiddleware, tokens=tokens, revocations=revocations, limits=runtime.settings.limits)
     return app
 
 
 def serve(runtime: Runtime, host: str, port: int) -> None:
+    """Serves the API until the process gets SIGINT or SIGTERM. Port 0 picks a free port, which is logged."""
     app = create_app(runtime)
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
+        listener = socket.create_server((host, port), family=family)
     except OSError as error:
         raise InvalidInput(
             f"cannot listen on {host}:{port} ({error.strerror}); choose another --port"
@@ -103,6 +99,7 @@ def serve(runtime: Runtime, host: str, port: int) -> None:
         timeout_keep_alive=75,
         timeout_graceful_shutdown=10,
     )
-    # Uvicorn drains, then raises the signal again, which would end the process before it has closed.
+    # Uvicorn finishes its open requests, then raises the signal again. The default handler would end the
+    # process before the caller had closed the runtime.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     uvicorn.Server(config).run([listener])

@@ -1,4 +1,4 @@
-"""What every request under /v1 passes before its body is parsed: its token, its rate and its size."""
+"""Checks the token, the rate and the size of every request under /v1, before its body is parsed."""
 
 import logging
 import time
@@ -14,107 +14,132 @@ from treemem_core import metrics
 from treemem_schemas.access import Access
 from treemem_schemas.errors import InvalidInput, TreememError, Unauthorized, Unavailable
 from treemem_schemas.limits import Limits
-from treemem_services.api.problems import problem
+from treemem_services.api.problems import error_response
 from treemem_services.revocations import Revocations
 from treemem_services.tokens import Tokens
 
 log = logging.getLogger(__name__)
 
+BearerScheme = Annotated[object, Depends(HTTPBearer(auto_error=False))]
+"""Only tells the OpenAPI document that a route needs a token. `AuthMiddleware` does the checking."""
 
-async def _access(request: Request, _: Annotated[object, Depends(HTTPBearer(auto_error=False))]) -> Access:
+
+async def _access(request: Request, _: BearerScheme) -> Access:
     access: Access = request.state.access
     return access
 
 
 Caller = Annotated[Access, Depends(_access)]
+"""A route's argument of this type receives the claims of the request's verified token."""
 
 
 class AuthMiddleware:
+    """Refuses a request whose token is bad (401), whose body is too large (413) or that is over a rate (429).
+
+    It also times every request under /v1, and turns an unexpected exception into a reply with status 500.
+    Whether the token's grants cover a space is for each route to check.
+    """
+
     def __init__(self, app: ASGIApp, tokens: Tokens, revocations: Revocations, limits: Limits) -> None:
-        self._app, self._tokens, self._revocations, self._limits = app, tokens, revocations, limits
-        self._second = 0
-        self._requests: Counter[tuple[str, str]] = Counter()
+        self._app = app
+        self._tokens = tokens
+        self._revocations = revocations
+        self._limits = limits
+        # A fixed-window rate limiter: the requests of each token and tenant in the current second.
+        self._window = 0
+        self._request_counts: Counter[tuple[str, str]] = Counter()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or not scope["path"].startswith("/v1/"):
-            return await self._app(scope, receive, send)
-        started, status = time.perf_counter(), 0
+            await self._app(scope, receive, send)
+            return
+        started = time.perf_counter()
+        status = 0  # until a reply has begun
 
-        async def send_and_note(message: Message) -> None:
+        async def send_and_record_status(message: Message) -> None:
             nonlocal status
             status = message.get("status", status)
             await send(message)
 
         try:
-            await self._admit(Request(scope, receive), send_and_note)
+            await self._handle(Request(scope, receive), send_and_record_status)
         except ClientDisconnect:
-            return None
+            return
         except Exception as error:
-            log.exception("a request failed", extra={"route": _route(scope)})
+            log.exception("a request failed", extra={"route": _route_label(scope)})
             if not status:
                 failure = TreememError(f"the server failed with {type(error).__name__}; its log says where")
-                await problem(failure)(scope, receive, send_and_note)
-        return metrics.REQUEST_SECONDS.labels(_route(scope), status).observe(time.perf_counter() - started)
+                await error_response(failure)(scope, receive, send_and_record_status)
+        metrics.REQUEST_SECONDS.labels(_route_label(scope), status).observe(time.perf_counter() - started)
 
-    async def _admit(self, request: Request, send: Send) -> None:
+    async def _handle(self, request: Request, send: Send) -> None:
+        """Sends a refusal, or passes the request on to the application with its body in one piece."""
         scope = request.scope
-        body = self._refusal(request) or await self._body(request)
-        if isinstance(body, Response):
-            return await body(scope, request.receive, send)
-        unread = [{"type": "http.request", "body": body}]
+        if refusal := self._authenticate(request) or self._limit_rate(request.state.access):
+            await refusal(scope, request.receive, send)
+            return
+        try:
+            unread = [{"type": "http.request", "body": await self._read_body(request)}]
+        except InvalidInput as error:
+            await error_response(error, 413)(scope, request.receive, send)
+            return
 
         async def receive() -> Message:
             return unread.pop() if unread else await request.receive()
 
-        # Every body is JSON, also when `curl -d` calls it a form.
-        others = [header for header in scope["headers"] if header[0] != b"content-type"]
-        scope["headers"] = [*others, (b"content-type", b"application/json")]
-        return await self._app(scope, receive, send)
+        # Every body is JSON, even when `curl -d` labels it as a form.
+        other_headers = [header for header in scope["headers"] if header[0] != b"content-type"]
+        scope["headers"] = [*other_headers, (b"content-type", b"application/json")]
+        await self._app(scope, receive, send)
 
-    def _refusal(self, request: Request) -> Response | None:
+    def _authenticate(self, request: Request) -> Response | None:
+        """Puts the token's claims in `request.state.access`, or returns the reply that refuses the token."""
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() != "bearer":
-            return problem(Unauthorized("no token was sent; add the header `Authorization: Bearer TOKEN`"))
         try:
-            access = request.state.access = self._tokens.check(token.strip())
-            self._revocations.check(access)
+            if scheme.lower() != "bearer":
+                raise Unauthorized("no token was sent; add the header `Authorization: Bearer TOKEN`")
+            request.state.access = self._tokens.check(token.strip())
+            self._revocations.check(request.state.access)
         except TreememError as error:
-            return problem(error)
-        return self._throttled(access)
-
-    def _throttled(self, access: Access) -> Response | None:
-        """What a token sends beyond its own rate does not count against its tenant's."""
-        if (second := _second()) != self._second:
-            self._second, self._requests = second, Counter()
-        own = "its own rate" if access.rate else Limits.variable("requests_per_second")
-        shared = Limits.variable("tenant_requests_per_second")
-        for who, name, most, limit in (
-            ("token", access.jti, access.rate or self._limits.requests_per_second, own),
-            ("tenant", access.tenant, self._limits.tenant_requests_per_second, shared),
-        ):
-            self._requests[who, name] += 1
-            if self._requests[who, name] > most:
-                return problem(Unavailable(f"this {who} is over {most} requests a second ({limit})"), 429)
+            return error_response(error)
         return None
 
-    async def _body(self, request: Request) -> bytes | Response:
-        body = bytearray()
+    def _limit_rate(self, access: Access) -> Response | None:
+        """Counts a request, and returns the reply that refuses it if its token or tenant is over its rate.
+
+        A request that is refused for the token's rate does not count against the tenant's.
+        """
+        if (second := _current_second()) != self._window:
+            self._window, self._request_counts = second, Counter()
+        token_setting = "its own rate" if access.rate else Limits.variable("requests_per_second")
+        tenant_setting = Limits.variable("tenant_requests_per_second")
+        for kind, name, limit, setting in (
+            ("token", access.jti, access.rate or self._limits.requests_per_second, token_setting),
+            ("tenant", access.tenant, self._limits.tenant_requests_per_second, tenant_setting),
+        ):
+            self._request_counts[kind, name] += 1
+            if self._request_counts[kind, name] > limit:
+                error = Unavailable(f"this {kind} is over {limit} requests a second ({setting})")
+                return error_response(error, 429)
+        return None
+
+    async def _read_body(self, request: Request) -> bytes:
+        """Returns the whole body. Raises `InvalidInput` as soon as it is known to be over a limit."""
         what = "the size of the request in bytes"
-        try:
-            self._limits.check("request_bytes", what, int(request.headers.get("content-length", 0)))
-            async for chunk in request.stream():
-                body += chunk
-                self._limits.check("request_bytes", f"{what}, so far,", len(body))
-            self._limits.check_values(whole := bytes(body))
-        except InvalidInput as error:
-            return problem(error, 413)
-        return whole
+        self._limits.check("request_bytes", what, int(request.headers.get("content-length", 0)))
+        received = bytearray()
+        async for chunk in request.stream():
+            received += chunk
+            self._limits.check("request_bytes", f"{what}, so far,", len(received))
+        body = bytes(received)
+        self._limits.check_values(body)
+        return body
 
 
-def _second() -> int:
+def _current_second() -> int:
     return int(time.monotonic())
 
 
-def _route(scope: Scope) -> str:
-    """Never the path as sent, which would let a caller mint labels."""
+def _route_label(scope: Scope) -> str:
+    """Returns the matched route's path. The path as sent would let a caller create any number of labels."""
     return str(getattr(scope.get("route"), "path", "none"))

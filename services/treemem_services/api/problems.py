@@ -1,4 +1,4 @@
-"""Errors as responses: `{"error": code, "message": cause}`."""
+"""Turns errors into HTTP replies of the form `{"error": code, "message": cause}`."""
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -8,7 +8,8 @@ from treemem_schemas import errors
 from treemem_schemas.access import Forbidden
 from treemem_schemas.api.common import Problem
 
-_STATUS: dict[type[errors.TreememError], int] = {
+# The first match wins, so a subclass comes before its base.
+_STATUS_BY_ERROR: dict[type[errors.TreememError], int] = {
     errors.InvalidInput: 422,
     errors.NotFound: 404,
     errors.Conflict: 409,
@@ -16,31 +17,36 @@ _STATUS: dict[type[errors.TreememError], int] = {
     errors.Unauthorized: 401,
     errors.Unavailable: 503,
 }
+_HEADERS_BY_STATUS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
 
 
-def problem(error: errors.TreememError, status: int | None = None) -> Response:
-    status = status or next((code for kind, code in _STATUS.items() if isinstance(error, kind)), 500)
-    headers = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}.get(status)
+def error_response(error: errors.TreememError, status: int | None = None) -> Response:
+    """Returns the reply for an error. Unless `status` is given, the error's class decides it."""
+    if status is None:
+        status = next((code for kind, code in _STATUS_BY_ERROR.items() if isinstance(error, kind)), 500)
     # A message may quote a name from the request, which need not be valid Unicode.
     message = str(error).encode(errors="backslashreplace").decode()
     body = Problem(error=error.code, message=message).model_dump_json()
-    return Response(body, status, headers, "application/json")
+    return Response(body, status, _HEADERS_BY_STATUS.get(status), "application/json")
 
 
-def answer_errors(app: FastAPI) -> None:
+def add_error_handlers(app: FastAPI) -> None:
+    """Makes treemem's errors, validation errors and FastAPI's own errors all answer in the same form."""
+
     @app.exception_handler(errors.TreememError)
-    async def _ours(_: Request, error: errors.TreememError) -> Response:
-        return problem(error)
+    async def on_treemem_error(_: Request, error: errors.TreememError) -> Response:
+        return error_response(error)
 
     @app.exception_handler(RequestValidationError)
-    async def _invalid(_: Request, error: RequestValidationError) -> Response:
-        return problem(errors.from_validation(error.errors()))
+    async def on_invalid_request(_: Request, error: RequestValidationError) -> Response:
+        return error_response(errors.from_validation(error.errors()))
 
     @app.exception_handler(HTTPException)
-    async def _unrouted(request: Request, error: HTTPException) -> Response:
+    async def on_http_error(request: Request, error: HTTPException) -> Response:
+        """Handles a body that cannot be parsed, an unknown path and a wrong method."""
         if error.status_code == 400:
-            return problem(errors.InvalidInput("the body is not JSON in UTF-8, or is nested too deep"))
+            return error_response(errors.InvalidInput("the body is not JSON in UTF-8, or is nested too deep"))
         cause = f"{error.detail}: {request.method} {request.url.path[:100]}; /openapi.json lists the routes"
-        response = problem(errors.InvalidInput(cause), error.status_code)
+        response = error_response(errors.InvalidInput(cause), error.status_code)
         response.headers.update(error.headers or {})
         return response

@@ -1,4 +1,4 @@
-"""Serves the page's files. They hold no data, and so need no token."""
+"""Serves the inspector's static files. They hold no data, and so need no token."""
 
 from importlib.resources import files
 
@@ -7,36 +7,37 @@ from fastapi.responses import RedirectResponse
 
 from treemem_schemas.errors import NotFound
 
-# Not `mimetypes`, whose answer for .js depends on the machine.
-_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
-_POLICY = [
+# By file extension. The `mimetypes` module is not used, because its answer for .js depends on the machine.
+_MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
+_CONTENT_SECURITY_POLICY = [
     "default-src 'none'",
     *(f"{kind}-src 'self'" for kind in ("script", "style", "img", "connect")),
     "base-uri 'none'",
     "form-action 'none'",
     "frame-ancestors 'none'",
-    # With these two the browser refuses to parse any string as HTML.
+    # With these two directives, the browser refuses to parse any string as HTML.
     "require-trusted-types-for 'script'",
     "trusted-types 'none'",
 ]
 _HEADERS = {
-    "Content-Security-Policy": "; ".join(_POLICY),
+    "Content-Security-Policy": "; ".join(_CONTENT_SECURITY_POLICY),
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-cache",
 }
 
 
-def add_page(app: FastAPI) -> None:
-    served = {
-        file.name: (file.read_bytes(), kind)
+def add_inspector_page(app: FastAPI) -> None:
+    """Serves the page at /inspector, and redirects / to it. The files are read once, here."""
+    assets = {
+        file.name: (file.read_bytes(), media_type)
         for file in (files(__package__) / "static").iterdir()
-        if (kind := _TYPES.get(file.name.rpartition(".")[2]))
+        if (media_type := _MEDIA_TYPES.get(file.name.rpartition(".")[2]))
     }
 
     @app.get("/", include_in_schema=False)
     async def root() -> Response:
-        # Relative, like every address in the page, so that a proxy may put the API under a path.
+        # The address is relative, like every other in the page, so that a proxy may put the API under a path.
         return RedirectResponse("inspector")
 
     @app.get("/inspector", include_in_schema=False)
@@ -45,7 +46,7 @@ def add_page(app: FastAPI) -> None:
 
     @app.get("/inspector/{name}", include_in_schema=False)
     async def asset(name: str) -> Response:
-        if name not in served:
+        if name not in assets:
             raise NotFound("the inspector has no such file")
-        body, kind = served[name]
-        return Response(body, headers=_HEADERS, media_type=kind)
+        body, media_type = assets[name]
+        return Response(body, headers=_HEADERS, media_type=media_type)

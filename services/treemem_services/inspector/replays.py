@@ -1,7 +1,10 @@
-"""Replays for a slider, which asks for many moments of one space in a row."""
+"""Replays a space's log for the inspector's slider, which asks for many moments of one space in a row."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
+
+from cachetools import TLRUCache
 
 from treemem_core.projections.replay import Moment, SpaceLog
 from treemem_core.runtime import Runtime
@@ -9,39 +12,43 @@ from treemem_core.tree.state import Tree
 from treemem_schemas.errors import Unavailable
 from treemem_services.recovery import read_log
 
-_AT_ONCE, _LOGS_KEPT, _KEPT_SECONDS = 2, 2, 60
+_MAX_CONCURRENT_REPLAYS = 2
+_MAX_CACHED_LOGS = 2
+CACHE_SECONDS = 60
 
 
-class Replays:
-    """Few run at once, so that agents' reads find a thread. A log that was read is kept for a minute."""
+class ReplayCache:
+    """Folds a space up to a moment, and keeps its log in memory for a minute after it was first read.
+
+    Only a few replays run at once, so that agents' reads still find a free thread. Use it only from the
+    event loop's thread.
+    """
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._turns = asyncio.Semaphore(_AT_ONCE)
-        self._kept: dict[tuple[str, str], tuple[SpaceLog, asyncio.TimerHandle]] = {}
+        self._slots = asyncio.Semaphore(_MAX_CONCURRENT_REPLAYS)
+        # (tenant, space) -> (its log, when that expires). Using a log does not extend its life.
+        self._logs: TLRUCache[tuple[str, str], tuple[SpaceLog, float]] = TLRUCache(
+            _MAX_CACHED_LOGS, ttu=lambda key, value, now: value[1]
+        )
 
     async def tree(
-        self, tenant: str, space: str, moment: Moment, abandoned: Callable[[], Awaitable[bool]]
+        self, tenant: str, space: str, moment: Moment, is_disconnected: Callable[[], Awaitable[bool]]
     ) -> Tree:
-        loop, key = asyncio.get_running_loop(), (tenant, space)
-        async with self._turns:
-            if await abandoned():
+        """Returns the space's tree at `moment`. Raises `Unavailable` if the caller left while it queued."""
+        async with self._slots:
+            if await is_disconnected():
                 raise Unavailable("the caller left before its replay began")
-            # Taken out while in use: no two threads share a log, and one that failed halfway is dropped.
-            if kept := self._take(key):
-                # Reading on is what makes a later erasure count.
-                log, expiry = await asyncio.to_thread(kept[0].read_to), kept[1].when()
+            # A log leaves the cache while in use: no two threads share it, and a failure halfway drops it.
+            if cached := self._logs.pop((tenant, space), None):
+                space_log, expires_at = cached
+                # Reading the newer events makes an erasure count that came after the log was cached.
+                await asyncio.to_thread(space_log.read_to)
             else:
-                log = await asyncio.to_thread(read_log, self._runtime, tenant, space)
-                expiry = loop.time() + _KEPT_SECONDS
-            tree = await asyncio.to_thread(log.tree, moment)
-            self._take(key)
-            self._kept[key] = log, loop.call_at(expiry, self._take, key)
-            if len(self._kept) > _LOGS_KEPT:
-                self._take(next(iter(self._kept)))
+                space_log = await asyncio.to_thread(read_log, self._runtime, tenant, space)
+                expires_at = time.monotonic() + CACHE_SECONDS
+                # The cache frees entries only when it is used, and erased text must not linger in memory.
+                asyncio.get_running_loop().call_later(CACHE_SECONDS + 1, self._logs.expire)
+            tree = await asyncio.to_thread(space_log.tree, moment)
+            self._logs[tenant, space] = space_log, expires_at
         return tree
-
-    def _take(self, key: tuple[str, str]) -> tuple[SpaceLog, asyncio.TimerHandle] | None:
-        if kept := self._kept.pop(key, None):
-            kept[1].cancel()
-        return kept

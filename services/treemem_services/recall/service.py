@@ -130,7 +130,7 @@ class RecallService:
         if not chosen:
             return []
         tree = tree or self._read(call, name, chosen, ids)
-        tree.policy = self._runtime.policies.lately(call.tenant, name)
+        tree.policy = self._runtime.policies.current(call.tenant, name)
         return _weighed(call, TreeView(tree, call.request.agent), chosen)
 
     def _embed_early(self, call: Call, model: str, speakers: frozenset[str]) -> None:

@@ -171,9 +171,12 @@ def test_a_space_s_policy_lies_over_its_tenant_s_and_every_process_sees_both(dep
 
     elsewhere = Policies(deployment.runtime.reader, None)
     elsewhere.refresh()
-    assert memory.policy() == elsewhere.of("default", "alice")
+    assert memory.policy() == elsewhere.current("default", "alice")
     assert (memory.policy().capacity, memory.policy().depth, memory.policy().grace_days) == (7, 6, 1)
-    assert (memory.space("bob").policy().capacity, elsewhere.of("acme", "alice").capacity) == (2000, 100_000)
+    assert (memory.space("bob").policy().capacity, elsewhere.current("acme", "alice").capacity) == (
+        2000,
+        100_000,
+    )
     with pytest.raises(Unauthorized):
         deployment.memory(token=deployment.tokens.issue("default", {"alice": ["write"]})).set_policy(
             tenant_wide=True

@@ -141,7 +141,7 @@ def test_an_api_that_cannot_learn_of_revocations_takes_no_token(deployment, monk
 def test_a_token_s_own_rate_and_its_tenant_s_hold_back_no_other_tenant(deploy, monkeypatch):
     deployment = deploy(max_tenant_requests_per_second=5)
     issue, url = deployment.tokens.issue, f"{deployment.url}/v1/spaces"
-    monkeypatch.setattr("treemem_services.api.auth._second", lambda: 1)
+    monkeypatch.setattr("treemem_services.api.auth._current_second", lambda: 1)
 
     def statuses(token, count):
         headers = {"Authorization": f"Bearer {token}"}

@@ -70,7 +70,7 @@ def run(runtime: Runtime, partition: int, thorough: bool, repair: bool = False) 
 
 
 def _tend(runtime: Runtime, tenant: str, space: str, safe_before: str) -> Counter[str]:
-    policy, limits, counts = runtime.policies.of(tenant, space), runtime.settings.limits, Counter[str]()
+    policy, limits, counts = runtime.policies.current(tenant, space), runtime.settings.limits, Counter[str]()
     reader = ExtractionReader(runtime.database, tenant, space)
     found = plan_upkeep(*reader.outline(), policy, datetime.now(UTC), safe_before)
     ask = partial(summarise, runtime, tenant) if runtime.settings.extraction.by_llm else None

@@ -14,7 +14,7 @@ from treemem_schemas.access import Access
 from treemem_schemas.api.search import Context, GetContext, Hit, Hits, Recall, Search
 from treemem_services.access_recorder import AccessRecorder
 from treemem_services.api.auth import Caller
-from treemem_services.api.routes.reads import allowed
+from treemem_services.api.context import allowed
 from treemem_services.freshness import read_space
 from treemem_services.recall.context import compose, lines_in, standing
 from treemem_services.recall.dominance import DominanceDetector

@@ -21,8 +21,8 @@ from treemem_schemas.fields import Name
 from treemem_schemas.messages import observations
 from treemem_schemas.upcast import parse_event
 from treemem_schemas.writes import Write, content_model, make_event
-from treemem_services import lookups
 from treemem_services.api.auth import Caller
+from treemem_services.api.routes.tasks import read_claim_status
 from treemem_services.freshness import read_space
 
 _CALLS: dict[str, type[events.Data]] = {
@@ -117,7 +117,7 @@ def add_writes(router: APIRouter, runtime: Runtime, executor: Executor) -> None:
         appended = await write(access, events.Claimed, arguments)
         asked = {name: getattr(arguments, name) for name in ("space", "task", "key", "attempt")}
         request = GetClaim(after=[appended.position], **asked)
-        return await read_space(runtime, access.tenant, request, lambda s: lookups.claim_status(s, request))
+        return await read_space(runtime, access.tenant, request, lambda s: read_claim_status(s, request))
 
     claim.__annotations__["arguments"] = _arguments("claim", events.Claimed)
     router.post("/claim")(claim)

@@ -1,0 +1,127 @@
+"""What a route works with: the caller's token, the shared services, and ways to read a space."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Annotated, TypeVar
+
+from fastapi import APIRouter, Depends, Request
+
+from treemem_core.projections.replay import Moment, require_unparked
+from treemem_core.runtime import Runtime
+from treemem_core.store.reads import SpaceReader
+from treemem_core.tree.views import TreeView
+from treemem_events.codec import encode
+from treemem_schemas.access import Access, Scope
+from treemem_schemas.api.common import Problem, Read
+from treemem_schemas.events import Event
+from treemem_schemas.position import Position
+from treemem_services.access_recorder import AccessRecorder
+from treemem_services.api.auth import BearerScheme
+from treemem_services.freshness import read_space
+from treemem_services.inspector.replays import ReplayCache
+from treemem_services.recall.dominance import DominanceDetector
+from treemem_services.recall.service import RecallService
+from treemem_services.recovery import read_log
+
+R = TypeVar("R", bound=Read)
+T = TypeVar("T")
+# Each page of an import keeps a connection to Postgres while it waits for the fold.
+_MAX_CONCURRENT_IMPORTS = 2
+
+
+def v1_router() -> APIRouter:
+    """Returns an empty router for routes under /v1, all of which need a token."""
+    failure = {"model": Problem, "description": "The cause, in `message`"}
+    return APIRouter(prefix="/v1", responses={"4XX": failure, 503: failure})
+
+
+def allowed(access: Access, request: R, *other_scopes: Scope) -> R:
+    access.require(request.space, "read", *other_scopes)
+    return request.model_copy(update={"agent": access.acting_as(request.agent)})
+
+
+class Services:
+    """Holds the objects that all requests of one API process share."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime = runtime
+        self.accesses = AccessRecorder(runtime.writer, runtime.settings.limits)
+        self.recall = RecallService(runtime)
+        self.dominance = DominanceDetector(runtime.database)
+        self.replays = ReplayCache(runtime)
+        self.import_slots = asyncio.Semaphore(_MAX_CONCURRENT_IMPORTS)
+
+    def close(self) -> None:
+        self.accesses.close()
+        self.recall.close()
+
+
+class RequestContext:
+    """Reads and appends on behalf of one request's token. A route gets it as an argument of type `Ctx`."""
+
+    def __init__(self, access: Access, services: Services) -> None:
+        self.access = access
+        self.tenant = access.tenant
+        self.services = services
+        self.runtime = services.runtime
+
+    def authorize(self, request: R, *other_scopes: Scope) -> R:
+        """Checks that the token may read the request's space, and returns the request as the token's agent.
+
+        A token that has one of `other_scopes` in the space passes without the `read` scope.
+        """
+        return allowed(self.access, request, *other_scopes)
+
+    async def read(
+        self,
+        request: Read,
+        answer: Callable[[SpaceReader, TreeView], T],
+        *other_scopes: Scope,
+        to_the_end: bool = False,
+        even_if_parked: bool = False,
+    ) -> T:
+        """Authorizes a read, waits for the writes that it must see, and returns the result of `answer`.
+
+        Args:
+            request: Names the space and the agent, and says what to wait for.
+            answer: Runs on a thread, in one read-only transaction that sees only the token's tenant. Its
+                `TreeView` turns records into replies, weighed for the agent under the space's policy.
+            other_scopes: Scopes that are accepted in place of `read`.
+            to_the_end: Waits for everything that the log holds now, whatever `request.after` says.
+            even_if_parked: Answers from a parked space instead of raising `Halted`.
+        """
+        request = self.authorize(request, *other_scopes)
+        return await read_space(
+            self.runtime,
+            self.tenant,
+            request,
+            lambda space: answer(space, TreeView(space.tree, request.agent)),
+            to_the_end=to_the_end,
+            even_if_parked=even_if_parked,
+        )
+
+    async def read_as_of(self, request: Read, moment: Moment, answer: Callable[[TreeView], T]) -> T:
+        """Authorizes a read, folds the space from the log up to `moment`, and calls `answer` on a thread."""
+        request = self.authorize(request)
+
+        def replay() -> T:
+            tree = read_log(self.runtime, self.tenant, request.space).tree(moment)
+            tree.policy = self.runtime.policies.current(self.tenant, request.space)
+            if not request.stale_ok:
+                require_unparked(tree.space)
+            return answer(TreeView(tree, request.agent))
+
+        return await asyncio.to_thread(replay)
+
+    def append(self, event: Event) -> Position:
+        """Appends an event, signed with the token's id and agent. It blocks, and it checks no scope."""
+        return self.runtime.writer.append([encode(self.access.signed(event), self.runtime.settings.limits)])[
+            0
+        ]
+
+
+async def _request_context(request: Request, _: BearerScheme) -> RequestContext:
+    return RequestContext(request.state.access, request.app.state.services)
+
+
+Ctx = Annotated[RequestContext, Depends(_request_context)]
