@@ -40,14 +40,14 @@ def install(home, requirement):
 
 
 def do_the_main_job_in_both_modes(home, programs, env=None, **user):
-    code, shown = re.search(
-        r"```python\n([^`]*)```\n\n```text\n([^`]*)```", (ROOT / "README.md").read_text()
-    ).groups()
+    examples = re.findall(r"```python\n([^`]*)```\n\n```text\n([^`]*)```", (ROOT / "README.md").read_text())
+    assert len(examples) == 2
     for name, mode in {"embedded": ["--embedded"], "kafka": ["--workers", "1"]}.items():
         with LocalStack(home / name, [programs / "treemem"], env=env, cwd=home, **user) as stack:
             stack.up(*mode)
             options = {"env": (env or {}) | stack.env, "cwd": home, **user}
-            assert run([programs / "python", "-c", code], **options).stdout == shown
+            for code, shown in examples:
+                assert run([programs / "python", "-c", code], **options).stdout == shown
             with Memory("alice", **stack.client) as memory:
                 memory.remember("We adopted a kitten")
                 memory.settle()

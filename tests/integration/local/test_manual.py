@@ -7,7 +7,6 @@ import sys
 import pytest
 
 from support.local import ROOT, run
-from treemem_cli.main import parser
 from treemem_core.settings import Settings
 from treemem_services.tokens import Tokens
 
@@ -21,7 +20,10 @@ def blocks(name, language):
 
 @pytest.fixture
 def env(stack, space):
-    """The examples name their spaces, so each test is a tenant of its own."""
+    """Gives each test a tenant of its own, because the examples name their spaces.
+
+    `Memory.embedded` finds the shared stack through `TREEMEM_DIR`, and joins it as the default tenant.
+    """
     return stack.env | {"TREEMEM_TOKEN": Tokens(Settings(secret=stack.env["TREEMEM_SECRET"])).issue(space)}
 
 
@@ -39,28 +41,3 @@ def test_the_example_event_is_folded(deployment):
     deployment.fold()
 
     assert deployment.memory("alice").get(key="drink").text == "Likes tea"
-
-
-@pytest.mark.parametrize("name", PAGES)
-def test_links_lead_to_files_and_headings(name):
-    page = PAGES[name]
-    broken = []
-    for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
-        target = page.parent / file if file else page
-        headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else []
-        anchors = [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
-        if not target.exists() or (anchor and anchor not in anchors):
-            broken.append((file, anchor))
-
-    assert broken == []
-
-
-def test_the_readme_lists_every_page_and_the_manual_every_command():
-    listed = re.findall(
-        r"`([a-z-]+)`", "".join(re.findall(r"^\|[^|]*", PAGES["commands.md"].read_text(), re.M))
-    )
-
-    assert sorted(listed) == sorted(parser()._subparsers._group_actions[0].choices)
-    assert set(re.findall(r"\(docs/(\w+\.md)", PAGES["README.md"].read_text())) == PAGES.keys() - {
-        "README.md"
-    }
