@@ -11,7 +11,7 @@ from kafka import KafkaProducer
 
 from speed.rig import Rig
 from speed.workload import Workload, Write
-from treemem_events.kafka.clients import options
+from treemem_events.kafka.clients import client_options
 from treemem_events.reader import BATCH_RECORDS
 
 _WORDS = re.compile(r"\w+")
@@ -21,7 +21,7 @@ def producer(rig: Rig, workload: Workload, writes: list[Write]) -> float:
     """Events a second, with the settings of treemem's own producer."""
     kafka = rig.runtime.settings.kafka
     settings = {"acks": "all", "enable_idempotence": True, "compression_type": "lz4", "batch_size": 2**17}
-    with closing(KafkaProducer(**options(kafka), **settings, metrics_enabled=False)) as client:
+    with closing(KafkaProducer(**client_options(kafka), **settings, metrics_enabled=False)) as client:
         client.partitions_for(kafka.topic)
         started = time.perf_counter()
         for space, sentences, session, _ in writes:

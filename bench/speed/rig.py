@@ -20,7 +20,7 @@ from kafka import KafkaAdminClient
 from treemem_core.projections.rebuild import migrate
 from treemem_core.runtime import Runtime
 from treemem_core.store import checkpoints, schema
-from treemem_events.kafka.clients import options
+from treemem_events.kafka.clients import client_options
 
 COMMAND = [sys.executable, "-m", "treemem_cli"]
 
@@ -150,5 +150,5 @@ def rig() -> Iterator[Rig]:
             yield Rig(runtime)
         finally:
             schema.drop(runtime.database)
-            with closing(KafkaAdminClient(**options(kafka))) as admin:
+            with closing(KafkaAdminClient(**client_options(kafka))) as admin:
                 admin.delete_topics([kafka.topic, kafka.control_topic])

@@ -1,25 +1,39 @@
-"""The servers' settings, from `TREEMEM_*` variables. Each is checked when a role first needs it."""
+"""Defines the settings of the API and the workers, and reads them from `TREEMEM_*` variables.
 
-import os
+A malformed value is refused when the settings are read. A missing one is refused when a role first
+needs it. Constructing any of these classes by hand reads no environment.
+"""
+
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Annotated, Self, TypeVar
+
+from pydantic import AfterValidator, Field, PlainValidator
 
 from treemem_events.settings import KafkaSettings
+from treemem_schemas.environment import read_variables, whole_number
 from treemem_schemas.errors import InvalidInput
-from treemem_schemas.limits import Limits, whole_number
+from treemem_schemas.limits import Limits
 
 DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2"
-TORCH_PREFIX, ENDPOINT_PREFIX = "sentence-transformers:", "openai:"
-_EMBEDDERS = {
+# A model's name says what runs it: sentence-transformers, an OpenAI-compatible server, or else ONNX Runtime.
+TORCH_PREFIX = "sentence-transformers:"
+ENDPOINT_PREFIX = "openai:"
+_EMBEDDER_ALIASES = {
     "none": None,
     "multilingual": f"{TORCH_PREFIX}sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
 }
 T = TypeVar("T")
 
+_Positive = Annotated[int, whole_number()]
+_Stripped = Annotated[str | None, AfterValidator(lambda text: text.strip() or None)]
+_Embedder = Annotated[str | None, AfterValidator(lambda name: _EMBEDDER_ALIASES.get(name.lower(), name))]
+_Reranker = Annotated[str | None, AfterValidator(lambda name: None if name.lower() == "none" else name)]
+
 
 def required(value: T | None, variable: str) -> T:
+    """Returns a setting's value, or raises `InvalidInput` with the name of its variable if it is unset."""
     if not value:
         raise InvalidInput(f'{variable} is not set; for the local stack, run: eval "$(treemem env)"')
     return value
@@ -27,69 +41,90 @@ def required(value: T | None, variable: str) -> T:
 
 @dataclass(frozen=True)
 class Endpoint:
-    """An OpenAI-compatible server. There is no default, so no text leaves unless an operator says where."""
+    """Locates an OpenAI-compatible server.
+
+    There is no default address, so no text leaves the deployment unless an operator says where it may go.
+    Errors cite `url_variable`, the name of the variable, because the URL itself may hold a password.
+    """
 
     url_variable: str
-    url: str | None = field(default=None, repr=False)
-    key: str | None = field(default=None, repr=False)
+    url: _Stripped = field(default=None, repr=False)
+    key: _Stripped = field(default=None, repr=False)
 
     @classmethod
-    def from_env(cls, prefix: str, needed: bool) -> Self:
-        url, key = (os.environ.get(f"{prefix}_{name}", "").strip() or None for name in ("URL", "KEY"))
-        if (needed or url) and not re.fullmatch(r"https?://[^\s/]+(/\S*)?", url or ""):
+    def from_env(cls, prefix: str, url_required: bool) -> Self:
+        """Reads `<prefix>URL` and `<prefix>KEY`."""
+        endpoint = cls(f"{prefix}URL", **read_variables(cls, prefix))
+        if (url_required or endpoint.url) and not re.fullmatch(
+            r"https?://[^\s/]+(/\S*)?", endpoint.url or ""
+        ):
             raise InvalidInput(
-                f"{prefix}_URL must be an endpoint's address, such as http://localhost:11434/v1"
+                f"{prefix}URL must be an endpoint's address, such as http://localhost:11434/v1"
             )
-        return cls(f"{prefix}_URL", url, key)
+        return endpoint
+
+
+def _parse_extract_by(text: str) -> bool | None:
+    """Returns whether `TREEMEM_EXTRACT_BY` asks for the LLM, or None if it is blank."""
+    if (choice := text.strip().lower()) not in ("rules", "llm", ""):
+        raise ValueError(f"must be rules or llm, not {choice!r}")
+    return choice == "llm" if choice else None
 
 
 @dataclass(frozen=True)
 class ExtractionSettings:
-    """When extraction is due, and what it may ask of an LLM."""
+    """Says when facts are extracted from a space's turns, and how much an LLM may be used for that."""
 
-    turns: int = 10
-    idle_seconds: int = 30
-    by_llm: bool = False
-    llm_seconds: int = 60
-    daily_tokens: int = 1_000_000
+    turns: _Positive = 10
+    """Extraction is due once this many turns are waiting."""
+    idle_seconds: _Positive = 30
+    """Extraction of fewer turns is due once the space has been quiet for this long."""
+    by_llm: Annotated[bool, Field(alias="TREEMEM_EXTRACT_BY"), PlainValidator(_parse_extract_by)] = False
+    llm_seconds: _Positive = 60
+    """The timeout of a call to the LLM."""
+    daily_tokens: Annotated[int, whole_number(maximum=2**53)] = 1_000_000
+    """The LLM tokens that each tenant may use in a day."""
 
     @classmethod
     def from_env(cls, has_llm: bool) -> Self:
-        by = os.environ.get("TREEMEM_EXTRACT_BY", "").strip().lower() or ("llm" if has_llm else "rules")
-        if by not in ("rules", "llm"):
-            raise InvalidInput(f"TREEMEM_EXTRACT_BY must be rules or llm, not {by!r}")
-        if by == "llm" and not has_llm:
+        """Reads `TREEMEM_EXTRACT_*`. By default the LLM extracts if there is one, and the rules otherwise."""
+        values = read_variables(cls, "TREEMEM_EXTRACT_")
+        if values.get("by_llm") is None:
+            values["by_llm"] = has_llm
+        if values["by_llm"] and not has_llm:
             raise InvalidInput("TREEMEM_EXTRACT_BY is llm, but TREEMEM_LLM is not set")
-        return cls(
-            turns=whole_number("TREEMEM_EXTRACT_TURNS", cls.turns),
-            idle_seconds=whole_number("TREEMEM_EXTRACT_IDLE_SECONDS", cls.idle_seconds),
-            by_llm=by == "llm",
-            llm_seconds=whole_number("TREEMEM_EXTRACT_LLM_SECONDS", cls.llm_seconds),
-            daily_tokens=whole_number("TREEMEM_EXTRACT_DAILY_TOKENS", cls.daily_tokens, most=2**53),
-        )
+        return cls(**values)
 
 
 @dataclass(frozen=True)
 class Settings:
-    kafka: KafkaSettings | None = None
-    embedded_log: Path | None = None
-    topic: str = KafkaSettings.topic
+    """Holds every setting of a server role. docs/operations.md explains each variable.
+
+    A field is set by `TREEMEM_<FIELD>`, unless it names another variable or is a group of its own.
+    """
+
+    kafka: Annotated[KafkaSettings | None, PlainValidator(KafkaSettings.from_env)] = None
+    embedded_log: Annotated[Path | None, AfterValidator(lambda path: path.resolve())] = None
+    """The SQLite file that holds the log, in a deployment without Kafka."""
+    topic: Annotated[str, Field(alias="TREEMEM_KAFKA_TOPIC")] = KafkaSettings.topic
     database_url: str | None = field(default=None, repr=False)
     valkey_url: str | None = field(default=None, repr=False)
     secret: str | None = field(default=None, repr=False)
+    """The key that signs the API's tokens."""
     schema: str = "treemem"
-    partitions: int = 16
-    embedder: str | None = DEFAULT_EMBEDDER
+    partitions: Annotated[int, whole_number(maximum=9999)] = 16
+    embedder: _Embedder = DEFAULT_EMBEDDER
     embedder_endpoint: Endpoint = Endpoint("TREEMEM_EMBEDDER_URL")
-    reranker: str | None = None
+    reranker: _Reranker = None
     llm: str | None = None
     llm_endpoint: Endpoint = Endpoint("TREEMEM_LLM_URL")
     extraction: ExtractionSettings = ExtractionSettings()
-    index_megabytes: int = 512
+    index_megabytes: _Positive = 512
     archive: str | None = None
-    upkeep_seconds: int = 3600
-    trim_after_days: int = 7
-    burst_writes: int = 1000
+    """Where the log is archived: a folder's absolute path, or `s3://bucket/prefix`."""
+    upkeep_seconds: Annotated[int, whole_number(maximum=86400)] = 3600
+    trim_after_days: Annotated[int, whole_number(minimum=0, maximum=36500)] = 7
+    burst_writes: _Positive = 1000
     limits: Limits = field(default_factory=Limits)
 
     def __post_init__(self) -> None:
@@ -103,39 +138,27 @@ class Settings:
 
     @property
     def server_names(self) -> tuple[str, ...]:
-        """The log comes first."""
+        """Names the servers that this deployment depends on, starting with the one that holds the log."""
         return ("log", "postgres") if self.embedded_log else ("kafka", "postgres", "valkey")
 
-    def require(self, *names: str) -> None:
-        """Lets a role fail at its start, and not at its first piece of work."""
-        for name in names:
+    def require(self, *field_names: str) -> None:
+        """Raises `InvalidInput` if one of these fields is unset, so that a role fails as soon as it starts.
+
+        A deployment with an embedded log needs neither Kafka nor Valkey, so there those two may be unset.
+        """
+        for name in field_names:
             if not (self.embedded_log and name in ("kafka", "valkey_url")):
                 required(getattr(self, name), f"TREEMEM_{name.upper()}")
 
     @classmethod
     def from_env(cls) -> Self:
-        get = os.environ.get
-        embedder = get("TREEMEM_EMBEDDER") or DEFAULT_EMBEDDER
-        reranker = get("TREEMEM_RERANKER") or "none"
+        """Reads all settings from the environment. Raises `InvalidInput` for the first invalid one."""
+        values = read_variables(cls, "TREEMEM_")
+        embedder_is_hosted = (values.get("embedder") or "").startswith(ENDPOINT_PREFIX)
         return cls(
-            kafka=KafkaSettings.from_env(servers) if (servers := get("TREEMEM_KAFKA")) else None,
-            embedded_log=Path(file).resolve() if (file := get("TREEMEM_EMBEDDED_LOG")) else None,
-            topic=get("TREEMEM_KAFKA_TOPIC") or cls.topic,
-            database_url=get("TREEMEM_DATABASE_URL"),
-            valkey_url=get("TREEMEM_VALKEY_URL"),
-            secret=get("TREEMEM_SECRET"),
-            schema=get("TREEMEM_SCHEMA") or cls.schema,
-            partitions=whole_number("TREEMEM_PARTITIONS", cls.partitions, most=9999),
-            embedder=_EMBEDDERS.get(embedder.lower(), embedder),
-            embedder_endpoint=Endpoint.from_env("TREEMEM_EMBEDDER", embedder.startswith(ENDPOINT_PREFIX)),
-            reranker=reranker if reranker.lower() != "none" else None,
-            llm=get("TREEMEM_LLM") or None,
-            llm_endpoint=Endpoint.from_env("TREEMEM_LLM", bool(get("TREEMEM_LLM"))),
-            extraction=ExtractionSettings.from_env(bool(get("TREEMEM_LLM"))),
-            index_megabytes=whole_number("TREEMEM_INDEX_MEGABYTES", cls.index_megabytes),
-            archive=get("TREEMEM_ARCHIVE") or None,
-            upkeep_seconds=whole_number("TREEMEM_UPKEEP_SECONDS", cls.upkeep_seconds, most=86400),
-            trim_after_days=whole_number("TREEMEM_TRIM_AFTER_DAYS", cls.trim_after_days, most=36500, least=0),
-            burst_writes=whole_number("TREEMEM_BURST_WRITES", cls.burst_writes),
+            **values,
+            embedder_endpoint=Endpoint.from_env("TREEMEM_EMBEDDER_", url_required=embedder_is_hosted),
+            llm_endpoint=Endpoint.from_env("TREEMEM_LLM_", url_required="llm" in values),
+            extraction=ExtractionSettings.from_env(has_llm="llm" in values),
             limits=Limits.from_env(),
         )

@@ -1,10 +1,10 @@
-"""Where Kafka is, and how to connect to it."""
+"""Defines where Kafka is, and how to connect to it."""
 
-import os
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+from treemem_schemas.environment import read_variables
 from treemem_schemas.errors import InvalidInput
 
 _PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
@@ -13,9 +13,22 @@ _MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
 
 @dataclass(frozen=True)
 class KafkaSettings:
-    """Brokers as `host:port,host:port`, the topic, and TLS and SASL.
+    """Says how to reach Kafka. Constructing one reads no environment; `from_env` does.
 
-    `from_env` reads each other field from `TREEMEM_KAFKA_<FIELD>`.
+    Attributes:
+        servers: The brokers, as `host:port,host:port`.
+        topic: The topic that holds the log.
+        security_protocol: `PLAINTEXT`, `SSL`, `SASL_PLAINTEXT` or `SASL_SSL`.
+        ssl_cafile: The file of certificates that the brokers are verified against.
+        ssl_certfile: The client's own certificate, for mutual TLS.
+        ssl_keyfile: The private key of that certificate.
+        ssl_password: The password of that key.
+        sasl_mechanism: `PLAIN`, `SCRAM-SHA-256` or `SCRAM-SHA-512`.
+        sasl_username: The user's name, which the SASL protocols need.
+        sasl_password: The user's password, which the SASL protocols need.
+
+    Raises:
+        InvalidInput: A value is malformed, a file does not exist, or SASL lacks its credentials.
     """
 
     servers: str
@@ -33,7 +46,9 @@ class KafkaSettings:
         for server in self.servers.split(","):
             host, _, port = server.strip().rpartition(":")
             if not host or "/" in host or not port.isdecimal() or int(port) > 65535:
-                raise InvalidInput(f"TREEMEM_KAFKA must list brokers as host:port, not {self.servers!r}")
+                # In a URL, what precedes an @ may be a password.
+                shown = "a URL" if "@" in self.servers else repr(self.servers)
+                raise InvalidInput(f"TREEMEM_KAFKA must list brokers as host:port, not {shown}")
         for name, allowed in (("security_protocol", _PROTOCOLS), ("sasl_mechanism", _MECHANISMS)):
             if getattr(self, name) not in allowed:
                 raise InvalidInput(f"{_variable(name)} must be one of {', '.join(allowed)}")
@@ -45,13 +60,14 @@ class KafkaSettings:
 
     @classmethod
     def from_env(cls, servers: str) -> Self:
-        given = {f.name: os.environ.get(_variable(f.name)) for f in fields(cls)[1:]}
-        return cls(servers, **{name: value for name, value in given.items() if value})
+        """Returns settings for these brokers, with every other field read from `TREEMEM_KAFKA_<FIELD>`."""
+        return cls(servers, **read_variables(cls, "TREEMEM_KAFKA_"))
 
     @property
     def control_topic(self) -> str:
+        """Names the small second topic, which records epochs, policies and revoked tokens."""
         return f"{self.topic}.control"
 
 
-def _variable(name: str) -> str:
-    return f"TREEMEM_KAFKA_{name.upper()}"
+def _variable(field_name: str) -> str:
+    return f"TREEMEM_KAFKA_{field_name.upper()}"

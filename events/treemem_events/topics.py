@@ -1,4 +1,8 @@
-"""Creates the log's topics, and checks that they are still the ones that were created."""
+"""Defines how the log's topics are created, checked and trimmed, in Kafka or in SQLite.
+
+A log has two topics. The main one holds the spaces' events. The small control topic holds what concerns
+the whole deployment: epochs, policies, and issued and revoked tokens.
+"""
 
 from abc import ABC, abstractmethod
 from dataclasses import asdict
@@ -12,31 +16,37 @@ from treemem_schemas.errors import Halted, InvalidInput, Unavailable
 
 
 class Topics(ABC):
+    """Administers the topics of the log that `reader` reads."""
+
     def __init__(self, reader: LogReader) -> None:
         self._reader = reader
 
-    def create(self, partitions: int, event_bytes: int) -> Epoch:
-        """Makes whatever is missing of the log, and returns its epoch."""
+    def create(self, partition_count: int, max_event_bytes: int) -> Epoch:
+        """Creates whatever is missing of the log, and returns its current epoch."""
         if epoch := self._reader.epoch():
             self.check(epoch)
-        self.create_missing(partitions, event_bytes)
+        self.create_missing(partition_count, max_event_bytes)
         return epoch or self.open_epoch(1)
 
-    def open_epoch(self, number: int, partitions: int | None = None) -> Epoch:
-        if not (found := self._describe()):
-            raise Unavailable(f"the new topic {self._reader.topic} is not listed yet; try again")
-        if partitions not in (None, found[1]):
+    def open_epoch(self, number: int, expected_partitions: int | None = None) -> Epoch:
+        """Records the main topic, as it is now, as the epoch with this number, and returns that epoch."""
+        topic = self._reader.topic
+        if not (description := self._describe()):
+            raise Unavailable(f"the new topic {topic} is not listed yet; try again")
+        topic_id, partitions = description
+        if expected_partitions not in (None, partitions):
             raise InvalidInput(
-                f"the topic {self._reader.topic} has {found[1]} partitions, and needs {partitions}"
+                f"the topic {topic} has {partitions} partitions, and needs {expected_partitions}"
             )
-        self.append_control(EPOCH_OPENED, asdict(Epoch(number, *found)))
+        self.append_control(EPOCH_OPENED, asdict(Epoch(number, topic_id, partitions)))
         return self._reader.require_epoch()
 
     def check(self, epoch: Epoch) -> None:
+        """Raises `Halted` if the main topic has been deleted, replaced or resized since `epoch` began."""
         topic = self._reader.topic
-        if not (found := self._describe()):
+        if not (description := self._describe()):
             raise Halted(f"the topic {topic} has been deleted")
-        topic_id, partitions = found
+        topic_id, partitions = description
         if topic_id != epoch.topic_id:
             raise Halted(
                 f"the topic {topic} was deleted and made again: its id was {epoch.topic_id} and is {topic_id}"
@@ -44,25 +54,27 @@ class Topics(ABC):
         if partitions != epoch.partitions:
             raise Halted(f"the topic {topic} had {epoch.partitions} partitions and now has {partitions}")
 
-    def append_control(self, kind: str, data: dict[str, Any]) -> None:
-        """Appends an event to the control topic."""
-        event = {"specversion": "1.0", "id": token_hex(12), "source": "treemem", "type": kind, "data": data}
-        self._write_control(orjson.dumps(event))
+    def append_control(self, event_type: str, data: dict[str, Any]) -> None:
+        """Appends an event to the control topic, and waits until it is durable."""
+        envelope = {"specversion": "1.0", "id": token_hex(12), "source": "treemem", "type": event_type}
+        self._write_control(orjson.dumps(envelope | {"data": data}))
 
     @abstractmethod
-    def create_missing(self, partitions: int, event_bytes: int) -> None:
-        """Makes the topic and its control topic, unless they exist."""
+    def create_missing(self, partition_count: int, max_event_bytes: int) -> None:
+        """Creates the main topic and the control topic, unless they exist. It opens no epoch."""
 
     @abstractmethod
     def trim(self, partition: int, offset: int) -> None:
-        """Drops the records before an offset."""
+        """Deletes a partition's records before `offset`."""
 
     @abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Releases the connections that this object opened."""
 
     @abstractmethod
     def _describe(self) -> tuple[str, int] | None:
-        """The topic's id and its number of partitions, if it exists."""
+        """Returns the main topic's id and number of partitions, or None if it does not exist."""
 
     @abstractmethod
-    def _write_control(self, value: bytes) -> None: ...
+    def _write_control(self, value: bytes) -> None:
+        """Appends one record to the control topic, and waits until it is durable."""

@@ -1,4 +1,4 @@
-"""Appends to the log, wherever it is kept."""
+"""Defines how the log is appended to, whether it is kept in Kafka or in SQLite."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -9,14 +9,16 @@ from treemem_schemas.position import Position
 
 
 class LogWriter(ABC):
-    """Safe to share between threads."""
+    """Appends to the log. One writer may be shared between threads."""
 
     @abstractmethod
     def send(self, messages: Sequence[Message]) -> Future[list[Position]]:
-        """Queues messages in order. The future is done once they are all durable."""
+        """Queues messages in order, and returns a future that gives their positions once all are durable."""
 
     @abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Gives queued messages a last chance to be delivered, and releases the writer's connections."""
 
     def append(self, messages: Sequence[Message]) -> list[Position]:
+        """Appends messages in order, waits until all are durable, and returns their positions."""
         return self.send(messages).result()

@@ -1,93 +1,116 @@
-"""What input is held to. Writers enforce it before the log; the fold never does, since it is settings."""
+"""Defines the limits on input, and which kinds of sensitive text are masked.
 
-import os
+Writers enforce the limits before an event reaches the log; `event_limits` has the checks of an event.
+The fold never enforces them, because they are settings and the fold must not depend on any.
+"""
+
 import re
-from dataclasses import dataclass, fields
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Annotated, Self
 
+from pydantic import BeforeValidator, Field
+
+from treemem_schemas.environment import read_variables, whole_number
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.fields import MAX_DEPTH, MAX_NAME
 
 KIB = 1024
 MIB = 1024 * KIB
 MASKS = ("credentials", "cards", "national_ids", "phones", "emails")
-_BEFORE_A_VALUE, _STRING = (b",", b":", b"["), re.compile(rb'"[^"]*"')
-_CEILINGS = {"name_chars": MAX_NAME, "metadata_depth": MAX_DEPTH, "path_depth": MAX_DEPTH}
+_DEFAULT_MASKS = ("credentials", "cards", "national_ids")
+_MAX_BYTES_PER_CHAR = 4  # in UTF-8
+# Every JSON value but the outermost follows one of these bytes.
+_VALUE_SEPARATORS = (b",", b":", b"[")
+_JSON_STRING = re.compile(rb'"[^"]*"')
+
+_Limit = Annotated[int, whole_number(maximum=2**30)]
 
 
-def whole_number(variable: str, default: int, most: int = 2**31 - 1, least: int = 1) -> int:
-    text = os.environ.get(variable, "").strip()
-    if not text:
-        return default
-    if not (text.isdecimal() and least <= int(text) <= most):
-        raise InvalidInput(f"{variable} must be a whole number from {least} to {most}, not {text!r}")
-    return int(text)
+def _parse_masks(text: str) -> tuple[str, ...]:
+    """Parses `TREEMEM_MASK`, such as `emails,-cards`, into the kinds of text to mask.
 
-
-def _masks(text: str) -> tuple[str, ...]:
-    """Naming a kind adds it to the usual ones, so that asking for one more never unmasks another."""
-    chosen = set(Limits.masks)
+    Naming a kind adds it to the defaults, so that asking for one more never unmasks another.
+    """
+    kinds = set(_DEFAULT_MASKS)
     for word in text.lower().replace(",", " ").split():
         if word in ("none", "all"):
-            chosen = set(MASKS if word == "all" else ())
+            kinds = set(MASKS if word == "all" else ())
         elif word.removeprefix("-") in MASKS:
-            chosen = chosen - {word[1:]} if word.startswith("-") else chosen | {word}
+            kinds = kinds - {word[1:]} if word.startswith("-") else kinds | {word}
         else:
-            raise InvalidInput(f"TREEMEM_MASK takes all, none or any of {', '.join(MASKS)}; not {word!r}")
-    return tuple(kind for kind in MASKS if kind in chosen)
+            raise ValueError(f"takes all, none or any of {', '.join(MASKS)}; not {word!r}")
+    return tuple(kind for kind in MASKS if kind in kinds)
 
 
 @dataclass(frozen=True)
 class Limits:
-    event_bytes: int = 4 * MIB
-    request_bytes: int = 16 * MIB
-    request_values: int = 500_000
-    request_events: int = 10_000
-    observation_bytes: int = 2 * MIB
-    memory_bytes: int = 16 * KIB
-    query_bytes: int = 16 * KIB
-    metadata_bytes: int = 256 * KIB
-    metadata_depth: int = 32
-    name_chars: int = 256
-    path_depth: int = 32
-    tags: int = 64
-    requests_per_second: int = 2000
-    tenant_requests_per_second: int = 10_000
-    masks: tuple[str, ...] = MASKS[:3]
+    """Holds the limits on input. Each one is set by the variable `TREEMEM_MAX_<FIELD>`.
+
+    Every `check` method raises `InvalidInput`, with the name of the variable that would raise the limit.
+    """
+
+    event_bytes: _Limit = 4 * MIB
+    request_bytes: _Limit = 16 * MIB
+    request_values: _Limit = 500_000
+    request_events: _Limit = 10_000
+    observation_bytes: _Limit = 2 * MIB
+    memory_bytes: _Limit = 16 * KIB
+    query_bytes: _Limit = 16 * KIB
+    metadata_bytes: _Limit = 256 * KIB
+    metadata_depth: Annotated[int, whole_number(maximum=MAX_DEPTH)] = 32
+    name_chars: Annotated[int, whole_number(maximum=MAX_NAME)] = 256
+    path_depth: Annotated[int, whole_number(maximum=MAX_DEPTH)] = 32
+    tags: _Limit = 64
+    requests_per_second: _Limit = 2000
+    tenant_requests_per_second: _Limit = 10_000
+    masks: Annotated[tuple[str, ...], Field(alias="TREEMEM_MASK"), BeforeValidator(_parse_masks)] = (
+        _DEFAULT_MASKS
+    )
 
     @staticmethod
     def variable(limit: str) -> str:
+        """Returns the name of the environment variable that sets a limit."""
         return f"TREEMEM_MAX_{limit.upper()}"
 
     @classmethod
     def from_env(cls) -> Self:
-        given: dict[str, Any] = {
-            name: whole_number(cls.variable(name), getattr(cls, name), _CEILINGS.get(name, 2**30))
-            for name in (field.name for field in fields(cls) if field.type is int)
-        }
-        return cls(**given, masks=_masks(os.environ.get("TREEMEM_MASK", "")))
+        """Reads the limits from the environment."""
+        return cls(**read_variables(cls, "TREEMEM_MAX_"))
 
-    def check(self, limit: str, what: str, size: int) -> None:
-        if size > (most := getattr(self, limit)):
-            raise InvalidInput(f"{what} is {size}, over the limit of {most} ({self.variable(limit)})")
-
-    def check_values(self, body: bytes) -> None:
-        """Parsed, a value takes up to a hundred times its bytes, so they are counted first."""
-        if len(body) > self.request_values and sum(map(body.count, _BEFORE_A_VALUE)) > self.request_values:
-            bare = _STRING.sub(b"", body.replace(b"\\\\", b"").replace(b'\\"', b""), self.request_values)
-            self.check(
-                "request_values", "the number of values in the request", sum(map(bare.count, _BEFORE_A_VALUE))
+    def check(self, limit: str, description: str, size: int) -> None:
+        """Checks a size against the field named `limit`. `description` tells the caller what was measured."""
+        if size > (maximum := getattr(self, limit)):
+            raise InvalidInput(
+                f"{description} is {size}, over the limit of {maximum} ({self.variable(limit)})"
             )
 
-    def check_name(self, what: str, name: str | None) -> None:
+    def check_values(self, body: bytes) -> None:
+        """Checks the number of values in a JSON request, without parsing it.
+
+        A parsed value can take a hundred times its size in memory, so parsing first would be too late.
+        """
+        if len(body) > self.request_values and _count_separators(body) > self.request_values:
+            # Separators inside strings are only text, so count again without the strings.
+            unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"")
+            structure = _JSON_STRING.sub(b"", unescaped, self.request_values)
+            self.check("request_values", "the number of values in the request", _count_separators(structure))
+
+    def check_name(self, description: str, name: str | None) -> None:
+        """Checks the length of a name, if there is one."""
         if name:
-            self.check("name_chars", f"the length of {what}", len(name))
+            self.check("name_chars", f"the length of {description}", len(name))
 
     def check_query(self, query: str) -> None:
+        """Checks that a search query is neither blank nor too large."""
         self.check_text("query_bytes", "the query", query)
 
-    def check_text(self, limit: str, what: str, text: str) -> None:
+    def check_text(self, limit: str, description: str, text: str) -> None:
+        """Checks that a text is not blank, and that its size in UTF-8 is within the field named `limit`."""
         if not text or text.isspace():
-            raise InvalidInput(f"{what} is empty")
-        if 4 * len(text) > getattr(self, limit):
-            self.check(limit, f"the size of {what} in bytes", len(text.encode()))
+            raise InvalidInput(f"{description} is empty")
+        if _MAX_BYTES_PER_CHAR * len(text) > getattr(self, limit):
+            self.check(limit, f"the size of {description} in bytes", len(text.encode()))
+
+
+def _count_separators(json: bytes) -> int:
+    return sum(map(json.count, _VALUE_SEPARATORS))

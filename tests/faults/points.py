@@ -11,7 +11,8 @@ from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
-_LEDGER, _STORES = "treemem_events.archive.manifest:ArchiveManifest", "treemem_events.archive.stores:Folder"
+_MANIFEST = "treemem_events.archive.manifest:ArchiveManifest"
+_STORES = "treemem_events.archive.stores:FolderStore"
 
 
 def _holds(kind):
@@ -32,7 +33,7 @@ STEPS = {
     "archive.segment": (f"{_STORES}.create", lambda _, name, data: "/segments/" in name),
     "archive.manifest": (f"{_STORES}.create", lambda _, name, data: "/manifests/" in name),
     "archive.delete": (f"{_STORES}.delete", lambda _, name: "/segments/" in name),
-    "archive.commit": (f"{_LEDGER}.commit", None),
+    "archive.commit": (f"{_MANIFEST}.commit", None),
     "archive.scrub": ("treemem_workers.jobs.archive:_scrub", None),
     "archive.trim": ("treemem_events.kafka.topics:KafkaTopics.trim", None),
     "archive.scrubbed": ("treemem_core.store.upkeep:note_scrub", None),

@@ -1,4 +1,4 @@
-"""Reads the whole log: the archive as far as need be, then the live log. It never skips an offset."""
+"""Reads the archive and the live log as one log."""
 
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
@@ -12,15 +12,23 @@ from treemem_events.codec import Record
 from treemem_events.reader import BATCH_RECORDS, EPOCH_OPENED, Batch, Epoch, LogReader, Trimmed, Watcher
 from treemem_schemas.errors import Halted, Unavailable
 
+# The manifest module loads pyarrow, which most processes never need, so methods import it on first use.
 if TYPE_CHECKING:
     from treemem_events.archive.manifest import ArchiveManifest, Segment
 
 
 class ArchivedLog(LogReader):
+    """Wraps a reader of the live log, and takes from the archive whatever has been trimmed from that log.
+
+    It never skips an offset: if neither place has a record, the read fails.
+    """
+
     def __init__(self, live: LogReader, location: str) -> None:
-        self._live, self.topic = live, live.topic
+        self.topic = live.topic
+        self._live = live
         self._store = open_store(location)
-        self._unpacked: tuple[Segment, list[Record]] | None = None
+        # A segment is read in several batches, so the one that is being read stays unpacked.
+        self._current_segment: tuple[Segment, list[Record]] | None = None
 
     @property
     def live(self) -> LogReader:
@@ -41,100 +49,113 @@ class ArchivedLog(LogReader):
     def tail(self, epoch: Epoch, starts: Mapping[int, int], timeout: float) -> dict[int, Batch]:
         return self._live.tail(epoch, starts, timeout)
 
-    def watch(self, ends: list[int]) -> Watcher:
-        return self._live.watch(ends)
+    def watch(self, end_offsets: list[int]) -> Watcher:
+        return self._live.watch(end_offsets)
 
     def close(self) -> None:
-        """The live log is its opener's to close."""
+        """Does nothing, because whoever opened the live log closes it."""
 
     def manifest(self, epoch: Epoch, partition: int) -> "ArchiveManifest":
-        from treemem_events.archive.manifest import (
-            ArchiveManifest,  # loads pyarrow, which most processes never need
-        )
+        """Loads the latest manifest of one partition in one epoch."""
+        from treemem_events.archive.manifest import ArchiveManifest
 
         return ArchiveManifest(self._store, self.topic, epoch, partition)
 
     def read(self, epoch: Epoch, partition: int, start: int, end: int, limit: int = BATCH_RECORDS) -> Batch:
+        """Reads a batch from the live log, or from the archive if the live log has been trimmed past it."""
         try:
             return self._live.read(epoch, partition, start, end, limit)
-        except Trimmed as trimmed:
-            if not (found := self._segment_at(self.manifest(epoch, partition), start, None)):
-                raise Trimmed(f"{trimmed}, and the archive does not have them") from None
-        segment, records = found
-        first, last = (bisect_left(records, at, key=lambda r: r.position.offset) for at in (start, end))
-        if first + limit < last:
+        except Trimmed as error:
+            if not (loaded := self._load_segment(self.manifest(epoch, partition), start, key=None)):
+                raise Trimmed(f"{error}, and the archive does not have them") from None
+        segment, records = loaded
+        first = bisect_left(records, start, key=lambda record: record.position.offset)
+        stop = bisect_left(records, end, key=lambda record: record.position.offset)
+        if first + limit < stop:
             return Batch(records[first : first + limit], records[first + limit].position.offset)
-        self._unpacked = None
-        return Batch(records[first:last], min(end, segment.end))
+        self._current_segment = None
+        return Batch(records[first:stop], min(end, segment.end))
 
     def scan_key(self, epoch: Epoch, partition: int, key: bytes, start: int, end: int) -> Iterator[Record]:
-        """The archive comes first, since it gives one space's records without reading the others'."""
+        """Yields one space's records, preferring the archive, which can skip those of other spaces."""
         try:
-            ledger = self.manifest(epoch, partition)
-            while start < end and (found := self._segment_at(ledger, start, key)):
-                yield from (record for record in found[1] if start <= record.position.offset < end)
-                start = found[0].end
+            manifest = self.manifest(epoch, partition)
+            while start < end and (loaded := self._load_segment(manifest, start, key)):
+                segment, records = loaded
+                yield from (record for record in records if start <= record.position.offset < end)
+                start = segment.end
         except Unavailable:
+            # A failing archive matters only if the live log has lost some of the remaining records.
             if start < self.start_offset(partition):
                 raise
         yield from super().scan_key(epoch, partition, key, start, end)
 
     def scan_earlier_epochs(self, epoch: Epoch, partition: int, key: bytes | None = None) -> Iterator[Record]:
-        earlier = [one for one in self.epochs() if one.number < epoch.number] if epoch.number > 1 else []
-        if len(earlier) != epoch.number - 1:
+        if epoch.number == 1:
+            return
+        earlier_epochs = [earlier for earlier in self.epochs() if earlier.number < epoch.number]
+        if len(earlier_epochs) != epoch.number - 1:
             raise Halted("the archive lacks an earlier epoch of the log")
-        for ledger in (self.manifest(one, partition) for one in earlier):
-            offset = 0
-            while found := self._segment_at(ledger, offset, key):
-                yield from (record for record in found[1] if record.position.offset >= offset)
-                offset = found[0].end
+        for earlier in earlier_epochs:
+            manifest, offset = self.manifest(earlier, partition), 0
+            while loaded := self._load_segment(manifest, offset, key):
+                segment, records = loaded
+                yield from (record for record in records if record.position.offset >= offset)
+                offset = segment.end
 
     def epochs(self) -> list[Epoch]:
-        """Those that the archive has records of, oldest first."""
-        names = [name for name in self._store.names(f"{self.topic}/epochs") if name.endswith(".json")]
-        return [Epoch(**orjson.loads(self._store.read(name))) for name in names]
+        """Returns the epochs that the archive has records of, oldest first."""
+        return [Epoch(**orjson.loads(self._store.read(name))) for name in self._json_files("epochs")]
 
     def save_control(self, epoch: Epoch) -> None:
-        """Copies what a new topic would need of the control topic."""
-        topic, name = self.topic, f"{self.topic}/epochs/{epoch.number:03}.json"
-        if name not in self._store.names(f"{topic}/epochs"):
-            self._store.create(name, orjson.dumps(epoch))
+        """Archives the epoch, and the control events that a replacement for a lost topic would need."""
+        epoch_file = f"{self.topic}/epochs/{epoch.number:03}.json"
+        if epoch_file not in self._json_files("epochs"):
+            self._store.create(epoch_file, orjson.dumps(epoch))
         if self.epochs()[-1] != epoch:
             raise Halted(
-                f"the archive is of an earlier topic named {topic}; run `treemem reopen` to go on from it"
+                f"the archive is of an earlier topic named {self.topic}; "
+                "run `treemem reopen` to go on from it"
             )
         events, end = self.read_control(0)
-        name, older = (
-            f"{topic}/control/{epoch.number:03}-{end:013}.json",
-            self._store.names(f"{topic}/control"),
-        )
-        if name not in older:
-            self._store.create(
-                name, orjson.dumps([event for event in events if event["type"] != EPOCH_OPENED])
-            )
-            for stale in (one for one in older if one < name):
-                self._store.delete(stale)
+        control_file = f"{self.topic}/control/{epoch.number:03}-{end:013}.json"
+        existing = self._store.list_files(f"{self.topic}/control")
+        if control_file not in existing:
+            to_save = [event for event in events if event["type"] != EPOCH_OPENED]
+            self._store.create(control_file, orjson.dumps(to_save))
+            for name in existing:
+                if name < control_file:
+                    self._store.delete(name)
 
     def saved_control(self) -> list[dict[str, Any]]:
-        names = [name for name in self._store.names(f"{self.topic}/control") if name.endswith(".json")]
+        """Returns the control events that `save_control` archived last."""
+        names = self._json_files("control")
         events: list[dict[str, Any]] = orjson.loads(self._store.read(names[-1])) if names else []
         return events
 
-    def _segment_at(
-        self, ledger: "ArchiveManifest", offset: int, key: bytes | None
+    def _json_files(self, folder: str) -> list[str]:
+        return [name for name in self._store.list_files(f"{self.topic}/{folder}") if name.endswith(".json")]
+
+    def _load_segment(
+        self, manifest: "ArchiveManifest", offset: int, key: bytes | None
     ) -> "tuple[Segment, list[Record]] | None":
+        """Returns the segment that covers an offset and its records, or None if the archive ends before it.
+
+        With a `key`, only the records that have that key are returned.
+        """
         from treemem_events.archive.manifest import Damaged
 
-        while segment := next((one for one in ledger.segments if one.start <= offset < one.end), None):
-            if key is None and (unpacked := self._unpacked) and unpacked[0] == segment:
-                return unpacked
+        while segment := manifest.segment_at(offset):
+            current = self._current_segment
+            if key is None and current and current[0] == segment:
+                return current
             try:
-                found = segment, ledger.read(segment, key)
+                loaded = segment, manifest.read(segment, key)
             except Damaged:
-                if ledger.reload():  # it was replaced in the meantime
+                if manifest.reload():  # an archiver has replaced the segment since the manifest was loaded
                     continue
                 raise
             if key is None:
-                self._unpacked = found
-            return found
+                self._current_segment = loaded
+            return loaded
         return None

@@ -1,4 +1,4 @@
-"""Where the archive's files are. A file is written once, whole, and never changed."""
+"""Stores the archive's files, in a local folder or on S3."""
 
 import os
 from collections.abc import Iterator
@@ -9,41 +9,50 @@ from typing import Any, Protocol
 
 from treemem_schemas.errors import InvalidInput, Unavailable
 
-_UNFINISHED = ".part"
+_DRAFT_SUFFIX = ".part"
 
 
-class Store(Protocol):
-    """A file that is not there raises FileNotFoundError."""
+class FileStore(Protocol):
+    """Holds files that are written once, atomically, and never modified. Names are relative paths.
+
+    Reading a file that does not exist raises `FileNotFoundError`. Any other failure raises `Unavailable`.
+    """
 
     def create(self, name: str, data: bytes) -> bool:
-        """False if the name is taken."""
+        """Writes a new file durably, and returns True. If the name is taken, only returns False."""
 
-    def read(self, name: str) -> bytes: ...
+    def read(self, name: str) -> bytes:
+        """Returns a file's whole content."""
 
     def open(self, name: str) -> Any:
-        """A file that can seek."""
+        """Opens a file for reading, as an object that can seek."""
 
-    def names(self, folder: str) -> list[str]: ...
+    def list_files(self, folder: str) -> list[str]:
+        """Returns the sorted names of a folder's files, each with the folder in front."""
 
-    def delete(self, name: str) -> None: ...
+    def delete(self, name: str) -> None:
+        """Deletes a file, if it exists."""
 
 
-def open_store(location: str) -> Store:
+def open_store(location: str) -> FileStore:
+    """Returns the store at a location, which is the value of `TREEMEM_ARCHIVE`."""
     if location.startswith("s3://"):
-        return S3(location)
+        return S3Store(location)
     if "://" in location or not Path(location).is_absolute():
         raise InvalidInput("TREEMEM_ARCHIVE must be a folder's absolute path, or s3://bucket/prefix")
-    return Folder(Path(location))
+    return FolderStore(Path(location))
 
 
-class Folder:
+class FolderStore:
+    """Implements `FileStore` on a folder of the local file system."""
+
     def __init__(self, root: Path) -> None:
         self._root = root
 
     def create(self, name: str, data: bytes) -> bool:
         path = self._root / name
-        draft = path.with_name(f"{path.name}.{token_hex(4)}{_UNFINISHED}")
-        with self._translated(name, missing_ok=False):
+        draft = path.with_name(f"{path.name}.{token_hex(4)}{_DRAFT_SUFFIX}")
+        with self._translate_errors(name, keep_not_found=False):
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             try:
                 with draft.open("wb") as file:
@@ -55,80 +64,86 @@ class Folder:
                 return False
             finally:
                 draft.unlink(missing_ok=True)
+            # A new name survives a power cut only once each folder up to the root has been synced.
             for folder in path.parents[: len(Path(name).parents)]:
-                handle = os.open(folder, os.O_RDONLY)
+                descriptor = os.open(folder, os.O_RDONLY)
                 try:
-                    os.fsync(handle)
+                    os.fsync(descriptor)
                 finally:
-                    os.close(handle)
+                    os.close(descriptor)
         return True
 
     def read(self, name: str) -> bytes:
-        with self._translated(name):
+        with self._translate_errors(name):
             return (self._root / name).read_bytes()
 
     def open(self, name: str) -> Any:
-        with self._translated(name):
+        with self._translate_errors(name):
             return (self._root / name).open("rb")
 
-    def names(self, folder: str) -> list[str]:
-        with suppress(FileNotFoundError), self._translated(folder):
+    def list_files(self, folder: str) -> list[str]:
+        with suppress(FileNotFoundError), self._translate_errors(folder):
             return sorted(f"{folder}/{path.name}" for path in (self._root / folder).iterdir())
         return []
 
     def delete(self, name: str) -> None:
-        with self._translated(name):
+        with self._translate_errors(name):
             (self._root / name).unlink(missing_ok=True)
 
     @contextmanager
-    def _translated(self, name: str, missing_ok: bool = True) -> Iterator[None]:
+    def _translate_errors(self, name: str, keep_not_found: bool = True) -> Iterator[None]:
+        """Raises an `OSError` as `Unavailable`. With `keep_not_found`, `FileNotFoundError` passes through."""
         try:
             yield
         except OSError as error:
-            if missing_ok and isinstance(error, FileNotFoundError):
+            if keep_not_found and isinstance(error, FileNotFoundError):
                 raise
             raise Unavailable(f"the archive cannot use {name}: {error.strerror}") from None
 
 
-class S3:
-    """Takes its credentials, region and endpoint from the usual `AWS_*` variables."""
+class S3Store:
+    """Implements `FileStore` on S3. The usual `AWS_*` variables give its credentials, region and endpoint.
+
+    obstore is imported on first use, so that a process with a local archive never loads it.
+    """
 
     def __init__(self, url: str) -> None:
-        from obstore.store import S3Store
+        import obstore.store
 
-        with self._translated(url):
-            self._store = S3Store.from_url(url)
+        with self._translate_errors(url):
+            self._bucket = obstore.store.S3Store.from_url(url)
 
     def create(self, name: str, data: bytes) -> bool:
         from obstore.exceptions import AlreadyExistsError
 
-        with self._translated(name):
+        with self._translate_errors(name):
             try:
-                self._store.put(name, data, mode="create")
+                self._bucket.put(name, data, mode="create")
             except AlreadyExistsError:
                 return False
         return True
 
     def read(self, name: str) -> bytes:
-        with self._translated(name):
-            return bytes(self._store.get(name).bytes())
+        with self._translate_errors(name):
+            return bytes(self._bucket.get(name).bytes())
 
     def open(self, name: str) -> Any:
         from obstore import open_reader
 
-        with self._translated(name):
-            return _Ranges(open_reader(self._store, name))
+        with self._translate_errors(name):
+            return _S3File(open_reader(self._bucket, name))
 
-    def names(self, folder: str) -> list[str]:
-        with self._translated(folder):
-            return sorted(found["path"] for page in self._store.list(folder) for found in page)
+    def list_files(self, folder: str) -> list[str]:
+        with self._translate_errors(folder):
+            return sorted(entry["path"] for page in self._bucket.list(folder) for entry in page)
 
     def delete(self, name: str) -> None:
-        with suppress(FileNotFoundError), self._translated(name):
-            self._store.delete(name)
+        with suppress(FileNotFoundError), self._translate_errors(name):
+            self._bucket.delete(name)
 
     @contextmanager
-    def _translated(self, name: str) -> Iterator[None]:
+    def _translate_errors(self, name: str) -> Iterator[None]:
+        """Raises obstore's errors as `Unavailable`, with the first line of their message."""
         from obstore.exceptions import BaseError
 
         try:
@@ -138,13 +153,16 @@ class S3:
             raise Unavailable(f"the archive cannot use {name}: {cause}") from None
 
 
-class _Ranges:
-    """obstore's reader, as the file that pyarrow expects."""
+class _S3File:
+    """Adapts obstore's reader, which fetches byte ranges on demand, to the file that pyarrow expects."""
 
     closed = False
 
     def __init__(self, reader: Any) -> None:
-        self._reader, self.seek, self.tell, self.close = reader, reader.seek, reader.tell, reader.close
+        self._reader = reader
+        self.seek = reader.seek
+        self.tell = reader.tell
+        self.close = reader.close
 
     def read(self, size: int) -> bytes:
         return bytes(self._reader.read(size))

@@ -1,12 +1,10 @@
-"""Events to Kafka records and back."""
+"""Encodes events as messages for the log, and decodes the log's records back into events."""
 
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-import orjson
-from pydantic_core import from_json
-
+from treemem_events.codec.json import deserialise, serialise
 from treemem_events.codec.masking import masked
 from treemem_events.routing import partition_of
 from treemem_schemas.errors import InvalidInput
@@ -15,26 +13,32 @@ from treemem_schemas.events import Entry, Event
 from treemem_schemas.limits import Limits
 from treemem_schemas.position import Position
 from treemem_schemas.prompt_injection import flag_injection
-from treemem_schemas.upcast import parse_event
+
+_MAX_DEAD_LETTER_KEY_BYTES = 1024
 
 
 class Message(NamedTuple):
+    """An encoded event that is ready to be appended. Its key is `tenant/space`."""
+
     key: bytes
     value: bytes
 
 
 class Record(NamedTuple):
+    """What the log holds at one position. Any producer may have written it, so it may not be an event."""
+
     position: Position
     time: datetime
+    """When the log appended it."""
     key: bytes | None
     value: bytes | None
     dead_letter_reason: str | None = None
-    """Why it is a dead letter, in the archive, which does not keep the value of one."""
+    """Set only by the archive, which keeps the reason why a record is a dead letter instead of its value."""
 
 
 @dataclass(frozen=True, slots=True)
 class DeadLetter:
-    """A record that no space can fold. The reason may name a field of it, but quotes no value."""
+    """A record that is not a valid event of any space. The reason may name a field, but quotes no value."""
 
     position: Position
     time: datetime
@@ -43,7 +47,10 @@ class DeadLetter:
 
 
 def encode(event: Event, limits: Limits) -> Message:
-    """The only way into the log, so it is here that the limits hold, and text is screened and masked."""
+    """Checks an event against the limits, flags prompt injection, masks sensitive text, and serialises it.
+
+    Every event that treemem writes passes through here, so no writer can skip one of these steps.
+    """
     if event.data is None:
         raise InvalidInput(f"this release does not know events of type {event.type}")
     check_event(event, limits)
@@ -52,47 +59,35 @@ def encode(event: Event, limits: Limits) -> Message:
     return Message(event.key.encode(), value)
 
 
-def serialise(event: Event) -> bytes:
-    record: dict[str, object] = {
-        "specversion": "1.0",
-        "id": event.id,
-        "source": "treemem",
-        "type": event.type,
-        "tenant": event.tenant,
-        "space": event.space,
-    }
-    for name, value in (("agent", event.agent), ("release", event.release), ("authid", event.authid)):
-        if value:
-            record[name] = value
-    record["data"] = (data := event.data) and data.__pydantic_serializer__.to_python(data, exclude_unset=True)
-    return orjson.dumps(record, default=float)
-
-
-def decode(record: Record, partitions: int) -> Entry | DeadLetter:
+def decode(record: Record, partition_count: int) -> Entry | DeadLetter:
+    """Returns a record's event with its position and time, or a dead letter that says what is wrong."""
     try:
-        return Entry(record.position, record.time, _read(record, partitions))
+        return Entry(record.position, record.time, _event_of(record, partition_count))
     except InvalidInput as error:
-        key = record.key[:1024].decode(errors="replace").replace("\0", "\ufffd") if record.key else None
-        return DeadLetter(record.position, record.time, key, str(error).replace("\0", "\ufffd"))
+        key = None
+        if record.key:
+            key = _without_nul(record.key[:_MAX_DEAD_LETTER_KEY_BYTES].decode(errors="replace"))
+        return DeadLetter(record.position, record.time, key, _without_nul(str(error)))
 
 
-def _read(record: Record, partitions: int) -> Event:
+def _event_of(record: Record, partition_count: int) -> Event:
+    """Parses a record, and checks that it has the key and the partition of its event's space."""
     if record.dead_letter_reason:
         raise InvalidInput(record.dead_letter_reason)
-    try:
-        # Not orjson, which would round an integer beyond 64 bits to a float without a word.
-        value = from_json(record.value or b"", allow_inf_nan=False)
-    except ValueError as error:
-        raise InvalidInput(f"not valid JSON: {error}") from None
-    event = parse_event(value)
+    event = deserialise(record.value or b"")
     key = event.key.encode()
     if record.key != key:
         raise InvalidInput(
             "the record's key is not the event's tenant/space; set it, and partition with murmur2_random"
         )
-    if (right := partition_of(key, partitions)) != record.position.partition_number:
+    if (expected := partition_of(key, partition_count)) != record.position.partition_number:
         raise InvalidInput(
-            f"on partition {record.position.partition_number}, but its space lives on {right}; "
+            f"on partition {record.position.partition_number}, but its space lives on {expected}; "
             "partition as Java does (librdkafka: partitioner=murmur2_random)"
         )
     return event
+
+
+def _without_nul(text: str) -> str:
+    """Replaces NUL characters, which Postgres cannot store."""
+    return text.replace("\0", "\ufffd")

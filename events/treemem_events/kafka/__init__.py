@@ -1,1 +1,1 @@
-"""The log in Kafka."""
+"""Keeps the log in Kafka. No other package imports kafka-python."""

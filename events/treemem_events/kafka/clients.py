@@ -1,28 +1,16 @@
-"""What all of kafka-python's clients share: their options, and what their errors mean."""
+"""Configures kafka-python's producers, consumers and admin clients."""
 
-import ssl
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
-from kafka import KafkaConsumer, errors
+from kafka import KafkaConsumer
 
-from treemem_events.kafka.diagnosis import why_unreachable
 from treemem_events.settings import KafkaSettings
-from treemem_schemas.errors import InvalidInput, TreememError, Unauthorized, Unavailable
 
-TIMEOUT = 10.0
-
-_REFUSALS = (
-    errors.SaslAuthenticationFailedError,
-    errors.UnsupportedSaslMechanismError,
-    errors.TopicAuthorizationFailedError,
-    errors.ClusterAuthorizationFailedError,
-)
-_TOO_LARGE = (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError)
+TIMEOUT_SECONDS = 10.0
 
 
-def options(settings: KafkaSettings, timeout: float = TIMEOUT) -> dict[str, Any]:
+def client_options(settings: KafkaSettings, timeout: float = TIMEOUT_SECONDS) -> dict[str, Any]:
+    """Returns the keyword arguments that every kind of client takes."""
     return {
         "bootstrap_servers": [server.strip() for server in settings.servers.split(",")],
         "client_id": "treemem",
@@ -40,41 +28,24 @@ def options(settings: KafkaSettings, timeout: float = TIMEOUT) -> dict[str, Any]
     }
 
 
-def open_consumer(settings: KafkaSettings, timeout: float = TIMEOUT, *, wait_ms: int = 0) -> Any:
-    """A consumer in no group. The broker holds a fetch for `wait_ms`, and other requests queue behind it."""
+def open_consumer(
+    settings: KafkaSettings, timeout: float = TIMEOUT_SECONDS, *, fetch_wait_ms: int = 0
+) -> Any:
+    """Opens a consumer that joins no group and commits no offsets.
+
+    When there are no new records, the broker delays its answer to a fetch for up to `fetch_wait_ms`.
+    The consumer's other requests queue behind that fetch.
+    """
     return KafkaConsumer(
-        **options(settings, timeout),
+        **client_options(settings, timeout),
         group_id=None,
         enable_auto_commit=False,
         auto_offset_reset="none",
         allow_auto_create_topics=False,
         isolation_level="read_committed",
         enable_incremental_fetch_sessions=False,
-        fetch_max_wait_ms=wait_ms,
-        # It also sleeps this long when a poll happens to find no fetch under way.
-        retry_backoff_ms=5 if wait_ms else 100,
+        fetch_max_wait_ms=fetch_wait_ms,
+        # The consumer also sleeps this long when a poll happens to find no fetch under way.
+        retry_backoff_ms=5 if fetch_wait_ms else 100,
         metrics_enabled=False,
     )
-
-
-def translate(error: BaseException, settings: KafkaSettings) -> TreememError:
-    cause = str(error) or type(error).__name__
-    if isinstance(error, _REFUSALS):
-        return Unauthorized(f"Kafka at {settings.servers} refused these credentials: {cause}")
-    if isinstance(error, _TOO_LARGE):
-        return InvalidInput(f"the event is larger than max.message.bytes of the topic {settings.topic}")
-    return _unavailable(settings, cause)
-
-
-def _unavailable(settings: KafkaSettings, cause: str) -> Unavailable:
-    return Unavailable(f"Kafka at {settings.servers} is unavailable: {cause}")
-
-
-@contextmanager
-def translated(settings: KafkaSettings) -> Iterator[None]:
-    try:
-        yield
-    except (errors.KafkaError, ssl.SSLError, OSError) as error:
-        if isinstance(error, errors.KafkaTimeoutError) and "bootstrap" in str(error):
-            raise _unavailable(settings, why_unreachable(settings)) from error
-        raise translate(error, settings) from error

@@ -1,4 +1,4 @@
-"""Reads Kafka by offset. Consumer groups hold no state."""
+"""Reads the log from Kafka. Callers say which offsets they want, so no consumer group stores any state."""
 
 import threading
 import time
@@ -14,7 +14,9 @@ from kafka import TopicPartition
 from kafka.errors import KafkaTimeoutError, OffsetOutOfRangeError
 
 from treemem_events.codec import Record
-from treemem_events.kafka.clients import TIMEOUT, open_consumer, translated
+from treemem_events.kafka.clients import TIMEOUT_SECONDS, open_consumer
+from treemem_events.kafka.errors import translate_errors
+from treemem_events.kafka.internals import refresh_metadata
 from treemem_events.kafka.watcher import KafkaWatcher
 from treemem_events.reader import (
     BATCH_BYTES,
@@ -24,32 +26,34 @@ from treemem_events.reader import (
     LogReader,
     Trimmed,
     Watcher,
-    time_of,
+    time_from_milliseconds,
 )
 from treemem_events.settings import KafkaSettings
 from treemem_schemas.errors import Unavailable
 from treemem_schemas.position import Position
 
-_FIRST_TRY_SECONDS = 0.25
-# A fetch that the broker still holds delays the next one, so it must not hold it for long.
-_TAIL_WAIT_MS, _MOMENT_MS = 20, 2
+_FIRST_ATTEMPT_SECONDS = 0.25
+# A fetch that is still waiting at the broker delays the next one, so `tail` keeps that wait short.
+_TAIL_FETCH_WAIT_MS = 20
+_TAIL_TOP_UP_MS = 2
 
 
 class KafkaReader(LogReader):
-    """Safe to share between threads: each call borrows a consumer of its own."""
+    """Implements `LogReader` on Kafka. Each call borrows a consumer from a pool, so threads can share it."""
 
-    def __init__(self, settings: KafkaSettings, timeout: float = TIMEOUT) -> None:
-        self.settings, self.topic = settings, settings.topic
+    def __init__(self, settings: KafkaSettings, timeout: float = TIMEOUT_SECONDS) -> None:
+        self.settings = settings
+        self.topic = settings.topic
         self.timeout = timeout
-        self._idle: dict[int, list[Any]] = defaultdict(list)
-        self._lock = threading.Lock()
+        self._idle_consumers: dict[int, list[Any]] = defaultdict(list)  # by their `fetch_wait_ms`
+        self._pool_lock = threading.Lock()
 
     def read_control(self, offset: int) -> tuple[list[dict[str, Any]], int]:
         control, events = TopicPartition(self.settings.control_topic, 0), []
         with self._consumer() as consumer:
             if not consumer.partitions_for_topic(control.topic):
                 return [], 0
-            end = self._ends(consumer, [control])[0]
+            end = self._query_offsets(consumer, consumer.end_offsets, [control])[control]
             offset = offset if offset <= end else 0
             while offset < end:
                 records, offset = self._fetch(consumer, control, offset, end, BATCH_RECORDS)
@@ -57,110 +61,119 @@ class KafkaReader(LogReader):
         return events, end
 
     def end_offsets(self, partitions: range) -> list[int]:
+        targets = [TopicPartition(self.topic, partition) for partition in partitions]
         with self._consumer() as consumer:
-            return self._ends(consumer, [TopicPartition(self.settings.topic, p) for p in partitions])
+            ends = self._query_offsets(consumer, consumer.end_offsets, targets)
+        return [ends[target] for target in targets]
 
     def start_offset(self, partition: int) -> int:
-        wanted = TopicPartition(self.settings.topic, partition)
+        target = TopicPartition(self.topic, partition)
         with self._consumer() as consumer:
-            return int(self._offsets(consumer, consumer.beginning_offsets, [wanted])[wanted])
+            return int(self._query_offsets(consumer, consumer.beginning_offsets, [target])[target])
 
     def first_offset_since(self, partition: int, moment: datetime) -> int:
-        wanted, end = TopicPartition(self.settings.topic, partition), self.end_offset(partition)
+        target, end = TopicPartition(self.topic, partition), self.end_offset(partition)
         with self._consumer() as consumer:
-            asked = {wanted: max(0, int(moment.timestamp() * 1000))}
-            found = self._offsets(consumer, consumer.offsets_for_times, asked)[wanted]
-        return min(int(found.offset), end) if found and found.offset >= 0 else end
+            timestamps = {target: max(0, int(moment.timestamp() * 1000))}
+            first = self._query_offsets(consumer, consumer.offsets_for_times, timestamps)[target]
+        return min(int(first.offset), end) if first and first.offset >= 0 else end
 
     def read(self, epoch: Epoch, partition: int, start: int, end: int, limit: int = BATCH_RECORDS) -> Batch:
         with self._consumer() as consumer:
-            raw, offset = self._fetch(
-                consumer, TopicPartition(self.settings.topic, partition), start, end, limit
+            fetched, next_offset = self._fetch(
+                consumer, TopicPartition(self.topic, partition), start, end, limit
             )
-        return Batch(_records(epoch, raw), offset)
+        return Batch(_to_records(epoch, fetched), next_offset)
 
     def tail(self, epoch: Epoch, starts: Mapping[int, int], timeout: float) -> dict[int, Batch]:
-        wanted = {TopicPartition(self.topic, partition): start for partition, start in starts.items()}
-        with self._consumer(_TAIL_WAIT_MS) as consumer:
-            if assigning := consumer.assignment() != wanted.keys():
-                consumer.assign(wanted)
-            for partition, start in wanted.items():
-                if assigning or consumer.position(partition) != start:
-                    consumer.seek(partition, start)
+        targets = {TopicPartition(self.topic, partition): start for partition, start in starts.items()}
+        with self._consumer(_TAIL_FETCH_WAIT_MS) as consumer:
+            reassign = consumer.assignment() != targets.keys()
+            if reassign:
+                consumer.assign(targets)
+            for target, start in targets.items():
+                if reassign or consumer.position(target) != start:
+                    consumer.seek(target, start)
             try:
-                # What was fetched ahead is old by now, so the fetch that follows it gets a moment too.
-                ahead = consumer.poll(0, BATCH_RECORDS)
-                polled = consumer.poll(_MOMENT_MS if ahead else timeout * 1000, BATCH_RECORDS)
+                # Records that were prefetched during the last call are old by now, so wait briefly for more.
+                prefetched = consumer.poll(0, BATCH_RECORDS)
+                fresh = consumer.poll(_TAIL_TOP_UP_MS if prefetched else timeout * 1000, BATCH_RECORDS)
             except OffsetOutOfRangeError:
                 raise Trimmed(f"records of {self.topic} were deleted") from None
-            return {
-                one.partition: Batch(_records(epoch, [*ahead.get(one, ()), *polled.get(one, ())]), reached)
-                for one, start in wanted.items()
-                if (reached := consumer.position(one)) != start
-            }
+            batches = {}
+            for target, start in targets.items():
+                if (next_offset := consumer.position(target)) != start:
+                    fetched = [*prefetched.get(target, ()), *fresh.get(target, ())]
+                    batches[target.partition] = Batch(_to_records(epoch, fetched), next_offset)
+            return batches
 
-    def watch(self, ends: list[int]) -> Watcher:
-        return KafkaWatcher(self.settings, ends)
+    def watch(self, end_offsets: list[int]) -> Watcher:
+        return KafkaWatcher(self.settings, end_offsets)
 
     def close(self) -> None:
-        with self._lock:
-            idle, self._idle = self._idle, defaultdict(list)
+        with self._pool_lock:
+            idle, self._idle_consumers = self._idle_consumers, defaultdict(list)
         for consumer in chain(*idle.values()):
             consumer.close()
 
-    def _ends(self, consumer: Any, partitions: list[Any]) -> list[int]:
-        ends = self._offsets(consumer, consumer.end_offsets, partitions)
-        return [ends[partition] for partition in partitions]
+    def _query_offsets(self, consumer: Any, query: Callable[..., Any], targets: Any) -> Any:
+        """Calls one of a consumer's offset look-ups, in attempts that double in length until the timeout.
 
-    def _offsets(self, consumer: Any, ask: Callable[..., Any], partitions: Any) -> Any:
-        """Told that a leader has moved, kafka-python asks the old one again until its time is up."""
-        deadline, seconds = time.monotonic() + self.timeout, _FIRST_TRY_SECONDS
-        while (left := deadline - time.monotonic()) > 2 * seconds:
+        When a partition's leader has moved, kafka-python keeps asking the old one until its time is up.
+        So the leaders are looked up again after each attempt that fails.
+        """
+        deadline = time.monotonic() + self.timeout
+        attempt_seconds = _FIRST_ATTEMPT_SECONDS
+        while (remaining := deadline - time.monotonic()) > 2 * attempt_seconds:
             with suppress(KafkaTimeoutError):
-                return ask(partitions, timeout_ms=seconds * 1000)
-            consumer._cluster.request_update()
-            seconds *= 2
-        return ask(partitions, timeout_ms=max(left, _FIRST_TRY_SECONDS) * 1000)
+                return query(targets, timeout_ms=attempt_seconds * 1000)
+            refresh_metadata(consumer)
+            attempt_seconds *= 2
+        return query(targets, timeout_ms=max(remaining, _FIRST_ATTEMPT_SECONDS) * 1000)
 
-    def _fetch(
-        self, consumer: Any, partition: Any, start: int, end: int, limit: int
-    ) -> tuple[list[Any], int]:
-        consumer.assign([partition])
-        consumer.seek(partition, start)
+    def _fetch(self, consumer: Any, target: Any, start: int, end: int, limit: int) -> tuple[list[Any], int]:
+        """Returns one batch of kafka-python's records from the partition `target`, and the next offset."""
+        consumer.assign([target])
+        consumer.seek(target, start)
         records: list[Any] = []
-        offset, size, deadline = start, 0, time.monotonic() + self.timeout
-        while offset < end and len(records) < limit and size < BATCH_BYTES:
+        offset, batch_bytes = start, 0
+        deadline = time.monotonic() + self.timeout
+        while offset < end and len(records) < limit and batch_bytes < BATCH_BYTES:
             if time.monotonic() > deadline:
                 raise Unavailable(f"Kafka at {self.settings.servers} sent no records in {self.timeout:g} s")
             try:
-                polled = consumer.poll(50, max_records=limit - len(records)).get(partition, [])
+                polled = consumer.poll(timeout_ms=50, max_records=limit - len(records)).get(target, [])
             except OffsetOutOfRangeError:
                 raise Trimmed(
-                    f"offset {offset} of partition {partition.partition} is no longer in Kafka: "
-                    f"records of {partition.topic} were deleted"
+                    f"offset {offset} of partition {target.partition} is no longer in Kafka: "
+                    f"records of {target.topic} were deleted"
                 ) from None
             records += [record for record in polled if record.offset < end]
-            size += sum(record.serialized_value_size for record in polled)
-            offset = consumer.position(partition)
+            batch_bytes += sum(record.serialized_value_size for record in polled)
+            offset = consumer.position(target)
         return records, min(offset, end)
 
     @contextmanager
-    def _consumer(self, wait_ms: int = 0) -> Iterator[Any]:
-        with translated(self.settings):
-            with self._lock:
-                consumer = self._idle[wait_ms].pop() if self._idle[wait_ms] else None
-            consumer = consumer or open_consumer(self.settings, self.timeout, wait_ms=wait_ms)
+    def _consumer(self, fetch_wait_ms: int = 0) -> Iterator[Any]:
+        """Lends a consumer from the pool. After any error the consumer is closed instead of being reused."""
+        with translate_errors(self.settings):
+            with self._pool_lock:
+                idle = self._idle_consumers[fetch_wait_ms]
+                consumer = idle.pop() if idle else None
+            consumer = consumer or open_consumer(self.settings, self.timeout, fetch_wait_ms=fetch_wait_ms)
             try:
                 yield consumer
             except BaseException:
                 consumer.close()
                 raise
-            with self._lock:
-                self._idle[wait_ms].append(consumer)
+            with self._pool_lock:
+                self._idle_consumers[fetch_wait_ms].append(consumer)
 
 
-def _records(epoch: Epoch, raw: list[Any]) -> list[Record]:
-    return [
-        Record(Position.of(epoch.number, r.partition, r.offset), time_of(r.timestamp), r.key, r.value)
-        for r in raw
-    ]
+def _to_records(epoch: Epoch, fetched: list[Any]) -> list[Record]:
+    """Converts kafka-python's records into treemem's."""
+    records = []
+    for raw in fetched:
+        position = Position.of(epoch.number, raw.partition, raw.offset)
+        records.append(Record(position, time_from_milliseconds(raw.timestamp), raw.key, raw.value))
+    return records

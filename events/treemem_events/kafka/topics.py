@@ -1,4 +1,4 @@
-"""Creates, describes and trims the topics in Kafka."""
+"""Creates, describes and trims the log's topics in Kafka."""
 
 import threading
 from collections.abc import Iterator
@@ -9,14 +9,18 @@ from kafka import KafkaAdminClient, KafkaProducer, TopicPartition
 from kafka.admin import ConfigResource
 from kafka.errors import TopicAlreadyExistsError, UnknownTopicOrPartitionError, for_code
 
-from treemem_events.kafka.clients import TIMEOUT, options, translated
+from treemem_events.kafka.clients import TIMEOUT_SECONDS, client_options
+from treemem_events.kafka.errors import translate_errors
 from treemem_events.kafka.reader import KafkaReader
 from treemem_events.topics import Topics
 from treemem_schemas.errors import InvalidInput, Unavailable
 
-RECORD_OVERHEAD = 128 * 1024
-_FILE_HOURS = 6
-_REQUIRED = {
+# A topic accepts this much more than the largest event, to allow for its key and for Kafka's framing.
+_RECORD_OVERHEAD_BYTES = 128 * 1024
+# Trimmed records leave the broker's disk only with their whole segment file, so a new one starts this often.
+_SEGMENT_HOURS = 6
+# Kafka must never drop a record by itself, and must stamp each with the time at which it was appended.
+_REQUIRED_CONFIGS = {
     "retention.ms": "-1",
     "retention.bytes": "-1",
     "cleanup.policy": "delete",
@@ -25,15 +29,18 @@ _REQUIRED = {
 
 
 class KafkaTopics(Topics):
+    """Implements `Topics` with Kafka's admin client, which it opens on first use."""
+
     def __init__(self, reader: KafkaReader) -> None:
         super().__init__(reader)
-        self._settings, self._timeout = reader.settings, reader.timeout
+        self._settings = reader.settings
+        self._timeout = reader.timeout
         self._client: Any = None
-        self._lock = threading.Lock()
+        self._client_lock = threading.Lock()
 
-    def create_missing(self, partitions: int, event_bytes: int) -> None:
-        self._create(self._settings.topic, partitions, event_bytes)
-        self._create(self._settings.control_topic, 1, event_bytes)
+    def create_missing(self, partition_count: int, max_event_bytes: int) -> None:
+        self._ensure_topic(self._settings.topic, partition_count, max_event_bytes)
+        self._ensure_topic(self._settings.control_topic, 1, max_event_bytes)
 
     def trim(self, partition: int, offset: int) -> None:
         with self._admin() as admin:
@@ -53,44 +60,55 @@ class KafkaTopics(Topics):
                 raise for_code(topic["error_code"])()
         return str(topic["topic_id"]), len(topic["partitions"])
 
-    def _create(self, topic: str, partitions: int, event_bytes: int) -> None:
-        size = event_bytes + RECORD_OVERHEAD
+    def _ensure_topic(self, topic: str, partition_count: int, max_event_bytes: int) -> None:
+        """Creates a topic unless it exists, checks its configuration, and raises its size limit if needed."""
+        max_bytes = max_event_bytes + _RECORD_OVERHEAD_BYTES
         with self._admin() as admin:
             if topic not in admin.list_topics():
-                brokers = len(admin.describe_cluster()["brokers"])
-                configs = _REQUIRED | {
-                    "max.message.bytes": str(size),
-                    # Trimmed records leave the disk only with their whole file.
-                    "segment.ms": str(_FILE_HOURS * 3600 * 1000),
-                    "min.insync.replicas": "2" if brokers >= 3 else "1",
-                }
-                if brokers < 3:
-                    # Without replicas to fall back on, an acknowledgement has to mean the disk.
-                    configs["flush.messages"] = "1"
-                layout = {"num_partitions": partitions, "replication_factor": min(brokers, 3)}
+                definition = _topic_definition(
+                    partition_count, len(admin.describe_cluster()["brokers"]), max_bytes
+                )
                 with suppress(TopicAlreadyExistsError):
-                    admin.create_topics({topic: layout | {"configs": configs}}, wait_for_metadata=True)
+                    admin.create_topics({topic: definition}, wait_for_metadata=True)
             described = admin.describe_configs([ConfigResource("TOPIC", topic)], config_filter="all")
             actual = {name: config["value"] for name, config in described["topic"][topic].items()}
-            if wrong := [f"{name}={value}" for name, value in _REQUIRED.items() if actual[name] != value]:
-                raise InvalidInput(f"the topic {topic} exists, but must have {', '.join(wrong)}")
-            if int(actual["max.message.bytes"]) < size:
-                admin.alter_configs([ConfigResource("TOPIC", topic, {"max.message.bytes": str(size)})])
+            unmet = [f"{name}={value}" for name, value in _REQUIRED_CONFIGS.items() if actual[name] != value]
+            if unmet:
+                raise InvalidInput(f"the topic {topic} exists, but must have {', '.join(unmet)}")
+            if int(actual["max.message.bytes"]) < max_bytes:
+                admin.alter_configs([ConfigResource("TOPIC", topic, {"max.message.bytes": str(max_bytes)})])
 
     def _write_control(self, value: bytes) -> None:
-        with translated(self._settings), closing(KafkaProducer(**options(self._settings))) as producer:
-            producer.send(self._settings.control_topic, value, partition=0).get(TIMEOUT)
+        options = client_options(self._settings)
+        with translate_errors(self._settings), closing(KafkaProducer(**options)) as producer:
+            producer.send(self._settings.control_topic, value, partition=0).get(TIMEOUT_SECONDS)
 
     @contextmanager
     def _admin(self) -> Iterator[Any]:
-        if not self._lock.acquire(timeout=TIMEOUT):
+        """Lends the admin client to one thread at a time. After an outage, the next call opens a new one."""
+        if not self._client_lock.acquire(timeout=TIMEOUT_SECONDS):
             raise Unavailable(f"Kafka at {self._settings.servers} does not answer")
         try:
-            with translated(self._settings):
-                self._client = self._client or KafkaAdminClient(**options(self._settings, self._timeout))
+            with translate_errors(self._settings):
+                self._client = self._client or KafkaAdminClient(
+                    **client_options(self._settings, self._timeout)
+                )
                 yield self._client
         except Unavailable:
             self.close()
             raise
         finally:
-            self._lock.release()
+            self._client_lock.release()
+
+
+def _topic_definition(partition_count: int, broker_count: int, max_bytes: int) -> dict[str, Any]:
+    """Returns the definition of a new topic, as durable as this number of brokers allows."""
+    configs = _REQUIRED_CONFIGS | {
+        "max.message.bytes": str(max_bytes),
+        "segment.ms": str(_SEGMENT_HOURS * 3600 * 1000),
+        "min.insync.replicas": "2" if broker_count >= 3 else "1",
+    }
+    if broker_count < 3:
+        # With no replicas to fall back on, a record must be on disk before it is acknowledged.
+        configs["flush.messages"] = "1"
+    return {"num_partitions": partition_count, "replication_factor": min(broker_count, 3), "configs": configs}

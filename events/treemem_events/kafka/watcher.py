@@ -1,31 +1,34 @@
-"""Notices appends as they happen, without polling."""
+"""Notices appends to Kafka as they happen."""
 
 from typing import Any
 
 from kafka import TopicPartition
 
-from treemem_events.kafka.clients import open_consumer, translated
+from treemem_events.kafka.clients import open_consumer
+from treemem_events.kafka.errors import translate_errors
 from treemem_events.settings import KafkaSettings
 
 
 class KafkaWatcher:
-    def __init__(self, settings: KafkaSettings, ends: list[int]) -> None:
+    """Implements `Watcher` with a fetch that waits at the broker, and is answered when a record arrives."""
+
+    def __init__(self, settings: KafkaSettings, end_offsets: list[int]) -> None:
         self._settings = settings
-        with translated(settings):
-            self._consumer: Any = open_consumer(settings, wait_ms=500)
-            partitions = [TopicPartition(settings.topic, number) for number in range(len(ends))]
-            self._consumer.assign(partitions)
-            for partition, end in zip(partitions, ends, strict=True):
-                self._consumer.seek(partition, end)
+        with translate_errors(settings):
+            self._consumer: Any = open_consumer(settings, fetch_wait_ms=500)
+            targets = [TopicPartition(settings.topic, partition) for partition in range(len(end_offsets))]
+            self._consumer.assign(targets)
+            for target, end in zip(targets, end_offsets, strict=True):
+                self._consumer.seek(target, end)
 
     def wait_for_appends(self, timeout: float) -> list[int]:
-        with translated(self._settings):
+        with translate_errors(self._settings):
             polled = self._consumer.poll(int(timeout * 1000))
-            for partition in polled:
-                # Only the fact of growth matters, so a backlog is jumped, not read.
-                if (end := self._consumer.highwater(partition) or 0) > self._consumer.position(partition):
-                    self._consumer.seek(partition, end)
-        return [partition.partition for partition in polled]
+            for target in polled:
+                # The caller needs only to know that the partition grew, so a backlog is skipped, not read.
+                if (end := self._consumer.highwater(target) or 0) > self._consumer.position(target):
+                    self._consumer.seek(target, end)
+        return [target.partition for target in polled]
 
     def close(self) -> None:
         self._consumer.close()

@@ -1,4 +1,4 @@
-"""Appends to the log. It needs nothing but Kafka."""
+"""Appends to the log in Kafka. Writing needs no other server."""
 
 import threading
 import time
@@ -6,13 +6,16 @@ from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import closing
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 from kafka import KafkaProducer
 from kafka.errors import KafkaError
 
 from treemem_events.codec import Message
-from treemem_events.kafka.clients import TIMEOUT, options, translate, translated
+from treemem_events.kafka.clients import TIMEOUT_SECONDS, client_options
+from treemem_events.kafka.errors import translate_error, translate_errors
+from treemem_events.kafka.internals import force_close, when_answered
 from treemem_events.kafka.reader import KafkaReader
 from treemem_events.kafka.topics import KafkaTopics
 from treemem_events.reader import Epoch
@@ -23,189 +26,209 @@ from treemem_schemas.errors import TreememError, Unavailable
 from treemem_schemas.position import Position
 
 BUFFER_BYTES = 32 * 1024 * 1024
-_NEVER_MS = 2**31 - 1
+_NO_TIMEOUT_MS = 2**31 - 1
+
+
+class _Connection(NamedTuple):
+    """A producer, and the epoch that the topic was in when the producer was opened."""
+
+    producer: Any
+    epoch: Epoch
 
 
 class KafkaWriter(LogWriter):
-    """Thread-safe. It connects on first use, and afresh after a failure.
+    """Implements `LogWriter` on Kafka. It connects on first use, and again after a failure.
 
-    Left to itself, the producer would give up on an old record and still deliver newer ones, and a retry
-    would then put them out of order. So it never gives up, and the writer ends it with all that it holds.
+    The writer enforces the timeout itself, to keep records in order. kafka-python's producer would give up
+    on an old record and still deliver newer ones, which would then overtake the caller's retry. So the
+    producer is told never to give up. When a record times out, the writer closes the producer, and fails
+    every record that is still in it.
     """
 
     def __init__(
-        self, settings: KafkaSettings, timeout: float = TIMEOUT, buffer_bytes: int = BUFFER_BYTES
+        self, settings: KafkaSettings, timeout: float = TIMEOUT_SECONDS, buffer_bytes: int = BUFFER_BYTES
     ) -> None:
         self._settings = settings
-        self._timeout = min(timeout, TIMEOUT)
-        self._buffer = buffer_bytes
-        self._unacknowledged = 0
-        self._pending: dict[Future[list[Position]], _Delivery] = {}
-        self._alarm: threading.Timer | None = None
-        self._room = threading.Condition()
-        self._connecting = threading.Lock()
-        self._link: tuple[Any, Epoch] | None = None
-        self._failed: Any = None
+        self._timeout = min(timeout, TIMEOUT_SECONDS)
+        self._buffer_bytes = buffer_bytes
+        # Guards the next three attributes, and is notified when a delivery frees its part of the buffer.
+        self._pending_changed = threading.Condition()
+        self._pending: dict[Future[list[Position]], _Delivery] = {}  # oldest first
+        self._pending_bytes = 0
+        self._deadline_timer: threading.Timer | None = None
+        self._connect_lock = threading.Lock()
+        self._connection: _Connection | None = None
+        self._failed_producer: Any = None
 
     @property
     def connected(self) -> bool:
-        return bool((link := self._link) and link[0] is not self._failed)
+        """Tells whether `send` can queue messages without connecting first."""
+        connection = self._connection
+        return connection is not None and connection.producer is not self._failed_producer
 
     def send(self, messages: Sequence[Message]) -> Future[list[Position]]:
-        """Queues messages in order. Blocks while the buffer is full: the producer's own has no bound."""
+        """Queues messages in order, and returns a future that gives their positions once all are durable.
+
+        Blocks while `buffer_bytes` are unacknowledged, because the producer's own buffer has no bound.
+        """
         producer, epoch = self._connect()
-        delivery, topic = _Delivery(producer, epoch, messages, self._settings), self._settings.topic
-        self._reserve(delivery)
+        delivery = _Delivery(producer, epoch, messages, self._settings)
+        self._reserve_buffer(delivery)
         delivery.future.add_done_callback(self._finished)
-        runs: dict[int, list[int]] = defaultdict(list)
+        indexes_by_partition: dict[int, list[int]] = defaultdict(list)
         for index, message in enumerate(messages):
-            runs[partition_of(message.key, epoch.partitions)].append(index)
+            indexes_by_partition[partition_of(message.key, epoch.partitions)].append(index)
+        send = partial(producer.send, self._settings.topic)
         try:
-            # Partition by partition, so that the broker gets few batches, each of which it has to sync.
-            for partition, run in runs.items():
+            # Sending one partition at a time gives the broker fewer batches, each of which it must sync.
+            for partition, indexes in indexes_by_partition.items():
                 if delivery.future.done():
                     break
-                sent = [
-                    producer.send(topic, messages[i].value, messages[i].key, None, partition) for i in run
-                ]
-                delivery.await_run(run, sent)
+                futures = [send(messages[i].value, messages[i].key, partition=partition) for i in indexes]
+                when_answered(futures, partial(delivery.acknowledge, indexes), delivery.reject)
         except (KafkaError, ValueError) as error:
-            delivery.refused(error)
+            delivery.reject(error)
         return delivery.future
 
     def close(self) -> None:
-        with self._connecting:
+        with self._connect_lock:
             self._disconnect(self._timeout)
-        with self._room:
-            if self._alarm and not self._pending:
-                self._alarm.cancel()
-                self._alarm = None
+        with self._pending_changed:
+            if self._deadline_timer and not self._pending:
+                self._deadline_timer.cancel()
+                self._deadline_timer = None
 
-    def _connect(self) -> tuple[Any, Epoch]:
-        if not self._connecting.acquire(timeout=self._timeout):
+    def _connect(self) -> _Connection:
+        """Returns the current connection, after replacing it if its producer has failed."""
+        if not self._connect_lock.acquire(timeout=self._timeout):
             raise Unavailable(f"Kafka at {self._settings.servers} does not answer")
         try:
-            if self._link and self._link[0] is self._failed:
-                self._disconnect(0)
-            self._link = self._link or self._open()
-            return self._link
+            if not self.connected:
+                self._disconnect(timeout=0)
+            self._connection = self._connection or self._open_connection()
+            return self._connection
         finally:
-            self._connecting.release()
+            self._connect_lock.release()
 
-    def _open(self) -> tuple[Any, Epoch]:
+    def _open_connection(self) -> _Connection:
+        """Checks that the topic is still the one of the latest epoch, and opens a producer."""
         with (
             closing(KafkaReader(self._settings, self._timeout)) as reader,
             closing(KafkaTopics(reader)) as topics,
         ):
-            topics.check(epoch := reader.require_epoch())
-        milliseconds = int(self._timeout * 1000)
-        with translated(self._settings):
+            epoch = reader.require_epoch()
+            topics.check(epoch)
+        timeout_ms = int(self._timeout * 1000)
+        with translate_errors(self._settings):
             producer = KafkaProducer(
-                **options(self._settings, self._timeout) | {"request_timeout_ms": milliseconds * 3 // 4},
+                **client_options(self._settings, self._timeout) | {"request_timeout_ms": timeout_ms * 3 // 4},
                 acks="all",
                 enable_idempotence=True,
                 allow_auto_create_topics=False,
                 compression_type="lz4",
                 batch_size=128 * 1024,
                 max_request_size=2**30,
-                max_block_ms=milliseconds,
-                delivery_timeout_ms=_NEVER_MS,
+                max_block_ms=timeout_ms,
+                delivery_timeout_ms=_NO_TIMEOUT_MS,
                 metrics_enabled=False,
             )
-        return producer, epoch
+        return _Connection(producer, epoch)
 
     def _disconnect(self, timeout: float) -> None:
-        link, self._link = self._link, None
-        if link:
-            _end(link[0], timeout)
+        connection, self._connection = self._connection, None
+        if connection:
+            _close_producer(connection.producer, timeout)
 
-    def _reserve(self, delivery: "_Delivery") -> None:
+    def _reserve_buffer(self, delivery: "_Delivery") -> None:
+        """Waits until the buffer has space for a delivery, then registers it and starts its timeout."""
+
         def fits() -> bool:
-            return not self._unacknowledged or self._unacknowledged + delivery.size <= self._buffer
+            # An empty buffer takes a delivery of any size, or one larger than the buffer could never go.
+            return not self._pending_bytes or self._pending_bytes + delivery.size_bytes <= self._buffer_bytes
 
-        with self._room:
-            if not self._room.wait_for(fits, self._timeout):
-                raise Unavailable(f"Kafka is behind: {self._unacknowledged} bytes await its acknowledgement")
-            self._unacknowledged += delivery.size
-            delivery.due = time.monotonic() + self._timeout
+        with self._pending_changed:
+            if not self._pending_changed.wait_for(fits, self._timeout):
+                raise Unavailable(f"Kafka is behind: {self._pending_bytes} bytes await its acknowledgement")
+            self._pending_bytes += delivery.size_bytes
+            delivery.deadline = time.monotonic() + self._timeout
             self._pending[delivery.future] = delivery
-            self._set_alarm()
+            self._start_deadline_timer()
 
-    def _set_alarm(self) -> None:
-        """Call with `_room` held."""
-        if self._pending and not self._alarm:
+    def _start_deadline_timer(self) -> None:
+        """Sets a timer for the oldest delivery, unless one is set. Lock `_pending_changed` first."""
+        if self._pending and not self._deadline_timer:
             oldest = next(iter(self._pending.values()))
-            self._alarm = threading.Timer(oldest.due - time.monotonic(), self._expire)
-            self._alarm.daemon = True
-            self._alarm.start()
+            self._deadline_timer = threading.Timer(oldest.deadline - time.monotonic(), self._fail_overdue)
+            self._deadline_timer.daemon = True
+            self._deadline_timer.start()
 
-    def _expire(self) -> None:
-        with self._room:
+    def _fail_overdue(self) -> None:
+        """Closes each producer that has an overdue delivery, and fails all of that producer's deliveries."""
+        with self._pending_changed:
             now = time.monotonic()
-            stuck = {delivery.producer for delivery in self._pending.values() if delivery.due <= now}
-            doomed = [delivery for delivery in self._pending.values() if delivery.producer in stuck]
+            stuck = {delivery.producer for delivery in self._pending.values() if delivery.deadline <= now}
+            abandoned = [delivery for delivery in self._pending.values() if delivery.producer in stuck]
         cause = f"Kafka at {self._settings.servers} acknowledged nothing in {self._timeout:g} s"
-        for delivery in doomed:
+        for delivery in abandoned:
             delivery.fail(Unavailable(cause))
         for producer in stuck:
-            _end(producer, 0)
-        with self._room:
-            self._alarm = None
-            self._set_alarm()
+            _close_producer(producer, timeout=0)
+        with self._pending_changed:
+            self._deadline_timer = None
+            self._start_deadline_timer()
 
     def _finished(self, future: Future[list[Position]]) -> None:
-        with self._room:
+        """Frees a finished delivery's part of the buffer. After a failure, marks its producer as failed."""
+        with self._pending_changed:
             delivery = self._pending.pop(future)
-            if future.exception() and (link := self._link) and link[0] is delivery.producer:
-                self._failed = delivery.producer
-            self._unacknowledged -= delivery.size
-            self._room.notify_all()
+            connection = self._connection
+            if future.exception() and connection and connection.producer is delivery.producer:
+                self._failed_producer = delivery.producer
+            self._pending_bytes -= delivery.size_bytes
+            self._pending_changed.notify_all()
 
 
-def _end(producer: Any, timeout: float) -> None:
-    """Whatever is still unsent after the timeout fails through its own future."""
+def _close_producer(producer: Any, timeout: float) -> None:
+    """Closes a producer. Each record still unsent after `timeout` seconds fails through its future."""
     try:
         producer.close(timeout)
-    except KafkaError:  # its flush timed out, after which `close` leaves it running
-        producer._sender.force_close()
+    except KafkaError:  # its flush timed out, in which case `close` leaves it running
+        force_close(producer)
 
 
 class _Delivery:
-    """Joins the acknowledgements of several records into one future that a caller cannot cancel."""
+    """Tracks the messages of one `send`, and combines their outcomes in a future that cannot be cancelled."""
 
     def __init__(
         self, producer: Any, epoch: Epoch, messages: Sequence[Message], settings: KafkaSettings
     ) -> None:
-        self.producer, self._settings = producer, settings
-        self.due = 0.0
-        self.size = sum(len(message.value) for message in messages)
+        self.producer = producer
+        self.deadline = 0.0
+        self.size_bytes = sum(len(message.value) for message in messages)
         self.future: Future[list[Position]] = Future()
         self.future.set_running_or_notify_cancel()
-        self._epoch = epoch.number
-        self._count = len(messages)
-        self._positions: dict[int, Position] = {}
+        self._settings = settings
+        self._epoch_number = epoch.number
+        self._message_count = len(messages)
+        self._positions: dict[int, Position] = {}  # by the message's index
         self._lock = threading.Lock()
         if not messages:
             self.future.set_result([])
 
-    def await_run(self, indexes: list[int], sent: list[Any]) -> None:
-        """Of one partition's records, the last is as a rule the last to be answered."""
-        if waiting := next((one for one in reversed(sent) if not one.is_done), None):
-            waiting.add_both(lambda _: self.await_run(indexes, sent))
-            return
-        if error := next((one.exception for one in sent if one.exception), None):
-            self.refused(error)
-            return
+    def acknowledge(self, indexes: list[int], metadata: list[Any]) -> None:
+        """Records where the broker put the messages at `indexes`, and completes the future after the last."""
         with self._lock:
-            for index, one in zip(indexes, sent, strict=True):
-                self._positions[index] = Position.of(self._epoch, one.value.partition, one.value.offset)
-            if len(self._positions) == self._count and not self.future.done():
-                self.future.set_result([self._positions[i] for i in range(self._count)])
+            for index, stored in zip(indexes, metadata, strict=True):
+                self._positions[index] = Position.of(self._epoch_number, stored.partition, stored.offset)
+            if len(self._positions) == self._message_count and not self.future.done():
+                self.future.set_result([self._positions[index] for index in range(self._message_count)])
 
-    def refused(self, error: BaseException) -> None:
-        self.fail(translate(error, self._settings))
+    def reject(self, error: BaseException) -> None:
+        """Fails the future because of one of kafka-python's errors."""
+        self.fail(translate_error(error, self._settings))
 
     def fail(self, error: TreememError) -> None:
+        """Fails the future, unless it is already done."""
         with self._lock:
             if not self.future.done():
                 self.future.set_exception(error)

@@ -1,1 +1,1 @@
-"""The log in a SQLite file, for one machine."""
+"""Keeps the log in a SQLite file. This is the *embedded* log, for one machine without Kafka."""

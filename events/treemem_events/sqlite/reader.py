@@ -1,4 +1,4 @@
-"""Reads the log's file."""
+"""Reads the log from its SQLite file."""
 
 import sqlite3
 import time
@@ -18,31 +18,34 @@ from treemem_events.reader import (
     LogReader,
     Trimmed,
     Watcher,
-    time_of,
+    time_from_milliseconds,
 )
 from treemem_events.sqlite.file import LogFile
 from treemem_schemas.position import Position
 
-# An append by this process is noticed at once, and another's within this time.
+# A watcher notices this process's appends at once, and those of other processes within this time.
 _POLL_SECONDS = 0.25
-_BETWEEN = """
+_SELECT_RECORDS = """
     SELECT position, time, key, value FROM records
     WHERE part = ? AND position >= ? AND position < ? ORDER BY position
 """
 
 
 class SqliteReader(LogReader):
+    """Implements `LogReader` on a SQLite file. Closing the reader closes the file."""
+
     def __init__(self, file: LogFile) -> None:
-        self.file, self.topic = file, file.topic
+        self.file = file
+        self.topic = file.topic
 
     def read_control(self, offset: int) -> tuple[list[dict[str, Any]], int]:
         if not self.file.exists:
             return [], 0
         with self.file.read() as connection:
             (end,) = connection.execute("SELECT count(*) FROM control").fetchone()
-            since = offset if offset <= end else 0
+            start = offset if offset <= end else 0
             rows = connection.execute(
-                "SELECT value FROM control WHERE position > ? ORDER BY position", [since]
+                "SELECT value FROM control WHERE position > ? ORDER BY position", [start]
             )
             return [orjson.loads(value) for (value,) in rows], end
 
@@ -53,67 +56,74 @@ class SqliteReader(LogReader):
 
     def start_offset(self, partition: int) -> int:
         with self.file.connection() as connection:
-            return _first(connection, partition)
+            return _start_offset(connection, partition)
 
     def first_offset_since(self, partition: int, moment: datetime) -> int:
         end = self.end_offset(partition)
         with self.file.connection() as connection:
-            found = connection.execute(
+            rows = connection.execute(
                 "SELECT position FROM records WHERE part = ? AND time >= ? ORDER BY position LIMIT 1",
                 [partition, int(moment.timestamp() * 1000)],
             ).fetchall()
-        return min([end, *(offset for (offset,) in found)])
+        return min(end, int(rows[0][0])) if rows else end
 
     def read(self, epoch: Epoch, partition: int, start: int, end: int, limit: int = BATCH_RECORDS) -> Batch:
-        records, size = [], 0
+        records, batch_bytes = [], 0
         with self.file.read() as connection:
-            if start < min(end, _first(connection, partition)):
+            if start < min(end, _start_offset(connection, partition)):
                 raise Trimmed(f"offset {start} of partition {partition} is no longer in {self.file.path}")
-            with closing(connection.execute(_BETWEEN, [partition, start, end])) as rows:
+            with closing(connection.execute(_SELECT_RECORDS, [partition, start, end])) as rows:
                 for offset, milliseconds, key, value in rows:
-                    records.append(
-                        Record(
-                            Position.of(epoch.number, partition, offset), time_of(milliseconds), key, value
-                        )
-                    )
-                    if (size := size + len(value or b"")) >= BATCH_BYTES or len(records) == limit:
+                    position = Position.of(epoch.number, partition, offset)
+                    records.append(Record(position, time_from_milliseconds(milliseconds), key, value))
+                    batch_bytes += len(value or b"")
+                    if batch_bytes >= BATCH_BYTES or len(records) == limit:
                         return Batch(records, offset + 1)
         return Batch(records, end)
 
     def tail(self, epoch: Epoch, starts: Mapping[int, int], timeout: float) -> dict[int, Batch]:
+        partitions = range(epoch.partitions)
         with self.file.appended:
-            ends = self.end_offsets(partitions := range(epoch.partitions))
+            ends = self.end_offsets(partitions)
             if all(ends[partition] <= start for partition, start in starts.items()):
                 self.file.appended.wait(timeout)
                 ends = self.end_offsets(partitions)
-        return {p: self.read(epoch, p, start, ends[p]) for p, start in starts.items() if start < ends[p]}
+        return {
+            partition: self.read(epoch, partition, start, ends[partition])
+            for partition, start in starts.items()
+            if start < ends[partition]
+        }
 
-    def watch(self, ends: list[int]) -> Watcher:
-        return _Watcher(self, ends)
+    def watch(self, end_offsets: list[int]) -> Watcher:
+        return _SqliteWatcher(self, end_offsets)
 
     def close(self) -> None:
         self.file.close()
 
 
-def _first(connection: sqlite3.Connection, partition: int) -> int:
-    return int(
-        connection.execute("SELECT first FROM partitions WHERE number = ?", [partition]).fetchall()[0][0]
-    )
+def _start_offset(connection: sqlite3.Connection, partition: int) -> int:
+    """Returns the first offset of a partition that has not been trimmed."""
+    rows = connection.execute("SELECT first FROM partitions WHERE number = ?", [partition]).fetchall()
+    return int(rows[0][0])
 
 
-class _Watcher:
-    def __init__(self, reader: SqliteReader, ends: list[int]) -> None:
-        self._reader, self._ends = reader, ends
+class _SqliteWatcher:
+    """Implements `Watcher` by comparing the partitions' end offsets with those that it saw last."""
+
+    def __init__(self, reader: SqliteReader, end_offsets: list[int]) -> None:
+        self._reader = reader
+        self._last_ends = end_offsets
 
     def wait_for_appends(self, timeout: float) -> list[int]:
-        deadline, appended = time.monotonic() + timeout, self._reader.file.appended
+        deadline = time.monotonic() + timeout
+        previous, appended = self._last_ends, self._reader.file.appended
         with appended:
-            while (ends := self._reader.end_offsets(range(len(self._ends)))) == self._ends:
-                if (left := deadline - time.monotonic()) <= 0:
+            while (ends := self._reader.end_offsets(range(len(previous)))) == previous:
+                if (remaining := deadline - time.monotonic()) <= 0:
                     break
-                appended.wait(min(left, _POLL_SECONDS))
-        before, self._ends = self._ends, ends
-        return [partition for partition, end in enumerate(ends) if end > before[partition]]
+                appended.wait(min(remaining, _POLL_SECONDS))
+        self._last_ends = ends
+        return [partition for partition, end in enumerate(ends) if end > previous[partition]]
 
     def close(self) -> None:
-        """It holds nothing open."""
+        """Does nothing, because this watcher has no connection of its own."""

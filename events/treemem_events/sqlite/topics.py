@@ -1,4 +1,4 @@
-"""Creates, describes and trims the log's file."""
+"""Creates, describes and trims the log in its SQLite file."""
 
 from secrets import token_hex
 
@@ -8,37 +8,41 @@ from treemem_schemas.errors import Unavailable
 
 
 class SqliteTopics(Topics):
+    """Implements `Topics` on the file that `reader` has open."""
+
     def __init__(self, reader: SqliteReader) -> None:
         super().__init__(reader)
         self._file = reader.file
 
-    def create_missing(self, partitions: int, event_bytes: int) -> None:
+    def create_missing(self, partition_count: int, max_event_bytes: int) -> None:
         self._file.create()
         with self._file.write() as connection:
             if not connection.execute("SELECT id FROM topic").fetchall():
                 connection.execute("INSERT INTO topic (id) VALUES (?)", [token_hex(16)])
-                connection.executemany("INSERT INTO partitions (number) VALUES (?)", zip(range(partitions)))
+                rows = [[number] for number in range(partition_count)]
+                connection.executemany("INSERT INTO partitions (number) VALUES (?)", rows)
 
     def trim(self, partition: int, offset: int) -> None:
-        """Their bytes are overwritten, in the write-ahead log too."""
+        """Deletes a partition's records before `offset`, and overwrites them, in the write-ahead log too."""
         with self._file.write() as connection:
             connection.execute("DELETE FROM records WHERE part = ? AND position < ?", [partition, offset])
             connection.execute(
                 "UPDATE partitions SET first = max(first, ?) WHERE number = ?", [offset, partition]
             )
         with self._file.connection() as connection:
-            if connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0]:
+            ((blocked, _, _),) = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            if blocked:
                 raise Unavailable(f"another program is holding {self._file.path} open in a transaction")
 
     def close(self) -> None:
-        """The file is its reader's to close."""
+        """Does nothing, because the reader owns the file."""
 
     def _describe(self) -> tuple[str, int] | None:
         if not self._file.exists:
             return None
         with self._file.connection() as connection:
-            found = connection.execute("SELECT id, (SELECT count(*) FROM partitions) FROM topic").fetchall()
-        return found[0] if found else None
+            rows = connection.execute("SELECT id, (SELECT count(*) FROM partitions) FROM topic").fetchall()
+        return rows[0] if rows else None
 
     def _write_control(self, value: bytes) -> None:
         with self._file.write() as connection:

@@ -1,4 +1,4 @@
-"""Appends to the log's file. A write is on the disk before it is acknowledged."""
+"""Appends to the log in its SQLite file."""
 
 import time
 from collections.abc import Sequence
@@ -11,32 +11,37 @@ from treemem_events.sqlite.reader import SqliteReader
 from treemem_events.writer import LogWriter
 from treemem_schemas.position import Position
 
+# Returns the offset and the append time for a partition's next record. That time never runs backwards.
+_ALLOCATE_OFFSET = """
+    UPDATE partitions SET next = next + 1, time = max(time, ?) WHERE number = ? RETURNING next - 1, time
+"""
+
 
 class SqliteWriter(LogWriter):
+    """Implements `LogWriter` on the file that `reader` has open."""
+
     def __init__(self, reader: SqliteReader) -> None:
-        self._reader, self._file = reader, reader.file
+        self._reader = reader
+        self._file = reader.file
         self._epoch: Epoch | None = None
 
     def send(self, messages: Sequence[Message]) -> Future[list[Position]]:
+        """Writes the messages to disk in one transaction, and returns a future that is already done."""
         epoch = self._epoch = self._epoch or self._reader.require_epoch()
-        positions, now = [], time.time_ns() // 10**6
+        positions, now_ms = [], time.time_ns() // 10**6
         with self._file.write() as connection:
             for key, value in messages:
                 partition = partition_of(key, epoch.partitions)
-                ((offset, moment),) = connection.execute(
-                    "UPDATE partitions SET next = next + 1, time = max(time, ?) WHERE number = ? "
-                    "RETURNING next - 1, time",
-                    [now, partition],
-                )
+                ((offset, time_ms),) = connection.execute(_ALLOCATE_OFFSET, [now_ms, partition])
                 connection.execute(
-                    "INSERT INTO records VALUES (?, ?, ?, ?, ?)", [partition, offset, moment, key, value]
+                    "INSERT INTO records VALUES (?, ?, ?, ?, ?)", [partition, offset, time_ms, key, value]
                 )
                 positions.append(Position.of(epoch.number, partition, offset))
         with self._file.appended:
             self._file.appended.notify_all()
-        done: Future[list[Position]] = Future()
-        done.set_result(positions)
-        return done
+        future: Future[list[Position]] = Future()
+        future.set_result(positions)
+        return future
 
     def close(self) -> None:
-        """The file is its reader's to close."""
+        """Does nothing, because the reader owns the file."""

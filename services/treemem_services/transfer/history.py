@@ -9,7 +9,7 @@ import orjson
 from treemem_core.tree.erasure import scrubbed
 from treemem_core.tree.importing import positions_in
 from treemem_core.tree.state import Tree
-from treemem_events.codec import serialise
+from treemem_events.codec.json import serialise
 from treemem_schemas import ids
 from treemem_schemas.api.transfer import FORMAT_VERSION, HISTORY_FORMAT, HistoryHeader, is_importable
 from treemem_schemas.events import Entry

@@ -10,7 +10,8 @@ from treemem_core.store import checkpoints, upkeep, vectors
 from treemem_core.store.checkpoints import Checkpoint
 from treemem_core.store.upkeep import Scrub
 from treemem_core.tree.erasure import scrubbed
-from treemem_events.codec import DeadLetter, Record, decode, serialise
+from treemem_events.codec import DeadLetter, Record, decode
+from treemem_events.codec.json import serialise
 from treemem_schemas.errors import Halted
 
 if TYPE_CHECKING:
