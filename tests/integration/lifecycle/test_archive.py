@@ -53,7 +53,7 @@ def test_a_reader_whose_segment_was_replaced_reloads_and_a_second_archiver_loses
     memory.remember("two")
     deployment.upkeep()
 
-    assert len(log._segment_at(stale, 0, b"default/alice")[1]) == 2
+    assert len(log._load_segment(stale, 0, b"default/alice")[1]) == 2
     with pytest.raises(Conflict, match="another archiver"):
         rival.commit()
 

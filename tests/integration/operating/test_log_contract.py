@@ -70,7 +70,7 @@ def test_records_come_back_in_order_by_key_with_their_append_times(log, settings
 def test_a_read_keeps_to_its_bounds(log):
     log.writer.append([Message(KEY, b"%d" % number) for number in range(5)])
 
-    assert values(log, 1, most=2) == [b"1", b"2"]
+    assert values(log, 1, limit=2) == [b"1", b"2"]
     assert log.reader.read(log.epoch, OWN, 1, 5, limit=2).next_offset == 3
     assert log.reader.read(log.epoch, OWN, 5, 5) == ([], 5)
     assert log.reader.first_offset_since(OWN, datetime(2000, 1, 1, tzinfo=UTC)) == 0
