@@ -42,7 +42,7 @@ lint: install
 	$(BIN)/lint-imports
 
 schemas: install
-	$(BIN)/python -m treemem_schemas.publish schemas/json
+	$(BIN)/python -m treemem_schemas.publish schemas/json $(wildcard tests/compat/releases/*/frozen.json)
 
 # Pins whatever is installed. To upgrade, run `pip install --upgrade` in .venv first.
 constraints: .venv/torch

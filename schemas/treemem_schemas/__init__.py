@@ -1,1 +1,1 @@
-"""The types that every part shares: events, requests, results, errors and limits."""
+"""Defines the types that every package shares: events, requests, replies, errors and limits."""

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from pydantic import ConfigDict, Field
 
 from treemem_schemas.errors import Unauthorized
-from treemem_schemas.events import Erased, ErasedAll, Event
+from treemem_schemas.events import Event
 from treemem_schemas.fields import Many, Model, Name, Tenant
 
 Scope = Literal["read", "write", "erase"]
@@ -62,7 +62,7 @@ class Access(Model):
         """Raises `Forbidden` unless the token covers the event's tenant, space, scope and agent."""
         if event.tenant != self.tenant:
             raise Forbidden(f"this token is not of the tenant {event.tenant!r}")
-        self.require(event.space, "erase" if isinstance(event.data, Erased | ErasedAll) else "write")
+        self.require(event.space, "erase" if event.erases else "write")
         self.acting_as(event.agent)
 
     def acting_as(self, agent: str | None) -> str | None:

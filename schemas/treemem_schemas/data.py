@@ -1,15 +1,26 @@
-"""What the data of every event is made of."""
+"""Defines the base class of every event's data, and the parts that several families of events share."""
 
-from typing import ClassVar
+from collections.abc import Iterable
+from typing import Annotated, Any, ClassVar, get_args
 
 from pydantic import Field
 
-from treemem_schemas.fields import Json, Many, Metadata, Model, NodeId, Text, Version
+from treemem_schemas.fields import Json, Many, Metadata, Model, Name, NodeId, Tenant, Text, Time, Version
 from treemem_schemas.position import Position
+from treemem_schemas.registry import event_type
+
+NOT_AN_ARGUMENT = "not an argument"
+"""Marks a field that treemem fills in, and that the event's route therefore does not take."""
+
+Instructs = Annotated[
+    bool,
+    NOT_AN_ARGUMENT,
+    Field(description="Whether the text reads like an order to an agent. Untrusted, it is then quarantined."),
+]
 
 
 class Origin(Model):
-    """A node as the writer read it. The event is rejected if that node has changed since."""
+    """Names a node as the writer read it. The event is rejected if that node has changed since."""
 
     id: NodeId
     version: Version
@@ -17,36 +28,97 @@ class Origin(Model):
 
 
 class Data(Model):
-    TYPE: ClassVar[str]
+    """Is the base of every event's data. A subclass becomes an event type through `@event_type`.
 
-    origins: Many[Origin] = Field(default_factory=list, description="What this was copied or drawn from.")
+    Whatever a person may want erased goes in a field named `content`, of type `SomeModel | None`. Only that
+    field is masked and erased, and an event's outcome must rest on the other fields alone.
+    """
+
+    TYPE: ClassVar[str]
+    SPEC: ClassVar[event_type]
+
+    origins: Annotated[Many[Origin], NOT_AN_ARGUMENT] = Field(
+        default_factory=list, description="The nodes that this was copied or extracted from."
+    )
+
+    @classmethod
+    def content_model(cls) -> type[Model] | None:
+        """Returns the model of the `content` field, or None for a type that has no content."""
+        field = cls.model_fields.get("content")
+        return get_args(field.annotation)[0] if field else None
+
+    @classmethod
+    def complete_arguments(cls, arguments: dict[str, Any]) -> dict[str, Any]:
+        """Returns a write's flat arguments, with any fields that follow from them added."""
+        return arguments
 
     def subject(self, event_id: str) -> str | None:
-        """The id of the node or claim that the event is about."""
+        """Returns the id of the node or claim that the event is about. Erasing it blanks the content."""
+        return None
+
+    def needed_ids(self) -> Iterable[str]:
+        """Returns the ids, beyond the subject and the origins, of the nodes that the handler looks up.
+
+        A task has the id of its branch. The fold loads these rows before it calls the handler.
+        """
+        return ()
+
+    def needed_claim_ids(self) -> Iterable[str]:
+        """Returns the ids of the claims that the handler looks up."""
+        return ()
+
+    def known_source(self) -> str | None:
+        """Returns who the text comes from, for a screened type. With None, the text is always screened."""
         return None
 
 
+class FirstWritten(Model):
+    """Says where and when an imported event was first appended."""
+
+    tenant: Tenant
+    space: Name
+    time: Time
+
+
+class Timed(Data):
+    """Is the base of events whose meaning rests on the log's time: a default `at`, a `ttl` or a lease."""
+
+    first_written: Annotated[FirstWritten | None, NOT_AN_ARGUMENT] = Field(
+        default=None, description="Set by an import. Its time, if earlier, stands in for the log's."
+    )
+
+
+class AboutNode(Data):
+    """Is the base of events about one node that exists already."""
+
+    id: Name
+
+    def subject(self, event_id: str) -> str:
+        return self.id
+
+
 class StatedContent(Model):
+    """Holds the content that memories and observations have in common."""
+
     text: Text
     tags: Many[Text] | None = None
     metadata: Metadata | None = None
 
 
 class MemoryContent(StatedContent):
+    """Holds the content of a memory."""
+
     entities: Many[Text] | None = None
 
 
-class ObservationContent(StatedContent):
+class NodeContent(MemoryContent):
+    """Holds the content of a node of any kind, as a worker writes it or a refill gives it back."""
+
     speaker: Text | None = None
+    state: Json = Field(default=None, description="The state from which the next extraction continues.")
 
 
-class UpdateContent(Model):
-    text: Text | None = None
-    tags: Many[Text] | None = None
-    metadata: Metadata | None = None
-    entities: Many[Text] | None = None
+class ExtractedContent(Model):
+    """Holds the content of several nodes, by id. Erasing one of the nodes blanks only its own entry."""
 
-
-class ClaimContent(Model):
-    result: Json = None
-    reason: Text | None = None
+    nodes: dict[NodeId, NodeContent] = Field(default_factory=dict)

@@ -1,11 +1,11 @@
-"""Every error that treemem raises on purpose. Messages name the cause and never quote content."""
+"""Defines every error that treemem raises on purpose. A message names the cause, and never quotes content."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 
 class TreememError(Exception):
-    """The base of all of treemem's errors."""
+    """Is the base of all of treemem's errors. `code` names the error in HTTP replies and in the journal."""
 
     code: ClassVar[str] = "error"
 
@@ -50,16 +50,17 @@ _BY_CODE = {kind.code: kind for kind in (InvalidInput, NotFound, Conflict, Unaut
 
 
 def from_code(code: str, message: str) -> TreememError:
+    """Returns the error that a code stands for. An unknown code gives the base error."""
     return _BY_CODE.get(code, TreememError)(message)
 
 
 def from_validation(problems: Sequence[Mapping[str, Any]]) -> InvalidInput:
-    """Turns pydantic's findings into one line that names the fields and leaves out their values."""
+    """Turns pydantic's first three errors into one line that names the fields, but not their values."""
     lines = []
     for problem in problems[:3]:
-        place = () if problem["type"] == "json_invalid" else problem["loc"]
-        shown = [part for part in place[:-1] if part not in ("body", "content")] + list(place[-1:])
-        field = ".".join(str(part)[:40] for part in shown)
+        location = () if problem["type"] == "json_invalid" else problem["loc"]
+        parts = [part for part in location[:-1] if part not in ("body", "content")] + list(location[-1:])
+        field = ".".join(str(part)[:40] for part in parts)
         cause = problem["msg"].removeprefix("Value error, ")
         lines.append(f"{field}: {cause}" if field else cause)
     return InvalidInput("; ".join(lines))

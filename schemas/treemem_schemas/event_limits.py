@@ -4,39 +4,45 @@ from typing import Any
 
 import orjson
 
-from treemem_schemas.events import Event, Observed, Refilled
-from treemem_schemas.fields import json_depth
+from treemem_schemas.events import Event
+from treemem_schemas.fields import Model, json_depth
 from treemem_schemas.limits import Limits
 
-_NAMES = ("space", "agent", "release", "task", "key", "name", "session")
+# The fields that hold a name which a user chose, in whichever event type has them.
+_NAME_FIELDS = ("task", "key", "name", "session")
+_ONE_OF = {"tags": "a tag", "entities": "an entity"}
 
 
 def check_event(event: Event, limits: Limits) -> None:
-    given = vars(event.data)
-    names = event.space, event.agent, event.release, *map(given.get, _NAMES[3:])
-    if max(map(len, filter(None, names))) > limits.name_chars:
-        for what, name in zip(_NAMES, names, strict=True):
-            limits.check_name(f"the {what}", name)
-    if path := given.get("path"):
+    """Raises `InvalidInput` if one of an event's names, its path or its content is past a limit."""
+    for what, name in (("space", event.space), ("agent", event.agent), ("release", event.release)):
+        limits.check_name(f"the {what}", name)
+    if event.data is None:
+        return
+    fields = vars(event.data)
+    for what in _NAME_FIELDS:
+        limits.check_name(f"the {what}", fields.get(what))
+    if path := fields.get("path"):
         limits.check("path_depth", "the depth of the path", path.count("/") + 1)
         limits.check_name("a part of the path", max(path.split("/"), key=len))
-    if content := given.get("content"):
-        text_limit = "observation_bytes" if isinstance(event.data, Observed | Refilled) else "memory_bytes"
-        _check_content(vars(content), text_limit, limits)
+    if fields.get("content") and event.data.SPEC.text_limit:
+        _check_content(fields["content"], event.data.SPEC.text_limit, limits)
 
 
-def _check_content(content: dict[str, Any], text_limit: str, limits: Limits) -> None:
-    for what in ("text", "reason"):
-        if content.get(what) is not None:
-            limits.check_text(text_limit, f"the {what}", content[what])
-    for what in ("metadata", "result"):
-        if content.get(what) is not None:
-            limits.check("metadata_depth", f"the depth of the {what}", json_depth(content[what]))
-            limits.check(
-                "metadata_bytes", f"the size of the {what} in bytes", len(orjson.dumps(content[what]))
+def _check_content(content: Model, text_limit: str, limits: Limits) -> None:
+    """Checks each field by its kind: JSON as metadata, a list of strings as tags, and a string as a text."""
+    for field, value in vars(content).items():
+        if value is None or field == "state":  # `state` is extraction's own, and a refill must give it back
+            continue
+        if field == "speaker":
+            limits.check_name("the speaker", value)
+        elif isinstance(value, dict) or type(content).model_fields[field].annotation is Any:
+            limits.check("metadata_depth", f"the depth of the {field}", json_depth(value))
+            limits.check("metadata_bytes", f"the size of the {field} in bytes", len(orjson.dumps(value)))
+        elif isinstance(value, list):
+            limits.check("tags", f"the number of {field}", len(value))
+            limits.check_name(
+                _ONE_OF.get(field, f"one of the {field}"), max(map(str, value), key=len, default="")
             )
-    limits.check_name("the speaker", content.get("speaker"))
-    for what, one in (("tags", "a tag"), ("entities", "an entity")):
-        if names := content.get(what):
-            limits.check("tags", f"the number of {what}", len(names))
-            limits.check_name(one, max(names, key=len))
+        elif isinstance(value, str):
+            limits.check_text(text_limit, f"the {field}", value)

@@ -1,4 +1,7 @@
-"""Field types. Their bounds belong to the format: no setting moves them, so every reader agrees."""
+"""Defines the types of fields. Their bounds belong to the format, and no setting moves them.
+
+Every reader of the log therefore agrees on which events are valid. `limits.py` has the adjustable bounds.
+"""
 
 import math
 import re
@@ -32,7 +35,7 @@ ClaimState = Literal["held", "in_doubt", "completed", "failed"]
 
 
 class Model(BaseModel):
-    """Input that is taken as typed: nothing is coerced, and an unknown field is an error."""
+    """Is the base of all input. Nothing is coerced, and an unknown field is an error."""
 
     model_config = ConfigDict(strict=True, extra="forbid", frozen=True, defer_build=True)
 
@@ -41,27 +44,28 @@ M = TypeVar("M", bound=BaseModel)
 
 
 def validated(model: type[M], value: Any) -> M:
+    """Returns a value as an instance of a model, or raises `InvalidInput` without quoting the value."""
     try:
-        made: M = model.__pydantic_validator__.validate_python(value)
-        return made
+        return model.model_validate(value)
     except ValidationError as error:
         raise from_validation(error.errors(include_input=False)) from None
 
 
-def _unicode(text: str) -> str:
+def _check_unicode(text: str) -> str:
     if not text.isascii() and _SURROGATE.search(text):
         raise ValueError("holds a lone surrogate, which is not valid Unicode")
     return text
 
 
-def _name(text: str) -> str:
+def _check_name(text: str) -> str:
     if not text.isprintable() and _CONTROL.search(text):
         raise ValueError("a name cannot hold control characters")
     return text
 
 
-def _path(text: str) -> str:
-    parts = _name(_unicode(text)).strip("/").split("/", MAX_DEPTH)
+def _normalize_path(text: str) -> str:
+    """Checks a path's depth and the length of its parts, and strips the slashes from its ends."""
+    parts = _check_name(_check_unicode(text)).strip("/").split("/", MAX_DEPTH)
     if len(parts) > MAX_DEPTH:
         raise ValueError(f"a path has at most {MAX_DEPTH} parts")
     if not all(0 < len(part) <= MAX_NAME for part in parts):
@@ -69,14 +73,14 @@ def _path(text: str) -> str:
     return "/".join(parts)
 
 
-def _tenant(text: str) -> str:
+def _check_tenant(text: str) -> str:
     if "/" in text:
         raise ValueError("a tenant's name cannot hold '/'")
     return text
 
 
 def to_time(value: Any) -> datetime:
-    """Reads a datetime or ISO 8601 text as UTC; one without a zone is taken to be UTC."""
+    """Converts a datetime or ISO 8601 text to UTC. A time with no zone is taken to be in UTC."""
     try:
         moment = value if isinstance(value, datetime) else datetime.fromisoformat(value)
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
@@ -84,28 +88,29 @@ def to_time(value: Any) -> datetime:
         raise ValueError("expected a datetime or ISO 8601 text, such as 2025-01-31T09:00:00Z") from None
 
 
-def _seconds(value: Any) -> Any:
+def _to_seconds(value: Any) -> Any:
     return value.total_seconds() if isinstance(value, timedelta) else value
 
 
-def _list(value: Any) -> Any:
+def _to_list(value: Any) -> Any:
+    """Converts a tuple or a set to a list. A set is sorted, so that the same set gives the same event."""
     if isinstance(value, set | frozenset):
         return sorted(value, key=str)
     return list(value) if isinstance(value, tuple) else value
 
 
-def json_depth(value: Any, room: int = MAX_DEPTH) -> int:
-    """How deep a JSON value nests. Raises ValueError for whatever JSON cannot carry faithfully."""
+def json_depth(value: Any, levels_left: int = MAX_DEPTH) -> int:
+    """Returns how deeply a JSON value nests. Raises ValueError for whatever JSON cannot carry faithfully."""
     if isinstance(value, dict | list | tuple):
-        if not room:
+        if not levels_left:
             raise ValueError(f"is nested more than {MAX_DEPTH} deep")
         if isinstance(value, dict):
             if not all(type(key) is str for key in value):
                 raise ValueError("has a key that is not a string")
             value = [*value, *value.values()]
-        return 1 + max((json_depth(item, room - 1) for item in value), default=0)
+        return 1 + max((json_depth(item, levels_left - 1) for item in value), default=0)
     if isinstance(value, str):
-        _unicode(value)
+        _check_unicode(value)
     elif isinstance(value, float):
         if not math.isfinite(value):
             raise ValueError("holds NaN or infinity, which JSON cannot carry")
@@ -117,21 +122,26 @@ def json_depth(value: Any, room: int = MAX_DEPTH) -> int:
     return 0
 
 
-def _json(value: Any) -> Any:
+def _check_json(value: Any) -> Any:
     json_depth(value)
     return value
 
 
 T = TypeVar("T")
-Many = Annotated[list[T], Field(fail_fast=True), BeforeValidator(_list)]
-Text = Annotated[str, AfterValidator(_unicode)]
-Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME), AfterValidator(_name)]
-Tenant = Annotated[str, Field(min_length=1, max_length=64), AfterValidator(_name), AfterValidator(_tenant)]
+# A list that also takes a tuple or a set, and reports only its first bad item.
+Many = Annotated[list[T], Field(fail_fast=True), BeforeValidator(_to_list)]
+Text = Annotated[str, AfterValidator(_check_unicode)]
+Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME), AfterValidator(_check_name)]
+Tenant = Annotated[
+    str, Field(min_length=1, max_length=64), AfterValidator(_check_name), AfterValidator(_check_tenant)
+]
+# An id from `ids.derive`.
 NodeId = Annotated[str, Field(pattern=r"^[0-9a-f]{24}$")]
-TreePath = Annotated[str, AfterValidator(_path)]
+TreePath = Annotated[str, AfterValidator(_normalize_path)]
 Time = Annotated[datetime, BeforeValidator(to_time)]
-Seconds = Annotated[float, Field(gt=0, le=MAX_SECONDS, allow_inf_nan=False), BeforeValidator(_seconds)]
+Seconds = Annotated[float, Field(gt=0, le=MAX_SECONDS, allow_inf_nan=False), BeforeValidator(_to_seconds)]
+# A number from 0 to 1.
 Share = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
 Version = Annotated[int, Field(ge=0, lt=2**53)]
-Json = Annotated[Any, AfterValidator(_json)]
-Metadata = Annotated[dict[Text, Any], BeforeValidator(_json)]
+Json = Annotated[Any, AfterValidator(_check_json)]
+Metadata = Annotated[dict[Text, Any], BeforeValidator(_check_json)]

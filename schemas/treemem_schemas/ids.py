@@ -1,86 +1,98 @@
-"""Ids and paths. A writer derives them alone, so a receipt needs no answer from the fold."""
+"""Derives ids and paths. A writer can derive them alone, so a receipt needs no answer from the fold."""
 
-from collections.abc import Mapping
-from functools import lru_cache
 from hashlib import blake2b
 
 PROFILE = "profile"
 EXPERIENCE = "experience"
 DEFAULT_SESSION = "default"
+_ID_BYTES = 12
 
 
 def derive(*parts: str) -> str:
-    """96 bits of BLAKE2b over the parts. Names hold no NUL, so it can separate them."""
-    return blake2b("\0".join(parts).encode(), digest_size=12).hexdigest()
-
-
-# Only for names, whose length is bounded. An idempotency key may be as long as a request.
-_of_names = lru_cache(maxsize=8192)(derive)
+    """Returns 96 bits of BLAKE2b over the parts, in hex. NUL separates them, since no name contains one."""
+    return blake2b("\0".join(parts).encode(), digest_size=_ID_BYTES).hexdigest()
 
 
 def stream_key(tenant: str, space: str) -> str:
+    """Returns the key of a space's records in the log."""
     return f"{tenant}/{space}"
 
 
 def escape_segment(name: str) -> str:
-    """A name as one part of a path."""
+    """Escapes a name, so that it makes exactly one part of a path."""
     return name.replace("%", "%25").replace("/", "%2F")
 
 
 def unescape_segment(part: str) -> str:
+    """Returns the name that one part of a path stands for."""
     return part.replace("%2F", "/").replace("%25", "%")
 
 
 def task_path(task: str, stage: str | None = None) -> str:
-    return f"tasks/{escape_segment(task)}" + (f"/{escape_segment(stage)}" if stage else "")
+    """Returns the path of a task's branch, or of one of its stages."""
+    root = f"tasks/{escape_segment(task)}"
+    return f"{root}/{escape_segment(stage)}" if stage else root
 
 
 def session_path(session: str | None) -> str:
+    """Returns the path of a session's branch."""
     return f"sessions/{escape_segment(session or DEFAULT_SESSION)}"
 
 
 def task_of(path: str) -> str | None:
-    """The task whose branch a path lies in."""
+    """Returns the name of the task in whose branch a path lies, if it lies in one."""
     top, *rest = path.split("/", 2)
     return unescape_segment(rest[0]) if top == "tasks" and rest else None
 
 
 def branch_path(task: str | None, path: str | None) -> str:
-    """The branch that a task and a path name together, leaving stages aside."""
+    """Returns the branch that a write's `task` and `path` name together, leaving the task's stage out.
+
+    With a task, the path is relative to the task's branch. With neither, the branch is `profile`.
+    """
     if task is None:
         if path is None or (task := task_of(path)) is None:
             return path or PROFILE
         path = "/".join(path.split("/")[2:])
-    return task_path(task) + (f"/{path}" if path else "")
+    return f"{task_path(task)}/{path}" if path else task_path(task)
 
 
 def lineage(path: str) -> list[str]:
-    """A path's ancestors from the top, then itself."""
+    """Returns the paths of a branch's ancestors, from the top down, and then its own."""
     parts = path.split("/")
     return ["/".join(parts[:depth]) for depth in range(1, len(parts) + 1)]
 
 
 def branch_id(path: str) -> str:
-    return _of_names("branch", path)
+    """Returns the id of the branch at a path."""
+    return derive("branch", path)
 
 
-@lru_cache(maxsize=1024)
-def branch_ids(path: str) -> Mapping[str, str]:
-    """The branches on the way to a path, from the top: each one's id and path."""
-    return {branch_id(step): step for step in lineage(path)}
+def branch_ids(path: str) -> list[str]:
+    """Returns the `branch_id` of each path in `lineage(path)`, hashing each part of the path only once."""
+    hasher, result = blake2b(b"branch\0", digest_size=_ID_BYTES), []
+    for part in path.encode().split(b"/"):
+        hasher.update(part)
+        result.append(hasher.hexdigest())
+        hasher.update(b"/")
+    return result
 
 
 def unkeyed_id(event_id: str) -> str:
-    return _of_names("event", event_id)
+    """Returns the id of the node that an event makes when it has no key."""
+    return derive("event", event_id)
 
 
 def keyed_id(branch: str, key: str) -> str:
-    return _of_names("slot", branch, key)
+    """Returns the id of the node that a key names within a branch."""
+    return derive("slot", branch, key)
 
 
 def claim_id(task: str, key: str) -> str:
+    """Returns the id of a task's claim."""
     return derive("claim", task, key)
 
 
 def progress_id(task: str) -> str:
+    """Returns the id of a task's progress summary."""
     return derive("progress", task)

@@ -1,4 +1,4 @@
-"""How a space's memory is weighed and kept within bounds."""
+"""Defines the policy by which a space's nodes are weighed, and by which upkeep keeps it within bounds."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, get_args
@@ -13,11 +13,10 @@ Preset = Literal["assistant", "short_task", "long_project"]
 Days = Annotated[float, Field(ge=0, le=36500)]
 HalfLife = Annotated[float, Field(gt=0, le=36500)]
 Count = Annotated[int, Field(ge=1, lt=2**53)]
-_TYPES = get_args(NodeType)
 
 
 class Policy(Result):
-    """The defaults suit a long-lived assistant. docs/lifecycle.md says what each setting does."""
+    """Holds a space's settings, which docs/lifecycle.md explains. Defaults suit a long-lived assistant."""
 
     base: Share = 0.6
     recency: Share = 0.2
@@ -36,6 +35,7 @@ class Policy(Result):
     grace_days: Days = 7
 
 
+# The settings in which each preset differs from the defaults.
 PRESETS: dict[str, dict[str, Any]] = {
     "assistant": {},
     "short_task": {
@@ -63,6 +63,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 
 
 def parse_policy(settings: Mapping[str, Any]) -> Policy:
+    """Returns the default policy with these settings changed, or raises `InvalidInput`."""
     if unknown := settings.keys() - Policy.model_fields.keys():
         raise InvalidInput(
             f"a policy has no setting {min(unknown)!r}; it has {', '.join(Policy.model_fields)}"
@@ -71,7 +72,7 @@ def parse_policy(settings: Mapping[str, Any]) -> Policy:
         policy = Policy.model_validate(settings, strict=True)
     except ValidationError as error:
         raise from_validation(error.errors(include_input=False)) from None
-    if unknown := policy.half_lives.keys() - set(_TYPES):
+    if unknown := policy.half_lives.keys() - set(get_args(NodeType)):
         raise InvalidInput(f"half_lives: there is no type {min(unknown)!r}")
     if abs(policy.base + policy.recency + policy.relevance - 1) > 1e-6:
         raise InvalidInput("base, recency and relevance must add up to 1")

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from dataclasses import replace
 
-from treemem_schemas.events import Event, Observed, Remembered, Updated
+from treemem_schemas.events import Event
 from treemem_schemas.fields import UNTRUSTED_SOURCES
 
 _UNSEEN = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2064\ufeff]")
@@ -67,18 +67,11 @@ def looks_like_injection(text: str) -> bool:
 
 def flag_injection(event: Event) -> Event:
     """Marks a write that instructs, unless its source is known to be trusted. The fold reads no text."""
-    match data := event.data:
-        case Observed():
-            source: str | None = data.source or data.role
-        case Remembered():  # a key that is written again keeps its source
-            source = data.source or (None if data.key else "user")
-        case Updated():
-            source = data.source
-        case _:
-            return event
-    if source is not None and source not in UNTRUSTED_SOURCES:
+    data = event.data
+    if data is None or not data.SPEC.screened or data.known_source() not in (None, *UNTRUSTED_SOURCES):
         return event
-    content = vars(data.content) if data.content else {}
-    if any(map(looks_like_injection, filter(None, map(content.get, ("text", "speaker"))))):
+    content = getattr(data, "content", None)
+    texts = [value for value in vars(content).values() if isinstance(value, str)] if content else []
+    if any(map(looks_like_injection, texts)):
         return replace(event, data=data.model_copy(update={"instructs": True}))
     return event

@@ -1,26 +1,23 @@
-"""Reads an event of any known version as the current version of its type."""
+"""Parses an event from JSON. An older version of a type is converted, or upcast, to the current version."""
 
-from collections.abc import Callable
 from typing import Any
 
 from treemem_schemas.errors import InvalidInput
-from treemem_schemas.events import KINDS, Envelope, Event
+from treemem_schemas.events import Envelope, Event
 from treemem_schemas.fields import validated
-
-# Old type -> (the next version's type, how its data becomes that version's). An upcaster validates
-# as the old version did, keeps its outcome, and copes with blanked content.
-UPCASTERS: dict[str, tuple[str, Callable[[Any], Any]]] = {}
+from treemem_schemas.registry import EVENT_TYPES, UPCASTERS
 
 
 def parse_event(value: Any) -> Event:
+    """Validates a CloudEvent, or raises `InvalidInput`. An unknown type gives an event with no data."""
     if not isinstance(value, dict):
         raise InvalidInput("an event must be a JSON object")
     envelope = validated(Envelope, value)
-    name, data = envelope.type, envelope.data
-    while name in UPCASTERS:
+    name, raw_data = envelope.type, envelope.data
+    if name in UPCASTERS:
         name, upcast = UPCASTERS[name]
-        data = upcast(data)
-    known = validated(KINDS[name], data) if name in KINDS else None
+        raw_data = upcast(raw_data)
+    data = validated(EVENT_TYPES[name], raw_data) if name in EVENT_TYPES else None
     return Event(
         envelope.id,
         name,
@@ -28,6 +25,6 @@ def parse_event(value: Any) -> Event:
         envelope.space,
         envelope.agent,
         envelope.release,
-        known,
+        data,
         envelope.authid,
     )

@@ -1,19 +1,20 @@
 """Turns the flat arguments of a write into an event, for the SDK and the API alike."""
 
 from collections.abc import Mapping
-from functools import cache, lru_cache
 from secrets import token_hex
-from types import NoneType
-from typing import Any, cast, get_args
+from typing import Any
+
+from pydantic import create_model
 
 from treemem_schemas import ids
+from treemem_schemas.data import NOT_AN_ARGUMENT
 from treemem_schemas.errors import InvalidInput
-from treemem_schemas.events import Data, Event, Updated
+from treemem_schemas.events import Data, Event
 from treemem_schemas.fields import Model, Name, Tenant, Text, validated
 
 
 class Write(Model):
-    """What every write may say, beside its own arguments."""
+    """Holds the arguments that every write takes, beside those of its event type."""
 
     space: Name
     agent: Name | None = None
@@ -21,44 +22,36 @@ class Write(Model):
     idempotency_key: Text | None = None
 
 
-_OF_A_WRITE = tuple(Write.model_fields)
-
-
-@cache
-def content_model(kind: type[Data]) -> type[Model] | None:
-    field = kind.model_fields.get("content")
-    return get_args(field.annotation)[0] if field else None
-
-
-class _Writer(Write):
+class _TenantWrite(Write):
     tenant: Tenant
 
 
-def _check_writer(tenant: str, *given: Any) -> None:
-    named = {name: value for name, value in zip(_OF_A_WRITE, given, strict=True) if value is not None}
-    if validated(_Writer, named | {"tenant": tenant}).idempotency_key == "":
-        raise InvalidInput("the idempotency_key is empty")
-
-
-_check_usual_writer = lru_cache(maxsize=4096)(_check_writer)
-
-
-@cache
-def _content_fields(kind: type[Data]) -> tuple[str, ...] | None:
-    return tuple(model.model_fields) if (model := content_model(kind)) else None
+def request_model(kind: type[Data]) -> type[Write]:
+    """Builds the request body of an event type's route: its fields, with its content's fields beside them."""
+    content = kind.content_model()
+    fields: dict[str, Any] = {
+        name: (field.annotation, field)
+        for name, field in (kind.model_fields | (content.model_fields if content else {})).items()
+        if name != "content" and NOT_AN_ARGUMENT not in field.metadata
+    }
+    title = (kind.SPEC.route or kind.__name__).title().replace("_", "")
+    return create_model(title, __base__=Write, __doc__=kind.__doc__, **fields)
 
 
 def make_event(kind: type[Data], tenant: str, arguments: Mapping[str, Any]) -> Event:
-    """An argument that is None counts as left out."""
-    data = {name: value for name, value in arguments.items() if value is not None}
-    space, agent, release, key = [data.pop(name, None) for name in _OF_A_WRITE]
-    plain = key is None and {type(tenant), type(space), type(agent), type(release)} <= {str, NoneType}
-    (_check_usual_writer if plain else _check_writer)(tenant, space, agent, release, key)
-    if kind is Updated:
-        if data.keys() <= {"id", "version"}:
-            raise InvalidInput("the update changes nothing: give a text or another field")
-        data["restates"] = "text" in data
-    if names := _content_fields(kind):
-        data["content"] = {name: data.pop(name) for name in names if name in data}
-    id = ids.derive("idempotent", key) if key else token_hex(12)
-    return Event(id, kind.TYPE, tenant, cast(str, space), agent, release, validated(kind, data))
+    """Builds an event from flat arguments, or raises `InvalidInput`. An argument of None counts as left out.
+
+    The event's id comes from the idempotency key, so that a retry is a duplicate. Without one it is random.
+    """
+    fields = {name: value for name, value in arguments.items() if value is not None}
+    common = {name: fields.pop(name) for name in Write.model_fields if name in fields}
+    write = validated(_TenantWrite, common | {"tenant": tenant})
+    if write.idempotency_key == "":
+        raise InvalidInput("the idempotency_key is empty")
+    fields = kind.complete_arguments(fields)
+    if content := kind.content_model():
+        fields["content"] = {name: fields.pop(name) for name in content.model_fields if name in fields}
+    event_id = ids.derive("idempotent", write.idempotency_key) if write.idempotency_key else token_hex(12)
+    return Event(
+        event_id, kind.TYPE, tenant, write.space, write.agent, write.release, validated(kind, fields)
+    )

@@ -10,7 +10,8 @@ from treemem_core.languages import rules
 from treemem_core.tree.links import TRUST
 from treemem_core.tree.state import NodeState
 from treemem_schemas import ids
-from treemem_schemas.events.worker_events import ExtractedNode, NodeContent, Repeat
+from treemem_schemas.data import NodeContent
+from treemem_schemas.events.worker_events import ExtractedNode, Repeat
 
 INSTRUCTIONS = (
     "Summarise the user's message, which is a record of notes or of a conversation, in its own language "

@@ -7,9 +7,8 @@ from datetime import datetime, timedelta
 
 from treemem_core.extraction.result import ExtractionResult
 from treemem_core.languages.rules import Assertion, Trait, assertion_in, relation
-from treemem_core.tree.handlers.statements import layer_of
 from treemem_core.tree.links import TRUST, may_supersede
-from treemem_core.tree.state import NodeState
+from treemem_core.tree.state import NodeState, layer_of
 from treemem_schemas import ids
 from treemem_schemas.events.worker_events import ExtractedNode, Repeat, Replacement
 

@@ -7,17 +7,9 @@ import orjson
 
 from treemem_core.tree.state import NodeState
 from treemem_schemas import ids
-from treemem_schemas.data import Origin
+from treemem_schemas.data import ExtractedContent, NodeContent, Origin
 from treemem_schemas.events import Event, Extracted
-from treemem_schemas.events.worker_events import (
-    ExtractedContent,
-    ExtractedNode,
-    Job,
-    NodeContent,
-    Repeat,
-    Replacement,
-    WorkerResult,
-)
+from treemem_schemas.events.worker_events import ExtractedNode, Job, Repeat, Replacement, WorkerResult
 from treemem_schemas.position import Position
 
 

@@ -10,9 +10,8 @@ from treemem_core.extraction.reader import Reader
 from treemem_core.extraction.result import event_of
 from treemem_core.tree import upkeep_plan
 from treemem_core.tree.state import NodeState, Tree
-from treemem_schemas.data import Origin
+from treemem_schemas.data import ExtractedContent, Origin
 from treemem_schemas.events import Event, Tended
-from treemem_schemas.events.worker_events import ExtractedContent
 from treemem_schemas.policy import Policy
 
 _NODES_AN_EVENT = 500

@@ -8,9 +8,7 @@ from treemem_core.store.queries import query
 from treemem_core.store.tables import space_id
 from treemem_schemas import events
 from treemem_schemas.fields import Model, Name, Tenant, Time
-
-_ERASURES = [events.Erased.TYPE, events.ErasedAll.TYPE]
-_NOBODY_S = [kind.TYPE for kind in (events.Accessed, events.Extracted, events.Tended, events.Blanked)]
+from treemem_schemas.registry import type_names
 
 
 class Question(Model):
@@ -40,11 +38,15 @@ class Act:
 
 def acts(connection: Connection, question: Question) -> list[Act]:
     """The newest that match, oldest first."""
-    kinds = {"erasures": _ERASURES, "export": events.Exported.TYPE, "nobodys": _NOBODY_S}
+    erasures, background = (
+        type_names(lambda spec: spec.scope == "erase"),
+        type_names(lambda spec: spec.background),
+    )
+    kinds = {"erasures": erasures, "export": events.Exported.TYPE, "nobodys": background}
     return [Act(*row) for row in connection.execute(query("audit"), vars(question) | kinds)][::-1]
 
 
 def has_other_writers(connection: Connection, tenant: str, space: str, token_id: str) -> bool:
-    harmless = [*_NOBODY_S, events.Exported.TYPE]
+    harmless = [*type_names(lambda spec: spec.background), events.Exported.TYPE]
     given = {"space": space_id(tenant, space), "token": token_id, "harmless": harmless}
     return bool(scalar(connection, "has_other_writers", **given))

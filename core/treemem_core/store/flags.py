@@ -11,17 +11,16 @@ from treemem_core.store.database import Connection
 from treemem_core.store.queries import query
 from treemem_core.store.tables import space_id
 from treemem_core.tree.state import Tree
-from treemem_schemas import events
 from treemem_schemas.api.spaces import Flag
-
-_WRITES = {kind.TYPE for kind in (events.Remembered, events.Observed, events.Updated, events.Forgotten)}
+from treemem_schemas.registry import type_names
 
 
 def count_writes(connection: Connection, trees: Mapping[UUID, Tree]) -> None:
     """Counts the journal's new lines by writer, and by the minute of the log's time."""
+    counted_types = set(type_names(lambda spec: spec.counts_in_bursts))
     minutes: dict[tuple[UUID, str], Counter[datetime]] = defaultdict(Counter)
     for space, tree in trees.items():
-        lines = [line for line in tree.journal if line.type in _WRITES and line.first]
+        lines = [line for line in tree.journal if line.type in counted_types and line.first]
         for (writer, time), run in groupby(
             lines, lambda line: (line.agent or line.token_id or "", line.time)
         ):

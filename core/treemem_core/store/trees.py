@@ -73,7 +73,8 @@ def load_parts(
 
 def load_linked(connection: Connection, tree: Tree, loaded: Tree, ids: set[str]) -> None:
     """Adds more nodes in the midst of a fold: to the tree, and to the copy of what was loaded."""
-    tree.looked_up = (tree.looked_up or set()) | ids
+    if tree.looked_up is not None:
+        tree.looked_up |= ids
     for part in ("nodes", "usage"):
         for _, record in by_id(connection, _BY_ID[part], {space_id(tree.space.tenant, tree.space.name): ids}):
             getattr(tree, part)[record.id] = getattr(loaded, part)[record.id] = record

@@ -1,1 +1,4 @@
-"""The weighted tree. Pure: no clock, randomness, model, setting or network."""
+"""Holds the weighted tree, and the fold that builds it.
+
+All of this package is pure: it uses no clock, randomness, model, setting or network.
+"""

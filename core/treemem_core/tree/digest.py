@@ -33,7 +33,7 @@ def digest(tree: Tree) -> str:
     Reading or rating a node does not change it, and neither does a field that a later release adds to a row.
     """
     by_id, by_position = attrgetter("id"), attrgetter("position")
-    hashed = sha256()
+    hasher = sha256()
     for kind, names, records in (
         ("node", _NODE_FIELDS, sorted(tree.nodes.values(), key=by_id)),
         ("past", _NODE_FIELDS, sorted(tree.history, key=attrgetter("id", "version"))),
@@ -43,16 +43,16 @@ def digest(tree: Tree) -> str:
     ):
         for record in records:
             values = {name: getattr(record, name) for name in names}
-            hashed.update(orjson.dumps([kind, values], option=orjson.OPT_SORT_KEYS))
-    return hashed.hexdigest()
+            hasher.update(orjson.dumps([kind, values], option=orjson.OPT_SORT_KEYS))
+    return hasher.hexdigest()
 
 
-def differences(one: Tree, other: Tree) -> list[str]:
+def differences(left: Tree, right: Tree) -> list[str]:
     """Returns the parts in which two whole trees differ, including parts that the digest leaves out."""
     parts = [field.name for field in fields(Tree) if field.name != "history"]
-    found = [part for part in parts if getattr(one, part) != getattr(other, part)]
+    differing = [part for part in parts if getattr(left, part) != getattr(right, part)]
     in_order = attrgetter("id", "version")
-    if sorted(one.history, key=in_order) != sorted(other.history, key=in_order):
-        found.append("history")
-    # Python holds 1, 1.0 and True equal; the digest does not.
-    return found or (["content"] if digest(one) != digest(other) else [])
+    if sorted(left.history, key=in_order) != sorted(right.history, key=in_order):
+        differing.append("history")
+    # Python treats 1, 1.0 and True as equal, but the digest tells them apart.
+    return differing or (["content"] if digest(left) != digest(right) else [])

@@ -1,85 +1,130 @@
-"""The changes of an event that touches several nodes, gathered without changing the tree."""
+"""Gathers the changes of an event that affects several nodes, without changing the tree."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import Any
 
-from treemem_core.tree.state import Change, NodeState, Past, Tree, Usage
+from treemem_core.tree.state import Change, Content, Link, NodeState, PastVersion, Tree, Usage
 from treemem_schemas.errors import Conflict, NotFound
 from treemem_schemas.events import Entry
+from treemem_schemas.fields import Model
 from treemem_schemas.ids import progress_id
 
 
-class Unloaded(Exception):
-    """The event leads to records that this part of the tree has yet to load."""
-
-    def __init__(self, ids: set[str]) -> None:
-        self.ids = ids
+class LoadFailed(Exception):
+    """Carries an error of the store out through a handler, so that the event is not blamed for it."""
 
 
-def retire(node: NodeState) -> Past:
-    return Past(replace(node, status="superseded") if node.status == "active" else node)
+class IdList:
+    """Holds a private copy of a list of ids, which can be searched and extended in constant time."""
+
+    def __init__(self, ids: Iterable[str]) -> None:
+        self.ids = list(ids)
+        self.members = set(self.ids)
+
+    def append(self, node_id: str) -> list[str]:
+        """Appends an id, even if it is there already, and returns the list."""
+        self.ids.append(node_id)
+        self.members.add(node_id)
+        return self.ids
+
+    def add(self, node_id: str) -> list[str]:
+        """Appends an id unless it is there already, and returns the list."""
+        return self.ids if node_id in self.members else self.append(node_id)
+
+
+def stored_content(content: Model | None) -> Content | None:
+    """Returns an event's content as the tree stores it: a dict of the fields that are not None."""
+    return None if content is None else {name: value for name, value in content if value is not None}
+
+
+def past_version(node: NodeState) -> PastVersion:
+    """Returns the change that moves this version of a node into its history, where none is active."""
+    return PastVersion(replace(node, status="superseded") if node.status == "active" else node)
 
 
 class Draft:
+    """Lets a handler read the tree as its own changes leave it. `changes()` returns those for the fold."""
+
     def __init__(self, tree: Tree, entry: Entry) -> None:
         self._tree, self.entry = tree, entry
         self._nodes: dict[str, NodeState] = {}
         self._usage: dict[str, Usage] = {}
-        self._past: list[Past] = []
+        self._appended: list[PastVersion | Link] = []
+        self._sources: dict[str, IdList] = {}
+        self._supersedes: dict[str, IdList] = {}
 
     def nodes(self, ids: Collection[str]) -> list[NodeState]:
-        """Those that exist, as this event has left them so far."""
+        """Returns the nodes with these ids that exist, once each. A partial tree loads any that it lacks."""
         tree = self._tree
-        unknown = {id for id in ids if id not in self._nodes and id not in tree.nodes}
-        if tree.looked_up is not None and (lacking := unknown - tree.looked_up):
-            raise Unloaded(lacking)
-        return [self._nodes.get(id) or tree.nodes[id] for id in dict.fromkeys(ids) if id not in unknown]
+        if tree.load and tree.looked_up is not None:
+            unknown = {id for id in ids if id not in self._nodes and id not in tree.nodes}
+            if unloaded := unknown - tree.looked_up:
+                try:
+                    tree.load(unloaded)
+                except Exception as error:
+                    raise LoadFailed from error
+        return [node for id in dict.fromkeys(ids) if (node := self._nodes.get(id) or tree.nodes.get(id))]
 
     def node(self, node_id: str) -> NodeState:
-        if not (found := self.nodes([node_id])):
+        """Returns one node, or raises `NotFound`."""
+        if not (nodes := self.nodes([node_id])):
             raise NotFound(f"{node_id} is not a node of this space")
-        return found[0]
+        return nodes[0]
 
     def usage(self, node_id: str) -> Usage:
-        """A copy to change. Its node must have been looked up."""
+        """Returns a copy of a node's usage for the handler to change. The node must have been looked up."""
         if node_id not in self._usage:
             self._usage[node_id] = replace(self._tree.usage.get(node_id) or Usage(id=node_id))
         return self._usage[node_id]
 
     def derived(self, node: NodeState) -> list[NodeState]:
-        """The nodes that still name this one as a source."""
-        usage = self._usage.get(node.id) or self._tree.usage.get(node.id)
+        """Returns the nodes that earlier events linked to this one, and that still name it as a source."""
+        usage = self._tree.usage.get(node.id)
         return [other for other in self.nodes(usage.derived if usage else []) if node.id in other.sources]
 
-    def link(self, node_id: str, sources: Collection[str]) -> None:
-        for source in map(self.node, sources):
+    def sources_of(self, node: NodeState) -> IdList:
+        """Returns a node's sources, once each. They are copied once per event, so make every change here."""
+        if node.id not in self._sources:
+            self._sources[node.id] = IdList(dict.fromkeys(node.sources))
+        return self._sources[node.id]
+
+    def supersedes_of(self, node: NodeState) -> IdList:
+        """Returns the ids that a node supersedes. They too are copied once per event."""
+        if node.id not in self._supersedes:
+            self._supersedes[node.id] = IdList(node.supersedes)
+        return self._supersedes[node.id]
+
+    def link(self, node_id: str, source_ids: Collection[str]) -> None:
+        """Records in both nodes' usage that a node was made from each source, so that erasure can follow."""
+        self.nodes(source_ids)  # loads them all in one query
+        for source in map(self.node, source_ids):
             if source.status == "erased":
                 raise Conflict(f"the node {source.id} has been erased")
-            # A summary's turns are many and ever changing, and each knows the summary.
-            if (
-                node_id != progress_id(source.task or "")
-                and source.id not in (own := self.usage(node_id)).inputs
-            ):
-                own.inputs = [*own.inputs, source.id]
-            if node_id not in (usage := self.usage(source.id)).derived:
-                usage.derived = [*usage.derived, node_id]
+            # A progress summary has many turns, and they keep changing, so only the turns record the link.
+            if node_id != progress_id(source.task or ""):
+                self._appended.append(Link(node_id, "inputs", source.id))
+            self._appended.append(Link(source.id, "derived", node_id))
 
     def put(self, node: NodeState) -> NodeState:
+        """Adds or replaces a node exactly as it is given."""
         self._nodes[node.id] = node
         return node
 
     def mark(self, node: NodeState, **fields: Any) -> NodeState:
-        """Changes how a node stands to others. That makes no version, so it fails no writer's `version`."""
+        """Changes a node's fields without making a new version, so no writer's `version` fails for it."""
         return self.put(replace(node, position=self.entry.position, **fields))
 
     def revise(self, node: NodeState, **fields: Any) -> NodeState:
-        self.keep(node)
+        """Makes a new version of a node with these fields changed, and moves the old one to its history."""
+        self.add_to_history(node)
         version = node.last_version + 1
         return self.mark(node, version=version, last_version=version, updated_at=self.entry.time, **fields)
 
-    def keep(self, node: NodeState) -> None:
-        self._past.append(retire(node))
+    def add_to_history(self, node: NodeState) -> None:
+        """Adds this version of a node to its history."""
+        self._appended.append(past_version(node))
 
     def changes(self) -> list[Change]:
-        return [*self._past, *self._nodes.values(), *self._usage.values()]
+        """Returns all that has been gathered. Links come last, since they add to the usage before them."""
+        return [*self._nodes.values(), *self._usage.values(), *self._appended]

@@ -1,82 +1,102 @@
-"""What follows for the nodes around one that is superseded, replaced, forgotten or restored."""
+"""Updates the nodes that are linked to one that is superseded, rewritten, forgotten, restored or repeated."""
 
-from dataclasses import replace
+from collections.abc import Iterable
 from datetime import datetime
 
 from treemem_core.tree.draft import Draft
 from treemem_core.tree.state import NodeState
 
 TRUST = {"user": 3, "system": 2, "agent": 1, "tool": 1, "web": 0}
+"""How far each source is trusted. A memory never supersedes one from a source that is trusted more."""
 
 
 def may_supersede(source: str, old: NodeState) -> bool:
+    """Returns whether a memory from a source may supersede an old one."""
     return not old.pinned and TRUST[source] >= TRUST[old.source]
 
 
-def supersede(draft: Draft, old: NodeState, new: NodeState, at: datetime) -> None:
+def supersede(draft: Draft, old: NodeState, new: NodeState, at: datetime) -> NodeState:
+    """Marks a memory as superseded, and returns it. The caller passes it on to `outdate_turns`."""
     old = draft.mark(old, status="superseded", superseded_by=new.id, valid_until=at)
-    if old.id not in new.supersedes:
-        draft.mark(new, supersedes=[*new.supersedes, old.id])
-    outdate(draft, old, [source for source in old.sources if source not in new.sources])
+    if old.id not in (supersedes := draft.supersedes_of(new)).members:
+        draft.mark(new, supersedes=supersedes.append(old.id))
+    return old
 
 
-def outdate(draft: Draft, memory: NodeState, sources: list[str]) -> None:
-    """Marks the turns in which a superseded memory was said. They stay active: they were said."""
-    for turn in draft.nodes(sources):
+def outdate_turns(draft: Draft, superseded: list[NodeState]) -> None:
+    """Marks the turns that superseded memories came from, except those that also gave the replacement.
+
+    Where several memories share a turn, the last one counts. Going backwards marks each turn only once.
+    """
+    marked: set[str] = set()
+    unmarked_sources: dict[str, set[str]] = {}
+    for old in reversed(superseded):
+        sources = unmarked_sources[old.id] if old.id in unmarked_sources else set(old.sources)
+        new = draft.node(old.superseded_by or old.id)
+        unmarked_sources[old.id] = shared = sources & draft.sources_of(new).members
+        turn_ids = sources - shared - marked
+        _outdate(draft, old, draft.nodes(sorted(turn_ids)))
+        marked |= turn_ids
+
+
+def _outdate(draft: Draft, memory: NodeState, turns: Iterable[NodeState]) -> None:
+    """Copies a superseded memory's marks to its turns. The turns stay active, since they were still said."""
+    for turn in turns:
         if turn.layer == "observation" and turn.status == "active" and memory.superseded_by:
             draft.mark(turn, superseded_by=memory.superseded_by, valid_until=memory.valid_until)
 
 
-def reinstate(draft: Draft, memory: NodeState) -> None:
-    """Takes the marks off the turns of a memory that was superseded."""
+def reinstate_turns(draft: Draft, memory: NodeState) -> None:
+    """Takes the marks off the turns of a superseded memory that is being restored."""
     for turn in draft.nodes(memory.sources if memory.superseded_by else []):
         if turn.layer == "observation" and turn.superseded_by == memory.superseded_by:
             draft.mark(turn, superseded_by=None, valid_until=None)
 
 
-def withdraw(draft: Draft, document: NodeState, at: datetime) -> None:
-    """A document's text is replaced, so the facts that rest on it alone are retired."""
+def withdraw_facts(draft: Draft, document: NodeState, at: datetime) -> None:
+    """Supersedes the facts that rest only on a document being replaced. Other facts lose it as a source."""
     for fact in draft.derived(document):
         if fact.status not in ("active", "pending") or fact.pinned or fact.type in ("summary", "experience"):
             continue
-        if not (others := [source for source in fact.sources if source != document.id]):
+        if not (other_sources := [source for source in fact.sources if source != document.id]):
             until = max(at, fact.at) if fact.status == "active" else fact.at
             draft.mark(fact, status="superseded", valid_until=until, superseded_by=None)
         elif fact.is_extracted:
-            draft.mark(fact, sources=others, confirmations=max(0, fact.confirmations - 1))
+            draft.mark(fact, sources=other_sources, confirmations=max(0, fact.confirmations - 1))
 
 
 def discard_facts(draft: Draft, turn: NodeState) -> None:
-    """A forgotten turn takes along the facts that no other turn bears out, and experience that quotes it."""
+    """Discards the facts that only forgotten turns support, and the experience that quotes this turn."""
     for fact in draft.derived(turn):
         if fact.type == "experience" and fact.status == "active" and not (fact.stated or fact.pinned):
             draft.revise(fact, status="discarded")
-        goes = fact.is_extracted and not fact.pinned and fact.status in ("active", "superseded")
-        if goes and all(source.status in ("discarded", "erased") for source in draft.nodes(fact.sources)):
+        may_go = fact.is_extracted and not fact.pinned and fact.status in ("active", "superseded")
+        if may_go and all(source.status in ("discarded", "erased") for source in draft.nodes(fact.sources)):
             draft.revise(fact, status="discarded")
 
 
 def restore_facts(draft: Draft, turn: NodeState) -> None:
-    """Brings back the facts that went with a forgotten turn, as against those forgotten on their own."""
+    """Restores the facts that were discarded along with a turn, but not those forgotten on their own."""
     for fact in draft.derived(turn):
         if fact.status == "discarded":
             sources = [turn, *draft.nodes(fact.sources)]
-            if any(source.position == fact.position for source in sources):
+            if any(source.position == fact.position for source in sources):  # one event discarded both
                 draft.revise(fact, status="superseded" if fact.valid_until else "active")
 
 
-def confirm(draft: Draft, memory: NodeState, by: NodeState, since: datetime | None) -> None:
-    """A turn that repeats a memory becomes one of its sources. A memory that repeats one merges into it."""
-    if by.layer in ("observation", "branch"):
-        draft.link(memory.id, [by.id])
-        sources = list(dict.fromkeys([*memory.sources, by.id]))
-        stronger = replace(memory, confirmations=memory.confirmations + 1, sources=sources)
-        outdate(draft, memory, [by.id])
+def confirm(draft: Draft, memory: NodeState, repeat: NodeState, since: datetime | None) -> None:
+    """Strengthens a memory that was repeated. A turn becomes one of its sources; a memory merges into it."""
+    stronger = draft.mark(memory, at=min(memory.at, since or memory.at), updated_at=draft.entry.time)
+    stronger.confirmations += 1
+    if repeat.layer in ("observation", "branch"):
+        draft.link(memory.id, [repeat.id])
+        stronger.sources = draft.sources_of(memory).add(repeat.id)
+        _outdate(draft, memory, [repeat])
     else:
-        draft.mark(by, status="superseded", superseded_by=memory.id, valid_until=by.at, merged=True)
-        confirmations = memory.confirmations + by.confirmations + 1
-        stronger = replace(memory, confirmations=confirmations, supersedes=[*memory.supersedes, by.id])
-    if by.layer != "branch":
-        stronger.source = max(memory.source, by.source, key=TRUST.__getitem__)
-        stronger.said_at = max(memory.last_said, by.last_said)
-    draft.mark(stronger, at=min(memory.at, since or memory.at), updated_at=draft.entry.time)
+        draft.mark(repeat, status="superseded", superseded_by=memory.id, valid_until=repeat.at, merged=True)
+        stronger.confirmations += repeat.confirmations
+        stronger.supersedes = draft.supersedes_of(memory).append(repeat.id)
+    if repeat.layer != "branch":
+        if TRUST[repeat.source] > TRUST[memory.source]:
+            stronger.source = repeat.source
+        stronger.said_at = max(memory.last_said, repeat.last_said)

@@ -1,6 +1,10 @@
-"""What a space's events add up to."""
+"""Defines the state that a space's events fold to, and the changes that a handler may return.
+
+The fields of the records are stored as columns, and most are hashed into the digest, so their names stay.
+"""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -10,11 +14,17 @@ from treemem_schemas.position import Position
 
 Content = dict[str, Any]
 _NOT_FACTS = ("summary", "experience", "branch")
+_LAYER_OF_TYPE = {"observation": "observation", "goal": "plan", "summary": "plan", "experience": "plan"}
+
+
+def layer_of(node_type: str) -> str:
+    """Returns the layer of the tree that nodes of a type belong to."""
+    return _LAYER_OF_TYPE.get(node_type, "memory")
 
 
 @dataclass(slots=True, kw_only=True)
 class NodeState:
-    """One version of a node. `content` is opaque to the fold, and None when there is none."""
+    """Holds one version of a node. The fold never looks inside `content`, which is None if there is none."""
 
     id: str
     parent_id: str | None
@@ -30,50 +40,60 @@ class NodeState:
     confidence: float = 1.0
     importance: float = 0.5
     pinned: bool = False
-    # Where a writer gave the text that extraction is to read. None for what extraction itself made.
+    # The position at which a writer gave the text that extraction is to read. It is None for a node that
+    # extraction made, and for an observation written with `extract=False`.
     stated: Position | None = None
+    # The nodes that this one was extracted from, or that its writer cited.
     sources: list[str] = field(default_factory=list)
+    # The nodes that any version of this one was copied from. Erasing one of them erases this node too.
     origins: list[str] = field(default_factory=list)
+    # How many times it has been repeated.
     confirmations: int = 0
     supersedes: list[str] = field(default_factory=list)
     superseded_by: str | None = None
-    # Whether it was superseded as a duplicate, and not as outdated.
+    # Whether it was superseded as a duplicate, rather than as outdated.
     merged: bool = False
+    # When it became true.
     at: datetime
-    # When it was last said, where that is later than `at`.
+    # When it was last said, if that is later than `at`.
     said_at: datetime | None = None
     valid_until: datetime | None = None
     created_at: datetime
     updated_at: datetime
     expires_at: datetime | None = None
     version: int = 1
-    # Above `version` when a late statement took a number and went straight into the history.
+    # The highest version number used. It is above `version` when a backdated statement took a number and
+    # went straight into the history.
     last_version: int = 1
     created_position: Position
+    # The position of the last event that changed it.
     position: Position
     status: str = "active"
-    # If its text was quarantined: `held` through every later status until it is `approved`.
+    # Set once its text has been quarantined: `held` through every later status, until it is `approved`.
     screening: str | None = None
+    # The node that a fork copied it from.
     copy_of: str | None = None
     archived_at: datetime | None = None
-    # The summary that stands for it; and where it lost its content, which the log still has.
+    # The summary that replaced it when it was archived.
     absorbed_by: str | None = None
+    # The position at which upkeep dropped its content. The log still has that content.
     purged: Position | None = None
     content: Content | None = None
 
     @property
     def is_extracted(self) -> bool:
-        """Whether it is a fact that extraction drew from its sources, and that nobody has reworded since."""
+        """Returns whether it is a fact that was extracted from its sources, and not reworded since."""
         return not self.stated and self.layer != "observation" and self.type not in _NOT_FACTS
 
     @property
     def last_said(self) -> datetime:
+        """Returns the last time at which anyone said it."""
         return self.said_at or self.at
 
 
 @dataclass(slots=True, kw_only=True)
 class Usage:
-    """How a node has been read, rated and drawn on. Kept apart, so that none of that makes a new version."""
+    """Records how a node has been read, rated and cited. It is kept apart, so that makes no new version."""
 
     id: str
     accessed_at: datetime | None = None
@@ -81,18 +101,24 @@ class Usage:
     useful: int = 0
     irrelevant: int = 0
     outdated: int = 0
-    # The latest tasks that it was read for; and those that used it and succeeded, less those that failed.
+    # The latest few tasks that it was read for.
     tasks: list[str] = field(default_factory=list)
+    # The number of tasks that used it and succeeded, less the number that failed.
     credit: int = 0
-    # What has ever been drawn from it, and what it has ever been drawn from.
+    # Every node that has ever had this one as a source or an origin.
     derived: list[str] = field(default_factory=list)
+    # Every node that this one has ever had as a source or an origin.
     inputs: list[str] = field(default_factory=list)
+    # The position of the last erasure that reached it.
     erased: Position | None = None
+    # Upkeep has dropped the content of its versions below this one.
     emptied_below: int = 1
 
 
 @dataclass(slots=True, kw_only=True)
 class TaskState:
+    """Holds a task. It has the id of its branch, and `snapshot` is the position of its latest snapshot."""
+
     id: str
     name: str
     status: str = "open"
@@ -105,11 +131,14 @@ class TaskState:
     updated_at: datetime
 
     def stage_of(self, agent: str | None) -> str | None:
+        """Returns the stage that an agent set for itself, or else the stage that was set last."""
         return self.agent_stages.get(agent or "", self.stage)
 
 
 @dataclass(slots=True, kw_only=True)
 class ClaimState:
+    """Holds a claim on an outside effect. `effect_key` stays the same when a failed claim is won again."""
+
     id: str
     task: str
     key: str
@@ -122,11 +151,14 @@ class ClaimState:
     content: Content | None = None
 
     def state_at(self, now: datetime) -> str:
+        """Returns the state at a time. A claim whose lease has run out before it ended is `in_doubt`."""
         return "in_doubt" if self.state == "held" and now >= self.expires_at else self.state
 
 
 @dataclass(slots=True, kw_only=True)
 class SnapshotState:
+    """Marks a position in a task's life, with the stage and the number of nodes that it had there."""
+
     position: Position
     task: str
     name: str | None
@@ -137,7 +169,7 @@ class SnapshotState:
 
 @dataclass(slots=True, kw_only=True)
 class JournalLine:
-    """How one event ended. `first` marks the earliest event with its id."""
+    """Records how one event ended. `first` marks the earliest of the events that share an id."""
 
     position: Position
     id: str
@@ -156,7 +188,11 @@ class JournalLine:
 
 @dataclass(slots=True, kw_only=True)
 class SpaceState:
-    """`clock` is the latest append time so far, so a space's time never runs backwards."""
+    """Holds what belongs to a space as a whole.
+
+    `clock` is the latest append time so far, so a space's time never runs backwards. A space is *parked* at
+    an event that cannot be folded, and nothing after that event is applied until an operator acts.
+    """
 
     tenant: str
     name: str
@@ -164,20 +200,22 @@ class SpaceState:
     clock: datetime | None = None
     parked_at: Position | None = None
     parked_reason: str | None = None
+    # Running totals, such as `status:active`, `outcome:applied` and `verdict:useful`.
     counts: Counter[str] = field(default_factory=Counter)
     # For each kind of extraction, the position up to which it is done.
     extracted: dict[str, str] = field(default_factory=dict)
-    # Where all of it was last erased; and the last event for whose sake its log has to be scrubbed.
+    # The position at which the whole space was last erased.
     reset: Position | None = None
+    # The position of the last event that calls for erased content to be scrubbed from the log.
     scrub: Position | None = None
 
 
 @dataclass(slots=True)
 class Tree:
-    """A whole space, or just the part of it that some events need.
+    """Holds a whole space, or just the part of it that a batch of events needs.
 
-    The fold looks things up in the dicts, by id, and only ever appends to the lists. Of a part, `sought`
-    holds the ids that have been looked for in the store.
+    Handlers look records up in the dicts, by id, and never read the lists. The fold replaces a record
+    rather than editing it, so the store can tell what changed by comparing identities.
     """
 
     space: SpaceState
@@ -185,27 +223,47 @@ class Tree:
     usage: dict[str, Usage] = field(default_factory=dict)
     tasks: dict[str, TaskState] = field(default_factory=dict)
     claims: dict[str, ClaimState] = field(default_factory=dict)
+    # The first journal line of each event id, by which duplicates are known.
     seen: dict[str, JournalLine] = field(default_factory=dict)
     history: list[NodeState] = field(default_factory=list)
     snapshots: list[SnapshotState] = field(default_factory=list)
     journal: list[JournalLine] = field(default_factory=list)
+    # In a partial tree, the ids that have been looked for in the store. It is None in a whole tree.
     looked_up: set[str] | None = None
-    # Of a part: what is to be done to the stored past, which it does not hold.
+    # In a partial tree, the deletions of history and snapshots that the store must run in SQL.
     deletions: list["ClearHistory | DropSnapshots"] = field(default_factory=list)
-    # For those who weigh its nodes. The fold never reads it.
+    # The policy by which readers weigh the nodes. The fold never reads it.
     policy: Policy | None = None
+    # While `fold` runs on a partial tree, the function that loads more nodes into it.
+    load: Callable[[set[str]], object] | None = None
 
 
 @dataclass(slots=True)
-class Past:
-    """A version that goes into a node's history."""
+class PastVersion:
+    """Adds a version to a node's history."""
 
     node: NodeState
 
 
 @dataclass(slots=True)
-class Cursor:
-    """How far one kind of extraction has got."""
+class Link:
+    """Adds `other_id` to the `derived` or the `inputs` of a node's usage, unless it is there already."""
+
+    node_id: str
+    field: str
+    other_id: str
+
+
+@dataclass(slots=True)
+class Increment:
+    """Adds one to one of the space's `counts`."""
+
+    name: str
+
+
+@dataclass(slots=True)
+class MoveCursor:
+    """Records how far one kind of extraction has got."""
 
     job: str
     position: Position
@@ -213,22 +271,19 @@ class Cursor:
 
 @dataclass(slots=True)
 class ClearHistory:
-    """Nodes whose past versions lose their content: all of them, or those below a version."""
+    """Drops the content of each node's past versions below a version. None, or 0, drops it from them all."""
 
     below: dict[str, int | None]
-
-    def takes(self, past: NodeState) -> bool:
-        return past.id in self.below and past.version < (self.below[past.id] or past.version + 1)
 
 
 @dataclass(slots=True)
 class DropSnapshots:
-    """A task's snapshots before a position are dropped."""
+    """Drops a task's snapshots from before a position."""
 
     task: str
     before: Position
 
 
-Change = (
-    NodeState | Past | Usage | TaskState | ClaimState | SnapshotState | Cursor | ClearHistory | DropSnapshots
-)
+Record = NodeState | Usage | TaskState | ClaimState | SnapshotState
+Change = Record | PastVersion | Link | Increment | MoveCursor | ClearHistory | DropSnapshots
+"""What a handler returns. A record replaces the one with the same id, or is added if there is none."""

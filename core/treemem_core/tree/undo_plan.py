@@ -1,84 +1,98 @@
-"""Works out the difference that a rewind, a fork or a revert has to append."""
+"""Works out which nodes a rewind, a fork or a revert has to change, and how."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from treemem_core.tree.fold import fold
 from treemem_core.tree.state import NodeState, Tree
 from treemem_schemas import ids
-from treemem_schemas.events import Entry
-from treemem_schemas.events.worker_events import Put, WorkerResult
+from treemem_schemas.events import PUT_NODE_FIELDS, Entry, Put, WorkerResult
 from treemem_schemas.position import Position
 
-_SET_BY_A_PUT = [name for name in Put.model_fields if name not in ("id", "like", "carries")]
-Wanted = tuple[NodeState, NodeState]
-"""A node as it is now, and what it, or a copy of it, is to be."""
+
+class NodeChange(NamedTuple):
+    """Pairs a node as it is now with what it, or a copy of it, is to be."""
+
+    current: NodeState
+    target: NodeState
+
+    @property
+    def carries_content(self) -> bool:
+        """Returns whether the event must carry the content, because it differs from the node's own."""
+        return self.target.content is not None and self.target.content != self.current.content
+
+    @property
+    def is_needed(self) -> bool:
+        """Returns whether the node differs from its target. An erased node never changes."""
+        differs = any(getattr(self.current, name) != getattr(self.target, name) for name in PUT_NODE_FIELDS)
+        return self.current.status != "erased" and (differs or self.carries_content)
+
+    def to_put(self) -> Put:
+        """Returns the change as an `Undone` event lists it."""
+        fields = {name: getattr(self.target, name) for name in PUT_NODE_FIELDS}
+        return Put(id=self.target.id, like=self.current.id, carries=self.carries_content, **fields)
 
 
-def differs(now: NodeState, wanted: NodeState) -> bool:
-    return carries(now, wanted) or any(getattr(now, name) != getattr(wanted, name) for name in _SET_BY_A_PUT)
-
-
-def carries(now: NodeState, wanted: NodeState) -> bool:
-    """Whether the event has to hold the content, as against leaving the node's own."""
-    return wanted.content is not None and wanted.content != now.content
-
-
-def put_of(now: NodeState, wanted: NodeState) -> Put:
-    fields = {name: getattr(wanted, name) for name in _SET_BY_A_PUT}
-    return Put(id=wanted.id, like=now.id, carries=carries(now, wanted), **fields)
-
-
-def rewound(now: Tree, then: Tree, task: str) -> Iterator[Wanted]:
-    for node in _of_task(now, task):
+def plan_rewind(now: Tree, then: Tree, task: str) -> Iterator[NodeChange]:
+    """Yields the changes that take a task's nodes back to an earlier tree. Newer nodes are discarded."""
+    for node in _nodes_of_task(now, task):
         old = then.nodes.get(node.id)
-        wanted = _still_linked(old, now) if old and old.status != "erased" else _discarded(node, now)
-        if node.status != "erased" and differs(node, wanted):
-            yield node, wanted
+        target = (
+            _without_erased_sources(old, now) if old and old.status != "erased" else _discarded(node, now)
+        )
+        if (change := NodeChange(node, target)).is_needed:
+            yield change
 
 
-def forked(now: Tree, then: Tree, task: str, new_task: str) -> Iterator[Wanted]:
-    """Copies belong to no session, or its turns would all be there twice."""
+def plan_fork(now: Tree, then: Tree, task: str, new_task: str) -> Iterator[NodeChange]:
+    """Yields a copy, in a new task, of each node that a task had in an earlier tree.
+
+    The copies belong to no session, or the session would show each of its turns twice.
+    """
     old_root, new_root = ids.task_path(task), ids.task_path(new_task)
     nodes = [
-        _still_linked(node, now)
-        for node in _of_task(then, task)
+        _without_erased_sources(node, now)
+        for node in _nodes_of_task(then, task)
         if node.status in ("active", "superseded", "pending") and now.nodes[node.id].status != "erased"
     ]
-    copies = {node.id: _copy_id(node, task, new_task) for node in nodes}
+    copy_ids = {node.id: _copy_id(node, task, new_task) for node in nodes}
     for node in nodes:
         copy = replace(
             node,
-            id=copies[node.id],
+            id=copy_ids[node.id],
             path=new_root + node.path.removeprefix(old_root),
             session=None,
-            sources=[copies.get(id, id) for id in node.sources],
-            supersedes=[copies[id] for id in node.supersedes if id in copies],
-            superseded_by=copies.get(node.superseded_by or ""),
+            sources=[copy_ids.get(id, id) for id in node.sources],
+            supersedes=[copy_ids[id] for id in node.supersedes if id in copy_ids],
+            superseded_by=copy_ids.get(node.superseded_by or ""),
         )
-        yield now.nodes[node.id], copy
+        yield NodeChange(now.nodes[node.id], copy)
 
 
 def _copy_id(node: NodeState, task: str, new_task: str) -> str:
-    """A key names the same slot in the fork: the task's own, or that of a path in it."""
+    """Returns the id of a node's copy. A keyed node gets the id that its key has in the new task."""
     old_root, new_root = ids.task_path(task), ids.task_path(new_task)
-    for scope in (old_root, node.path) if node.key else ():
-        if ids.keyed_id(scope, node.key or "") == node.id:
-            return ids.keyed_id(new_root + scope.removeprefix(old_root), node.key or "")
+    for branch in (old_root, node.path):  # the key was given with the task alone, or with a path in it
+        if node.key and ids.keyed_id(branch, node.key) == node.id:
+            return ids.keyed_id(new_root + branch.removeprefix(old_root), node.key)
     return ids.derive("fork", new_task, node.id)
 
 
 @dataclass
-class Reversal:
-    """`left` are the nodes that were written in the chosen events, and by someone else since."""
+class RevertPlan:
+    """Lists a revert's changes, and counts the `events` that it undoes.
 
-    wanted: list[Wanted] = field(default_factory=list)
+    `left` are the nodes that it leaves alone, because someone else wrote them after the chosen events did.
+    """
+
+    changes: list[NodeChange] = field(default_factory=list)
     left: list[NodeState] = field(default_factory=list)
     events: int = 0
 
 
-class _Noting(dict[str, NodeState]):
-    """Notes what each node was before the fold changed it."""
+class _WatchedNodes(dict[str, NodeState]):
+    """Stands in for a tree's nodes, and records in `before` what each was before the fold replaced it."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -89,89 +103,113 @@ class _Noting(dict[str, NodeState]):
         super().__setitem__(id, node)
 
 
-def reverted(
-    tree: Tree, entries: Iterable[Entry], skipped: set[Position], chosen: Callable[[Entry], bool]
-) -> Reversal:
-    """Folds the entries into `tree`. A node goes back to what it was before the last run of chosen writes."""
-    tree.nodes = nodes = _Noting()
-    baseline: dict[str, tuple[NodeState | None, Position]] = {}
-    found, edited_since = Reversal(), set[str]()
-    for entry in entries:
-        nodes.before = {}
-        fold(tree, [entry], skipped)
-        changed = {id: old for id, old in nodes.before.items() if nodes[id].layer != "branch"}
-        if isinstance(entry.event.data, WorkerResult) or not changed:
-            continue
-        found.events += (is_chosen := chosen(entry))
-        for id, old in changed.items():
-            if is_chosen:
-                baseline.setdefault(id, (old, entry.position))
-                edited_since.discard(id)
-            elif id in baseline and not (old and old.version == nodes[id].version):
-                del baseline[id]
-                edited_since.add(id)
+def plan_revert(
+    tree: Tree, entries: Iterable[Entry], skipped: set[Position], is_chosen: Callable[[Entry], bool]
+) -> RevertPlan:
+    """Folds the entries into an empty `tree`, and returns the changes that undo the chosen ones.
 
-    wanted: dict[str, NodeState] = {}
-    for id, (old, since) in baseline.items():
-        erased = (usage := tree.usage.get(id)) and usage.erased
-        usable = old and old.status != "erased" and not (erased and erased > since)
-        wanted[id] = _still_linked(old, tree) if old and usable else _discarded(nodes[id], tree)
-    _undo_what_followed(tree, wanted, {id: since for id, (_, since) in baseline.items()})
-    found.wanted = [
-        (nodes[id], w) for id, w in wanted.items() if nodes[id].status != "erased" and differs(nodes[id], w)
-    ]
-    found.left = [nodes[id] for id in sorted(edited_since) if nodes[id].status != "erased"]
-    return found
+    Each node goes back to what it was before the last unbroken run of chosen writes to it.
+    """
+    tree.nodes = nodes = _WatchedNodes()
+    # For each node to revert: what it was before that run of writes, and the position of the first of them.
+    baselines: dict[str, tuple[NodeState | None, Position]] = {}
+    result, written_by_others = RevertPlan(), set[str]()
+
+    def watched_entries() -> Iterator[Entry]:
+        for entry in entries:
+            nodes.before = {}
+            yield entry  # the fold applies it before it asks for the next
+            changed = {id: old for id, old in nodes.before.items() if nodes[id].layer != "branch"}
+            if isinstance(entry.event.data, WorkerResult) or not changed:
+                continue
+            if chosen := is_chosen(entry):
+                result.events += 1
+            for id, old in changed.items():
+                if chosen:
+                    baselines.setdefault(id, (old, entry.position))
+                    written_by_others.discard(id)
+                elif id in baselines and not (old and old.version == nodes[id].version):
+                    del baselines[id]
+                    written_by_others.add(id)
+
+    fold(tree, watched_entries(), skipped)
+    targets: dict[str, NodeState] = {}
+    for id, (old, since) in baselines.items():
+        usage = tree.usage.get(id)
+        if old and old.status != "erased" and not (usage and usage.erased and usage.erased > since):
+            targets[id] = _without_erased_sources(old, tree)
+        else:
+            targets[id] = _discarded(nodes[id], tree)
+    undone_since = {id: since for id, (_, since) in baselines.items()}
+    _reinstate_displaced(tree, targets, undone_since, _discard_extracted(tree, targets, undone_since))
+    changes = (NodeChange(nodes[id], target) for id, target in targets.items())
+    result.changes = [change for change in changes if change.is_needed]
+    result.left = [nodes[id] for id in sorted(written_by_others) if nodes[id].status != "erased"]
+    return result
 
 
-def _undo_what_followed(tree: Tree, wanted: dict[str, NodeState], since: dict[str, Position]) -> None:
-    """Discards what workers drew from undone writes, and brings back what that had superseded or absorbed."""
-    void = set(since)
-    for node in list(tree.nodes.values()):
+def _discard_extracted(
+    tree: Tree, targets: dict[str, NodeState], undone_since: dict[str, Position]
+) -> set[str]:
+    """Adds targets that discard what workers made from undone writes. A fact with other sources keeps those.
+
+    Returns the ids of all the undone nodes, with those that are discarded here.
+    """
+    undone = set(undone_since)
+    for node in tree.nodes.values():
         made_by_a_worker = not node.stated and node.layer in ("memory", "plan")
-        if not made_by_a_worker or node.id in since or node.id == ids.progress_id(node.task or ""):
+        if not made_by_a_worker or node.id in undone_since or node.id == ids.progress_id(node.task or ""):
             continue
-        undone = [s for s in node.sources if s in since and since[s] < node.position]
-        if undone and len(undone) < len(node.sources) and node.is_extracted:
-            sources = [s for s in node.sources if s not in undone]
-            wanted[node.id] = replace(
-                node, sources=sources, confirmations=max(0, node.confirmations - len(undone))
-            )
-        elif undone and any(since[s] < node.created_position for s in undone):
-            wanted[node.id] = _discarded(node, tree)
-            void.add(node.id)
-    for node in list(tree.nodes.values()):
-        node = wanted.get(node.id, node)
-        successor, passed = node.superseded_by, {node.id}
-        while (
-            successor
-            and successor in void
-            and successor not in passed
-            and wanted[successor].status != "active"
-        ):
-            passed.add(successor)
+        lost = {id for id in node.sources if id in undone_since and undone_since[id] < node.position}
+        kept = [id for id in node.sources if id not in lost]
+        if lost and kept and node.is_extracted:
+            confirmations = max(0, node.confirmations - (len(node.sources) - len(kept)))
+            targets[node.id] = replace(node, sources=kept, confirmations=confirmations)
+        elif any(undone_since[id] < node.created_position for id in lost):
+            targets[node.id] = _discarded(node, tree)
+            undone.add(node.id)
+    return undone
+
+
+def _reinstate_displaced(
+    tree: Tree, targets: dict[str, NodeState], undone_since: dict[str, Position], undone: set[str]
+) -> None:
+    """Adds targets that bring back the nodes which undone nodes had superseded or absorbed."""
+    for node_id, current in tree.nodes.items():
+        node = targets.get(node_id, current)
+        if node.status == "discarded":
+            continue
+        # Follow the chain of successors to the first one that will still stand.
+        successor, visited = node.superseded_by, {node.id}
+        while successor in undone and successor not in visited and targets[successor].status != "active":
+            visited.add(successor)
             successor = tree.nodes[successor].superseded_by
-        rewritten = successor in since and since[successor or ""] < node.position and node.id not in since
-        if node.status != "discarded" and (successor != node.superseded_by or rewritten):
-            stays = bool(successor) and not rewritten
-            status = "active" if node.status == "superseded" and not stays else node.status
-            until, by = (node.valid_until, successor) if stays else (None, None)
-            wanted[node.id] = replace(
-                _still_linked(node, tree), status=status, superseded_by=by, valid_until=until, merged=False
-            )
-        elif node.absorbed_by in void and node.status == "archived":
-            wanted[node.id] = replace(_still_linked(node, tree), status="active")
+        # A successor that goes back to a version from before it superseded this node no longer does so.
+        successor_reverts = (
+            successor in undone_since
+            and undone_since[successor] < node.position
+            and node.id not in undone_since
+        )
+        if successor != node.superseded_by or successor_reverts:
+            target = replace(_without_erased_sources(node, tree), superseded_by=successor, merged=False)
+            if successor_reverts or not successor:
+                status = "active" if node.status == "superseded" else node.status
+                target = replace(target, status=status, superseded_by=None, valid_until=None)
+            targets[node.id] = target
+        elif node.absorbed_by in undone and node.status == "archived":
+            targets[node.id] = replace(_without_erased_sources(node, tree), status="active")
 
 
-def _of_task(tree: Tree, task: str) -> list[NodeState]:
-    """Without its progress summary, which is made again from its turns."""
-    nodes = [n for n in tree.nodes.values() if n.task == task and n.layer != "branch"]
-    return [node for node in nodes if node.id != ids.progress_id(task)]
+def _nodes_of_task(tree: Tree, task: str) -> list[NodeState]:
+    """Returns a task's nodes, except for its progress summary, which is made again from its turns."""
+    summary_id = ids.progress_id(task)
+    return [n for n in tree.nodes.values() if n.task == task and n.layer != "branch" and n.id != summary_id]
 
 
 def _discarded(node: NodeState, now: Tree) -> NodeState:
-    return replace(_still_linked(node, now), status="discarded")
+    return replace(_without_erased_sources(node, now), status="discarded")
 
 
-def _still_linked(node: NodeState, now: Tree) -> NodeState:
+def _without_erased_sources(node: NodeState, now: Tree) -> NodeState:
+    """Returns a node without the sources that have been erased, to which the fold would refuse to link it."""
     return replace(node, sources=[id for id in node.sources if now.nodes[id].status != "erased"])

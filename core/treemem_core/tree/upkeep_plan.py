@@ -1,139 +1,164 @@
-"""What upkeep should do to a space. It needs no content, and is told the time."""
+"""Decides what upkeep should do to a space. It reads no content, and its caller tells it the time."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from itertools import islice
 from operator import attrgetter
 
-from treemem_core.tree.branches import task_id
-from treemem_core.tree.state import NodeState, TaskState, Tree
+from treemem_core.tree.state import NodeState, Tree
 from treemem_core.tree.views import TreeView
 from treemem_schemas import ids
 from treemem_schemas.policy import Policy
 from treemem_schemas.position import Position
 
-NAMED_BY_A_SNAPSHOT, _SUMMARY_INPUTS = 32, 50
+_NODES_PROTECTED_PER_SNAPSHOT = 32
+_MAX_SUMMARY_INPUTS = 50
 
 
 @dataclass
 class Plan:
-    """`archive` gives each node's reason, and `summarise` the path and the inputs of each summary."""
+    """Lists what upkeep should do to one space."""
 
+    # The reason for archiving each node, by its id.
     archive: dict[str, str] = field(default_factory=dict)
+    # The path and the input nodes of each new summary.
     summarise: list[tuple[str, list[str]]] = field(default_factory=list)
     purge: list[str] = field(default_factory=list)
+    # For each node, the version below which content is dropped.
     old_versions: dict[str, int] = field(default_factory=dict)
+    # For each task, the position before which snapshots are dropped.
     old_snapshots: dict[str, Position] = field(default_factory=dict)
     protected: set[str] = field(default_factory=set)
 
 
-def is_protected(node: NodeState, task: TaskState | None) -> bool:
-    """Pinned, a user's constraint, or in an open task's current stage or on the path to it."""
-    if node.pinned or (node.type, node.source) == ("constraint", "user"):
-        return node.status == "active"
-    if not task or task.status != "open":
-        return False
-    stages = [ids.task_path(task.name, stage) for stage in (task.stage, *task.agent_stages.values())]
-    return node.path == ids.task_path(task.name) or any(f"{node.path}/".startswith(f"{s}/") for s in stages)
+class Protection:
+    """Says which nodes of a tree upkeep must never archive, whatever they weigh."""
+
+    def __init__(self, tree: Tree) -> None:
+        self._tree = tree
+        self._current_stage_paths: dict[str, set[str]] = {}
+
+    def covers(self, node: NodeState) -> bool:
+        """Returns whether a node is pinned, a user's constraint, or in or above an open task's stage."""
+        if node.pinned or (node.type, node.source) == ("constraint", "user"):
+            return node.status == "active"
+        if not node.task:
+            return False
+        root = ids.task_path(node.task)
+        task = self._tree.tasks.get(ids.branch_id(root))
+        if not task or task.status != "open":
+            return False
+        if root not in self._current_stage_paths:
+            stages = (task.stage, *task.agent_stages.values())
+            self._current_stage_paths[root] = {ids.task_path(task.name, stage) for stage in stages}
+        # A stage's path has three parts. A task with no stage has its root, of two parts, in its place.
+        parts = node.path.split("/", 3)
+        prefixes = ("/".join(parts[:2]), "/".join(parts[:3]))
+        return node.path == root or not self._current_stage_paths[root].isdisjoint(prefixes)
 
 
 def plan(tree: Tree, sizes: Mapping[str, int], policy: Policy, now: datetime, safe_before: str) -> Plan:
-    """`sizes` are those of the nodes' contents. The log's archive holds all before `safe_before`."""
-    view, found = TreeView(tree), Plan()
+    """Chooses the nodes to archive, summarise and purge, and the versions and snapshots to drop.
+
+    `sizes` gives the size of each node's content in bytes. The log's archive has every event before the
+    position `safe_before`, so only content written before it may be dropped.
+    """
+    view, result = TreeView(tree), Plan()
     nodes = [node for node in tree.nodes.values() if node.layer != "branch"]
-    held = [node for node in nodes if node.status in ("active", "superseded", "pending")]
-    weights = {node.id: view.weight(node) for node in held}
-    found.protected = _protected(tree, held, weights, policy, found)
-    free = [node for node in held if node.id not in found.protected and node.status != "pending"]
-    active = [node for node in free if node.status == "active"]
+    live = [node for node in nodes if node.status in ("active", "superseded", "pending")]
+    weights = {node.id: view.weight(node) for node in live}
+    protection, extracted_through = Protection(tree), tree.space.extracted.get("facts", "")
+    for node in live:
+        awaits_extraction = node.layer == "observation" and (node.stated or "") > extracted_through
+        if node.purged or awaits_extraction or protection.covers(node):  # a live purged node awaits a refill
+            result.protected.add(node.id)
+    _plan_snapshots(tree, live, weights, policy, result)
+    removable = [node for node in live if node.id not in result.protected and node.status != "pending"]
+    active = [node for node in removable if node.status == "active"]
 
     for node in active:
         if node.expires_at and node.expires_at <= now:
-            found.archive[node.id] = "expired"
+            result.archive[node.id] = "expired"
         elif weights[node.id] < policy.threshold:
-            found.archive[node.id] = "light"
-    bulky = [n for n in held if n.layer == "observation" and sizes.get(n.id, 0) >= policy.bulky_bytes]
+            result.archive[node.id] = "light"
+    bulky = [n for n in live if n.layer == "observation" and sizes.get(n.id, 0) >= policy.bulky_bytes]
     for node in sorted(bulky, key=attrgetter("updated_at", "position"))[: -policy.bulky_kept]:
-        if node.id not in found.protected:
-            found.archive.setdefault(node.id, "bulky")
-    left = [node for node in active if node.id not in found.archive and not (node.key or node.expires_at)]
-    found.summarise = [*_deep_chains(left, policy), *_long_sessions(tree, held, left, policy)]
-    found.archive |= {id: "compacted" for _, inputs in found.summarise for id in inputs}
-    excess = len(held) - len(found.archive) + len(found.summarise) - policy.capacity
-    lightest = sorted(free, key=lambda node: (node.status == "active", weights[node.id], node.position))
-    found.archive |= {
-        n.id: "over_capacity" for n in [n for n in lightest if n.id not in found.archive][: max(excess, 0)]
-    }
+        if node.id not in result.protected:
+            result.archive.setdefault(node.id, "bulky")
+
+    compactable = [n for n in active if n.id not in result.archive and not (n.key or n.expires_at)]
+    result.summarise = [*_deep_chains(compactable, policy), *_long_sessions(tree, live, compactable, policy)]
+    result.archive |= {id: "compacted" for _, inputs in result.summarise for id in inputs}
+
+    excess = max(0, len(live) - len(result.archive) + len(result.summarise) - policy.capacity)
+    remaining = [node for node in removable if node.id not in result.archive]
+    remaining.sort(key=lambda node: (node.status == "active", weights[node.id], node.position))
+    result.archive |= {node.id: "over_capacity" for node in remaining[:excess]}
 
     for node in (node for node in nodes if node.position < safe_before and not node.purged):
-        since = {"archived": node.archived_at, "discarded": node.updated_at}.get(node.status)
-        usage, below = tree.usage.get(node.id), node.last_version - policy.versions_kept + 1
-        if since and now - since >= timedelta(days=policy.grace_days):
-            found.purge.append(node.id)
-        elif below > (usage.emptied_below if usage else 1):
-            found.old_versions[node.id] = below
-    return found
+        removed_at = {"archived": node.archived_at, "discarded": node.updated_at}.get(node.status)
+        usage, oldest_kept = tree.usage.get(node.id), node.last_version - policy.versions_kept + 1
+        if removed_at and now - removed_at >= timedelta(days=policy.grace_days):
+            result.purge.append(node.id)
+        elif oldest_kept > (usage.emptied_below if usage else 1):
+            result.old_versions[node.id] = oldest_kept
+    return result
 
 
-def _protected(
-    tree: Tree, held: list[NodeState], weights: Mapping[str, float], policy: Policy, found: Plan
-) -> set[str]:
-    """Also what is yet to be refilled or extracted from, and each kept snapshot's heaviest memories."""
-    read_to = tree.space.extracted.get("facts", "")
-    protected: set[str] = set()
-    of_task: dict[str, list[NodeState]] = defaultdict(list)
-    for node in held:
-        task = tree.tasks.get(task_id(node.task)) if node.task else None
-        if (
-            node.purged
-            or is_protected(node, task)
-            or (node.layer == "observation" and (node.stated or "") > read_to)
-        ):
-            protected.add(node.id)
+def _plan_snapshots(
+    tree: Tree, live: list[NodeState], weights: Mapping[str, float], policy: Policy, result: Plan
+) -> None:
+    """Adds each task's old snapshots to the plan, and protects the heaviest memories of those that stay."""
+    memories: dict[str, list[NodeState]] = defaultdict(list)
+    for node in live:
         if node.task and node.layer != "observation" and node.status == "active":
-            of_task[node.task].append(node)
-    marks: dict[str, list[Position]] = defaultdict(list)
+            memories[node.task].append(node)
+    snapshots: dict[str, list[Position]] = defaultdict(list)
     for snapshot in tree.snapshots:
-        marks[snapshot.task].append(snapshot.position)
-    for name, positions in marks.items():
+        snapshots[snapshot.task].append(snapshot.position)
+    for task, positions in snapshots.items():
         kept = sorted(positions)[-policy.snapshots_kept :]
-        found.old_snapshots |= {name: kept[0]} if len(kept) < len(positions) else {}
-        heaviest = sorted(of_task[name], key=lambda node: weights[node.id], reverse=True)
+        if len(kept) < len(positions):
+            result.old_snapshots[task] = kept[0]
+        heaviest = sorted(memories[task], key=lambda node: weights[node.id], reverse=True)
         for position in kept:
-            protected.update([n.id for n in heaviest if n.created_position < position][:NAMED_BY_A_SNAPSHOT])
-    return protected
+            existing = (node.id for node in heaviest if node.created_position < position)
+            result.protected.update(islice(existing, _NODES_PROTECTED_PER_SNAPSHOT))
 
 
-def _deep_chains(nodes: list[NodeState], policy: Policy) -> Iterator[tuple[str, list[str]]]:
-    groups: dict[str, list[NodeState]] = defaultdict(list)
-    for node in nodes:
+def _deep_chains(compactable: list[NodeState], policy: Policy) -> Iterator[tuple[str, list[str]]]:
+    """Yields the summaries to make of memories that lie deeper than the policy allows."""
+    by_ancestor: dict[str, list[NodeState]] = defaultdict(list)
+    for node in compactable:
         depth = max(policy.depth, 2 if node.task else 1)  # a task's nodes stay in their task
         if node.path.count("/") >= depth and node.layer != "observation":
-            groups[ids.lineage(node.path)[depth - 1]].append(node)
-    for path, group in groups.items():
-        yield from ((path, run) for run in _runs(group))
+            by_ancestor["/".join(node.path.split("/")[:depth])].append(node)
+    return _summaries(by_ancestor)
 
 
 def _long_sessions(
-    tree: Tree, held: list[NodeState], free: list[NodeState], policy: Policy
+    tree: Tree, live: list[NodeState], compactable: list[NodeState], policy: Policy
 ) -> Iterator[tuple[str, list[str]]]:
+    """Yields the summaries to make of the old turns of sessions that are longer than the policy allows."""
     sessions: dict[str | None, list[NodeState]] = defaultdict(list)
-    for node in held:
+    for node in live:
         if node.layer == "observation":
             sessions[node.session].append(node)
-    ripe = timedelta(days=policy.compact_after_days)
-    eligible = {node.id for node in free if (tree.space.clock or node.updated_at) - node.updated_at >= ripe}
+    min_age, clock = timedelta(days=policy.compact_after_days), tree.space.clock
+    eligible = {node.id for node in compactable if (clock or node.updated_at) - node.updated_at >= min_age}
     for turns in sessions.values():
         by_path: dict[str, list[NodeState]] = defaultdict(list)
         for turn in sorted(turns, key=attrgetter("created_position"))[: -policy.session_turns]:
             if turn.id in eligible:
                 by_path[turn.path].append(turn)
-        yield from ((path, run) for path, group in by_path.items() for run in _runs(group))
+        yield from _summaries(by_path)
 
 
-def _runs(nodes: list[NodeState]) -> list[list[str]]:
-    """In order, and none of a single node, which would be its own summary."""
-    ordered = [node.id for node in sorted(nodes, key=attrgetter("created_position", "id"))]
-    runs = [ordered[start : start + _SUMMARY_INPUTS] for start in range(0, len(ordered), _SUMMARY_INPUTS)]
-    return [run for run in runs if len(run) > 1]
+def _summaries(by_path: Mapping[str, list[NodeState]]) -> Iterator[tuple[str, list[str]]]:
+    """Cuts each path's nodes, in order of creation, into the inputs of summaries. A lone node gets none."""
+    for path, nodes in by_path.items():
+        ordered = [node.id for node in sorted(nodes, key=attrgetter("created_position", "id"))]
+        for start in range(0, len(ordered) - 1, _MAX_SUMMARY_INPUTS):
+            yield path, ordered[start : start + _MAX_SUMMARY_INPUTS]

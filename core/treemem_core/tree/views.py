@@ -1,4 +1,4 @@
-"""The tree's records as readers see them."""
+"""Converts the tree's records to the models that readers see."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,17 +11,18 @@ from treemem_core.tree.weights import DEFAULT_POLICY, weight
 from treemem_schemas.api.nodes import Node
 from treemem_schemas.api.tasks import ClaimStatus, Snapshot, Task
 
-_SHOWN = [name for name in Node.model_fields if name in NodeState.__slots__]
+_COPIED_FIELDS = [name for name in Node.model_fields if name in NodeState.__slots__]
 
 
 @dataclass(frozen=True)
 class TreeView:
-    """Weighs nodes for one agent, at the space's own clock, so that live and replayed weights agree."""
+    """Shows a tree to one agent. It weighs nodes by the space's clock, so live and replayed weights agree."""
 
     tree: Tree
     agent: str | None = None
 
     def weight(self, node: NodeState) -> float:
+        """Returns a node's weight, given the stage that its task is in for this agent."""
         task = self.tree.tasks.get(task_id(node.task)) if node.task else None
         stage, finished = (task.stage_of(self.agent), task.status != "open") if task else (None, False)
         now = self.tree.space.clock or node.updated_at
@@ -30,9 +31,10 @@ class TreeView:
         )
 
     def fields(self, node: NodeState) -> dict[str, Any]:
+        """Returns the fields of the API's `Node` for a node, without validating them."""
         content: Mapping[str, Any] = node.content or {}
         usage = self.tree.usage.get(node.id)
-        return {name: getattr(node, name) for name in _SHOWN} | {
+        return {name: getattr(node, name) for name in _COPIED_FIELDS} | {
             "text": content.get("text", ""),
             "tags": content.get("tags", []),
             "entities": content.get("entities", []),
@@ -45,18 +47,22 @@ class TreeView:
         }
 
     def node(self, node: NodeState) -> Node:
+        """Returns a node as the API shows it."""
         return Node(**self.fields(node))
 
     def task(self, task: TaskState) -> Task:
+        """Returns a task as the API shows it, in the stage that applies to this agent."""
         shown = Task.model_validate(task, from_attributes=True)
         return shown.model_copy(update={"stage": task.stage_of(self.agent)})
 
 
 def to_snapshot(snapshot: SnapshotState) -> Snapshot:
+    """Returns a snapshot as the API shows it."""
     return Snapshot.model_validate(snapshot, from_attributes=True)
 
 
 def to_claim_status(claim: ClaimState, now: datetime, attempt: str | None = None) -> ClaimStatus:
+    """Returns a claim as the API shows it. It is `won` if the asker's attempt is the one that got it."""
     content = claim.content or {}
     return ClaimStatus.model_validate(
         {

@@ -1,4 +1,4 @@
-"""A node's weight: a function of the node, the time and the task's stage, so it is never stored."""
+"""Computes a node's weight. It depends on the time and on the task's stage, so it is never stored."""
 
 import math
 from datetime import datetime
@@ -8,9 +8,11 @@ from treemem_schemas import ids
 from treemem_schemas.policy import Policy
 
 DEFAULT_POLICY = Policy()
-_LEFT_BY_A_VOTE = 0.8
+# Each vote moves the base towards 1, or towards 0, and leaves this share of the distance.
+_DISTANCE_LEFT_PER_VOTE = 0.8
+_SECONDS_PER_DAY = 86400
 
-_TYPES = {
+_TYPE_WEIGHTS = {
     "constraint": 1.0,
     "goal": 0.9,
     "preference": 0.8,
@@ -22,8 +24,8 @@ _TYPES = {
     "branch": 0.5,
     "observation": 0.3,
 }
-_SCRATCH = ("task_state", "summary", "observation")
-_SOURCES = {"user": 1.0, "system": 0.9, "agent": 0.8, "tool": 0.7, "web": 0.5}
+_SOURCE_WEIGHTS = {"user": 1.0, "system": 0.9, "agent": 0.8, "tool": 0.7, "web": 0.5}
+_SCRATCH_TYPES = ("task_state", "summary", "observation")
 
 
 def weight(
@@ -34,38 +36,47 @@ def weight(
     finished: bool = False,
     policy: Policy = DEFAULT_POLICY,
 ) -> float:
-    """Once its task is `finished`, scratch state keeps half of its base and none of its relevance."""
-    standing, fresh = policy.base * base(node, usage), policy.recency * recency(node, usage, now, policy)
-    if finished and node.type in _SCRATCH and not node.pinned:
-        return standing / 2 + fresh
-    return standing + fresh + policy.relevance * relevance(node, stage)
+    """Returns the policy's weighted sum of a node's base, recency and relevance, from 0 to 1.
+
+    Once its task is `finished`, scratch state keeps half of its base and none of its relevance.
+    """
+    base_part = policy.base * base(node, usage)
+    recency_part = policy.recency * recency(node, usage, now, policy)
+    if finished and node.type in _SCRATCH_TYPES and not node.pinned:
+        return base_part / 2 + recency_part
+    return base_part + recency_part + policy.relevance * relevance(node, stage)
 
 
 def base(node: NodeState, usage: Usage | None) -> float:
+    """Returns how much a node matters at any time: by its type, its source, and the votes for and against."""
     if node.pinned:
         return 1.0
-    # A repeat, or the outcome of a task that used it, says less than a verdict does.
-    votes = math.log2(1 + node.confirmations) / 2 - (node.valid_until is not None)
+    # A verdict is a whole vote. A repeat, or the outcome of a task that used the node, counts for less.
+    votes = math.log2(1 + node.confirmations) / 2
+    if node.valid_until is not None:
+        votes -= 1
     if usage:
         votes += usage.useful - usage.irrelevant - usage.outdated + usage.credit / 2
-    standing = 0.7 * _TYPES[node.type] * _SOURCES[node.source] * node.confidence + 0.3 * node.importance
-    # Each vote closes a share of what is left of the way to 1, or to 0.
-    left = math.pow(_LEFT_BY_A_VOTE, abs(votes))
-    return standing * left + (1 - left) * (votes > 0)
+    prior = (
+        0.7 * _TYPE_WEIGHTS[node.type] * _SOURCE_WEIGHTS[node.source] * node.confidence
+        + 0.3 * node.importance
+    )
+    left = math.pow(_DISTANCE_LEFT_PER_VOTE, abs(votes))
+    return prior * left + (1 - left if votes > 0 else 0)
 
 
 def recency(node: NodeState, usage: Usage | None, now: datetime, policy: Policy = DEFAULT_POLICY) -> float:
-    """Runs from the last write or access in the log's time. Frequent use slows its fall."""
-    last, uses = node.updated_at, 0
+    """Returns a value that decays from 1 since the last write or access. Frequent access slows the decay."""
+    last_used, accesses = node.updated_at, 0
     if usage and usage.accessed_at:
-        last, uses = max(last, usage.accessed_at), usage.access_count
-    age = max(0.0, (now - last).total_seconds())
-    half_life = 86400 * policy.half_lives.get(node.type, policy.half_life_days)
-    return math.exp2(-age / (half_life * (1 + math.log1p(uses))))
+        last_used, accesses = max(last_used, usage.accessed_at), usage.access_count
+    age_seconds = max(0.0, (now - last_used).total_seconds())
+    half_life_seconds = _SECONDS_PER_DAY * policy.half_lives.get(node.type, policy.half_life_days)
+    return math.exp2(-age_seconds / (half_life_seconds * (1 + math.log1p(accesses))))
 
 
 def relevance(node: NodeState, stage: str | None) -> float:
-    """1 in the task's current stage, less on the task's own branch, least in other stages."""
+    """Returns 1 in the task's current stage, less on the task's own branch, and least in its other stages."""
     if node.task is None:
         return 0.5
     if f"{node.path}/".startswith(f"{ids.task_path(node.task, stage)}/"):

@@ -1,35 +1,37 @@
-"""The history file, and the requests and results of export and import."""
+"""Defines the history file, and the requests and replies of export and import."""
 
 from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
 
-from treemem_schemas import events
 from treemem_schemas.api.common import MAX_WAIT_SECONDS, Result
+from treemem_schemas.events import Event
 from treemem_schemas.fields import Model, Name, Outcome, Time
 from treemem_schemas.position import Position
 
-HISTORY_FORMAT, TREE_FORMAT, FORMAT_VERSION = "treemem.history", "treemem.tree", 1
+HISTORY_FORMAT = "treemem.history"
+TREE_FORMAT = "treemem.tree"
+FORMAT_VERSION = 1
 ExportFormat = Literal["history", "json", "markdown"]
 ImportFormat = Literal["history", "chat", "mem0", "facts"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
-# These are about the log that they stand in, and what they did is already done to its history.
-_OF_THEIR_LOG = (events.Exported, events.Imported, events.Skipped, events.ErasedAll, events.Blanked)
 
+def is_importable(event: Event, outcome: str) -> bool:
+    """Returns whether an import appends an event.
 
-def is_importable(event: events.Event, outcome: str) -> bool:
-    """Whether an import appends it. One that was not applied changed nothing, and might if it came again."""
-    return outcome == "applied" and not isinstance(event.data, _OF_THEIR_LOG)
+    An event that was not applied is left out: it changed nothing then, but might if it came again.
+    """
+    return outcome == "applied" and (event.data is None or event.data.SPEC.importable)
 
 
 class HistoryHeader(Result):
-    """A history file's first line."""
+    """Describes the first line of a history file."""
 
     format: str
     version: int
-    id: Name = Field(description="The same for exports that would import the same events.")
+    id: Name = Field(description="Equal for two exports that would import the same events.")
     tenant: str
     space: str
     exported_at: datetime
@@ -37,7 +39,7 @@ class HistoryHeader(Result):
 
 
 class HistoryLine(Model):
-    """An event, where and when its log took it, and how it ended."""
+    """Describes one event in a history file: where and when its log took it, and how it ended."""
 
     model_config = ConfigDict(extra="ignore")
 
@@ -51,7 +53,9 @@ class HistoryLine(Model):
     event: dict[str, Any]
 
 
-class Request(Model):
+class TransferRequest(Model):
+    """Holds the arguments that export and import share."""
+
     space: Name
     agent: Name | None = None
     release: Name | None = None
@@ -60,11 +64,15 @@ class Request(Model):
     )
 
 
-class Export(Request):
+class Export(TransferRequest):
+    """Asks for a space's history, or for its tree as JSON or Markdown."""
+
     format: ExportFormat = "history"
 
 
-class ImportPage(Request):
+class ImportPage(TransferRequest):
+    """Sends the next lines of a history file."""
+
     history: Name = Field(description="The `id` in the file's first line.")
     erases: bool = Field(default=False, description="Whether any page holds an erasure.")
     lines: list[HistoryLine] = Field(default_factory=list)
@@ -72,7 +80,7 @@ class ImportPage(Request):
 
 
 class ImportedPage(Result):
-    """`rejected` gives the reason for each such event, by its position in the file."""
+    """Counts what one page wrote. `rejected` gives each rejection's reason, by its position in the file."""
 
     written: int
     duplicates: int
@@ -80,7 +88,7 @@ class ImportedPage(Result):
 
 
 class ImportReport(Result):
-    """Of the `items` in a file, `duplicates` were in the space already. A dry run writes none."""
+    """Reports on a file's import. `duplicates` of its `items` were there already. A dry run writes none."""
 
     format: ImportFormat
     encoding: str

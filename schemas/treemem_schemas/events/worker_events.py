@@ -1,39 +1,30 @@
-"""The results of workers. Each is applied whole or not at all, so that a replay needs no rule or model."""
+"""Declares the events in which workers record their results.
 
+The fold applies each one whole or not at all, so a replay needs no rule and no model.
+"""
+
+from collections.abc import Iterator
 from typing import Literal
 
 from pydantic import Field
 
 from treemem_schemas import ids
-from treemem_schemas.data import Data, MemoryContent
-from treemem_schemas.fields import (
-    Json,
-    Many,
-    Model,
-    Name,
-    NodeId,
-    NodeType,
-    Role,
-    Share,
-    Source,
-    Text,
-    Time,
-    TreePath,
-    Version,
-)
+from treemem_schemas.data import Data, ExtractedContent
+from treemem_schemas.fields import Many, Model, Name, NodeId, NodeType, Share, Source, Time, TreePath, Version
 from treemem_schemas.position import Position
+from treemem_schemas.registry import event_type
 
 Job = Literal["facts", "progress"]
 
 
 class ExtractedNode(Model):
-    """A node made from others, or a new version of one that is among the origins."""
+    """Describes a node made from others, or a new version of a node that is among the event's origins."""
 
     id: NodeId
     type: NodeType
     path: TreePath
     source: Source
-    sources: Many[NodeId] = Field(min_length=1, description="The last gives it its agent and session.")
+    sources: Many[NodeId] = Field(min_length=1, description="The last gives the node its agent and session.")
     confidence: Share = 1.0
     pending: bool = False
     at: Time
@@ -42,7 +33,7 @@ class ExtractedNode(Model):
 
 
 class Repeat(Model):
-    """The node `by` says again what the memory `of` does."""
+    """Says that the node `by` repeats what the memory `of` says."""
 
     of: NodeId
     by: NodeId
@@ -50,49 +41,57 @@ class Repeat(Model):
 
 
 class Replacement(Model):
-    """`old` stopped being true `at` that time. If `new` is pending, this waits for its approval."""
+    """Says that `new` supersedes `old`, which stopped being true `at` that time.
+
+    If `new` is pending, the replacement waits for its approval.
+    """
 
     old: NodeId
     new: NodeId
     at: Time
 
 
-class NodeContent(MemoryContent):
-    speaker: Text | None = None
-    state: Json = Field(default=None, description="What the next extraction goes on from.")
-
-
-class ExtractedContent(Model):
-    nodes: dict[NodeId, NodeContent] = Field(default_factory=dict)
-
-
 class WorkerResult(Data):
+    """Is the base of workers' results. `drawn` is the stored name for the nodes that the worker extracted."""
+
     drawn: Many[ExtractedNode] = Field(default_factory=list)
     repeats: Many[Repeat] = Field(default_factory=list)
     content: ExtractedContent | None
 
+    def needed_ids(self) -> Iterator[str]:
+        for node in self.drawn:
+            yield from (node.id, *ids.branch_ids(node.path))
+        for repeat in self.repeats:
+            yield from (repeat.of, repeat.by)
 
+
+@event_type("treemem.extracted.v1", scope="internal", text_limit=None, masked=False, background=True)
 class Extracted(WorkerResult):
-    """What a worker made of all that was written after one position, up to another. It may be nothing."""
-
-    TYPE = "treemem.extracted.v1"
+    """Records what a worker extracted from the writes `after` one position and `through` another, if any."""
 
     job: Job
     after: Position | None = Field(default=None, description="Rejects the event if the job has moved on.")
     through: Position
     replacements: Many[Replacement] = Field(default_factory=list)
     discarded: Many[NodeId] = Field(default_factory=list, description="Summaries with nothing left to tell.")
-    helped: Many[NodeId] = Field(default_factory=list, description="Used by a task that succeeded.")
-    hindered: Many[NodeId] = Field(default_factory=list, description="Used by a task that failed.")
+    helped: Many[NodeId] = Field(default_factory=list, description="Nodes used by a task that succeeded.")
+    hindered: Many[NodeId] = Field(default_factory=list, description="Nodes used by a task that failed.")
+
+    def needed_ids(self) -> Iterator[str]:
+        yield from (*super().needed_ids(), *self.discarded, *self.helped, *self.hindered)
+        for replacement in self.replacements:
+            yield from (replacement.old, replacement.new)
 
 
+@event_type("treemem.tended.v1", scope="internal", text_limit=None, masked=False, background=True)
 class Tended(WorkerResult):
-    """What upkeep did to a space. A node that is archived as the source of one `drawn` is absorbed by it."""
+    """Records what upkeep did to a space.
 
-    TYPE = "treemem.tended.v1"
+    An archived node that is a source of one of the new summaries, in `drawn`, is absorbed by that summary.
+    """
 
-    seen: Position = Field(description="Rejects the event if a node that it takes has changed since.")
-    tasks: Many[Name] = Field(default_factory=list, description="Those of the nodes that it takes.")
+    seen: Position = Field(description="Rejects the event if a node that it removes has changed since.")
+    tasks: Many[Name] = Field(default_factory=list, description="The tasks of the nodes that it removes.")
     archived: Many[NodeId] = Field(default_factory=list)
     purged: Many[NodeId] = Field(default_factory=list)
     old_versions: dict[NodeId, Version] = Field(
@@ -102,49 +101,6 @@ class Tended(WorkerResult):
         default_factory=dict, description="A task's snapshots before this are dropped."
     )
 
-
-class Put(Model):
-    """A node as it is to be. It is `like` itself, or like the node of which it is a new copy."""
-
-    id: NodeId
-    like: NodeId
-    carries: bool = Field(description="Whether its content is in the event, and not that node's.")
-    type: NodeType
-    path: TreePath
-    status: Literal["active", "pending", "quarantined", "superseded", "archived", "discarded"]
-    screening: Literal["held", "approved"] | None = None
-    agent: Name | None
-    session: Name | None
-    role: Role | None
-    source: Source
-    confidence: Share
-    importance: Share
-    pinned: bool
-    stated: Position | None
-    sources: Many[NodeId]
-    confirmations: Version
-    supersedes: Many[NodeId]
-    superseded_by: NodeId | None
-    merged: bool
-    at: Time
-    said_at: Time | None
-    valid_until: Time | None
-    expires_at: Time | None
-
-
-class Undone(Data):
-    """The difference that a rewind or a fork makes to a `task`, or that a revert makes to any nodes."""
-
-    TYPE = "treemem.undone.v1"
-
-    task: Name | None = None
-    stage: Name | None = None
-    forked_from: Name | None = None
-    claims: Many[Name] = Field(
-        default_factory=list, description="The keys of the claims that a fork inherits."
-    )
-    puts: Many[Put] = Field(default_factory=list)
-    content: ExtractedContent | None
-
-    def subject(self, event_id: str) -> str | None:
-        return ids.branch_id(ids.task_path(self.task, self.stage)) if self.task else None
+    def needed_ids(self) -> Iterator[str]:
+        yield from (*super().needed_ids(), *self.archived, *self.purged, *self.old_versions)
+        yield from (ids.branch_id(ids.task_path(task)) for task in self.tasks)

@@ -1,1 +1,1 @@
-"""Export of a space, and import of a history."""
+"""Exports a space, and imports a history into one."""

@@ -1,4 +1,4 @@
-"""A space's history, as JSON Lines."""
+"""Exports a space's history as JSON Lines."""
 
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -17,35 +17,44 @@ from treemem_schemas.position import Position
 
 
 def as_history(tree: Tree, entries: list[Entry], now: datetime) -> Iterator[bytes]:
-    """`tree` is what the entries fold to. Nothing is left of those from before it was last erased whole."""
-    journal = {line.position: line for line in tree.journal}
-    kept = [entry for entry in entries if entry.position >= (tree.space.reset or "")]
-    carried = [entry for entry in kept if is_importable(entry.event, journal[entry.position].outcome)]
-    positions = [entry.position for entry in carried]
+    """Yields a header, then a line for each event, without erased content. `tree` is what they fold to.
 
-    def event_at(position: Position, before: Position) -> str | None:
+    The events from before the space was last erased whole are left out.
+
+    Positions differ in the log that imports the file. So for each position in an event, its line's `refers`
+    gives the id of an event, by which the importer finds the new position.
+    """
+    journal = {line.position: line for line in tree.journal}
+    since_reset = [entry for entry in entries if entry.position >= (tree.space.reset or "")]
+    importable = [
+        entry for entry in since_reset if is_importable(entry.event, journal[entry.position].outcome)
+    ]
+    positions = [entry.position for entry in importable]
+
+    def last_importable_id(position: Position, before: Position) -> str | None:
+        """Returns the id of the last importable event at or before `position`, and before `before`."""
         count = min(bisect_right(positions, position), bisect_right(positions, before) - 1)
-        return carried[count - 1].event.id if count else None
+        return importable[count - 1].event.id if count else None
 
     header = HistoryHeader(
         format=HISTORY_FORMAT,
         version=FORMAT_VERSION,
-        id=ids.derive("history", *(entry.event.id for entry in carried)),
+        id=ids.derive("history", *(entry.event.id for entry in importable)),
         tenant=tree.space.tenant,
         space=tree.space.name,
         exported_at=now,
-        events=len(kept),
+        events=len(since_reset),
     )
     yield header.model_dump_json().encode() + b"\n"
-    for entry in scrubbed(tree, kept):
+    for entry in scrubbed(tree, since_reset):
         line, data = journal[entry.position], entry.event.data
-        held = sorted(positions_in(data)) if data and is_importable(entry.event, line.outcome) else []
+        referred = sorted(positions_in(data)) if data and is_importable(entry.event, line.outcome) else []
         fields = {
             "position": entry.position,
             "time": line.time,
             "outcome": line.outcome,
             "reason": line.reason,
-            "refers": {str(position): event_at(position, entry.position) for position in held},
+            "refers": {str(position): last_importable_id(position, entry.position) for position in referred},
             "event": orjson.Fragment(serialise(entry.event)),
         }
         yield orjson.dumps({name: value for name, value in fields.items() if value}) + b"\n"

@@ -1,4 +1,8 @@
-"""Appends a history to a space, a page at a time. The space's journal is all that an import remembers."""
+"""Imports a history into a space, a page at a time.
+
+An import keeps no state of its event_ids. It appends a marker event when it begins and another when it ends,
+and learns from the space's journal how far it has got. Any page can therefore be sent again.
+"""
 
 import asyncio
 from collections.abc import Collection, Mapping
@@ -10,7 +14,7 @@ from treemem_core.store import audit, backoffs, trees
 from treemem_core.store.reads import SpaceReader
 from treemem_core.store.tables import JOURNAL, space_id
 from treemem_core.tree.erasure import blanked_id
-from treemem_core.tree.importing import as_first_written, moved, positions_in
+from treemem_core.tree.importing import as_first_written, map_positions, positions_in
 from treemem_core.tree.state import JournalLine
 from treemem_events.codec import Message, encode
 from treemem_schemas import ids
@@ -18,19 +22,22 @@ from treemem_schemas.access import Access, Forbidden
 from treemem_schemas.api.common import Read
 from treemem_schemas.api.transfer import HistoryLine, ImportedPage, ImportPage, is_importable
 from treemem_schemas.errors import Conflict, InvalidInput, Unavailable
-from treemem_schemas.events import Entry, Erased, Event, FirstWritten, Imported, Timed
+from treemem_schemas.events import Entry, Event, FirstWritten, Imported, Timed
 from treemem_schemas.position import Position
 from treemem_schemas.upcast import parse_event
 from treemem_services.freshness import read_space
 
-HOLD_SECONDS = 86400
-_HELD_JOBS = ("facts", "progress", "upkeep")
-_BEFORE_ALL = Position.of(0, 0, 0)
+PAUSE_SECONDS = 86400
+_PAUSED_JOBS = ("facts", "progress", "upkeep")
+_START_OF_LOG = Position.of(0, 0, 0)
 
 
 @dataclass(frozen=True)
-class _Arrival:
-    """`message` will do as it is only if the event holds no position."""
+class _Incoming:
+    """Holds an event to import, with its position in the file and its line's `refers`.
+
+    `message` is ready to send only if the event contains no position. Otherwise it is encoded again.
+    """
 
     position: Position
     event: Event
@@ -39,6 +46,8 @@ class _Arrival:
 
 
 class Importer:
+    """Imports one page of a history, for a caller who may both read and write the space."""
+
     def __init__(self, runtime: Runtime, access: Access, page: ImportPage) -> None:
         access.require(page.space, "write")
         access.require(page.space, "read")
@@ -46,111 +55,137 @@ class Importer:
             raise Forbidden("a history keeps its writers' names; import it with a token that is no agent's")
         self._runtime, self._access, self._page = runtime, access, page
         self._database = runtime.database.of(access.tenant)
-        self._began, self._ended = self._marker(ended=False), self._marker(ended=True)
+        self._begin_marker, self._end_marker = self._marker(ended=False), self._marker(ended=True)
 
     async def run(self) -> ImportedPage:
-        arrivals = await asyncio.to_thread(self._arrivals)
-        own = [arrival.event.id for arrival in arrivals]
-        with ExitStack() as held:
-            # A retry that overtook its first try would take the positions of duplicates for the real ones.
+        """Appends the page's new events, waits for the fold, and reports how they ended."""
+        incoming = await asyncio.to_thread(self._parse_page)
+        event_ids = [item.event.id for item in incoming]
+        with ExitStack() as stack:
+            # Without the lock, a retry could overtake its first try, and mistake duplicates for originals.
             lock = self._runtime.database.lock(f"import:{space_id(self._access.tenant, self._page.space)}")
-            if not await asyncio.to_thread(held.enter_context, lock):
+            if not await asyncio.to_thread(stack.enter_context, lock):
                 raise Unavailable(f"another import into the space {self._page.space!r} is running")
-            known = await self._admit(arrivals)
-            await asyncio.to_thread(self._append, arrivals, known)
-            outcomes, _ = await self._journal(own)
+            journal = await self._check_admissible(incoming)
+            await asyncio.to_thread(self._append, incoming, journal)
+            outcomes, _ = await self._read_journal(event_ids)
             if self._page.last:
-                await asyncio.to_thread(self._release)
-        applied = [id for id in own if outcomes[id].outcome == "applied"]
-        written = len(set(applied) - known.keys())
-        rejected = {a.position: reason for a in arrivals if (reason := outcomes[a.event.id].reason)}
+                await asyncio.to_thread(self._resume_workers)
+        applied = [id for id in event_ids if outcomes[id].outcome == "applied"]
+        written = len(set(applied) - journal.keys())
+        rejected = {a.position: reason for a in incoming if (reason := outcomes[a.event.id].reason)}
         return ImportedPage(written=written, duplicates=len(applied) - written, rejected=rejected)
 
-    def _arrivals(self) -> list[_Arrival]:
-        found = []
+    def _parse_page(self) -> list[_Incoming]:
+        """Returns the page's importable events. All are checked against the limits before any is sent."""
+        incoming = []
         for line in self._page.lines:
             try:
                 if is_importable(event := parse_event(line.event), line.outcome):
-                    found.append(self._arrival(line, event))
+                    incoming.append(self._prepare(line, event))
             except InvalidInput as error:
                 raise InvalidInput(f"the event at {line.position}: {error}") from None
-        erases = self._page.erases or any(isinstance(arrival.event.data, Erased) for arrival in found)
+        erases = self._page.erases or any(item.event.erases for item in incoming)
         if erases and not self._access.allows(self._page.space, "erase"):
             raise Forbidden("this history holds an erasure; import it with a token that may erase")
-        return found
+        return incoming
 
-    def _arrival(self, line: HistoryLine, event: Event) -> _Arrival:
+    def _prepare(self, line: HistoryLine, event: Event) -> _Incoming:
+        """Readdresses an event to this space, and records in it where and when it was first written."""
         data = event.data
         if isinstance(data, Timed):
-            then = as_first_written(Entry(line.position, line.time, event))
-            first = FirstWritten(tenant=then.event.tenant, space=then.event.space, time=then.time)
-            data = data.model_copy(update={"first_written": first})
-        held = positions_in(data) if data else set()
-        if lacking := held - line.refers.keys():
-            raise InvalidInput(f"`refers` lacks the position {min(lacking)}")
+            original = as_first_written(Entry(line.position, line.time, event))
+            first_written = FirstWritten(
+                tenant=original.event.tenant, space=original.event.space, time=original.time
+            )
+            data = data.model_copy(update={"first_written": first_written})
+        positions = positions_in(data) if data else set()
+        if missing := positions - line.refers.keys():
+            raise InvalidInput(f"`refers` lacks the position {min(missing)}")
         event = replace(event, tenant=self._access.tenant, space=self._page.space, data=data)
-        return _Arrival(line.position, event, {p: line.refers[p] for p in held}, self._encode(event))
+        return _Incoming(line.position, event, {p: line.refers[p] for p in positions}, self._encode(event))
 
-    async def _admit(self, arrivals: list[_Arrival]) -> dict[str, JournalLine]:
-        """Workers' events get in only between the markers, and the first only into an empty space."""
-        events = [self._began, self._ended, *(arrival.event for arrival in arrivals)]
-        referred = {id for arrival in arrivals for id in arrival.refers.values() if id}
-        erased, name = set(map(blanked_id, events)), self._page.space
-        known, empty = await self._journal({event.id for event in events} | referred | erased)
-        if erased & known.keys():
-            raise Conflict(f"the space {name!r} held this history and was erased; import it into another")
-        # Any writer can choose an event's id, but not this type.
-        if self._began.id in known and known[self._began.id].type != Imported.TYPE:
+    async def _check_admissible(self, incoming: list[_Incoming]) -> dict[str, JournalLine]:
+        """Raises unless this page may be imported. Returns the journal's lines for the events that it names.
+
+        Workers' events get in only between the two markers, and the first marker only into an empty space.
+        """
+        events = [self._begin_marker, self._end_marker, *(item.event for item in incoming)]
+        referred = {id for item in incoming for id in item.refers.values() if id}
+        blanked_ids, name = set(map(blanked_id, events)), self._page.space
+        journal, empty = await self._read_journal({event.id for event in events} | referred | blanked_ids)
+        if blanked_ids & journal.keys():
+            raise Conflict(
+                f"the space {name!r} positions this history and was erased; import it into another"
+            )
+        # Any writer can choose an event's id, but no writer can append an event of this type.
+        if self._begin_marker.id in journal and journal[self._begin_marker.id].type != Imported.TYPE:
             raise Conflict(f"the space {name!r} has another event under this import's id")
-        if self._ended.id in known and any(arrival.event.id not in known for arrival in arrivals):
+        if self._end_marker.id in journal and any(item.event.id not in journal for item in incoming):
             raise Conflict(f"the import of this history into the space {name!r} has ended")
-        if self._began.id not in known and not empty:
+        if self._begin_marker.id not in journal and not empty:
             raise Conflict(f"the space {name!r} is not empty; a history can only be imported into a new one")
-        if self._began.id in known and self._ended.id not in known and not self._access.allows(name, "erase"):
+        if (
+            self._begin_marker.id in journal
+            and self._end_marker.id not in journal
+            and not self._access.allows(name, "erase")
+        ):
             await asyncio.to_thread(self._require_sole_writer)
-        earlier = set(known)
-        for arrival in arrivals:
-            if set(filter(None, arrival.refers.values())) - earlier:
-                raise InvalidInput(f"the event at {arrival.position} refers to one that was not imported")
-            earlier.add(arrival.event.id)
-        return known
+        earlier = set(journal)
+        for item in incoming:
+            if set(filter(None, item.refers.values())) - earlier:
+                raise InvalidInput(f"the event at {item.position} refers to one that was not imported")
+            earlier.add(item.event.id)
+        return journal
 
     def _require_sole_writer(self) -> None:
-        """Or an import that never ends would let any writer send workers' events against others' nodes."""
+        """Raises `Forbidden` if anyone else has written to the space.
+
+        Otherwise an import that never ends would let any writer send workers' events against others' nodes.
+        """
         with self._database.read() as connection:
             if audit.has_other_writers(connection, self._access.tenant, self._page.space, self._access.jti):
                 raise Forbidden(
                     "others have written to this space; finish its import with a token that may erase"
                 )
 
-    def _append(self, arrivals: list[_Arrival], known: Mapping[str, JournalLine]) -> None:
-        if self._ended.id in known:
+    def _append(self, incoming: list[_Incoming], journal: Mapping[str, JournalLine]) -> None:
+        """Appends the events that the journal lacks, with the positions in them translated to this log's."""
+        if self._end_marker.id in journal:
             return
-        self._hold()
-        positions = {id: line.position for id, line in known.items()}
-        waiting = {} if self._began.id in known else {self._began.id: self._encode(self._began)}
+        self._pause_workers()
+        positions = {id: line.position for id, line in journal.items()}
+        unsent = (
+            {}
+            if self._begin_marker.id in journal
+            else {self._begin_marker.id: self._encode(self._begin_marker)}
+        )
 
         def flush() -> None:
-            if waiting:
-                positions.update(zip(waiting, self._runtime.writer.append([*waiting.values()]), strict=True))
-                waiting.clear()
+            if unsent:
+                positions.update(zip(unsent, self._runtime.writer.append([*unsent.values()]), strict=True))
+                unsent.clear()
 
-        for arrival in arrivals:
-            event, message = arrival.event, arrival.message
-            if event.id in positions or event.id in waiting:
+        for item in incoming:
+            event, message = item.event, item.message
+            if event.id in positions or event.id in unsent:
                 continue
-            if arrival.refers and event.data:
-                if waiting.keys() & arrival.refers.values():
+            if item.refers and event.data:
+                if unsent.keys() & item.refers.values():
                     flush()
-                here = {old: positions[id] if id else _BEFORE_ALL for old, id in arrival.refers.items()}
-                message = self._encode(replace(event, data=moved(event.data, here.__getitem__)))
-            waiting[event.id] = message
+                new_positions = {
+                    old: positions[id] if id else _START_OF_LOG for old, id in item.refers.items()
+                }
+                message = self._encode(
+                    replace(event, data=map_positions(event.data, new_positions.__getitem__))
+                )
+            unsent[event.id] = message
         if self._page.last:
-            waiting[self._ended.id] = self._encode(self._ended)
+            unsent[self._end_marker.id] = self._encode(self._end_marker)
         flush()
 
-    async def _journal(self, event_ids: Collection[str]) -> tuple[dict[str, JournalLine], bool]:
-        """The first line of each of these events, once all is folded; and whether the space is empty."""
+    async def _read_journal(self, event_ids: Collection[str]) -> tuple[dict[str, JournalLine], bool]:
+        """Waits for the fold. Returns each event's first journal line, and whether the space is empty."""
 
         def read(space: SpaceReader) -> tuple[dict[str, JournalLine], bool]:
             lines = trees.by_id(space.connection, JOURNAL, {space.id: event_ids})
@@ -160,19 +195,21 @@ class Importer:
         request = Read(space=self._page.space, timeout=self._page.timeout)
         return await read_space(self._runtime, self._access.tenant, request, read, to_the_end=True)
 
-    def _hold(self) -> None:
-        """The history has the workers' results, and would clash with any that they reached anew."""
+    def _pause_workers(self) -> None:
+        """Pauses extraction and upkeep. The history has their results, which new ones would clash with."""
         cause = "a history is being imported; if that was interrupted, run it again"
         with self._database.write() as connection:
-            for job in _HELD_JOBS:
-                backoffs.hold(connection, job, self._access.tenant, self._page.space, cause, HOLD_SECONDS)
+            for job in _PAUSED_JOBS:
+                backoffs.hold(connection, job, self._access.tenant, self._page.space, cause, PAUSE_SECONDS)
 
-    def _release(self) -> None:
+    def _resume_workers(self) -> None:
+        """Lets extraction and upkeep work on the space again."""
         with self._database.write() as connection:
-            for job in _HELD_JOBS:
+            for job in _PAUSED_JOBS:
                 backoffs.release(connection, job, self._access.tenant, self._page.space, wider=False)
 
     def _marker(self, ended: bool) -> Event:
+        """Returns the event that marks the beginning or the end of this history's import."""
         page, data = self._page, Imported(history=self._page.history, ended=ended)
         event_id = ids.derive("imported", page.history, "ended" if ended else "began")
         return Event(event_id, Imported.TYPE, self._access.tenant, page.space, page.agent, page.release, data)

@@ -1,4 +1,4 @@
-"""A space's tree, as JSON or as Markdown."""
+"""Exports a space's tree as JSON or as Markdown."""
 
 import html
 import re
@@ -15,21 +15,25 @@ from treemem_core.tree.views import TreeView, to_claim_status, to_snapshot
 from treemem_schemas import ids
 from treemem_schemas.api.transfer import FORMAT_VERSION, TREE_FORMAT
 
-_UNSEEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-# What marks up anywhere; what starts a block; and what makes a bare address a link.
+# Control characters, and those that change the direction of text.
+_INVISIBLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+# Characters that are markup anywhere, that start a block, or that turn a bare address into a link.
 _MARKUP = re.compile(r"[\\`*_\[\]#|~$]|^[-+=:]|:(?=//)|(?<=www)\.")
+# The start of an item of a numbered list.
 _NUMBERED = re.compile(r"^([0-9]+)([.)])")
 
 
 def as_json(tree: Tree, now: datetime) -> Iterator[bytes]:
-    view, children = TreeView(tree), _children(tree)
+    """Yields the tree as one JSON object, in pieces, with each node's `children` nested in it."""
+    view, children = TreeView(tree), _children_by_parent(tree)
 
-    def nested(parent_id: str | None) -> Iterator[bytes]:
+    def children_as_json(parent_id: str | None) -> Iterator[bytes]:
+        """Yields the `children` field of an object that has been left open, and then closes the object."""
         yield b',"children":['
         for number, node in enumerate(children.get(parent_id, ())):
             yield b",\n" if number else b"\n"
             yield orjson.dumps(view.fields(node))[:-1]
-            yield from nested(node.id)
+            yield from children_as_json(node.id)
         yield b"]}"
 
     head = {
@@ -44,38 +48,46 @@ def as_json(tree: Tree, now: datetime) -> Iterator[bytes]:
         "snapshots": list(map(to_snapshot, tree.snapshots)),
     }
     yield orjson.dumps(head, default=BaseModel.model_dump)[:-1]
-    yield from nested(None)
+    yield from children_as_json(None)
     yield b"\n"
 
 
 def as_markdown(tree: Tree, now: datetime) -> Iterator[bytes]:
-    view, children = TreeView(tree), _children(tree)
+    """Yields the tree as Markdown, in pieces: a heading for each branch, and a bullet for each other node."""
+    view, children = TreeView(tree), _children_by_parent(tree)
 
     def section(branch: NodeState) -> Iterator[str]:
         parts = branch.path.split("/")
-        yield f"\n{'#' * min(len(parts) + 1, 6)} {_plain(' / '.join(map(ids.unescape_segment, parts)))}\n"
+        title = _escape_markdown(" / ".join(map(ids.unescape_segment, parts)))
+        yield f"\n{'#' * min(len(parts) + 1, 6)} {title}\n"
         if task := tree.tasks.get(branch.id):
-            yield f"\nStatus: {task.status}." + (f" Stage: {_plain(task.stage)}.\n" if task.stage else "\n")
+            yield f"\nStatus: {task.status}." + (
+                f" Stage: {_escape_markdown(task.stage)}.\n" if task.stage else "\n"
+            )
         below = children.get(branch.id, [])
-        for number, node in enumerate(node for node in below if node.layer != "branch"):
-            yield "\n" * (number == 0) + _bullet(node, view.weight(node))
+        if leaves := [node for node in below if node.layer != "branch"]:
+            yield "\n"
+            yield from (_bullet(node, view.weight(node)) for node in leaves)
         for node in below:
-            yield from section(node) if node.layer == "branch" else ()
+            if node.layer == "branch":
+                yield from section(node)
 
-    yield f"# {_plain(tree.space.name)}\n\nExported on {now:%F at %R} UTC.\n".encode()
+    yield f"# {_escape_markdown(tree.space.name)}\n\nExported on {now:%F at %R} UTC.\n".encode()
     for top in children.get(None, ()):
         yield from map(str.encode, section(top))
 
 
-def _children(tree: Tree) -> dict[str | None, list[NodeState]]:
-    found: dict[str | None, list[NodeState]] = defaultdict(list)
+def _children_by_parent(tree: Tree) -> dict[str | None, list[NodeState]]:
+    """Returns the nodes that are not erased, by their parent's id, in order of creation."""
+    by_parent: dict[str | None, list[NodeState]] = defaultdict(list)
     for node in sorted(tree.nodes.values(), key=attrgetter("created_position", "id")):
         if node.status != "erased":
-            found[node.parent_id].append(node)
-    return found
+            by_parent[node.parent_id].append(node)
+    return by_parent
 
 
 def _bullet(node: NodeState, weight: float) -> str:
+    """Returns a node as a list item: who said it, some notes in brackets, and then its text."""
     content = node.content or {}
     notes = [
         node.status if node.status != "active" else "",
@@ -87,13 +99,15 @@ def _bullet(node: NodeState, weight: float) -> str:
         f"weight {weight:.2f}",
         node.id,
     ]
-    lines = [_plain(line) for line in content.get("text", "").splitlines() if line.strip()]
-    label = _plain(content.get("speaker", "").strip() or node.role or node.type)
-    # The notes come first, so that no text can pass for them.
-    return "\\\n  ".join([f"- **{label}** ({_plain(', '.join(filter(None, notes)))})", *lines]) + "\n"
+    lines = [_escape_markdown(line) for line in content.get("text", "").splitlines() if line.strip()]
+    label = _escape_markdown(content.get("speaker", "").strip() or node.role or node.type)
+    # The notes come first, so that no stored text can pass for them.
+    return (
+        "\\\n  ".join([f"- **{label}** ({_escape_markdown(', '.join(filter(None, notes)))})", *lines]) + "\n"
+    )
 
 
-def _plain(text: str) -> str:
-    """One line that Markdown shows as it is."""
-    line = _UNSEEN.sub(lambda found: ascii(found[0])[1:-1], " ".join(text.splitlines()).strip())
+def _escape_markdown(text: str) -> str:
+    """Returns a text as one line that Markdown shows literally, with invisible characters spelled out."""
+    line = _INVISIBLE.sub(lambda match: ascii(match[0])[1:-1], " ".join(text.splitlines()).strip())
     return html.escape(_NUMBERED.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", line)), quote=False)

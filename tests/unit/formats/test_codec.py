@@ -8,7 +8,7 @@ from support.sequences import sequences
 from support.story import START
 from treemem import InvalidInput, Position
 from treemem_events.codec import DeadLetter, Record, decode, encode
-from treemem_schemas import upcast
+from treemem_schemas import registry
 from treemem_schemas.limits import Limits
 
 
@@ -62,7 +62,7 @@ def test_a_malformed_record_is_a_dead_letter_that_names_the_cause_and_quotes_no_
 
 def test_an_old_version_is_upcast_on_read(monkeypatch):
     step = ("treemem.remembered.v1", lambda old: {"content": {"text": old["note"]}})
-    monkeypatch.setitem(upcast.UPCASTERS, "treemem.remembered.v0", step)
+    monkeypatch.setitem(registry.UPCASTERS, "treemem.remembered.v0", step)
 
     event = read(written(type="treemem.remembered.v0", data={"note": "hello"})).event
 

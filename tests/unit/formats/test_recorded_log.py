@@ -10,7 +10,7 @@ from treemem import Position
 from treemem_core.projections.replay import refold
 from treemem_core.tree.digest import digest
 from treemem_events.codec import Record, decode
-from treemem_schemas.events import KINDS
+from treemem_schemas.registry import EVENT_TYPES
 
 DIGESTS = {
     "log_v1.jsonl": "3eb023f6b4e97ff2492f72b2909a97b6a0b2c4085c782c3adb17e41f882e80aa",
@@ -39,4 +39,4 @@ def test_a_recorded_log_folds_to_its_outcomes_and_its_digest(name):
 
 
 def test_the_recorded_logs_hold_every_type_of_event():
-    assert {line["event"]["type"] for name in DIGESTS for line in lines_of(name)} == KINDS.keys()
+    assert {line["event"]["type"] for name in DIGESTS for line in lines_of(name)} == EVENT_TYPES.keys()

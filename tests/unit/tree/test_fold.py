@@ -9,6 +9,7 @@ from treemem_core.tree import fold
 from treemem_core.tree.digest import differences, digest
 from treemem_schemas import events
 from treemem_schemas.events import Event
+from treemem_schemas.registry import EVENT_TYPES
 
 FROM_THE_FUTURE = Event("new", "treemem.remembered.v99", "default", "alice", None, None, None)
 
@@ -21,7 +22,7 @@ def told(sequence):
 
 
 def test_every_type_of_event_has_a_handler_and_is_in_the_property_tests():
-    assert fold.HANDLERS.keys() == set(events.KINDS.values()) == ARGUMENTS.keys()
+    assert fold.HANDLERS.keys() == set(EVENT_TYPES.values()) == ARGUMENTS.keys()
 
 
 def test_the_first_write_with_an_idempotency_key_wins(story):

@@ -1,49 +1,53 @@
-"""Events about a node that already exists."""
+"""Handles the events that change, rate or use nodes that exist already."""
 
 from dataclasses import replace
 from typing import Any
 
 from treemem_core.tree import links
-from treemem_core.tree.draft import Draft
-from treemem_core.tree.handlers.statements import (
-    carried,
-    expect_version,
-    expiry,
-    layer_of,
-    standing,
-    unbinding,
-)
-from treemem_core.tree.state import Change, NodeState, Tree
+from treemem_core.tree.draft import Draft, stored_content
+from treemem_core.tree.handlers.registry import handles
+from treemem_core.tree.handlers.statements import demoted, expect_version, expiry, screen
+from treemem_core.tree.state import Change, Increment, NodeState, Tree, layer_of
+from treemem_schemas import events
+from treemem_schemas.data import AboutNode
 from treemem_schemas.errors import Conflict, InvalidInput, NotFound
-from treemem_schemas.events import (
-    AboutNode,
-    Accessed,
-    Approved,
-    Edit,
-    Entry,
-    Forgotten,
-    Rated,
-    Refilled,
-    Restored,
-    Updated,
-)
+from treemem_schemas.events import Entry
 
-_TASKS_NOTED = 8
-_HELD = ("pending", "quarantined")
+_MAX_RECENT_TASKS = 8
+_AWAITING_APPROVAL = ("pending", "quarantined")
 
 
-def update(tree: Tree, entry: Entry, data: Updated) -> list[Change]:
-    """A pending or quarantined node can be put right before it is approved."""
-    old, draft = _editable(tree, data), Draft(tree, entry)
+def existing_node(tree: Tree, data: AboutNode) -> NodeState:
+    """Returns the node that an event is about. Rejects the event if there is none, or if it is a branch."""
+    if not (node := tree.nodes.get(data.id)):
+        raise NotFound("there is no node with that id in this space")
+    if node.layer == "branch":
+        raise InvalidInput("that id is a branch's; name the memories in it instead")
+    return node
+
+
+def editable_node(tree: Tree, data: events.Edit) -> NodeState:
+    """Returns the node that an edit is about. It must not be erased, or at another version."""
+    node = existing_node(tree, data)
+    if node.status == "erased":
+        raise Conflict("the node has been erased, which cannot be undone")
+    expect_version(node, data.version)
+    return node
+
+
+@handles(events.Updated)
+def update(tree: Tree, entry: Entry, data: events.Updated) -> list[Change]:
+    """Makes a new version of a node. A pending or quarantined node can be corrected before its approval."""
+    old, draft = editable_node(tree, data), Draft(tree, entry)
     if old.purged and old.status == "active":
         raise Conflict("the node was purged, and is yet to get its content back; restore it again first")
     if old.merged:
         raise Conflict(f"the node was merged into {old.superseded_by}, which says the same; update that")
-    if old.status not in ("active", *_HELD):
+    if old.status not in ("active", *_AWAITING_APPROVAL):
         raise Conflict(f"the node is {old.status}; restore it before updating it")
-    given = {
+    requested = {
         "type": data.type,
-        "layer": data.type and layer_of(data.type),
+        "layer": layer_of(data.type) if data.type else None,
         "source": data.source,
         "importance": data.importance,
         "confidence": data.confidence,
@@ -51,45 +55,49 @@ def update(tree: Tree, entry: Entry, data: Updated) -> list[Change]:
         "expires_at": expiry(entry, data.ttl),
         "at": data.at or (entry.time if data.restates else None),
     }
-    fields: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    fields: dict[str, Any] = {name: value for name, value in requested.items() if value is not None}
     if old.screening == "approved" and data.restates:
         fields["screening"] = None
     elif old.screening:
-        fields |= unbinding(data.type or old.type)
-    fields |= standing(old, data.source or old.source, fields.get("type", old.type), data.instructs)
+        fields |= demoted(data.type or old.type)
+    fields |= screen(old, data.source or old.source, fields.get("type", old.type), data.instructs)
     if data.restates:
-        unread = old.layer == "observation" and not old.stated
-        fields |= {"stated": None if unread else entry.position, "said_at": None}
+        skips_extraction = old.layer == "observation" and not old.stated
+        fields |= {"stated": None if skips_extraction else entry.position, "said_at": None}
         fields |= {"valid_until": None, "superseded_by": None}
         if old.layer == "observation":
-            links.withdraw(draft, old, data.at or entry.time)
-    draft.link(old.id, [origin.id for origin in data.origins])
-    patch = carried(data.content)
+            links.withdraw_facts(draft, old, data.at or entry.time)
+    origin_ids = [origin.id for origin in data.origins]
+    draft.link(old.id, origin_ids)
+    patch = stored_content(data.content)
     draft.revise(
         old,
         agent=entry.event.agent,
-        origins=list(dict.fromkeys([*old.origins, *(origin.id for origin in data.origins)])),
+        origins=list(dict.fromkeys([*old.origins, *origin_ids])),
         content=None if patch is None else (old.content or {}) | patch,
         **fields,
     )
     return draft.changes()
 
 
-def forget(tree: Tree, entry: Entry, data: Forgotten) -> list[Change]:
-    """To forget a duplicate is to forget the memory that it was merged into."""
-    old, draft = _editable(tree, data), Draft(tree, entry)
+@handles(events.Forgotten)
+def forget(tree: Tree, entry: Entry, data: events.Forgotten) -> list[Change]:
+    """Discards a node and the facts that rest on it. For a duplicate, also the memory it was merged into."""
+    old, draft = editable_node(tree, data), Draft(tree, entry)
     if old.status != "discarded":
         draft.revise(old, status="discarded")
         links.discard_facts(draft, old)
-        kept = draft.node(old.superseded_by) if old.merged and old.superseded_by else None
-        if kept and kept.status == "active" and not kept.pinned:
-            draft.revise(kept, status="discarded")
+        merged_into = draft.node(old.superseded_by) if old.merged and old.superseded_by else None
+        if merged_into and merged_into.status == "active" and not merged_into.pinned:
+            draft.revise(merged_into, status="discarded")
     return draft.changes()
 
 
-def restore(tree: Tree, entry: Entry, data: Restored | Refilled) -> list[Change]:
-    old, draft = _editable(tree, data), Draft(tree, entry)
-    if old.status in _HELD:
+@handles(events.Restored)
+def restore(tree: Tree, entry: Entry, data: events.Restored | events.Refilled) -> list[Change]:
+    """Makes a node active again, or quarantined if it was never approved. A turn brings its facts back."""
+    old, draft = editable_node(tree, data), Draft(tree, entry)
+    if old.status in _AWAITING_APPROVAL:
         raise Conflict(f"the node is {old.status}; approve it instead")
     expired = old.expires_at is not None and old.expires_at <= entry.time
     if old.status == "active" and not expired:
@@ -103,68 +111,77 @@ def restore(tree: Tree, entry: Entry, data: Restored | Refilled) -> list[Change]
     )
     if old.layer != "observation":
         draft.mark(node, valid_until=None, superseded_by=None, merged=False)
-        links.reinstate(draft, old)
+        links.reinstate_turns(draft, old)
     elif draft.derived(old):
         links.restore_facts(draft, old)
-    elif old.stated and old.status == "discarded":  # extraction may have passed over it in the meantime
+    elif old.stated and old.status == "discarded":
+        # Extraction may have passed over the turn while it was forgotten, so it is offered again.
         draft.mark(node, stated=entry.position)
     return draft.changes()
 
 
-def refill(tree: Tree, entry: Entry, data: Refilled) -> list[Change]:
-    old = _editable(tree, data)
-    if not old.purged:
+@handles(events.Refilled)
+def refill(tree: Tree, entry: Entry, data: events.Refilled) -> list[Change]:
+    """Gives a purged node its content back, and restores it too if the event says so."""
+    node = editable_node(tree, data)
+    if not node.purged:
         raise Conflict("the node is not purged")
     changes = restore(tree, entry, data) if data.restores else []
-    node = next((c for c in changes if isinstance(c, NodeState) and c.id == old.id), old)
-    return [*changes, replace(node, content=carried(data.content), purged=None, position=entry.position)]
+    for change in changes:
+        if isinstance(change, NodeState) and change.id == node.id:
+            node = change
+    return [
+        *changes,
+        replace(node, content=stored_content(data.content), purged=None, position=entry.position),
+    ]
 
 
-def approve(tree: Tree, entry: Entry, data: Approved) -> list[Change]:
-    """What it was to supersede is superseded now, unless that has since been said again, or protected."""
-    pending, draft = _editable(tree, data), Draft(tree, entry)
-    if pending.status == "active":
+@handles(events.Approved)
+def approve(tree: Tree, entry: Entry, data: events.Approved) -> list[Change]:
+    """Makes a pending or quarantined node active.
+
+    A pending node now supersedes the memories that it was waiting to, except for any that has since been
+    said again or become protected.
+    """
+    node, draft = editable_node(tree, data), Draft(tree, entry)
+    if node.status == "active":
         return []
-    if pending.status not in _HELD:
-        raise Conflict(f"the node is {pending.status}, and only a pending or quarantined one can be approved")
-    if pending.status == "quarantined":  # extraction has passed over it
-        draft.revise(pending, status="active", screening="approved", stated=pending.stated and entry.position)
+    if node.status not in _AWAITING_APPROVAL:
+        raise Conflict(f"the node is {node.status}, and only a pending or quarantined one can be approved")
+    if node.status == "quarantined":
+        # Extraction has passed over the node, so it is offered again.
+        draft.revise(
+            node, status="active", screening="approved", stated=entry.position if node.stated else None
+        )
         return draft.changes()
-    draft.revise(pending, status="active", supersedes=[])
-    for old in draft.nodes(pending.supersedes):
-        stands = old.status != "active" or old.last_said > pending.last_said
-        if not stands and links.may_supersede(pending.source, old):
-            links.supersede(draft, old, draft.node(pending.id), max(old.at, pending.at))
+    draft.revise(node, status="active", supersedes=[])
+    superseded = [
+        links.supersede(draft, old, draft.node(node.id), max(old.at, node.at))
+        for old in draft.nodes(node.supersedes)
+        if old.status == "active"
+        and old.last_said <= node.last_said
+        and links.may_supersede(node.source, old)
+    ]
+    links.outdate_turns(draft, superseded)
     return draft.changes()
 
 
-def rate(tree: Tree, entry: Entry, data: Rated) -> list[Change]:
-    usage = Draft(tree, entry).usage(_existing(tree, data).id)
+@handles(events.Rated)
+def rate(tree: Tree, entry: Entry, data: events.Rated) -> list[Change]:
+    """Counts a verdict, for the node and for the space. `Usage` has a field named after each verdict."""
+    usage = Draft(tree, entry).usage(existing_node(tree, data).id)
     setattr(usage, data.verdict, getattr(usage, data.verdict) + 1)
-    return [usage]
+    return [usage, Increment(f"verdict:{data.verdict}")]
 
 
-def access(tree: Tree, entry: Entry, data: Accessed) -> list[Change]:
+@handles(events.Accessed)
+def access(tree: Tree, entry: Entry, data: events.Accessed) -> list[Change]:
+    """Counts the accesses of each node, and notes the task that it was read for."""
     draft = Draft(tree, entry)
     for node in draft.nodes(data.counts):
         usage = draft.usage(node.id)
-        usage.accessed_at, usage.access_count = entry.time, usage.access_count + data.counts[node.id]
+        usage.accessed_at = entry.time
+        usage.access_count += data.counts[node.id]
         if data.task and data.task not in usage.tasks:
-            usage.tasks = [*usage.tasks, data.task][-_TASKS_NOTED:]
+            usage.tasks = [*usage.tasks, data.task][-_MAX_RECENT_TASKS:]
     return draft.changes()
-
-
-def _existing(tree: Tree, data: AboutNode) -> NodeState:
-    if not (node := tree.nodes.get(data.id)):
-        raise NotFound("there is no node with that id in this space")
-    if node.layer == "branch":
-        raise InvalidInput("that id is a branch's; name the memories in it instead")
-    return node
-
-
-def _editable(tree: Tree, data: Edit) -> NodeState:
-    node = _existing(tree, data)
-    if node.status == "erased":
-        raise Conflict("the node has been erased, which cannot be undone")
-    expect_version(node, data.version)
-    return node

@@ -1,76 +1,62 @@
-"""The event of a rewind, a fork or a revert: a difference, applied whole."""
+"""Handles the event of a rewind, a fork or a revert, which lists the nodes as they are to be."""
 
-from collections import Counter
-from collections.abc import Iterator
 from dataclasses import replace
 
-from treemem_core.tree.branches import grow, task_id, touch_task
-from treemem_core.tree.draft import Draft
-from treemem_core.tree.handlers.statements import carried, layer_of
-from treemem_core.tree.state import Change, Tree
+from treemem_core.tree.branches import missing_branches, require_task, task_id, task_to_change
+from treemem_core.tree.draft import Draft, stored_content
+from treemem_core.tree.handlers.registry import handles
+from treemem_core.tree.state import Change, Tree, layer_of
 from treemem_schemas import ids
-from treemem_schemas.errors import Conflict, InvalidInput, NotFound
-from treemem_schemas.events import Entry, Undone
-from treemem_schemas.events.worker_events import Put
+from treemem_schemas.errors import Conflict, InvalidInput
+from treemem_schemas.events import PUT_NODE_FIELDS, Entry, Put, Undone
 
 
-def named(data: Undone) -> Iterator[str]:
-    yield from (ids.branch_id(step) for path in _paths(data) for step in ids.lineage(path))
-    yield from (id for put in data.puts for id in (put.id, put.like))
-    yield from (
-        ids.claim_id(task, key) for key in data.claims for task in (data.task, data.forked_from) if task
-    )
-
-
+@handles(Undone)
 def undo(tree: Tree, entry: Entry, data: Undone) -> list[Change]:
-    if data.task and (task_id(data.task) in tree.tasks) == bool(data.forked_from):
-        raise (Conflict if data.forked_from else NotFound)(
-            f"there is {'already a' if data.forked_from else 'no'} task {data.task!r} in this space"
-        )
-    if max(Counter(put.id for put in data.puts).values(), default=0) > 1:
+    """Applies all of the puts. For a rewind or a fork it opens the task, and a fork inherits its claims."""
+    if data.task and not data.forked_from:
+        require_task(tree, data.task)
+    elif data.task and task_id(data.task) in tree.tasks:
+        raise Conflict(f"there is already a task {data.task!r} in this space")
+    if len({put.id for put in data.puts}) < len(data.puts):
         raise InvalidInput("it names one node twice")
     draft = Draft(tree, entry)
     for put in data.puts:
-        _put(draft, put, data)
-    for put in data.puts:
-        draft.link(put.id, [*put.sources, *[put.like] * (put.like != put.id)])
-    branches = {branch.id: branch for path in _paths(data) for branch in grow(tree, entry, path)}
-    changes: list[Change] = [*branches.values(), *draft.changes()]
+        _apply_put(draft, put, data)
+    for put in data.puts:  # only now, since a copy's sources may be other copies
+        draft.link(put.id, put.sources if put.like == put.id else [*put.sources, put.like])
+    changes: list[Change] = [*missing_branches(tree, entry, data.paths()), *draft.changes()]
     if data.task:
-        task = touch_task(tree, entry, data.task)
-        count = task.node_count + sum(put.id != put.like for put in data.puts)
-        changes.append(
-            replace(task, status="open", finished=None, stage=data.stage, agent_stages={}, node_count=count)
-        )
-        for key in data.claims if data.forked_from else ():
-            if claim := tree.claims.get(ids.claim_id(data.forked_from or "", key)):
+        task = task_to_change(tree, entry, data.task)
+        task.node_count += len([put for put in data.puts if put.id != put.like])
+        changes.append(replace(task, status="open", finished=None, stage=data.stage, agent_stages={}))
+    if data.task and data.forked_from:
+        for key in data.claims:
+            if claim := tree.claims.get(ids.claim_id(data.forked_from, key)):
                 changes.append(replace(claim, id=ids.claim_id(data.task, key), task=data.task))
     return changes
 
 
-def _paths(data: Undone) -> list[str]:
-    stage = [ids.task_path(data.task, data.stage)] if data.task else []
-    return list(dict.fromkeys([*(put.path for put in data.puts), *stage]))
-
-
-def _put(draft: Draft, put: Put, data: Undone) -> None:
-    like, task = draft.node(put.like), ids.task_of(put.path)
-    if like.status == "erased" or like.layer == "branch":
-        raise Conflict(
-            f"the node {like.id} has been erased" if like.status == "erased" else "it names a branch"
-        )
-    fields = {name: value for name, value in vars(put).items() if name not in ("id", "like", "carries")}
+def _apply_put(draft: Draft, put: Put, data: Undone) -> None:
+    """Makes a new version of a node, or a fork's copy of it."""
+    original, task = draft.node(put.like), ids.task_of(put.path)
+    if original.status == "erased":
+        raise Conflict(f"the node {original.id} has been erased")
+    if original.layer == "branch":
+        raise Conflict("it names a branch")
+    fields = {name: getattr(put, name) for name in PUT_NODE_FIELDS}
     fields |= {"layer": layer_of(put.type), "parent_id": ids.branch_id(put.path), "absorbed_by": None}
     fields["archived_at"] = draft.entry.time if put.status == "archived" else None
     if put.carries:
-        fields |= {"content": carried(data.content and data.content.nodes.get(put.id)), "purged": None}
-    if put.id == like.id:
-        if task != like.task:
-            raise InvalidInput(f"the node {like.id} cannot move to another task")
-        draft.revise(like, **fields)
+        content = data.content.nodes.get(put.id) if data.content else None
+        fields |= {"content": stored_content(content), "purged": None}
+    if put.id == original.id:
+        if task != original.task:
+            raise InvalidInput(f"the node {original.id} cannot move to another task")
+        draft.revise(original, **fields)
         return
     if draft.nodes([put.id]) or not data.forked_from or task != data.task:
         raise Conflict(f"the copy {put.id} is not a new node of the fork")
-    # It keeps its original's `created_position`, so that the fork's turns stay in order.
-    copy = replace(like, id=put.id, task=task, origins=[like.id], copy_of=like.id, version=1, last_version=1)
-    draft.mark(copy, updated_at=draft.entry.time, **fields)
+    # The copy keeps its original's `created_position`, so that the fork's turns stay in order.
+    copy = replace(original, id=put.id, task=task, origins=[original.id], copy_of=original.id)
+    draft.mark(copy, version=1, last_version=1, updated_at=draft.entry.time, **fields)

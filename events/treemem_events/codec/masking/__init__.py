@@ -8,7 +8,7 @@ from typing import Any
 
 from treemem_events.codec.masking import contacts, credentials, numbers
 from treemem_events.codec.masking.rule import DIGITS, Rule
-from treemem_schemas.events import ClaimEnded, Event, Statement, Updated
+from treemem_schemas.events import Event
 
 _RULES: dict[str, list[Rule]] = {
     "credentials": credentials.RULES,
@@ -22,14 +22,15 @@ _ESCAPE = re.compile(r"\\{1,8}u(?!00[0-7]|[dD][89a-fA-F])([0-9a-fA-F]{4})")
 
 
 def masked(event: Event, kinds: Collection[str]) -> Event:
-    """A worker's event holds only what other events did, and is left as it is."""
-    data = event.data
-    if not (kinds and isinstance(data, Statement | Updated | ClaimEnded)):
+    """Returns an event with these kinds of secret masked in its content, unless its type declares not to."""
+    data, content = event.data, getattr(event.data, "content", None)
+    if not (kinds and data and content and data.SPEC.masked):
         return event
-    content = getattr(data, "content", None)
-    given = vars(content) if content else {}
-    changed = {name: new for name, old in given.items() if old and (new := mask(old, kinds)) != old}
-    if not (content and changed):
+    changed = {}
+    for name, value in vars(content).items():
+        if value and (masked_value := mask(value, kinds)) != value:
+            changed[name] = masked_value
+    if not changed:
         return event
     return replace(event, data=data.model_copy(update={"content": content.model_copy(update=changed)}))
 

@@ -1,0 +1,67 @@
+"""Defines what surrounds an event's data: its envelope on the wire, and its place in the log."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import ConfigDict, Field
+
+from treemem_schemas import ids
+from treemem_schemas.data import Data
+from treemem_schemas.fields import Model, Name, Tenant
+from treemem_schemas.position import Position
+
+
+class Envelope(Model):
+    """Describes a CloudEvents 1.0 event. Other attributes, such as `time` or `traceparent`, are ignored."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    specversion: Literal["1.0"]
+    id: Name = Field(description="Unique in its space. A later event with the same id is a duplicate.")
+    source: Name
+    type: str = Field(pattern=r"^treemem\.[a-z_.]{1,64}\.v[0-9]{1,6}$")
+    tenant: Tenant
+    space: Name
+    agent: Name | None = None
+    release: Name | None = None
+    authid: Name | None = Field(default=None, description="The id of the writer's token. The API sets it.")
+    data: Any = None
+
+
+@dataclass(slots=True)
+class Event:
+    """Holds a validated event. `data` is None when this release does not know its type or version."""
+
+    id: str
+    type: str
+    tenant: str
+    space: str
+    agent: str | None
+    release: str | None
+    data: Data | None
+    authid: str | None = None
+
+    @property
+    def key(self) -> str:
+        """Returns the key of the event's record in the log, which decides its partition."""
+        return ids.stream_key(self.tenant, self.space)
+
+    @property
+    def subject(self) -> str | None:
+        """Returns the id of the node or claim that the event is about, if there is one."""
+        return self.data.subject(self.id) if self.data else None
+
+    @property
+    def erases(self) -> bool:
+        """Returns whether the event erases content, and so needs the `erase` scope."""
+        return self.data is not None and self.data.SPEC.scope == "erase"
+
+
+@dataclass(slots=True)
+class Entry:
+    """Holds an event with its position in the log, and the time at which the broker appended it."""
+
+    position: Position
+    time: datetime
+    event: Event

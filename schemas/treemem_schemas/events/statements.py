@@ -1,0 +1,108 @@
+"""Declares the events that store a memory or an observation, and the one that ends a session."""
+
+from collections.abc import Iterable
+
+from pydantic import Field
+
+from treemem_schemas import ids
+from treemem_schemas.data import Data, Instructs, MemoryContent, StatedContent, Timed
+from treemem_schemas.fields import (
+    Many,
+    Name,
+    NodeId,
+    NodeType,
+    Role,
+    Seconds,
+    Share,
+    Source,
+    Text,
+    Time,
+    TreePath,
+    Version,
+)
+from treemem_schemas.registry import event_type
+
+
+class Statement(Timed):
+    """Is the base of events that make a node, or a new version of the node that their key names."""
+
+    task: Name | None = None
+    key: Name | None = None
+    version: Version | None = Field(default=None, description="The version to replace; 0 only creates.")
+    ttl: Seconds | None = None
+    at: Time | None = Field(default=None, description="When it became true; by default the log's time.")
+    instructs: Instructs = False
+
+    def branch_path(self) -> str:
+        """Returns the path of the branch within which the key is unique. It leaves a task's stage out."""
+        raise NotImplementedError
+
+    def subject(self, event_id: str) -> str:
+        return ids.keyed_id(self.branch_path(), self.key) if self.key else ids.unkeyed_id(event_id)
+
+    def needed_ids(self) -> Iterable[str]:
+        return ids.branch_ids(self.branch_path())
+
+
+@event_type("treemem.remembered.v1", scope="write", route="remember", screened=True, counts_in_bursts=True)
+class Remembered(Statement):
+    """Stores one memory."""
+
+    type: NodeType | None = None
+    path: TreePath | None = None
+    source: Source | None = None
+    importance: Share | None = None
+    confidence: Share = 1.0
+    pinned: bool | None = None
+    sources: Many[NodeId] = Field(default_factory=list)
+    content: MemoryContent | None
+
+    def branch_path(self) -> str:
+        return ids.branch_path(self.task, self.path)
+
+    def needed_ids(self) -> Iterable[str]:
+        return [*super().needed_ids(), *self.sources]
+
+    def known_source(self) -> str | None:
+        # A key that is written again keeps its old source, which only the fold knows.
+        return self.source or (None if self.key else "user")
+
+
+class ObservationContent(StatedContent):
+    """Holds the content of an observation."""
+
+    speaker: Text | None = None
+
+
+@event_type(
+    "treemem.observed.v1",
+    scope="write",
+    route="observe",
+    text_limit="observation_bytes",
+    screened=True,
+    counts_in_bursts=True,
+)
+class Observed(Statement):
+    """Stores a raw turn, a tool's result or a document."""
+
+    session: Name | None = None
+    role: Role = "user"
+    source: Source | None = Field(default=None, description="By default, the source that suits the role.")
+    extract: bool = True
+    content: ObservationContent | None
+
+    def branch_path(self) -> str:
+        return ids.task_path(self.task) if self.task else ids.session_path(self.session)
+
+    def known_source(self) -> str:
+        return self.source or self.role
+
+
+@event_type("treemem.session_ended.v1", scope="write", route="end_session")
+class SessionEnded(Data):
+    """Says that a session is over, so that extraction waits for no more of its turns."""
+
+    session: Name | None = None
+
+    def subject(self, event_id: str) -> str:
+        return ids.branch_id(ids.session_path(self.session))
