@@ -1,11 +1,15 @@
-// Calls to /v1.
+// Calls the API's routes under /v1.
 
-import { sentence } from "./wording.js";
+import { capitalise } from "./format.js";
 
-// An inspector is most needed when the fold is behind or halted, so it reads what there is, and shows the lag.
-export const AS_IT_IS = { stale_ok: true };
+// The inspector is needed most when the fold is behind or halted. So its reads take what has been folded so far,
+// and the page shows the lag.
+export const WITHOUT_WAITING = { stale_ok: true };
 
-/** Returns `call(route, body)`, which throws an error that is fit to show. */
+/**
+ * Returns `call(route, body)`, which resolves to the reply or throws an error whose message is fit to show.
+ * `onRefused(message)` is called when the API does not accept the token.
+ */
 export function connect(token, onRefused) {
   return async (route, body) => {
     const headers = { Authorization: `Bearer ${token}`, "Content-Type": "application/json" };
@@ -16,32 +20,35 @@ export function connect(token, onRefused) {
     }).catch(() => {
       throw new Error("The API does not answer");
     });
-    const answer = await response.json().catch(() => null);
-    if (response.ok && answer) return answer;
-    const message = sentence(answer?.message || `the API's answer (${response.status}) could not be read`);
+    const reply = await response.json().catch(() => null);
+    if (response.ok && reply) return reply;
+    const message = capitalise(reply?.message || `the API's answer (${response.status}) could not be read`);
     if (response.status === 401) onRefused(message);
     throw new Error(message);
   };
 }
 
 /**
- * Runs `job` once at a time. Calls that come meanwhile make one more run, so answers arrive in order and never queue.
- * Nothing is aborted, since the server would go on working. The job's argument says whether a later call waits.
+ * Returns a function that runs `job`, never more than once at a time.
+ *
+ * All calls that arrive during a run are merged into one more run, so replies arrive in order and never queue.
+ * No request is aborted, since the server would go on working. The job gets a function `isOutdated()`, which
+ * says whether a later call is already waiting.
  */
 export function oneAtATime(job) {
   let running = null;
-  let again = false;
+  let requested = false;
   async function drain() {
-    while (again) {
-      again = false;
-      await job(() => again);
+    while (requested) {
+      requested = false;
+      await job(() => requested);
     }
   }
   return function run() {
-    again = true;
+    requested = true;
     running ??= drain().finally(() => {
       running = null;
-      if (again) run();
+      if (requested) run();
     });
     return running;
   };

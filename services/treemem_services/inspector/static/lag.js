@@ -1,16 +1,23 @@
-// Shows the partition's lag, and says where the space has got to.
+// Polls the partition's lag, shows it, and reports the position that the space has been folded to.
 
-import { el, fill } from "./dom.js";
-import { counted, duration, sentence } from "./wording.js";
+import { el, setChildren } from "./dom.js";
+import { capitalise, formatCount, formatDuration } from "./format.js";
 
-const PAUSE_MS = 2000;
-const REST_PER_WORK = 4; // so that following a large, busy space leaves the API mostly free
+const MIN_PAUSE_MS = 2000;
+const MAX_PAUSE_MS = 30_000;
+// A pause lasts this many times as long as the poll did, so following a large, busy space leaves the API mostly free.
+const PAUSE_PER_POLL_TIME = 4;
 
-/** Returns a function that stops it. */
+/**
+ * Starts polling, and returns a function that stops it.
+ *
+ * The lag is shown in `slot`, and the reason for a halt in `banner`. After each poll, `onPosition` gets the
+ * position of the space's last folded event.
+ */
 export function watchLag(slot, banner, call, onPosition) {
   const pill = el("span.lag", {}, "Lag…");
   let stopped = false;
-  fill(slot, pill);
+  setChildren(slot, pill);
 
   function show(state, text, title) {
     Object.assign(pill, { className: `lag ${state}`, textContent: text, title });
@@ -19,14 +26,18 @@ export function watchLag(slot, banner, call, onPosition) {
   async function measure() {
     try {
       const lag = await call("lag", {});
-      const where = `Partition ${lag.partition}`;
+      const partition = `Partition ${lag.partition}`;
       const title = "Events of this space's partition, of any space, that are yet to be folded";
-      if (lag.halted) show("bad", `${where}: halted`, title);
+      if (lag.halted) show("bad", `${partition}: halted`, title);
       else if (lag.events)
-        show("behind", `${where}: ${counted(lag.events, "event")} behind, ${duration(lag.seconds)}`, title);
-      else show("good", `${where}: up to date`, title);
+        show(
+          "behind",
+          `${partition}: ${formatCount(lag.events, "event")} behind, ${formatDuration(lag.seconds)}`,
+          title,
+        );
+      else show("good", `${partition}: up to date`, title);
       const warning = lag.halted
-        ? `${sentence(lag.halted)}. Later events are missing here until an operator acts.`
+        ? `${capitalise(lag.halted)}. Later events are missing here until an operator acts.`
         : "";
       if (banner.textContent !== warning) banner.textContent = warning;
       if (!stopped) await onPosition(lag.position);
@@ -39,7 +50,8 @@ export function watchLag(slot, banner, call, onPosition) {
     if (stopped) return;
     const started = performance.now();
     if (!document.hidden) await measure();
-    setTimeout(poll, Math.min(30_000, Math.max(PAUSE_MS, REST_PER_WORK * (performance.now() - started))));
+    const pause = PAUSE_PER_POLL_TIME * (performance.now() - started);
+    setTimeout(poll, Math.min(MAX_PAUSE_MS, Math.max(MIN_PAUSE_MS, pause)));
   }
 
   poll();

@@ -1,18 +1,18 @@
-// The token and the address.
+// The page's entry point. It signs in with a token, and opens the space that the URL's fragment names.
 
 import { connect } from "./api.js";
 import { mount, onSubmit } from "./dom.js";
 import { addPicker } from "./picker.js";
 import { openSpace } from "./space.js";
 
-const KEY = "treemem-token";
+const TOKEN_STORAGE_KEY = "treemem-token";
 const app = document.getElementById("app");
 let session = null;
 
-const inAddress = () => new URLSearchParams(location.hash.slice(1));
+const fragmentParams = () => new URLSearchParams(location.hash.slice(1));
 
-/** A browser may forbid storage. The token then lasts until the page is reloaded. */
-function stored(use) {
+/** Calls `use(sessionStorage)`. If the browser forbids storage, the token lasts only until the page is reloaded. */
+function withStorage(use) {
   try {
     return use(sessionStorage);
   } catch {
@@ -20,10 +20,11 @@ function stored(use) {
   }
 }
 
+/** Forgets the token, and shows the sign-in form with the `cause`, if there is one. */
 function signOut(cause = "") {
   session?.close();
   session = null;
-  stored((storage) => storage.removeItem(KEY));
+  withStorage((storage) => storage.removeItem(TOKEN_STORAGE_KEY));
   document.title = "treemem inspector";
   const parts = mount(app, "signed-out");
   parts.problem.textContent = cause;
@@ -31,46 +32,49 @@ function signOut(cause = "") {
   onSubmit(parts.form, () => signIn(parts.token.value));
 }
 
+/** Starts a session. `pasted` is a token, which may come with `Bearer ` or `export TREEMEM_TOKEN=` before it. */
 function signIn(pasted) {
   const token = /^\s*(?:Bearer |(?:export )?TREEMEM_TOKEN=)?["']?([\w.-]+)["']?\s*$/.exec(pasted)?.[1];
   if (!token)
     return signOut("That is not a token: one has only letters, digits, dots, hyphens and underscores");
   session?.close();
-  stored((storage) => storage.setItem(KEY, token));
+  withStorage((storage) => storage.setItem(TOKEN_STORAGE_KEY, token));
   const parts = mount(app, "signed-in");
-  const call = connect(token, (cause) => session === own && signOut(cause));
+  const call = connect(token, (cause) => session === newSession && signOut(cause));
   const picker = addPicker(parts, call, (space) => (location.hash = new URLSearchParams({ space })));
-  const own = {
+  const newSession = {
     close() {},
     show(space) {
-      own.close();
+      newSession.close();
       document.title = space ? `${space} · treemem inspector` : "treemem inspector";
       picker.show(space);
-      if (space) own.close = openSpace(parts, (route, body) => call(route, { space, ...body }));
+      if (space) newSession.close = openSpace(parts, (route, body) => call(route, { space, ...body }));
     },
   };
-  session = own;
+  session = newSession;
   parts.signOut.onclick = () => signOut();
-  own.show(inAddress().get("space"));
+  newSession.show(fragmentParams().get("space"));
 }
 
-function followAddress() {
-  const address = inAddress();
-  const given = address.get("token");
-  if (given !== null) {
-    address.delete("token");
-    history.replaceState(null, "", location.pathname + (address.size ? `#${address}` : ""));
+/** Acts on `#token=…&space=…`. A token is taken out of the URL at once, so the address bar does not keep it. */
+function applyFragment() {
+  const params = fragmentParams();
+  const tokenInUrl = params.get("token");
+  if (tokenInUrl !== null) {
+    params.delete("token");
+    history.replaceState(null, "", location.pathname + (params.size ? `#${params}` : ""));
   }
-  if (session && !given && address.get("space")) return session.show(address.get("space"));
-  const token = given || stored((storage) => storage.getItem(KEY));
+  if (session && !tokenInUrl && params.get("space")) return session.show(params.get("space"));
+  const token = tokenInUrl || withStorage((storage) => storage.getItem(TOKEN_STORAGE_KEY));
   return token ? signIn(token) : signOut();
 }
 
-addEventListener("hashchange", followAddress);
+addEventListener("hashchange", applyFragment);
+// The key "/" moves to the search box, unless the user is typing.
 addEventListener("keydown", (event) => {
   if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target.matches("input:not([type=range])"))
     return;
   event.preventDefault();
   document.querySelector("input[type=search]")?.focus();
 });
-followAddress();
+applyFragment();

@@ -1,41 +1,56 @@
-// The selected node as it is today, with its sources, its history and what can be done to it.
+// The panel that shows the selected node as it is now, with its sources, its history and its actions.
 
-import { actionsFor, perform } from "./actions.js";
-import { AS_IT_IS, oneAtATime } from "./api.js";
-import { el, fill } from "./dom.js";
-import { badge, counted, meter, number, position, textOf, time, unveiled } from "./wording.js";
+import { actionsFor, performAction } from "./actions.js";
+import { WITHOUT_WAITING, oneAtATime } from "./api.js";
+import { el, setChildren } from "./dom.js";
+import {
+  badge,
+  formatCount,
+  formatNumber,
+  formatPosition,
+  formatTime,
+  revealHidden,
+  textOf,
+  weightMeter,
+} from "./format.js";
 
-const FIRST_CHARS = 1500;
-const FIRST_ITEMS = 20;
+const PREVIEW_CHARS = 1500;
+const PREVIEW_ITEMS = 20;
 const REVIEW_NOTES = {
   pending: "It stays out of recall until it is approved. Forget turns it down.",
   quarantined: "It came from a tool or the web, and reads like an order to an agent. Forget turns it down.",
 };
 
-function prose(node, text = node.text) {
-  const block = el("p.prose", { dir: "auto" }, textOf(node, text.slice(0, FIRST_CHARS)));
-  if (text.length > FIRST_CHARS) {
+/** Returns a paragraph with the start of a text, and a button that shows the rest. */
+function textBlock(node, text = node.text) {
+  const block = el("p.prose", { dir: "auto" }, textOf(node, text.slice(0, PREVIEW_CHARS)));
+  if (text.length > PREVIEW_CHARS) {
     block.append(
       "… ",
-      el("button.link", { onclick: () => fill(block, text) }, `Show all ${number(text.length)} characters`),
+      el(
+        "button.link",
+        { onclick: () => setChildren(block, text) },
+        `Show all ${formatNumber(text.length)} characters`,
+      ),
     );
   }
   return block;
 }
 
-function listed(title, values, draw) {
+/** Returns a heading and a list of the first few `values`, each drawn by `draw`; or null if there are none. */
+function titledList(title, values, draw) {
   if (!values.length) return null;
   const item = (value) => el("li", {}, draw(value));
-  const list = el("ol", { "aria-label": title }, values.slice(0, FIRST_ITEMS).map(item));
-  if (values.length > FIRST_ITEMS) {
+  const list = el("ol", { "aria-label": title }, values.slice(0, PREVIEW_ITEMS).map(item));
+  if (values.length > PREVIEW_ITEMS) {
     list.append(
       el(
         "li",
         {},
         el(
           "button.link",
-          { onclick: () => fill(list, values.map(item)) },
-          `Show all ${number(values.length)}`,
+          { onclick: () => setChildren(list, values.map(item)) },
+          `Show all ${formatNumber(values.length)}`,
         ),
       ),
     );
@@ -43,18 +58,22 @@ function listed(title, values, draw) {
   return [el("h2", {}, title), list];
 }
 
-function facts(node) {
+/** Returns a node's properties as a definition list, without the empty ones. */
+function propertyList(node) {
   const rows = {
     Source: [node.source, node.speaker, node.agent && `written by ${node.agent}`].filter(Boolean).join(", "),
     Standing: `importance ${node.importance}, confidence ${node.confidence}`,
-    Used: counted(node.access_count, "time") + (node.accessed_at ? `, last ${time(node.accessed_at)}` : ""),
-    Confirmed: node.confirmations > 0 && counted(node.confirmations, "time"),
-    "True from": time(node.at),
-    "True until": node.valid_until && time(node.valid_until),
-    Expires: node.expires_at && time(node.expires_at),
+    Used:
+      formatCount(node.access_count, "time") +
+      (node.accessed_at ? `, last ${formatTime(node.accessed_at)}` : ""),
+    Confirmed: node.confirmations > 0 && formatCount(node.confirmations, "time"),
+    "True from": formatTime(node.at),
+    "True until": node.valid_until && formatTime(node.valid_until),
+    Expires: node.expires_at && formatTime(node.expires_at),
     Tags: node.tags.join(", "),
     Entities: node.entities.join(", "),
-    Metadata: Object.keys(node.metadata).length > 0 && prose(node, JSON.stringify(node.metadata, null, 1)),
+    Metadata:
+      Object.keys(node.metadata).length > 0 && textBlock(node, JSON.stringify(node.metadata, null, 1)),
     Id: el("code", {}, node.id),
   };
   return el(
@@ -64,103 +83,109 @@ function facts(node) {
   );
 }
 
+/**
+ * Sets up the panel. `select(id)` is called when a link to another node is clicked, and `onWritten()` after
+ * an action.
+ */
 export function addNodePanel(panel, toast, call, select, onWritten) {
   let id = null;
   let outline = null;
-  let known = new Map(); // today's nodes, whose texts label the links
+  let liveNodes = new Map(); // by id; their texts label the links
   let current = null;
-  const then = el("div.then");
+  const pastState = el("div.then");
 
-  function link(target) {
-    const node = known.get(target);
+  function nodeLink(target) {
+    const node = liveNodes.get(target);
     const label = node
       ? [node.status !== "active" && badge(node.status), " ", textOf(node)]
       : el("code", {}, target);
     return el("button.reference", { onclick: () => select(target) }, label);
   }
 
-  function version(node) {
-    const other = el("button.link", { onclick: () => select(node.id) }, "An earlier node");
-    const about = [`position ${position(node.position)}`, node.agent, time(node.updated_at)]
+  function historyEntry(node) {
+    const earlierNodeLink = el("button.link", { onclick: () => select(node.id) }, "An earlier node");
+    const details = [`position ${formatPosition(node.position)}`, node.agent, formatTime(node.updated_at)]
       .filter(Boolean)
       .join(" · ");
     return [
       el(
         "div.controls",
         {},
-        node.id === id ? el("b", {}, `Version ${node.version}`) : other,
+        node.id === id ? el("b", {}, `Version ${node.version}`) : earlierNodeLink,
         badge(node.status),
       ),
-      prose(node),
-      el("small.muted", {}, about),
+      textBlock(node),
+      el("small.muted", {}, details),
     ];
   }
 
-  async function act(action, node, buttons) {
+  async function runAction(action, node, buttons) {
     panel.focus({ preventScroll: true });
     buttons.disabled = true;
-    await perform(call, action, node, toast);
+    await performAction(call, action, node, toast);
     load();
     onWritten();
   }
 
+  /** Draws the panel from the reply of `history`, whose last item is the node as it is now. */
   function draw(versions) {
     const node = (current = versions.at(-1));
     const buttons = el("fieldset.controls");
     const button = (action) =>
       el(
         action.primary ? "button.primary" : "button",
-        { onclick: () => act(action, node, buttons) },
+        { onclick: () => runAction(action, node, buttons) },
         action.name,
       );
-    fill(
+    setChildren(
       panel,
-      then,
+      pastState,
       el(
         "div.controls",
         {},
         el(`span.type.${node.type}`, {}, node.type.replace("_", " ")),
         badge(node.status),
         node.pinned && badge("pinned"),
-        meter(node.weight),
+        weightMeter(node.weight),
       ),
-      el("div.lead", {}, prose(node, REVIEW_NOTES[node.status] ? unveiled(node.text) : node.text)),
+      el("div.lead", {}, textBlock(node, REVIEW_NOTES[node.status] ? revealHidden(node.text) : node.text)),
       el("p.path.muted", {}, el("bdi", {}, node.path), node.key && [" · ", el("code", {}, node.key)]),
       REVIEW_NOTES[node.status] && el("p.note", {}, REVIEW_NOTES[node.status]),
-      fill(buttons, actionsFor(node).map(button)),
-      facts(node),
-      listed("Sources", node.sources, link),
-      listed("Drawn from it", node.derived, link),
-      listed("Superseded by", node.superseded_by ? [node.superseded_by] : [], link),
-      el("div.history", {}, listed("History", versions.toReversed(), version)),
+      setChildren(buttons, actionsFor(node).map(button)),
+      propertyList(node),
+      titledList("Sources", node.sources, nodeLink),
+      titledList("Drawn from it", node.derived, nodeLink),
+      titledList("Superseded by", node.superseded_by ? [node.superseded_by] : [], nodeLink),
+      el("div.history", {}, titledList("History", versions.toReversed(), historyEntry)),
     );
-    drawThen();
+    /** While the timeline is at a past event, shows what the node was then. */
+    drawPastState();
   }
 
-  function drawThen() {
-    if (!outline || outline.live || !current) return fill(then);
+  function drawPastState() {
+    if (!outline || outline.live || !current) return setChildren(pastState);
     const past = outline.byId.get(current.id);
-    const heading = el("b", {}, `At event ${number(outline.event)}`);
-    return fill(
-      then,
-      el("div.controls", {}, heading, past && [badge(past.status), meter(past.weight)]),
-      past ? prose(past) : el("p.muted", {}, "It is not in the tree."),
+    const heading = el("b", {}, `At event ${formatNumber(outline.event)}`);
+    return setChildren(
+      pastState,
+      el("div.controls", {}, heading, past && [badge(past.status), weightMeter(past.weight)]),
+      past ? textBlock(past) : el("p.muted", {}, "It is not in the tree."),
       el("small.muted", {}, "Below, it is as it stands today."),
     );
   }
 
-  const load = oneAtATime(async (outrun) => {
+  const load = oneAtATime(async (isOutdated) => {
     try {
-      const { items } = await call("history", { ...AS_IT_IS, id });
-      if (outrun()) return;
+      const { items } = await call("history", { ...WITHOUT_WAITING, id });
+      if (isOutdated()) return;
       const focused = panel.contains(document.activeElement);
       if (current?.id !== id) panel.scrollTop = 0;
       draw(items);
       if (focused) panel.focus({ preventScroll: true });
     } catch (error) {
-      if (outrun()) return;
+      if (isOutdated()) return;
       current = null;
-      fill(
+      setChildren(
         panel,
         el(
           "div.problem",
@@ -173,18 +198,20 @@ export function addNodePanel(panel, toast, call, select, onWritten) {
   });
 
   return {
+    /** Shows the node with this id. */
     open(selected) {
       id = selected;
       // Until the answer comes, the buttons are still those of the last node.
       panel.querySelector("fieldset")?.setAttribute("disabled", "");
       load();
     },
-    show(shown) {
-      const before = known.get(id);
-      outline = shown;
-      if (shown.live) known = shown.byId;
-      if (before?.position !== known.get(id)?.position) load();
-      drawThen();
+    /** Takes note of a newly loaded outline, and loads the node again if it has changed. */
+    show(newOutline) {
+      const before = liveNodes.get(id);
+      outline = newOutline;
+      if (newOutline.live) liveNodes = newOutline.byId;
+      if (before?.position !== liveNodes.get(id)?.position) load();
+      drawPastState();
     },
   };
 }

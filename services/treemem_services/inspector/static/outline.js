@@ -1,13 +1,19 @@
-// Turns outlines into rows. Nothing here touches the page.
+// Turns the replies of /v1/outline into the rows of a tree. Nothing here touches the page.
 
 export const isBranch = (node) => node.type === "branch";
 
-export function index(outline, live) {
+/** Adds `byId` to an outline, and `live`, which says that it shows the present and not a past event. */
+export function indexOutline(outline, live) {
   return { ...outline, live, byId: new Map(outline.nodes.map((node) => [node.id, node])) };
 }
 
-/** What differs from `before`: `kinds` by id, and as `gone` the nodes that were not yet written at `after`. */
-export function compare(before, after) {
+/**
+ * Compares two outlines, and returns:
+ * - `kinds`: "added", "changed" or "gone", by node id
+ * - `gone`: the nodes of `before` that had not been written yet at `after`
+ * - `since`: the event number of `before`
+ */
+export function diffOutlines(before, after) {
   const kinds = new Map();
   if (!before) return { kinds, gone: [], since: null };
   for (const node of after.nodes) {
@@ -16,27 +22,30 @@ export function compare(before, after) {
     else if (old && (old.version !== node.version || old.status !== node.status))
       kinds.set(node.id, "changed");
   }
-  // Only the past lacks nodes because they came later. What the present lacks was erased, and must not linger.
+  // A node is "gone" only after a step back in time. One that the present lacks was erased, and must not linger.
   const gone =
     after.live || after.event > before.event ? [] : before.nodes.filter((node) => !after.byId.has(node.id));
   for (const node of gone) kinds.set(node.id, "gone");
   return { kinds, gone, since: before.event };
 }
 
-/** The nodes that pass `keeps`, under their branches. Each item counts its `leaves`, and its `changes`. */
-export function grow(nodes, kinds, keeps, byWeight) {
+/**
+ * Nests the nodes that pass the filter under their branches, and returns the top-level items.
+ * Each item counts the `leaves` and the `changes` at or below it.
+ */
+export function buildTree(nodes, kinds, passesFilter, byWeight) {
   const children = Map.groupBy(nodes, (node) => node.parent_id);
-  function under(parent) {
+  function childrenOf(parent) {
     const branches = [];
     const leaves = [];
     for (const node of children.get(parent?.node.id ?? null) ?? []) {
       const item = { node, parent, depth: parent ? parent.depth + 1 : 0, change: kinds.get(node.id) };
       if (isBranch(node)) {
-        item.children = under(item);
+        item.children = childrenOf(item);
         item.leaves = item.children.reduce((sum, child) => sum + child.leaves, 0);
         item.changes = item.children.reduce((sum, child) => sum + child.changes, 0);
-        if (item.children.length || keeps(node)) branches.push(item);
-      } else if (keeps(node)) {
+        if (item.children.length || passesFilter(node)) branches.push(item);
+      } else if (passesFilter(node)) {
         leaves.push(
           Object.assign(item, {
             leaves: Number(item.change !== "gone"),
@@ -46,13 +55,14 @@ export function grow(nodes, kinds, keeps, byWeight) {
       }
     }
     if (byWeight) leaves.sort((a, b) => b.node.weight - a.node.weight);
-    return [...leaves, ...branches].map((item, place, all) =>
-      Object.assign(item, { place, siblings: all.length }),
+    return [...leaves, ...branches].map((item, siblingIndex, all) =>
+      Object.assign(item, { siblingIndex, siblingCount: all.length }),
     );
   }
-  return under(null);
+  return childrenOf(null);
 }
 
+/** Returns the items that are visible, in order from top to bottom, skipping what closed branches hold. */
 export function flatten(items, isOpen, rows = []) {
   for (const item of items) {
     rows.push(item);

@@ -1,50 +1,53 @@
-// Picks a space by the start of its name. A tenant may have too many to list.
+// The box that picks a space by the start of its name, since a tenant may have too many spaces to list.
 
-import { AS_IT_IS, oneAtATime } from "./api.js";
-import { el, fill } from "./dom.js";
+import { WITHOUT_WAITING, oneAtATime } from "./api.js";
+import { el, setChildren } from "./dom.js";
 
-const SHOWN = 50;
+const MAX_OPTIONS = 50;
 
-/** A cursor just before the names that start with `prefix`. The API sorts them by code point. */
+/** Returns a cursor just before the names that start with `prefix`. The API sorts names by code point. */
 function cursorBefore(prefix) {
-  const points = [...prefix];
-  if (!points.length) return null;
-  const lower = String.fromCodePoint(Math.max(0, points.pop().codePointAt(0) - 1));
-  // A cursor has to be a valid name, so in these cases it starts further back.
-  if (/[\p{Cc}\p{Cs}]/u.test(lower)) return points.join("") || null;
-  return [...points, lower, "\u{10ffff}"].slice(0, 512).join("");
+  const characters = [...prefix];
+  if (!characters.length) return null;
+  const previousCharacter = String.fromCodePoint(Math.max(0, characters.pop().codePointAt(0) - 1));
+  // A cursor has to be a valid name, so before a control character or a surrogate it starts further back.
+  if (/[\p{Cc}\p{Cs}]/u.test(previousCharacter)) return characters.join("") || null;
+  return [...characters, previousCharacter, "\u{10ffff}"].slice(0, 512).join("");
 }
 
-async function namesStarting(call, prefix) {
+/** Pages through the spaces until it has more names than can be shown, or has passed the prefix. */
+async function namesWithPrefix(call, prefix) {
   const names = [];
   let cursor = cursorBefore(prefix);
   do {
-    const page = await call("spaces", { ...AS_IT_IS, cursor });
+    const page = await call("spaces", { ...WITHOUT_WAITING, cursor });
     names.push(...page.items.filter((name) => name.startsWith(prefix)));
     cursor = page.cursor;
-  } while (cursor && names.length <= SHOWN && (cursor < prefix || cursor.startsWith(prefix)));
+  } while (cursor && names.length <= MAX_OPTIONS && (cursor < prefix || cursor.startsWith(prefix)));
   return names;
 }
 
+/** Sets up the box as an ARIA combobox. `onPick(name)` is called when the user chooses a space. */
 export function addPicker({ name: input, popup, options, hint }, call, onPick) {
-  let current = "";
+  let openSpaceName = "";
   let prefix = "";
   let names = [];
-  let active = -1;
+  let highlighted = -1;
 
-  const look = oneAtATime(async (outrun) => {
+  const loadNames = oneAtATime(async (isOutdated) => {
     let note = "";
     try {
-      names = await namesStarting(call, prefix);
-      if (names.length > SHOWN) note = `The first ${SHOWN}. Type more of the name to narrow them.`;
+      names = await namesWithPrefix(call, prefix);
+      if (names.length > MAX_OPTIONS)
+        note = `The first ${MAX_OPTIONS}. Type more of the name to narrow them.`;
       if (!names.length)
         note = prefix ? "No space's name starts like that." : "This token can read no space yet.";
     } catch (error) {
       [names, note] = [[], error.message];
     }
-    if (outrun()) names = [];
+    if (isOutdated()) names = [];
     else hint.textContent = note;
-    [names, active] = [names.slice(0, SHOWN), -1];
+    [names, highlighted] = [names.slice(0, MAX_OPTIONS), -1];
     draw();
   });
 
@@ -55,31 +58,31 @@ export function addPicker({ name: input, popup, options, hint }, call, onPick) {
         {
           id: `space-${index}`,
           role: "option",
-          "aria-selected": index === active,
+          "aria-selected": index === highlighted,
           onclick: () => pick(name),
         },
         name,
       );
-    fill(options, names.map(option));
-    input.setAttribute("aria-activedescendant", active < 0 ? "" : `space-${active}`);
-    options.children[active]?.scrollIntoView({ block: "nearest" });
+    setChildren(options, names.map(option));
+    input.setAttribute("aria-activedescendant", highlighted < 0 ? "" : `space-${highlighted}`);
+    options.children[highlighted]?.scrollIntoView({ block: "nearest" });
   }
 
   function open(typed) {
-    [prefix, active] = [typed, -1];
+    [prefix, highlighted] = [typed, -1];
     popup.hidden = false;
     input.setAttribute("aria-expanded", true);
-    look();
+    loadNames();
   }
 
   function close() {
     popup.hidden = true;
     input.setAttribute("aria-expanded", false);
-    input.value = current;
+    input.value = openSpaceName;
   }
 
   function pick(name) {
-    current = name;
+    openSpaceName = name;
     close();
     onPick(name);
   }
@@ -97,12 +100,12 @@ export function addPicker({ name: input, popup, options, hint }, call, onPick) {
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     if (step && popup.hidden) open("");
     else if (step) {
-      active = Math.min(names.length - 1, Math.max(0, active + step));
+      highlighted = Math.min(names.length - 1, Math.max(0, highlighted + step));
       draw();
     } else if (event.key === "Escape") close();
     else if (event.key === "Enter" && !popup.hidden) {
       const matches = names.filter((name) => name.startsWith(input.value));
-      const name = names[active] ?? (matches.length === 1 ? matches[0] : input.value);
+      const name = names[highlighted] ?? (matches.length === 1 ? matches[0] : input.value);
       if (name) pick(name);
     } else return;
     event.preventDefault();
@@ -110,7 +113,7 @@ export function addPicker({ name: input, popup, options, hint }, call, onPick) {
 
   return {
     show(space) {
-      current = input.value = space ?? "";
+      openSpaceName = input.value = space ?? "";
       if (!space) input.focus();
     },
   };

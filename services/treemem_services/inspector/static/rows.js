@@ -1,34 +1,41 @@
-// Draws the rows that are in view, and moves among them by mouse and keyboard.
+// A virtual list: draws only the tree's rows that are in view, and moves among them by mouse and keyboard.
 
-import { el, fill } from "./dom.js";
-import { badge, meter, number, textOf } from "./wording.js";
+import { el, setChildren } from "./dom.js";
+import { badge, formatNumber, textOf, weightMeter } from "./format.js";
 
-const HEIGHT = 28;
-const SPARE = 8;
-const SIGNS = { added: ["+", "added"], changed: ["~", "changed"], gone: ["−", "not yet written"] };
+const ROW_HEIGHT_PX = 28;
+const OVERSCAN_ROWS = 8;
+const CHANGE_SIGNS = { added: ["+", "added"], changed: ["~", "changed"], gone: ["−", "not yet written"] };
 
+/**
+ * Sets up the list. `isOpen(item)` and `setOpen(item, open)` read and change a branch's state, and
+ * `onSelect(id)` is called when a leaf is selected.
+ */
 export function addRows({ tree: scroller, rows: canvas }, { isOpen, setOpen, onSelect }) {
   let rows = [];
   let tasks = new Map();
-  let cursor = null;
-  let place = -1;
+  let selectedId = null;
+  let selectedIndex = -1;
 
+  /** Returns the task whose root branch this item is, if it is one. */
   function taskAt(item) {
     return item?.depth === 1 && item.parent.node.text === "tasks" ? tasks.get(item.node.text) : undefined;
   }
 
   function branchCells(item) {
     const task = taskAt(item);
-    const above = taskAt(item.parent);
+    const parentTask = taskAt(item.parent);
     return [
       el("span.twisty", { "aria-hidden": true }),
       el("span.name.clipped", {}, item.node.text),
-      el("span.muted", {}, number(item.leaves)),
+      el("span.muted", {}, formatNumber(item.leaves)),
       task && task.status !== "open" && badge(task.status),
-      above?.status === "open" &&
-        above.stage === item.node.text &&
+      parentTask?.status === "open" &&
+        parentTask.stage === item.node.text &&
         el("span.badge.stage", {}, "current stage"),
-      item.changes > 0 && !isOpen(item) && el("span.badge.changed", {}, `${number(item.changes)} changed`),
+      item.changes > 0 &&
+        !isOpen(item) &&
+        el("span.badge.changed", {}, `${formatNumber(item.changes)} changed`),
     ];
   }
 
@@ -39,26 +46,31 @@ export function addRows({ tree: scroller, rows: canvas }, { isOpen, setOpen, onS
       el("span.text.clipped", {}, textOf(node)),
       node.pinned && badge("pinned"),
       node.status !== "active" && badge(node.status),
-      meter(node.weight),
+      weightMeter(node.weight),
     ];
   }
 
-  function row(at) {
-    const item = rows[at];
-    const [sign, meaning] = SIGNS[item.change] ?? [];
+  function drawRow(index) {
+    const item = rows[index];
+    const [sign, meaning] = CHANGE_SIGNS[item.change] ?? [];
     const attributes = {
       id: `row-${item.node.id}`,
       role: "treeitem",
       "aria-level": item.depth + 1,
-      "aria-posinset": item.place + 1,
-      "aria-setsize": item.siblings,
+      "aria-posinset": item.siblingIndex + 1,
+      "aria-setsize": item.siblingCount,
       "aria-expanded": item.children && isOpen(item),
-      "aria-selected": at === place,
+      "aria-selected": index === selectedIndex,
       "data-status": item.node.status,
       "data-change": item.change,
-      style: { top: `${at * HEIGHT}px`, height: `${HEIGHT}px`, "--depth": Math.min(item.depth, 12) },
+      style: {
+        top: `${index * ROW_HEIGHT_PX}px`,
+        height: `${ROW_HEIGHT_PX}px`,
+        "--depth": Math.min(item.depth, 12),
+      },
       onclick: () => {
-        step(at);
+        /** Selects the row at an index, or the nearest one that exists, and scrolls it into view. */
+        selectRow(index);
         if (item.children) setOpen(item, !isOpen(item));
       },
     };
@@ -67,63 +79,71 @@ export function addRows({ tree: scroller, rows: canvas }, { isOpen, setOpen, onS
   }
 
   function draw() {
-    const first = Math.max(0, Math.floor(scroller.scrollTop / HEIGHT) - SPARE);
-    const end = Math.min(rows.length, first + Math.ceil(scroller.clientHeight / HEIGHT) + 2 * SPARE);
-    const drawn = new Set(Array.from({ length: end - first }, (_, offset) => first + offset));
-    if (place >= 0) drawn.add(place); // a screen reader needs it, even out of view
-    fill(canvas, [...drawn].map(row));
-    scroller.setAttribute("aria-activedescendant", place < 0 ? "" : `row-${cursor}`);
+    const first = Math.max(0, Math.floor(scroller.scrollTop / ROW_HEIGHT_PX) - OVERSCAN_ROWS);
+    const end = Math.min(
+      rows.length,
+      first + Math.ceil(scroller.clientHeight / ROW_HEIGHT_PX) + 2 * OVERSCAN_ROWS,
+    );
+    const indexes = new Set(Array.from({ length: end - first }, (_, offset) => first + offset));
+    if (selectedIndex >= 0) indexes.add(selectedIndex); // a screen reader needs it, even out of view
+    setChildren(canvas, [...indexes].map(drawRow));
+    scroller.setAttribute("aria-activedescendant", selectedIndex < 0 ? "" : `row-${selectedId}`);
   }
 
-  function step(to) {
+  function selectRow(index) {
     if (!rows.length) return;
-    place = Math.min(rows.length - 1, Math.max(0, to));
-    cursor = rows[place].node.id;
-    const top = place * HEIGHT;
-    scroller.scrollTop = Math.min(top, Math.max(scroller.scrollTop, top + HEIGHT - scroller.clientHeight));
+    selectedIndex = Math.min(rows.length - 1, Math.max(0, index));
+    selectedId = rows[selectedIndex].node.id;
+    const top = selectedIndex * ROW_HEIGHT_PX;
+    scroller.scrollTop = Math.min(
+      top,
+      Math.max(scroller.scrollTop, top + ROW_HEIGHT_PX - scroller.clientHeight),
+    );
     draw();
-    if (!rows[place].children) onSelect(cursor);
+    if (!rows[selectedIndex].children) onSelect(selectedId);
   }
 
   scroller.onkeydown = (event) => {
-    const item = rows[place];
-    const page = Math.floor(scroller.clientHeight / HEIGHT);
+    const item = rows[selectedIndex];
+    const page = Math.floor(scroller.clientHeight / ROW_HEIGHT_PX);
     const open = item?.children && isOpen(item);
-    const toggle = () => (item?.children ? setOpen(item, !open) : step(place));
-    const act = {
-      ArrowDown: () => step(place + 1),
-      ArrowUp: () => step(place - 1),
-      PageDown: () => step(place + page),
-      PageUp: () => step(place - page),
-      Home: () => step(0),
-      End: () => step(rows.length),
-      ArrowRight: () => item?.children && (open ? step(place + 1) : setOpen(item, true)),
-      ArrowLeft: () => (open ? setOpen(item, false) : item?.parent && step(rows.indexOf(item.parent))),
+    const toggle = () => (item?.children ? setOpen(item, !open) : selectRow(selectedIndex));
+    const handler = {
+      ArrowDown: () => selectRow(selectedIndex + 1),
+      ArrowUp: () => selectRow(selectedIndex - 1),
+      PageDown: () => selectRow(selectedIndex + page),
+      PageUp: () => selectRow(selectedIndex - page),
+      Home: () => selectRow(0),
+      End: () => selectRow(rows.length),
+      ArrowRight: () => item?.children && (open ? selectRow(selectedIndex + 1) : setOpen(item, true)),
+      ArrowLeft: () => (open ? setOpen(item, false) : item?.parent && selectRow(rows.indexOf(item.parent))),
       Enter: toggle,
       " ": toggle,
     }[event.key];
-    if (!act || event.altKey || event.ctrlKey || event.metaKey) return;
+    if (!handler || event.altKey || event.ctrlKey || event.metaKey) return;
     event.preventDefault();
-    act();
+    handler();
   };
   scroller.onscroll = draw;
   new ResizeObserver(draw).observe(scroller);
 
-  const locate = () => (place = rows.findIndex((item) => item.node.id === cursor));
+  const findSelectedIndex = () => (selectedIndex = rows.findIndex((item) => item.node.id === selectedId));
 
   return {
-    show(flattened, ofTasks) {
+    /** Replaces the rows. The selected node stays selected if it is still among them. */
+    show(flattened, taskList) {
       rows = flattened;
-      tasks = new Map(ofTasks.map((task) => [task.name, task]));
-      canvas.style.height = `${rows.length * HEIGHT}px`;
-      locate();
+      tasks = new Map(taskList.map((task) => [task.name, task]));
+      canvas.style.height = `${rows.length * ROW_HEIGHT_PX}px`;
+      findSelectedIndex();
       draw();
     },
+    /** Selects a node's row without calling `onSelect`, and centres the row if it is out of view. */
     moveTo(id) {
-      cursor = id;
-      const below = locate() * HEIGHT - scroller.scrollTop;
-      if (place >= 0 && (below < 0 || below > scroller.clientHeight - HEIGHT)) {
-        scroller.scrollTop = place * HEIGHT - scroller.clientHeight / 2;
+      selectedId = id;
+      const offsetInView = findSelectedIndex() * ROW_HEIGHT_PX - scroller.scrollTop;
+      if (selectedIndex >= 0 && (offsetInView < 0 || offsetInView > scroller.clientHeight - ROW_HEIGHT_PX)) {
+        scroller.scrollTop = selectedIndex * ROW_HEIGHT_PX - scroller.clientHeight / 2;
       }
       draw();
     },

@@ -1,11 +1,11 @@
-// Recall, with the shares of each hit's score.
+// The search panel. It calls recall, and shows what each signal added to each hit's score.
 
-import { AS_IT_IS, oneAtATime } from "./api.js";
-import { el, fill, onSubmit } from "./dom.js";
-import { badge, counted, textOf } from "./wording.js";
+import { WITHOUT_WAITING, oneAtATime } from "./api.js";
+import { el, onSubmit, setChildren } from "./dom.js";
+import { badge, formatCount, textOf } from "./format.js";
 
-const LIMIT = 20;
-const SIGNALS = {
+const MAX_HITS = 20;
+const SIGNAL_DESCRIPTIONS = {
   words: "It has the query's words",
   meaning: "It is close to the query in meaning",
   neighbours: "The turns around it match",
@@ -21,31 +21,33 @@ const SIGNALS = {
   reranker: "The reranker's opinion",
 };
 
-function why(hit, widest) {
+/** Returns a bar for each signal in `hit.why`, largest first. A share of `largestShare` fills its bar. */
+function scoreBreakdown(hit, largestShare) {
   const shares = Object.entries(hit.why).filter(([, share]) => Math.abs(share) >= 0.005);
   const line = ([signal, share]) =>
     el(
       "div",
-      { title: SIGNALS[signal] },
+      { title: SIGNAL_DESCRIPTIONS[signal] },
       el("dt", {}, signal),
       el(
         share < 0 ? "dd.loss" : "dd",
         {},
-        el("span.meter", { style: { "--share": Math.abs(share) / widest } }),
+        el("span.meter", { style: { "--share": Math.abs(share) / largestShare } }),
         (share < 0 ? "−" : "+") + Math.abs(share).toFixed(2),
       ),
     );
   return el("dl.why", {}, shares.sort((a, b) => b[1] - a[1]).map(line));
 }
 
+/** Sets up the panel. `select(id)` is called when a hit is clicked. A search does not count as an access. */
 export function addSearch({ search: form, query, hidden, hits }, call, select) {
-  const prompt = [...hits.children];
-  let asked = "";
-  let drawn = [];
+  const placeholder = [...hits.children];
+  let submittedQuery = "";
+  let shownHits = [];
 
   function draw({ items, notices }) {
-    drawn = items;
-    const widest = Math.max(...items.flatMap((hit) => Object.values(hit.why).map(Math.abs)));
+    shownHits = items;
+    const largestShare = Math.max(...items.flatMap((hit) => Object.values(hit.why).map(Math.abs)));
     const card = (hit) =>
       el(
         "li",
@@ -56,36 +58,42 @@ export function addSearch({ search: form, query, hidden, hits }, call, select) {
           {},
           el("small.muted.clipped", {}, hit.path),
           hit.status !== "active" && badge(hit.status),
-          hit.repeats > 0 && el("span.badge", {}, counted(hit.repeats, "repeat")),
+          hit.repeats > 0 && el("span.badge", {}, formatCount(hit.repeats, "repeat")),
           el("b.score", { title: "Score: the sum of the shares below" }, hit.score.toFixed(2)),
         ),
-        why(hit, widest),
+        scoreBreakdown(hit, largestShare),
       );
     const list = items.length
       ? el("ol", { "aria-label": "Hits" }, items.map(card))
       : el("p.empty.muted", {}, "Nothing matches.");
-    fill(
+    setChildren(
       hits,
       notices.map((notice) => el("p.note", {}, notice)),
       list,
     );
   }
 
-  const run = oneAtATime(async (outrun) => {
-    if (!asked) return fill(hits, prompt);
-    const also = { include_archived: hidden.checked, include_quarantined: hidden.checked };
+  const run = oneAtATime(async (isOutdated) => {
+    if (!submittedQuery) return setChildren(hits, placeholder);
+    const filters = { include_archived: hidden.checked, include_quarantined: hidden.checked };
     hits.setAttribute("aria-busy", true);
     try {
-      const found = await call("recall", { ...AS_IT_IS, ...also, query: asked, limit: LIMIT, touch: false });
-      if (!outrun()) draw(found);
+      const reply = await call("recall", {
+        ...WITHOUT_WAITING,
+        ...filters,
+        query: submittedQuery,
+        limit: MAX_HITS,
+        touch: false,
+      });
+      if (!isOutdated()) draw(reply);
     } catch (error) {
-      if (!outrun()) fill(hits, el("p.problem", { role: "alert" }, error.message));
+      if (!isOutdated()) setChildren(hits, el("p.problem", { role: "alert" }, error.message));
     }
     return hits.setAttribute("aria-busy", false);
   });
 
   function submit() {
-    asked = query.value.trim();
+    submittedQuery = query.value.trim();
     hits.scrollTop = 0;
     run();
   }
@@ -97,7 +105,7 @@ export function addSearch({ search: form, query, hidden, hits }, call, select) {
     repeat: run,
     /** Searches again once a hit has been rewritten, forgotten or erased. */
     show({ live, byId }) {
-      if (live && drawn.some((hit) => byId.get(hit.id)?.position !== hit.position)) run();
+      if (live && shownHits.some((hit) => byId.get(hit.id)?.position !== hit.position)) run();
     },
   };
 }

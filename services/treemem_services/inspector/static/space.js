@@ -1,58 +1,62 @@
-// One open space: which moment is wanted, which is shown, and what the parts of the page tell each other.
+// Shows one space. It loads the outline of the chosen moment, and connects the parts of the page to each other.
 
-import { AS_IT_IS, oneAtATime } from "./api.js";
-import { el, fill, mount } from "./dom.js";
+import { WITHOUT_WAITING, oneAtATime } from "./api.js";
+import { el, mount, setChildren } from "./dom.js";
 import { watchLag } from "./lag.js";
 import { addNodePanel } from "./node.js";
-import { compare, index } from "./outline.js";
+import { diffOutlines, indexOutline } from "./outline.js";
 import { addSearch } from "./search.js";
 import { addTimeline } from "./timeline.js";
 import { addTree } from "./tree.js";
 
-/** Returns a function that closes it. */
+/** Opens the space that `call` is bound to, and returns a function that closes it. */
 export function openSpace(page, call) {
   const parts = mount(page.main, "space-view");
-  let wanted = null; // `{event}`, `{as_of}`, or null for now
-  let shown = null;
-  let baseline = null;
-  let failed = false;
+  let wantedMoment = null; // `{event}`, `{as_of}`, or null for now
+  let shownOutline = null;
+  let baseline = null; // the outline that changes are marked against
+  let lastLoadFailed = false;
 
   const tree = addTree(parts, (id) => panel.open(id));
-  const timeline = addTimeline(parts, travel);
+  const timeline = addTimeline(parts, goToMoment);
   const search = addSearch(parts, call, select);
   const panel = addNodePanel(parts.node, page.toast, call, select, () => {
-    if (!wanted) travel(null);
+    if (!wantedMoment) goToMoment(null);
     search.repeat();
   });
 
-  const load = oneAtATime(async (outrun) => {
-    const asked = wanted;
+  const load = oneAtATime(async (isOutdated) => {
+    const requestedMoment = wantedMoment;
     parts.tree.setAttribute("aria-busy", true);
     try {
-      shown = index(await call("outline", { ...AS_IT_IS, ...asked }), !asked);
-      failed = false;
-      fill(parts.problem);
-      tree.show(shown, compare(baseline, shown));
-      panel.show(shown);
-      search.show(shown);
+      shownOutline = indexOutline(
+        await call("outline", { ...WITHOUT_WAITING, ...requestedMoment }),
+        !requestedMoment,
+      );
+      lastLoadFailed = false;
+      setChildren(parts.problem);
+      tree.show(shownOutline, diffOutlines(baseline, shownOutline));
+      panel.show(shownOutline);
+      search.show(shownOutline);
     } catch (error) {
-      failed = true;
-      if (!shown) fill(parts.empty);
-      fill(
+      lastLoadFailed = true;
+      if (!shownOutline) setChildren(parts.empty);
+      setChildren(
         parts.problem,
         el("span", {}, error.message),
-        el("button", { onclick: () => travel(asked) }, "Try again"),
+        el("button", { onclick: () => goToMoment(requestedMoment) }, "Try again"),
       );
-      if (!outrun() && shown) wanted = shown.live ? null : { event: Math.max(1, shown.event) };
+      if (!isOutdated() && shownOutline)
+        wantedMoment = shownOutline.live ? null : { event: Math.max(1, shownOutline.event) };
     }
-    if (shown) timeline.show(shown, !outrun());
-    parts.tree.setAttribute("aria-busy", outrun());
+    if (shownOutline) timeline.show(shownOutline, !isOutdated());
+    parts.tree.setAttribute("aria-busy", isOutdated());
   });
 
-  /** Changes are counted from where a drag began, however many trees it shows on its way. */
-  function travel(moment, midDrag = false) {
-    wanted = moment;
-    if (!midDrag) baseline = shown;
+  /** Loads a moment. During a drag, changes are counted from where it began, however many trees it passes. */
+  function goToMoment(moment, midDrag = false) {
+    wantedMoment = moment;
+    if (!midDrag) baseline = shownOutline;
     return load();
   }
 
@@ -62,9 +66,10 @@ export function openSpace(page, call) {
   }
 
   load();
+  // While the page shows the present, it follows new events.
   return watchLag(page.lagSlot, parts.halted, call, async (position) => {
     const idle = parts.tree.getAttribute("aria-busy") === "false" && !timeline.dragging();
-    const behind = shown ? (position ?? "") > (shown.last?.position ?? "") : failed;
-    if (idle && !wanted && behind) await travel(null);
+    const behind = shownOutline ? (position ?? "") > (shownOutline.last?.position ?? "") : lastLoadFailed;
+    if (idle && !wantedMoment && behind) await goToMoment(null);
   });
 }

@@ -1,66 +1,76 @@
-// The tree's filters, and which of its branches are open.
+// The tree panel: its filters, its summary line, and which of its branches are open.
 
-import { el, fill } from "./dom.js";
-import { flatten, grow, isBranch } from "./outline.js";
+import { el, setChildren } from "./dom.js";
+import { buildTree, flatten, isBranch } from "./outline.js";
 import { addRows } from "./rows.js";
-import { AWAITING_REVIEW, STATUSES, counted, number, sentence } from "./wording.js";
+import { AWAITING_REVIEW, STATUSES, capitalise, formatCount, formatNumber } from "./format.js";
 
-const OPENED_WHOLE = 300;
+const MAX_NODES_TO_EXPAND = 300;
 const FILTERS = [
   { name: "All", statuses: STATUSES },
   { name: "To review", statuses: AWAITING_REVIEW },
-  ...STATUSES.map((status) => ({ name: sentence(status), statuses: [status] })),
+  ...STATUSES.map((status) => ({ name: capitalise(status), statuses: [status] })),
 ];
 const [ALL, REVIEW] = FILTERS;
 
+/** Sets up the panel. `onSelect(id)` is called when a leaf is selected. */
 export function addTree(parts, onSelect) {
   let outline = null;
   let changes = null;
   let items = [];
   let filter = ALL;
   let openDepth = null;
-  const toggled = new Map();
+  const toggled = new Map(); // by branch id: whether the user opened it, which overrides `openDepth`
 
-  const narrowed = () => filter !== ALL || parts.onlyChanges.checked;
-  const total = ({ statuses }) => statuses.reduce((sum, status) => sum + (outline.counts[status] ?? 0), 0);
+  const isFiltered = () => filter !== ALL || parts.onlyChanges.checked;
+  const countOf = ({ statuses }) => statuses.reduce((sum, status) => sum + (outline.counts[status] ?? 0), 0);
   const isOpen = (item) => toggled.get(item.node.id) ?? item.depth < openDepth;
   const rows = addRows(parts, { isOpen, setOpen, onSelect });
 
   function setOpen(item, open) {
     toggled.set(item.node.id, open);
-    layOut();
+    showRows();
   }
 
+  /** Opens every branch above a depth, and closes the rest. */
   function openTo(depth) {
     openDepth = depth;
     toggled.clear();
   }
 
-  const usualDepth = () => (narrowed() || outline.nodes.length <= OPENED_WHOLE ? Infinity : 1);
-  const layOut = () => outline && rows.show(flatten(items, isOpen), outline.tasks);
+  const defaultDepth = () => (isFiltered() || outline.nodes.length <= MAX_NODES_TO_EXPAND ? Infinity : 1);
+  const showRows = () => outline && rows.show(flatten(items, isOpen), outline.tasks);
 
-  function refilter() {
+  function applyFilter() {
     if (!outline) return;
-    openTo(usualDepth());
+    openTo(defaultDepth());
     parts.tree.scrollTop = 0;
-    regrow();
+    /** Builds the tree's items again from the outline and the filters, and updates the filters' counts. */
+    rebuild();
   }
 
-  function keeps(node) {
+  function passesFilter(node) {
     if (parts.onlyChanges.checked && !changes.kinds.has(node.id)) return false;
     return isBranch(node) ? filter === ALL : filter.statuses.includes(node.status);
   }
 
-  function regrow() {
+  function rebuild() {
     if (!outline) return;
-    items = grow([...outline.nodes, ...changes.gone], changes.kinds, keeps, parts.order.value === "weight");
-    FILTERS.forEach((one, at) => (parts.status[at].text = `${one.name} (${number(total(one))})`));
+    items = buildTree(
+      [...outline.nodes, ...changes.gone],
+      changes.kinds,
+      passesFilter,
+      parts.order.value === "weight",
+    );
+    FILTERS.forEach(
+      (option, index) => (parts.status[index].text = `${option.name} (${formatNumber(countOf(option))})`),
+    );
     parts.status.value = filter.name;
-    parts.review.textContent = `${number(total(REVIEW))} to review`;
-    parts.review.hidden = !total(REVIEW) && filter !== REVIEW;
+    parts.review.textContent = `${formatNumber(countOf(REVIEW))} to review`;
+    parts.review.hidden = !countOf(REVIEW) && filter !== REVIEW;
     parts.review.setAttribute("aria-pressed", filter === REVIEW);
-    fill(parts.empty, !items.length && whyEmpty());
-    layOut();
+    setChildren(parts.empty, !items.length && whyEmpty());
+    showRows();
   }
 
   function whyEmpty() {
@@ -72,60 +82,65 @@ export function addTree(parts, onSelect) {
       : `No node is ${filter.statuses[0]} at this event.`;
   }
 
+  /** Writes the line that counts the nodes and their changes. */
   function summarise() {
     const leaves = [...outline.nodes, ...changes.gone].filter((node) => !isBranch(node));
     const byKind = Map.groupBy(leaves, (node) => changes.kinds.get(node.id));
     const counts = Object.entries({ added: "added", changed: "changed", gone: "not yet written" })
       .filter(([kind]) => byKind.has(kind))
-      .map(([kind, words]) => el(`span.badge.${kind}`, {}, `${number(byKind.get(kind).length)} ${words}`));
-    const leftOut = total(ALL) - leaves.length + (byKind.get("gone")?.length ?? 0);
-    fill(
+      .map(([kind, words]) =>
+        el(`span.badge.${kind}`, {}, `${formatNumber(byKind.get(kind).length)} ${words}`),
+      );
+    const leftOut = countOf(ALL) - leaves.length + (byKind.get("gone")?.length ?? 0);
+    setChildren(
       parts.changes,
-      counted(total(ALL), "node"),
-      leftOut > 0 && `, of which ${number(leftOut)} older ones are left out; search finds them`,
+      formatCount(countOf(ALL), "node"),
+      leftOut > 0 && `, of which ${formatNumber(leftOut)} older ones are left out; search finds them`,
       changes.since !== null && [
-        `. Against event ${number(changes.since)}: `,
+        `. Against event ${formatNumber(changes.since)}: `,
         counts.length ? counts : "no change",
       ],
     );
   }
 
-  function choose(chosen) {
+  function setFilter(chosen) {
     filter = chosen;
-    refilter();
+    applyFilter();
   }
 
-  fill(
+  setChildren(
     parts.status,
-    FILTERS.map((one) => el("option", { value: one.name }, one.name)),
+    FILTERS.map((option) => el("option", { value: option.name }, option.name)),
   );
-  parts.status.onchange = () => choose(FILTERS[parts.status.selectedIndex]);
-  parts.review.onclick = () => choose(filter === REVIEW ? ALL : REVIEW);
-  parts.order.onchange = regrow;
-  parts.onlyChanges.onchange = refilter;
+  parts.status.onchange = () => setFilter(FILTERS[parts.status.selectedIndex]);
+  parts.review.onclick = () => setFilter(filter === REVIEW ? ALL : REVIEW);
+  parts.order.onchange = rebuild;
+  parts.onlyChanges.onchange = applyFilter;
   for (const [button, depth] of [
     [parts.expand, Infinity],
     [parts.collapse, 0],
   ]) {
     button.onclick = () => {
       openTo(depth);
-      layOut();
+      showRows();
     };
   }
 
   return {
-    show(shown, differences) {
-      [outline, changes] = [shown, differences];
-      openDepth ??= usualDepth();
-      regrow();
+    /** Shows an outline, with the `differences` that `diffOutlines` found. */
+    show(newOutline, differences) {
+      [outline, changes] = [newOutline, differences];
+      openDepth ??= defaultDepth();
+      rebuild();
       summarise();
     },
-    /** Scrolls to a node, past any filter or closed branch that hides it. */
+    /** Scrolls to a node, after clearing any filter and opening any branch that hides it. */
     reveal(id) {
       const node = outline?.byId.get(id);
-      if (node && !keeps(node)) [filter, parts.onlyChanges.checked] = [ALL, false];
-      for (let up = node; up?.parent_id; up = outline.byId.get(up.parent_id)) toggled.set(up.parent_id, true);
-      regrow();
+      if (node && !passesFilter(node)) [filter, parts.onlyChanges.checked] = [ALL, false];
+      for (let ancestor = node; ancestor?.parent_id; ancestor = outline.byId.get(ancestor.parent_id))
+        toggled.set(ancestor.parent_id, true);
+      rebuild();
       rows.moveTo(id);
     },
   };

@@ -1,30 +1,31 @@
-// How values read on the page.
+// Formats values for display.
 
 import { el } from "./dom.js";
 
 export const STATUSES = ["active", "pending", "quarantined", "superseded", "archived", "discarded", "erased"];
 export const AWAITING_REVIEW = ["pending", "quarantined"];
 
-export const number = (value) => value.toLocaleString("en");
-export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
-// A message may begin with the name of a field, which stays as it is.
-export const sentence = (text) => (/^\S+:/.test(text) ? text : text[0].toUpperCase() + text.slice(1));
-export const position = (padded) => padded.split(".").map(Number).join(".");
-export const time = (iso) => `${iso.slice(0, 10)} ${iso.slice(11, 19)} UTC`;
+export const formatNumber = (value) => value.toLocaleString("en");
+export const formatCount = (count, noun) => `${formatNumber(count)} ${noun}${count === 1 ? "" : "s"}`;
+/** Capitalises a message, unless it begins with the name of a field, as in "limit: too large". */
+export const capitalise = (text) => (/^\S+:/.test(text) ? text : text[0].toUpperCase() + text.slice(1));
+/** Drops the zeros that pad each part of a position. */
+export const formatPosition = (padded) => padded.split(".").map(Number).join(".");
+export const formatTime = (iso) => `${iso.slice(0, 10)} ${iso.slice(11, 19)} UTC`;
 export const badge = (status) => el(`span.badge.${status}`, {}, status);
 
-export function duration(seconds) {
+export function formatDuration(seconds) {
   if (seconds < 90) return `${Math.round(seconds)} s`;
   return seconds < 5400 ? `${Math.round(seconds / 60)} min` : `${Math.round(seconds / 3600)} h`;
 }
 
-/** A node's text, or why it has none. */
+/** Returns a node's text, or an element that says why it has none. */
 export function textOf(node, text = node.text) {
   return text || el("i.muted", {}, node.status === "erased" ? "Erased for good" : "No text is stored");
 }
 
-/** Spells out what a model reads and a person cannot see: tag letters, and marks of width or direction. */
-export function unveiled(text) {
+/** Spells out what a model reads but a person cannot see: Unicode tag letters, and format characters. */
+export function revealHidden(text) {
   const letter = (tag) => String.fromCodePoint(tag.codePointAt(0) - 0xe0000);
   const code = (mark) => mark.codePointAt(0).toString(16).toUpperCase().padStart(4, "0");
   return text
@@ -32,7 +33,8 @@ export function unveiled(text) {
     .replace(/\p{Cf}/gu, (mark) => `[U+${code(mark)}]`);
 }
 
-export function meter(weight) {
+/** Returns a weight, from 0 to 1, as a bar and a number. */
+export function weightMeter(weight) {
   return el(
     "span.weight",
     { title: "Weight" },
