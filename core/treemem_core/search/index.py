@@ -163,7 +163,7 @@ class Index:
     def _link(self, node: Indexed) -> None:
         links: list[tuple[dict[str, Any], object]] = [
             (self._successors, node.superseded_by),
-            (self._sources, node.is_extracted and node.sources[-_SOURCES_KEPT:]),
+            (self._sources, node.drawn and node.sources[-_SOURCES_KEPT:]),
             (self.entities, node.gist and node.gist.entities),
         ]
         for table, value in links:
@@ -184,7 +184,7 @@ class Index:
         flags = (
             True,
             turn,
-            node.is_extracted,
+            node.drawn,
             node.valid_until is not None,
             *(node.status == status for status in _STATUSES),
         )
