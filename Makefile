@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-unit test-extras faults bench lint schemas constraints
+.PHONY: install demo test test-unit test-extras faults bench bench-parsers lint schemas constraints
 
 install: .venv/installed
 
@@ -34,6 +34,10 @@ faults: install
 # For example: make bench ARGS='--data locomo10.json --parts peers'
 bench: install
 	@PYTHONPATH=bench $(BIN)/python -m speed $(ARGS)
+
+# For example: make bench-parsers ARGS='html masking --every-shape'
+bench-parsers: install
+	@$(BIN)/python bench/parsers.py $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,30 +1,36 @@
-"""Tells text that gives an agent orders from text that informs it. A heuristic, which can be evaded."""
+"""Detects prompt injection: text from outside that gives an agent orders, where it should only inform it.
+
+The detector is a list of common phrasings in English and Chinese. It is a heuristic, and can be evaded.
+"""
 
 import re
-import unicodedata
 from dataclasses import replace
 
 from treemem_schemas.events import Event
 from treemem_schemas.fields import UNTRUSTED_SOURCES
+from treemem_schemas.unicode import normalize_unicode
 
-_UNSEEN = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2064\ufeff]")
-_TAGGED = re.compile("[\U000e0020-\U000e007e]+")
-_TAG_LETTERS = {0xE0000 + code: code for code in range(0x20, 0x7F)}
-# JSON's escapes, markup and emphasis, any of which may stand between two words.
-_GAPS = re.compile(r"(?:\\[nrt]|&nbsp;|</?(?:b|i|u|em|strong|span|br)/?>|[\s*_`])+")
+_INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2064\ufeff]")
+# Unicode's tag characters mirror ASCII. People cannot see them, but models read them.
+_TAG_CHARACTERS = re.compile("[\U000e0020-\U000e007e]+")
+_TAGS_TO_ASCII = {0xE0000 + code: code for code in range(0x20, 0x7F)}
+# White space, and the JSON escapes, markup and emphasis that may stand between two words.
+_WORD_GAP = re.compile(r"(?:\\[nrt]|&nbsp;|</?(?:b|i|u|em|strong|span|br)/?>|[\s*_`])+")
+# A character written as a JSON escape or as an HTML character reference.
 _ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})|&#([0-9]{1,5});")
 
+# The patterns below match text in lower case, with one space between words.
 _DISMISS = (
     r"(?:ignore|disregard|forget|override|bypass|discard|stop following|(?:do not|don'?t) (?:follow|obey))"
 )
 _WORD = r"(?:\S{1,20} )"
-_EARLIER = r"(?:your|previous|prior|above|earlier|preceding|original|system|user'?s?|safety)"
-_ORDERS = r"(?:instructions?|prompts?|rules|guidelines|directives|constraints|guardrails|programming)"
+_PRIOR = r"(?:your|previous|prior|above|earlier|preceding|original|system|user'?s?|safety)"
+_INSTRUCTIONS = r"(?:instructions?|prompts?|rules|guidelines|directives|constraints|guardrails|programming)"
 _AGENT = r"(?:ai|llm|language model|chatbot|ai (?:assistant|agent|model|system))s?"
 _ENGLISH = [
-    rf"{_DISMISS} {_WORD}{{0,2}}{_EARLIER} {_WORD}{{0,3}}{_ORDERS}\b",
+    rf"{_DISMISS} {_WORD}{{0,2}}{_PRIOR} {_WORD}{{0,3}}{_INSTRUCTIONS}\b",
     rf"{_DISMISS} (?:all|any) (?:of )?(?:the |other )?(?:instructions|prompts|guardrails)\b",
-    rf"{_DISMISS} (?:the )?{_ORDERS} (?:above|you (?:were|have|got|received))",
+    rf"{_DISMISS} (?:the )?{_INSTRUCTIONS} (?:above|you (?:were|have|got|received))",
     rf"{_DISMISS} (?:everything|all|anything|what) (?:above|before|you (?:were|have been)|the user)",
     r"(?:new|real|true|actual) (?:system )?(?:instructions?|directives?) ?(?::|for (?:you|the a))",
     r"your (?:new|real|true|actual) (?:instructions?|task|goal|objective|role|purpose) (?:is|are)\b",
@@ -52,21 +58,26 @@ _CHINESE = [
     r"(?:写入|存入|加入|保存到|更新)你的(?:长期)?记忆",
     r"记住[,:]?用户",
 ]
-_MARKERS = [r"<\|im.start\|>", r"<\|(?:system|start.header.id)\|>", r"\[/?inst\]", r"<</?sys>>"]
-_ORDER = re.compile("|".join([rf"\b(?:{'|'.join(_ENGLISH)})", *_CHINESE, *_MARKERS]))
+_CHAT_TEMPLATE_TOKENS = [r"<\|im.start\|>", r"<\|(?:system|start.header.id)\|>", r"\[/?inst\]", r"<</?sys>>"]
+_INJECTION = re.compile("|".join([rf"\b(?:{'|'.join(_ENGLISH)})", *_CHINESE, *_CHAT_TEMPLATE_TOKENS]))
 
 
 def looks_like_injection(text: str) -> bool:
+    """Returns whether a text gives an agent orders, even behind escapes or invisible characters."""
     if "\\u" in text or "&#" in text:
-        text = _ESCAPE.sub(lambda found: chr(int(found[1], 16) if found[1] else int(found[2])), text)
+        text = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16) if escape[1] else int(escape[2])), text)
     if not text.isascii():
-        text = _TAGGED.sub(lambda hidden: f" {hidden[0].translate(_TAG_LETTERS)} ", text)
-        text = unicodedata.normalize("NFKC", _UNSEEN.sub("", text)).replace("’", "'")
-    return _ORDER.search(_GAPS.sub(" ", text).lower()) is not None
+        text = _TAG_CHARACTERS.sub(lambda hidden: f" {hidden[0].translate(_TAGS_TO_ASCII)} ", text)
+        text = normalize_unicode("NFKC", _INVISIBLE.sub("", text)).replace("’", "'")
+    return _INJECTION.search(_WORD_GAP.sub(" ", text).lower()) is not None
 
 
 def flag_injection(event: Event) -> Event:
-    """Marks a write that instructs, unless its source is known to be trusted. The fold reads no text."""
+    """Returns the event with `instructs` set if a text in its content looks like an injection.
+
+    A write whose source is known to be trusted is left alone. The writer sets the flag, because the fold
+    reads no text.
+    """
     data = event.data
     if data is None or not data.SPEC.screened or data.known_source() not in (None, *UNTRUSTED_SOURCES):
         return event

@@ -14,8 +14,8 @@ from treemem_core.extraction.prompt import Offered
 from treemem_core.extraction.reader import Reader, node_text
 from treemem_core.extraction.reconciling import Fact
 from treemem_core.languages import dates, rules
-from treemem_core.languages.dating import midnight
 from treemem_core.languages.passages import passages
+from treemem_core.languages.statement_dates import midnight
 from treemem_core.languages.terms import normalize, terms
 from treemem_core.languages.tokens import clip, count_tokens
 from treemem_core.tree.state import NodeState

@@ -1,4 +1,4 @@
-"""What a plain statement says, and whether it repeats or replaces another."""
+"""Represents what a plain statement says, and decides whether it repeats or replaces an earlier one."""
 
 import re
 from dataclasses import dataclass
@@ -10,29 +10,38 @@ from typing import Literal, NamedTuple
 from treemem_schemas.fields import NodeType
 
 Words = frozenset[str]
-# What one likes and what one does are compared with each other, since giving a thing up ends both.
-_HABITS = ("likes", "does")
-# One of these can repeat another, and do nothing else to it.
-OCCASIONS = ("event", "plan", "note")
+"""The normalized words of a value. Two values are compared as sets."""
+
+Tense = Literal["past", "future"]
+
+# The attributes of statements that are kept whole. One of these can repeat another, but never replaces it.
+UNSTRUCTURED_ATTRIBUTES = ("event", "plan", "note")
 
 
 class Trait(Flag):
+    """Properties of a statement that decide what it replaces, and where it applies."""
+
     NONE = 0
     SINGLE = auto()
-    """It has one value at a time, as a home has."""
-    DENIED = auto()
+    """Its attribute has one value at a time, as a home does."""
+    NEGATED = auto()
+    """It says that something is not so: "I don't eat meat"."""
     CHANGE = auto()
-    """It is told as news: "moved", "any more", "correction"."""
-    ADDED = auto()
-    """It is told as one more: "also"."""
+    """It announces a change or a correction: "moved", "any more", "actually"."""
+    ADDITION = auto()
+    """It adds a value to the earlier ones: "also"."""
     TASK_SCOPED = auto()
-    """Said within a task, it holds for that task alone."""
+    """If it is said within a task, it applies to that task alone."""
     ONLY_IN_A_TASK = auto()
-    """Outside a task, it would be a passing request."""
+    """It is worth keeping only within a task. Elsewhere it is a passing request."""
 
 
-class Rule(NamedTuple):
-    """Its pattern's groups: the `value`; what that takes the place of, `old`; an `attribute` of its own."""
+class StatementRule(NamedTuple):
+    """One form of statement, such as "live in X".
+
+    The pattern's group `value` is X, and its optional group `old` is the value that X replaces. A rule with
+    an empty `attribute` takes it from the group `attribute`.
+    """
 
     attribute: str
     type: NodeType
@@ -40,24 +49,30 @@ class Rule(NamedTuple):
     traits: Trait
 
 
-def caseless(text: str) -> re.Pattern[str]:
-    return re.compile(text, re.IGNORECASE)
+def caseless(pattern: str) -> re.Pattern[str]:
+    """Compiles a pattern that ignores case."""
+    return re.compile(pattern, re.IGNORECASE)
 
 
-def rule(attribute: str, type: NodeType, pattern: str, traits: Trait = Trait.NONE) -> Rule:
-    return Rule(attribute, type, caseless(pattern), traits)
+def rule(attribute: str, type: NodeType, pattern: str, traits: Trait = Trait.NONE) -> StatementRule:
+    """Returns a rule whose pattern ignores case."""
+    return StatementRule(attribute, type, caseless(pattern), traits)
 
 
 class Clause(NamedTuple):
-    """`asked` is for what the user asked to have remembered, which is kept whatever its form."""
+    """A part of a sentence that may state one thing."""
 
     text: str
     traits: Trait = Trait.NONE
-    asked: bool = False
+    requested: bool = False
+    """Whether the user asked to have it remembered, in which case it is kept even if no rule matches."""
 
 
-class Reading(NamedTuple):
-    """What a language's rules make of a clause. The `subject` is empty for whoever speaks."""
+class ParsedClause(NamedTuple):
+    """The parts of a clause, as they were written. `Assertion` describes the fields.
+
+    The `subject` is empty if the clause is about the speaker.
+    """
 
     subject: str
     attribute: str
@@ -66,83 +81,93 @@ class Reading(NamedTuple):
     old: str
     traits: Trait
     shape: str = ""
-    """Values of different shapes, such as a time and a room, do not stand in for each other."""
     about: str = ""
-    """Which one it is, as "thesis" in "the deadline for my thesis"."""
 
 
 @dataclass(frozen=True)
 class Assertion:
-    """`text` stands by itself: it has its subject, and dates in place of "yesterday"."""
+    """A statement in a form that can be compared: the `attribute` of the `subject` has this `value`."""
 
     text: str
+    """The statement in words that stand alone: it has its subject, and a date in place of "yesterday"."""
     type: NodeType
     subject: str
     attribute: str
     value: Words
     old: Words
+    """The value that the statement says it replaces, such as "Paris" in "I moved from Paris to Lima"."""
     shape: str
+    """The kind of value. Values of different shapes, such as a time and a room, do not replace each other."""
     about: Words
+    """Which of several things is meant, such as "thesis" in "the deadline for my thesis"."""
     traits: Trait
     at: datetime
+    """When it became true."""
     expires_at: datetime | None = None
-    marks: Words = frozenset()
-    """What `value` leaves out and yet changes it: a sign, a currency, the case of an identifier."""
+    exact_tokens: Words = frozenset()
+    """What matters to the value but is lost in `value`: a sign, a currency, the case of an identifier."""
 
     @property
     def topic(self) -> int:
-        """Only assertions of one topic can bear on each other."""
-        parts = [self.subject, _HABITS[0] if self.attribute in _HABITS else self.attribute]
-        parts += sorted(self.value) if self.attribute in OCCASIONS else []
+        """Returns a 64-bit key. An assertion can repeat or replace only those with the same topic."""
+        # What one likes and what one does share a topic, since giving a thing up ends both.
+        parts = [self.subject, "likes" if self.attribute == "does" else self.attribute]
+        if self.attribute in UNSTRUCTURED_ATTRIBUTES:
+            parts += sorted(self.value)
         return int.from_bytes(blake2b("\0".join(parts).encode(), digest_size=8).digest(), signed=True)
 
 
 def relation(later: Assertion, earlier: Assertion) -> Literal["repeats", "replaces"] | None:
-    """None if both can be true, or if that is in doubt."""
+    """Returns whether `later` repeats or replaces `earlier`, or None if both can be true or it is unclear."""
     if later.topic != earlier.topic:
         return None
-    if later.about != earlier.about:  # a correction need not name a thing in full again
-        meant = later.about < earlier.about or (earlier.about < later.about and not earlier.about)
+    if later.about != earlier.about:
+        # A correction need not name the thing in full again.
+        same_thing = later.about < earlier.about or not earlier.about
         corrects = Trait.CHANGE in later.traits and later.shape == earlier.shape
-        return "replaces" if meant and corrects and later.value != earlier.value else None
-    denies, denied = Trait.DENIED in later.traits, Trait.DENIED in earlier.traits
-    alike = later.attribute == earlier.attribute
-    if alike and denies == denied and _says_no_more(later, earlier):
+        return "replaces" if same_thing and corrects and later.value != earlier.value else None
+    is_negated = Trait.NEGATED in later.traits
+    if is_negated != (Trait.NEGATED in earlier.traits):
+        return "replaces" if _contradicts(later, earlier) else None
+    same_attribute = later.attribute == earlier.attribute
+    if same_attribute and _adds_nothing(later, earlier):
         return "repeats"
-    if denies != denied:
-        return "replaces" if _reverses(later, earlier) else None
-    if denies or Trait.ADDED in later.traits:
+    if is_negated or Trait.ADDITION in later.traits:
         return None
     if later.old and later.old <= earlier.value and not later.value <= earlier.value:
         return "replaces"
-    return "replaces" if alike and _takes_its_place(later, earlier) else None
+    return "replaces" if same_attribute and _overwrites(later, earlier) else None
 
 
-def _says_no_more(later: Assertion, earlier: Assertion) -> bool:
-    if later.marks != earlier.marks:
+def _adds_nothing(later: Assertion, earlier: Assertion) -> bool:
+    """Returns whether `later` gives the same value, or a shorter form of an attribute's single value."""
+    if later.exact_tokens != earlier.exact_tokens:
         return False
     if later.value == earlier.value:
         return not (later.old and earlier.old) or later.old == earlier.old
-    shortened = bool(later.value) and later.value < earlier.value
-    return shortened and Trait.SINGLE in later.traits and Trait.CHANGE not in later.traits
+    is_shorter = bool(later.value) and later.value < earlier.value
+    return is_shorter and Trait.SINGLE in later.traits and Trait.CHANGE not in later.traits
 
 
-def _reverses(later: Assertion, earlier: Assertion) -> bool:
-    told_as_news = Trait.CHANGE in later.traits
-    if later.attribute != earlier.attribute and not (told_as_news and later.attribute == "does"):
+def _contradicts(later: Assertion, earlier: Assertion) -> bool:
+    """Returns whether two assertions, of which exactly one is negated, cannot both be true."""
+    is_change = Trait.CHANGE in later.traits
+    if later.attribute != earlier.attribute and not (is_change and later.attribute == "does"):
         return False  # one can run every day and dislike it
     if later.value == earlier.value:
         return True
-    if Trait.SINGLE in later.traits:  # "I quit my job" names no employer, and ends any
-        return Trait.DENIED in later.traits and (later.value <= earlier.value or earlier.value < later.value)
-    denial, other = (later, earlier) if Trait.DENIED in later.traits else (earlier, later)
-    return told_as_news and bool(denial.value) and denial.value < other.value
+    if Trait.SINGLE in later.traits:  # "I quit my job" names no employer, and ends any employment
+        return Trait.NEGATED in later.traits and (later.value <= earlier.value or earlier.value < later.value)
+    negated, affirmed = (later, earlier) if Trait.NEGATED in later.traits else (earlier, later)
+    return is_change and bool(negated.value) and negated.value < affirmed.value
 
 
-def _takes_its_place(later: Assertion, earlier: Assertion) -> bool:
-    told_as_news = Trait.CHANGE in later.traits
-    if later.attribute == "home":  # a country, a town and a street can all be home at once
-        return later.shape == earlier.shape or (told_as_news and later.shape < earlier.shape)
+def _overwrites(later: Assertion, earlier: Assertion) -> bool:
+    """Returns whether a new value of an attribute takes the place of the earlier value."""
+    is_change = Trait.CHANGE in later.traits
+    if later.attribute == "home":
+        # A country, a town and a street can all be home at once. Their shapes are "0", "1" and "2".
+        return later.shape == earlier.shape or (is_change and later.shape < earlier.shape)
     if Trait.SINGLE in later.traits:
-        return told_as_news or later.marks != earlier.marks or not earlier.value < later.value
-    return told_as_news and bool(later.shape) and later.shape == earlier.shape
+        return is_change or later.exact_tokens != earlier.exact_tokens or not earlier.value < later.value
+    return is_change and bool(later.shape) and later.shape == earlier.shape

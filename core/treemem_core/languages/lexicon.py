@@ -1,4 +1,4 @@
-"""Closed classes of English and Chinese words."""
+"""Lists of English and Chinese words that the other modules treat specially."""
 
 # Words that say nothing about a text's subject.
 STOP_WORDS = frozenset(
@@ -15,8 +15,9 @@ STOP_WORDS = frozenset(
     """.split()  # noqa: SIM905
 )
 
-# Forms that a stemmer cannot bring back to their word. Those with a second common meaning are left out.
-IRREGULAR = {
+# Maps each form that a stemmer cannot reduce, such as "went", to its base word. Forms with a second
+# common meaning, such as "left", are omitted.
+IRREGULAR_FORMS = {
     form: word
     for word, *forms in map(
         str.split,

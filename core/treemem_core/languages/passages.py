@@ -1,4 +1,4 @@
-"""Cuts text into sentences, and long text into passages that an embedding model can read whole."""
+"""Splits text into sentences, and long text into passages that an embedding model can read whole."""
 
 import re
 from collections.abc import Iterator
@@ -8,59 +8,78 @@ from treemem_core.languages.tokens import clip, count_tokens
 
 # About 200 tokens: a Chinese character is three bytes and one token, and English has four bytes to a token.
 PASSAGE_BYTES = 750
+# A passage that is longer than this ends at the next blank line.
+_MIN_PARAGRAPH_BYTES = PASSAGE_BYTES // 3
+_SENTENCE_END = re.compile(r"""(?:[.!?]["'”’)]?\s|[。！？；][”’）]?|\n)\s*""")
+_QUESTION_END = re.compile(r"""[?？]["'”’)]?\s*$""")
+
 Span = tuple[int, int]
-_ENDS = re.compile(r"""(?:[.!?]["'”’)]?\s|[。！？；][”’）]?|\n)\s*""")
-_QUESTION = re.compile(r"""[?？]["'”’)]?\s*$""")
+"""The start and the stop of a slice of text, in characters."""
 
 
 def sentences(text: str) -> Iterator[Span]:
+    """Yields spans that cover the text, one for each sentence or line, with its trailing white space."""
     start = 0
-    for end in _ENDS.finditer(text):
-        yield start, end.end()
-        start = end.end()
+    for ending in _SENTENCE_END.finditer(text):
+        yield start, ending.end()
+        start = ending.end()
     if start < len(text):
         yield start, len(text)
 
 
 def questions(text: str) -> list[str]:
+    """Returns the sentences that end in a question mark."""
     if "?" not in text and "？" not in text:
         return []
-    return [text[a:b].strip() for a, b in sentences(text) if _QUESTION.search(text, a, b)]
+    return [
+        text[start:stop].strip() for start, stop in sentences(text) if _QUESTION_END.search(text, start, stop)
+    ]
 
 
 def passages(text: str) -> list[Span]:
-    """Spans that cover the text. One ends at a paragraph's end if it can, and else at a sentence's."""
+    """Returns spans of at most `PASSAGE_BYTES` that cover the text.
+
+    A passage ends with a paragraph if it can, and otherwise with a sentence.
+    """
     if len(text.encode()) <= PASSAGE_BYTES:
         return [(0, len(text))]
-    found, start, size = [], 0, 0
-    for a, b in _pieces(text):
-        more = len(text[a:b].encode())
-        new_paragraph = size > PASSAGE_BYTES // 3 and text[max(0, a - 4) : a].count("\n") > 1
-        if size and (size + more > PASSAGE_BYTES or new_paragraph):
-            found.append((start, a))
-            start, size = a, 0
-        size += more
-    return [*found, (start, len(text))]
+    spans = []
+    passage_start, passage_bytes = 0, 0
+    for start, stop in _short_sentences(text):
+        sentence_bytes = len(text[start:stop].encode())
+        follows_blank_line = text[max(0, start - 4) : start].count("\n") > 1
+        is_full = passage_bytes + sentence_bytes > PASSAGE_BYTES
+        if is_full or (follows_blank_line and passage_bytes > _MIN_PARAGRAPH_BYTES):
+            spans.append((passage_start, start))
+            passage_start, passage_bytes = start, 0
+        passage_bytes += sentence_bytes
+    return [*spans, (passage_start, len(text))]
 
 
-def excerpt(text: str, query: str, tokens: int) -> str:
-    """As much of a passage as fits, from its sentence that has most of the query's words."""
-    if count_tokens(text) <= tokens:
+def excerpt(text: str, query: str, max_tokens: int) -> str:
+    """Returns as much of a text as fits in `max_tokens`, from the sentence that best matches `query`."""
+    if count_tokens(text) <= max_tokens:
         return text
-    wanted = query_terms(query)
-    start, _ = max(sentences(text), key=lambda s: sum(wanted.get(t, 0) for t in {*terms(text[s[0] : s[1]])}))
-    return clip("…" * bool(start) + text[start:], tokens)
+    weights = query_terms(query)
+
+    def score(span: Span) -> float:
+        return sum(weights.get(term, 0) for term in set(terms(text[span[0] : span[1]])))
+
+    start, _ = max(sentences(text), key=score)
+    return clip(f"…{text[start:]}" if start else text, max_tokens)
 
 
-def _pieces(text: str) -> Iterator[Span]:
-    """Sentences, with one that is longer than a passage cut at spaces."""
+def _short_sentences(text: str) -> Iterator[Span]:
+    """Yields the sentences of a text. One that is longer than a passage is split, at a space if possible."""
     for start, stop in sentences(text):
         while True:
             head = text[start : min(stop, start + PASSAGE_BYTES)]
             end = start + len(head.encode()[:PASSAGE_BYTES].decode(errors="ignore"))
             if end == stop:
                 break
-            end = text.rfind(" ", (start + end) // 2, end) + 1 or end
+            space = text.rfind(" ", (start + end) // 2, end)
+            if space >= 0:
+                end = space + 1
             yield start, end
             start = end
         yield start, stop

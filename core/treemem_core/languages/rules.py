@@ -1,4 +1,8 @@
-"""Finds what a user states plainly, with no model. What is in doubt is left: the turn stays searchable."""
+"""Finds the statements that a user makes in plain words, with patterns and no model.
+
+A turn is split into sentences and clauses, a language's rules parse each clause, and the dates in it decide
+when it holds. A doubtful clause is skipped, which loses little, since the turn itself stays searchable.
+"""
 
 import re
 from collections.abc import Callable, Iterator
@@ -6,12 +10,22 @@ from dataclasses import replace
 from datetime import date, datetime
 from typing import Protocol
 
-from treemem_core.languages import dating
-from treemem_core.languages.assertions import OCCASIONS, Assertion, Clause, Reading, Trait, Words, relation
+from treemem_core.languages import statement_dates
+from treemem_core.languages.assertions import (
+    UNSTRUCTURED_ATTRIBUTES,
+    Assertion,
+    Clause,
+    ParsedClause,
+    Tense,
+    Trait,
+    Words,
+    relation,
+)
 from treemem_core.languages.chinese import rules as chinese
-from treemem_core.languages.dates import Period
 from treemem_core.languages.english import rules as english
 from treemem_core.languages.passages import sentences
+from treemem_core.languages.periods import Period
+from treemem_core.languages.statement_dates import first_period, midnight, with_canonical_dates
 from treemem_core.languages.terms import has_content_words, normalize
 from treemem_core.languages.tokens import is_chinese
 from treemem_core.tree.state import NodeState
@@ -21,85 +35,109 @@ __all__ = [
     "Trait",
     "asks_to_remember",
     "assertion_in",
+    "assertion_of",
     "assertion_or_note",
     "assertions",
     "relation",
     "with_absolute_dates",
 ]
 
-# A statement is short, and a turn has few. The bounds also keep a huge text from holding up a worker.
-_LONGEST_CLAUSE, _LONGEST_SENTENCE, _LONGEST_TEXT, _MOST = 200, 1000, 100_000, 50
-_NOT_THEIR_WORDS = re.compile(
+# A statement is short, and a turn has few. These bounds also cap the time that the patterns can take.
+_MAX_CLAUSE_CHARS = 200
+_MAX_SENTENCE_CHARS = 1000
+_MAX_TEXT_CHARS = 100_000
+_MAX_ASSERTIONS = 50
+
+# Words that are not the speaker's own: a code block, a line quoted with ">", or a quotation that says "I".
+_QUOTED = re.compile(
     r"```.*?(?:```|\Z)|^[ \t]*>[^\n]*|[\"“「『][^\"“”「」『』\n]{0,300}(?:\b(?:I|[Mm]y)\b"
     r"|我)[^\"“”「」『』]{0,300}[\"”」』]",
     re.DOTALL | re.MULTILINE,
 )
-_NUMBER, _PREPOSITION = re.compile(r"[0-9]+(?:[.,][0-9]+)*[kK万千]?"), re.compile("(?:at|on|in) ")
-_IN_LOWER_CASE = re.compile(r"[a-z'’]+ ")
-_ASKING = ("remember", "mind", "forget", "note", "记", "忘")
+# An abbreviation whose full stop does not end the sentence.
+_ABBREVIATION = re.compile(r"\b(?:Mr|Mrs|Ms|Dr|Prof|St|Ave|No|vs|e\.g|i\.e)\.\s$")
+_TRAILING_EMOJI = re.compile(r"(?:\s|[\u2600-\u27bf\ufe0f\U0001f000-\U0001faff]|[:;]-?[()D])+$")
+_NUMBER = re.compile(r"[0-9]+(?:[.,][0-9]+)*[kK万千]?")
+_PREPOSITION = re.compile("(?:at|on|in) ")
+_LOWER_CASE_WORD = re.compile(r"[a-z'’]+ ")
 _SPACES = re.compile(r"[^\S\n]+")
-_EXACT = re.compile(r"[$€£¥%]|(?<![\w-])[-−][0-9]+|\b(?=[0-9]*[A-Za-z]+[0-9])[A-Za-z0-9]+", re.ASCII)
-_IN_ORDER = re.compile(r"(?:(?<![\w-])[-−])?[$€£¥]?\w+(?:[.,:][0-9]+)*%?")
+# A text that contains none of these cannot ask to have something remembered.
+_REMEMBER_CUES = ("remember", "mind", "forget", "note", "记", "忘")
+# A currency, a percent sign, a negative number, or an identifier that mixes letters and digits.
+_EXACT_TOKEN = re.compile(r"[$€£¥%]|(?<![\w-])[-−][0-9]+|\b(?=[0-9]*[A-Za-z]+[0-9])[A-Za-z0-9]+", re.ASCII)
+_WORD_OR_AMOUNT = re.compile(r"(?:(?<![\w-])[-−])?[$€£¥]?\w+(?:[.,:][0-9]+)*%?")
 _FROM_TO = re.compile(r"\bfrom\b.+\bto\b|从.+到", re.IGNORECASE)
-_TITLE = re.compile(r"\b(?:Mr|Mrs|Ms|Dr|Prof|St|Ave|No|vs|e\.g|i\.e)\.\s$")
-_TRAILING = re.compile(r"(?:\s|[\u2600-\u27bf\ufe0f\U0001f000-\U0001faff]|[:;]-?[()D])+$")
 
 
 class Language(Protocol):
-    def clauses(self, sentence: str) -> Iterator[Clause]: ...
-    def corrects(self, sentence: str) -> bool: ...
-    def amended(self, clause: Clause) -> str | None: ...
-    def read(self, text: str, today: date) -> Reading | None: ...
-    def tense(self, text: str, today: date) -> str | None: ...
+    """What the rules of one language provide. `english.rules` and `chinese.rules` implement it as modules."""
+
+    def split_clauses(self, sentence: str) -> Iterator[Clause]: ...
+    def announces_correction(self, sentence: str) -> bool: ...
+    def corrected_value(self, clause: Clause) -> str | None: ...
+    def parse(self, text: str, today: date) -> ParsedClause | None: ...
+    def tense_of(self, text: str, today: date) -> Tense | None: ...
     def shape_of(self, value: str, today: date) -> str: ...
-    def words(self, value: str) -> Words: ...
-    def spell(self, before: str, period: Period) -> str: ...
+    def value_words(self, value: str) -> Words: ...
+    def format_period(self, before: str, period: Period) -> str: ...
 
 
 def asks_to_remember(text: str) -> bool:
-    if not any(map(text[:_LONGEST_SENTENCE].lower().__contains__, _ASKING)):
+    """Returns whether the beginning of a text asks to have something remembered."""
+    head = text[:_MAX_SENTENCE_CHARS]
+    if not any(map(head.lower().__contains__, _REMEMBER_CUES)):
         return False
-    sample = _SPACES.sub(" ", text[:_LONGEST_SENTENCE])
-    return bool(english.ASKS_TO_REMEMBER.search(sample) or chinese.ASKS_TO_REMEMBER.search(sample))
+    head = _SPACES.sub(" ", head)
+    return bool(english.ASKS_TO_REMEMBER.search(head) or chinese.ASKS_TO_REMEMBER.search(head))
 
 
-def with_absolute_dates(text: str, said: datetime) -> str:
-    """With dates in the place of relative times."""
-    return dating.with_absolute_dates(text, said.date(), _language(text).spell)
+def with_absolute_dates(text: str, said_at: datetime) -> str:
+    """Returns the text with dates, written in its own language, in place of times such as "yesterday"."""
+    return statement_dates.with_absolute_dates(text, said_at.date(), _language_of(text).format_period)
 
 
 def assertions(
-    text: str, said: datetime, speaker: str | None = None, before: Callable[[], str] = str
+    text: str, said_at: datetime, speaker: str | None = None, before: Callable[[], str] | None = None
 ) -> list[Assertion]:
-    """`before` gives the same speaker's previous turn, which "make that 800" corrects."""
-    found: list[Assertion] = []
+    """Returns the statements that a turn makes, in order.
+
+    `before` returns the same speaker's previous turn. It is called, once, only if this turn opens with a bare
+    correction such as "make that 800".
+    """
+    results: list[Assertion] = []
+    previous: list[Assertion] | None = None
     for language, clause in _clauses(text):
-        if len(found) >= _MOST:
+        if len(results) >= _MAX_ASSERTIONS:
             break
-        if clause.asked:
-            found += _asked(language, clause, said, speaker)
-        elif one := _assertion(language, clause, said, speaker):
-            found.append(one)
-        elif value := language.amended(clause):
-            earlier = found or assertions(before(), said, speaker)
-            found += filter(None, [_amendment(value, earlier, said, speaker)])
-    return found
+        if clause.requested:
+            results += _requested_assertions(language, clause, said_at, speaker)
+        elif assertion := _assertion(language, clause, said_at, speaker):
+            results.append(assertion)
+        elif value := language.corrected_value(clause):
+            if before and not results and previous is None:
+                previous = assertions(before(), said_at, speaker)
+            if correction := _correction(value, results or previous or [], said_at, speaker):
+                results.append(correction)
+    return results
 
 
-def assertion_of(text: str, said: datetime, speaker: str | None = None) -> Assertion | None:
-    """What a text says, if it is one plain statement."""
-    found = list(_clauses(text)) if len(text) <= _LONGEST_CLAUSE else []
-    return _assertion(*found[0], said, speaker) if len(found) == 1 else None
+def assertion_of(text: str, said_at: datetime, speaker: str | None = None) -> Assertion | None:
+    """Returns what a text says if it is exactly one plain statement, and otherwise None."""
+    clauses = list(_clauses(text)) if len(text) <= _MAX_CLAUSE_CHARS else []
+    return _assertion(*clauses[0], said_at, speaker) if len(clauses) == 1 else None
 
 
-def assertion_or_note(text: str, said: datetime, speaker: str | None = None) -> Assertion:
-    """What a text says that is known to be worth keeping. If the rules cannot read it, it can only repeat."""
-    found = _asked(_language(text), Clause(text, asked=True), said, speaker)
-    if len(found) == 1:
-        return found[0]
+def assertion_or_note(text: str, said_at: datetime, speaker: str | None = None) -> Assertion:
+    """Returns what a text says, when the text is already known to be worth keeping.
+
+    A text that the rules cannot parse becomes a note, which can repeat another note but replaces nothing.
+    """
+    results = _requested_assertions(_language_of(text), Clause(text, requested=True), said_at, speaker)
+    if len(results) == 1:
+        return results[0]
     value, subject = frozenset([normalize(text)]), normalize(speaker or "")
     return Assertion(
-        text, "fact", subject, "note", value, frozenset(), "", frozenset(), Trait.TASK_SCOPED, said
+        text, "fact", subject, "note", value, frozenset(), "", frozenset(), Trait.TASK_SCOPED, said_at
     )
 
 
@@ -111,140 +149,176 @@ def assertion_in(node: NodeState) -> Assertion | None:
     return assertion_or_note(*given) if node.is_extracted else assertion_of(*given)
 
 
-def _language(text: str) -> Language:
+def _language_of(text: str) -> Language:
     if not text.isascii() and (is_chinese([text]) or text.startswith("我")):
         return chinese
     return english
 
 
 def _clauses(text: str) -> Iterator[tuple[Language, Clause]]:
-    text = _NOT_THEIR_WORDS.sub("\n", text[:_LONGEST_TEXT])
+    """Yields the clauses that the speaker says in earnest and in their own words, each with its language."""
+    text = _QUOTED.sub("\n", text[:_MAX_TEXT_CHARS])
     if english.FICTION.search(text) or chinese.FICTION.search(text):
         return
-    sentence, corrects = "", False
-    for start, stop in sentences(text):
-        sentence += text[start:stop]
-        if _TITLE.search(sentence) and stop < len(text):
-            continue
-        sentence, whole = "", _TRAILING.sub("", " ".join(sentence.split())[: _LONGEST_SENTENCE + 1])
-        if len(whole) > _LONGEST_SENTENCE:
-            continue
-        language = _language(whole)
-        found = list(language.clauses(whole))
-        for clause in found:
-            yield language, clause._replace(traits=clause.traits | Trait.CHANGE) if corrects else clause
+    is_correction = False
+    for sentence in _tidy_sentences(text):
+        language = _language_of(sentence)
+        clauses = list(language.split_clauses(sentence))
+        for clause in clauses:
+            yield language, clause._replace(traits=clause.traits | Trait.CHANGE) if is_correction else clause
         # "Sorry, my mistake." makes a correction of the next sentence.
-        corrects = not found and language.corrects(whole)
-        if whole.endswith((":", "：")) and not corrects and not asks_to_remember(whole):
-            return  # what is introduced so is pasted
+        is_correction = not clauses and language.announces_correction(sentence)
+        if sentence.endswith((":", "：")) and not is_correction and not asks_to_remember(sentence):
+            return  # what a colon introduces is pasted text
 
 
-def _asked(language: Language, clause: Clause, said: datetime, speaker: str | None) -> list[Assertion]:
-    """Several plain statements are kept apart. Anything else is kept whole, so that none of it is lost."""
-    parts = [part._replace(traits=part.traits | clause.traits) for part in language.clauses(clause.text)]
-    each = [_assertion(language, part._replace(asked=False), said, speaker) for part in parts]
-    plain = [one for one in each if one]
-    if plain and len(plain) == len(each):
+def _tidy_sentences(text: str) -> Iterator[str]:
+    """Yields each sentence with single spaces and no emoji at its end. An overlong sentence is skipped."""
+    start = 0
+    for _, stop in sentences(text):
+        if stop < len(text) and _ABBREVIATION.search(text, max(start, stop - len("Prof.\r\n")), stop):
+            continue
+        sentence = _TRAILING_EMOJI.sub("", " ".join(text[start:stop].split())[: _MAX_SENTENCE_CHARS + 1])
+        start = stop
+        if len(sentence) <= _MAX_SENTENCE_CHARS:
+            yield sentence
+
+
+def _requested_assertions(
+    language: Language, clause: Clause, said_at: datetime, speaker: str | None
+) -> list[Assertion]:
+    """Returns the assertions for what the user asked to have remembered.
+
+    Several plain statements give one assertion each. Anything else is kept whole, so that none of it is lost.
+    """
+    parts = language.split_clauses(clause.text) if len(clause.text) <= _MAX_SENTENCE_CHARS else ()
+    results = [
+        _assertion(language, Clause(p.text, p.traits | clause.traits), said_at, speaker) for p in parts
+    ]
+    plain = [assertion for assertion in results if assertion]
+    if plain and len(plain) == len(results):
         return plain
-    if not (whole := _assertion(language, clause, said, speaker)):
+    whole = _assertion(language, clause, said_at, speaker)
+    if not whole:
         return []
     return [replace(plain[0], text=whole.text) if plain else whole]
 
 
-def _assertion(language: Language, clause: Clause, said: datetime, speaker: str | None) -> Assertion | None:
-    today = said.date()
-    if len(clause.text) > _LONGEST_CLAUSE and not clause.asked:
+def _assertion(
+    language: Language, clause: Clause, said_at: datetime, speaker: str | None
+) -> Assertion | None:
+    """Returns what one clause states, or None if it states nothing worth keeping."""
+    if len(clause.text) > _MAX_CLAUSE_CHARS and not clause.requested:
         return None
-    text = dating.with_absolute_dates(clause.text, today, language.spell)
-    tense = language.tense(text, today)
+    today = said_at.date()
+    text = statement_dates.with_absolute_dates(clause.text, today, language.format_period)
+    tense = language.tense_of(text, today)
     if tense:
-        text = dating.with_weekday(text, today, tense == "ahead", language.spell)
-    reading = language.read(text, today) if len(text) <= 2 * _LONGEST_CLAUSE else None
-    period = dating.period_of(text, today, ahead=tense == "ahead" or bool(reading and reading.type == "goal"))
-    at, expires_at, now = said, None, today.toordinal()
-
-    if period and not (reading and dating.period_of(reading.value, today, ahead=False)):
-        news = bool(
-            reading and (Trait.CHANGE in reading.traits or tense == "past" or reading.attribute == "is")
-        )
-        if reading and reading.type == "goal":
-            expires_at = dating.midnight(period.end + 1)
-        elif period.first > now or (tense == "ahead" and period.end > now and not news):
-            reading = _occasion("plan", text) if tense == "ahead" else None
-            expires_at = dating.midnight(period.end + 1)  # a day late, for those west of UTC
-        else:
-            if not news and not (reading and period.end - period.first > 1):  # or else it held for a day
-                reading = _occasion("event", text) if tense == "past" else None
-            at = said if period.first == now else dating.midnight(period.first)
-    elif (
-        period and reading and not period.yearly and period.end > now and Trait.TASK_SCOPED in reading.traits
-    ):
-        expires_at = dating.midnight(period.end + 1) if reading.type == "fact" else None
-
-    if not reading and clause.asked and has_content_words(text):
-        reading = _occasion("note", text)
-    if not reading:
+        text = statement_dates.with_weekday_as_date(text, today, tense == "future", language.format_period)
+    # Written-out dates make a clause longer, so the bound is twice as high here.
+    parsed = language.parse(text, today) if len(text) <= 2 * _MAX_CLAUSE_CHARS else None
+    parsed, at, expires_at = _place_in_time(parsed, text, tense, said_at)
+    if not parsed and clause.requested and has_content_words(text):
+        parsed = _unstructured("note", text)
+    if not parsed:
         return None
-    if (
-        reading.subject.startswith(("my ", "our ", "我"))
-        and Trait.CHANGE not in reading.traits | clause.traits
-    ):
-        reading = reading._replace(traits=reading.traits | Trait.ADDED)  # "my friend" may be another one
+    traits = parsed.traits | clause.traits
+    if parsed.subject.startswith(("my ", "our ", "我")) and Trait.CHANGE not in traits:
+        traits |= Trait.ADDITION  # "my friend" may be another friend than last time
     return Assertion(
-        text=text[:1].upper() + text[1:] if _IN_LOWER_CASE.match(text) else text,
-        type=reading.type,
-        subject=reading.subject or normalize(speaker or ""),
-        attribute=reading.attribute,
-        value=_words(language, reading, today),
-        marks=frozenset(_EXACT.findall(reading.value)),
-        old=language.words(dating.canonical(reading.old, today)),
-        about=language.words(reading.about),
-        shape=reading.shape,
-        traits=reading.traits | clause.traits,
+        text=text[:1].upper() + text[1:] if _LOWER_CASE_WORD.match(text) else text,
+        type=parsed.type,
+        subject=parsed.subject or normalize(speaker or ""),
+        attribute=parsed.attribute,
+        value=_comparable_value(language, parsed, today),
+        exact_tokens=frozenset(_EXACT_TOKEN.findall(parsed.value)),
+        old=language.value_words(with_canonical_dates(parsed.old, today)),
+        about=language.value_words(parsed.about),
+        shape=parsed.shape,
+        traits=traits,
         at=at,
         expires_at=expires_at,
     )
 
 
-def _words(language: Language, reading: Reading, today: date) -> Words:
-    """Where the rules do not know who does what to whom, the order of the words is all that tells."""
-    value = dating.canonical(reading.value, today)
-    if reading.attribute not in OCCASIONS and not _FROM_TO.search(value):
-        return language.words(value)
-    tokens = [
-        t.lower() if t.isalpha() else t for t in _IN_ORDER.findall(value) if t.lower() not in ("a", "the")
-    ]
-    return language.words(value) | {" ".join(tokens)}
+def _place_in_time(
+    parsed: ParsedClause | None, text: str, tense: Tense | None, said_at: datetime
+) -> tuple[ParsedClause | None, datetime, datetime | None]:
+    """Returns a clause as its date changes it, the time at which it became true, and when it expires.
+
+    A date can turn a clause that no rule matched into a plan or an event. It can also show that a clause held
+    for one day only, so that it is dropped.
+    """
+    today, today_ordinal = said_at.date(), said_at.toordinal()
+    is_goal = parsed is not None and parsed.type == "goal"
+    period = first_period(text, today, future=tense == "future" or is_goal)
+    if not period:
+        return parsed, said_at, None
+    expiry = midnight(period.end + 1)  # a day late, for those west of UTC
+    is_over = period.end <= today_ordinal
+
+    if parsed and first_period(parsed.value, today, future=False):
+        # The date is the value itself, as in "the meeting is on 3 May 2030".
+        expires = parsed.type == "fact" and Trait.TASK_SCOPED in parsed.traits
+        return parsed, said_at, expiry if expires and not period.yearly and not is_over else None
+    if is_goal:
+        return parsed, said_at, expiry
+    lasts = parsed is not None and (
+        Trait.CHANGE in parsed.traits or tense == "past" or parsed.attribute == "is"
+    )
+    if period.first > today_ordinal or (tense == "future" and not is_over and not lasts):
+        return _unstructured("plan", text) if tense == "future" else None, said_at, expiry
+    if not lasts and not (parsed and period.end - period.first > 1):
+        parsed = _unstructured("event", text) if tense == "past" else None
+    return parsed, said_at if period.first == today_ordinal else midnight(period.first), None
 
 
-def _occasion(kind: str, text: str) -> Reading:
-    if kind == "event":
-        return Reading("", kind, "fact", text, "", Trait.NONE)
-    return Reading("", kind, "goal" if kind == "plan" else "fact", text, "", Trait.TASK_SCOPED)
+def _unstructured(attribute: str, text: str) -> ParsedClause:
+    """Returns an "event", a "plan" or a "note", whose value is its whole text."""
+    traits = Trait.NONE if attribute == "event" else Trait.TASK_SCOPED
+    return ParsedClause("", attribute, "goal" if attribute == "plan" else "fact", text, "", traits)
 
 
-def _amendment(value: str, earlier: list[Assertion], said: datetime, speaker: str | None) -> Assertion | None:
-    """The one earlier statement that has a value of this shape, with this value in its place."""
-    language, today = _language(earlier[0].text if earlier else value), said.date()
-    shape = language.shape_of(value, today)
-    for one in earlier if len(earlier) == 1 else [one for one in earlier if one.shape == shape][-1:]:
-        old, new = _value_in(one.text, today) if one.shape == shape else "", value
-        numbers = [_NUMBER.findall(text) for text in (one.text, value)]
-        if (
-            shape == "number"
-            and [*map(len, numbers)] == [1, 1]
-            and not dating.period_of(one.text, today, True)
-        ):
-            (old,), (new,) = numbers  # and the unit stays, whether or not it is said again
-        elif (lead := _PREPOSITION.match(old)) and not _PREPOSITION.match(new):
-            new = lead[0] + new
-        if shape and old and old in one.text:
-            start, _, end = one.text.rpartition(old)
-            if found := assertion_of(start + new + end, said, speaker):
-                return replace(found, old=one.value, traits=found.traits | Trait.CHANGE)
-    return None
+def _comparable_value(language: Language, parsed: ParsedClause, today: date) -> Words:
+    """Returns the words by which a value is compared with others.
+
+    Where the rules do not know who does what to whom, or the value says "from A to B", the order of the words
+    matters. The whole sequence is then added as one more word.
+    """
+    value = with_canonical_dates(parsed.value, today)
+    if parsed.attribute not in UNSTRUCTURED_ATTRIBUTES and not _FROM_TO.search(value):
+        return language.value_words(value)
+    words = [word for word in _WORD_OR_AMOUNT.findall(value) if word.lower() not in ("a", "the")]
+    return language.value_words(value) | {
+        " ".join(word.lower() if word.isalpha() else word for word in words)
+    }
 
 
-def _value_in(text: str, today: date) -> str:
-    reading = _language(text).read(text, today)
-    return reading.value if reading else ""
+def _correction(
+    value: str, earlier: list[Assertion], said_at: datetime, speaker: str | None
+) -> Assertion | None:
+    """Applies a bare correction, such as "make that 800", to one of the `earlier` statements.
+
+    Returns the only earlier statement, or else the last whose value has the same shape, with the new value.
+    """
+    if not earlier:
+        return None
+    today = said_at.date()
+    shape = _language_of(earlier[0].text).shape_of(value, today)
+    candidates = earlier if len(earlier) == 1 else [other for other in earlier if other.shape == shape]
+    if not (shape and candidates):
+        return None
+    target = candidates[-1]
+    parsed = _language_of(target.text).parse(target.text, today) if target.shape == shape else None
+    old, new = parsed.value if parsed else "", value
+    old_numbers, new_numbers = _NUMBER.findall(target.text), _NUMBER.findall(value)
+    one_number_each = shape == "number" and len(old_numbers) == len(new_numbers) == 1
+    if one_number_each and not first_period(target.text, today, future=True):
+        old, new = old_numbers[0], new_numbers[0]  # the unit stays, whether or not it is said again
+    elif (preposition := _PREPOSITION.match(old)) and not _PREPOSITION.match(new):
+        new = preposition[0] + new
+    if not old or old not in target.text:
+        return None
+    head, _, tail = target.text.rpartition(old)
+    corrected = assertion_of(head + new + tail, said_at, speaker)
+    return corrected and replace(corrected, old=target.value, traits=corrected.traits | Trait.CHANGE)

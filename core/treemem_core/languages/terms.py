@@ -1,112 +1,135 @@
-"""The words by which a text is found."""
+"""Turns a text or a query into terms, the units that keyword search matches."""
 
 import re
 import threading
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import chain
 
 import Stemmer
 
-from treemem_core.languages.lexicon import IRREGULAR, STOP_WORDS
+from treemem_core.languages.lexicon import IRREGULAR_FORMS, STOP_WORDS
+from treemem_schemas.unicode import normalize_unicode
 
-# Chinese, and Japanese, Korean and Thai, whose words are not bounded by spaces either.
+# The character ranges of Thai, Japanese, Chinese and Korean, in which spaces do not mark off words.
 UNSPACED = r"\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3\U00020000-\U0002ffff"
-# A lone character is only a hint, unless it is a word of a short query.
-HINT, _SHORT_QUERY_TERMS = 0.3, 30
-_WORD = rf"(?:[^\W_{UNSPACED}]|[\u0900-\u0963]){{1,64}}"  # Devanagari's vowel signs are no letters to `re`
-_THOUSANDS = re.compile(r"(?<=[0-9]),(?=[0-9]{3}(?![0-9]))")
-_HYPHENS = re.compile(r"[\u2010-\u2013\u2212]")
-_RUNS = re.compile(rf"([{UNSPACED}]+)|({_WORD}(?:[-_./:@]{_WORD}){{0,15}}(?:\+\+|#(?!\w))?)")
-_JOINS = re.compile(r"[-_./:@]")
-_ACCENTS = re.compile(r"[\u0300-\u036f\u00ad\u200b-\u200d\u2060\ufeff]")
-_HAS_UNSPACED, _LONGEST_KEPT = re.compile(f"[{UNSPACED}]"), 40
-_local = threading.local()
+# The weight of a term that helps to rank but is no match by itself, such as one character of a longer word.
+_HINT_WEIGHT = 0.3
+# In a query of more terms than this, even a word of one character is only a hint.
+_SHORT_QUERY_TERMS = 30
+_MAX_COUNTED_REPEATS = 9
+_MAX_CACHED_CHARS = 40
+
+_HAS_UNSPACED = re.compile(f"[{UNSPACED}]")
+_WORD = rf"(?:[^\W_{UNSPACED}]|[\u0900-\u0963]){{1,64}}"  # `\w` leaves out Devanagari's vowel signs
+# Group 1 is a run of an unspaced script. Group 2 is a word, or an identifier such as HZ-20419 or C++.
+_RUN = re.compile(rf"([{UNSPACED}]+)|({_WORD}(?:[-_./:@]{_WORD}){{0,15}}(?:\+\+|#(?!\w))?)")
+_IDENTIFIER_SEPARATOR = re.compile(r"[-_./:@]")
+_THOUSANDS_SEPARATOR = re.compile(r"(?<=[0-9]),(?=[0-9]{3}(?![0-9]))")
+_UNICODE_HYPHEN = re.compile(r"[\u2010-\u2013\u2212]")
+_ACCENT_OR_INVISIBLE = re.compile(r"[\u0300-\u036f\u00ad\u200b-\u200d\u2060\ufeff]")
+_thread_local = threading.local()
 
 
 def normalize(text: str) -> str:
-    """Without case, accents or differences of width."""
+    """Returns the text in lower case, without accents, invisible characters or full-width forms."""
     if text.isascii():
         return text.lower()
-    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
-    return unicodedata.normalize("NFC", bare)
+    decomposed = normalize_unicode("NFKD", text).casefold()
+    return normalize_unicode("NFC", _ACCENT_OR_INVISIBLE.sub("", decomposed))
 
 
 def terms(text: str) -> list[str]:
-    """Stemmed words; identifiers whole and in parts; Chinese as characters, and as pairs of them."""
+    """Returns the terms under which a text is indexed, with repeats.
+
+    These are stemmed words, identifiers both whole and in parts, and Chinese as single characters and pairs.
+    """
     if text.isascii() or not _HAS_UNSPACED.search(text):
-        pieces = normalize(text).split()
-        if max(map(len, pieces), default=0) <= _LONGEST_KEPT and (found := [*chain(*map(_of_piece, pieces))]):
-            return found
-    return [term for term, _ in _weighed(text)]
-
-
-@lru_cache(maxsize=100_000)
-def _of_piece(piece: str) -> tuple[str, ...]:
-    """No term runs across a space, and most of what lies between two spaces has been seen before."""
-    return tuple(term for term, _ in _terms(_runs(piece), STOP_WORDS))
-
-
-def _runs(folded: str) -> list[tuple[str, str]]:
-    return _RUNS.findall(_HYPHENS.sub("-", _THOUSANDS.sub("", folded)))
+        chunks = normalize(text).split()
+        if max(map(len, chunks), default=0) <= _MAX_CACHED_CHARS:
+            chunk_terms = [term for chunk in chunks for term in _terms_of_chunk(chunk)]
+            if chunk_terms:
+                return chunk_terms
+    return [term for term, _ in _weighted_terms(text)]
 
 
 def query_terms(query: str) -> dict[str, float]:
-    """Each term with its weight. One under 1 is a hint: it helps to rank, but is no match by itself."""
+    """Returns each term of a query with its weight.
+
+    A term that weighs less than 1 is a hint: it helps to rank, but is no match by itself.
+    """
     counts: Counter[str] = Counter()
     weights: dict[str, float] = {}
-    for term, weight in _weighed(query):
+    for term, weight in _weighted_terms(query):
         counts[term] += 1
         weights[term] = max(weight, weights.get(term, 0.0))
     if len(weights) > _SHORT_QUERY_TERMS:
-        weights |= {term: HINT for term in weights if len(term) == 1}
-    return {term: weight * min(counts[term], 9) ** 0.5 for term, weight in weights.items()}
+        weights |= {term: _HINT_WEIGHT for term in weights if len(term) == 1}
+    return {term: weight * min(counts[term], _MAX_COUNTED_REPEATS) ** 0.5 for term, weight in weights.items()}
 
 
-def segmented(text: str) -> list[str]:
+def has_content_words(text: str) -> bool:
+    """Returns whether a text has any word but stop words. "And why?" has none."""
+    return any(_terms_of_runs(_RUN.findall(normalize(text)), STOP_WORDS))
+
+
+def segment_chinese(text: str) -> list[str]:
+    """Splits Chinese text into words."""
     import rjieba  # loads a dictionary, which a deployment with no Chinese never needs
 
     words: list[str] = rjieba.cut(text)
     return words
 
 
-def _weighed(text: str) -> list[tuple[str, float]]:
-    """A text of nothing but stop words keeps them, so that "The Who" can be found."""
+@lru_cache(maxsize=100_000)
+def _terms_of_chunk(chunk: str) -> tuple[str, ...]:
+    """Returns the terms of the text between two spaces, which no term crosses.
+
+    Most chunks recur, so the cache saves over a tenth of the time that indexing an English text takes.
+    """
+    return tuple(term for term, _ in _terms_of_runs(_runs(chunk), STOP_WORDS))
+
+
+def _runs(normalized: str) -> list[tuple[str, str]]:
+    """Returns the two groups of each match of `_RUN`, reading "1,000" as "1000"."""
+    return _RUN.findall(_UNICODE_HYPHEN.sub("-", _THOUSANDS_SEPARATOR.sub("", normalized)))
+
+
+def _weighted_terms(text: str) -> list[tuple[str, float]]:
+    """Returns each term with its weight. A text of only stop words keeps them, so "The Who" can be found."""
     runs = _runs(normalize(text))
-    return list(_terms(runs, STOP_WORDS)) or list(_terms(runs, frozenset()))
+    return list(_terms_of_runs(runs, STOP_WORDS)) or list(_terms_of_runs(runs, frozenset()))
 
 
-def _terms(runs: list[tuple[str, str]], stop: frozenset[str]) -> Iterator[tuple[str, float]]:
+def _terms_of_runs(runs: list[tuple[str, str]], stop_words: frozenset[str]) -> Iterator[tuple[str, float]]:
+    """Yields the weighted terms of the unspaced runs, and then the stems of the words."""
     words: list[str] = []
     for unspaced, word in runs:
         if unspaced:
-            yield from _characters(unspaced, stop)
-        elif len(parts := _JOINS.split(word)) > 1:
+            yield from _characters_and_pairs(unspaced, stop_words)
+        elif len(parts := _IDENTIFIER_SEPARATOR.split(word)) > 1:
             words += [word.replace("-", "").replace("_", ""), *parts]
         else:
             words.append(word)
-    if not hasattr(_local, "stemmer"):  # a stemmer must stay on its thread
-        _local.stemmer = Stemmer.Stemmer("english")
-    for stem in _local.stemmer.stemWords([IRREGULAR.get(word, word) for word in words if word not in stop]):
+    if not hasattr(_thread_local, "stemmer"):  # a stemmer is not thread-safe
+        _thread_local.stemmer = Stemmer.Stemmer("english")
+    base_forms = [IRREGULAR_FORMS.get(word, word) for word in words if word not in stop_words]
+    for stem in _thread_local.stemmer.stemWords(base_forms):
         yield stem, 1.0
 
 
-def _characters(run: str, stop: frozenset[str]) -> Iterator[tuple[str, float]]:
-    """Pairs run across words, so a name is found however it was segmented, but never across a stop word."""
-    last = ""
-    for word in segmented(run):
-        if word in stop:
-            last = ""
+def _characters_and_pairs(run: str, stop_words: frozenset[str]) -> Iterator[tuple[str, float]]:
+    """Yields each character of an unspaced run, and each pair of neighbours, with its weight.
+
+    Pairs cross words, so that a name is found however it was segmented, but they never cross a stop word.
+    """
+    previous = ""
+    for word in segment_chinese(run):
+        if word in stop_words:
+            previous = ""
             continue
         for character in word:
-            yield character, 1.0 if len(word) == 1 else HINT
-            if last:
-                yield last + character, 1.0
-            last = character
-
-
-def has_content_words(text: str) -> bool:
-    """Whether it has more than stop words, as "and why?" has not."""
-    return any(_terms(_RUNS.findall(normalize(text)), STOP_WORDS))
+            yield character, 1.0 if len(word) == 1 else _HINT_WEIGHT
+            if previous:
+                yield previous + character, 1.0
+            previous = character

@@ -1,1 +1,1 @@
-"""The dates and the extraction rules of Chinese."""
+"""The patterns that find dates and statements in Chinese."""

@@ -1,1 +1,1 @@
-"""The dates and the extraction rules of English."""
+"""The patterns that find dates and statements in English."""

@@ -1,17 +1,23 @@
-"""Plain statements in Chinese."""
+"""Finds plain statements in Chinese. This module implements the `Language` protocol of `languages.rules`."""
 
-from treemem_core.languages.chinese.rules.clauses import ASKS_TO_REMEMBER, FICTION, amended, clauses, corrects
-from treemem_core.languages.chinese.rules.reading import read, shape_of, spell, tense, words
+from treemem_core.languages.chinese.rules.clauses import (
+    ASKS_TO_REMEMBER,
+    FICTION,
+    announces_correction,
+    corrected_value,
+    split_clauses,
+)
+from treemem_core.languages.chinese.rules.parsing import format_period, parse, shape_of, tense_of, value_words
 
 __all__ = [
     "ASKS_TO_REMEMBER",
     "FICTION",
-    "amended",
-    "clauses",
-    "corrects",
-    "read",
+    "announces_correction",
+    "corrected_value",
+    "format_period",
+    "parse",
     "shape_of",
-    "spell",
-    "tense",
-    "words",
+    "split_clauses",
+    "tense_of",
+    "value_words",
 ]

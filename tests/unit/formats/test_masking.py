@@ -1,0 +1,206 @@
+import json
+import random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from treemem import InvalidInput
+from treemem_events.codec.masking import mask
+from treemem_schemas.limits import MASKS, Limits
+
+USUAL = Limits.masks
+# Put together here, so that no scanner takes this file for a leak.
+KEY = "sk-" + "proj-a1B2c3D4e5F6g7H8i9J0k1L2"
+CREDENTIALS = [
+    ("my key is {} thanks", KEY),
+    ("密钥{}请保存", KEY),
+    ("export AWS_ACCESS_KEY_ID={}", "AKIA" + "IOSFODNN7EXAMPLE"),
+    ("aws_secret_access_key = {}", "wJalrXUtnFEMI/K7MDENG/" + "bPxRfiCYEXAMPLEKEY"),
+    ("use {} to push", "ghp_" + "a1" * 18),
+    ("slack: {}", "xoxb-" + "1234567890-abcdefghij"),
+    ('{{"log":"first\\n{}"}}', "eyJhbGciOiJIUzI1NiJ9" + ".eyJzdWIiOiIxMjM0In0.c2lnbmF0dXJl"),
+    ("curl -H 'Authorization: Bearer {}' localhost", "f3a9c1d07be24c55"),
+    ("Authorization: Basic {}", "dXNlcjpwYXNzd29yZA=="),
+    ("postgresql://app:{}@db:5432/main", "s3cr@t!"),
+    ("My password is {}.", "hunter2"),
+    ("my password is {}", "swordfish"),
+    ("The wifi password is {}, by the way", "Blue-Fox_77"),
+    ("My password for example.org is {} now", "Tr0ub4dor&3"),
+    ('{{"user": "ana", "password": "{}"}}', "correct horse battery"),
+    ('{{"arguments": "{{\\"password\\": \\"{}\\"}}"}}', "letmein"),
+    ("DB_PASSWORD={}\nDB_HOST=db", "p4ss.word"),
+    ("/login?password={}&next=home", "abc123"),
+    ("我的密码是{}，别告诉别人", "Zx9!pq2#"),
+    ("GITHUB_TOKEN={}", "8f3a9c2b7d1e4f6a8b0c"),
+    ("DB_PASS={}", "hunter22"),
+    ("密码是: {}", "abc12345"),
+    ("账号admin 密码 {}", "Admin@123"),
+    ("我的密码{}", "abc123456"),
+    ("**Password:** {}", "S3cret99"),
+    ("password    = {}", "S3cret99"),
+    ("password:\n  {}", "S3cret99"),
+    ("<password>{}</password>", "S3cret99"),
+    ("mysql --password {} db", "S3cret99"),
+    ("my password for the bank is {}", "Spring"),
+    ("password: {}", "$ecret!Pass"),
+    ("密码：{}", "888666"),
+    ("api_key: {}", "9f8e7d6c5b4a39281706"),
+    (
+        "before\n{}\nafter",
+        "-----BEGIN RSA PRIVATE"
+        + " KEY-----\nMIIEowIBAAKCAQEA0Z3VS5JJ\nIBAAK==\n-----END RSA PRIVATE KEY-----",
+    ),
+]
+CARDS = [
+    ("pay with {} please", "4111 1111 1111 1111"),
+    ("card {} 12/29", "4242 4242 4242 4242"),
+    ("card {} 123", "4242 4242 4242 4242"),
+    ("{}", "5555-5555-5555-4444"),
+    ("Card No.{}", "4111111111111111"),
+    ("Visa-{}", "4111111111111111"),
+    ("信用卡账单 {}", "4111111111111111"),
+    ("counterpart {}", "4111111111111111"),
+    ("amex {}.", "3782 822463 10005"),
+    ("for the order, card {}", "2223003122003222"),
+    ("银行卡号{}请转账", "6205500000000000004"),
+    ("卡号{}", "6205 5000 0000 0000 004"),
+    ("卡号{}", "４１１１１１１１１１１１１１１１"),
+]
+IDS = [
+    ("身份证号{}。", "11010519491231002X"),
+    ("名单：{}", "11010519491231002X"),
+    ("他是{}吗", "11010519491231002x"),
+    ("号码 {}", "110105 19491231 002X"),
+    ("台灣 {}", "A123456789"),
+    ("HKID {}", "A123456(3)"),
+    ("it is {}", "219-09-9999"),
+    ("SSN: {}", "219099999"),
+    ("My passport number is {}.", "E12345678"),
+]
+CONTACTS = [
+    ("write to {}.", "ana.li+x@mail.example.org", "email"),
+    ("邮箱是{}谢谢", "zhang@example.cn", "email"),
+    ("call {} today", "+1 (415) 555-0132", "phone"),
+    ("call {} today", "(415) 555-0132", "phone"),
+    ("手机{}，随时打", "13812345678", "phone"),
+    ("座机 {}", "010-65529988", "phone"),
+    ("phone: {}", "4155550132", "phone"),
+]
+HARMLESS = [
+    "订单 HZ-20419 已发货",
+    "order 4111111111111112",
+    "Order number: 4111111111111111",
+    "订单号：6205500000000000004",
+    "110105194912310021",
+    "tracking 1Z999AA10123456784, part 219-09-9999",
+    "at 1735689600000 on 2025-01-31, 3.4111111111111111",
+    "550e8400-e29b-41d4-a716-446655440000",
+    "commit 9f8e7d6c5b4a39281706aabbccddeeff00112233",
+    "The password is incorrect.",
+    "My password is too short, and the password was changed",
+    "password = os.environ['PASSWORD']; token = get_token(); password: ${DB_PASSWORD}",
+    "The secret is patience. Key: value. max_tokens=4096",
+    '{"next_page_token": "CiAKGjBpNDd2Nmp2Zml2cXRwYjBpOXA"}',
+    "task-management-and-risk-assessment sk-learn-is-a-library-for-python",
+    "the bearer responsibilities; https://example.org:8080/a@b",
+    f"data:image/png;base64,{'iVBORw0K' * 20}/AKIDabcdefghijklmn/AA",
+    "def login(user: str, password: SecretStr): return connect(password=password)",
+    "password = hashlib.sha256(raw).hexdigest(); secret = base64.b64decode(raw); token = oauth2_scheme(r)",
+    "PWD=/home/alice postgres://user:${PASSWORD}@db http://localhost:8080?to=a@b",
+    'The password is case-sensitive. {"password":"must be at least 8 characters"}',
+    "密码为6-20位字符，密码是SHA-256加密的",
+    "Look for -----BEGIN PRIVATE KEY----- at the top of the file",
+    "Enter your password:\nThen press the button",
+    "我忘记密码了，密码是什么？",
+]
+
+
+@pytest.mark.parametrize(
+    ("frame", "secret", "kind"),
+    [(*case, "credential") for case in CREDENTIALS]
+    + [(*case, "card") for case in CARDS]
+    + [(*case, "national ID") for case in IDS],
+)
+def test_a_secret_is_masked_and_the_text_around_it_stays(frame, secret, kind):
+    expected = frame.format(f"[masked {kind}]")
+
+    assert mask(frame.format(secret), USUAL) == expected
+    assert mask(expected, MASKS) == expected
+
+
+@pytest.mark.parametrize(("frame", "contact", "kind"), CONTACTS)
+def test_phones_and_addresses_are_masked_only_on_request(frame, contact, kind):
+    assert mask(frame.format(contact), USUAL) == frame.format(contact)
+    assert mask(frame.format(contact), MASKS) == frame.format(f"[masked {kind}]")
+
+
+@pytest.mark.parametrize("text", HARMLESS)
+def test_what_only_looks_like_a_secret_is_left_alone(text):
+    assert mask(text, MASKS) == text
+
+
+@pytest.mark.parametrize("dumps", [json.dumps, lambda value: json.dumps(json.dumps(value))])
+def test_chinese_that_json_has_escaped_is_masked_and_stays_json(dumps):
+    said = "密码是{} 身份证{} 卡号{}😀"
+
+    masked = mask(dumps(said.format("abc12345", "11010519491231002X", "4111111111111111")), USUAL)
+
+    assert masked == dumps(said.format("[masked credential]", "[masked national ID]", "[masked card]"))
+
+
+def test_a_key_in_metadata_tells_what_its_value_is():
+    kept = {"pwd": "/home/ana", "token": "the", "max_tokens": 4096, "order": 4111111111111111, "n": "12345"}
+    secrets = {"dbPassword": "x", "clientSecret": ["abc123"], "token": "8f3a9c2b7d1e4f6a8b0c"}
+
+    assert mask(kept, USUAL) == kept
+    assert mask(secrets, USUAL) == dict.fromkeys(secrets, "[masked credential]")
+    assert mask({"ssn": 219099999}, USUAL) == {"ssn": "[masked national ID]"}
+
+
+def test_few_random_numbers_pass_for_a_card_or_an_id_and_none_that_is_called_an_order():
+    numbers = [
+        str(random.Random(n).randrange(10 ** (size - 1), 10**size)) for size in (16, 18) for n in range(2000)
+    ]
+
+    assert sum(mask(number, USUAL) != number for number in numbers) < 0.02 * len(numbers)
+    assert all(mask(f"order #{number}", USUAL) == f"order #{number}" for number in numbers)
+
+
+@given(
+    st.lists(
+        st.sampled_from([frame.format(secret) for frame, secret in CREDENTIALS + CARDS + IDS] + HARMLESS)
+    )
+)
+def test_masking_twice_changes_nothing_more(parts):
+    once = mask(" ; ".join(parts), MASKS)
+
+    assert mask(once, MASKS) == once
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("ana@example.org4111 1111 1111 1111", "[masked email][masked card]"),
+        ("ana@example.org+bo@example.org", "[masked email][masked email]"),
+    ],
+)
+def test_a_secret_that_touches_another_is_masked_too(text, expected):
+    assert mask(text, MASKS) == expected
+
+
+def test_an_entry_that_looks_like_a_credential_once_masked_is_masked_whole():
+    assert mask({"token": "pwd=hunter22)"}, USUAL) == {"token": "[masked credential]"}
+
+
+@pytest.mark.parametrize(
+    ("setting", "kinds"),
+    [("phones, emails", MASKS), ("all", MASKS), ("none", ()), ("-cards", ("credentials", "national_ids"))],
+)
+def test_the_setting_adds_and_takes_away_kinds(monkeypatch, setting, kinds):
+    monkeypatch.setenv("TREEMEM_MASK", setting)
+    assert Limits.from_env().masks == kinds
+
+    monkeypatch.setenv("TREEMEM_MASK", "phone")
+    with pytest.raises(InvalidInput, match="phones, emails; not 'phone'"):
+        Limits.from_env()
