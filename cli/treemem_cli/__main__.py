@@ -1,3 +1,5 @@
+"""Runs the `treemem` command as `python -m treemem_cli`."""
+
 import sys
 
 from treemem_cli.main import main

@@ -1,4 +1,4 @@
-"""`audit`."""
+"""Implements `audit`, which lists who wrote, erased, exported or changed a policy, across a tenant."""
 
 from argparse import Namespace
 from collections.abc import Iterator
@@ -8,52 +8,58 @@ from treemem_cli.tenant import tenant_of
 from treemem_core import logs
 from treemem_core.policies import POLICY_SET
 from treemem_core.runtime import Runtime
-from treemem_core.store import audit as trail
+from treemem_core.store import audit as audit_trail
 from treemem_schemas.fields import to_time, validated
 
 
 def audit(arguments: Namespace) -> None:
+    """Prints the newest entries that match the filters, oldest first."""
     logs.configure("audit")
     tenant = tenant_of(arguments)
-    given = {name: getattr(arguments, name) for name in trail.Question.model_fields}
-    question = validated(trail.Question, given | {"tenant": tenant})
+    filters = {name: getattr(arguments, name) for name in audit_trail.Question.model_fields}
+    query = validated(audit_trail.Question, filters | {"tenant": tenant})
     with Runtime() as runtime:
         with runtime.database.of(tenant).read() as connection:
-            acts = trail.acts(connection, question)
-        acts += _policy_changes(runtime, question)
-    acts = sorted(acts, key=lambda act: act.time)[-question.limit :]
+            entries = audit_trail.acts(connection, query)
+        if query.action in (None, "policy"):
+            entries += [entry for entry in _policy_changes(runtime, query.tenant) if _matches(entry, query)]
+    entries = sorted(entries, key=lambda entry: entry.time)[-query.limit :]
     if arguments.json:
-        return print_json(acts)
-    lines = [
-        f"{act.time:%F %T}  {act.action:<7}{act.type.split('.')[1]:<14}{act.outcome:<10}{act.space or '*'}  "
-        f"token {act.token_id or '-'}  agent {act.agent or '-'}  {act.position or ''}"
-        for act in acts
-    ]
-    return print("\n".join(lines) or "Nothing found.")
+        print_json(entries)
+    else:
+        print("\n".join(map(_format_entry, entries)) or "Nothing found.")
 
 
-def _policy_changes(runtime: Runtime, asked: trail.Question) -> Iterator[trail.Act]:
-    """They are in the control topic. One for the whole tenant has no space."""
-    for event in runtime.reader.read_control(0)[0] if asked.action in (None, "policy") else ():
-        if event["type"] == POLICY_SET and (data := event["data"])["tenant"] == asked.tenant:
-            act = trail.Act(
-                to_time(data["time"]),
-                "policy",
-                POLICY_SET,
-                "applied",
-                data["space"],
-                data["token_id"],
-                data["agent"],
-            )
-            if _is_asked_for(act, asked):
-                yield act
-
-
-def _is_asked_for(act: trail.Act, asked: trail.Question) -> bool:
+def _format_entry(entry: audit_trail.Act) -> str:
     return (
-        (act.space is None or asked.space in (None, act.space))
-        and asked.token in (None, act.token_id)
-        and asked.agent in (None, act.agent)
-        and (asked.since is None or act.time >= asked.since)
-        and (asked.until is None or act.time <= asked.until)
+        f"{entry.time:%F %T}  {entry.action:<7}{entry.type.split('.')[1]:<14}{entry.outcome:<10}"
+        f"{entry.space or '*'}  token {entry.token_id or '-'}  agent {entry.agent or '-'}  "
+        f"{entry.position or ''}"
+    )
+
+
+def _policy_changes(runtime: Runtime, tenant: str) -> Iterator[audit_trail.Act]:
+    """Yields a tenant's changes of policy, which are in the control topic and not in the database."""
+    events, _ = runtime.reader.read_control(0)
+    for event in events:
+        if event["type"] == POLICY_SET and (data := event["data"])["tenant"] == tenant:
+            yield audit_trail.Act(
+                time=to_time(data["time"]),
+                action="policy",
+                type=POLICY_SET,
+                outcome="applied",
+                space=data["space"],
+                token_id=data["token_id"],
+                agent=data["agent"],
+            )
+
+
+def _matches(entry: audit_trail.Act, query: audit_trail.Question) -> bool:
+    """Tells whether a change of policy passes the filters. One for the whole tenant matches every space."""
+    return (
+        (entry.space is None or query.space in (None, entry.space))
+        and query.token in (None, entry.token_id)
+        and query.agent in (None, entry.agent)
+        and (query.since is None or entry.time >= query.since)
+        and (query.until is None or entry.time <= query.until)
     )

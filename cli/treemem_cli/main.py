@@ -1,4 +1,4 @@
-"""Reads the command line. A command's module is imported only when it runs."""
+"""Parses the command line, runs the chosen subcommand, and turns its errors into one line each."""
 
 import gc
 import os
@@ -7,7 +7,7 @@ from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from collections.abc import Sequence
 from importlib import import_module
 
-from treemem_cli.options import Parser, adder
+from treemem_cli.options import Parser, command_adder
 from treemem_cli.options.mcp import mcp_command
 from treemem_cli.options.operating import operator_commands, token_commands
 from treemem_cli.options.running import role_commands, stack_commands
@@ -15,7 +15,11 @@ from treemem_cli.options.spaces import space_commands
 from treemem_cli.options.transfer import transfer_commands
 from treemem_schemas.errors import TreememError
 
-_OBJECTS_BEFORE_COLLECTING = 100_000
+# A batch of events is thousands of objects that are freed together, so searching them for cycles is wasted.
+_GC_THRESHOLD_OBJECTS = 100_000
+# These are the statuses that a shell reports for a process that SIGINT or SIGPIPE has killed.
+_EXIT_INTERRUPTED = 130
+_EXIT_BROKEN_PIPE = 141
 _EXAMPLES = """examples:
   treemem up --detach && eval "$(treemem env)"
   treemem remember --space alice --type constraint --task laptops "Budget is at most 5000"
@@ -26,14 +30,15 @@ _EXAMPLES = """examples:
 
 
 def parser() -> ArgumentParser:
-    top = Parser(
+    """Builds the parser of the whole command line."""
+    root = Parser(
         "treemem",
         description="Memory for AI agents that can always be rebuilt.",
         epilog=_EXAMPLES,
         formatter_class=RawDescriptionHelpFormatter,
     )
-    commands = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for group in (
+    commands = root.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for declare_commands in (
         stack_commands,
         space_commands,
         transfer_commands,
@@ -41,16 +46,16 @@ def parser() -> ArgumentParser:
         operator_commands,
         role_commands,
     ):
-        group(adder(commands))
-    token = commands.add_parser("token", help="make, list and revoke the API's tokens")
-    token_commands(adder(token.add_subparsers(metavar="ACTION", required=True)))
-    return top
+        declare_commands(command_adder(commands))
+    token = commands.add_parser("token", help="create, list and revoke the API's tokens")
+    token_commands(command_adder(token.add_subparsers(metavar="ACTION", required=True)))
+    return root
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Runs one subcommand, and returns its exit status. Only that subcommand's module is imported."""
     arguments = parser().parse_args(argv)
-    # A batch is thousands of objects that are freed together. Looking for cycles in them is wasted time.
-    gc.set_threshold(_OBJECTS_BEFORE_COLLECTING)
+    gc.set_threshold(_GC_THRESHOLD_OBJECTS)
     module, function = arguments.run.split(":")
     try:
         status = getattr(import_module(f"treemem_cli.{module}"), function)(arguments) or 0
@@ -61,11 +66,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     except ModuleNotFoundError as error:
         cause = f"this command needs {error.name}; install treemem with its extra: pip install '.[server]'"
     except BrokenPipeError:
+        # The reader has gone, as `head` does. Python's last flush at exit must not fail a second time.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
+        return _EXIT_BROKEN_PIPE
     except OSError as error:
         cause = str(error)
     except KeyboardInterrupt:
-        return 130
+        return _EXIT_INTERRUPTED
     print(f"treemem: {cause}", file=sys.stderr)
     return 1

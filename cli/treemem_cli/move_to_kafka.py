@@ -1,4 +1,8 @@
-"""`move-to-kafka`. The embedded log's whole history goes into the archive, and Kafka goes on from there."""
+"""Implements `move-to-kafka`, which turns an embedded stack into one whose log is in Kafka.
+
+No record is copied to Kafka. The whole embedded log goes into the archive, and a new, empty topic continues
+from there as the next epoch. The stack's mode records how far the move has got, so it can be run again.
+"""
 
 import os
 import shutil
@@ -22,9 +26,10 @@ from treemem_workers.jobs.archive import archive
 
 
 def move_to_kafka(arguments: Namespace) -> int:
+    """Stops the stack, moves its log, verifies every space, and starts the stack again in the background."""
     folder = Stack.load(stack_folder(arguments.dir)).folder
     with start_lock(folder):
-        stack = Stack.load(folder)
+        stack = Stack.load(folder)  # again, because its mode may have changed during the wait for the lock
         if stack.config.mode not in ("embedded", "moving"):
             raise Conflict(f"the stack in {folder} has no embedded log to move")
         programs = fetch_programs()
@@ -36,38 +41,44 @@ def move_to_kafka(arguments: Namespace) -> int:
             print_progress("Starting Kafka and Postgres")
             supervisor.start([servers.kafka(stack, programs), servers.postgres(stack, programs)])
             if stack.config.mode == "embedded":
-                with _runtime(stack, embedded=True) as runtime:
-                    _archive_all(runtime, stack)
-            with _runtime(stack, embedded=False) as runtime:
-                spaces = _go_on_in_kafka(runtime)
-        shutil.rmtree(stack.embedded_log.parent, ignore_errors=True)  # no later erasure would reach it
+                with _open_runtime(stack, embedded=True) as runtime:
+                    _archive_whole_log(runtime)
+                    # Up to this point, a failure leaves an embedded stack that still works.
+                    stack.set_mode("moving")
+            with _open_runtime(stack, embedded=False) as runtime:
+                space_count = _continue_in_kafka(runtime)
+        # The old file must go, because later erasures would not reach the text in it.
+        shutil.rmtree(stack.embedded_log.parent, ignore_errors=True)
         stack.set_mode("kafka")
-        print(f"Moved the log to Kafka, with the history of {pluralise(spaces, 'space')}.", flush=True)
+        print(f"Moved the log to Kafka, with the history of {pluralise(space_count, 'space')}.", flush=True)
         return detach(stack, arguments.workers)
 
 
-def _runtime(stack: Stack, embedded: bool) -> Runtime:
+def _open_runtime(stack: Stack, embedded: bool) -> Runtime:
+    """Points this process's environment at the stack's embedded log or its Kafka, and opens a runtime."""
     forget_other_servers()
     os.environ.update(stack.environment(embedded))
     return Runtime()
 
 
-def _archive_all(runtime: Runtime, stack: Stack) -> None:
-    """Until the mode changes, a failure leaves an embedded stack that works."""
+def _archive_whole_log(runtime: Runtime) -> None:
+    """Folds and archives every partition to its end. Raises `Conflict` if the log has grown meanwhile."""
     partitions = range(runtime.reader.require_epoch().partitions)
-    ends = []
+    archived_ends = []
     for partition in partitions:
         runtime.tree_projection.catch_up(partition)
-        ends.append(archive(runtime, partition, thorough=True, repair=True, done=Counter()))
-    if ends != runtime.reader.end_offsets(partitions):
+        archived_ends.append(archive(runtime, partition, thorough=True, repair=True, done=Counter()))
+    if archived_ends != runtime.reader.end_offsets(partitions):
         raise Conflict("something is still writing to the embedded log; stop it, and try again")
-    stack.set_mode("moving")
 
 
-def _go_on_in_kafka(runtime: Runtime) -> int:
+def _continue_in_kafka(runtime: Runtime) -> int:
+    """Opens the next epoch in Kafka, verifies every space against the log, and returns their number."""
     once_kafka_answers(runtime.reader.epoch, threading.Event())
     reopen(runtime)
     verdicts = list(verify(runtime))
-    if wrong := [one for one in verdicts if one.problem and not one.problem.startswith("parked")]:
-        raise Halted(f"the space {wrong[0].space!r} did not survive the move: {wrong[0].problem}")
+    for verdict in verdicts:
+        # A parked space was waiting for an operator before the move too.
+        if verdict.problem and not verdict.problem.startswith("parked"):
+            raise Halted(f"the space {verdict.space!r} did not survive the move: {verdict.problem}")
     return len(verdicts)

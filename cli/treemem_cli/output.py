@@ -1,4 +1,4 @@
-"""Prints results, for people and for scripts."""
+"""Formats and prints the command's output, for people and for scripts."""
 
 import re
 import sys
@@ -7,27 +7,31 @@ from typing import Any
 import orjson
 from pydantic import BaseModel
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+# Every control character except tab and newline.
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def print_json(value: Any) -> None:
+    """Prints a value, which may contain pydantic models and dataclasses, as one line of JSON."""
     print(orjson.dumps(value, default=BaseModel.model_dump).decode())
 
 
 def print_progress(text: str, end: str = "\n") -> None:
-    """News of a command's progress, which is not its result."""
+    """Prints progress or a warning to standard error, so that standard output holds only the result."""
     print(text, end=end, file=sys.stderr, flush=True)
 
 
 def escape_controls(text: str) -> str:
-    """A memory's text must not be able to steer the terminal."""
-    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
+    """Replaces control characters with their escapes, so that a memory's text cannot control the terminal."""
+    return _CONTROL_CHARACTER.sub(lambda match: repr(match[0])[1:-1], text)
 
 
 def one_line(text: str, width: int = 200) -> str:
+    """Returns the start of a text as one line of at most `width` characters that is safe to print."""
     line = escape_controls(" ".join(text[: 4 * width].split()))
     return line if len(line) <= width else f"{line[: width - 1]}…"
 
 
-def pluralise(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def pluralise(count: int, noun: str) -> str:
+    """Returns a count with its noun, such as "1 node" or "1,200 nodes"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

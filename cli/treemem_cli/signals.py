@@ -1,17 +1,19 @@
-"""Turns the signals that mean "stop" into an event."""
+"""Lets a long-running command shut down cleanly when it gets a signal."""
 
 import signal
 import threading
 
 
 def stop_event() -> threading.Event:
+    """Returns an event that is set when this process gets SIGINT, SIGTERM or SIGHUP."""
     stop = threading.Event()
 
-    def ask(*_: object) -> None:
-        # On a thread, since the handler may have interrupted the holder of the event's lock.
+    def handle_signal(*_: object) -> None:
+        # Another thread sets the event, because the interrupted code may be holding the event's lock.
         threading.Thread(target=stop.set).start()
 
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup is honoured
-            signal.signal(number, ask)
+    signal.signal(signal.SIGINT, handle_signal)
+    signal.signal(signal.SIGTERM, handle_signal)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # under nohup, SIGHUP stays ignored
+        signal.signal(signal.SIGHUP, handle_signal)
     return stop

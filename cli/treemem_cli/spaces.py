@@ -1,4 +1,8 @@
-"""A space from the shell. Each command is a new client, so each read waits for the log's end."""
+"""Implements `remember`, `recall`, `resume` and `log`, which use one space from the shell.
+
+Each run is a new client, which cannot know what earlier runs wrote. So reads pass `after=LATEST`, which
+waits until everything that is in the log has been applied.
+"""
 
 import sys
 import time
@@ -10,19 +14,20 @@ from treemem import EventRecord, InvalidInput, Memory, Unavailable
 from treemem_cli.output import escape_controls, one_line, print_json, print_progress
 from treemem_schemas.api.common import LATEST
 
-_FOLLOW_SECONDS = 0.25
+_POLL_SECONDS = 0.25
 
 
 def remember(arguments: Namespace) -> None:
+    """Stores a memory, and prints its id and its position in the log."""
     text = arguments.text
     if text == "-":
         try:
             text = sys.stdin.buffer.read().decode("utf-8-sig").strip()
         except UnicodeDecodeError:
             raise InvalidInput("standard input is not UTF-8; convert it with iconv") from None
-    given = {name: getattr(arguments, name) for name in ("type", "task", "path", "key", "tags")}
+    options = {name: getattr(arguments, name) for name in ("type", "task", "path", "key", "tags")}
     with Memory(arguments.space) as memory:
-        receipt = memory.remember(text, **given)
+        receipt = memory.remember(text, **options)
     if arguments.json:
         print_json({"id": receipt.id, "position": receipt.position})
     else:
@@ -30,57 +35,69 @@ def remember(arguments: Namespace) -> None:
 
 
 def recall(arguments: Namespace) -> None:
-    given = {name: getattr(arguments, name) for name in ("limit", "type", "task", "tags", "also")}
+    """Searches a space, and prints the hits, best first."""
+    options = {name: getattr(arguments, name) for name in ("limit", "type", "task", "tags", "also")}
     with Memory(arguments.space) as memory:
-        hits = memory.recall(arguments.query, after=LATEST, **given)
+        hits = memory.recall(arguments.query, after=LATEST, **options)
     if arguments.json:
-        return print_json(hits)
+        print_json(hits)
+        return
     lines = []
     for hit in hits:
         lines.append(f"{hit.score:5.2f}  {hit.id}  {hit.type:<12}{one_line(hit.passage)}")
         if arguments.why:
-            lines.append(" " * 7 + ", ".join(f"{name} {share:.2f}" for name, share in hit.why.items()))
-    return print("\n".join(lines) or "Nothing found.")
+            lines.append(" " * 7 + ", ".join(f"{signal} {share:.2f}" for signal, share in hit.why.items()))
+    print("\n".join(lines) or "Nothing found.")
 
 
 def resume(arguments: Namespace) -> None:
+    """Prints the text that an agent needs to continue a task, and its checks on standard error."""
     with Memory(arguments.space) as memory:
         recovery = memory.resume(arguments.task, arguments.budget)
     if arguments.json:
-        return print_json(recovery)
+        print_json(recovery)
+        return
     print(escape_controls(recovery.text), flush=True)
     skipped = ", ".join(f"{count} {cause}" for cause, count in recovery.skipped.items()) or "none"
     checks = ", ".join(f"{name} {'ok' if passed else 'FAILED'}" for name, passed in recovery.checks.items())
-    return print_progress(f"\nread {recovery.read}; skipped {skipped}; checks: {checks}")
+    print_progress(f"\nread {recovery.read}; skipped {skipped}; checks: {checks}")
 
 
 def log(arguments: Namespace) -> None:
-    given = {name: getattr(arguments, name) for name in ("since", "until", "agent", "outcome")}
+    """Prints a space's events with their outcomes. With `--follow`, continues until it is interrupted."""
+    filters = {name: getattr(arguments, name) for name in ("since", "until", "agent", "outcome")}
     if arguments.follow and arguments.until:
         raise InvalidInput("--follow has no end, so leave out --until")
     with Memory(arguments.space) as memory:
-        events = memory.events(after=LATEST, **given)
+        events = memory.events(after=LATEST, **filters)
         if arguments.follow:
-            for event in _followed(memory, events, given):
-                print(event.model_dump_json() if arguments.json else _line(event), flush=True)
-    return print_json(events) if arguments.json else print("\n".join(map(_line, events)) or "No events.")
+            for event in _follow(memory, events, filters):
+                print(event.model_dump_json() if arguments.json else _format_event(event), flush=True)
+        elif arguments.json:
+            print_json(events)
+        else:
+            print("\n".join(map(_format_event, events)) or "No events.")
 
 
-def _followed(memory: Memory, events: list[EventRecord], given: dict[str, Any]) -> Iterator[EventRecord]:
-    """It outlasts an outage, and misses nothing over one."""
-    last, complaint = "", None
+def _follow(memory: Memory, events: list[EventRecord], filters: dict[str, Any]) -> Iterator[EventRecord]:
+    """Yields `events`, and then polls for later ones for ever.
+
+    During an outage it reports each new error once and keeps trying. Afterwards it has missed nothing.
+    """
+    last_position, last_error = "", None
     while True:
-        yield from (event for event in events if event.position > last)
-        last = events[-1].position if events else last
-        time.sleep(_FOLLOW_SECONDS)
+        yield from (event for event in events if event.position > last_position)
+        if events:
+            last_position = filters["since"] = events[-1].position
+        time.sleep(_POLL_SECONDS)
         try:
-            given["since"] = last or given["since"]
-            events, complaint = memory.events(**given), None
+            events, last_error = memory.events(**filters), None
         except Unavailable as error:
-            if str(error) != complaint:
-                print_progress(f"treemem: {(complaint := str(error))}; still trying")
+            if str(error) != last_error:
+                last_error = str(error)
+                print_progress(f"treemem: {error}; still trying")
 
 
-def _line(event: EventRecord) -> str:
-    what = f"{event.type.split('.')[1]:<14}{event.outcome:<10}{event.agent or '-'}"
-    return escape_controls(f"{event.position}  {event.time:%F %T}  {what}  {event.reason or ''}".rstrip())
+def _format_event(event: EventRecord) -> str:
+    summary = f"{event.type.split('.')[1]:<14}{event.outcome:<10}{event.agent or '-'}"
+    return escape_controls(f"{event.position}  {event.time:%F %T}  {summary}  {event.reason or ''}".rstrip())

@@ -1,10 +1,12 @@
-"""`up`, `down` and `env`."""
+"""Implements `up`, `down` and `env`, which start, stop and describe the local stack."""
 
 import os
 import shlex
 import subprocess
 import time
 from argparse import Namespace
+from importlib.metadata import version
+from pathlib import Path
 
 from treemem_cli.output import print_json, print_progress
 from treemem_cli.supervisor import OF_A_LOG, SELF, forget_other_servers, supervise
@@ -17,7 +19,8 @@ from treemem_schemas.errors import Conflict, Unavailable
 from treemem_schemas.fields import DEFAULT_TENANT
 from treemem_services.tokens import Tokens
 
-_IN_ANOTHER_MODE = {
+# For each mode that a stack may be in: how to end the sentence "the stack ...", if another was expected.
+_WRONG_MODE_ADVICE = {
     "embedded": "is embedded; add --embedded, or move its log with `treemem move-to-kafka`",
     "kafka": "has its log in Kafka; start it with `treemem up`, or give an embedded one another --dir",
     "moving": "is being moved to Kafka; finish that with `treemem move-to-kafka`",
@@ -25,39 +28,50 @@ _IN_ANOTHER_MODE = {
 
 
 def up(arguments: Namespace) -> int:
+    """Runs the stack in the foreground. With `--detach`, starts or joins it in the background instead."""
     folder = stack_folder(arguments.dir)
     if not arguments.detach:
-        stack = _in_mode(Stack.load_or_create(folder), arguments.embedded)
+        stack = _open_stack(folder, arguments.embedded)
         if RunState.load(stack.folder).supervised:
+            _warn_if_other_release(stack)
             raise Conflict(f"the stack in {stack.folder} is already running")
         supervise(stack, _prepare(stack, arguments.embedded), arguments.workers)
         return 0
     with start_lock(folder):
-        stack = _in_mode(Stack.load_or_create(folder), arguments.embedded)
+        stack = _open_stack(folder, arguments.embedded)
         if RunState.load(stack.folder).supervised:
-            return _await_ready(stack, None)
+            return _join(stack)
         _prepare(stack, arguments.embedded)
         return detach(stack, arguments.workers)
 
 
 def detach(stack: Stack, workers: int) -> int:
-    mode = ["--embedded"] if stack.config.mode == "embedded" else ["--workers", str(workers)]
-    with stack.log_file("supervisor").open("wb") as log:
-        child = subprocess.Popen(
-            [*SELF, "up", "--dir", str(stack.folder), *mode],
+    """Runs `treemem up` in the background, relaying its output. Returns 0 once it is ready, 1 if it ends."""
+    mode_flags = ["--embedded"] if stack.config.mode == "embedded" else ["--workers", str(workers)]
+    log_file = stack.log_file("supervisor")
+    with log_file.open("wb") as output:
+        supervisor = subprocess.Popen(
+            [*SELF, "up", "--dir", str(stack.folder), *mode_flags],
             stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
+            stdout=output,
+            stderr=output,
             start_new_session=True,
         )
     try:
-        return _await_ready(stack, child)
+        with log_file.open(errors="replace") as log:
+            while True:
+                state, has_exited = RunState.load(stack.folder), supervisor.poll() is not None
+                print_progress(log.read(), end="")
+                if has_exited or (state.ready and state.supervised):
+                    return 1 if has_exited else 0
+                time.sleep(0.1)
     except KeyboardInterrupt:
-        child.terminate()
+        supervisor.terminate()
         raise
 
 
 def down(arguments: Namespace) -> None:
+    """Stops the stack, and with `--wipe` deletes its data."""
     stack = Stack.load(stack_folder(arguments.dir))
     print_progress("Stopped." if stop_stack(stack) else "The stack was not running.")
     if arguments.wipe:
@@ -66,69 +80,91 @@ def down(arguments: Namespace) -> None:
 
 
 def env(arguments: Namespace) -> None:
+    """Prints the variables that point at the running stack, with a token for all of the default tenant."""
     stack = Stack.load(stack_folder(arguments.dir))
-    running = RunState.load(stack.folder)
-    if not (running.supervised and running.ready):
-        stopped = (
-            f"is not running; start it with `treemem up{' --embedded' * (stack.config.mode == 'embedded')}`"
-        )
-        state = "is still starting" if running.supervised else stopped
-        state = _IN_ANOTHER_MODE["moving"] if stack.config.mode == "moving" else state
-        raise Unavailable(f"the stack in {stack.folder} {state}")
-    token = Tokens(Settings(secret=stack.config.secret)).issue(
-        DEFAULT_TENANT, {"*": ["read", "write", "erase"]}
-    )
+    _require_ready(stack)
+    _warn_if_other_release(stack)
+    tokens = Tokens(Settings(secret=stack.config.secret))
+    token = tokens.issue(DEFAULT_TENANT, {"*": ["read", "write", "erase"]})
     variables = stack.environment() | {"TREEMEM_TOKEN": token}
     if arguments.json:
-        return print_json(variables)
-    stale = {name: "" for name in OF_A_LOG if os.environ.get(name)}  # from a stack in the other mode
-    return print(
-        "\n".join(f"export {name}={shlex.quote(value)}" for name, value in (stale | variables).items())
-    )
+        print_json(variables)
+        return
+    # The shell may still have the variables of a stack in the other mode, which would conflict with these.
+    cleared = {name: "" for name in OF_A_LOG if os.environ.get(name)}
+    for name, value in (cleared | variables).items():
+        print(f"export {name}={shlex.quote(value)}")
 
 
-def _in_mode(stack: Stack, embedded: bool) -> Stack:
+def _open_stack(folder: Path, embedded: bool) -> Stack:
+    """Opens or creates a stack. Raises `Conflict` if its log is not where `--embedded` says."""
+    stack = Stack.load_or_create(folder)
     if stack.config.mode and stack.config.mode != ("embedded" if embedded else "kafka"):
-        raise Conflict(f"the stack in {stack.folder} {_IN_ANOTHER_MODE[stack.config.mode]}")
+        raise Conflict(f"the stack in {stack.folder} {_WRONG_MODE_ADVICE[stack.config.mode]}")
     return stack
 
 
+def _require_ready(stack: Stack) -> None:
+    """Raises `Unavailable`, with what to do about it, unless the stack is running and ready."""
+    state = RunState.load(stack.folder)
+    if state.supervised and state.ready:
+        return
+    if stack.config.mode == "moving":
+        problem = _WRONG_MODE_ADVICE["moving"]
+    elif state.supervised:
+        problem = "is still starting"
+    else:
+        flag = " --embedded" if stack.config.mode == "embedded" else ""
+        problem = f"is not running; start it with `treemem up{flag}`"
+    raise Unavailable(f"the stack in {stack.folder} {problem}")
+
+
+def _warn_if_other_release(stack: Stack) -> None:
+    """Warns if another release started the running stack, because a stack is upgraded only as it starts.
+
+    `Memory.embedded` looks for the prefix "Warning: ", and passes the rest on to its caller.
+    """
+    running, installed = RunState.load(stack.folder).release, version("treemem")
+    if running != installed:
+        starter = f"treemem {running}" if running else "an older release of treemem"
+        print_progress(
+            f"Warning: the stack in {stack.folder} was started by {starter}, not by the installed one. "
+            f"To upgrade it, run `treemem down --dir {shlex.quote(str(stack.folder))}` and start it again."
+        )
+
+
 def _prepare(stack: Stack, embedded: bool) -> Programs:
+    """Downloads the servers and the embedding model, and then records the stack's mode."""
     forget_other_servers()
     embedder = Settings.from_env().embedder
     if not embedded and (cause := kafka_download_error()):
-        raise Unavailable(cause + ". `treemem up --embedded` needs no Kafka" * (not stack.config.mode))
+        if not stack.config.mode:  # a new stack can still choose
+            cause += ". `treemem up --embedded` needs no Kafka"
+        raise Unavailable(cause)
     programs = fetch_programs(embedded)
-    if embedder:
-        _fetch_model(embedder)
+    if embedder and not embedder.startswith((TORCH_PREFIX, ENDPOINT_PREFIX)):
+        _fetch_onnx_model(embedder)
     stack.set_mode("embedded" if embedded else "kafka")
     return programs
 
 
-def _fetch_model(name: str) -> None:
+def _fetch_onnx_model(name: str) -> None:
+    """Downloads an embedding model. A failure is only a warning, because recall works without one."""
     from treemem_core.models.onnx import fetch_model
 
-    if name.startswith((TORCH_PREFIX, ENDPOINT_PREFIX)):
-        return
     try:
         fetch_model(name)
     except Unavailable as error:
         print_progress(f"Warning: {error}. Recall goes by words alone until the workers can fetch it.")
 
 
-def _await_ready(stack: Stack, child: subprocess.Popen[bytes] | None) -> int:
-    """Relays what a detached supervisor says, until it is ready or gone."""
-    if child is None:
-        while (running := RunState.load(stack.folder)).supervised and not running.ready:
-            time.sleep(0.1)
-        print_progress(
-            f"The stack in {stack.folder} {'is already running' if running.supervised else 'has stopped'}."
-        )
-        return int(not running.supervised)
-    with stack.log_file("supervisor").open(errors="replace") as log:
-        while True:
-            running, ended = RunState.load(stack.folder), child.poll() is not None
-            print_progress(log.read(), end="")
-            if ended or (running.ready and running.supervised):
-                return int(ended)
-            time.sleep(0.1)
+def _join(stack: Stack) -> int:
+    """Waits for a stack that another process supervises. Returns 0 once it is ready, and 1 if it stops."""
+    while (state := RunState.load(stack.folder)).supervised and not state.ready:
+        time.sleep(0.1)
+    if not state.supervised:
+        print_progress(f"The stack in {stack.folder} has stopped.")
+        return 1
+    print_progress(f"The stack in {stack.folder} is already running.")
+    _warn_if_other_release(stack)
+    return 0

@@ -1,6 +1,7 @@
-"""Installs conda-forge packages: `python -m treemem_infra.conda PREFIX CACHE SPEC...`.
+"""Installs packages from conda-forge: `python -m treemem_infra.conda PREFIX CACHE SPEC...`.
 
-It is a process of its own, and ends without clean-up, because rattler often crashes at interpreter exit.
+This runs as a separate process and exits without Python's usual clean-up, because rattler often crashes
+while the interpreter shuts down. On failure it prints the cause on one line and exits with status 1.
 """
 
 import asyncio
@@ -12,10 +13,11 @@ import rattler
 
 
 async def _install(prefix: Path, cache: Path, specs: list[str]) -> None:
+    """Resolves the package specs for this machine, and installs the result in the folder `prefix`."""
     gateway = rattler.Gateway(cache_dir=cache / "index")
     machine = rattler.VirtualPackage.detect()
-    records = await rattler.solve(["conda-forge"], specs, gateway=gateway, virtual_packages=machine)
-    await rattler.install(records, prefix, cache_dir=cache / "packages", show_progress=sys.stderr.isatty())
+    packages = await rattler.solve(["conda-forge"], specs, gateway=gateway, virtual_packages=machine)
+    await rattler.install(packages, prefix, cache_dir=cache / "packages", show_progress=sys.stderr.isatty())
 
 
 if __name__ == "__main__":

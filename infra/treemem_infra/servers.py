@@ -1,4 +1,4 @@
-"""Prepares Kafka, Postgres and Valkey, and says how to run each."""
+"""Prepares the files of Kafka, Postgres and Valkey in a stack's folder, and describes how to run each."""
 
 import os
 import pwd
@@ -20,30 +20,34 @@ from treemem_infra.stack import HOST, Stack, write_private
 from treemem_infra.supervisor import Service
 from treemem_schemas.errors import InvalidInput, Unavailable
 
+# The ports that the three servers listen on. `controller` is Kafka's second port.
 PORT_NAMES = ("kafka", "controller", "postgres", "valkey")
-# Quick to start and light on a laptop, at some cost in peak throughput.
-_JVM = ("-Xmx1g", "-XX:+UseParallelGC", "-XX:TieredStopAtLevel=1")
-_JVM_LOGS = tuple(
-    f"-Dorg.slf4j.simpleLogger.{setting}" for setting in ("defaultLogLevel=warn", "showDateTime=true")
+_JAVA_OPTIONS = (
+    # These three make Kafka quick to start and light on a laptop, at some cost in peak throughput.
+    "-Xmx1g",
+    "-XX:+UseParallelGC",
+    "-XX:TieredStopAtLevel=1",
+    "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+    "-Dorg.slf4j.simpleLogger.showDateTime=true",
 )
-_POSTGRES = {
+_POSTGRES_SETTINGS = {
     "listen_addresses": HOST,
     "unix_socket_directories": "",
     "max_connections": 300,
     "shared_buffers": "256MB",
     "jit": "off",
-    # An error's details would quote the row, and with it a memory's text.
+    # The details of an error would quote the row, and so put a memory's text in the server's log.
     "log_error_verbosity": "terse",
 }
 
 
-def kafka(stack: Stack, programs: Programs, extra: Mapping[str, object] = {}) -> Service:
-    """One node in KRaft mode. With no replica to fall back on, it syncs each record before it answers."""
-    folder, broker, controller = (
-        stack.private_folder("kafka"),
-        stack.address("kafka"),
-        stack.address("controller"),
-    )
+def kafka(stack: Stack, programs: Programs, extra_properties: Mapping[str, object] = {}) -> Service:
+    """Prepares a single Kafka node in KRaft mode, and formats its storage on first use.
+
+    The node has no replica to fall back on, so it syncs each record to disk before acknowledging it.
+    """
+    folder = stack.private_folder("kafka")
+    broker, controller = stack.address("kafka"), stack.address("controller")
     properties = {
         "process.roles": "broker,controller",
         "node.id": 1,
@@ -57,59 +61,59 @@ def kafka(stack: Stack, programs: Programs, extra: Mapping[str, object] = {}) ->
         "offsets.topic.replication.factor": 1,
         "transaction.state.log.replication.factor": 1,
         "transaction.state.log.min.isr": 1,
-        **extra,
+        **extra_properties,
     }
     lines = "".join(f"{name}={value}\n" for name, value in properties.items())
-    file = write_private(folder / "server.properties", lines.encode()).name
+    config_file = write_private(folder / "server.properties", lines.encode()).name
     if not (folder / "data/bootstrap.checkpoint").exists() or not (folder / "data/meta.properties").exists():
-        if not any(folder.glob("data/*/")):  # a format that was cut short, and no topic to lose
+        if not any(folder.glob("data/*/")):  # formatting may have been interrupted, and no topic can be lost
             shutil.rmtree(folder / "data", ignore_errors=True)
-        tool = programs.kafka("kafka.tools.StorageTool", *_JVM, *_JVM_LOGS)
-        options = ["format", "--ignore-formatted", "-t", stack.config.cluster_id, "-c", file]
-        _set_up("Kafka's storage", [*tool, *options], cwd=folder)
-    command = [*programs.kafka("kafka.Kafka", *_JVM, *_JVM_LOGS), file]
-    return Service("kafka", command, partial(_listens, stack.config.ports["kafka"]), {"cwd": folder})
+        storage_tool = programs.kafka("kafka.tools.StorageTool", *_JAVA_OPTIONS)
+        arguments = ["format", "--ignore-formatted", "-t", stack.config.cluster_id, "-c", config_file]
+        _run_setup("Kafka's storage", [*storage_tool, *arguments], cwd=folder)
+    command = [*programs.kafka("kafka.Kafka", *_JAVA_OPTIONS), config_file]
+    return Service("kafka", command, partial(_is_listening, stack.config.ports["kafka"]), {"cwd": folder})
 
 
 def postgres(stack: Stack, programs: Programs) -> Service:
-    user = _postgres_user()
-    if user and not _can_enter(programs.postgres, user):
+    """Prepares Postgres, and creates its data folder on first use."""
+    run_as = _postgres_user()
+    if run_as and not _can_enter(programs.postgres, run_as):
         raise InvalidInput(
             f"Postgres does not run as root, and its user cannot enter {programs.postgres}; "
             "set TREEMEM_CACHE_DIR to a folder that is open to all"
         )
-    home = (
-        stack.private_folder("postgres")
-        if not user or _can_enter(stack.folder, user)
-        else stack.external_postgres_folder
-    )
-    make_folder(home, 0o700)
-    if user:
-        os.chown(home, user["user"], user["group"])
-    options = user | {"cwd": home, "env": {"PATH": os.defpath, "LC_ALL": "C"}}
+    if run_as and not _can_enter(stack.folder, run_as):
+        home = make_folder(stack.external_postgres_folder, 0o700)
+    else:
+        home = stack.private_folder("postgres")
+    if run_as:
+        os.chown(home, run_as["user"], run_as["group"])
+    options = run_as | {"cwd": home, "env": {"PATH": os.defpath, "LC_ALL": "C"}}
     if not (home / "data").exists():
         _initdb(stack, programs, home, options)
-    settings = _POSTGRES | {"port": stack.config.ports["postgres"]}
-    command = [
-        str(programs.postgres / "postgres"),
-        "-D",
-        "data",
-        *(f"--{k}={v}" for k, v in settings.items()),
-    ]
-    ready = partial(_answers, stack.environment()["TREEMEM_DATABASE_URL"])
-    return Service("postgres", command, ready, options, signal.SIGINT)
+    settings = _POSTGRES_SETTINGS | {"port": stack.config.ports["postgres"]}
+    flags = [f"--{name}={value}" for name, value in settings.items()]
+    command = [str(programs.postgres / "postgres"), "-D", "data", *flags]
+    is_ready = partial(_accepts_connections, stack.environment()["TREEMEM_DATABASE_URL"])
+    # SIGINT is Postgres's fast shutdown. SIGTERM would wait for every client to disconnect.
+    return Service("postgres", command, is_ready, options, stop_signal=signal.SIGINT)
 
 
 def valkey(stack: Stack, programs: Programs) -> Service:
-    """It holds only nudges, so it saves nothing."""
+    """Prepares Valkey. It saves nothing to disk, because the dispatcher enqueues any lost job again."""
     folder, port = stack.private_folder("valkey"), stack.config.ports["valkey"]
     lines = f'bind {HOST}\nport {port}\nrequirepass {stack.config.valkey_password}\nsave ""\n'
-    file = write_private(folder / "valkey.conf", lines.encode())
+    config_file = write_private(folder / "valkey.conf", lines.encode())
     options = {"cwd": folder, "env": {"LC_ALL": "C"}}
-    return Service("valkey", [str(programs.valkey), str(file)], partial(_listens, port), options)
+    return Service("valkey", [str(programs.valkey), str(config_file)], partial(_is_listening, port), options)
 
 
 def _postgres_user() -> dict[str, Any]:
+    """Returns the `Popen` arguments that switch to another user, since Postgres refuses to run as root.
+
+    The result is empty if this process is not root.
+    """
     if not is_root():
         return {}
     for name in ("postgres", "nobody"):
@@ -121,37 +125,40 @@ def _postgres_user() -> dict[str, Any]:
     )
 
 
-def _can_enter(folder: Path, user: dict[str, Any]) -> bool:
-    return subprocess.run(["/bin/sh", "-c", 'cd "$0"', folder], capture_output=True, **user).returncode == 0
+def _can_enter(folder: Path, run_as: dict[str, Any]) -> bool:
+    """Tells whether the user in `run_as` may enter a folder, by trying it."""
+    return subprocess.run(["/bin/sh", "-c", 'cd "$0"', folder], capture_output=True, **run_as).returncode == 0
 
 
 def _initdb(stack: Stack, programs: Programs, home: Path, options: dict[str, Any]) -> None:
-    """Works under another name, so that a folder named `data` is always whole."""
+    """Creates Postgres's `data` folder under another name and then renames it, so it is never half made."""
     draft = home / "data.draft"
     shutil.rmtree(draft, ignore_errors=True)
-    password = write_private(home / "password", stack.config.postgres_password.encode())
-    os.chown(password, options.get("user", -1), options.get("group", -1))
+    password_file = write_private(home / "password", stack.config.postgres_password.encode())
+    os.chown(password_file, options.get("user", -1), options.get("group", -1))
     arguments = ["--username=treemem", "--auth=scram-sha-256", "--encoding=UTF8", "--locale=C"]
-    initdb = [str(programs.postgres / "initdb"), *arguments, f"--pwfile={password}", str(draft)]
-    _set_up("Postgres's data", initdb, **options)
-    password.unlink()
+    command = [str(programs.postgres / "initdb"), *arguments, f"--pwfile={password_file}", str(draft)]
+    _run_setup("Postgres's data", command, **options)
+    password_file.unlink()
     draft.rename(home / "data")
 
 
-def _set_up(what: str, command: list[str], **options: Any) -> None:
-    done = subprocess.run(command, capture_output=True, text=True, errors="replace", **options)
-    if done.returncode:
-        raise Unavailable(f"cannot set up {what}: {' '.join((done.stderr or done.stdout).split())[:500]}")
+def _run_setup(description: str, command: list[str], **options: Any) -> None:
+    """Runs a command to its end, and raises `Unavailable` with its output if it fails."""
+    result = subprocess.run(command, capture_output=True, text=True, errors="replace", **options)
+    if result.returncode:
+        output = " ".join((result.stderr or result.stdout).split())
+        raise Unavailable(f"cannot set up {description}: {output[:500]}")
 
 
-def _listens(port: int) -> bool:
+def _is_listening(port: int) -> bool:
     with socket.socket() as probe:
         return probe.connect_ex((HOST, port)) == 0
 
 
-def _answers(url: str) -> bool:
+def _accepts_connections(database_url: str) -> bool:
     try:
-        psycopg.connect(url, connect_timeout=2).close()
+        psycopg.connect(database_url, connect_timeout=2).close()
     except psycopg.OperationalError:
         return False
     return True

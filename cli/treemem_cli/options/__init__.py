@@ -1,39 +1,55 @@
-"""The commands and their options. Nothing slow is imported here, so that `--help` is quick."""
+"""Declares the subcommands and their flags. Nothing slow is imported here, so that `--help` is quick."""
 
 from argparse import ArgumentParser, ArgumentTypeError, RawDescriptionHelpFormatter
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+# Declares one subcommand, and returns its parser. `command_adder` makes one, and describes its arguments.
 AddCommand = Callable[..., ArgumentParser]
 
 
 class Parser(ArgumentParser):
+    """Reports a mistake on the command line in one line, without the whole usage text."""
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"treemem: {message}; `{self.prog} --help` has examples\n")
 
 
-def int_between(least: int, most: int) -> Callable[[str], int]:
-    def number(text: str) -> int:
-        if not (text.isdecimal() and least <= int(text) <= most):
-            raise ArgumentTypeError(f"expected a whole number from {least} to {most}, not {text!r}")
+def int_between(minimum: int, maximum: int) -> Callable[[str], int]:
+    """Returns an argparse `type` that accepts a whole number within these bounds."""
+
+    def parse(text: str) -> int:
+        if not (text.isdecimal() and minimum <= int(text) <= maximum):
+            raise ArgumentTypeError(f"expected a whole number from {minimum} to {maximum}, not {text!r}")
         return int(text)
 
-    return number
+    return parse
 
 
-def adder(commands: Any) -> AddCommand:
+def command_adder(subparsers: Any) -> AddCommand:
+    """Returns a function that adds subcommands to the result of `add_subparsers`."""
+
     def add(
-        name: str, run: str, about: str, *examples: str, space: bool | None = None, json: bool = False
+        name: str, run: str, summary: str, *examples: str, space: bool | None = None, json: bool = False
     ) -> ArgumentParser:
-        """`examples` are arguments. `space` says whether --space is required; None leaves it out."""
-        command: ArgumentParser = commands.add_parser(
-            name, help=about, description=about, formatter_class=RawDescriptionHelpFormatter
+        """Adds a subcommand, and returns its parser.
+
+        Args:
+            name: What the user types.
+            run: The function that runs it, as `module:function` within `treemem_cli`.
+            summary: The line that `--help` shows.
+            examples: The arguments of each example in `--help`.
+            space: True adds a required `--space`, False an optional one, and None adds none.
+            json: Whether to add `--json`.
+        """
+        command: ArgumentParser = subparsers.add_parser(
+            name, help=summary, description=summary, formatter_class=RawDescriptionHelpFormatter
         )
         lines = [f"  {command.prog} {example}".rstrip() for example in examples or [""]]
         command.epilog = "\n".join(["examples:", *lines])
         command.set_defaults(run=run)
         if space is not None:
-            command.add_argument("--space", required=space, help=None if space else "only this one")
+            command.add_argument("--space", required=space, help="the space" if space else "only this space")
         if json:
             command.add_argument("--json", action="store_true", help="print JSON, for scripts")
         return command

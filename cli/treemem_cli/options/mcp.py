@@ -1,11 +1,13 @@
-"""`mcp`."""
+"""Declares the `mcp` command."""
 
 from treemem_cli.options import AddCommand, int_between
 
-HOST, PORT = "127.0.0.1", 8765
+DEFAULT_HOST = "127.0.0.1"
+DEFAULT_PORT = 8765
 
 
 def mcp_command(add: AddCommand) -> None:
+    """Adds `mcp`. `--host` and `--port` default to None, so that using them without `--http` is noticed."""
     mcp = add(
         "mcp",
         "mcp:serve",
@@ -14,6 +16,10 @@ def mcp_command(add: AddCommand) -> None:
         "--http --port 8765",
         space=False,
     )
-    mcp.add_argument("--http", action="store_true", help="streamable HTTP; each caller sends its own token")
-    mcp.add_argument("--host", help=f"with --http, where to listen ({HOST})")
-    mcp.add_argument("--port", type=int_between(0, 65535), help=f"with --http; 0 takes a free one ({PORT})")
+    mcp.add_argument("--http", action="store_true", help="serve streamable HTTP; each caller sends a token")
+    mcp.add_argument("--host", help=f"with --http, the address to listen on ({DEFAULT_HOST})")
+    mcp.add_argument(
+        "--port",
+        type=int_between(0, 65535),
+        help=f"with --http, the port; 0 picks a free one ({DEFAULT_PORT})",
+    )

@@ -1,9 +1,17 @@
-"""The commands that use a space, through the API."""
+"""Declares the commands that read or change a space. They reach it through the API, as any client does."""
 
 from treemem_cli.options import AddCommand, int_between
 
 
 def space_commands(add: AddCommand) -> None:
+    """Adds all of these commands, in the order in which `--help` lists them."""
+    _add_remember_and_recall(add)
+    _add_deletions(add)
+    _add_log_and_tree(add)
+
+
+def _add_remember_and_recall(add: AddCommand) -> None:
+    """Adds `remember`, `recall` and `resume`."""
     remember = add(
         "remember",
         "spaces:remember",
@@ -14,29 +22,33 @@ def space_commands(add: AddCommand) -> None:
         json=True,
     )
     remember.add_argument("text", help="the memory, or - to read it from standard input")
-    remember.add_argument("--key", help="a slot that a later write can replace")
-    remember.add_argument("--path", help="the branch to put it in")
+    remember.add_argument("--key", help="a name; writing the same key again makes a new version")
+    remember.add_argument("--path", help="the branch of the tree to put it in")
     recall = add(
         "recall", "spaces:recall", "search a space", "--space alice budget --why", space=True, json=True
     )
-    recall.add_argument("query")
-    recall.add_argument("--limit", type=int, default=10, metavar="N", help="how many hits (10)")
-    recall.add_argument("--also", action="append", metavar="SPACE", help="search this too; may be repeated")
+    recall.add_argument("query", help="the words or the question to search for")
+    recall.add_argument("--limit", type=int, default=10, metavar="N", help="print at most N hits (10)")
+    recall.add_argument("--also", action="append", metavar="SPACE", help="search this space too; repeatable")
     recall.add_argument("--why", action="store_true", help="show each signal's share of the score")
     for command in (remember, recall):
         command.add_argument("--type", help="constraint, preference, fact, goal, result, ...")
-        command.add_argument("--task", help="the task that it belongs to")
-        command.add_argument("--tag", action="append", dest="tags", metavar="TAG", help="may be repeated")
+        command.add_argument("--task", help="the task that the memory belongs to")
+        command.add_argument("--tag", action="append", dest="tags", metavar="TAG", help="a tag; repeatable")
     resume = add(
         "resume",
         "spaces:resume",
-        "print what is needed to go on with a task",
+        "print what an agent needs to continue a task",
         "--space alice laptops --budget 800",
         space=True,
         json=True,
     )
-    resume.add_argument("task")
-    resume.add_argument("--budget", type=int, default=1500, metavar="TOKENS", help="its size (1500)")
+    resume.add_argument("task", help="the task's name")
+    resume.add_argument("--budget", type=int, default=1500, metavar="TOKENS", help="the size limit (1500)")
+
+
+def _add_deletions(add: AddCommand) -> None:
+    """Adds `forget`, `erase` and `revert`."""
     forget = add(
         "forget",
         "deletion:forget",
@@ -52,26 +64,29 @@ def space_commands(add: AddCommand) -> None:
         "--space alice --all",
         space=True,
     )
-    erase.add_argument("--all", action="store_true", help="the whole space")
+    erase.add_argument("--all", action="store_true", help="erase the whole space")
     for command in (forget, erase):
-        command.add_argument("ids", nargs="*", metavar="ID")
+        command.add_argument("ids", nargs="*", metavar="ID", help="the nodes; or select them with a flag")
         command.add_argument("--type", help="every node of this type")
-        command.add_argument("--tag", action="append", dest="tags", metavar="TAG", help="may be repeated")
+        command.add_argument("--tag", action="append", dest="tags", metavar="TAG", help="a tag; repeatable")
         command.add_argument("--about", metavar="QUERY", help="every node that has one of these words")
-        command.add_argument("--yes", action="store_true", help="do not ask first")
+        command.add_argument("--yes", action="store_true", help="do not ask for confirmation")
     revert = add(
         "revert",
         "deletion:revert",
         "undo the writes of an agent, a release or a time",
         "--space alice --release 2.1 --dry-run",
     )
-    revert.add_argument("--space")
+    revert.add_argument("--space", help="the space")
     revert.add_argument("--all-spaces", action="store_true", help="every space of the token's tenant")
-    for name in ("--since", "--until"):
-        revert.add_argument(name, metavar="POSITION_OR_TIME")
-    revert.add_argument("--agent")
-    revert.add_argument("--release")
+    revert.add_argument("--since", metavar="POSITION_OR_TIME", help="the start of the period to undo")
+    revert.add_argument("--until", metavar="POSITION_OR_TIME", help="the end of the period to undo")
+    revert.add_argument("--agent", help="undo only this agent's writes")
+    revert.add_argument("--release", help="undo only the writes of this release of the agent")
     revert.add_argument("--dry-run", action="store_true", help="only show what would change")
+
+
+def _add_log_and_tree(add: AddCommand) -> None:
     log = add(
         "log",
         "spaces:log",
@@ -81,12 +96,12 @@ def space_commands(add: AddCommand) -> None:
         space=True,
         json=True,
     )
-    for name in ("--since", "--until"):
-        log.add_argument(name, metavar="POSITION_OR_TIME")
-    log.add_argument("--agent", help="only this agent's")
-    log.add_argument("--outcome", choices=["applied", "duplicate", "rejected"])
+    log.add_argument("--since", metavar="POSITION_OR_TIME", help="the start of the period to list")
+    log.add_argument("--until", metavar="POSITION_OR_TIME", help="the end of the period to list")
+    log.add_argument("--agent", help="list only this agent's events")
+    log.add_argument("--outcome", choices=["applied", "duplicate", "rejected"], help="list only these")
     log.add_argument(
-        "-f", "--follow", action="store_true", help="go on with new events; --json gives a line each"
+        "-f", "--follow", action="store_true", help="keep printing new events; with --json, one a line"
     )
     tree = add(
         "tree",
@@ -97,13 +112,13 @@ def space_commands(add: AddCommand) -> None:
         space=True,
         json=True,
     )
-    tree.add_argument("--task", help="only this task's branch")
-    tree.add_argument("--as-of", metavar="POSITION_OR_TIME", help="as it was then")
-    tree.add_argument("--all", action="store_true", help="nodes of every status, not just the active")
+    tree.add_argument("--task", help="draw only this task's branch")
+    tree.add_argument("--as-of", metavar="POSITION_OR_TIME", help="draw the tree as it was then")
+    tree.add_argument("--all", action="store_true", help="include the nodes that are not active")
     tree.add_argument(
         "--limit",
         type=int_between(0, 10**9),
         default=20,
         metavar="N",
-        help="the heaviest of each branch (20)",
+        help="draw only the N heaviest nodes of each branch (20)",
     )
