@@ -1,12 +1,38 @@
-"""Defines what an extractor is."""
+"""Defines what an extractor does, and the facts that it returns."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from treemem_core.extraction.reader import Reader
-from treemem_core.extraction.reconciling import Fact
+from treemem_core.languages.rules import Assertion
 from treemem_core.tree.state import NodeState
 
 
+@dataclass(frozen=True)
+class Fact:
+    """A statement that an extractor found, before it is compared with the space's memories."""
+
+    assertion: Assertion
+    turns: list[NodeState]
+    """The turns that state it, oldest first. The last one gives the memory its task, speaker and time."""
+    confidence: float
+    entities: list[str]
+    pending: bool = False
+    """Whether it needs approval before it is recalled or supersedes anything."""
+    tags: list[str] = field(default_factory=list)
+    repeats: NodeState | None = None
+    """A memory that says the same, if the extractor can name one."""
+    replaces: list[NodeState] = field(default_factory=list)
+    """The memories that cannot be true beside it, if the extractor can name any."""
+
+
 class Extractor(Protocol):
-    def extract(self, reader: Reader, turns: list[NodeState]) -> Iterable[Fact]: ...
+    """Finds facts in turns. Removing duplicates and superseding old memories are left to `reconciling`."""
+
+    def extract(self, reader: Reader, turns: list[NodeState]) -> Iterable[Fact]:
+        """Returns the facts that `turns`, which are in the order of the log, state.
+
+        An exception fails the whole batch, which is retried after a back-off. That suits an outage. Work
+        that can fail on one odd turn belongs inside `failures.skip_on_failure`.
+        """

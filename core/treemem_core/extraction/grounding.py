@@ -1,19 +1,20 @@
-"""Checks that a fact invents nothing that can be checked."""
+"""Checks that what an LLM wrote invents no number or identifier, and keeps the language of its source."""
 
 import re
 
 from treemem_core.languages.terms import normalize
 from treemem_core.languages.tokens import is_chinese
 
-_THOUSANDS = re.compile(r"(?<=[0-9]),(?=[0-9]{3}(?![0-9]))")
+_THOUSANDS_SEPARATOR = re.compile(r"(?<=[0-9]),(?=[0-9]{3}(?![0-9]))")
 _NUMBER = re.compile(r"[0-9]+(?:\.[0-9]+)?")
 _DATE = re.compile(r"([0-9]{4})[-年]([0-9]{1,2})[-月]([0-9]{1,2})")
+# A URL, an email address, a mix of letters and digits such as HZ-20419, or a code in capitals.
 _IDENTIFIER = re.compile(
     r"https?://[!-~]*[\w/]|[\w.+-]{1,64}@[\w.-]*\w|\b(?:[A-Za-z]+[-_]?[0-9]|[0-9]+[A-Za-z]+[0-9])[\w-]*"
     r"|\b[A-Z]{5,}\b",
     re.ASCII,
 )
-_SPELT = dict(
+_NUMBER_WORDS = dict(
     zip(
         "two three four five six seven eight nine ten eleven twelve twenty thirty forty fifty".split(),  # noqa: SIM905
         [*range(2, 13), 20, 30, 40, 50],
@@ -23,28 +24,35 @@ _SPELT = dict(
 _HAN = re.compile(r"[\u3400-\u9fff]")
 
 
-def grounded(fact: str, source: str, days: list[str]) -> bool:
-    """Whether its numbers and identifiers are its source's, and its language too. It may name the `days`."""
-    if is_chinese([source]) != is_chinese([fact]) and bool(_HAN.search(source)) != bool(_HAN.search(fact)):
+def is_grounded(text: str, source: str, allowed_days: list[str]) -> bool:
+    """Returns whether `text` is in the language of `source`, and takes all its numbers and identifiers there.
+
+    `allowed_days` are ISO dates that the text may name although the source does not, such as the day on
+    which the source was said.
+    """
+    if is_chinese([source]) != is_chinese([text]) and bool(_HAN.search(source)) != bool(_HAN.search(text)):
         return False
-    said = normalize(source)
-    for name in map(normalize, _IDENTIFIER.findall(fact)):
-        if not re.search(rf"(?<![a-z0-9]){re.escape(name)}(?![a-z0-9])", said):
+    normalized_source = normalize(source)
+    for identifier in map(normalize, _IDENTIFIER.findall(text)):
+        if not re.search(rf"(?<![a-z0-9]){re.escape(identifier)}(?![a-z0-9])", normalized_source):
             return False
-    allowed = {_day(match) for match in _DATE.finditer(" ".join(days))}
-    undated = _DATE.sub(lambda match: " " if _day(match) in allowed else match[0], fact)
-    return _numbers(undated) <= _numbers(source)
+    allowed = {_year_month_day(match) for match in _DATE.finditer(" ".join(allowed_days))}
+    undated = _DATE.sub(lambda match: " " if _year_month_day(match) in allowed else match[0], text)
+    return adds_no_number(undated, source)
 
 
-def same_numbers(one: str, other: str) -> bool:
-    return _numbers(one) <= _numbers(other)
+def adds_no_number(text: str, source: str) -> bool:
+    """Returns whether every number in `text` is also in `source`."""
+    return _numbers(text) <= _numbers(source)
 
 
-def _day(match: re.Match[str]) -> tuple[int, ...]:
+def _year_month_day(match: re.Match[str]) -> tuple[int, ...]:
     return tuple(map(int, match.groups()))
 
 
 def _numbers(text: str) -> set[str]:
-    plain = _THOUSANDS.sub("", normalize(text))
-    found = _NUMBER.findall(plain) + [str(_SPELT[w]) for w in re.findall("[a-z]+", plain) if w in _SPELT]
-    return {(number.rstrip("0").rstrip(".") if "." in number else number).lstrip("0") for number in found}
+    """Returns a text's numbers in one form, so that "1,200.50" equals "1200.5" and "five" equals "5"."""
+    plain = _THOUSANDS_SEPARATOR.sub("", normalize(text))
+    numbers = _NUMBER.findall(plain)
+    numbers += [str(_NUMBER_WORDS[word]) for word in re.findall("[a-z]+", plain) if word in _NUMBER_WORDS]
+    return {(number.rstrip("0").rstrip(".") if "." in number else number).lstrip("0") for number in numbers}

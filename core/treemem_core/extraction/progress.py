@@ -1,63 +1,78 @@
-"""The progress job: keeps each task's summary up to date, and reflects on the tasks that have finished."""
+"""Runs the progress job: updates each task's summary, and reflects on the tasks that have finished."""
 
+from treemem_core.extraction.failures import skip_on_failure
 from treemem_core.extraction.reader import Reader
 from treemem_core.extraction.reflection import reflect
 from treemem_core.extraction.result import ExtractionResult
-from treemem_core.extraction.tracking import track
-from treemem_core.prompts.progress import Progress, progress_in, written
+from treemem_core.extraction.tracking import track_turn
+from treemem_core.prompts.progress import Progress, load_progress
+from treemem_core.prompts.progress_text import render_progress
 from treemem_core.tree.state import NodeState
 from treemem_schemas import ids
 from treemem_schemas.events.worker_events import ExtractedNode
 
-SUMMARY_TOKENS = 1000
-# Under this, and with no tool calls, a task's turns are their own best summary.
-_WORTH_SUMMARISING_TOKENS = 400
+_SUMMARY_TOKENS = 1000
+# A task with no tool calls and no more tokens than this gets no summary: its turns say it best.
+_MAX_UNSUMMARISED_TOKENS = 400
 
 
-def extract_progress(material: Reader, result: ExtractionResult, queued: list[str]) -> None:
-    """`queued` are the ids of turns that are new or have changed, and of tasks that have finished."""
+def extract_progress(reader: Reader, result: ExtractionResult, queued_ids: list[str]) -> None:
+    """Adds to `result` the summaries and the experience that follow from a batch.
+
+    `queued_ids` are the ids of turns that are new or have changed, and of tasks that have finished.
+    """
     after = result.after or ""
-    finished = [t for t in material.tasks(queued) if after < (t.finished or "") <= result.through]
-    afresh = dict.fromkeys((task.name for task in finished), False)
-    for node in material.nodes(queued):
+    finished = [task for task in reader.tasks(queued_ids) if after < (task.finished or "") <= result.through]
+    # A summary is rebuilt if a turn that it may quote has since been changed or forgotten.
+    needs_rebuild = {task.name: False for task in finished}
+    for node in reader.nodes(queued_ids):
         if node.task and node.layer == "observation":
-            afresh[node.task] = afresh.get(node.task, False) or node.created_position <= after
-    progress = {task: _summarise(material, result, task, again) for task, again in afresh.items()}
-    if finished:
-        experiences = material.experiences()
-        for task in sorted(finished, key=lambda task: task.finished or ""):
-            reflect(material, result, task, progress[task.name], experiences)
+            needs_rebuild[node.task] = needs_rebuild.get(node.task, False) or node.created_position <= after
+    progress = {
+        task: _update_summary(reader, result, task, rebuild) for task, rebuild in needs_rebuild.items()
+    }
+
+    experiences = reader.experiences() if finished else []
+    for task in sorted(finished, key=lambda task: task.finished or ""):
+        with skip_on_failure(reader, task.id):
+            reflect(reader, result, task, progress[task.name], experiences)
 
 
-def _summarise(material: Reader, result: ExtractionResult, task: str, afresh: bool) -> Progress:
-    """It starts `afresh` if a turn that the summary may hold has been changed or forgotten."""
-    old = next(material.nodes([ids.progress_id(task)]), None)
-    if old and old.stated:
-        return _kept(old) or Progress()  # a writer has reworded it, and so made it their own
-    progress = (None if afresh else _kept(old)) or Progress()
-    versions, last = {}, None
-    for last in material.task_turns(task, progress.through, result.through):
-        track(progress, last)
-        versions[last.id] = last.version
+def _update_summary(reader: Reader, result: ExtractionResult, task: str, rebuild: bool) -> Progress:
+    """Adds a task's new turns to its summary, or with `rebuild` all of them, and returns its progress."""
+    summary_id = ids.progress_id(task)
+    summary = next(reader.nodes([summary_id]), None)
+    if summary and summary.stated:  # a writer has reworded it, so it is theirs and stays as it is
+        return _stored_progress(summary)
+    progress = Progress() if rebuild else _stored_progress(summary)
+    versions: dict[str, int] = {}
+    last_turn = None
+    for last_turn in reader.task_turns(task, progress.through, result.through):
+        versions[last_turn.id] = last_turn.version
+        with skip_on_failure(reader, last_turn.id):
+            track_turn(progress, last_turn)
     progress.through = result.through
 
     sources = progress.sources()
-    if last and sources and (old or progress.steps or progress.tokens > _WORTH_SUMMARISING_TOKENS):
-        result.read(*filter(None, [old]))
-        result.origins.update((id, versions[id]) for id in sources if id in versions)
-        sources.sort(key=lambda id: id in versions)
-        path = ids.task_path(task)
-        drawn = ExtractedNode(
-            id=ids.progress_id(task), type="summary", path=path, source="agent", sources=sources, at=last.at
-        )
-        result.draw(
-            drawn, text=written(progress, SUMMARY_TOKENS), state=progress.model_dump(exclude_defaults=True)
-        )
-    elif old and afresh and old.status == "active":
-        result.read(old)
-        result.discarded.append(old.id)
+    if last_turn and sources and (summary or progress.steps or progress.tokens > _MAX_UNSUMMARISED_TOKENS):
+        if summary:
+            result.depend_on(summary)
+        result.origins.update((source, versions[source]) for source in sources if source in versions)
+        # The last source gives the summary its agent and session, so the new turns go last.
+        sources.sort(key=lambda source: source in versions)
+        path, at = ids.task_path(task), last_turn.at
+        node = ExtractedNode(id=summary_id, type="summary", path=path, source="agent", sources=sources, at=at)
+        with skip_on_failure(reader, summary_id):
+            text = render_progress(progress, _SUMMARY_TOKENS)
+            result.add_node(node, text=text, state=progress.model_dump(exclude_defaults=True))
+    # Unless it has been written again, a summary that may quote a forgotten turn has to go.
+    if rebuild and summary and summary.status == "active" and summary_id not in result.drawn:
+        result.depend_on(summary)
+        result.discarded.append(summary_id)
     return progress
 
 
-def _kept(summary: NodeState | None) -> Progress | None:
-    return progress_in(summary.content) if summary and summary.status == "active" else None
+def _stored_progress(summary: NodeState | None) -> Progress:
+    """Returns the progress that an active summary holds, or else an empty one."""
+    stored = load_progress(summary.content) if summary and summary.status == "active" else None
+    return stored or Progress()

@@ -1,234 +1,262 @@
-"""Sets each new fact against what is known: it repeats a memory, supersedes one, or stands beside them."""
+"""Compares each new statement with the space's memories: it repeats one, supersedes some, or joins them.
 
-from collections import defaultdict
+Two times matter throughout. A memory's `at` is since when it has been true, and its `last_said` is when
+someone last stated it. Of two statements that conflict, the one that was said last is current, in whatever
+order the log has them.
+"""
+
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
 
+from treemem_core.extraction.extractor import Fact
+from treemem_core.extraction.reader import node_speaker
 from treemem_core.extraction.result import ExtractionResult
-from treemem_core.languages.rules import Assertion, Trait, assertion_in, relation
+from treemem_core.extraction.topic_index import KnownMemory, TopicIndex
+from treemem_core.languages.rules import Assertion, Trait, relation
 from treemem_core.tree.links import TRUST, may_supersede
 from treemem_core.tree.state import NodeState, layer_of
 from treemem_schemas import ids
 from treemem_schemas.events.worker_events import ExtractedNode, Repeat, Replacement
 
-# "I moved to Lima in 2010" is a life story, and says nothing against a home that was named last month.
-_OLD_NEWS = timedelta(days=730)
-
-
-@dataclass(frozen=True)
-class Fact:
-    """Something that the `turns` say. An LLM may name the memories that it `repeats` or `replaces`."""
-
-    assertion: Assertion
-    turns: list[NodeState]
-    confidence: float
-    entities: list[str]
-    pending: bool = False
-    tags: list[str] = field(default_factory=list)
-    repeats: NodeState | None = None
-    replaces: list[NodeState] = field(default_factory=list)
-
-
-@dataclass
-class _Known:
-    """`node` is as the result so far would leave it."""
-
-    node: NodeState
-    assertion: Assertion | None
+# A statement supersedes nothing that was said this long after the time it tells of. "I moved to Lima in
+# 2010" is a life story, and says nothing against a home that was named last month.
+_MAX_BACKDATING = timedelta(days=730)
 
 
 class Reconciler:
-    """`stored` holds the memories of the new facts' topics. Take the facts in the order of the log."""
+    """Takes new statements in the order of the log, and writes what follows from them into a result."""
 
-    def __init__(self, result: ExtractionResult, stored: Iterable[NodeState]) -> None:
+    def __init__(
+        self, result: ExtractionResult, stored: Iterable[tuple[NodeState, Assertion | None]]
+    ) -> None:
+        """`stored` holds the older memories of the new statements' topics, with what each one asserts."""
         self._result = result
-        self._known: dict[str, _Known] = {}
-        self._topics: dict[int, list[_Known]] = defaultdict(list)
-        for node in stored:
-            if (node.stated or "") <= (result.after or ""):  # the others have their turn yet to come
-                self._know(node, assertion_in(node))
+        self._memories: dict[str, KnownMemory] = {}
+        self._index = TopicIndex()
+        for node, assertion in stored:
+            self._track(node, assertion)
 
     def add_memory(self, node: NodeState, assertion: Assertion) -> None:
-        """A memory that a writer stored."""
-        self._known.pop(node.id, None)
-        new = _Known(replace(node), assertion)
-        rivals = [k for k in self._rivals(new) if k.node.is_extracted or _filed_alike(node, k.node)]
-        same = self._repeated(new, rivals)
-        if same and not (node.key or node.pinned or node.expires_at) and _holds_all_of(same.node, node):
-            self._repeat(same, node, node.at)
+        """Reconciles a memory that a writer stored, which is already a node. A duplicate is merged away."""
+        self._memories.pop(node.id, None)
+        new = KnownMemory(replace(node), assertion)
+        rivals = [
+            rival
+            for rival in self._rivals(node, assertion)
+            if rival.node.is_extracted or _same_tags_and_metadata(node, rival.node)
+        ]
+        repeated = _find_repeated(new, rivals)
+        if repeated and _can_merge(node, into=repeated.node):
+            self._record_repeat(repeated, node, node.at)
         else:
-            self._order(self._know(node, assertion), [k for k in rivals if not (k.node.key and node.key)], [])
+            rivals = [rival for rival in rivals if not (rival.node.key and node.key)]  # keys never compete
+            self._resolve_conflicts(self._track(node, assertion), rivals, [])
 
     def add_fact(self, fact: Fact) -> None:
-        new = _Known(self._node_for(fact), fact.assertion)
-        turn, rivals = fact.turns[-1], self._rivals(new)
-        for known in self._topics[fact.assertion.topic]:
-            if turn.id in known.node.sources and _bearing(new, known) == "repeats":
+        """Reconciles an extracted fact, which becomes a node unless a memory already says the same."""
+        new = KnownMemory(self._node_for(fact), fact.assertion)
+        turn = fact.turns[-1]
+        rivals = self._rivals(new.node, fact.assertion)
+        for known in self._index.candidates(fact.assertion):
+            if turn.id in known.node.sources and _relation(new, known) == "repeats":
+                # This turn gave the same fact before. Unless that was withdrawn because the turn's text was
+                # replaced, it stays as it is: its user may have forgotten it on purpose.
                 withdrawn = known.node.status == "superseded" and not known.node.superseded_by
                 if not (withdrawn and known.node.is_extracted and known.node.type == new.node.type):
-                    return  # it was drawn from this turn before, and may since have been forgotten
-                self._result.read(known.node)  # a document's new text bears out what its old one said
+                    return
+                # The new text still bears the fact out, so it comes back as a new version of the old node.
+                self._result.depend_on(known.node)
                 new.node = replace(new.node, id=known.node.id, path=known.node.path)
                 rivals = [rival for rival in rivals if rival is not known]
-        named = self._know(fact.repeats) if fact.repeats and not fact.pending else None
-        if same := (named if named and named.node.status == "active" else self._repeated(new, rivals)):
-            if TRUST[turn.source] >= TRUST[same.node.source] and not fact.pending:
-                self._repeat(same, turn, new.node.at)
-            return
-        self._draw(fact, new.node)
-        self._known.pop(new.node.id, None)
-        self._order(self._know(new.node, fact.assertion), rivals, list(map(self._know, fact.replaces)))
 
-    def _know(self, node: NodeState, assertion: Assertion | None = None) -> _Known:
-        if node.id not in self._known:
-            self._known[node.id] = known = _Known(replace(node), assertion)
+        named = self._track(fact.repeats) if fact.repeats and not fact.pending else None
+        repeated = named if named and named.node.status == "active" else _find_repeated(new, rivals)
+        if repeated:
+            if TRUST[turn.source] >= TRUST[repeated.node.source] and not fact.pending:
+                self._record_repeat(repeated, turn, new.node.at)
+            return
+        self._record_node(fact, new.node)
+        self._memories.pop(new.node.id, None)
+        new = self._track(new.node, fact.assertion)
+        self._resolve_conflicts(new, rivals, [self._track(node) for node in fact.replaces])
+
+    def _track(self, node: NodeState, assertion: Assertion | None = None) -> KnownMemory:
+        """Returns the working copy of a memory, making one if there is none yet."""
+        if node.id not in self._memories:
+            self._memories[node.id] = KnownMemory(replace(node), assertion)
             if assertion:
-                self._topics[assertion.topic].append(known)
-        return self._known[node.id]
+                self._index.add(self._memories[node.id], assertion)
+        return self._memories[node.id]
+
+    def _rivals(self, node: NodeState, assertion: Assertion) -> list[KnownMemory]:
+        """Returns the candidates in the same task or path that still held when the statement was made."""
+        scope, said_at = node.task or node.path, node.last_said
+        return [
+            known
+            for known in self._index.candidates(assertion)
+            if not _had_ended(known.node, said_at)
+            and (known.node.task or known.node.path) == scope
+            and known.node.status in ("active", "superseded", "pending")
+            and self._memories.get(known.node.id) is known  # and not a copy that has been replaced
+        ]
 
     def _node_for(self, fact: Fact) -> NodeState:
+        """Returns the node that the fold would make of a fact, so that later facts can be compared to it."""
         assertion, turn = fact.assertion, fact.turns[-1]
         task = turn.task if Trait.TASK_SCOPED in assertion.traits else None
-        ends = [end for end in (assertion.expires_at, turn.expires_at) if end]
+        expiries = [expiry for expiry in (assertion.expires_at, turn.expires_at) if expiry]
         return replace(
             turn,
-            id=self._result.new_id("drawn", turn.id, turn.stated or ""),
+            id=self._result.new_id("drawn", turn.id, turn.stated or ""),  # stored ids rest on this word
             path=turn.path if task else ids.PROFILE,
             layer=layer_of(assertion.type),
             type=assertion.type,
             key=None,
             task=task,
-            source=min((one.source for one in fact.turns), key=TRUST.__getitem__),
+            source=min((source.source for source in fact.turns), key=TRUST.__getitem__),
             pinned=False,
             stated=None,
-            sources=[one.id for one in fact.turns],
+            sources=[source.id for source in fact.turns],
             superseded_by=None,
             at=assertion.at,
             said_at=turn.at,
             valid_until=None,
-            expires_at=min(ends, default=None),
+            expires_at=min(expiries, default=None),
             status="pending" if fact.pending else "active",
             content={"text": assertion.text},
         )
 
-    def _draw(self, fact: Fact, node: NodeState) -> None:
-        self._result.read(*fact.turns)
+    def _record_node(self, fact: Fact, node: NodeState) -> None:
+        self._result.depend_on(*fact.turns)
         names = ("id", "type", "path", "source", "sources", "at", "said_at", "expires_at")
-        drawn = ExtractedNode(
-            **{n: getattr(node, n) for n in names}, confidence=fact.confidence, pending=fact.pending
-        )
-        speaker = (fact.turns[-1].content or {}).get("speaker")
-        self._result.draw(
-            drawn, text=fact.assertion.text, speaker=speaker, entities=fact.entities, tags=fact.tags
+        fields = {name: getattr(node, name) for name in names}
+        extracted = ExtractedNode(**fields, confidence=fact.confidence, pending=fact.pending)
+        speaker = node_speaker(fact.turns[-1])
+        self._result.add_node(
+            extracted, text=fact.assertion.text, speaker=speaker, entities=fact.entities, tags=fact.tags
         )
 
-    def _rivals(self, new: _Known) -> list[_Known]:
-        """The memories of its topic and its branch that were not over before it was said."""
-        said = new.node.last_said
-        return [
-            known
-            for known in (self._topics[new.assertion.topic] if new.assertion else [])
-            if self._known.get(known.node.id) is known
-            and (known.node.task or known.node.path) == (new.node.task or new.node.path)
-            and known.node.status in ("active", "superseded", "pending")
-            and not _over(known.node, said)
-        ]
-
-    def _repeated(self, new: _Known, rivals: list[_Known]) -> _Known | None:
-        """A memory that says the same, unless something else was true between the two."""
-        changes = [
-            k.node.at for k in rivals if k.node.at > new.node.last_said and _bearing(k, new) == "replaces"
-        ]
-        for known in sorted(rivals, key=lambda known: known.node.at):
-            fit = known.node.status != "pending" or new.node.status == "pending"
-            outlasts = known.node.expires_at in (None, new.node.expires_at)
-            if (
-                fit
-                and outlasts
-                and _bearing(new, known) == "repeats"
-                and all(known.node.at < at for at in changes)
-            ):
-                return known
-        return None
-
-    def _repeat(self, known: _Known, by: NodeState, since: datetime) -> None:
-        if by.id in known.node.sources:
-            return
-        self._result.read(known.node, by)
-        self._result.repeats.append(
-            Repeat(of=known.node.id, by=by.id, at=since if since < known.node.at else None)
-        )
+    def _record_repeat(self, known: KnownMemory, by: NodeState, since: datetime) -> None:
+        """Records that the node `by` confirms a memory, and says that it has been true `since` then."""
         node = known.node
-        node.at, node.said_at = min(node.at, since), max(node.last_said, by.last_said)
-        node.sources, node.source = [*node.sources, by.id], max(node.source, by.source, key=TRUST.__getitem__)
+        if by.id in node.sources:
+            return
+        self._result.depend_on(node, by)
+        self._result.repeats.append(Repeat(of=node.id, by=by.id, at=since if since < node.at else None))
+        node.said_at = max(node.last_said, by.last_said)  # before `at` moves, which `last_said` falls back on
+        node.at = min(node.at, since)
+        node.sources = [*node.sources, by.id]
+        node.source = max(node.source, by.source, key=TRUST.__getitem__)
 
-    def _order(self, new: _Known, rivals: list[_Known], named: list[_Known]) -> None:
-        """What was said last is current, in whatever order the log has it."""
-        said = new.node.last_said
-        rivals = [k for k in rivals if k.node.status != "pending" and k not in named]
-        earlier = [k for k in rivals if k.node.last_said <= said and _replaces(new, k)]
-        earlier = _meant(new.assertion, earlier) if new.assertion else []
+    def _resolve_conflicts(
+        self, new: KnownMemory, rivals: list[KnownMemory], named: list[KnownMemory]
+    ) -> None:
+        """Supersedes what a new memory contradicts, or the new memory itself if a rival was said later.
+
+        `named` are the memories that the extractor itself says are contradicted.
+        """
+        said_at = new.node.last_said
+        rivals = [rival for rival in rivals if rival.node.status != "pending" and rival not in named]
         named = [
-            k for k in named if k is not new and k.node.task == new.node.task and not _over(k.node, said)
+            known
+            for known in named
+            if known is not new and known.node.task == new.node.task and not _had_ended(known.node, said_at)
         ]
-        for known in earlier + [k for k in named if k.node.last_said <= said]:
+        earlier = [rival for rival in rivals if rival.node.last_said <= said_at and _replaces(new, rival)]
+        earlier = _correction_targets(new.assertion, earlier) if new.assertion else []
+        earlier += [known for known in named if known.node.last_said <= said_at]
+        for known in earlier:
             self._supersede(known, new)
-        later = [k for k in rivals if k.node.last_said > said and _replaces(k, new)]
-        later += [k for k in named if k.node.last_said > said]
+
+        later = [rival for rival in rivals if rival.node.last_said > said_at and _replaces(rival, new)]
+        later += [known for known in named if known.node.last_said > said_at]
         if later and new.node.status == "active":
             self._supersede(new, min(later, key=lambda known: known.node.at))
 
-    def _supersede(self, old: _Known, new: _Known) -> None:
-        passing = new.node.expires_at and not old.node.expires_at  # it would leave nothing when it ends
-        if may_supersede(new.node.source, old.node) and not passing:
-            at = new.node.at if new.node.at > old.node.at else new.node.last_said
-            self._result.read(old.node, new.node)
-            self._result.replacements.append(Replacement(old=old.node.id, new=new.node.id, at=at))
-            if new.node.status != "pending":
-                old.node.status, old.node.valid_until, old.node.superseded_by = "superseded", at, new.node.id
+    def _supersede(self, old: KnownMemory, new: KnownMemory) -> None:
+        """Records that `new` takes the place of `old`, unless `old` is protected from it."""
+        # A memory that expires must not supersede a lasting one, or neither would be left in the end.
+        is_temporary = new.node.expires_at and not old.node.expires_at
+        if is_temporary or not may_supersede(new.node.source, old.node):
+            return
+        at = new.node.at if new.node.at > old.node.at else new.node.last_said
+        self._result.depend_on(old.node, new.node)
+        self._result.replacements.append(Replacement(old=old.node.id, new=new.node.id, at=at))
+        if new.node.status != "pending":
+            old.node.status, old.node.valid_until, old.node.superseded_by = "superseded", at, new.node.id
 
 
-def _bearing(later: _Known, earlier: _Known) -> str | None:
+def _find_repeated(new: KnownMemory, rivals: list[KnownMemory]) -> KnownMemory | None:
+    """Returns the oldest rival that says the same as `new`, unless something else was true between them."""
+    changes = [
+        rival.node.at
+        for rival in rivals
+        if rival.node.at > new.node.last_said and _relation(rival, new) == "replaces"
+    ]
+    next_change = min(changes, default=None)
+    repeated = [
+        rival
+        for rival in rivals
+        if (rival.node.status != "pending" or new.node.status == "pending")
+        and rival.node.expires_at in (None, new.node.expires_at)
+        and (next_change is None or rival.node.at < next_change)
+        and _relation(new, rival) == "repeats"
+    ]
+    return min(repeated, key=lambda rival: rival.node.at, default=None)
+
+
+def _relation(later: KnownMemory, earlier: KnownMemory) -> str | None:
     return relation(later.assertion, earlier.assertion) if later.assertion and earlier.assertion else None
 
 
-def _replaces(later: _Known, earlier: _Known) -> bool:
-    if not later.assertion or _bearing(later, earlier) != "replaces":
+def _replaces(later: KnownMemory, earlier: KnownMemory) -> bool:
+    """Returns whether `later` contradicts `earlier` and is news, given where and when both were said."""
+    if not later.assertion or _relation(later, earlier) != "replaces":
         return False
-    in_one_breath = set(later.node.sources) & set(earlier.node.sources)
-    if in_one_breath and Trait.CHANGE not in later.assertion.traits:
+    in_the_same_turn = not set(later.node.sources).isdisjoint(earlier.node.sources)
+    if in_the_same_turn and Trait.CHANGE not in later.assertion.traits:
         return False
-    return earlier.node.last_said - later.node.at < _OLD_NEWS
+    return earlier.node.last_said - later.node.at < _MAX_BACKDATING
 
 
-def _meant(new: Assertion, rivals: list[_Known]) -> list[_Known]:
-    """A statement such as "the meeting is now in room 3" corrects the one that it names, or the latest."""
-    named = [k for k in rivals if k.assertion and k.assertion.about == new.about]
-    if named and (Trait.SINGLE in new.traits or not new.shape):
-        return named
-    by_value = [k for k in rivals if k.assertion and new.old and new.old <= k.assertion.value]
-    return by_value or sorted(named or rivals, key=lambda k: (k.node.last_said, k.node.position))[-1:]
+def _correction_targets(new: Assertion, contradicted: list[KnownMemory]) -> list[KnownMemory]:
+    """Narrows the contradicted memories to those that the speaker meant.
+
+    "The meeting is now in room 3" corrects the meeting that it names, or the one whose old value it names,
+    or else the latest.
+    """
+    same_thing = [known for known in contradicted if known.assertion and known.assertion.about == new.about]
+    if same_thing and (Trait.SINGLE in new.traits or not new.shape):
+        return same_thing
+    with_old_value = [
+        known for known in contradicted if known.assertion and new.old and new.old <= known.assertion.value
+    ]
+    by_time = sorted(
+        same_thing or contradicted, key=lambda known: (known.node.last_said, known.node.position)
+    )
+    return with_old_value or by_time[-1:]
 
 
-def _over(node: NodeState, moment: datetime) -> bool:
-    withdrawn = node.status == "superseded" and (node.merged or not node.superseded_by)
-    return withdrawn or any(end and end <= moment for end in (node.valid_until, node.expires_at))
+def _had_ended(node: NodeState, moment: datetime) -> bool:
+    """Returns whether a memory was superseded or had expired by a moment, or was merged or withdrawn."""
+    if (node.valid_until and node.valid_until <= moment) or (node.expires_at and node.expires_at <= moment):
+        return True
+    return node.status == "superseded" and (node.merged or not node.superseded_by)
 
 
-def _filed_alike(one: NodeState, other: NodeState) -> bool:
-    """A writer that tags two memories differently means them to be told apart."""
+def _same_tags_and_metadata(first: NodeState, second: NodeState) -> bool:
+    """Compares how two memories are labelled. A writer who labels them differently wants both kept."""
     return all(
-        (one.content or {}).get(name) == (other.content or {}).get(name) for name in ("tags", "metadata")
+        (first.content or {}).get(name) == (second.content or {}).get(name) for name in ("tags", "metadata")
     )
 
 
-def _holds_all_of(kept: NodeState, merged: NodeState) -> bool:
-    """Whether nothing that its writer gave a memory is lost if it is merged into another."""
-    standing = kept.type == merged.type or merged.type == "fact"
+def _can_merge(node: NodeState, into: NodeState) -> bool:
+    """Returns whether a memory can be merged into another without losing anything that its writer gave it."""
     return (
-        standing
-        and kept.importance >= merged.importance
-        and _filed_alike(kept, merged)
-        and not merged.sources
+        not (node.key or node.pinned or node.expires_at or node.sources)
+        and node.type in (into.type, "fact")
+        and into.importance >= node.importance
+        and _same_tags_and_metadata(into, node)
     )

@@ -1,4 +1,4 @@
-"""Gathers one extraction's result, and makes the event of it."""
+"""Collects what one run of an extraction job concludes, and turns that into an event."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,10 +15,16 @@ from treemem_schemas.position import Position
 
 @dataclass
 class ExtractionResult:
+    """An `Extracted` event in the making, for the writes after one position and up to another.
+
+    The fields are that event's, and are explained there.
+    """
+
     job: Job
     after: Position | None
     through: Position
     drawn: dict[str, ExtractedNode] = field(default_factory=dict)
+    """The extracted nodes by id, under the name that the event gives them."""
     contents: dict[str, NodeContent] = field(default_factory=dict)
     repeats: list[Repeat] = field(default_factory=list)
     replacements: list[Replacement] = field(default_factory=list)
@@ -26,22 +32,30 @@ class ExtractionResult:
     helped: list[str] = field(default_factory=list)
     hindered: list[str] = field(default_factory=list)
     origins: dict[str, int] = field(default_factory=dict)
+    """The version of each node that the result depends on, by id."""
 
-    def read(self, *nodes: NodeState) -> None:
-        """Has the result rejected if one of these changes before it is folded."""
+    def depend_on(self, *nodes: NodeState) -> None:
+        """Makes the fold reject the result if one of these nodes gets a new version first."""
         self.origins.update((node.id, node.version) for node in nodes if node.id not in self.drawn)
 
     def new_id(self, *parts: str) -> str:
-        """The nodes of one event are listed by id, so each id begins with its node's number."""
-        return f"{len(self.drawn) % 4096:03x}{ids.derive(*parts, str(len(self.drawn)))[3:]}"
+        """Derives the id of the next node from `parts`.
 
-    def draw(self, drawn: ExtractedNode, **content: Any) -> None:
-        self.drawn[drawn.id] = drawn
-        self.contents[drawn.id] = NodeContent(**{name: value for name, value in content.items() if value})
+        The nodes of one event are listed by id, so the id starts with the node's number, to keep their order.
+        """
+        number = len(self.drawn)
+        return f"{number % 4096:03x}{ids.derive(*parts, str(number))[3:]}"
+
+    def add_node(self, node: ExtractedNode, **content: Any) -> None:
+        """Adds a new node, or a new version of one. `content` holds the fields of a `NodeContent`."""
+        # The content goes first: if it is invalid, the result stays as it was.
+        self.contents[node.id] = NodeContent(**{name: value for name, value in content.items() if value})
+        self.drawn[node.id] = node
 
     def to_event(self, tenant: str, space: str) -> Event:
-        parts: dict[str, Any] = {
-            "origins": [Origin(id=id, version=version) for id, version in self.origins.items()],
+        """Returns the event to append. Empty lists are left out of it."""
+        lists: dict[str, Any] = {
+            "origins": [Origin(id=node_id, version=version) for node_id, version in self.origins.items()],
             "drawn": list(self.drawn.values()),
             "repeats": self.repeats,
             "replacements": self.replacements,
@@ -54,12 +68,17 @@ class ExtractionResult:
             after=self.after,
             through=self.through,
             content=ExtractedContent(nodes=self.contents),
-            **{name: value for name, value in parts.items() if value},
+            **{name: items for name, items in lists.items() if items},
         )
-        return event_of(data, tenant, space)
+        return worker_event(data, tenant, space)
 
 
-def event_of(data: WorkerResult, tenant: str, space: str) -> Event:
-    """Its id comes from all but its content, so a second worker's like judgement is a duplicate."""
-    kind, shape = data.TYPE.split(".")[1], orjson.dumps(data.model_dump(exclude={"content"})).decode()
-    return Event(ids.derive(kind, shape), data.TYPE, tenant, space, None, None, data)
+def worker_event(data: WorkerResult, tenant: str, space: str) -> Event:
+    """Wraps a worker's result in an event.
+
+    The event's id is a hash of everything but its content. So if two workers reach the same result, the
+    fold treats the second as a duplicate.
+    """
+    kind = data.TYPE.split(".")[1]
+    structure = orjson.dumps(data.model_dump(exclude={"content"})).decode()
+    return Event(ids.derive(kind, structure), data.TYPE, tenant, space, None, None, data)

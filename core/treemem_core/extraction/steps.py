@@ -1,12 +1,13 @@
-"""Pairs tool calls with their results, and tells a failure from a success."""
+"""Keeps a task's list of steps: pairs each tool call with its result, and merges retries into one step."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Literal, NamedTuple
 
 import orjson
 
+from treemem_core.extraction.reader import node_metadata, node_speaker
 from treemem_core.extraction.tool_failures import failed
-from treemem_core.extraction.values import leaves, parsed
+from treemem_core.extraction.values import json_values, parse_json
 from treemem_core.languages.tokens import clip
 from treemem_core.prompts.briefing import WITHHELD
 from treemem_core.prompts.progress import Progress, Step
@@ -14,98 +15,141 @@ from treemem_core.tree.state import NodeState
 from treemem_schemas import ids
 from treemem_schemas.prompt_injection import looks_like_injection
 
-_MOST_STEPS, _ARGUMENT_TOKENS, _RESULT_TOKENS, _SHORT = 40, 50, 50, 200
+_MAX_STEPS = 40
+# The progress is stored again with every batch, so even its list of tool names needs a bound.
+_MAX_EARLIER_TOOLS = 1000
+# Each attachment costs one pass over the text.
+_MAX_REMOVED_ATTACHMENTS = 100
+_MAX_NAME_CHARS = 64
+_MAX_CALL_ID_CHARS = 128
+_KEY_CHARS = 12
+_MAX_ARGUMENT_TOKENS = 50
+_MAX_RESULT_TOKENS = 50
+_RESULT_SAMPLE_CHARS = 1000
+# A successful result in JSON is quoted only up to this size. A longer one is told by its values.
+_MAX_QUOTED_JSON_CHARS = 200
 
 
-def metadata_of(turn: NodeState) -> dict[str, Any]:
-    metadata: dict[str, Any] = (turn.content or {}).get("metadata") or {}
-    return metadata
+class ToolCall(NamedTuple):
+    """One call in an assistant's message. `arguments` is text, and usually JSON."""
+
+    id: str | None
+    name: str
+    arguments: str
+
+
+def tool_calls(turn: NodeState) -> Iterator[ToolCall]:
+    """Yields the calls in a turn's metadata, skipping whatever there does not have the shape of one."""
+    calls = node_metadata(turn).get("tool_calls")
+    for call in calls if isinstance(calls, list) else []:
+        if isinstance(call, dict) and isinstance(call.get("name"), str):
+            call_id = call["id"] if isinstance(call.get("id"), str) else None
+            arguments = call.get("arguments") or ""
+            if not isinstance(arguments, str):
+                arguments = orjson.dumps(arguments).decode()
+            yield ToolCall(call_id, call["name"][:_MAX_NAME_CHARS], arguments)
 
 
 def without_attachments(turn: NodeState, text: str) -> str:
-    attachments = metadata_of(turn).get("attachments")
-    for reference in attachments if isinstance(attachments, list) else []:
+    """Removes the references that stand for a turn's images and other attachments from its text."""
+    attachments = node_metadata(turn).get("attachments")
+    for reference in attachments[:_MAX_REMOVED_ATTACHMENTS] if isinstance(attachments, list) else []:
         text = text.replace(f"[{reference}]", "")
     return text
 
 
-def calls_of(turn: NodeState) -> Iterator[tuple[str | None, str, str]]:
-    """Each call's id, name and arguments. Metadata is a writer's to fill, so nothing about it is assumed."""
-    calls = metadata_of(turn).get("tool_calls")
-    for call in calls if isinstance(calls, list) else []:
-        if isinstance(call, dict) and isinstance(name := call.get("name"), str):
-            given = call.get("arguments") or ""
-            arguments = given if isinstance(given, str) else orjson.dumps(given).decode()
-            yield call["id"] if isinstance(call.get("id"), str) else None, name[:64], arguments
-
-
-def open_step(progress: Progress, turn: NodeState, call_id: str | None, name: str, arguments: str) -> Step:
-    data = parsed(arguments)
-    plain = arguments if data is None else orjson.dumps(data, option=orjson.OPT_SORT_KEYS).decode()
-    shown = arguments if data is None else " ".join(dict.fromkeys(leaf.text for leaf in leaves(data)))
+def open_step(progress: Progress, turn: NodeState, call: ToolCall) -> Step:
+    """Adds a step for a call that has no result yet, and returns it."""
+    canonical = shown = call.arguments
+    if (data := parse_json(call.arguments)) is not None:
+        canonical = orjson.dumps(data, option=orjson.OPT_SORT_KEYS).decode()
+        shown = " ".join(dict.fromkeys(value.text for value in json_values(data)))
     step = Step(
-        name=name,
-        arguments=clip(" ".join(shown.split()), _ARGUMENT_TOKENS),
-        key=ids.derive(name, plain)[:12],
-        call_id=call_id and call_id[:128],
+        name=call.name,
+        arguments=clip(" ".join(shown.split()), _MAX_ARGUMENT_TOKENS),
+        key=ids.derive(call.name, canonical)[:_KEY_CHARS],
+        call_id=call.id and call.id[:_MAX_CALL_ID_CHARS],
         session=turn.session,
         turn=progress.turns,
         sources=[turn.id],
     )
     progress.steps.append(step)
-    _trim(progress)
+    _drop_oldest_steps(progress)
     return step
 
 
-def close_step(progress: Progress, turn: NodeState, text: str, quotable: bool) -> bool:
-    """Gives a result to its call, and says whether that failed."""
-    metadata = metadata_of(turn)
-    given = metadata.get("name") or (turn.content or {}).get("speaker")
-    name = given if isinstance(given, str) and not looks_like_injection(given) else None
-    call_id = metadata.get("tool_call_id")
-    failure = metadata.get("is_error") is True or failed(text)
-    waiting = [
-        step
-        for step in progress.steps
-        if (step.state, step.session) == ("open", turn.session)
-        and step.call_id == (call_id and str(call_id)[:128])
-    ]
-    # Calls that share an id are answered in order. The latest message's come first: older ones were given up.
-    if step := min(waiting, key=lambda s: (bool(name) and s.name != name, -s.turn), default=None):
+def close_step(progress: Progress, turn: NodeState, text: str, quotable: bool) -> Literal["done", "failed"]:
+    """Records a tool's result on the step of its call, and returns how the call ended.
+
+    A result whose call is unknown gets a step of its own if it names its tool. Unless it is `quotable`, the
+    step says that the result is withheld.
+    """
+    metadata = node_metadata(turn)
+    name = metadata.get("name") or node_speaker(turn)
+    if not isinstance(name, str) or looks_like_injection(name):
+        name = None
+    is_failure = metadata.get("is_error") is True or failed(text)
+    outcome: Literal["done", "failed"] = "failed" if is_failure else "done"
+
+    if step := _waiting_step(progress, turn, name):
         step.sources.append(turn.id)
     elif name:
-        step = open_step(progress, turn, None, name[:64], "")
-        step.key = step.key if failure else ids.derive(step.key, text[:1000])[:12]
+        step = open_step(progress, turn, ToolCall(None, name[:_MAX_NAME_CHARS], ""))
+        if not is_failure:  # with no arguments to go by, different results count as different calls
+            step.key = ids.derive(step.key, text[:_RESULT_SAMPLE_CHARS])[:_KEY_CHARS]
     else:
-        return failure
-    data = parsed(text)
-    text = without_attachments(turn, text)
-    worth_quoting = failure or data is None or len(text) <= _SHORT
-    step.state, step.call_id = "failed" if failure else "done", None
-    step.result = clip(" ".join(text[:1000].split()), _RESULT_TOKENS) if worth_quoting else ""
-    step.result = step.result if quotable else WITHHELD
-    _absorb(progress, step)
-    return failure
+        return outcome
+    step.state, step.call_id = outcome, None
+    step.result = _quote_result(turn, text, is_failure) if quotable else WITHHELD
+    _merge_earlier_tries(progress, step)
+    return outcome
 
 
-def _absorb(progress: Progress, step: Step) -> None:
-    """A retry takes the place of the tries before it. A failure leaves an earlier success standing."""
-    for other in [s for s in progress.steps if s.key == step.key and s is not step]:
-        gave_up = other.state == "open" and other.turn < step.turn
-        if gave_up or other.state == "failed":
+def _waiting_step(progress: Progress, turn: NodeState, name: str | None) -> Step | None:
+    """Returns the open step that a tool's result answers.
+
+    Several calls may share an id. A call of the named tool comes first; then those of the latest message,
+    since the agent has given the older ones up; and the calls of one message are answered in order.
+    """
+    call_id = node_metadata(turn).get("tool_call_id")
+    wanted = ("open", turn.session, call_id and str(call_id)[:_MAX_CALL_ID_CHARS])
+    waiting = [step for step in progress.steps if (step.state, step.session, step.call_id) == wanted]
+    return min(waiting, key=lambda step: (bool(name) and step.name != name, -step.turn), default=None)
+
+
+def _quote_result(turn: NodeState, text: str, is_failure: bool) -> str:
+    """Returns the start of a result, or "" if it is a long success in JSON."""
+    plain = without_attachments(turn, text)
+    if not is_failure and len(plain) > _MAX_QUOTED_JSON_CHARS and parse_json(text) is not None:
+        return ""
+    return clip(" ".join(plain[:_RESULT_SAMPLE_CHARS].split()), _MAX_RESULT_TOKENS)
+
+
+def _merge_earlier_tries(progress: Progress, step: Step) -> None:
+    """Merges earlier runs of the same call into a step that has just ended.
+
+    A failed or abandoned run counts as a try, and a run that also succeeded as a repetition. A failure
+    leaves an earlier success standing as a step of its own.
+    """
+    for other in [other for other in progress.steps if other.key == step.key and other is not step]:
+        abandoned = other.state == "open" and other.turn < step.turn
+        if abandoned or other.state == "failed":
             step.tries += other.tries
-            step.error, step.sources = other.result or other.error, [*other.sources[-1:], *step.sources]
+            step.error = other.result or other.error
+            step.sources = [*other.sources[-1:], *step.sources]
         elif other.state == step.state:
             step.times += other.times
             step.error = step.error or other.error
         else:
             continue
-        progress.steps = [s for s in progress.steps if s is not other]
+        progress.steps = [kept for kept in progress.steps if kept is not other]
 
 
-def _trim(progress: Progress) -> None:
-    while len(progress.steps) > _MOST_STEPS:
-        oldest = min(progress.steps, key=lambda step: step.state != "done")
+def _drop_oldest_steps(progress: Progress) -> None:
+    """Keeps the list within its bound. Successes go first, and are then only counted by their tool's name."""
+    earlier = progress.earlier
+    while len(progress.steps) > _MAX_STEPS:
+        oldest = next((step for step in progress.steps if step.state == "done"), progress.steps[0])
         progress.steps = [step for step in progress.steps if step is not oldest]
-        if oldest.state == "done":
-            progress.earlier[oldest.name] = progress.earlier.get(oldest.name, 0) + oldest.times
+        if oldest.state == "done" and (oldest.name in earlier or len(earlier) < _MAX_EARLIER_TOOLS):
+            earlier[oldest.name] = earlier.get(oldest.name, 0) + oldest.times

@@ -1,48 +1,66 @@
-"""Summaries that keep every number and identifier of their inputs verbatim."""
+"""Writes summaries without a model, and makes any summary keep its inputs' numbers and identifiers."""
 
 import math
 from collections import Counter
+from typing import NamedTuple
 
 from treemem_core.extraction.values import values_in
 from treemem_core.languages.passages import sentences
 from treemem_core.languages.terms import terms
 from treemem_core.languages.tokens import is_chinese
 
-# Texts that fit in the first are kept whole. Of longer ones, about the second is kept, up to the third.
-_WHOLE, _SHARE, _LONGEST, _LONGEST_SENTENCE = 1500, 0.25, 4000, 400
+# A summary keeps this share of its inputs, within these bounds. So short inputs are kept whole.
+_KEPT_SHARE = 0.25
+_MIN_SUMMARY_CHARS = 1500
+_MAX_SUMMARY_CHARS = 4000
+_SCORED_SENTENCE_CHARS = 400
+_SCORE_PER_VALUE = 5
+
+
+class _Sentence(NamedTuple):
+    line_number: int
+    author: str
+    text: str
 
 
 def extractive(lines: list[tuple[str, str]]) -> str:
-    """Takes who said each text, and the text. Keeps the sentences that say most that the others do not."""
-    found = [
-        (number, who, text[start:stop].strip())
-        for number, (who, text) in enumerate(lines)
+    """Summarises pairs of an author and a text by their most informative sentences, in the original order.
+
+    A sentence scores by its rare words and its exact values, relative to its length.
+    """
+    candidates = [
+        _Sentence(line_number, author, text[start:stop].strip())
+        for line_number, (author, text) in enumerate(lines)
         for start, stop in sentences(text)
     ]
-    total = sum(len(sentence) for *_, sentence in found)
-    words = [set(terms(sentence[:_LONGEST_SENTENCE])) for *_, sentence in found]
-    having = Counter(term for each in words for term in each)
+    words = [set(terms(sentence.text[:_SCORED_SENTENCE_CHARS])) for sentence in candidates]
+    sentences_with = Counter(word for sentence_words in words for word in sentence_words)
 
-    def worth(index: int) -> float:
-        sentence = found[index][2]
-        rarity = sum(math.log(1 + len(found) / having[term]) for term in words[index])
-        return (rarity + 5 * len(values_in(sentence, names=True))) / math.sqrt(len(sentence) + 20)
+    def score(index: int) -> float:
+        text = candidates[index].text
+        rarity = sum(math.log(1 + len(candidates) / sentences_with[word]) for word in words[index])
+        return (rarity + _SCORE_PER_VALUE * len(values_in(text, names=True))) / math.sqrt(len(text) + 20)
 
-    room, kept = max(_WHOLE, min(_SHARE * total, _LONGEST)), {}
-    for index in sorted(range(len(found)), key=worth, reverse=True):
-        _, who, sentence = found[index]
-        if sentence and len(sentence) <= room and (who, sentence) not in kept:
-            kept[who, sentence] = index
-            room -= len(sentence)
-    told: dict[int, list[str]] = {}
-    for number, who, sentence in (found[index] for index in sorted(kept.values())):
-        told.setdefault(number, [f"{who}:"] if who else []).append(sentence)
-    return with_all_values("\n".join(map(" ".join, told.values())), [text for _, text in lines])
+    total_chars = sum(len(sentence.text) for sentence in candidates)
+    chars_left = max(_MIN_SUMMARY_CHARS, min(_KEPT_SHARE * total_chars, _MAX_SUMMARY_CHARS))
+    chosen: dict[tuple[str, str], int] = {}
+    for index in sorted(range(len(candidates)), key=score, reverse=True):
+        _, author, text = candidates[index]
+        if text and len(text) <= chars_left and (author, text) not in chosen:
+            chosen[author, text] = index
+            chars_left -= len(text)
+
+    kept_lines: dict[int, list[str]] = {}
+    for line_number, author, text in (candidates[index] for index in sorted(chosen.values())):
+        kept_lines.setdefault(line_number, [f"{author}:"] if author else []).append(text)
+    return with_all_values("\n".join(map(" ".join, kept_lines.values())), [text for _, text in lines])
 
 
 def with_all_values(summary: str, texts: list[str]) -> str:
-    has = {value.text for value in values_in(summary)}
+    """Appends to a summary, on a line of their own, the exact values of `texts` that it lacks."""
+    present = {value.text for value in values_in(summary)}
     wanted = dict.fromkeys(value.text for text in texts for value in values_in(text))
-    if not (lacking := [value for value in wanted if value not in has]):
+    missing = [value for value in wanted if value not in present]
+    if not missing:
         return summary
-    return f"{summary}\n{'另见：' if is_chinese(texts) else 'Also: '}{'; '.join(lacking)}".strip()
+    return f"{summary}\n{'另见：' if is_chinese(texts) else 'Also: '}{'; '.join(missing)}".strip()

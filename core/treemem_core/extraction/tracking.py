@@ -1,101 +1,135 @@
-"""Carries a task's progress forward, a turn at a time."""
+"""Updates a task's progress with one turn: its goal, its latest requests, its steps and its exact values."""
 
 import re
 from collections import Counter
+from typing import Literal
 
-from treemem_core.extraction import gate, steps
+from treemem_core.extraction import steps
+from treemem_core.extraction.filters import PROMPT_ROLES, is_injection, is_more_than_small_talk
 from treemem_core.extraction.reader import node_text
-from treemem_core.extraction.values import Found, values_in
+from treemem_core.extraction.values import ExactValue, values_in
 from treemem_core.languages.tokens import clip, count_tokens
-from treemem_core.prompts.progress import Progress, Said, Value
+from treemem_core.prompts.progress import Progress, Request, TrackedValue
 from treemem_core.tree.state import NodeState
 from treemem_schemas.fields import UNTRUSTED_SOURCES
 from treemem_schemas.messages import text_without_calls
 
-# How likely a value is to be needed again, by where it came up. Coming up lately adds up to 1.
-_STRENGTH = {"user": 2.0, "argument": 2.0, "failure": 1.5, "assistant": 1.2, "tool": 0.0}
-_FOR_AN_IDENTIFIER, _FOR_STANDING_ALONE, _FOR_ITS_KIND, _FOR_A_NUMBER = 0.6, 0.5, 0.8, -0.7
-_MOST_VALUES, _MOST_REQUESTS, _SAID_TOKENS, _READ_CHARACTERS = 300, 3, 150, 200_000
+# Where a value came up: `argument` is in a tool call, and `failure` in the result of one that failed.
+_Origin = Literal["user", "argument", "failure", "assistant", "tool"]
+# A value's strength is how likely the agent is to need it again. `Progress.ranked_values` adds up to 1 more
+# for having come up lately.
+_BASE_STRENGTH = {"user": 2.0, "argument": 2.0, "failure": 1.5, "assistant": 1.2, "tool": 0.0}
+_IDENTIFIER_BONUS = 0.6
+_NUMBER_PENALTY = 0.7
+# A tool's value gains by being one of few under its JSON key, and by a key whose values the agent has used.
+_RARE_LABEL_BONUS = 0.5
+_USED_LABEL_BONUS = 0.8
+
+_MAX_VALUES = 300
+_MAX_REQUESTS = 3
+_MAX_REQUEST_TOKENS = 150
+# How much of a turn is searched for values, counted in tokens, tested for small talk, and quoted.
+_SEARCHED_CHARS = 200_000
+_COUNTED_CHARS = 4000
+_SMALL_TALK_CHARS = 1000
+_QUOTED_CHARS = 2000
 
 
-def track(progress: Progress, turn: NodeState) -> None:
-    if turn.role in ("system", "developer") or not (text := node_text(turn)):
+def track_turn(progress: Progress, turn: NodeState) -> None:
+    """Updates `progress` in place with the task's next turn.
+
+    Whatever it adds cites the turn, so the progress is still valid if this raises halfway.
+    """
+    text = node_text(turn)
+    if turn.role in PROMPT_ROLES or not text:
         return
     progress.turns += 1
-    progress.tokens += count_tokens(text[:4000])
-    if turn.status == "quarantined" or gate.gives_orders(turn):
-        if turn.role == "tool":  # a summary is the agent's own word, and must not pass an order on
+    progress.tokens += count_tokens(text[:_COUNTED_CHARS])
+    if turn.status == "quarantined" or is_injection(turn):
+        # A summary is shown as the agent's own words, so it must not pass an injected order on.
+        if turn.role == "tool":
             steps.close_step(progress, turn, text, quotable=False)
     elif turn.role == "tool":
-        failure = steps.close_step(progress, turn, text, quotable=turn.source != "web")
-        found = values_in(steps.without_attachments(turn, text[:_READ_CHARACTERS]))
-        _note(progress, turn, "failure" if failure else "tool", found)
+        outcome = steps.close_step(progress, turn, text, quotable=turn.source != "web")
+        values = values_in(steps.without_attachments(turn, text[:_SEARCHED_CHARS]))
+        _track_values(progress, turn, "failure" if outcome == "failed" else "tool", values)
     elif turn.source in UNTRUSTED_SOURCES:
-        _note(progress, turn, "tool", values_in(text[:_READ_CHARACTERS]))
+        _track_values(progress, turn, "tool", values_in(text[:_SEARCHED_CHARS]))
     elif turn.role == "user":
-        _request(progress, turn, text)
-        _note_prose(progress, turn, "user", text[:_READ_CHARACTERS])
+        _track_request(progress, turn, text)
+        _track_prose(progress, turn, "user", text[:_SEARCHED_CHARS])
     else:
-        calls = list(steps.calls_of(turn))
-        _note_prose(
-            progress,
-            turn,
-            "assistant",
-            text_without_calls(text, [name for _, name, _ in calls])[:_READ_CHARACTERS],
-        )
-        for call_id, name, arguments in calls:
-            steps.open_step(progress, turn, call_id, name, arguments)
-            _note(progress, turn, "argument", values_in(arguments))
-    if len(progress.values) > _MOST_VALUES:
-        progress.values = {text: progress.values[text] for text in progress.ranked()[:_MOST_VALUES]}
+        calls = list(steps.tool_calls(turn))
+        prose = text_without_calls(text, [call.name for call in calls])
+        _track_prose(progress, turn, "assistant", prose[:_SEARCHED_CHARS])
+        for call in calls:
+            steps.open_step(progress, turn, call)
+            _track_values(progress, turn, "argument", values_in(call.arguments))
+    if len(progress.values) > _MAX_VALUES:
+        progress.values = {value: progress.values[value] for value in progress.ranked_values()[:_MAX_VALUES]}
 
 
-def _request(progress: Progress, turn: NodeState, text: str) -> None:
-    if not gate.has_substance(text[:1000]):
+def _track_request(progress: Progress, turn: NodeState, text: str) -> None:
+    """Keeps the user's first request as the task's goal, and the latest few after it."""
+    if not is_more_than_small_talk(text[:_SMALL_TALK_CHARS]):
         return
-    said = Said(
-        text=clip(" ".join(text[:2000].split()), _SAID_TOKENS),
-        source=turn.id,
-        outdated=bool(turn.valid_until),
-    )
+    quote = clip(" ".join(text[:_QUOTED_CHARS].split()), _MAX_REQUEST_TOKENS)
+    request = Request(text=quote, source=turn.id, outdated=bool(turn.valid_until))
     if progress.goal:
-        progress.requests = [*progress.requests, said][-_MOST_REQUESTS:]
+        progress.requests = [*progress.requests, request][-_MAX_REQUESTS:]
     else:
-        progress.goal = said
+        progress.goal = request
 
 
-def _note_prose(progress: Progress, turn: NodeState, origin: str, text: str) -> None:
-    """A value that a tool gave, and that someone now speaks of, has been picked out."""
-    spoken = text.casefold()
-    known = [
-        Found(value)
-        for value in progress.values
-        if len(value) > 2
-        and (words := value.casefold().replace("_", " ")) in spoken
-        and re.search(rf"(?<![a-z0-9]){re.escape(words)}(?![a-z0-9])", spoken)
-    ]
-    found = values_in(text, names=origin == "user")
-    _note(
-        progress, turn, origin, [*known, *(one for one in found if not (turn.valid_until and one.is_number))]
-    )
+def _track_prose(progress: Progress, turn: NodeState, origin: _Origin, text: str) -> None:
+    """Tracks the values in a user's or an assistant's words.
+
+    That includes values which are tracked already: if someone speaks of what a tool returned, it matters.
+    The numbers of a turn that has since been corrected are left out.
+    """
+    caseless = text.casefold()
+    mentioned = [ExactValue(value) for value in progress.values if _mentions(caseless, value)]
+    stated = values_in(text, names=origin == "user")
+    if turn.valid_until:
+        stated = [value for value in stated if not value.is_number]
+    _track_values(progress, turn, origin, mentioned + stated)
 
 
-def _note(progress: Progress, turn: NodeState, origin: str, found: list[Found]) -> None:
-    distinct = {one.text: one for one in reversed(found)}
-    under = Counter(one.label for one in distinct.values())
-    passed_on = {value.label for value in progress.values.values() if value.strength >= _STRENGTH["argument"]}
-    for text, one in reversed(distinct.items()):
-        strength = _STRENGTH[origin] + _FOR_AN_IDENTIFIER * one.is_identifier
-        if one.is_number and (origin not in ("user", "argument") or len(text) < 3):
-            strength += _FOR_A_NUMBER
-        if origin == "tool":  # one of a kind in its result, or of a kind that the agent has had a use for
-            strength += _FOR_STANDING_ALONE / under[one.label] + _FOR_ITS_KIND * (
-                one.label in passed_on - {""}
-            )
-        old = progress.values.get(text)
-        progress.values[text] = Value(
-            label=old.label if old and (origin != "argument" or not one.label) and old.label else one.label,
-            source=old.source if old else turn.id,
-            strength=round(max(strength, old.strength if old else strength), 2),
-            turn=progress.turns,
+def _mentions(caseless_text: str, value: str) -> bool:
+    """Returns whether a text has a value as whole words. "basic economy" mentions `basic_economy`."""
+    words = value.casefold().replace("_", " ")
+    if len(value) <= 2 or words not in caseless_text:
+        return False
+    return bool(re.search(rf"(?<![a-z0-9]){re.escape(words)}(?![a-z0-9])", caseless_text))
+
+
+def _track_values(progress: Progress, turn: NodeState, origin: _Origin, values: list[ExactValue]) -> None:
+    """Adds values to the progress. One that is there already keeps its first source and its best strength."""
+    distinct = {value.text: value for value in reversed(values)}  # the first label of each text wins
+    label_counts = Counter(value.label for value in distinct.values())
+    # Only a tool's result needs this pass over all values. A message of many calls must not repeat it.
+    used_labels = _used_labels(progress) if origin == "tool" else set()
+    for text, value in reversed(distinct.items()):
+        strength = _BASE_STRENGTH[origin]
+        if value.is_identifier:
+            strength += _IDENTIFIER_BONUS
+        if value.is_number and (origin not in ("user", "argument") or len(text) < 3):
+            strength -= _NUMBER_PENALTY
+        if origin == "tool":
+            used_bonus = _USED_LABEL_BONUS if value.label in used_labels else 0
+            strength += _RARE_LABEL_BONUS / label_counts[value.label] + used_bonus
+        label, source = value.label, turn.id
+        if old := progress.values.get(text):
+            source, strength = old.source, max(strength, old.strength)
+            # The name of an argument is the best label, since the agent will need the value under it.
+            if old.label and not (origin == "argument" and label):
+                label = old.label
+        progress.values[text] = TrackedValue(
+            label=label, source=source, strength=round(strength, 2), turn=progress.turns
         )
+
+
+def _used_labels(progress: Progress) -> set[str]:
+    """Returns the labels of the values that are as strong as one which the agent passed to a tool."""
+    threshold = _BASE_STRENGTH["argument"]
+    return {value.label for value in progress.values.values() if value.label and value.strength >= threshold}

@@ -1,26 +1,29 @@
-"""Makes a plan of upkeep for a space, and the events that carry it out."""
+"""Plans the upkeep of one space, and makes the events that carry the plan out."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import islice
 from typing import Any
 
-from treemem_core.extraction.compaction import Summariser, merges, summary_of
+from treemem_core.extraction.compaction import Summariser, find_duplicates, summarise_nodes
+from treemem_core.extraction.failures import skip_on_failure
 from treemem_core.extraction.reader import Reader
-from treemem_core.extraction.result import event_of
+from treemem_core.extraction.result import worker_event
 from treemem_core.tree import upkeep_plan
 from treemem_core.tree.state import NodeState, Tree
 from treemem_schemas.data import ExtractedContent, Origin
 from treemem_schemas.events import Event, Tended
 from treemem_schemas.policy import Policy
 
-_NODES_AN_EVENT = 500
-_MERGED = ("fact", "preference", "goal", "constraint", "experience")
+_MAX_NODES_PER_EVENT = 500
+_MAX_TRIMMED_HISTORIES = 10_000
+_MERGEABLE_TYPES = ("fact", "preference", "goal", "constraint", "experience")
 
 
 @dataclass(frozen=True)
 class SpacePlan:
-    """`tree` is the whole space without its content."""
+    """A plan of upkeep, with the tree that it was made for: the whole space, without its content."""
 
     tree: Tree
     plan: upkeep_plan.Plan
@@ -29,42 +32,67 @@ class SpacePlan:
 def plan_upkeep(
     tree: Tree, sizes: dict[str, int], policy: Policy, now: datetime, safe_before: str
 ) -> SpacePlan:
+    """Works out what a policy would do to a space. Nothing is written, so a dry run uses this too.
+
+    `sizes` gives the bytes of each node's content. The archive holds the log before the position
+    `safe_before`, so only content from before it may be purged.
+    """
     tree.policy = policy
     return SpacePlan(tree, upkeep_plan.plan(tree, sizes, policy, now, safe_before))
 
 
-def upkeep_events(material: Reader, found: SpacePlan, ask: Summariser | None = None) -> Iterator[Event]:
-    """Each touches nodes of its own, so one that is rejected leaves the others good."""
-    tree, plan = found.tree, found.plan
-    for path, wanted in plan.summarise:
-        inputs = [node for node in material.nodes(wanted) if node.position == tree.nodes[node.id].position]
-        if len(inputs) > 1:
-            drawn, content = summary_of(path, inputs, ask)
-            body = ExtractedContent(nodes={drawn.id: content})
-            yield _event(tree, inputs, drawn=[drawn], archived=drawn.sources, content=body)
-    siblings = [
+def upkeep_events(
+    reader: Reader, planned: SpacePlan, summariser: Summariser | None = None
+) -> Iterator[Event]:
+    """Yields the events of a plan: summaries, merges, archiving, purging, and the trimming of history.
+
+    No two of them change the same node, so if the fold rejects one, the others still apply. Merges and
+    trimming that do not fit in one event are left for the next run.
+    """
+    tree, plan = planned.tree, planned.plan
+    for path, input_ids in plan.summarise:
+        unchanged = [
+            node for node in reader.nodes(input_ids) if node.position == tree.nodes[node.id].position
+        ]
+        if len(unchanged) > 1:
+            with skip_on_failure(reader, unchanged[0].id):
+                summary, content = summarise_nodes(path, unchanged, summariser)
+                contents = ExtractedContent(nodes={summary.id: content})
+                yield _event(tree, unchanged, drawn=[summary], archived=summary.sources, content=contents)
+
+    mergeable = [
         node.id
         for node in tree.nodes.values()
         if node.status == "active"
-        and node.type in _MERGED
+        and node.type in _MERGEABLE_TYPES
         and not (node.key or node.expires_at or node.id in plan.protected or node.id in plan.archive)
     ]
-    repeats = list(merges(material.nodes(siblings)))[:_NODES_AN_EVENT]
-    if repeats:
-        yield _event(tree, [tree.nodes[id] for r in repeats for id in (r.of, r.by)], repeats=repeats)
-    decayed = [id for id, reason in plan.archive.items() if reason != "compacted"]
-    for name, chosen in (("archived", decayed), ("purged", plan.purge)):
-        for start in range(0, len(chosen), _NODES_AN_EVENT):
-            some = chosen[start : start + _NODES_AN_EVENT]
-            yield _event(tree, [tree.nodes[id] for id in some], **{name: some})
+    if repeats := list(islice(find_duplicates(reader, reader.nodes(mergeable)), _MAX_NODES_PER_EVENT)):
+        merged = [tree.nodes[node_id] for repeat in repeats for node_id in (repeat.of, repeat.by)]
+        yield _event(tree, merged, repeats=repeats)
+
+    decayed = [node_id for node_id, reason in plan.archive.items() if reason != "compacted"]
+    for action, node_ids in (("archived", decayed), ("purged", plan.purge)):
+        for start in range(0, len(node_ids), _MAX_NODES_PER_EVENT):
+            chunk = node_ids[start : start + _MAX_NODES_PER_EVENT]
+            yield _event(tree, [tree.nodes[node_id] for node_id in chunk], **{action: chunk})
+
     if plan.old_versions or plan.old_snapshots:
-        versions = dict(list(plan.old_versions.items())[: 20 * _NODES_AN_EVENT])
-        yield _event(tree, [], old_versions=versions, old_snapshots=plan.old_snapshots)
+        old_versions = dict(islice(plan.old_versions.items(), _MAX_TRIMMED_HISTORIES))
+        yield _event(tree, [], old_versions=old_versions, old_snapshots=plan.old_snapshots)
 
 
-def _event(tree: Tree, read: list[NodeState], **parts: Any) -> Event:
-    """A summary's inputs are its origins. For the rest, `seen` says as much in fewer bytes."""
-    origins = [Origin(id=node.id, version=node.version) for node in read if "drawn" in parts]
-    tasks = sorted({node.task for node in read if node.task})
-    given: dict[str, Any] = {"seen": tree.space.position, "tasks": tasks, "origins": origins, "content": None}
-    return event_of(Tended(**given | parts), tree.space.tenant, tree.space.name)
+def _event(tree: Tree, nodes: list[NodeState], **changes: Any) -> Event:
+    """Returns an upkeep event that the fold rejects if one of `nodes` has changed since `tree` was read.
+
+    Only a summary lists its inputs as origins. For the other events, `seen` says as much in fewer bytes.
+    """
+    origins = [Origin(id=node.id, version=node.version) for node in nodes] if "drawn" in changes else []
+    tasks = sorted({node.task for node in nodes if node.task})
+    fields: dict[str, Any] = {
+        "seen": tree.space.position,
+        "tasks": tasks,
+        "origins": origins,
+        "content": None,
+    }
+    return worker_event(Tended(**fields | changes), tree.space.tenant, tree.space.name)

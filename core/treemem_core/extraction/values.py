@@ -1,12 +1,20 @@
-"""The values in a text that an agent may have to give back exactly: ids, amounts, dates, URLs, codes."""
+"""Finds the values in a text that an agent may have to give back exactly: ids, amounts, dates and URLs."""
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 import orjson
 
-LONGEST, _LONGEST_URL, _MOST, _DEEPEST = 60, 300, 2000, 32
+_MAX_VALUE_CHARS = 60
+_MAX_VALUE_WORDS = 5
+_MAX_URL_CHARS = 300
+_MAX_LABEL_CHARS = 30
+_MAX_VALUES = 2000
+_MAX_JSON_DEPTH = 32
+# One alternative a line: a URL, an email address, a file path, anything with a digit in it, a code in
+# capitals, and a name in snake case.
 _VALUE = re.compile(
     r"""https?://[^\s"'<>()\[\]{}\\]*[\w/=]
     |[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+
@@ -17,71 +25,88 @@ _VALUE = re.compile(
     re.ASCII | re.VERBOSE,
 )
 _QUOTED = re.compile(r"""["“「]([^"“”「」\n]{2,60}?)[.,]?["”」]""")
-_NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]{2,}(?: [A-Z][a-z]+){0,3}")
+_PROPER_NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]{2,}(?: [A-Z][a-z]+){0,3}")
 _PLAIN_NUMBER = re.compile(r"[$€£¥]?[0-9][0-9.,:]*(?:st|nd|rd|th|%|[ap]m)?")
-_POINT = re.compile(r"\((?:\w+=)?-?[0-9]+, ?(?:\w+=)?-?[0-9]+\)")  # on a screen that has since changed
+# Where a web agent clicked is of no use once the screen has changed.
+_SCREEN_POINT = re.compile(r"\((?:\w+=)?-?[0-9]+, ?(?:\w+=)?-?[0-9]+\)")
 _HAN = re.compile(r"[\u3400-\u9fff]")
 
 
-class Found(NamedTuple):
-    """`label` is the key that JSON had it under."""
+class ExactValue(NamedTuple):
+    """A value as it was written. `label` is the JSON key that it came under, if any."""
 
     text: str
     label: str = ""
 
     @property
     def is_number(self) -> bool:
-        """An amount, a count or a time of day. A long run of digits is an identifier."""
+        """Whether it is an amount, a count or a time of day. Five or more bare digits are an identifier."""
         return bool(_PLAIN_NUMBER.fullmatch(self.text)) and not (self.text.isdecimal() and len(self.text) > 4)
 
     @property
     def is_identifier(self) -> bool:
+        """Whether it is a code, an address or a path, as opposed to a number or ordinary words."""
         return not self.is_number and bool(_VALUE.fullmatch(self.text))
 
 
-def parsed(text: str) -> Any:
-    """The object or array that a text is, or None."""
+def parse_json(text: str) -> Any:
+    """Returns the JSON object or array that a text consists of, or None if it is anything else."""
     try:
         return orjson.loads(text) if text.lstrip().startswith(("{", "[")) else None
     except orjson.JSONDecodeError:
         return None
 
 
-def values_in(text: str, names: bool = False) -> list[Found]:
-    """Of JSON, its short leaves; of prose, what looks exact, and with `names` what is capitalised too."""
-    data = parsed(text)
-    found = _in_prose(text, names) if data is None else leaves(data)
-    return [one for one, _ in zip(found, range(_MOST), strict=False)]
+def values_in(text: str, names: bool = False) -> list[ExactValue]:
+    """Returns the first values of a text, be it JSON or prose. With `names`, proper names in prose count."""
+    data = parse_json(text)
+    values = _prose_values(text, names) if data is None else json_values(data)
+    return list(islice(values, _MAX_VALUES))
 
 
-def leaves(data: Any, label: str = "", depth: int = 0) -> Iterator[Found]:
-    if depth > _DEEPEST or data is None or isinstance(data, bool):
+def json_values(data: Any, label: str = "", depth: int = 0) -> Iterator[ExactValue]:
+    """Yields the short strings and the numbers in parsed JSON. A long string is searched as prose."""
+    if depth > _MAX_JSON_DEPTH or data is None or isinstance(data, bool):
         return
     if isinstance(data, dict):
         for key, item in data.items():
-            is_value = Found(key).is_identifier and any(map(str.isdigit, key)) and len(key) > 5
-            is_value = is_value and not (key[:-1].isalpha() or len(key) > LONGEST)
-            yield from [Found(key, label)] * is_value
-            yield from leaves(item, label if is_value else key[:30], depth + 1)
+            if _key_is_a_value(key):
+                yield ExactValue(key, label)
+                yield from json_values(item, label, depth + 1)
+            else:
+                yield from json_values(item, key[:_MAX_LABEL_CHARS], depth + 1)
     elif isinstance(data, list):
         for item in data:
-            yield from leaves(item, label, depth + 1)
-    elif (text := " ".join(str(data).split())) and _is_short(text):
-        yield from [Found(text, label)] * (not _POINT.fullmatch(text))
+            yield from json_values(item, label, depth + 1)
     else:
-        yield from _in_prose(text, names=False)
+        text = " ".join(str(data).split())
+        if not text or not _is_short(text):
+            yield from _prose_values(text, names=False)
+        elif not _SCREEN_POINT.fullmatch(text):
+            yield ExactValue(text, label)
+
+
+def _key_is_a_value(key: str) -> bool:
+    """Returns whether a JSON key is an id, as "card_7815" is, and not a field's name, as "address1" is."""
+    if not 5 < len(key) <= _MAX_VALUE_CHARS or key[:-1].isalpha():
+        return False
+    return any(map(str.isdigit, key)) and ExactValue(key).is_identifier
 
 
 def _is_short(text: str) -> bool:
+    """Returns whether a text is short enough to keep whole. A Chinese character counts as three."""
     if text.startswith("http") and " " not in text:
-        return len(text) <= _LONGEST_URL
-    return len(text) + 2 * len(_HAN.findall(text[:LONGEST])) <= LONGEST and text.count(" ") < 5
+        return len(text) <= _MAX_URL_CHARS
+    length = len(text) + 2 * len(_HAN.findall(text[:_MAX_VALUE_CHARS]))
+    return length <= _MAX_VALUE_CHARS and text.count(" ") < _MAX_VALUE_WORDS
 
 
-def _in_prose(text: str, names: bool) -> Iterator[Found]:
+def _prose_values(text: str, names: bool) -> Iterator[ExactValue]:
+    """Yields whatever looks exact, then short quotations, and then with `names` the proper names."""
     for match in _VALUE.finditer(text):
+        is_url_or_path = "/" in match[0][: len("https://")]
         # A lone digit numbers a list more often than it is a value.
-        if len(match[0]) > 1 and (len(match[0]) <= LONGEST or "/" in match[0][:_LONGEST_URL][:8]):
-            yield from [Found(match[0])] * (len(match[0]) <= _LONGEST_URL)
-    for pattern in (_QUOTED, _NAME) if names else (_QUOTED,):
-        yield from (Found(value) for value in pattern.findall(text) if _is_short(value))
+        if 1 < len(match[0]) <= (_MAX_URL_CHARS if is_url_or_path else _MAX_VALUE_CHARS):
+            yield ExactValue(match[0])
+    for pattern in (_QUOTED, _PROPER_NAME) if names else (_QUOTED,):
+        yield from (ExactValue(value) for value in pattern.findall(text) if _is_short(value))

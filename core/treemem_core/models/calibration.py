@@ -1,6 +1,10 @@
-"""Learns what a model's scores mean, and whether it reads Chinese, by trying it on a few sentences."""
+"""Learns what a model's scores mean, and whether it understands Chinese, by trying it on a few sentences.
+
+The functions take a square matrix of scores: the first sentence of each pair against the second of each.
+"""
 
 import re
+from typing import NamedTuple
 
 import numpy as np
 import numpy.typing as npt
@@ -8,7 +12,7 @@ import numpy.typing as npt
 Floats = npt.NDArray[np.float32]
 
 # Each pair says one thing twice, in other words, and has nothing to do with the other pairs.
-ENGLISH = [
+ENGLISH_PAIRS = [
     ("The doctor prescribed some pills", "She got medicine at the clinic"),
     ("It is pouring outside", "Heavy rain all day"),
     ("Our puppy chewed a shoe", "The dog ruined my sneakers"),
@@ -18,7 +22,7 @@ ENGLISH = [
     ("He plays the violin", "A musician with a fiddle"),
     ("The server returns an error", "A bug in the software"),
 ]
-CHINESE = [
+CHINESE_PAIRS = [
     ("医生开了一些药", "去诊所看病"),
     ("外面下着暴雨", "今天天气很糟糕"),
     ("小狗咬坏了鞋", "宠物真淘气"),
@@ -28,21 +32,29 @@ CHINESE = [
     ("他会拉小提琴", "演奏音乐"),
     ("服务器报错", "电脑软件有故障"),
 ]
-_LATIN = re.compile(r"[A-Za-z\u00c0-\u024f]+")
-_OTHER = re.compile(r"[^\W\d_A-Za-z\u00c0-\u024f]")
+_LATIN_WORD = re.compile(r"[A-Za-z\u00c0-\u024f]+")
+_OTHER_LETTER = re.compile(r"[^\W\d_A-Za-z\u00c0-\u024f]")
+_MIN_SHARE_MATCHED = 0.75
+
+
+class Baseline(NamedTuple):
+    """The distribution of the cosines that a model gives to unrelated texts."""
+
+    mean: float
+    deviation: float
 
 
 def is_latin(text: str) -> bool:
-    """Whether most of it is in the script of English, at about two Chinese characters to a word."""
-    return text.isascii() or len(_OTHER.findall(text)) <= 2 * len(_LATIN.findall(text))
+    """Returns whether most of a text is in Latin script, counting two letters of another script as a word."""
+    return text.isascii() or len(_OTHER_LETTER.findall(text)) <= 2 * len(_LATIN_WORD.findall(text))
 
 
-def pairs_up(scores: Floats) -> bool:
-    """Whether scores of each first sentence against each second tell which belong together."""
-    return bool((scores.argmax(axis=1) == np.arange(len(scores))).mean() >= 0.75)
+def matches_pairs(scores: Floats) -> bool:
+    """Returns whether most sentences score highest against their own partner."""
+    return bool((scores.argmax(axis=1) == np.arange(len(scores))).mean() >= _MIN_SHARE_MATCHED)
 
 
-def noise(scores: Floats) -> tuple[float, float]:
-    """The mean and the spread of the cosines of unrelated texts, within what real models give."""
-    unrelated = scores[~np.eye(len(scores), dtype=bool)]
-    return min(float(unrelated.mean()), 0.85), float(np.clip(unrelated.std(), 0.015, 0.08))
+def baseline(cosines: Floats) -> Baseline:
+    """Measures the cosines between different pairs. The sample is small, so it is kept to a usual range."""
+    unrelated = cosines[~np.eye(len(cosines), dtype=bool)]
+    return Baseline(min(float(unrelated.mean()), 0.85), float(np.clip(unrelated.std(), 0.015, 0.08)))

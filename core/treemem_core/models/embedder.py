@@ -1,4 +1,4 @@
-"""Turns text into vectors, with whichever kind of model is named."""
+"""Turns texts into vectors with an ONNX model, a torch model or a hosted endpoint, as the name says."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -10,11 +10,15 @@ from treemem_core.models.calibration import Floats
 from treemem_core.settings import ENDPOINT_PREFIX, TORCH_PREFIX, Endpoint
 
 
-class Model(Protocol):
-    def encode(self, texts: Sequence[str], queries: bool) -> Floats: ...
+class EmbeddingModel(Protocol):
+    """One way of running a model."""
+
+    def encode(self, texts: Sequence[str], queries: bool) -> Floats:
+        """Returns one vector for each text, of any norm. Some models encode `queries` differently."""
 
 
-def _load(name: str, endpoint: Endpoint, threads: int) -> Model:
+def _load_model(name: str, endpoint: Endpoint, threads: int) -> EmbeddingModel:
+    """Loads the kind of model that the name's prefix selects, importing only the libraries of that kind."""
     if name.startswith(ENDPOINT_PREFIX):
         from treemem_core.models.hosted import HostedModel
 
@@ -29,29 +33,37 @@ def _load(name: str, endpoint: Endpoint, threads: int) -> Model:
 
 
 class Embedder:
+    """An embedding model, calibrated when it is loaded so that ranking works alike with any model."""
+
     def __init__(self, name: str, endpoint: Endpoint, threads: int = 0) -> None:
+        """`endpoint` matters only to a hosted model, and `threads` only to an `OnnxModel`."""
         self.name = name
-        self._model = _load(name, endpoint, threads)
-        english, chinese = (self._try(pairs) for pairs in (calibration.ENGLISH, calibration.CHINESE))
-        self._noise = {True: calibration.noise(english), False: calibration.noise(chinese)}
-        self._multilingual = calibration.pairs_up(chinese)
+        self._model = _load_model(name, endpoint, threads)
+        self._latin_baseline = calibration.baseline(self._pair_cosines(calibration.ENGLISH_PAIRS))
+        chinese_cosines = self._pair_cosines(calibration.CHINESE_PAIRS)
+        self._other_baseline = calibration.baseline(chinese_cosines)
+        self._multilingual = calibration.matches_pairs(chinese_cosines)
 
     def supports(self, text: str) -> bool:
-        """An English-only model gives Chinese a vector too, but one that would spoil the ranking."""
+        """Returns whether the model understands a text's script.
+
+        An English-only model gives Chinese a vector too, but one that would spoil the ranking.
+        """
         return self._multilingual or calibration.is_latin(text)
 
     def embed(self, texts: Sequence[str], queries: bool = False) -> Floats:
-        """Unit vectors, in the order of the texts."""
+        """Returns a unit vector for each text, in order. Raises `ValueError` if one is not finite."""
         vectors = np.asarray(self._model.encode(texts, queries), dtype=np.float32)
         if not np.isfinite(vectors).all():
             raise ValueError("the model gave a vector that is not finite")
-        unit: Floats = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9)
-        return unit
+        unit_vectors: Floats = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9)
+        return unit_vectors
 
     def z_scores(self, cosines: Floats, query: str) -> Floats:
-        """Cosines on a scale that all models share: standard deviations above those of unrelated texts."""
-        mean, spread = self._noise[calibration.is_latin(query)]
-        return (cosines - np.float32(mean)) / np.float32(spread)
+        """Converts a query's cosines to standard deviations above unrelated texts, a scale for all models."""
+        baseline = self._latin_baseline if calibration.is_latin(query) else self._other_baseline
+        return (cosines - np.float32(baseline.mean)) / np.float32(baseline.deviation)
 
-    def _try(self, pairs: list[tuple[str, str]]) -> Floats:
-        return self.embed([first for first, _ in pairs], queries=True) @ self.embed([b for _, b in pairs]).T
+    def _pair_cosines(self, pairs: list[tuple[str, str]]) -> Floats:
+        queries = self.embed([first for first, _ in pairs], queries=True)
+        return queries @ self.embed([second for _, second in pairs]).T

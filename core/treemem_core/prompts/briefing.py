@@ -1,4 +1,4 @@
-"""Writes a task's state as text for a prompt, in the task's language and within a budget."""
+"""Writes a task, its claims and its nodes as lines of a prompt, and marks untrusted text as such."""
 
 import math
 
@@ -11,8 +11,8 @@ from treemem_schemas.api.tasks import ClaimStatus
 from treemem_schemas.fields import UNTRUSTED_SOURCES
 from treemem_schemas.prompt_injection import looks_like_injection
 
-# English, then Chinese.
-_WORDS = {
+# Each label in English, then in Chinese.
+_LABELS = {
     "task": ("Task: ", "任务："),
     "stage": ("Stage: ", "阶段："),
     "untrusted": ("untrusted ", "不可信 "),
@@ -24,65 +24,82 @@ _WORDS = {
     "claim:completed": ("completed", "已完成"),
     "claim:failed": ("failed; it can be claimed again", "已失败，可重新认领"),
 }
-_CLAIM_DETAIL_TOKENS = 60
+_MAX_CLAIM_DETAIL_TOKENS = 60
+_MIN_QUOTE_TOKENS = 20
+# Takes the place of untrusted text where that cannot be set apart as a quote.
 WITHHELD = "(withheld as untrusted)"
 
 
 def task_lines(task: str, status: str, stage: str | None, language: int) -> list[str]:
-    lines = [f"{_WORDS['task'][language]}{task}"]
+    """Returns the lines that name a task, its stage if it has one, and its outcome if it has finished."""
+    lines = [_LABELS["task"][language] + task]
     if stage:
-        lines.append(f"{_WORDS['stage'][language]}{stage}")
+        lines.append(_LABELS["stage"][language] + stage)
     if status != "open":
-        lines.append(_WORDS[status][language])
+        lines.append(_LABELS[status][language])
     return lines
 
 
 def claim_line(claim: ClaimStatus, language: int) -> str:
+    """Returns a line with a claim's key, owner and state, and the start of its result or failure."""
     owner = f" ({claim.owner})" if claim.owner else ""
-    line = f"{claim.key}{owner}: {_WORDS[f'claim:{claim.state}'][language]}"
+    line = f"{claim.key}{owner}: {_LABELS[f'claim:{claim.state}'][language]}"
     detail = claim.reason if claim.result is None else orjson.dumps(claim.result).decode()
-    detail = clip(detail or "", _CLAIM_DETAIL_TOKENS)
-    return f"{line}: {WITHHELD if looks_like_injection(detail) else detail}" if detail else line
+    detail = clip(detail or "", _MAX_CLAIM_DETAIL_TOKENS)
+    if not detail:
+        return line
+    return f"{line}: {WITHHELD if looks_like_injection(detail) else detail}"
 
 
 def with_speaker(node: Node, text: str) -> str:
-    who = node.speaker or node.role
-    return f"{who}: {text}" if who else text
+    """Prefixes a text with the node's speaker, or else its role, if it has either."""
+    speaker = node.speaker or node.role
+    return f"{speaker}: {text}" if speaker else text
 
 
 def is_untrusted(node: Node, text: str) -> bool:
-    """All that is from the web, and what a tool says that reads like an order."""
+    """Returns whether a node is quarantined, is from the web, or is a tool's and `text` reads as an order."""
     if node.status == "quarantined" or node.source == "web":
         return True
     return node.source == "tool" and looks_like_injection(with_speaker(node, text))
 
 
 def quote_untrusted(node: Node, text: str, language: int) -> str:
-    """As a JSON string on one line, which nothing in the text can end early."""
-    return f"{_WORDS['untrusted'][language]}{node.source}: {orjson.dumps(' '.join(text.split())).decode()}"
+    """Returns a text as a labelled JSON string on one line, so that nothing in it can end the quote early."""
+    return f"{_LABELS['untrusted'][language]}{node.source}: {orjson.dumps(' '.join(text.split())).decode()}"
 
 
 def mark_outdated(node: Node, text: str, language: int) -> str:
-    return OUTDATED[language] * (node.valid_until is not None) + text
+    """Prefixes a text with "(outdated)" if a later statement has superseded its node."""
+    return text if node.valid_until is None else OUTDATED[language] + text
 
 
 class Briefing(PromptBuilder):
+    """Builds the text that `resume` returns, under a title that names the task."""
+
     def __init__(self, task: str, status: str, stage: str | None, chinese: bool, budget: int) -> None:
-        title, *rest = task_lines(task, status, stage, int(chinese))
-        super().__init__(chinese, budget, [f"# {title}", *rest])
+        title, *details = task_lines(task, status, stage, int(chinese))
+        super().__init__(chinese, budget, [f"# {title}", *details])
 
     def add_claim(self, claim: ClaimStatus) -> None:
-        """Claims are listed whatever the budget: leaving one out could repeat a purchase."""
+        """Adds a claim even if it breaks the budget: leaving one out could make an agent buy twice."""
         self.add("claim", claim_line(claim, self.language), reserve=-math.inf)
 
     def add_node(self, node: Node, order: str) -> bool:
-        """Adds a node if it fits. An observation may be cut, so that one page cannot crowd out the rest."""
-        most = max(self.budget // 4, 20)
-        if node.source in UNTRUSTED_SOURCES and is_untrusted(node, shown := clip(node.text, most)):
-            return self.add("untrusted", quote_untrusted(node, shown, self.language), order)
-        if node.layer != "observation":
-            not_the_user_s = node.source == "tool" and (node.type == "constraint" or node.pinned)
-            return self.add(node.type, _WORDS["tool"][self.language] * not_the_user_s + node.text)
-        # Observations read in the order they happened; the others stay heaviest first.
-        text = mark_outdated(node, with_speaker(node, node.text), self.language)
-        return self.add(node.type, clip(text, most), order)
+        """Adds a node, and returns whether it fitted.
+
+        A memory is shown whole, and stays in the order of adding. An observation or an untrusted text is
+        sorted by `order`, and is cut to a quarter of the budget so that one page cannot crowd out the rest.
+        """
+        max_tokens = max(self.budget // 4, _MIN_QUOTE_TOKENS)
+        if node.source in UNTRUSTED_SOURCES:
+            excerpt = clip(node.text, max_tokens)
+            if is_untrusted(node, excerpt):
+                return self.add("untrusted", quote_untrusted(node, excerpt, self.language), order)
+        if node.layer == "observation":
+            text = mark_outdated(node, with_speaker(node, node.text), self.language)
+            return self.add(node.type, clip(text, max_tokens), order)
+        if node.source == "tool" and (node.type == "constraint" or node.pinned):
+            # Without the label, it would pass for one of the user's own rules.
+            return self.add(node.type, _LABELS["tool"][self.language] + node.text)
+        return self.add(node.type, node.text)

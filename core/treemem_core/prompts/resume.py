@@ -1,14 +1,15 @@
-"""The recovery walk: from a task's root along its heaviest paths, until the budget is spent."""
+"""Builds the answer to `resume`: a task's claims, then its nodes by weight, until the budget is spent."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import datetime
 from itertools import chain, islice, pairwise
 
 from treemem_core.languages.tokens import count_tokens, is_chinese
 from treemem_core.prompts.briefing import Briefing
-from treemem_core.prompts.progress import Progress, progress_in, written
+from treemem_core.prompts.progress import Progress, is_tool_step, load_progress
+from treemem_core.prompts.progress_text import render_progress
 from treemem_core.tree.state import Content, NodeState, SnapshotState, TaskState, Tree
 from treemem_core.tree.views import TreeView, to_claim_status, to_snapshot
 from treemem_schemas import ids
@@ -17,10 +18,17 @@ from treemem_schemas.api.tasks import Recovery
 from treemem_schemas.events import Staged, Undone
 from treemem_schemas.position import Position
 
-PAGE = 32
-# Of the room that heavier nodes leave. The rest is for the latest turns, which a stale summary lacks.
-_FOR_THE_SUMMARY, _FOR_A_STALE_SUMMARY = 0.92, 0.6
-Fetch = Callable[[list[str]], dict[str, Content | None]]
+_NODES_PER_FETCH = 32
+# The text is taken to be full once this many nodes in a row have been left out.
+_MAX_MISSES = 32
+# The summary's share of the tokens that heavier nodes leave. The rest is for the latest turns, which need
+# more when the summary does not cover them yet.
+_SUMMARY_SHARE = 0.92
+_STALE_SUMMARY_SHARE = 0.6
+_SUMMARY_HEADING_TOKENS = 6
+
+FetchContents = Callable[[list[str]], dict[str, Content | None]]
+"""Returns the content of each of these nodes, by id."""
 
 
 def recover(
@@ -29,153 +37,166 @@ def recover(
     budget: int,
     now: datetime,
     position: Position,
-    fetch: Fetch,
-    for_progress: float = 1.0,
+    fetch: FetchContents,
+    max_summary_share: float = 1.0,
 ) -> Recovery:
-    """`view` holds the task's part of the tree. Content is fetched only as far as the walk gets.
+    """Returns what an agent needs to carry on with a task, in `budget` tokens, with checks of its integrity.
 
-    The progress summary is written to fit, in at most `for_progress` of the room that heavier nodes leave.
+    `view` holds the task's part of the tree, as of `position`. Its nodes need no content: that is fetched
+    only as far as the budget reaches. The progress summary is rewritten to fit, in at most
+    `max_summary_share` of the tokens that heavier nodes leave.
     """
-    tree, shown = view.tree, view.task(task)
+    tree, task_view = view.tree, view.task(task)
     nodes = [node for node in tree.nodes.values() if node.task == task.name and node.layer != "branch"]
-    snapshot = max((s for s in tree.snapshots if s.task == task.name), key=lambda s: s.position, default=None)
-    claims = [
-        to_claim_status(c, now)
-        for c in sorted(tree.claims.values(), key=lambda c: c.position)
-        if c.task == task.name
-    ]
+    snapshots = [snapshot for snapshot in tree.snapshots if snapshot.task == task.name]
+    snapshot = max(snapshots, key=lambda snapshot: snapshot.position, default=None)
+    claims = [to_claim_status(claim, now) for claim in tree.claims.values() if claim.task == task.name]
+    claims.sort(key=lambda claim: claim.position)
 
-    skipped = Counter(cause for node in nodes if (cause := _out_of_play(node, now)))
-    # A branch weighs what its heaviest node does, so a best-first descent meets nodes in this order.
+    skipped = Counter(reason for node in nodes if (reason := _reason_to_skip(node, now)))
+    # A branch weighs what its heaviest node does, so this is also the order of a best-first descent.
     ranked = sorted(
-        (node for node in nodes if not _out_of_play(node, now)),
-        key=lambda node: (_essential(node), view.weight(node), node.position),
+        (node for node in nodes if not _reason_to_skip(node, now)),
+        key=lambda node: (_is_essential(node), view.weight(node), node.position),
         reverse=True,
     )
-    walk = _with_content(view, ranked, fetch)
-    first = list(islice(walk, PAGE))
-    texts = [node.text for node in first if node.source != "tool"] or [node.text for node in first]
-    briefing = Briefing(
-        task.name, task.status, shown.stage, is_chinese([task.name, shown.stage or "", *texts]), budget
-    )
+    remaining = _with_content(view, ranked, fetch)
+    heaviest = list(islice(remaining, _NODES_PER_FETCH))
+    # A tool often answers in English whatever the task's language, so its text counts only as a last resort.
+    sample = [node.text for node in heaviest if node.source != "tool"] or [node.text for node in heaviest]
+    chinese = is_chinese([task.name, task_view.stage or "", *sample])
+    briefing = Briefing(task.name, task.status, task_view.stage, chinese, budget)
     for claim in claims:
         briefing.add_claim(claim)
-    kept = _fill(briefing, chain(first, walk), tree, _progress(tree, task, fetch), for_progress)
-    skipped["over_budget"] = len(ranked) - len(kept)
+    progress = _task_progress(tree, task, fetch)
+    shown = _add_nodes(briefing, chain(heaviest, remaining), tree, progress, max_summary_share)
+    skipped["over_budget"] = len(ranked) - len(shown)
 
     text = briefing.text()
     return Recovery(
         task=task.name,
-        status=shown.status,
-        stage=shown.stage,
+        status=task_view.status,
+        stage=task_view.stage,
         text=text,
         tokens=count_tokens(text),
-        nodes=kept,
+        nodes=shown,
         claims=claims,
         checks={
-            "complete": _all_stored(tree, task, nodes, snapshot) and _essentials_kept(ranked, kept),
-            "stage": _stage_is_the_logged_one(tree, task, view.agent),
-            "weights": _weights_in_order(kept, ranked),
+            "complete": _no_node_is_missing(tree, task, nodes, snapshot) and _shows_essentials(ranked, shown),
+            "stage": _stage_matches_journal(tree, task, view.agent),
+            "weights": _weights_are_sound(ranked, shown),
         },
-        read=len(kept),
-        skipped=dict(+skipped),
+        read=len(shown),
+        skipped={reason: count for reason, count in skipped.items() if count},
         snapshot=to_snapshot(snapshot) if snapshot else None,
         changed_since_snapshot=sum(node.position > snapshot.position for node in nodes) if snapshot else 0,
         position=position,
     )
 
 
-def _out_of_play(node: NodeState, now: datetime) -> str | None:
+def _reason_to_skip(node: NodeState, now: datetime) -> str | None:
+    """Returns the status of a node that is not active, "expired", or None for a node that may be shown."""
     if node.status != "active":
         return node.status
     return "expired" if node.expires_at and node.expires_at <= now else None
 
 
-def _essential(node: NodeState | Node) -> bool:
+def _is_essential(node: NodeState | Node) -> bool:
+    """Returns whether a node goes before all others, whatever its weight."""
     return node.pinned or (node.type == "constraint" and node.source == "user")
 
 
-def _with_content(view: TreeView, ranked: list[NodeState], fetch: Fetch) -> Iterator[Node]:
-    for start in range(0, len(ranked), PAGE):
-        page = ranked[start : start + PAGE]
+def _with_content(view: TreeView, nodes: list[NodeState], fetch: FetchContents) -> Iterator[Node]:
+    """Yields the nodes with their content, fetching a page at a time as they are consumed."""
+    for start in range(0, len(nodes), _NODES_PER_FETCH):
+        page = nodes[start : start + _NODES_PER_FETCH]
         contents = fetch([node.id for node in page])
         yield from (view.node(replace(node, content=contents.get(node.id))) for node in page)
 
 
-def _progress(tree: Tree, task: TaskState, fetch: Fetch) -> Progress | None:
+def _task_progress(tree: Tree, task: TaskState, fetch: FetchContents) -> Progress | None:
+    """Returns the progress in a task's summary, unless that is not active or a writer has reworded it."""
     summary = tree.nodes.get(ids.progress_id(task.name))
-    in_play = summary and summary.status == "active" and not summary.stated
-    return progress_in(fetch([summary.id]).get(summary.id)) if summary and in_play else None
+    if not summary or summary.status != "active" or summary.stated:
+        return None
+    return load_progress(fetch([summary.id]).get(summary.id))
 
 
-def _fill(
-    briefing: Briefing, walk: Iterator[Node], tree: Tree, progress: Progress | None, most: float
+def _add_nodes(
+    briefing: Briefing, nodes: Iterator[Node], tree: Tree, progress: Progress | None, max_summary_share: float
 ) -> list[Node]:
-    """Passes over what does not fit, and gives up after a page of that."""
-    kept, misses, has_result = [], 0, False
-    for node in walk:
-        written_at = tree.nodes[node.id].created_position
-        if misses >= PAGE:
+    """Adds nodes to the briefing in order, passing over those that do not fit, and returns those added."""
+    added = []
+    misses = 0
+    has_tool_result = False
+    for node in nodes:
+        if misses >= _MAX_MISSES:
             break
+        written_at = tree.nodes[node.id].created_position
         if progress and node.id == ids.progress_id(node.task or ""):
-            newer = any(
-                n.layer == "observation" and n.created_position > progress.through
-                for n in tree.nodes.values()
-            )
-            share = min(most, _FOR_A_STALE_SUMMARY if newer else _FOR_THE_SUMMARY)
-            node = node.model_copy(update={"text": written(progress, int(share * briefing.tokens_left) - 6)})
-        elif progress and written_at <= progress.through and is_a_step(node.layer, node.metadata):
+            share = min(max_summary_share, _summary_share(tree, progress))
+            text = render_progress(progress, int(share * briefing.tokens_left) - _SUMMARY_HEADING_TOKENS)
+            node = node.model_copy(update={"text": text})
+        elif progress and written_at <= progress.through and is_tool_step(node.layer, node.metadata):
             # The summary says how each call ended. Only the latest result is worth quoting beside it.
-            if has_result or node.role != "tool":
+            if has_tool_result or node.role != "tool":
                 misses += 1
                 continue
-            has_result = True
+            has_tool_result = True
         if node.text and briefing.add_node(node, written_at):
-            kept.append(node)
+            added.append(node)
             misses = 0
         else:
             misses += 1
-    return kept
+    return added
 
 
-def is_a_step(layer: str, metadata: Collection[str]) -> bool:
-    """Whether a node is a tool's call or its result, for which a progress summary stands."""
-    return layer == "observation" and ("tool_calls" in metadata or "tool_call_id" in metadata)
+def _summary_share(tree: Tree, progress: Progress) -> float:
+    is_stale = any(
+        node.layer == "observation" and node.created_position > progress.through
+        for node in tree.nodes.values()
+    )
+    return _STALE_SUMMARY_SHARE if is_stale else _SUMMARY_SHARE
 
 
-def _all_stored(tree: Tree, task: TaskState, nodes: list[NodeState], snapshot: SnapshotState | None) -> bool:
-    """Every node that the fold counted is here, those of the snapshot too, and hangs from the task's root."""
+def _no_node_is_missing(
+    tree: Tree, task: TaskState, nodes: list[NodeState], snapshot: SnapshotState | None
+) -> bool:
+    """Checks that all the nodes which the fold and the snapshot counted are there, under the task's root."""
     if len(nodes) != task.node_count:
         return False
     if snapshot and sum(node.created_position < snapshot.position for node in nodes) != snapshot.node_count:
         return False
     paths = {node.path for node in nodes}
-    branches = {step: ids.branch_id(step) for path in paths for step in ids.lineage(path)[1:]}
-    return all(branch in tree.nodes for branch in branches.values()) and all(
-        node.parent_id == branches.get(node.path) for node in nodes
+    branch_ids = {ancestor: ids.branch_id(ancestor) for path in paths for ancestor in ids.lineage(path)[1:]}
+    return all(branch_id in tree.nodes for branch_id in branch_ids.values()) and all(
+        node.parent_id == branch_ids.get(node.path) for node in nodes
     )
 
 
-def _essentials_kept(ranked: list[NodeState], kept: list[Node]) -> bool:
-    return sum(map(_essential, ranked)) == sum(map(_essential, kept))
+def _shows_essentials(ranked: list[NodeState], shown: list[Node]) -> bool:
+    """Checks that every pinned node and every constraint of the user's fitted the budget."""
+    return sum(map(_is_essential, ranked)) == sum(map(_is_essential, shown))
 
 
-def _stage_is_the_logged_one(tree: Tree, task: TaskState, agent: str | None) -> bool:
-    """Works the stage out again from the journal, and compares."""
+def _stage_matches_journal(tree: Tree, task: TaskState, agent: str | None) -> bool:
+    """Checks the stored stage of an agent against the one that the journal's events lead to."""
     moves = [
-        replace(line, agent=None) if line.type == Undone.TYPE else line  # a rewind moves everyone
+        replace(line, agent=None) if line.type == Undone.TYPE else line  # a rewind moves every agent
         for line in tree.journal
         if line.type in (Staged.TYPE, Undone.TYPE) and (line.outcome, line.task) == ("applied", task.name)
     ]
     stage = task.stage_of(agent)
     if not moves:
         return stage is None
-    mine = [line for line in moves if line.agent in (agent, None)]
-    logged = mine[-1] if mine and mine[-1].agent else moves[-1]
-    return logged.subject == ids.branch_id(ids.task_path(task.name, stage)) and logged.subject in tree.nodes
+    # An agent stays where it moved itself until a move is made for everyone. Otherwise it follows the task.
+    relevant = [line for line in moves if line.agent in (agent, None)]
+    last = relevant[-1] if relevant and relevant[-1].agent else moves[-1]
+    return last.subject == ids.branch_id(ids.task_path(task.name, stage)) and last.subject in tree.nodes
 
 
-def _weights_in_order(kept: list[Node], ranked: list[NodeState]) -> bool:
-    """What the weights rest on is in range, and the walk met the nodes heaviest first."""
+def _weights_are_sound(ranked: list[NodeState], shown: list[Node]) -> bool:
+    """Checks that importances and confidences are in range, and that nodes were taken heaviest first."""
     in_range = all(0 <= node.importance <= 1 and 0 <= node.confidence <= 1 for node in ranked)
-    return in_range and all((_essential(a), a.weight) >= (_essential(b), b.weight) for a, b in pairwise(kept))
+    ranks = [(_is_essential(node), node.weight) for node in shown]
+    return in_range and all(earlier >= later for earlier, later in pairwise(ranks))

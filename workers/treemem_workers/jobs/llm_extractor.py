@@ -1,13 +1,17 @@
-"""Asks the LLM for facts and summaries, within a tenant's budget, and says whom a failure concerns."""
+"""Calls the LLM for facts and summaries within a tenant's daily tokens, and says who waits after a failure.
+
+What the LLM is asked, and how its answers are checked, is in `treemem_core.extraction`.
+"""
 
 import orjson
 
 from treemem_core import metrics
-from treemem_core.extraction import compaction, prompt
-from treemem_core.extraction.by_llm import by_llm
-from treemem_core.extraction.facts import by_rules
+from treemem_core.extraction import llm_prompt
+from treemem_core.extraction.by_llm import facts_by_llm
+from treemem_core.extraction.by_rules import RuleExtractor
+from treemem_core.extraction.compaction import SUMMARY_INSTRUCTIONS
+from treemem_core.extraction.extractor import Fact
 from treemem_core.extraction.reader import Reader
-from treemem_core.extraction.reconciling import Fact
 from treemem_core.languages.tokens import count_tokens
 from treemem_core.models.hosted import Busy, Refused, TooSlow
 from treemem_core.runtime import Runtime
@@ -16,16 +20,18 @@ from treemem_core.store.extract_queue import Due
 from treemem_core.tree.state import NodeState
 from treemem_schemas.errors import TreememError, Unavailable
 
-# By this many failures, a batch has long since shrunk to one turn.
+# A batch halves with each failure. After this many it has long been a single turn, which goes to the rules.
 GIVE_UP_AFTER = 6
-_ANSWER_TOKENS = 3000
-_HARMLESS = orjson.dumps(
-    {"memories": [], "earlier": [], "turns": [{"n": 1, "role": "user", "text": "Hello"}]}
-)
+_MAX_ANSWER_TOKENS = 3000
+# A question that any working LLM can answer.
+_PROBE = orjson.dumps({"memories": [], "earlier": [], "turns": [{"n": 1, "role": "user", "text": "Hello"}]})
 
 
 class BackOff(TreememError):
-    """With no `space` it concerns a tenant, and with no `tenant` everyone. It lasts at least `seconds`."""
+    """Tells the extract job to pause, for at least `seconds`.
+
+    It pauses one space. With no `space` it pauses the whole tenant, and with no `tenant` either, everyone.
+    """
 
     def __init__(self, cause: str, tenant: str = "", space: str = "", seconds: float = 0) -> None:
         super().__init__(cause)
@@ -33,74 +39,81 @@ class BackOff(TreememError):
 
 
 class LlmExtractor:
+    """The `Extractor` that asks the configured LLM. One is made for each batch."""
+
     def __init__(self, runtime: Runtime, due: Due, failures: int) -> None:
+        """`failures` is how many times in a row extraction has failed in this space."""
         self._runtime, self._due, self._failures = runtime, due, failures
+        # Whether the LLM has given a usable answer, which ends a back-off of the tenant or of everyone.
         self.answered = False
 
-    def extract(self, material: Reader, turns: list[NodeState]) -> list[Fact]:
-        try:
-            return list(by_llm(self._ask, material, turns))
-        except BackOff as held:
-            if not held.space or self._failures < GIVE_UP_AFTER:
-                raise
-        # If this fails too, the fault is the LLM's, and the turn goes on waiting.
-        self._ask(_HARMLESS.decode())
-        metrics.LLM_FALLBACKS.inc(len(turns))
-        return list(by_rules(material, turns))
+    def extract(self, reader: Reader, turns: list[NodeState]) -> list[Fact]:
+        """Returns the facts that the LLM finds, or raises `BackOff`.
 
-    def _ask(self, question: str) -> list[prompt.Offered]:
-        settings, tenant = self._runtime.settings.extraction, self._due.tenant
-        if not _has_tokens(self._runtime, tenant):
+        If the LLM keeps failing on these turns while it answers other questions, the rules read them.
+        """
+        try:
+            return list(facts_by_llm(self._ask, reader, turns))
+        except BackOff as back_off:
+            if not back_off.space or self._failures < GIVE_UP_AFTER:
+                raise
+        self._ask(_PROBE.decode())  # if this raises too, the LLM is at fault, and the turns go on waiting
+        metrics.LLM_FALLBACKS.inc(len(turns))
+        return RuleExtractor().extract(reader, turns)
+
+    def _ask(self, question: str) -> list[llm_prompt.LlmFact]:
+        """Makes one call, counts it, and charges the tenant for it."""
+        settings, tenant, space = self._runtime.settings.extraction, self._due.tenant, self._due.space
+        if not _has_tokens_left(self._runtime, tenant):
             cause = f"today's {settings.daily_tokens} tokens are spent (TREEMEM_EXTRACT_DAILY_TOKENS)"
             raise BackOff(cause, tenant)
         try:
-            llm = self._runtime.models.llm()
-            answer = llm.ask_for(
-                prompt.SCHEMA, prompt.INSTRUCTIONS, question, _ANSWER_TOKENS, settings.llm_seconds
+            answer = self._runtime.models.llm().ask_for_json(
+                llm_prompt.SCHEMA, llm_prompt.INSTRUCTIONS, question, _MAX_ANSWER_TOKENS, settings.llm_seconds
             )
         except Refused as error:
-            raise self._failed("refused", error) from None
+            metrics.LLM_CALLS.labels("refused").inc()
+            raise BackOff(str(error), tenant, space) from None
         except Unavailable as error:
             metrics.LLM_CALLS.labels("unavailable").inc()
-            if isinstance(error, TooSlow):  # which a smaller batch may cure
-                raise BackOff(str(error), tenant, self._due.space) from None
-            raise BackOff(str(error), seconds=error.seconds if isinstance(error, Busy) else 0) from None
-        _charge(self._runtime, tenant, answer.tokens)
+            if isinstance(error, TooSlow):  # only this space waits, since a smaller batch may be in time
+                raise BackOff(str(error), tenant, space) from None
+            seconds = error.retry_after_seconds if isinstance(error, Busy) else 0
+            raise BackOff(str(error), seconds=seconds) from None
+        _charge_tokens(self._runtime, tenant, answer.tokens)
         try:
-            facts, repaired = prompt.offered(answer)
+            parsed = llm_prompt.parse_answer(answer)
         except Refused as error:
-            raise self._failed("unusable", error) from None
-        metrics.LLM_CALLS.labels("repaired" if repaired else "ok").inc()
+            metrics.LLM_CALLS.labels("unusable").inc()
+            raise BackOff(str(error), tenant, space) from None
+        metrics.LLM_CALLS.labels("repaired" if parsed.repaired else "ok").inc()
         self.answered = True
-        return facts
-
-    def _failed(self, result: str, error: Refused) -> BackOff:
-        metrics.LLM_CALLS.labels(result).inc()
-        return BackOff(str(error), self._due.tenant, self._due.space)
+        return parsed.facts
 
 
 def summarise(runtime: Runtime, tenant: str, text: str) -> str | None:
-    """None if the LLM fails or the tenant's tokens are spent, and the summary is then extractive."""
-    if not _has_tokens(runtime, tenant):
+    """Returns the LLM's summary of a text for upkeep, or None if it fails or the tenant's tokens are spent.
+
+    Upkeep does not wait for the LLM. Given None, it picks sentences from the text instead.
+    """
+    if not _has_tokens_left(runtime, tenant):
         return None
     try:
-        answer = runtime.models.llm().ask(
-            compaction.INSTRUCTIONS, text, runtime.settings.extraction.llm_seconds
-        )
+        answer = runtime.models.llm().ask(SUMMARY_INSTRUCTIONS, text, runtime.settings.extraction.llm_seconds)
     except TreememError as error:
         metrics.LLM_CALLS.labels("refused" if isinstance(error, Refused) else "unavailable").inc()
         return None
     metrics.LLM_CALLS.labels("ok").inc()
-    _charge(runtime, tenant, count_tokens(text + answer))
-    return answer.encode(errors="replace").decode()
+    _charge_tokens(runtime, tenant, count_tokens(text + answer))
+    return answer.encode(errors="replace").decode()  # an event cannot hold a lone surrogate
 
 
-def _has_tokens(runtime: Runtime, tenant: str) -> bool:
+def _has_tokens_left(runtime: Runtime, tenant: str) -> bool:
     with runtime.database.read() as connection:
         return backoffs.spent_today(connection, tenant) < runtime.settings.extraction.daily_tokens
 
 
-def _charge(runtime: Runtime, tenant: str, tokens: int) -> None:
+def _charge_tokens(runtime: Runtime, tenant: str, tokens: int) -> None:
     metrics.LLM_TOKENS.inc(tokens)
     with runtime.database.write() as connection:
         backoffs.spend(connection, tenant, tokens)
