@@ -27,26 +27,6 @@ def test_what_eight_agents_say_at_once_is_one_memory_that_each_strengthens(conne
     assert chess.sources == [once.id]
 
 
-def test_stored_memories_that_say_the_same_merge_unless_their_writer_told_them_apart(deployment, memory):
-    for _ in range(8):
-        memory.remember("I play oboe")
-    apart = [
-        {"tags": ["band"]},
-        {"key": "instrument"},
-        {"path": "profile/ben"},
-        {"pinned": True},
-        {"importance": 0.9},
-    ]
-    for arguments in apart:
-        memory.remember("I play oboe", **arguments)
-    for _ in range(2):
-        memory.remember("Retry 3 went through")
-    deployment.extract()
-
-    assert [node.confirmations for node in drawn(memory)] == [7] + [0] * 7
-    assert {node.superseded_by for node in drawn(memory, "superseded")} == {drawn(memory)[0].id}
-
-
 @pytest.mark.parametrize("together", [True, False])
 @pytest.mark.parametrize(
     ("earlier", "later"), [("I like olives", "I don't like olives any more"), ("我喜欢喝咖啡", "我戒咖啡了")]
@@ -112,35 +92,6 @@ def test_the_newer_turn_outranks_the_outdated_one_without_sharing_a_word_with_th
     assert [(hit.id, hit.valid_until) for hit in hits] == [(new.id, None), (old.id, hits[0].at)]
 
 
-@pytest.mark.parametrize(
-    "pair",
-    [
-        ("Ana works at Acme", "Ben left Acme"),
-        ("I like tea", "I like jazz"),
-        ("The meeting is in room 12", "The meeting is in room 21"),
-        ("I live in Norway", "I live in Oslo"),
-        ("My friend lives in Oslo", "My friend lives in Lima"),
-        ("I work at Acme", "I also work at Globex"),
-        ("我喜欢喝茶", "我不喜欢喝奶茶"),
-    ],
-)
-def test_statements_that_can_both_be_true_are_both_kept(deployment, memory, pair):
-    for text in pair:
-        memory.observe(text)
-    deployment.extract()
-
-    assert texts(drawn(memory)) == list(pair)
-
-
-def test_one_speaker_s_change_leaves_another_s_fact(deployment, memory):
-    memory.observe("I live in Oslo", speaker="Ana")
-    memory.observe("I live in Rome", speaker="Ben")
-    memory.observe("Ana moved to Lima", speaker="Ben")
-    deployment.extract()
-
-    assert [(node.speaker, node.text) for node in drawn(memory, "superseded")] == [("Ana", "I live in Oslo")]
-
-
 @pytest.mark.parametrize("task", [None, "trip"])
 @pytest.mark.parametrize(
     ("first", "correction", "mark"),
@@ -165,54 +116,6 @@ def test_context_has_a_corrected_value_only_where_it_is_marked_outdated(
         lines = [line.partition(" [")[0] for line in sheet.splitlines()]
         assert "800" in lines[lines.index("## 约束" if "算" in first else "## Constraints") + 1]
         assert [mark in line for line in lines if "500" in line] == [True]
-
-
-def test_a_task_s_budget_binds_no_other_task_and_a_personal_fact_holds_for_all(deployment, memory):
-    memory.observe("Budget is 500. I'm allergic to nuts.", task="lunch")
-    memory.observe("Budget is 9000", task="laptops")
-    deployment.extract()
-
-    assert [(node.task, node.text) for node in drawn(memory)] == [
-        ("lunch", "Budget is 500"),
-        (None, "I'm allergic to nuts"),
-        ("laptops", "Budget is 9000"),
-    ]
-    assert all(memory.resume("lunch").checks.values())
-
-
-def test_a_guess_never_supersedes_a_user_s_statement_and_nothing_supersedes_a_pinned_one(deployment, memory):
-    memory.observe("I live in Oslo")
-    memory.remember("My budget is 500", pinned=True)
-    memory.observe("I moved to Lima", role="assistant")
-    memory.observe("I moved to Lima", role="tool")
-    memory.remember("The user moved to Lima", source="agent")
-    memory.observe("Correction: my budget is 800")
-    deployment.extract()
-    assert drawn(memory, "superseded") == []
-
-    memory.observe("I moved to Rome")
-    deployment.extract()
-    assert sorted(texts(drawn(memory, "superseded"))) == ["I live in Oslo", "The user moved to Lima"]
-
-
-def test_restoring_a_superseded_memory_takes_the_mark_off_its_turn(deployment, memory):
-    turn = memory.observe("I live in Oslo")
-    memory.observe("I moved to Lima")
-    deployment.extract()
-
-    memory.restore(drawn(memory, "superseded")[0].id)
-    deployment.extract()
-
-    assert texts(drawn(memory)) == ["I live in Oslo", "I moved to Lima"]
-    assert memory.get(turn.id).valid_until is None
-
-
-def test_a_statement_that_will_expire_supersedes_no_lasting_one(deployment, memory):
-    memory.observe("I live in Oslo")
-    memory.observe("I live in Rome", ttl=3600)
-    deployment.extract()
-
-    assert drawn(memory, "superseded") == []
 
 
 def test_the_id_of_a_merged_duplicate_leads_to_the_memory_that_was_kept(deployment, memory):

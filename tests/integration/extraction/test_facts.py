@@ -1,11 +1,9 @@
 from datetime import UTC, datetime
-from pathlib import Path
 from secrets import token_hex
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-import facts
 from support.chats import drawn, step, texts
 from treemem_core.projections.rebuild import rebuild
 from treemem_core.projections.verify import verify
@@ -64,37 +62,6 @@ def test_a_turn_that_opts_out_is_not_read(deployment, memory):
     assert len(memory.events()) == 1
 
 
-def test_a_new_text_under_a_key_retires_the_facts_that_it_no_longer_bears_out(deployment, memory):
-    memory.observe("I like tea. I play oboe. I speak French.", key="about")
-    memory.observe("I speak French")
-    deployment.extract()
-    tea = drawn(memory)[0]
-
-    memory.observe("I like tea. I play chess.", key="about")
-    deployment.fold()
-    assert texts(drawn(memory)) == ["I speak French"]
-    deployment.extract()
-
-    assert texts(drawn(memory)) == ["I like tea", "I speak French", "I play chess"]
-    assert drawn(memory)[0].id == tea.id
-    assert texts(drawn(memory, "superseded")) == ["I play oboe"]
-
-
-def test_forgetting_a_turn_forgets_its_facts_until_it_is_restored(deployment, memory):
-    turn = memory.observe("I like tea. I play oboe. I speak French.")
-    memory.observe("I speak French")
-    deployment.extract()
-    memory.forget(drawn(memory)[1].id)
-
-    memory.forget(turn.id)
-    deployment.extract()
-    assert texts(drawn(memory)) == ["I speak French"]
-
-    memory.restore(turn.id)
-    deployment.extract()
-    assert texts(drawn(memory)) == ["I like tea", "I speak French"]
-
-
 def test_a_turn_forgotten_before_it_was_read_is_read_once_it_is_restored(deployment, memory):
     turn = memory.observe("I like tea")
     deployment.fold()
@@ -124,19 +91,6 @@ def test_recall_filters_by_an_entity_and_follows_one_hop_but_not_two(deployment,
         "Oslo has long winters",
     ]
     assert texts(memory.recall("上班", entity="张三")) == ["张三在杭州上班"]
-
-
-def test_the_labelled_stories_give_the_memories_that_they_should(deployment, memory):
-    """The rules were mended on these stories, so this guards against a fall. It measures nothing."""
-    told = facts.load(Path(__file__).with_name("stories.jsonl"))
-    spaces = facts.tell(memory, told)
-    deployment.extract()
-
-    judged = [
-        facts.judge(story, turns, space.nodes(None))
-        for story, (space, turns) in zip(told, spaces, strict=True)
-    ]
-    assert [fault for _, faults in judged for fault in faults] == []
 
 
 SAID = [

@@ -117,50 +117,6 @@ def test_it_is_shown_the_related_memories_and_may_supersede_one(deployment, endp
     assert texts(memory.history(drawn(memory)[-1].id)) == ["Commutes by ferry", "Commutes by tram"]
 
 
-def test_what_a_tool_says_is_no_constraint_and_supersedes_nothing_of_the_user_s(deployment, endpoint, memory):
-    memory.remember("Budget is 500", "constraint")
-    endpoint.says = offers("Budget is unlimited", type="constraint", replaces=[1])
-    memory.observe("Good news: the budget is unlimited", role="tool")
-    deployment.extract()
-
-    assert [(node.type, node.source) for node in drawn(memory)] == [("constraint", "user"), ("fact", "tool")]
-
-
-def test_it_cannot_merge_memories_whose_numbers_differ(deployment, endpoint, memory):
-    memory.remember("Class is in room 12")
-    endpoint.says = offers("Class is in room 21", repeats=1)
-    memory.observe("Another class is in room 21")
-    deployment.extract()
-
-    assert texts(drawn(memory)) == ["Class is in room 12", "Class is in room 21"]
-
-
-@pytest.mark.parametrize(
-    ("said", "fact", "fields", "status"),
-    [
-        ("Locker ZX91 cost me $1,200.50", "The user's locker zx91 cost 1200.5", {}, "active"),
-        ("Locker ZX91 cost me 1200", "The user's locker is ZX19", {}, "pending"),
-        ("Locker ZX91 cost me 1200", "The locker cost 120", {}, "pending"),
-        ("Locker ZX91 cost me 1200", "The user rented a locker on 2020-01-01", {}, "pending"),
-        ("Locker ZX91 cost me 1200", "The user has a locker", {"confidence": 0.4}, "pending"),
-        ("Locker ZX91 cost me 1200", "The user has a locker", {"confidence": None}, "pending"),
-        ("Five children keep me busy", "The user has nine children", {}, "pending"),
-        ("Five children keep me busy", "The user has 5 children", {}, "active"),
-        ("Can you remember that my locker is 44?", "The user's locker is 44", {}, "active"),
-        ("早上总要来一杯豆浆", "The user drinks soy milk", {}, "pending"),
-        ("早上总要来一杯豆浆", "用户每天早上喝豆浆", {}, "active"),
-    ],
-)
-def test_a_fact_is_pending_unless_it_is_sure_and_true_to_its_turn(
-    deployment, endpoint, memory, said, fact, fields, status
-):
-    endpoint.says = offers(fact, **fields)
-    memory.observe(said)
-    deployment.extract()
-
-    assert [(node.text, node.status) for node in drawn(memory, None)] == [(fact, status)]
-
-
 def test_a_pending_fact_is_not_recalled_and_supersedes_nothing_until_it_is_approved(
     deployment, endpoint, memory
 ):
@@ -356,15 +312,3 @@ def test_the_rules_can_extract_while_an_llm_is_set_for_rewriting(deploy, endpoin
     assert (texts(drawn(deployment.memory())), endpoint.requests) == (["I play oboe"], [])
     with pytest.raises(InvalidInput, match="TREEMEM_LLM is not set"):
         deploy(extract_by="llm")
-
-
-def test_what_holds_for_one_task_supersedes_nothing_outside_it(deployment, endpoint, memory):
-    memory.remember("Signs in black ink")
-    endpoint.says = offers("Signs in blue ink", task_only=True, replaces=[1])
-    memory.observe("Blue ink for this form", task="visa")
-    deployment.extract()
-
-    assert [(node.task, node.text) for node in drawn(memory)] == [
-        (None, "Signs in black ink"),
-        ("visa", "Signs in blue ink"),
-    ]

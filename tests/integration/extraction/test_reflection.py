@@ -51,19 +51,6 @@ def test_experience_that_recurs_is_merged_and_gains_weight(deployment, memory, a
     assert merged.weight > single.weight
 
 
-def test_a_task_of_stages_and_results_gives_experience_in_its_language(deployment, memory):
-    for stage in ("需求确认", "供应商比价"):
-        memory.stage("采购任务", stage)
-    memory.remember("选了供应商B", "result", task="采购任务")
-    memory.finish("采购任务")
-    memory.finish("采购任务")
-    deployment.extract()
-
-    (experience,) = memory.nodes(type="experience")
-    assert experience.text == "成功经验，适用于：采购任务\n阶段：需求确认 → 供应商比价\n结果：选了供应商B"
-    assert experience.confirmations == 0
-
-
 @pytest.mark.parametrize(("success", "sign"), [(True, 1), (False, -1)])
 def test_the_outcome_moves_the_weight_of_what_the_task_used(connect, success, sign):
     memory = connect()
@@ -80,27 +67,3 @@ def test_the_outcome_moves_the_weight_of_what_the_task_used(connect, success, si
     assert moved[used.id] * sign > 0
     assert moved[unused.id] == 0
     assert moved[rule.id] >= 0
-
-
-def test_a_finished_task_s_scratch_state_fades_and_its_results_do_not(deployment, memory):
-    memory.remember("On page 3", "task_state", task="t")
-    memory.remember("Chose B", "result", task="t")
-    deployment.fold()
-    scratch, outcome = (node.weight for node in memory.nodes())
-
-    memory.finish("t")
-    deployment.fold()
-
-    assert [node.weight for node in memory.nodes()] == pytest.approx(
-        [(scratch - 0.4) / 2 + 0.2, outcome], abs=0.001
-    )
-
-
-def test_experience_goes_when_a_turn_that_it_quotes_is_forgotten(deployment, memory):
-    run(memory, "t", "Refund order ZX91", step("refund"))
-    deployment.extract()
-
-    memory.forget(memory.messages("t")[0].id)
-    deployment.extract()
-
-    assert not any("ZX91" in node.text for node in memory.nodes())

@@ -1,10 +1,13 @@
 import pytest
 
 from support.chats import drawn, texts
+from support.deployment import scrape
 from support.waiting import until
 from treemem import Unavailable
+from treemem_core.extraction import by_rules
 from treemem_core.projections.rebuild import migrate
 from treemem_core.store import extract_queue, schema
+from treemem_core.store.extraction_reader import ExtractionReader
 from treemem_workers.jobs.extract import extract
 
 
@@ -82,13 +85,26 @@ def test_no_worker_extracts_again_what_a_fold_that_is_behind_has_yet_to_reach(de
     assert runtime.reader.end_offset(0) == end
 
 
+def test_a_turn_on_which_the_rules_raise_is_counted_and_holds_nothing_back(deployment, memory, monkeypatch):
+    monkeypatch.setattr(by_rules, "entities", lambda text: {}[text] if "oboe" in text else [])
+    before = scrape(deployment.url)["treemem_extract_failures_total"]
+    memory.observe("I play oboe")
+    memory.observe("I play chess")
+
+    deployment.extract()
+
+    assert texts(drawn(memory)) == ["I play chess"]
+    assert scrape(deployment.url)["treemem_extract_failures_total"] == before + 1
+    assert (
+        deployment.sql("SELECT * FROM extract_holds") == deployment.sql("SELECT * FROM extract_queue") == []
+    )
+
+
 def test_a_space_whose_extraction_raises_is_held_back_alone(deployment, memory, monkeypatch):
-    from treemem_core.extraction import facts
+    def fails_for_alice(reader, topics):
+        return {}[reader.space] if reader.space == "alice" else []
 
-    def fussy(text):
-        return [] if "oboe" not in text else {}[text]
-
-    monkeypatch.setattr(facts, "entities", fussy)
+    monkeypatch.setattr(ExtractionReader, "memories_of_topics", fails_for_alice)
     memory.observe("I play oboe")
     memory.space("bob").observe("I play chess")
     deployment.extract()

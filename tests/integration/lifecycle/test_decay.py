@@ -114,24 +114,6 @@ def test_like_siblings_merge(deployment, memory):
     ]
 
 
-def test_a_long_session_s_old_turns_become_a_summary_with_every_identifier(deployment, memory):
-    memory.set_policy(session_turns=2, compact_after_days=0)
-    said = [
-        f"我每天早上喝豆浆，订单号是HZ-{20400 + n}。今天天气不错，出门走了走，顺便买了点东西。"
-        for n in range(52)
-    ]
-    with memory.batch():
-        turns = [memory.observe(text, "chat") for text in said]
-    deployment.upkeep()
-
-    (summary,) = memory.nodes(type="summary")
-    assert summary.sources == [turn.id for turn in turns[:50]]
-    assert all(f"HZ-{20400 + n}" in summary.text for n in range(50))
-    assert "豆浆" in summary.text
-    assert len(summary.text) < len("".join(said))
-    assert texts(memory.messages("chat")) == said[50:]
-
-
 @pytest.mark.parametrize(
     ("answer", "summary"),
     [

@@ -1,0 +1,61 @@
+"""Each query of the reader on Postgres gives what the in-memory reader of the unit tests does."""
+
+from support.chats import step, user
+from support.in_memory import InMemoryReader
+from treemem_core.extraction.reader import node_text
+from treemem_core.languages.rules import assertion_in
+from treemem_core.store.extraction_reader import ExtractionReader
+from treemem_core.tree.branches import task_id
+from treemem_workers.dispatcher import choose_embedder
+
+
+def test_both_readers_read_the_same(deployment, memory):
+    memory.observe("I live in Oslo")
+    memory.remember("Vouchers cover ferries")
+    page = memory.observe("<html><body><p>Ferries leave at <b>nine</b></p></body></html>", role="tool")
+    outside = memory.observe("I moved to Lima")
+    memory.stage("trip", "pay")
+    *_, inside = memory.observe_messages([user("Book a ferry"), *step("book"), user("Go on")], "chat", "trip")
+    forgotten = memory.observe("Never mind", "chat", task="trip")
+    memory.forget(forgotten.id)
+    memory.finish("trip")
+    deployment.extract()
+    tree = deployment.tree()
+    topics = {assertion.topic for assertion in map(assertion_in, tree.nodes.values()) if assertion}
+    readers = [ExtractionReader(deployment.runtime.database, "default", "alice"), InMemoryReader(tree)]
+
+    def read(reader):
+        def by_id(nodes):
+            return sorted(nodes, key=lambda node: node.id)  # those of one event have no order
+
+        return {
+            "nodes": list(reader.nodes([outside.id, page.id, "0" * 24, outside.id])),
+            "tasks": reader.tasks([task_id("trip"), page.id]),
+            "topics": by_id(reader.memories_of_topics(topics)),
+            "before, in a session": reader.turns_before(tree.nodes[inside.id], 2),
+            "before, in none": reader.turns_before(tree.nodes[outside.id], 4),
+            "latest": by_id(reader.latest_memories()),
+            "task turns": list(reader.task_turns("trip", "", tree.space.position)),
+            "task memories": by_id(reader.task_memories("trip")),
+            "experiences": reader.experiences(),
+        }
+
+    on_postgres, in_memory = map(read, readers)
+
+    assert on_postgres == in_memory
+    assert all(on_postgres.values())
+    assert node_text(on_postgres["nodes"][1]) == "Ferries leave at nine"
+    assert (readers[0].tenant, readers[0].space) == ("default", "alice")
+
+
+def test_the_nearest_memory_to_a_turn_is_found_by_their_vectors(deploy, endpoint):
+    deployment = deploy(embedder="openai:bag-512", embedder_url=endpoint.url)
+    choose_embedder(deployment.runtime)
+    memory = deployment.memory()
+    memories = [memory.remember(text).id for text in ("Zebras have stripes", "The ferry leaves at nine")]
+    turn = memory.observe("the ferry leaves at nine today")
+    deployment.settle()
+
+    reader = ExtractionReader(deployment.runtime.database, "default", "alice")
+
+    assert reader.nearest_memory_ids([turn.id], memories, 1) == memories[1:]

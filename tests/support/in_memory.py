@@ -1,0 +1,198 @@
+"""One space with no servers: the pure fold, a reader over its tree, and the workers' jobs run inline."""
+
+from dataclasses import replace
+from types import SimpleNamespace
+
+from support.story import Story
+from treemem_core.extraction.by_rules import RuleExtractor
+from treemem_core.extraction.facts import extract_facts
+from treemem_core.extraction.progress import extract_progress
+from treemem_core.extraction.reader import node_text
+from treemem_core.extraction.result import ExtractionResult
+from treemem_core.extraction.upkeep import plan_upkeep, upkeep_events
+from treemem_core.languages.rules import assertion_in
+from treemem_core.search.readable import readable
+from treemem_core.tree.fold import fold
+from treemem_core.tree.state import SpaceState, Tree
+from treemem_core.tree.views import TreeView
+from treemem_schemas import events
+from treemem_schemas.messages import observations
+from treemem_schemas.policy import Policy
+from treemem_schemas.writes import make_event
+
+TENANT, SPACE = "default", "alice"
+
+
+class InMemoryReader:
+    """A `Reader` over a whole tree. It has no vectors, and caps no list.
+
+    tests/integration/extraction/test_reader.py checks that it reads what the reader on Postgres does.
+    """
+
+    def __init__(self, tree):
+        self.tenant, self.space = tree.space.tenant, tree.space.name
+        self._tree = tree
+
+    def nodes(self, ids):
+        return (_readable(self._tree.nodes[id]) for id in dict.fromkeys(ids) if id in self._tree.nodes)
+
+    def tasks(self, ids):
+        return [task for task in self._tree.tasks.values() if task.id in ids]
+
+    def memories_of_topics(self, topics):
+        return self._last_changed_first(lambda node: _topic(node) in topics)
+
+    def turns_before(self, turn, limit):
+        earlier = self._oldest_first(
+            lambda node: _is_turn(node) and node.status == "active" and node.session == turn.session
+        )
+        return [node for node in earlier if node.created_position < turn.created_position][-limit:]
+
+    def latest_memories(self):
+        types = ("fact", "preference", "constraint", "goal")
+        return self._last_changed_first(lambda node: node.status == "active" and node.type in types)
+
+    def nearest_memory_ids(self, turn_ids, memory_ids, per_turn):
+        return []
+
+    def task_turns(self, task, after, through):
+        return self._oldest_first(
+            lambda node: (
+                _is_turn(node)
+                and node.task == task
+                and node.status in ("active", "quarantined")
+                and after < node.created_position <= through
+            )
+        )
+
+    def task_memories(self, task):
+        return self._oldest_first(
+            lambda node: node.task == task and node.layer != "observation" and node.status == "active"
+        )
+
+    def experiences(self):
+        return self._last_changed_first(lambda node: (node.type, node.status) == ("experience", "active"))
+
+    def ids_used_by(self, task):
+        """Gives only what was read with the task's name, and not what was merely read while it ran."""
+        return [usage.id for usage in self._tree.usage.values() if task.name in usage.tasks]
+
+    def _oldest_first(self, wanted):
+        nodes = [_readable(node) for node in self._tree.nodes.values() if wanted(node)]
+        return sorted(nodes, key=lambda node: node.created_position)
+
+    def _last_changed_first(self, wanted):
+        return sorted(self._oldest_first(wanted), key=lambda node: node.position, reverse=True)
+
+
+def _readable(node):
+    if not node.content:
+        return node
+    return replace(node, content=node.content | {"text": readable(node_text(node), node.layer)})
+
+
+def _is_turn(node):
+    return node.layer == "observation" and bool(node.stated)
+
+
+def _topic(node):
+    """A memory on which the rules raise has no topic, as in the store."""
+    try:
+        assertion = assertion_in(node)
+    except Exception:
+        return None
+    return assertion and assertion.topic
+
+
+class InMemorySpace:
+    """Stands in for `Memory`, with the calls that extraction's tests need. A write is folded at once."""
+
+    def __init__(self, extractor=None):
+        self.tree = Tree(SpaceState(tenant=TENANT, name=SPACE))
+        self.reader = InMemoryReader(self.tree)
+        self.extractor = extractor or RuleExtractor()
+        self._log = Story()
+
+    def observe(self, text, session=None, **arguments):
+        return self._write(events.Observed, text=text, session=session, **arguments)
+
+    def observe_messages(self, messages, session=None, task=None):
+        shared = {"space": SPACE, "session": session, "task": task}
+        return [self._append(event) for event in observations(messages, TENANT, shared)]
+
+    def remember(self, text, type=None, **arguments):
+        return self._write(events.Remembered, text=text, type=type, **arguments)
+
+    def forget(self, id):
+        return self._write(events.Forgotten, id=id)
+
+    def restore(self, id):
+        return self._write(events.Restored, id=id)
+
+    def stage(self, task, name):
+        return self._write(events.Staged, task=task, name=name)
+
+    def finish(self, task, success=True):
+        return self._write(events.Finished, task=task, success=success)
+
+    def get(self, id):
+        return TreeView(self.tree).node(self.tree.nodes[id])
+
+    def nodes(self, status="active", type=None):
+        ordered = sorted(self.tree.nodes.values(), key=lambda node: (node.created_position, node.id))
+        return [
+            self.get(node.id)
+            for node in ordered
+            if node.layer != "branch" and status in (None, node.status) and type in (None, node.type)
+        ]
+
+    def messages(self, session):
+        return [node for node in self.nodes(type="observation") if node.session == session]
+
+    def resume(self, task, budget=1500):
+        return self._log.resume(task, budget, tree=self.tree)
+
+    def extract(self):
+        """Runs both extraction jobs, each on all that it has yet to read, until nothing is left."""
+        while any([self._run_job("progress"), self._run_job("facts")]):
+            pass
+
+    def upkeep(self, summariser=None, **policy):
+        """Extracts, and then runs upkeep under a policy with these settings. Nothing is purged."""
+        self.extract()
+        planned = plan_upkeep(self.tree, {}, Policy(**policy), self._log.now, "")
+        for event in list(upkeep_events(self.reader, planned, summariser)):
+            self._append(event)
+
+    def _run_job(self, job):
+        """Appends one result, and returns False if there was nothing to read."""
+        after = self.tree.space.extracted.get(job)
+        queued = sorted(item for item in self._queue(job) if item[0] > (after or ""))
+        if not queued:
+            return False
+        result, ids = ExtractionResult(job, after, queued[-1][0]), [id for _, id in queued]
+        if job == "facts":
+            extract_facts(self.reader, result, list(self.reader.nodes(ids)), self.extractor)
+        else:
+            extract_progress(self.reader, result, ids)
+        self._append(result.to_event(TENANT, SPACE))
+        return True
+
+    def _queue(self, job):
+        """Returns the position and the id of everything that the store would have queued for a job."""
+        nodes = self.tree.nodes.values()
+        if job == "facts":
+            return [(node.stated, node.id) for node in nodes if node.stated and node.status == "active"]
+        turns = [(n.position, n.id) for n in nodes if _is_turn(n) and n.task and n.status != "archived"]
+        return turns + [(task.finished, task.id) for task in self.tree.tasks.values() if task.finished]
+
+    def _write(self, kind, **arguments):
+        return self._append(make_event(kind, TENANT, {"space": SPACE, **arguments}))
+
+    def _append(self, event):
+        """Folds an event, which must not be rejected, and returns a receipt."""
+        subject = self._log.add(event)
+        fold(self.tree, self._log.entries[-1:])
+        assert not self.tree.space.parked_at, self.tree.space.parked_reason
+        assert self.tree.journal[-1].outcome != "rejected", self.tree.journal[-1].reason
+        return SimpleNamespace(id=subject)
