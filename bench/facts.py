@@ -1,7 +1,10 @@
-"""Precision and recall of extraction on labelled stories, on the servers that `TREEMEM_*` names.
+"""Scores extraction's precision and recall on labelled stories, on the servers that `TREEMEM_*` names.
 
-A story is a few turns, each with what should come of it: a memory that is `current` or `outdated`; no memory,
-for a `repeat` or `none`; or at most a plain fact, for what is said of an `other`.
+A story is a few turns. Each turn's label, `expect`, says what should be extracted from it:
+
+- `current` or `outdated`: a memory that is active, or superseded, when the story ends.
+- `repeat` or `none`: no memory.
+- `other`, for a turn about someone other than the user: at most a plain fact.
 """
 
 import json
@@ -17,12 +20,13 @@ Story = dict[str, Any]
 
 
 def load(path: Path) -> list[Story]:
+    """Reads the stories of a JSON Lines file."""
     return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
 
 
 def tell(memory: Memory, stories: list[Story]) -> list[tuple[Memory, list[str]]]:
-    """Each story goes in a space of its own. Returns the spaces, and the ids of their turns."""
-    told = []
+    """Writes each story into a space of its own. Returns each space with the ids of its turns."""
+    spaces = []
     with memory.batch():
         for number, story in enumerate(stories):
             space = memory.space(f"{memory.name}-{number}")
@@ -30,12 +34,12 @@ def tell(memory: Memory, stories: list[Story]) -> list[tuple[Memory, list[str]]]
                 space.observe(turn["text"], "chat", role=turn.get("role", "user"), at=turn.get("at")).id
                 for turn in story["turns"]
             ]
-            told.append((space, turns))
-    return told
+            spaces.append((space, turns))
+    return spaces
 
 
 def judge(story: Story, turns: list[str], nodes: list[Node]) -> tuple[Counter[str], list[str]]:
-    """Counts the memories that were made, wanted and right, and lists what went wrong."""
+    """Counts a story's memories that were made, wanted and right, and lists the turns that went wrong."""
     counts, faults = Counter[str](), []
     for turn, turn_id in zip(story["turns"], turns, strict=True):
         made = [node for node in nodes if node.layer != "observation" and node.sources[:1] == [turn_id]]
@@ -49,6 +53,7 @@ def judge(story: Story, turns: list[str], nodes: list[Node]) -> tuple[Counter[st
 
 
 def _is_right(turn: dict[str, str], node: Node) -> bool:
+    """Tells whether an extracted node is what the turn's label expects."""
     if turn["expect"] == "other":
         return node.type == "fact"
     status = {"current": "active", "outdated": "superseded"}.get(turn["expect"])
@@ -66,7 +71,8 @@ def main() -> None:
             space.settle(timeout=600)
             counts, faults = judge(story, turns, space.nodes(None))
             total += counts + Counter(flawless=int(not faults))
-            print(*faults * arguments.faults, sep="\n", end="\n" * bool(faults) * arguments.faults)
+            if arguments.faults and faults:
+                print("\n".join(faults))
     print(f"precision {total['right'] / total['made']:.3f} of {total['made']} memories made")
     print(f"recall {total['found'] / total['wanted']:.3f} of {total['wanted']} wanted")
     print(

@@ -1,4 +1,4 @@
-"""How much of what an agent's next call needs is still in `resume`, on the servers that `TREEMEM_*` names.
+"""Scores how much of what an agent needs next is in `resume`, on the servers that `TREEMEM_*` names.
 
 RUNS is a JSON file of tau-bench's trajectories. A run is cut before each call that passes a string seen
 earlier, once its transcript is too long for the budget. Each run goes into a new space, which stays.
@@ -14,27 +14,38 @@ from typing import Any
 
 from treemem import Memory
 
-_CHARACTERS_A_TOKEN, _SHORTEST_VALUE = 4, 3
+_CHARS_PER_TOKEN = 4
+_MIN_VALUE_CHARS = 3
 
 
-def passed(value: Any) -> set[str]:
+def argument_strings(value: Any) -> set[str]:
+    """Returns the strings anywhere within a tool call's arguments, except very short ones."""
     if isinstance(value, dict):
-        return passed([*value.values()])
+        return argument_strings([*value.values()])
     if isinstance(value, list):
-        return set().union(*map(passed, value))
-    return {value} if isinstance(value, str) and len(value) >= _SHORTEST_VALUE else set()
+        return set().union(*map(argument_strings, value))
+    return {value} if isinstance(value, str) and len(value) >= _MIN_VALUE_CHARS else set()
 
 
-def cuts(messages: list[dict[str, Any]], room: int) -> Iterator[tuple[int, set[str], str]]:
-    """The number of messages before each cut, the values needed, and the end of the transcript."""
-    seen = ""
+def cut_points(messages: list[dict[str, Any]], max_chars: int) -> Iterator[tuple[int, set[str], str]]:
+    """Yields the points at which to interrupt a run.
+
+    Each has the number of messages before it, the earlier values that the next call needs, and the last
+    `max_chars` characters of the transcript, which are the baseline.
+    """
+    transcript = ""
     for number, message in enumerate(messages):
         functions = [call["function"] for call in message.get("tool_calls") or ()]
-        needed = {v for function in functions for v in passed(json.loads(function["arguments"])) if v in seen}
-        if needed and len(seen) > room:
-            yield number, needed, seen[-room:]
+        needed = {
+            v
+            for function in functions
+            for v in argument_strings(json.loads(function["arguments"]))
+            if v in transcript
+        }
+        if needed and len(transcript) > max_chars:
+            yield number, needed, transcript[-max_chars:]
         lines = [message.get("content") or "", *(f["name"] + f["arguments"] for f in functions)]
-        seen += "".join(f"{line}\n" for line in lines)
+        transcript += "".join(f"{line}\n" for line in lines)
 
 
 def main() -> None:
@@ -47,7 +58,7 @@ def main() -> None:
         for run in json.loads(arguments.runs.read_bytes()):
             memory, sent = client.space(f"bench-{token_hex(4)}"), 0
             messages = [message for message in run["traj"] if message["role"] != "system"]
-            for number, needed, tail in cuts(messages, _CHARACTERS_A_TOKEN * arguments.budget):
+            for number, needed, tail in cut_points(messages, _CHARS_PER_TOKEN * arguments.budget):
                 memory.observe_messages(messages[sent:number], "chat", "task")
                 memory.settle(timeout=600)
                 text, sent = memory.resume("task", arguments.budget).text, number

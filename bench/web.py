@@ -1,4 +1,4 @@
-"""What `resume` keeps of web agents' runs, on the servers that `TREEMEM_*` names.
+"""Scores what `resume` keeps of web agents' runs, on the servers that `TREEMEM_*` names.
 
 RUNS has a JSON object to a line, with an Online-Mind2Web run's `task`, `action_history` and `thoughts`.
 """
@@ -14,11 +14,12 @@ from typing import Any
 
 from treemem import Memory
 
-BUDGET = 400
-_ENTERED = re.compile(r'Navigate to (\S+)|Type "(.+)"')
+BUDGET_TOKENS = 400
+_ENTERED_VALUE = re.compile(r'Navigate to (\S+)|Type "(.+)"')
 
 
 def messages(run: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Converts a run into chat messages, with a tool call and a screenshot for each action."""
     yield {"role": "user", "content": run["task"]}
     thoughts = chain(run["thoughts"], repeat(None))
     for number, (action, thought) in enumerate(zip(run["action_history"], thoughts, strict=False)):
@@ -39,10 +40,14 @@ def main() -> None:
             task = token_hex(4)
             memory.observe_messages(list(messages(run)), task, task)
             memory.settle()
-            text = memory.resume(task, BUDGET).text
-            entered = {match[1] or match[2] for match in map(_ENTERED.match, run["action_history"]) if match}
+            text = memory.resume(task, BUDGET_TOKENS).text
+            entered = {
+                match[1] or match[2] for match in map(_ENTERED_VALUE.match, run["action_history"]) if match
+            }
             kept += [value in text for value in entered]
-    print(f"{len(runs)} runs: {BUDGET} tokens hold {sum(kept)} of {len(kept)} addresses and typed texts")
+    print(
+        f"{len(runs)} runs: {BUDGET_TOKENS} tokens hold {sum(kept)} of {len(kept)} addresses and typed texts"
+    )
 
 
 if __name__ == "__main__":

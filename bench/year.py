@@ -1,4 +1,4 @@
-"""A simulated year of one busy agent under a capacity policy, in a schema of its own that is dropped after.
+"""Simulates a year of one busy agent under a capacity policy, in a temporary schema.
 
 The real fold, store, upkeep and recall run on the Postgres that `TREEMEM_*` names. Kafka stamps records with
 the present, so the log is left out and its times are made up.
@@ -29,7 +29,10 @@ from treemem_schemas.writes import make_event
 from treemem_services.recall.service import RecallService
 
 POLICY = Policy(capacity=2000)
-TENANT, SPACE, TURNS_A_DAY = "default", "agent", 100
+TENANT = "default"
+SPACE = "agent"
+TURNS_A_DAY = 100
+# The active nodes, and the bytes of content, of purged nodes, and of the journal with past versions.
 SIZES = """
 SELECT (SELECT count(*) FROM nodes WHERE status = 'active' AND layer <> 'branch'),
        (SELECT sum(octet_length(content)) FROM nodes)
@@ -41,6 +44,8 @@ SELECT (SELECT count(*) FROM nodes WHERE status = 'active' AND layer <> 'branch'
 
 
 class Year:
+    """Drives the simulation: it holds the made-up clock, and the records that stand in for the log."""
+
     def __init__(self, runtime: Runtime) -> None:
         self.runtime, self.now, self.random = runtime, datetime(2025, 1, 1, tzinfo=UTC), random.Random(1)
         self.words = ["".join(self.random.choices("abcdefghilmnoprstu", k=6)) for _ in range(5000)]
@@ -51,6 +56,7 @@ class Year:
         return " ".join(self.random.choices(self.words, k=words))
 
     def fold(self, batch: list[events.Event]) -> None:
+        """Stamps events with the simulated time, and folds them."""
         start, limits = len(self.records), self.runtime.settings.limits
         for event in batch:
             self.records.append(
@@ -60,6 +66,7 @@ class Year:
         projector.apply(projector.checkpoint(0), Batch(self.records[start:], len(self.records)))
 
     def day(self, number: int) -> None:
+        """Writes one day's turns and memories, and once a week two that must never be lost."""
         writes: list[tuple[type[events.Data], dict[str, Any]]] = [
             (
                 events.Observed,
@@ -70,13 +77,14 @@ class Year:
         writes += [(events.Remembered, {"text": self.text(10)}) for _ in range(5)]
         writes += [(events.Remembered, {"text": self.text(10), "key": f"state-{n}"}) for n in range(5)]
         if number % 7 == 0:
-            for standing in ({"type": "constraint"}, {"pinned": True}):
+            for protection in ({"type": "constraint"}, {"pinned": True}):
                 self.must_recall.append(self.text(8))
-                writes.append((events.Remembered, {"text": self.must_recall[-1], **standing}))
-        self.fold([make_event(kind, TENANT, {"space": SPACE, **given}) for kind, given in writes])
+                writes.append((events.Remembered, {"text": self.must_recall[-1], **protection}))
+        self.fold([make_event(kind, TENANT, {"space": SPACE, **fields}) for kind, fields in writes])
         self.now += timedelta(days=1)
 
-    def tend(self) -> tuple[int, ...]:
+    def run_upkeep(self) -> tuple[int, ...]:
+        """Runs upkeep, and returns the sizes that `SIZES` measures."""
         database = self.runtime.database
         reader = ExtractionReader(database, TENANT, SPACE)
         found = plan_upkeep(*reader.outline(), POLICY, self.now, Position.of(1, 0, len(self.records)))
@@ -85,6 +93,7 @@ class Year:
             return tuple(int(size or 0) for size in connection.execute(SIZES).fetchall()[0])
 
     def recalled(self) -> int:
+        """Returns how many of the constraints and pinned facts `recall` still finds."""
         with self.runtime.database.read() as connection:
             seen = {SPACE: search.version(connection, space_id(TENANT, SPACE))}
         finder = RecallService(self.runtime)
@@ -101,6 +110,7 @@ class Year:
 
 
 def plot(weeks: list[tuple[int, ...]], path: Path) -> None:
+    """Saves a plot of the active nodes and the stored content, week by week."""
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(9, 3), layout="constrained")
@@ -123,7 +133,8 @@ def main() -> None:
             year, weeks = Year(runtime), []
             for day in range(364):
                 year.day(day)
-                weeks += [year.tend()] if day % 7 == 6 else []
+                if day % 7 == 6:
+                    weeks.append(year.run_upkeep())
             recalled = year.recalled()
         finally:
             schema.drop(runtime.database)

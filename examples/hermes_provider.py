@@ -1,4 +1,4 @@
-"""Two conversations through Hermes's own loader and memory manager, with no model.
+"""Runs two conversations through Hermes's own loader and memory manager, with no model.
 
 eval "$(treemem env)"; python -m treemem.integrations.hermes
 HERMES_PYTHON examples/hermes_provider.py    # the Python that Hermes is installed in
@@ -9,6 +9,7 @@ from plugins.memory import load_memory_provider
 
 
 def start(session):
+    """Starts a Hermes session that uses treemem as its memory provider."""
     hermes = MemoryManager()
     hermes.add_provider(load_memory_provider("treemem"))
     hermes.initialize_all(session, platform="example", user_id="alice")

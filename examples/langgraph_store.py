@@ -1,4 +1,4 @@
-"""A graph that recalls in one run what it was told in another. Needs the extra `langgraph`.
+"""Builds a graph that recalls in one run what it was told in another. Needs the extra `langgraph`.
 
 eval "$(treemem env)"; python examples/langgraph_store.py
 """
@@ -19,6 +19,7 @@ class State(TypedDict, total=False):
 
 
 def respond(state: State, *, store: BaseStore) -> State:
+    """Stores a statement, or answers a question with the stored note that matches it best."""
     notes, message = ("notes", state["user"]), state["message"]
     if not message.endswith("?"):
         store.put(notes, message, {"text": message})

@@ -1,4 +1,4 @@
-"""An agent whose conversation lives in treemem. Needs the extra `openai-agents`.
+"""Runs an agent whose conversation is stored in treemem. Needs the extra `openai-agents`.
 
     eval "$(treemem env)"; python examples/openai_agents_session.py [MODEL]
 

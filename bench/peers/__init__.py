@@ -1,4 +1,4 @@
-"""treemem beside LangGraph's PostgresStore, mem0 and Hindsight, on the servers that `TREEMEM_*` names.
+"""Compares treemem with LangGraph's PostgresStore, mem0 and Hindsight, on the servers in `TREEMEM_*`.
 
 They run one after another, with no LLM, on the same turns, the same model (all-MiniLM-L6-v2) and the same
 Postgres server. Each peer gets a database that is dropped afterwards. treemem's spaces stay.
@@ -14,7 +14,7 @@ from typing import Any
 
 
 def __getattr__(name: str) -> Any:
-    """`compare` is imported late, since the peers import this package where there is no treemem."""
+    """Imports `compare` on first use, because the peers import this package where there is no treemem."""
     if name != "compare":
         raise AttributeError(name)
     from peers.comparison import compare

@@ -1,3 +1,5 @@
+"""Runs the comparison from the command line: `python -m peers`."""
+
 import json
 import sys
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
@@ -13,6 +15,7 @@ from treemem import TreememError
 
 
 def main() -> int:
+    """Prints the comparison as Markdown. The exit status is 1 if any system failed."""
     parser = ArgumentParser("peers", description=peers.__doc__, formatter_class=RawDescriptionHelpFormatter)
     parser.add_argument("--data", type=Path, help="LoCoMo's file or folder; without it, the data is made up")
     parser.add_argument("--conversations", type=int, default=CONVERSATIONS)
@@ -20,16 +23,20 @@ def main() -> int:
     parser.add_argument("--sample", type=int, default=SAMPLE, help="how many questions Hindsight is asked")
     parser.add_argument("--writes", type=int, default=WRITES, help="how many single writes are timed")
     parser.add_argument("--json", type=Path, help="a file for all the figures and versions")
-    given = parser.parse_args()
+    arguments = parser.parse_args()
     try:
         result = compare(
-            given.data, given.conversations, given.systems.split(","), given.sample, given.writes
+            arguments.data,
+            arguments.conversations,
+            arguments.systems.split(","),
+            arguments.sample,
+            arguments.writes,
         )
     except (ValueError, OSError, TreememError, psycopg.OperationalError) as error:
         parser.error(str(error))
     print(markdown(result))
-    if given.json:
-        given.json.write_text(json.dumps(result, indent=2) + "\n")
+    if arguments.json:
+        arguments.json.write_text(json.dumps(result, indent=2) + "\n")
     return any("error" in figures for figures in result["systems"].values())
 
 

@@ -1,16 +1,20 @@
-"""The rows of the comparison."""
+"""Lists the systems that are compared."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class Entry:
-    requirements: str | None  # None: treemem's own Python
-    packages: tuple[str, ...]  # whose versions are reported
-    sample_only: bool = False
+    """Says how one system is installed and measured."""
+
+    requirements: str | None  # a file's name in requirements/, or None to run in treemem's own Python
+    packages: tuple[str, ...]  # the packages whose versions are reported
+    sample_only: bool = False  # for a slow system, which is asked only a sample of the questions
 
 
-SUBJECT, CONTROL = "treemem", "langgraph-onnx"
+SUBJECT = "treemem"
+# This peer runs the embedding model as treemem does, so a lead over it is not due to the model's runtime.
+CONTROL = "langgraph-onnx"
 _TORCH = ("sentence-transformers", "torch")
 SYSTEMS = {
     SUBJECT: Entry(None, ("treemem", "onnxruntime")),

@@ -15,10 +15,11 @@ from peers.driver import Driver
 
 
 def main(name: str, job: str, result: str) -> None:
+    """Measures the system `name` on the file `job`, and writes the figures to the file `result`."""
     entry, database = SYSTEMS[name], os.environ["PEERS_DATABASE_URL"]
 
     def analyze() -> None:
-        """Otherwise each system's query plans would depend on when autovacuum came by."""
+        """Updates Postgres's statistics, so that query plans do not depend on when autovacuum ran."""
         with psycopg.connect(database, autocommit=True) as connection:
             connection.execute("ANALYZE")
 

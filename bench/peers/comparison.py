@@ -1,4 +1,4 @@
-"""Runs the systems in turn and gathers their figures."""
+"""Measures the systems one after another, and gathers their figures."""
 
 import os
 import platform
@@ -26,7 +26,10 @@ def compare(
     sample: int = SAMPLE,
     writes: int = WRITES,
 ) -> dict[str, Any]:
-    """`data` is LoCoMo, or None for made-up conversations. A system that fails has only an `error`."""
+    """Returns the figures of every system, and how treemem compares with the others.
+
+    `data` is LoCoMo, or None for made-up conversations. A system that fails has only an `error`.
+    """
     if unknown := [name for name in systems if name not in SYSTEMS]:
         raise ValueError(f"there is no system {unknown[0]!r}; choose from {', '.join(SYSTEMS)}")
     if min(conversations, sample, writes) < 1:

@@ -1,4 +1,4 @@
-"""The conversations and their questions: LoCoMo's, or made-up ones."""
+"""Provides the conversations and their questions, from LoCoMo or made up."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
@@ -27,19 +27,20 @@ _CHATTER = (
     "Do you think a {thing} would make a good present for someone in {town}?",
     "Work has been busy all week, and the office in {town} keeps calling.",
 )
-_TURNS, _SESSION_TURNS = 400, 20
+_TURNS = 400
+_SESSION_TURNS = 20
 
 
 def load(data: Path | None, conversations: int, sample: int) -> list[Conversation]:
-    """The first conversations, with a seeded sample of their questions marked."""
+    """Returns the first `conversations` of the data, with a seeded sample of their questions marked."""
     loaded: list[Conversation] = [
         {
             "turns": [turn | {"label": label, "at": turn["at"].isoformat()} for label, turn in turns.items()],
             "questions": [
-                {"text": text, "evidence": sorted(cited), "sampled": False} for text, cited in asked
+                {"text": text, "evidence": sorted(evidence), "sampled": False} for text, evidence in questions
             ],
         }
-        for turns, asked in islice(recall.locomo(data) if data else _made_up(), conversations)
+        for turns, questions in islice(recall.locomo(data) if data else _made_up(), conversations)
     ]
     questions = [question for conversation in loaded for question in conversation["questions"]]
     if not questions:
@@ -50,20 +51,21 @@ def load(data: Path | None, conversations: int, sample: int) -> list[Conversatio
 
 
 def _made_up() -> Iterator[recall.Conversation]:
+    """Yields endless seeded conversations of small talk, with facts hidden in it and a question on each."""
     for random in map(Random, count(_SEED)):
         facts = list(product(_SPEAKERS, _THINGS, _FACTS))
         placed = dict(zip(random.sample(range(_TURNS), len(facts)), facts, strict=True))
         turns, questions = {}, []
         for number in range(_TURNS):
             chatter = _SPEAKERS[number % 2], random.choice(_THINGS), (random.choice(_CHATTER), "")
-            who, thing, (said, asked) = placed.get(number, chatter)
+            who, thing, (fact, question) = placed.get(number, chatter)
             session, label = number // _SESSION_TURNS, f"T{number}"
             turns[label] = {
-                "text": f"{random.choice(_OPENINGS)} {said.format(thing=thing, town=random.choice(_TOWNS))}",
+                "text": f"{random.choice(_OPENINGS)} {fact.format(thing=thing, town=random.choice(_TOWNS))}",
                 "speaker": who,
                 "session": f"session_{session}",
                 "at": datetime(2024, 1, 1, tzinfo=UTC) + timedelta(weeks=session),
             }
-            if asked:
-                questions.append((asked.format(who=who, thing=thing), {label}))
+            if question:
+                questions.append((question.format(who=who, thing=thing), {label}))
         yield turns, questions

@@ -1,4 +1,4 @@
-"""The Postgres server that all the systems share."""
+"""Manages the Postgres server that all the systems share."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +15,7 @@ FROM pg_available_extensions WHERE name = 'vector'
 
 
 def describe(url: str) -> dict[str, str]:
+    """Returns the server's versions and durability settings, for the report."""
     with psycopg.connect(url) as connection:
         row = connection.execute(_DESCRIBE).fetchone() or ()
     return dict(zip(("version", "pgvector", "fsync", "synchronous_commit"), row, strict=False))
@@ -22,6 +23,7 @@ def describe(url: str) -> dict[str, str]:
 
 @contextmanager
 def scratch_database(url: str) -> Iterator[str]:
+    """Creates a database, yields its URL, and drops it afterwards."""
     name = f"peers_{token_hex(6)}"
     with psycopg.connect(url, autocommit=True) as server:
         server.execute(f"CREATE DATABASE {name}")

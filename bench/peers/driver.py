@@ -1,4 +1,7 @@
-"""Times and scores any system in the same way. It runs in every peer's Python, so on the standard library."""
+"""Times and scores every system in the same way.
+
+It runs in each peer's own Python, so it imports only the standard library.
+"""
 
 import time
 from collections.abc import Callable, Collection, Sequence
@@ -10,7 +13,8 @@ from statistics import fmean, median
 from typing import Any, Protocol, TypedDict
 
 TOP = 10
-_WARM_TURNS, _WARM_CALLS = 32, 5
+_WARM_TURNS = 32
+_WARM_CALLS = 5
 
 
 class Turn(TypedDict):
@@ -43,39 +47,53 @@ Hits = Sequence[Collection[str]]
 
 
 class System(Protocol):
+    """Defines what the driver needs from a system. `routes` names the ways in which it can be written to."""
+
     routes: Sequence[str]
 
     def writer(self, space: str, route: str) -> AbstractContextManager[Write]:
-        """Each write returns once acknowledged. What is left to do in the background is done on exit."""
+        """Provides a function that writes one turn and returns once it is acknowledged.
+
+        Any work that is left in the background is finished when the block ends.
+        """
 
     def ingest(self, space: str, turns: list[Turn]) -> None:
         """Returns once every turn can be found by its vector."""
 
     def search(self, space: str, query: str) -> Hits:
-        """For each hit, best first, the labels of the turns that it stands for."""
+        """Returns, for each hit from best to worst, the labels of the turns that it stands for."""
 
 
-def found(hits: Hits, evidence: Collection[str]) -> float:
+def evidence_share(hits: Hits, evidence: Collection[str]) -> float:
+    """Returns the share of the evidence that is among the top hits."""
     return len({label for hit in hits[:TOP] for label in hit} & set(evidence)) / len(evidence)
 
 
 def latency(seconds: Sequence[float]) -> dict[str, float]:
-    """The 95th percentile is by nearest rank."""
+    """Returns the median and the 95th percentile, by nearest rank, in milliseconds."""
     p95 = sorted(seconds)[ceil(len(seconds) * 95 / 100) - 1]
     return {"median_ms": median(seconds) * 1000, "p95_ms": p95 * 1000, "count": len(seconds)}
 
 
 class Driver:
+    """Runs one job on one system."""
+
     def __init__(self, system: System, job: Job, clock: Callable[[], float] = time.perf_counter) -> None:
         self._system, self._job, self._clock = system, job, clock
         self._prefix = f"peers-{token_hex(4)}"
-        self._spaces = {f"{self._prefix}-{n}": one for n, one in enumerate(job["conversations"])}
+        self._spaces = {
+            f"{self._prefix}-{n}": conversation for n, conversation in enumerate(job["conversations"])
+        }
         self._first = job["conversations"][0]
 
-    def measure(self, sample_only: bool = False, after_ingest: Callable[[], object] = str) -> dict[str, Any]:
+    def measure(
+        self, sample_only: bool = False, after_ingest: Callable[[], object] | None = None
+    ) -> dict[str, Any]:
+        """Warms the system up, and then measures its ingest, its searches and its single writes."""
         self._warm_up()
         ingest = self._ingest()
-        after_ingest()
+        if after_ingest:
+            after_ingest()
         searches = self._search(sample_only)
         writes = {route: self._write(route) for route in self._system.routes}
         return {"write": writes, "ingest": ingest, **searches}
@@ -83,7 +101,7 @@ class Driver:
     def _warm_up(self) -> None:
         space = f"{self._prefix}-warm"
         self._system.ingest(space, self._first["turns"][:_WARM_TURNS])
-        for turn in self._first["turns"][:_WARM_CALLS]:  # no question, lest its answer be cached
+        for turn in self._first["turns"][:_WARM_CALLS]:  # not a question, whose answer might be cached
             self._system.search(space, turn["text"])
 
     def _ingest(self) -> dict[str, float]:
@@ -103,14 +121,14 @@ class Driver:
                 started = self._clock()
                 hits = self._system.search(space, question["text"])
                 seconds.append(self._clock() - started)
-                shares.append(found(hits, question["evidence"]))
+                shares.append(evidence_share(hits, question["evidence"]))
                 if question["sampled"]:
                     sample.append(shares[-1])
         quality = {"all": None if sample_only else fmean(shares), "sample": fmean(sample)}
         return {"search": latency(seconds), "quality": quality}
 
     def _write(self, route: str) -> dict[str, float]:
-        """The texts are new to the system, so that none is spared as a duplicate or by a cache."""
+        """Times single writes. Each text is new, so that no system can skip it as a duplicate or cache it."""
         seconds = []
         turns = islice(cycle(self._first["turns"]), _WARM_CALLS + self._job["writes"])
         with self._system.writer(f"{self._prefix}-{route}", route) as write:

@@ -1,4 +1,4 @@
-"""Each peer's own Python, made on first use in treemem's cache.
+"""Installs a Python environment for each peer in treemem's cache, on first use.
 
 They share one conda-forge prefix, for spaCy's model, which PyPI lacks, and for a torch without CUDA.
 """
@@ -15,6 +15,7 @@ _PINS = Path(__file__).parent / "requirements"
 
 
 def python_for(name: str) -> Path:
+    """Returns the Python that has the packages of `requirements/<name>.txt`."""
     base = conda_prefix("peers", "torch and spaCy", (_PINS / "conda.txt").read_text().splitlines())
     pins = _PINS / f"{name}.txt"
 
@@ -24,7 +25,7 @@ def python_for(name: str) -> Path:
             [base / "bin/python", "-m", "venv", "--system-site-packages", folder],
             [folder / "bin/python", "-s", "-m", "pip", "install", "--quiet", "--no-deps", "-r", pins],
         ):
-            if (done := subprocess.run(command, capture_output=True, text=True)).returncode:
-                raise Unavailable(f"cannot install {name}: {done.stderr.strip()[-500:]}")
+            if (result := subprocess.run(command, capture_output=True, text=True)).returncode:
+                raise Unavailable(f"cannot install {name}: {result.stderr.strip()[-500:]}")
 
     return cached_download(f"peers-{name}", [base.name, pins.read_text()], install) / "bin/python"

@@ -1,4 +1,4 @@
-"""How many times faster treemem is than the fastest of some others. Below 1, it is slower."""
+"""Works out how many times faster treemem is than the fastest peer. Below 1, it is slower."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,7 +8,8 @@ from peers.catalogue import SUBJECT
 Figures = dict[str, Any]
 
 
-def _write(figures: Figures) -> float:
+def _write_ms(figures: Figures) -> float:
+    """Returns the median time of a write by the system's fastest route."""
     return min(route["median_ms"] for route in figures["write"].values())
 
 
@@ -20,15 +21,18 @@ _COSTS: dict[str, Callable[[Figures], float]] = {
 
 
 def ratios(systems: dict[str, Figures], against: list[str]) -> dict[str, dict[str, Any]]:
-    ran = {name: figures for name, figures in systems.items() if "error" not in figures}
-    rivals = [name for name in against if name in ran]
-    if SUBJECT not in ran or not rivals:
+    """Returns, for each kind of work, the fastest system in `against` and treemem's speed relative to it."""
+    succeeded = {name: figures for name, figures in systems.items() if "error" not in figures}
+    rivals = [name for name in against if name in succeeded]
+    if SUBJECT not in succeeded or not rivals:
         return {}
 
-    def lead(own: float, cost: Callable[[Figures], float]) -> dict[str, Any]:
-        fastest = min(rivals, key=lambda name: cost(ran[name]))
-        return {"peer": fastest, "times": cost(ran[fastest]) / own}
+    def lead(treemem: float, cost: Callable[[Figures], float]) -> dict[str, Any]:
+        fastest = min(rivals, key=lambda name: cost(succeeded[name]))
+        return {"peer": fastest, "times": cost(succeeded[fastest]) / treemem}
 
-    own = ran[SUBJECT]
-    writes = {f"write_{route}": lead(took["median_ms"], _write) for route, took in own["write"].items()}
-    return writes | {work: lead(cost(own), cost) for work, cost in _COSTS.items()}
+    treemem = succeeded[SUBJECT]
+    writes = {
+        f"write_{route}": lead(latency["median_ms"], _write_ms) for route, latency in treemem["write"].items()
+    }
+    return writes | {work: lead(cost(treemem), cost) for work, cost in _COSTS.items()}

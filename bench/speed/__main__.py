@@ -31,46 +31,47 @@ PARTS: dict[str, Callable[[Path | None, float], Any]] = {
 
 @contextmanager
 def local_stack() -> Iterator[None]:
-    """With the default settings, whatever the shell has set."""
+    """Runs a temporary stack with the default settings, and points this process's environment at it."""
     for name in [name for name in os.environ if name.startswith("TREEMEM_") and name != "TREEMEM_CACHE_DIR"]:
         del os.environ[name]
     with TemporaryDirectory() as parent:
-        where = ["--dir", f"{parent}/stack"]
+        dir_option = ["--dir", f"{parent}/stack"]
         try:
-            subprocess.run([*COMMAND, "up", "--detach", *where], stdout=subprocess.DEVNULL, check=True)
-            exports = shlex.split(subprocess.check_output([*COMMAND, "env", *where], text=True))
+            subprocess.run([*COMMAND, "up", "--detach", *dir_option], stdout=subprocess.DEVNULL, check=True)
+            exports = shlex.split(subprocess.check_output([*COMMAND, "env", *dir_option], text=True))
             os.environ.update(word.split("=", 1) for word in exports if "=" in word)
             yield
         finally:
-            subprocess.run([*COMMAND, "down", "--wipe", *where], stdout=subprocess.DEVNULL, check=False)
+            subprocess.run([*COMMAND, "down", "--wipe", *dir_option], stdout=subprocess.DEVNULL, check=False)
 
 
 def main() -> int:
+    """Runs the chosen parts, and prints and saves their figures. Returns 1 if one of the peers failed."""
     parser = ArgumentParser("make bench", description=__doc__)
     parser.add_argument("--data", type=Path, help="LoCoMo, as a file or a folder; without it, made-up text")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=[*PARTS])
-    parser.add_argument("--scale", type=float, default=1.0, help="of all sizes but the peers', from 0.01 (1)")
+    parser.add_argument("--scale", type=float, default=1.0, help="multiplies all sizes but the peers' (1)")
     parser.add_argument(
-        "--out", type=Path, default=Path("bench/results"), help="for the figures and the plot"
+        "--out", type=Path, default=Path("bench/results"), help="the folder for the figures and the plot"
     )
-    given = parser.parse_args()
-    if given.data and not given.data.exists():
-        parser.error(f"there is no {given.data}")
-    if not 0.01 <= given.scale <= 100:
+    arguments = parser.parse_args()
+    if arguments.data and not arguments.data.exists():
+        parser.error(f"there is no {arguments.data}")
+    if not 0.01 <= arguments.scale <= 100:
         parser.error("--scale must be from 0.01 to 100")
-    given.out.mkdir(parents=True, exist_ok=True)
+    arguments.out.mkdir(parents=True, exist_ok=True)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
-    found: dict[str, Any] = {}
+    figures: dict[str, Any] = {}
     with local_stack():
-        for part in given.parts:
+        for part in arguments.parts:
             print(f"Measuring: {part}", file=sys.stderr)
-            found[part] = PARTS[part](given.data, given.scale)
-            (given.out / "figures.json").write_text(json.dumps(found, indent=2))
-            print(report.PARTS[part](found[part]), end="\n\n", flush=True)
-    if found.keys() >= {"many_spaces", "one_space"}:
-        plots.growth(found["many_spaces"], found["one_space"], given.out / "growth.png")
-    print(f"The figures are in {given.out}.", file=sys.stderr)
-    return int(any("error" in system for system in found.get("peers", {}).get("systems", {}).values()))
+            figures[part] = PARTS[part](arguments.data, arguments.scale)
+            (arguments.out / "figures.json").write_text(json.dumps(figures, indent=2))
+            print(report.PARTS[part](figures[part]), end="\n\n", flush=True)
+    if figures.keys() >= {"many_spaces", "one_space"}:
+        plots.growth(figures["many_spaces"], figures["one_space"], arguments.out / "growth.png")
+    print(f"The figures are in {arguments.out}.", file=sys.stderr)
+    return int(any("error" in system for system in figures.get("peers", {}).get("systems", {}).values()))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The least that the same work could take in Python: no checks, no masking, no tree and no journal."""
+"""Measures baselines: the same work in plain Python, with no checks, masking, tree or journal."""
 
 import re
 import time
@@ -18,7 +18,7 @@ _WORDS = re.compile(r"\w+")
 
 
 def producer(rig: Rig, workload: Workload, writes: list[Write]) -> float:
-    """Events a second, with the settings of treemem's own producer."""
+    """Returns the events a second that kafka-python appends, with the settings of treemem's producer."""
     kafka = rig.runtime.settings.kafka
     settings = {"acks": "all", "enable_idempotence": True, "compression_type": "lz4", "batch_size": 2**17}
     with closing(KafkaProducer(**client_options(kafka), **settings, metrics_enabled=False)) as client:
@@ -40,10 +40,15 @@ def producer(rig: Rig, workload: Workload, writes: list[Write]) -> float:
 
 
 def loop(rig: Rig) -> float:
-    """Events a second to parse the log's records, already in memory, stem their words and COPY them."""
+    """Returns the events a second at which a plain loop parses records, stems their words and COPYs them.
+
+    The records are read from the log before the clock starts.
+    """
     reader, stemmer = rig.runtime.reader, Stemmer.Stemmer("english")
     epoch = reader.require_epoch()
-    values = [r.value for number, end in enumerate(rig.ends()) for r in reader.scan(epoch, number, 0, end)]
+    values = [
+        r.value for number, end in enumerate(rig.end_offsets()) for r in reader.scan(epoch, number, 0, end)
+    ]
     rig.sql("CREATE TABLE bare (space text, id text, text text, terms text, PRIMARY KEY (space, id))")
     started = time.perf_counter()
     for start in range(0, len(values), BATCH_RECORDS):

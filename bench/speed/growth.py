@@ -1,4 +1,4 @@
-"""The same work at the usual size and at ten times that."""
+"""Measures how speed and memory change when there is ten times as much data."""
 
 import time
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from unittest import mock
 import httpx
 import psutil
 
-from speed.rig import Process, Rig, rig, spread, timed, until
+from speed.rig import Rig, RoleProcess, open_rig, percentiles_ms, timed, wait_until
 from speed.vectors import Vectors
 from speed.workload import TASK, Workload, Write
 from treemem import Memory
@@ -20,54 +20,65 @@ from treemem_schemas.api.search import Recall
 from treemem_schemas.fields import DEFAULT_TENANT
 from treemem_services.recall.service import RecallService
 
-EVENTS, SPACES, NODES = 100_000, 1000, 10_000
-_SAMPLE, _QUERIES, _IDLE_SECONDS, _SCRAPE_SECONDS = 100, 200, 30, 15
+EVENTS = 100_000
+SPACES = 1000
+NODES = 10_000
+_SAMPLED_SPACES = 100
+_QUERIES = 200
+_IDLE_SECONDS = 30
+_SCRAPE_SECONDS = 15
 
 
 def many_spaces(workload: Workload, scale: float) -> list[dict[str, Any]]:
-    """A space has about 100 events at both sizes. The fold is timed on the last tenth, over all spaces."""
-    events, spaces, found = int(EVENTS * scale), max(10, int(SPACES * scale)), []
-    with rig() as own:
-        vectors = Vectors(own, workload)
-        for times in (1, 10):
-            writes = _append(workload, 8 * events, range(spaces, 10 * spaces)) if times > 1 else []
+    """Returns the figures for many spaces, and for ten times as many.
+
+    A space has about 100 events at both sizes. The fold is timed on the last tenth, over all spaces.
+    """
+    events, spaces, results = int(EVENTS * scale), max(10, int(SPACES * scale)), []
+    with open_rig() as rig:
+        vectors = Vectors(rig, workload)
+        for factor in (1, 10):
+            writes = _append(workload, 8 * events, range(spaces, 10 * spaces)) if factor > 1 else []
             if writes:
-                own.drain(workers=2)
-            writes += _append(workload, events, range(times * spaces))
-            fold, fold_megabytes = own.drain()
-            vectors.store(own, writes)
-            rebuild, rebuild_megabytes = own.rebuild(jobs=2)
-            vectors.store(own, [])
-            figures = {"events": times * events, "spaces": times * spaces, "fold": fold, "rebuild": rebuild}
+                rig.drain(workers=2)
+            writes += _append(workload, events, range(factor * spaces))
+            fold, fold_megabytes = rig.drain()
+            vectors.store(rig, writes)
+            rebuild, rebuild_megabytes = rig.rebuild(jobs=2)
+            vectors.store(rig, [])
+            figures = {"events": factor * events, "spaces": factor * spaces, "fold": fold, "rebuild": rebuild}
             figures["megabytes"] = {
                 "fold": fold_megabytes,
                 "rebuild": rebuild_megabytes,
-                "upkeep": _archive(own),
+                "upkeep": _archive(rig),
             }
-            with _serving(own) as (memory, roles):
+            with _serving(rig) as (memory, roles):
                 figures |= _reads(
-                    workload, memory, range(0, times * spaces, max(1, times * spaces // _SAMPLE))
+                    workload, memory, range(0, factor * spaces, max(1, factor * spaces // _SAMPLED_SPACES))
                 )
-                figures["idle_cores"] = _idle(roles, max(2.0, _IDLE_SECONDS * scale))
-            found.append(figures)
-    return found
+                figures["idle_cores"] = _idle_cores(roles, max(2.0, _IDLE_SECONDS * scale))
+            results.append(figures)
+    return results
 
 
 def one_space(workload: Workload, scale: float) -> list[dict[str, Any]]:
-    """One write in five replaces a node, so it takes a quarter more events than there are to be nodes."""
-    events, found = int(1.25 * NODES * scale), []
+    """Returns the figures for one large space, and for one with ten times the nodes.
+
+    One write in five replaces a node, so there are a quarter more events than nodes.
+    """
+    events, results = int(1.25 * NODES * scale), []
     queries = workload.queries[: max(20, int(_QUERIES * scale))]
-    with rig() as own:
-        vectors = Vectors(own, workload)
+    with open_rig() as rig:
+        vectors = Vectors(rig, workload)
         for earlier in (0, 8 * events):
             writes = _append(workload, earlier, range(1))
             if writes:
-                own.drain()
+                rig.drain()
             writes += _append(workload, events, range(1))
-            fold, _ = own.drain()
-            vectors.store(own, writes)
-            ((nodes,),) = own.sql("SELECT count(*) FROM nodes WHERE layer <> 'branch'")
-            with _serving(own) as (memory, roles):
+            fold, _ = rig.drain()
+            vectors.store(rig, writes)
+            ((nodes,),) = rig.sql("SELECT count(*) FROM nodes WHERE layer <> 'branch'")
+            with _serving(rig) as (memory, roles):
                 memory.space("empty").remember("The model is loaded").wait()
                 memory.space("empty").recall("model")
                 space = memory.space("user-0")
@@ -76,21 +87,22 @@ def one_space(workload: Workload, scale: float) -> list[dict[str, Any]]:
                     "fold": fold,
                     "first_recall_ms": 1000 * timed(space.recall, "first"),
                 }
-                figures["recall"] = spread([timed(space.recall, query) for query in queries])
+                figures["recall"] = percentiles_ms([timed(space.recall, query) for query in queries])
                 space.settle()
-                figures["of_exact_top_10"] = _agreement(own, space, queries)
+                figures["of_exact_top_10"] = _share_of_exact_top_10(rig, space, queries)
                 after = [
                     space.observe(query, "new", extract=False).wait() and timed(space.recall, query)
                     for query in queries[:50]
                 ]
-                figures["recall_after_a_write"] = spread(after)
+                figures["recall_after_a_write"] = percentiles_ms(after)
                 workers = {"API": roles[0].megabytes, "fold and embed": roles[1].megabytes}
-            figures["megabytes"] = workers | {"upkeep": _archive(own)}
-            found.append(figures)
-    return found
+            figures["megabytes"] = workers | {"upkeep": _archive(rig)}
+            results.append(figures)
+    return results
 
 
 def _append(workload: Workload, count: int, spaces: range) -> list[Write]:
+    """Appends `count` new writes to the log, and returns them."""
     writes = list(workload.writes(count, spaces))
     with Memory("bench") as memory:
         workload.append(memory, writes)
@@ -98,67 +110,74 @@ def _append(workload: Workload, count: int, spaces: range) -> list[Write]:
 
 
 @contextmanager
-def _serving(own: Rig) -> Iterator[tuple[Memory, list[Process]]]:
+def _serving(rig: Rig) -> Iterator[tuple[Memory, list[RoleProcess]]]:
+    """Runs the API, a worker and the dispatcher. Yields a client and those roles once Postgres is idle."""
     with (
-        own.role("api", "--port", "0") as api,
-        own.role("worker", "--queues", "fold,embed,extract", "--port", "0") as worker,
-        own.role("dispatcher") as dispatcher,
+        rig.role("api", "--port", "0") as api,
+        rig.role("worker", "--queues", "fold,embed,extract", "--port", "0") as worker,
+        rig.role("dispatcher") as dispatcher,
         Memory("bench", url=api.ready()["url"], timeout=120) as memory,
     ):
         busy = "SELECT 1 FROM pg_stat_activity WHERE state = 'active' AND pid <> pg_backend_pid()"
-        until(lambda: not own.sql(busy), 300, "Postgres's own work")
+        wait_until(lambda: not rig.sql(busy), 300, "Postgres's own work")
         yield memory, [api, worker, dispatcher]
 
 
-def _archive(own: Rig) -> float:
-    """Lets upkeep run once on every partition, and returns its worker's megabytes."""
-    ends = own.ends()
-    own.sql("UPDATE archives SET ran_at = now() - interval '1 day'")
-    with own.worker("upkeep") as worker, own.worker("fold"), own.role("dispatcher"):
+def _archive(rig: Rig) -> float:
+    """Lets upkeep run once on every partition, and returns its worker's peak megabytes."""
+    ends = rig.end_offsets()
+    rig.sql("UPDATE archives SET ran_at = now() - interval '1 day'")
+    with rig.worker("upkeep") as worker, rig.worker("fold"), rig.role("dispatcher"):
         due = "SELECT 1 FROM archives WHERE ran_at < now() - interval '12 hours'"
-        until(lambda: not own.sql(due), 60 + sum(ends) / 200, "upkeep")
-    if (done := own.sql("SELECT sum(archived_to) FROM archives")[0][0]) < sum(ends):
-        raise RuntimeError(f"upkeep archived {done} of {sum(ends)} events: {worker.said[-1]}")
+        wait_until(lambda: not rig.sql(due), 60 + sum(ends) / 200, "upkeep")
+    if (done := rig.sql("SELECT sum(archived_to) FROM archives")[0][0]) < sum(ends):
+        raise RuntimeError(f"upkeep archived {done} of {sum(ends)} events: {worker.log_lines[-1]}")
     return worker.megabytes
 
 
 def _reads(workload: Workload, memory: Memory, sample: range) -> dict[str, Any]:
+    """Times `recall`, `resume` and a replay in a sample of the spaces."""
     spaces = [memory.space(f"user-{number}") for number in sample]
     memory.space("user-1").recall("The model is loaded")
-    asked = list(zip(spaces * 3, workload.queries, strict=False))
-    recalls = [timed(space.recall, query) for space, query in asked]
+    requests = list(zip(spaces * 3, workload.queries, strict=False))
+    recalls = [timed(space.recall, query) for space, query in requests]
     return {
-        "first_recall": spread(recalls[: len(spaces)]),
-        "recall": spread(recalls[len(spaces) :]),
-        "resume": spread([timed(space.resume, TASK) for space, _ in asked]),
-        "replay": spread([timed(space.digest, as_of="2999-01-01") for space in spaces]),
+        "first_recall": percentiles_ms(recalls[: len(spaces)]),
+        "recall": percentiles_ms(recalls[len(spaces) :]),
+        "resume": percentiles_ms([timed(space.resume, TASK) for space, _ in requests]),
+        "replay": percentiles_ms([timed(space.digest, as_of="2999-01-01") for space in spaces]),
     }
 
 
-def _idle(roles: list[Process], seconds: float) -> float:
-    """The cores that the roles and Postgres use while nothing is written, and Prometheus scrapes."""
+def _idle_cores(roles: list[RoleProcess], seconds: float) -> float:
+    """Returns the CPU cores that the roles and Postgres use while nothing but Prometheus calls them."""
 
-    def used() -> float:
-        postgres = [one for one in psutil.process_iter(["name"]) if one.info["name"] == "postgres"]
-        return sum(sum(one.cpu_times()[:4]) for one in [*postgres, *(p for r in roles for p in r.family())])
+    def cpu_seconds() -> float:
+        postgres = [
+            process for process in psutil.process_iter(["name"]) if process.info["name"] == "postgres"
+        ]
+        return sum(
+            sum(process.cpu_times()[:4])
+            for process in [*postgres, *(p for r in roles for p in r.process_tree())]
+        )
 
     time.sleep(5)
-    before, started = used(), time.monotonic()
-    while (left := started + seconds - time.monotonic()) > 0:
+    before, started = cpu_seconds(), time.monotonic()
+    while (remaining := started + seconds - time.monotonic()) > 0:
         httpx.get(f"{roles[0].ready()['url']}/metrics", timeout=60).raise_for_status()
-        time.sleep(min(left, _SCRAPE_SECONDS))
-    return (used() - before) / (time.monotonic() - started)
+        time.sleep(min(remaining, _SCRAPE_SECONDS))
+    return (cpu_seconds() - before) / (time.monotonic() - started)
 
 
-def _agreement(own: Rig, space: Memory, queries: list[str]) -> float:
-    """The share of the top 10 of a scan of unquantised vectors that `recall` returns."""
-    with own.runtime.database.read() as connection:
+def _share_of_exact_top_10(rig: Rig, space: Memory, queries: list[str]) -> float:
+    """Returns the share of the exact top 10, by unquantised vectors, that `recall` also returns."""
+    with rig.runtime.database.read() as connection:
         seen = {"user-0": search.version(connection, space_id(DEFAULT_TENANT, "user-0"))}
-    finder, shared, total = RecallService(own.runtime), 0, 0
+    service, shared, total = RecallService(rig.runtime), 0, 0
     with mock.patch.object(matrix, "QUANTISED_FROM_ROWS", 2**62):
         for query in queries:
-            exact = finder.recall(
-                finder.begin(DEFAULT_TENANT, Recall(space="user-0", query=query)), seen
+            exact = service.recall(
+                service.begin(DEFAULT_TENANT, Recall(space="user-0", query=query)), seen
             ).items
             shared += len({hit.id for hit in exact} & {hit.id for hit in space.recall(query, touch=False)})
             total += len(exact)

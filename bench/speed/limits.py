@@ -1,68 +1,73 @@
-"""treemem against the machine's limits, and against its own other calls."""
+"""Compares treemem with what the machine can do at best, and its calls with one another."""
 
 from itertools import cycle, islice
 from statistics import median
 from typing import Any
 
 from speed import bare, freshness
-from speed.rig import rig, spread, timed
+from speed.rig import open_rig, percentiles_ms, timed
 from speed.vectors import Vectors
 from speed.workload import TASK, Workload
 from treemem import Memory
 
-EVENTS, SPACES, PROBE_SECONDS = 100_000, range(100), 20
-_ROUNDS, _READS = 3, 300
+EVENTS = 100_000
+SPACES = range(100)
+PROBE_SECONDS = 20
+_ROUNDS = 3
+_READS = 300
 
 
 def measure(workload: Workload, scale: float) -> dict[str, Any]:
+    """Returns the figures for appends, the fold, a rebuild, reads, and the time until a write is readable."""
     events, seconds = int(EVENTS * scale), max(2.0, PROBE_SECONDS * scale)
-    found: dict[str, Any] = {"events": events, **_appends(workload, events // _ROUNDS)}
-    with rig() as own:
+    figures: dict[str, Any] = {"events": events, **_appends(workload, events // _ROUNDS)}
+    with open_rig() as rig:
         writes = list(workload.writes(events, SPACES))
         with Memory("bench") as memory:
             workload.append(memory, writes)
-        found["bare_loop"] = median(bare.loop(own) for _ in range(_ROUNDS))
-        found["fold_two_workers"], _ = own.drain(workers=2)
-        own.empty()
-        found["fold"], _ = own.drain()
-        Vectors(own, workload).store(own, writes)
-        found["rebuild"], _ = own.rebuild(jobs=1)
-        found["rebuild_two_jobs"], _ = own.rebuild(jobs=2)
-        if own.sql("SELECT 1 FROM embed_queue LIMIT 1"):
+        figures["bare_loop"] = median(bare.loop(rig) for _ in range(_ROUNDS))
+        figures["fold_two_workers"], _ = rig.drain(workers=2)
+        rig.empty_tables()
+        figures["fold"], _ = rig.drain()
+        Vectors(rig, workload).store(rig, writes)
+        figures["rebuild"], _ = rig.rebuild(jobs=1)
+        figures["rebuild_two_jobs"], _ = rig.rebuild(jobs=2)
+        if rig.sql("SELECT 1 FROM embed_queue LIMIT 1"):
             raise RuntimeError("the rebuild did not reuse every vector")
-        own.sql("TRUNCATE extract_queue")
+        rig.sql("TRUNCATE extract_queue")
         with (
-            own.role("api", "--port", "0") as api,
-            own.worker("fold"),
-            own.role("dispatcher"),
+            rig.role("api", "--port", "0") as api,
+            rig.worker("fold"),
+            rig.role("dispatcher"),
             Memory("bench", url=api.ready()["url"], timeout=120) as memory,
         ):
-            found |= _reads(workload, memory)
-            found["freshness"] = {"at rest": freshness.probe(memory, seconds / 2)}
+            figures |= _reads(workload, memory)
+            figures["freshness"] = {"at rest": freshness.probe(memory, seconds / 2)}
             for share in (0.1, 0.5):
-                with freshness.load(workload, rate := share * found["fold"], seconds, SPACES):
-                    found["freshness"][f"at {rate:,.0f} events/s"] = freshness.probe(memory, seconds)
-    return found
+                with freshness.background_load(workload, rate := share * figures["fold"], seconds, SPACES):
+                    figures["freshness"][f"at {rate:,.0f} events/s"] = freshness.probe(memory, seconds)
+    return figures
 
 
 def _appends(workload: Workload, count: int) -> dict[str, float]:
-    """The two take turns, and each has its median round."""
-    theirs, ours = [], []
-    with rig() as own, Memory("bench") as memory:
+    """Returns the median append rates of a bare producer and of treemem, which run in alternate rounds."""
+    bare_rates, treemem_rates = [], []
+    with open_rig() as rig, Memory("bench") as memory:
         memory.remember("connected")
         for _ in range(_ROUNDS):
             writes = list(workload.writes(count, range(1000, 1100)))
-            theirs.append(bare.producer(own, workload, writes))
-            ours.append(count / timed(workload.append, memory, writes))
-    return {"bare_producer": median(theirs), "append": median(ours)}
+            bare_rates.append(bare.producer(rig, workload, writes))
+            treemem_rates.append(count / timed(workload.append, memory, writes))
+    return {"bare_producer": median(bare_rates), "append": median(treemem_rates)}
 
 
 def _reads(workload: Workload, memory: Memory) -> dict[str, dict[str, float]]:
+    """Times `recall` and `resume` in ten spaces whose indexes are already loaded."""
     spaces = [memory.space(f"user-{number}") for number in SPACES[:10]]
     for space in spaces:
         space.recall(workload.queries[0])
-    asked = list(islice(zip(cycle(spaces), cycle(workload.queries)), _READS))
+    requests = list(islice(zip(cycle(spaces), cycle(workload.queries)), _READS))
     return {
-        "recall": spread([timed(space.recall, query) for space, query in asked]),
-        "resume": spread([timed(space.resume, TASK) for space, _ in asked]),
+        "recall": percentiles_ms([timed(space.recall, query) for space, query in requests]),
+        "resume": percentiles_ms([timed(space.resume, TASK) for space, _ in requests]),
     }

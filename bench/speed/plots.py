@@ -1,4 +1,4 @@
-"""Growth as a picture."""
+"""Draws the figures of `growth` as a picture."""
 
 from pathlib import Path
 from typing import Any
@@ -6,18 +6,21 @@ from typing import Any
 from matplotlib.figure import Figure
 
 
-def growth(many: list[dict[str, Any]], one: list[dict[str, Any]], file: Path) -> None:
+def growth(many_spaces: list[dict[str, Any]], one_space: list[dict[str, Any]], file: Path) -> None:
+    """Saves a grid of plots: throughput, latency and memory, for many spaces and for one space."""
     figure = Figure(figsize=(12, 6), layout="constrained")
     rows = [
-        (many, [f"{size['events']:,} events\n{size['spaces']:,} spaces" for size in many]),
-        (one, [f"{size['nodes']:,} nodes\nin one space" for size in one]),
+        (many_spaces, [f"{size['events']:,} events\n{size['spaces']:,} spaces" for size in many_spaces]),
+        (one_space, [f"{size['nodes']:,} nodes\nin one space" for size in one_space]),
     ]
     for panels, (sizes, labels) in zip(figure.subplots(2, 3), rows, strict=True):
         first = sizes[0]
-        timed = [name for name, value in first.items() if isinstance(value, dict) and "median_ms" in value]
+        timed_calls = [
+            name for name, value in first.items() if isinstance(value, dict) and "median_ms" in value
+        ]
         series = {
             "events a second": {n: [size[n] for size in sizes] for n in ("fold", "rebuild") if n in first},
-            "median, ms": {name: [size[name]["median_ms"] for size in sizes] for name in timed},
+            "median, ms": {name: [size[name]["median_ms"] for size in sizes] for name in timed_calls},
             "largest process, MB": {n: [size["megabytes"][n] for size in sizes] for n in first["megabytes"]},
         }
         for axes, (title, lines) in zip(panels, series.items(), strict=True):

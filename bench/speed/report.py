@@ -1,4 +1,4 @@
-"""Each part's figures as Markdown."""
+"""Formats the figures of each part of the benchmark as a Markdown table."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,7 +8,8 @@ from peers.report import markdown, table
 Figures = dict[str, Any]
 
 
-def limits(found: Figures) -> str:
+def limits(figures: Figures) -> str:
+    """Returns the table that sets each of treemem's figures beside its baseline."""
     rates = [
         ("batched append", "append", "a bare producer", "bare_producer"),
         ("fold, one worker", "fold", "the bare loop", "bare_loop"),
@@ -17,25 +18,37 @@ def limits(found: Figures) -> str:
         ("rebuild, two processes", "rebuild_two_jobs", "the bare loop", "bare_loop"),
     ]
     rows = [
-        [work, f"{found[ours]:,.0f}/s", f"{limit}, {found[bare]:,.0f}/s", f"{found[ours] / found[bare]:.2f}"]
-        for work, ours, limit, bare in rates
+        [
+            work,
+            f"{figures[key]:,.0f}/s",
+            f"{baseline}, {figures[baseline_key]:,.0f}/s",
+            f"{figures[key] / figures[baseline_key]:.2f}",
+        ]
+        for work, key, baseline, baseline_key in rates
     ]
-    times = [("`resume`, median", found["resume"]["median_ms"], "`recall`", found["recall"]["median_ms"])]
-    write = found["freshness"]["at rest"]["acknowledged"]["median_ms"]
-    for name, probed in found["freshness"].items():
+    times = [("`resume`, median", figures["resume"]["median_ms"], "`recall`", figures["recall"]["median_ms"])]
+    write = figures["freshness"]["at rest"]["acknowledged"]["median_ms"]
+    for name, probed in figures["freshness"].items():
         readable = probed["readable"]
         times += [
-            (f"append until readable, {name}, {cut}", readable[f"{cut}_ms"], "one write at rest", write)
-            for cut in ("median", "p95")
+            (
+                f"append until readable, {name}, {percentile}",
+                readable[f"{percentile}_ms"],
+                "one write at rest",
+                write,
+            )
+            for percentile in ("median", "p95")
         ]
     rows += [
-        [work, f"{ms:.1f} ms", f"{other}, {its:.1f} ms", f"{ms / its:.1f}"] for work, ms, other, its in times
+        [work, f"{ms:.1f} ms", f"{other}, {baseline_ms:.1f} ms", f"{ms / baseline_ms:.1f}"]
+        for work, ms, other, baseline_ms in times
     ]
     return table(["work", "treemem", "against", "ratio"], rows)
 
 
 def many_spaces(sizes: list[Figures]) -> str:
-    return _grown(
+    """Returns the table for a growing number of spaces."""
+    return _growth_table(
         [f"{size['events']:,} events in {size['spaces']:,} spaces" for size in sizes],
         {
             "fold, events/s": [size["fold"] for size in sizes],
@@ -54,7 +67,8 @@ def many_spaces(sizes: list[Figures]) -> str:
 
 
 def one_space(sizes: list[Figures]) -> str:
-    return _grown(
+    """Returns the table for one growing space."""
+    return _growth_table(
         [f"{size['nodes']:,} nodes" for size in sizes],
         {
             "fold, events/s": [size["fold"] for size in sizes],
@@ -74,7 +88,8 @@ def _medians(sizes: list[Figures], name: str) -> list[float]:
     return [size[name]["median_ms"] for size in sizes]
 
 
-def _grown(sizes: list[str], measures: dict[str, list[float]]) -> str:
+def _growth_table(sizes: list[str], measures: dict[str, list[float]]) -> str:
+    """Returns a table of each measure at the small and the large size, with their ratio."""
     rows = [
         [name, *(f"{value:,.{int(value < 100)}f}" for value in (small, large)), f"{large / small:.2f}"]
         for name, (small, large) in measures.items()

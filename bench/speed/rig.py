@@ -1,4 +1,4 @@
-"""A topic, a schema and an archive of the benchmark's own, and the roles that work on them."""
+"""Provides the test rig: a temporary topic, schema and archive, and the roles that work on them."""
 
 import json
 import os
@@ -25,18 +25,21 @@ from treemem_events.kafka.clients import client_options
 COMMAND = [sys.executable, "-m", "treemem_cli"]
 
 
-def spread(seconds: list[float]) -> dict[str, float]:
-    cuts = quantiles(seconds, n=20, method="inclusive")
-    return {"median_ms": 1000 * cuts[9], "p95_ms": 1000 * cuts[18]}
+def percentiles_ms(seconds: list[float]) -> dict[str, float]:
+    """Returns the median and the 95th percentile of some durations, in milliseconds."""
+    twentieths = quantiles(seconds, n=20, method="inclusive")
+    return {"median_ms": 1000 * twentieths[9], "p95_ms": 1000 * twentieths[18]}
 
 
 def timed(call: Callable[..., object], *arguments: Any, **options: Any) -> float:
+    """Calls a function, and returns how many seconds it took."""
     started = time.perf_counter()
     call(*arguments, **options)
     return time.perf_counter() - started
 
 
-def until(done: Callable[[], object], seconds: float, what: str) -> None:
+def wait_until(done: Callable[[], object], seconds: float, what: str) -> None:
+    """Polls `done` until it is true. Raises `RuntimeError`, naming `what`, after `seconds`."""
     deadline = time.monotonic() + seconds
     while not done():
         if time.monotonic() > deadline:
@@ -44,8 +47,8 @@ def until(done: Callable[[], object], seconds: float, what: str) -> None:
         time.sleep(0.1)
 
 
-class Process:
-    """A `treemem` command, and the most memory that any one of its processes has held."""
+class RoleProcess:
+    """Runs a `treemem` command, and tracks in `megabytes` the peak memory of its largest process."""
 
     def __init__(self, *arguments: str) -> None:
         self.popen = subprocess.Popen(
@@ -54,52 +57,60 @@ class Process:
             stderr=subprocess.PIPE,
             text=True,
         )
-        self.megabytes, self.said, self._ready = 0.0, [""], threading.Event()
-        threading.Thread(target=self._listen, daemon=True).start()
-        threading.Thread(target=self._weigh, daemon=True).start()
+        self.megabytes, self.log_lines, self._ready = 0.0, [""], threading.Event()
+        threading.Thread(target=self._collect_log, daemon=True).start()
+        threading.Thread(target=self._track_memory, daemon=True).start()
 
     def ready(self) -> dict[str, Any]:
+        """Waits until the role logs that it is ready, and returns the fields of that log line."""
         self._ready.wait()
-        if not (lines := [line for line in self.said if ' ready"' in line]):
-            raise RuntimeError(f"{self.popen.args} did not start: {self.said[-1]}")
+        if not (lines := [line for line in self.log_lines if ' ready"' in line]):
+            raise RuntimeError(f"{self.popen.args} did not start: {self.log_lines[-1]}")
         return dict(json.loads(lines[0]))
 
-    def family(self) -> list[psutil.Process]:
-        return [own := psutil.Process(self.popen.pid), *own.children(recursive=True)]
+    def process_tree(self) -> list[psutil.Process]:
+        """Returns the command's process and all of its descendants."""
+        return [parent := psutil.Process(self.popen.pid), *parent.children(recursive=True)]
 
     def finish(self) -> None:
+        """Waits for the command to end, and raises `RuntimeError` if it failed."""
         if self.popen.wait():
-            raise RuntimeError(f"{self.popen.args} failed: {self.said[-1]}")
+            raise RuntimeError(f"{self.popen.args} failed: {self.log_lines[-1]}")
 
     def close(self) -> None:
         self.popen.terminate()
         self.popen.wait()
 
-    def _listen(self) -> None:
+    def _collect_log(self) -> None:
         for line in self.popen.stderr or ():
-            self.said.append(line)
+            self.log_lines.append(line)
             if ' ready"' in line:
                 self._ready.set()
         self._ready.set()
 
-    def _weigh(self) -> None:
+    def _track_memory(self) -> None:
         while self.popen.poll() is None:
             with suppress(psutil.Error):
-                self.megabytes = max(self.megabytes, *(one.memory_info().rss / 1e6 for one in self.family()))
+                self.megabytes = max(
+                    self.megabytes, *(process.memory_info().rss / 1e6 for process in self.process_tree())
+                )
             time.sleep(0.5)
 
 
 class Rig:
+    """Starts roles on one temporary deployment, and measures their work."""
+
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
 
     @contextmanager
-    def role(self, *arguments: str) -> Iterator[Process]:
-        with closing(Process(*arguments)) as process:
+    def role(self, *arguments: str) -> Iterator[RoleProcess]:
+        """Runs a `treemem` role for the length of the block, which starts once the role is ready."""
+        with closing(RoleProcess(*arguments)) as process:
             process.ready()
             yield process
 
-    def worker(self, queue: str) -> AbstractContextManager[Process]:
+    def worker(self, queue: str) -> AbstractContextManager[RoleProcess]:
         return self.role("worker", "--queues", queue, "--port", "0")
 
     def sql(self, statement: str, *parameters: Any) -> list[tuple[Any, ...]]:
@@ -107,37 +118,41 @@ class Rig:
             cursor = connection.execute(statement.encode(), parameters or None)
             return cursor.fetchall() if cursor.description else []
 
-    def ends(self) -> list[int]:
+    def end_offsets(self) -> list[int]:
         return self.runtime.reader.end_offsets(range(self.runtime.settings.partitions))
 
     def folded(self) -> int:
+        """Returns how many records have been folded, over all partitions."""
         with self.runtime.database.read() as connection:
             return sum(checkpoint.next_offset for checkpoint in checkpoints.every(connection))
 
     def drain(self, workers: int = 1) -> tuple[float, float]:
-        """The events a second at which fresh workers fold what is left of the log, and their megabytes."""
-        start, end = self.folded(), sum(self.ends())
+        """Starts workers that fold the rest of the log. Returns their events a second and peak megabytes."""
+        start, end = self.folded(), sum(self.end_offsets())
         with ExitStack() as running:
             fleet = [running.enter_context(self.worker("fold")) for _ in range(workers)]
             running.enter_context(self.role("dispatcher"))
             started = time.perf_counter()
-            until(lambda: self.folded() >= end, 60 + (end - start) / 200, "the fold")
-            return (end - start) / (time.perf_counter() - started), max(one.megabytes for one in fleet)
+            wait_until(lambda: self.folded() >= end, 60 + (end - start) / 200, "the fold")
+            return (end - start) / (time.perf_counter() - started), max(
+                process.megabytes for process in fleet
+            )
 
     def rebuild(self, jobs: int) -> tuple[float, float]:
-        """Events a second from the command's start to its end, and megabytes."""
-        started, process = time.perf_counter(), Process("rebuild", "--jobs", str(jobs))
+        """Runs `treemem rebuild`. Returns its events a second, start-up included, and peak megabytes."""
+        started, process = time.perf_counter(), RoleProcess("rebuild", "--jobs", str(jobs))
         process.finish()
-        return sum(self.ends()) / (time.perf_counter() - started), process.megabytes
+        return sum(self.end_offsets()) / (time.perf_counter() - started), process.megabytes
 
-    def empty(self) -> None:
+    def empty_tables(self) -> None:
+        """Replaces the tables with empty ones, and leaves the log as it is."""
         schema.drop(self.runtime.database)
         migrate(self.runtime)
 
 
 @contextmanager
-def rig() -> Iterator[Rig]:
-    """On the servers that `TREEMEM_*` names. All that it made there is deleted."""
+def open_rig() -> Iterator[Rig]:
+    """Creates a rig on the servers that `TREEMEM_*` names, and deletes all that it made there afterwards."""
     name = f"bench_{token_hex(4)}"
     with (
         TemporaryDirectory() as archive,

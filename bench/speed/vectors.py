@@ -1,6 +1,6 @@
-"""Synthetic vectors, since the model would need an hour for a million texts.
+"""Makes synthetic vectors, because the model would need an hour to embed a million texts.
 
-A text's vector is the sum of the model's vectors of its sentences, so like texts still lie together.
+A text's vector is the sum of the model's vectors of its sentences, so similar texts still lie together.
 """
 
 import struct
@@ -15,6 +15,8 @@ from treemem_schemas.fields import DEFAULT_TENANT
 
 
 class Vectors:
+    """Embeds the workload's sentences once, and derives the vector of any text from them."""
+
     def __init__(self, rig: Rig, workload: Workload) -> None:
         self._workload, self._model = workload, rig.runtime.settings.embedder
         self._of_sentence = rig.runtime.models.embedder(self._model).embed(workload.sentences)

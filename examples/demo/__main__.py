@@ -1,4 +1,4 @@
-"""treemem's main job, end to end, on real servers. A false claim ends it with status 1."""
+"""Shows treemem at work, end to end, on real servers. A false claim ends the demo with status 1."""
 
 import json
 import os
@@ -11,22 +11,24 @@ from pathlib import Path
 
 import psycopg
 from agents import AGENTS, CUSTOMERS, EVENTS_EACH, PURCHASES, Purchase, customer
-from stage import claim, own_stack, scrape, show, step, treemem, treemem_json
+from harness import claim, scrape, show, step, temporary_stack, treemem, treemem_json
 
 from treemem import Memory
 from treemem_infra.programs import kafka_download_error
 
 TOTAL = AGENTS * EVENTS_EACH
-PATIENCE_SECONDS = 300
+TIMEOUT_SECONDS = 300
 
 
 def start_agent(name: object) -> subprocess.Popen[bytes]:
+    """Runs agents.py, as the writer with this number or as the buyer in this language."""
     return subprocess.Popen(
         [sys.executable, Path(__file__).with_name("agents.py"), str(name)], stdout=subprocess.PIPE
     )
 
 
 def emit_and_kill_a_worker(memory: Memory, embedded: bool) -> None:
+    """Shows that every event is applied once and in order, although a worker is killed meanwhile."""
     processes = treemem_json("status")["processes"]
     claim(f"running: {', '.join(processes)}", all(process["running"] for process in processes.values()))
 
@@ -35,7 +37,7 @@ def emit_and_kill_a_worker(memory: Memory, embedded: bool) -> None:
     )
     step(f"{AGENTS} agent processes emit {TOTAL:,} events, and {killed} is killed")
     agents = [start_agent(number) for number in range(AGENTS)]
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     while scrape()[1]["treemem_events_total"] < TOTAL / 10 and time.monotonic() < deadline:
         time.sleep(0.1)
     victim, folded = processes[name]["pid"], scrape()[1]["treemem_events_total"]
@@ -47,8 +49,10 @@ def emit_and_kill_a_worker(memory: Memory, embedded: bool) -> None:
         for space, position in json.loads(agent.communicate()[0] or "[]"):
             acknowledged[space, f"agent-{number}"].append(position)
     count = sum(map(len, acknowledged.values()))
-    ways = "all sent through the API" if embedded else "half sent straight to Kafka and half through the API"
-    claim(f"the log acknowledged {count:,} events, {ways}", count == TOTAL)
+    routes = (
+        "all sent through the API" if embedded else "half sent straight to Kafka and half through the API"
+    )
+    claim(f"the log acknowledged {count:,} events, {routes}", count == TOTAL)
 
     applied = defaultdict(list)
     for space in map(customer, range(CUSTOMERS)):
@@ -56,18 +60,21 @@ def emit_and_kill_a_worker(memory: Memory, embedded: bool) -> None:
             if event.agent:  # the workers' own events name none
                 applied[space, event.agent].append(event.position)
     claim(f"each was applied once, in its agent's order, across {CUSTOMERS} spaces", applied == acknowledged)
-    revived = treemem_json("status")["processes"][name]
-    claim(f"the supervisor started {name} again (pid {revived['pid']})", revived["pid"] != victim)
+    restarted = treemem_json("status")["processes"][name]
+    claim(f"the supervisor started {name} again (pid {restarted['pid']})", restarted["pid"] != victim)
 
 
 def die_and_resume(language: str, purchase: Purchase) -> None:
+    """Shows that a new agent can continue the task of one that was killed."""
     step(f"An agent dies in the middle of the task {purchase.task}, and a new one resumes it")
     agent = start_agent(language)
     agent.communicate()
     claim("buyer-1 took a snapshot, lowered the budget, and was killed", agent.returncode == -signal.SIGKILL)
     with Memory(purchase.space, agent="buyer-2") as successor:
         recovery = successor.resume(purchase.task)
-        then = {node.text for node in successor.nodes(as_of=successor.snapshots(purchase.task)[-1].position)}
+        at_snapshot = {
+            node.text for node in successor.nodes(as_of=successor.snapshots(purchase.task)[-1].position)
+        }
     show(recovery.text)
     constraints = purchase.constraints | {"budget": purchase.new_budget}
     wanted = {*constraints.values(), *purchase.results, purchase.preference}
@@ -83,17 +90,18 @@ def die_and_resume(language: str, purchase: Purchase) -> None:
         recovery.read == len(wanted) and not recovery.skipped and all(recovery.checks.values()),
     )
     old = purchase.constraints["budget"]
-    claim(f"as of the snapshot: {old}", old in then and purchase.new_budget not in then)
+    claim(f"as of the snapshot: {old}", old in at_snapshot and purchase.new_budget not in at_snapshot)
 
 
 def drop_and_rebuild(memory: Memory) -> None:
+    """Shows that the database can be dropped, and rebuilt from the log to the same digests."""
     step("Postgres's tables are dropped, and rebuilt from the log")
     before = {space: memory.space(space).digest() for space in memory.spaces()}
     with psycopg.connect(os.environ["TREEMEM_DATABASE_URL"], autocommit=True) as postgres:
         # This table first, as treemem's own transactions do, or the drop could deadlock with one.
         postgres.execute("LOCK TABLE treemem.checkpoints; DROP SCHEMA treemem CASCADE")
-        left = postgres.execute("SELECT tablename FROM pg_tables WHERE schemaname = 'treemem'").fetchall()
-    claim("DROP SCHEMA treemem CASCADE left no table", not left)
+        tables = postgres.execute("SELECT tablename FROM pg_tables WHERE schemaname = 'treemem'").fetchall()
+    claim("DROP SCHEMA treemem CASCADE left no table", not tables)
     show(f"$ treemem rebuild\n{treemem('rebuild')}")
     after = {space: memory.space(space).digest() for space in memory.spaces()}
     claim(
@@ -104,6 +112,7 @@ def drop_and_rebuild(memory: Memory) -> None:
 
 
 def replay_from_a_snapshot(memory: Memory, purchase: Purchase) -> None:
+    """Shows that a replay lists exactly what has changed since a snapshot."""
     step("A replay from a snapshot's offset")
     space = memory.space(purchase.space)
     command = ["replay", "--space", space.name, "--from", space.snapshots(purchase.task)[-1].position]
@@ -115,20 +124,22 @@ def replay_from_a_snapshot(memory: Memory, purchase: Purchase) -> None:
 
 
 def recall(memory: Memory) -> None:
+    """Shows that recall finds a memory by its meaning in English, and by a word in Chinese."""
     step("Recall, by meaning and by words")
-    for purchase, query, right in (
+    for purchase, query, expected in (
         (PURCHASES["en"], "how much money can we spend?", PURCHASES["en"].new_budget),
         (PURCHASES["zh"], "质保", PURCHASES["zh"].preference),
     ):
         space = memory.space(purchase.space)
-        space.settle(timeout=PATIENCE_SECONDS)
+        space.settle(timeout=TIMEOUT_SECONDS)
         hits = space.recall(query, limit=3)
         show("\n".join([f"recall({query!r})", *(f"  {hit.score:.2f}  {hit.text}" for hit in hits)]))
-        claim(f"the first hit is: {right}", hits[0].text == right)
+        claim(f"the first hit is: {expected}", hits[0].text == expected)
         space.settle()
 
 
 def scrape_metrics() -> None:
+    """Shows that the metrics agree with what the demo has done."""
     step("A scrape of /metrics")
     text, sums = scrape()
     shown = (
@@ -158,12 +169,13 @@ def scrape_metrics() -> None:
 def main() -> None:
     started = time.monotonic()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
-    if cause := "--embedded was given" if "--embedded" in sys.argv else kafka_download_error():
+    cause = "--embedded was given" if "--embedded" in sys.argv else kafka_download_error()
+    if cause:
         step(f"THIS DEMO RUNS EMBEDDED, WITHOUT KAFKA: {cause}")
         step("A stack for this demo alone: a log in SQLite, Postgres with pgvector, and one process")
     else:
         step("A stack for this demo alone: Apache Kafka, Postgres with pgvector, Valkey and Celery workers")
-    with own_stack(bool(cause)), Memory("demo", timeout=PATIENCE_SECONDS) as memory:
+    with temporary_stack(bool(cause)), Memory("demo", timeout=TIMEOUT_SECONDS) as memory:
         emit_and_kill_a_worker(memory, bool(cause))
         for language, purchase in PURCHASES.items():
             die_and_resume(language, purchase)

@@ -1,4 +1,4 @@
-"""The agents of the demo. Each runs as a process of its own."""
+"""Implements the demo's agents. Each runs as a process of its own."""
 
 import json
 import os
@@ -9,12 +9,16 @@ from dataclasses import dataclass
 
 from treemem import Memory
 
-AGENTS, EVENTS_EACH, CUSTOMERS = 8, 1250, 25
+AGENTS = 8
+EVENTS_EACH = 1250
+CUSTOMERS = 25
 _ITEMS = ["monitor", "desk", "keyboard", "chair", "printer", "显示器", "办公桌", "键盘", "打印机"]
 
 
 @dataclass(frozen=True)
 class Purchase:
+    """Holds the script of one purchasing task, in one language."""
+
     space: str
     task: str
     stages: tuple[str, str]
@@ -54,6 +58,7 @@ PURCHASES = {
 
 
 def customer(number: int) -> str:
+    """Returns the name of one of the spaces that the writers share."""
     return f"customer-{number % CUSTOMERS}"
 
 
@@ -80,6 +85,7 @@ def emit(number: int) -> None:
 
 
 def buy_and_die(purchase: Purchase) -> None:
+    """Works on a task, takes a snapshot, lowers the budget, and then kills its own process."""
     memory, task = Memory(purchase.space, agent="buyer-1"), purchase.task
     memory.stage(task, purchase.stages[0])
     for key, text in purchase.constraints.items():

@@ -1,4 +1,4 @@
-"""Hindsight's server on loopback, through its client, with no LLM.
+"""Runs Hindsight's server on loopback with no LLM, and calls it through its client.
 
 Each session is a document. Searches are reranked by a cross-encoder, which is its default and is slow.
 """
@@ -48,7 +48,7 @@ class Hindsight:
         self._client.retain_batch(space, items)
 
     def search(self, space: str, query: str) -> Hits:
-        """Hits are known by their text, since some come back without their metadata."""
+        """Identifies the hits by their text, because some come back without their metadata."""
         return [self._labels[space, hit.text] for hit in self._client.recall(space, query).results[:TOP]]
 
 
@@ -63,6 +63,7 @@ def _listens(port: int) -> bool:
 
 @contextmanager
 def start(database: str) -> Iterator[Hindsight]:
+    """Runs the server on a free port, and kills it afterwards."""
     with socket.create_server((_HOST, 0)) as free:
         port = free.getsockname()[1]
     settings = _SETTINGS | {"PORT": str(port), "DATABASE_URL": database}

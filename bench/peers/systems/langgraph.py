@@ -1,4 +1,4 @@
-"""LangGraph's PostgresStore, in the caller's process.
+"""Runs LangGraph's PostgresStore in this process.
 
 Its index is flat, which is exact, and at this size faster to fill than its default, HNSW.
 """
@@ -31,6 +31,7 @@ class LangGraph:
 
 @contextmanager
 def start_with(database: str, embed: Callable[[Sequence[str]], list[list[float]]]) -> Iterator[LangGraph]:
+    """Opens a store that embeds its texts with `embed`."""
     index = {"dims": DIMENSIONS, "embed": embed, "fields": ["text"], "ann_index_config": {"kind": "flat"}}
     with PostgresStore.from_conn_string(database, index=index) as store:
         store.setup()

@@ -1,4 +1,4 @@
-"""LangGraph's PostgresStore, with treemem's quantised ONNX file and treemem's code to run it."""
+"""Runs LangGraph's PostgresStore with treemem's quantised ONNX model, and treemem's code to run it."""
 
 from contextlib import AbstractContextManager
 

@@ -1,4 +1,4 @@
-"""mem0 on pgvector, in the caller's process, with `infer=False` and spaCy for its keyword search.
+"""Runs mem0 on pgvector in this process, with `infer=False`, and with spaCy for its keyword search.
 
 `add` takes a list, but without inference it embeds and commits one message at a time.
 """

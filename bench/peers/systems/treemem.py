@@ -1,4 +1,4 @@
-"""treemem's client, with default arguments."""
+"""Runs treemem through its client, with the default arguments."""
 
 import os
 from collections.abc import Iterator
@@ -35,7 +35,7 @@ class Treemem:
         memory.settle(timeout=_SETTLE_SECONDS)
 
     def search(self, space: str, query: str) -> Hits:
-        """A fact stands for the turn that it was drawn from."""
+        """Counts an extracted fact as a hit on the turn that it came from."""
         hits = self._space(space).recall(query)
         return [[self._labels.get(id, id) for id in (hit.id, *hit.sources[:1])] for hit in hits]
 

@@ -11,7 +11,7 @@ def test_every_claim_of_the_demo_holds():
 
 
 def test_a_false_claim_ends_the_demo_with_a_failure():
-    program = "from stage import claim; claim('up is down', False); print('went on')"
+    program = "from harness import claim; claim('up is down', False); print('went on')"
 
     done = run([sys.executable, "-c", program], cwd=ROOT / "examples/demo", status=1)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from speed.rig import spread
+from speed.rig import percentiles_ms
 from speed.workload import Workload
 
 
@@ -18,7 +18,7 @@ def test_the_workload_is_the_same_each_time_and_one_write_in_five_has_a_key():
 
 
 def test_times_are_given_in_milliseconds():
-    assert spread([n / 1000 for n in range(101)]) == pytest.approx({"median_ms": 50, "p95_ms": 95})
+    assert percentiles_ms([n / 1000 for n in range(101)]) == pytest.approx({"median_ms": 50, "p95_ms": 95})
 
 
 @pytest.mark.extras

@@ -1,4 +1,4 @@
-"""What the demo stands on: a stack of its own, and claims that are checked as they are printed."""
+"""Supports the demo with a temporary stack, and with claims that are checked as they are printed."""
 
 import json
 import os
@@ -16,27 +16,31 @@ from prometheus_client.parser import text_string_to_metric_families
 
 
 def step(title: str) -> None:
+    """Prints the heading of the demo's next step."""
     print(f"\n== {title}", flush=True)
 
 
 def show(text: str) -> None:
+    """Prints a program's output, indented."""
     print(indent(text.rstrip(), "     | ", lambda _: True), flush=True)
 
 
-def claim(statement: str, holds: object) -> None:
-    print(f"  {'ok   ' if holds else 'FALSE'} {statement}", flush=True)
-    if not holds:
+def claim(statement: str, is_true: object) -> None:
+    """Prints a statement with whether it is true, and ends the demo if it is not."""
+    print(f"  {'ok   ' if is_true else 'FALSE'} {statement}", flush=True)
+    if not is_true:
         sys.exit(1)
 
 
 def treemem(*arguments: str) -> str:
-    done = subprocess.run(
+    """Runs the `treemem` command and returns its output. A failure ends the demo."""
+    result = subprocess.run(
         [sys.executable, "-m", "treemem_cli", *arguments], stdout=subprocess.PIPE, text=True
     )
-    if done.returncode:
-        show(done.stdout)
+    if result.returncode:
+        show(result.stdout)
         claim(f"`treemem {shlex.join(arguments)}` succeeds", False)
-    return done.stdout
+    return result.stdout
 
 
 def treemem_json(*arguments: str) -> Any:
@@ -44,7 +48,7 @@ def treemem_json(*arguments: str) -> Any:
 
 
 def scrape() -> tuple[str, dict[str, float]]:
-    """The text of /metrics, and its samples summed by name, and by name and label."""
+    """Returns the text of /metrics, and its samples summed by `name` and by `name:label value`."""
     text = httpx.get(f"{os.environ['TREEMEM_URL']}/metrics", timeout=30).raise_for_status().text
     sums: dict[str, float] = {}
     for family in text_string_to_metric_families(text):
@@ -55,7 +59,8 @@ def scrape() -> tuple[str, dict[str, float]]:
 
 
 @contextmanager
-def own_stack(embedded: bool) -> Iterator[None]:
+def temporary_stack(embedded: bool) -> Iterator[None]:
+    """Runs a new stack, points this process's environment at it, and deletes it afterwards."""
     for name in [name for name in os.environ if name.startswith("TREEMEM_") and name != "TREEMEM_CACHE_DIR"]:
         del os.environ[name]
     os.environ["no_proxy"] = ",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy")]))

@@ -3,7 +3,7 @@ from contextlib import nullcontext
 import pytest
 
 from peers.data import load
-from peers.driver import Driver, found, latency
+from peers.driver import Driver, evidence_share, latency
 from peers.ratios import ratios
 from peers.report import markdown
 
@@ -68,7 +68,7 @@ def test_latency_is_the_median_and_the_nearest_rank():
 
 
 def test_evidence_counts_once_and_only_among_the_first_ten():
-    assert found([["a"], ["a", "b"], *[["other"]] * 8, ["c"]], ["a", "b", "c", "d"]) == 0.5
+    assert evidence_share([["a"], ["a", "b"], *[["other"]] * 8, ["c"]], ["a", "b", "c", "d"]) == 0.5
 
 
 def test_warming_up_is_left_out_of_the_figures():
