@@ -12,7 +12,7 @@ from treemem_cli.options.mcp import DEFAULT_HOST, DEFAULT_PORT
 from treemem_cli.output import print_progress
 
 try:
-    from treemem.integrations._mcp import callers, http, tools
+    from treemem.integrations._mcp import clients, http, tools
 except ImportError as error:
     raise TreememError(str(error)) from None
 
@@ -28,8 +28,8 @@ def serve(arguments: Namespace) -> None:
             os.environ.pop(f"TREEMEM_{name}", None)
     token = None if arguments.http else _required_variable("TREEMEM_TOKEN")
     # Constructing a client checks the URL and the space, so a bad one fails now and not at each call.
-    AsyncMemory(callers.DEFAULT_SPACE if arguments.space is None else arguments.space, url, kafka="")
-    server = tools.server(callers.Callers(url, token, arguments.space))
+    AsyncMemory(clients.DEFAULT_SPACE if arguments.space is None else arguments.space, url, kafka="")
+    server = tools.create_server(clients.ClientPool(url, token, arguments.space))
     if not arguments.http:
         server.run("stdio")
         return
@@ -38,7 +38,7 @@ def serve(arguments: Namespace) -> None:
 
     async def serve_http(listener: socket.socket) -> None:
         async with httpx.AsyncClient(base_url=url) as api:
-            config = uvicorn.Config(http.application(server, api), log_level="warning", ws="none")
+            config = uvicorn.Config(http.create_app(server, api), log_level="warning", ws="none")
             await uvicorn.Server(config).serve([listener])
 
     with _listen(

@@ -1,4 +1,4 @@
-"""Export and import from the shell."""
+"""Runs the commands `export` and `import`."""
 
 import sys
 from argparse import Namespace
@@ -10,22 +10,22 @@ import orjson
 from tqdm import tqdm  # type: ignore[import-untyped]
 
 from treemem import ImportReport, Memory
-from treemem._files.items import Options
-from treemem._files.plan import Plan
+from treemem._files.plan import ImportPlan
+from treemem._files.records import ImportOptions
 from treemem_cli.output import escape_controls, pluralise, print_json, print_progress
 from treemem_schemas.api.transfer import ExportFormat
 from treemem_schemas.fields import DEFAULT_TENANT, validated
 from treemem_schemas.limits import Limits
 
-_NOUNS = {"history": "event", "chat": "message", "mem0": "memory", "facts": "fact"}
-
-_BY_SUFFIX: dict[str, ExportFormat] = {".md": "markdown", ".json": "json"}
+_ITEM_NOUNS = {"history": "event", "chat": "message", "mem0": "memory", "facts": "fact"}
+_FORMAT_BY_SUFFIX: dict[str, ExportFormat] = {".md": "markdown", ".json": "json"}
 
 
 def export(arguments: Namespace) -> None:
+    """Writes a space to a file or to standard output. Without `--format`, the file's suffix decides it."""
     output = arguments.output
-    usual: ExportFormat = _BY_SUFFIX.get(Path(output).suffix.lower(), "history")
-    format: ExportFormat = arguments.format or usual
+    default_format: ExportFormat = _FORMAT_BY_SUFFIX.get(Path(output).suffix.lower(), "history")
+    format: ExportFormat = arguments.format or default_format
     with Memory(arguments.space) as memory:
         size = memory.export(sys.stdout.buffer if output == "-" else output, format)
     if output == "-":
@@ -33,54 +33,58 @@ def export(arguments: Namespace) -> None:
     if arguments.json:
         print_json({"file": output, "format": format, "bytes": size})
     else:
-        print(
-            f"Wrote the {'history' if format == 'history' else 'tree'} to {output}: "
-            f"{pluralise(size, 'byte')}."
-        )
+        content = "history" if format == "history" else "tree"
+        print(f"Wrote the {content} to {output}: {pluralise(size, 'byte')}.")
 
 
 def import_file(arguments: Namespace) -> None:
+    """Imports a file or standard input into a space, and prints the report. A dry run needs no server."""
     file = sys.stdin.buffer if arguments.file == "-" else arguments.file
-    given = {name: getattr(arguments, name) for name in Options.model_fields}
+    options = {name: getattr(arguments, name) for name in ImportOptions.model_fields}
     if arguments.dry_run:
-        with ExitStack() as opened:
-            writer = (DEFAULT_TENANT, {"space": arguments.space}, Limits.from_env())
-            return _show(Plan(opened, file, validated(Options, given), *writer), arguments.json)
+        with ExitStack() as resources:
+            target = (DEFAULT_TENANT, {"space": arguments.space}, Limits.from_env())
+            plan = ImportPlan(resources, file, validated(ImportOptions, options), *target)
+            _print_events(plan, arguments.json)
+        return
     with Memory(arguments.space) as memory, tqdm(desc="checking", unit="", disable=None, leave=False) as bar:
 
-        def progress(done: int, total: int) -> None:
+        def show_progress(done: int, total: int) -> None:
             bar.total, bar.desc = total, "importing"
             bar.update(done - bar.n)
 
-        report = memory.import_file(file, progress=progress, **given)
+        report = memory.import_file(file, progress=show_progress, **options)
     if arguments.json:
-        return print_json(report)
-    _tell(report)
-    return print(f"Read {_items(report)}: {report.written:,} written, {report.duplicates:,} there already.")
+        print_json(report)
+    else:
+        _print_notices(report)
+        outcome = f"{report.written:,} written, {report.duplicates:,} there already"
+        print(f"Read {_count_items(report)}: {outcome}.")
 
 
-def _show(plan: Plan, as_json: bool) -> None:
-    """It needs no server. What is shown is what the log would get."""
-    if isinstance(sys.stdout, TextIOWrapper):  # JSON is UTF-8 in any locale
+def _print_events(plan: ImportPlan, as_json: bool) -> None:
+    """Prints each event as the log would get it, after masking, and then a summary of the dry run."""
+    if isinstance(sys.stdout, TextIOWrapper):  # JSON is UTF-8 in any locale.
         sys.stdout.reconfigure(encoding="utf-8" if as_json else None, errors="backslashreplace")
     for item in plan.items():
-        event = orjson.loads(plan.message(item).value)
+        event = orjson.loads(plan.encode(item).value)
         if as_json:
             print_json({name: event[name] for name in ("id", "type", "data")})
         else:
             fields = (event["data"].pop("content", None) or {}) | event["data"]
-            shown = (f"{name}={orjson.dumps(value).decode()}" for name, value in fields.items())
-            print(escape_controls(f"{event['type'].split('.')[1]}  {' '.join(shown)}"))
+            pairs = (f"{name}={orjson.dumps(value).decode()}" for name, value in fields.items())
+            print(escape_controls(f"{event['type'].split('.')[1]}  {' '.join(pairs)}"))
     sys.stdout.flush()
-    _tell(report := plan.report())
-    print_progress(f"Read {_items(report)}; a dry run writes nothing.")
+    report = plan.report()
+    _print_notices(report)
+    print_progress(f"Read {_count_items(report)}; a dry run writes nothing.")
 
 
-def _items(report: ImportReport) -> str:
-    return pluralise(report.items, _NOUNS[report.format]).replace("memorys", "memories")
+def _count_items(report: ImportReport) -> str:
+    """Returns a phrase such as "3 messages"."""
+    return pluralise(report.items, _ITEM_NOUNS[report.format]).replace("memorys", "memories")
 
 
-def _tell(report: ImportReport) -> None:
-    guessed = [] if report.encoding.startswith("utf") else [f"the file was read as {report.encoding}"]
-    for notice in (*guessed, *report.notices):
+def _print_notices(report: ImportReport) -> None:
+    for notice in report.notices:
         print_progress(f"treemem: {notice}")

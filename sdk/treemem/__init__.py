@@ -1,4 +1,7 @@
-"""Memory for AI agents that can always be rebuilt."""
+"""Memory for AI agents that can always be rebuilt.
+
+Start with `Memory`, or with `AsyncMemory` under asyncio. The other names are their results and errors.
+"""
 
 from treemem._asynchronous import AsyncMemory
 from treemem._blocking import Claim, Memory, Receipt

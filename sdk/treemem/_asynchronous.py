@@ -1,11 +1,12 @@
-"""The client. `Memory` is this class, run without an event loop."""
+"""Defines the asynchronous client. The blocking `Memory` runs this same code without an event loop."""
 
 from contextlib import AbstractAsyncContextManager
 from copy import copy
 from os import PathLike
 from typing import ClassVar, Self
 
-from treemem._embedded import address
+from treemem._backends import AsyncioBackend, Backend
+from treemem._embedded import ensure_stack
 from treemem._lifecycle import Lifecycle
 from treemem._outbox import batch
 from treemem._reads import Reads
@@ -13,24 +14,49 @@ from treemem._settings import Settings
 from treemem._space import Seconds, Space
 from treemem._transfer import Transfer
 from treemem._transport import Transport
-from treemem._waiting import Asyncio, Waiting
 from treemem._writes import Writes
 from treemem_events.settings import KafkaSettings
 
-DEFAULT_TIMEOUT = 30.0
+DEFAULT_TIMEOUT_SECONDS = 30.0
 
 
 class AsyncMemory(Writes, Reads, Lifecycle, Transfer):
-    """One space of memory.
+    """A client for one space of memory, for use with asyncio. `Memory` has the same calls, blocking.
 
-    An argument that is left out comes from `TREEMEM_URL`, `_TOKEN`, `_AGENT`, `_RELEASE`, `_KAFKA` or
-    `_TENANT`. With `kafka`, writes go straight to the broker; `kafka=""` sends them through the API even so.
-    A call retries for `timeout` seconds while a server is unavailable.
+    A write returns a receipt once the log has the event. The event is applied a moment later, and the
+    receipt's `wait` says whether it was rejected. A time is a `datetime` or ISO 8601 text, in UTC if it has
+    no zone. A duration is a number of seconds or a `timedelta`.
 
-    A write returns once the log has it. Of writes with the same `idempotency_key`, the first wins.
+    A read sees this client's own writes, and takes these keyword `options`:
+
+    - `after`: one or more positions to wait for too, or `"latest"` for all that is in the log now.
+    - `stale_ok`: if true, the read waits for nothing, and reads a parked space as it is.
+    - `touch`: if false, what `recall`, `context` or `resume` returns does not count as used.
+    - `timeout`: replaces the client's timeout for this call.
+
+    Any call can raise these errors, all of which derive from `TreememError`:
+
+    - `InvalidInput`: an argument is wrong or past a limit, and nothing was written.
+    - `Unauthorized`: the token or the broker's credentials do not allow the call.
+    - `Unavailable`: a server did not answer in time. A write may still have happened, so repeat it with the
+      same `idempotency_key`. Its subclass `Halted` means that an operator has to act.
+
+    Args:
+        space: The name of the space, such as a user's id. Its first write creates it.
+        url: The API's URL. The default is `TREEMEM_URL`.
+        token: A token from `treemem token create`. The default is `TREEMEM_TOKEN`.
+        agent: The name that is recorded with each write. The default is `TREEMEM_AGENT`, or the token's.
+        release: The agent's version, recorded with each write. The default is `TREEMEM_RELEASE`.
+        timeout: How long a call keeps retrying while a server is unavailable.
+        kafka: Brokers to write to directly, past the API. The default is `TREEMEM_KAFKA`, and `""` turns it
+            off. A client that has a token keeps to the token's grants on this path too.
+        tenant: The tenant of a client without a token. The default is `TREEMEM_TENANT`, or `default`.
+
+    Raises:
+        InvalidInput: An argument or a variable is wrong, or there is neither a URL nor a broker.
     """
 
-    _WAITING: ClassVar[type[Waiting]] = Asyncio
+    _BACKEND_TYPE: ClassVar[type[Backend]] = AsyncioBackend
 
     def __init__(
         self,
@@ -39,15 +65,15 @@ class AsyncMemory(Writes, Reads, Lifecycle, Transfer):
         token: str | None = None,
         agent: str | None = None,
         release: str | None = None,
-        timeout: Seconds = DEFAULT_TIMEOUT,
+        timeout: Seconds = DEFAULT_TIMEOUT_SECONDS,
         kafka: str | KafkaSettings | None = None,
         tenant: str | None = None,
     ) -> None:
-        settings = Settings.resolve(
+        settings = Settings(
             url=url, token=token, agent=agent, release=release, timeout=timeout, kafka=kafka, tenant=tenant
         )
-        self._space = Space(Transport(settings, self._WAITING), space)
-        self._owns_link = True
+        self._space = Space(Transport(settings, self._BACKEND_TYPE), space)
+        self._owns_transport = True
 
     @classmethod
     def embedded(
@@ -56,13 +82,20 @@ class AsyncMemory(Writes, Reads, Lifecycle, Transfer):
         dir: str | PathLike[str] | None = None,
         agent: str | None = None,
         release: str | None = None,
-        timeout: Seconds = DEFAULT_TIMEOUT,
+        timeout: Seconds = DEFAULT_TIMEOUT_SECONDS,
     ) -> Self:
-        """A client of the local stack in `dir`, which is started without Kafka unless it is running.
+        """Returns a client of the local stack. If that is not running, starts it without Kafka, and blocks.
 
-        It blocks meanwhile, and needs the `server` extra. The stack runs on until `treemem down`.
+        It needs the `server` extra. The stack keeps running until `treemem down`.
+
+        Args:
+            space, agent, release, timeout: As for the constructor.
+            dir: The stack's folder. The default is the one that `treemem up` uses.
+
+        Raises:
+            Unavailable: The stack cannot be started.
         """
-        return cls(space, agent=agent, release=release, timeout=timeout, **address(dir))
+        return cls(space, agent=agent, release=release, timeout=timeout, **ensure_stack(dir))
 
     @property
     def name(self) -> str:
@@ -70,20 +103,30 @@ class AsyncMemory(Writes, Reads, Lifecycle, Transfer):
         return self._space.name
 
     def space(self, name: str) -> Self:
-        """A free handle on another space, which shares this client's connections and batches."""
+        """Returns a handle on the space called `name`, which shares this client's connections and batches.
+
+        A handle costs no request, and need not be closed. A bad name raises `InvalidInput`.
+        """
         handle = copy(self)
-        handle._space, handle._owns_link = Space(self._space.link, name), False
+        handle._space, handle._owns_transport = Space(self._space.transport, name), False
         return handle
 
     def batch(self) -> AbstractAsyncContextManager[None]:
-        """Pipelines this task's writes. All are in the log when it ends: in order, but not atomically."""
-        return batch(self._space.link)
+        """Returns a context manager that pipelines the writes of the current asyncio task.
+
+        All of them are in the log when the block ends: in order, but not atomically. An error in sending,
+        such as `Unauthorized` or `Unavailable`, may be raised by a later write or at the end of the block.
+        """
+        return batch(self._space.transport)
 
     async def close(self) -> None:
-        """Frees the connections, unless this is a handle from `space`. A later call opens them again."""
+        """Sends any buffered writes, and closes the connections. A later call opens them again.
+
+        On a handle from `space`, the connections stay open.
+        """
         await self._space.flush()
-        if self._owns_link:
-            await self._space.link.close()
+        if self._owns_transport:
+            await self._space.transport.close()
 
     async def __aenter__(self) -> Self:
         return self

@@ -1,4 +1,4 @@
-"""The blocking client: each call runs its asynchronous twin to the end, on the caller's thread."""
+"""Defines the blocking client. Each call runs the same call of `AsyncMemory` on the caller's thread."""
 
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
@@ -7,11 +7,12 @@ from functools import wraps
 from os import PathLike
 from typing import Any, Concatenate, Literal, ParamSpec, Self, TypeVar
 
-from treemem._asynchronous import DEFAULT_TIMEOUT, AsyncMemory
-from treemem._embedded import address
-from treemem._receipts import AsyncClaim, AsyncReceipt, ClaimFacts
+from treemem._asynchronous import DEFAULT_TIMEOUT_SECONDS, AsyncMemory
+from treemem._backends import BlockingBackend, run_blocking
+from treemem._embedded import ensure_stack
+from treemem._reads import Reads
+from treemem._receipts import AsyncClaim, AsyncReceipt, BaseClaim
 from treemem._space import Seconds
-from treemem._waiting import Blocking, finish
 from treemem_events.settings import KafkaSettings
 from treemem_schemas.position import Position
 
@@ -21,75 +22,152 @@ T = TypeVar("T")
 
 
 class Receipt:
-    """An event that the log has. `id` is that of the node it is about."""
+    """The result of a write. It says where the log put the event, and `wait` says whether it was applied.
 
-    def __init__(self, twin: AsyncReceipt) -> None:
-        self.id = twin.id
-        self._twin = twin
+    Attributes:
+        id: The id of the node that the write is about, or the event's own id if it is about no node.
+    """
+
+    def __init__(self, inner: AsyncReceipt) -> None:
+        self.id = inner.id
+        self._inner = inner
 
     @property
     def position(self) -> Position:
-        """Where the log put it. Asking within a batch sends what the batch has gathered."""
-        finish(self._twin._send())
-        return self._twin.position
+        """The event's position in the log. Asking inside a batch sends what the batch has buffered.
+
+        Raises:
+            Unavailable: The log never acknowledged the write.
+        """
+        run_blocking(self._inner._flush())
+        return self._inner.position
 
     def wait(self, timeout: Seconds | None = None) -> Literal["applied", "duplicate"]:
-        """Waits for the fold. If it rejected the event, raises why: `Conflict`, say, or `NotFound`."""
-        return finish(self._twin.wait(timeout))
+        """Waits until the event has been applied to the space's tree, or rejected.
+
+        Args:
+            timeout: How long to wait. The default is the client's timeout.
+
+        Returns:
+            `"applied"`, or `"duplicate"` if the log had the same write already.
+
+        Raises:
+            Conflict, NotFound, InvalidInput: The event was rejected, and the message says why.
+            Unavailable: The outcome was not known in time.
+        """
+        return run_blocking(self._inner.wait(timeout))
 
     def __repr__(self) -> str:
-        return repr(self._twin)
+        return repr(self._inner)
 
 
-class Claim(ClaimFacts):
-    """The answer to `Memory.claim`."""
+class Claim(BaseClaim):
+    """The result of `Memory.claim`. It is true while the claim is won and has not ended."""
 
-    def __init__(self, twin: AsyncClaim) -> None:
-        self._twin = twin
-        self._take(twin)
+    def __init__(self, inner: AsyncClaim) -> None:
+        self._inner = inner
+        self._copy_status(inner)
 
     def refresh(self) -> None:
-        """Reads the claim again, to see what its winner has done since."""
-        self._run(self._twin.refresh())
+        """Reads the claim again, to see what its winner has done since. Raises `Unavailable` on a timeout."""
+        self._run(self._inner.refresh())
 
     def complete(self, result: Any = None) -> Receipt:
-        """Records that the effect happened. Open to the winner, and to whoever found the claim in doubt."""
-        return Receipt(self._run(self._twin.complete(result)))
+        """Records that the effect happened. The winner may do so, or whoever found the claim in doubt.
+
+        Args:
+            result: A JSON value that later claimants see, such as an order number.
+
+        Returns:
+            The receipt of the write, which has been applied.
+
+        Raises:
+            Conflict: This caller may not end the claim, or it has ended in another way.
+        """
+        return Receipt(self._run(self._inner.complete(result)))
 
     def fail(self, reason: str | None = None) -> Receipt:
-        """Records that the effect did not happen, so that the claim can be won again."""
-        return Receipt(self._run(self._twin.fail(reason)))
+        """Records that the effect did not happen, so that the claim can be won again.
+
+        Args:
+            reason: What went wrong.
+
+        Returns:
+            The receipt of the write, which has been applied.
+
+        Raises:
+            Conflict: This caller may not end the claim, or it has ended in another way.
+        """
+        return Receipt(self._run(self._inner.fail(reason)))
 
     def _run(self, call: Coroutine[Any, Any, T]) -> T:
-        result = finish(call)
-        self._take(self._twin)
+        """Runs a call of the asynchronous claim, and copies the status that it has read."""
+        result = run_blocking(call)
+        self._copy_status(self._inner)
         return result
 
 
-class _Twin(AsyncMemory):
-    _WAITING = Blocking
+class _NeverSuspendingMemory(AsyncMemory):
+    """An `AsyncMemory` whose coroutines block instead of suspending."""
+
+    _BACKEND_TYPE = BlockingBackend
 
 
-def _same(result: T) -> T:
+def _unchanged(result: T) -> T:
     return result
 
 
-def _receipts(twins: list[AsyncReceipt]) -> list[Receipt]:
-    return list(map(Receipt, twins))
+def _wrap_receipts(receipts: list[AsyncReceipt]) -> list[Receipt]:
+    return list(map(Receipt, receipts))
 
 
 def _blocking(
-    call: Callable[Concatenate[AsyncMemory, P], Coroutine[Any, Any, A]], wrap: Callable[[A], T]
+    call: Callable[Concatenate[AsyncMemory, P], Coroutine[Any, Any, A]], convert: Callable[[A], T]
 ) -> Callable[Concatenate["Memory", P], T]:
+    """Returns a method that runs a call of `AsyncMemory`, and passes its result through `convert`."""
+
     @wraps(call, assigned=("__name__", "__doc__"))
     def method(self: "Memory", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return wrap(finish(call(self._twin, *args, **kwargs)))
+        return convert(run_blocking(call(self._inner, *args, **kwargs)))
 
     return method
 
 
-class Memory:
-    __doc__ = f"{AsyncMemory.__doc__}\n    Safe to share between threads.\n"
+class Memory(Reads):
+    """A blocking client for one space of memory. It is safe to share between threads.
+
+    A write returns a receipt once the log has the event. The event is applied a moment later, and the
+    receipt's `wait` says whether it was rejected. A time is a `datetime` or ISO 8601 text, in UTC if it has
+    no zone. A duration is a number of seconds or a `timedelta`.
+
+    A read sees this client's own writes, and takes these keyword `options`:
+
+    - `after`: one or more positions to wait for too, or `"latest"` for all that is in the log now.
+    - `stale_ok`: if true, the read waits for nothing, and reads a parked space as it is.
+    - `touch`: if false, what `recall`, `context` or `resume` returns does not count as used.
+    - `timeout`: replaces the client's timeout for this call.
+
+    Any call can raise these errors, all of which derive from `TreememError`:
+
+    - `InvalidInput`: an argument is wrong or past a limit, and nothing was written.
+    - `Unauthorized`: the token or the broker's credentials do not allow the call.
+    - `Unavailable`: a server did not answer in time. A write may still have happened, so repeat it with the
+      same `idempotency_key`. Its subclass `Halted` means that an operator has to act.
+
+    Args:
+        space: The name of the space, such as a user's id. Its first write creates it.
+        url: The API's URL. The default is `TREEMEM_URL`.
+        token: A token from `treemem token create`. The default is `TREEMEM_TOKEN`.
+        agent: The name that is recorded with each write. The default is `TREEMEM_AGENT`, or the token's.
+        release: The agent's version, recorded with each write. The default is `TREEMEM_RELEASE`.
+        timeout: How long a call keeps retrying while a server is unavailable.
+        kafka: Brokers to write to directly, past the API. The default is `TREEMEM_KAFKA`, and `""` turns it
+            off. A client that has a token keeps to the token's grants on this path too.
+        tenant: The tenant of a client without a token. The default is `TREEMEM_TENANT`, or `default`.
+
+    Raises:
+        InvalidInput: An argument or a variable is wrong, or there is neither a URL nor a broker.
+    """
 
     def __init__(
         self,
@@ -98,11 +176,11 @@ class Memory:
         token: str | None = None,
         agent: str | None = None,
         release: str | None = None,
-        timeout: Seconds = DEFAULT_TIMEOUT,
+        timeout: Seconds = DEFAULT_TIMEOUT_SECONDS,
         kafka: str | KafkaSettings | None = None,
         tenant: str | None = None,
     ) -> None:
-        self._twin = _Twin(space, url, token, agent, release, timeout, kafka, tenant)
+        self._inner = _NeverSuspendingMemory(space, url, token, agent, release, timeout, kafka, tenant)
 
     @classmethod
     def embedded(
@@ -111,36 +189,50 @@ class Memory:
         dir: str | PathLike[str] | None = None,
         agent: str | None = None,
         release: str | None = None,
-        timeout: Seconds = DEFAULT_TIMEOUT,
+        timeout: Seconds = DEFAULT_TIMEOUT_SECONDS,
     ) -> Self:
-        """A client of the local stack in `dir`, which is started without Kafka unless it is running.
+        """Returns a client of the local stack. If that is not running, starts it without Kafka.
 
-        It needs the `server` extra. The stack runs on until `treemem down`.
+        It needs the `server` extra. The stack keeps running until `treemem down`.
+
+        Args:
+            space, agent, release, timeout: As for the constructor.
+            dir: The stack's folder. The default is the one that `treemem up` uses.
+
+        Raises:
+            Unavailable: The stack cannot be started.
         """
-        return cls(space, agent=agent, release=release, timeout=timeout, **address(dir))
+        return cls(space, agent=agent, release=release, timeout=timeout, **ensure_stack(dir))
 
     @property
     def name(self) -> str:
         """The space's name."""
-        return self._twin.name
+        return self._inner.name
 
     def space(self, name: str) -> Self:
-        """A free handle on another space, which shares this client's connections and batches."""
+        """Returns a handle on the space called `name`, which shares this client's connections and batches.
+
+        A handle costs no request, and need not be closed. A bad name raises `InvalidInput`.
+        """
         handle = copy(self)
-        handle._twin = self._twin.space(name)
+        handle._inner = self._inner.space(name)
         return handle
 
     @contextmanager
     def batch(self) -> Iterator[None]:
-        """Pipelines this thread's writes. All are in the log when it ends: in order, but not atomically."""
-        batch = self._twin.batch()
-        finish(batch.__aenter__())
+        """Returns a context manager that pipelines the writes of the current thread.
+
+        All of them are in the log when the block ends: in order, but not atomically. An error in sending,
+        such as `Unauthorized` or `Unavailable`, may be raised by a later write or at the end of the block.
+        """
+        batch = self._inner.batch()
+        run_blocking(batch.__aenter__())
         try:
             yield
         except BaseException as error:
-            finish(batch.__aexit__(type(error), error, error.__traceback__))
+            run_blocking(batch.__aexit__(type(error), error, error.__traceback__))
             raise
-        finish(batch.__aexit__(None, None, None))
+        run_blocking(batch.__aexit__(None, None, None))
 
     def __enter__(self) -> Self:
         return self
@@ -151,11 +243,11 @@ class Memory:
     def __repr__(self) -> str:
         return f"Memory({self.name!r})"
 
-    close = _blocking(AsyncMemory.close, _same)
+    close = _blocking(AsyncMemory.close, _unchanged)
 
     remember = _blocking(AsyncMemory.remember, Receipt)
     observe = _blocking(AsyncMemory.observe, Receipt)
-    observe_messages = _blocking(AsyncMemory.observe_messages, _receipts)
+    observe_messages = _blocking(AsyncMemory.observe_messages, _wrap_receipts)
     end_session = _blocking(AsyncMemory.end_session, Receipt)
     update = _blocking(AsyncMemory.update, Receipt)
     forget = _blocking(AsyncMemory.forget, Receipt)
@@ -169,27 +261,16 @@ class Memory:
     finish = _blocking(AsyncMemory.finish, Receipt)
     claim = _blocking(AsyncMemory.claim, Claim)
 
-    recall = _blocking(AsyncMemory.recall, _same)
-    context = _blocking(AsyncMemory.context, _same)
-    messages = _blocking(AsyncMemory.messages, _same)
-    resume = _blocking(AsyncMemory.resume, _same)
-    get = _blocking(AsyncMemory.get, _same)
-    history = _blocking(AsyncMemory.history, _same)
-    nodes = _blocking(AsyncMemory.nodes, _same)
-    tasks = _blocking(AsyncMemory.tasks, _same)
-    snapshots = _blocking(AsyncMemory.snapshots, _same)
-    spaces = _blocking(AsyncMemory.spaces, _same)
-    events = _blocking(AsyncMemory.events, _same)
-    erasures = _blocking(AsyncMemory.erasures, _same)
-    flags = _blocking(AsyncMemory.flags, _same)
-    settle = _blocking(AsyncMemory.settle, _same)
-    digest = _blocking(AsyncMemory.digest, _same)
-
-    policy = _blocking(AsyncMemory.policy, _same)
-    set_policy = _blocking(AsyncMemory.set_policy, _same)
+    set_policy = _blocking(AsyncMemory.set_policy, _unchanged)
     rewind = _blocking(AsyncMemory.rewind, Receipt)
     fork = _blocking(AsyncMemory.fork, Receipt)
-    revert = _blocking(AsyncMemory.revert, _same)
+    revert = _blocking(AsyncMemory.revert, _unchanged)
 
-    export = _blocking(AsyncMemory.export, _same)
-    import_file = _blocking(AsyncMemory.import_file, _same)
+    export = _blocking(AsyncMemory.export, _unchanged)
+    import_file = _blocking(AsyncMemory.import_file, _unchanged)
+
+
+# `Memory` inherits the reads for their static types. Here each is replaced by its blocking version.
+for _name in dir(Reads):
+    if not _name.startswith("_"):
+        setattr(Memory, _name, _blocking(getattr(Reads, _name), _unchanged))

@@ -11,68 +11,70 @@ from typing import BinaryIO
 
 import httpx
 
-from treemem._transport import Transport, refusal, shown
+from treemem._transport import Transport, error_from_response, without_credentials
 from treemem_schemas.api.transfer import Export
 from treemem_schemas.errors import InvalidInput, TreememError, Unavailable
 
+File = str | os.PathLike[str] | BinaryIO
 # The API replays the whole space before it sends the first byte.
-_REPLAY_SECONDS = 600.0
+_REPLAY_TIMEOUT_SECONDS = 600.0
 
 
-async def download(link: Transport, request: Export, file: str | os.PathLike[str] | BinaryIO) -> int:
+async def download(transport: Transport, request: Export, file: File) -> int:
+    """Writes an export to the file, and returns its size in bytes. It retries until the first byte comes."""
     if isinstance(file, TextIOBase):
         raise InvalidInput("the file is open for text; open it with 'wb', or give its path")
 
-    async def attempt(seconds: float) -> int:
-        return await link.waiting.call(partial(_fetch, link, request, file, max(seconds, 1)))
+    async def attempt(timeout: float) -> int:
+        return await transport.backend.call(partial(_fetch, transport, request, file, max(timeout, 1)))
 
-    return await link._persist(attempt, link.settings.given.timeout)
+    return await transport.retry(attempt, transport.settings.timeout)
 
 
-def _fetch(link: Transport, request: Export, file: str | os.PathLike[str] | BinaryIO, seconds: float) -> int:
-    url, size = link.settings.url, 0
-    timeout = httpx.Timeout(seconds, read=max(seconds, _REPLAY_SECONDS))
-    body, headers = request.model_dump_json(), link.settings.headers
+def _fetch(transport: Transport, request: Export, file: File, seconds: float) -> int:
+    """Makes one blocking attempt at the download."""
+    url, size = transport.settings.url, 0
+    timeout = httpx.Timeout(seconds, read=max(seconds, _REPLAY_TIMEOUT_SECONDS))
+    body, headers = request.model_dump_json(), transport.settings.headers
     try:
         with (
-            _opened(file) as out,
-            httpx.stream(
-                "POST", f"{url}/v1/export", content=body, headers=headers, timeout=timeout
-            ) as answer,
+            _open_output(file) as output,
+            httpx.stream("POST", f"{url}/v1/export", content=body, headers=headers, timeout=timeout) as reply,
         ):
-            if answer.status_code != 200:
-                raise refusal(url, answer)
-            for chunk in answer.iter_bytes():
-                out.write(chunk)
+            if reply.status_code != 200:
+                raise error_from_response(url, reply)
+            for chunk in reply.iter_bytes():
+                output.write(chunk)
                 size += len(chunk)
     except httpx.RequestError as error:
         cause = str(error) or type(error).__name__
-        if size:  # what has gone down a pipe cannot be taken back, so this is not retried
+        if size:  # Bytes that have gone down a pipe cannot be taken back, so this error is not retried.
             raise TreememError(f"the export broke off after {size} bytes ({cause}); run it again") from error
-        raise Unavailable(f"the API at {shown(url)} does not answer: {cause}") from error
+        raise Unavailable(f"the API at {without_credentials(url)} does not answer: {cause}") from error
     return size
 
 
 @contextmanager
-def _opened(file: str | os.PathLike[str] | BinaryIO) -> Iterator[BinaryIO]:
+def _open_output(file: File) -> Iterator[BinaryIO]:
+    """Opens the file for writing. A regular file is replaced atomically, and only its owner may read it."""
     if not isinstance(file, str | os.PathLike):
         yield file
         return
     path = Path(file)
     try:
-        if path.exists() and not path.is_file():  # a pipe or a device
-            with path.open("wb") as out:
-                yield out
+        if path.exists() and not path.is_file():  # It is a pipe or a device.
+            with path.open("wb") as output:
+                yield output
             return
         path = path.resolve()
-        draft = path.with_name(f".treemem-{token_hex(4)}.part")
+        temporary = path.with_name(f".treemem-{token_hex(4)}.part")
         try:
-            with open(draft, "xb", opener=partial(os.open, mode=0o600)) as out:
-                yield out
-                out.flush()
-                os.fsync(out.fileno())
-            draft.replace(path)
+            with open(temporary, "xb", opener=partial(os.open, mode=0o600)) as output:
+                yield output
+                output.flush()
+                os.fsync(output.fileno())
+            temporary.replace(path)
         finally:
-            draft.unlink(missing_ok=True)
+            temporary.unlink(missing_ok=True)
     except OSError as error:
         raise InvalidInput(f"cannot write {os.fspath(file)}: {error.strerror}") from None

@@ -1,4 +1,4 @@
-"""Starts or joins the embedded stack. It runs apart from this process, since several may use it."""
+"""Starts or joins the embedded stack. It runs in processes of its own, because programs may share it."""
 
 import os
 import subprocess
@@ -10,30 +10,25 @@ from treemem_schemas.errors import Unavailable
 from treemem_schemas.fields import DEFAULT_TENANT
 
 
-def address(folder: str | os.PathLike[str] | None) -> dict[str, str]:
-    """The arguments with which a client reaches it."""
-    where = [] if folder is None else ["--dir", os.fspath(folder)]
-    if (found := _treemem("env", "--json", *where)).returncode:
-        _require(_treemem("up", "--embedded", "--detach", *where))
-        found = _require(_treemem("env", "--json", *where))
-    variables = orjson.loads(found.stdout)
-    return {
-        "url": variables["TREEMEM_URL"],
-        "token": variables["TREEMEM_TOKEN"],
-        "kafka": "",
-        "tenant": DEFAULT_TENANT,
-    }
+def ensure_stack(folder: str | os.PathLike[str] | None) -> dict[str, str]:
+    """Starts the stack in `folder` unless it is running, and returns a client's arguments for reaching it."""
+    dir_option = [] if folder is None else ["--dir", os.fspath(folder)]
+    env = _run_command("env", "--json", *dir_option, check=False)
+    if env.returncode:
+        _run_command("up", "--embedded", "--detach", *dir_option)
+        env = _run_command("env", "--json", *dir_option)
+    variables = orjson.loads(env.stdout)
+    url, token = variables["TREEMEM_URL"], variables["TREEMEM_TOKEN"]
+    return {"url": url, "token": token, "kafka": "", "tenant": DEFAULT_TENANT}
 
 
-def _treemem(*arguments: str) -> subprocess.CompletedProcess[str]:
+def _run_command(*arguments: str, check: bool = True) -> subprocess.CompletedProcess[str]:
+    """Runs the `treemem` command. With `check`, a failure raises `Unavailable` with its last line."""
     command = [sys.executable, "-P", "-m", "treemem_cli", *arguments]
-    return subprocess.run(
+    process = subprocess.run(
         command, stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8", errors="replace"
     )
-
-
-def _require(done: subprocess.CompletedProcess[str]) -> subprocess.CompletedProcess[str]:
-    if done.returncode:
-        cause = done.stderr.strip().rpartition("\n")[2].removeprefix("treemem: ")
+    if check and process.returncode:
+        cause = process.stderr.strip().rpartition("\n")[2].removeprefix("treemem: ")
         raise Unavailable(f"cannot start the embedded stack: {cause}")
-    return done
+    return process

@@ -1,24 +1,24 @@
-"""The calls that set policy, and those that undo. They go through the API, which reads before it appends."""
+"""Defines the calls that set a policy or undo writes.
+
+They always go through the API, because it has to read the space before it knows what to append.
+"""
 
 from secrets import token_hex
 from typing import Any
 
 from treemem._outbox import Outbox, PendingWrite
 from treemem._receipts import AsyncReceipt
-from treemem._space import Space, Time, passed
-from treemem_schemas.api.common import Read
+from treemem._space import Space, Time
 from treemem_schemas.api.journal import Appended
 from treemem_schemas.api.lifecycle import PolicyChange, SetPolicy
 from treemem_schemas.api.undo import Fork, Reversal, Revert, Rewind, Undo
-from treemem_schemas.policy import Policy, Preset
+from treemem_schemas.policy import Preset
 
 
 class Lifecycle:
-    _space: Space
+    """The client's calls for policies and undo. `AsyncMemory` documents the errors of any call."""
 
-    async def policy(self) -> Policy:
-        """The policy in force in this space."""
-        return await self._space.read("policy", Read, Policy, {})
+    _space: Space
 
     async def set_policy(
         self,
@@ -29,22 +29,51 @@ class Lifecycle:
         dry_run: bool = False,
         **settings: Any,
     ) -> PolicyChange:
-        """Changes the settings given, for this space or for all of its tenant's. None takes one back.
+        """Changes the policy of this space, or of all of its tenant's spaces.
 
-        A `preset` replaces them all first. A `dry_run` changes nothing, and lists what would be archived.
+        Args:
+            preset: A named set of settings, which replaces all of them before `settings` apply.
+            tenant_wide: Changes the tenant's policy instead of the space's.
+            dry_run: Changes nothing, and lists what the new policy would archive.
+            **settings: Fields of `Policy` to change. `None` takes an earlier setting back.
+
+        Returns:
+            The new policy, and for a dry run the nodes that it would archive.
+
+        Raises:
+            InvalidInput: A setting is unknown, or its value is out of range.
         """
-        given = {"preset": preset, "tenant_wide": tenant_wide, "dry_run": dry_run, "settings": settings}
-        return await self._space.read("set_policy", SetPolicy, PolicyChange, given)
+        params = {"preset": preset, "tenant_wide": tenant_wide, "dry_run": dry_run, "settings": settings}
+        return await self._space.read("set_policy", SetPolicy, PolicyChange, {}, **params)
 
     async def rewind(self, task: str, to: Time, *, idempotency_key: str | None = None) -> AsyncReceipt:
-        """Puts a task's nodes and stage back as they were at a position or a time. Its claims stay."""
-        return await self._undo("rewind", Rewind, passed(locals()))
+        """Puts a task's nodes and stage back as they were, and returns a receipt. Its claims stay.
+
+        Args:
+            task: The task's name.
+            to: The position, such as a snapshot's, or the time to go back to.
+            idempotency_key: Of the writes with the same key, only the first is applied.
+
+        Raises:
+            NotFound: The task did not exist then.
+        """
+        return await self._undo("rewind", Rewind, idempotency_key, task=task, to=to)
 
     async def fork(
         self, task: str, new_task: str, at: Time | None = None, *, idempotency_key: str | None = None
     ) -> AsyncReceipt:
-        """Copies a task, as it is or as it was `at` a position or a time. The fork inherits its claims."""
-        return await self._undo("fork", Fork, passed(locals()))
+        """Copies a task, and returns a receipt. The copy inherits the task's claims.
+
+        Args:
+            task: The name of the task to copy.
+            new_task: The name of the copy.
+            at: Copies the task as it was at this position or time. By default, as it is now.
+            idempotency_key: Of the writes with the same key, only the first is applied.
+
+        Raises:
+            NotFound: The task did not exist then.
+        """
+        return await self._undo("fork", Fork, idempotency_key, task=task, new_task=new_task, at=at)
 
     async def revert(
         self,
@@ -54,25 +83,34 @@ class Lifecycle:
         release: str | None = None,
         dry_run: bool = False,
     ) -> Reversal:
-        """Undoes the writes that match all that is given, and what was drawn from them.
+        """Undoes the writes that match every filter that you give, and what was extracted from them.
 
-        A node that someone else has written since is left as it is, and listed in `left`.
+        Args:
+            since: Only writes at or after this position or time.
+            until: Only writes at or before this position or time.
+            agent: Only the writes of this agent.
+            release: Only the writes of this release of an agent.
+            dry_run: Changes nothing, and reports what would change.
+
+        Returns:
+            The changes. A node that someone else has written since stays as it is, and is listed in `left`.
         """
-        given = {"since": since, "until": until, "of_agent": agent, "of_release": release, "dry_run": dry_run}
-        given["release"] = self._space.writer["release"]
-        report = await self._space.read("revert", Revert, Reversal, given)
-        if report.position:
-            self._space.link.positions.note(self._space.name, report.position)
-        return report
-
-    async def _undo(self, route: str, model: type[Undo], given: dict[str, Any]) -> AsyncReceipt:
         space = self._space
-        # With a key, a retry cannot rewind what was written after the first try.
-        given |= {
-            "idempotency_key": given["idempotency_key"] or token_hex(12),
-            "release": space.writer["release"],
-        }
-        appended = await space.read(route, model, Appended, given)
-        space.link.positions.note(space.name, appended.position)
-        letter = PendingWrite(space.name, Outbox(space.link, gathering=False), appended.position)
-        return AsyncReceipt(space, appended.id or "", letter)
+        params = {"since": since, "until": until, "of_agent": agent, "of_release": release}
+        params["release"] = space.write_params["release"]
+        reversal = await space.read("revert", Revert, Reversal, {}, dry_run=dry_run, **params)
+        if reversal.position:
+            space.transport.positions.record(space.name, reversal.position)
+        return reversal
+
+    async def _undo(
+        self, route: str, request_type: type[Undo], idempotency_key: str | None, **params: Any
+    ) -> AsyncReceipt:
+        space = self._space
+        # There is always a key, so that a retry cannot rewind what was written after the first attempt.
+        params |= {"idempotency_key": idempotency_key or token_hex(12)}
+        params |= {"release": space.write_params["release"]}
+        appended = await space.read(route, request_type, Appended, {}, **params)
+        space.transport.positions.record(space.name, appended.position)
+        write = PendingWrite(space.name, Outbox(space.transport, is_batching=False), appended.position)
+        return AsyncReceipt(space, appended.id or "", write)

@@ -1,10 +1,15 @@
-"""The calls that read."""
+"""Defines the calls that read, for both `Memory` and `AsyncMemory`.
+
+To add one, add an `async def` with `@read_call` to `Reads`. `AsyncMemory` inherits it, and `Memory` gets a
+blocking version of every public method of `Reads`.
+"""
 
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, Unpack
 
 from treemem._context import read_context
-from treemem._space import ReadOptions, Seconds, Space, Time, passed
+from treemem._read_call import read_call
+from treemem._space import ReadOptions, Seconds, Space, Time
 from treemem_schemas.api.common import Page, Read
 from treemem_schemas.api.journal import EventRecord, Events
 from treemem_schemas.api.lifecycle import Erasure
@@ -13,11 +18,15 @@ from treemem_schemas.api.search import Context, Hit, Hits, Recall
 from treemem_schemas.api.spaces import Digest, Digested, Flag, Settled, Spaces
 from treemem_schemas.api.tasks import Recovery, Resume, Snapshot, Snapshots, Task
 from treemem_schemas.fields import Layer, NodeType, Outcome, Status
+from treemem_schemas.policy import Policy
 
 
 class Reads:
+    """The client's reads. `AsyncMemory` documents their `options`, and the errors that any call can raise."""
+
     _space: Space
 
+    @read_call
     async def recall(
         self,
         query: str,
@@ -39,16 +48,43 @@ class Reads:
         decay: float = 1.0,
         **options: Unpack[ReadOptions],
     ) -> list[Hit]:
-        """The active nodes that best match a query, best first. Filters apply before the limit.
+        """Searches the active nodes by words and by meaning. The filters apply before the limit.
 
-        `valid_at` searches what was true at that time instead, and `also` names more spaces. The server's
-        reranker is used if it has one, unless `rerank` is False, and its LLM rewords the query if `rewrite`
-        is True. `decay` scales how much age counts against a node.
+        Args:
+            query: A question, or a few words.
+            limit: The most hits to return, up to 1,000.
+            type: Only nodes of this type, or of these types.
+            tags: Only nodes that have all of these tags.
+            metadata: Only nodes whose metadata has these values.
+            entity: Only nodes that name this person, place or thing.
+            task: Only nodes of this task.
+            since: Only nodes whose `at` is this time or later.
+            until: Only nodes whose `at` is this time or earlier.
+            valid_at: Searches what was true at this time, even if it no longer is.
+            include_archived: Also searches archived nodes.
+            include_quarantined: Also searches quarantined nodes.
+            also: The names of more spaces to search.
+            rerank: Whether to use the server's reranker. By default it is used if the server has one.
+            rewrite: Also searches for rewordings of the query, which the server's LLM makes.
+            decay: How much age counts against a node. With 0 it does not count.
+            **options: `after`, `stale_ok`, `touch` and `timeout`, as for every read.
+
+        Returns:
+            The hits, best first.
+
+        Raises:
+            InvalidInput: The query is empty or too long.
         """
-        hits = await self._space.read("recall", Recall, Hits, passed(locals()))
-        self._space.link.announce(hits.notices)
+        params: dict[str, Any] = {"query": query, "limit": limit, "also": also}
+        params |= {"type": type, "tags": tags, "metadata": metadata, "entity": entity, "task": task}
+        params |= {"since": since, "until": until, "valid_at": valid_at}
+        params |= {"include_archived": include_archived, "include_quarantined": include_quarantined}
+        params |= {"rerank": rerank, "rewrite": rewrite, "decay": decay}
+        hits = await self._space.read("recall", Recall, Hits, options, **params)
+        self._space.transport.log_notices(hits.notices)
         return hits.items
 
+    @read_call
     async def context(
         self,
         query: str,
@@ -63,29 +99,66 @@ class Reads:
         count_tokens: Callable[[str], int] | None = None,
         **options: Unpack[ReadOptions],
     ) -> Context:
-        """Text for a prompt: constraints and profile, the task's state, what is relevant, and recent turns.
+        """Builds text for a prompt: constraints, profile, a task's state, relevant nodes and recent turns.
 
-        It keeps within `budget` tokens as `count_tokens` counts them, or else by an estimate that errs high.
+        Args:
+            query: The user's request, which decides what is relevant. It may be empty.
+            budget: The most tokens that the text may have.
+            task: The task whose state to include.
+            session: The session whose recent turns to include.
+            also: The names of more spaces to search.
+            rerank: As for `recall`.
+            rewrite: As for `recall`.
+            decay: As for `recall`.
+            count_tokens: Counts a text's tokens as your model does, at the cost of more requests. Without
+                it, the server uses an estimate that errs high.
+            **options: `after`, `stale_ok`, `touch` and `timeout`, as for every read.
+
+        Returns:
+            The text, with its number of tokens and the nodes that it shows.
+
+        Raises:
+            InvalidInput: `count_tokens` is not a function that returns an integer.
         """
-        return await read_context(self._space, **passed(locals()))
+        params: dict[str, Any] = {"query": query, "task": task, "session": session, "also": also}
+        params |= {"rerank": rerank, "rewrite": rewrite, "decay": decay}
+        return await read_context(self._space, budget, count_tokens, options, **params)
 
+    @read_call
     async def messages(
         self, session: str | None = None, last: int | None = None, **options: Unpack[ReadOptions]
     ) -> list[Node]:
-        """A session's observations, or the `last` few of them, oldest first."""
-        arguments = passed(locals())
-        found: list[Node] = []
-        while True:
-            page = await self._space.read("messages", Messages, Page[Node], arguments)
-            found = page.items + found
+        """Returns a session's observations, oldest first.
+
+        Args:
+            session: The session's name, as it was given to `observe`.
+            last: Returns only this many of the latest observations.
+            **options: `after`, `stale_ok` and `timeout`, as for every read.
+        """
+        params: dict[str, Any] = {"session": session, "last": last}
+        newest_first: list[Node] = []
+        while True:  # The pages go back in time.
+            page = await self._space.read("messages", Messages, Page[Node], options, **params)
+            newest_first += reversed(page.items)
             if not page.cursor:
-                return found
-            arguments |= {"cursor": page.cursor, "last": last and last - len(found)}
+                return newest_first[::-1]
+            params |= {"cursor": page.cursor, "last": last - len(newest_first) if last else None}
 
+    @read_call
     async def resume(self, task: str, budget: int = 1500, **options: Unpack[ReadOptions]) -> Recovery:
-        """What an agent needs to go on with a task, within `budget` tokens. It sees every client's writes."""
-        return await self._space.read("resume", Resume, Recovery, passed(locals()))
+        """Returns what an agent needs to go on with a task. It sees the writes of every client.
 
+        Args:
+            task: The task's name.
+            budget: The most tokens that the result's `text` may have.
+            **options: `after`, `stale_ok`, `touch` and `timeout`, as for every read.
+
+        Raises:
+            NotFound: The space has no such task.
+        """
+        return await self._space.read("resume", Resume, Recovery, options, task=task, budget=budget)
+
+    @read_call
     async def get(
         self,
         id: str | None = None,
@@ -95,13 +168,34 @@ class Reads:
         path: str | None = None,
         **options: Unpack[ReadOptions],
     ) -> Node:
-        """One node, whatever its status, by its id or by its key within a task or path."""
-        return await self._space.read("get", Get, Node, passed(locals()))
+        """Returns one node, whatever its status. Give either its `id` or its `key`.
 
+        Args:
+            id: The node's id.
+            key: The key under which the node was written.
+            task: The task that the key is in.
+            path: The path that the key is under.
+            **options: `after`, `stale_ok` and `timeout`, as for every read.
+
+        Raises:
+            NotFound: The space has no such node.
+        """
+        return await self._space.read("get", Get, Node, options, id=id, key=key, task=task, path=path)
+
+    @read_call
     async def history(self, id: str, **options: Unpack[ReadOptions]) -> list[Node]:
-        """What a node superseded, then its versions, oldest first, with the current one last."""
-        return await self._space.read_all("history", History, Page[Node], passed(locals()))
+        """Returns the nodes that a node superseded, then its versions, oldest first and the current one last.
 
+        Args:
+            id: The node's id.
+            **options: `after`, `stale_ok` and `timeout`, as for every read.
+
+        Raises:
+            NotFound: The space has no such node.
+        """
+        return await self._space.read_all("history", History, Page[Node], options, id=id)
+
+    @read_call
     async def nodes(
         self,
         status: Status | None = "active",
@@ -113,24 +207,41 @@ class Reads:
         as_of: Time | None = None,
         **options: Unpack[ReadOptions],
     ) -> list[Node]:
-        """Every match, in order of creation; branches only with `layer="branch"`.
+        """Returns every node that passes the filters, in order of creation.
 
-        `as_of` takes a position or a time, and replays the log up to it.
+        Args:
+            status: Only nodes with this status. `None` stands for any.
+            layer: Only nodes of this layer. Branches are listed only with `layer="branch"`.
+            type: Only nodes of this type, or of these types.
+            task: Only nodes of this task.
+            path: Only nodes on this branch, or below it.
+            as_of: A position or a time. The log is replayed up to it, to show the nodes as they were then.
+            **options: `after`, `stale_ok` and `timeout`, as for every read.
         """
-        return await self._space.read_all("nodes", Nodes, Page[Node], passed(locals()))
+        filters = {"status": status, "layer": layer, "type": type, "task": task, "path": path}
+        return await self._space.read_all("nodes", Nodes, Page[Node], options, as_of=as_of, **filters)
 
+    @read_call
     async def tasks(self, **options: Unpack[ReadOptions]) -> list[Task]:
-        """The space's tasks, oldest first."""
-        return await self._space.read_all("tasks", Read, Page[Task], passed(locals()))
+        """Returns the space's tasks, oldest first. It takes the `options` of every read."""
+        return await self._space.read_all("tasks", Read, Page[Task], options)
 
+    @read_call
     async def snapshots(self, task: str | None = None, **options: Unpack[ReadOptions]) -> list[Snapshot]:
-        """A task's snapshots, or all of the space's, oldest first."""
-        return await self._space.read_all("snapshots", Snapshots, Page[Snapshot], passed(locals()))
+        """Returns the snapshots that `snapshot` has made, oldest first.
 
+        Args:
+            task: Only this task's snapshots. By default, all of the space's.
+            **options: `after`, `stale_ok` and `timeout`, as for every read.
+        """
+        return await self._space.read_all("snapshots", Snapshots, Page[Snapshot], options, task=task)
+
+    @read_call
     async def spaces(self, **options: Unpack[ReadOptions]) -> list[str]:
-        """The names of the tenant's spaces that this token may read."""
-        return await self._space.read_all("spaces", Spaces, Page[str], passed(locals()))
+        """Returns the names of the spaces that the token may read. It takes the `options` of every read."""
+        return await self._space.read_all("spaces", Spaces, Page[str], options)
 
+    @read_call
     async def events(
         self,
         *,
@@ -141,21 +252,58 @@ class Reads:
         outcome: Outcome | None = None,
         **options: Unpack[ReadOptions],
     ) -> list[EventRecord]:
-        """The space's events and how each ended. `since` and `until` take a position or a time, inclusive."""
-        return await self._space.read_all("events", Events, Page[EventRecord], passed(locals()))
+        """Returns the writer and the outcome of each of the space's events, without its content.
 
+        Args:
+            since: Only events at or after this position or time.
+            until: Only events at or before this position or time.
+            agent: Only the events of this agent.
+            release: Only the events of this release of an agent.
+            outcome: Only the events that were `applied`, `duplicate` or `rejected`.
+            **options: `after`, `stale_ok` and `timeout`, as for every read.
+        """
+        filters = {"since": since, "until": until, "agent": agent, "release": release, "outcome": outcome}
+        return await self._space.read_all("events", Events, Page[EventRecord], options, **filters)
+
+    @read_call
     async def erasures(self, **options: Unpack[ReadOptions]) -> list[Erasure]:
-        """The space's erasures, oldest first. One is `done` once the log's copies are gone too."""
-        return await self._space.read_all("erasures", Read, Page[Erasure], passed(locals()))
+        """Returns the space's erasures, oldest first. It takes the `options` of every read.
 
+        An erasure is `done` once the log's copies of the content are gone too.
+        """
+        return await self._space.read_all("erasures", Read, Page[Erasure], options)
+
+    @read_call
     async def flags(self, **options: Unpack[ReadOptions]) -> list[Flag]:
-        """The last hour's signs of poisoning: bursts of writes, and low-trust nodes that dominate recalls."""
-        return await self._space.read_all("flags", Read, Page[Flag], passed(locals()))
+        """Returns the last hour's signs of poisoning. It takes the `options` of every read.
 
+        The signs are bursts of writes, and nodes of low trust that dominate the results of `recall`.
+        """
+        return await self._space.read_all("flags", Read, Page[Flag], options)
+
+    @read_call
+    async def policy(self) -> Policy:
+        """Returns the policy that is in force in this space."""
+        return await self._space.read("policy", Read, Policy, {})
+
+    @read_call
     async def settle(self, timeout: Seconds | None = None) -> None:
-        """Waits until all that the log holds of this space is folded, extracted from and embedded."""
+        """Waits until all of the space's events are applied, and extraction and embedding have caught up.
+
+        Args:
+            timeout: How long to wait. The default is the client's timeout.
+
+        Raises:
+            Unavailable: The work was not done in time.
+        """
         await self._space.read("settle", Read, Settled, {"timeout": timeout})
 
+    @read_call
     async def digest(self, as_of: Time | None = None, **options: Unpack[ReadOptions]) -> str:
-        """A hash of the whole tree, the same live and replayed. It sees every client's writes."""
-        return (await self._space.read("digest", Digest, Digested, passed(locals()))).digest
+        """Returns a hash of the whole tree, the same live and replayed. It sees the writes of every client.
+
+        Args:
+            as_of: A position or a time. The log is replayed up to it, to hash the tree as it was then.
+            **options: `after`, `stale_ok` and `timeout`, as for every read.
+        """
+        return (await self._space.read("digest", Digest, Digested, options, as_of=as_of)).digest

@@ -1,4 +1,4 @@
-"""What writes return."""
+"""Defines what the writes of `AsyncMemory` return: receipts and claims."""
 
 from datetime import datetime
 from typing import Any, Literal
@@ -15,91 +15,144 @@ from treemem_schemas.position import Position
 
 
 class AsyncReceipt:
-    """An event that the log has. `id` is that of the node it is about."""
+    """The result of a write. It says where the log put the event, and `wait` says whether it was applied.
 
-    def __init__(self, space: Space, id: str, letter: PendingWrite) -> None:
+    Attributes:
+        id: The id of the node that the write is about, or the event's own id if it is about no node.
+    """
+
+    def __init__(self, space: Space, id: str, write: PendingWrite) -> None:
         self.id = id
-        self._space, self._letter = space, letter
+        self._space, self._write = space, write
 
     @property
     def position(self) -> Position:
-        """Where the log put it. Within a batch, known after the batch or after `wait`."""
-        if self._letter.position is not None:
-            return self._letter.position
-        if self._letter.outbox.gathering:
+        """The event's position in the log.
+
+        Raises:
+            InvalidInput: The write is still buffered. Ask after its batch has ended, or after `wait`.
+            Unavailable: The log never acknowledged the write.
+        """
+        if self._write.position is not None:
+            return self._write.position
+        if self._write.outbox.is_batching:
             raise InvalidInput("this write is still in its batch; ask for its position after the batch")
         raise Unavailable("the log never acknowledged this write, which may still have happened")
 
     async def wait(self, timeout: Seconds | None = None) -> Literal["applied", "duplicate"]:
-        """Waits for the fold. If it rejected the event, raises why: `Conflict`, say, or `NotFound`."""
-        await self._send()
-        asked = {"position": self.position, "timeout": timeout}
-        record = await self._space.read("outcome", GetOutcome, EventRecord, asked)
+        """Waits until the event has been applied to the space's tree, or rejected.
+
+        Args:
+            timeout: How long to wait. The default is the client's timeout.
+
+        Returns:
+            `"applied"`, or `"duplicate"` if the log had the same write already.
+
+        Raises:
+            Conflict, NotFound, InvalidInput: The event was rejected, and the message says why.
+            Unavailable: The outcome was not known in time.
+        """
+        await self._flush()
+        record = await self._space.read(
+            "outcome", GetOutcome, EventRecord, {"timeout": timeout}, position=self.position
+        )
         if record.outcome == "rejected":
             raise from_code(record.error or "", record.reason or "")
         return record.outcome
 
-    async def _send(self) -> None:
-        if self._letter.position is None and self._letter.outbox.gathering:
-            await self._letter.outbox.flush()
+    async def _flush(self) -> None:
+        """Sends the write's batch, if the write is still buffered there."""
+        if self._write.position is None and self._write.outbox.is_batching:
+            await self._write.outbox.flush()
 
     def __repr__(self) -> str:
-        return f"Receipt(id={self.id!r}, position={self._letter.position!r})"
+        return f"Receipt(id={self.id!r}, position={self._write.position!r})"
 
 
-class ClaimFacts:
-    """A claim as it was last read. Cause the effect only if `won`."""
+class BaseClaim:
+    """The state of a claim when it was last read, which `Claim` and `AsyncClaim` share."""
 
     won: bool
+    """Whether this call won the claim. Cause the effect only if it did."""
     state: ClaimState
+    """`held`, `completed`, `failed`, or `in_doubt` if the lease ran out before the claim was ended."""
     owner: str | None
+    """The agent that won the claim."""
     result: Any
+    """What was passed to `complete`."""
     reason: str | None
+    """What was passed to `fail`."""
     effect_key: str
-    """The same for every claimant and after a rebuild: an idempotency key for the outside system."""
+    """An idempotency key for the outside system. It is the same for every claimant, and after a rebuild."""
     task: str
     key: str
     expires_at: datetime
+    """When the lease runs out."""
     position: Position
+    """The position of the winning claim in the log."""
 
-    def _take(self, source: "ClaimStatus | ClaimFacts") -> None:
-        vars(self).update({name: getattr(source, name) for name in ClaimStatus.model_fields})
+    def _copy_status(self, source: "ClaimStatus | BaseClaim") -> None:
+        for name in ClaimStatus.model_fields:
+            setattr(self, name, getattr(source, name))
 
     def __bool__(self) -> bool:
-        """So that `if memory.claim(...)` does not let a loser through, or a claim that has ended."""
+        """Returns whether the claim is won and has not ended, so that `if memory.claim(...)` is safe."""
         return self.won and self.state not in ("completed", "failed")
 
     def __repr__(self) -> str:
         return f"Claim(key={self.key!r}, won={self.won}, state={self.state!r}, owner={self.owner!r})"
 
 
-class AsyncClaim(ClaimFacts):
-    """The answer to `AsyncMemory.claim`."""
+class AsyncClaim(BaseClaim):
+    """The result of `AsyncMemory.claim`. It is true while the claim is won and has not ended."""
 
     def __init__(self, space: Space, task: str, key: str, attempt: str) -> None:
         self._space = space
-        self._named = {"task": task, "key": key, "attempt": attempt}
+        self._identity = {"task": task, "key": key, "attempt": attempt}
 
     async def refresh(self) -> None:
-        """Reads the claim again, to see what its winner has done since."""
-        await self._read(LATEST)
+        """Reads the claim again, to see what its winner has done since. Raises `Unavailable` on a timeout."""
+        await self._read_status(LATEST)
 
     async def complete(self, result: Any = None) -> AsyncReceipt:
-        """Records that the effect happened. Open to the winner, and to whoever found the claim in doubt."""
+        """Records that the effect happened. The winner may do so, or whoever found the claim in doubt.
+
+        Args:
+            result: A JSON value that later claimants see, such as an order number.
+
+        Returns:
+            The receipt of the write, which has been applied.
+
+        Raises:
+            Conflict: This caller may not end the claim, or it has ended in another way.
+        """
         return await self._end("completed", result=result)
 
     async def fail(self, reason: str | None = None) -> AsyncReceipt:
-        """Records that the effect did not happen, so that the claim can be won again."""
+        """Records that the effect did not happen, so that the claim can be won again.
+
+        Args:
+            reason: What went wrong.
+
+        Returns:
+            The receipt of the write, which has been applied.
+
+        Raises:
+            Conflict: This caller may not end the claim, or it has ended in another way.
+        """
         return await self._end("failed", reason=reason)
 
-    async def _end(self, state: str, **content: Any) -> AsyncReceipt:
+    async def _end(self, state: ClaimState, **content: Any) -> AsyncReceipt:
+        # `doubted` names the claim that this caller saw in doubt, so that a later claim is not ended instead.
         doubted = self.position if self.state == "in_doubt" else None
-        written = await self._space.write(ClaimEnded, state=state, doubted=doubted, **self._named, **content)
-        receipt = AsyncReceipt(self._space, *written)
+        params = {"state": state, "doubted": doubted, **self._identity, **content}
+        receipt = AsyncReceipt(self._space, *await self._space.write(ClaimEnded, params))
         await receipt.wait()
-        await self._read(receipt.position)
+        await self._read_status(receipt.position)
         return receipt
 
-    async def _read(self, after: str | None = None) -> None:
-        asked = self._named | {"after": after}
-        self._take(await self._space.read("claim_status", GetClaim, ClaimStatus, asked))
+    async def _read_status(self, after: str | None = None) -> None:
+        status = await self._space.read(
+            "claim_status", GetClaim, ClaimStatus, {"after": after}, **self._identity
+        )
+        self._copy_status(status)

@@ -1,23 +1,24 @@
-"""Where a client connects, and as whom: its arguments, or else the environment."""
+"""Works out where a client connects, and as whom, from its arguments and the environment."""
 
 import os
-from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
 import httpx
 import jwt
 from pydantic import AfterValidator, InstanceOf
 
 from treemem_events.settings import KafkaSettings
+from treemem_schemas.access import Access
 from treemem_schemas.errors import InvalidInput, Unauthorized
 from treemem_schemas.fields import DEFAULT_TENANT, Model, Name, Seconds, Tenant, validated
 from treemem_schemas.limits import Limits
 
-_HINT = 'for the local stack, run: eval "$(treemem env)"'
+_LOCAL_STACK_HINT = 'for the local stack, run: eval "$(treemem env)"'
+_NOT_A_TOKEN = "that is not a treemem token; `treemem token create` makes one"
 
 
-def _url(text: str) -> str:
+def _check_url(text: str) -> str:
     try:
         url = httpx.URL(text)
     except httpx.InvalidURL:
@@ -27,8 +28,10 @@ def _url(text: str) -> str:
     return text.rstrip("/")
 
 
-class Arguments(Model):
-    url: Annotated[str, AfterValidator(_url)] | None
+class _Arguments(Model):
+    """The arguments of the client's constructor, after the environment has filled in the missing ones."""
+
+    url: Annotated[str, AfterValidator(_check_url)] | None
     token: str | None
     agent: Name | None
     release: Name | None
@@ -37,55 +40,73 @@ class Arguments(Model):
     tenant: Tenant | None
 
 
-@dataclass(frozen=True)
 class Settings:
-    given: Arguments = field(repr=False)
-    limits: Limits
+    """A client's settings. An argument that is `None` is taken from its `TREEMEM_*` variable.
 
-    @classmethod
-    def resolve(cls, **given: Any) -> Self:
+    A client that writes straight to Kafka needs neither a URL nor a token, so a missing one is reported
+    only when a call needs it.
+    """
+
+    def __init__(self, **arguments: Any) -> None:
         for name in ("url", "token", "agent", "release", "kafka", "tenant"):
-            if given[name] is None:
-                given[name] = os.environ.get(f"TREEMEM_{name.upper()}", "").strip() or None
-        kafka = given["kafka"] or None
-        given["kafka"] = KafkaSettings.from_env(kafka) if isinstance(kafka, str) else kafka
-        arguments = validated(Arguments, given)
-        if not (arguments.url or arguments.kafka):
-            raise InvalidInput(f"give url=, or set TREEMEM_URL; {_HINT}")
-        return cls(arguments, Limits.from_env())
+            if arguments[name] is None:
+                arguments[name] = os.environ.get(f"TREEMEM_{name.upper()}", "").strip() or None
+        kafka = arguments["kafka"] or None
+        arguments["kafka"] = KafkaSettings.from_env(kafka) if isinstance(kafka, str) else kafka
+        self._arguments = checked = validated(_Arguments, arguments)
+        if not (checked.url or checked.kafka):
+            raise InvalidInput(f"give url=, or set TREEMEM_URL; {_LOCAL_STACK_HINT}")
+        self.release, self.timeout, self.kafka = checked.release, checked.timeout, checked.kafka
+        self.limits = Limits.from_env()
 
     @property
     def url(self) -> str:
-        if not self.given.url:
-            raise InvalidInput(f"reads go through the API: give url=, or set TREEMEM_URL; {_HINT}")
-        return self.given.url
+        """The API's base URL. Raises `InvalidInput` if the client has none."""
+        if not self._arguments.url:
+            raise InvalidInput(
+                f"reads go through the API: give url=, or set TREEMEM_URL; {_LOCAL_STACK_HINT}"
+            )
+        return self._arguments.url
 
     @cached_property
     def headers(self) -> dict[str, str]:
-        if not self.given.token:
-            raise Unauthorized(f"the API needs a token: give token=, or set TREEMEM_TOKEN; {_HINT}")
-        self._claims  # noqa: B018  (refuses what is no token, before it is put in a header)
-        bearer = f"Bearer {self.given.token.strip()}"
+        """The headers of a request to the API. Raises `Unauthorized` if the token is missing or malformed."""
+        if not self._arguments.token:
+            raise Unauthorized(
+                f"the API needs a token: give token=, or set TREEMEM_TOKEN; {_LOCAL_STACK_HINT}"
+            )
+        _ = self._claims  # Refuses text that is not a token, before it is put in a header.
+        bearer = f"Bearer {self._arguments.token.strip()}"
         return {"Authorization": bearer, "Content-Type": "application/json", "User-Agent": "treemem"}
 
     @cached_property
     def tenant(self) -> str:
-        return self._claims.get("tenant") or self.given.tenant or DEFAULT_TENANT
+        """The tenant of every write. It is the token's, so that direct writes land where reads will look."""
+        return self._claims.get("tenant") or self._arguments.tenant or DEFAULT_TENANT
 
     @property
     def agent(self) -> str | None:
-        return self.given.agent or self._claims.get("agent")
+        """The agent that the client acts as, if any."""
+        return self._arguments.agent or self._claims.get("agent")
+
+    @cached_property
+    def access(self) -> Access | None:
+        """What the token says that it allows, or `None` if the client has no token."""
+        try:
+            return validated(Access, self._claims) if self._arguments.token else None
+        except InvalidInput:
+            raise Unauthorized(_NOT_A_TOKEN) from None
 
     @cached_property
     def _claims(self) -> dict[str, Any]:
-        """Read unverified, so that writes straight to Kafka land where this token's reads will look."""
-        if not self.given.token:
+        """The token's claims. Its signature is not verified, because only the API has the secret."""
+        if not self._arguments.token:
             return {}
         try:
-            claims = jwt.decode(self.given.token.strip(), options={"verify_signature": False})
+            claims = jwt.decode(self._arguments.token.strip(), options={"verify_signature": False})
         except (jwt.InvalidTokenError, UnicodeError):
-            raise Unauthorized("that is not a treemem token; `treemem token create` makes one") from None
-        for name in ("tenant", "agent"):
-            if (given := getattr(self.given, name)) and claims.get(name, given) != given:
-                raise Unauthorized(f"this token is of the {name} {claims[name]!r}, not {given!r}")
+            raise Unauthorized(_NOT_A_TOKEN) from None
+        for name, requested in (("tenant", self._arguments.tenant), ("agent", self._arguments.agent)):
+            if requested and claims.get(name, requested) != requested:
+                raise Unauthorized(f"this token is of the {name} {claims[name]!r}, not {requested!r}")
         return claims

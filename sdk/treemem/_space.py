@@ -1,6 +1,6 @@
-"""How any write and any read of one space is made."""
+"""Turns the arguments of the client's calls into events and requests for one space."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -9,8 +9,8 @@ from typing import Annotated, Any, TypedDict, TypeVar
 
 from pydantic import BaseModel, Field
 
-from treemem._outbox import Outbox, PendingWrite, batch, open_batch
-from treemem._transport import Transport
+from treemem._outbox import Outbox, PendingWrite, batch, current_batch
+from treemem._transport import EncodedEvent, Transport
 from treemem_events.codec import encode
 from treemem_schemas.api.common import Page, Read, Wait
 from treemem_schemas.api.search import GetContext
@@ -25,7 +25,14 @@ Seconds = float | timedelta
 
 
 class ReadOptions(TypedDict, total=False):
-    """What every read takes. Without them, a read sees this client's own writes."""
+    """The options that reads take. Without them, a read sees this client's own writes.
+
+    Attributes:
+        after: One or more positions to wait for too. `"latest"` stands for all that is in the log now.
+        stale_ok: If true, the read waits for nothing, and reads a parked space as it is.
+        touch: If false, what the read returns does not count as used.
+        timeout: Replaces the client's timeout for this call.
+    """
 
     after: str | Sequence[str] | None
     stale_ok: bool
@@ -33,87 +40,87 @@ class ReadOptions(TypedDict, total=False):
     timeout: Seconds | None
 
 
-def passed(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """A method's `locals()`, as the arguments of its request."""
-    given = dict(arguments)
-    given.pop("self", None)
-    if options := given.pop("options", None):
-        if unknown := options.keys() - ReadOptions.__optional_keys__:
-            raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
-        given |= options
-    return given
-
-
-class _Named(Model):
+class _SpaceArgument(Model):
     space: Name
 
 
-class _Timeout(Model):
+class _TimeoutArgument(Model):
     timeout: Annotated[float, Field(ge=0, le=1e9)] | None
 
 
 @dataclass(frozen=True)
 class Space:
-    link: Transport
+    """Writes to and reads from the space called `name`. Every call of the client goes through this class."""
+
+    transport: Transport
     name: str
 
     def __post_init__(self) -> None:
-        validated(_Named, {"space": self.name})
-        self.link.settings.limits.check_name("the space", self.name)
+        validated(_SpaceArgument, {"space": self.name})
+        self.transport.settings.limits.check_name("the space", self.name)
 
     @cached_property
-    def writer(self) -> dict[str, str | None]:
-        settings = self.link.settings
-        return {"space": self.name, "agent": settings.agent, "release": settings.given.release}
+    def write_params(self) -> dict[str, str | None]:
+        """The parameters that every write carries: its space, and who wrote it."""
+        settings = self.transport.settings
+        return {"space": self.name, "agent": settings.agent, "release": settings.release}
 
-    async def write(self, kind: type[Data], **arguments: Any) -> tuple[str, PendingWrite]:
-        """Returns the id of what the event is about, and the letter that will hold its position."""
-        return await self.write_given(kind, arguments)
-
-    async def write_given(self, kind: type[Data], arguments: dict[str, Any]) -> tuple[str, PendingWrite]:
-        event = make_event(kind, self.link.settings.tenant, arguments | self.writer)
-        message = encode(event, self.link.settings.limits)
-        return event.subject or event.id, await self._outbox().put(self.name, message)
+    async def write(self, event_type: type[Data], params: dict[str, Any]) -> tuple[str, PendingWrite]:
+        """Writes one event. Returns the id of its node, or else its own id, and the pending write."""
+        event = make_event(event_type, self.transport.settings.tenant, params | self.write_params)
+        return await self._put(self._encode(event))
 
     async def write_all(self, events: list[Event]) -> list[tuple[str, PendingWrite]]:
-        """Sends none until all are known to be within the limits."""
-        messages = [encode(event, self.link.settings.limits) for event in events]
-        async with nullcontext() if open_batch(self.link) else batch(self.link):
-            return [
-                (event.subject or event.id, await self._outbox().put(self.name, message))
-                for event, message in zip(events, messages, strict=True)
-            ]
-
-    def _outbox(self) -> Outbox:
-        return open_batch(self.link) or Outbox(self.link, gathering=False)
+        """Writes several events as a batch. None is sent unless all are within the limits."""
+        encoded_events = [self._encode(event) for event in events]
+        async with nullcontext() if current_batch(self.transport) else batch(self.transport):
+            return [await self._put(encoded) for encoded in encoded_events]
 
     async def flush(self) -> None:
-        if outbox := open_batch(self.link):
+        """Sends what the current batch has buffered, if there is a batch."""
+        if outbox := current_batch(self.transport):
             await outbox.flush()
 
-    async def read(self, route: str, model: type[Wait], answer: type[M], given: Mapping[str, Any]) -> M:
-        arguments = dict(given)
-        if (timeout := arguments.pop("timeout", None)) is not None:
+    async def read(
+        self, route: str, request_type: type[Wait], reply_type: type[M], options: ReadOptions, **params: Any
+    ) -> M:
+        """Posts a request to `/v1/<route>`, and returns the reply, which reflects this client's writes.
+
+        `params` are fields of `request_type`. The space and the agent are filled in.
+        """
+        if unknown := options.keys() - ReadOptions.__optional_keys__:
+            raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
+        params |= options
+        if (timeout := params.pop("timeout", None)) is not None:
             seconds = timeout.total_seconds() if isinstance(timeout, timedelta) else timeout
-            timeout = validated(_Timeout, {"timeout": seconds}).timeout
-        arguments["after"] = arguments.get("after") or []
-        of_one_space = issubclass(model, Read)
-        if of_one_space:
-            arguments = {"space": self.name, "agent": self.link.settings.agent} | arguments
-        request = validated(model, arguments).model_dump(exclude_unset=True)
-        if "query" in request and (request["query"] or model is not GetContext):
-            self.link.settings.limits.check_query(request["query"])
+            timeout = validated(_TimeoutArgument, {"timeout": seconds}).timeout
+        params["after"] = params.get("after") or []
+        space = self.name if issubclass(request_type, Read) else None
+        if space:
+            params = {"space": space, "agent": self.transport.settings.agent} | params
+        request = validated(request_type, params).model_dump(exclude_unset=True)
+        # Only `context` accepts an empty query.
+        if "query" in request and (request["query"] or request_type is not GetContext):
+            self.transport.settings.limits.check_query(request["query"])
         await self.flush()
-        names = [self.name if of_one_space else None, *(request.get("also") or ())]
-        request["after"] += {position for name in names for position in self.link.positions.to_see(name)}
-        return await self.link.ask(route, request, answer, timeout)
+        spaces, written = [space, *(request.get("also") or ())], self.transport.positions
+        request["after"] += {position for name in spaces for position in written.to_wait_for(name)}
+        return await self.transport.request(route, request, reply_type, timeout)
 
     async def read_all(
-        self, route: str, model: type[Wait], page: type[Page[T]], given: Mapping[str, Any]
+        self, route: str, request_type: type[Wait], page: type[Page[T]], options: ReadOptions, **params: Any
     ) -> list[T]:
-        answer = await self.read(route, model, page, given)
-        items = answer.items
-        while answer.cursor:
-            answer = await self.read(route, model, page, {**given, "cursor": answer.cursor})
-            items += answer.items
+        """Reads every page of a paginated route, and returns all of the items."""
+        reply = await self.read(route, request_type, page, options, **params)
+        items = reply.items
+        while reply.cursor:
+            reply = await self.read(route, request_type, page, options, **params, cursor=reply.cursor)
+            items += reply.items
         return items
+
+    def _encode(self, event: Event) -> EncodedEvent:
+        return EncodedEvent(event, encode(event, self.transport.settings.limits))
+
+    async def _put(self, encoded: EncodedEvent) -> tuple[str, PendingWrite]:
+        outbox = current_batch(self.transport) or Outbox(self.transport, is_batching=False)
+        return encoded.event.subject or encoded.event.id, await outbox.put(encoded)

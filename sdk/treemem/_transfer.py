@@ -1,30 +1,38 @@
-"""The calls that export a space to a file, and import one."""
+"""Defines the calls that export a space to a file, and import a file into a space."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
-from os import PathLike
-from typing import BinaryIO
 
-from treemem._download import download
+from treemem._download import File, download
 from treemem._space import Space
 from treemem_schemas.api.transfer import DateOrder, Export, ExportFormat, ImportFormat, ImportReport
 from treemem_schemas.fields import validated
 
-File = str | PathLike[str] | BinaryIO
-
 
 class Transfer:
+    """The client's export and import. `AsyncMemory` documents the errors that any call can raise."""
+
     _space: Space
 
     async def export(self, file: File, format: ExportFormat = "history") -> int:
-        """Writes the space's `history`, or its tree as `json` or `markdown`, and returns the size in bytes.
+        """Writes the space to a file.
 
-        `file` is a path, which is replaced only by a whole export, or a file open for writing bytes.
+        Args:
+            file: A path, which is replaced only once the export is whole, or a file open for writing bytes.
+            format: `history` has every event, and can be imported. `json` and `markdown` show the tree.
+
+        Returns:
+            The size of the export in bytes.
+
+        Raises:
+            InvalidInput: The file cannot be written.
+            NotFound: The space does not exist.
+            TreememError: The download broke off.
         """
-        request = validated(Export, self._space.writer | {"format": format})
+        request = validated(Export, self._space.write_params | {"format": format})
         await self._space.flush()
-        return await download(self._space.link, request, file)
+        return await download(self._space.transport, request, file)
 
     async def import_file(
         self,
@@ -39,20 +47,35 @@ class Transfer:
         dry_run: bool = False,
         progress: Callable[[int, int], object] | None = None,
     ) -> ImportReport:
-        """Imports a `history`, a `chat` log, `mem0`'s memories or `facts`; by default the file tells which.
+        """Imports a file of JSON, JSON Lines or CSV. All of it is checked before any of it is written.
 
-        All of the file is checked before any of it is written. What an earlier import wrote is not written
-        again, unless the `idempotency_key` differs. `progress` is called with the items done and their total.
+        Args:
+            file: A path, or a file open for reading bytes.
+            format: `history`, `chat`, `mem0` or `facts`. By default it is detected from the content.
+            session: The session for the messages of a chat log.
+            task: The task for the items that name none.
+            encoding: The file's text encoding, such as `"cp1252"`. By default it is detected.
+            date_order: How to read a date such as 01/02/2025: `dmy`, `mdy` or `ymd`.
+            idempotency_key: What an earlier import wrote is not written again, unless this key differs.
+            dry_run: Only checks the file.
+            progress: Is called after each page, with the number of items done and their total.
+
+        Returns:
+            The counts of items, and `notices` about what was guessed or left out, such as the encoding.
+
+        Raises:
+            InvalidInput: The file cannot be read. The message names the line and the cause.
+            Conflict: Some items were rejected and the rest written, or a history's space is not empty.
         """
-        # The readers load libraries that an agent which never imports should not wait for.
-        from treemem._files.items import Options
-        from treemem._files.plan import Plan
+        # These are imported here, because they load libraries that most agents should not have to wait for.
+        from treemem._files.plan import ImportPlan
+        from treemem._files.records import ImportOptions
         from treemem._files.sending import send
 
-        given = {"format": format, "session": session, "task": task, "encoding": encoding}
-        options = validated(Options, given | {"date_order": date_order, "idempotency_key": idempotency_key})
-        link = self._space.link
-        with ExitStack() as opened:
-            writer = (link.settings.tenant, self._space.writer, link.settings.limits)
-            plan = await link.waiting.call(partial(Plan, opened, file, options, *writer))
+        params = {"format": format, "session": session, "task": task, "encoding": encoding}
+        params |= {"date_order": date_order, "idempotency_key": idempotency_key}
+        options, transport = validated(ImportOptions, params), self._space.transport
+        with ExitStack() as resources:
+            target = (transport.settings.tenant, self._space.write_params, transport.settings.limits)
+            plan = await transport.backend.call(partial(ImportPlan, resources, file, options, *target))
             return plan.report() if dry_run else await send(self._space, plan, progress)

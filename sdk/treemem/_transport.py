@@ -1,4 +1,4 @@
-"""The connections that a client and its space handles share, and the retries over them."""
+"""Sends requests to the API and events to the log, and retries them while a server is unavailable."""
 
 import logging
 import os
@@ -7,160 +7,210 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from functools import lru_cache, partial
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 import httpx
 import orjson
 from pydantic import BaseModel, ValidationError
 
-from treemem._positions import Positions
+from treemem._backends import Backend
+from treemem._positions import WrittenPositions
 from treemem._settings import Settings
-from treemem._waiting import Waiting
 from treemem_events.codec import Message
 from treemem_events.kafka.writer import KafkaWriter
 from treemem_schemas.api.common import MAX_WAIT_SECONDS, Page, Problem
 from treemem_schemas.api.journal import Appended
 from treemem_schemas.errors import Halted, TreememError, Unavailable, from_code
+from treemem_schemas.events import Event
 from treemem_schemas.position import Position
 
 T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)
-Sending = tuple[KafkaWriter, Future[list[Position]]]
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 1.0
-# Lets the API's own account of a time-out arrive before the client gives up on it.
+_FIRST_BACKOFF_SECONDS = 0.05
+_MAX_BACKOFF_SECONDS = 1.0
+# Lets the API's own explanation of a time-out arrive before the client gives up on the request.
 _GRACE_SECONDS = 2.0
-_parsed = lru_cache(maxsize=256)(httpx.URL)
+
+
+class EncodedEvent(NamedTuple):
+    """An event, and the bytes that the log will store for it."""
+
+    event: Event
+    message: Message
+
+
+class StartedAppend(NamedTuple):
+    """Events that a Kafka writer has accepted, and that the broker has yet to acknowledge."""
+
+    writer: KafkaWriter
+    positions: Future[list[Position]]
 
 
 class _Throttled(Unavailable):
-    def __init__(self, message: str, seconds: float) -> None:
+    """The API has refused a request for now, and has said when to try again."""
+
+    def __init__(self, message: str, retry_after_seconds: float) -> None:
         super().__init__(message)
-        self.seconds = seconds
+        self.retry_after_seconds = retry_after_seconds
 
 
 class Transport:
-    def __init__(self, settings: Settings, waiting: type[Waiting]) -> None:
+    """The connections and the state that a client shares with the handles from its `space` method."""
+
+    def __init__(self, settings: Settings, backend_type: type[Backend]) -> None:
         self.settings = settings
-        self.positions = Positions()
-        self._announced: set[str] = set()
-        self._kind = waiting
-        self._open()
+        self.positions = WrittenPositions()
+        self._logged_notices: set[str] = set()
+        self._backend_type = backend_type
+        self._reset_process_state()
 
     @property
-    def waiting(self) -> Waiting:
-        self._notice_fork()
-        return self._waiting
+    def backend(self) -> Backend:
+        """The backend through which this process waits for I/O."""
+        self._reset_if_forked()
+        return self._backend
 
     @property
     def unanswered_claims(self) -> dict[str, str]:
-        """The attempts of claims whose caller never learnt whether they won."""
-        self._notice_fork()
-        return self._unanswered
+        """The attempt id of each claim whose caller never learnt whether it won."""
+        self._reset_if_forked()
+        return self._unanswered_claims
 
-    async def begin(self, messages: Sequence[Message]) -> Sending | None:
-        """Hands messages to Kafka, if that can be done at once, for `append` to finish."""
-        waiting = self.waiting
+    async def start_append(self, events: Sequence[EncodedEvent]) -> StartedAppend | None:
+        """Hands events to Kafka without waiting for the broker. Pass the result to `append` to finish.
+
+        Returns `None` if that cannot be done at once. `append` then does all the work, and raises any error.
+        """
+        self._reset_if_forked()
         with suppress(TreememError):
             if self._writer and self._writer.connected:
-                return self._writer, await waiting.call(partial(self._writer.send, messages))
+                return StartedAppend(self._writer, await self._send_to_kafka(self._writer, events))
         return None
 
-    async def append(self, messages: Sequence[Message], begun: Sending | None = None) -> list[Position]:
-        """Every attempt sends the same event ids, so the fold applies each once."""
-        waiting = self.waiting
-        first = [begun[1]] if begun and begun[0] is self._writer else []  # a fork has a writer of its own
+    async def append(
+        self, events: Sequence[EncodedEvent], started: StartedAppend | None = None
+    ) -> list[Position]:
+        """Appends events to the log, straight to Kafka or through the API, and returns their positions.
 
-        async def attempt(seconds: float) -> list[Position]:
-            if first:
-                return await waiting.result(first.pop())
+        Every attempt sends the same event ids, so the fold applies each event once.
+        """
+        backend = self.backend
+
+        async def attempt(timeout: float) -> list[Position]:
+            nonlocal started
+            in_flight, started = started, None
+            if in_flight and in_flight.writer is self._writer:  # A forked child has a writer of its own.
+                return await backend.wait_for(in_flight.positions)
             if self._writer:
-                return await waiting.result(await waiting.call(partial(self._writer.send, messages)))
-            body = b"[" + b",".join(message.value for message in messages) + b"]"
-            return [
-                item.position for item in (await self._post("append", body, Page[Appended], seconds)).items
-            ]
+                return await backend.wait_for(await self._send_to_kafka(self._writer, events))
+            body = b"[" + b",".join(message.value for _, message in events) + b"]"
+            reply = await self._post("append", body, Page[Appended], timeout)
+            return [appended.position for appended in reply.items]
 
-        return await self._persist(attempt, self.settings.given.timeout)
+        return await self.retry(attempt, self.settings.timeout)
 
-    async def ask(self, route: str, request: dict[str, Any], answer: type[M], timeout: float | None) -> M:
-        async def attempt(seconds: float) -> M:
-            body = orjson.dumps(request | {"timeout": min(seconds, MAX_WAIT_SECONDS)}, default=float)
-            return await self._post(route, body, answer, seconds)
+    async def request(
+        self, route: str, params: dict[str, Any], reply_type: type[M], timeout: float | None = None
+    ) -> M:
+        """Posts to a route of the API, and returns its reply. `timeout` defaults to the client's."""
 
-        return await self._persist(attempt, self.settings.given.timeout if timeout is None else timeout)
+        async def attempt(seconds_left: float) -> M:
+            body = orjson.dumps(params | {"timeout": min(seconds_left, MAX_WAIT_SECONDS)}, default=float)
+            return await self._post(route, body, reply_type, seconds_left)
 
-    def announce(self, notices: Sequence[str]) -> None:
-        """Logs each of the server's notices once."""
-        for notice in notices:
-            if notice not in self._announced:
-                self._announced.add(notice)
-                logging.getLogger("treemem").warning("%s", notice)
+        return await self.retry(attempt, self.settings.timeout if timeout is None else timeout)
 
-    async def close(self) -> None:
-        waiting = self.waiting
-        await waiting.close()
-        if self._writer:
-            await waiting.call(self._writer.close)
+    async def retry(self, attempt: Callable[[float], Awaitable[T]], timeout: float) -> T:
+        """Calls `attempt` with the seconds that are left, until it does not raise `Unavailable`.
 
-    def _notice_fork(self) -> None:
-        """The parent's sockets and threads are of no use to a child, which must not win its claims either."""
-        if self._pid != os.getpid():
-            self._open()
-
-    def _open(self) -> None:
-        kafka = self.settings.given.kafka
-        self._unanswered: dict[str, str] = {}
-        self._waiting = self._kind()
-        self._writer = KafkaWriter(kafka, self.settings.given.timeout) if kafka else None
-        self._pid = os.getpid()
-
-    async def _persist(self, attempt: Callable[[float], Awaitable[T]], timeout: float) -> T:
-        deadline, pause = time.monotonic() + timeout, _FIRST_PAUSE
+        The pauses grow exponentially. `Halted` is raised at once, because waiting does not end it.
+        """
+        deadline, backoff = time.monotonic() + timeout, _FIRST_BACKOFF_SECONDS
         while True:
             try:
                 return await attempt(max(0.0, deadline - time.monotonic()))
             except Halted:
                 raise
             except Unavailable as error:
-                rest = error.seconds if isinstance(error, _Throttled) else pause * random.uniform(0.5, 1)
-                if time.monotonic() + rest >= deadline:
+                jittered = backoff * random.uniform(0.5, 1)
+                pause = error.retry_after_seconds if isinstance(error, _Throttled) else jittered
+                if time.monotonic() + pause >= deadline:
                     raise Unavailable(str(error)) from error.__cause__
-            await self.waiting.sleep(rest)
-            pause = min(2 * pause, _LONGEST_PAUSE)
+            await self.backend.sleep(pause)
+            backoff = min(2 * backoff, _MAX_BACKOFF_SECONDS)
 
-    async def _post(self, route: str, body: bytes, answer: type[M], seconds: float) -> M:
-        url = self.settings.url
-        patience = {"timeout": httpx.Timeout(seconds + _GRACE_SECONDS).as_dict()}
-        request = httpx.Request(
-            "POST",
-            _parsed(f"{url}/v1/{route}"),
-            content=body,
-            headers=self.settings.headers,
-            extensions=patience,
-        )
+    def log_notices(self, notices: Sequence[str]) -> None:
+        """Logs each of the server's notices as a warning, the first time that it comes."""
+        for notice in notices:
+            if notice not in self._logged_notices:
+                self._logged_notices.add(notice)
+                logging.getLogger("treemem").warning("%s", notice)
+
+    async def close(self) -> None:
+        """Closes the connections to the API and to Kafka. A later call opens them again."""
+        await self.backend.close()
+        if self._writer:
+            await self.backend.call(self._writer.close)
+
+    def _reset_if_forked(self) -> None:
+        """Gives a forked child its own state. It must not use its parent's sockets, threads or claims."""
+        if self._pid != os.getpid():
+            self._reset_process_state()
+
+    def _reset_process_state(self) -> None:
+        kafka = self.settings.kafka
+        self._unanswered_claims: dict[str, str] = {}
+        self._backend = self._backend_type()
+        self._writer = KafkaWriter(kafka, self.settings.timeout) if kafka else None
+        self._pid = os.getpid()
+
+    async def _send_to_kafka(
+        self, writer: KafkaWriter, events: Sequence[EncodedEvent]
+    ) -> Future[list[Position]]:
+        """Sends events past the API, after checking them against the client's token as the API would.
+
+        If one event is refused, none is sent. The check stops mistakes and not attackers: whoever has the
+        broker's credentials can write without a token.
+        """
+        if access := self.settings.access:
+            access.require_unexpired()
+            # A client has one tenant and one agent, so one event of each space and type stands for the rest.
+            for event in {(event.space, event.type): event for event, _ in events}.values():
+                access.require_may_append(event)
+        return await self._backend.call(partial(writer.send, [message for _, message in events]))
+
+    async def _post(self, route: str, body: bytes, reply_type: type[M], timeout: float) -> M:
+        """Makes one attempt at a request, and raises the error that a failure stands for."""
+        url, headers = self.settings.url, self.settings.headers
+        request = httpx.Request("POST", f"{url}/v1/{route}", content=body, headers=headers)
+        request.extensions["timeout"] = httpx.Timeout(timeout + _GRACE_SECONDS).as_dict()
         try:
-            response = await self.waiting.send(request)
+            response = await self.backend.send(request)
         except httpx.RequestError as error:
             cause = str(error) or type(error).__name__
-            hint = "; if it is the local stack's, see `treemem status`" * url.startswith("http://127.0.0.1:")
-            raise Unavailable(f"the API at {shown(url)} does not answer: {cause}{hint}") from error
+            if url.startswith("http://127.0.0.1:"):
+                cause += "; if it is the local stack's, see `treemem status`"
+            raise Unavailable(f"the API at {without_credentials(url)} does not answer: {cause}") from error
         if response.status_code == 200:
             with suppress(ValidationError):
-                return answer.model_validate_json(response.content)
-        raise refusal(url, response)
+                return reply_type.model_validate_json(response.content)
+        raise error_from_response(url, response)
 
 
-def refusal(url: str, response: httpx.Response) -> TreememError:
+def error_from_response(url: str, response: httpx.Response) -> TreememError:
+    """Returns the error to raise for a response that is not the expected reply."""
+    status = response.status_code
     try:
         problem = Problem.model_validate_json(response.read())
     except ValidationError:
-        kind = Unavailable if response.status_code in (429, 502, 503, 504) else TreememError
-        return kind(f"{shown(url)} answered {response.status_code}, and not as treemem does")
-    if (after := response.headers.get("Retry-After", "")).isdecimal():
-        return _Throttled(problem.message, int(after))
+        error_type = Unavailable if status in (429, 502, 503, 504) else TreememError
+        return error_type(f"{without_credentials(url)} answered {status}, and not as treemem does")
+    if (retry_after := response.headers.get("Retry-After", "")).isdecimal():
+        return _Throttled(problem.message, int(retry_after))
     return from_code(problem.error, problem.message)
 
 
-def shown(url: str) -> str:
+def without_credentials(url: str) -> str:
+    """Returns the URL without its user name and password, so that a message can show it."""
     return str(httpx.URL(url).copy_with(userinfo=b""))

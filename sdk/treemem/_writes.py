@@ -1,13 +1,13 @@
-"""The calls that write."""
+"""Defines the calls that append an event to the log."""
 
 from asyncio import CancelledError
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from secrets import token_hex
 from typing import Any
 
 from treemem._receipts import AsyncClaim, AsyncReceipt
-from treemem._space import Seconds, Space, Time, passed
+from treemem._space import Seconds, Space, Time
 from treemem_schemas import events
 from treemem_schemas.api.lifecycle import Purged
 from treemem_schemas.api.nodes import History
@@ -18,6 +18,8 @@ from treemem_schemas.messages import observations
 
 
 class Writes:
+    """The client's writes. `AsyncMemory` documents the errors that any call can raise."""
+
     _space: Space
 
     async def remember(
@@ -41,12 +43,36 @@ class Writes:
         at: Time | None = None,
         idempotency_key: str | None = None,
     ) -> AsyncReceipt:
-        """Stores one memory, by default a `fact`, in a task's current stage, under a path, or in `profile`.
+        """Stores one memory: in a task's current stage, under a path, or else under `profile`.
 
-        Writing a `key` again makes a new version, which keeps the type, source, importance and pin unless
-        they are given. `version` is the one to replace, and 0 only creates. `at` is when it became true.
+        Args:
+            text: One statement that makes sense alone.
+            type: What kind of memory it is. The default is `fact`.
+            task: The task that it belongs to.
+            path: The branch to store it under, such as `"people/ana"`.
+            key: A name for a value that may change. Writing a key again makes a new version. Its type,
+                source, importance and pin carry over unless you give new ones.
+            version: The version of the key that this write replaces. With 0 it only creates.
+            tags: Labels that `recall` can filter by.
+            entities: The people, places and things that it is about.
+            metadata: JSON values to store with it.
+            importance: From 0 to 1. The default is 0.5.
+            confidence: From 0 to 1. The default is 1.
+            source: Who says so: `user`, `system`, `agent`, `tool` or `web`. The default depends on the type.
+            sources: The ids of the nodes that it was derived from.
+            pinned: Keeps it from being archived.
+            ttl: How long it lasts. After that, `recall` and `resume` leave it out.
+            at: When it became true. The default is the time of the write.
+            idempotency_key: Of the writes with the same key, only the first is applied.
+
+        Returns:
+            A receipt with the node's id. Its `wait` raises `Conflict` if the node is not at `version`.
         """
-        return await self._write(events.Remembered, locals())
+        params: dict[str, Any] = {"text": text, "tags": tags, "entities": entities, "metadata": metadata}
+        params |= {"type": type, "task": task, "path": path, "key": key, "version": version}
+        params |= {"importance": importance, "confidence": confidence, "source": source, "sources": sources}
+        params |= {"pinned": pinned, "ttl": ttl, "at": at}
+        return await self._write(events.Remembered, idempotency_key, **params)
 
     async def observe(
         self,
@@ -64,11 +90,29 @@ class Writes:
         at: Time | None = None,
         idempotency_key: str | None = None,
     ) -> AsyncReceipt:
-        """Stores a raw turn, a tool's result or a document. A `key` replaces the one stored under it.
+        """Stores raw text as an observation: a turn of a conversation, a tool's result or a document.
 
-        Its `source` follows from its role, unless it is given: `web` for a page, say.
+        Args:
+            text: The text, as it was said or returned.
+            session: The conversation that it belongs to.
+            role: `user`, `assistant`, `system`, `developer` or `tool`.
+            source: Where it came from, such as `web` for a page. By default it follows from the role.
+            speaker: The name of whoever said it.
+            task: The task that it belongs to.
+            key: Replaces the observation that is stored under this key.
+            metadata: JSON values to store with it.
+            ttl: How long it lasts. After that, `recall` and `resume` leave it out.
+            extract: Whether memories are extracted from it in the background.
+            at: When it was said. The default is the time of the write.
+            idempotency_key: Of the writes with the same key, only the first is applied.
+
+        Returns:
+            A receipt with the observation's id.
         """
-        return await self._write(events.Observed, locals())
+        params: dict[str, Any] = {"text": text, "session": session, "role": role, "source": source}
+        params |= {"speaker": speaker, "task": task, "key": key, "metadata": metadata}
+        params |= {"ttl": ttl, "extract": extract, "at": at}
+        return await self._write(events.Observed, idempotency_key, **params)
 
     async def observe_messages(
         self,
@@ -79,20 +123,36 @@ class Writes:
         extract: bool = True,
         idempotency_key: str | None = None,
     ) -> list[AsyncReceipt]:
-        """Stores new OpenAI chat messages, tool calls included, as one observation each.
+        """Stores OpenAI chat messages, tool calls included, as one observation each.
 
-        With a `task`, they feed its progress summary. If one message is bad, none is written.
+        Args:
+            messages: The new messages only, as dicts or as objects of the `openai` package.
+            session: The conversation that they belong to.
+            task: The task whose progress summary they feed.
+            extract: Whether memories are extracted from them in the background.
+            idempotency_key: Of the calls with the same key, only the first is applied.
+
+        Returns:
+            A receipt for each message.
+
+        Raises:
+            InvalidInput: A message is malformed or past a limit. None of them is written.
         """
-        arguments = passed(locals())
-        del arguments["messages"]
-        made = observations(messages, self._space.link.settings.tenant, arguments | self._space.writer)
-        return [AsyncReceipt(self._space, *sent) for sent in await self._space.write_all(made)]
+        params = {"session": session, "task": task, "extract": extract, "idempotency_key": idempotency_key}
+        space = self._space
+        observed = observations(messages, space.transport.settings.tenant, params | space.write_params)
+        return [AsyncReceipt(space, id, write) for id, write in await space.write_all(observed)]
 
     async def end_session(
         self, session: str | None = None, *, idempotency_key: str | None = None
     ) -> AsyncReceipt:
-        """Has a session's turns extracted from now, without waiting for more."""
-        return await self._write(events.SessionEnded, locals())
+        """Starts extraction from a session's turns now, without waiting for more, and returns a receipt.
+
+        Args:
+            session: The session's name, as it was given to `observe`.
+            idempotency_key: Of the writes with the same key, only the first is applied.
+        """
+        return await self._write(events.SessionEnded, idempotency_key, session=session)
 
     async def update(
         self,
@@ -112,69 +172,165 @@ class Writes:
         at: Time | None = None,
         idempotency_key: str | None = None,
     ) -> AsyncReceipt:
-        """Changes the fields given. If the node is no longer at `version`, `wait` raises `Conflict`."""
-        return await self._write(events.Updated, locals())
+        """Changes the fields of a node that you give, and leaves the others as they are.
+
+        Args:
+            id: The node's id.
+            text: Its new text.
+            version: The version that you expect the node to be at.
+            type, tags, entities, metadata, importance, confidence, source, pinned, ttl, at: New values of
+                the fields that `remember` describes.
+            idempotency_key: Of the writes with the same key, only the first is applied.
+
+        Returns:
+            A receipt. Its `wait` raises `NotFound`, or `Conflict` if the node is not at `version`.
+
+        Raises:
+            InvalidInput: No field to change was given.
+        """
+        params: dict[str, Any] = {"text": text, "tags": tags, "entities": entities, "metadata": metadata}
+        params |= {"type": type, "importance": importance, "confidence": confidence, "source": source}
+        params |= {"pinned": pinned, "ttl": ttl, "at": at}
+        return await self._write(events.Updated, idempotency_key, id=id, version=version, **params)
 
     async def forget(
         self, id: str, *, version: int | None = None, idempotency_key: str | None = None
     ) -> AsyncReceipt:
-        """Takes a node, and the facts drawn from it alone, out of recall and resume until `restore`."""
-        return await self._write(events.Forgotten, locals())
+        """Hides a node, and the facts extracted from it alone, from `recall` and `resume` until `restore`.
+
+        Args:
+            id: The node's id.
+            version: The version that you expect the node to be at.
+            idempotency_key: Of the writes with the same key, only the first is applied.
+
+        Returns:
+            A receipt. Its `wait` raises `NotFound`, or `Conflict` if the node is not at `version`.
+        """
+        return await self._write(events.Forgotten, idempotency_key, id=id, version=version)
 
     async def restore(
         self, id: str, *, version: int | None = None, idempotency_key: str | None = None
     ) -> AsyncReceipt:
         """Makes a forgotten, superseded, archived or expired node active again.
 
-        A purged one gets its content back with it, or at the next upkeep if the API cannot be asked for that.
+        If upkeep has purged the node's content, this call fetches it through the API and writes it back. If
+        the API cannot be asked, the content comes back at the next upkeep.
+
+        Args:
+            id: The node's id.
+            version: The version that you expect the node to be at.
+            idempotency_key: Of the writes with the same key, only the first is applied.
+
+        Returns:
+            A receipt. Its `wait` raises `NotFound`, or `Conflict` if the node is not at `version`.
         """
-        arguments, found = passed(locals()), Purged(refill=None)
+        params, refill = {"id": id, "version": version}, None
         with suppress(TreememError):
-            found = await self._space.read(
-                "purged", History, Purged, {"id": id, "stale_ok": True, "timeout": 0}
-            )
-        if found.refill and version in (None, found.refill["version"]):
-            return await self._write(events.Refilled, arguments | found.refill)
-        return await self._write(events.Restored, arguments)
+            reply = await self._space.read("purged", History, Purged, {"stale_ok": True, "timeout": 0}, id=id)
+            refill = reply.refill
+        if refill and version in (None, refill["version"]):
+            return await self._write(events.Refilled, idempotency_key, **(params | refill))
+        return await self._write(events.Restored, idempotency_key, **params)
 
     async def approve(
         self, id: str, *, version: int | None = None, idempotency_key: str | None = None
     ) -> AsyncReceipt:
-        """Lets a pending or quarantined node in. `nodes(status)` lists them, and `forget` turns one down."""
-        return await self._write(events.Approved, locals())
+        """Makes a pending or quarantined node active. `nodes(status)` lists them, and `forget` rejects one.
+
+        Args:
+            id: The node's id.
+            version: The version that you reviewed.
+            idempotency_key: Of the writes with the same key, only the first is applied.
+
+        Returns:
+            A receipt. Its `wait` raises `NotFound`, or `Conflict` if the node is not at `version`.
+        """
+        return await self._write(events.Approved, idempotency_key, id=id, version=version)
 
     async def erase(self, id: str, *, idempotency_key: str | None = None) -> AsyncReceipt:
         """Erases a node for good, with its versions, the turns that it came from and every summary of it.
 
-        Erasing a turn takes what was drawn from it. It needs the `erase` scope.
+        Erasing a turn also erases what was extracted from it.
+
+        Args:
+            id: The node's id.
+            idempotency_key: Of the writes with the same key, only the first is applied.
+
+        Returns:
+            A receipt. `erasures` says when the log's copies are gone too.
+
+        Raises:
+            Unauthorized: The token lacks the `erase` scope.
         """
-        return await self._write(events.Erased, locals())
+        return await self._write(events.Erased, idempotency_key, id=id)
 
     async def erase_all(self, *, idempotency_key: str | None = None) -> AsyncReceipt:
-        """Erases all that the space holds, for good. It needs the `erase` scope."""
-        return await self._write(events.ErasedAll, locals())
+        """Erases everything in the space, for good.
+
+        Args:
+            idempotency_key: Of the writes with the same key, only the first is applied.
+
+        Returns:
+            A receipt. `erasures` says when the log's copies are gone too.
+
+        Raises:
+            Unauthorized: The token lacks the `erase` scope.
+        """
+        return await self._write(events.ErasedAll, idempotency_key)
 
     async def feedback(
         self, id: str, verdict: Verdict, *, idempotency_key: str | None = None
     ) -> AsyncReceipt:
-        """Says whether a recalled node was `useful`, `irrelevant` or `outdated`, which moves its weight."""
-        return await self._write(events.Rated, locals())
+        """Rates a node that was recalled, which raises or lowers its weight.
+
+        Args:
+            id: The node's id.
+            verdict: `useful`, `irrelevant` or `outdated`.
+            idempotency_key: Of the writes with the same key, only the first is applied.
+
+        Returns:
+            A receipt. Its `wait` raises `NotFound` if there is no such node.
+        """
+        return await self._write(events.Rated, idempotency_key, id=id, verdict=verdict)
 
     async def stage(self, task: str, name: str, *, idempotency_key: str | None = None) -> AsyncReceipt:
-        """Moves a task to a stage. A named agent keeps the stage that it set when other agents move on."""
-        return await self._write(events.Staged, locals())
+        """Moves a task to a stage, opening the task if it is new, and returns a receipt.
+
+        A client with an `agent` stays at the stage that it set when other agents move on.
+
+        Args:
+            task: The task's name.
+            name: The name of the stage that begins now.
+            idempotency_key: Of the writes with the same key, only the first is applied.
+        """
+        return await self._write(events.Staged, idempotency_key, task=task, name=name)
 
     async def snapshot(
         self, task: str, name: str | None = None, *, idempotency_key: str | None = None
     ) -> AsyncReceipt:
-        """Marks a task. The receipt's position is the snapshot: pass it as `as_of`."""
-        return await self._write(events.Snapshotted, locals())
+        """Marks a task's present state, so that you can look at it or go back to it later.
+
+        Args:
+            task: The task's name.
+            name: A label for the snapshot.
+            idempotency_key: Of the writes with the same key, only the first is applied.
+
+        Returns:
+            A receipt, whose position is the snapshot. Pass it as `as_of`, or to `rewind` or `fork`.
+        """
+        return await self._write(events.Snapshotted, idempotency_key, task=task, name=name)
 
     async def finish(
         self, task: str, success: bool = True, *, idempotency_key: str | None = None
     ) -> AsyncReceipt:
-        """Closes a task, and has it turned into experience. `stage` opens it again."""
-        return await self._write(events.Finished, locals())
+        """Closes a task, and returns a receipt. A worker then turns the task into an `experience` node.
+
+        Args:
+            task: The task's name. `stage` opens it again.
+            success: Whether the task reached its goal.
+            idempotency_key: Of the writes with the same key, only the first is applied.
+        """
+        return await self._write(events.Finished, idempotency_key, task=task, success=success)
 
     async def claim(
         self,
@@ -184,22 +340,36 @@ class Writes:
         *,
         idempotency_key: str | None = None,
     ) -> AsyncClaim:
-        """Asks for the right to cause an outside effect, such as a purchase, and waits for the answer.
+        """Asks for the sole right to cause an outside effect, such as a purchase, and waits for the answer.
 
-        The first claim in the log wins. One that is not ended within its lease is in doubt, never free.
-        After `Unavailable`, ask again on the same client: if the first try won, so does this one.
+        The first claim in the log wins.
+
+        Args:
+            task: The task that the effect belongs to.
+            key: The effect's name within the task.
+            lease: How long the winner has to end the claim. After that the claim is in doubt, never free.
+            idempotency_key: Of the writes with the same key, only the first is applied.
+
+        Returns:
+            The claim. Cause the effect only if it is `won`, and then call its `complete` or `fail`.
+
+        Raises:
+            Unavailable: The answer is unknown. Call again on the same client: if the first call won, so
+                does the second.
         """
-        arguments = passed(locals())
-        unanswered, named = self._space.link.unanswered_claims, repr((self._space.name, task, key))
-        attempt = unanswered.pop(named, None) or token_hex(12)
+        unanswered, claim_id = self._space.transport.unanswered_claims, repr((self._space.name, task, key))
+        attempt = unanswered.pop(claim_id, None) or token_hex(12)
         claim = AsyncClaim(self._space, task, key, attempt)
         try:
-            await self._space.write(events.Claimed, attempt=attempt, **arguments)
-            await claim._read()
+            await self._write(
+                events.Claimed, idempotency_key, task=task, key=key, lease=lease, attempt=attempt
+            )
+            await claim._read_status()
         except (Unavailable, CancelledError):
-            unanswered[named] = attempt
+            unanswered[claim_id] = attempt
             raise
         return claim
 
-    async def _write(self, kind: type[Data], arguments: Mapping[str, Any]) -> AsyncReceipt:
-        return AsyncReceipt(self._space, *await self._space.write_given(kind, passed(arguments)))
+    async def _write(self, event_type: type[Data], idempotency_key: str | None, **data: Any) -> AsyncReceipt:
+        id, write = await self._space.write(event_type, data | {"idempotency_key": idempotency_key})
+        return AsyncReceipt(self._space, id, write)

@@ -1,9 +1,10 @@
-"""`import` and `export`."""
+"""Declares the options of the commands `export` and `import`."""
 
 from treemem_cli.options import AddCommand
 
 
 def transfer_commands(add: AddCommand) -> None:
+    """Adds `export` and `import` to the command line."""
     export = add(
         "export",
         "transfer:export",
@@ -19,7 +20,7 @@ def transfer_commands(add: AddCommand) -> None:
         choices=["history", "json", "markdown"],
         help="history (the default) can be imported; json and markdown (for .json, .md) show the tree",
     )
-    read = add(
+    import_ = add(
         "import",
         "transfer:import_file",
         "read in a history, a chat log, mem0's memories, or facts",
@@ -29,13 +30,13 @@ def transfer_commands(add: AddCommand) -> None:
         space=True,
         json=True,
     )
-    read.add_argument("file", help="JSON, JSON Lines or CSV; or - for standard input")
-    read.add_argument(
-        "--format", choices=["history", "chat", "mem0", "facts"], help="by default the file tells"
+    import_.add_argument("file", help="JSON, JSON Lines or CSV; or - for standard input")
+    import_.add_argument(
+        "--format", choices=["history", "chat", "mem0", "facts"], help="by default it is detected"
     )
-    read.add_argument("--dry-run", action="store_true", help="only print what would be written")
-    read.add_argument("--session", help="the session for a chat log's messages")
-    read.add_argument("--task", help="the task for what names none")
-    read.add_argument("--encoding", help="such as gbk or shift_jis; by default the file tells")
-    read.add_argument("--date-order", choices=["dmy", "mdy", "ymd"], help="how to read 01/02/2025")
-    read.add_argument("--idempotency-key", metavar="KEY", help="a new one writes the same rows anew")
+    import_.add_argument("--dry-run", action="store_true", help="only print what would be written")
+    import_.add_argument("--session", help="the session for a chat log's messages")
+    import_.add_argument("--task", help="the task for the items that name none")
+    import_.add_argument("--encoding", help="such as gbk or shift_jis; by default it is detected")
+    import_.add_argument("--date-order", choices=["dmy", "mdy", "ymd"], help="how to read 01/02/2025")
+    import_.add_argument("--idempotency-key", metavar="KEY", help="a new one writes the same rows anew")

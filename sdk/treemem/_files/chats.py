@@ -1,4 +1,4 @@
-"""Turns chat logs into observations."""
+"""Turns the records of a chat log into observations."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -7,83 +7,100 @@ from itertools import chain, groupby
 from operator import attrgetter
 from typing import Any, NamedTuple, get_args
 
-from treemem._files.dates import Dates
-from treemem._files.facts import time_in
-from treemem._files.items import Item, Options, Record, fingerprint, names_in, on_line, tidy
+from treemem._files.dates import DateReader
+from treemem._files.facts import pop_time
+from treemem._files.records import (
+    ImportOptions,
+    Item,
+    Record,
+    errors_on_line,
+    fingerprint,
+    normalise_name,
+    resolve_fields,
+)
 from treemem_schemas import ids
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.events import Event, Observed
 from treemem_schemas.fields import Role, validated
 from treemem_schemas.messages import observations
 
-ROLES = {
-    "human": "user",
-    "ai": "assistant",
-    "用户": "user",
-    "助手": "assistant",
-    "系统": "system",
-    "工具": "tool",
-}
-ROLES |= {role: role for role in (*get_args(Role), "function")}
-_LONGEST_OPENING = 8
+# The role that each word in a file stands for.
+ROLES = {role: role for role in (*get_args(Role), "function")} | {"human": "user", "ai": "assistant"}
+ROLES |= {"用户": "user", "助手": "assistant", "系统": "system", "工具": "tool"}
+_MAX_OPENING_TURNS = 8
 
 
 class _Turn(NamedTuple):
+    """A message as an event, before it has its final session and id."""
+
     line: int
     event: Event
     data: Observed
 
 
-def chats(
-    records: Iterable[Record], options: Options, dates: Dates, tenant: str, writer: Mapping[str, Any]
+def read_chats(
+    records: Iterable[Record], options: ImportOptions, dates: DateReader, tenant: str, params: dict[str, Any]
 ) -> Iterator[Item]:
-    """A message's id rests on all before it, so a repeated "ok" is kept and a longer log adds its end."""
-    last: dict[str, str] = {}
-    openings = Counter[str]()
+    """Yields an observation for each message. `params` are the arguments of `observe` that all share.
+
+    An event's id is a hash of its message and of all that came before it in its conversation. So a repeated
+    "ok" is kept, and importing a log that has grown adds only its new messages.
+    """
+    last_hashes: dict[str, str] = {}
+    times_named = Counter[str]()
     for _, group in groupby(records, attrgetter("group")):
-        turns = (_turn(record, dates, tenant, {**writer, "task": options.task}) for record in group)
-        opening = _opening(turns)
-        name = f"chat-{fingerprint([turn.data for turn in opening])[:12]}"
-        openings[name] += 1
-        name += f"-{openings[name]}" if openings[name] > 1 else ""
+        turns = _read_turns(group, dates, tenant, params)
+        opening = _take_opening(turns)
+        default_session = f"chat-{fingerprint([turn.data for turn in opening])[:12]}"
+        times_named[default_session] += 1
+        if times_named[default_session] > 1:
+            default_session += f"-{times_named[default_session]}"
         for line, event, data in chain(opening, turns):
-            own = data.session or name
-            data = data.model_copy(update={"session": options.session or own})
-            # A session that the owner names is not named after its opening, which may yet grow.
-            start = options.session if options.session and not last else own
-            last[own] = fingerprint(last.get(own) or (options.idempotency_key, start), data)
-            yield Item(line, replace(event, id=ids.derive("message", last[own]), data=data))
+            session = data.session or default_session
+            data = data.model_copy(update={"session": options.session or session})
+            # The caller's name for the session is the better seed, because the opening may yet grow.
+            seed = options.session if options.session and not last_hashes else session
+            previous = last_hashes.get(session) or (options.idempotency_key, seed)
+            last_hashes[session] = fingerprint(previous, data)
+            yield Item(line, replace(event, id=ids.derive("message", last_hashes[session]), data=data))
 
 
-def _opening(turns: Iterator[_Turn]) -> list[_Turn]:
-    """Up to the first reply to a user, which is what names a conversation that has no id."""
-    found: list[_Turn] = []
+def _take_opening(turns: Iterator[_Turn]) -> list[_Turn]:
+    """Takes the turns up to the first reply to a user. A conversation without an id is named after them."""
+    opening: list[_Turn] = []
     for turn in turns:
-        found.append(turn)
-        replied = turn.data.role == "assistant" and any(one.data.role == "user" for one in found)
-        if replied or len(found) == _LONGEST_OPENING:
+        opening.append(turn)
+        is_reply = turn.data.role == "assistant" and any(earlier.data.role == "user" for earlier in opening)
+        if is_reply or len(opening) == _MAX_OPENING_TURNS:
             break
-    return found
+    return opening
 
 
-def _turn(record: Record, dates: Dates, tenant: str, shared: dict[str, Any]) -> _Turn:
-    message, around = dict(record.value), record.around
-    names, outer = names_in(message), names_in(around)
-    with on_line(record.line):
-        if not (role := message.get(names.get("role", ""))):
-            raise InvalidInput("it has no role, as each chat message has")
-        if "text" not in names and not message.keys() & {"tool_calls", "function_call", "refusal"}:
-            raise InvalidInput("it has no content")
-        time = time_in(message, names["at"]) if "at" in names else around.get(outer.get("at", ""))
-        session = message.get(names.get("session", "")) or around.get(outer.get("session", "id"))
-        shared |= {
-            "at": dates.read(time, record.line) if time else None,
-            "session": None if session in (None, "") else str(session),
-        }
-        message["role"] = ROLES.get(word := tidy(str(role)), word)
-        message.setdefault("content", message.get(names.get("text", "")))
-        try:
-            (event,) = observations([message], tenant, shared)
-        except InvalidInput as error:
-            raise InvalidInput(str(error).removeprefix("message 0: ")) from None
-    return _Turn(record.line, event, validated(Observed, event.data))
+def _read_turns(
+    records: Iterable[Record], dates: DateReader, tenant: str, params: dict[str, Any]
+) -> Iterator[_Turn]:
+    """Yields the turns of one list. A message without a time or a session takes its conversation's."""
+    conversation: Mapping[str, Any] | None = None
+    for record in records:
+        if record.conversation is not conversation:  # It may have many fields, so it is searched only once.
+            conversation, names = record.conversation, resolve_fields(record.conversation)
+            default_time = conversation.get(names.get("at", ""))
+            default_session = conversation.get(names.get("session", "id"))
+        message, names = dict(record.fields), resolve_fields(record.fields)
+        with errors_on_line(record.line):
+            if not (role := message.get(names.get("role", ""))):
+                raise InvalidInput("it has no role, as each chat message has")
+            if "text" not in names and not message.keys() & {"tool_calls", "function_call", "refusal"}:
+                raise InvalidInput("it has no content")
+            time = pop_time(message, names["at"]) if "at" in names else default_time
+            session = message.get(names.get("session", "")) or default_session
+            at = dates.read(time, record.line) if time else None
+            session = None if session in (None, "") else str(session)
+            role = normalise_name(str(role))
+            message["role"] = ROLES.get(role, role)
+            message.setdefault("content", message.get(names.get("text", "")))
+            try:
+                (event,) = observations([message], tenant, params | {"at": at, "session": session})
+            except InvalidInput as error:
+                raise InvalidInput(str(error).removeprefix("message 0: ")) from None
+        yield _Turn(record.line, event, validated(Observed, event.data))

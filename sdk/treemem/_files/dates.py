@@ -1,89 +1,107 @@
-"""Times as people write them. Where a date has two readings, the file or its owner has to say which."""
+"""Reads times as people write them. It never guesses whether the day or the month comes first."""
 
 import re
-import unicodedata
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
 from dateutil import parser  # type: ignore[import-untyped]
 
+from treemem._files.records import normalise_unicode
 from treemem_schemas.api.transfer import DateOrder
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.fields import to_time
 
-_EPOCH = re.compile(r"([0-9]{9,10}(?:\.[0-9]+)?)|([0-9]{12,13})(?:\.0+)?")
-# As Unix time, these would be before 1977 or after 2030.
-_COMPACT = re.compile(r"(?:19|20)[0-9]{2}(?:0[1-9]|1[0-2])[0-3][0-9][0-2][0-9](?:[0-5][0-9]){0,2}")
+# No real date is longer, and dateutil's time grows faster than the length of its input.
+_MAX_DATE_CHARS = 200
+# Seconds in the first group, or milliseconds in the second.
+_UNIX_TIME = re.compile(r"([0-9]{9,10}(?:\.[0-9]+)?)|([0-9]{12,13})(?:\.0+)?")
+# 202403051030. Read as Unix time, such digits would be before 1977 or after 2030.
+_COMPACT_TIME = re.compile(r"(?:19|20)[0-9]{2}(?:0[1-9]|1[0-2])[0-3][0-9][0-2][0-9](?:[0-5][0-9]){0,2}")
+_ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:$|[T ])|[0-9]{8}(?:$|T)")
+# 10.30 for 10:30, after a date.
 _DOTTED_HOUR = re.compile(r"(?<=[0-9][T ])[0-2]?[0-9]\.[0-5][0-9](?:\.[0-5][0-9])?(?![0-9.])")
-_NUMERIC = re.compile(r"(?<![0-9:])([0-9]{1,4}) ?([-/.]) ?([0-9]{1,2}) ?\2 ?([0-9]{1,4})(?![0-9:])\.?")
-_CHINESE_DAY = re.compile(
+# Three numbers with the same separator between them, such as 15/03/2024.
+_NUMERIC_DATE = re.compile(r"(?<![0-9:])([0-9]{1,4}) ?([-/.]) ?([0-9]{1,2}) ?\2 ?([0-9]{1,4})(?![0-9:])\.?")
+_CHINESE_DATE = re.compile(
     r"([0-9]{4}) ?年 ?([0-9]{1,2}) ?月 ?([0-9]{1,2}) ?[日号]? ?(?:(?:星期|周)[一二三四五六日天])?"
 )
 _CHINESE_HOUR = re.compile(r"([0-9]{1,2})[点时](?:([0-9]{1,2})分?(?:([0-9]{1,2})秒)?)?")
-_CHINESE_HALF = re.compile(r"(上午|下午) ?([0-9:]+)")
-# dateutil takes "GMT+8" as POSIX does, for eight hours behind.
-_NAMED_OFFSET = re.compile(r"(?:GMT|UTC) ?(?=[-+][0-9])|(?<=[-+][0-9]{4}) \([^)]*\)$|[()]")
-_MONTH = re.compile(r"jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", re.IGNORECASE)
+_CHINESE_AM_PM = re.compile(r"(上午|下午) ?([0-9:]+)")
+# The words around an offset, which are removed: dateutil reads "GMT+8" as POSIX does, as eight hours behind.
+_OFFSET_LABEL = re.compile(r"(?:GMT|UTC) ?(?=[-+][0-9])|(?<=[-+][0-9]{4}) \([^)]*\)$|[()]")
+_MONTH_NAME = re.compile(r"jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", re.IGNORECASE)
 _YEAR = re.compile(r"(?<![0-9+])[12][0-9]{3}(?![0-9])|^[0-9]{1,2}-[A-Za-z]{3}-[0-9]{2}\b")
+# dateutil takes what a text leaves out from a default, so two defaults show whether anything is left out.
 _DEFAULTS = (datetime(2000, 1, 1, tzinfo=UTC), datetime(2004, 3, 3, tzinfo=UTC))
-_ASK = "give --date-order dmy, mdy or ymd"
+_ORDER_HINT = "give --date-order dmy, mdy or ymd"
 
 
-class Dates:
-    """Read all of a file once, call `decide`, and from then on every reading is right."""
+class DateReader:
+    """Reads the dates of one file, in two passes.
+
+    The first pass collects evidence of the order of day and month, and may misread a date such as 01/02/2024.
+    Call `decide_order` after it. From then on, every date is read rightly.
+    """
 
     def __init__(self, order: DateOrder | None) -> None:
         self._order = order
-        self._shown: dict[DateOrder, int] = {}
-        self._doubt: str | None = None
+        self._first_line_by_order: dict[DateOrder, int] = {}
+        self._first_ambiguous: str | None = None
 
     def read(self, value: Any, line: int) -> datetime:
-        text = unicodedata.normalize("NFKC", str(value)).strip()
-        try:
-            return self._read(text, line)
-        except (ValueError, OverflowError):
-            raise InvalidInput(
-                f"{text[:40]!r} is not a whole date{f' in the order {self._order}' if self._order else ''}; "
-                "write it as 2025-01-31 or 2025-01-31T09:00+08:00"
-            ) from None
-
-    def decide(self) -> str | None:
-        """Returns a notice if the order was taken from the file."""
-        if not self._doubt:
-            return None
-        if len(self._shown) != 1:
-            raise InvalidInput(f"{self._doubt} could have its day or its month first; {_ASK}")
-        ((self._order, line),) = self._shown.items()
-        return (
-            f"dates were read with the {'day' if self._order == 'dmy' else 'month'} first, as on line {line}"
+        """Returns the value as a time in UTC, or raises `InvalidInput` if it is not a whole date."""
+        text = normalise_unicode("NFKC", str(value)).strip()
+        if len(text) <= _MAX_DATE_CHARS:
+            with suppress(ValueError, ArithmeticError):
+                return self._parse(text, line)
+        raise InvalidInput(
+            f"{text[:40]!r} is not a whole date{f' in the order {self._order}' if self._order else ''}; "
+            "write it as 2025-01-31 or 2025-01-31T09:00+08:00"
         )
 
-    def _read(self, text: str, line: int) -> datetime:
-        if _COMPACT.fullmatch(text):
+    def decide_order(self) -> str | None:
+        """Takes the order of ambiguous dates from the file's other dates, and returns a notice if it did.
+
+        Raises `InvalidInput` if those show no order, or both orders.
+        """
+        if not self._first_ambiguous:
+            return None
+        if len(self._first_line_by_order) != 1:
+            raise InvalidInput(
+                f"{self._first_ambiguous} could have its day or its month first; {_ORDER_HINT}"
+            )
+        ((self._order, line),) = self._first_line_by_order.items()
+        first_part = "day" if self._order == "dmy" else "month"
+        return f"dates were read with the {first_part} first, as on line {line}"
+
+    def _parse(self, text: str, line: int) -> datetime:
+        """Tries the plain forms, then rewrites the text for dateutil. Raises `ValueError` if it fails."""
+        if _COMPACT_TIME.fullmatch(text):
             text = f"{text[:8]}T{text[8:]}"
-        text = _DOTTED_HOUR.sub(lambda found: found[0].replace(".", ":"), text)
-        if epoch := _EPOCH.fullmatch(text):
-            return datetime.fromtimestamp(float(epoch[1]) if epoch[1] else int(epoch[2]) / 1000, UTC)
-        if re.match(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:$|[T ])|[0-9]{8}(?:$|T)", text):
+        text = _DOTTED_HOUR.sub(lambda match: match[0].replace(".", ":"), text)
+        if unix := _UNIX_TIME.fullmatch(text):
+            return datetime.fromtimestamp(float(unix[1]) if unix[1] else int(unix[2]) / 1000, UTC)
+        if _ISO_DATE.match(text):
             with suppress(ValueError):
                 return to_time(text)
-        text = _CHINESE_DAY.sub(r"\1-\2-\3 ", text)
-        text = _CHINESE_HOUR.sub(lambda found: ":".join(part or "00" for part in found.groups()), text)
-        text = _CHINESE_HALF.sub(lambda found: f"{found[2]} {'AM' if found[1] == '上午' else 'PM'}", text)
-        if numeric := _NUMERIC.search(text):
+        text = _CHINESE_DATE.sub(r"\1-\2-\3 ", text)
+        text = _CHINESE_HOUR.sub(lambda match: ":".join(part or "00" for part in match.groups()), text)
+        text = _CHINESE_AM_PM.sub(lambda match: f"{match[2]} {'AM' if match[1] == '上午' else 'PM'}", text)
+        if numeric := _NUMERIC_DATE.search(text):
             rest = f"{text[: numeric.start()]} {text[numeric.end() :].removeprefix('T')}"
-            text = f"{self._day(numeric, line).date().isoformat()} {rest}"
-        elif not (_MONTH.search(text) and _YEAR.search(text)):
+            text = f"{self._parse_numeric_date(numeric, line).date().isoformat()} {rest}"
+        elif not (_MONTH_NAME.search(text) and _YEAR.search(text)):
             raise ValueError
-        # What the text leaves out comes from the default, so two defaults show whether anything is.
-        one, other = (parser.parse(_NAMED_OFFSET.sub(" ", text), default=d, tzinfos=_zone) for d in _DEFAULTS)
-        if one != other:
+        text = _OFFSET_LABEL.sub(" ", text)
+        first, second = (parser.parse(text, default=default, tzinfos=_zone_offset) for default in _DEFAULTS)
+        if first != second:
             raise ValueError
-        return to_time(one)
+        return to_time(first)
 
-    def _day(self, found: re.Match[str], line: int) -> datetime:
-        parts = (found[1], found[3], found[4])
+    def _parse_numeric_date(self, match: re.Match[str], line: int) -> datetime:
+        """Returns the day that three numbers stand for, and records what they show of the file's order."""
+        parts = (match[1], match[3], match[4])
         first, second, _ = map(int, parts)
         order: DateOrder
         if len(parts[0]) == 4:
@@ -91,19 +109,20 @@ class Dates:
         elif self._order:
             order = self._order
         elif len(parts[2]) != 4:
-            raise InvalidInput(f"{found[0]!r} does not show which part is the year; {_ASK}")
+            raise InvalidInput(f"{match[0]!r} does not show which part is the year; {_ORDER_HINT}")
         else:
             order = "dmy" if first > 12 else "mdy"
             if max(first, second) > 12:
-                self._shown.setdefault(order, line)
+                self._first_line_by_order.setdefault(order, line)
             elif first != second:
-                self._doubt = self._doubt or f"line {line}: {found[0]!r}"
+                self._first_ambiguous = self._first_ambiguous or f"line {line}: {match[0]!r}"
         year, month, day = (parts[order.index(letter)] for letter in "ymd")
         pattern = "%Y-%m-%d%z" if len(year) == 4 else "%y-%m-%d%z"
         return datetime.strptime(f"{year}-{month}-{day}Z", pattern)  # noqa: DTZ007
 
 
-def _zone(name: str | None, offset: int | None) -> int:
-    if name and offset is None:
+def _zone_offset(name: str | None, offset_seconds: int | None) -> int:
+    """Gives dateutil a zone's offset, and refuses an abbreviation such as CST that comes without one."""
+    if name and offset_seconds is None:
         raise InvalidInput(f"the zone {name} means different things in different places; write it as +08:00")
-    return offset or 0
+    return offset_seconds or 0

@@ -1,57 +1,57 @@
-"""Reads a history file, and makes sure that it is whole."""
+"""Reads a history, which `treemem export` writes, and makes sure that it is whole."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
 
-from treemem._files.items import Item, on_line
-from treemem._files.objects import Scanner
-from treemem_schemas.api.transfer import (
-    FORMAT_VERSION,
-    HISTORY_FORMAT,
-    HistoryHeader,
-    HistoryLine,
-    is_importable,
-)
+from treemem._files.json_tokens import Token, read_tokens, read_value
+from treemem._files.records import Item, errors_on_line
+from treemem_schemas.api import transfer
+from treemem_schemas.api.transfer import HistoryHeader, HistoryLine
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.fields import validated
 from treemem_schemas.upcast import parse_event
 
 
-def header_of(value: Any, line: int) -> HistoryHeader:
-    with on_line(line):
-        if not isinstance(value, dict) or value.get("format") != HISTORY_FORMAT:
+def read_header(tokens: Iterator[Token]) -> HistoryHeader:
+    """Reads a history's first value, and raises `InvalidInput` unless it is a header of a known version."""
+    first = next(tokens, Token("null", None, 1))
+    value = read_value(first, tokens)
+    with errors_on_line(first.line):
+        if not isinstance(value, dict) or value.get("format") != transfer.HISTORY_FORMAT:
             raise InvalidInput("it is not the header that `treemem export` begins a history with")
-        if value.get("version") != FORMAT_VERSION:
+        if value.get("version") != transfer.FORMAT_VERSION:
             raise InvalidInput(
                 f"the history is of version {str(value.get('version'))[:20]}, and this release reads "
-                f"version {FORMAT_VERSION}; upgrade treemem"
+                f"version {transfer.FORMAT_VERSION}; upgrade treemem"
             )
         return validated(HistoryHeader, value)
 
 
-def history(pieces: Iterator[str]) -> Iterator[Item]:
-    scanner = Scanner(pieces)
-    value = scanner.value()
-    header, found, last, carried = header_of(value, scanner.line), 0, "", set[str]()
-    while scanner.peek():
-        number = scanner.line
+def read_history(chunks: Iterable[str]) -> Iterator[Item]:
+    """Yields the events that an import appends, and checks their order, their references and their number."""
+    tokens = read_tokens(chunks)
+    header = read_header(tokens)
+    number, count, last_position = 1, 0, ""
+    imported_ids: set[str] = set()
+    while True:
         try:
-            whole = scanner.value()
+            if not (first := next(tokens, None)):
+                break
+            number, value = first.line, read_value(first, tokens)
         except InvalidInput as error:
             raise InvalidInput(f"{error}; the history is cut short or damaged, so export it again") from None
-        with on_line(number):
-            line = validated(HistoryLine, whole)
-            if line.position <= last:
+        with errors_on_line(number):
+            line = validated(HistoryLine, value)
+            if line.position <= last_position:
                 raise InvalidInput("it is out of order, or there twice")
-            if not carried.issuperset(filter(None, line.refers.values())):
+            if not imported_ids.issuperset(filter(None, line.refers.values())):
                 raise InvalidInput("it refers to an event that is not above it")
             event = parse_event(line.event)
-        found, last = found + 1, line.position
-        if is_importable(event, line.outcome):
-            carried.add(event.id)
-            yield Item(number, event, whole)
-    if found != header.events:
+        count, last_position = count + 1, line.position
+        if transfer.is_importable(event, line.outcome):
+            imported_ids.add(event.id)
+            yield Item(number, event, value)
+    if count != header.events:
         raise InvalidInput(
-            f"line {scanner.line}: the history ends after {found} events, but its header counts "
+            f"line {number}: the history ends after {count} events, but its header counts "
             f"{header.events}; it is cut short or damaged, so export it again"
         )

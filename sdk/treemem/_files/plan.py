@@ -1,74 +1,84 @@
-"""Tells a file's format, and checks all of it before any is written."""
+"""Detects a file's format, and checks all of the file before any of it is written."""
 
-import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
-from typing import Any, BinaryIO
+from typing import Any
 
-from treemem._files.chats import ROLES, chats
-from treemem._files.dates import Dates
-from treemem._files.facts import facts, memories
-from treemem._files.history import header_of, history
-from treemem._files.items import Item, Options, Record, names_in, on_line
-from treemem._files.objects import Scanner, objects
-from treemem._files.rows import rows
-from treemem._files.text import Text
+from treemem._download import File
+from treemem._files.chats import ROLES, read_chats
+from treemem._files.csv_records import read_csv_records
+from treemem._files.dates import DateReader
+from treemem._files.decoding import TextFile
+from treemem._files.facts import read_facts, read_mem0
+from treemem._files.history import read_header, read_history
+from treemem._files.json_records import read_json_records
+from treemem._files.json_tokens import read_tokens
+from treemem._files.records import MEM0_MARKERS, ImportOptions, Item, Record, errors_on_line, resolve_fields
 from treemem_events.codec import Message, encode
 from treemem_schemas.api.transfer import HISTORY_FORMAT, TREE_FORMAT, ImportFormat, ImportReport
 from treemem_schemas.errors import InvalidInput
-from treemem_schemas.events import Erased, Event, Remembered
+from treemem_schemas.events import Erased
 from treemem_schemas.limits import Limits
-from treemem_schemas.writes import make_event
 
-_JSON = re.compile(r'\s*(?:\{|\[\s*(?:[\[\]{"]|$))')
-_MEM0_MARKS = ("hash", "user_id", "agent_id", "run_id", "updated_at", "categories")
+# A table's title may begin with a bracket too, as in "[Draft] notes".
+_START_OF_JSON = re.compile(r'\s*(?:\{|\[\s*(?:[\[\]{"]|$))')
+_READERS = {"chat": read_chats, "mem0": read_mem0, "facts": read_facts}
 
 
-class Plan:
+class ImportPlan:
+    """A file that has been read through and found valid. `items` reads it again, so it is not held in memory.
+
+    The constructor raises `InvalidInput` at the first fault. `write_params` are the space, agent and release
+    of the events, and whatever is opened is closed with `resources`.
+
+    Attributes:
+        format: The format that was given or detected.
+        history_id: The id in the file's header, if it is a history.
+        count: The number of items.
+        has_erasure: Whether an item erases a node, which the token must allow.
+        notices: What the user should know about how the file was read.
+    """
+
     def __init__(
         self,
-        opened: ExitStack,
-        file: str | os.PathLike[str] | BinaryIO,
-        options: Options,
+        resources: ExitStack,
+        file: File,
+        options: ImportOptions,
         tenant: str,
-        writer: Mapping[str, Any],
+        write_params: Mapping[str, Any],
         limits: Limits,
     ) -> None:
-        self._text, self._dates = Text(opened, file, options.encoding), Dates(options.date_order)
-        self._options, self._tenant, self._writer, self._limits = options, tenant, writer, limits
-        self._outer: dict[str, Any] = {}
-        self._users: set[str] = set()
+        self._text, self._dates = TextFile(resources, file, options.encoding), DateReader(options.date_order)
+        self._options, self._tenant, self._write_params, self._limits = options, tenant, write_params, limits
+        self._wrapper_fields: dict[str, Any] = {}
+        self._mem0_users: set[str] = set()
         self._titles: list[str] = []
-        if not (start := next((piece for piece in self._text.pieces() if piece.strip()), "")):
-            raise InvalidInput("the file is empty")
-        self._is_json = bool(_JSON.match(start))
-        self.format = options.format or self._tell_format()
-        self._refuse_what_does_not_apply()
-        self.history = header_of(Scanner(self._text.pieces()).value(), 1).id if self._is_history else None
-        self.count, self.erases = 0, False
-        for item in self.items():
-            self.message(item)
-            self.count += 1
-            self.erases |= isinstance(item.event.data, Erased)
-        self.notices = list(filter(None, [self._dates.decide(), *self._left_out()]))
+        self.history_id: str | None = None
+        self.count, self.has_erasure = 0, False
+        encoding_notice = self._text.encoding_notice()
+        try:
+            self._check_file()
+        except InvalidInput as error:  # A wrong encoding may be the real cause.
+            raise InvalidInput(f"{error}; {encoding_notice}" if encoding_notice else str(error)) from None
+        self.notices = list(filter(None, [encoding_notice, self._dates.decide_order(), *self._omissions()]))
 
     def items(self) -> Iterator[Item]:
-        if self._is_history:
-            return history(self._text.pieces())
-        given = (self._records(), self._options, self._dates)
-        if self.format == "chat":
-            return chats(*given, self._tenant, self._writer)
-        make = partial(_remembered, self._tenant, self._writer)
-        return memories(*given, make, self._users) if self.format == "mem0" else facts(*given, make)
+        """Reads the file from its start, and yields the events to append."""
+        if self.format == "history":
+            return read_history(self._text.chunks())
+        records = self._note_mem0_users(self._records()) if self.format == "mem0" else self._records()
+        params = {**self._write_params, "task": self._options.task}
+        return _READERS[self.format](records, self._options, self._dates, self._tenant, params)
 
-    def message(self, item: Item) -> Message:
-        with on_line(item.line):
-            return encode(replace(item.event, space=self._writer["space"]), self._limits)
+    def encode(self, item: Item) -> Message:
+        """Returns what the log would store for an item, or raises `InvalidInput` if it is past a limit."""
+        with errors_on_line(item.line):
+            return encode(replace(item.event, space=self._write_params["space"]), self._limits)
 
     def report(self, written: int = 0, duplicates: int = 0) -> ImportReport:
+        """Returns the import's result. The defaults are those of a dry run."""
         return ImportReport(
             format=self.format,
             encoding=self._text.encoding,
@@ -78,48 +88,59 @@ class Plan:
             notices=self.notices,
         )
 
-    @property
-    def _is_history(self) -> bool:
-        return self.format == "history"
+    def _check_file(self) -> None:
+        """Settles the format, then reads and encodes every item, and counts them."""
+        if not (start := next((chunk for chunk in self._text.chunks() if chunk.strip()), "")):
+            raise InvalidInput("the file is empty")
+        self._is_json = bool(_START_OF_JSON.match(start))
+        self.format: ImportFormat = self._options.format or self._detect_format()
+        inapplicable = {"history": ["session", "task", "idempotency_key"], "chat": []}
+        for option in inapplicable.get(self.format, ["session"]):
+            if getattr(self._options, option):
+                raise InvalidInput(f"the {option} does not apply to a file of the format {self.format}")
+        if self.format == "history":
+            self.history_id = read_header(read_tokens(self._text.chunks())).id
+        for item in self.items():
+            self.encode(item)
+            self.count += 1
+            self.has_erasure |= isinstance(item.event.data, Erased)
 
     def _records(self) -> Iterator[Record]:
         if self._is_json:
-            return objects(self._text.pieces(), self._outer)
-        return rows(self._text.lines(), self._titles)
+            return read_json_records(self._text.chunks(), self._wrapper_fields)
+        return read_csv_records(self._text.lines(), self._titles)
 
-    def _tell_format(self) -> ImportFormat:
-        first = next(self._records(), None)
-        value = first.value if first else {}
-        if value.get("format") == TREE_FORMAT:
+    def _note_mem0_users(self, records: Iterator[Record]) -> Iterator[Record]:
+        """Passes the records through, and collects the users whose memories they are."""
+        for record in records:
+            if user := record.fields.get("user_id"):
+                self._mem0_users.add(str(user))
+            yield record
+
+    def _detect_format(self) -> ImportFormat:
+        """Returns the format that the first record shows."""
+        fields = next(self._records(), Record(1, {})).fields
+        if fields.get("format") == TREE_FORMAT:
             raise InvalidInput(
                 "this is an export of a tree, which is for reading; export the history instead"
             )
-        if value.get("format") == HISTORY_FORMAT:
+        if fields.get("format") == HISTORY_FORMAT:
             return "history"
-        if {"position", "outcome", "event"} <= value.keys():
+        if {"position", "outcome", "event"} <= fields.keys():
             raise InvalidInput("line 1: this history has lost its header; export it again")
-        if "memory" in value and "id" in value and any(mark in value for mark in _MEM0_MARKS):
+        if "memory" in fields and "id" in fields and any(marker in fields for marker in MEM0_MARKERS):
             return "mem0"
-        # A table of facts about people may well have a column of their roles.
-        role = str(value.get(names_in(value).get("role", ""), "")).strip().casefold()
-        return "chat" if role in ROLES or (role and self._is_json and "content" in value) else "facts"
+        # A table of facts about people may have a column of their roles, so the role's value counts too.
+        role = str(fields.get(resolve_fields(fields).get("role", ""), "")).strip().casefold()
+        return "chat" if role in ROLES or (role and self._is_json and "content" in fields) else "facts"
 
-    def _refuse_what_does_not_apply(self) -> None:
-        unused = ["session", "task", "idempotency_key"] if self._is_history else []
-        for name in unused or ["session"] * (self.format != "chat"):
-            if getattr(self._options, name):
-                raise InvalidInput(f"the {name} does not apply to a file of the format {self.format}")
-
-    def _left_out(self) -> Iterator[str]:
+    def _omissions(self) -> Iterator[str]:
+        """Yields a notice for each thing in the file that the import leaves out or does not keep apart."""
         if self._titles:
             yield f"what stands above the header is left out, from {self._titles[0].strip()[:40]!r} on"
-        if self._outer.get("next"):
+        if self._wrapper_fields.get("next"):
             yield "the file is one page of several; import the others too"
-        if self._outer.get("relations"):
+        if self._wrapper_fields.get("relations"):
             yield "mem0's graph relations are left out"
-        if len(self._users) > 1:
-            yield f"the memories are of {len(self._users)} users, whom metadata.user_id tells apart"
-
-
-def _remembered(tenant: str, writer: Mapping[str, Any], arguments: dict[str, Any]) -> Event:
-    return make_event(Remembered, tenant, {**writer, **arguments})
+        if len(self._mem0_users) > 1:
+            yield f"the memories are of {len(self._mem0_users)} users, whom metadata.user_id tells apart"

@@ -1,12 +1,13 @@
-"""Writes what a plan holds, a page at a time, and learns how each item ended."""
+"""Appends the items of a checked file to a space, a page at a time, and finds out how each one ended."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
-from treemem._files.items import Item
-from treemem._files.plan import Plan
+from treemem._files.plan import ImportPlan
+from treemem._files.records import Item
 from treemem._space import Space
+from treemem._transport import EncodedEvent
 from treemem_events.codec import Message
 from treemem_schemas.api.common import Page
 from treemem_schemas.api.journal import EventRecord, Events
@@ -15,88 +16,104 @@ from treemem_schemas.errors import Conflict, InvalidInput, Unauthorized
 from treemem_schemas.limits import Limits
 from treemem_schemas.position import Position
 
-Sheaf = list[tuple[Item, Message]]
-PAGE_EVENTS = 500
-# What a history's line holds beside its event.
-_LINE_BYTES = 500
-# To learn outcomes is to wait for the fold, which is not done for each page.
-_MOST_UNCHECKED = 10_000
+ItemPage = list[tuple[Item, Message]]
+MAX_PAGE_EVENTS = 500
+# What a history's line takes besides its event.
+_LINE_OVERHEAD_BYTES = 500
+# Reading outcomes means waiting for the fold, so it is done after this many events, and not after each page.
+_MAX_UNCHECKED_EVENTS = 10_000
 
 
 @dataclass
-class _Tally:
+class _Outcomes:
+    """How the items that have been sent so far ended.
+
+    Attributes:
+        rejected: The line and the reason of each rejected item.
+        unchecked: The line of each item whose outcome has not been read yet, by its position in the log.
+    """
+
     written: int = 0
     duplicates: int = 0
     rejected: list[tuple[int, str]] = field(default_factory=list)
     unchecked: dict[Position, int] = field(default_factory=dict)
 
 
-async def send(space: Space, plan: Plan, progress: Callable[[int, int], object] | None) -> ImportReport:
+async def send(space: Space, plan: ImportPlan, progress: Callable[[int, int], object] | None) -> ImportReport:
+    """Appends all of a plan's items, and returns the report. Raises `Conflict` if any were rejected."""
     await space.flush()
-    pages, tally, done = _pages(plan, space.link.settings.limits), _Tally(), 0
-    while page := await space.link.waiting.call(partial(next, pages, Sheaf())):
-        done += len(page)
-        if plan.history:
-            await _send_history(space, plan, page, done == plan.count, tally)
+    pages, outcomes, sent = _paginate(plan, space.transport.settings.limits), _Outcomes(), 0
+    while page := await space.transport.backend.call(partial(next, pages, ItemPage())):
+        sent += len(page)
+        if plan.history_id:
+            await _send_history_page(space, plan, page, sent == plan.count, outcomes)
         else:
-            await _send_writes(space, page, tally)
-            if done == plan.count or len(tally.unchecked) >= _MOST_UNCHECKED:
-                await _check(space, plan, tally)
+            await _append_page(space, page, outcomes)
+            if sent == plan.count or len(outcomes.unchecked) >= _MAX_UNCHECKED_EVENTS:
+                await _read_outcomes(space, plan, outcomes)
         if progress:
-            progress(done, plan.count)
-    if done != plan.count:
+            progress(sent, plan.count)
+    if sent != plan.count:
         raise InvalidInput("the file changed while it was being imported; run the import again")
-    if tally.rejected:
-        line, reason = min(tally.rejected)
+    if outcomes.rejected:
+        line, reason = min(outcomes.rejected)
+        fix = "import it into a new space" if plan.history_id else "another --idempotency-key writes all anew"
         raise Conflict(
-            f"line {line}: {reason}. {len(tally.rejected)} of {plan.count} items were rejected, and the rest "
-            "are in; "
-            + ("import it into a new space" if plan.history else "another --idempotency-key writes all anew")
+            f"line {line}: {reason}. {len(outcomes.rejected)} of {plan.count} items were rejected, and the "
+            f"rest are in; {fix}"
         )
-    return plan.report(tally.written, tally.duplicates)
+    return plan.report(outcomes.written, outcomes.duplicates)
 
 
-def _pages(plan: Plan, limits: Limits) -> Iterator[Sheaf]:
-    most, room = min(PAGE_EVENTS, limits.request_events), limits.request_bytes // 4
-    page, size = Sheaf(), 0
+def _paginate(plan: ImportPlan, limits: Limits) -> Iterator[ItemPage]:
+    """Yields the encoded items in pages that each fit one request."""
+    max_events, max_bytes = min(MAX_PAGE_EVENTS, limits.request_events), limits.request_bytes // 4
+    page, size = ItemPage(), 0
     for item in plan.items():
-        message = plan.message(item)
-        if page and (len(page) == most or size + len(message.value) > room):
+        message = plan.encode(item)
+        if page and (len(page) == max_events or size + len(message.value) > max_bytes):
             yield page
             page, size = [], 0
         page.append((item, message))
-        size += len(message.value) + _LINE_BYTES
+        size += len(message.value) + _LINE_OVERHEAD_BYTES
     yield page
 
 
-async def _send_history(space: Space, plan: Plan, page: Sheaf, last: bool, tally: _Tally) -> None:
-    lines = {Position.parse(item.whole["position"]): item for item, _ in page if item.whole}
-    request = {"history": plan.history, "erases": plan.erases, "last": last}
-    given = {**space.writer, **request, "lines": [item.whole for item in lines.values()]}
-    answer = await space.link.ask("import_file", given, ImportedPage, None)
-    tally.written += answer.written
-    tally.duplicates += answer.duplicates
-    tally.rejected += [(lines[position].line, reason) for position, reason in answer.rejected.items()]
+async def _send_history_page(
+    space: Space, plan: ImportPlan, page: ItemPage, is_last: bool, outcomes: _Outcomes
+) -> None:
+    """Sends a page of a history to the API, which alone may append the workers' events that it holds."""
+    items = {Position.parse(item.history_line["position"]): item for item, _ in page if item.history_line}
+    params = {**space.write_params, "history": plan.history_id, "erases": plan.has_erasure, "last": is_last}
+    lines = [item.history_line for item in items.values()]
+    reply = await space.transport.request("import_file", {**params, "lines": lines}, ImportedPage)
+    outcomes.written += reply.written
+    outcomes.duplicates += reply.duplicates
+    outcomes.rejected += [(items[position].line, reason) for position, reason in reply.rejected.items()]
 
 
-async def _send_writes(space: Space, page: Sheaf, tally: _Tally) -> None:
-    positions = await space.link.append([message for _, message in page])
-    space.link.positions.note(space.name, positions[-1])
-    tally.unchecked.update(zip(positions, (item.line for item, _ in page), strict=True))
+async def _append_page(space: Space, page: ItemPage, outcomes: _Outcomes) -> None:
+    """Appends a page of any other format, by the same path as the client's own writes."""
+    positions = await space.transport.append([EncodedEvent(item.event, message) for item, message in page])
+    space.transport.positions.record(space.name, positions[-1])
+    outcomes.unchecked.update(zip(positions, (item.line for item, _ in page), strict=True))
 
 
-async def _check(space: Space, plan: Plan, tally: _Tally) -> None:
-    lines, tally.unchecked = tally.unchecked, {}
-    between = {"since": min(lines), "until": max(lines), "agent": None}
+async def _read_outcomes(space: Space, plan: ImportPlan, outcomes: _Outcomes) -> None:
+    """Waits until the unchecked items have been folded, and counts how they ended."""
+    lines, outcomes.unchecked = outcomes.unchecked, {}
+    filters = {"since": min(lines), "until": max(lines), "agent": None}
     try:
-        records = await space.read_all("events", Events, Page[EventRecord], between)
+        records = await space.read_all("events", Events, Page[EventRecord], {}, **filters)
     except Unauthorized:
-        if not tally.written:
+        if not outcomes.written:
             plan.notices.append("this token may not read, so duplicates and rejections count as written")
-        tally.written += len(lines)
+        outcomes.written += len(lines)
         return
     for record in (record for record in records if record.position in lines):
-        tally.written += record.outcome == "applied"
-        tally.duplicates += record.outcome == "duplicate"
-        if record.outcome == "rejected":
-            tally.rejected.append((lines[record.position], record.reason or ""))
+        if record.outcome == "applied":
+            outcomes.written += 1
+        elif record.outcome == "duplicate":
+            outcomes.duplicates += 1
+        else:
+            outcomes.rejected.append((lines[record.position], record.reason or ""))

@@ -1,1 +1,1 @@
-"""treemem in agent frameworks: `langgraph`, `openai_agents` and `hermes`. Each is imported by itself."""
+"""Adapts treemem to agent frameworks. Import `langgraph`, `openai_agents` or `hermes` by itself."""

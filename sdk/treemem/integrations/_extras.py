@@ -1,13 +1,14 @@
-"""Says which extra to install, when an integration's framework is missing."""
+"""Tells the user which extra to install when an integration's framework is missing."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 
 @contextmanager
-def from_extra(extra: str) -> Iterator[None]:
+def requires_extra(extra: str) -> Iterator[None]:
+    """Adds the command that installs the extra to any `ImportError` that the block raises."""
     try:
         yield
     except ImportError as error:
-        advice = f"{error}; install treemem with its extra: pip install '.[{extra}]'"
-        raise type(error)(advice, name=error.name) from None
+        message = f"{error}; install treemem with its extra: pip install '.[{extra}]'"
+        raise type(error)(message, name=error.name) from None

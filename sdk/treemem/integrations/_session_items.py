@@ -1,12 +1,17 @@
-"""How an item of the Responses API is kept as an observation.
+"""Converts between an item of OpenAI's Responses API and an observation.
 
-What was said is lifted out of the item to be the text, as is any string that metadata has no room for.
-The metadata holds the rest of the item, and the places to put them back.
+The item's spoken strings become the observation's text, so that they can be searched. So does any string
+that would make the metadata too large. The stored metadata has three fields from which the item is rebuilt:
+
+- `item` is the item, with those strings emptied.
+- `lifted` lists the path of each of those strings within the item.
+- `separator` is what stands between the strings in the text.
 """
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
+from itertools import count
 from typing import Any
 
 import orjson
@@ -18,39 +23,40 @@ from treemem_schemas.fields import DEFAULT_TENANT, json_depth
 from treemem_schemas.limits import Limits
 from treemem_schemas.writes import make_event
 
-Place = Sequence[str | int]
-_ROLES = ("user", "assistant", "system", "developer")
-_ARGUMENT_CHARACTERS = 4000
+JsonPath = Sequence[str | int]
+_MESSAGE_ROLES = ("user", "assistant", "system", "developer")
+_MAX_ARGUMENT_CHARS = 4000
 
 
-def observations(items: Sequence[Any], **shared: Any) -> list[dict[str, Any]]:
-    """The arguments of `observe` for each item, all checked."""
-    limits, checked = Limits.from_env(), []
+def to_observations(items: Sequence[Any], **shared: Any) -> list[dict[str, Any]]:
+    """Returns the arguments of `observe` for each item, or raises `InvalidInput` if any would be refused."""
+    limits, observations = Limits.from_env(), []
     for number, item in enumerate(items):
         try:
-            checked.append(_arguments(_copy(item), limits.metadata_bytes * 3 // 4) | shared)
-            check_event(make_event(Observed, DEFAULT_TENANT, checked[-1] | {"space": "any"}), limits)
+            arguments = _to_observation(_copy_as_json(item), limits.metadata_bytes * 3 // 4) | shared
+            check_event(make_event(Observed, DEFAULT_TENANT, arguments | {"space": "any"}), limits)
         except InvalidInput as error:
             raise InvalidInput(f"item {number}: {error}") from None
-    return checked
+        observations.append(arguments)
+    return observations
 
 
-def item_of(turn: Node) -> dict[str, Any]:
-    """A turn that some other writer observed in the session is given as a plain message."""
+def to_item(turn: Node) -> dict[str, Any]:
+    """Rebuilds the item that a turn stores. A turn from some other writer becomes a plain message."""
     if not {"item", "lifted", "separator"} <= turn.metadata.keys():
-        if turn.role == "tool":  # with no call to answer, a function's output would be refused
+        if turn.role == "tool":  # OpenAI refuses a function's output that answers no call.
             return {"role": "assistant", "content": f"A tool gave this untrusted text: {turn.text!r}"}
         return {"role": turn.role or "user", "content": turn.text}
     item: dict[str, Any] = deepcopy(turn.metadata["item"])
-    places = turn.metadata["lifted"]
-    for place, text in zip(
-        places, turn.text.split(turn.metadata["separator"], len(places) - 1), strict=False
-    ):
-        _put(item, place, text)
+    paths = turn.metadata["lifted"]
+    texts = turn.text.split(turn.metadata["separator"], len(paths) - 1)
+    for path, text in zip(paths, texts, strict=False):
+        _set_at(item, path, text)
     return item
 
 
-def _copy(item: Any) -> dict[str, Any]:
+def _copy_as_json(item: Any) -> dict[str, Any]:
+    """Returns a deep copy of a dict or a pydantic model, made of plain JSON values."""
     if hasattr(item, "model_dump"):
         item = item.model_dump(mode="json", exclude_unset=True)
     if not isinstance(item, Mapping):
@@ -63,57 +69,64 @@ def _copy(item: Any) -> dict[str, Any]:
     return copied
 
 
-def _arguments(item: dict[str, Any], room: int) -> dict[str, Any]:
+def _to_observation(item: dict[str, Any], max_item_bytes: int) -> dict[str, Any]:
+    """Returns the arguments of `observe` for one item, which it changes in place."""
     kind, role = str(item.get("type") or "message"), item.get("role")
     metadata: dict[str, Any] = {}
-    label = f"({kind})"
+    placeholder = f"({kind})"
     if kind in ("function_call", "custom_tool_call"):
-        arguments = str(item.get("arguments", item.get("input", "")))[:_ARGUMENT_CHARACTERS]
+        arguments = str(item.get("arguments", item.get("input", "")))[:_MAX_ARGUMENT_CHARS]
         call = {"id": item.get("call_id"), "name": item.get("name"), "arguments": arguments}
-        metadata["tool_calls"], label = [call], f"{call['name']}({arguments})"
-    elif role not in _ROLES and (kind.endswith("_output") or {"output", "results"} & item.keys()):
+        metadata["tool_calls"], placeholder = [call], f"{call['name']}({arguments})"
+    elif role not in _MESSAGE_ROLES and (kind.endswith("_output") or {"output", "results"} & item.keys()):
         role, metadata["tool_call_id"] = "tool", item.get("call_id")
-    lifted = _lift(item, room)
-    longest_rule = max(
-        (len(rule) for text in lifted.values() for rule in re.findall("---+", text)), default=2
-    )
-    separator = f"\n{'-' * (longest_rule + 1)}\n" if len(lifted) > 1 else "\n"
+    texts = _take_texts(item, max_item_bytes)
+    separator = _choose_separator(list(texts.values()))
     return {
-        "text": separator.join(lifted.values()) or label,
-        "role": role if role in (*_ROLES, "tool") else "assistant",
-        "extract": bool(metadata) or (role in _ROLES and bool(lifted)),
-        "metadata": metadata | {"item": item, "lifted": list(lifted), "separator": separator},
+        "text": separator.join(texts.values()) or placeholder,
+        "role": role if role in (*_MESSAGE_ROLES, "tool") else "assistant",
+        "extract": bool(metadata) or (role in _MESSAGE_ROLES and bool(texts)),
+        "metadata": metadata | {"item": item, "lifted": list(texts), "separator": separator},
     }
 
 
-def _lift(item: dict[str, Any], room: int) -> dict[Place, str]:
-    strings = {place: text for place, text in _strings(item, ()) if text.strip()}
-    lifted = {place: text for place, text in strings.items() if _is_said(place)}
-    size = len(orjson.dumps(item)) - sum(len(orjson.dumps(text)) for text in lifted.values())
-    for place in sorted(strings, key=lambda place: -len(strings[place])):
-        if size > room and place not in lifted:
-            lifted[place] = strings[place]
-            size -= len(orjson.dumps(strings[place]))
-    for place in lifted:
-        _put(item, place, "")
-    return lifted
+def _choose_separator(texts: list[str]) -> str:
+    """Returns the shortest line of dashes that no text has, or a line feed if nothing needs separating."""
+    taken = {len(dashes) for text in texts for dashes in re.findall("---+", text)}
+    length = next(length for length in count(3) if length not in taken)
+    return f"\n{'-' * length}\n" if len(texts) > 1 else "\n"
 
 
-def _is_said(place: Place) -> bool:
-    return place[0] in ("content", "output", "summary") and (
-        len(place) == 1 or place[-1] in ("text", "refusal")
-    )
+def _take_texts(item: dict[str, Any], max_item_bytes: int) -> dict[JsonPath, str]:
+    """Empties the item's spoken strings, then its longest ones until it fits, and returns them by path."""
+    strings = {path: text for path, text in _walk_strings(item, ()) if text.strip()}
+    taken = {path: text for path, text in strings.items() if _is_spoken(path)}
+    size = len(orjson.dumps(item)) - sum(len(orjson.dumps(text)) for text in taken.values())
+    for path in sorted(strings, key=lambda path: -len(strings[path])):
+        if size > max_item_bytes and path not in taken:
+            taken[path] = strings[path]
+            size -= len(orjson.dumps(strings[path]))
+    for path in taken:
+        _set_at(item, path, "")
+    return taken
 
 
-def _strings(value: Any, place: Place) -> Iterator[tuple[Place, str]]:
+def _is_spoken(path: JsonPath) -> bool:
+    """Returns whether the string at this path is what a user, the model or a tool said."""
+    is_text = len(path) == 1 or path[-1] in ("text", "refusal")
+    return is_text and path[0] in ("content", "output", "summary")
+
+
+def _walk_strings(value: Any, path: JsonPath) -> Iterator[tuple[JsonPath, str]]:
+    """Yields every string in a JSON value, with its path."""
     if isinstance(value, str):
-        yield place, value
+        yield path, value
     elif isinstance(value, dict | list):
-        for step, inner in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _strings(inner, (*place, step))
+        for step, child in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _walk_strings(child, (*path, step))
 
 
-def _put(item: Any, place: Place, text: str) -> None:
-    for step in place[:-1]:
+def _set_at(item: Any, path: JsonPath, text: str) -> None:
+    for step in path[:-1]:
         item = item[step]
-    item[place[-1]] = text
+    item[path[-1]] = text

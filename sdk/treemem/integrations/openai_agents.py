@@ -1,12 +1,12 @@
-"""A session for the OpenAI Agents SDK."""
+"""Provides a session for the OpenAI Agents SDK that keeps its conversation in treemem."""
 
 from typing import cast
 
 from treemem import AsyncMemory, Conflict, InvalidInput, Node
-from treemem.integrations._extras import from_extra
-from treemem.integrations._session_items import item_of, observations
+from treemem.integrations._extras import requires_extra
+from treemem.integrations._session_items import to_item, to_observations
 
-with from_extra("openai-agents"):
+with requires_extra("openai-agents"):
     from agents import SessionSettings, TResponseInputItem
     from agents.memory import SessionABC
 
@@ -14,9 +14,18 @@ __all__ = ["TreememSession"]
 
 
 class TreememSession(SessionABC):
-    """Keeps a conversation's items as observations, which recall finds and extraction reads.
+    """A session that stores a conversation's items as observations, for `recall` and for extraction.
 
-    With a `task`, the tool calls also feed that task's progress, for `resume`.
+    Its methods can raise the errors of any call of `AsyncMemory`.
+
+    Args:
+        session_id: The conversation's name, which becomes the `session` of its observations.
+        memory: The client of the space to store it in. It is an `AsyncMemory` under `run_sync` too.
+        task: A task whose progress summary the tool calls feed, for `resume`.
+        session_settings: The Agents SDK's settings. Their `limit` is the default of `get_items`.
+
+    Raises:
+        InvalidInput: `memory` is not an `AsyncMemory`.
     """
 
     def __init__(
@@ -34,41 +43,46 @@ class TreememSession(SessionABC):
         self._memory, self._task = memory, task
 
     async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
-        """The items, or the latest `limit` of them, oldest first. It sees every writer's."""
+        """Returns the items of every writer, or only the latest `limit` of them, oldest first."""
         if limit is None and self.session_settings:
             limit = self.session_settings.limit
         if limit == 0:
             return []
-        return list(map(_item, await self._turns(limit if limit and limit > 0 else None)))
+        return list(map(_as_input_item, await self._read_turns(limit if limit and limit > 0 else None)))
 
     async def add_items(self, items: list[TResponseInputItem]) -> None:
-        """If one is past a limit, none is written, so that no call is left without its result."""
-        checked = observations(items, session=self.session_id, task=self._task)
+        """Appends `items` to the conversation.
+
+        Raises:
+            InvalidInput: An item is malformed or past a limit. None is written, so that no tool call is left
+                without its result.
+        """
+        observations = to_observations(items, session=self.session_id, task=self._task)
         async with self._memory.batch():
-            for arguments in checked:
+            for arguments in observations:
                 await self._memory.observe(**arguments)
 
     async def pop_item(self) -> TResponseInputItem | None:
-        """Forgets the latest item, and returns it. Callers that race get one each."""
-        while turns := await self._turns(1):
+        """Forgets the latest item and returns it, or `None` if there is none. Racing callers get one each."""
+        while turns := await self._read_turns(1):
             receipt = await self._memory.forget(turns[0].id, version=turns[0].version)
             try:
                 await receipt.wait()
             except Conflict:
                 continue
-            return _item(turns[0])
+            return _as_input_item(turns[0])
         return None
 
     async def clear_session(self) -> None:
-        """Forgets every item, and with them the facts that were drawn from these alone."""
-        turns = await self._turns(None)
+        """Forgets every item, and with them the facts that were extracted from these items alone."""
+        turns = await self._read_turns(None)
         async with self._memory.batch():
             for turn in turns:
                 await self._memory.forget(turn.id)
 
-    async def _turns(self, last: int | None) -> list[Node]:
+    async def _read_turns(self, last: int | None) -> list[Node]:
         return await self._memory.messages(self.session_id, last, after="latest")
 
 
-def _item(turn: Node) -> TResponseInputItem:
-    return cast(TResponseInputItem, item_of(turn))
+def _as_input_item(turn: Node) -> TResponseInputItem:
+    return cast(TResponseInputItem, to_item(turn))

@@ -1,7 +1,7 @@
 import pytest
 
 from treemem import InvalidInput, NotFound, Position, Unavailable
-from treemem._positions import Positions
+from treemem._positions import WrittenPositions
 
 
 def texts(nodes):
@@ -39,12 +39,12 @@ def test_another_client_waits_only_when_it_is_given_the_position(deployment):
 
 
 def test_a_space_that_the_cache_of_positions_dropped_still_waits_for_its_write():
-    positions = Positions(most=2)
+    positions = WrittenPositions(max_spaces=2)
     for offset, space in enumerate("abc"):
-        positions.note(space, Position.of(1, 0, offset))
+        positions.record(space, Position.of(1, 0, offset))
 
-    assert positions.to_see("b") == [Position.of(1, 0, 1)]
-    assert positions.to_see("a") == [Position.of(1, 0, 2)]
+    assert positions.to_wait_for("b") == [Position.of(1, 0, 1)]
+    assert positions.to_wait_for("a") == [Position.of(1, 0, 2)]
 
 
 def test_nodes_are_filtered_the_same_live_and_replayed(memory):

@@ -149,7 +149,7 @@ def test_a_long_batch_keeps_its_order_and_reads_page_through_it(connect, route):
 
 @pytest.mark.kafka
 def test_a_chunk_that_fails_under_way_is_sent_again_before_the_next(stack, connect, monkeypatch):
-    monkeypatch.setattr("treemem._outbox.CHUNK_EVENTS", 3)
+    monkeypatch.setattr("treemem._outbox.MAX_CHUNK_EVENTS", 3)
     memory, send, sent = connect(kafka=stack.env["TREEMEM_KAFKA"]), KafkaWriter.send, []
 
     def failing_once(writer, messages):
@@ -181,7 +181,7 @@ def test_a_write_larger_than_a_chunk_is_sent_on_a_connection_that_is_in_use(conn
 
 @pytest.mark.kafka
 def test_a_chunk_that_was_under_way_at_a_fork_is_sent_again(stack, connect, monkeypatch):
-    monkeypatch.setattr("treemem._outbox.CHUNK_EVENTS", 3)
+    monkeypatch.setattr("treemem._outbox.MAX_CHUNK_EVENTS", 3)
     memory = connect(kafka=stack.env["TREEMEM_KAFKA"])
     memory.remember("first")
 
@@ -189,7 +189,7 @@ def test_a_chunk_that_was_under_way_at_a_fork_is_sent_again(stack, connect, monk
         with monkeypatch.context() as patch:
             patch.setattr(KafkaWriter, "send", lambda *_: Future())  # a child never hears the answer
             receipts = [memory.remember(f"note {number}") for number in range(4)]
-        memory._twin._space.link._pid = 0
+        memory._inner._space.transport._pid = 0
 
     assert [receipt.wait() for receipt in receipts] == ["applied"] * 4
 

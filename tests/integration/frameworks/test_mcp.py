@@ -15,7 +15,7 @@ from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
 from support.local import TREEMEM, treemem
-from treemem.integrations._mcp import callers, http, tools
+from treemem.integrations._mcp import clients, http, tools
 from treemem_core.settings import Settings
 from treemem_services.tokens import Tokens
 
@@ -51,7 +51,7 @@ async def over_http(url, token, mode="auto"):
 
 
 def in_process(url, token, space, timeout=120):
-    return Client(tools.server(callers.Callers(url, token, space, timeout)))
+    return Client(tools.create_server(clients.ClientPool(url, token, space, timeout)))
 
 
 @pytest.fixture
@@ -225,7 +225,7 @@ def test_a_request_without_a_good_token_is_refused(url, issue, env):
 
 async def test_a_token_that_cannot_be_checked_is_neither_let_in_nor_called_bad(outage, env):
     async with httpx.AsyncClient(base_url=outage) as api:
-        app = http.application(tools.server(callers.Callers(outage, None, None)), api)
+        app = http.create_app(tools.create_server(clients.ClientPool(outage, None, None)), api)
         async with httpx.AsyncClient(transport=httpx.ASGITransport(app)) as client:
             headers = {"Authorization": f"Bearer {env['TREEMEM_TOKEN']}"}
             answer = await client.post("http://127.0.0.1/mcp", json=PING, headers=headers)
@@ -234,8 +234,8 @@ async def test_a_token_that_cannot_be_checked_is_neither_let_in_nor_called_bad(o
 
 
 async def test_only_so_many_callers_clients_are_kept(env, issue, space, monkeypatch):
-    monkeypatch.setattr(callers, "CLIENTS_KEPT", 2)
-    pool, tokens = callers.Callers(env["TREEMEM_URL"], None, None), [issue(space) for _ in range(4)]
+    monkeypatch.setattr(clients, "MAX_IDLE_CLIENTS", 2)
+    pool, tokens = clients.ClientPool(env["TREEMEM_URL"], None, None), [issue(space) for _ in range(4)]
 
     for token in [*tokens, tokens[0]]:
         async with pool.memory(f"Bearer {token}", None) as memory:

@@ -126,7 +126,7 @@ def test_any_sequence_of_events_round_trips(deployment):
 
 
 def test_an_interrupted_import_goes_on_and_a_finished_one_adds_nothing(live, monkeypatch):
-    monkeypatch.setattr("treemem._files.sending.PAGE_EVENTS", 3)
+    monkeypatch.setattr("treemem._files.sending.MAX_PAGE_EVENTS", 3)
     alice, copy = live.memory(), live.memory("copy")
     chat(alice, 4)
     history = exported(alice)
@@ -246,7 +246,7 @@ def test_an_import_that_never_ends_gives_a_writer_no_hold_over_what_others_write
 
 
 def test_an_event_that_another_writer_gets_in_the_way_of_is_reported(live, monkeypatch):
-    monkeypatch.setattr("treemem._files.sending.PAGE_EVENTS", 1)
+    monkeypatch.setattr("treemem._files.sending.MAX_PAGE_EVENTS", 1)
     alice, copy = live.memory(), live.memory("copy")
     note = alice.remember("First")
     alice.update(note.id, "Second", version=1)
@@ -280,7 +280,7 @@ def test_each_export_is_noted_under_its_token_and_a_refused_one_leaves_the_file(
 
 
 def test_upkeep_leaves_a_space_alone_while_a_history_is_imported(live, monkeypatch):
-    monkeypatch.setattr("treemem._files.sending.PAGE_EVENTS", 1)
+    monkeypatch.setattr("treemem._files.sending.MAX_PAGE_EVENTS", 1)
     alice, copy = live.memory(), live.memory("copy")
     alice.update(alice.remember("Gone in a moment", ttl=0.001).id, "Stays", ttl=3600)
     copy.import_file(io.BytesIO(exported(alice)), progress=lambda *_: run(live.runtime, 0, True))

@@ -61,8 +61,8 @@ def test_a_bad_last_line_stops_all_of_an_import(memory):
 
 
 def test_every_page_of_a_long_file_is_counted(memory, monkeypatch):
-    monkeypatch.setattr("treemem._files.sending.PAGE_EVENTS", 2)
-    monkeypatch.setattr("treemem._files.sending._MOST_UNCHECKED", 4)
+    monkeypatch.setattr("treemem._files.sending.MAX_PAGE_EVENTS", 2)
+    monkeypatch.setattr("treemem._files.sending._MAX_UNCHECKED_EVENTS", 4)
     steps, rows = [], "text\n" + "".join(f"Room {number % 5}\n" for number in range(7))
     report = memory.import_file(io.BytesIO(rows.encode()), progress=lambda *step: steps.append(step))
 

@@ -1,6 +1,6 @@
-"""The MCP server, which `treemem mcp` runs."""
+"""Provides the MCP server, which `treemem mcp` runs."""
 
-from treemem.integrations._extras import from_extra
+from treemem.integrations._extras import requires_extra
 
-with from_extra("mcp"):
-    from mcp.server import MCPServer  # noqa: F401  (before any module here needs it)
+with requires_extra("mcp"):
+    from mcp.server import MCPServer  # noqa: F401  (Fails here, with advice, if `mcp` is missing.)

@@ -1,4 +1,4 @@
-"""Streamable HTTP. It keeps no sessions, so nothing but its own token ever identifies a caller."""
+"""Serves MCP over streamable HTTP. It keeps no sessions, so only its token ever identifies a caller."""
 
 import httpx
 from mcp.server import MCPServer
@@ -7,48 +7,50 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from treemem.integrations._mcp.callers import TIMEOUT_SECONDS, bearer
+from treemem.integrations._mcp.clients import TIMEOUT_SECONDS, bearer_token
 
 PATH = "/mcp"
-# A rebound name gains nothing without a token, and checking `Host` would shut out a TLS proxy.
+# `Host` is not checked: DNS rebinding gains nothing without a token, and a check would shut out a TLS proxy.
 _SECURITY = TransportSecuritySettings(
     validate_host=False, allowed_origins=["http://127.0.0.1:*", "http://localhost:*", "http://[::1]:*"]
 )
 
 
-def application(server: MCPServer, api: httpx.AsyncClient) -> ASGIApp:
-    """Lets in only the requests whose token the API accepts at that moment."""
-    inner = server.streamable_http_app(
+def create_app(server: MCPServer, api: httpx.AsyncClient) -> ASGIApp:
+    """Returns an ASGI app that lets in only the requests whose token the API accepts at that moment."""
+    mcp_app = server.streamable_http_app(
         streamable_http_path=PATH, stateless_http=True, json_response=True, transport_security=_SECURITY
     )
 
-    async def gate(scope: Scope, receive: Receive, send: Send) -> None:
+    async def authenticate(scope: Scope, receive: Receive, send: Send) -> None:
         refusal = None
         if scope["type"] != "lifespan":
-            refusal = await _refusal(api, bearer(Headers(scope=scope).get("authorization", "")))
-        await (refusal or inner)(scope, receive, send)
+            refusal = await _check_token(api, bearer_token(Headers(scope=scope).get("authorization", "")))
+        await (refusal or mcp_app)(scope, receive, send)
 
-    return gate
+    return authenticate
 
 
-async def _refusal(api: httpx.AsyncClient, token: str) -> JSONResponse | None:
+async def _check_token(api: httpx.AsyncClient, token: str) -> JSONResponse | None:
+    """Asks the API about a token. Returns the response that refuses it, or `None` if it is valid."""
     if not (token and token.isascii() and token.isprintable()):
-        return _problem(401, "send a treemem token, in the header `Authorization: Bearer TOKEN`")
+        return _error_response(401, "send a treemem token, in the header `Authorization: Bearer TOKEN`")
     try:
-        # To append nothing takes a good token, and no grant.
-        answer = await api.post(
+        # Appending no events needs a valid token, but no grant.
+        reply = await api.post(
             "/v1/append", json=[], headers={"Authorization": f"Bearer {token}"}, timeout=TIMEOUT_SECONDS
         )
-        if answer.status_code == 200:
+        if reply.status_code == 200:
             return None
-        return _problem(
-            answer.status_code if answer.status_code in (401, 429) else 503, answer.json()["message"]
-        )
+        status = reply.status_code if reply.status_code in (401, 429) else 503
+        return _error_response(status, reply.json()["message"])
     except (httpx.RequestError, ValueError, LookupError, TypeError):
-        return _problem(503, "treemem's API does not answer, so the token cannot be checked; try again")
+        return _error_response(
+            503, "treemem's API does not answer, so the token cannot be checked; try again"
+        )
 
 
-def _problem(status: int, message: str) -> JSONResponse:
+def _error_response(status: int, message: str) -> JSONResponse:
     if status == 401:
         challenge = {"WWW-Authenticate": 'Bearer realm="treemem"'}
         return JSONResponse({"error": "unauthorized", "message": message}, status, challenge)

@@ -1,1 +1,1 @@
-"""A memory provider for Hermes Agent. `python -m treemem.integrations.hermes` installs it."""
+"""Provides a memory plug-in for Hermes Agent. `python -m treemem.integrations.hermes` installs it."""

@@ -1,4 +1,4 @@
-"""Copies the provider into Hermes's plug-ins folder. There it needs nothing of treemem."""
+"""Copies the memory provider into Hermes's folder of plug-ins. The copy does not import treemem."""
 
 import os
 import shutil
@@ -8,10 +8,11 @@ from pathlib import Path
 
 
 def main() -> None:
+    """Installs or upgrades the plug-in, and prints the next step."""
     parser = ArgumentParser("python -m treemem.integrations.hermes", description=__doc__)
-    usual = os.environ.get("HERMES_HOME", "").strip() or "~/.hermes"
+    default_home = os.environ.get("HERMES_HOME", "").strip() or "~/.hermes"
     parser.add_argument(
-        "--home", type=Path, default=usual, help="Hermes's folder (HERMES_HOME, or ~/.hermes)"
+        "--home", type=Path, default=default_home, help="Hermes's folder (HERMES_HOME, or ~/.hermes)"
     )
     target = parser.parse_args().home.expanduser() / "plugins/treemem"
     try:

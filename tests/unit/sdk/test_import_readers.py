@@ -7,8 +7,8 @@ from contextlib import ExitStack
 import pytest
 
 from treemem import InvalidInput
-from treemem._files.items import Options
-from treemem._files.plan import Plan
+from treemem._files.plan import ImportPlan
+from treemem._files.records import ImportOptions
 from treemem_schemas.limits import Limits
 
 CSV = (
@@ -47,8 +47,8 @@ MEM0 = [
 def read(content, **options):
     file = io.BytesIO(content if isinstance(content, bytes) else content.encode())
     with ExitStack() as opened:
-        plan = Plan(opened, file, Options(**options), "default", {"space": "alice"}, Limits())
-        return plan, [json.loads(plan.message(item).value) for item in plan.items()]
+        plan = ImportPlan(opened, file, ImportOptions(**options), "default", {"space": "alice"}, Limits())
+        return plan, [json.loads(plan.encode(item).value) for item in plan.items()]
 
 
 def events(content, **options):
@@ -215,7 +215,7 @@ def test_an_order_of_dates_is_given_or_shown_and_never_guessed():
         ('{"text": "a"}\n{"title": "b"}\n', "line 2: it has no field named text"),
         ('{"items": ["a"], "text": "b"}', "line 1: it has both"),
         ('{"text": "\\ud83d"}', "line 1: text: holds a lone surrogate"),
-        ('{"text": "a", "n": NaN}', "line 1: metadata: holds NaN"),
+        ('{"text": "a", "n": NaN}', "line 1: not valid JSON: it holds NaN"),
         ('{"text": "a", "n": 18446744073709551616}', "line 1: metadata: holds an integer beyond"),
         ("[" * 100_000, "line 1: .*nested too deep"),
         (f"text\na\n{'b' * 200_000}\n", "line 3: the size of the text"),
@@ -288,6 +288,6 @@ def test_a_value_that_straddles_two_reads_is_whole(monkeypatch):
         "utf-16"
     )
     whole = events(saved)
-    monkeypatch.setattr("treemem._files.text._PIECE", 3)
+    monkeypatch.setattr("treemem._files.decoding._CHUNK_BYTES", 3)
 
     assert (len(whole), events(saved)) == (17, whole)

@@ -1,4 +1,4 @@
-"""Gives each tool call a client with its caller's token, and words its errors for a model."""
+"""Gives each tool call a client with its caller's token, and turns errors into advice for a model."""
 
 from collections import OrderedDict
 from collections.abc import AsyncIterator
@@ -19,10 +19,10 @@ from treemem import (
 )
 
 DEFAULT_SPACE = "default"
-CLIENTS_KEPT = 128
+MAX_IDLE_CLIENTS = 128
 # A write waits twice, for the log and for the fold, and most hosts give a tool a minute.
 TIMEOUT_SECONDS = 20.0
-_ADVICE = {
+_ADVICE_BY_ERROR = {
     InvalidInput: "Correct the arguments and call again.",
     NotFound: "Take ids from recall or context, and a task's name as it was given to remember or stage.",
     Conflict: "Nothing was changed. Call recall to see what is stored now, and ask the user if it is wrong.",
@@ -32,8 +32,15 @@ _ADVICE = {
 }
 
 
-class Callers:
-    """With a `token`, all calls use it. With a `space`, none may name another."""
+class ClientPool:
+    """Keeps one idle client for each of the tokens that were used last.
+
+    Args:
+        url: The API's URL.
+        token: If given, every call uses it. Otherwise each call brings its own.
+        space: If given, no call may name another space.
+        timeout: The clients' timeout in seconds.
+    """
 
     def __init__(
         self, url: str, token: str | None, space: str | None, timeout: float = TIMEOUT_SECONDS
@@ -43,19 +50,20 @@ class Callers:
 
     @asynccontextmanager
     async def memory(self, authorization: str, space: str | None) -> AsyncIterator[AsyncMemory]:
-        token = self._token or bearer(authorization)
+        """Lends a client for one tool call, and turns a `TreememError` of the block into a `ToolError`."""
+        token = self._token or bearer_token(authorization)
         if self._space and space not in (None, "", self._space):
             raise ToolError(f"this server has only the space {self._space!r}. Leave `space` out.")
         try:
-            async with self._lent(token) as client:
-                yield client.space(self._space or space or _own_space(token))
+            async with self._borrow(token) as client:
+                yield client.space(self._space or space or _default_space(token))
         except TreememError as error:
-            raise ToolError(f"{error}. {_ADVICE.get(type(error), 'Tell the user.')}") from None
+            raise ToolError(f"{error}. {_ADVICE_BY_ERROR.get(type(error), 'Tell the user.')}") from None
 
     @asynccontextmanager
-    async def _lent(self, token: str) -> AsyncIterator[AsyncMemory]:
-        """A client is out of the cache while it is in use, so that none is closed under a call."""
-        # Never straight to Kafka, where no token is checked.
+    async def _borrow(self, token: str) -> AsyncIterator[AsyncMemory]:
+        """Takes the token's client out of the pool while it is in use, so that eviction cannot close it."""
+        # Writes always go through the API, because only it can verify a token's signature.
         client = self._idle.pop(token, None) or AsyncMemory(
             DEFAULT_SPACE, self._url, token, timeout=self._timeout, kafka=""
         )
@@ -64,19 +72,20 @@ class Callers:
         finally:
             if self._idle.setdefault(token, client) is not client:
                 await client.close()
-            elif len(self._idle) > CLIENTS_KEPT:
+            elif len(self._idle) > MAX_IDLE_CLIENTS:
                 await self._idle.popitem(last=False)[1].close()
 
 
-def bearer(authorization: str) -> str:
+def bearer_token(authorization: str) -> str:
+    """Returns the token in an `Authorization` header, or an empty text if it has none."""
     scheme, _, token = authorization.partition(" ")
     return token.strip() if scheme.lower() == "bearer" else ""
 
 
-def _own_space(token: str) -> str:
-    """The one space that a token is for, if it is for one. The API checks the signature."""
+def _default_space(token: str) -> str:
+    """Returns the token's space if it grants exactly one, or else `default`. The API verifies the token."""
     with suppress(jwt.InvalidTokenError, ValueError):
-        (only,) = jwt.decode(token, options={"verify_signature": False}).get("grants", ())
-        if "*" not in only:
-            return str(only)
+        (pattern,) = jwt.decode(token, options={"verify_signature": False}).get("grants", ())
+        if "*" not in pattern:
+            return str(pattern)
     return DEFAULT_SPACE
