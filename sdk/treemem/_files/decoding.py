@@ -28,7 +28,7 @@ _BINARY_FORMATS = {
 _CHUNK_BYTES = 2**16
 _HEAD_BYTES = 64
 # Blocks are short, so that the plain ASCII around a rare character does not drown it in the sample.
-_BLOCK_BYTES = 12
+_BLOCK_BYTES = 16
 _SAMPLE_BYTES = 2**16
 # This is more than the text of one event may have, so a file that reaches it would be refused anyway.
 _MAX_BLOCK_BYTES = 2**23

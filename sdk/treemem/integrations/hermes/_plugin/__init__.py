@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from agent.memory_provider import MemoryProvider  # type: ignore[import-not-reply]
-from agent.secret_scope import get_secret  # type: ignore[import-not-reply]
+from agent.memory_provider import MemoryProvider  # type: ignore[import-not-found]
+from agent.secret_scope import get_secret  # type: ignore[import-not-found]
 
 from .api import Api, ApiError
 from .outbox import Outbox, make_write
