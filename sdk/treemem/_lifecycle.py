@@ -108,8 +108,7 @@ class Lifecycle:
     ) -> AsyncReceipt:
         space = self._space
         # There is always a key, so that a retry cannot rewind what was written after the first attempt.
-        params |= {"idempotency_key": idempotency_key or token_hex(12)}
-        params |= {"release": space.write_params["release"]}
+        params.update(idempotency_key=idempotency_key or token_hex(12), release=space.write_params["release"])
         appended = await space.read(route, request_type, Appended, {}, **params)
         space.transport.positions.record(space.name, appended.position)
         write = PendingWrite(space.name, Outbox(space.transport, is_batching=False), appended.position)

@@ -108,7 +108,7 @@ class AsyncClaim(BaseClaim):
 
     def __init__(self, space: Space, task: str, key: str, attempt: str) -> None:
         self._space = space
-        self._identity = {"task": task, "key": key, "attempt": attempt}
+        self._ids = {"task": task, "key": key, "attempt": attempt}
 
     async def refresh(self) -> None:
         """Reads the claim again, to see what its winner has done since. Raises `Unavailable` on a timeout."""
@@ -145,14 +145,12 @@ class AsyncClaim(BaseClaim):
     async def _end(self, state: ClaimState, **content: Any) -> AsyncReceipt:
         # `doubted` names the claim that this caller saw in doubt, so that a later claim is not ended instead.
         doubted = self.position if self.state == "in_doubt" else None
-        params = {"state": state, "doubted": doubted, **self._identity, **content}
+        params = {"state": state, "doubted": doubted, **self._ids, **content}
         receipt = AsyncReceipt(self._space, *await self._space.write(ClaimEnded, params))
         await receipt.wait()
         await self._read_status(receipt.position)
         return receipt
 
     async def _read_status(self, after: str | None = None) -> None:
-        status = await self._space.read(
-            "claim_status", GetClaim, ClaimStatus, {"after": after}, **self._identity
-        )
+        status = await self._space.read("claim_status", GetClaim, ClaimStatus, {"after": after}, **self._ids)
         self._copy_status(status)

@@ -14,7 +14,7 @@ from treemem_schemas.errors import InvalidInput, Unauthorized
 from treemem_schemas.fields import DEFAULT_TENANT, Model, Name, Seconds, Tenant, validated
 from treemem_schemas.limits import Limits
 
-_LOCAL_STACK_HINT = 'for the local stack, run: eval "$(treemem env)"'
+_ENV_HINT = 'for the local stack, run: eval "$(treemem env)"'
 _NOT_A_TOKEN = "that is not a treemem token; `treemem token create` makes one"
 
 
@@ -55,7 +55,7 @@ class Settings:
         arguments["kafka"] = KafkaSettings.from_env(kafka) if isinstance(kafka, str) else kafka
         self._arguments = checked = validated(_Arguments, arguments)
         if not (checked.url or checked.kafka):
-            raise InvalidInput(f"give url=, or set TREEMEM_URL; {_LOCAL_STACK_HINT}")
+            raise InvalidInput(f"give url=, or set TREEMEM_URL; {_ENV_HINT}")
         self.release, self.timeout, self.kafka = checked.release, checked.timeout, checked.kafka
         self.limits = Limits.from_env()
 
@@ -63,18 +63,14 @@ class Settings:
     def url(self) -> str:
         """The API's base URL. Raises `InvalidInput` if the client has none."""
         if not self._arguments.url:
-            raise InvalidInput(
-                f"reads go through the API: give url=, or set TREEMEM_URL; {_LOCAL_STACK_HINT}"
-            )
+            raise InvalidInput(f"reads go through the API: give url=, or set TREEMEM_URL; {_ENV_HINT}")
         return self._arguments.url
 
     @cached_property
     def headers(self) -> dict[str, str]:
         """The headers of a request to the API. Raises `Unauthorized` if the token is missing or malformed."""
         if not self._arguments.token:
-            raise Unauthorized(
-                f"the API needs a token: give token=, or set TREEMEM_TOKEN; {_LOCAL_STACK_HINT}"
-            )
+            raise Unauthorized(f"the API needs a token: give token=, or set TREEMEM_TOKEN; {_ENV_HINT}")
         _ = self._claims  # Refuses text that is not a token, before it is put in a header.
         bearer = f"Bearer {self._arguments.token.strip()}"
         return {"Authorization": bearer, "Content-Type": "application/json", "User-Agent": "treemem"}

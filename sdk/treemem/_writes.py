@@ -361,9 +361,7 @@ class Writes:
         attempt = unanswered.pop(claim_id, None) or token_hex(12)
         claim = AsyncClaim(self._space, task, key, attempt)
         try:
-            await self._write(
-                events.Claimed, idempotency_key, task=task, key=key, lease=lease, attempt=attempt
-            )
+            await self._write(events.Claimed, idempotency_key, lease=lease, **claim._ids)
             await claim._read_status()
         except (Unavailable, CancelledError):
             unanswered[claim_id] = attempt

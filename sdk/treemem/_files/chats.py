@@ -9,15 +9,8 @@ from typing import Any, NamedTuple, get_args
 
 from treemem._files.dates import DateReader
 from treemem._files.facts import pop_time
-from treemem._files.records import (
-    ImportOptions,
-    Item,
-    Record,
-    errors_on_line,
-    fingerprint,
-    normalise_name,
-    resolve_fields,
-)
+from treemem._files.names import normalise_name, resolve_fields
+from treemem._files.records import ImportOptions, Item, Record, errors_on_line, fingerprint
 from treemem_schemas import ids
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.events import Event, Observed

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from operator import itemgetter
 
-from treemem._files.records import MEM0_MARKERS, Record, normalise_name, resolve_fields
+from treemem._files.names import normalise_name, resolve_fields
+from treemem._files.records import MEM0_MARKERS, Record
 from treemem_schemas.errors import InvalidInput
 
 # In a table of one column a comma is part of the text, so the first "delimiter" is one that no text has.

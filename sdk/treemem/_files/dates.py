@@ -7,7 +7,7 @@ from typing import Any
 
 from dateutil import parser  # type: ignore[import-untyped]
 
-from treemem._files.records import normalise_unicode
+from treemem._files.names import normalise_unicode
 from treemem_schemas.api.transfer import DateOrder
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.fields import to_time
@@ -34,7 +34,7 @@ _MONTH_NAME = re.compile(r"jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", re.
 _YEAR = re.compile(r"(?<![0-9+])[12][0-9]{3}(?![0-9])|^[0-9]{1,2}-[A-Za-z]{3}-[0-9]{2}\b")
 # dateutil takes what a text leaves out from a default, so two defaults show whether anything is left out.
 _DEFAULTS = (datetime(2000, 1, 1, tzinfo=UTC), datetime(2004, 3, 3, tzinfo=UTC))
-_ORDER_HINT = "give --date-order dmy, mdy or ymd"
+_HINT = "give --date-order dmy, mdy or ymd"
 
 
 class DateReader:
@@ -47,7 +47,7 @@ class DateReader:
     def __init__(self, order: DateOrder | None) -> None:
         self._order = order
         self._first_line_by_order: dict[DateOrder, int] = {}
-        self._first_ambiguous: str | None = None
+        self._ambiguous_date: str | None = None
 
     def read(self, value: Any, line: int) -> datetime:
         """Returns the value as a time in UTC, or raises `InvalidInput` if it is not a whole date."""
@@ -65,12 +65,10 @@ class DateReader:
 
         Raises `InvalidInput` if those show no order, or both orders.
         """
-        if not self._first_ambiguous:
+        if not self._ambiguous_date:
             return None
         if len(self._first_line_by_order) != 1:
-            raise InvalidInput(
-                f"{self._first_ambiguous} could have its day or its month first; {_ORDER_HINT}"
-            )
+            raise InvalidInput(f"{self._ambiguous_date} could have its day or its month first; {_HINT}")
         ((self._order, line),) = self._first_line_by_order.items()
         first_part = "day" if self._order == "dmy" else "month"
         return f"dates were read with the {first_part} first, as on line {line}"
@@ -109,13 +107,13 @@ class DateReader:
         elif self._order:
             order = self._order
         elif len(parts[2]) != 4:
-            raise InvalidInput(f"{match[0]!r} does not show which part is the year; {_ORDER_HINT}")
+            raise InvalidInput(f"{match[0]!r} does not show which part is the year; {_HINT}")
         else:
             order = "dmy" if first > 12 else "mdy"
             if max(first, second) > 12:
                 self._first_line_by_order.setdefault(order, line)
             elif first != second:
-                self._first_ambiguous = self._first_ambiguous or f"line {line}: {match[0]!r}"
+                self._ambiguous_date = self._ambiguous_date or f"line {line}: {match[0]!r}"
         year, month, day = (parts[order.index(letter)] for letter in "ymd")
         pattern = "%Y-%m-%d%z" if len(year) == 4 else "%y-%m-%d%z"
         return datetime.strptime(f"{year}-{month}-{day}Z", pattern)  # noqa: DTZ007

@@ -26,7 +26,6 @@ _BINARY_FORMATS = {
     b"\x1f\x8b": "compressed; unpack it with gunzip",
 }
 _CHUNK_BYTES = 2**16
-_HEAD_BYTES = 64
 # Blocks are short, so that the plain ASCII around a rare character does not drown it in the sample.
 _BLOCK_BYTES = 16
 _SAMPLE_BYTES = 2**16
@@ -45,7 +44,7 @@ class TextFile:
 
     def __init__(self, resources: ExitStack, file: File, encoding: str | None) -> None:
         self._file = _open_seekable(resources, file)
-        head = self._file.read(_HEAD_BYTES)
+        head = self._file.read(_CHUNK_BYTES)
         for signature, description in _BINARY_FORMATS.items():
             if head.startswith(signature):
                 raise InvalidInput(f"the file is {description}")
@@ -110,11 +109,11 @@ def split_after(pattern: re.Pattern[str], chunks: Iterable[str]) -> Iterator[str
 def _detect_encoding(head: bytes, sample: bytes) -> str:
     """Returns the encoding that charset-normalizer finds for a sample of the file that begins with `head`.
 
-    Without a byte order mark, almost any bytes are valid UTF-16, so it is a candidate only where the file
-    begins with the zero bytes that ASCII has in it. The library ranks what fits by statistics, for which a
+    Without a byte order mark, almost any bytes are valid UTF-16, so it is a candidate only if a twentieth
+    of the head is zero bytes, as ASCII makes it. The library ranks what fits by statistics, for which a
     few words are too few. So UTF-8 wins if it fits, and GB2312 wins over Big5: both seldom fit by accident.
     """
-    candidates = _WIDE_ENCODINGS if 0 in head else _ENCODINGS
+    candidates = _WIDE_ENCODINGS if 20 * head.count(0) > len(head) else _ENCODINGS
     matches = from_bytes(sample, cp_isolation=candidates, threshold=math.inf, preemptive_behaviour=False)
     fitting = {name for match in matches for name in match.could_be_from_charset}
     best = matches.best()

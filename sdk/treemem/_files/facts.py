@@ -11,16 +11,8 @@ from functools import partial
 from typing import Any
 
 from treemem._files.dates import DateReader
-from treemem._files.records import (
-    ImportOptions,
-    Item,
-    Record,
-    errors_on_line,
-    fingerprint,
-    normalise_name,
-    normalise_unicode,
-    resolve_fields,
-)
+from treemem._files.names import normalise_name, normalise_unicode, resolve_fields
+from treemem._files.records import ImportOptions, Item, Record, errors_on_line, fingerprint
 from treemem_schemas import ids
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.events import Remembered

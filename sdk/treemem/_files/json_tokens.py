@@ -11,9 +11,10 @@ from treemem_schemas.errors import InvalidInput
 
 # ijson's C backend silently turns a lone surrogate into "?", and raises SystemError on a very long integer.
 _IJSON = ijson.get_backend("python")
-# ijson is fed a line at a time, which tells the line. A line is also cut after each string, which lets ijson
-# drop what it has read of a file that is all on one line.
-_END_OF_SEGMENT = re.compile(r'\n|(?<!\\)"(?=[,}\]])')
+# ijson is fed a line at a time, which tells the line. A line is also cut after a quote that must close a
+# string, which lets ijson drop what it has read of a file that is all on one line.
+_END_OF_SEGMENT = re.compile(r'\n|(?<=[^\\\s:,\[{])"(?=[,}\]])')
+_STRING_OR_TRAILING_COMMA = re.compile(r'("[^"\\]*(?:\\.[^"\\]*)*"?)|,(?=\s*[}\]])')
 _MAX_DEPTH = 200
 _BRACKETS = {"start_array": "]", "start_map": "}"}
 # What the start of one of ijson's messages means to a user.
@@ -37,7 +38,8 @@ class Token(NamedTuple):
 def read_tokens(chunks: Iterable[str]) -> Iterator[Token]:
     """Yields the tokens of any number of JSON values, or raises `InvalidInput` with the line of the fault.
 
-    A comma at the end of a line may follow the last member of a list or an object, or a whole value.
+    People who edit JSON leave trailing commas, which ijson refuses, so those are removed. A comma that ends
+    a line is held back until the next line shows whether anything follows it.
     """
     events = ijson.sendable_list()
     parser = _IJSON.basic_parse_coro(events, multiple_values=True, use_float=True)
@@ -45,7 +47,8 @@ def read_tokens(chunks: Iterable[str]) -> Iterator[Token]:
     line, last_token_line, comma = 1, 0, ""
     try:
         for segment in split_after(_END_OF_SEGMENT, chunks):
-            text = segment.strip("\ufeff")  # Files that were joined may each have a byte order mark.
+            # Files that were joined may each have a byte order mark.
+            text = _STRING_OR_TRAILING_COMMA.sub(r"\1", segment.strip("\ufeff"))
             if bare := text.strip(" \t\n\x1a"):
                 text = text if bare[0] in "]}" or not unclosed else comma + text
                 comma = "," if bare.endswith(",") else ""

@@ -15,7 +15,8 @@ from treemem._files.facts import read_facts, read_mem0
 from treemem._files.history import read_header, read_history
 from treemem._files.json_records import read_json_records
 from treemem._files.json_tokens import read_tokens
-from treemem._files.records import MEM0_MARKERS, ImportOptions, Item, Record, errors_on_line, resolve_fields
+from treemem._files.names import resolve_fields
+from treemem._files.records import MEM0_MARKERS, ImportOptions, Item, Record, errors_on_line
 from treemem_events.codec import Message, encode
 from treemem_schemas.api.transfer import HISTORY_FORMAT, TREE_FORMAT, ImportFormat, ImportReport
 from treemem_schemas.errors import InvalidInput

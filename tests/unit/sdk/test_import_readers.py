@@ -291,3 +291,23 @@ def test_a_value_that_straddles_two_reads_is_whole(monkeypatch):
     monkeypatch.setattr("treemem._files.decoding._CHUNK_BYTES", 3)
 
     assert (len(whole), events(saved)) == (17, whole)
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        '[{"text": "a,]",}, {"text": ",}\\",]"},]',
+        '[\n  {"text": "a,]"},\n  {\n    "text": ",}\\",]",\n  },\n\n]\n',
+        '{"text": "a,]"},\n{"text": ",}\\",]"},\n',
+        '\ufeff{"text": "a,]"}\n\ufeff{"text": ",}\\",]"}\n\x1a',
+    ],
+    ids=range(4),
+)
+def test_json_that_was_edited_or_joined_is_read_and_its_strings_are_untouched(saved):
+    assert [event["data"]["content"]["text"] for event in events(saved)] == ["a,]", ',}",]']
+
+
+def test_messages_take_the_time_and_the_session_of_their_own_conversation():
+    found = events(json.dumps([{"messages": CHAT[:2], "id": name, "at": "2024-03-05"} for name in "ab"]))
+
+    assert [event["data"]["session"] for event in found] == ["a", "a", "b", "b"]
