@@ -126,9 +126,9 @@ def test_the_same_rows_saved_another_way_give_the_same_events(saved):
         ("我喜歡喝咖啡，住在台北", "big5"),
     ],
 )
-@pytest.mark.parametrize("above", [0, 3000])
+@pytest.mark.parametrize("above", [0, 10])
 def test_a_single_line_in_a_legacy_encoding_is_read(text, encoding, above):
-    saved = ("text\n" + "A line of plain ASCII text\n" * above + text).encode(encoding)
+    saved = ("text\n" + ("A line of plain ASCII text " * 300 + "\n") * above + text).encode(encoding)
 
     assert events(saved)[-1]["data"]["content"]["text"] == text
 
