@@ -26,6 +26,9 @@ class _TenantWrite(Write):
     tenant: Tenant
 
 
+_WRITE_FIELDS = tuple(Write.model_fields)
+
+
 def request_model(kind: type[Data]) -> type[Write]:
     """Builds the request body of an event type's route: its fields, with its content's fields beside them."""
     content = kind.content_model()
@@ -44,7 +47,7 @@ def make_event(kind: type[Data], tenant: str, arguments: Mapping[str, Any]) -> E
     The event's id comes from the idempotency key, so that a retry is a duplicate. Without one it is random.
     """
     fields = {name: value for name, value in arguments.items() if value is not None}
-    common = {name: fields.pop(name) for name in Write.model_fields if name in fields}
+    common = {name: fields.pop(name) for name in _WRITE_FIELDS if name in fields}
     write = validated(_TenantWrite, common | {"tenant": tenant})
     if write.idempotency_key == "":
         raise InvalidInput("the idempotency_key is empty")

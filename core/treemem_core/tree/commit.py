@@ -19,6 +19,7 @@ from treemem_core.tree.state import (
     TaskState,
     Tree,
     Usage,
+    WatchDerived,
 )
 from treemem_schemas.events import Entry
 
@@ -65,12 +66,17 @@ class Committer:
                         tree.space.counts[f"status:{old.status}"] -= 1
                     tree.space.counts[f"status:{change.status}"] += 1
                 tree.nodes[change.id] = change
+                for source in change.sources if tree.watched else ():
+                    if source in tree.watched:
+                        tree.watched[source].add(change.id)
             case PastVersion():
                 tree.history.append(change.node)
             case Usage():
                 tree.usage[change.id] = change
             case Link():
                 self._link(change)
+            case WatchDerived():
+                tree.watched[change.document_id] = set()
             case TaskState():
                 tree.tasks[change.id] = change
             case ClaimState():
@@ -98,7 +104,8 @@ class Committer:
         self._links[key].add(link.other_id)
 
     def finish(self) -> None:
-        """Makes the deletions that have been put off."""
+        """Ends the run, and makes the deletions that have been put off."""
+        self._tree.watched.clear()
         history, snapshots = self._tree.history, self._tree.snapshots
         if cutoffs := self._snapshot_cutoffs:
             snapshots[:] = [mark for mark in snapshots if mark.position >= cutoffs.get(mark.task, "")]

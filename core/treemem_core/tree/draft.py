@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import Any
 
-from treemem_core.tree.state import Change, Content, Link, NodeState, PastVersion, Tree, Usage
+from treemem_core.tree.state import Change, Content, Link, NodeState, PastVersion, Tree, Usage, WatchDerived
 from treemem_schemas.errors import Conflict, NotFound
 from treemem_schemas.events import Entry
 from treemem_schemas.fields import Model
@@ -35,7 +35,11 @@ class IdList:
 
 def stored_content(content: Model | None) -> Content | None:
     """Returns an event's content as the tree stores it: a dict of the fields that are not None."""
-    return None if content is None else {name: value for name, value in content if value is not None}
+    return (
+        None
+        if content is None
+        else {name: value for name, value in vars(content).items() if value is not None}
+    )
 
 
 def past_version(node: NodeState) -> PastVersion:
@@ -50,7 +54,7 @@ class Draft:
         self._tree, self.entry = tree, entry
         self._nodes: dict[str, NodeState] = {}
         self._usage: dict[str, Usage] = {}
-        self._appended: list[PastVersion | Link] = []
+        self._appended: list[PastVersion | Link | WatchDerived] = []
         self._sources: dict[str, IdList] = {}
         self._supersedes: dict[str, IdList] = {}
 
@@ -82,6 +86,14 @@ class Draft:
         """Returns the nodes that earlier events linked to this one, and that still name it as a source."""
         usage = self._tree.usage.get(node.id)
         return [other for other in self.nodes(usage.derived if usage else []) if node.id in other.sources]
+
+    def derived_since_rewrite(self, document: NodeState) -> list[NodeState]:
+        """Returns a document's `derived` nodes, less any known to be unchanged since its last rewrite."""
+        self._appended.append(WatchDerived(document.id))
+        changed_ids = self._tree.watched.get(document.id)
+        if changed_ids is None:
+            return self.derived(document)
+        return [node for node in self.nodes(sorted(changed_ids)) if document.id in node.sources]
 
     def sources_of(self, node: NodeState) -> IdList:
         """Returns a node's sources, once each. They are copied once per event, so make every change here."""

@@ -55,7 +55,7 @@ def reinstate_turns(draft: Draft, memory: NodeState) -> None:
 
 def withdraw_facts(draft: Draft, document: NodeState, at: datetime) -> None:
     """Supersedes the facts that rest only on a document being replaced. Other facts lose it as a source."""
-    for fact in draft.derived(document):
+    for fact in draft.derived_since_rewrite(document):
         if fact.status not in ("active", "pending") or fact.pinned or fact.type in ("summary", "experience"):
             continue
         if not (other_sources := [source for source in fact.sources if source != document.id]):

@@ -236,6 +236,8 @@ class Tree:
     policy: Policy | None = None
     # While `fold` runs on a partial tree, the function that loads more nodes into it.
     load: Callable[[set[str]], object] | None = None
+    # While `fold` runs: for each document that it has rewritten, the derived nodes that have changed since.
+    watched: dict[str, set[str]] = field(default_factory=dict)
 
 
 @dataclass(slots=True)
@@ -252,6 +254,13 @@ class Link:
     node_id: str
     field: str
     other_id: str
+
+
+@dataclass(slots=True)
+class WatchDerived:
+    """Starts a document's set in `Tree.watched` afresh, so that its next rewrite need not visit old facts."""
+
+    document_id: str
 
 
 @dataclass(slots=True)
@@ -285,5 +294,5 @@ class DropSnapshots:
 
 
 Record = NodeState | Usage | TaskState | ClaimState | SnapshotState
-Change = Record | PastVersion | Link | Increment | MoveCursor | ClearHistory | DropSnapshots
+Change = Record | PastVersion | Link | WatchDerived | Increment | MoveCursor | ClearHistory | DropSnapshots
 """What a handler returns. A record replaces the one with the same id, or is added if there is none."""
