@@ -25,9 +25,11 @@ _SECTIONS = {
 OUTDATED = ("(outdated) ", "（已过时）")
 _MAX_CHARS_PER_TOKEN = 4
 _HEADINGS = "|".join(re.escape(heading) for pair in _SECTIONS.values() for heading in pair)
+# The rest of a line, if no other title starts in it. Reading past one would take quadratic time.
+_REST_OF_LINE = r"(?:(?!# Task: |# 任务：).)*+\n"
 # A whole prompt: the title of `resume`, if any, and then sections of bullets.
 _OWN_PROMPT = re.compile(
-    rf"(?:# (?:Task: |任务：).*\n(?:(?:Stage: |阶段：|Finished: |已结束：).*\n)*\n)?"
+    rf"(?:# (?:Task: |任务：){_REST_OF_LINE}(?:(?:Stage: |阶段：|Finished: |已结束：){_REST_OF_LINE})*\n)?"
     rf"(?:## (?:{_HEADINGS})\r?\n- .*(?:\n(?:- |  ).*)*\s*)+"
 )
 # `context` ends each bullet with its node's id in brackets.

@@ -7,6 +7,7 @@ import pytest
 
 import parsers
 from treemem_core.languages import dates, rules
+from treemem_core.prompts.builder import without_own_output
 from treemem_schemas.unicode import normalize_unicode
 
 NOW = datetime(2024, 3, 14, tzinfo=UTC)
@@ -58,3 +59,9 @@ def test_each_parser_in_the_benchmark_reads_every_shape_and_gives_the_same_resul
         text = shape.text(160)
 
         assert parser.parse(text) == parser.parse(text)
+
+
+def test_a_prompt_is_recognised_after_many_false_titles():
+    noise = "# Task: " * 20_000
+
+    assert without_own_output(f"{noise}\nx\n# Task: trip\n\n## Facts\n- a") == f"{noise}\nx"
