@@ -41,9 +41,8 @@ def serve(arguments: Namespace) -> None:
             config = uvicorn.Config(http.create_app(server, api), log_level="warning", ws="none")
             await uvicorn.Server(config).serve([listener])
 
-    with _listen(
-        arguments.host or DEFAULT_HOST, DEFAULT_PORT if arguments.port is None else arguments.port
-    ) as listener:
+    port = DEFAULT_PORT if arguments.port is None else arguments.port
+    with _listen(arguments.host or DEFAULT_HOST, port) as listener:
         asyncio.run(serve_http(listener))
 
 

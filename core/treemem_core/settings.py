@@ -24,6 +24,8 @@ _EMBEDDER_ALIASES = {
     "none": None,
     "multilingual": f"{TORCH_PREFIX}sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
 }
+_HTTP_URL = re.compile(r"https?://[^\s/]+(/\S*)?")
+_EXAMPLE_URL = "http://localhost:11434/v1"
 T = TypeVar("T")
 
 _Positive = Annotated[int, whole_number()]
@@ -55,12 +57,8 @@ class Endpoint:
     def from_env(cls, prefix: str, url_required: bool) -> Self:
         """Reads `<prefix>URL` and `<prefix>KEY`."""
         endpoint = cls(f"{prefix}URL", **read_variables(cls, prefix))
-        if (url_required or endpoint.url) and not re.fullmatch(
-            r"https?://[^\s/]+(/\S*)?", endpoint.url or ""
-        ):
-            raise InvalidInput(
-                f"{prefix}URL must be an endpoint's address, such as http://localhost:11434/v1"
-            )
+        if (url_required or endpoint.url) and not _HTTP_URL.fullmatch(endpoint.url or ""):
+            raise InvalidInput(f"{prefix}URL must be an endpoint's address, such as {_EXAMPLE_URL}")
         return endpoint
 
 

@@ -28,16 +28,14 @@ class Topics(ABC):
         self.create_missing(partition_count, max_event_bytes)
         return epoch or self.open_epoch(1)
 
-    def open_epoch(self, number: int, expected_partitions: int | None = None) -> Epoch:
+    def open_epoch(self, number: int, partition_count: int | None = None) -> Epoch:
         """Records the main topic, as it is now, as the epoch with this number, and returns that epoch."""
         topic = self._reader.topic
         if not (description := self._describe()):
             raise Unavailable(f"the new topic {topic} is not listed yet; try again")
         topic_id, partitions = description
-        if expected_partitions not in (None, partitions):
-            raise InvalidInput(
-                f"the topic {topic} has {partitions} partitions, and needs {expected_partitions}"
-            )
+        if partition_count not in (None, partitions):
+            raise InvalidInput(f"the topic {topic} has {partitions} partitions, and needs {partition_count}")
         self.append_control(EPOCH_OPENED, asdict(Epoch(number, topic_id, partitions)))
         return self._reader.require_epoch()
 

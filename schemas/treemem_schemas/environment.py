@@ -14,6 +14,11 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from treemem_schemas.errors import InvalidInput
 
+# No variable holds JSON, so none is decoded. Defaults are already parsed, so they skip the validators.
+_OPTIONS = SettingsConfigDict(
+    case_sensitive=True, env_ignore_empty=True, enable_decoding=False, validate_default=False
+)
+
 
 def read_variables(settings_class: type, prefix: str) -> dict[str, Any]:
     """Returns the parsed value of each field whose variable, `<prefix><FIELD>`, is set and not empty.
@@ -50,18 +55,10 @@ def _settings_model(settings_class: type, prefix: str) -> type[BaseSettings]:
 
     Their names are in upper case, so that none collides with one of pydantic's, as `schema` would.
     """
-    config = SettingsConfigDict(
-        alias_generator=lambda name: prefix + name,
-        case_sensitive=True,
-        env_ignore_empty=True,
-        enable_decoding=False,  # no variable holds JSON
-        validate_default=False,
-    )
     definitions: dict[str, Any] = {
         field.name.upper(): (field.type, field.default)
         for field in fields(settings_class)
         if field.default is not MISSING and not is_dataclass(field.default)
     }
-    return create_model(
-        settings_class.__name__, __base__=BaseSettings, __cls_kwargs__=dict(config), **definitions
-    )
+    config = dict(_OPTIONS, alias_generator=lambda name: prefix + name)
+    return create_model("Variables", __base__=BaseSettings, __cls_kwargs__=config, **definitions)

@@ -42,6 +42,9 @@ def _parse_masks(text: str) -> tuple[str, ...]:
     return tuple(kind for kind in MASKS if kind in kinds)
 
 
+_Masks = Annotated[tuple[str, ...], Field(alias="TREEMEM_MASK"), BeforeValidator(_parse_masks)]
+
+
 @dataclass(frozen=True)
 class Limits:
     """Holds the limits on input. Each one is set by the variable `TREEMEM_MAX_<FIELD>`.
@@ -63,9 +66,7 @@ class Limits:
     tags: _Limit = 64
     requests_per_second: _Limit = 2000
     tenant_requests_per_second: _Limit = 10_000
-    masks: Annotated[tuple[str, ...], Field(alias="TREEMEM_MASK"), BeforeValidator(_parse_masks)] = (
-        _DEFAULT_MASKS
-    )
+    masks: _Masks = _DEFAULT_MASKS
 
     @staticmethod
     def variable(limit: str) -> str:
@@ -79,10 +80,8 @@ class Limits:
 
     def check(self, limit: str, description: str, size: int) -> None:
         """Checks a size against the field named `limit`. `description` tells the caller what was measured."""
-        if size > (maximum := getattr(self, limit)):
-            raise InvalidInput(
-                f"{description} is {size}, over the limit of {maximum} ({self.variable(limit)})"
-            )
+        if size > (bound := getattr(self, limit)):
+            raise InvalidInput(f"{description} is {size}, over the limit of {bound} ({self.variable(limit)})")
 
     def check_values(self, body: bytes) -> None:
         """Checks the number of values in a JSON request, without parsing it.

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import warnings
 
 import orjson
 
@@ -17,6 +18,9 @@ def ensure_stack(folder: str | os.PathLike[str] | None) -> dict[str, str]:
     if env.returncode:
         _run_command("up", "--embedded", "--detach", *dir_option)
         env = _run_command("env", "--json", *dir_option)
+    for line in env.stderr.splitlines():
+        if line.startswith("Warning: "):  # such as that an older release is still running the stack
+            warnings.warn(line.removeprefix("Warning: "), stacklevel=3)
     variables = orjson.loads(env.stdout)
     url, token = variables["TREEMEM_URL"], variables["TREEMEM_TOKEN"]
     return {"url": url, "token": token, "kafka": "", "tenant": DEFAULT_TENANT}

@@ -3,9 +3,11 @@
 import json
 import os
 import threading
+import warnings
 
 import pytest
 
+from treemem import Memory
 from treemem_cli.main import main
 from treemem_infra.stack import Stack
 from treemem_infra.supervisor import open_supervisor
@@ -50,3 +52,14 @@ def test_a_command_warns_only_if_another_release_started_the_stack(
     output = capsys.readouterr()
     assert f"started by {starter}" in output.err and f"`treemem down --dir {folder}`" in output.err
     assert "Warning" not in output.out
+
+
+def test_an_embedded_client_passes_the_warning_to_its_caller(folder):
+    record_release(folder, None)
+
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        Memory.embedded("alice", folder).close()
+
+    (warning,) = [warning for warning in caught if "treemem down" in str(warning.message)]
+    assert warning.filename == __file__

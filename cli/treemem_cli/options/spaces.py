@@ -4,14 +4,7 @@ from treemem_cli.options import AddCommand, int_between
 
 
 def space_commands(add: AddCommand) -> None:
-    """Adds all of these commands, in the order in which `--help` lists them."""
-    _add_remember_and_recall(add)
-    _add_deletions(add)
-    _add_log_and_tree(add)
-
-
-def _add_remember_and_recall(add: AddCommand) -> None:
-    """Adds `remember`, `recall` and `resume`."""
+    """Adds these commands, in the order in which `--help` lists them."""
     remember = add(
         "remember",
         "spaces:remember",
@@ -46,9 +39,6 @@ def _add_remember_and_recall(add: AddCommand) -> None:
     resume.add_argument("task", help="the task's name")
     resume.add_argument("--budget", type=int, default=1500, metavar="TOKENS", help="the size limit (1500)")
 
-
-def _add_deletions(add: AddCommand) -> None:
-    """Adds `forget`, `erase` and `revert`."""
     forget = add(
         "forget",
         "deletion:forget",
@@ -85,8 +75,6 @@ def _add_deletions(add: AddCommand) -> None:
     revert.add_argument("--release", help="undo only the writes of this release of the agent")
     revert.add_argument("--dry-run", action="store_true", help="only show what would change")
 
-
-def _add_log_and_tree(add: AddCommand) -> None:
     log = add(
         "log",
         "spaces:log",
@@ -101,7 +89,7 @@ def _add_log_and_tree(add: AddCommand) -> None:
     log.add_argument("--agent", help="list only this agent's events")
     log.add_argument("--outcome", choices=["applied", "duplicate", "rejected"], help="list only these")
     log.add_argument(
-        "-f", "--follow", action="store_true", help="keep printing new events; with --json, one a line"
+        "-f", "--follow", action="store_true", help="keep printing new events (--json: JSON Lines)"
     )
     tree = add(
         "tree",

@@ -28,9 +28,7 @@ def client_options(settings: KafkaSettings, timeout: float = TIMEOUT_SECONDS) ->
     }
 
 
-def open_consumer(
-    settings: KafkaSettings, timeout: float = TIMEOUT_SECONDS, *, fetch_wait_ms: int = 0
-) -> Any:
+def open_consumer(settings: KafkaSettings, timeout: float = TIMEOUT_SECONDS, fetch_wait_ms: int = 0) -> Any:
     """Opens a consumer that joins no group and commits no offsets.
 
     When there are no new records, the broker delays its answer to a fetch for up to `fetch_wait_ms`.

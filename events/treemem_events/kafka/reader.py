@@ -79,10 +79,9 @@ class KafkaReader(LogReader):
         return min(int(first.offset), end) if first and first.offset >= 0 else end
 
     def read(self, epoch: Epoch, partition: int, start: int, end: int, limit: int = BATCH_RECORDS) -> Batch:
+        target = TopicPartition(self.topic, partition)
         with self._consumer() as consumer:
-            fetched, next_offset = self._fetch(
-                consumer, TopicPartition(self.topic, partition), start, end, limit
-            )
+            fetched, next_offset = self._fetch(consumer, target, start, end, limit)
         return Batch(_to_records(epoch, fetched), next_offset)
 
     def tail(self, epoch: Epoch, starts: Mapping[int, int], timeout: float) -> dict[int, Batch]:

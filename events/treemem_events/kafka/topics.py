@@ -65,9 +65,8 @@ class KafkaTopics(Topics):
         max_bytes = max_event_bytes + _RECORD_OVERHEAD_BYTES
         with self._admin() as admin:
             if topic not in admin.list_topics():
-                definition = _topic_definition(
-                    partition_count, len(admin.describe_cluster()["brokers"]), max_bytes
-                )
+                broker_count = len(admin.describe_cluster()["brokers"])
+                definition = _topic_definition(partition_count, broker_count, max_bytes)
                 with suppress(TopicAlreadyExistsError):
                     admin.create_topics({topic: definition}, wait_for_metadata=True)
             described = admin.describe_configs([ConfigResource("TOPIC", topic)], config_filter="all")
