@@ -136,7 +136,11 @@ services:
 
   fold:
     <<: *worker
-    command: [worker, --queues, fold, --concurrency, "2", --host, 0.0.0.0, --port, "9420"]
+    command: [worker, --queues, fold, --no-projections, --concurrency, "2", --host, 0.0.0.0, --port, "9420"]
+
+  search:
+    <<: *worker
+    command: [worker, --queues, search, --concurrency, "2", --host, 0.0.0.0, --port, "9420"]
 
   embed:
     <<: *worker

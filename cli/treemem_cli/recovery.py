@@ -15,6 +15,7 @@ from treemem_cli.tenant import tenant_of
 from treemem_core import logs
 from treemem_core.machine import usable_cpu_count
 from treemem_core.projections import rebuild as rebuilding
+from treemem_core.projections import repair
 from treemem_core.projections.replay import require_unparked
 from treemem_core.projections.verify import verify as verdicts
 from treemem_core.runtime import Runtime
@@ -22,6 +23,7 @@ from treemem_core.tree.digest import digest
 from treemem_schemas.api.common import to_moment
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.fields import Model, Name, Tenant, validated
+from treemem_schemas.position import Position
 from treemem_services.recovery import Replay
 from treemem_services.recovery import replay as replay_space
 
@@ -68,8 +70,13 @@ def replay(arguments: Namespace) -> None:
 
 def rebuild(arguments: Namespace) -> None:
     with _runtime("rebuild") as runtime:
+        if arguments.projection:
+            if _only(arguments):
+                raise InvalidInput("--projection covers every space; give it without --space")
+            rebuilding.rebuild_projection(runtime, arguments.projection)
+            return print(f"Rebuilt the {arguments.projection} projection.")
         if only := _only(arguments):
-            tree = rebuilding.rebuild_space(runtime, *only)
+            tree = repair.rebuild_space(runtime, *only)
             require_unparked(tree.space)
             return print(
                 f"Rebuilt {only[1]} from {pluralise(len(tree.journal), 'event')}; digest {digest(tree)}"
@@ -98,8 +105,9 @@ def verify(arguments: Namespace) -> int:
 
 
 def skip(arguments: Namespace) -> None:
+    chosen = Position.parse(arguments.position) if arguments.position else None
     with _runtime("skip") as runtime:
-        position, tree = rebuilding.skip(runtime, *_space(arguments))
+        position, tree = repair.skip(runtime, *_space(arguments), chosen)
     print(f"Skipped the event at {position}.", flush=True)
     require_unparked(tree.space)
 

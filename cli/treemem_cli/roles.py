@@ -20,12 +20,12 @@ def api(arguments: Namespace) -> None:
 
 def serve(arguments: Namespace) -> None:
     from treemem_services.api import app
-    from treemem_workers.threads import working
+    from treemem_workers.threads import running_jobs
 
     logs.configure("serve")
     with Runtime() as runtime:
         runtime.settings.require("database_url")
-        with working(runtime):
+        with running_jobs(runtime):
             app.serve(runtime, arguments.host, arguments.port)
 
 
@@ -38,7 +38,9 @@ def worker(arguments: Namespace) -> int:
         from treemem_workers.worker import run
 
         queues = [name for given in arguments.queues or JOBS for name in given.split(",")]
-        return run(queues, arguments.concurrency, arguments.host, arguments.port)
+        return run(
+            queues, arguments.concurrency, arguments.host, arguments.port, not arguments.no_projections
+        )
 
 
 def dispatcher(_: Namespace) -> None:

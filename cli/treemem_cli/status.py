@@ -10,6 +10,7 @@ from treemem_core import logs
 from treemem_core.runtime import Runtime
 from treemem_core.settings import Settings
 from treemem_core.status import gather
+from treemem_core.store import crashes
 from treemem_core.store import status as stored
 from treemem_events.settings import KafkaSettings
 from treemem_infra.processes import RunState
@@ -25,7 +26,7 @@ def status(arguments: Namespace) -> int:
     settings, processes = _deployment(arguments.dir)
     settings.require("kafka", "database_url", "valkey_url")
     with Runtime(settings) as runtime:
-        report: dict[str, Any] = {"processes": processes, **_health(runtime)}
+        report: dict[str, Any] = {"processes": processes, **_health(runtime, arguments.max_lag)}
     report["problems"] += [f"{name} is not running" for name, p in processes.items() if not p["running"]]
     if arguments.json:
         print_json(report)
@@ -79,32 +80,50 @@ def _deployment(given: str | None) -> tuple[Settings, dict[str, dict[str, Any]]]
     ), processes
 
 
-def _health(runtime: Runtime) -> dict[str, Any]:
+def _health(runtime: Runtime, max_lag_seconds: int) -> dict[str, Any]:
     now = gather(runtime)
     problems = list(now.problems.values())
     problems += sorted({f"the fold has stopped: {c.stopped}" for c in now.checkpoints if c.stopped})
     figures: dict[str, Any] = {}
-    if now.ends:
-        figures["records"] = sum(now.ends)
+    if now.end_offsets:
+        figures["records"] = sum(now.end_offsets)
     if now.lag_events:
         figures |= {"lag_events": sum(now.lag_events.values()), "lag_seconds": max(now.lag_seconds.values())}
+    problems += [
+        f"the fold is {seconds:.0f} s behind on partition {partition}, at offset "
+        f"{now.checkpoints[partition].next_offset}; check the dispatcher and the fold workers"
+        for partition, seconds in now.lag_seconds.items()
+        if seconds > max_lag_seconds
+    ]
+    set_aside = []
     if totals := now.totals:
+        for name, backlog in totals.projections.items():
+            figures[f"{name}_backlog"] = backlog.nodes
+            if backlog.lag_seconds > max_lag_seconds:
+                problems.append(f"{name} is {backlog.lag_seconds:.0f} s behind; check the {name} workers")
         figures |= {name: value for name, value in vars(totals).items() if isinstance(value, int)}
         figures["active_nodes"] = totals.counts.get("status:active", 0)
         figures["quarantined"] = totals.counts.get("status:quarantined", 0)
         problems += sorted({state.problem for state in totals.archives if state.problem})
         if totals.pending_erasures and not runtime.settings.archive:
             problems.append("erased text stays in Kafka until TREEMEM_ARCHIVE is set")
-        problems += [str(hold) for hold in totals.holds[:_MOST_SHOWN]]
+        problems += [str(hold) for hold in totals.backoffs[:_MOST_SHOWN]]
         with runtime.database.read() as connection:
             problems += [
                 f"the space {space.name!r} of {space.tenant!r} is parked at {space.parked_at}: "
                 f"{space.parked_reason}"
                 for space in stored.parked_spaces(connection, _MOST_SHOWN)
             ]
+            set_aside = [item._asdict() for item in crashes.latest(connection, _MOST_SHOWN)]
     flags = [{"tenant": tenant, **vars(flag)} for tenant, flag in (totals.flags if totals else [])]
     embedders = totals.embedders if totals else []
-    return {"figures": figures, "embedders": embedders, "flags": flags, "problems": problems}
+    return {
+        "figures": figures,
+        "embedders": embedders,
+        "flags": flags,
+        "set_aside": set_aside,
+        "problems": problems,
+    }
 
 
 def _show(report: dict[str, Any]) -> None:
@@ -123,5 +142,9 @@ def _show(report: dict[str, Any]) -> None:
     for flag in report["flags"][:_MOST_SHOWN]:
         where = f"the space {flag['space']!r} of {flag['tenant']!r}"
         print(f"flag: {flag['kind']} in {where}: {flag['subject'] or 'an unnamed writer'}, {flag['detail']}")
+    for item in report["set_aside"]:
+        what = f"the node {item['node_id']}" if item["node_id"] else "the event"
+        where = f"at {item['position']} in the space {item['space']!r} of {item['tenant']!r}"
+        print(f"set aside by {item['job']}: {what} {where}: {item['cause']}")
     for problem in report["problems"]:
         print(f"problem: {problem}")

@@ -86,13 +86,17 @@ def supervise(stack: Stack, programs: Programs, workers: int) -> None:
 def _fleet(workers: int) -> dict[str, list[str]]:
     roles = {
         "api": ["api"],
+        "search": ["worker", "--queues", "search", "--concurrency", str(workers)],
         "embed": ["worker", "--queues", "embed"],
         "upkeep": ["worker", "--queues", "upkeep"],
     }
     # An LLM keeps a process waiting, not busy.
     waiting = 4 if Settings.from_env().extraction.by_llm else 1
     roles["extract"] = ["worker", "--queues", "extract", "--concurrency", str(waiting)]
-    roles |= {f"fold-{number}": ["worker", "--queues", "fold"] for number in range(1, workers + 1)}
+    roles |= {
+        f"fold-{number}": ["worker", "--queues", "fold", "--no-projections"]
+        for number in range(1, workers + 1)
+    }
     return roles
 
 

@@ -65,10 +65,16 @@ EVENTS = Derived("treemem_events_total", "Events folded: `applied`, `duplicate` 
 DEAD_LETTERS = Derived("treemem_dead_letters_total", "Records passed over as malformed or misplaced.")
 LAG_EVENTS = Derived("treemem_fold_lag_events", "Records not yet folded.", "partition")
 LAG_SECONDS = Derived("treemem_fold_lag_seconds", "Age of the oldest record not yet folded.", "partition")
+PROJECTION_LAG = Derived(
+    "treemem_projection_lag_seconds", "Age of the oldest change that a projection has not read.", "projection"
+)
+SET_ASIDE = Derived("treemem_set_aside_items", "Events and nodes that a job has given up on.", "job_name")
 STOPPED = Derived("treemem_fold_stopped_partitions", "Partitions whose fold stopped because the log changed.")
 PARKED = Derived("treemem_parked_spaces", "Spaces that wait for an operator.")
 BACKLOG = Derived(
-    "treemem_queue_backlog", "Work that is due: events to fold, nodes to embed or extract from.", "queue"
+    "treemem_queue_backlog",
+    "Work that is due: events to fold, nodes to index, embed or extract from.",
+    "queue",
 )
 HELD = Derived(
     "treemem_extract_holds", "What holds extraction back: a failing LLM or space, or a spent budget."

@@ -1,11 +1,14 @@
-"""The one place that builds objects from settings. Each is made on first use, so after any fork."""
+"""Builds the connections and clients of a server process from its settings."""
 
 import threading
 from collections.abc import Callable
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from treemem_core.models.registry import ModelRegistry
 from treemem_core.policies import Policies
+from treemem_core.projections.registry import make_runners
+from treemem_core.projections.runner import ProjectionRunner
 from treemem_core.projections.tree import TreeProjection
 from treemem_core.queues.threads import ThreadJobQueue
 from treemem_core.settings import Settings, required
@@ -29,28 +32,37 @@ T = TypeVar("T")
 
 
 class Runtime:
+    """Holds what a process shares between its threads.
+
+    Each client is made on first use, so after any fork, and only a role that uses it needs its setting.
+    """
+
     def __init__(self, settings: Settings | None = None) -> None:
         self.settings = settings or Settings.from_env()
-        self._made: dict[str, Any] = {}
-        self._lock = threading.RLock()
         self.models = ModelRegistry(self.settings)
+        self._clients: dict[str, Any] = {}
+        self._lock = threading.RLock()
 
     @property
     def database(self) -> Database:
+        """The pool of connections to Postgres."""
         url = required(self.settings.database_url, "TREEMEM_DATABASE_URL")
         return self._once("database", lambda: Database(url, self.settings.schema))
 
     @property
     def reader(self) -> LogReader:
+        """Reads the whole log, including its archive if there is one."""
         return self.archive if self.settings.archive else self._live
 
     @property
     def archive(self) -> ArchivedLog:
+        """The log with its archive. Raises `InvalidInput` if no archive is configured."""
         location = required(self.settings.archive, "TREEMEM_ARCHIVE")
         return self._once("archive", lambda: ArchivedLog(self._live, location))
 
     @property
     def writer(self) -> LogWriter:
+        """Appends to the log."""
         live = self._live
         return self._once(
             "writer",
@@ -59,6 +71,7 @@ class Runtime:
 
     @property
     def topics(self) -> Topics:
+        """Creates, checks and trims the log's topics."""
         live = self._live
         return self._once(
             "topics", lambda: SqliteTopics(live) if isinstance(live, SqliteReader) else KafkaTopics(live)
@@ -66,34 +79,45 @@ class Runtime:
 
     @property
     def policies(self) -> Policies:
+        """The policies of tenants and spaces."""
         return self._once("policies", lambda: Policies(self.reader, self.topics.append_control))
 
     @property
     def tree_projection(self) -> TreeProjection:
+        """Folds the log into the trees in Postgres."""
         return TreeProjection(self.database, self.reader, self.topics)
+
+    @cached_property
+    def runners(self) -> dict[str, ProjectionRunner[Any]]:
+        """The runner of each projection that derives data from the trees, by name."""
+        return make_runners(self.database)
 
     @property
     def job_queue(self) -> "CeleryJobQueue | ThreadJobQueue":
+        """Wakes the workers: through Celery with Kafka, and within this process with an embedded log."""
         if self.settings.embedded_log:
-            return self._once("nudges", ThreadJobQueue)
-        from treemem_core.queues.celery import CeleryJobQueue
+            return self._once("job_queue", ThreadJobQueue)
+        from treemem_core.queues.celery import CeleryJobQueue  # slow to import
 
         url = required(self.settings.valkey_url, "TREEMEM_VALKEY_URL")
-        return self._once("nudges", lambda: CeleryJobQueue(url, self.settings.schema))
+        return self._once("job_queue", lambda: CeleryJobQueue(url, self.settings.schema))
 
     @property
     def _live(self) -> KafkaReader | SqliteReader:
-        def make() -> KafkaReader | SqliteReader:
+        """Reads the part of the log that has not been trimmed."""
+
+        def connect() -> KafkaReader | SqliteReader:
             if path := self.settings.embedded_log:
                 return SqliteReader(LogFile(path, self.settings.topic))
             return KafkaReader(required(self.settings.kafka, "TREEMEM_KAFKA"))
 
-        return self._once("live", make)
+        return self._once("live", connect)
 
     def close(self) -> None:
+        """Closes every client that was made, the newest first."""
         with self._lock:
-            while self._made:
-                self._made.popitem()[1].close()
+            while self._clients:
+                self._clients.popitem()[1].close()
 
     def __enter__(self) -> Self:
         return self
@@ -102,8 +126,9 @@ class Runtime:
         self.close()
 
     def _once(self, name: str, make: Callable[[], T]) -> T:
+        """Returns the client of this name, making it if this is its first use."""
         with self._lock:
-            if name not in self._made:
-                self._made[name] = make()
-            made: T = self._made[name]
-            return made
+            if name not in self._clients:
+                self._clients[name] = make()
+            client: T = self._clients[name]
+            return client

@@ -159,6 +159,18 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations: {summary: "The fold is over a minute behind the log."}
 
+  - name: search falls behind
+    interval: 1m
+    input_series:
+      - {series: 'treemem_projection_lag_seconds{projection="search"}', values: 0+60x10}
+    alert_rule_test:
+      - {alertname: TreememProjectionLag, eval_time: 5m, exp_alerts: []}
+      - alertname: TreememProjectionLag
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: critical, projection: search}
+            exp_annotations: {summary: "The search projection is over a minute behind the fold."}
+
   - name: the fold stops
     interval: 1m
     input_series:

@@ -72,6 +72,12 @@ groups:
         labels: {severity: critical}
         annotations: {summary: "The fold is over a minute behind the log."}
 
+      - alert: TreememProjectionLag
+        expr: max by (projection) (treemem_projection_lag_seconds) > 60
+        for: 5m
+        labels: {severity: critical}
+        annotations: {summary: "The {{ $labels.projection }} projection is over a minute behind the fold."}
+
       - alert: TreememFoldStopped
         expr: max(treemem_fold_stopped_partitions) > 0
         for: 1m

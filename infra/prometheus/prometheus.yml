@@ -13,6 +13,8 @@ scrape_configs:
     dns_sd_configs: [{names: [api], type: A, port: 8420}]
   - job_name: treemem-fold
     dns_sd_configs: [{names: [fold], type: A, port: 9420}]
+  - job_name: treemem-search
+    dns_sd_configs: [{names: [search], type: A, port: 9420}]
   - job_name: treemem-embed
     dns_sd_configs: [{names: [embed], type: A, port: 9420}]
   - job_name: treemem-extract

@@ -1,14 +1,14 @@
-"""Holds a read back until the fold has passed the writes that it must see."""
+"""Holds a read back until the workers have dealt with the writes that it must see."""
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import TypeVar
 
 from treemem_core.projections.replay import require_unparked
 from treemem_core.runtime import Runtime
-from treemem_core.store import checkpoints
+from treemem_core.store import checkpoints, projections
 from treemem_core.store.checkpoints import Checkpoint
 from treemem_core.store.database import Connection
 from treemem_core.store.reads import SpaceReader
@@ -19,21 +19,25 @@ from treemem_schemas.ids import stream_key
 from treemem_schemas.position import Position
 
 T = TypeVar("T")
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.002, 0.05
+
+COURTESY_SECONDS = 2.0
+"""How long after the fold a read still waits for a projection to take in a write that it did not name."""
+_FIRST_PAUSE_SECONDS = 0.002
+_LONGEST_PAUSE_SECONDS = 0.05
 
 
 class NotYet(Unavailable):
-    """What the read waits for has not happened. This is the error if its time runs out."""
+    """What a read is waiting for has not happened. The caller gets this error if the time runs out."""
 
 
 async def eventually(attempt: Callable[[], T], deadline: float) -> T:
-    """Runs `attempt` on a thread until it stops raising NotYet. Waiting holds no thread or connection."""
+    """Runs `attempt` on a thread until it stops raising `NotYet`. Waiting holds no thread or connection."""
     started = time.monotonic()
     while True:
         try:
             return await asyncio.to_thread(attempt)
         except NotYet:
-            pause = min(max(_FIRST_PAUSE, (time.monotonic() - started) / 8), _LONGEST_PAUSE)
+            pause = min(max(_FIRST_PAUSE_SECONDS, (time.monotonic() - started) / 8), _LONGEST_PAUSE_SECONDS)
             if time.monotonic() + pause > deadline:
                 raise
         await asyncio.sleep(pause)
@@ -47,67 +51,104 @@ async def read_space(
     *,
     to_the_end: bool = False,
     even_if_parked: bool = False,
+    uses: Sequence[str] = (),
 ) -> T:
-    def from_space(connection: Connection) -> T:
+    """Calls `answer` in a transaction that sees the positions which the request names.
+
+    With `to_the_end`, it also sees all that the space's partition holds now. `uses` names the projections
+    that the answer reads, which are waited for too. Raises `Halted` if the space is parked.
+    """
+    last_chance = time.monotonic() + request.timeout - 2 * _LONGEST_PAUSE_SECONDS
+    first_seen = ""
+
+    def from_space(connection: Connection, required: list[Position]) -> T:
+        nonlocal first_seen
         space = SpaceReader(connection, tenant, request.space)
         space.tree.policy = runtime.policies.current(tenant, request.space)
         if not (request.stale_ok or even_if_parked):
             require_unparked(space.tree.space)
+        if uses and not request.stale_ok and (position := space.tree.space.position):
+            first_seen = first_seen or position
+            own = [p for p in required if p.partition_number == position.partition_number]
+            must_see = max(own, default=projections.BEFORE_ALL)
+            # Another client may have been told that its write was applied, and have passed the word on.
+            should_see = first_seen if time.monotonic() < last_chance else must_see
+            for projection in uses:
+                _require_projected(space, projection, must_see, should_see)
         return answer(space)
 
     key = stream_key(tenant, request.space)
-    return await when_folded(runtime, tenant, request, key, from_space, to_the_end)
+    return await _when_folded(runtime, tenant, request, key, from_space, to_the_end)
 
 
-async def when_folded(
+async def read_tenant(runtime: Runtime, tenant: str, request: Wait, answer: Callable[[Connection], T]) -> T:
+    """Calls `answer` in a transaction that sees the request's positions, for a read across all spaces."""
+    return await _when_folded(runtime, tenant, request, None, lambda connection, _: answer(connection))
+
+
+async def _when_folded(
     runtime: Runtime,
     tenant: str,
     request: Wait,
     key: str | None,
-    answer: Callable[[Connection], T],
+    answer: Callable[[Connection, list[Position]], T],
     to_the_end: bool = False,
 ) -> T:
-    """Answers in the first transaction that sees enough of a key's partition, or of every partition."""
+    """Answers in the first transaction that sees enough of a stream key's partition, or of all partitions.
+
+    `answer` is given the positions that the fold had to pass.
+    """
 
     def concerned(folded: list[Checkpoint]) -> list[Checkpoint]:
-        own = [folded[partition_of(key.encode(), len(folded))]] if key else folded
-        for checkpoint in own:
+        relevant = [folded[partition_of(key.encode(), len(folded))]] if key else folded
+        for checkpoint in relevant:
             _require_running(checkpoint)
-        return own
+        return relevant
 
-    @cache
-    def log_ends() -> dict[int, int]:
+    @cache  # so that the target stays put while the read waits
+    def end_offsets() -> dict[int, int]:
         if request.stale_ok or not (to_the_end or LATEST in request.after):
             return {}
         with runtime.database.of(tenant).read() as connection:
-            own = concerned(checkpoints.every(connection))
-        partitions = range(own[0].partition, own[-1].partition + 1)
+            relevant = concerned(checkpoints.every(connection))
+        partitions = range(relevant[0].partition, relevant[-1].partition + 1)
         return dict(zip(partitions, runtime.reader.end_offsets(partitions), strict=True))
 
     def attempt() -> T:
-        ends = log_ends()
+        ends = end_offsets()
         with runtime.database.of(tenant).read() as connection:
-            if not request.stale_ok:
-                folded = checkpoints.every(connection)
-                wanted = [position for position in request.after if isinstance(position, Position)]
-                for own in concerned(folded):
-                    if own.ready_at == checkpoints.UNKNOWN:
-                        raise NotYet(
-                            "Postgres may have been restored, and no fold worker has looked at it since"
-                        )
-                    if end := max(own.ready_at, ends.get(own.partition, 0)):
-                        wanted.append(Position.of(own.epoch.number, own.partition, end - 1))
-                for position in wanted:
-                    _require_passed(folded, position)
-            return answer(connection)
+            if request.stale_ok:
+                return answer(connection, [])
+            folded = checkpoints.every(connection)
+            required = [position for position in request.after if isinstance(position, Position)]
+            for checkpoint in concerned(folded):
+                if checkpoint.ready_at == checkpoints.UNKNOWN:
+                    raise NotYet("Postgres may have been restored, and no fold worker has looked at it since")
+                if end := max(checkpoint.ready_at, ends.get(checkpoint.partition, 0)):
+                    required.append(Position.of(checkpoint.epoch.number, checkpoint.partition, end - 1))
+            for position in required:
+                _require_folded(folded, position)
+            return answer(connection, required)
 
     return await eventually(attempt, time.monotonic() + request.timeout)
 
 
-def _require_passed(folded: list[Checkpoint], position: Position) -> None:
+def _require_projected(space: SpaceReader, projection: str, must_see: str, should_see: str) -> None:
+    """Raises `NotYet` until a projection has passed `must_see` and, unless it lags, `should_see` too."""
+    oldest = projections.oldest_entry(space.connection, projection, space.id, max(must_see, should_see))
+    if oldest and (oldest.position <= must_see or oldest.age_seconds < COURTESY_SECONDS):
+        raise NotYet(
+            f"timed out waiting for the {projection} projection, which is {oldest.age_seconds:.0f} s behind "
+            f"in this space. Check that a {projection} worker is running, or read with stale_ok"
+        )
+
+
+def _require_folded(folded: list[Checkpoint], position: Position) -> None:
+    """Raises `NotYet` until the fold has passed a position."""
     if position.partition_number >= len(folded) or position.epoch > folded[0].epoch.number:
         raise InvalidInput(f"the position {position} is not of this log")
-    if not (checkpoint := folded[position.partition_number]).has_passed(position):
+    checkpoint = folded[position.partition_number]
+    if not checkpoint.has_passed(position):
         _require_running(checkpoint)
         raise NotYet(
             f"timed out waiting for the fold to pass {position}; it is at offset {checkpoint.next_offset}. "

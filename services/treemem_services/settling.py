@@ -1,55 +1,71 @@
 """Waits until the workers have nothing left to do for what a space holds."""
 
-import asyncio
 import time
 from contextlib import suppress
 from functools import partial
 from uuid import UUID
 
 from treemem_core.runtime import Runtime
-from treemem_core.store import backoffs, extract_queue, trees, vectors
-from treemem_core.store.database import Database
+from treemem_core.store import backoffs, extract_queue, projections, trees, vectors
+from treemem_core.store.database import Connection, Database
 from treemem_core.store.tables import space_id
 from treemem_schemas.api.common import Read
 from treemem_schemas.errors import Unavailable
 from treemem_schemas.position import Position
 from treemem_services.freshness import NotYet, eventually, read_space
 
-# A fact that supersedes another changes turns, which their task's summary has then to take in.
-_ROUNDS = 2
+# A fact that supersedes another changes its turns, which their task's summary then has to take in.
+_EXTRACTION_ROUNDS = 2
 
 
 async def settle(runtime: Runtime, tenant: str, request: Read) -> Position | None:
-    """Extraction does not wait for more turns meanwhile."""
+    """Waits for the fold, the projections, extraction and embedding, and returns the space's position.
+
+    It makes extraction due at once, instead of letting it wait for more turns.
+    """
     deadline = time.monotonic() + request.timeout
     position = await read_space(runtime, tenant, request, lambda s: s.tree.space.position, to_the_end=True)
     if not position:
         return None
-    for _ in range(_ROUNDS):
-        position = await eventually(partial(_extracted, runtime, tenant, request.space, position), deadline)
+    for _ in range(_EXTRACTION_ROUNDS):
+        attempt = partial(_require_extracted, runtime, tenant, request.space, position)
+        position = await eventually(attempt, deadline)
     database, space = runtime.database.of(tenant), space_id(tenant, request.space)
-    if runtime.settings.embedder and (last_job := await asyncio.to_thread(_last_embed_job, database, space)):
+    last_job = await eventually(partial(_last_embed_job, runtime, database, space, position), deadline)
+    if runtime.settings.embedder and last_job:
         await eventually(partial(_require_embedded, database, space, last_job), deadline)
     return position
 
 
-def _extracted(runtime: Runtime, tenant: str, name: str, position: Position) -> Position:
-    """The space's position, once all up to the one given is extracted."""
+def _require_projected(runtime: Runtime, connection: Connection, space: UUID, position: Position) -> None:
+    for name in runtime.runners:
+        if projections.oldest_entry(connection, name, space, position):
+            raise NotYet(f"timed out waiting for the {name} projection; is a {name} worker running?")
+
+
+def _require_extracted(runtime: Runtime, tenant: str, name: str, position: Position) -> Position:
+    """Returns the space's present position, once everything up to the one given has been extracted."""
     space = space_id(tenant, name)
     with runtime.database.of(tenant).write() as connection:
-        if not (left := extract_queue.left(connection, space, position)):
+        _require_projected(runtime, connection, space, position)
+        left = extract_queue.count_left(connection, space, position)
+        if not left:
             return trees.load_spaces(connection, [(tenant, name)])[space].space.position or position
         hurried = extract_queue.hurry(connection, space, reflections_too=True)
-        causes = [hold.cause for hold in backoffs.of_space(connection, tenant, name) if hold.job in left]
+        causes = [
+            backoff.cause for backoff in backoffs.of_space(connection, tenant, name) if backoff.job in left
+        ]
     if hurried and (runtime.settings.valkey_url or runtime.settings.embedded_log):
         with suppress(Unavailable):  # the dispatcher's next round does the same
-            runtime.job_queue.send("extract")
-    why = causes[0] if causes else "is an extract worker running?"
-    raise NotYet(f"timed out with {max(left.values())} nodes yet to extract from; {why}")
+            runtime.job_queue.enqueue("extract")
+    cause = causes[0] if causes else "is an extract worker running?"
+    raise NotYet(f"timed out with {max(left.values())} nodes yet to extract from; {cause}")
 
 
-def _last_embed_job(database: Database, space: UUID) -> int:
+def _last_embed_job(runtime: Runtime, database: Database, space: UUID, position: Position) -> int:
+    """Returns the space's newest embed job, once search has queued all of those up to a position."""
     with database.read() as connection:
+        _require_projected(runtime, connection, space, position)
         return vectors.last_job(connection, space)
 
 

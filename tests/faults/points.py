@@ -25,6 +25,8 @@ STEPS = {
     "fold.rows": ("treemem_core.store.trees:save", None),
     "fold.commit": ("treemem_core.projections.tree:TreeProjection._commit", None),
     "fold.erase_all": ("treemem_core.store.trees:overwrite", None),
+    "search.checkpoint": ("treemem_core.store.projections:advance", None),
+    "search.rows": ("treemem_core.store.search:save", None),
     "embed.vectors": ("treemem_core.store.vectors:save", None),
     "extract.append": ("treemem_events.writer:LogWriter.append", _holds(b"treemem.extracted")),
     "decay.append": ("treemem_events.writer:LogWriter.append", _holds(b'"archived":["')),
@@ -78,8 +80,8 @@ def _prepare_worker(folder):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         original(handle)
 
-    def advance(original, connection, *args):
-        moved = original(connection, *args)
+    def advance(original, connection, *args, **options):
+        moved = original(connection, *args, **options)
         connection.execute("COMMIT AND CHAIN")
         return moved
 

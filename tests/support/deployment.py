@@ -140,9 +140,12 @@ class Deployment:
         producer.flush(120)
         assert errors == [None] * len(values)
 
-    def fold(self):
+    def fold(self, projections=True):
+        """Runs the fold and, unless told otherwise, the projections that follow it."""
         for partition in range(self.settings.partitions):
             self.runtime.tree_projection.catch_up(partition)
+        for runner in self.runtime.runners.values() if projections else ():
+            runner.catch_up()
 
     def extract(self, hurry=True):
         """Runs the extract job until nothing is due. With `hurry` all is, even in a back-off."""

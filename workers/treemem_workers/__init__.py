@@ -1,1 +1,1 @@
-"""The Celery workers, and the dispatcher that nudges them."""
+"""Runs the jobs, in Celery workers or on threads, and the dispatcher that queues them."""

@@ -1,61 +1,46 @@
-"""Works out what is due, from Kafka's end offsets and from Postgres, and nudges the workers."""
+"""Works out which jobs are due, from Kafka's end offsets and from Postgres, and queues them."""
 
 import logging
 import threading
 import time
+from collections.abc import Callable
 from contextlib import closing
 
 from treemem_core.projections.follow import IDLE_SECONDS
 from treemem_core.runtime import Runtime
-from treemem_core.store import checkpoints, extract_queue, upkeep, vectors
+from treemem_core.store import checkpoints, extract_queue, projections, upkeep, vectors
+from treemem_core.store.checkpoints import Checkpoint
 from treemem_schemas.errors import Halted, TreememError
-from treemem_workers.jobs.fold import lock_of
+from treemem_workers.jobs.fold import lock_name
 
 ROUND_SECONDS = 1.0
-# A worker that has been nudged follows the log for longer than this, so no write waits for it.
-_REST_SECONDS = IDLE_SECONDS / 2
+# A worker that has been woken follows the log for longer than this, so no write waits for the pause.
+_PAUSE_SECONDS = IDLE_SECONDS / 2
+
 log = logging.getLogger(__name__)
 
 
 def run(runtime: Runtime, stop: threading.Event) -> None:
-    """Holds no state, so any number may run. An outage is logged once and retried until it ends."""
+    """Dispatches until `stop` is set. It holds no state, so any number may run."""
     runtime.settings.require("kafka", "database_url", "valkey_url")
     log.info("dispatcher ready")
-    threading.Thread(target=_choose_at_last, args=(runtime, stop), name="embedder", daemon=True).start()
-    complaint = None
-    while not stop.is_set():
-        try:
-            _dispatch(runtime, stop)
-        except TreememError as error:
-            if str(error) != complaint:
-                log.error("cannot dispatch", extra={"error": (complaint := str(error))})
-            stop.wait(ROUND_SECONDS)
-
-
-def _choose_at_last(runtime: Runtime, stop: threading.Event) -> None:
-    """A change looks at every node, which the fold must not wait for."""
-    complaint = None
-    while not stop.is_set():
-        try:
-            choose_embedder(runtime)
-            return
-        except TreememError as error:
-            if str(error) != complaint:
-                log.warning("cannot choose the embedding model", extra={"error": (complaint := str(error))})
-        stop.wait(ROUND_SECONDS)
+    # Changing the embedding model scans all nodes, so it runs on a background thread.
+    choosing = (lambda: choose_embedder(runtime), "cannot choose the embedding model", stop)
+    threading.Thread(target=_retry, args=choosing, name="embedder", daemon=True).start()
+    _retry(lambda: _dispatch(runtime, stop), "cannot dispatch", stop)
 
 
 def choose_embedder(runtime: Runtime) -> None:
-    """Makes the configured model the one that all passages are to have a vector of."""
+    """Makes the configured model the current one, and queues every passage that lacks its vector."""
     if model := runtime.settings.embedder:
         with runtime.database.write() as connection:
-            if not vectors.is_the_only(connection, model):
+            if not vectors.is_only_model(connection, model):
                 vectors.choose(connection, model)
                 vectors.queue_missing(connection, model)
 
 
 def retire_embedders(runtime: Runtime) -> None:
-    """Drops the vectors of earlier models, once the chosen one lacks none."""
+    """Deletes the vectors of earlier models, once the current one lacks none."""
     model = runtime.settings.embedder
     with runtime.database.write() as connection:
         if not model or vectors.embedders(connection)[:1] != [model]:
@@ -66,41 +51,68 @@ def retire_embedders(runtime: Runtime) -> None:
             log.info("the change of embedding model is complete", extra={"model": model})
 
 
+def _retry(action: Callable[[], None], message: str, stop: threading.Event) -> None:
+    """Runs an action until it returns or `stop` is set. An outage is logged once, however long it lasts."""
+    last_error = None
+    while not stop.is_set():
+        try:
+            action()
+            return
+        except TreememError as error:
+            if str(error) != last_error:
+                last_error = str(error)
+                log.error(message, extra={"error": last_error})
+        stop.wait(ROUND_SECONDS)
+
+
 def _dispatch(runtime: Runtime, stop: threading.Event) -> None:
-    ends = _nudge_what_is_due(runtime)
+    """Queues a fold as soon as a partition grows, and checks everything else once a round.
+
+    Watching the log makes the fold prompt, and the round makes up for any message that was lost.
+    """
+    ends = _enqueue_what_is_due(runtime)
     with closing(runtime.reader.watch(ends)) as watcher:
         while not stop.is_set():
-            # The watcher makes the fold prompt; the round makes it certain.
             next_round = time.monotonic() + ROUND_SECONDS
-            while (left := next_round - time.monotonic()) > 0:
-                if grown := watcher.wait_for_appends(left):
-                    taken = runtime.database.locked([*map(lock_of, grown)])
+            while (seconds_left := next_round - time.monotonic()) > 0:
+                if grown := watcher.wait_for_appends(seconds_left):
+                    locked = runtime.database.locked([lock_name(partition) for partition in grown])
                     for partition in grown:
-                        if lock_of(partition) not in taken:  # its holder looks again when it lets go
-                            _nudge(runtime, "fold", len(ends), partition)
-                    stop.wait(_REST_SECONDS)
-            _nudge_what_is_due(runtime)
+                        if lock_name(partition) not in locked:  # its holder looks again when it lets go
+                            _enqueue(runtime, "fold", len(ends), partition)
+                    stop.wait(_PAUSE_SECONDS)
+            _enqueue_what_is_due(runtime)
 
 
-def _nudge_what_is_due(runtime: Runtime) -> list[int]:
+def _enqueue_what_is_due(runtime: Runtime) -> list[int]:
+    """Runs one round, and returns the partitions' end offsets."""
     if sessions := runtime.database.terminate_stale_sessions():
         log.warning("a silent worker was cut off from Postgres", extra={"sessions": sessions})
     with runtime.database.read() as connection:
         folded = checkpoints.every(connection)
-        to_embed, embedders = vectors.any_job(connection), vectors.embedders(connection)
-        to_extract = extract_queue.any_due(connection, runtime.settings.extraction)
+        with_work, versions = projections.names_with_work(connection), projections.versions(connection)
+        must_embed, embedders = vectors.any_job(connection), vectors.embedders(connection)
+        must_extract = extract_queue.any_due(connection, runtime.settings.extraction)
         archives = upkeep.archives(connection, runtime.settings.upkeep_seconds)
+    for name, runner in runtime.runners.items():
+        if name in with_work or runner.is_outdated(versions):
+            _enqueue(runtime, name, len(folded))
     for state in archives:
         if state.due:
-            _nudge(runtime, "upkeep", len(folded), state.partition)
-    if to_extract:
-        _nudge(runtime, "extract", len(folded))
-    if to_embed and runtime.settings.embedder:
-        _nudge(runtime, "embed", len(folded))
+            _enqueue(runtime, "upkeep", len(folded), state.partition)
+    if must_extract:
+        _enqueue(runtime, "extract", len(folded))
+    if must_embed and runtime.settings.embedder:
+        _enqueue(runtime, "embed", len(folded))
     elif not embedders:  # the tables are new
         choose_embedder(runtime)
     elif len(embedders) > 1:
         retire_embedders(runtime)
+    return _enqueue_folds(runtime, folded)
+
+
+def _enqueue_folds(runtime: Runtime, folded: list[Checkpoint]) -> list[int]:
+    """Queues a fold for each partition that needs one, or stops them all if the topic has been replaced."""
     try:
         runtime.topics.check(folded[0].epoch)
     except Halted as error:
@@ -111,11 +123,11 @@ def _nudge_what_is_due(runtime: Runtime) -> list[int]:
     ends = runtime.reader.end_offsets(range(len(folded)))
     for checkpoint, end in zip(folded, ends, strict=True):
         if checkpoint.next_offset != end or checkpoint.stopped or checkpoint.ready_at > end:
-            _nudge(runtime, "fold", len(folded), checkpoint.partition)
+            _enqueue(runtime, "fold", len(folded), checkpoint.partition)
     return ends
 
 
-def _nudge(runtime: Runtime, job: str, partitions: int, *arguments: int) -> None:
-    """While no worker takes them, more messages would only pile up."""
-    if runtime.job_queue.waiting(job) < 2 * partitions:
-        runtime.job_queue.send(job, *arguments)
+def _enqueue(runtime: Runtime, job: str, partitions: int, *arguments: int) -> None:
+    """Queues a job, unless its queue is already long: while no worker runs, messages would only pile up."""
+    if runtime.job_queue.length(job) < 2 * partitions:
+        runtime.job_queue.enqueue(job, *arguments)

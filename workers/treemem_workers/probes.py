@@ -1,4 +1,4 @@
-"""A worker's `/metrics`, `/healthz` and `/readyz`."""
+"""Serves a worker's `/metrics`, `/healthz` and `/readyz`."""
 
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -12,7 +12,9 @@ from treemem_core.runtime import Runtime
 from treemem_schemas.errors import InvalidInput
 
 
-class Probes(ThreadingHTTPServer):
+class ProbeServer(ThreadingHTTPServer):
+    """Binds its port at once, so that a clash shows early, and answers once it has been started."""
+
     runtime: Runtime
 
     def __init__(self, host: str, port: int) -> None:
@@ -25,16 +27,17 @@ class Probes(ThreadingHTTPServer):
         self.url = f"http://{host}:{self.server_port}/metrics"
 
     def start(self, runtime: Runtime) -> None:
+        """Starts to answer, on a thread of its own."""
         self.runtime = runtime
         threading.Thread(target=self.serve_forever, name="probes", daemon=True).start()
 
-    def close_copy(self, **_: Any) -> None:
-        """For a forked child, which must not keep the port once its parent is gone."""
+    def close_in_child(self, **_: Any) -> None:
+        """Closes the socket in a forked child, which must not keep the port once its parent is gone."""
         self.socket.close()
 
 
 class _Handler(BaseHTTPRequestHandler):
-    server: Probes
+    server: ProbeServer
     timeout = 10
 
     def do_GET(self) -> None:
@@ -52,11 +55,11 @@ class _Handler(BaseHTTPRequestHandler):
                 self._answer(404, b'{"error":"not_found","message":"try /metrics, /healthz or /readyz"}')
 
     def log_message(self, format: str, *args: Any) -> None:
-        """Scrapes are not worth a log line."""
+        """Logs nothing, since scrapes are not worth a line each."""
 
-    def _answer(self, code: int, body: bytes, kind: str = "application/json") -> None:
+    def _answer(self, code: int, body: bytes, content_type: str = "application/json") -> None:
         self.send_response(code)
-        self.send_header("Content-Type", kind)
+        self.send_header("Content-Type", content_type)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)

@@ -1,36 +1,43 @@
-"""The jobs by name, and how one is run."""
+"""Lists the jobs by name, and runs one with its metrics and logging."""
 
 import logging
 from collections.abc import Callable
+from functools import partial
 
 from treemem_core import logs, metrics
+from treemem_core.projections.registry import PROJECTIONS
 from treemem_core.runtime import Runtime
 from treemem_schemas.errors import TreememError
 from treemem_workers.jobs.embed import embed
 from treemem_workers.jobs.extract import extract
 from treemem_workers.jobs.fold import fold
+from treemem_workers.jobs.project import project
 from treemem_workers.jobs.upkeep import run_if_due
 
 JOBS: dict[str, Callable[..., None]] = {
     "fold": fold,
+    **{projection.name: partial(project, name=projection.name) for projection in PROJECTIONS},
     "embed": embed,
     "extract": extract,
     "upkeep": run_if_due,
 }
+
 log = logging.getLogger(__name__)
 
 
-def perform(runtime: Runtime, name: str, arguments: tuple[int, ...]) -> None:
+def run_job(runtime: Runtime, name: str, arguments: tuple[int, ...]) -> None:
+    """Runs a job. If it raises, the work is still due, so the dispatcher queues it again."""
     with metrics.JOB_SECONDS.labels(name).time():
         try:
             JOBS[name](runtime, *arguments)
         except Exception as error:
-            # The work is still due, so the dispatcher nudges it again. Celery would log the error's text.
+            # The error stops here because Celery would log its text, which may quote a memory.
             metrics.JOB_FAILURES.labels(name).inc()
             details = {"job": name, "arguments": arguments, "error": logs.describe(error)}
             log.error("job failed", extra=details, exc_info=not isinstance(error, TreememError))
 
 
-def show_in_metrics(name: str) -> None:
+def register_metrics(name: str) -> None:
+    """Makes a job's metrics appear, at zero, before it has first run."""
     metrics.JOB_FAILURES.labels(name)
     metrics.JOB_SECONDS.labels(name)

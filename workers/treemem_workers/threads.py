@@ -9,28 +9,34 @@ from treemem_core.queues.threads import ThreadJobQueue
 from treemem_core.runtime import Runtime
 from treemem_schemas.errors import InvalidInput
 from treemem_workers import dispatcher
-from treemem_workers.registry import JOBS, perform, show_in_metrics
+from treemem_workers.registry import JOBS, register_metrics, run_job
 
-_LAST_TURN_SECONDS = 3
+_SHUTDOWN_SECONDS = 3
+
 log = logging.getLogger(__name__)
 
 
 @contextmanager
-def working(runtime: Runtime) -> Iterator[None]:
-    """On the way out, each job gets a moment to finish its turn. One that is cut short is done again."""
-    if not isinstance(inboxes := runtime.settings.embedded_log and runtime.job_queue, ThreadJobQueue):
+def running_jobs(runtime: Runtime) -> Iterator[None]:
+    """Runs the threads while the block lasts.
+
+    At its end, each job gets a moment to finish its time slice. One that is cut short is done again at the
+    next start.
+    """
+    job_queue = runtime.job_queue if runtime.settings.embedded_log else None
+    if not isinstance(job_queue, ThreadJobQueue):
         raise InvalidInput(
             "TREEMEM_EMBEDDED_LOG is not set; with Kafka, run `api`, `dispatcher` and `worker`"
         )
     stop = threading.Event()
 
     def work(name: str) -> None:
-        show_in_metrics(name)
-        while (arguments := inboxes.take(name)) is not None:
-            perform(runtime, name, arguments)
+        register_metrics(name)
+        while (arguments := job_queue.take(name)) is not None:
+            run_job(runtime, name, arguments)
 
     def dispatch() -> None:
-        """No supervisor would notice this thread's end."""
+        """Restarts the dispatcher if it fails, since no supervisor would notice this thread's end."""
         while not stop.is_set():
             try:
                 dispatcher.run(runtime, stop)
@@ -46,6 +52,6 @@ def working(runtime: Runtime) -> Iterator[None]:
         yield
     finally:
         stop.set()
-        inboxes.close()
+        job_queue.close()
         for thread in threads:
-            thread.join(_LAST_TURN_SECONDS)
+            thread.join(_SHUTDOWN_SECONDS)

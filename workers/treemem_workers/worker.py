@@ -1,4 +1,4 @@
-"""Runs a Celery worker for some of the queues."""
+"""Runs a Celery worker for some of the job queues."""
 
 import logging
 import os
@@ -10,63 +10,50 @@ from typing import Any
 
 from celery import signals
 
+from treemem_core.projections.registry import PROJECTIONS
 from treemem_core.queues.celery import CeleryJobQueue
 from treemem_core.runtime import Runtime
 from treemem_schemas.errors import InvalidInput, Unavailable
-from treemem_workers import probes
-from treemem_workers.registry import JOBS, perform, show_in_metrics
+from treemem_workers.probes import ProbeServer
+from treemem_workers.registry import JOBS, register_metrics, run_job
 
 log = logging.getLogger(__name__)
 
 
-@cache
-def _runtime_of(pid: int) -> Runtime:
-    """Each of Celery's forked processes opens connections of its own."""
-    return Runtime()
+def run(queues: Sequence[str], concurrency: int, host: str, port: int, with_projections: bool = True) -> int:
+    """Serves the queues until the process is told to stop, and returns its exit code.
 
-
-def _nudges(runtime: Runtime) -> CeleryJobQueue:
-    if not isinstance(nudges := runtime.job_queue, CeleryJobQueue):
-        raise InvalidInput("an embedded log needs no workers: `treemem serve` runs its jobs")
-    return nudges
-
-
-def _task(name: str) -> Callable[..., None]:
-    def run(*arguments: int) -> None:
-        runtime = _runtime_of(os.getpid())
-        with suppress(Unavailable):  # the mark expires by itself
-            _nudges(runtime).received(name, *arguments)
-        perform(runtime, name, arguments)
-
-    return run
-
-
-def run(queues: Sequence[str], concurrency: int, host: str, port: int) -> int:
+    With `with_projections`, a worker that folds also runs the projections. It then has at least two
+    processes, since a fold that follows the log would keep a single one to itself.
+    """
     if unknown := set(queues) - JOBS.keys():
         raise InvalidInput(f"there is no queue {min(unknown)!r}; the queues are {', '.join(JOBS)}")
+    if "fold" in queues and with_projections:
+        queues = list(dict.fromkeys([*queues, *(projection.name for projection in PROJECTIONS)]))
+        concurrency = max(concurrency, 2)
     runtime = Runtime()
     runtime.settings.require("kafka", "database_url", "valkey_url")
-    celery = _nudges(runtime).celery
+    job_queue = _celery_queue(runtime)
     for name in JOBS:
-        celery.task(name=f"treemem.{name}", shared=False)(_task(name))
+        job_queue.celery.task(name=f"treemem.{name}", shared=False)(_task(name))
     for name in queues:
-        show_in_metrics(name)
-    server = probes.Probes(host, port)
+        register_metrics(name)
+    probes = ProbeServer(host, port)
 
     def keep_our_logging(**_: Any) -> None:
-        """With a receiver for this signal, Celery leaves logging alone."""
+        """Does nothing. Celery leaves logging alone if this signal has a receiver."""
 
-    def started(**_: Any) -> None:
-        # Only now, after the pool has forked, may this process have threads.
-        server.start(runtime)
-        log.info("worker ready", extra={"queues": list(queues), "metrics": server.url})
+    def start_probes(**_: Any) -> None:
+        """Starts the probes' thread, which this process may have only once its pool has forked."""
+        probes.start(runtime)
+        log.info("worker ready", extra={"queues": list(queues), "metrics": probes.url})
 
     signals.setup_logging.connect(keep_our_logging)
-    signals.worker_ready.connect(started)
-    signals.worker_process_init.connect(server.close_copy)
-    worker = celery.Worker(
+    signals.worker_ready.connect(start_probes)
+    signals.worker_process_init.connect(probes.close_in_child)
+    worker = job_queue.celery.Worker(
         hostname=f"treemem-{os.getpid()}@{socket.gethostname()}",
-        queues=[_nudges(runtime).queue(name) for name in queues],
+        queues=[job_queue.queue_name(name) for name in queues],
         concurrency=concurrency,
         pool_cls="prefork",
         without_gossip=True,
@@ -76,3 +63,27 @@ def run(queues: Sequence[str], concurrency: int, host: str, port: int) -> int:
     )
     worker.start()
     return int(worker.exitcode or 0)
+
+
+@cache
+def _runtime_of_process(pid: int) -> Runtime:
+    """Returns the runtime of one of Celery's forked processes, each of which needs its own connections."""
+    return Runtime()
+
+
+def _celery_queue(runtime: Runtime) -> CeleryJobQueue:
+    if not isinstance(job_queue := runtime.job_queue, CeleryJobQueue):
+        raise InvalidInput("an embedded log needs no workers: `treemem serve` runs its jobs")
+    return job_queue
+
+
+def _task(name: str) -> Callable[..., None]:
+    """Returns the function that Celery calls for a job."""
+
+    def task(*arguments: int) -> None:
+        runtime = _runtime_of_process(os.getpid())
+        with suppress(Unavailable):  # the mark of a pending request expires by itself
+            _celery_queue(runtime).mark_started(name, *arguments)
+        run_job(runtime, name, arguments)
+
+    return task

@@ -30,6 +30,16 @@ def operator_commands(add: AddCommand) -> None:
         metavar="N",
         help="processes for the whole log (one a core, up to 8)",
     )
+    rebuild.add_argument("--projection", metavar="NAME", help="derive only this again from the trees: search")
+    skip = add(
+        "skip",
+        "recovery:skip",
+        "pass over an event that has parked its space, or that stalls the fold",
+        "--space alice",
+        "--space alice --position 1.3.57",
+        space=True,
+    )
+    skip.add_argument("--position", help="the event to pass over (the one at which the space is parked)")
     for command in (
         replay,
         rebuild,
@@ -42,13 +52,7 @@ def operator_commands(add: AddCommand) -> None:
             space=False,
             json=True,
         ),
-        add(
-            "skip",
-            "recovery:skip",
-            "pass over the event that has parked a space",
-            "--space alice",
-            space=True,
-        ),
+        skip,
     ):
         command.add_argument("--tenant", help="the space's tenant (TREEMEM_TENANT, or default)")
     upkeep = add("upkeep", "upkeep:upkeep", "archive, decay, compact, purge and finish erasures", "--now")

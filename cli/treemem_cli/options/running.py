@@ -16,6 +16,13 @@ def stack_commands(add: AddCommand) -> None:
     status = add(
         "status", "status:status", "show processes, lag and what needs an operator", "", "--json", json=True
     )
+    status.add_argument(
+        "--max-lag",
+        type=int_between(0, 86400),
+        default=30,
+        metavar="SECONDS",
+        help="fail if further behind (30)",
+    )
     env = add("env", "stack:env", "print the local stack's settings, for eval", "> settings.sh", json=True)
     move = add(
         "move-to-kafka",
@@ -24,7 +31,11 @@ def stack_commands(add: AddCommand) -> None:
     )
     for command in (up, move):
         command.add_argument(
-            "--workers", type=int_between(1, 64), default=2, metavar="N", help="fold workers, with Kafka (2)"
+            "--workers",
+            type=int_between(1, 64),
+            default=2,
+            metavar="N",
+            help="fold and search workers, with Kafka (2)",
         )
     for command in (up, down, status, env, move):
         command.add_argument("--dir", help="the stack's folder (TREEMEM_DIR, or the user's data folder)")
@@ -37,10 +48,13 @@ def role_commands(add: AddCommand) -> None:
         "worker", "roles:worker", "run a Celery worker", "", "--queues fold --concurrency 4 --port 9420"
     )
     worker.add_argument(
-        "--queues", nargs="+", metavar="QUEUE", help="any of fold, embed, extract and upkeep (all)"
+        "--queues", nargs="+", metavar="QUEUE", help="any of fold, search, embed, extract and upkeep (all)"
     )
     worker.add_argument(
         "--concurrency", type=int_between(1, 256), default=1, metavar="N", help="processes (1)"
+    )
+    worker.add_argument(
+        "--no-projections", action="store_true", help="when serving fold, leave search to other workers"
     )
     for command, port, what in (
         (api, 8420, "the API"),
@@ -51,5 +65,5 @@ def role_commands(add: AddCommand) -> None:
         command.add_argument(
             "--port", type=int_between(0, 65535), default=port, help=f"for {what} ({port or 'any free one'})"
         )
-    add("dispatcher", "roles:dispatcher", "watch the log and nudge the workers")
+    add("dispatcher", "roles:dispatcher", "watch the log and queue the workers' jobs")
     add("migrate", "roles:migrate", "create the topics, and create or upgrade the tables")

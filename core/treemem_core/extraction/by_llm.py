@@ -23,6 +23,7 @@ from treemem_core.languages.passages import passages
 from treemem_core.languages.statement_dates import midnight
 from treemem_core.languages.terms import normalize, terms
 from treemem_core.languages.tokens import clip, count_tokens
+from treemem_core.search.document import assertion_in
 from treemem_core.tree.state import NodeState
 
 # A fact of lower confidence is pending. One that comes with none counts as `_DEFAULT_CONFIDENCE`.
@@ -84,7 +85,7 @@ def _plain_repeats(reader: Reader, turns: list[NodeState]) -> dict[str, Fact]:
         if len(fact.assertion.text) + 2 >= len(node_text(fact.turns[0]).strip())  # allows for punctuation
     ]
     memories = reader.memories_of_topics({fact.assertion.topic for fact in facts})
-    known = map_nodes(reader, [node for node in memories if node.status == "active"], rules.assertion_in)
+    known = map_nodes(reader, [node for node in memories if node.status == "active"], assertion_in)
 
     def is_known(fact: Fact) -> bool:
         task = fact.turns[0].task if rules.Trait.TASK_SCOPED in fact.assertion.traits else None

@@ -8,7 +8,7 @@ from treemem_core.extraction.filters import is_injection
 from treemem_core.extraction.reader import Reader
 from treemem_core.extraction.reconciling import Reconciler
 from treemem_core.extraction.result import ExtractionResult
-from treemem_core.languages.rules import assertion_in
+from treemem_core.search.document import assertion_in
 from treemem_core.tree.state import NodeState
 
 

@@ -7,7 +7,7 @@ from treemem_core.tree.state import NodeState, TaskState
 
 
 class Reader(Protocol):
-    """Reads one space. `store.extraction_reader` does so from Postgres.
+    """Reads one space. `postgres_reader` does so from Postgres.
 
     Every node that it returns carries its readable text: an observation has already lost its HTML markup,
     its inline data and any of treemem's own output. A method that returns a list may cap its length, and

@@ -28,13 +28,11 @@ from treemem_core.languages.periods import Period
 from treemem_core.languages.statement_dates import first_period, midnight, with_canonical_dates
 from treemem_core.languages.terms import has_content_words, normalize
 from treemem_core.languages.tokens import is_chinese
-from treemem_core.tree.state import NodeState
 
 __all__ = [
     "Assertion",
     "Trait",
     "asks_to_remember",
-    "assertion_in",
     "assertion_of",
     "assertion_or_note",
     "assertions",
@@ -139,14 +137,6 @@ def assertion_or_note(text: str, said_at: datetime, speaker: str | None = None) 
     return Assertion(
         text, "fact", subject, "note", value, frozenset(), "", frozenset(), Trait.TASK_SCOPED, said_at
     )
-
-
-def assertion_in(node: NodeState) -> Assertion | None:
-    """What a stored memory says, if it is of a kind that can be repeated or superseded."""
-    if not node.content or node.type not in ("fact", "preference", "constraint", "goal"):
-        return None
-    given = node.content.get("text", ""), node.last_said, node.content.get("speaker")
-    return assertion_or_note(*given) if node.is_extracted else assertion_of(*given)
 
 
 def _language_of(text: str) -> Language:

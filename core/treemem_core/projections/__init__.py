@@ -1,1 +1,1 @@
-"""The one loop from the log through the tree to the store. Rebuild and replay use it too."""
+"""Keeps Postgres in step with the log: the tree that the fold makes, and what is derived from that tree."""

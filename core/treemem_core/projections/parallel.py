@@ -1,4 +1,4 @@
-"""Folds the partitions of a rebuild in several processes."""
+"""Fills the new schema of a rebuild, in one process or in several."""
 
 import gc
 import logging
@@ -6,37 +6,64 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, ProcessPoolExecutor, wait
 from functools import cache
 
+from treemem_core.projections.registry import make_runners
 from treemem_core.projections.tree import TreeProjection
 from treemem_core.runtime import Runtime
 from treemem_core.settings import Settings, required
 from treemem_core.store.database import Database
 from treemem_schemas.errors import Unavailable
 
-_TURN_SECONDS = 1.0
+SLICE_SECONDS = 1.0
 
 
-def fold_up_to(
-    settings: Settings, schema: str, ends: Iterable[int], jobs: int, progress: Callable[[int], object]
+class SchemaFiller:
+    """Runs the fold and the projections on a schema that no worker serves."""
+
+    def __init__(self, runtime: Runtime, database: Database) -> None:
+        self._tree = TreeProjection(database, runtime.reader, runtime.topics)
+        self._runners = make_runners(database)
+
+    def run_slice(self, partition: int, on_progress: Callable[[int], object] | None = None) -> int:
+        """Folds a partition for a time slice, lets the projections follow, and returns the offset reached."""
+        offset = self._tree.catch_up(partition, SLICE_SECONDS, on_progress)
+        self.run_projections()
+        return offset
+
+    def run_projections(self) -> None:
+        """Brings every projection up to date, except in spaces that another process is working on."""
+        for runner in self._runners.values():
+            runner.catch_up()
+
+
+def fill(
+    settings: Settings,
+    schema: str,
+    end_offsets: Sequence[int],
+    processes: int,
+    on_progress: Callable[[int], object] | None,
 ) -> None:
-    """Partitions take turns, so that all processes end together."""
-    wanted = dict(enumerate(ends))
-    reached = dict.fromkeys(wanted, 0)
-    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _start, (gc.get_threshold()[0],))
+    """Folds every partition up to its end offset. They go in rotation, so all processes finish together."""
+    reached = [0] * len(end_offsets)
+    context = multiprocessing.get_context("spawn")
+    pool = ProcessPoolExecutor(processes, context, _start_process, (gc.get_threshold()[0],))
     try:
-        turns = {
-            pool.submit(_turn, settings, schema, number): number for number, end in wanted.items() if end
+        running = {
+            pool.submit(_run_slice, settings, schema, partition): partition
+            for partition, end in enumerate(end_offsets)
+            if end
         }
-        while turns:
-            for turn in wait(turns, return_when=FIRST_COMPLETED).done:
-                partition, offset = turns.pop(turn), turn.result()
-                progress(offset - reached[partition])
+        while running:
+            for finished in wait(running, return_when=FIRST_COMPLETED).done:
+                partition, offset = running.pop(finished), finished.result()
+                if on_progress:
+                    on_progress(offset - reached[partition])
                 reached[partition] = offset
-                if offset < wanted[partition]:
-                    turns[pool.submit(_turn, settings, schema, partition)] = partition
+                if offset < end_offsets[partition]:
+                    running[pool.submit(_run_slice, settings, schema, partition)] = partition
     except BrokenExecutor:
         raise Unavailable(
             "a process of the rebuild was killed; if memory ran out, try fewer --jobs"
@@ -45,7 +72,9 @@ def fold_up_to(
         pool.shutdown(cancel_futures=True)
 
 
-def _start(objects_before_collecting: int) -> None:
+def _start_process(gc_threshold: int) -> None:
+    """Prepares a child process, which ends when its parent does."""
+
     def end_with_parent() -> None:
         if parent := multiprocessing.parent_process():
             parent.join()
@@ -53,15 +82,15 @@ def _start(objects_before_collecting: int) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     logging.disable()  # its errors reach the parent, and parked spaces show in the status
-    gc.set_threshold(objects_before_collecting)
+    gc.set_threshold(gc_threshold)
     threading.Thread(target=end_with_parent, daemon=True).start()
 
 
 @cache
-def _projector(settings: Settings, schema: str) -> TreeProjection:
-    runtime, url = Runtime(settings), required(settings.database_url, "TREEMEM_DATABASE_URL")
-    return TreeProjection(Database(url, schema, size=1), runtime.reader, runtime.topics)
+def _filler_of_this_process(settings: Settings, schema: str) -> SchemaFiller:
+    url = required(settings.database_url, "TREEMEM_DATABASE_URL")
+    return SchemaFiller(Runtime(settings), Database(url, schema, max_connections=2))
 
 
-def _turn(settings: Settings, schema: str, partition: int) -> int:
-    return _projector(settings, schema).catch_up(partition, _TURN_SECONDS)
+def _run_slice(settings: Settings, schema: str, partition: int) -> int:
+    return _filler_of_this_process(settings, schema).run_slice(partition)

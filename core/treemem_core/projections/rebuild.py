@@ -1,47 +1,48 @@
-"""Makes the database: empty, to be filled by the workers, or whole, beside the one that is serving."""
+"""Creates the tables: empty, for the workers to fill, or complete, beside the ones that are serving."""
 
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 
 from treemem_core.projections import parallel
-from treemem_core.projections.replay import SpaceLog, refold
-from treemem_core.projections.tree import TreeProjection
+from treemem_core.projections.parallel import SchemaFiller
+from treemem_core.projections.registry import make_runners
+from treemem_core.projections.replay import refold
 from treemem_core.runtime import Runtime
-from treemem_core.store import backoffs, checkpoints, schema, trees, vectors
+from treemem_core.store import backoffs, checkpoints, crashes, projections, schema, trees, vectors
 from treemem_core.store.checkpoints import Checkpoint
 from treemem_core.store.database import Database, NoTables
-from treemem_core.store.reads import SpaceReader
-from treemem_core.tree.state import Tree
-from treemem_events.codec import decode, encode
+from treemem_events.codec import decode
 from treemem_events.reader import BATCH_RECORDS, Epoch
-from treemem_schemas.errors import Conflict, Halted, InvalidInput, NotFound, Unavailable
-from treemem_schemas.events import Entry, Skipped
-from treemem_schemas.ids import stream_key
-from treemem_schemas.position import Position
-from treemem_schemas.writes import make_event
+from treemem_schemas.errors import Conflict, Halted, InvalidInput, Unavailable
+from treemem_schemas.events import Entry
 
-# A shorter log is folded before more processes have started.
 LONG_LOG = 10_000
-_PASSES = 10
+"""A log with fewer records is folded in one process, which is done before others would have started."""
+_MAX_PASSES = 10
 
 
 def migrate(runtime: Runtime) -> list[int]:
-    """Brings the tables up to date, and creates the log unless the tables already follow one."""
+    """Brings the tables up to date, and returns the numbers of the migrations that it applied.
+
+    It also creates the log, unless the tables already follow one.
+    """
     applied = schema.migrate(runtime.database)
-    if folded := _checkpoints(runtime.database):
-        runtime.topics.check(folded[0].epoch)
+    if existing := _checkpoints(runtime.database):
+        runtime.topics.check(existing[0].epoch)
     epoch = runtime.topics.create(runtime.settings.partitions, runtime.settings.limits.event_bytes)
     _seed(runtime, runtime.database, epoch)
     return applied
 
 
 def rebuild(
-    runtime: Runtime, progress: Callable[[int], object] = int, abandon: bool = False, jobs: int = 1
+    runtime: Runtime, on_progress: Callable[[int], object] | None = None, abandon: bool = False, jobs: int = 1
 ) -> int:
-    """Folds the whole log into fresh tables, and switches to them. Returns how many offsets that was.
+    """Folds the whole log into new tables, switches to them, and returns how many offsets that was.
 
-    Only with `abandon` does it drop tables that hold what the log does not. `jobs` processes fold a long log.
+    It refuses to drop tables that hold what the log has lost, unless `abandon` is set. A long log is
+    folded in `jobs` processes. `on_progress` is called with each number of offsets that it gets through.
     """
     live, epoch = runtime.database, runtime.reader.require_epoch()
     schema.require_droppable(live)
@@ -50,64 +51,59 @@ def rebuild(
             runtime.tree_projection.check(checkpoint)
     except Halted as error:
         raise Halted(f"{error}. The database may hold the only copy, so it was not rebuilt") from None
-
     with _second_schema(live) as fresh:
         _seed(runtime, fresh, epoch)
-        projector = TreeProjection(fresh, runtime.reader, runtime.topics)
-        reached = [0] * epoch.partitions
+        with fresh.write() as connection:
+            crashes.copy_from(connection, live)
+        filler, reached = SchemaFiller(runtime, fresh), [0] * epoch.partitions
 
         def catch_up() -> int:
+            """Folds each partition to its present end, and returns how many offsets that was."""
             before = sum(reached)
             for partition, end in enumerate(runtime.reader.end_offsets(range(epoch.partitions))):
-                if reached[partition] < end:
-                    reached[partition] = projector.catch_up(partition, progress=progress)
+                while reached[partition] < end:
+                    reached[partition] = filler.run_slice(partition, on_progress)
+            filler.run_projections()
             return sum(reached) - before
 
         runtime.topics.check(epoch)
-        if jobs > 1 and sum(ends := runtime.reader.end_offsets(range(epoch.partitions))) >= LONG_LOG:
-            parallel.fold_up_to(runtime.settings, fresh.schema, ends, jobs, progress)
+        ends = runtime.reader.end_offsets(range(epoch.partitions))
+        if jobs > 1 and sum(ends) >= LONG_LOG:
+            parallel.fill(runtime.settings, fresh.schema, ends, jobs, on_progress)
         catch_up()
         schema.analyze(fresh)
         with fresh.write() as connection:
-            vectors.reuse(connection, live, runtime.settings.embedder)
+            vectors.copy_from(connection, live, runtime.settings.embedder)
             backoffs.copy_spending(connection, live)
-        for _ in range(_PASSES):
+        # Readers wait during the switch, so get close to the log's end first.
+        for _ in range(_MAX_PASSES):
             if catch_up() < BATCH_RECORDS:
                 break
         schema.switch(live, fresh, catch_up)
     return sum(reached)
 
 
-def rebuild_space(runtime: Runtime, tenant: str, name: str) -> Tree:
-    """Folds one space again, up to its partition's checkpoint, and replaces its rows in one transaction."""
-    with runtime.database.read() as connection:
-        checkpoint = checkpoints.of_key(connection, stream_key(tenant, name))
-    runtime.tree_projection.catch_up(checkpoint.partition)
-    entries = SpaceLog(runtime.reader, checkpoint.epoch, tenant, name).read_to(checkpoint.next_offset)
-    with runtime.database.write() as connection:
-        if not entries.read_to(checkpoints.hold(connection, checkpoint.partition)).entries:
-            raise NotFound(f"the log has no events of the space {name!r} in the tenant {tenant!r}")
-        tree = entries.tree()
-        trees.overwrite(connection, checkpoint.partition, tree)
-    return tree
-
-
-def skip(runtime: Runtime, tenant: str, name: str) -> tuple[Position, Tree]:
-    """Orders, in the log, that the event which parked a space be passed over, and folds the space again."""
-    with runtime.database.read() as connection:
-        position = SpaceReader(connection, tenant, name).tree.space.parked_at
-    if not position:
-        raise InvalidInput(f"the space {name!r} in the tenant {tenant!r} is not parked")
-    order = make_event(Skipped, tenant, {"space": name, "position": position})
-    runtime.writer.append([encode(order, runtime.settings.limits)])
-    return position, rebuild_space(runtime, tenant, name)
+def rebuild_projection(runtime: Runtime, name: str) -> None:
+    """Derives one projection again from the tree, sharing the work with the workers. Its old rows serve."""
+    if name not in runtime.runners:
+        raise InvalidInput(f"there is no projection {name!r}; there is {', '.join(runtime.runners)}")
+    runner = runtime.runners[name]
+    runner.upgrade()
+    runner.start_over()
+    while True:
+        if not runner.catch_up(parallel.SLICE_SECONDS):
+            time.sleep(0.05)  # workers hold whatever is left
+        with runtime.database.read() as connection:
+            if not projections.backlogs(connection)[name].background_nodes:
+                return
 
 
 @contextmanager
 def _second_schema(live: Database) -> Iterator[Database]:
-    fresh = Database(live.url, f"{live.schema}_rebuild", size=2, role=live.role)
-    with closing(fresh), live.lock("rebuild", leased=False) as held:
-        if not held:
+    """Yields an empty schema beside the live one, and drops it if the rebuild fails."""
+    fresh = Database(live.url, f"{live.schema}_rebuild", max_connections=2, role=live.role)
+    with closing(fresh), live.lock("rebuild", leased=False) as acquired:
+        if not acquired:
             raise Conflict("another rebuild is running")
         schema.drop(fresh)  # left by a rebuild that was killed
         schema.migrate(fresh)
@@ -120,6 +116,7 @@ def _second_schema(live: Database) -> Iterator[Database]:
 
 
 def _checkpoints(database: Database) -> list[Checkpoint]:
+    """Returns the fold's checkpoints, or none if the tables are missing or new."""
     try:
         with database.read() as connection:
             return checkpoints.every(connection)
@@ -128,6 +125,9 @@ def _checkpoints(database: Database) -> list[Checkpoint]:
 
 
 def _seed(runtime: Runtime, database: Database, epoch: Epoch) -> None:
+    """Prepares a schema for the workers: the projections' versions, earlier epochs, and the checkpoints."""
+    for runner in make_runners(database).values():
+        runner.upgrade()
     if epoch.number > 1 and not _checkpoints(database):
         for partition in range(epoch.partitions):
             _fold_earlier_epochs(runtime, database, epoch, partition)
@@ -137,6 +137,7 @@ def _seed(runtime: Runtime, database: Database, epoch: Epoch) -> None:
 
 
 def _fold_earlier_epochs(runtime: Runtime, database: Database, epoch: Epoch, partition: int) -> None:
+    """Stores the trees of a partition's spaces as the archive of earlier epochs leaves them."""
     by_space: dict[tuple[str, str], list[Entry]] = defaultdict(list)
     for record in runtime.reader.scan_earlier_epochs(epoch, partition):
         if isinstance(entry := decode(record, epoch.partitions), Entry):

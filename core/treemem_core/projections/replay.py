@@ -62,7 +62,7 @@ class SpaceLog:
 
     def __init__(self, reader: LogReader, epoch: Epoch, tenant: str, name: str) -> None:
         self._reader, self._epoch = reader, epoch
-        self._tenant, self._name = tenant, name
+        self.tenant, self.name = tenant, name
         self._key = stream_key(tenant, name).encode()
         self._next_offset = 0
         self.partition = partition_of(self._key, epoch.partitions)
@@ -83,7 +83,7 @@ class SpaceLog:
             require_partition(until, self.partition)
             if (until.epoch, until.offset) >= (self._epoch.number, end):
                 raise NotFound(f"the position {until} is past the end of the log")
-        return refold(self._tenant, self._name, self.entries, until)
+        return refold(self.tenant, self.name, self.entries, until)
 
     def _decoded(self, records: Iterable[Record]) -> Iterator[Entry]:
         return (item for r in records if isinstance(item := decode(r, self._epoch.partitions), Entry))

@@ -1,45 +1,73 @@
-"""Folds a partition's records into Postgres, exactly once."""
+"""Folds a partition's records into the trees in Postgres, exactly once. It reads no text."""
 
 import logging
+import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from enum import Enum, auto
 from functools import partial
 
 from treemem_core.projections.replay import SpaceLog
 from treemem_core.store import checkpoints, schema, trees
 from treemem_core.store.checkpoints import Checkpoint
+from treemem_core.store.crashes import CrashGuard, Item
 from treemem_core.store.database import Connection, Database, Unstorable
 from treemem_core.store.tables import DEAD_LETTERS, space_id
 from treemem_core.store.trees import SpaceKey
-from treemem_core.tree.erasure import blanked_id
-from treemem_core.tree.fold import fold, needed_claim_ids, needed_ids, park
-from treemem_core.tree.state import Tree
-from treemem_events.codec import DeadLetter, decode
+from treemem_core.tree.erasure import after_reset, blanked_id
+from treemem_core.tree.fold import fold, needed_claim_ids, needed_ids, park, skipped_positions
+from treemem_core.tree.state import SpaceState, Tree
+from treemem_events.codec import DeadLetter, Record, decode
 from treemem_events.reader import BATCH_RECORDS, Batch, LogReader, Trimmed
+from treemem_events.routing import partition_of
 from treemem_events.topics import Topics
 from treemem_schemas.errors import Halted
 from treemem_schemas.events import Entry, ErasedAll, Skipped
+from treemem_schemas.fields import MAX_NAME
+
+FOLD = "fold"
+"""The name of the job."""
 
 Step = tuple[Checkpoint, Batch]
-_REFOLDING = (Skipped.TYPE, ErasedAll.TYPE)
+"""A batch, with the checkpoint that it follows."""
+
+# These events change the past, so their space is folded again from its start.
+_REFOLDING_TYPES = (Skipped.TYPE, ErasedAll.TYPE)
+
 log = logging.getLogger(__name__)
 
 
+class Commit(Enum):
+    """How an attempt to commit ended."""
+
+    DONE = auto()
+    OVERTAKEN = auto()
+    """Another worker has moved a checkpoint first, or holds it. Nothing was written."""
+    NOT_TOGETHER = auto()
+    """The batches have to be committed one partition at a time. Nothing was written."""
+
+
 class TreeProjection:
+    """Applies the log to the trees. Rows and checkpoint commit together, so any number may run at once."""
+
     def __init__(
-        self, database: Database, reader: LogReader, topics: Topics, batch: int = BATCH_RECORDS
+        self, database: Database, reader: LogReader, topics: Topics, batch_records: int = BATCH_RECORDS
     ) -> None:
-        self._database, self._reader, self._topics = database, reader, topics
-        self._batch = batch
+        self._database = database
+        self._reader = reader
+        self._topics = topics
+        self._batch_records = batch_records
+        self._guard = CrashGuard(database, FOLD)
 
     def checkpoint(self, partition: int) -> Checkpoint:
+        """Returns a partition's checkpoint. Raises `Halted` if the tables are of another release."""
         with self._database.read() as connection:
             schema.require_current(connection, self._database)
             return checkpoints.of_partition(connection, partition)
 
     def check(self, checkpoint: Checkpoint) -> int:
-        """Makes sure that the log is still the one that was folded, and returns the partition's end."""
+        """Returns the partition's end offset. Raises `Halted` if the log is not the one that was folded."""
         self._topics.check(checkpoint.epoch)
         partition, last = checkpoint.partition, checkpoint.last_offset
         end = self._reader.end_offset(partition)
@@ -50,10 +78,10 @@ class TreeProjection:
             )
         if last is not None:
             try:
-                found = self._reader.live.read(checkpoint.epoch, partition, last, last + 1).records
+                records = self._reader.live.read(checkpoint.epoch, partition, last, last + 1).records
             except Trimmed:  # only what has been folded is trimmed, and the fold must not wait for an archive
                 return end
-            if [record.time for record in found] != [checkpoint.last_time]:
+            if not checkpoint.ends_at(records):
                 raise Halted(
                     f"the append time at offset {last} of partition {partition} has changed: "
                     "Kafka has lost records and taken others in their place"
@@ -61,9 +89,12 @@ class TreeProjection:
         return end
 
     def catch_up(
-        self, partition: int, seconds: float = float("inf"), progress: Callable[[int], object] = int
+        self, partition: int, seconds: float = math.inf, on_progress: Callable[[int], object] | None = None
     ) -> int:
-        """Folds up to the partition's present end, or for about `seconds`. Returns the offset reached."""
+        """Folds up to the partition's present end, or for about `seconds`, and returns the offset reached.
+
+        After each batch, `on_progress` is called with the number of offsets that it covered.
+        """
         deadline = time.monotonic() + seconds
         checkpoint = self.checkpoint(partition)
         try:
@@ -73,12 +104,11 @@ class TreeProjection:
                     checkpoints.set_ready_at(connection, partition, end)
             if checkpoint.stopped:
                 self.mark_stopped(partition, None)
-            while checkpoint.next_offset < end:
-                batch = self._reader.read(
-                    checkpoint.epoch, partition, checkpoint.next_offset, end, self._batch
-                )
-                self.apply(checkpoint, batch)
-                progress(batch.next_offset - checkpoint.next_offset)
+            while (start := checkpoint.next_offset) < end:
+                batch = self._reader.read(checkpoint.epoch, partition, start, end, self._batch_records)
+                self._apply_guarded(checkpoint, batch)
+                if on_progress:
+                    on_progress(batch.next_offset - start)
                 if batch.next_offset >= end or time.monotonic() > deadline:
                     return batch.next_offset
                 checkpoint = self.checkpoint(partition)
@@ -88,98 +118,159 @@ class TreeProjection:
         return checkpoint.next_offset
 
     def mark_stopped(self, partition: int, reason: str | None) -> None:
+        """Records why a partition's fold has stopped or, with None, that it is running again."""
         with self._database.write() as connection:
             if checkpoints.mark_stopped(connection, partition, reason) and reason:
                 log.error("the fold has stopped", extra={"partition": partition, "reason": reason})
 
-    def apply(self, checkpoint: Checkpoint, batch: Batch) -> bool:
-        """Commits a batch together with its checkpoint. False if another worker has moved that first."""
+    def apply(self, checkpoint: Checkpoint, batch: Batch) -> Commit:
+        """Commits a batch together with its checkpoint. A record that Postgres refuses parks its space."""
         try:
             return self._commit([(checkpoint, batch)])
         except Unstorable as error:
             if len(batch.records) <= 1:
-                return self._commit([(checkpoint, batch)], str(error))
+                return self._set_aside(checkpoint, batch, str(error))
         # Halve the batch until the record at fault stands alone, so that only its space is parked.
         middle = len(batch.records) // 2
         head = Batch(batch.records[:middle], batch.records[middle].position.offset)
-        if not self.apply(checkpoint, head):
-            return False
+        if self.apply(checkpoint, head) is Commit.OVERTAKEN:
+            return Commit.OVERTAKEN
         return self.apply(checkpoint.after(head), Batch(batch.records[middle:], batch.next_offset))
 
-    def apply_together(self, steps: Sequence[Step]) -> bool:
-        """Commits batches of several partitions as one. False if they have to be applied one by one.
-
-        That is so of whatever could keep the other partitions waiting.
-        """
+    def apply_together(self, steps: Sequence[Step]) -> Commit:
+        """Commits batches of several partitions as one, unless one of them could keep the others waiting."""
         try:
-            return self._commit(steps, patient=False)
+            return self._commit(steps, shared=True)
         except Unstorable:
-            return False
+            return Commit.NOT_TOGETHER
 
-    def _commit(self, steps: Sequence[Step], unstorable: str | None = None, patient: bool = True) -> bool:
+    def refold(self, space_log: SpaceLog) -> Tree:
+        """Folds a space from its start. An event that keeps killing the process parks it."""
+        tree, entries = after_reset(
+            SpaceState(tenant=space_log.tenant, name=space_log.name), space_log.entries
+        )
+        space, skipped = space_id(space_log.tenant, space_log.name), skipped_positions(entries)
+
+        def process(some: Sequence[Entry]) -> None:
+            fold(tree, some, skipped)
+
+        def give_up(entry: Entry, cause: str) -> None:
+            if entry.position in skipped or entry.event.type in _REFOLDING_TYPES:
+                process([entry])  # which does no work of its own
+            elif not tree.space.parked_at:
+                park(tree, entry, cause)
+
+        self._guard.run([space], entries, lambda entry: Item(space, entry.position), process, give_up)
+        return tree
+
+    def _apply_guarded(self, checkpoint: Checkpoint, batch: Batch) -> None:
+        """Applies a batch, and parks the space of a record that keeps killing its worker."""
+        if not batch.records:
+            self.apply(checkpoint, batch)
+            return
+
+        def step(records: Sequence[Record]) -> Step:
+            """Returns the next part of the batch, with the checkpoint that the earlier parts have left."""
+            nonlocal checkpoint
+            is_last = records[-1] is batch.records[-1]
+            part = Batch(list(records), batch.next_offset if is_last else records[-1].position.offset + 1)
+            before, checkpoint = checkpoint, checkpoint.after(part)
+            return before, part
+
+        self._guard.run(
+            [checkpoint.partition],
+            batch.records,
+            identify=lambda record: Item(space_id(*_space_of(record)), record.position),
+            process=lambda records: self.apply(*step(records)),
+            give_up=lambda record, cause: self._set_aside(*step([record]), cause),
+        )
+
+    def _commit(self, steps: Sequence[Step], shared: bool = False) -> Commit:
+        """Folds the batches in one transaction. A `shared` one waits for no lock, and refolds no space."""
         by_space: dict[SpaceKey, list[Entry]] = defaultdict(list)
-        dead: list[DeadLetter] = []
+        dead_letters: list[DeadLetter] = []
         for checkpoint, batch in steps:
             for record in batch.records:
-                item = decode(record, checkpoint.epoch.partitions)
-                if isinstance(item, Entry):
-                    by_space[item.event.tenant, item.event.space].append(item)
+                decoded = decode(record, checkpoint.epoch.partitions)
+                if isinstance(decoded, Entry):
+                    by_space[decoded.event.tenant, decoded.event.space].append(decoded)
                 else:
-                    dead.append(item)
-
-        # A skip, or erasing all, changes the past, so its space is folded again from the start.
-        refolded = {
-            key: entries[-1].position
-            for key, entries in by_space.items()
-            if not unstorable and any(entry.event.type in _REFOLDING for entry in entries)
-        }
-        if refolded and not patient:
-            return False
-        whole = [
-            (
-                last.partition_number,
-                SpaceLog(self._reader, steps[0][0].epoch, *key).read_to(last.offset + 1).tree(),
-            )
-            for key, last in refolded.items()
-        ]
+                    dead_letters.append(decoded)
+        refolded = []
+        for key, entries in list(by_space.items()):
+            if any(entry.event.type in _REFOLDING_TYPES for entry in entries):
+                if shared:
+                    return Commit.NOT_TOGETHER
+                end = by_space.pop(key)[-1].position.offset + 1
+                space_log = SpaceLog(self._reader, steps[0][0].epoch, *key).read_to(end)
+                refolded.append((space_log.partition, self.refold(space_log)))
         with self._database.write() as connection:
-            if not checkpoints.advance(connection, steps, patient):
-                return False
-            DEAD_LETTERS.insert(connection, [(letter, ()) for letter in dead])
-            for partition, tree in whole:
+            if not checkpoints.advance(connection, steps, wait_for_lock=not shared):
+                return Commit.OVERTAKEN
+            _save_dead_letters(connection, dead_letters)
+            for partition, tree in refolded:
                 trees.overwrite(connection, partition, tree)
-            if rest := {key: entries for key, entries in by_space.items() if key not in refolded}:
-                _fold(connection, rest, unstorable)
-        for letter in dead:
-            log.warning("dead letter", extra={"position": letter.position, "reason": letter.reason})
-        return True
+            if by_space:
+                _fold_spaces(connection, by_space)
+        return Commit.DONE
+
+    def _set_aside(self, checkpoint: Checkpoint, batch: Batch, reason: str) -> Commit:
+        """Moves past a batch of one record without decoding it, and parks the space that its key names."""
+        (record,) = batch.records
+        with self._database.write() as connection:
+            if not checkpoints.advance(connection, [(checkpoint, batch)], wait_for_lock=True):
+                return Commit.OVERTAKEN
+            if partition_of(record.key or b"", checkpoint.epoch.partitions) != checkpoint.partition:
+                _save_dead_letters(connection, [DeadLetter(record.position, record.time, None, reason)])
+                return Commit.DONE
+            ((space, tree),) = trees.load_spaces(connection, [_space_of(record)]).items()
+            if not tree.space.parked_at:
+                tree.space.parked_at, tree.space.parked_reason = record.position, reason
+                trees.save(connection, {space: tree}, {space: tree}, {space: checkpoint.partition}, {})
+                _log_parked(tree.space)
+        return Commit.DONE
 
 
-def _fold(connection: Connection, by_space: dict[SpaceKey, list[Entry]], unstorable: str | None) -> None:
-    entries = {space_id(*key): found for key, found in by_space.items()}
-    forest = {
-        id: tree for id, tree in trees.load_spaces(connection, by_space).items() if not tree.space.parked_at
-    }
+def _space_of(record: Record) -> SpaceKey:
+    """Returns the tenant and the space that a record's key names. An outside producer's may be anything."""
+    key = (record.key or b"").decode(errors="replace").replace("\0", "\ufffd")
+    tenant, _, space = key.partition("/")
+    return tenant[:MAX_NAME], space[:MAX_NAME]
+
+
+def _save_dead_letters(connection: Connection, letters: list[DeadLetter]) -> None:
+    DEAD_LETTERS.insert(connection, [(letter, ()) for letter in letters])
+    for letter in letters:
+        log.warning("dead letter", extra={"position": letter.position, "reason": letter.reason})
+
+
+def _fold_spaces(connection: Connection, by_space: dict[SpaceKey, list[Entry]]) -> None:
+    """Loads the parts of the trees that these entries name, folds the entries, and saves the changes."""
+    entries = {space_id(*key): of_space for key, of_space in by_space.items()}
+    loaded = trees.load_spaces(connection, by_space)
+    running = {space: tree for space, tree in loaded.items() if not tree.space.parked_at}
+    events = {space: [entry.event for entry in entries[space]] for space in running}
+    event_ids = {space: {event.id for event in events[space]} for space in running}
+    for space, tree in running.items():
+        if tree.space.reset:  # the journal keeps only hashes of the ids from before an `erase_all`
+            event_ids[space].update(map(blanked_id, events[space]))
     trees.load_parts(
         connection,
-        forest,
-        {space: set().union(*(needed_ids(entry.event) for entry in entries[space])) for space in forest},
-        {space: [id for entry in entries[space] for id in needed_claim_ids(entry.event)] for space in forest},
-        {space: _event_ids(tree, entries[space]) for space, tree in forest.items()},
+        running,
+        node_ids={space: set().union(*map(needed_ids, events[space])) for space in running},
+        claim_ids={space: set[str]().union(*map(needed_claim_ids, events[space])) for space in running},
+        event_ids=event_ids,
     )
-    loaded = {space: trees.remember_loaded(tree) for space, tree in forest.items()}
-    for space, tree in forest.items():
-        if unstorable:
-            park(tree, entries[space][0], unstorable)
-        load = partial(trees.load_linked, connection, tree, loaded[space])
-        state = fold(tree, entries[space], load=load).space
-        if state.parked_at:
-            where = {"tenant": state.tenant, "space": state.name, "position": state.parked_at}
-            log.error("space parked", extra=where | {"reason": state.parked_reason})
-    partitions = {space: entries[space][0].position.partition_number for space in forest}
-    trees.save(connection, partitions, forest, loaded)
+    baselines = {space: trees.baseline_of(tree) for space, tree in running.items()}
+    for space, tree in running.items():
+        fold(tree, entries[space], load=partial(trees.load_linked, connection, tree, baselines[space]))
+        if tree.space.parked_at:
+            _log_parked(tree.space)
+    first_positions = {space: entries[space][0].position for space in running}
+    partitions = {space: position.partition_number for space, position in first_positions.items()}
+    trees.save(connection, running, baselines, partitions, first_positions)
 
 
-def _event_ids(tree: Tree, entries: list[Entry]) -> set[str]:
-    erased = {blanked_id(entry.event) for entry in entries} if tree.space.reset else set()
-    return erased | {entry.event.id for entry in entries}
+def _log_parked(space: SpaceState) -> None:
+    where = {"tenant": space.tenant, "space": space.name, "position": space.parked_at}
+    log.error("space parked", extra=where | {"reason": space.parked_reason})

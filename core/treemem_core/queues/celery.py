@@ -1,4 +1,8 @@
-"""Celery messages. One names a job and at most a partition, and may be lost or repeated without harm."""
+"""Queues jobs through Celery and Valkey.
+
+A message only wakes a worker. It names a job and at most a partition, and the worker finds out from Kafka
+and Postgres what is due. So a message can be lost or repeated without harm, and carries no content.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,14 +14,15 @@ from kombu.exceptions import OperationalError
 from treemem_schemas.errors import InvalidInput, Unavailable
 
 _SOCKET_SECONDS = 3
-_PENDING_MS = 2000
+_PENDING_MILLISECONDS = 2000
 
 
 class CeleryJobQueue:
-    """`prefix` keeps deployments that share a Valkey apart."""
+    """Keeps a Celery queue for each job. `prefix` keeps deployments that share a Valkey apart."""
 
     def __init__(self, url: str, prefix: str) -> None:
-        url = "redis" + url.removeprefix("valkey") if url.startswith("valkey") else url
+        if url.startswith("valkey"):
+            url = "redis" + url.removeprefix("valkey")
         timeouts = {"socket_timeout": _SOCKET_SECONDS, "socket_connect_timeout": _SOCKET_SECONDS}
         try:
             self._valkey = redis.Redis.from_url(url, **timeouts)
@@ -26,7 +31,7 @@ class CeleryJobQueue:
         self._prefix = prefix
         self.celery = Celery("treemem", broker=url, set_as_current=False)
         self.celery.conf.update(
-            # A nudge needs no redelivery. And an ack that Valkey missed would keep its worker's one slot.
+            # A message needs no redelivery, and an ack that Valkey missed would occupy its worker for good.
             broker_transport_options=timeouts | {"ack_emulation": False},
             broker_connection_retry_on_startup=True,
             broker_connection_max_retries=None,
@@ -38,33 +43,38 @@ class CeleryJobQueue:
             worker_prefetch_multiplier=1,
         )
 
-    def queue(self, job: str) -> str:
+    def queue_name(self, job: str) -> str:
+        """Returns the name of a job's queue in Valkey."""
         return f"{self._prefix}.{job}"
 
-    def send(self, job: str, *arguments: int) -> None:
-        """Nudges a job, unless the same nudge was sent a moment ago and still waits."""
-        with _translated():
-            if self._valkey.set(self._pending(job, arguments), 1, nx=True, px=_PENDING_MS):
-                self.celery.send_task(f"treemem.{job}", arguments, queue=self.queue(job), retry=False)
+    def enqueue(self, job: str, *arguments: int) -> None:
+        """Asks for a job to be run, unless the same request was sent a moment ago and is still waiting."""
+        with _as_unavailable():
+            if self._valkey.set(self._pending_key(job, arguments), 1, nx=True, px=_PENDING_MILLISECONDS):
+                self.celery.send_task(f"treemem.{job}", arguments, queue=self.queue_name(job), retry=False)
 
-    def received(self, job: str, *arguments: int) -> None:
-        with _translated():
-            self._valkey.delete(self._pending(job, arguments))
+    def mark_started(self, job: str, *arguments: int) -> None:
+        """Records that a worker has taken a request, so that the same one can be sent again at once."""
+        with _as_unavailable():
+            self._valkey.delete(self._pending_key(job, arguments))
 
-    def waiting(self, job: str) -> int:
-        with _translated():
-            return int(self._valkey.llen(self.queue(job)))
+    def length(self, job: str) -> int:
+        """Returns how many requests are waiting for a job."""
+        with _as_unavailable():
+            return int(self._valkey.llen(self.queue_name(job)))
 
     def close(self) -> None:
+        """Closes the connections to Valkey."""
         self.celery.close()
         self._valkey.close()
 
-    def _pending(self, job: str, arguments: tuple[int, ...]) -> str:
-        return ":".join([self.queue(job), "pending", *map(str, arguments)])
+    def _pending_key(self, job: str, arguments: tuple[int, ...]) -> str:
+        return ":".join([self.queue_name(job), "pending", *map(str, arguments)])
 
 
 @contextmanager
-def _translated() -> Iterator[None]:
+def _as_unavailable() -> Iterator[None]:
+    """Turns the errors of Valkey's clients into `Unavailable`."""
     try:
         yield
     except (redis.RedisError, OperationalError, OSError) as error:

@@ -1,35 +1,41 @@
-"""Nudges between the threads of one process, which need no Celery or Valkey."""
+"""Queues jobs between the threads of one process, so that embedded mode needs no Celery or Valkey."""
 
 import threading
+from collections import defaultdict
 
-QUEUES = ("fold", "embed", "extract", "upkeep")
+Arguments = tuple[int, ...]
 
 
 class ThreadJobQueue:
+    """Keeps a queue for each job, in which the same arguments wait at most once."""
+
     def __init__(self) -> None:
-        self._waiting: dict[str, dict[tuple[int, ...], None]] = {job: {} for job in QUEUES}
+        self._waiting: dict[str, dict[Arguments, None]] = defaultdict(dict)  # used as ordered sets
         self._changed = threading.Condition()
         self._closed = False
 
-    def send(self, job: str, *arguments: int) -> None:
-        """A nudge that already waits keeps its place."""
+    def enqueue(self, job: str, *arguments: int) -> None:
+        """Asks for a job to be run. A request that is already waiting keeps its place."""
         with self._changed:
             self._waiting[job].setdefault(arguments)
             self._changed.notify_all()
 
-    def take(self, job: str) -> tuple[int, ...] | None:
-        """Waits for the oldest nudge. None once it is closed."""
+    def take(self, job: str) -> Arguments | None:
+        """Waits for a job's oldest request and returns its arguments, or None once the queue is closed."""
         with self._changed:
             self._changed.wait_for(lambda: self._closed or self._waiting[job])
             if self._closed:
                 return None
-            del self._waiting[job][arguments := next(iter(self._waiting[job]))]
+            arguments = next(iter(self._waiting[job]))
+            del self._waiting[job][arguments]
             return arguments
 
-    def waiting(self, job: str) -> int:
+    def length(self, job: str) -> int:
+        """Returns how many requests are waiting for a job."""
         return len(self._waiting[job])
 
     def close(self) -> None:
+        """Wakes every thread that is waiting in `take`."""
         with self._changed:
             self._closed = True
             self._changed.notify_all()

@@ -11,8 +11,8 @@ import numpy as np
 
 from treemem_core.search.index import Index
 from treemem_core.search.layout import Array
+from treemem_core.search.loading import changed_nodes
 from treemem_core.search.matrix import Matrix
-from treemem_core.search.mirror import Mirror
 from treemem_core.store import search, vectors
 from treemem_core.store.database import Connection, Database
 from treemem_core.store.search import Version
@@ -28,37 +28,33 @@ class CachedIndex:
 
     def __init__(self, database: Database, tenant: str, name: str, dated: bool, room: int) -> None:
         self.lock = threading.Lock()
-        self.index, self.mirror = Index(), Mirror()
+        self.index = Index()
         self.searched = time.monotonic()
         self.misfits = False
         """Whether some stored vectors are of another size than their model now gives."""
         self._database, self._tenant, self._id = database, tenant, space_id(tenant, name)
-        self._name, self._dated, self._room = name, dated, room
-        self._generation = self._position = ""
+        self._dated, self._room = dated, room
+        self._generation, self._revision = "", 0
         self._matrices: dict[str, Matrix] = {}
         self._changed_to: str | None = None
 
     @property
     def bytes(self) -> int:
-        return self.index.bytes + self.mirror.bytes + sum(matrix.bytes for matrix in self._matrices.values())
+        return self.index.bytes + sum(matrix.bytes for matrix in self._matrices.values())
 
     def catch_up(self, seen: Version) -> None:
         self.searched = time.monotonic()
-        if (seen.generation, seen.position) == (self._generation, self._position):
+        if (seen.generation, seen.revision) == (self._generation, self._revision):
             return
         with self._database.read() as connection:
             now = search.version(connection, self._id)
-            if now.generation != self._generation or now.position < self._position or self.index.mostly_dead:
-                self.index, self.mirror, self._matrices, self._position = Index(), Mirror(), {}, ""
+            if now.generation != self._generation or now.revision < self._revision or self.index.mostly_dead:
+                self.index, self._matrices, self._revision = Index(), {}, 0
             self._generation = ""  # if this fails halfway, the next call starts afresh
-            changed = search.changed(connection, self._id, self._position, self._dated)
-            ids: list[str] = []
+            changed = changed_nodes(connection, self._id, self._revision, self._dated)
             while nodes := list(islice(changed, _CHUNK)):
                 self.index.put(nodes)
-                ids += [node.id for node in nodes]
-            if not self._dated:
-                self.mirror.catch_up(connection, self._tenant, self._name, ids)
-            self._generation, self._position = now.generation, now.position
+            self._generation, self._revision = now.generation, now.revision
 
     def models(self, configured: str, seen: Version) -> list[str]:
         """Best first. In a change of model, a space keeps to the old until the new has as much of it."""

@@ -1,95 +1,150 @@
-"""What search needs of a node's content. It is derived when the node is folded, and stored beside it."""
+"""Builds a node's search document: its passages, with the terms and dates by which each is found."""
 
 import re
 from datetime import datetime
 from hashlib import blake2b
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import orjson
 
-from treemem_core.languages import dates
+from treemem_core.languages import dates, rules
 from treemem_core.languages.entities import entities
 from treemem_core.languages.passages import passages, questions
 from treemem_core.languages.terms import normalize, terms
 from treemem_core.tree.state import NodeState
 
 HASH_BYTES = 16
-# Dates cost the most to find, and a huge text must not hold up its partition's fold.
-_DATED_CHARACTERS, _NAMED_CHARACTERS = 100_000, 1000
-# Numbers, titles, and capitalised words deep enough in a clause not to be someone who is being greeted.
-_NUMBERS, _NAMES = re.compile("[0-9]+"), re.compile(" [a-z]++(?= [A-Z][a-z])")
+
+# Dates cost the most to find, so only the start of a huge text is searched for them.
+_DATED_CHARACTERS = 100_000
+_ENTITY_CHARACTERS = 1000
+_ASSERTING_TYPES = ("fact", "preference", "constraint", "goal")
+_NUMBER = re.compile("[0-9]+")
+# A capitalised word that is deep enough in its clause not to be someone who is being greeted.
+_NAME = re.compile(" [a-z]++(?= [A-Z][a-z])")
+_PLAIN_WORD = re.compile(r"[a-z0-9]{1,64}|[^\W_]")
 
 
 class Passage(NamedTuple):
+    """A span of a node's readable text that is scored, and embedded, as a unit."""
+
     start: int
     stop: int
     terms: str
+    """Its search terms, separated by spaces."""
     specifics: int
+    """How many numbers, titles and names it holds."""
     questioning: float
+    """The share of it that is questions."""
     timed: bool
+    """Whether it says when something happened."""
     periods: list[tuple[int, int]]
+    """The periods that it mentions, each as the ordinals of its first day and of the day after its last."""
 
 
 class SearchDocument(NamedTuple):
-    """Nodes that repeat each other have the same `fingerprint`."""
+    """What search needs to know of a node's content. It is stored as a JSON array of these fields."""
 
     fingerprint: int
+    """Nodes that say the same, in the same voice, have the same fingerprint."""
     speaker: str | None
     facets: list[str]
+    """Hashes of the tags, metadata and entities that its writer gave, for filters."""
     passages: list[Passage]
     entities: list[str]
 
     def dumps(self) -> str:
+        """Returns the document as JSON."""
         return orjson.dumps(self, default=tuple).decode()
 
     @classmethod
     def loads(cls, text: str) -> "SearchDocument":
-        fingerprint, speaker, facets, found, named = orjson.loads(text)
-        return cls(fingerprint, speaker, facets, [Passage(*passage) for passage in found], named)
+        """Reads a document from the JSON that `dumps` gave."""
+        fingerprint, speaker, facets, spans, names = orjson.loads(text)
+        return cls(fingerprint, speaker, facets, [Passage(*span) for span in spans], names)
+
+    def text_hashes(self, text: str) -> list[bytes]:
+        """Returns the hash of each passage of the text that the document was built from."""
+        return [text_hash(text[passage.start : passage.stop]) for passage in self.passages]
 
 
 def build_document(node: NodeState, text: str) -> SearchDocument:
-    """`text` is the node's readable text. Names are picked out of memories alone."""
-    content, at = node.content or {}, node.last_said
-    speaker, given = content.get("speaker"), content.get("entities") or []
-    found = entities(text[:_NAMED_CHARACTERS]) if node.layer == "memory" or node.type == "goal" else []
-    plain = " ".join(normalize(f"{speaker or ''}\0{text}").split()).rstrip(".!。")
-    return SearchDocument(
-        int.from_bytes(blake2b(plain.encode(), digest_size=8).digest(), signed=True),
-        speaker,
-        facets(content.get("tags"), content.get("metadata")) + [entity_facet(name) for name in given],
-        [_passage(text[start:stop], start, at, node.is_extracted) for start, stop in passages(text)],
-        given or found,
-    )
+    """Builds the document of a node from its readable text. Only a memory is searched for entities."""
+    has_entities = node.layer == "memory" or node.type == "goal"
+    spans = [_passage(text[a:b], a, node.last_said, node.is_extracted) for a, b in passages(text)]
+    return _document(node, text, spans, entities(text[:_ENTITY_CHARACTERS]) if has_entities else [])
+
+
+def build_plain_document(node: NodeState, text: str) -> SearchDocument:
+    """Builds a document from a text's words alone, for a node on which `build_document` has failed.
+
+    It looks for no dates, questions or entities, and does not segment Chinese.
+    """
+    spans = [Passage(a, b, " ".join(_plain_terms(text[a:b])), 0, 0.0, False, []) for a, b in passages(text)]
+    return _document(node, text, spans, [])
+
+
+def assertion_in(node: NodeState) -> rules.Assertion | None:
+    """Returns what a stored memory asserts, if it is of a kind that can be repeated or superseded."""
+    if not node.content or node.type not in _ASSERTING_TYPES:
+        return None
+    parse = rules.assertion_or_note if node.is_extracted else rules.assertion_of
+    return parse(node.content.get("text", ""), node.last_said, node.content.get("speaker"))
 
 
 def text_hash(text: str) -> bytes:
+    """Returns the hash under which a passage's vector is stored."""
     return blake2b(text.encode(), digest_size=HASH_BYTES).digest()
 
 
 def facets(tags: list[str] | None, metadata: dict[str, Any] | None) -> list[str]:
-    """A hash for each tag and each top-level pair of the metadata, so a filter is an exact match."""
+    """Returns a hash for each tag and each top-level pair of the metadata, so a filter is an exact match."""
     values = [*(tags or ()), *(metadata or {}).items()]
     return [blake2b(orjson.dumps(v, option=orjson.OPT_SORT_KEYS), digest_size=10).hexdigest() for v in values]
 
 
 def entity_facet(name: str) -> str:
+    """Returns the facet of an entity's name, whatever its case and accents."""
     return blake2b(normalize(name).strip().encode(), digest_size=10, person=b"entity").hexdigest()
 
 
-def _passage(text: str, start: int, at: datetime, drawn: bool) -> Passage:
-    mentions = dates.mentions(text, at.date()) if start < _DATED_CHARACTERS else []
-    periods = [(found.period.first, found.period.end) for found in mentions]
-    worded = text
-    # The digits of a date that was put in are nobody's words.
-    for found in reversed(mentions) if drawn else ():
-        worded = f"{worded[: found.start]} {worded[found.stop :]}"
-    return Passage(
-        start,
-        start + len(text),
-        " ".join(terms(worded)),
-        len(_NUMBERS.findall(text)) + text.count("《") + len(_NAMES.findall(text)),
-        round(sum(map(len, questions(text))) / max(len(text), 1), 2),
-        bool(periods) or dates.has_vague_time(text),
-        periods,
+def _document(node: NodeState, text: str, spans: list[Passage], detected: list[str]) -> SearchDocument:
+    """Adds to the passages what a node's writer gave. The writer's entities replace the detected ones."""
+    content = node.content or {}
+    speaker = content.get("speaker")
+    declared = content.get("entities") or []
+    canonical = " ".join(normalize(f"{speaker or ''}\0{text}").split()).rstrip(".!。")
+    return SearchDocument(
+        fingerprint=int.from_bytes(blake2b(canonical.encode(), digest_size=8).digest(), signed=True),
+        speaker=speaker,
+        facets=facets(content.get("tags"), content.get("metadata")) + list(map(entity_facet, declared)),
+        passages=spans,
+        entities=declared or detected,
     )
+
+
+def _passage(text: str, start: int, said_at: datetime, is_extracted: bool) -> Passage:
+    """Describes the passage that begins at offset `start` of its node's text."""
+    mentions = dates.mentions(text, said_at.date()) if start < _DATED_CHARACTERS else []
+    searchable = text
+    if is_extracted:  # extraction wrote these dates, so their digits are nobody's words
+        for mention in reversed(mentions):
+            searchable = f"{searchable[: mention.start]} {searchable[mention.stop :]}"
+    return Passage(
+        start=start,
+        stop=start + len(text),
+        terms=" ".join(terms(searchable)),
+        specifics=len(_NUMBER.findall(text)) + text.count("《") + len(_NAME.findall(text)),
+        questioning=round(sum(map(len, questions(text))) / max(len(text), 1), 2),
+        timed=bool(mentions) or dates.has_vague_time(text),
+        periods=[(mention.period.first, mention.period.end) for mention in mentions],
+    )
+
+
+def _plain_terms(text: str) -> list[str]:
+    """Returns the stems of the ASCII words, and every other letter both alone and paired with the next."""
+    words = _PLAIN_WORD.findall(normalize(text))
+    letters = [word for word in words if not word.isascii()]
+    pairs = [first + second for first, second in pairwise(letters)]
+    return [*terms(" ".join(word for word in words if word.isascii())), *letters, *pairs]

@@ -59,5 +59,5 @@ def spend(connection: Connection, tenant: str, tokens: int) -> None:
 
 
 def copy_spending(connection: Connection, old: Database) -> None:
-    if scalar(connection, "has_spending", table=f"{old.quoted}.llm_spending"):
+    if scalar(connection, "has_table", table=f"{old.quoted}.llm_spending"):
         connection.execute(query("copy_spending", other=old.quoted), prepare=False)

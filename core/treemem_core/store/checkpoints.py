@@ -1,7 +1,7 @@
-"""How far each partition has been folded."""
+"""Stores how far the fold has got on each partition."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from typing import Any
 
@@ -9,29 +9,42 @@ import orjson
 
 from treemem_core.store.database import Connection, NoTables, scalar
 from treemem_core.store.queries import query
+from treemem_events.codec import Record
 from treemem_events.reader import Batch, Epoch
 from treemem_events.routing import partition_of
 from treemem_schemas.position import Position
 
-# What the queries give as `ready_at` once Postgres has restarted, or the tables have been restored.
 UNKNOWN = 10**12
+"""The value of `ready_at` after Postgres has restarted, or the tables have been restored from a backup."""
+
 _UNSEEDED = "the database has no checkpoints; run `treemem migrate`"
 
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """The fold's state on one partition."""
+
     partition: int
     epoch: Epoch
     next_offset: int
     last_offset: int | None
     last_time: datetime | None
+    """The append time of the last record folded, by which the fold knows that the log is still the same."""
     ready_at: int
+    """The log's end when the tables were made or restored. Reads wait until the fold has got there."""
     stopped: str | None
+    """Why the fold has stopped, if it has."""
 
     def has_passed(self, position: Position) -> bool:
+        """Returns whether the record at a position has been folded."""
         return (position.epoch, position.offset) < (self.epoch.number, self.next_offset)
 
+    def ends_at(self, records: Sequence[Record]) -> bool:
+        """Returns whether these are exactly the one record that was folded last."""
+        return [(one.position.offset, one.time) for one in records] == [(self.last_offset, self.last_time)]
+
     def after(self, batch: Batch) -> "Checkpoint":
+        """Returns the checkpoint as it is once a batch has been folded."""
         if not batch.records:
             return replace(self, next_offset=batch.next_offset)
         last = batch.records[-1]
@@ -40,53 +53,57 @@ class Checkpoint:
         )
 
 
-def _checkpoint(row: tuple[Any, ...]) -> Checkpoint:
+def _from_row(row: tuple[Any, ...]) -> Checkpoint:
     return Checkpoint(row[0], Epoch(*row[1:4]), *row[4:])
 
 
 def every(connection: Connection) -> list[Checkpoint]:
+    """Returns the checkpoints of all partitions, in order."""
     if not (rows := connection.execute(query("checkpoints")).fetchall()):
         raise NoTables(_UNSEEDED)
-    return [_checkpoint(row) for row in rows]
+    return [_from_row(row) for row in rows]
 
 
 def of_partition(connection: Connection, partition: int) -> Checkpoint:
+    """Returns the checkpoint of one partition."""
     if not (row := connection.execute(query("checkpoint"), {"partition": partition}).fetchone()):
         raise NoTables(_UNSEEDED)
-    return _checkpoint(row)
+    return _from_row(row)
 
 
 def of_key(connection: Connection, key: str) -> Checkpoint:
+    """Returns the checkpoint of the partition that holds the space with this stream key."""
     return of_partition(connection, partition_of(key.encode(), scalar(connection, "partition_count") or 1))
 
 
-def seed(connection: Connection, epoch: Epoch, ends: list[int]) -> None:
-    connection.execute(
-        query("seed_checkpoints"),
-        {"epoch": epoch.number, "topic_id": epoch.topic_id, "partitions": epoch.partitions, "ends": ends},
-    )
+def seed(connection: Connection, epoch: Epoch, end_offsets: list[int]) -> None:
+    """Creates any checkpoints that are missing, at the start of the log."""
+    params = {"epoch": epoch.number, "topic_id": epoch.topic_id, "partitions": epoch.partitions}
+    connection.execute(query("seed_checkpoints"), params | {"ends": end_offsets})
     connection.execute(query("start_upkeep"))
 
 
 def set_ready_at(connection: Connection, partition: int, end: int) -> None:
+    """Records the offset that the fold has to reach before reads can trust a partition's rows."""
     connection.execute(query("set_ready_at"), {"partition": partition, "end": end})
 
 
-def hold(connection: Connection, partition: int) -> int:
+def lock(connection: Connection, partition: int) -> int:
     """Keeps the fold off a partition until the transaction ends, and returns its next offset."""
-    return int(scalar(connection, "hold_checkpoint", partition=partition))
+    return int(scalar(connection, "lock_checkpoint", partition=partition))
 
 
-def advance(connection: Connection, steps: Sequence[tuple[Checkpoint, Batch]], patient: bool) -> bool:
-    """Moves each checkpoint past its batch, or none of them if someone else has moved one first.
+def advance(connection: Connection, steps: Sequence[tuple[Checkpoint, Batch]], wait_for_lock: bool) -> bool:
+    """Moves each checkpoint past its batch, and returns whether it did.
 
-    Unless `patient`, it is enough that someone holds one.
+    If someone else has moved one first, none is moved. With `wait_for_lock=False`, it also returns at
+    once if any checkpoint row is locked.
     """
-    moves = [vars(old.after(batch)) | {"expected": old.next_offset} for old, batch in steps]
-    sql = query("advance_checkpoints", if_held="" if patient else "SKIP LOCKED")
+    moves = [asdict(old.after(batch)) | {"expected": old.next_offset} for old, batch in steps]
+    sql = query("advance_checkpoints", if_locked="" if wait_for_lock else "SKIP LOCKED")
     return connection.execute(sql, {"moves": orjson.dumps(moves).decode()}).rowcount > 0
 
 
 def mark_stopped(connection: Connection, partition: int, reason: str | None) -> bool:
-    """Records why a partition's fold has stopped, or that it goes on. True if that is news."""
+    """Records why a partition's fold has stopped, or None if it runs. Returns whether that is a change."""
     return connection.execute(query("mark_stopped"), {"partition": partition, "reason": reason}).rowcount == 1

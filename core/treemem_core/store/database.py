@@ -44,7 +44,7 @@ class Database:
     to switch schemas, so no transaction ever sees some tables of each.
     """
 
-    def __init__(self, url: str, schema: str, size: int = 16, role: str | None = None) -> None:
+    def __init__(self, url: str, schema: str, max_connections: int = 16, role: str | None = None) -> None:
         try:
             conninfo_to_dict(url)
         except psycopg.ProgrammingError:
@@ -68,7 +68,7 @@ class Database:
             kwargs=self._options,
             configure=self._configure,
             min_size=1,
-            max_size=size,
+            max_size=max_connections,
             timeout=CONNECT_SECONDS,
             reconnect_timeout=2,
             open=True,

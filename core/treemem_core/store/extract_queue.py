@@ -1,26 +1,31 @@
-"""What awaits extraction, and when that is due. The queue follows the fold, so a rebuild makes it again."""
+"""Tracks which nodes await extraction, and when a space's extraction is due.
 
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+The fold fills the queue without reading any text, so a rebuild makes it again. The search projection,
+which does read the text, then removes the memories that need no extraction, and hurries the turns that
+ask to be remembered.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 from uuid import UUID
 
-from treemem_core.languages.rules import asks_to_remember
 from treemem_core.settings import ExtractionSettings
-from treemem_core.store import arrays
 from treemem_core.store.database import Connection, scalar
-from treemem_core.store.queries import query
-from treemem_core.store.search import Columns
+from treemem_core.store.queries import node_keys, query
 from treemem_core.tree.state import NodeState, Tree
 from treemem_schemas.events import Finished, SessionEnded
 from treemem_schemas.events.worker_events import Job
 from treemem_schemas.position import Position
 
-# What a task read reaches the log a little after the read, and reflection has to see it.
 REFLECTION_DELAY_SECONDS = 3.0
-_CLOSING = (SessionEnded.TYPE, Finished.TYPE)
+"""What a task has read reaches the log a little after the read, and reflection has to see it."""
+
+_CLOSING_TYPES = (SessionEnded.TYPE, Finished.TYPE)
 
 
 class Due(NamedTuple):
+    """A space in which one of the extraction jobs is due."""
+
     tenant: str
     space: str
     partition: int
@@ -28,101 +33,132 @@ class Due(NamedTuple):
 
 
 class Queued(NamedTuple):
-    """`id` is a node's, or a finished task's."""
+    """An entry of the queue. `id` is a node's, or a finished task's."""
 
     position: Position
     id: str
 
 
-def follow(
+class _NewEntry(NamedTuple):
+    """An entry to add. It is due after `delay_seconds` or, with None, when enough turns have gathered."""
+
+    space: UUID
+    job: Job
+    position: str
+    id: str
+    delay_seconds: float | None
+
+
+def follow_fold(
     connection: Connection,
     trees: Mapping[UUID, Tree],
-    loaded: Mapping[UUID, Tree],
-    changed: list[tuple[UUID, NodeState, Columns]],
+    baselines: Mapping[UUID, Tree],
+    changed: list[tuple[UUID, NodeState]],
 ) -> None:
-    """Brings the queue into line with what a fold has changed."""
-    rows: list[tuple[Any, ...]] = []
-    for space, node, columns in changed:
-        old = loaded[space].nodes.get(node.id) if space in loaded else None
-        rows += [(space, job, at, node.id, delay) for job, at, delay in _work_for(node, old, columns)]
+    """Queues what a fold has changed, and removes the entries that its extraction results cover."""
+    entries = [
+        entry
+        for space, node in changed
+        for entry in _entries_for(space, node, baselines[space].nodes.get(node.id))
+    ]
     for space, tree in trees.items():
-        before = loaded.get(space) or Tree(tree.space)
-        rows += [
-            (space, "progress", task.finished, task.id, REFLECTION_DELAY_SECONDS)
+        before = baselines[space]
+        entries += [
+            _NewEntry(space, "progress", task.finished, task.id, REFLECTION_DELAY_SECONDS)
             for task in tree.tasks.values()
             if task.finished and task.finished != getattr(before.tasks.get(task.id), "finished", None)
         ]
         for job, position in tree.space.extracted.items() - before.space.extracted.items():
-            connection.execute(
-                query("dequeue_extractions"), {"space": space, "job": job, "position": position}
-            )
-    if rows := [row for row in rows if row[2] > trees[row[0]].space.extracted.get(row[1], "")]:
-        spaces, *texts, delays = zip(*rows, strict=True)
-        given = dict(zip(("jobs", "positions", "ids"), map(arrays.texts, texts), strict=True))
-        connection.execute(
-            query("queue_extractions"), given | {"spaces": arrays.uuids(spaces), "delays": [*delays]}
-        )
+            params = {"space": space, "job": job, "position": position}
+            connection.execute(query("dequeue_extractions"), params)
+    entries = [new for new in entries if new.position > trees[new.space].space.extracted.get(new.job, "")]
+    if entries:
+        columns = map(list, zip(*entries, strict=True))
+        names = ("spaces", "jobs", "positions", "ids", "delays")
+        connection.execute(query("queue_extractions"), dict(zip(names, columns, strict=True)))
     for space, tree in trees.items():
-        if any(line.type in _CLOSING and line.outcome == "applied" for line in tree.journal):
+        if any(line.type in _CLOSING_TYPES and line.outcome == "applied" for line in tree.journal):
             hurry(connection, space, reflections_too=False)
 
 
-def _work_for(
-    node: NodeState, old: NodeState | None, columns: Columns
-) -> Iterator[tuple[Job, str, float | None]]:
-    """Each job that has to read a changed node, from which position, and how soon if it is urgent."""
+def _entries_for(space: UUID, node: NodeState, old: NodeState | None) -> Iterator[_NewEntry]:
+    """Yields an entry for each job that has to read a changed node."""
     if not node.stated:
         return
-    is_turn = node.layer == "observation"
     if node.status == "active" and not (old and old.stated == node.stated):
-        asked = is_turn and node.role == "user" and asks_to_remember((node.content or {}).get("text", ""))
-        if is_turn or columns.topic is not None:
-            yield "facts", node.stated, 0.0 if asked else None
-    if is_turn and node.task and node.status != "archived" and not node.purged:
-        yield "progress", node.position, 0.0 if old else None  # a summary must not keep what was forgotten
+        yield _NewEntry(space, "facts", node.stated, node.id, None)
+    if node.layer == "observation" and node.task and node.status != "archived" and not node.purged:
+        # A turn that has changed is urgent, since a summary must not keep what was forgotten.
+        yield _NewEntry(space, "progress", node.position, node.id, 0.0 if old else None)
+
+
+def hurry_facts(connection: Connection, turns: Sequence[tuple[UUID, Queued]]) -> None:
+    """Makes the extraction of facts due now, up to each of these turns."""
+    if turns:
+        connection.execute(query("hurry_facts"), _as_params(turns))
+
+
+def dequeue_facts(connection: Connection, memories: Sequence[tuple[UUID, Queued]]) -> None:
+    """Removes memories from the queue of facts. If one was hurried, the entries left take that over."""
+    if memories:
+        removed = connection.execute(query("dequeue_facts"), _as_params(memories)).fetchall()
+        for space in {space for space, was_hurried in removed if was_hurried}:
+            hurry(connection, space, reflections_too=False)
+
+
+def _as_params(entries: Sequence[tuple[UUID, Queued]]) -> Mapping[str, object]:
+    keys = node_keys([(space, entry.id) for space, entry in entries])
+    return keys | {"positions": [str(entry.position) for _, entry in entries]}
 
 
 def hurry(connection: Connection, space: UUID, reflections_too: bool) -> bool:
-    """Makes all of a space's work due now. False if it already was."""
-    return bool(
-        connection.execute(query("hurry_extractions"), {"space": space, "all": reflections_too}).rowcount
-    )
+    """Makes all of a space's extraction due now. Returns False if it already was."""
+    params = {"space": space, "all": reflections_too}
+    return bool(connection.execute(query("hurry_extractions"), params).rowcount)
 
 
 def any_hurried(connection: Connection) -> bool:
+    """Returns whether any entry has been made due without waiting for more turns."""
     return bool(scalar(connection, "any_hurried_extraction"))
 
 
 def any_due(connection: Connection, settings: ExtractionSettings) -> bool:
-    """Stops at the first that it finds, however long the queue is."""
-    return bool(_due(connection, settings, 1, None, "space_id, job"))
+    """Returns whether any space is due. It stops at the first that it finds, however long the queue is."""
+    return bool(_due(connection, settings, 1, None, order="space_id, job"))
 
 
 def due(
-    connection: Connection, settings: ExtractionSettings, most: int, space: UUID | None = None
+    connection: Connection, settings: ExtractionSettings, limit: int, space: UUID | None = None
 ) -> list[Due]:
-    """Progress needs no model and so comes first; then what is hurried; then what has waited longest."""
-    return _due(connection, settings, most, space, "job DESC, hurried DESC, since")
+    """Returns the jobs that are due, in all spaces or in one.
+
+    Progress needs no model, so it comes first; then come the hurried jobs, then those that waited longest.
+    """
+    return _due(connection, settings, limit, space, order="job DESC, hurried DESC, since")
 
 
 def _due(
-    connection: Connection, settings: ExtractionSettings, most: int, space: UUID | None, order: str
+    connection: Connection, settings: ExtractionSettings, limit: int, space: UUID | None, order: str
 ) -> list[Due]:
     sql = query("due_extractions", only="WHERE space_id = %(space)s" if space else "", order=order)
-    given = {"turns": settings.turns, "idle": settings.idle_seconds, "rows": most, "space": space}
-    return [Due(*row) for row in connection.execute(sql, given)]
+    params = {"turns": settings.turns, "idle": settings.idle_seconds, "rows": limit, "space": space}
+    return [Due(*row) for row in connection.execute(sql, params)]
 
 
-def queued(connection: Connection, space: UUID, job: Job, most: int) -> list[Queued]:
-    """The oldest rows, up to one that has asked to wait. Those of one event are never parted."""
-    rows = connection.execute(query("queued_extractions"), {"space": space, "job": job, "rows": most})
-    found = []
-    for position, id, waits in rows:
-        if waits:
+def queued(connection: Connection, space: UUID, job: Job, up_to: str, limit: int) -> list[Queued]:
+    """Returns a job's oldest entries up to a position, stopping before one whose delay has not passed.
+
+    The entries of one event stay together, even if that exceeds `limit`.
+    """
+    params = {"space": space, "job": job, "up_to": up_to, "rows": limit}
+    entries = []
+    for position, entry_id, is_delayed in connection.execute(query("queued_extractions"), params):
+        if is_delayed:
             break
-        found.append(Queued(Position(position), id))
-    return found
+        entries.append(Queued(Position(position), entry_id))
+    return entries
 
 
-def left(connection: Connection, space: UUID, position: Position) -> dict[str, int]:
+def count_left(connection: Connection, space: UUID, position: Position) -> dict[str, int]:
+    """Returns how many entries each job still has in a space, up to a position."""
     return dict(connection.execute(query("extractions_left"), {"space": space, "position": position}))

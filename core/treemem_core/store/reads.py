@@ -4,7 +4,6 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import Any, TypeVar
 
-from treemem_core.search.readable import text_of
 from treemem_core.store import trees
 from treemem_core.store.database import Connection, scalar
 from treemem_core.store.queries import query
@@ -12,7 +11,6 @@ from treemem_core.store.tables import CLAIMS, HISTORY, JOURNAL, NODES, SNAPSHOTS
 from treemem_core.tree.branches import task_id
 from treemem_core.tree.state import (
     ClaimState,
-    Content,
     JournalLine,
     NodeState,
     TaskState,
@@ -47,11 +45,6 @@ class SpaceReader:
 
     def nodes(self, ids: Collection[str]) -> list[NodeState]:
         return self._weighable([node for _, node in trees.by_id(self.connection, NODES, {self.id: ids})])
-
-    def contents(self, ids: list[str]) -> dict[str, Content | None]:
-        """With each text as it is best quoted."""
-        found = trees.by_id(self.connection, NODES, {self.id: ids})
-        return {node.id: node.content and node.content | {"text": text_of(node)} for _, node in found}
 
     def history(self, node_id: str) -> list[NodeState]:
         return HISTORY.select(self.connection, "node_history", space=self.id, id=node_id)

@@ -1,84 +1,68 @@
-"""What is derived from a node's content for search, on its way into the store and out."""
+"""Reads and writes the search projection's documents. What they hold is opaque here."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-from datetime import datetime
-from itertools import groupby
-from typing import NamedTuple
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any, NamedTuple
 from uuid import UUID
 
-from treemem_core.languages.rules import assertion_in
-from treemem_core.search.document import SearchDocument, build_document, text_hash
-from treemem_core.search.index import Indexed
-from treemem_core.search.readable import text_of
-from treemem_core.store import arrays
-from treemem_core.store.database import Connection, Unstorable
-from treemem_core.store.queries import query
-from treemem_core.store.tables import HISTORY
-from treemem_core.tree.state import NodeState
-from treemem_schemas.position import Position
+import orjson
 
-INDEX_COLUMNS = {"gist": "text", "text_hashes": "bytea", "topic": "int8"}
+from treemem_core.store import trees
+from treemem_core.store.database import Connection
+from treemem_core.store.queries import query
+from treemem_core.store.tables import DOCUMENTS, HISTORY, StoredDocument
+from treemem_core.tree.state import NodeState
+
+SEARCH = "search"
+"""The name of the search projection."""
 
 
 class Version(NamedTuple):
-    """Within one `generation`, a space's rows change only as its position moves on."""
+    """The state of a space's documents, by which an index in memory knows whether it is current.
+
+    Within one `generation`, documents change only as `revision` grows. `embedders` are the models that
+    have vectors, the latest first.
+    """
 
     generation: str
-    position: str
+    revision: int
     embedders: list[str]
 
 
-class Columns(NamedTuple):
-    gist: str | None = None
-    text_hashes: arrays.Packed | None = None
-    topic: int | None = None
-
-
-def index(node: NodeState) -> Columns:
-    try:
-        if not (text := text_of(node)):
-            return Columns()
-        gist, assertion = build_document(node, text), assertion_in(node)
-    except Exception as error:  # which parks the node's space, where it would otherwise stop a partition
-        raise Unstorable(f"indexing a text raised {type(error).__name__}") from None
-    return Columns(gist.dumps(), arrays.blobs(_hashes(gist, text)), assertion.topic if assertion else None)
-
-
 def version(connection: Connection, space: UUID) -> Version:
+    """Returns the present version of a space's documents."""
     return Version(*connection.execute(query("index_version"), {"space": space}).fetchall()[0])
 
 
-def changed(connection: Connection, space: UUID, since: str, dated: bool) -> Iterator[Indexed]:
-    """If `dated`, superseded and archived nodes have their gist too, and each node has its past."""
-    given = {
-        "space": space,
-        "since": since,
-        "statuses": ["active", "quarantined", *(["superseded", "archived"] if dated else [])],
-    }
-    past = HISTORY.select(connection, "changed_history", space=space, since=since) if dated else []
-    versions = {id: list(group) for id, group in groupby(past, key=lambda node: node.id)}
-    for id, number, created, *fields, gist, hashes in connection.execute(
-        query("changed_nodes"), given, binary=True
-    ):
-        node = Indexed._make(
-            [id, number, Position(created), *fields, gist and SearchDocument.loads(gist), hashes, ()]
-        )
-        yield node._replace(past=tuple(_past(versions[id], node.at))) if gist and id in versions else node
+def save(
+    connection: Connection,
+    documents: Mapping[tuple[UUID, str], StoredDocument],
+    revisions: Mapping[UUID, int],
+) -> None:
+    """Replaces these nodes' documents, and stamps each with its space's new revision."""
+    trees.delete_by_id(connection, DOCUMENTS, list(documents))
+    rows = [(document, (space, revisions[space])) for (space, _), document in documents.items()]
+    DOCUMENTS.insert(connection, rows, space_id="uuid", revision="int8")
 
 
-def _past(versions: list[NodeState], until: datetime) -> Iterator[Indexed]:
-    """Each was true until the next one was."""
-    for one in sorted(versions, key=lambda node: (node.at, node.version), reverse=True):
-        if one.at < until and (text := text_of(one)):
-            one, gist = (
-                replace(one, valid_until=min(until, one.valid_until or until)),
-                build_document(one, text),
-            )
-            fields = [getattr(one, name) for name in Indexed._fields[:-3]]
-            yield Indexed._make([*fields, gist, _hashes(gist, text), ()])
-            until = one.at
+def changed(
+    connection: Connection, space: UUID, since: int, statuses: list[str]
+) -> Iterator[tuple[Any, ...]]:
+    """Yields a row for each node whose document has changed since a revision.
+
+    The row includes the document only if the node has one of these statuses.
+    """
+    params = {"space": space, "since": since, "statuses": statuses}
+    return iter(connection.execute(query("changed_documents"), params, binary=True))
 
 
-def _hashes(gist: SearchDocument, text: str) -> list[bytes]:
-    return [text_hash(text[passage.start : passage.stop]) for passage in gist.passages]
+def changed_history(connection: Connection, space: UUID, since: int) -> list[NodeState]:
+    """Returns the superseded versions of the nodes whose documents have changed, grouped by node."""
+    return HISTORY.select(connection, "changed_history", space=space, since=since)
+
+
+def stored_texts(
+    connection: Connection, space: UUID, nodes: Collection[NodeState]
+) -> dict[tuple[str, int], str | None]:
+    """Returns the stored readable text by node id and version. None means that it is the node's own."""
+    rows = connection.execute(query("stored_texts"), {"space": space, "ids": [node.id for node in nodes]})
+    return {(node_id, node_version): text and orjson.loads(text) for node_id, node_version, text in rows}

@@ -1,20 +1,18 @@
-"""Maps the tree's records to rows. A column has the name of the field that it holds."""
+"""Maps dataclasses to table rows. Each column has the name of the field that it holds."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from datetime import UTC, datetime
-from functools import lru_cache
 from hashlib import blake2b, sha256
 from itertools import chain
 from operator import attrgetter, methodcaller
 from types import UnionType
-from typing import Any, Generic, TypeVar, get_args, get_origin
+from typing import Any, Generic, NamedTuple, TypeVar, get_args, get_origin
 from uuid import UUID
 
 import orjson
 
-from treemem_core.store import arrays
 from treemem_core.store.database import Connection
 from treemem_core.store.queries import query
 from treemem_core.tree.state import (
@@ -33,79 +31,106 @@ from treemem_schemas.position import Position
 R = TypeVar("R")
 
 
-@lru_cache(maxsize=65536)
 def space_id(tenant: str, space: str) -> UUID:
-    """It begins with a hash of its tenant, by which row-level security knows whose a row is."""
-    own = blake2b(stream_key(tenant, space).encode(), digest_size=10).digest()
-    return UUID(bytes=sha256(tenant.encode()).digest()[:6] + own)
+    """Returns a space's id. It begins with a hash of the tenant, which row-level security checks."""
+    space_hash = blake2b(stream_key(tenant, space).encode(), digest_size=10).digest()
+    return UUID(bytes=sha256(tenant.encode()).digest()[:6] + space_hash)
 
 
-# A field's type -> its type in Postgres, and what restores a value that is read from there.
-_KINDS: dict[Any, tuple[str, Callable[[Any], Any] | None]] = {
-    str: ("text", None),
-    int: ("int8", None),
-    float: ("float8", None),
-    bool: ("bool", None),
-    list: ("text[]", None),
-    datetime: ("timestamptz", methodcaller("astimezone", UTC)),
-    Position: ("text", Position),
-    dict: ("json", orjson.loads),
-    Counter: ("json", lambda text: Counter(orjson.loads(text))),
+class _ColumnType(NamedTuple):
+    """How a Python type is sent to Postgres, and how a value is converted on its way in and out."""
+
+    sent_as: str
+    decode: Callable[[Any], Any] | None = None
+    encode: Callable[[Any], Any] | None = None
+
+
+# JSON is stored as text. In a binary COPY, text and bytea look the same, so orjson's bytes go as they are.
+_COLUMN_TYPES: dict[Any, _ColumnType] = {
+    str: _ColumnType("text"),
+    int: _ColumnType("int8"),
+    float: _ColumnType("float8"),
+    bool: _ColumnType("bool"),
+    bytes: _ColumnType("bytea"),
+    list[str]: _ColumnType("text[]"),
+    list[bytes]: _ColumnType("bytea[]"),
+    datetime: _ColumnType("timestamptz", methodcaller("astimezone", UTC)),
+    Position: _ColumnType("text", Position),
+    dict: _ColumnType("bytea", orjson.loads, orjson.dumps),
+    Counter: _ColumnType("bytea", lambda text: Counter(orjson.loads(text)), orjson.dumps),
 }
 
 
-# These are sent as the bytes that Postgres expects.
-_ENCODERS: dict[str, Callable[[Any], bytes]] = {"json": orjson.dumps, "text[]": arrays.texts}
-
-
-def _column(annotation: Any) -> tuple[str, Callable[[Any], Any] | None]:
-    present = get_args(annotation)[0] if isinstance(annotation, UnionType) else annotation
-    return _KINDS[get_origin(present) or present]
+def _column_type(annotation: Any) -> _ColumnType:
+    """Returns the column type for a field's annotation, which may be optional or generic."""
+    if isinstance(annotation, UnionType):
+        annotation = get_args(annotation)[0]
+    return _COLUMN_TYPES.get(annotation) or _COLUMN_TYPES[get_origin(annotation)]
 
 
 class Table(Generic[R]):
+    """A table whose rows are instances of one dataclass. `order` sorts the rows of a space."""
+
     def __init__(self, name: str, record: type[Any], order: str) -> None:
         self.name = name
         self.order = order
         self._record = record
         self._fields = [field.name for field in fields(record)]
-        columns = [_column(field.type) for field in fields(record)]
-        self._types = ["bytea" if kind in _ENCODERS else kind for kind, _ in columns]
-        self._encoders = [(at, _ENCODERS[kind]) for at, (kind, _) in enumerate(columns) if kind in _ENCODERS]
-        self._restorers = [(index, restore) for index, (_, restore) in enumerate(columns) if restore]
+        types = [_column_type(field.type) for field in fields(record)]
+        self._types = [column.sent_as for column in types]
+        self._encoders = [(index, column.encode) for index, column in enumerate(types) if column.encode]
+        self._decoders = [(index, column.decode) for index, column in enumerate(types) if column.decode]
         self._values = attrgetter(*self._fields)
         self.columns = ", ".join(self._fields)
 
     def record(self, row: Sequence[Any]) -> R:
+        """Converts a row of this table's columns to its dataclass."""
         values = list(row)
-        for index, restore in self._restorers:
+        for index, decode in self._decoders:
             if values[index] is not None:
-                values[index] = restore(values[index])
+                values[index] = decode(values[index])
         record: R = self._record(**dict(zip(self._fields, values, strict=True)))
         return record
 
-    def select(self, connection: Connection, name: str, *, bare: bool = False, **parameters: Any) -> list[R]:
-        """Runs a named query for whole records, or `bare` ones without their content."""
+    def select(self, connection: Connection, name: str, *, bare: bool = False, **params: Any) -> list[R]:
+        """Runs a named query that selects `{columns}`. With `bare`, the records come without content."""
         columns = self.columns.replace("content", "NULL") if bare else self.columns
         sql = query(name, columns=columns, table=self.name, order=self.order)
-        return [self.record(row) for row in connection.execute(sql, parameters, binary=True)]
+        return [self.record(row) for row in connection.execute(sql, params, binary=True)]
 
     def insert(self, connection: Connection, rows: Iterable[tuple[R, Sequence[Any]]], **extra: str) -> None:
-        """Each record comes with its values for the `extra` columns, which are given with their types.
+        """Inserts records with COPY.
 
-        Postgres stores the first rows while the later ones are still being made.
+        `extra` names the columns that are not fields of the record, with their Postgres types. Each record
+        comes paired with its values for those columns.
         """
-        if not (first := next(rows := iter(rows), None)):
+        rows = iter(rows)
+        first = next(rows, None)
+        if first is None:
             return
         sql = query("copy_rows", table=self.name, columns=", ".join([*self._fields, *extra]))
         with connection.cursor() as cursor, cursor.copy(sql) as copy:
             copy.set_types([*self._types, *extra.values()])
-            for record, more in chain([first], rows):
-                row = [*self._values(record), *more]
+            for record, extra_values in chain([first], rows):
+                row = [*self._values(record), *extra_values]
                 for index, encode in self._encoders:
                     if row[index] is not None:
                         row[index] = encode(row[index])
                 copy.write_row(row)
+
+
+@dataclass(slots=True)
+class StoredDocument:
+    """A row of `search_documents`. The second migration describes its columns."""
+
+    id: str
+    node_version: int
+    version: int
+    source_hash: bytes | None
+    document: str | None = None
+    text: str | None = None
+    text_hashes: list[bytes] | None = None
+    topic: int | None = None
 
 
 SPACES: Table[SpaceState] = Table("spaces", SpaceState, "name")
@@ -117,8 +142,12 @@ CLAIMS: Table[ClaimState] = Table("claims", ClaimState, "position")
 SNAPSHOTS: Table[SnapshotState] = Table("snapshots", SnapshotState, "position")
 JOURNAL: Table[JournalLine] = Table("journal", JournalLine, "position")
 DEAD_LETTERS: Table[DeadLetter] = Table("dead_letters", DeadLetter, "position")
+DOCUMENTS: Table[StoredDocument] = Table("search_documents", StoredDocument, "id")
 
-OF_A_SPACE = [
+PROJECTION_TABLES = ["search_documents"]
+"""The tables that projections fill, keyed by space and node. An erasure deletes its nodes' rows there."""
+
+SPACE_TABLES = [
     "spaces",
     "nodes",
     "history",
@@ -127,14 +156,22 @@ OF_A_SPACE = [
     "claims",
     "snapshots",
     "journal",
+    "projection_queue",
     "embed_queue",
     "extract_queue",
     "refolds",
     "write_rates",
     "dominant_nodes",
 ]
+"""The other tables from which a space's rows are deleted when it is folded again."""
+
 NAMES = {
-    *OF_A_SPACE,
+    *SPACE_TABLES,
+    *PROJECTION_TABLES,
+    "projections",
+    "projection_checkpoints",
+    "attempts",
+    "set_aside",
     "dead_letters",
     "vectors",
     "embedders",
@@ -145,3 +182,4 @@ NAMES = {
     "checkpoints",
     "migrations",
 }
+"""Every table of the schema."""

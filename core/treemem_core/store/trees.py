@@ -1,171 +1,180 @@
-"""Loads trees, or the parts of them that are needed, and saves what the fold changed."""
+"""Loads trees, or the parts of them that a batch needs, and saves what the fold has changed."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 from uuid import UUID
 
-from treemem_core.store import arrays, extract_queue, flags
+from treemem_core.store import crashes, extract_queue, flags, projections
 from treemem_core.store.database import Connection
-from treemem_core.store.queries import query
-from treemem_core.store.search import INDEX_COLUMNS, Columns, index
+from treemem_core.store.queries import node_keys, query
 from treemem_core.store.tables import (
     CLAIMS,
     HISTORY,
     JOURNAL,
     NODES,
-    OF_A_SPACE,
     SNAPSHOTS,
+    SPACE_TABLES,
     SPACES,
     TASKS,
     USAGE,
     Table,
     space_id,
 )
-from treemem_core.tree.state import DropSnapshots, NodeState, SpaceState, Tree
+from treemem_core.tree.state import DropSnapshots, SpaceState, Tree
 
 R = TypeVar("R")
 SpaceKey = tuple[str, str]
-Wanted = Mapping[UUID, Collection[str]]
+"""A tenant, and the name of one of its spaces."""
+IdsBySpace = Mapping[UUID, Collection[str]]
 
-_BY_ID: dict[str, Table[Any]] = {"nodes": NODES, "usage": USAGE, "tasks": TASKS, "claims": CLAIMS}
-_APPENDED: dict[str, Table[Any]] = {"history": HISTORY, "snapshots": SNAPSHOTS, "journal": JOURNAL}
+# The attributes of a `Tree` and their tables: those whose records are replaced by id, and those that grow.
+_KEYED_PARTS: dict[str, Table[Any]] = {"nodes": NODES, "usage": USAGE, "tasks": TASKS, "claims": CLAIMS}
+_APPENDED_PARTS: dict[str, Table[Any]] = {"history": HISTORY, "snapshots": SNAPSHOTS, "journal": JOURNAL}
 
 
-def by_id(connection: Connection, table: Table[R], wanted: Wanted) -> Iterator[tuple[UUID, R]]:
-    if pairs := [(space, id) for space, ids in wanted.items() for id in ids]:
-        sql = query(
-            "rows_by_id", table=table.name, columns=table.columns, only="AND first" * (table is JOURNAL)
-        )
-        for row in connection.execute(sql, arrays.pairs(pairs), binary=True):
+def by_id(connection: Connection, table: Table[R], wanted: IdsBySpace) -> Iterator[tuple[UUID, R]]:
+    """Yields the records that have these ids, each with its space. In the journal, an event's first line."""
+    if keys := [(space, record_id) for space, ids in wanted.items() for record_id in ids]:
+        condition = "AND first" if table is JOURNAL else ""
+        sql = query("rows_by_id", table=table.name, columns=table.columns, only=condition)
+        for row in connection.execute(sql, node_keys(keys), binary=True):
             yield row[0], table.record(row[1:])
 
 
+def delete_by_id(connection: Connection, table: Table[Any], keys: Sequence[tuple[UUID, str]]) -> None:
+    """Deletes the rows that have these spaces and ids."""
+    if keys:
+        connection.execute(query("delete_by_id", table=table.name), node_keys(keys))
+
+
 def load_spaces(connection: Connection, keys: Iterable[SpaceKey]) -> dict[UUID, Tree]:
-    """Trees that hold nothing yet but their space's own record."""
-    trees = {space_id(*key): Tree(SpaceState(tenant=key[0], name=key[1])) for key in keys}
+    """Returns a tree for each space that holds only the space's own record, or a new one if it has none."""
+    trees = {space_id(tenant, name): Tree(SpaceState(tenant=tenant, name=name)) for tenant, name in keys}
     sql = query("spaces_by_id", columns=SPACES.columns)
-    for row in connection.execute(sql, {"spaces": arrays.uuids([*trees])}, binary=True):
+    for row in connection.execute(sql, {"spaces": list(trees)}, binary=True):
         trees[row[0]].space = SPACES.record(row[1:])
     return trees
 
 
 def load_parts(
-    connection: Connection, trees: Mapping[UUID, Tree], ids: Wanted, claim_ids: Wanted, event_ids: Wanted
+    connection: Connection,
+    trees: Mapping[UUID, Tree],
+    node_ids: IdsBySpace,
+    claim_ids: IdsBySpace,
+    event_ids: IdsBySpace,
 ) -> None:
-    """Adds the records that have these ids, and the journal's first line for each of these events."""
-    for space, wanted_ids in ids.items():
-        trees[space].looked_up = set(wanted_ids)
-    for space, node in by_id(connection, NODES, ids):
+    """Adds to the trees these nodes with their usage and tasks, these claims, and these events' outcomes."""
+    for space, ids in node_ids.items():
+        trees[space].looked_up = set(ids)
+    for space, node in by_id(connection, NODES, node_ids):
         trees[space].nodes[node.id] = node
     for space, line in by_id(connection, JOURNAL, event_ids):
         trees[space].seen[line.id] = line
-    # A task has its branch's id, and usage its node's; a claim's id is no node's.
-    of_nodes = {space: tree.nodes.keys() for space, tree in trees.items()}
-    of_tasks = {
+    # A usage record has the id of its node, and a task has the id of its branch.
+    usage_ids = {space: tree.nodes.keys() for space, tree in trees.items()}
+    task_ids = {
         space: [node.id for node in tree.nodes.values() if node.task and node.layer == "branch"]
         for space, tree in trees.items()
     }
-    for part, wanted in (("usage", of_nodes), ("tasks", of_tasks), ("claims", claim_ids)):
-        for space, record in by_id(connection, _BY_ID[part], wanted):
+    for part, wanted in (("usage", usage_ids), ("tasks", task_ids), ("claims", claim_ids)):
+        for space, record in by_id(connection, _KEYED_PARTS[part], wanted):
             getattr(trees[space], part)[record.id] = record
 
 
-def load_linked(connection: Connection, tree: Tree, loaded: Tree, ids: set[str]) -> None:
-    """Adds more nodes in the midst of a fold: to the tree, and to the copy of what was loaded."""
-    if tree.looked_up is not None:
-        tree.looked_up |= ids
+def load_linked(connection: Connection, tree: Tree, baseline: Tree, ids: set[str]) -> None:
+    """Loads more nodes in the middle of a fold, into both the tree and its baseline."""
+    assert tree.looked_up is not None, "a whole tree has nothing more to load"
+    tree.looked_up |= ids
+    wanted = {space_id(tree.space.tenant, tree.space.name): ids}
     for part in ("nodes", "usage"):
-        for _, record in by_id(connection, _BY_ID[part], {space_id(tree.space.tenant, tree.space.name): ids}):
-            getattr(tree, part)[record.id] = getattr(loaded, part)[record.id] = record
+        for _, record in by_id(connection, _KEYED_PARTS[part], wanted):
+            getattr(tree, part)[record.id] = getattr(baseline, part)[record.id] = record
 
 
 def load_whole(connection: Connection, key: SpaceKey, *, journal: bool = True) -> Tree:
+    """Returns a space's whole tree, with or without its journal."""
     ((space, tree),) = load_spaces(connection, [key]).items()
-    for part, table in _BY_ID.items():
-        setattr(
-            tree,
-            part,
-            {record.id: record for record in table.select(connection, "rows_of_space", space=space)},
-        )
-    for part, table in _APPENDED.items():
+    for part, table in _KEYED_PARTS.items():
+        records = table.select(connection, "rows_of_space", space=space)
+        setattr(tree, part, {record.id: record for record in records})
+    for part, table in _APPENDED_PARTS.items():
         if journal or table is not JOURNAL:
             setattr(tree, part, table.select(connection, "rows_of_space", space=space))
     tree.seen = {line.id: line for line in tree.journal if line.first}
     return tree
 
 
-def remember_loaded(tree: Tree) -> Tree:
-    """A copy against which `save` can tell what changed: the fold replaces records and never edits them."""
-    copies: dict[str, Any] = {part: dict(getattr(tree, part)) for part in _BY_ID}
+def baseline_of(tree: Tree) -> Tree:
+    """Returns a shallow copy of a tree as it was loaded, against which `save` finds what has changed.
+
+    A shallow copy is enough because the fold replaces records and never edits them.
+    """
+    copies: dict[str, Any] = {part: dict(getattr(tree, part)) for part in _KEYED_PARTS}
     return replace(tree, space=replace(tree.space, extracted=dict(tree.space.extracted)), **copies)
 
 
 def save(
     connection: Connection,
-    partitions: Mapping[UUID, int],
     trees: Mapping[UUID, Tree],
-    loaded: Mapping[UUID, Tree],
+    baselines: Mapping[UUID, Tree],
+    partitions: Mapping[UUID, int],
+    first_positions: Mapping[UUID, str],
 ) -> None:
-    """Writes what is in the trees and was not in them when they were loaded."""
-    connection.execute(query("delete_spaces", table="spaces"), {"spaces": arrays.uuids([*trees])})
+    """Writes what the trees hold beyond their baselines, and queues the changed nodes for other jobs.
+
+    `first_positions` gives the first event of each space that these changes stem from.
+    """
+    if not trees:
+        return
+    connection.execute(query("delete_spaces", table="spaces"), {"spaces": list(trees)})
     spaces = [(tree.space, (space, partitions[space])) for space, tree in trees.items()]
     SPACES.insert(connection, spaces, space_id="uuid", partition="int4")
-
-    for part, table in _BY_ID.items():
-        changed, stale = [], []
-        for space, tree in trees.items():
-            before = getattr(loaded[space], part) if space in loaded else {}
-            for id, record in getattr(tree, part).items():
-                if before.get(id) is not record:
-                    changed.append((space, record))
-                    stale += [(space, id)] * (id in before)
-        if stale:
-            connection.execute(query("delete_by_id", table=table.name), arrays.pairs(stale))
+    for part, table in _KEYED_PARTS.items():
+        changed = [
+            (space, record)
+            for space, tree in trees.items()
+            for record in getattr(tree, part).values()
+            if getattr(baselines[space], part).get(record.id) is not record
+        ]
+        replaced = [(space, new.id) for space, new in changed if new.id in getattr(baselines[space], part)]
+        delete_by_id(connection, table, replaced)
+        table.insert(connection, [(record, (space,)) for space, record in changed], space_id="uuid")
         if table is NODES:
-            _save_nodes(connection, trees, loaded, changed)
-        else:
-            rows = [(record, (space, trees[space].space.position)) for space, record in changed]
-            table.insert(connection, rows, space_id="uuid", saved_at="text")
-
-    for space, tree in trees.items():
-        for cut in tree.deletions:
-            if isinstance(cut, DropSnapshots):
-                connection.execute(
-                    query("drop_snapshots"), {"space": space, "task": cut.task, "before": cut.before}
-                )
-            elif cut.below:
-                given = {"space": space, "ids": [*cut.below], "below": [*cut.below.values()]}
-                connection.execute(query("empty_history"), given)
-    for part, table in _APPENDED.items():
+            leaves = [(space, node) for space, node in changed if node.layer != "branch"]
+            projections.enqueue(connection, [(space, node.id) for space, node in leaves], first_positions)
+            extract_queue.follow_fold(connection, trees, baselines, leaves)
+    for space in sorted(trees):  # projections lock their checkpoints in this order too
+        _apply_deletions(connection, space, trees[space])
+    for part, table in _APPENDED_PARTS.items():
         added = [(record, (space,)) for space, tree in trees.items() for record in getattr(tree, part)]
         table.insert(connection, added, space_id="uuid")
     flags.count_writes(connection, trees)
 
 
 def overwrite(connection: Connection, partition: int, tree: Tree) -> None:
-    """Puts a whole tree in the place of whatever is stored for its space."""
+    """Replaces whatever is stored for a space with a whole tree."""
     space = space_id(tree.space.tenant, tree.space.name)
-    for table in OF_A_SPACE:
-        connection.execute(query("delete_spaces", table=table), {"spaces": arrays.uuids([space])})
+    projections.discard(connection, space)
+    for table in SPACE_TABLES:
+        connection.execute(query("delete_spaces", table=table), {"spaces": [space]})
+    if tree.space.reset:
+        crashes.drop_erased(connection, space, tree.space.reset)
     connection.execute(query("note_refold"), {"space": space})
-    save(connection, {space: partition}, {space: tree}, {})
+    empty = Tree(SpaceState(tenant=tree.space.tenant, name=tree.space.name))
+    save(connection, {space: tree}, {space: empty}, {space: partition}, {space: projections.BEFORE_ALL})
 
 
-def _save_nodes(
-    connection: Connection,
-    trees: Mapping[UUID, Tree],
-    loaded: Mapping[UUID, Tree],
-    changed: list[tuple[UUID, NodeState]],
-) -> None:
-    derived: list[tuple[UUID, NodeState, Columns]] = []
-
-    def rows() -> Iterator[tuple[NodeState, tuple[Any, ...]]]:
-        for space, node in changed:
-            derived.append((space, node, columns := index(node)))
-            yield node, (space, *columns)
-
-    NODES.insert(connection, rows(), space_id="uuid", **INDEX_COLUMNS)
-    extract_queue.follow(connection, trees, loaded, derived)
-    if to_embed := [(space, node.id) for space, node in changed if node.content]:
-        connection.execute(query("queue_embed_jobs"), arrays.pairs(to_embed))
+def _apply_deletions(connection: Connection, space: UUID, tree: Tree) -> None:
+    """Deletes the snapshots and the past content that the fold could not reach in a partly loaded tree."""
+    for deletion in tree.deletions:
+        if isinstance(deletion, DropSnapshots):
+            params = {"space": space, "task": deletion.task, "before": deletion.before}
+            connection.execute(query("drop_snapshots"), params)
+        elif below := deletion.below:
+            connection.execute(
+                query("empty_history"), {"space": space, "ids": list(below), "below": list(below.values())}
+            )
+            # A node that loses all of its past content was erased or purged.
+            if emptied := [node_id for node_id, version in below.items() if version is None]:
+                projections.discard(connection, space, emptied)

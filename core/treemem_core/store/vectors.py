@@ -1,133 +1,141 @@
-"""Vectors, kept for each model and shared by equal texts within a tenant, and the queue that fills them."""
+"""Stores embeddings, and the queue of nodes that wait for theirs.
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+A vector belongs to a tenant, a model and the hash of a passage, so equal passages in a tenant share one.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 from uuid import UUID
 
 import numpy as np
+import numpy.typing as npt
 import orjson
 from pgvector import Vector
+from pgvector.psycopg import register_vector
 
-from treemem_core.search.document import SearchDocument
-from treemem_core.search.layout import Array
-from treemem_core.search.readable import readable
-from treemem_core.store import arrays
 from treemem_core.store.database import Connection, Database, scalar
-from treemem_core.store.queries import query
+from treemem_core.store.queries import node_keys, query
 
-TextKey = tuple[str, bytes]
-
-
-def _literal(vector: Array | None) -> str:
-    """Vectors travel as text: the binary form needs the type's id, which a reinstall changes."""
-    return (
-        ""
-        if vector is None
-        else orjson.dumps(np.ascontiguousarray(vector), option=orjson.OPT_SERIALIZE_NUMPY).decode()
-    )
+Floats = npt.NDArray[np.float32]
 
 
-def take_jobs(
-    connection: Connection, model: str, most: int
-) -> tuple[bool, dict[TextKey, str], dict[TextKey, tuple[UUID, str]]]:
-    """Takes the oldest jobs, for good on commit: whether more may wait, texts to embed, and their nodes.
+class EmbedJob(NamedTuple):
+    """A queued node, with the hashes of its first passages that lack a vector."""
 
-    Those are at most `most`, so a long document takes several turns and no transaction lasts long.
+    serial: int
+    space: UUID
+    id: str
+    tenant: str
+    position: str
+    missing: list[bytes]
+
+
+class NodeText(NamedTuple):
+    """A node's readable text, its search document, and the hash of each of its passages."""
+
+    text: str
+    document: str
+    hashes: list[bytes]
+
+
+def enqueue(connection: Connection, nodes: Sequence[tuple[UUID, str]]) -> None:
+    """Queues nodes for embedding."""
+    if nodes:
+        connection.execute(query("queue_embed_jobs"), node_keys(nodes))
+
+
+def take_jobs(connection: Connection, model: str, limit: int) -> list[EmbedJob]:
+    """Removes the oldest jobs that no other worker holds. They come back unless the transaction commits.
+
+    Each job lists at most one passage more than `limit`, which shows that it has more.
     """
-    rows = connection.execute(query("take_embed_jobs"), {"model": model, "rows": most}).fetchall()
-    texts: dict[TextKey, str] = {}
-    nodes: dict[TextKey, tuple[UUID, str]] = {}
-    unfinished = []
-    for *job, tenant, layer, content, gist, hashes, missing in rows:
-        if missing and len(texts) < most:
-            text, spans = (
-                readable(orjson.loads(content)["text"], layer),
-                dict(zip(hashes, SearchDocument.loads(gist).passages, strict=True)),
-            )
-            for hash in missing[: most - len(texts)]:
-                texts[tenant, hash] = text[spans[hash].start : spans[hash].stop]
-                nodes[tenant, hash] = job[1], job[2]
-        if any((tenant, hash) not in texts for hash in missing or ()):
-            unfinished.append(job)
-    if unfinished:
-        columns = map(list, zip(*unfinished, strict=True))
-        connection.execute(
-            query("return_embed_jobs"), dict(zip(("serials", "spaces", "ids"), columns, strict=True))
-        )
-    return len(rows) == most or bool(unfinished), texts, nodes
+    rows = connection.execute(query("take_embed_jobs"), {"model": model, "rows": limit})
+    return [EmbedJob(*row) for row in rows]
+
+
+def return_jobs(connection: Connection, jobs: Sequence[EmbedJob]) -> None:
+    """Puts unfinished jobs back in the queue, in their old places."""
+    if jobs:
+        params = node_keys([(job.space, job.id) for job in jobs]) | {"serials": [job.serial for job in jobs]}
+        connection.execute(query("return_embed_jobs"), params)
+
+
+def texts_of(connection: Connection, jobs: Sequence[EmbedJob]) -> dict[tuple[UUID, str], NodeText]:
+    """Returns the texts of these jobs' nodes, leaving out any node that has changed since it was taken."""
+    if not jobs:
+        return {}
+    rows = connection.execute(query("texts_to_embed"), node_keys([(job.space, job.id) for job in jobs]))
+    return {
+        (space, node_id): NodeText(orjson.loads(text) if text else orjson.loads(content)["text"], *document)
+        for space, node_id, text, content, *document in rows
+        if (text or content) and all(document)
+    }
+
+
+def save(connection: Connection, model: str, vectors: Mapping[tuple[str, bytes], Floats | None]) -> None:
+    """Stores vectors by tenant and hash. None records that the model failed on a text, or cannot read it."""
+    # The type's oid changes if pgvector is installed again, so it is looked up for each use.
+    register_vector(connection)
+    rows = [(tenant, model, text_hash, vectors[tenant, text_hash]) for tenant, text_hash in sorted(vectors)]
+    connection.cursor().executemany(query("save_vector"), rows)
+
+
+def drop_unwanted(connection: Connection, model: str, made: Mapping[tuple[str, bytes], EmbedJob]) -> None:
+    """Deletes the vectors, not yet committed, of nodes that lost their text while the model read it."""
+    params = node_keys([(job.space, job.id) for job in made.values()])
+    params |= {"tenants": [tenant for tenant, _ in made], "hashes": [text_hash for _, text_hash in made]}
+    connection.execute(query("drop_unwanted_vectors"), params | {"model": model})
 
 
 def load(
     connection: Connection, tenant: str, model: str, hashes: list[bytes]
-) -> Iterator[tuple[int, Array | None]]:
-    """The index of each hash that the model has dealt with, and its vector if it got one."""
-    given = {"tenant": tenant, "model": model, "hashes": arrays.blobs(hashes)}
-    for number, sent in connection.execute(query("load_vectors"), given, binary=True):
-        yield number, None if sent is None else np.frombuffer(sent, ">f4", offset=4)
+) -> Iterator[tuple[int, Floats | None]]:
+    """Yields the index of each hash that the model has dealt with, and its vector if it got one."""
+    params = {"tenant": tenant, "model": model, "hashes": hashes}
+    for index, binary in connection.execute(query("load_vectors"), params, binary=True):
+        yield index, None if binary is None else Vector.from_binary(binary).to_numpy()
 
 
 def count(connection: Connection, tenant: str, model: str, hashes: list[bytes]) -> int:
-    return int(scalar(connection, "count_vectors", tenant=tenant, model=model, hashes=arrays.blobs(hashes)))
+    """Returns how many of these passages a model has dealt with."""
+    return int(scalar(connection, "count_vectors", tenant=tenant, model=model, hashes=hashes))
 
 
-def cosines(connection: Connection, tenant: str, model: str, hashes: list[bytes], vector: Array) -> Array:
-    """NaN where there is no vector."""
-    given = {
-        "tenant": tenant,
-        "model": model,
-        "hashes": arrays.blobs(hashes),
-        "vector": Vector(vector).to_text(),
-        "size": len(vector),
-    }
-    return np.array(
-        connection.execute(query("cosines"), given, binary=True).fetchall()[0][0] or [], np.float32
-    )
-
-
-def save(connection: Connection, model: str, vectors: Mapping[TextKey, Any]) -> None:
-    """A vector of None records that the model failed on that text, or cannot read it."""
-    parameters = {
-        "model": model,
-        "tenants": [tenant for tenant, _ in vectors],
-        "hashes": arrays.blobs([text_hash for _, text_hash in vectors]),
-        "vectors": arrays.texts([*map(_literal, vectors.values())]),
-    }
-    connection.execute(query("save_vectors"), parameters)
-
-
-def drop_unwanted(connection: Connection, model: str, made: Mapping[TextKey, tuple[UUID, str]]) -> None:
-    """Takes back the vectors, not yet committed, of nodes that lost their text while the model read it."""
-    names = ("tenants", "hashes", "spaces", "ids")
-    columns = zip(*((*key, *node) for key, node in made.items()), strict=True)
-    connection.execute(
-        query("drop_unwanted_vectors"), dict(zip(names, map(list, columns), strict=True), model=model)
-    )
+def cosines(connection: Connection, tenant: str, model: str, hashes: list[bytes], vector: Floats) -> Floats:
+    """Has pgvector compare a vector with each of these passages. The cosine is NaN where there is none."""
+    register_vector(connection)
+    params = {"tenant": tenant, "model": model, "hashes": hashes, "vector": vector, "size": len(vector)}
+    ((values,),) = connection.execute(query("cosines"), params, binary=True)
+    return np.array(values or [], np.float32)
 
 
 def queue_missing(connection: Connection, model: str) -> int:
+    """Queues every node that lacks a vector of this model, and returns how many that was."""
     return connection.execute(query("queue_missing_vectors"), {"model": model}).rowcount
 
 
 def choose(connection: Connection, model: str) -> None:
+    """Makes a model the current one."""
     connection.execute(query("choose_embedder"), {"model": model})
 
 
-def is_the_only(connection: Connection, model: str) -> bool:
-    """Whether it is the chosen one, and no worker has spent a job on another."""
+def is_only_model(connection: Connection, model: str) -> bool:
+    """Returns whether a model is the current one, and no worker has stored a vector of another."""
     return embedders(connection) == [model] and not scalar(connection, "any_other_vector", model=model)
 
 
 def embedders(connection: Connection) -> list[str]:
-    """The one that was chosen last comes first."""
+    """Returns the models that have vectors, the current one first."""
     return list(scalar(connection, "embedders"))
 
 
 def retire_others(connection: Connection, model: str) -> None:
+    """Deletes the vectors of every other model."""
     connection.execute(query("retire_embedders"), {"model": model})
 
 
-def reuse(connection: Connection, old: Database, model: str | None) -> None:
-    """Copies another schema's vectors for the texts that are here, and leaves jobs only for the others."""
+def copy_from(connection: Connection, old: Database, model: str | None) -> None:
+    """Copies another schema's vectors for the passages that are here, and queues jobs only for the rest."""
     if scalar(connection, "has_embeddings", schema=old.schema):
         connection.execute(query("copy_vectors", other=old.quoted), prepare=False)
     # The workers' model counts, which need not be the one in this shell's settings.
@@ -136,12 +144,15 @@ def reuse(connection: Connection, old: Database, model: str | None) -> None:
 
 
 def any_job(connection: Connection) -> bool:
+    """Returns whether any node waits to be embedded."""
     return bool(scalar(connection, "any_embed_job"))
 
 
 def last_job(connection: Connection, space: UUID) -> int:
+    """Returns the serial number of a space's newest job, or 0 if it has none."""
     return int(scalar(connection, "last_embed_job", space=space) or 0)
 
 
 def jobs_left(connection: Connection, space: UUID, up_to: int) -> int:
+    """Returns how many of a space's jobs, up to a serial number, are still queued."""
     return int(scalar(connection, "embed_jobs_left", space=space, serial=up_to))

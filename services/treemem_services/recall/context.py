@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
 
 from treemem_core.languages import dates
 from treemem_core.languages.passages import excerpt
@@ -17,7 +18,7 @@ from treemem_core.prompts.briefing import (
 )
 from treemem_core.prompts.builder import PromptBuilder
 from treemem_core.prompts.resume import recover
-from treemem_core.search.readable import readable
+from treemem_core.search.readable import readable_contents, readable_texts
 from treemem_core.store.reads import SpaceReader
 from treemem_core.tree.branches import task_id
 from treemem_core.tree.views import TreeView
@@ -46,6 +47,8 @@ class Standing:
     """What the task is about, as far as that is known."""
     task: Recovery | None = None
     recent: list[Node] = field(default_factory=list)
+    texts: dict[str, str] = field(default_factory=dict)
+    """The readable text of each essential node and recent turn, by id."""
 
 
 def lines_in(budget: int) -> int:
@@ -55,15 +58,25 @@ def lines_in(budget: int) -> int:
 def standing(space: SpaceReader, request: GetContext) -> Standing:
     """The task's state and the session are those of the request's own space."""
     view, most = TreeView(space.tree, request.agent), lines_in(request.budget)
-    found = Standing(list(map(view.node, space.essentials(request.task, most))), space.has_experience())
+    essentials = space.essentials(request.task, most)
+    found = Standing(list(map(view.node, essentials)), space.has_experience())
+    found.texts = readable_texts(space.connection, space.id, essentials)
     if space.tree.space.name != request.space:
         return found
     if request.session:
-        found.recent = list(map(view.node, space.turns(request.session, most)))
+        turns = space.turns(request.session, most)
+        found.recent = list(map(view.node, turns))
+        found.texts |= readable_texts(space.connection, space.id, turns)
     task = space.task_tree(request.task).tasks.get(task_id(request.task)) if request.task else None
     if task and (position := space.tree.space.position):
         found.task = recover(
-            view, task, request.budget, datetime.now(UTC), position, space.contents, _FOR_PROGRESS
+            view,
+            task,
+            request.budget,
+            datetime.now(UTC),
+            position,
+            partial(readable_contents, space.connection, space.id),
+            _FOR_PROGRESS,
         )
     if request.task:
         nodes = sorted(found.task.nodes, key=lambda node: node.created_at) if found.task else []
@@ -82,7 +95,7 @@ def compose(
     """Also returns the hits that were shown."""
     own = spaces[request.space]
     sample = [node.text for node in [*own.essentials[:10], *hits.items[:10]]]
-    page = _Page(request, is_chinese([request.query] * 5 + sample))
+    page = _Page(request, spaces, is_chinese([request.query] * 5 + sample))
     essentials = [(name, node) for name, space in spaces.items() for node in space.essentials]
     fitted = [
         page.add(node, name, "constraint" if node.type == "constraint" else "pinned")
@@ -116,7 +129,8 @@ def compose(
 
 
 class _Page:
-    def __init__(self, request: GetContext, chinese: bool) -> None:
+    def __init__(self, request: GetContext, spaces: dict[str, Standing], chinese: bool) -> None:
+        self._spaces = spaces
         self.sheet = PromptBuilder(chinese, request.budget)
         self.shown: dict[tuple[str, str], Node] = {}
         self._request = request
@@ -136,7 +150,7 @@ class _Page:
             return True
         if (room := math.floor(self.sheet.tokens_left - spare)) < _LINE_TOKENS // 2:
             return False
-        if not (text := self._excerpt(node, room)):
+        if not (text := self._excerpt(node, space, room)):
             return True
         if is_untrusted(node, text):
             section, text = "untrusted", quote_untrusted(node, text, self.sheet.language)
@@ -153,12 +167,15 @@ class _Page:
         self._said.update([] if is_turn else [said])
         return True
 
-    def _excerpt(self, node: Node, room: int) -> str:
+    def _excerpt(self, node: Node, space: str, room: int) -> str:
         """A memory is shown whole. Of a long text, the part that matched; and no turn crowds out the rest."""
         if isinstance(node, Hit) and len(node.passage) < len(node.text.strip()):
             text, most = node.passage, room - 2 * _LINE_TOKENS
         elif node.layer == "observation":
-            text, most = readable(node.text, node.layer)[:_LONGEST_TURN], self.sheet.budget // 4
+            text, most = (
+                self._spaces[space].texts.get(node.id, node.text)[:_LONGEST_TURN],
+                self.sheet.budget // 4,
+            )
         else:
             return node.text
         return excerpt(text, self._request.query, max(most, _LINE_TOKENS))

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from treemem_core.languages.passages import PASSAGE_BYTES
-from treemem_core.search.readable import text_of
 from treemem_core.search.top_k import Candidate
 from treemem_core.tree.state import NodeState
 from treemem_core.tree.views import TreeView
@@ -15,7 +14,10 @@ class Found:
     view: TreeView
     node: NodeState
     candidate: Candidate
-    asked_by: NodeState | None
+    text: str
+    """The node's readable text."""
+    asked_by: str
+    """The readable text of the turn whose question it answers, if there is one."""
 
     @property
     def score(self) -> float:
@@ -25,7 +27,7 @@ class Found:
     def passage(self) -> str:
         """The start of the text, if the node has changed since it was scored."""
         spans = self.candidate.spans if self.node.version == self.candidate.version else [(0, PASSAGE_BYTES)]
-        text, pieces, end = text_of(self.node), [], spans[0][0]
+        text, pieces, end = self.text, [], spans[0][0]
         for start, stop in spans:
             pieces += ["… " * (start > end), text[start:stop]]
             end = stop

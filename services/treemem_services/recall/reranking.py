@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from treemem_core.languages.passages import PASSAGE_BYTES, questions
-from treemem_core.search.readable import text_of
 from treemem_services.recall.found import Found
 
 if TYPE_CHECKING:
@@ -32,6 +31,5 @@ def rerank(reranker: "Reranker", query: str, found: list[Found]) -> list[Found]:
 def _shown(one: Found) -> str:
     """A reply comes after the question that it answers."""
     speaker = (one.node.content or {}).get("speaker")
-    before = text_of(one.asked_by) if one.asked_by else ""
     reply = f"{speaker}: {one.passage}" if speaker else one.passage
-    return " ".join([*questions(before[-PASSAGE_BYTES:])[-1:], reply])
+    return " ".join([*questions(one.asked_by[-PASSAGE_BYTES:])[-1:], reply])

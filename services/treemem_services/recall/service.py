@@ -14,6 +14,7 @@ from treemem_core.models.embedder import Embedder
 from treemem_core.runtime import Runtime
 from treemem_core.search.cache import IDLE_SECONDS, CachedIndex, IndexCache
 from treemem_core.search.layout import Array
+from treemem_core.search.readable import readable_texts
 from treemem_core.search.top_k import Candidate, candidates, worded
 from treemem_core.store.reads import SpaceReader
 from treemem_core.store.search import Version
@@ -126,12 +127,11 @@ class RecallService:
                     call.do_without("some vectors", "the model has changed its size; give it a new name")
                 chosen = candidates(space.index, query, begun, closeness, call.request, most, call.now)
                 ids = {id for one in chosen for id in (one.id, one.twin, reranked and one.asked_by) if id}
-                tree = space.mirror.part(ids)
         if not chosen:
             return []
-        tree = tree or self._read(call, name, chosen, ids)
+        tree, texts = self._read(call, name, chosen, ids)
         tree.policy = self._runtime.policies.current(call.tenant, name)
-        return _weighed(call, TreeView(tree, call.request.agent), chosen)
+        return _weighed(call, TreeView(tree, call.request.agent), chosen, texts)
 
     def _embed_early(self, call: Call, model: str, speakers: frozenset[str]) -> None:
         for question in filter(None, call.parts[:1]):
@@ -163,7 +163,9 @@ class RecallService:
             log.warning("recall goes by words alone", extra={"error": logs.describe(error)})
             return logs.describe(error)
 
-    def _read(self, call: Call, name: str, chosen: list[Candidate], ids: set[str]) -> Tree:
+    def _read(
+        self, call: Call, name: str, chosen: list[Candidate], ids: set[str]
+    ) -> tuple[Tree, dict[str, str]]:
         statuses = [
             "active",
             *["superseded"] * bool(call.request.valid_at),
@@ -176,17 +178,18 @@ class RecallService:
             for one in chosen if call.request.valid_at else ():
                 if one.id in nodes and nodes[one.id].version != one.version:
                     nodes |= {old.id: old for old in space.history(one.id) if old.version == one.version}
-        return replace(space.tree, nodes=nodes)
+            texts = readable_texts(connection, space.id, nodes.values())
+        return replace(space.tree, nodes=nodes), texts
 
 
-def _weighed(call: Call, view: TreeView, chosen: list[Candidate]) -> list[Found]:
+def _weighed(call: Call, view: TreeView, chosen: list[Candidate], texts: dict[str, str]) -> list[Found]:
     nodes, found = view.tree.nodes, []
     for one in chosen:
         if node := nodes.get(one.id):
             twin = nodes.get(one.twin or "")
             one.why["weight"] = WEIGHT_FACTOR * max(view.weight(node), view.weight(twin) if twin else 0)
             shown = twin if twin and call.facts_first else node
-            found.append(Found(view, shown, one, nodes.get(one.asked_by or "")))
+            found.append(Found(view, shown, one, texts[shown.id], texts.get(one.asked_by or "", "")))
     return found
 
 

@@ -1,4 +1,5 @@
 import pytest
+from treemem_core.store.extraction_reader import ExtractionReader
 
 from support.chats import drawn, texts
 from support.deployment import scrape
@@ -7,7 +8,6 @@ from treemem import Unavailable
 from treemem_core.extraction import by_rules
 from treemem_core.projections.rebuild import migrate
 from treemem_core.store import extract_queue, schema
-from treemem_core.store.extraction_reader import ExtractionReader
 from treemem_workers.jobs.extract import extract
 
 

@@ -43,7 +43,7 @@ def test_after_an_old_backup_is_restored_reads_wait_and_erased_text_goes_again(d
 
     schema.drop(deployment.runtime.database)
     schema.migrate(deployment.runtime.database)
-    for table in NAMES - {"migrations", "embed_queue"}:
+    for table in NAMES - {"migrations", "projections", "embed_queue", "projection_queue"}:
         deployment.sql(f"INSERT INTO {table} TABLE {backup}.{table}")
     deployment.sql(f"DROP SCHEMA {backup} CASCADE")
 
@@ -56,7 +56,7 @@ def test_after_an_old_backup_is_restored_reads_wait_and_erased_text_goes_again(d
 def test_valkey_loses_every_nudge(deployment, memory):
     receipt = memory.remember("note")
     deployment.spawn("dispatcher")
-    until(lambda: deployment.runtime.job_queue.waiting("fold"))
+    until(lambda: deployment.runtime.job_queue.length("fold"))
     with redis.Redis.from_url(deployment.settings.valkey_url) as valkey:
         valkey.delete(*valkey.keys(f"*{deployment.name}*"))
 

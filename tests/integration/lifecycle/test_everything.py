@@ -7,7 +7,8 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 from support.sequences import sequences
 from treemem import Conflict, NotFound
-from treemem_core.projections.rebuild import rebuild, rebuild_space
+from treemem_core.projections.rebuild import rebuild
+from treemem_core.projections.repair import rebuild_space
 from treemem_core.projections.verify import verify
 from treemem_events.codec import encode
 from treemem_schemas.events import Event, Skipped

@@ -4,7 +4,7 @@ import pytest
 
 from support.deployment import cloud_event, scrape
 from treemem import Halted, InvalidInput
-from treemem_core.projections.rebuild import skip
+from treemem_core.projections.repair import skip
 from treemem_core.store import status
 
 

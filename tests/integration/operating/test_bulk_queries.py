@@ -10,7 +10,7 @@ def joins(plan):
 
 def test_no_query_over_all_nodes_compares_each_with_each_when_tables_seem_empty(deployment):
     with deployment.connect(cursor_factory=ClientCursor) as connection:
-        connection.execute("ANALYZE nodes, vectors, embed_queue, spaces")
+        connection.execute("ANALYZE nodes, search_documents, vectors, embed_queue, spaces")
         for name in ("queue_missing_vectors", "sweep_vectors"):
             explained = connection.execute(
                 b"EXPLAIN (FORMAT JSON) " + query(name), {"model": "m", "tenant": "t"}

@@ -8,6 +8,7 @@ from support.deployment import cloud_event, kill, logged
 from support.sequences import SPACES, sequences
 from support.waiting import until
 from treemem_core.projections.replay import refold
+from treemem_core.projections.tree import Commit
 from treemem_core.tree.digest import differences
 from treemem_events.codec import encode
 from treemem_schemas.events import Entry, Skipped
@@ -29,9 +30,9 @@ def test_any_sequence_in_any_batches_gives_the_pure_fold_s_tree_in_postgres(depl
         for turn in count():
             size, repeated = batching[turn % len(batching)]
             batch = runtime.reader.read(checkpoint.epoch, 0, checkpoint.next_offset, end, size)
-            assert projector.apply(checkpoint, batch)
+            assert projector.apply(checkpoint, batch) is Commit.DONE
             if repeated:  # as a second worker would, which read the same checkpoint
-                assert not projector.apply(checkpoint, batch)
+                assert projector.apply(checkpoint, batch) is Commit.OVERTAKEN
             times += [(record.position, record.time) for record in batch.records]
             if (checkpoint := projector.checkpoint(0)).next_offset == end:
                 break
@@ -101,11 +102,11 @@ def test_lost_and_repeated_nudges_and_a_second_dispatcher_do_no_harm(deploy):
         space.remember("note", key="k")
     for _ in range(2):
         deployment.spawn("dispatcher")
-    until(lambda: nudges.waiting("fold"))
+    until(lambda: nudges.length("fold"))
     with nudges.celery.connection_for_write() as connection:
-        assert connection.default_channel.queue_purge(nudges.queue("fold"))
+        assert connection.default_channel.queue_purge(nudges.queue_name("fold"))
     for _ in range(20):
-        nudges.celery.send_task("treemem.fold", (0,), queue=nudges.queue("fold"))
+        nudges.celery.send_task("treemem.fold", (0,), queue=nudges.queue_name("fold"))
 
     deployment.spawn("worker", "--queues", "fold", "--concurrency", "2")
 

@@ -17,10 +17,12 @@ COMMITS = "SELECT count(DISTINCT xmin::text) FROM journal"
 @pytest.fixture
 def deployment(deploy, monkeypatch):
     monkeypatch.setattr(following, "IDLE_SECONDS", 1)
-    monkeypatch.setattr(fold, "TURN_SECONDS", 120)
+    monkeypatch.setattr(fold, "SLICE_SECONDS", 120)
     deployment = deploy(partitions=4)
     deployment.nudged = []
-    monkeypatch.setattr(deployment.runtime.job_queue, "send", lambda *nudge: deployment.nudged.append(nudge))
+    monkeypatch.setattr(
+        deployment.runtime.job_queue, "enqueue", lambda *nudge: deployment.nudged.append(nudge)
+    )
     return deployment
 
 
@@ -93,7 +95,7 @@ def test_what_takes_long_is_left_to_its_own_partition_s_turn(deployment, slow):
 def test_a_checkpoint_that_a_rebuild_holds_is_not_waited_for(deployment):
     write(deployment)
     with deployment.runtime.database.write() as connection:
-        checkpoints.hold(connection, 2)
+        checkpoints.lock(connection, 2)
 
         assert list(follow(deployment)) == []
 
@@ -117,12 +119,12 @@ def test_a_trimmed_partition_is_left_to_its_own_turn(deployment):
 def test_one_nudge_folds_every_partition_that_no_other_worker_holds(deployment):
     write(deployment)
     database = deployment.runtime.database
-    with database.lock(fold.lock_of(3)):
-        assert database.locked([*map(fold.lock_of, range(4))]) == ["fold:3"]
+    with database.lock(fold.lock_name(3)):
+        assert database.locked([*map(fold.lock_name, range(4))]) == ["fold:3"]
         fold.fold(deployment.runtime, 0)
 
     assert [checkpoint.next_offset > 0 for checkpoint in folded(deployment)] == [True, True, True, False]
-    assert database.locked([*map(fold.lock_of, range(4))]) == []
+    assert database.locked([*map(fold.lock_name, range(4))]) == []
 
 
 def test_a_long_backlog_is_left_for_all_workers_to_share(deployment, monkeypatch):

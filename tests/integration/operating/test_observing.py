@@ -83,7 +83,7 @@ def test_a_worker_serves_its_own_job_times_and_failures(deployment):
     ]
 
     deployment.sql(f"DROP SCHEMA {deployment.name} CASCADE")
-    deployment.runtime.job_queue.send("fold", 0)
+    deployment.runtime.job_queue.enqueue("fold", 0)
 
     assert "lacks its tables" in logged(worker, "job failed")["error"]
     until(lambda: scrape(url)["treemem_job_seconds_count{fold}"] == 1)

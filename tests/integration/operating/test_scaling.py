@@ -72,10 +72,10 @@ def test_a_busy_partition_goes_to_the_back_of_the_queue_after_its_turn(deploy, m
         for _ in range(300):
             memory.space(spaces[0]).remember("note")
     queue, turns = [0, 1], []
-    small = TreeProjection(runtime.database, runtime.reader, runtime.topics, batch=100)
-    monkeypatch.setattr(fold, "TURN_SECONDS", 0)
-    monkeypatch.setattr(type(runtime), "projector", small)
-    monkeypatch.setattr(runtime.job_queue, "send", lambda job, *arguments: queue.extend(arguments))
+    small = TreeProjection(runtime.database, runtime.reader, runtime.topics, batch_records=100)
+    monkeypatch.setattr(fold, "SLICE_SECONDS", 0)
+    monkeypatch.setattr(type(runtime), "tree_projection", small)
+    monkeypatch.setattr(runtime.job_queue, "enqueue", lambda job, *arguments: queue.extend(arguments))
 
     while queue:
         turns.append(queue.pop(0))

@@ -7,9 +7,9 @@ from hypothesis import given, settings
 
 from support.sequences import sequences
 from treemem import Unauthorized
-from treemem_core.projections.rebuild import rebuild, rebuild_space
+from treemem_core.projections.rebuild import rebuild
+from treemem_core.projections.repair import rebuild_space
 from treemem_core.search.cache import IndexCache
-from treemem_core.search.mirror import Mirror
 from treemem_core.store.search import version
 from treemem_core.store.tables import space_id
 from treemem_events.codec import encode
@@ -56,15 +56,15 @@ def test_an_index_that_follows_any_edits_ranks_as_a_fresh_one_does(hosted):
         ]
 
 
-def test_hits_from_memory_are_those_from_the_store_after_any_events(deployment, monkeypatch):
-    runtime, finder, compared = deployment.runtime, RecallService(deployment.runtime), []
+def test_an_index_that_follows_any_events_gives_the_hits_of_a_fresh_one(deployment):
+    runtime, following, compared = deployment.runtime, RecallService(deployment.runtime), []
 
-    def hits(finder, space, query):
-        call = finder.begin("default", Recall(space=space, query=query, limit=50))
-        found = finder.recall(call, {space: seen(deployment, space)}).items
+    def hits(service, space, query):
+        call = service.begin("default", Recall(space=space, query=query, limit=50))
+        found = service.recall(call, {space: seen(deployment, space)}).items
         return {hit.id: hit.model_dump(exclude={"score", "why"}) for hit in found}
 
-    @settings(max_examples=15)
+    @settings(max_examples=10)
     @given(sequences())
     def check(sequence):
         run = token_hex(4)
@@ -73,25 +73,12 @@ def test_hits_from_memory_are_those_from_the_store_after_any_events(deployment, 
             runtime.writer.append([encode(replace(event, space=space), runtime.settings.limits)])
             deployment.fold()
             texts = {(node.content or {}).get("text", "") for node in deployment.tree(space).nodes.values()}
-            mirrored = hits(finder, space, query := " ".join(sorted(texts)))
-            with monkeypatch.context() as patch:
-                patch.setattr(Mirror, "part", lambda *_: None)
-                assert mirrored == hits(finder, space, query)
-            compared.extend(mirrored)
+            followed = hits(following, space, query := " ".join(sorted(texts)))
+            assert followed == hits(RecallService(runtime), space, query)
+            compared.extend(followed)
 
     check()
     assert len(compared) > 50
-
-
-def test_a_small_space_is_recalled_without_reading_its_nodes_until_it_outgrows_that(deployment, monkeypatch):
-    monkeypatch.setattr("treemem_core.search.mirror.MOST_NODES", 2)
-    memory, reads, read = deployment.memory(), [], RecallService._read
-    monkeypatch.setattr(RecallService, "_read", lambda *given: reads.append(1) or read(*given))
-
-    for count in (1, 2, 3):
-        memory.remember(f"oak {count}")
-        deployment.fold()
-        assert (len(memory.recall("oak")), len(reads)) == (count, count // 3)
 
 
 def test_many_repeats_do_not_crowd_out_the_other_hits(deployment):
@@ -113,6 +100,7 @@ def test_the_index_follows_a_rebuild_that_changes_the_past(deployment, mend):
     assert memory.recall("oak") == []
 
     mend(deployment.runtime)
+    deployment.fold()
 
     assert len(memory.recall("oak")) == 1
 

@@ -70,7 +70,10 @@ def test_postgres_hides_other_tenants_rows_from_a_query_that_forgets_to_also_aft
         fill(deployment.memory(token=deployment.tokens.issue(tenant)), "x")
         deployment.sql("INSERT INTO vectors VALUES (%s, 'm', 'h', NULL)", tenant)
     deployment.produce(b"not json", key="acme/alice")
-    database, tables = deployment.runtime.database, sorted(NAMES - {"checkpoints", "embedders", "migrations"})
+    database, tables = (
+        deployment.runtime.database,
+        sorted(NAMES - {"checkpoints", "embedders", "migrations", "projections"}),
+    )
 
     def counts(view):
         with view.read() as connection:

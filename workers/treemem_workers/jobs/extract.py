@@ -1,112 +1,177 @@
-"""The extract job: appends, for each space that is due, what its new turns and finished tasks come to."""
+"""The extract job: turns each space's new turns and finished tasks into events that hold the results."""
 
 import logging
 import time
+from collections.abc import Callable, Sequence
 
 from treemem_core import logs, metrics
 from treemem_core.extraction.by_rules import RuleExtractor
 from treemem_core.extraction.extractor import Extractor
 from treemem_core.extraction.facts import extract_facts
+from treemem_core.extraction.postgres_reader import ExtractionReader
 from treemem_core.extraction.progress import extract_progress
 from treemem_core.extraction.result import ExtractionResult
 from treemem_core.runtime import Runtime
-from treemem_core.store import backoffs, extract_queue, trees
+from treemem_core.store import backoffs, crashes, extract_queue, projections, trees
+from treemem_core.store.crashes import CrashGuard, Item
 from treemem_core.store.extract_queue import Due, Queued
-from treemem_core.store.extraction_reader import ExtractionReader
+from treemem_core.store.search import SEARCH
 from treemem_core.store.tables import space_id
 from treemem_events.codec import encode
 from treemem_schemas.errors import Conflict, Unavailable
 from treemem_schemas.position import Position
 from treemem_workers.jobs.llm_extractor import BackOff, LlmExtractor
 
-TURN_SECONDS = 1.0
-_SPACES, _BATCH, _LLM_BATCH = 64, 100, 20
-_FOLD_PATIENCE_SECONDS = 0.5
+SLICE_SECONDS = 1.0
+_MAX_SPACES = 64
+_BATCH_ENTRIES = 100
+_LLM_BATCH_ENTRIES = 20
+_CATCH_UP_SECONDS = 0.5
+
 log = logging.getLogger(__name__)
 
 
 def extract(runtime: Runtime) -> None:
-    deadline = time.monotonic() + TURN_SECONDS
+    """Extracts from the spaces that are due for a time slice, and queues itself again if it did any work."""
+    deadline = time.monotonic() + SLICE_SECONDS
     with runtime.database.read() as connection:
-        found = extract_queue.due(connection, runtime.settings.extraction, _SPACES)
+        all_due = extract_queue.due(connection, runtime.settings.extraction, _MAX_SPACES)
     worked = False
-    for due in found:
-        # Past its turn it waits for no fold, or a busy one would keep this worker from its other queues.
-        patience = _FOLD_PATIENCE_SECONDS * (time.monotonic() < deadline)
-        with runtime.database.lock(f"extract:{due.job}:{space_id(due.tenant, due.space)}") as held:
-            worked |= held and _caught_up(runtime, due.partition, patience) and extract_once(runtime, due)
+    for due in all_due:
+        # Past its slice it waits for nothing, or a busy fold would keep this worker from its other queues.
+        timeout = _CATCH_UP_SECONDS if time.monotonic() < deadline else 0
+        with runtime.database.lock(f"extract:{due.job}:{space_id(due.tenant, due.space)}") as acquired:
+            if acquired and _await_fold(runtime, due.partition, timeout):
+                worked |= extract_once(runtime, due, timeout)
         if worked and time.monotonic() > deadline:
             break
     if worked:
-        runtime.job_queue.send("extract")
+        runtime.job_queue.enqueue("extract")
 
 
-def extract_once(runtime: Runtime, due: Due) -> bool:
-    """Appends one result, if one is still due. A failure holds back what it concerns, and nothing else."""
+def extract_once(runtime: Runtime, due: Due, timeout: float = 0) -> bool:
+    """Appends one result if one is still due, and returns whether it did.
+
+    It waits up to `timeout` seconds for search. A failure starts a back-off for whatever it concerns.
+    """
     space, settings = space_id(due.tenant, due.space), runtime.settings.extraction
+    with runtime.database.read() as connection:
+        state = trees.load_spaces(connection, [(due.tenant, due.space)])[space].space
+    up_to = state.position or ""
+
+    def is_searchable() -> bool:
+        """Repeats and changes are found by their topics, so search must have seen all earlier results."""
+        with runtime.database.read() as connection:
+            return not projections.oldest_entry(connection, SEARCH, space, up_to)
+
+    if not _wait_until(is_searchable, timeout):
+        return False
+    by_llm = settings.by_llm and due.job == "facts"
     with runtime.database.read() as connection:
         if due not in extract_queue.due(connection, settings, 2, space):
             return False
-        held = [hold for hold in backoffs.of_space(connection, due.tenant, due.space) if hold.job == due.job]
-        by_llm = settings.by_llm and due.job == "facts"
-        # After a failure the batch shrinks, until what causes it stands alone.
-        most = max(1, (_LLM_BATCH if by_llm else _BATCH) >> max((hold.failures for hold in held), default=0))
-        queued = extract_queue.queued(connection, space, due.job, most)
-        after = trees.load_spaces(connection, [(due.tenant, due.space)])[space].space.extracted.get(due.job)
+        active = [one for one in backoffs.of_space(connection, due.tenant, due.space) if one.job == due.job]
+        # Each failure halves the batch, until whatever causes it stands alone.
+        halvings = max((backoff.failures for backoff in active), default=0)
+        limit = max(1, (_LLM_BATCH_ENTRIES if by_llm else _BATCH_ENTRIES) >> halvings)
+        queued = extract_queue.queued(connection, space, due.job, up_to, limit)
     if not queued:
         return False
-
-    result = ExtractionResult(due.job, Position(after) if after else None, queued[-1].position)
-    asker = LlmExtractor(runtime, due, sum(hold.failures for hold in held if hold.space)) if by_llm else None
+    llm = LlmExtractor(runtime, due, sum(one.failures for one in active if one.space)) if by_llm else None
+    cursor = state.extracted.get(due.job)
     try:
-        _judge_and_append(runtime, due, result, queued, asker or RuleExtractor())
+        _extract_guarded(runtime, due, Position(cursor) if cursor else None, queued, llm or RuleExtractor())
     except BackOff as error:
-        _hold(runtime, due, error)
+        _back_off(runtime, due, error)
         return False
     except Unavailable:
         raise  # a server's outage is nothing to do with this space
     except Exception as error:
         log.exception("extraction failed", extra={"tenant": due.tenant, "space": due.space})
-        _hold(runtime, due, BackOff(logs.describe(error), due.tenant, due.space))
+        _back_off(runtime, due, BackOff(logs.describe(error), due.tenant, due.space))
         return False
-    if held:
+    if active:
         with runtime.database.write() as connection:
-            backoffs.release(connection, due.job, due.tenant, due.space, wider=not asker or asker.answered)
+            backoffs.release(connection, due.job, due.tenant, due.space, wider=not llm or llm.answered)
     return True
 
 
-def _caught_up(runtime: Runtime, partition: int, patience: float) -> bool:
-    """Whether the fold has passed every earlier result, which keeps a rebuild from asking for them again."""
-    end, deadline = runtime.reader.end_offset(partition), time.monotonic() + patience
-    while (checkpoint := runtime.tree_projection.checkpoint(partition)).next_offset < end:
-        if checkpoint.stopped or time.monotonic() > deadline:
+def _wait_until(condition: Callable[[], bool], timeout: float) -> bool:
+    """Polls a condition, and returns whether it held before the time ran out."""
+    deadline = time.monotonic() + timeout
+    while not condition():
+        if time.monotonic() > deadline:
             return False
         time.sleep(0.005)
-    return not checkpoint.stopped
+    return True
 
 
-def _judge_and_append(
-    runtime: Runtime, due: Due, result: ExtractionResult, queued: list[Queued], extractor: Extractor
+def _await_fold(runtime: Runtime, partition: int, timeout: float) -> bool:
+    """Waits for the fold to pass every earlier result, so that none is asked for again after a rebuild."""
+    end = runtime.reader.end_offset(partition)
+
+    def has_passed() -> bool:
+        checkpoint = runtime.tree_projection.checkpoint(partition)
+        return checkpoint.next_offset >= end and not checkpoint.stopped
+
+    return _wait_until(has_passed, timeout)
+
+
+def _extract_guarded(
+    runtime: Runtime, due: Due, after: Position | None, queued: list[Queued], extractor: Extractor
 ) -> None:
-    material, ids = ExtractionReader(runtime.database, due.tenant, due.space), [row.id for row in queued]
-    if due.job == "facts":
-        extract_facts(material, result, list(material.nodes(ids)), extractor)
-    else:
-        extract_progress(material, result, ids)
+    """Appends the result for a batch, leaving out any node that keeps killing its worker."""
+    space = space_id(due.tenant, due.space)
+    is_done = False
+
+    def work_out(entries: Sequence[Queued], extractor: Extractor) -> ExtractionResult:
+        with runtime.database.read() as connection:
+            hidden = {item.id for item in crashes.items(connection, "extract") if item.space == space}
+        reader = ExtractionReader(runtime.database, due.tenant, due.space, hidden)
+        result = ExtractionResult(due.job, after, entries[-1].position)
+        ids = [entry.id for entry in entries if entry.id not in hidden]
+        if due.job == "facts":
+            extract_facts(reader, result, list(reader.nodes(ids)), extractor)
+        else:
+            extract_progress(reader, result, ids)
+        return result
+
+    def process(entries: Sequence[Queued]) -> None:
+        """Appends the result of the whole batch. A part of it is only tried, to find the node at fault."""
+        nonlocal is_done
+        is_done = len(entries) == len(queued)
+        if is_done:
+            _append_result(runtime, due, work_out(queued, extractor))
+        else:
+            work_out(entries, RuleExtractor())
+
+    CrashGuard(runtime.database, "extract").run(
+        [f"{due.job}:{space}"],
+        queued,
+        identify=lambda entry: Item(space, entry.position, entry.id),
+        process=process,
+        give_up=lambda *_: metrics.EXTRACT_FAILURES.inc(),
+    )
+    if not is_done:
+        process(queued)
+
+
+def _append_result(runtime: Runtime, due: Due, result: ExtractionResult) -> None:
+    """Appends a result to the log, unless the fold has already rejected the very same one."""
     event = result.to_event(due.tenant, due.space)
-    if (earlier := material.journal_line(event.id)) and earlier.outcome == "rejected":
+    earlier = ExtractionReader(runtime.database, due.tenant, due.space).journal_line(event.id)
+    if earlier and earlier.outcome == "rejected":
         raise Conflict(f"the fold rejects its result: {earlier.reason}")
     runtime.writer.append([encode(event, runtime.settings.limits)])
-    for drawn in result.drawn.values():
-        metrics.EXTRACTED.labels("pending" if drawn.pending else "active").inc()
+    for node in result.drawn.values():
+        metrics.EXTRACTED.labels("pending" if node.pending else "active").inc()
     metrics.EXTRACTED.labels("repeat").inc(len(result.repeats))
     metrics.EXTRACTED.labels("replacement").inc(len(result.replacements))
 
 
-def _hold(runtime: Runtime, due: Due, held: BackOff) -> None:
+def _back_off(runtime: Runtime, due: Due, error: BackOff) -> None:
     metrics.JOB_FAILURES.labels("extract").inc()
-    log.warning(
-        "extraction is held back", extra={"tenant": due.tenant, "space": due.space, "cause": str(held)}
-    )
+    details = {"tenant": due.tenant, "space": due.space, "cause": str(error)}
+    log.warning("extraction is held back", extra=details)
     with runtime.database.write() as connection:
-        backoffs.hold(connection, due.job, held.tenant, held.space, str(held), held.seconds)
+        backoffs.hold(connection, due.job, error.tenant, error.space, str(error), error.seconds)

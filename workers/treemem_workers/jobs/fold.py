@@ -2,59 +2,57 @@
 
 import time
 
-from treemem_core.projections.follow import IDLE_SECONDS, follow
+from treemem_core.projections.follow import follow
 from treemem_core.runtime import Runtime
-from treemem_core.store import checkpoints, extract_queue
+from treemem_core.store import checkpoints
 from treemem_core.store.checkpoints import Checkpoint
 from treemem_events.reader import BATCH_RECORDS
 
-TURN_SECONDS = 1.0
+SLICE_SECONDS = 1.0
 
 
-def lock_of(partition: int) -> str:
+def lock_name(partition: int) -> str:
+    """Returns the name of the lock that a worker holds while it folds a partition."""
     return f"fold:{partition}"
 
 
 def fold(runtime: Runtime, partition: int) -> None:
-    """Works for a turn, then goes to the back of the queue, so a busy partition cannot starve the others."""
-    deadline, progress = time.monotonic() + TURN_SECONDS, list[int]()
-    with runtime.database.lock(lock_of(partition)) as held:
-        if not held:
+    """Folds for a time slice, then queues itself again, so that a busy partition cannot starve the others."""
+    deadline = time.monotonic() + SLICE_SECONDS
+    made_progress = False
+
+    def on_progress(_offsets: int) -> None:
+        nonlocal made_progress
+        made_progress = True
+        _enqueue_projections(runtime)
+
+    with runtime.database.lock(lock_name(partition)) as acquired:
+        if not acquired:
             return
-        runtime.tree_projection.catch_up(partition, TURN_SECONDS, progress.append)
-    # Looking only after a lock is free also covers the nudges that found it taken.
-    lags, mine = _lags(runtime), [partition]
-    if progress:
-        _hand_on(runtime)
-        if sum(lags) < BATCH_RECORDS and time.monotonic() < deadline:
-            mine += _follow(runtime, len(lags), deadline)
-            lags = _lags(runtime)
-    for behind in dict.fromkeys(number for number in mine if lags[number] > 0):
-        runtime.job_queue.send("fold", behind)
+        runtime.tree_projection.catch_up(partition, SLICE_SECONDS, on_progress)
+    # Looking again only after the lock is free also covers the requests that found it taken.
+    lags, served = _lags(runtime), {partition}
+    if made_progress and sum(lags) < BATCH_RECORDS and time.monotonic() < deadline:
+        served.update(_follow_free_partitions(runtime, len(lags), deadline))
+        lags = _lags(runtime)
+    for number in sorted(served):
+        if lags[number] > 0:
+            runtime.job_queue.enqueue("fold", number)
 
 
-def _follow(runtime: Runtime, partitions: int, deadline: float) -> list[int]:
-    """Returns the partitions that it held."""
-    with runtime.database.locks([lock_of(number) for number in range(partitions)]) as locks:
-        held = [checkpoint for checkpoint in _checkpoints(runtime) if lock_of(checkpoint.partition) in locks]
-        if not any(one.stopped or one.ready_at == checkpoints.UNKNOWN for one in held):
-            handed_on, owed = time.monotonic(), False
-            for _ in follow(runtime.tree_projection, runtime.reader, held, deadline):
-                if not (owed := time.monotonic() < handed_on + IDLE_SECONDS):
-                    _hand_on(runtime)
-                    handed_on = time.monotonic()
-            if owed:
-                _hand_on(runtime)
-    return [checkpoint.partition for checkpoint in held]
+def _follow_free_partitions(runtime: Runtime, partitions: int, deadline: float) -> list[int]:
+    """Follows every partition that no other worker has locked, and returns which those were."""
+    with runtime.database.locks([lock_name(number) for number in range(partitions)]) as locks:
+        locked = [one for one in _checkpoints(runtime) if lock_name(one.partition) in locks]
+        if not any(one.stopped or one.ready_at == checkpoints.UNKNOWN for one in locked):
+            for _ in follow(runtime.tree_projection, runtime.reader, locked, deadline):
+                _enqueue_projections(runtime)
+    return [checkpoint.partition for checkpoint in locked]
 
 
-def _hand_on(runtime: Runtime) -> None:
-    if runtime.settings.embedder:
-        runtime.job_queue.send("embed")
-    with runtime.database.read() as connection:
-        hurried = extract_queue.any_hurried(connection)
-    if hurried:  # the dispatcher sees to the rest
-        runtime.job_queue.send("extract")
+def _enqueue_projections(runtime: Runtime) -> None:
+    for name in runtime.runners:
+        runtime.job_queue.enqueue(name)
 
 
 def _checkpoints(runtime: Runtime) -> list[Checkpoint]:
@@ -63,6 +61,7 @@ def _checkpoints(runtime: Runtime) -> list[Checkpoint]:
 
 
 def _lags(runtime: Runtime) -> list[int]:
+    """Returns how many records each partition has yet to fold."""
     folded = _checkpoints(runtime)
     ends = runtime.reader.end_offsets(range(len(folded)))
     return [end - checkpoint.next_offset for checkpoint, end in zip(folded, ends, strict=True)]

@@ -18,7 +18,7 @@ SELECT number - 1, %(epoch)s, %(topic_id)s, %(partitions)s, ready_at,
 FROM unnest(%(ends)s::bigint[]) WITH ORDINALITY AS ends (ready_at, number)
 ON CONFLICT DO NOTHING
 
--- name: hold_checkpoint
+-- name: lock_checkpoint
 SELECT next_offset FROM checkpoints WHERE partition = %(partition)s FOR UPDATE
 
 -- name: advance_checkpoints
@@ -27,7 +27,7 @@ WITH moves AS (
         AS move (partition int, expected bigint, next_offset bigint, last_offset bigint, last_time timestamptz)
 ), unmoved AS MATERIALIZED (
     SELECT FROM checkpoints JOIN moves USING (partition) WHERE checkpoints.next_offset = expected
-    ORDER BY partition FOR NO KEY UPDATE OF checkpoints {if_held}
+    ORDER BY partition FOR NO KEY UPDATE OF checkpoints {if_locked}
 )
 UPDATE checkpoints SET next_offset = moves.next_offset, last_offset = moves.last_offset, last_time = moves.last_time
 FROM moves

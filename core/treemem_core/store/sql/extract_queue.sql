@@ -36,7 +36,26 @@ ORDER BY {order} LIMIT %(rows)s
 
 -- name: queued_extractions
 SELECT position, id, coalesce(due_at > now(), false) FROM extract_queue
-WHERE space_id = %(space)s AND job = %(job)s ORDER BY position FETCH FIRST (%(rows)s) ROWS WITH TIES
+WHERE space_id = %(space)s AND job = %(job)s AND position <= %(up_to)s
+ORDER BY position FETCH FIRST (%(rows)s) ROWS WITH TIES
+
+-- name: hurry_facts
+UPDATE extract_queue SET due_at = now() WHERE ctid = ANY(ARRAY(
+    SELECT entry.ctid FROM unnest(%(spaces)b::uuid[], %(positions)b::text[]) AS turn (space_id, position), LATERAL (
+        SELECT ctid FROM extract_queue WHERE space_id = turn.space_id AND job = 'facts' AND position = turn.position
+        FOR UPDATE SKIP LOCKED
+    ) AS entry
+))
+
+-- name: dequeue_facts
+DELETE FROM extract_queue WHERE ctid = ANY(ARRAY(
+    SELECT entry.ctid
+    FROM unnest(%(spaces)b::uuid[], %(positions)b::text[], %(ids)b::text[]) AS memory (space_id, position, id), LATERAL (
+        SELECT ctid FROM extract_queue
+        WHERE space_id = memory.space_id AND job = 'facts' AND position = memory.position AND id = memory.id
+        FOR UPDATE SKIP LOCKED
+    ) AS entry
+)) RETURNING space_id, due_at IS NOT NULL
 
 -- name: extractions_left
 SELECT job, count(*) FROM extract_queue WHERE space_id = %(space)s AND position <= %(position)s GROUP BY job
@@ -71,9 +90,6 @@ SELECT tokens FROM llm_spending WHERE tenant = %(tenant)s AND day = (now() AT TI
 INSERT INTO llm_spending AS old VALUES (%(tenant)s, (now() AT TIME ZONE 'UTC')::date, %(tokens)s)
 ON CONFLICT (tenant) DO UPDATE
 SET day = excluded.day, tokens = excluded.tokens + CASE WHEN old.day = excluded.day THEN old.tokens ELSE 0 END
-
--- name: has_spending
-SELECT to_regclass(%(table)s) IS NOT NULL
 
 -- name: copy_spending
 INSERT INTO llm_spending SELECT tenant, day, tokens FROM {other}.llm_spending

@@ -80,6 +80,9 @@ CREATE EXTENSION vector SCHEMA public
 -- name: has_schema
 SELECT EXISTS (SELECT FROM pg_namespace WHERE nspname = %(schema)s)
 
+-- name: has_table
+SELECT to_regclass(%(table)s) IS NOT NULL
+
 -- name: tables
 SELECT coalesce(array_agg(tablename::text), '{{}}') FROM pg_tables WHERE schemaname = %(schema)s
 
@@ -107,4 +110,4 @@ SET LOCAL lock_timeout = 0
 ALTER SCHEMA {other} RENAME TO {schema}
 
 -- name: analyze
-ANALYZE spaces, nodes, history, usage, tasks, claims, snapshots, journal, embed_queue, vectors
+ANALYZE spaces, nodes, history, usage, tasks, claims, snapshots, journal, search_documents, embed_queue, vectors

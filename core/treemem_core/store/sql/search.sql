@@ -1,25 +1,25 @@
 -- name: index_version
--- A whole rebuild makes a new table, which has a new oid.
+-- A whole rebuild makes a new table, which has a new oid. Folding one space again gives it a new token.
 SELECT concat('nodes'::regclass::oid, (SELECT token FROM refolds WHERE space_id = %(space)s)),
-       coalesce((SELECT position FROM spaces WHERE space_id = %(space)s), ''),
+       coalesce((SELECT revision FROM projection_checkpoints WHERE projection = 'search' AND space_id = %(space)s), 0),
        ARRAY(SELECT model FROM embedders ORDER BY chosen_at DESC)
 
--- name: changed_nodes
-SELECT id, version, created_position, layer, type, key, task, path, session, role, at, expires_at,
-       status, valid_until, superseded_by, sources,
-       stated IS NULL AND layer <> 'observation' AND type NOT IN ('summary', 'experience'),
-       CASE WHEN status = ANY(%(statuses)s) THEN gist END, text_hashes
-FROM nodes WHERE space_id = %(space)s AND position > %(since)s AND layer <> 'branch'
+-- name: changed_documents
+-- The columns are the fields of `Indexed`. The last of the node's own says whether it is an extracted fact.
+SELECT stored.id, node_version, node.*, CASE WHEN status = ANY(%(statuses)s) THEN document END, text_hashes
+FROM search_documents AS stored, LATERAL (
+    SELECT created_position, layer, type, key, task, path, session, role, at, expires_at,
+           status, valid_until, superseded_by, sources,
+           stated IS NULL AND layer <> 'observation' AND type NOT IN ('summary', 'experience')
+    FROM nodes WHERE space_id = stored.space_id AND id = stored.id LIMIT 1
+) AS node
+WHERE stored.space_id = %(space)s AND revision > %(since)s
 
 -- name: changed_history
 SELECT {columns} FROM history
 WHERE space_id = %(space)s AND status = 'superseded'
-  AND id IN (SELECT id FROM nodes WHERE space_id = %(space)s AND position > %(since)s AND last_version > 1)
+  AND id IN (SELECT id FROM search_documents WHERE space_id = %(space)s AND revision > %(since)s)
 ORDER BY id
 
--- name: short_nodes_since
-SELECT {columns} FROM nodes
-WHERE space_id = %(space)s AND position > %(since)s AND status = 'active' AND octet_length(content) <= %(bytes)s
-
--- name: rows_since
-SELECT {columns} FROM {table} WHERE space_id = %(space)s AND saved_at > %(since)s
+-- name: stored_texts
+SELECT id, node_version, text FROM search_documents WHERE space_id = %(space)s AND id = ANY(%(ids)s)

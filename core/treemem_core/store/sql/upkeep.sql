@@ -60,7 +60,7 @@ DELETE FROM vectors WHERE ctid = ANY(ARRAY(
     SELECT unnest(array_agg(row)) FROM (
         SELECT text_hash, ctid FROM vectors WHERE tenant = %(tenant)s
         UNION ALL
-        SELECT unnest(text_hashes), NULL FROM nodes JOIN spaces USING (space_id) WHERE tenant = %(tenant)s
+        SELECT unnest(text_hashes), NULL FROM search_documents JOIN spaces USING (space_id) WHERE tenant = %(tenant)s
     ) AS stored_or_used (hash, row) GROUP BY hash HAVING bool_and(row IS NOT NULL)
 ))
 

@@ -1,36 +1,44 @@
 -- name: take_embed_jobs
+-- A job whose node has changed since its search document was made is dropped, since search queues it again.
 WITH taken AS (
     DELETE FROM embed_queue WHERE serial = ANY(ARRAY(
         SELECT serial FROM embed_queue ORDER BY serial LIMIT %(rows)s FOR UPDATE SKIP LOCKED
     )) RETURNING serial, space_id, id
 )
-SELECT serial, taken.space_id, taken.id, wanted.* FROM taken LEFT JOIN LATERAL (
-    SELECT tenant, layer, content, gist, text_hashes, ARRAY(
+SELECT serial, taken.space_id, taken.id, tenant, node.position, coalesce(missing, '{{}}') FROM taken LEFT JOIN LATERAL (
+    SELECT tenant, nodes.position, ARRAY(
         SELECT hash FROM unnest(text_hashes) AS hash WHERE (
             SELECT true FROM vectors WHERE tenant = spaces.tenant AND model = %(model)s AND text_hash = hash
-        ) IS NULL
+        ) IS NULL LIMIT %(rows)s + 1
     ) AS missing
-    FROM nodes JOIN spaces USING (space_id) WHERE space_id = taken.space_id AND id = taken.id LIMIT 1
-) AS wanted ON true ORDER BY serial
+    FROM search_documents JOIN nodes USING (space_id, id) JOIN spaces USING (space_id)
+    WHERE space_id = taken.space_id AND id = taken.id AND node_version = nodes.version LIMIT 1
+) AS node ON true ORDER BY serial
+
+-- name: texts_to_embed
+SELECT wanted.*, stored.* FROM unnest(%(spaces)b::uuid[], %(ids)b::text[]) AS wanted (space_id, id), LATERAL (
+    SELECT text, CASE WHEN text IS NULL THEN content END, document, text_hashes
+    FROM search_documents JOIN nodes USING (space_id, id)
+    WHERE space_id = wanted.space_id AND id = wanted.id AND node_version = nodes.version LIMIT 1
+) AS stored
 
 -- name: return_embed_jobs
 INSERT INTO embed_queue (serial, space_id, id) OVERRIDING SYSTEM VALUE
 SELECT * FROM unnest(%(serials)s::bigint[], %(spaces)s::uuid[], %(ids)s::text[])
 
--- name: save_vectors
-INSERT INTO vectors (tenant, model, text_hash, embedding)
-SELECT tenant, %(model)s, text_hash, nullif(embedding, '')::vector
-FROM unnest(%(tenants)s::text[], %(hashes)b::bytea[], %(vectors)b::text[]) AS new (tenant, text_hash, embedding)
-ORDER BY tenant, text_hash
-ON CONFLICT DO NOTHING
+-- name: save_vector
+INSERT INTO vectors (tenant, model, text_hash, embedding) VALUES (%s, %s, %s, %b) ON CONFLICT DO NOTHING
 
 -- name: drop_unwanted_vectors
 -- Another node may have the same text, so if one has changed, those of its tenant are looked through.
 DELETE FROM vectors USING
     unnest(%(tenants)s::text[], %(hashes)s::bytea[], %(spaces)s::uuid[], %(ids)s::text[]) AS made (owner, hash, space, node)
 WHERE tenant = owner AND model = %(model)s AND text_hash = hash AND CASE
-    WHEN (SELECT text_hashes IS NOT NULL FROM nodes WHERE space_id = space AND id = node) THEN false
-    ELSE (SELECT true FROM nodes JOIN spaces USING (space_id) WHERE spaces.tenant = owner AND hash = ANY(text_hashes) LIMIT 1) IS NULL
+    WHEN (SELECT text_hashes IS NOT NULL FROM search_documents WHERE space_id = space AND id = node) THEN false
+    ELSE (
+        SELECT true FROM search_documents JOIN spaces USING (space_id)
+        WHERE spaces.tenant = owner AND hash = ANY(text_hashes) LIMIT 1
+    ) IS NULL
 END
 
 -- name: load_vectors
@@ -41,9 +49,8 @@ SELECT number - 1, found.* FROM unnest(%(hashes)b::bytea[]) WITH ORDINALITY AS w
 
 -- name: cosines
 -- An exact scan. Vectors are of unit length, so the inner product is the cosine.
-WITH query AS MATERIALIZED (SELECT %(vector)s::text::vector AS vector)
 SELECT array_agg(coalesce((
-    SELECT -(embedding <#> (SELECT vector FROM query)) FROM vectors
+    SELECT -(embedding <#> %(vector)b) FROM vectors
     WHERE tenant = %(tenant)s AND model = %(model)s AND text_hash = hash AND vector_dims(embedding) = %(size)s
 ), 'NaN') ORDER BY number)
 FROM unnest(%(hashes)b::bytea[]) WITH ORDINALITY AS wanted (hash, number)
@@ -70,8 +77,8 @@ DELETE FROM vectors WHERE model IN (SELECT model FROM retired)
 -- As joins, these would take quadratic time whenever the statistics say that a table is still empty.
 INSERT INTO embed_queue (space_id, id)
 SELECT space_id, id FROM (
-    SELECT space_id, id, (SELECT tenant FROM spaces WHERE space_id = nodes.space_id) AS owner, unnest(text_hashes) AS hash
-    FROM nodes
+    SELECT space_id, id, (SELECT tenant FROM spaces WHERE space_id = stored.space_id) AS owner, unnest(text_hashes) AS hash
+    FROM search_documents AS stored
 ) AS passages
 WHERE (SELECT true FROM vectors WHERE tenant = owner AND model = %(model)s AND text_hash = hash) IS NULL
 EXCEPT SELECT space_id, id FROM embed_queue
@@ -82,7 +89,7 @@ INSERT INTO embedders SELECT model, chosen_at FROM {other}.embedders;
 ANALYZE {other}.vectors;
 INSERT INTO vectors SELECT tenant, model, text_hash, embedding FROM {other}.vectors AS old
 WHERE embedding IS NOT NULL AND (tenant, text_hash) IN (
-    SELECT tenant, unnest(text_hashes) FROM nodes JOIN spaces USING (space_id)
+    SELECT tenant, unnest(text_hashes) FROM search_documents JOIN spaces USING (space_id)
 );
 TRUNCATE embed_queue
 

@@ -40,16 +40,21 @@ def _derived(now: status.Status, settings: Settings) -> Iterator[Metric]:
     yield metrics.SERVER_UP.family(
         {server: int(server not in now.problems) for server in settings.server_names}
     )
-    yield metrics.APPENDS.family({str(partition): end for partition, end in enumerate(now.ends)})
+    yield metrics.APPENDS.family({str(partition): end for partition, end in enumerate(now.end_offsets)})
     yield metrics.LAG_EVENTS.family({str(partition): lag for partition, lag in now.lag_events.items()})
     yield metrics.LAG_SECONDS.family({str(partition): lag for partition, lag in now.lag_seconds.items()})
-    yield metrics.NUDGES.family(now.nudges)
+    yield metrics.NUDGES.family(now.queue_lengths)
     if not (totals := now.totals):
         return
     fold = {"fold": sum(now.lag_events.values())} if now.lag_events else {}
     embed = {"embed": totals.embed_backlog} if settings.embedder else {}
-    yield metrics.BACKLOG.family(fold | embed | {"extract": totals.extract_backlog})
-    yield metrics.HELD.family(len(totals.holds))
+    projected = {name: backlog.nodes for name, backlog in totals.projections.items()}
+    yield metrics.BACKLOG.family(fold | projected | embed | {"extract": totals.extract_backlog})
+    yield metrics.PROJECTION_LAG.family({name: one.lag_seconds for name, one in totals.projections.items()})
+    yield metrics.SET_ASIDE.family(
+        {job: totals.set_aside.get(job, 0) for job in status.QUEUES if job != "upkeep"}
+    )
+    yield metrics.HELD.family(len(totals.backoffs))
     yield metrics.STOPPED.family(sum(checkpoint.stopped is not None for checkpoint in now.checkpoints))
     archived = zip(now.checkpoints, totals.archives, strict=True)
     yield metrics.UNARCHIVED.family(sum(max(0, c.next_offset - a.archived_to) for c, a in archived))

@@ -9,7 +9,7 @@ from fastapi import APIRouter
 from treemem_core import metrics
 from treemem_core.runtime import Runtime
 from treemem_core.store.reads import SpaceReader
-from treemem_core.store.search import Version, version
+from treemem_core.store.search import SEARCH, Version, version
 from treemem_schemas.access import Access
 from treemem_schemas.api.search import Context, GetContext, Hit, Hits, Recall, Search
 from treemem_services.access_recorder import AccessRecorder
@@ -32,7 +32,9 @@ def add_searches(router: APIRouter, runtime: Runtime, finder: RecallService, tou
     ) -> dict[str, T]:
         names = dict.fromkeys([request.space, *(request.also or ())])
         each = [allowed(access, request.model_copy(update={"space": name})) for name in names]
-        return {one.space: await read_space(runtime, access.tenant, one, answer) for one in each}
+        return {
+            one.space: await read_space(runtime, access.tenant, one, answer, uses=[SEARCH]) for one in each
+        }
 
     def note_use(access: Access, request: Recall | GetContext, hits: list[Hit]) -> None:
         metrics.RECALLED_NODES.inc(len(hits))

@@ -13,7 +13,7 @@ from treemem_schemas.api.lifecycle import Erasure
 from treemem_schemas.api.spaces import Digest, Digested, Flag, Settled, Spaces
 from treemem_services import settling
 from treemem_services.api.context import Ctx, v1_router
-from treemem_services.freshness import when_folded
+from treemem_services.freshness import read_tenant
 
 router = v1_router()
 
@@ -31,7 +31,7 @@ async def spaces(request: Spaces, ctx: Ctx) -> Page[str]:
                 # A cursor is a space's name, so it must be one that the token may see.
                 return Page(items=readable, cursor=readable[-1] if cursor else None)
 
-    return await when_folded(ctx.runtime, ctx.tenant, request, None, answer)
+    return await read_tenant(ctx.runtime, ctx.tenant, request, answer)
 
 
 @router.post("/digest")

@@ -2,9 +2,11 @@
 
 import logging
 from datetime import UTC, datetime
+from functools import partial
 
 from treemem_core import metrics
 from treemem_core.prompts.resume import recover
+from treemem_core.search.readable import readable_contents
 from treemem_core.store.reads import SpaceReader
 from treemem_core.store.tables import SNAPSHOTS
 from treemem_core.tree.branches import task_id
@@ -60,7 +62,14 @@ async def resume(request: Resume, ctx: Ctx) -> Recovery:
         position = space.tree.space.position
         if not task or not position:
             raise NotFound(f"there is no task {request.task!r} in the space {request.space!r}")
-        return recover(view, task, request.budget, datetime.now(UTC), position, space.contents)
+        return recover(
+            view,
+            task,
+            request.budget,
+            datetime.now(UTC),
+            position,
+            partial(readable_contents, space.connection, space.id),
+        )
 
     ctx.authorize(request)  # first, so that a refused token is not counted as a failed recovery
     try:

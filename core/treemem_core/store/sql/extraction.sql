@@ -1,8 +1,10 @@
 -- name: nodes_of_topics
-SELECT found.* FROM unnest(%(topics)s::bigint[]) AS wanted (topic), LATERAL (
-    SELECT {columns} FROM nodes WHERE space_id = %(space)s AND topic = wanted.topic
-    ORDER BY position DESC LIMIT %(rows)s
-) AS found
+SELECT latest.* FROM unnest(%(topics)s::bigint[]) AS wanted (topic), LATERAL (
+    SELECT node.* FROM search_documents AS stored, LATERAL (
+        SELECT {columns} FROM nodes WHERE space_id = stored.space_id AND id = stored.id LIMIT 1
+    ) AS node
+    WHERE stored.space_id = %(space)s AND topic = wanted.topic ORDER BY position DESC LIMIT %(rows)s
+) AS latest
 
 -- name: earlier_turns
 SELECT {columns} FROM nodes
@@ -26,11 +28,11 @@ ORDER BY position DESC LIMIT %(rows)s
 -- name: nearest_memories
 -- By the vectors that the turns already have, so that no model is needed here.
 WITH turns AS MATERIALIZED (
-    SELECT model, embedding FROM nodes JOIN vectors ON tenant = %(tenant)s AND text_hash = text_hashes[1]
+    SELECT model, embedding FROM search_documents JOIN vectors ON tenant = %(tenant)s AND text_hash = text_hashes[1]
     WHERE space_id = %(space)s AND id = ANY(%(turns)s) AND embedding IS NOT NULL
       AND model = (SELECT model FROM embedders ORDER BY chosen_at DESC LIMIT 1)
 ), memories AS MATERIALIZED (
-    SELECT id, embedding FROM nodes JOIN vectors ON tenant = %(tenant)s AND text_hash = text_hashes[1]
+    SELECT id, embedding FROM search_documents JOIN vectors ON tenant = %(tenant)s AND text_hash = text_hashes[1]
     WHERE space_id = %(space)s AND id = ANY(%(memories)s) AND model = (SELECT model FROM turns LIMIT 1)
 )
 SELECT DISTINCT near.id FROM turns, LATERAL (

@@ -1,0 +1,101 @@
+"""Reads from Postgres what extraction and upkeep need of a space."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any
+
+from treemem_core.search.readable import readable_texts
+from treemem_core.store import trees, upkeep
+from treemem_core.store.database import Connection, Database
+from treemem_core.store.extract_queue import REFLECTION_DELAY_SECONDS
+from treemem_core.store.queries import query
+from treemem_core.store.tables import JOURNAL, NODES, TASKS, space_id
+from treemem_core.tree.state import JournalLine, NodeState, TaskState, Tree
+
+_PAGE_NODES = 50
+_MAX_PER_TOPIC = 1000
+_MAX_MEMORIES = 2000
+_MAX_ROWS = 500
+
+
+class ExtractionReader:
+    """Implements `Reader`, which documents the methods.
+
+    Each read is a transaction of its own, so that none stays open while a model is thinking. The nodes
+    in `hidden` have been set aside, and are never returned.
+    """
+
+    def __init__(self, database: Database, tenant: str, space: str, hidden: Collection[str] = ()) -> None:
+        self.tenant = tenant
+        self.space = space
+        self._database = database
+        self._hidden = hidden
+        self._id = space_id(tenant, space)
+
+    def outline(self) -> tuple[Tree, dict[str, int]]:
+        """Returns the whole space without its content, and the size of each node's content in bytes."""
+        with self._database.read() as connection:
+            return upkeep.outline(connection, self.tenant, self.space)
+
+    def journal_line(self, event_id: str) -> JournalLine | None:
+        """Returns how an event ended when it was first folded, or None if it has not been."""
+        with self._database.read() as connection:
+            return next((line for _, line in trees.by_id(connection, JOURNAL, {self._id: [event_id]})), None)
+
+    def nodes(self, ids: Collection[str], as_written: bool = False) -> Iterator[NodeState]:
+        """Loads the nodes a page at a time, since any may be large. With `as_written`, markup stays."""
+        wanted = list(dict.fromkeys(ids))
+        for start in range(0, len(wanted), _PAGE_NODES):
+            page = wanted[start : start + _PAGE_NODES]
+            with self._database.read() as connection:
+                by_id = {node.id: node for _, node in trees.by_id(connection, NODES, {self._id: page})}
+                nodes = [by_id[node_id] for node_id in page if node_id in by_id]
+                nodes = nodes if as_written else self._with_readable_text(connection, nodes)
+            yield from nodes
+
+    def tasks(self, ids: Collection[str]) -> list[TaskState]:
+        with self._database.read() as connection:
+            return [task for _, task in trees.by_id(connection, TASKS, {self._id: ids})]
+
+    def memories_of_topics(self, topics: Collection[int]) -> list[NodeState]:
+        return self._select("nodes_of_topics", topics=list(topics), rows=_MAX_PER_TOPIC) if topics else []
+
+    def turns_before(self, turn: NodeState, limit: int) -> list[NodeState]:
+        name = "earlier_turns" if turn.session else "earlier_turns_of_no_session"
+        return self._select(name, session=turn.session, position=turn.created_position, rows=limit)[::-1]
+
+    def latest_memories(self) -> list[NodeState]:
+        return self._select("latest_memories", rows=_MAX_MEMORIES)
+
+    def nearest_memory_ids(self, turn_ids: list[str], memory_ids: list[str], per_turn: int) -> list[str]:
+        return self._select_ids(
+            "nearest_memories", tenant=self.tenant, turns=turn_ids, memories=memory_ids, rows=per_turn
+        )
+
+    def task_turns(self, task: str, after: str, through: str) -> Iterator[NodeState]:
+        return self.nodes(self._select_ids("task_turn_ids", task=task, after=after, through=through))
+
+    def task_memories(self, task: str) -> list[NodeState]:
+        return self._select("task_memories", task=task, rows=_MAX_ROWS)[::-1]
+
+    def experiences(self) -> list[NodeState]:
+        return self._select("experiences", rows=_MAX_ROWS)
+
+    def ids_used_by(self, task: TaskState) -> list[str]:
+        since, until = task.created_at, task.updated_at + timedelta(seconds=REFLECTION_DELAY_SECONDS)
+        return self._select_ids("used_by_task", task=task.name, since=since, until=until, rows=_MAX_ROWS)
+
+    def _select(self, name: str, **params: Any) -> list[NodeState]:
+        with self._database.read() as connection:
+            nodes = NODES.select(connection, name, space=self._id, **params)
+            return self._with_readable_text(connection, nodes)
+
+    def _select_ids(self, name: str, **params: Any) -> list[str]:
+        with self._database.read() as connection:
+            return [node_id for (node_id,) in connection.execute(query(name), {"space": self._id, **params})]
+
+    def _with_readable_text(self, connection: Connection, nodes: list[NodeState]) -> list[NodeState]:
+        nodes = [node for node in nodes if node.id not in self._hidden]
+        texts = readable_texts(connection, self._id, nodes)
+        return [replace(n, content=n.content | {"text": texts[n.id]}) if n.content else n for n in nodes]

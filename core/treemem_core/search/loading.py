@@ -1,0 +1,60 @@
+"""Reads from the store what an index in memory has yet to learn."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime
+from itertools import groupby
+from uuid import UUID
+
+from treemem_core.search.document import SearchDocument, build_document, build_plain_document
+from treemem_core.search.index import Indexed
+from treemem_core.search.readable import own_text, readable
+from treemem_core.store import search
+from treemem_core.store.database import Connection
+from treemem_core.tree.state import NodeState
+from treemem_schemas.position import Position
+
+_NODE_FIELDS = Indexed._fields[:-4]
+
+
+def changed_nodes(connection: Connection, space: UUID, since: int, with_past: bool) -> Iterator[Indexed]:
+    """Yields the nodes whose documents have changed since a revision.
+
+    With `with_past`, superseded and archived nodes have their documents too, and each node comes with
+    its earlier versions.
+    """
+    statuses = ["active", "quarantined"]
+    history: dict[str, list[NodeState]] = {}
+    if with_past:
+        statuses += ["superseded", "archived"]
+        past = search.changed_history(connection, space, since)
+        history = {node_id: list(versions) for node_id, versions in groupby(past, lambda node: node.id)}
+    for node_id, version, created, *fields, document, hashes in search.changed(
+        connection, space, since, statuses
+    ):
+        parsed = SearchDocument.loads(document) if document else None
+        node = Indexed._make([node_id, version, Position(created), *fields, parsed, hashes, ()])
+        if parsed and node_id in history:
+            node = node._replace(past=tuple(_past_versions(history[node_id], node.at)))
+        yield node
+
+
+def _past_versions(versions: list[NodeState], until: datetime) -> Iterator[Indexed]:
+    """Yields a node's earlier versions, newest first. Each was true until the next one was.
+
+    Only a node's current version has a stored document, so these are built here.
+    """
+    for old in sorted(versions, key=lambda node: (node.at, node.version), reverse=True):
+        if old.at >= until:
+            continue
+        try:
+            text = readable(own_text(old), old.layer)
+            document = build_document(old, text)
+        except Exception:  # search fell back to the plain words too, when this version was current
+            text = own_text(old)
+            document = build_plain_document(old, text)
+        if text:
+            old = replace(old, valid_until=min(until, old.valid_until or until))
+            fields = [getattr(old, name) for name in _NODE_FIELDS]
+            yield Indexed._make([*fields, old.is_extracted, document, document.text_hashes(text), ()])
+            until = old.at

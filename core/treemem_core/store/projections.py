@@ -1,0 +1,138 @@
+"""Stores what every projection has: its version, its queue of changed nodes, and its checkpoints."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+from uuid import UUID
+
+from treemem_core.store.database import Connection
+from treemem_core.store.queries import node_keys, query
+from treemem_core.store.tables import PROJECTION_TABLES
+
+BEFORE_ALL = ""
+"""The position of a queue entry that every read has to wait for."""
+
+
+class QueueEntry(NamedTuple):
+    """A node that a projection has yet to read. `position` is None for background work."""
+
+    serial: int
+    space: UUID
+    id: str
+    position: str | None
+    content_bytes: int
+
+
+class Revision(NamedTuple):
+    """The state of a space's checkpoint when a batch was read. The batch commits only if it still holds."""
+
+    number: int
+    table_oid: int
+
+
+class OldestEntry(NamedTuple):
+    """Where a projection stands in a space that it has not caught up with."""
+
+    position: str
+    age_seconds: float
+
+
+class Backlog(NamedTuple):
+    """How many nodes a projection has queued, and the age of the oldest that is not background work."""
+
+    nodes: int
+    background_nodes: int
+    lag_seconds: float
+
+
+def versions(connection: Connection) -> dict[str, int]:
+    """Returns the stored version of each projection, by name."""
+    return dict(connection.execute(query("projection_versions")).fetchall())
+
+
+def start_over(connection: Connection, projection: str, version: int) -> None:
+    """Records a projection's version, and queues every node for it as background work."""
+    connection.execute(query("set_projection_version"), {"projection": projection, "version": version})
+    connection.execute(query("enqueue_all_nodes"), {"projection": projection})
+
+
+def enqueue(connection: Connection, nodes: Sequence[tuple[UUID, str]], positions: Mapping[UUID, str]) -> None:
+    """Queues changed nodes for every projection. `positions` gives each space's first event in the batch."""
+    if nodes:
+        params = node_keys(nodes) | {"positions": [positions[space] for space, _ in nodes]}
+        connection.execute(query("enqueue_changed_nodes"), params)
+
+
+def discard(connection: Connection, space: UUID, node_ids: Sequence[str] | None = None) -> None:
+    """Deletes what the projections have derived from some nodes, or from a whole space.
+
+    The fold calls this when it erases text. It first moves the space's checkpoints, so that a worker
+    which has already read that text cannot commit what it derives from it.
+    """
+    connection.execute(query("fence_projections"), {"space": space})
+    for table in PROJECTION_TABLES:
+        if node_ids is None:
+            connection.execute(query("delete_spaces", table=table), {"spaces": [space]})
+        else:
+            params = node_keys([(space, node_id) for node_id in node_ids])
+            connection.execute(query("delete_by_id", table=table), params)
+
+
+def names_with_work(connection: Connection) -> list[str]:
+    """Returns the names of the projections whose queue is not empty."""
+    return [name for (name,) in connection.execute(query("projections_with_work"))]
+
+
+def spaces_with_work(connection: Connection, projection: str, after: UUID, limit: int) -> list[UUID]:
+    """Returns the spaces that have queued nodes, in order of their ids, starting after the one given."""
+    params = {"projection": projection, "after": after, "rows": limit}
+    return [space for (space,) in connection.execute(query("spaces_with_work"), params)]
+
+
+def entries(connection: Connection, projection: str, spaces: list[UUID], per_space: int) -> list[QueueEntry]:
+    """Returns the oldest entries of these spaces, taking one from each in rotation."""
+    params = {"projection": projection, "spaces": spaces, "rows": per_space}
+    return [QueueEntry(*row) for row in connection.execute(query("projection_entries"), params)]
+
+
+def revisions(connection: Connection, projection: str, spaces: list[UUID]) -> dict[UUID, Revision]:
+    """Returns the revision of each space's checkpoint, which is 0 before its first commit."""
+    rows = connection.execute(query("projection_revisions"), {"projection": projection, "spaces": spaces})
+    return {space: Revision(number, table_oid) for space, number, table_oid in rows}
+
+
+def advance(
+    connection: Connection, projection: str, batch: Collection[QueueEntry], expected: Mapping[UUID, Revision]
+) -> dict[UUID, int]:
+    """Moves the checkpoints past a batch, and removes its entries from the queue.
+
+    Returns the new revision of each space. A space whose checkpoint someone else has moved is left
+    out, and its entries stay queued.
+    """
+    reached: dict[UUID, str] = {}
+    for entry in batch:
+        reached[entry.space] = max(reached.get(entry.space, BEFORE_ALL), entry.position or BEFORE_ALL)
+    params = {
+        "projection": projection,
+        "spaces": list(reached),
+        "positions": list(reached.values()),
+        "revisions": [expected[space].number for space in reached],
+        "table": next(iter(expected.values())).table_oid,
+    }
+    rows = connection.execute(query("advance_projection"), params)
+    advanced = {space: expected[space].number + 1 for (space,) in rows}
+    if advanced:
+        serials = [entry.serial for entry in batch if entry.space in advanced]
+        connection.execute(query("dequeue_projection_entries"), {"serials": serials})
+    return advanced
+
+
+def oldest_entry(connection: Connection, projection: str, space: UUID, up_to: str) -> OldestEntry | None:
+    """Returns a space's oldest entry at or before a position, or None if the projection has passed it."""
+    params = {"projection": projection, "space": space, "position": up_to}
+    row = connection.execute(query("oldest_projection_entry"), params).fetchone()
+    return OldestEntry(*row) if row else None
+
+
+def backlogs(connection: Connection) -> dict[str, Backlog]:
+    """Returns the backlog of each projection, by name."""
+    return {name: Backlog(*figures) for name, *figures in connection.execute(query("projection_backlogs"))}

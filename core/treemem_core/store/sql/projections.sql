@@ -1,0 +1,74 @@
+-- name: projection_versions
+SELECT name, version FROM projections
+
+-- name: set_projection_version
+INSERT INTO projections VALUES (%(projection)s, %(version)s) ON CONFLICT (name) DO UPDATE SET version = excluded.version
+
+-- name: enqueue_changed_nodes
+INSERT INTO projection_queue (projection, space_id, id, position)
+SELECT name, changed.* FROM projections, unnest(%(spaces)b::uuid[], %(ids)b::text[], %(positions)b::text[]) AS changed
+
+-- name: enqueue_all_nodes
+WITH dropped AS (DELETE FROM projection_queue WHERE projection = %(projection)s AND position IS NULL)
+INSERT INTO projection_queue (projection, space_id, id)
+SELECT %(projection)s, space_id, id FROM nodes WHERE layer <> 'branch'
+
+-- name: projections_with_work
+SELECT name FROM projections
+WHERE (SELECT space_id FROM projection_queue WHERE projection = name ORDER BY space_id LIMIT 1) IS NOT NULL
+
+-- name: spaces_with_work
+-- Each step jumps through the index to the next space, however many entries the previous one has.
+WITH RECURSIVE spaces_seen (space_id) AS (
+    SELECT %(after)s::uuid
+    UNION ALL
+    SELECT (
+        SELECT space_id FROM projection_queue WHERE projection = %(projection)s AND space_id > previous.space_id
+        ORDER BY space_id LIMIT 1
+    ) FROM spaces_seen AS previous WHERE space_id IS NOT NULL
+)
+SELECT space_id FROM spaces_seen WHERE space_id > %(after)s LIMIT %(rows)s
+
+-- name: projection_entries
+-- The first entry of every space comes before the second of any. Background entries sort last.
+SELECT serial, wanted.space_id, entry.id, position,
+       coalesce((SELECT octet_length(content) FROM nodes WHERE space_id = wanted.space_id AND id = entry.id), 0)
+FROM unnest(%(spaces)b::uuid[]) AS wanted (space_id), LATERAL (
+    SELECT *, row_number() OVER () AS rank FROM (
+        SELECT serial, id, position FROM projection_queue
+        WHERE projection = %(projection)s AND space_id = wanted.space_id ORDER BY position LIMIT %(rows)s
+    ) AS oldest
+) AS entry ORDER BY rank
+
+-- name: projection_revisions
+-- A rebuild replaces the table, and the oid tells the new one from the old.
+SELECT wanted.space_id, coalesce((
+    SELECT revision FROM projection_checkpoints WHERE projection = %(projection)s AND space_id = wanted.space_id
+), 0), 'projection_checkpoints'::regclass::oid::bigint
+FROM unnest(%(spaces)b::uuid[]) AS wanted (space_id)
+
+-- name: advance_projection
+INSERT INTO projection_checkpoints AS old
+SELECT %(projection)s, space_id, position, revision + 1
+FROM unnest(%(spaces)b::uuid[], %(positions)b::text[], %(revisions)b::bigint[]) AS read (space_id, position, revision)
+WHERE 'projection_checkpoints'::regclass::oid::bigint = %(table)s ORDER BY space_id
+ON CONFLICT (projection, space_id) DO UPDATE
+SET position = greatest(old.position, excluded.position), revision = excluded.revision
+WHERE old.revision = excluded.revision - 1
+RETURNING space_id
+
+-- name: dequeue_projection_entries
+DELETE FROM projection_queue WHERE serial = ANY(%(serials)b::bigint[])
+
+-- name: fence_projections
+INSERT INTO projection_checkpoints AS old SELECT name, %(space)s, '', 1 FROM projections ORDER BY name
+ON CONFLICT (projection, space_id) DO UPDATE SET revision = old.revision + 1
+
+-- name: oldest_projection_entry
+SELECT position, extract(epoch FROM now() - queued_at)::float8 FROM projection_queue
+WHERE projection = %(projection)s AND space_id = %(space)s AND position <= %(position)s ORDER BY position LIMIT 1
+
+-- name: projection_backlogs
+SELECT name, count(serial), count(serial) FILTER (WHERE position IS NULL),
+       coalesce(extract(epoch FROM now() - min(queued_at) FILTER (WHERE position IS NOT NULL)), 0)::float8
+FROM projections LEFT JOIN projection_queue ON projection = name GROUP BY name

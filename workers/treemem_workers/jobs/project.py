@@ -1,0 +1,21 @@
+"""The job of a projection, such as search: derives its rows from the nodes that the fold has changed."""
+
+from treemem_core.runtime import Runtime
+from treemem_core.store import extract_queue
+
+SLICE_SECONDS = 1.0
+
+
+def project(runtime: Runtime, name: str) -> None:
+    """Runs a projection for a time slice, and queues it again if work is left."""
+    if runtime.runners[name].catch_up(SLICE_SECONDS, lambda: _enqueue_embedding(runtime)):
+        runtime.job_queue.enqueue(name)
+    with runtime.database.read() as connection:
+        hurried = extract_queue.any_hurried(connection)
+    if hurried:  # the dispatcher sees to extraction that is not urgent
+        runtime.job_queue.enqueue("extract")
+
+
+def _enqueue_embedding(runtime: Runtime) -> None:
+    if runtime.settings.embedder:
+        runtime.job_queue.enqueue("embed")
