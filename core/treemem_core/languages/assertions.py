@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from datetime import datetime
 from enum import Flag, auto
+from functools import cached_property
 from hashlib import blake2b
 from typing import Literal, NamedTuple
 
@@ -107,7 +108,7 @@ class Assertion:
     exact_tokens: Words = frozenset()
     """What matters to the value but is lost in `value`: a sign, a currency, the case of an identifier."""
 
-    @property
+    @cached_property  # hashing it for every pair would be most of the work of reconciling a large topic
     def topic(self) -> int:
         """Returns a 64-bit key. An assertion can repeat or replace only those with the same topic."""
         # What one likes and what one does share a topic, since giving a thing up ends both.
