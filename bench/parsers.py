@@ -147,7 +147,7 @@ PARSERS = {
     "terms": Parser(terms.terms, OBSERVATION, PROSE),
     "query terms": Parser(terms.query_terms, QUERY, PROSE),
     "passages": Parser(lambda text: (passages.passages(text), passages.questions(text)), OBSERVATION, PROSE),
-    "excerpt": Parser(lambda text: passages.excerpt(text, "tea", 100), OBSERVATION, PROSE),
+    "excerpt": Parser(lambda text: passages.excerpt(text, {"tea": 1.0}, 100), OBSERVATION, PROSE),
     "entities": Parser(entities.entities, OBSERVATION, PROSE),
     "tokens": Parser(lambda text: tokens.clip(text, tokens.count_tokens(text) // 2), OBSERVATION, PROSE),
     "html": Parser(lambda text: (html.is_page(text), html.page_text(text)), OBSERVATION, PAGES),

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from treemem_core.languages.terms import query_terms, terms
+from treemem_core.languages.terms import terms
 from treemem_core.languages.tokens import clip, count_tokens
 
 # About 200 tokens: a Chinese character is three bytes and one token, and English has four bytes to a token.
@@ -56,14 +56,13 @@ def passages(text: str) -> list[Span]:
     return [*spans, (passage_start, len(text))]
 
 
-def excerpt(text: str, query: str, max_tokens: int) -> str:
-    """Returns as much of a text as fits in `max_tokens`, from the sentence that best matches `query`."""
+def excerpt(text: str, query_weights: dict[str, float], max_tokens: int) -> str:
+    """Returns as much of a text as fits in `max_tokens`, from the sentence with most of the query's terms."""
     if count_tokens(text) <= max_tokens:
         return text
-    weights = query_terms(query)
 
     def score(span: Span) -> float:
-        return sum(weights.get(term, 0) for term in set(terms(text[span[0] : span[1]])))
+        return sum(query_weights.get(term, 0) for term in set(terms(text[span[0] : span[1]])))
 
     start, _ = max(sentences(text), key=score)
     return clip(f"…{text[start:]}" if start else text, max_tokens)

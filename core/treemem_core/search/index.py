@@ -1,10 +1,9 @@
-"""One space's active nodes, as arrays. A node has a row for each of its passages."""
+"""An inverted index of one space's nodes, in memory, with one row of numpy columns for each passage."""
 
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,29 +13,38 @@ from treemem_core.search.document import SearchDocument
 from treemem_core.search.layout import Array, Layout
 from treemem_schemas.position import Position
 
-_UNIX = datetime(1970, 1, 1, tzinfo=UTC)
-_STATUSES = ("superseded", "archived", "quarantined")
-_ROW = np.dtype(
-    [(name, "?") for name in ("live", "turn", "drawn", "outdated", *_STATUSES, "timed")]
-    + [(name, "i4") for name in ("branch", "voice", "speaker", "type", "task", "start", "stop")]
-    + [(name, "f4") for name in ("length", "specifics", "questioning")]
+_UNIX_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_STATUS_COLUMNS = ("superseded", "archived", "quarantined")
+# The columns, in the order in which `Index._add_rows` fills them.
+_ROW_TYPE = np.dtype(
+    # A row is `live` until its node changes. A `turn` is an observation, an `outdated` node has been
+    # superseded, and a `timed` passage says when something happened.
+    [(name, "?") for name in ("live", "turn", "extracted", "outdated", *_STATUS_COLUMNS, "timed")]
+    # Codes from `Index.code_of`. A `branch` is a session or a path, and a `voice` is a speaker with a role.
+    + [(name, "i4") for name in ("branch", "voice", "speaker", "type", "task")]
+    # Fields of `Passage`. Its `length` is its number of terms.
+    + [("start", "i4"), ("stop", "i4"), ("length", "f4"), ("specifics", "f4"), ("questioning", "f4")]
+    # The position that created the node, as one number; a hash of what it says; its `at` in microseconds.
     + [("created", "i8"), ("fingerprint", "i8"), ("at", "i8")]
+    # Its `at`, `expires_at` and `valid_until` in days, with infinity for never.
     + [(name, "f8") for name in ("day", "expires", "until")]
 )
-_SOURCES_KEPT = 3
+# Of the turns that a fact was extracted from, the index links it to the latest few.
+_MAX_SOURCES = 3
 
 
-def day_of(moment: datetime) -> float:
-    """The day's ordinal, with its fraction."""
-    return _UNIX.toordinal() + moment.timestamp() / 86400
+def to_day(moment: datetime) -> float:
+    """Returns the ordinal of a moment's day in UTC, with the time of day as a fraction."""
+    return _UNIX_EPOCH.toordinal() + moment.timestamp() / 86400
 
 
-def microseconds(moment: datetime) -> int:
-    return (moment - _UNIX) // timedelta(microseconds=1)
+def to_microseconds(moment: datetime) -> int:
+    """Returns a moment as exact Unix time."""
+    return (moment - _UNIX_EPOCH) // timedelta(microseconds=1)
 
 
-class Indexed(NamedTuple):
-    """A node as the store hands it over. It has no gist if it is not to be found."""
+class IndexEntry(NamedTuple):
+    """Holds a node as the index receives it. All but the last three fields are those of `NodeState`."""
 
     id: str
     version: int
@@ -54,153 +62,200 @@ class Indexed(NamedTuple):
     valid_until: datetime | None
     superseded_by: str | None
     sources: list[str]
-    drawn: bool
-    gist: SearchDocument | None
+    is_extracted: bool
+    document: SearchDocument | None
+    """None if the node must not be found, which takes it out of the index."""
     hashes: list[bytes]
-    past: tuple["Indexed", ...]
+    """The hash of each passage, under which its vector is stored."""
+    past: tuple["IndexEntry", ...]
+    """Its earlier versions, if the index serves searches of the past."""
+
+
+class NodeVersion(NamedTuple):
+    """Names the version of a node that a row belongs to."""
+
+    id: str
+    version: int
 
 
 class Index:
-    """Rows are only added. Those of a node that has changed are marked dead."""
+    """Holds a space's passages. Rows are only appended: those of a node that changes are marked as dead.
+
+    Searches work on places, not rows, as layout.py explains. The class is not safe for threads.
+
+    Attributes:
+        nodes: For each row, its node.
+        hashes: For each row, the hash of its passage.
+        mentioned_periods: A flat run of triples: a row, and the first day and end of a period that it names.
+        speakers: The normalised name of everyone who has spoken.
+        entities: The entities of each node that has some, by its id.
+    """
 
     def __init__(self) -> None:
-        self._rows: dict[str, Array] = {name: np.zeros(0, _ROW[name]) for name in _ROW.names or ()}
-        self._earlier: Layout | None = None
-        self.nodes: list[tuple[str, int]] = []
+        self.nodes: list[NodeVersion] = []
         self.hashes: list[bytes] = []
-        self.periods = array("q")  # a row, a first day, an end, and so on
+        self.mentioned_periods = array("q")
         self.speakers: set[str] = set()
         self.entities: dict[str, list[str]] = {}
-        self._successors: dict[str, str] = {}
-        self._sources: dict[str, list[str]] = {}
-        self._cited: dict[str, int] = {}
-        self._cited_rows = array("i")  # a first row and a number of rows, for each that is cited
-        self._citations = array("i")  # a fact's row, and the number of a node that it cites
-        self._rows_of: dict[str, range] = {}
-        self._terms: dict[str, array[int]] = defaultdict(lambda: array("i"))
-        self._facets: dict[str, array[int]] = defaultdict(lambda: array("i"))
+        self._columns: dict[str, Array] = {
+            name: np.zeros(0, _ROW_TYPE[name]) for name in _ROW_TYPE.names or ()
+        }
+        self._rows_of_node: dict[str, range] = {}
         self._codes: dict[object, int] = {None: 0}
-        self._postings = 0
+        # Posting lists. A row is listed once for each time that its passage has the term.
+        self._rows_with_term: dict[str, array[int]] = defaultdict(lambda: array("i"))
+        self._rows_with_facet: dict[str, array[int]] = defaultdict(lambda: array("i"))
+        self._posting_count = 0
+        self._superseded_by: dict[str, str] = {}
+        self._sources: dict[str, list[str]] = {}
+        # The links from extracted facts to their sources, kept flat so numpy can follow them all at once.
+        self._source_numbers: dict[str, int] = {}
+        self._source_rows = array("i")  # for each source's number: its first row, and its count of rows
+        self._citations = array("i")  # pairs of a fact's first row and a source's number
+        # These are worked out on first use after each `put`.
+        self._layout: Layout | None = None
+        self._layout_is_stale = False
+        self._extracted_pairs: tuple[Array, Array] | None = None
+        self._chain_ends: dict[str, str] = {}
 
     @property
-    def bytes(self) -> int:
-        """An estimate."""
-        return (
-            2000 + 600 * len(self.nodes) + 5 * self._postings + 200 * (len(self._terms) + len(self._facets))
-        )
+    def size_bytes(self) -> int:
+        """Estimates the memory that the index takes."""
+        posting_lists = len(self._rows_with_term) + len(self._rows_with_facet)
+        return 2000 + 600 * len(self.nodes) + 5 * self._posting_count + 200 * posting_lists
 
     @property
     def mostly_dead(self) -> bool:
-        return len(self.nodes) > 2 * int(self._rows["live"].sum()) + 1000
+        """Says whether dead rows so outnumber the live ones that the index should be built afresh."""
+        return len(self.nodes) > 2 * int(self._columns["live"].sum()) + 1000
 
-    def code(self, name: object) -> int:
-        """The number that stands for a name in the rows, or -1 if none has it."""
+    @property
+    def layout(self) -> Layout:
+        """Returns the order of the live rows. It is the same object until the index changes."""
+        if self._layout is None or self._layout_is_stale:
+            self._layout, self._layout_is_stale = Layout(self._columns, self._layout), False
+        return self._layout
+
+    @property
+    def extracted_pairs(self) -> tuple[Array, Array]:
+        """Returns two parallel arrays of places: an extracted fact, and a passage of a turn that it cites."""
+        if self._extracted_pairs is None:
+            facts, sources = np.array(self._citations, np.intp).reshape(-1, 2).T
+            firsts, counts = np.array(self._source_rows, np.intp).reshape(-1, 2)[sources].T
+            counts = counts * self._columns["live"][facts]
+            # This joins `range(first, first + count)` of every source, without a loop.
+            turns = (firsts - counts.cumsum() + counts).repeat(counts) + np.arange(counts.sum())
+            self._extracted_pairs = self.layout.place_of[facts.repeat(counts)], self.layout.place_of[turns]
+        return self._extracted_pairs
+
+    def put(self, entries: list[IndexEntry]) -> None:
+        """Adds, replaces or removes nodes. A node may be listed only once."""
+        if not entries:
+            return
+        new_rows: list[tuple[Any, ...]] = []
+        for entry in entries:
+            if old_rows := self._rows_of_node.pop(entry.id, None):
+                self._columns["live"][old_rows.start : old_rows.stop] = False
+            self._update_links(entry)
+            if entry.document:
+                first_row = len(self.nodes)
+                for version in (entry, *entry.past):
+                    if version.document:
+                        new_rows += self._add_rows(version, version.document)
+                self._rows_of_node[entry.id] = range(first_row, len(self.nodes))
+        for entry in entries:
+            self._update_citations(entry.id)
+        added = np.array(new_rows, _ROW_TYPE)
+        self._columns = {
+            name: np.concatenate([values, added[name]]) for name, values in self._columns.items()
+        }
+        self._layout_is_stale, self._extracted_pairs, self._chain_ends = True, None, {}
+
+    def code_of(self, name: object) -> int:
+        """Returns the number that stands for a name in the columns, or -1 if no row has had that name."""
         return self._codes.get(name, -1)
 
-    def put(self, nodes: list[Indexed]) -> None:
-        """Each node may come once."""
-        added: list[tuple[Any, ...]] = []
-        for node in nodes:
-            if old := self._rows_of.pop(node.id, None):
-                self._rows["live"][old.start : old.stop] = False
-            self._link(node)
-            if node.gist:
-                first = len(self.nodes)
-                added += [row for one in (node, *node.past) if one.gist for row in self._add(one, one.gist)]
-                self._rows_of[node.id] = range(first, len(self.nodes))
-        for node in nodes:
-            self._cite(node)
-        if nodes:
-            more = np.array(added, _ROW)
-            self._rows = {name: np.concatenate([column, more[name]]) for name, column in self._rows.items()}
-            self._earlier = vars(self).pop("layout", self._earlier)
-            vars(self).pop("drawn", None)
+    def node_at(self, place: int) -> NodeVersion:
+        return self.nodes[int(self.layout.row_at[place])]
 
-    @cached_property
-    def layout(self) -> Layout:
-        earlier, self._earlier = self._earlier, None
-        return Layout(self._rows, earlier)
+    def postings(self, term: str) -> tuple[Array, Array]:
+        """Returns the places that have a term, and how often each has it."""
+        return np.unique(self.layout.places(self._rows_with_term.get(term, ())), return_counts=True)
 
-    @cached_property
-    def drawn(self) -> tuple[Array, Array]:
-        """The place of each extracted fact whose turn is here too, and beside it the place of that turn."""
-        facts, cited = np.array(self._citations, np.intp).reshape(-1, 2).T
-        firsts, counts = np.array(self._cited_rows, np.intp).reshape(-1, 2)[cited].T
-        counts = counts * self._rows["live"][facts]
-        turns = (firsts - counts.cumsum() + counts).repeat(counts) + np.arange(counts.sum())
-        return self.layout.place[facts.repeat(counts)], self.layout.place[turns]
+    def places_with_facet(self, facet: str) -> Array:
+        return self.layout.places(self._rows_with_facet.get(facet, ()))
 
-    def with_term(self, term: str) -> tuple[Array, Array]:
-        """The places in the layout that have a term, and how often each has it."""
-        return np.unique(self.layout.places(self._terms.get(term, ())), return_counts=True)
-
-    def with_facet(self, facet: str) -> Array:
-        return self.layout.places(self._facets.get(facet, ()))
-
-    def places_of(self, ids: Iterable[str]) -> Array:
-        return self.layout.places(array("i", [row for id in ids for row in self._rows_of.get(id, ())]))
-
-    def newer(self, node_id: str) -> list[str]:
-        """The memory that is current in the place of an outdated node, and the turns that it came from."""
-        passed = {node_id}
-        while (node_id := self._successors.get(node_id, node_id)) not in passed:
-            passed.add(node_id)
-        return [node_id, *self._sources.get(node_id, ())] if len(passed) > 1 else []
-
-    def _cite(self, node: Indexed) -> None:
-        """Keeps what `drawn` needs in arrays, so that a write does not make it walk every fact."""
-        sources = self._sources.get(node.id, []) if node.id in self._rows_of else []
-        for source in sources:
-            if source not in self._cited:
-                self._cited[source] = len(self._cited)
-                self._cited_rows.extend((0, 0))
-            self._citations.extend((self._rows_of[node.id].start, self._cited[source]))
-        for id in (node.id, *sources):
-            if id in self._cited:
-                rows, at = self._rows_of.get(id, range(0)), 2 * self._cited[id]
-                self._cited_rows[at], self._cited_rows[at + 1] = rows.start, len(rows)
-
-    def _link(self, node: Indexed) -> None:
-        links: list[tuple[dict[str, Any], object]] = [
-            (self._successors, node.superseded_by),
-            (self._sources, node.drawn and node.sources[-_SOURCES_KEPT:]),
-            (self.entities, node.gist and node.gist.entities),
-        ]
-        for table, value in links:
-            table.pop(node.id, None)
-            table.update({node.id: value} if value else {})
-
-    def _add(self, node: Indexed, gist: SearchDocument) -> list[tuple[Any, ...]]:
-        speaker = normalize(gist.speaker).strip() if gist.speaker else None
-        self.speakers.update([speaker] if speaker else [])
-        turn = node.layer == "observation"
-        branch = (turn, ("session", node.session) if node.session else node.path)
-        names = (branch, (speaker, node.role), speaker, node.type, node.task)
-        codes = [self._codes.setdefault(name, len(self._codes)) for name in names]
-        fingerprint = hash((gist.fingerprint, node.key, node.task))
-        created = node.created_position.epoch << 48 | node.created_position.offset
-        ends = [day_of(end) if end else np.inf for end in (node.expires_at, node.valid_until)]
-        times = microseconds(node.at), day_of(node.at), *ends
-        flags = (
-            True,
-            turn,
-            node.drawn,
-            node.valid_until is not None,
-            *(node.status == status for status in _STATUSES),
+    def places_of_nodes(self, node_ids: Iterable[str]) -> Array:
+        return self.layout.places(
+            array("i", [row for id in node_ids for row in self._rows_of_node.get(id, ())])
         )
-        rows = range(len(self.nodes), len(self.nodes) + len(gist.passages))
-        self.nodes += [(node.id, node.version)] * len(rows)
-        self.hashes += node.hashes
-        added = []
-        for row, passage in zip(rows, gist.passages, strict=True):
+
+    def successor_ids(self, node_id: str) -> list[str]:
+        """Returns the memory that is current in an outdated node's place, then the turns that it came from.
+
+        Each chain's end is remembered (path compression), so many hits on one chain walk it only once.
+        """
+        visited: set[str] = set()
+        current = node_id
+        while current not in visited:  # at the chain's end, or in a cycle
+            visited.add(current)
+            current = self._chain_ends.get(current) or self._superseded_by.get(current, current)
+        if current not in self._superseded_by:
+            self._chain_ends.update(dict.fromkeys(visited, current))
+        return [current, *self._sources.get(current, ())] if len(visited) > 1 else []
+
+    def _update_links(self, entry: IndexEntry) -> None:
+        """Replaces what is known of a node's successor, sources and entities."""
+        for links in (self._superseded_by, self._sources, self.entities):
+            links.pop(entry.id, None)
+        if entry.superseded_by:
+            self._superseded_by[entry.id] = entry.superseded_by
+        if entry.is_extracted and entry.sources:
+            self._sources[entry.id] = entry.sources[-_MAX_SOURCES:]
+        if entry.document and entry.document.entities:
+            self.entities[entry.id] = entry.document.entities
+
+    def _update_citations(self, node_id: str) -> None:
+        """Records what a changed node cites, and where its rows and those of its sources lie."""
+        sources = self._sources.get(node_id, []) if node_id in self._rows_of_node else []
+        for source in sources:
+            if source not in self._source_numbers:
+                self._source_numbers[source] = len(self._source_numbers)
+                self._source_rows.extend((0, 0))
+            self._citations.extend((self._rows_of_node[node_id].start, self._source_numbers[source]))
+        for id in (node_id, *sources):
+            if id in self._source_numbers:
+                rows, offset = self._rows_of_node.get(id, range(0)), 2 * self._source_numbers[id]
+                self._source_rows[offset], self._source_rows[offset + 1] = rows.start, len(rows)
+
+    def _add_rows(self, entry: IndexEntry, document: SearchDocument) -> list[tuple[Any, ...]]:
+        """Adds one version's passages to the posting lists, and returns their values for the columns."""
+        speaker = normalize(document.speaker).strip() if document.speaker else None
+        if speaker:
+            self.speakers.add(speaker)
+        is_turn = entry.layer == "observation"
+        statuses = [entry.status == status for status in _STATUS_COLUMNS]
+        flags = (True, is_turn, entry.is_extracted, entry.valid_until is not None, *statuses)
+        branch = (is_turn, ("session", entry.session) if entry.session else entry.path)
+        names = (branch, (speaker, entry.role), speaker, entry.type, entry.task)
+        codes = [self._codes.setdefault(name, len(self._codes)) for name in names]
+        created = entry.created_position.epoch << 48 | entry.created_position.offset
+        fingerprint = hash((document.fingerprint, entry.key, entry.task))
+        ends = [to_day(end) if end else np.inf for end in (entry.expires_at, entry.valid_until)]
+        times = to_microseconds(entry.at), to_day(entry.at), *ends
+
+        values = []
+        for row, passage in enumerate(document.passages, start=len(self.nodes)):
             terms = passage.terms.split()
             for term in terms:
-                self._terms[term].append(row)
-            for facet in gist.facets:
-                self._facets[facet].append(row)
+                self._rows_with_term[term].append(row)
+            for facet in document.facets:
+                self._rows_with_facet[facet].append(row)
             for first, end in passage.periods:
-                self.periods.extend((row, first, end))
-            self._postings += len(terms) + len(gist.facets)
-            traits = (passage.start, passage.stop, len(terms), passage.specifics, passage.questioning)
-            added.append((*flags, passage.timed, *codes, *traits, created, fingerprint, *times))
-        return added
+                self.mentioned_periods.extend((row, first, end))
+            self._posting_count += len(terms) + len(document.facets)
+            measures = (passage.start, passage.stop, len(terms), passage.specifics, passage.questioning)
+            values.append((*flags, passage.timed, *codes, *measures, created, fingerprint, *times))
+        self.nodes += [NodeVersion(entry.id, entry.version)] * len(values)
+        self.hashes += entry.hashes
+        return values

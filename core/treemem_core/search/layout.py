@@ -1,4 +1,9 @@
-"""A space's live rows, branch by branch in order of writing, so that neighbours lie side by side."""
+"""Orders an index's live rows so that neighbouring turns lie side by side.
+
+A *row* is one passage, numbered in the order in which the index got it. A *place* is a live row's number
+after sorting by branch, and then by order of writing. Scores are arrays with one value for each place, so
+"the turn before" is the array shifted by one, and "a session" is a slice.
+"""
 
 from array import array
 from functools import cached_property
@@ -8,97 +13,141 @@ import numpy as np
 import numpy.typing as npt
 
 Array = npt.NDArray[Any]
-STEPS = np.array([1, 2, 3, 4, -1, -2, -3])
-# How far a turn's words reach into the turns after it and before it, at each step.
-_ONWARD, _BACKWARD = 0.75, 0.6
-_SHORT_REPLY = 100
+
+NEIGHBOUR_OFFSETS = np.array([1, 2, 3, 4, -1, -2, -3])
+"""A turn's match spreads to the four places after it and the three before it."""
+# The share of a match that survives each step forward, and each step backward.
+_FORWARD_DECAY = 0.75
+_BACKWARD_DECAY = 0.6
+_SHORT_REPLY_CHARS = 100
+_MAX_COUNTED_SPECIFICS = 4
 
 
 class Layout:
-    """Of an `earlier` layout of the same rows, the branches that have got no new row keep their order."""
+    """Holds one ordering of an index's rows. `layout[name]` gives one of the index's columns, by place.
 
-    def __init__(self, rows: dict[str, Array], earlier: "Layout | None") -> None:
-        self._rows, self._columns = rows, dict[str, Array]()
-        self.row = _ordered(rows, earlier)
-        self.size = len(self.row)
-        self.place: Array = np.full(len(rows["live"]), -1)
-        self.place[self.row] = np.arange(self.size)
-        opens = self["branch"] != shifted(self["branch"], 1)
-        self._branch_starts = np.flatnonzero(opens)
+    Attributes:
+        size: The number of places.
+        row_at: For each place, its row.
+        place_of: For each row, its place, or -1 if the row is dead.
+        after_question: For each place, whether it is a turn that follows a question in its branch.
+        neighbour_shares: For each of `NEIGHBOUR_OFFSETS` and each place, the share of that place's match
+            which passes to the place at that offset. It is 0 across the edge of a branch.
+    """
+
+    def __init__(self, columns: dict[str, Array], previous: "Layout | None") -> None:
+        """`columns` are by row. A `previous` layout of the same index saves sorting unchanged branches."""
+        self._by_row = columns
+        self._by_place: dict[str, Array] = {}
+        self.row_at = _sorted_live_rows(columns, previous)
+        self.size = len(self.row_at)
+        self.place_of: Array = np.full(len(columns["live"]), -1)
+        self.place_of[self.row_at] = np.arange(self.size)
+
+        starts_branch = self["branch"] != shifted(self["branch"], 1)
+        self._branch_starts = np.flatnonzero(starts_branch)
         self._branch_sizes = np.diff(self._branch_starts, append=self.size)
+        follows_a_turn = ~starts_branch & self["turn"]
+        self.after_question: Array = follows_a_turn & (shifted(self["questioning"], 1) > 0)
 
-        self.after_question: Array = ~opens & self["turn"] & (shifted(self["questioning"], 1) > 0)
-        # One "yes" does not repeat another that answers a different question.
-        answers = np.flatnonzero(self.after_question & (self["stop"] < _SHORT_REPLY))
-        self["fingerprint"][answers] ^= self["fingerprint"][answers - 1] >> 1
-        # A reply leans on the turn before it. One voice that goes on may as well be listing unrelated things.
-        replies = self.after_question | (self["voice"] != shifted(self["voice"], 1))
-        bond = (~opens & self["turn"]) * (replies + np.float32(1)) / 2
-        self._in_dialogue: Array = (bond == 1) | (shifted(bond, -1) == 1)
-        self.reach: Array = np.empty((len(STEPS), self.size), np.float32)
-        """For each of STEPS, the share of a place's match that passes to the place that far on."""
-        for at, step in enumerate(STEPS.tolist()):
-            share = _ONWARD * shifted(bond, -step) if step > 0 else _BACKWARD * shifted(bond, -step - 1)
-            self.reach[at] = share * self.reach[at - 1] if abs(step) > 1 else share
+        # One "yes" does not repeat another that answers a different question. So a short answer's
+        # fingerprint is mixed with its question's.
+        short_answers = np.flatnonzero(self.after_question & (self["stop"] < _SHORT_REPLY_CHARS))
+        self["fingerprint"][short_answers] ^= self["fingerprint"][short_answers - 1] >> 1
+
+        # How strongly each place is linked to the one before it: 1 for a reply, 0.5 where the same voice
+        # goes on (it may as well be listing unrelated things), and 0 for a memory or the start of a branch.
+        is_reply = self.after_question | (self["voice"] != shifted(self["voice"], 1))
+        link = follows_a_turn * (is_reply + np.float32(1)) / 2
+        self._in_dialogue: Array = (link == 1) | (shifted(link, -1) == 1)
+        self.neighbour_shares = _neighbour_shares(link)
 
     def __getitem__(self, column: str) -> Array:
-        if column not in self._columns:
-            self._columns[column] = self._rows[column].take(self.row)
-        return self._columns[column]
+        if column not in self._by_place:
+            self._by_place[column] = self._by_row[column].take(self.row_at)
+        return self._by_place[column]
 
     @cached_property
-    def detail(self) -> dict[str, Array]:
-        """Tells a turn with something to say from small talk. What is not in a dialogue counts as average."""
-        if not (turns := self._in_dialogue).any():
+    def detail_features(self) -> dict[str, Array]:
+        """Returns the features that tell a turn with something to say from small talk, whatever the query.
+
+        Each is centred on its mean over the turns of dialogues. Any other passage gets 0, the average.
+        """
+        in_dialogue = self._in_dialogue
+        if not in_dialogue.any():
             return {}
-        depth = np.arange(self.size) - self._branch_starts.repeat(self._branch_sizes)
-        traits = {
-            "detail.specifics": np.log1p(self["specifics"].clip(max=4)),
+        number_in_branch = np.arange(self.size) - self._branch_starts.repeat(self._branch_sizes)
+        features = {
+            "detail.specifics": np.log1p(self["specifics"].clip(max=_MAX_COUNTED_SPECIFICS)),
             "detail.questioning": self["questioning"],
-            "detail.opening": 1 / (1 + (depth >> 1)).astype(np.float32),
+            # 1 for a session's first two turns, 1/2 for the next two, and so on.
+            "detail.opening": 1 / (1 + number_in_branch // 2).astype(np.float32),
         }
-        return {name: (x - x[turns].mean()) * turns for name, x in traits.items()}
+        return {
+            name: (values - values[in_dialogue].mean()) * in_dialogue for name, values in features.items()
+        }
 
     def zeros(self) -> Array:
+        """Returns a new score of 0 for every place."""
         return np.zeros(self.size, np.float32)
 
     def places(self, rows: "array[int] | tuple[()]") -> Array:
-        found: Array = self.place.take(np.array(rows, dtype=np.intp))
-        live: Array = found[found >= 0]
-        return live
+        """Returns the places of those rows that are live."""
+        places: Array = self.place_of.take(np.array(rows, dtype=np.intp))
+        live_places: Array = places[places >= 0]
+        return live_places
 
-    def best_of_branch(self, scores: Array) -> Array:
-        best: Array = np.maximum.reduceat(scores, self._branch_starts).repeat(self._branch_sizes)
-        return best
+    def branch_max(self, scores: Array) -> Array:
+        """Returns, for each place, the highest score in its branch."""
+        highest: Array = np.maximum.reduceat(scores, self._branch_starts).repeat(self._branch_sizes)
+        return highest
 
-    def passed_on(self, values: Array) -> Array:
-        """What each place gets of its neighbours' values."""
+    def from_neighbours(self, values: Array) -> Array:
+        """Returns, for each place, the sum of the shares that it receives of its neighbours' values."""
         received = self.zeros()
-        for step, reach in zip(STEPS.tolist(), self.reach, strict=True):
-            if step > 0:
-                received[step:] += (values * reach)[:-step]
+        for offset, shares in zip(NEIGHBOUR_OFFSETS.tolist(), self.neighbour_shares, strict=True):
+            if offset > 0:
+                received[offset:] += (values * shares)[:-offset]
             else:
-                received[:step] += (values * reach)[-step:]
+                received[:offset] += (values * shares)[-offset:]
         return received
 
 
-def _ordered(rows: dict[str, Array], earlier: Layout | None) -> Array:
-    live, branch = rows["live"], rows["branch"]
-    old = earlier.row[live.take(earlier.row)] if earlier else np.zeros(0, np.intp)
-    known = len(earlier.place) if earlier else 0
-    new = known + np.flatnonzero(live[known:])
-    disturbed = np.isin(branch.take(old), branch.take(new))
-    again = np.concatenate([old[disturbed], new])
-    again = again[np.lexsort([rows[name].take(again) for name in ("start", "created", "branch")])]
-    kept = old[~disturbed]
-    return np.insert(kept, np.searchsorted(branch.take(kept), branch.take(again)), again)
+def _neighbour_shares(link: Array) -> Array:
+    """Returns `Layout.neighbour_shares`: the product of decay and link over each step to the neighbour."""
+    shares = np.empty((len(NEIGHBOUR_OFFSETS), len(link)), np.float32)
+    for number, offset in enumerate(NEIGHBOUR_OFFSETS.tolist()):
+        # The link between two places is stored at the later one.
+        if offset > 0:
+            last_step = _FORWARD_DECAY * shifted(link, -offset)
+        else:
+            last_step = _BACKWARD_DECAY * shifted(link, -offset - 1)
+        shares[number] = last_step * shares[number - 1] if abs(offset) > 1 else last_step
+    return shares
 
 
-def shifted(values: Array, step: int) -> Array:
-    """Each value moved `step` places on, with zeros where nothing arrives."""
+def _sorted_live_rows(columns: dict[str, Array], previous: Layout | None) -> Array:
+    """Returns the live rows, sorted by branch, then by their node's creation, then by offset in its text.
+
+    Only the branches that have gained a row since `previous` are sorted, and then merged into the rest.
+    """
+    live, branch = columns["live"], columns["branch"]
+    old_rows = previous.row_at[live.take(previous.row_at)] if previous else np.zeros(0, np.intp)
+    first_new_row = len(previous.place_of) if previous else 0
+    new_rows = first_new_row + np.flatnonzero(live[first_new_row:])
+    in_grown_branch = np.isin(branch.take(old_rows), branch.take(new_rows))
+    resorted = np.concatenate([old_rows[in_grown_branch], new_rows])
+    # The last key of a `lexsort` is its primary one.
+    resorted = resorted[np.lexsort([columns[name].take(resorted) for name in ("start", "created", "branch")])]
+    unchanged = old_rows[~in_grown_branch]
+    return np.insert(unchanged, np.searchsorted(branch.take(unchanged), branch.take(resorted)), resorted)
+
+
+def shifted(values: Array, offset: int) -> Array:
+    """Returns the values moved `offset` places later, or earlier if it is negative, padded with zeros."""
     moved = np.zeros_like(values)
-    if 0 <= step < len(values):
-        moved[step:] = values[: len(values) - step]
-    elif 0 < -step < len(values):
-        moved[:step] = values[-step:]
+    if 0 <= offset < len(values):
+        moved[offset:] = values[: len(values) - offset]
+    elif 0 < -offset < len(values):
+        moved[:offset] = values[-offset:]
     return moved

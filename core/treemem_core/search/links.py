@@ -1,4 +1,4 @@
-"""Lets a match reach the nodes that it is linked to: those that share an entity, and what superseded it."""
+"""Spreads a match to linked nodes: those that share an entity with it, and whatever superseded it."""
 
 import numpy as np
 
@@ -7,56 +7,66 @@ from treemem_core.search.document import entity_facet
 from treemem_core.search.index import Index
 from treemem_core.search.layout import Array
 from treemem_core.search.query import Query
-from treemem_core.search.scoring import FACTORS, Scores
+from treemem_core.search.scoring import FEATURE_WEIGHTS, Scores
 
-# The best few memories hand on this share of their match, unless so many name an entity that it says little.
-_SEEDS, _SHARE, _MOST_SHARING = 3, 0.5, 20
-_MOST_OUTDATED = 50
+# The best few memories are the seeds. Each passes this share of its match to memories with the same entity.
+_MAX_SEEDS = 3
+_ENTITY_SHARE = 0.5
+# An entity that more passages than this mention says too little to be followed.
+_MAX_ENTITY_MENTIONS = 20
+_MAX_OUTDATED_MATCHES = 50
 
 
-def naming(index: Index, entity: str) -> Array:
-    """By place: whether it has the entity among its own, has all the words of its name, or was said by it."""
+def mentions_entity(index: Index, entity: str) -> Array:
+    """Returns, for each place, whether it lists the entity, has every word of its name, or was said by it."""
     layout = index.layout
-    words = [term for term, weight in query_terms(entity).items() if weight >= 1]
-    found = np.zeros(layout.size, np.intp)
-    for term in words:
-        found[index.with_term(term)[0]] += 1
-    names: Array = (found == len(words)) & bool(words) | (
-        layout["speaker"] == index.code(normalize(entity).strip())
-    )
-    names[index.with_facet(entity_facet(entity))] = True
-    return names
+    mentions: Array = layout["speaker"] == index.code_of(normalize(entity).strip())
+    if name_terms := [term for term, weight in query_terms(entity).items() if weight >= 1]:
+        terms_present = np.zeros(layout.size, np.intp)
+        for term in name_terms:
+            terms_present[index.postings(term)[0]] += 1
+        mentions |= terms_present == len(name_terms)
+    mentions[index.places_with_facet(entity_facet(entity))] = True
+    return mentions
 
 
-def with_shared_entities(index: Index, query: Query, scores: Scores, alive: Array) -> Scores:
-    """One hop: from "Ana works at Acme" to "Acme is in Oslo", for a query that names only Ana."""
-    layout, words = index.layout, FACTORS["words"] * scores.measures["words"]
-    memories = alive & ~layout["turn"]
-    seeds = (
-        np.flatnonzero(memories & scores.matched & (words > 0)) if index.entities else np.zeros(0, np.intp)
-    )
-    gained = layout.zeros()
-    for seed in seeds[np.argsort(-words[seeds], kind="stable")[:_SEEDS]]:
-        for entity in index.entities.get(index.nodes[layout.row[seed]][0], ()):
+def boost_shared_entities(index: Index, query: Query, scores: Scores, searchable: Array) -> Scores:
+    """Adds the feature `entity`, which follows one hop from the best memories through their entities.
+
+    For a query that names only Ana, that leads from "Ana works at Acme" to "Acme is in Oslo".
+    """
+    if not index.entities:
+        return scores
+    word_scores = FEATURE_WEIGHTS["words"] * scores.features["words"]
+    is_memory = searchable & ~index.layout["turn"]
+    seeds = np.flatnonzero(is_memory & scores.matched & (word_scores > 0))
+    boost = index.layout.zeros()
+    for seed in seeds[np.argsort(-word_scores[seeds], kind="stable")[:_MAX_SEEDS]]:
+        for entity in index.entities.get(index.node_at(seed).id, ()):
+            # An entity that the query names has been searched for already, and a speaker is everywhere.
             if query_terms(entity).keys() <= query.terms.keys() or normalize(entity) in index.speakers:
                 continue
-            if np.count_nonzero(sharing := naming(index, entity) & memories) <= _MOST_SHARING:
-                gained[sharing] = np.maximum(gained, _SHARE * words[seed] - words)[sharing]
-    return (
-        Scores(scores.measures | {"entity": gained}, scores.matched | (gained > 0))
-        if gained.any()
-        else scores
-    )
-
-
-def with_successors(index: Index, scores: Scores, alive: Array, outdated: Array) -> Scores:
-    """A later "I moved to Lima" answers whatever "I live in Oslo" did, though it has none of its words."""
-    if not len(places := np.flatnonzero(outdated & scores.matched)):
+            linked = mentions_entity(index, entity) & is_memory
+            if np.count_nonzero(linked) <= _MAX_ENTITY_MENTIONS:
+                # This tops a linked memory up to the seed's share, and adds nothing if it has that already.
+                boost[linked] = np.maximum(boost, _ENTITY_SHARE * word_scores[seed] - word_scores)[linked]
+    if not boost.any():
         return scores
-    total, lifted = scores.total(), index.layout.zeros()
-    matched = scores.matched.copy()
-    for place in places[np.argsort(-total[places], kind="stable")[:_MOST_OUTDATED]]:
-        newer = index.places_of(index.newer(index.nodes[index.layout.row[place]][0]))
-        newer = newer[alive[newer]]
-        lifted[newer], matched[newer] = np.maximum(lifted[newer], total[place] - total[newer]), True
-    return Scores(scores.measures | {"newer": lifted, "outdated": outdated.astype(np.float32)}, matched)
+    return Scores(scores.features | {"entity": boost}, scores.matched | (boost > 0))
+
+
+def boost_successors(index: Index, scores: Scores, searchable: Array, outdated: Array) -> Scores:
+    """Adds the features `newer` and `outdated`, which put a successor above the match that it superseded.
+
+    A later "I moved to Lima" answers whatever "I live in Oslo" did, though it has none of its words.
+    """
+    places = np.flatnonzero(outdated & scores.matched)
+    if len(places) == 0:
+        return scores
+    total, boost, matched = scores.total(), index.layout.zeros(), scores.matched.copy()
+    for place in places[np.argsort(-total[places], kind="stable")[:_MAX_OUTDATED_MATCHES]]:
+        successors = index.places_of_nodes(index.successor_ids(index.node_at(place).id))
+        successors = successors[searchable[successors]]
+        boost[successors] = np.maximum(boost[successors], total[place] - total[successors])
+        matched[successors] = True
+    return Scores(scores.features | {"newer": boost, "outdated": outdated.astype(np.float32)}, matched)

@@ -7,17 +7,17 @@ from itertools import groupby
 from uuid import UUID
 
 from treemem_core.search.document import SearchDocument, build_document, build_plain_document
-from treemem_core.search.index import Indexed
+from treemem_core.search.index import IndexEntry
 from treemem_core.search.readable import own_text, readable
 from treemem_core.store import search
 from treemem_core.store.database import Connection
 from treemem_core.tree.state import NodeState
 from treemem_schemas.position import Position
 
-_NODE_FIELDS = Indexed._fields[:-4]
+_NODE_FIELDS = IndexEntry._fields[:-4]
 
 
-def changed_nodes(connection: Connection, space: UUID, since: int, with_past: bool) -> Iterator[Indexed]:
+def changed_nodes(connection: Connection, space: UUID, since: int, with_past: bool) -> Iterator[IndexEntry]:
     """Yields the nodes whose documents have changed since a revision.
 
     With `with_past`, superseded and archived nodes have their documents too, and each node comes with
@@ -33,13 +33,13 @@ def changed_nodes(connection: Connection, space: UUID, since: int, with_past: bo
         connection, space, since, statuses
     ):
         parsed = SearchDocument.loads(document) if document else None
-        node = Indexed._make([node_id, version, Position(created), *fields, parsed, hashes, ()])
+        node = IndexEntry._make([node_id, version, Position(created), *fields, parsed, hashes, ()])
         if parsed and node_id in history:
             node = node._replace(past=tuple(_past_versions(history[node_id], node.at)))
         yield node
 
 
-def _past_versions(versions: list[NodeState], until: datetime) -> Iterator[Indexed]:
+def _past_versions(versions: list[NodeState], until: datetime) -> Iterator[IndexEntry]:
     """Yields a node's earlier versions, newest first. Each was true until the next one was.
 
     Only a node's current version has a stored document, so these are built here.
@@ -56,5 +56,5 @@ def _past_versions(versions: list[NodeState], until: datetime) -> Iterator[Index
         if text:
             old = replace(old, valid_until=min(until, old.valid_until or until))
             fields = [getattr(old, name) for name in _NODE_FIELDS]
-            yield Indexed._make([*fields, old.is_extracted, document, document.text_hashes(text), ()])
+            yield IndexEntry._make([*fields, old.is_extracted, document, document.text_hashes(text), ()])
             until = old.at

@@ -1,57 +1,67 @@
-"""One model's vectors of a space, by row of the index."""
-
-from typing import Any
+"""Holds one model's vectors for a space in memory, and scans them all for a query's cosines."""
 
 import numkong
 import numpy as np
 
 from treemem_core.search.layout import Array
 
-# From here on a number takes one byte and not four, which makes the scan about four times as fast.
+# From this size on, vectors are stored as int8, not float32, which makes a scan about four times as fast.
 QUANTISED_FROM_ROWS = 5000
 
 
-def _quantised(vectors: Array) -> tuple[Array, Array]:
-    """Each vector as whole numbers, and what one of those stands for."""
+def _quantise(vectors: Array) -> tuple[Array, Array]:
+    """Applies scalar quantisation: returns each vector as int8, and the scale that restores it."""
     scales = np.abs(vectors).max(axis=1).clip(1e-9) / 127
     return np.rint(vectors / scales[:, None]).astype(np.int8), scales
 
 
-class Matrix:
-    def __init__(self, size: int) -> None:
-        self.size = size
-        self.dealt_with = np.zeros(0, bool)
-        self._values: Array = np.zeros((0, size), np.float32)
-        self._scales = np.zeros(0, np.float32)  # NaN where there is no vector
+class VectorMatrix:
+    """Holds a unit vector for each row of an index, so that a dot product is a cosine.
+
+    Attributes:
+        dimensions: The length of each vector.
+        loaded: For each row, whether the store has answered for it, with a vector or with a lasting failure.
+    """
+
+    def __init__(self, dimensions: int) -> None:
+        self.dimensions = dimensions
+        self.loaded = np.zeros(0, bool)
+        self._values: Array = np.zeros((0, dimensions), np.float32)
+        self._scales = np.zeros(0, np.float32)  # 1 until quantised, and NaN for a row with no vector
 
     @staticmethod
-    def bytes_for(rows: int, size: int) -> int:
-        return rows * size * (1 if rows >= QUANTISED_FROM_ROWS else 4)
+    def bytes_needed(row_count: int, dimensions: int) -> int:
+        return row_count * dimensions * (1 if row_count >= QUANTISED_FROM_ROWS else 4)
 
     @property
-    def bytes(self) -> int:
+    def size_bytes(self) -> int:
         return self._values.nbytes
 
-    def grow(self, rows: int) -> None:
-        if rows >= QUANTISED_FROM_ROWS and self._values.dtype != np.int8:
-            self._values, scales = _quantised(self._values)
+    def grow(self, row_count: int) -> None:
+        """Makes space for this many rows, with an eighth to spare, and quantises once they are many."""
+        if row_count >= QUANTISED_FROM_ROWS and self._values.dtype != np.int8:
+            self._values, scales = _quantise(self._values)
             self._scales *= scales
-        if rows > len(self._values):
-            more = rows + rows // 8 - len(self._values)
-            self._values = np.pad(self._values, ((0, more), (0, 0)))
-            self._scales = np.pad(self._scales, (0, more), constant_values=np.nan)
-            self.dealt_with = np.pad(self.dealt_with, (0, more))
+        if row_count > len(self._values):
+            extra = row_count + row_count // 8 - len(self._values)
+            self._values = np.pad(self._values, ((0, extra), (0, 0)))
+            self._scales = np.pad(self._scales, (0, extra), constant_values=np.nan)
+            self.loaded = np.pad(self.loaded, (0, extra))
 
     def put(self, rows: Array, vectors: Array) -> None:
-        as_stored: Any = _quantised(vectors) if self._values.dtype == np.int8 else (vectors, 1)
-        self._values[rows], self._scales[rows] = as_stored
-
-    def cosines(self, vector: Array, rows: int) -> Array:
-        """With the first so many rows. NaN where there is no vector."""
-        if self._values.dtype != np.int8:
-            products = self._values[:rows] @ vector
+        """Stores one vector in each of these rows."""
+        if self._values.dtype == np.int8:
+            self._values[rows], self._scales[rows] = _quantise(vectors)
         else:
-            whole, scale = _quantised(vector[None])
-            products = np.asarray(numkong.cdist(whole, self._values[:rows], "dot"), np.float32)[0] * scale
-        cosines: Array = products * self._scales[:rows]
+            self._values[rows], self._scales[rows] = vectors, 1
+
+    def cosines(self, vector: Array, row_count: int) -> Array:
+        """Returns the cosine of `vector` with each of the first rows, and NaN for a row with no vector."""
+        values = self._values[:row_count]
+        if values.dtype == np.int8:
+            quantised, scale = _quantise(vector[None])
+            products = np.asarray(numkong.cdist(quantised, values, "dot"), np.float32)[0] * scale
+        else:
+            products = values @ vector
+        cosines: Array = products * self._scales[:row_count]
         return cosines

@@ -1,7 +1,7 @@
-"""What a query asks for: its subject, and the people and times that it names."""
+"""Parses a query into its subject, its search terms, and the speakers and times that it names."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import date
 
@@ -9,12 +9,25 @@ from treemem_core.languages import dates
 from treemem_core.languages.lexicon import STOP_WORDS
 from treemem_core.languages.terms import UNSPACED, has_content_words, normalize, query_terms
 
+# A letter or digit of a script that puts spaces between words. In Chinese, a name may begin anywhere.
 _LETTER = rf"[^\W{UNSPACED}]"
+_INSIDE_A_WORD = re.compile(rf"(?<={_LETTER}){_LETTER}")
+_POSSESSIVE = re.compile(rf"(?<={_LETTER})['’]s(?!{_LETTER})")
+Span = tuple[int, int]
 
 
 @dataclass(frozen=True)
 class Query:
-    """`subject` lacks the speakers' names, which would pull its vector towards every greeting."""
+    """Holds what scoring needs to know of one question.
+
+    Attributes:
+        subject: The text to embed. Speakers' names are left out, or its vector would match every greeting.
+        terms: The weight of each search term. Dates and the first speaker's name are not terms.
+        speakers: The space's speakers that the query names, in the order in which it names them.
+        periods: The periods that it asks about.
+        looks_ahead: Whether those periods all begin today or later, and the query is not in the past tense.
+        asks_when: Whether it asks for a time.
+    """
 
     subject: str
     terms: dict[str, float]
@@ -24,51 +37,87 @@ class Query:
     asks_when: bool
 
 
-def understand(text: str, speakers: Collection[str], today: date) -> Query:
-    found = dates.mentions(text, today)
-    timeless = text
-    for mention in reversed(found):
-        timeless = f"{timeless[: mention.start]} {timeless[mention.stop :]}"
-    periods = list(dates.periods_asked(text, found, today))
-    named = _named(text, speakers)
-    subject = _without(text, list(named.values()))
-    # A second name is part of what is asked about; the first is whom it is asked of.
-    rest = _without(timeless, list(named.values())[:1])
-    # Alone, or in lower case, it may as well be an ordinary word, such as "support" or "bill".
-    if named and (not has_content_words(rest) or _in_lower_case(named, text)):
-        rest = timeless
+def parse_query(text: str, speakers: Collection[str], today: date) -> Query:
+    """Parses a query. `speakers` are the normalised names of all who have spoken in the space."""
+    date_mentions = dates.mentions(text, today)
+    periods = list(dates.periods_asked(text, date_mentions, today))
+    without_dates = _blank_out(text, [(mention.start, mention.stop) for mention in date_mentions])
+    name_by_speaker = _named_speakers(text, speakers)
+    subject, keywords = text, without_dates
+    if names := list(name_by_speaker.values()):
+        subject = _without_names(text, names)
+        # The first name is whom the question is asked of. Any later name is part of what is asked about.
+        without_first_name = _without_names(without_dates, names[:1])
+        # Alone, or in lower case, a name may as well be an ordinary word, such as "support" or "bill".
+        if has_content_words(without_first_name) and not _is_in_lower_case(names[0], text):
+            keywords = without_first_name
+    all_in_future = all(not period.yearly and period.first >= today.toordinal() for period in periods)
     return Query(
-        subject if has_content_words(subject) else text,
-        query_terms(rest) if has_content_words(rest) or not found else {},
-        list(named),
-        periods,
-        all(not p.yearly and p.first >= today.toordinal() for p in periods) and not dates.is_past_tense(text),
-        dates.asks_when(text),
+        subject=subject if has_content_words(subject) else text,
+        terms=query_terms(keywords) if has_content_words(keywords) or not date_mentions else {},
+        speakers=list(name_by_speaker),
+        periods=periods,
+        looks_ahead=all_in_future and not dates.is_past_tense(text),
+        asks_when=dates.asks_when(text),
     )
 
 
-def _named(text: str, speakers: Collection[str]) -> dict[str, str]:
-    """The speakers that a text names, in full or by first name, in order, with a pattern for each."""
-    folded, places = normalize(text), []
-    for speaker in speakers:
-        for name in dict.fromkeys([speaker, speaker.split()[0]]):
-            if name not in folded or (name in STOP_WORDS and f" {name.title()}" not in text):
-                continue
-            before, after = (rf"(?<!{_LETTER})", rf"(?:['’]s)?(?!{_LETTER})")
-            bounds = [
-                bound * bool(re.match(_LETTER, end)) for bound, end in ((before, name[0]), (after, name[-1]))
-            ]
-            pattern = re.escape(name).join(bounds)
-            if match := re.search(pattern, folded):
-                places.append((match.start(), -len(name), speaker, pattern))
-                break
-    return {speaker: pattern for *_, speaker, pattern in sorted(places)}
+def _named_speakers(text: str, speakers: Collection[str]) -> dict[str, str]:
+    """Maps each speaker whom a text names to the name that it uses, full or first, in order of mention."""
+    normalized = normalize(text)
+    all_names = {name for speaker in speakers for name in (speaker, speaker.split()[0])}
+    # A name that is also a stop word, such as Will, counts only if it is capitalised within the text.
+    usable_names = {name for name in all_names if name not in STOP_WORDS or f" {name.title()}" in text}
+    spans_by_name = _find_names(normalized, usable_names)
+    mentions = []
+    for speaker in speakers if spans_by_name else ():
+        name = speaker if speaker in spans_by_name else speaker.split()[0]
+        if name in spans_by_name:
+            first_offset = spans_by_name[name][0][0]
+            mentions.append((first_offset, -len(name), speaker, name))
+    return {speaker: name for _, _, speaker, name in sorted(mentions)}
 
 
-def _without(text: str, patterns: list[str]) -> str:
-    return " ".join(re.sub("|".join(patterns), " ", normalize(text)).split()) if patterns else text
+def _find_names(text: str, names: set[str]) -> dict[str, list[Span]]:
+    """Returns where each name occurs as whole words, with any possessive "'s". Absent names are left out.
+
+    Slices of the text are looked up in the set, so the time does not grow with the number of names.
+    """
+    lengths = sorted({len(name) for name in names})
+    initials = {name[0] for name in names}
+    spans: dict[str, list[Span]] = {}
+    for start, character in enumerate(text):
+        if character not in initials or _INSIDE_A_WORD.match(text, start):
+            continue
+        for length in lengths:
+            stop = start + length
+            if stop <= len(text) and text[start:stop] in names and not _INSIDE_A_WORD.match(text, stop):
+                possessive = _POSSESSIVE.match(text, stop)
+                spans.setdefault(text[start:stop], []).append(
+                    (start, possessive.end() if possessive else stop)
+                )
+    return spans
 
 
-def _in_lower_case(named: dict[str, str], text: str) -> bool:
-    match = re.search(next(iter(named.values())), text)
-    return bool(match and match[0].islower())
+def _without_names(text: str, names: list[str]) -> str:
+    """Returns the normalised text without these names. Of two that begin together, the first listed goes."""
+    normalized = normalize(text)
+    spans_by_name = _find_names(normalized, set(names))
+    spans = [span for name in dict.fromkeys(names) for span in spans_by_name.get(name, ())]
+    return " ".join(_blank_out(normalized, sorted(spans, key=lambda span: span[0])).split())
+
+
+def _blank_out(text: str, spans: Iterable[Span]) -> str:
+    """Replaces each span with a space. Spans come in order, and one that overlaps an earlier is skipped."""
+    pieces, position = [], 0
+    for start, stop in spans:
+        if start >= position:
+            pieces.append(text[position:start])
+            position = stop
+    return " ".join([*pieces, text[position:]])
+
+
+def _is_in_lower_case(name: str, text: str) -> bool:
+    """Returns whether a normalised name occurs in the text as it is, and has letters that have a case."""
+    spans = _find_names(text, {name}).get(name)
+    return spans is not None and text[slice(*spans[0])].islower()

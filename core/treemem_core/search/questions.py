@@ -1,32 +1,48 @@
-"""Splits a query that asks several things."""
+"""Splits a query that asks several things, so that each can be searched by itself."""
 
 import re
-from itertools import filterfalse
 
 from treemem_core.languages.terms import has_content_words
 
-MOST_PARTS = 4
-_ASKING = r"(?:what|when|where|which|who|whose|why|how)\b"
-_AUXILIARY = r"(?:is|are|was|were|do|does|did|has|have|can|will|should)"
-_COURTESY = re.compile(r"(?:thanks|thank you|please|谢谢)?\W*", re.IGNORECASE)
-_BREAKS = re.compile(
-    rf"[?？;；]\s*(?:(?:and|also)\b,?\s*|还有|另外|以及)?|(?:,? (?:and|also|plus) (?:also )?|, (?={_ASKING}))"
-    rf"(?={_ASKING}|{_AUXILIARY} (?:i|we|you|he|she|they|my|our)\b)",
+MAX_QUESTIONS = 4
+_QUESTION_WORD = r"(?:what|when|where|which|who|whose|why|how)\b"
+_AUXILIARY_VERB = r"(?:is|are|was|were|do|does|did|has|have|can|will|should)"
+_ONLY_COURTESY = re.compile(r"(?:thanks|thank you|please|谢谢)?\W*", re.IGNORECASE)
+_BETWEEN_QUESTIONS = re.compile(
+    # A question mark or a semicolon, with any "and" or "also" that follows it;
+    r"[?？;；]\s*(?:(?:and|also)\b,?\s*|还有|另外|以及)?"
+    # or a conjunction or a comma,
+    rf"|(?:,? (?:and|also|plus) (?:also )?|, (?={_QUESTION_WORD}))"
+    # provided that a new question begins after it.
+    rf"(?={_QUESTION_WORD}|{_AUXILIARY_VERB} (?:i|we|you|he|she|they|my|our)\b)",
     re.IGNORECASE,
 )
-_COMMAS = re.compile(r"[，,]\s*(?:还有|另外|以及)?|以及|还有(?!什么|哪|多少|几|谁)")
-_ASKS_IN_CHINESE = re.compile(r"什么|哪|谁|多少|多久|几|怎|如何|吗|是否")
-_ASKS = re.compile(
-    rf"\b{_ASKING}|^{_AUXILIARY}\b|{_ASKS_IN_CHINESE.pattern}",
-    re.IGNORECASE,
+# Chinese often joins questions with no more than a comma, or with "and also".
+_BETWEEN_CHINESE_CLAUSES = re.compile(r"[，,]\s*(?:还有|另外|以及)?|以及|还有(?!什么|哪|多少|几|谁)")
+_CHINESE_QUESTION_WORD = re.compile(r"什么|哪|谁|多少|多久|几|怎|如何|吗|是否")
+_QUESTION_CUE = re.compile(
+    rf"\b{_QUESTION_WORD}|^{_AUXILIARY_VERB}\b|{_CHINESE_QUESTION_WORD.pattern}", re.IGNORECASE
 )
 
 
-def parts(query: str) -> list[str]:
-    """Its questions, if it is a few of them and nothing else. A pasted conversation stays whole."""
-    found: list[str] = []
-    for piece in filterfalse(_COURTESY.fullmatch, map(str.strip, _BREAKS.split(query))):
-        clauses = [clause for clause in _COMMAS.split(piece) if clause]
-        found += clauses if clauses and all(map(_ASKS_IN_CHINESE.search, clauses)) else [piece]
-    plain = all(_ASKS.search(part) and "\n" not in part and has_content_words(part) for part in found)
-    return found if plain and 1 < len(found) <= MOST_PARTS else [query]
+def split_questions(query: str) -> list[str]:
+    """Returns the questions of a query that holds two to four of them and nothing else.
+
+    Any other query, such as a pasted conversation, is returned whole, as the only item.
+    """
+    parts: list[str] = []
+    for piece in map(str.strip, _BETWEEN_QUESTIONS.split(query)):
+        if _ONLY_COURTESY.fullmatch(piece):
+            continue
+        clauses = [clause for clause in _BETWEEN_CHINESE_CLAUSES.split(piece) if clause]
+        if clauses and all(_CHINESE_QUESTION_WORD.search(clause) for clause in clauses):
+            parts += clauses
+        else:
+            parts.append(piece)
+    if 1 < len(parts) <= MAX_QUESTIONS and all(_is_question(part) for part in parts):
+        return parts
+    return [query]
+
+
+def _is_question(text: str) -> bool:
+    return bool(_QUESTION_CUE.search(text)) and "\n" not in text and has_content_words(text)

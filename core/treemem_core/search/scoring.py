@@ -1,4 +1,9 @@
-"""Scores every passage of a space against a query. docs/recall.md gives the reasons and the figures."""
+"""Scores every passage of a space against a query. docs/recall.md gives the reasons and the figures.
+
+A score is a linear model: the sum of each feature times its weight in `FEATURE_WEIGHTS`. The two main
+features are BM25 (`words`) and the similarity of embeddings (`meaning`). Every array here has one value for
+each place of the index's `Layout`.
+"""
 
 import math
 from dataclasses import dataclass
@@ -9,186 +14,261 @@ import numpy as np
 from treemem_core.languages.dates import Period
 from treemem_core.languages.terms import terms
 from treemem_core.search.index import Index
-from treemem_core.search.layout import STEPS, Array, Layout, shifted
+from treemem_core.search.layout import NEIGHBOUR_OFFSETS, Array, Layout, shifted
 from treemem_core.search.query import Query
 
-# What one unit of each measure adds to a score. `Hit.why` sums them by the name before the dot.
-FACTORS = {
-    "words": 3.0,
-    "meaning": 0.4,
-    "neighbours.words": 3.0,
-    "neighbours.meaning": 0.11,
-    "neighbours.question": 0.2,
-    "branch": 0.4,
-    "speaker": 2.6,
-    "time.said": 4.0,
-    "time.mentioned": 1.3,
-    "time.when": 2.3,
-    "detail.specifics": 1.2,
-    "detail.questioning": -2.3,
-    "detail.opening": 1.2,
-    "detail.second_hand": -3.0,
-    "entity": 1.0,
+# What one unit of each feature adds to a score. `Hit.why` sums the features by the name before the dot.
+FEATURE_WEIGHTS = {
+    "words": 3.0,  # BM25
+    "meaning": 0.4,  # the cosine with the query, as a z-score
+    "neighbours.words": 3.0,  # terms of the query that only the turns nearby have
+    "neighbours.meaning": 0.11,  # how close the turns nearby are in meaning
+    "neighbours.question": 0.2,  # the match of the question that this turn answers
+    "branch": 0.4,  # the best match in the same session, or on the same path
+    "speaker": 2.6,  # the query names its speaker
+    "time.said": 4.0,  # it was said in the period asked about
+    "time.mentioned": 1.3,  # it speaks of that period
+    "time.when": 2.3,  # the query asks when, and it gives a time
+    "detail.specifics": 1.2,  # it has names and numbers
+    "detail.questioning": -2.3,  # it is itself a question
+    "detail.opening": 1.2,  # it comes early in its session
+    "detail.second_hand": -3.0,  # it is an extracted fact whose turn matches about as well
+    "entity": 1.0,  # these three are explained in links.py
     "newer": 1.0,
     "outdated": -0.5,
 }
-_SATURATION, _BY_LENGTH, _MOST_FOR_WORDS = 0.8, 0.5, 1.4
-# Rarity is judged among at least this many passages, so that a tiny space scores as a large one does.
-_FEWEST = 100
-# In standard deviations above unrelated texts: the least closeness that counts as a match by meaning.
-_RELATED = 1.5
-_TOLD_WITHIN_DAYS, _OFF_SUBJECT = 7, 0.3
+# BM25's usual parameters: how soon repeats of a term stop counting, and how much a passage's length counts.
+_BM25_K1 = 0.8
+_BM25_B = 0.5
+_MAX_WORDS_FEATURE = 1.4
+# IDF is worked out as if there were at least this many passages, so a tiny space scores as a large one does.
+_MIN_CORPUS_PASSAGES = 100
+# The least similarity that counts as a match by meaning, in standard deviations above unrelated texts.
+_MIN_RELATED_Z_SCORE = 1.5
+# People tell of an event in the days after it. The credit for that starts at this share, and then decays.
+_TOLD_LATER_SHARE = 0.7
+_TOLD_WITHIN_DAYS = 7
+# The share of the time features that a passage gets when it matches by its time and by nothing else.
+_OFF_SUBJECT_SHARE = 0.3
+_HALF_YEAR_DAYS = 182
+_MAX_HALF_YEARS = 100
 
 
 @dataclass(frozen=True)
 class Scores:
-    """By place in the layout. A passage that has not `matched` is scored all the same, but is noise."""
+    """Holds each feature's values. Every passage has them, but one that has not `matched` is only noise."""
 
-    measures: dict[str, Array]
+    features: dict[str, Array]
     matched: Array
 
     def total(self) -> Array:
+        """Returns each passage's score."""
         total = np.zeros(len(self.matched), np.float32)
-        for name, values in self.measures.items():
-            total += FACTORS[name] * values
+        for name, values in self.features.items():
+            total += FEATURE_WEIGHTS[name] * values
         return total
 
-    def why(self, places: list[int]) -> list[dict[str, float]]:
-        found = np.array([values.take(places) for values in self.measures.values()], float)
+    def explain(self, places: list[int]) -> list[dict[str, float]]:
+        """Returns, for each of these places, what each signal adds to its score. That becomes `Hit.why`."""
         shares: dict[str, Array] = {}
-        for name, values in zip(self.measures, found, strict=True):
+        for name, values in self.features.items():
             signal = name.partition(".")[0]
-            shares[signal] = shares.get(signal, 0.0) + FACTORS[name] * values
+            shares[signal] = shares.get(signal, 0.0) + FEATURE_WEIGHTS[name] * values.take(places).astype(
+                float
+            )
         return [dict(zip(shares, row, strict=True)) for row in np.array([*shares.values()]).T.tolist()]
 
 
 class LexicalScores(NamedTuple):
-    """What needs no vector, and so is worked out while the model reads the query. It holds for one layout."""
+    """Holds the features that need no vector, which are computed while the model embeds the query."""
 
     layout: Layout
-    alive: Array
-    counted: Array
+    """The layout that the arrays follow. They are void once the index has another."""
+    searchable: Array
+    """Whether the request may see the passage, given its status and its times."""
+    in_statistics: Array
+    """Whether the passage counts in averages. An extracted fact does not, or its turn would count twice."""
     words: Array
-    nearby_words: Array
+    neighbour_words: Array
     matched: Array
 
 
-def by_words(index: Index, query: Query, alive: Array) -> LexicalScores:
-    counted = np.ones(index.layout.size, bool)
-    counted[index.drawn[0]] = False  # in any statistic, a fact would count its turn twice
-    return LexicalScores(index.layout, alive, counted, *_words(index, query, alive, counted))
+def lexical_scores(index: Index, query: Query, searchable: Array) -> LexicalScores:
+    """Computes BM25 for each passage, and what a passage gains from terms that its neighbours match better.
+
+    For that gain, each term's score spreads to the neighbours, and a passage keeps the highest that it gets.
+    """
+    layout = index.layout
+    in_statistics = np.ones(layout.size, bool)
+    in_statistics[index.extracted_pairs[0]] = False
+    corpus_size = max(int(in_statistics.sum()), _MIN_CORPUS_PASSAGES)
+    mean_length = max(float(layout["length"][in_statistics].mean()), 1.0)
+    bm25, with_neighbours, spread = layout.zeros(), layout.zeros(), layout.zeros()
+    matched = np.zeros(layout.size, bool)
+    total_idf = 0.0
+    for term, weight in query.terms.items():
+        places, frequencies = index.postings(term)
+        places, frequencies = places[searchable[places]], frequencies[searchable[places]]
+        if len(places) == 0:
+            continue
+        passage_count = max(int(in_statistics[places].sum()), 1)
+        idf = weight * math.log(1 + (corpus_size - passage_count + 0.5) / (passage_count + 0.5))
+        total_idf += idf
+        saturation = _BM25_K1 * (1 - _BM25_B + _BM25_B * layout["length"][places] / mean_length)
+        term_scores = (idf * frequencies / (frequencies + saturation)).astype(np.float32)
+        bm25[places] += term_scores
+        matched[places] |= weight >= 1  # a lighter term is only a hint
+
+        spread[places] = term_scores
+        neighbours = (places + NEIGHBOUR_OFFSETS[:, None]).clip(0, layout.size - 1).ravel()
+        np.maximum.at(
+            spread, neighbours, (layout.neighbour_shares.take(places, axis=1) * term_scores).ravel()
+        )
+        # A rare term touches only the places that it reached, so that the time grows with the postings,
+        # and not with terms times passages. For a common term, the whole array is quicker.
+        touched = np.concatenate([places, neighbours]) if len(neighbours) < layout.size // 10 else slice(None)
+        with_neighbours[touched] += spread[touched]
+        spread[touched] = 0
+    # Without this scaling, a long query would drown every other signal.
+    scale = max(math.sqrt(total_idf), float(bm25[in_statistics].max()) / _MAX_WORDS_FEATURE) or 1.0
+    return LexicalScores(
+        layout, searchable, in_statistics, bm25 / scale, (with_neighbours - bm25) / scale, matched
+    )
 
 
-def score(index: Index, query: Query, worded: LexicalScores, closeness: Array | None) -> Scores:
-    """`closeness` is by place, NaN where there is no vector, and None if no model has read the query."""
-    layout, alive, counted, words, nearby_words, matched = worded
-    measures = {"words": words, "neighbours.words": nearby_words}
-    own = FACTORS["words"] * words
-    if closeness is not None:
-        unknown = np.isnan(closeness)
-        meaning = np.where(unknown | ~alive, 0.0, closeness)
-        # Among many texts, some lie close to any query by chance.
-        if matched.any() or meaning.max() >= max(_RELATED, math.sqrt(0.7 * math.log(layout.size))):
-            matched |= meaning >= _RELATED
-        # A passage that awaits its vector must not lose to older ones for that alone.
-        if unknown.any():
-            meaning = np.where(unknown, meaning.max() * words / max(words.max(), 1e-9), meaning)
-        above_usual = meaning - _median(meaning[counted])
-        measures |= {"meaning": meaning, "neighbours.meaning": layout.passed_on(above_usual)}
-        own = own + FACTORS["meaning"] * meaning
-    measures["neighbours.question"] = shifted(own, 1) * layout.after_question
-    measures["branch"] = layout.best_of_branch(own)
-    matched |= layout.passed_on(matched) >= 0.5
+def score(index: Index, query: Query, lexical: LexicalScores, similarity: Array | None) -> Scores:
+    """Computes all the features but those of links.py, and decides which passages have matched.
+
+    `similarity` holds z-scores, with NaN where a passage has no vector. It is None if the query has none.
+    """
+    layout, searchable, in_statistics, words, neighbour_words, matched = lexical
+    features = {"words": words, "neighbours.words": neighbour_words}
+    direct_match = FEATURE_WEIGHTS["words"] * words
+    if similarity is not None:
+        lacks_vector = np.isnan(similarity)
+        meaning = np.where(lacks_vector | ~searchable, 0.0, similarity)
+        # Among many texts some lie close to any query by chance, and the highest z-score that chance gives
+        # grows with the root of the logarithm of their number. If no word matches, the best must pass that.
+        chance_level = max(_MIN_RELATED_Z_SCORE, math.sqrt(0.7 * math.log(layout.size)))
+        if matched.any() or meaning.max() >= chance_level:
+            matched |= meaning >= _MIN_RELATED_Z_SCORE
+        # A passage that awaits its vector must not lose for that alone, so its words stand in for it.
+        if lacks_vector.any():
+            meaning = np.where(lacks_vector, meaning.max() * words / max(words.max(), 1e-9), meaning)
+        features["meaning"] = meaning
+        features["neighbours.meaning"] = layout.from_neighbours(meaning - _median(meaning[in_statistics]))
+        direct_match = direct_match + FEATURE_WEIGHTS["meaning"] * meaning
+    features["neighbours.question"] = shifted(direct_match, 1) * layout.after_question
+    features["branch"] = layout.branch_max(direct_match)
+    matched |= layout.from_neighbours(matched) >= 0.5  # a close neighbour of a match has matched too
 
     on_subject = matched.copy()
     if query.speakers:
-        measures["speaker"] = _speaker(index, query.speakers)
-        matched |= measures["speaker"] > 0
+        features["speaker"] = _speaker_feature(index, query.speakers)
+        matched |= features["speaker"] > 0
     if query.periods:
-        said, mentioned = _time(index, query.periods)
+        said, mentioned = _time_features(index, query.periods)
         if query.looks_ahead:  # "what is on today?" is answered by plans for today, whenever they were made
             said = mentioned
         # Being of the right day must not put a passage above those that are on the query's subject.
-        share = np.where(on_subject | (not on_subject.any()), 1.0, _OFF_SUBJECT)
-        measures |= {"time.said": share * said, "time.mentioned": share * mentioned}
+        share = np.where(on_subject | (not on_subject.any()), 1.0, _OFF_SUBJECT_SHARE)
+        features |= {"time.said": share * said, "time.mentioned": share * mentioned}
         matched |= (said >= 1) | (mentioned >= 1)
     if query.asks_when:
-        measures["time.when"] = layout["timed"].astype(np.float32)
-    return Scores(measures | layout.detail | _drawn(index, words, alive), matched & alive)
-
-
-def _words(index: Index, query: Query, alive: Array, counted: Array) -> tuple[Array, Array, Array]:
-    """BM25; what it gains where a neighbour has a term that the passage lacks; and what has matched."""
-    layout = index.layout
-    own, with_neighbours, matched = layout.zeros(), layout.zeros(), np.zeros(layout.size, bool)
-    size = max(int(counted.sum()), _FEWEST)
-    usual_length, all_rarity = max(float(layout["length"][counted].mean()), 1.0), 0.0
-    for term, weight in query.terms.items():
-        places, counts = index.with_term(term)
-        places, counts = places[alive[places]], counts[alive[places]]
-        if not len(places):
-            continue
-        having = max(int(counted[places].sum()), 1)
-        rarity = weight * math.log(1 + (size - having + 0.5) / (having + 0.5))
-        all_rarity += rarity
-        damping = _SATURATION * (1 - _BY_LENGTH + _BY_LENGTH * layout["length"][places] / usual_length)
-        gained = (rarity * counts / (counts + damping)).astype(np.float32)
-        own[places] += gained
-        matched[places] |= weight >= 1
-        best = layout.zeros()
-        best[places] = gained
-        reached = (places + STEPS[:, None]).clip(0, layout.size - 1)
-        np.maximum.at(best, reached.ravel(), (layout.reach.take(places, axis=1) * gained).ravel())
-        with_neighbours += best
-    # A long query would otherwise drown every other signal.
-    scale = max(math.sqrt(all_rarity), float(own[counted].max()) / _MOST_FOR_WORDS) or 1.0
-    return own / scale, (with_neighbours - own) / scale, matched
+        features["time.when"] = layout["timed"].astype(np.float32)
+    features |= layout.detail_features | _second_hand_feature(index, words, searchable)
+    return Scores(features, matched & searchable)
 
 
 def _median(values: Array) -> float:
+    """Returns the median, and reorders `values`. It partitions once, where `np.median` does several times."""
     low, high = (len(values) - 1) // 2, len(values) // 2
     values.partition(high)
     return float(values[high] + values[: low + 1].max()) / 2 if low < high else float(values[high])
 
 
-def _speaker(index: Index, speakers: list[str]) -> Array:
-    """Most for the one named first. A text with no speaker is theirs if it has their name."""
-    layout = index.layout
-    theirs = layout.zeros()
-    for speaker, share in reversed([(speakers[0], 1.0), *((other, 0.5) for other in speakers[1:])]):
-        theirs[layout["speaker"] == index.code(speaker)] = share
-        for term in sorted(terms(speaker), key=len)[-1:]:
-            places, _ = index.with_term(term)
-            theirs[places[layout["speaker"][places] == index.code(None)]] = share
-    return theirs
+def _speaker_feature(index: Index, speakers: list[str]) -> Array:
+    """Returns 1 for the passages of the speaker who is named first, and 0.5 for those of the others.
+
+    A passage with no speaker, such as a memory, counts as someone's if it has the longest term of their name.
+    """
+    speaker_codes = index.layout["speaker"]
+    feature = index.layout.zeros()
+    for group, share in ((speakers[1:], 0.5), (speakers[:1], 1.0)):
+        feature[np.isin(speaker_codes, [index.code_of(speaker) for speaker in group])] = share
+        for term in {term for speaker in group for term in sorted(terms(speaker), key=len)[-1:]}:
+            places, _ = index.postings(term)
+            feature[places[speaker_codes[places] == index.code_of(None)]] = share
+    return feature
 
 
-def _time(index: Index, periods: list[Period]) -> tuple[Array, Array]:
-    """Whether a passage was said in a period or soon after it, and whether it speaks of that period."""
-    layout, day = index.layout, index.layout["day"]
-    rows, firsts, ends = np.array(index.periods, dtype=np.int64).reshape(-1, 3).T
-    live = layout.place[rows] >= 0
-    places, firsts, ends = layout.place[rows][live], firsts[live], ends[live]
-    said, mentioned = layout.zeros(), layout.zeros()
-    for period in _in_every_year(periods, np.concatenate([day, firsts])):
-        late = np.where(
-            day < period.end, 1.0, 0.7 * np.exp((period.end - day).clip(max=0) / _TOLD_WITHIN_DAYS)
-        )
-        said = np.maximum(said, late * (day >= period.first))
-        # "Last year" hardly speaks of any one day of it.
-        overlap = (np.minimum(ends, period.end) - np.maximum(firsts, period.first)).clip(0)
-        np.maximum.at(mentioned, places, (_TOLD_WITHIN_DAYS * overlap / (ends - firsts)).clip(max=1))
+def _time_features(index: Index, periods: list[Period]) -> tuple[Array, Array]:
+    """Returns whether each passage was said in a period or soon after it, and whether it speaks of one.
+
+    The periods are sorted and found by binary search, so many periods cost little more than one.
+    """
+    layout, days = index.layout, index.layout["day"]
+    rows, firsts, ends = np.array(index.mentioned_periods, dtype=np.int64).reshape(-1, 3).T
+    places = layout.place_of[rows]
+    places, firsts, ends = places[places >= 0], firsts[places >= 0], ends[places >= 0]
+    # Sorted, so that of the periods that begin on the same day, the longest is kept.
+    asked = dict(sorted(_in_every_year(periods, np.concatenate([days, firsts]))))
+    asked_firsts = np.array([*asked])
+    # With a running maximum, the last period that has begun by a day has the latest end of all that have.
+    asked_ends = np.maximum.accumulate([*asked.values()])
+
+    latest = np.searchsorted(asked_firsts, days, side="right") - 1  # -1 if none has begun
+    days_left = asked_ends[latest] - days
+    told_later = _TOLD_LATER_SHARE * np.exp(days_left.clip(max=0) / _TOLD_WITHIN_DAYS)
+    said = np.where(days_left > 0, 1.0, told_later) * (latest >= 0)
+
+    # A mention gets full credit if a seventh of it overlaps a period: "last year" hardly speaks of one day.
+    overlaps = _longest_overlaps(firsts, ends, asked_firsts, asked_ends)
+    mentioned = layout.zeros()
+    np.maximum.at(mentioned, places, (_TOLD_WITHIN_DAYS * overlaps / (ends - firsts)).clip(max=1))
     return said, mentioned
 
 
-def _in_every_year(periods: list[Period], days: Array) -> set[Period]:
-    halves = np.unique(days // 182)[-100:] * 182 if any(period.yearly for period in periods) else [1]
-    return {period.nearest(int(day) + more) for period in periods for day in halves for more in (0, 182)}
+def _longest_overlaps(firsts: Array, ends: Array, asked_firsts: Array, asked_ends: Array) -> Array:
+    """Returns, for each mentioned period, the most days that it shares with any one of the periods asked.
+
+    Each mention starts at the last period that has begun by its first day. All then step through the
+    following periods together, and a mention drops out at the first period that begins after it has ended.
+    """
+    overlaps = np.zeros(len(firsts), np.int64)
+    mentions = np.arange(len(firsts))
+    current = (np.searchsorted(asked_firsts, firsts, side="right") - 1).clip(0)
+    next_firsts = np.append(asked_firsts[1:], np.inf)
+    while len(mentions):
+        overlap_ends = np.minimum(ends[mentions], asked_ends[current])
+        overlap_firsts = np.maximum(firsts[mentions], asked_firsts[current])
+        overlaps[mentions] = np.maximum(overlaps[mentions], overlap_ends - overlap_firsts)
+        goes_on = next_firsts[current] < ends[mentions]
+        mentions, current = mentions[goes_on], current[goes_on] + 1
+    return overlaps
 
 
-def _drawn(index: Index, words: Array, alive: Array) -> dict[str, Array]:
-    """A fact lacks its turn's surroundings, so it leads only by words that the turn has not."""
-    facts, turns = index.drawn
+def _in_every_year(periods: list[Period], days: Array) -> set[tuple[int, int]]:
+    """Returns each period's first day and its end. One that names no year is repeated in all the years.
+
+    Only the years around `days` are used, which are the days on which the space said or mentioned anything.
+    """
+    resolved = {period for period in periods if not period.yearly}
+    if yearly := set(periods) - resolved:
+        half_years = np.unique(days // _HALF_YEAR_DAYS)[-_MAX_HALF_YEARS:]
+        anchors = {(int(half) + step) * _HALF_YEAR_DAYS for half in half_years for step in (0, 1)}
+        resolved |= {period.nearest(day) for period in yearly for day in anchors}
+    return {(period.first, period.end) for period in resolved}
+
+
+def _second_hand_feature(index: Index, words: Array, searchable: Array) -> dict[str, Array]:
+    """Marks each extracted fact whose own turn matches the query's words at least half as well.
+
+    A fact has no neighbours to be judged by, so it should lead only through words that its turn lacks.
+    """
+    facts, turns = index.extracted_pairs
+    if len(facts) == 0:
+        return {}
     second_hand = np.zeros_like(words)
-    second_hand[facts[alive[turns] & (2 * words[turns] >= words[facts])]] = 1
-    return {"detail.second_hand": second_hand} if len(facts) else {}
+    second_hand[facts[searchable[turns] & (2 * words[turns] >= words[facts])]] = 1
+    return {"detail.second_hand": second_hand}

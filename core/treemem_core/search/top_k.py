@@ -1,4 +1,4 @@
-"""Picks a space's best nodes: filters first, then one node for each thing said."""
+"""Picks a space's best nodes: it scores, filters, and keeps one node from each group of duplicates."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -6,139 +6,184 @@ from datetime import datetime
 import numpy as np
 
 from treemem_core.search.document import facets
-from treemem_core.search.index import Index, day_of, microseconds
+from treemem_core.search.index import Index, to_day, to_microseconds
 from treemem_core.search.layout import Array, Layout
-from treemem_core.search.links import naming, with_shared_entities, with_successors
+from treemem_core.search.links import boost_shared_entities, boost_successors, mentions_entity
 from treemem_core.search.query import Query
-from treemem_core.search.scoring import LexicalScores, by_words, score
+from treemem_core.search.scoring import LexicalScores, lexical_scores, score
 from treemem_schemas.api.search import Recall
 
-# At a `decay` of 1, the most that age takes off a score, and the days in which it takes half of that.
-_AGE_PENALTY, _AGE_HALF_DAYS = 0.25, 180
-# A long text is quoted by its best passage, and by others that score within this much of it.
-_MOST_PASSAGES, _AS_GOOD = 3, 1.5
-_LOW_BITS = 0xFFFF
+# At a `decay` of 1, age takes at most this much off a score, and half of that after the half-life.
+_MAX_AGE_PENALTY = 0.25
+_AGE_HALF_LIFE_DAYS = 180
+# A long text is quoted by its best passage, and by others that score within the margin of it.
+_MAX_QUOTED_PASSAGES = 3
+_QUOTE_SCORE_MARGIN = 1.5
+_LOW_BITS_MASK = 0xFFFF
 
 
 @dataclass(frozen=True)
 class Candidate:
+    """Describes a node that the index ranks high, before the node itself is read from the store."""
+
     id: str
     version: int
     spans: list[tuple[int, int]]
+    """The passages to quote, as offsets in its readable text."""
     why: dict[str, float]
+    """What each signal adds to its score."""
     fingerprint: int
+    """Equal for nodes that say the same."""
     repeats: int
-    asked_by: str | None
-    """The id of the turn whose question this answers."""
-    twin: str | None
-    """The id of a memory that was drawn from this turn, and says the same."""
-    newer: list[str]
-    """If it is outdated, the ids of what is current in its place."""
+    """How many other nodes say the same, not counting extracted ones."""
+    question_id: str | None
+    """The turn whose question this one answers."""
+    twin_id: str | None
+    """A memory that was extracted from this turn, and says the same."""
+    successor_ids: list[str]
+    """If it is outdated, what is current in its place."""
 
 
-def worded(index: Index, query: Query, request: Recall, now: datetime) -> LexicalScores:
-    layout, today = index.layout, day_of(now)
-    alive = ((layout["expires"] > today) | layout["archived"]) & ~layout["superseded"]
+def score_words(index: Index, query: Query, request: Recall, now: datetime) -> LexicalScores:
+    """Runs the half of a search that needs no vector, over the passages that the request may see."""
+    layout = index.layout
     if request.valid_at:
-        then = day_of(request.valid_at)
-        alive = (layout["day"] <= then) & (np.minimum(layout["until"], layout["expires"]) > then)
-    alive &= ~layout["archived"] | request.include_archived
-    alive &= ~layout["quarantined"] | request.include_quarantined
-    return by_words(index, query, alive)
+        then = to_day(request.valid_at)
+        searchable = (layout["day"] <= then) & (np.minimum(layout["until"], layout["expires"]) > then)
+    else:
+        searchable = ((layout["expires"] > to_day(now)) | layout["archived"]) & ~layout["superseded"]
+    if not request.include_archived:
+        searchable &= ~layout["archived"]
+    if not request.include_quarantined:
+        searchable &= ~layout["quarantined"]
+    return lexical_scores(index, query, searchable)
 
 
-def candidates(
+def top_candidates(
     index: Index,
     query: Query,
-    begun: LexicalScores,
-    closeness: Array | None,
+    lexical: LexicalScores,
+    similarity: Array | None,
     request: Recall,
-    most: int,
+    limit: int,
     now: datetime,
 ) -> list[Candidate]:
-    begun = begun if begun.layout is index.layout else worded(index, query, request, now)
-    layout, alive, today = index.layout, begun.alive, day_of(now)
-    scores = with_shared_entities(index, query, score(index, query, begun, closeness), alive)
+    """Finishes the search that `score_words` began, and returns up to `limit` candidates, best first."""
+    layout = index.layout
+    if lexical.layout is not layout:  # the index took in new nodes while the query was being embedded
+        lexical = score_words(index, query, request, now)
     outdated = layout["outdated"] & (request.valid_at is None)
-    scores = with_successors(index, scores, alive, outdated)
-    # Whoever names a tag, metadata or an entity has said what is relevant; any match in the space will do.
-    relevant = (
-        alive & scores.matched.any() if request.tags or request.metadata or request.entity else scores.matched
+    scores = score(index, query, lexical, similarity)
+    scores = boost_shared_entities(index, query, scores, lexical.searchable)
+    scores = boost_successors(index, scores, lexical.searchable, outdated)
+    relevant = scores.matched
+    if request.tags or request.metadata or request.entity:
+        # Such a filter says by itself what is relevant, so it is enough that anything in the space matches.
+        relevant = lexical.searchable & scores.matched.any()
+    age_penalty = _age_penalty(layout, request.decay, now)
+    total = scores.total() + age_penalty
+    groups = _best_groups(layout, np.flatnonzero(relevant & _passes_filters(index, request)), total, limit)
+    best_places = [int(group[0]) for group in groups]
+    return [
+        _candidate(index, group, why | {"age": age_penalty.item(best)}, total, lexical.words, outdated)
+        for group, best, why in zip(groups, best_places, scores.explain(best_places), strict=True)
+    ]
+
+
+def _age_penalty(layout: Layout, decay: float, now: datetime) -> Array:
+    """Returns what age adds to each score, which is 0 or less.
+
+    Age counts from the space's latest node, so that an idle or imported space ranks as it did in its day.
+    """
+    age_days = (min(to_day(now), layout["day"].max()) - layout["day"]).astype(np.float32).clip(0)
+    penalty: Array = decay * _MAX_AGE_PENALTY * (np.exp2(-age_days / _AGE_HALF_LIFE_DAYS) - 1)
+    return penalty
+
+
+def _candidate(
+    index: Index, group: Array, why: dict[str, float], total: Array, words: Array, outdated: Array
+) -> Candidate:
+    """Chooses the node that stands for a group of places with one fingerprint, which come best first."""
+    layout = index.layout
+    place = int(group[0])
+    twin_id, repeats, more_places = None, 0, []
+    if len(group) > 1:
+        extracted, created = layout["extracted"], layout["created"]
+        # A turn is preferred to a fact that was extracted from it, since forgetting the turn forgets both.
+        peers = group[outdated[group] == outdated[place]]
+        facts, originals = peers[extracted[peers]], peers[~extracted[peers]]
+        if len(originals):
+            place = int(originals[0])
+            twin_id = index.node_at(facts[0]).id if len(facts) else None
+        # The passages of one node share its `created`, so distinct values of that count nodes.
+        repeats = max(0, len(set(created[group[~extracted[group]]].tolist())) - 1)
+        others = group[created[group] == created[place]][1:_MAX_QUOTED_PASSAGES]
+        more_places = others[
+            (total[others] > total[place] - _QUOTE_SCORE_MARGIN) & (words[others] > 0)
+        ].tolist()
+    node = index.node_at(place)
+    question = index.node_at(place - 1) if layout.after_question[place] else node
+    return Candidate(
+        id=node.id,
+        version=node.version,
+        spans=sorted((layout["start"].item(p), layout["stop"].item(p)) for p in (place, *more_places)),
+        why=why,
+        fingerprint=layout["fingerprint"].item(place),
+        repeats=repeats,
+        question_id=question.id if question != node else None,
+        twin_id=twin_id,
+        successor_ids=index.successor_ids(node.id) if outdated[place] else [],
     )
-    places = np.flatnonzero(relevant & _passes(index, request))
-    # Age counts from the space's latest node, so that an idle or imported space ranks as it did in its day.
-    age = (min(today, layout["day"].max()) - layout["day"]).astype(np.float32).clip(0)
-    aged = request.decay * _AGE_PENALTY * (np.exp2(-age / _AGE_HALF_DAYS) - 1)
-    total, words = scores.total() + aged, scores.measures["words"]
-    groups = _best_groups(layout, places, total, most)
-    drawn, created, starts, stops = (layout[name] for name in ("drawn", "created", "start", "stop"))
-    chosen = []
-    for alike, why in zip(groups, scores.why([int(alike[0]) for alike in groups]), strict=True):
-        best = place = int(alike[0])
-        twin, repeats, as_good = None, 0, []
-        if len(alike) > 1:
-            # A turn is the handle on what was drawn from it: forgetting it forgets both.
-            peers = alike[outdated[alike] == outdated[best]]
-            twins, originals = peers[drawn[peers]], peers[~drawn[peers]]
-            place = int(originals[0]) if len(originals) else best
-            twin = index.nodes[layout.row[twins[0]]][0] if len(twins) and len(originals) else None
-            repeats = max(0, len(set(created[alike[~drawn[alike]]].tolist())) - 1)
-            own = alike[created[alike] == created[place]][1:_MOST_PASSAGES]
-            as_good = own[(total[own] > total[place] - _AS_GOOD) & (words[own] > 0)].tolist()
-        node = index.nodes[layout.row[place]]
-        before = index.nodes[layout.row[place - 1]] if layout.after_question[place] else node
-        chosen.append(
-            Candidate(
-                id=node[0],
-                version=node[1],
-                spans=sorted((starts.item(p), stops.item(p)) for p in (place, *as_good)),
-                why=why | {"age": aged.item(best)},
-                fingerprint=layout["fingerprint"].item(place),
-                repeats=repeats,
-                asked_by=before[0] if before != node else None,
-                twin=twin,
-                newer=index.newer(node[0]) if outdated[place] else [],
-            )
-        )
-    return chosen
 
 
-def _best_groups(layout: Layout, places: Array, total: Array, most: int) -> list[Array]:
-    """For each of the best things said, the places that say it, best first. Only these are sorted."""
+def _best_groups(layout: Layout, places: Array, total: Array, limit: int) -> list[Array]:
+    """Groups `places` by fingerprint, and returns the best `limit` groups, each with its best place first.
 
-    def ranked(some: Array) -> Array:
-        return some[np.lexsort([-layout["created"][some], -total[some]])]
+    Sorting every place would take most of a search, so a partial selection finds the best ones first.
+    """
 
-    scored, said, enough = total.take(places), layout["fingerprint"].take(places), 2 * most
+    def ranked(subset: Array) -> Array:
+        """Sorts by score, and equal scores with the newest first."""
+        return subset[np.lexsort([-layout["created"][subset], -total[subset]])]
+
+    fingerprints, scores = layout["fingerprint"], total.take(places)
+    # Duplicates may crowd the top, so the selection widens until it holds `limit` different fingerprints.
+    width = 2 * limit
     while True:
-        least = np.partition(scored, -enough)[-enough] if enough < len(places) else -np.inf
-        best = [*dict.fromkeys(layout["fingerprint"][ranked(places[scored >= least])].tolist())][:most]
-        if len(best) == most or enough >= len(places):
+        cutoff = np.partition(scores, -width)[-width] if width < len(places) else -np.inf
+        best = list(dict.fromkeys(fingerprints[ranked(places[scores >= cutoff])].tolist()))[:limit]
+        if len(best) == limit or width >= len(places):
             break
-        enough *= 8
-    # A table of their low bits lets through few others, and is much faster than comparing with each.
-    may_be = np.zeros(_LOW_BITS + 1, bool)
-    may_be[np.array(best, np.int64) & _LOW_BITS] = True
-    saying = ranked(places[may_be.take(said & _LOW_BITS)])
-    said = layout["fingerprint"][saying]
-    return [saying[said == one] for one in best]
+        width *= 8
+    # A bitmap of the best fingerprints' low bits works as a Bloom filter: it lets through all their places,
+    # and few others.
+    bitmap = np.zeros(_LOW_BITS_MASK + 1, bool)
+    bitmap[np.array(best, np.int64) & _LOW_BITS_MASK] = True
+    members = ranked(places[bitmap.take(fingerprints.take(places) & _LOW_BITS_MASK)])
+    # A stable sort by fingerprint makes each group one slice, which is still in order of rank.
+    members = members[np.argsort(fingerprints[members], kind="stable")]
+    starts = np.searchsorted(fingerprints[members], best, side="left")
+    stops = np.searchsorted(fingerprints[members], best, side="right")
+    return [members[start:stop] for start, stop in zip(starts, stops, strict=True)]
 
 
-def _passes(index: Index, request: Recall) -> Array:
+def _passes_filters(index: Index, request: Recall) -> Array:
+    """Returns, for each place, whether it passes all of the request's filters."""
     layout = index.layout
     passes = np.ones(layout.size, bool)
     if request.type is not None:
-        passes &= np.isin(layout["type"], [index.code(name) for name in request.type])
+        passes &= np.isin(layout["type"], [index.code_of(name) for name in request.type])
     if request.task is not None:
-        passes &= layout["task"] == index.code(request.task)
+        passes &= layout["task"] == index.code_of(request.task)
     if request.entity:
-        passes &= naming(index, request.entity)
+        passes &= mentions_entity(index, request.entity)
     if request.since:
-        passes &= layout["at"] >= microseconds(request.since)
+        passes &= layout["at"] >= to_microseconds(request.since)
     if request.until:
-        passes &= layout["at"] <= microseconds(request.until)
-    for facet in facets(request.tags, request.metadata):
-        has = np.zeros(layout.size, bool)
-        has[index.with_facet(facet)] = True
-        passes &= has
+        passes &= layout["at"] <= to_microseconds(request.until)
+    if required := set(facets(request.tags, request.metadata)):
+        facets_present = np.zeros(layout.size, np.intp)
+        for facet in required:
+            facets_present[index.places_with_facet(facet)] += 1
+        passes &= facets_present == len(required)
     return passes

@@ -22,7 +22,6 @@ from treemem_services.api.context import Services, v1_router
 from treemem_services.api.problems import add_error_handlers
 from treemem_services.api.routes import discover_routers
 from treemem_services.api.routes.probes import add_probes
-from treemem_services.api.routes.searches import add_searches
 from treemem_services.api.routes.writes import add_writes
 from treemem_services.inspector.page import add_inspector_page
 from treemem_services.revocations import Revocations
@@ -47,7 +46,7 @@ def create_app(runtime: Runtime) -> FastAPI:
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_READ_THREADS, "read"))
         stop = threading.Event()
-        threading.Thread(target=services.recall.tend, name="recall", daemon=True).start()
+        threading.Thread(target=services.recall.maintain, args=[stop], name="recall", daemon=True).start()
         threading.Thread(target=runtime.policies.follow, args=[stop], name="policies", daemon=True).start()
         threading.Thread(target=revocations.follow, args=[stop], name="revocations", daemon=True).start()
         await asyncio.to_thread(revocations.first_attempt_done.wait)
@@ -68,7 +67,6 @@ def create_app(runtime: Runtime) -> FastAPI:
     app.state.services = services
     write_router = v1_router()
     add_writes(write_router, runtime, write_pool)
-    add_searches(write_router, runtime, services.recall, services.accesses)
     for router in (write_router, *discover_routers()):
         app.include_router(router)
     add_inspector_page(app)

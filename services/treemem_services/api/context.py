@@ -1,7 +1,7 @@
 """What a route works with: the caller's token, the shared services, and ways to read a space."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Annotated, TypeVar
 
 from fastapi import APIRouter, Depends, Request
@@ -35,11 +35,6 @@ def v1_router() -> APIRouter:
     return APIRouter(prefix="/v1", responses={"4XX": failure, 503: failure})
 
 
-def allowed(access: Access, request: R, *other_scopes: Scope) -> R:
-    access.require(request.space, "read", *other_scopes)
-    return request.model_copy(update={"agent": access.acting_as(request.agent)})
-
-
 class Services:
     """Holds the objects that all requests of one API process share."""
 
@@ -70,7 +65,8 @@ class RequestContext:
 
         A token that has one of `other_scopes` in the space passes without the `read` scope.
         """
-        return allowed(self.access, request, *other_scopes)
+        self.access.require(request.space, "read", *other_scopes)
+        return request.model_copy(update={"agent": self.access.acting_as(request.agent)})
 
     async def read(
         self,
@@ -79,6 +75,7 @@ class RequestContext:
         *other_scopes: Scope,
         to_the_end: bool = False,
         even_if_parked: bool = False,
+        uses: Sequence[str] = (),
     ) -> T:
         """Authorizes a read, waits for the writes that it must see, and returns the result of `answer`.
 
@@ -89,6 +86,7 @@ class RequestContext:
             other_scopes: Scopes that are accepted in place of `read`.
             to_the_end: Waits for everything that the log holds now, whatever `request.after` says.
             even_if_parked: Answers from a parked space instead of raising `Halted`.
+            uses: The projections that `answer` reads, such as search, which are waited for too.
         """
         request = self.authorize(request, *other_scopes)
         return await read_space(
@@ -98,6 +96,7 @@ class RequestContext:
             lambda space: answer(space, TreeView(space.tree, request.agent)),
             to_the_end=to_the_end,
             even_if_parked=even_if_parked,
+            uses=uses,
         )
 
     async def read_as_of(self, request: Read, moment: Moment, answer: Callable[[TreeView], T]) -> T:

@@ -1,1 +1,1 @@
-"""Recall and context."""
+"""Runs a recall: `service` searches each space, and `reranking` and `ordering` sort the hits."""

@@ -1,40 +1,46 @@
-"""The last word on which hits are shown, and in what order."""
+"""The last steps of a recall, which decide which matches are returned, and in what order."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
-from treemem_services.recall.found import Found
+from treemem_services.recall.match import Match, best_first
 
-_JUST_BELOW = 0.001
-
-
-def newer_first(found: list[Found]) -> list[Found]:
-    """Whatever weights or a reranker have done, an outdated turn stays below what superseded it."""
-    scores = {id: one.score for one in found for id in (one.candidate.id, one.candidate.twin)}
-    ordered = []
-    for one in found:
-        newer = [scores[id] for id in one.candidate.newer if id in scores and id != one.candidate.id]
-        if newer and (excess := one.score - min(newer) + _JUST_BELOW) > 0:
-            why = one.candidate.why | {"outdated": one.candidate.why.get("outdated", 0.0) - excess}
-            one = replace(one, candidate=replace(one.candidate, why=why))
-        ordered.append(one)
-    return sorted(ordered, key=lambda one: one.score, reverse=True) if ordered != found else found
+_SCORE_GAP = 0.001
 
 
-def distinct(found: Iterable[Found], limit: int) -> list[Found]:
-    """One hit for each thing said. A turn and a fact drawn from it both show only if there is room."""
+def demote_outdated(matches: list[Match]) -> list[Match]:
+    """Puts each outdated match just below what superseded it, whatever the weights or a reranker did."""
+    scores = {id: match.score for match in matches for id in (match.candidate.id, match.candidate.twin_id)}
+    adjusted = []
+    for match in matches:
+        candidate = match.candidate
+        successor_scores = [
+            scores[id] for id in candidate.successor_ids if id in scores and id != candidate.id
+        ]
+        excess = match.score - min(successor_scores) + _SCORE_GAP if successor_scores else 0.0
+        adjusted.append(match.with_signal("outdated", -excess) if excess > 0 else match)
+    return matches if adjusted == matches else best_first(adjusted)
+
+
+def deduplicate(matches: Iterable[Match], limit: int) -> list[Match]:
+    """Returns up to `limit` matches in the order given, without repeats of the same statement.
+
+    Of a turn and a fact that was extracted from it, the lower one is kept only if the limit leaves space.
+    """
     fingerprints: set[int] = set()
-    turns: set[str] = set()
-    cited: set[str] = set()
-    ranked: list[tuple[bool, int, Found]] = []
-    for one in found:
-        if one.candidate.fingerprint in fingerprints:
+    seen_ids: set[str] = set()
+    cited_ids: set[str] = set()
+    distinct: list[Match] = []
+    is_redundant: list[bool] = []
+    for match in matches:
+        if match.candidate.fingerprint in fingerprints:
             continue
-        fingerprints.add(one.candidate.fingerprint)
-        node = one.node
-        ranked.append(
-            (not turns.isdisjoint(node.sources) if node.is_extracted else node.id in cited, len(ranked), one)
-        )
-        turns.add(one.candidate.id)
-        cited.update(node.sources if node.is_extracted else ())
-    return [one for *_, one in sorted(sorted(ranked)[:limit], key=lambda item: item[1])]
+        fingerprints.add(match.candidate.fingerprint)
+        distinct.append(match)
+        if match.node.is_extracted:
+            is_redundant.append(not seen_ids.isdisjoint(match.node.sources))
+            cited_ids.update(match.node.sources)
+        else:
+            is_redundant.append(match.node.id in cited_ids)
+        seen_ids.add(match.candidate.id)
+    kept_ranks = sorted(range(len(distinct)), key=lambda rank: is_redundant[rank])[:limit]
+    return [distinct[rank] for rank in sorted(kept_ranks)]

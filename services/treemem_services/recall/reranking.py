@@ -1,35 +1,38 @@
-"""Has a cross-encoder read the best candidates, and adds its opinion to their scores."""
+"""Has a cross-encoder read the best matches beside the query, and adds its opinion to their scores."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from treemem_core.languages.passages import PASSAGE_BYTES, questions
-from treemem_services.recall.found import Found
+from treemem_services.recall.match import Match, best_first
 
 if TYPE_CHECKING:
     from treemem_core.models.transformers import Reranker
 
-RERANKED = 32
-# What a logit adds to its own node's score, and the best of a branch to every node there.
-_FOR_THE_NODE, _FOR_THE_BRANCH = 0.4, 0.3
+RERANKED_MATCHES = 32
+# What a unit of logit adds to its own node's score, and what a branch's best logit adds to each node there.
+_NODE_WEIGHT = 0.4
+_BRANCH_WEIGHT = 0.3
 
 
-def rerank(reranker: "Reranker", query: str, found: list[Found]) -> list[Found]:
-    """It adds to a score and does not replace it, since it sees no neighbour, date or weight."""
-    best = found[:RERANKED]
-    logits = reranker.score(query, [_shown(one) for one in best])
-    merits = (logits - logits.min()).tolist()
-    branches = [(one.view.tree.space.name, one.node.session or one.node.path) for one in best]
-    best_of_branch = dict(sorted(zip(branches, merits, strict=True)))
-    lifted = []
-    for one, merit, branch in zip(best, merits, branches, strict=True):
-        share = {"reranker": _FOR_THE_NODE * merit + _FOR_THE_BRANCH * best_of_branch[branch]}
-        lifted.append(replace(one, candidate=replace(one.candidate, why=one.candidate.why | share)))
-    return sorted(lifted, key=lambda one: one.score, reverse=True) + found[RERANKED:]
+def rerank(reranker: "Reranker", query: str, matches: list[Match]) -> list[Match]:
+    """Reorders the first `RERANKED_MATCHES` matches, and leaves the rest behind them.
+
+    The model's opinion adds to a score and does not replace it, since it sees no neighbour, date or weight.
+    """
+    top = matches[:RERANKED_MATCHES]
+    logits = reranker.score(query, [_text_for_model(match) for match in top])
+    gains = (logits - logits.min()).tolist()
+    branches = [(match.view.tree.space.name, match.node.session or match.node.path) for match in top]
+    best_gain_in = dict(sorted(zip(branches, gains, strict=True)))  # a branch's highest comes last, and stays
+    reranked = [
+        match.with_signal("reranker", _NODE_WEIGHT * gain + _BRANCH_WEIGHT * best_gain_in[branch])
+        for match, gain, branch in zip(top, gains, branches, strict=True)
+    ]
+    return best_first(reranked) + matches[RERANKED_MATCHES:]
 
 
-def _shown(one: Found) -> str:
-    """A reply comes after the question that it answers."""
-    speaker = (one.node.content or {}).get("speaker")
-    reply = f"{speaker}: {one.passage}" if speaker else one.passage
-    return " ".join([*questions(one.asked_by[-PASSAGE_BYTES:])[-1:], reply])
+def _text_for_model(match: Match) -> str:
+    """Returns a match's passage with its speaker, after the question that it answers, if there is one."""
+    speaker = (match.node.content or {}).get("speaker")
+    reply = f"{speaker}: {match.passage}" if speaker else match.passage
+    return " ".join([*questions(match.question_text[-PASSAGE_BYTES:])[-1:], reply])

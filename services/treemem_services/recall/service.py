@@ -10,188 +10,220 @@ from itertools import chain, zip_longest
 
 from treemem_core import logs
 from treemem_core.languages.terms import terms
-from treemem_core.models.embedder import Embedder
 from treemem_core.runtime import Runtime
-from treemem_core.search.cache import IDLE_SECONDS, CachedIndex, IndexCache
-from treemem_core.search.layout import Array
+from treemem_core.search.cache import IDLE_SECONDS, IndexCache
 from treemem_core.search.readable import readable_texts
-from treemem_core.search.top_k import Candidate, candidates, worded
+from treemem_core.search.top_k import Candidate, score_words, top_candidates
 from treemem_core.store.reads import SpaceReader
 from treemem_core.store.search import Version
-from treemem_core.tree.state import Tree
 from treemem_core.tree.views import TreeView
 from treemem_schemas.api.search import Hits, Recall
 from treemem_schemas.errors import InvalidInput, TreememError
-from treemem_services.recall.call import Call
-from treemem_services.recall.found import Found
-from treemem_services.recall.ordering import distinct, newer_first
-from treemem_services.recall.reranking import RERANKED, rerank
+from treemem_services.recall.match import Match, best_first
+from treemem_services.recall.ordering import deduplicate, demote_outdated
+from treemem_services.recall.reranking import RERANKED_MATCHES, rerank
 from treemem_services.recall.rewriting import rewordings
+from treemem_services.recall.state import QueryVector, RecallState
 
+# What a node's weight, from 0 to 1, adds to its score.
 WEIGHT_FACTOR = 5.0
-# Weights are known only once the nodes are read, so a few more are read than are asked for.
-_SPARE = 15
-_MODEL_THREADS = 1
-_MODEL_PATIENCE_SECONDS, _RERANKER_PATIENCE_SECONDS = 10, 25
+# Weights are known only once the nodes are read, so a few more nodes are read than are asked for.
+_EXTRA_CANDIDATES = 15
+_EMBEDDER_THREADS = 1
+# How long a recall waits for a model that is still loading, before it goes on without it.
+_EMBEDDER_TIMEOUT_SECONDS = 10
+_RERANKER_TIMEOUT_SECONDS = 25
 log = logging.getLogger(__name__)
 
 
 class RecallService:
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime, self._settings = runtime, runtime.settings
-        self._hot = IndexCache(runtime.database, self._settings.index_megabytes * 2**20)
-        self._early = ThreadPoolExecutor(thread_name_prefix="query")
-        self._closed = threading.Event()
+    """Answers recalls in two steps, `begin` and `recall`. It is safe to share between threads.
 
-    def _warm_up(self) -> None:
-        """Loads the models before the first recall needs them. One that fails is reported by that recall."""
+    A model that is missing, slow or failing never fails a recall. The recall goes on without it, and says so
+    in its notices.
+    """
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._settings = runtime.settings
+        self._indexes = IndexCache(runtime.database, self._settings.index_megabytes * 2**20)
+        self._prefetch_pool = ThreadPoolExecutor(thread_name_prefix="query")
+
+    def maintain(self, stop: threading.Event) -> None:
+        """Loads the models before a recall needs them, and then frees idle indexes until `stop` is set."""
+        # A model that fails to load is reported by the first recall that needs it.
         with suppress(TreememError):
             if self._settings.embedder:
-                self._runtime.models.embedder(self._settings.embedder, threads=_MODEL_THREADS)
+                self._runtime.models.embedder(self._settings.embedder, threads=_EMBEDDER_THREADS)
         with suppress(TreememError):
             self._runtime.models.reranker()
-        terms("分词")
-
-    def tend(self) -> None:
-        """Until `close`."""
-        self._warm_up()
-        while not self._closed.wait(IDLE_SECONDS / 10):
-            self._hot.drop_idle()
+        terms("分词")  # loads the dictionary that segments Chinese
+        while not stop.wait(IDLE_SECONDS / 10):
+            self._indexes.drop_idle()
 
     def close(self) -> None:
-        self._closed.set()
-        self._early.shutdown(wait=False, cancel_futures=True)
+        self._prefetch_pool.shutdown(wait=False, cancel_futures=True)
 
-    def begin(self, tenant: str, request: Recall, facts_first: bool = False) -> Call:
-        """Has the query embedded while the caller finds out whether the fold is far enough.
+    def begin(self, tenant: str, request: Recall, prefer_facts: bool = False) -> RecallState:
+        """Checks a request, and starts to embed its query on a thread while the caller waits for the fold.
 
-        Of a turn and a memory drawn from it that say the same, the hit is the turn, unless `facts_first`.
+        Of a turn and a fact extracted from it that say the same, the hit is the turn, unless `prefer_facts`.
         """
         if request.rerank and not self._settings.reranker:
             raise InvalidInput("rerank: the server has no reranker; set TREEMEM_RERANKER")
         if request.rewrite and not self._settings.llm:
             raise InvalidInput("rewrite: the server has no LLM; set TREEMEM_LLM and TREEMEM_LLM_URL")
-        call = Call(tenant, request, facts_first)
-        speakers = self._hot.speakers(tenant, request.space, call.dated)
+        state = RecallState(tenant, request, prefer_facts)
+        # The text to embed leaves out the speakers' names, so it is known only if the space is cached.
+        speakers = self._indexes.speakers(tenant, request.space, state.with_past)
         if speakers is not None and (model := self._settings.embedder):
-            call.early = self._early.submit(self._embed_early, call, model, speakers)
-        return call
+            state.prefetch = self._prefetch_pool.submit(self._prefetch_vector, state, model, speakers)
+        return state
 
-    def recall(self, call: Call, spaces: Mapping[str, Version]) -> Hits:
-        """Each space is searched as it was at its version, or later."""
-        ranked = [newer_first(self._answers(call, question, spaces)) for question in self._questions(call)]
-        found = distinct(filter(None, chain.from_iterable(zip_longest(*ranked))), call.request.limit)
-        return Hits(items=[one.hit() for one in found], notices=list(call.notices))
+    def recall(self, state: RecallState, spaces: Mapping[str, Version]) -> Hits:
+        """Searches each space, at its given version or a later one, and returns the best hits. It blocks."""
+        rankings = [
+            demote_outdated(self._rank(state, question, spaces)) for question in self._questions(state)
+        ]
+        # The questions' matches are interleaved: the best of each, then the second best of each, and so on.
+        interleaved = filter(None, chain.from_iterable(zip_longest(*rankings)))
+        matches = deduplicate(interleaved, state.request.limit)
+        return Hits(items=[match.to_hit() for match in matches], notices=list(state.notices))
 
-    def _questions(self, call: Call) -> list[str]:
-        questions = list(call.parts)
-        if call.request.rewrite:
+    def _questions(self, state: RecallState) -> list[str]:
+        """Returns the distinct texts to search for: the query's questions, and any rewordings of it."""
+        questions = list(state.questions)
+        if state.request.rewrite:
             try:
-                questions += rewordings(self._runtime.models.llm(), call.request.query)
+                questions += rewordings(self._runtime.models.llm(), state.request.query)
             except TreememError as error:
-                call.do_without("rewriting", str(error))
+                state.note_missing("rewriting", str(error))
         return list(dict.fromkeys(filter(None, questions)))
 
-    def _answers(self, call: Call, question: str, spaces: Mapping[str, Version]) -> list[Found]:
-        reranked = bool(self._settings.reranker) and call.request.rerank is not False
-        found = [
-            one for name, seen in spaces.items() for one in self._search(call, question, name, seen, reranked)
-        ]
-        found.sort(key=lambda one: one.score, reverse=True)
-        if reranked and len(found) > 1:
+    def _rank(self, state: RecallState, question: str, spaces: Mapping[str, Version]) -> list[Match]:
+        """Returns one question's matches from all the spaces, best first, reranked if that is wanted."""
+        will_rerank = bool(self._settings.reranker) and state.request.rerank is not False
+        limit = max(state.request.limit + _EXTRA_CANDIDATES, RERANKED_MATCHES if will_rerank else 0)
+        matches = []
+        for space, version in spaces.items():
+            if candidates := self._search_index(state, question, space, version, limit):
+                matches += self._load_matches(state, space, candidates, with_questions=will_rerank)
+        matches = best_first(matches)
+        if will_rerank and len(matches) > 1:
             try:
-                reranker = self._runtime.models.reranker(_RERANKER_PATIENCE_SECONDS)
+                reranker = self._runtime.models.reranker(_RERANKER_TIMEOUT_SECONDS)
                 if reranker.supports(question):
-                    return rerank(reranker, question, found)
-                call.do_without("the reranker", "it reads only English")
+                    return rerank(reranker, question, matches)
+                state.note_missing("the reranker", "it reads only English")
             except TreememError as error:
-                call.do_without("the reranker", str(error))
-        return found
+                state.note_missing("the reranker", str(error))
+        return matches
 
-    def _search(self, call: Call, question: str, name: str, seen: Version, reranked: bool) -> list[Found]:
-        most = max(call.request.limit + _SPARE, RERANKED * reranked)
-        with self._hot.space(call.tenant, name, call.dated) as space:
-            with space.lock:
-                space.catch_up(seen)
-                if not space.index.layout.size:
+    def _search_index(
+        self, state: RecallState, question: str, space: str, version: Version, limit: int
+    ) -> list[Candidate]:
+        """Brings a space's index up to date, and returns its best candidates for a question."""
+        configured_model = self._settings.embedder
+        with self._indexes.use(state.tenant, space, state.with_past) as cached:
+            with cached.lock:
+                cached.catch_up(version)
+                if cached.index.layout.size == 0:
                     return []
-                query = call.query(question, frozenset(space.index.speakers))
-                begun = worded(space.index, query, call.request, call.now)
-                models = space.models(self._settings.embedder, seen) if self._settings.embedder else []
-            embedded = self._embed(call, models, query.subject)  # may be slow, so it holds no lock
-            with space.lock:
-                if not space.index.layout.size:
+                query = state.parse(question, frozenset(cached.index.speakers))
+                lexical = score_words(cached.index, query, state.request, state.now)
+                models = cached.usable_models(configured_model, version) if configured_model else []
+            # Embedding may be slow, so other searches of this space may take the lock meanwhile.
+            embedded = self._query_vector(state, models, query.subject)
+            with cached.lock:
+                if cached.index.layout.size == 0:
                     return []
-                closeness = _closeness(space, *embedded, query.subject) if embedded else None
-                if embedded and space.misfits:
-                    call.do_without("some vectors", "the model has changed its size; give it a new name")
-                chosen = candidates(space.index, query, begun, closeness, call.request, most, call.now)
-                ids = {id for one in chosen for id in (one.id, one.twin, reranked and one.asked_by) if id}
-        if not chosen:
-            return []
-        tree, texts = self._read(call, name, chosen, ids)
-        tree.policy = self._runtime.policies.current(call.tenant, name)
-        return _weighed(call, TreeView(tree, call.request.agent), chosen, texts)
+                similarity = None
+                if embedded:
+                    cosines = cached.cosines(embedded.embedder.name, embedded.vector)
+                    similarity = embedded.embedder.z_scores(cosines, query.subject)
+                    if cached.has_wrong_size_vectors:
+                        state.note_missing(
+                            "some vectors", "the model has changed its size; give it a new name"
+                        )
+                return top_candidates(
+                    cached.index, query, lexical, similarity, state.request, limit, state.now
+                )
 
-    def _embed_early(self, call: Call, model: str, speakers: frozenset[str]) -> None:
-        for question in filter(None, call.parts[:1]):
-            text = call.query(question, speakers).subject
-            call.vectors[model, text] = self._try_model(model, text)
+    def _load_matches(
+        self, state: RecallState, space_name: str, candidates: list[Candidate], with_questions: bool
+    ) -> list[Match]:
+        """Reads the candidates' nodes from the store, and adds each node's weight to its score.
 
-    def _embed(self, call: Call, models: list[str], text: str) -> tuple[Embedder, Array] | None:
-        outcome: tuple[Embedder, Array] | str = "the server has no embedding model"
+        A node that has been forgotten or erased since the index was loaded is dropped here.
+        """
+        request = state.request
+        node_ids = {id for candidate in candidates for id in (candidate.id, candidate.twin_id) if id}
+        if with_questions:
+            node_ids |= {candidate.question_id for candidate in candidates if candidate.question_id}
+        is_visible = {
+            "active": True,
+            "superseded": bool(request.valid_at),
+            "archived": request.include_archived,
+            "quarantined": request.include_quarantined,
+        }
+        with self._runtime.database.of(state.tenant).read() as connection:
+            space = SpaceReader(connection, state.tenant, space_name)
+            nodes = {node.id: node for node in space.nodes(node_ids) if is_visible.get(node.status)}
+            for candidate in candidates:
+                # A search of the past may have matched an earlier version.
+                if (
+                    request.valid_at
+                    and candidate.id in nodes
+                    and nodes[candidate.id].version != candidate.version
+                ):
+                    nodes |= {
+                        old.id: old for old in space.history(candidate.id) if old.version == candidate.version
+                    }
+            texts = readable_texts(connection, space.id, nodes.values())
+        policy = self._runtime.policies.current(state.tenant, space_name)
+        view = TreeView(replace(space.tree, nodes=nodes, policy=policy), request.agent)
+        matches = []
+        for candidate in candidates:
+            if node := nodes.get(candidate.id):
+                twin = nodes.get(candidate.twin_id or "")
+                candidate.why["weight"] = WEIGHT_FACTOR * max(
+                    view.weight(node), view.weight(twin) if twin else 0
+                )
+                shown = twin if twin and state.prefer_facts else node
+                question_text = texts.get(candidate.question_id or "", "")
+                matches.append(Match(view, shown, candidate, texts[shown.id], question_text))
+        return matches
+
+    def _prefetch_vector(self, state: RecallState, model: str, speakers: frozenset[str]) -> None:
+        if question := state.questions[0]:
+            text = state.parse(question, speakers).subject
+            state.vectors[model, text] = self._embed(model, text)
+
+    def _query_vector(self, state: RecallState, models: list[str], text: str) -> QueryVector | None:
+        """Embeds a text with the first of the models that works. If none does, adds a notice."""
+        cause = "the server has no embedding model"
         for model in models:
-            if model == self._settings.embedder and call.early and not call.early.cancel():
-                call.early.result()
-            if (model, text) not in call.vectors:
-                call.vectors[model, text] = self._try_model(model, text)
-            if not isinstance(outcome := call.vectors[model, text], str):
+            # A prefetch that has not started is cancelled, since embedding here is no slower.
+            if model == self._settings.embedder and state.prefetch and not state.prefetch.cancel():
+                state.prefetch.result()
+            if (model, text) not in state.vectors:
+                state.vectors[model, text] = self._embed(model, text)
+            outcome = state.vectors[model, text]
+            if isinstance(outcome, QueryVector):
                 return outcome
-        call.do_without("meaning, by words alone", str(outcome))
+            cause = outcome
+        state.note_missing("meaning, by words alone", cause)
         return None
 
-    def _try_model(self, model: str, text: str) -> tuple[Embedder, Array] | str:
-        """The query's vector, or why there is none."""
+    def _embed(self, model: str, text: str) -> QueryVector | str:
+        """Returns a query's vector, or the reason why there is none."""
         try:
             embedder = self._runtime.models.embedder(
-                model, threads=_MODEL_THREADS, timeout=_MODEL_PATIENCE_SECONDS
+                model, threads=_EMBEDDER_THREADS, timeout=_EMBEDDER_TIMEOUT_SECONDS
             )
             if not embedder.supports(text):
                 return f"{model} reads only English; TREEMEM_EMBEDDER=multilingual reads more"
-            return embedder, embedder.embed([text], queries=True)[0]
+            return QueryVector(embedder, embedder.embed([text], queries=True)[0])
         except Exception as error:
             log.warning("recall goes by words alone", extra={"error": logs.describe(error)})
             return logs.describe(error)
-
-    def _read(
-        self, call: Call, name: str, chosen: list[Candidate], ids: set[str]
-    ) -> tuple[Tree, dict[str, str]]:
-        statuses = [
-            "active",
-            *["superseded"] * bool(call.request.valid_at),
-            *["archived"] * call.request.include_archived,
-            *["quarantined"] * call.request.include_quarantined,
-        ]
-        with self._runtime.database.of(call.tenant).read() as connection:
-            space = SpaceReader(connection, call.tenant, name)
-            nodes = {node.id: node for node in space.nodes(ids) if node.status in statuses}
-            for one in chosen if call.request.valid_at else ():
-                if one.id in nodes and nodes[one.id].version != one.version:
-                    nodes |= {old.id: old for old in space.history(one.id) if old.version == one.version}
-            texts = readable_texts(connection, space.id, nodes.values())
-        return replace(space.tree, nodes=nodes), texts
-
-
-def _weighed(call: Call, view: TreeView, chosen: list[Candidate], texts: dict[str, str]) -> list[Found]:
-    nodes, found = view.tree.nodes, []
-    for one in chosen:
-        if node := nodes.get(one.id):
-            twin = nodes.get(one.twin or "")
-            one.why["weight"] = WEIGHT_FACTOR * max(view.weight(node), view.weight(twin) if twin else 0)
-            shown = twin if twin and call.facts_first else node
-            found.append(Found(view, shown, one, texts[shown.id], texts.get(one.asked_by or "", "")))
-    return found
-
-
-def _closeness(space: CachedIndex, embedder: Embedder, vector: Array, text: str) -> Array:
-    return embedder.z_scores(space.cosines(embedder.name, vector), text)

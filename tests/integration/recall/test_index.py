@@ -119,11 +119,11 @@ def test_a_space_too_large_to_hold_is_scanned_by_pgvector_with_the_same_result(h
     assert sorted(scores[0]) == pytest.approx(sorted(scores[1]), abs=1e-3)
 
 
-def test_the_hot_tier_lets_go_of_the_space_that_was_searched_longest_ago(deployment):
-    tier = IndexCache(deployment.runtime.database, room=5000)
+def test_the_index_cache_lets_go_of_the_space_that_was_searched_longest_ago(deployment):
+    cache = IndexCache(deployment.runtime.database, max_bytes=5000)
 
     def searched(name):
-        with tier.space("default", name, dated=False) as space:
+        with cache.use("default", name, with_past=False) as space:
             return space
 
     held = {name: searched(name) for name in "abac"}
@@ -131,16 +131,18 @@ def test_the_hot_tier_lets_go_of_the_space_that_was_searched_longest_ago(deploym
     assert [searched(name) is held[name] for name in "cab"] == [True, True, False]
 
 
-def test_the_hot_tier_drops_a_space_that_is_not_searched(deployment):
-    tier, held = IndexCache(deployment.runtime.database, room=10**6), {}
+def test_the_index_cache_drops_a_space_that_is_not_searched(deployment):
+    now, held = 0, {}
+    cache = IndexCache(deployment.runtime.database, max_bytes=10**6, clock=lambda: now)
     for name in "ab":
-        with tier.space("default", name, dated=False) as held[name]:
-            held[name].searched -= 3601 * (name == "a")
+        with cache.use("default", name, with_past=False) as held[name]:
+            pass
+        now += 1801
 
-    tier.drop_idle()
+    cache.drop_idle()
 
     for name in "ab":
-        with tier.space("default", name, dated=False) as space:
+        with cache.use("default", name, with_past=False) as space:
             assert (space is held[name]) == (name == "b")
 
 

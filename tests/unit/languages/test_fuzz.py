@@ -112,7 +112,7 @@ def test_passages_cover_any_text_and_its_terms_are_single_words(seed):
         assert set(query_terms(text)) == set(terms(text)), text
         assert all(name and name in text for name in entities(text)), text
         assert count_tokens(clip(text, 20)) <= 20, text
-        assert count_tokens(excerpt(text, "tea", 20)) <= 20, text
+        assert count_tokens(excerpt(text, {"tea": 1.0}, 20)) <= 20, text
 
 
 def test_text_before_any_markup_is_kept_and_lines_are_tidy(seed):

@@ -6,7 +6,7 @@ from support.story import Story
 from treemem_core.languages.passages import PASSAGE_BYTES, excerpt, passages
 from treemem_core.languages.terms import query_terms, terms
 from treemem_core.search.document import SearchDocument, build_document
-from treemem_core.search.questions import parts
+from treemem_core.search.questions import split_questions
 
 
 def matches(query, text):
@@ -76,7 +76,7 @@ def test_an_identifier_matches_better_whole_than_by_its_parts(identifier):
     ],
 )
 def test_a_query_is_split_only_if_it_is_several_questions(query, count):
-    assert len(parts(query)) == count
+    assert len(split_questions(query)) == count
 
 
 PIECES = [
@@ -111,4 +111,4 @@ def test_passages_cover_any_text_and_its_gist_survives_the_store(text):
 def test_an_excerpt_starts_at_the_sentence_that_matches():
     text = "Nothing here. " * 20 + "The gate code is 4711. " + "Nor here. " * 20
 
-    assert excerpt(text, "gate code", 15).startswith("…The gate code is 4711.")
+    assert excerpt(text, query_terms("gate code"), 15).startswith("…The gate code is 4711.")

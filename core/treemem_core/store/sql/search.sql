@@ -5,7 +5,7 @@ SELECT concat('nodes'::regclass::oid, (SELECT token FROM refolds WHERE space_id 
        ARRAY(SELECT model FROM embedders ORDER BY chosen_at DESC)
 
 -- name: changed_documents
--- The columns are the fields of `Indexed`. The last of the node's own says whether it is an extracted fact.
+-- The columns are the fields of `IndexEntry`. The last of the node's own says whether it is an extracted fact.
 SELECT stored.id, node_version, node.*, CASE WHEN status = ANY(%(statuses)s) THEN document END, text_hashes
 FROM search_documents AS stored, LATERAL (
     SELECT created_position, layer, type, key, task, path, session, role, at, expires_at,

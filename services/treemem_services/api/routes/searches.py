@@ -1,84 +1,124 @@
-"""The routes that search one space or several."""
+"""The routes that search one space or several: `recall` and `context`."""
 
 import asyncio
 from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import partial
 from typing import TypeVar
 
-from fastapi import APIRouter
-
 from treemem_core import metrics
-from treemem_core.runtime import Runtime
+from treemem_core.prompts.context import SpaceBackground, compose_context, max_lines
+from treemem_core.prompts.resume import recover
+from treemem_core.search.readable import readable_contents, readable_texts
+from treemem_core.store import search
 from treemem_core.store.reads import SpaceReader
-from treemem_core.store.search import SEARCH, Version, version
-from treemem_schemas.access import Access
+from treemem_core.tree.branches import task_id
+from treemem_core.tree.views import TreeView
 from treemem_schemas.api.search import Context, GetContext, Hit, Hits, Recall, Search
-from treemem_services.access_recorder import AccessRecorder
-from treemem_services.api.auth import Caller
-from treemem_services.api.context import allowed
-from treemem_services.freshness import read_space
-from treemem_services.recall.context import compose, lines_in, standing
-from treemem_services.recall.dominance import DominanceDetector
-from treemem_services.recall.service import RecallService
+from treemem_schemas.api.tasks import Recovery
+from treemem_services.api.context import Ctx, RequestContext, v1_router
 
 T = TypeVar("T")
-_FACTS_OF_A_TURN, _EXPERIENCES = 4, 2
+_MAX_ACCESSED_FACTS_PER_TURN = 4
+_MAX_LESSONS = 2
+# In a context, a task's progress summary gets at most this share of the tokens that heavier nodes leave.
+_MAX_PROGRESS_SHARE = 0.3
+_MAX_AIM_CHARS = 300
+router = v1_router()
 
 
-def add_searches(router: APIRouter, runtime: Runtime, finder: RecallService, touches: AccessRecorder) -> None:
-    leaders = DominanceDetector(runtime.database)
-
-    async def of_each_space(
-        access: Access, request: Search, answer: Callable[[SpaceReader], T]
-    ) -> dict[str, T]:
-        names = dict.fromkeys([request.space, *(request.also or ())])
-        each = [allowed(access, request.model_copy(update={"space": name})) for name in names]
-        return {
-            one.space: await read_space(runtime, access.tenant, one, answer, uses=[SEARCH]) for one in each
-        }
-
-    def note_use(access: Access, request: Recall | GetContext, hits: list[Hit]) -> None:
-        metrics.RECALLED_NODES.inc(len(hits))
-        if hits and request.touch:
-            leaders.note(access.tenant, request.query, hits[0])
-        for hit in hits if request.touch else ():
-            # A turn stands for the facts drawn from it, which would otherwise seem never to be used.
-            used = [hit.id, *(hit.derived[:_FACTS_OF_A_TURN] if hit.layer == "observation" else ())]
-            touches.add(access.tenant, hit.space, used, request.task if hit.space == request.space else None)
-
-    @router.post("/recall")
-    async def recall(request: Recall, access: Caller) -> Hits:
-        """The nodes that best match a query, best first."""
-        request = allowed(access, request)
-        runtime.settings.limits.check_query(request.query)
-        call = finder.begin(access.tenant, request)
-        versions = await of_each_space(access, request, _version)
-        hits = await asyncio.to_thread(finder.recall, call, versions)
-        note_use(access, request, hits.items)
-        return hits
-
-    @router.post("/context")
-    async def context(request: GetContext, access: Caller) -> Context:
-        """What an agent should know to answer a query, within a token budget."""
-        request = allowed(access, request)
-        if request.query:
-            runtime.settings.limits.check_query(request.query)
-        shared = {name: getattr(request, name) for name in Search.model_fields}
-        search = Recall(**shared, limit=lines_in(request.budget), include_quarantined=True)
-        call = finder.begin(access.tenant, search, facts_first=True)
-        spaces = await of_each_space(access, request, lambda s: (_version(s), standing(s, request)))
-        versions = {name: seen for name, (seen, _) in spaces.items()}
-        standings = {name: offered for name, (_, offered) in spaces.items()}
-        hits = await asyncio.to_thread(finder.recall, call, versions)
-        lessons: list[Hit] = []
-        if any(offered.has_experience for offered in standings.values()):
-            asked = f"{request.query}\n{standings[request.space].goal}".strip()
-            only = {"query": asked, "rewrite": False, "type": ["experience"], "limit": _EXPERIENCES}
-            call = finder.begin(access.tenant, search.model_copy(update=only))
-            lessons = (await asyncio.to_thread(finder.recall, call, versions)).items
-        written, used = await asyncio.to_thread(compose, request, standings, hits, lessons)
-        note_use(access, request, used)
-        return written
+@router.post("/recall")
+async def recall(request: Recall, ctx: Ctx) -> Hits:
+    """Returns the nodes that best match a query, best first."""
+    request, service = ctx.authorize(request), ctx.services.recall
+    ctx.runtime.settings.limits.check_query(request.query)
+    state = service.begin(ctx.tenant, request)
+    versions = await _read_each_space(
+        ctx, request, lambda space, _: search.version(space.connection, space.id)
+    )
+    hits = await asyncio.to_thread(service.recall, state, versions)
+    _record_use(ctx, request, hits.items)
+    return hits
 
 
-def _version(space: SpaceReader) -> Version:
-    return version(space.connection, space.id)
+@router.post("/context")
+async def context(request: GetContext, ctx: Ctx) -> Context:
+    """Returns what an agent should know to answer a query, within a token budget."""
+    request, service = ctx.authorize(request), ctx.services.recall
+    if request.query:
+        ctx.runtime.settings.limits.check_query(request.query)
+    search_fields = {name: getattr(request, name) for name in Search.model_fields}
+    recall_request = Recall(**search_fields, limit=max_lines(request.budget), include_quarantined=True)
+    state = service.begin(ctx.tenant, recall_request, prefer_facts=True)
+
+    def read(space: SpaceReader, view: TreeView) -> tuple[search.Version, SpaceBackground, bool]:
+        version = search.version(space.connection, space.id)
+        return version, _read_background(space, view, request), space.has_experience()
+
+    spaces = await _read_each_space(ctx, request, read)
+    versions = {name: version for name, (version, _, _) in spaces.items()}
+    backgrounds = {name: background for name, (_, background, _) in spaces.items()}
+    hits = await asyncio.to_thread(service.recall, state, versions)
+    lessons: list[Hit] = []
+    if any(has_experience for _, _, has_experience in spaces.values()):
+        query = _lessons_query(request, backgrounds[request.space].task)
+        changes = {"query": query, "rewrite": False, "type": ["experience"], "limit": _MAX_LESSONS}
+        state = service.begin(ctx.tenant, recall_request.model_copy(update=changes))
+        lessons = (await asyncio.to_thread(service.recall, state, versions)).items
+    today = datetime.now(UTC).date()
+    reply, shown_hits = await asyncio.to_thread(compose_context, request, backgrounds, hits, lessons, today)
+    _record_use(ctx, request, shown_hits)
+    return reply
+
+
+async def _read_each_space(
+    ctx: RequestContext, request: Search, answer: Callable[[SpaceReader, TreeView], T]
+) -> dict[str, T]:
+    """Runs `answer` in the request's space and each one in `also`, once the token may read them all."""
+    names = dict.fromkeys([request.space, *(request.also or ())])
+    requests = [ctx.authorize(request.model_copy(update={"space": name})) for name in names]
+    return {each.space: await ctx.read(each, answer, uses=[search.SEARCH]) for each in requests}
+
+
+def _read_background(space: SpaceReader, view: TreeView, request: GetContext) -> SpaceBackground:
+    """Reads a space's essential nodes. In the request's own space, also reads the task and the session."""
+    is_own_space, limit = space.tree.space.name == request.space, max_lines(request.budget)
+    essentials = space.essentials(request.task, limit)
+    turns = space.turns(request.session, limit) if is_own_space and request.session else []
+    background = SpaceBackground(
+        essentials=[view.node(node) for node in essentials],
+        readable_texts=readable_texts(space.connection, space.id, [*essentials, *turns]),
+        recent_turns=[view.node(node) for node in turns],
+    )
+    if is_own_space and request.task:
+        task = space.task_tree(request.task).tasks.get(task_id(request.task))
+        if task and (position := space.tree.space.position):
+            fetch = partial(readable_contents, space.connection, space.id)
+            now = datetime.now(UTC)
+            background.task = recover(view, task, request.budget, now, position, fetch, _MAX_PROGRESS_SHARE)
+    return background
+
+
+def _lessons_query(request: GetContext, task: Recovery | None) -> str:
+    """Returns the query by which lessons are found: the request's, with what its task is about."""
+    if not request.task:
+        return request.query.strip()
+    aims = [
+        node.text.partition("\n")[0][:_MAX_AIM_CHARS]
+        for node in sorted(task.nodes if task else [], key=lambda node: node.created_at)
+        if node.type in ("goal", "summary") or node.role == "user"
+    ]
+    return f"{request.query}\n{' '.join([request.task, *aims[:2]])}".strip()
+
+
+def _record_use(ctx: RequestContext, request: Recall | GetContext, hits: list[Hit]) -> None:
+    """Counts the hits in the metrics. Unless `touch` is off, also records them as accessed."""
+    metrics.RECALLED_NODES.inc(len(hits))
+    if not hits or not request.touch:
+        return
+    ctx.services.dominance.note(ctx.tenant, request.query, hits[0])
+    for hit in hits:
+        # A turn stands for the facts extracted from it, which would otherwise seem never to be used.
+        facts = hit.derived[:_MAX_ACCESSED_FACTS_PER_TURN] if hit.layer == "observation" else []
+        task = request.task if hit.space == request.space else None
+        ctx.services.accesses.add(ctx.tenant, hit.space, [hit.id, *facts], task)

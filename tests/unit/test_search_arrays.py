@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from treemem_core.search import matrix
-from treemem_core.search.layout import _ordered
+from treemem_core.search.layout import _sorted_live_rows
 from treemem_core.search.scoring import _median
 
 
@@ -15,23 +15,23 @@ def unit_vectors(count, size=96):
 
 def test_a_matrix_that_outgrows_exact_numbers_keeps_its_cosines_and_its_gaps(monkeypatch):
     monkeypatch.setattr(matrix, "QUANTISED_FROM_ROWS", 200)
-    vectors, held = unit_vectors(300), matrix.Matrix(96)
-    held.grow(100)
-    held.put(np.arange(1, 100), vectors[1:100])
-    assert held.cosines(vectors[5], 100)[1:] == pytest.approx(vectors[1:100] @ vectors[5], abs=1e-6)
+    vectors, stored = unit_vectors(300), matrix.VectorMatrix(96)
+    stored.grow(100)
+    stored.put(np.arange(1, 100), vectors[1:100])
+    assert stored.cosines(vectors[5], 100)[1:] == pytest.approx(vectors[1:100] @ vectors[5], abs=1e-6)
 
-    held.grow(300)
-    held.put(np.arange(100, 299), vectors[100:299])
-    cosines = held.cosines(vectors[5], 300)
+    stored.grow(300)
+    stored.put(np.arange(100, 299), vectors[100:299])
+    cosines = stored.cosines(vectors[5], 300)
 
     assert np.flatnonzero(np.isnan(cosines)).tolist() == [0, 299]
     assert cosines[1:299] == pytest.approx(vectors[1:299] @ vectors[5], abs=0.005)
-    assert held.bytes < vectors.nbytes / 3
+    assert stored.size_bytes < vectors.nbytes / 3
 
 
 def test_an_order_that_is_kept_up_is_that_of_a_fresh_sort():
-    class Earlier:
-        row, place = np.zeros(0, np.intp), ()
+    class Previous:
+        row_at, place_of = np.zeros(0, np.intp), ()
 
     chance, rows = random.Random(3), []
     for _ in range(40):
@@ -43,10 +43,10 @@ def test_an_order_that_is_kept_up_is_that_of_a_fresh_sort():
             name: np.array([row[name] for row in rows]) for name in ("live", "branch", "created", "start")
         }
         columns["live"] = columns["live"].astype(bool)
-        Earlier.row, Earlier.place = _ordered(columns, Earlier), rows[:]
+        Previous.row_at, Previous.place_of = _sorted_live_rows(columns, Previous), rows[:]
 
         live = [number for number, row in enumerate(rows) if row["live"]]
-        assert Earlier.row.tolist() == sorted(live, key=lambda n: (rows[n]["branch"], rows[n]["created"]))
+        assert Previous.row_at.tolist() == sorted(live, key=lambda n: (rows[n]["branch"], rows[n]["created"]))
 
 
 @pytest.mark.parametrize("count", [1, 2, 7, 100])
