@@ -16,11 +16,11 @@ def audit(arguments: Namespace) -> None:
     """Prints the newest entries that match the filters, oldest first."""
     logs.configure("audit")
     tenant = tenant_of(arguments)
-    filters = {name: getattr(arguments, name) for name in audit_trail.Question.model_fields}
-    query = validated(audit_trail.Question, filters | {"tenant": tenant})
+    filters = {name: getattr(arguments, name) for name in audit_trail.AuditFilter.model_fields}
+    query = validated(audit_trail.AuditFilter, filters | {"tenant": tenant})
     with Runtime() as runtime:
-        with runtime.database.of(tenant).read() as connection:
-            entries = audit_trail.acts(connection, query)
+        with runtime.database.for_tenant(tenant).read() as connection:
+            entries = audit_trail.entries(connection, query)
         if query.action in (None, "policy"):
             entries += [entry for entry in _policy_changes(runtime, query.tenant) if _matches(entry, query)]
     entries = sorted(entries, key=lambda entry: entry.time)[-query.limit :]
@@ -30,7 +30,7 @@ def audit(arguments: Namespace) -> None:
         print("\n".join(map(_format_entry, entries)) or "Nothing found.")
 
 
-def _format_entry(entry: audit_trail.Act) -> str:
+def _format_entry(entry: audit_trail.AuditEntry) -> str:
     return (
         f"{entry.time:%F %T}  {entry.action:<7}{entry.type.split('.')[1]:<14}{entry.outcome:<10}"
         f"{entry.space or '*'}  token {entry.token_id or '-'}  agent {entry.agent or '-'}  "
@@ -38,12 +38,12 @@ def _format_entry(entry: audit_trail.Act) -> str:
     )
 
 
-def _policy_changes(runtime: Runtime, tenant: str) -> Iterator[audit_trail.Act]:
+def _policy_changes(runtime: Runtime, tenant: str) -> Iterator[audit_trail.AuditEntry]:
     """Yields a tenant's changes of policy, which are in the control topic and not in the database."""
     events, _ = runtime.reader.read_control(0)
     for event in events:
         if event["type"] == POLICY_SET and (data := event["data"])["tenant"] == tenant:
-            yield audit_trail.Act(
+            yield audit_trail.AuditEntry(
                 time=to_time(data["time"]),
                 action="policy",
                 type=POLICY_SET,
@@ -54,7 +54,7 @@ def _policy_changes(runtime: Runtime, tenant: str) -> Iterator[audit_trail.Act]:
             )
 
 
-def _matches(entry: audit_trail.Act, query: audit_trail.Question) -> bool:
+def _matches(entry: audit_trail.AuditEntry, query: audit_trail.AuditFilter) -> bool:
     """Tells whether a change of policy passes the filters. One for the whole tenant matches every space."""
     return (
         (entry.space is None or query.space in (None, entry.space))

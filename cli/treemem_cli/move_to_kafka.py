@@ -67,7 +67,7 @@ def _archive_whole_log(runtime: Runtime) -> None:
     archived_ends = []
     for partition in partitions:
         runtime.tree_projection.catch_up(partition)
-        archived_ends.append(archive(runtime, partition, thorough=True, repair=True, done=Counter()))
+        archived_ends.append(archive(runtime, partition, thorough=True, repair=True, counts=Counter()))
     if archived_ends != runtime.reader.end_offsets(partitions):
         raise Conflict("something is still writing to the embedded log; stop it, and try again")
 

@@ -1,4 +1,4 @@
-"""`replay`, `rebuild`, `verify` and `skip`."""
+"""Runs the commands that recover from the log: `replay`, `rebuild`, `verify` and `skip`."""
 
 import logging
 from argparse import Namespace
@@ -17,7 +17,7 @@ from treemem_core.machine import usable_cpu_count
 from treemem_core.projections import rebuild as rebuilding
 from treemem_core.projections import repair
 from treemem_core.projections.replay import require_unparked
-from treemem_core.projections.verify import verify as verdicts
+from treemem_core.projections.verify import verify as compare_trees
 from treemem_core.runtime import Runtime
 from treemem_core.tree.digest import digest
 from treemem_schemas.api.common import to_moment
@@ -27,28 +27,31 @@ from treemem_schemas.position import Position
 from treemem_services.recovery import Replay
 from treemem_services.recovery import replay as replay_space
 
-_MOST_JOBS = 8
+_MAX_PROCESSES = 8
 
 
-class _Named(Model):
+class _SpaceName(Model):
     tenant: Tenant
     space: Name
 
 
-def _space(arguments: Namespace) -> tuple[str, str]:
+def _space_key(arguments: Namespace) -> tuple[str, str]:
+    """Returns the tenant and the space that the arguments name, once they are known to be valid names."""
     tenant = tenant_of(arguments)
-    named = validated(_Named, {"tenant": tenant, "space": arguments.space})
-    return named.tenant, named.space
+    name = validated(_SpaceName, {"tenant": tenant, "space": arguments.space})
+    return name.tenant, name.space
 
 
-def _only(arguments: Namespace) -> tuple[str, str] | None:
+def _optional_space_key(arguments: Namespace) -> tuple[str, str] | None:
+    """Returns the tenant and the space, or None if the command is to cover every space."""
     if arguments.space is None and arguments.tenant is not None:
         raise InvalidInput("--tenant goes with --space; without them, this works on every tenant")
-    return None if arguments.space is None else _space(arguments)
+    return None if arguments.space is None else _space_key(arguments)
 
 
 @contextmanager
 def _runtime(role: str) -> Iterator[Runtime]:
+    """Opens a runtime that logs only errors."""
     logs.configure(role)
     logging.disable(logging.WARNING)  # folding again meets every old dead letter
     with Runtime() as runtime:
@@ -56,33 +59,35 @@ def _runtime(role: str) -> Iterator[Runtime]:
 
 
 def replay(arguments: Namespace) -> None:
+    """Prints a space as the log alone gives it."""
     try:
         end = None if arguments.end is None else to_moment(arguments.end)
     except ValueError as error:
         raise InvalidInput(f"--to: {error}") from None
     with _runtime("replay") as runtime:
-        replayed = replay_space(runtime, *_space(arguments), arguments.start, end)
+        replayed = replay_space(runtime, *_space_key(arguments), arguments.start, end)
     if arguments.json:
         print_json(replayed)
     else:
-        _show(replayed)
+        _print_replay(replayed)
 
 
 def rebuild(arguments: Namespace) -> None:
+    """Rebuilds one projection, one space, or all tables."""
     with _runtime("rebuild") as runtime:
         if arguments.projection:
-            if _only(arguments):
+            if _optional_space_key(arguments):
                 raise InvalidInput("--projection covers every space; give it without --space")
             rebuilding.rebuild_projection(runtime, arguments.projection)
             return print(f"Rebuilt the {arguments.projection} projection.")
-        if only := _only(arguments):
-            tree = repair.rebuild_space(runtime, *only)
+        if space_key := _optional_space_key(arguments):
+            tree = repair.rebuild_space(runtime, *space_key)
             require_unparked(tree.space)
             return print(
-                f"Rebuilt {only[1]} from {pluralise(len(tree.journal), 'event')}; digest {digest(tree)}"
+                f"Rebuilt {space_key[1]} from {pluralise(len(tree.journal), 'event')}; digest {digest(tree)}"
             )
         records = sum(runtime.reader.end_offsets(range(runtime.reader.require_epoch().partitions)))
-        console, jobs = Console(stderr=True), arguments.jobs or min(usable_cpu_count(), _MOST_JOBS)
+        console, jobs = Console(stderr=True), arguments.jobs or min(usable_cpu_count(), _MAX_PROCESSES)
         with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
             bar = progress.add_task("Folding", total=records)
             folded = rebuilding.rebuild(runtime, lambda offsets: progress.advance(bar, offsets), jobs=jobs)
@@ -90,29 +95,32 @@ def rebuild(arguments: Namespace) -> None:
 
 
 def verify(arguments: Namespace) -> int:
+    """Compares the live trees with replayed ones, and returns 1 if any differ."""
     with _runtime("verify") as runtime:
-        found = list(verdicts(runtime, _only(arguments)))
-    wrong = [verdict for verdict in found if verdict.problem]
+        comparisons = list(compare_trees(runtime, _optional_space_key(arguments)))
+    failed = [comparison for comparison in comparisons if comparison.problem]
     if arguments.json:
-        print_json(found)
-    elif wrong:
-        for verdict in wrong:
-            print(f"{verdict.tenant}/{verdict.space}: {verdict.problem}")
-        print(f"{len(wrong)} of {pluralise(len(found), 'space')} failed.")
+        print_json(comparisons)
+    elif failed:
+        for comparison in failed:
+            print(f"{comparison.tenant}/{comparison.space}: {comparison.problem}")
+        print(f"{len(failed)} of {pluralise(len(comparisons), 'space')} failed.")
     else:
-        print(f"Live and replayed trees are equal in {pluralise(len(found), 'space')}.")
-    return int(bool(wrong))
+        print(f"Live and replayed trees are equal in {pluralise(len(comparisons), 'space')}.")
+    return int(bool(failed))
 
 
 def skip(arguments: Namespace) -> None:
+    """Passes over one event, and fails if its space is still parked after that."""
     chosen = Position.parse(arguments.position) if arguments.position else None
     with _runtime("skip") as runtime:
-        position, tree = repair.skip(runtime, *_space(arguments), chosen)
+        position, tree = repair.skip(runtime, *_space_key(arguments), chosen)
     print(f"Skipped the event at {position}.", flush=True)
     require_unparked(tree.space)
 
 
-def _show(replayed: Replay) -> None:
+def _print_replay(replayed: Replay) -> None:
+    """Prints a replay's tasks, nodes and changes for a person."""
     print(f"{replayed.space} at {replayed.position or 'its start'}, digest {replayed.digest}")
     for task in replayed.tasks:
         print(f"task {task.name}: {task.status}" + (f", at the stage {task.stage}" if task.stage else ""))

@@ -1,4 +1,4 @@
-"""One role each, against the servers that `TREEMEM_*` names."""
+"""Runs one role in this process, against the servers that the `TREEMEM_*` variables name."""
 
 import os
 from argparse import Namespace
@@ -11,6 +11,7 @@ from treemem_schemas.errors import InvalidInput
 
 
 def api(arguments: Namespace) -> None:
+    """Serves the HTTP API."""
     from treemem_services.api.app import serve
 
     logs.configure("api")
@@ -19,6 +20,7 @@ def api(arguments: Namespace) -> None:
 
 
 def serve(arguments: Namespace) -> None:
+    """Serves the HTTP API and runs every job, on an embedded log."""
     from treemem_services.api import app
     from treemem_workers.threads import running_jobs
 
@@ -30,20 +32,22 @@ def serve(arguments: Namespace) -> None:
 
 
 def worker(arguments: Namespace) -> int:
+    """Runs a Celery worker, and returns its exit code."""
     logs.configure("worker")
-    with TemporaryDirectory(prefix="treemem-metrics-") as shared:
+    with TemporaryDirectory(prefix="treemem-metrics-") as metrics_folder:
         # Jobs run in forked processes, which count in files. prometheus-client looks for this at import.
-        os.environ.setdefault("PROMETHEUS_MULTIPROC_DIR", shared)
+        os.environ.setdefault("PROMETHEUS_MULTIPROC_DIR", metrics_folder)
         from treemem_workers.registry import JOBS
         from treemem_workers.worker import run
 
-        queues = [name for given in arguments.queues or JOBS for name in given.split(",")]
+        queues = [name for names in arguments.queues or JOBS for name in names.split(",")]
         return run(
             queues, arguments.concurrency, arguments.host, arguments.port, not arguments.no_projections
         )
 
 
 def dispatcher(_: Namespace) -> None:
+    """Runs the dispatcher until it is asked to stop."""
     from treemem_workers.dispatcher import run
 
     logs.configure("dispatcher")
@@ -54,6 +58,7 @@ def dispatcher(_: Namespace) -> None:
 
 
 def migrate(_: Namespace) -> None:
+    """Creates the topics, and creates or upgrades the tables."""
     from treemem_core.projections import rebuild
 
     logs.configure("migrate")

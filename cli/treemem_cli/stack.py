@@ -9,7 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from treemem_cli.output import print_json, print_progress
-from treemem_cli.supervisor import OF_A_LOG, SELF, forget_other_servers, supervise
+from treemem_cli.supervisor import LOG_VARIABLES, SELF, forget_other_servers, supervise
 from treemem_core.settings import ENDPOINT_PREFIX, TORCH_PREFIX, Settings
 from treemem_infra.processes import RunState
 from treemem_infra.programs import Programs, fetch_programs, kafka_download_error
@@ -91,7 +91,7 @@ def env(arguments: Namespace) -> None:
         print_json(variables)
         return
     # The shell may still have the variables of a stack in the other mode, which would conflict with these.
-    cleared = {name: "" for name in OF_A_LOG if os.environ.get(name)}
+    cleared = {name: "" for name in LOG_VARIABLES if os.environ.get(name)}
     for name, value in (cleared | variables).items():
         print(f"export {name}={shlex.quote(value)}")
 

@@ -1,4 +1,4 @@
-"""`status` and `dead-letters`."""
+"""Runs `status` and `dead-letters`."""
 
 import os
 from argparse import Namespace
@@ -17,86 +17,97 @@ from treemem_infra.processes import RunState
 from treemem_infra.stack import Stack, stack_folder
 from treemem_schemas.errors import NotFound, Unavailable
 
-_MOST_SHOWN = 20
+_MAX_SHOWN = 20
 
 
 def status(arguments: Namespace) -> int:
-    """Exits 0 only if all runs and nothing waits for an operator."""
+    """Prints the deployment's state. Returns 1 if anything is down, lags, or waits for an operator."""
     logs.configure("status")
-    settings, processes = _deployment(arguments.dir)
+    settings, processes = _find_deployment(arguments.dir)
     settings.require("kafka", "database_url", "valkey_url")
     with Runtime(settings) as runtime:
-        report: dict[str, Any] = {"processes": processes, **_health(runtime, arguments.max_lag)}
+        report: dict[str, Any] = {"processes": processes, **_build_report(runtime, arguments.max_lag)}
     report["problems"] += [f"{name} is not running" for name, p in processes.items() if not p["running"]]
     if arguments.json:
         print_json(report)
     else:
-        _show(report)
+        _print_report(report)
     return int(bool(report["problems"]))
 
 
 def dead_letters(arguments: Namespace) -> None:
+    """Prints the latest records that could not be folded into any space."""
     logs.configure("status")
     with Runtime() as runtime, runtime.database.read() as connection:
         letters = stored.dead_letters(connection, arguments.limit)
     if arguments.json:
         return print_json(letters)
     lines = [
-        f"{one.position}  {one.time:%F %T}  {one.key!r}  {escape_controls(one.reason)}" for one in letters
+        f"{letter.position}  {letter.time:%F %T}  {letter.key!r}  {escape_controls(letter.reason)}"
+        for letter in letters
     ]
     return print("\n".join(lines) or "No dead letters.")
 
 
-def _deployment(given: str | None) -> tuple[Settings, dict[str, dict[str, Any]]]:
-    """The local stack, unless the environment names other servers and --dir is not given."""
+def _find_deployment(folder: str | None) -> tuple[Settings, dict[str, dict[str, Any]]]:
+    """Returns the settings of the deployment to report on, and its processes if it is a local stack.
+
+    That is the local stack, unless the environment names other servers and no `folder` is given.
+    """
     settings = Settings.from_env()
-    elsewhere = None if given else os.environ.get("TREEMEM_DATABASE_URL")
+    database_url = None if folder else os.environ.get("TREEMEM_DATABASE_URL")
     try:
-        stack = Stack.load(stack_folder(given))
+        stack = Stack.load(stack_folder(folder))
     except NotFound:
-        if elsewhere:
+        if database_url:
             return settings, {}
         raise
-    running = RunState.load(stack.folder)
-    local = stack.environment() if running.supervised and running.ready else {}
-    if elsewhere and (stack.config.postgres_password not in elsewhere or settings.schema != Settings.schema):
+    run_state = RunState.load(stack.folder)
+    stack_variables = stack.environment() if run_state.supervised and run_state.ready else {}
+    if database_url and (
+        stack.config.postgres_password not in database_url or settings.schema != Settings.schema
+    ):
         return settings, {}
-    if not local:
+    if not stack_variables:
         raise Unavailable(
-            f"the stack in {stack.folder} is {'starting' if running.supervised else 'not running'}"
+            f"the stack in {stack.folder} is {'starting' if run_state.supervised else 'not running'}"
         )
     processes = {
         name: {"pid": p.pid, "running": p.alive, "restarts": p.restarts, "port": stack.config.ports.get(name)}
-        for name, p in running.children.items()
+        for name, p in run_state.children.items()
     }
     return replace(
         settings,
-        kafka=KafkaSettings(brokers) if (brokers := local.get("TREEMEM_KAFKA")) else None,
+        kafka=KafkaSettings(brokers) if (brokers := stack_variables.get("TREEMEM_KAFKA")) else None,
         embedded_log=None if brokers else stack.embedded_log,
-        database_url=local["TREEMEM_DATABASE_URL"],
-        valkey_url=local.get("TREEMEM_VALKEY_URL"),
+        database_url=stack_variables["TREEMEM_DATABASE_URL"],
+        valkey_url=stack_variables.get("TREEMEM_VALKEY_URL"),
         schema=Settings.schema,
-        archive=local["TREEMEM_ARCHIVE"],
+        archive=stack_variables["TREEMEM_ARCHIVE"],
     ), processes
 
 
-def _health(runtime: Runtime, max_lag_seconds: int) -> dict[str, Any]:
-    now = gather(runtime)
-    problems = list(now.problems.values())
-    problems += sorted({f"the fold has stopped: {c.stopped}" for c in now.checkpoints if c.stopped})
+def _build_report(runtime: Runtime, max_lag_seconds: int) -> dict[str, Any]:
+    """Returns the figures, flags and problems that the servers report."""
+    state = gather(runtime)
+    problems = list(state.problems.values())
+    problems += sorted({f"the fold has stopped: {c.stopped}" for c in state.checkpoints if c.stopped})
     figures: dict[str, Any] = {}
-    if now.end_offsets:
-        figures["records"] = sum(now.end_offsets)
-    if now.lag_events:
-        figures |= {"lag_events": sum(now.lag_events.values()), "lag_seconds": max(now.lag_seconds.values())}
+    if state.end_offsets:
+        figures["records"] = sum(state.end_offsets)
+    if state.lag_events:
+        figures |= {
+            "lag_events": sum(state.lag_events.values()),
+            "lag_seconds": max(state.lag_seconds.values()),
+        }
     problems += [
         f"the fold is {seconds:.0f} s behind on partition {partition}, at offset "
-        f"{now.checkpoints[partition].next_offset}; check the dispatcher and the fold workers"
-        for partition, seconds in now.lag_seconds.items()
+        f"{state.checkpoints[partition].next_offset}; check the dispatcher and the fold workers"
+        for partition, seconds in state.lag_seconds.items()
         if seconds > max_lag_seconds
     ]
     set_aside = []
-    if totals := now.totals:
+    if totals := state.totals:
         for name, backlog in totals.projections.items():
             figures[f"{name}_backlog"] = backlog.nodes
             if backlog.lag_seconds > max_lag_seconds:
@@ -107,14 +118,14 @@ def _health(runtime: Runtime, max_lag_seconds: int) -> dict[str, Any]:
         problems += sorted({state.problem for state in totals.archives if state.problem})
         if totals.pending_erasures and not runtime.settings.archive:
             problems.append("erased text stays in Kafka until TREEMEM_ARCHIVE is set")
-        problems += [str(hold) for hold in totals.backoffs[:_MOST_SHOWN]]
+        problems += [str(backoff) for backoff in totals.backoffs[:_MAX_SHOWN]]
         with runtime.database.read() as connection:
             problems += [
                 f"the space {space.name!r} of {space.tenant!r} is parked at {space.parked_at}: "
                 f"{space.parked_reason}"
-                for space in stored.parked_spaces(connection, _MOST_SHOWN)
+                for space in stored.parked_spaces(connection, _MAX_SHOWN)
             ]
-            set_aside = [item._asdict() for item in crashes.latest(connection, _MOST_SHOWN)]
+            set_aside = [item._asdict() for item in crashes.latest(connection, _MAX_SHOWN)]
     flags = [{"tenant": tenant, **vars(flag)} for tenant, flag in (totals.flags if totals else [])]
     embedders = totals.embedders if totals else []
     return {
@@ -126,7 +137,8 @@ def _health(runtime: Runtime, max_lag_seconds: int) -> dict[str, Any]:
     }
 
 
-def _show(report: dict[str, Any]) -> None:
+def _print_report(report: dict[str, Any]) -> None:
+    """Prints a report for a person."""
     for name, process in report["processes"].items():
         port = f"port {process['port']}" if process["port"] else ""
         restarts = pluralise(process["restarts"], "restart") if process["restarts"] else ""
@@ -139,7 +151,7 @@ def _show(report: dict[str, Any]) -> None:
         print(
             f"{'embedder':<17}{models[0]}" + (f", replacing {models[1]}: {left} to go" if models[1:] else "")
         )
-    for flag in report["flags"][:_MOST_SHOWN]:
+    for flag in report["flags"][:_MAX_SHOWN]:
         where = f"the space {flag['space']!r} of {flag['tenant']!r}"
         print(f"flag: {flag['kind']} in {where}: {flag['subject'] or 'an unnamed writer'}, {flag['detail']}")
     for item in report["set_aside"]:

@@ -25,17 +25,17 @@ from treemem_schemas.errors import Halted, Unavailable
 SELF = [sys.executable, "-P", "-m", "treemem_cli"]
 # On one machine, the workers give way to requests.
 _NICENESS = 7
-OF_A_LOG = ("TREEMEM_KAFKA", "TREEMEM_VALKEY_URL", "TREEMEM_EMBEDDED_LOG")
+LOG_VARIABLES = ("TREEMEM_KAFKA", "TREEMEM_VALKEY_URL", "TREEMEM_EMBEDDED_LOG")
 
 
 def forget_other_servers() -> None:
-    """The shell may be set up for another deployment, whose settings must not leak into this one."""
-    for name in [name for name in os.environ if name.startswith((*OF_A_LOG, "TREEMEM_SCHEMA"))]:
+    """Unsets the variables of any other deployment that this shell is set up for, so that none leaks in."""
+    for name in [name for name in os.environ if name.startswith((*LOG_VARIABLES, "TREEMEM_SCHEMA"))]:
         del os.environ[name]
 
 
 def once_kafka_answers(attempt: Callable[[], object], stop: threading.Event) -> None:
-    """A broker that has just started listens before it answers."""
+    """Retries an action until Kafka answers. A broker that has just started listens before it does."""
     deadline = time.monotonic() + START_SECONDS
     while not stop.is_set():
         try:
@@ -48,15 +48,16 @@ def once_kafka_answers(attempt: Callable[[], object], stop: threading.Event) -> 
 
 
 def supervise(stack: Stack, programs: Programs, workers: int) -> None:
+    """Starts the servers, migrates the tables, and keeps every role running until it is asked to stop."""
     stop, embedded = stop_event(), stack.config.mode == "embedded"
-    roles = {"api": ["serve"]} if embedded else _fleet(workers)
-    needed: list[Callable[[Stack, Programs], Service]] = [servers.postgres]
+    roles = {"api": ["serve"]} if embedded else _fleet_roles(workers)
+    server_makers: list[Callable[[Stack, Programs], Service]] = [servers.postgres]
     with open_supervisor(stack, stop, print_progress) as supervisor, httpx.Client(trust_env=False) as client:
         stack.choose_ports([*(["postgres"] if embedded else servers.PORT_NAMES), *roles])
         os.environ.update(stack.environment())
         print_progress("Starting Postgres" if embedded else "Starting Kafka, Postgres and Valkey")
-        needed = needed if embedded else [servers.kafka, *needed, servers.valkey]
-        supervisor.start([make(stack, programs) for make in needed])
+        server_makers = server_makers if embedded else [servers.kafka, *server_makers, servers.valkey]
+        supervisor.start([make(stack, programs) for make in server_makers])
         _migrate(stop)
         if stop.is_set():
             return
@@ -67,7 +68,7 @@ def supervise(stack: Stack, programs: Programs, workers: int) -> None:
             Service(
                 name,
                 [*SELF, *role, "--port", str(stack.config.ports[name])],
-                partial(_healthy, client, stack, name),
+                partial(_is_healthy, client, stack, name),
                 niceness=0 if name == "api" else _NICENESS,
             )
             for name, role in roles.items()
@@ -83,7 +84,8 @@ def supervise(stack: Stack, programs: Programs, workers: int) -> None:
         print_progress("Stopping")
 
 
-def _fleet(workers: int) -> dict[str, list[str]]:
+def _fleet_roles(workers: int) -> dict[str, list[str]]:
+    """Returns the command line of each role that has a port, by name, for a stack with Kafka."""
     roles = {
         "api": ["api"],
         "search": ["worker", "--queues", "search", "--concurrency", str(workers)],
@@ -91,8 +93,8 @@ def _fleet(workers: int) -> dict[str, list[str]]:
         "upkeep": ["worker", "--queues", "upkeep"],
     }
     # An LLM keeps a process waiting, not busy.
-    waiting = 4 if Settings.from_env().extraction.by_llm else 1
-    roles["extract"] = ["worker", "--queues", "extract", "--concurrency", str(waiting)]
+    extract_processes = 4 if Settings.from_env().extraction.by_llm else 1
+    roles["extract"] = ["worker", "--queues", "extract", "--concurrency", str(extract_processes)]
     roles |= {
         f"fold-{number}": ["worker", "--queues", "fold", "--no-projections"]
         for number in range(1, workers + 1)
@@ -101,6 +103,7 @@ def _fleet(workers: int) -> dict[str, list[str]]:
 
 
 def _migrate(stop: threading.Event) -> None:
+    """Creates or upgrades the topics and the tables."""
     from treemem_core.projections.rebuild import migrate
     from treemem_core.runtime import Runtime
 
@@ -112,7 +115,8 @@ def _migrate(stop: threading.Event) -> None:
             print_progress(f"Warning: {error}")
 
 
-def _healthy(client: httpx.Client, stack: Stack, name: str) -> bool:
+def _is_healthy(client: httpx.Client, stack: Stack, name: str) -> bool:
+    """Returns whether a role answers its health check."""
     try:
         return client.get(f"http://{stack.address(name)}/healthz").is_success
     except httpx.TransportError:
@@ -120,6 +124,7 @@ def _healthy(client: httpx.Client, stack: Stack, name: str) -> bool:
 
 
 def _ready_message(stack: Stack) -> str:
+    """Returns what `treemem up` prints once the stack is ready."""
     where = "" if stack.folder == default_folder() else f" --dir {shlex.quote(str(stack.folder))}"
     return (
         f"treemem is up at http://{stack.address('api')}, with its data and logs in {stack.folder}\n"

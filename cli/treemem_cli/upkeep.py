@@ -52,7 +52,7 @@ def reopen(arguments: Namespace) -> int:
     logs.configure("reopen")
     with Runtime() as runtime:
         runtime.settings.require("kafka", "database_url", "archive")
-        lost = recovery.beyond_the_archive(runtime, recovery.last_epoch(runtime))
+        lost = recovery.records_not_archived(runtime, recovery.last_epoch(runtime))
         warning = "All that was written after the last upkeep is lost, erasures included."
         if lost is not None:
             warning += f" The database has folded {pluralise(lost, 'such record')}, which it will drop."

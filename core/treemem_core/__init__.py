@@ -1,1 +1,1 @@
-"""The tree, its store, and the loop that folds the log into both."""
+"""Holds the tree, its store and projections, and the search, extraction and prompts that build on them."""

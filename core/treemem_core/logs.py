@@ -1,4 +1,4 @@
-"""Logs as JSON lines. They hold names, ids and positions, and never a memory's content."""
+"""Writes logs as JSON lines. They hold names, ids and positions, and never a memory's content."""
 
 import logging
 import os
@@ -10,15 +10,20 @@ import orjson
 
 from treemem_schemas.errors import InvalidInput, TreememError
 
-_STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime"}
+_STANDARD_ATTRIBUTES = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 
 
 def describe(error: BaseException) -> str:
-    """Only treemem's own messages are known to be free of content; other errors give just their type."""
+    """Returns an error's message if it is treemem's own, and otherwise only its type.
+
+    Another library's message may quote content.
+    """
     return str(error) if isinstance(error, TreememError) else type(error).__name__
 
 
 class JsonFormatter(logging.Formatter):
+    """Formats a record as one line of JSON, including the `extra` fields of treemem's own loggers."""
+
     def __init__(self, role: str) -> None:
         super().__init__()
         self._role = role
@@ -33,7 +38,7 @@ class JsonFormatter(logging.Formatter):
             "message": record.getMessage(),
         }
         if record.name.startswith("treemem"):
-            line |= {name: value for name, value in vars(record).items() if name not in _STANDARD}
+            line |= {name: value for name, value in vars(record).items() if name not in _STANDARD_ATTRIBUTES}
         if record.exc_info and (error := record.exc_info[1]):
             frames = traceback.extract_tb(error.__traceback__)
             line |= {"error": describe(error), "stack": [f"{f.filename}:{f.lineno} {f.name}" for f in frames]}
@@ -41,6 +46,7 @@ class JsonFormatter(logging.Formatter):
 
 
 def configure(role: str) -> None:
+    """Sends this process's logs to standard error, at the level that TREEMEM_LOG_LEVEL names."""
     level = os.environ.get("TREEMEM_LOG_LEVEL", "info").upper()
     if level not in logging.getLevelNamesMapping():
         raise InvalidInput("TREEMEM_LOG_LEVEL must be debug, info, warning or error")

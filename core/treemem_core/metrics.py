@@ -1,4 +1,4 @@
-"""The catalogue of metrics. None has a label for a space or a tenant."""
+"""Declares every metric. None has a label for a space or a tenant."""
 
 import os
 from collections.abc import Iterable
@@ -8,10 +8,10 @@ from prometheus_client import REGISTRY, CollectorRegistry, Counter, Histogram, g
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-_SECONDS = (0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
+_BUCKET_SECONDS = (0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
 
-# Counted by the process that does the work.
-JOB_SECONDS = Histogram("treemem_job_seconds", "Time that a job ran.", ["job_name"], buckets=_SECONDS)
+# These are counted by the process that does the work.
+JOB_SECONDS = Histogram("treemem_job_seconds", "Time that a job ran.", ["job_name"], buckets=_BUCKET_SECONDS)
 JOB_FAILURES = Counter("treemem_job_failures_total", "Jobs that raised.", ["job_name"])
 EMBED_FAILURES = Counter("treemem_embed_failures_total", "Texts on which the model failed.")
 EXTRACT_FAILURES = Counter(
@@ -35,11 +35,16 @@ UPKEEP = Counter(
     "treemem_upkeep_total", "Nodes `archived`, `purged` or `merged`, and `summaries` made.", ["action"]
 )
 REQUEST_SECONDS = Histogram(
-    "treemem_request_seconds", "Time that the API took to answer.", ["route", "status"], buckets=_SECONDS
+    "treemem_request_seconds",
+    "Time that the API took to answer.",
+    ["route", "status"],
+    buckets=_BUCKET_SECONDS,
 )
 RECOVERIES = Counter("treemem_recoveries_total", "Resumes: `ok`, `failed_check` or `error`.", ["result"])
 RECOVERY_SECONDS = Histogram(
-    "treemem_recovery_seconds", "Time that a resume took, its wait for the fold included.", buckets=_SECONDS
+    "treemem_recovery_seconds",
+    "Time that a resume took, its wait for the fold included.",
+    buckets=_BUCKET_SECONDS,
 )
 RECALLED_NODES = Counter("treemem_recalled_nodes_total", "Nodes that recall returned.")
 
@@ -53,6 +58,7 @@ class Derived:
     label: str | None = None
 
     def family(self, values: float | dict[str, float] | dict[str, int]) -> Metric:
+        """Returns the metric with these values: one number, or a number for each value of its label."""
         kind = CounterMetricFamily if self.name.endswith("_total") else GaugeMetricFamily
         family = kind(self.name, self.help, labels=[self.label] if self.label else [])
         for label, value in values.items() if isinstance(values, dict) else [("", values)]:
@@ -76,7 +82,7 @@ BACKLOG = Derived(
     "Work that is due: events to fold, nodes to index, embed or extract from.",
     "queue",
 )
-HELD = Derived(
+BACKOFFS = Derived(
     "treemem_extract_holds", "What holds extraction back: a failing LLM or space, or a spent budget."
 )
 UNARCHIVED = Derived("treemem_unarchived_events", "Records folded, and not yet in the archive.")
@@ -88,7 +94,7 @@ ERASURE_SECONDS = Derived("treemem_pending_erasure_seconds", "Age of the oldest 
 FLAGS = Derived(
     "treemem_flags", "Signs of poisoning in the last hour: a `burst`, or a `dominant` node.", "kind"
 )
-NUDGES = Derived("treemem_queue_messages", "Celery messages that no worker has taken.", "queue")
+QUEUE_MESSAGES = Derived("treemem_queue_messages", "Celery messages that no worker has taken.", "queue")
 SPACES = Derived("treemem_spaces", "Spaces.")
 NODES = Derived("treemem_nodes", "Memories and observations.", "status")
 DATABASE_BYTES = Derived("treemem_database_bytes", "Size of the tables and their indexes.")
@@ -98,7 +104,9 @@ SERVER_UP = Derived(
 )
 
 
-class _Fixed(Collector):
+class _FixedCollector(Collector):
+    """Gives prometheus-client metrics that have already been read."""
+
     def __init__(self, families: Iterable[Metric]) -> None:
         self._families = families
 
@@ -107,9 +115,12 @@ class _Fixed(Collector):
 
 
 def exposition(derived: Iterable[Metric] = ()) -> bytes:
-    """This process's metrics, or those of all processes that share its PROMETHEUS_MULTIPROC_DIR."""
-    counted = REGISTRY
+    """Returns the text of a scrape: the `derived` metrics, and those that have been counted.
+
+    The counts are this process's, or those of all processes that share its PROMETHEUS_MULTIPROC_DIR.
+    """
+    registry = REGISTRY
     if os.environ.get("PROMETHEUS_MULTIPROC_DIR"):
-        counted = CollectorRegistry()
-        multiprocess.MultiProcessCollector(counted)  # type: ignore[no-untyped-call]
-    return generate_latest(counted) + generate_latest(_Fixed(derived))
+        registry = CollectorRegistry()
+        multiprocess.MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
+    return generate_latest(registry) + generate_latest(_FixedCollector(derived))

@@ -109,14 +109,14 @@ async def _when_folded(
     def end_offsets() -> dict[int, int]:
         if request.stale_ok or not (to_the_end or LATEST in request.after):
             return {}
-        with runtime.database.of(tenant).read() as connection:
+        with runtime.database.for_tenant(tenant).read() as connection:
             relevant = concerned(checkpoints.every(connection))
         partitions = range(relevant[0].partition, relevant[-1].partition + 1)
         return dict(zip(partitions, runtime.reader.end_offsets(partitions), strict=True))
 
     def attempt() -> T:
         ends = end_offsets()
-        with runtime.database.of(tenant).read() as connection:
+        with runtime.database.for_tenant(tenant).read() as connection:
             if request.stale_ok:
                 return answer(connection, [])
             folded = checkpoints.every(connection)

@@ -30,7 +30,7 @@ async def settle(runtime: Runtime, tenant: str, request: Read) -> Position | Non
     for _ in range(_EXTRACTION_ROUNDS):
         attempt = partial(_require_extracted, runtime, tenant, request.space, position)
         position = await eventually(attempt, deadline)
-    database, space = runtime.database.of(tenant), space_id(tenant, request.space)
+    database, space = runtime.database.for_tenant(tenant), space_id(tenant, request.space)
     last_job = await eventually(partial(_last_embed_job, runtime, database, space, position), deadline)
     if runtime.settings.embedder and last_job:
         await eventually(partial(_require_embedded, database, space, last_job), deadline)
@@ -46,7 +46,7 @@ def _require_projected(runtime: Runtime, connection: Connection, space: UUID, po
 def _require_extracted(runtime: Runtime, tenant: str, name: str, position: Position) -> Position:
     """Returns the space's present position, once everything up to the one given has been extracted."""
     space = space_id(tenant, name)
-    with runtime.database.of(tenant).write() as connection:
+    with runtime.database.for_tenant(tenant).write() as connection:
         _require_projected(runtime, connection, space, position)
         left = extract_queue.count_left(connection, space, position)
         if not left:

@@ -1,9 +1,10 @@
-"""The commands that need the servers themselves."""
+"""Declares the operator's commands, which connect to the servers themselves."""
 
 from treemem_cli.options import AddCommand, int_between
 
 
 def operator_commands(add: AddCommand) -> None:
+    """Adds the commands for recovery, upkeep, auditing and tokens."""
     replay = add(
         "replay",
         "recovery:replay",

@@ -1,9 +1,10 @@
-"""The commands that run the local stack, or one role."""
+"""Declares the commands that run the local stack, or one role."""
 
 from treemem_cli.options import AddCommand, int_between
 
 
 def stack_commands(add: AddCommand) -> None:
+    """Adds the commands of the local stack."""
     up = add(
         "up", "stack:up", "download, start and supervise the local stack", "--detach", "--detach --embedded"
     )
@@ -42,6 +43,7 @@ def stack_commands(add: AddCommand) -> None:
 
 
 def role_commands(add: AddCommand) -> None:
+    """Adds the commands that each run one role."""
     api = add("api", "roles:api", "serve the HTTP API", "--host 0.0.0.0")
     serve = add("serve", "roles:serve", "run the API and every job in one process, on an embedded log")
     worker = add(

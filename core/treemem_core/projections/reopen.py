@@ -1,4 +1,4 @@
-"""After Kafka is lost: opens a new epoch of the log, which goes on from the archive."""
+"""Opens a new epoch of the log after Kafka has been lost. It continues from the archive."""
 
 from contextlib import suppress
 
@@ -11,6 +11,7 @@ from treemem_schemas.errors import Conflict, Halted, NotFound
 
 
 def last_epoch(runtime: Runtime) -> Epoch:
+    """Returns the archive's last epoch. Raises `Conflict` if Kafka still has it."""
     if not (epochs := runtime.archive.epochs()):
         raise NotFound(f"the archive holds no log named {runtime.reader.topic}")
     if runtime.reader.epoch() == epochs[-1]:
@@ -20,27 +21,26 @@ def last_epoch(runtime: Runtime) -> Epoch:
     return epochs[-1]
 
 
-def beyond_the_archive(runtime: Runtime, epoch: Epoch) -> int | None:
-    """How many records the database has folded that the archive lacks. None if the database is gone too."""
+def records_not_archived(runtime: Runtime, epoch: Epoch) -> int | None:
+    """Returns how many folded records the archive lacks, or None if the database is gone too."""
     try:
         with runtime.database.read() as connection:
             folded = [one for one in checkpoints.every(connection) if one.epoch == epoch]
     except NoTables:
         return None
-    return (
-        sum(max(0, c.next_offset - runtime.archive.manifest(epoch, c.partition).end) for c in folded)
-        if folded
-        else None
-    )
+    if not folded:
+        return None
+    archived = [runtime.archive.manifest(epoch, checkpoint.partition).end for checkpoint in folded]
+    return sum(max(0, one.next_offset - end) for one, end in zip(folded, archived, strict=True))
 
 
 def reopen(runtime: Runtime) -> Epoch:
-    """It can be run again if it is interrupted."""
+    """Verifies the archive, creates new topics, and rebuilds the tables. It can be run again if interrupted."""
     last = last_epoch(runtime)
     for partition in range(last.partitions):
-        ledger = runtime.archive.manifest(last, partition)
-        for segment in ledger.segments:
-            ledger.verify(segment)
+        manifest = runtime.archive.manifest(last, partition)
+        for segment in manifest.segments:
+            manifest.verify(segment)
     epoch = runtime.reader.epoch()
     if not epoch or epoch.number <= last.number:
         runtime.topics.create_missing(last.partitions, runtime.settings.limits.event_bytes)

@@ -21,12 +21,15 @@ Moment = Position | datetime
 
 
 def refold(tenant: str, name: str, entries: list[Entry], until: Moment | None = None) -> Tree:
-    """A space's tree at a moment. Skips and erasures count even if they were ordered after it."""
-    tree, entries_left = after_reset(SpaceState(tenant=tenant, name=name), entries)
-    if until is None or not any(isinstance(entry.event.data, Erased) for entry in entries_left):
-        return fold(tree, _up_to(entries_left, until), skipped_positions(entries_left))
+    """Returns a space's tree as it was at a moment, or at the end of the entries.
+
+    Skips and erasures count even if they were ordered after that moment.
+    """
+    tree, remaining = after_reset(SpaceState(tenant=tenant, name=name), entries)
+    if until is None or not any(isinstance(entry.event.data, Erased) for entry in remaining):
+        return fold(tree, _up_to(remaining, until), skipped_positions(remaining))
     final = refold(tenant, name, entries)
-    fold(tree, _up_to(list(scrubbed(final, entries_left)), until), skipped_positions(entries_left))
+    fold(tree, _up_to(list(scrubbed(final, remaining)), until), skipped_positions(remaining))
     for usage in final.usage.values():
         if usage.erased and (node := tree.nodes.get(usage.id)) and node.position < usage.erased:
             tree.nodes[node.id] = replace(node, status="erased")
@@ -34,6 +37,7 @@ def refold(tenant: str, name: str, entries: list[Entry], until: Moment | None = 
 
 
 def require_unparked(space: SpaceState) -> None:
+    """Raises `Halted` if the space is parked, and says what an operator can do."""
     if space.parked_at:
         raise Halted(
             f"the space {space.name!r} is parked at {space.parked_at}: {space.parked_reason}. An operator "
@@ -42,6 +46,7 @@ def require_unparked(space: SpaceState) -> None:
 
 
 def require_partition(position: Position, partition: int) -> None:
+    """Raises `InvalidInput` if a position is not on this partition."""
     if position.partition_number != partition:
         raise InvalidInput(
             f"the position {position} is not of this space, which lives on partition {partition}"
@@ -49,6 +54,7 @@ def require_partition(position: Position, partition: int) -> None:
 
 
 def _up_to(entries: list[Entry], until: Moment | None) -> Iterable[Entry]:
+    """Yields the entries up to and including a position or a time."""
     for entry in entries:
         if until is not None and (
             entry.time > until if isinstance(until, datetime) else entry.position > until
@@ -58,7 +64,7 @@ def _up_to(entries: list[Entry], until: Moment | None) -> Iterable[Entry]:
 
 
 class SpaceLog:
-    """One space's entries, read so far."""
+    """Reads one space's entries from the log and its archive, and keeps those read so far."""
 
     def __init__(self, reader: LogReader, epoch: Epoch, tenant: str, name: str) -> None:
         self._reader, self._epoch = reader, epoch
@@ -69,7 +75,7 @@ class SpaceLog:
         self.entries = list(self._decoded(reader.scan_earlier_epochs(epoch, self.partition, self._key)))
 
     def read_to(self, end: int | None = None) -> "SpaceLog":
-        """Reads on to an offset, or to the partition's end."""
+        """Reads on up to an offset, or to the partition's end, and returns this log."""
         end = self._reader.end_offset(self.partition) if end is None else end
         self.entries += self._decoded(
             self._reader.scan_key(self._epoch, self.partition, self._key, self._next_offset, end)
@@ -78,6 +84,7 @@ class SpaceLog:
         return self
 
     def tree(self, until: Moment | None = None) -> Tree:
+        """Folds the entries read so far, or those up to a moment."""
         end = self._next_offset
         if isinstance(until, Position):
             require_partition(until, self.partition)
@@ -89,24 +96,29 @@ class SpaceLog:
         return (item for r in records if isinstance(item := decode(r, self._epoch.partitions), Entry))
 
 
-def refills(log: SpaceLog, nodes: Iterable[NodeState], restores: bool) -> Iterator[Event]:
-    """The events that give purged nodes what they held just before, unless that has since been erased."""
+def refills(space_log: SpaceLog, nodes: Iterable[NodeState], restores: bool) -> Iterator[Event]:
+    """Yields the events that give purged nodes back the content that they had just before the purge.
+
+    A node whose content has since been erased gets none. `restores` also makes each node active again.
+    """
     purged_at: dict[Position | None, list[NodeState]] = defaultdict(list)
     for node in nodes:
         purged_at[node.purged].append(node)
-    final = log.tree()
-    then, entries = after_reset(SpaceState(tenant=final.space.tenant, name=final.space.name), log.entries)
+    final = space_log.tree()
+    past, entries = after_reset(
+        SpaceState(tenant=final.space.tenant, name=final.space.name), space_log.entries
+    )
     skipped = skipped_positions(entries)
     for entry in scrubbed(final, entries):
         for node in purged_at.pop(entry.position, ()):
-            if (old := then.nodes.get(node.id)) and old.content:
-                given = {
-                    "space": then.space.name,
+            if (old := past.nodes.get(node.id)) and old.content:
+                arguments = {
+                    "space": past.space.name,
                     "id": node.id,
                     "version": node.version,
                     "restores": restores,
                 }
-                yield make_event(Refilled, then.space.tenant, given | old.content)
+                yield make_event(Refilled, past.space.tenant, arguments | old.content)
         if not purged_at:
             return
-        fold(then, [entry], skipped)
+        fold(past, [entry], skipped)

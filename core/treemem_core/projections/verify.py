@@ -21,22 +21,30 @@ STALL_SECONDS = 30.0
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Comparison:
+    """The result for one space. `problem` is None if its live and replayed trees are equal."""
+
     tenant: str
     space: str
     digest: str
     problem: str | None
 
 
-def verify(runtime: Runtime, only: SpaceKey | None = None) -> Iterator[Verdict]:
+def verify(runtime: Runtime, only: SpaceKey | None = None) -> Iterator[Comparison]:
+    """Yields a comparison for every space, or `only` for one."""
     with runtime.database.read() as connection:
-        found = [checkpoints.of_key(connection, stream_key(*only))] if only else checkpoints.every(connection)
-    for checkpoint in found:
+        relevant = (
+            [checkpoints.of_key(connection, stream_key(*only))] if only else checkpoints.every(connection)
+        )
+    for checkpoint in relevant:
         yield from _verify_partition(runtime, await_fold(runtime, checkpoint), only)
 
 
 def await_fold(runtime: Runtime, checkpoint: Checkpoint) -> Checkpoint:
-    """Trees that agree on only the start of the log would prove nothing about the rest."""
+    """Waits for the fold to reach the partition's present end, and returns the checkpoint there.
+
+    Raises `Unavailable` if the fold makes no progress for `STALL_SECONDS`.
+    """
     end = runtime.tree_projection.check(checkpoint)
     deadline = time.monotonic() + STALL_SECONDS
     while checkpoint.next_offset < end:
@@ -52,16 +60,19 @@ def await_fold(runtime: Runtime, checkpoint: Checkpoint) -> Checkpoint:
     return checkpoint
 
 
-def _verify_partition(runtime: Runtime, checkpoint: Checkpoint, only: SpaceKey | None) -> Iterator[Verdict]:
+def _verify_partition(
+    runtime: Runtime, checkpoint: Checkpoint, only: SpaceKey | None
+) -> Iterator[Comparison]:
+    """Compares each space of a partition at whatever offset the fold has reached when its tree is loaded."""
     epoch, partition = checkpoint.epoch, checkpoint.partition
     logged: dict[SpaceKey, list[Entry]] = defaultdict(list)
     only_key = stream_key(*only).encode() if only else None
 
     def read(start: int, end: int, earlier: Iterable[Record] = ()) -> int:
+        """Adds these records to `logged`, and returns the offset reached."""
         for record in chain(earlier, runtime.reader.scan(epoch, partition, start, end)):
-            if only_key in (None, record.key) and isinstance(
-                entry := decode(record, epoch.partitions), Entry
-            ):
+            entry = decode(record, epoch.partitions) if only_key in (None, record.key) else None
+            if isinstance(entry, Entry):
                 logged[entry.event.tenant, entry.event.space].append(entry)
         return max(start, end)
 
@@ -76,10 +87,13 @@ def _verify_partition(runtime: Runtime, checkpoint: Checkpoint, only: SpaceKey |
             live = trees.load_whole(connection, key)
             folded_to = checkpoints.of_partition(connection, partition).next_offset
         offset = read(offset, folded_to)
-        replayed = refold(*key, logged.pop(key, []))
-        problem = None
-        if live.space.parked_at:
-            problem = f"parked at {live.space.parked_at}: {live.space.parked_reason}"
-        elif parts := differences(live, replayed):
-            problem = f"live and replayed differ in {', '.join(parts)}"
-        yield Verdict(*key, digest(replayed), problem)
+        entries = logged.pop(key, [])
+        if live.space.parked_at:  # not replayed, since the event that parked it may kill this process too
+            yield Comparison(
+                *key, digest(live), f"parked at {live.space.parked_at}: {live.space.parked_reason}"
+            )
+            continue
+        replayed = refold(*key, entries)
+        parts = differences(live, replayed)
+        problem = f"live and replayed differ in {', '.join(parts)}" if parts else None
+        yield Comparison(*key, digest(replayed), problem)

@@ -134,7 +134,9 @@ class IndexCache:
         with self._lock:
             cached = self._indexes.get(key)
             if cached is None:
-                cached = CachedIndex(self._database.of(tenant), *key, max_vector_bytes=self._max_bytes // 2)
+                cached = CachedIndex(
+                    self._database.for_tenant(tenant), *key, max_vector_bytes=self._max_bytes // 2
+                )
                 self._indexes[key] = cached
         try:
             yield cached

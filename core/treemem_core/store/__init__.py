@@ -1,1 +1,1 @@
-"""Postgres. All SQL lives here: queries by name in `sql/`, tables in `migrations/`."""
+"""Reads and writes Postgres, and knows nothing of text. The SQL is in `sql/` and `migrations/`."""

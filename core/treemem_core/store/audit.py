@@ -1,4 +1,4 @@
-"""Who wrote, erased and exported, across a tenant's spaces. A rebuild makes it again from the log."""
+"""Reads from the journals who wrote, erased and exported, across all of a tenant's spaces."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,7 +11,9 @@ from treemem_schemas.fields import Model, Name, Tenant, Time
 from treemem_schemas.registry import type_names
 
 
-class Question(Model):
+class AuditFilter(Model):
+    """Chooses entries of the audit trail. A field that is None matches everything."""
+
     tenant: Tenant
     space: Name | None
     action: Name | None
@@ -23,7 +25,9 @@ class Question(Model):
 
 
 @dataclass(frozen=True)
-class Act:
+class AuditEntry:
+    """One thing that was done, and who did it."""
+
     time: datetime
     action: str
     type: str
@@ -36,17 +40,18 @@ class Act:
     position: str | None = None
 
 
-def acts(connection: Connection, question: Question) -> list[Act]:
-    """The newest that match, oldest first."""
-    erasures, background = (
-        type_names(lambda spec: spec.scope == "erase"),
-        type_names(lambda spec: spec.background),
-    )
-    kinds = {"erasures": erasures, "export": events.Exported.TYPE, "nobodys": background}
-    return [Act(*row) for row in connection.execute(query("audit"), vars(question) | kinds)][::-1]
+def entries(connection: Connection, wanted: AuditFilter) -> list[AuditEntry]:
+    """Returns the newest entries that match, oldest first."""
+    params = wanted.model_dump() | {
+        "erasures": type_names(lambda spec: spec.scope == "erase"),
+        "export": events.Exported.TYPE,
+        "background": type_names(lambda spec: spec.background),
+    }
+    return [AuditEntry(*row) for row in connection.execute(query("audit"), params)][::-1]
 
 
 def has_other_writers(connection: Connection, tenant: str, space: str, token_id: str) -> bool:
+    """Returns whether anyone but this token has written to a space. Workers and exports do not count."""
     harmless = [*type_names(lambda spec: spec.background), events.Exported.TYPE]
-    given = {"space": space_id(tenant, space), "token": token_id, "harmless": harmless}
-    return bool(scalar(connection, "has_other_writers", **given))
+    params = {"space": space_id(tenant, space), "token": token_id, "harmless": harmless}
+    return bool(scalar(connection, "has_other_writers", **params))

@@ -1,16 +1,19 @@
-"""What holds extraction back: a back-off after a failure, and each tenant's budget of tokens."""
+"""Stores what pauses extraction: a back-off after a failure, and each tenant's daily budget of LLM tokens.
+
+Neither is in the log. The table of back-offs is named `extract_holds`.
+"""
 
 from dataclasses import dataclass
 
 from treemem_core.store.database import Connection, Database, scalar
 from treemem_core.store.queries import query
 
-LONGEST_BACK_OFF_SECONDS = 30.0
+MAX_BACKOFF_SECONDS = 30.0
 
 
 @dataclass(frozen=True)
-class Hold:
-    """With no `space` it covers a tenant, and with no `tenant` everyone."""
+class Backoff:
+    """A pause of one job. With an empty `space` it covers a tenant, and with an empty `tenant` everyone."""
 
     job: str
     tenant: str
@@ -24,40 +27,42 @@ class Hold:
         return f"extraction of {self.job} is held back{where}: {self.cause}"
 
 
-def hold(connection: Connection, job: str, tenant: str, space: str, cause: str, least: float = 0) -> None:
-    """For a second at first and twice as long each time, or for `least` seconds if that is longer."""
-    given = {"job": job, "tenant": tenant, "space": space, "cause": cause}
-    connection.execute(
-        query("hold_extraction"), given | {"least": float(least), "most": LONGEST_BACK_OFF_SECONDS}
-    )
+def start(
+    connection: Connection, job: str, tenant: str, space: str, cause: str, min_seconds: float = 0
+) -> None:
+    """Pauses a job for a second at first and twice as long each time, but for at least `min_seconds`."""
+    params = {"job": job, "tenant": tenant, "space": space, "cause": cause}
+    bounds = {"min_seconds": float(min_seconds), "max_seconds": MAX_BACKOFF_SECONDS}
+    connection.execute(query("start_backoff"), params | bounds)
 
 
-def release(connection: Connection, job: str, tenant: str, space: str, wider: bool) -> None:
-    """Ends a space's hold, and with `wider` those of its tenant and of everyone."""
-    connection.execute(
-        query("release_extraction"), {"job": job, "tenant": tenant, "space": space, "wider": wider}
-    )
+def end(connection: Connection, job: str, tenant: str, space: str, wider: bool) -> None:
+    """Ends a space's back-off. With `wider`, it also ends those of its tenant and of everyone."""
+    connection.execute(query("end_backoff"), {"job": job, "tenant": tenant, "space": space, "wider": wider})
 
 
-def of_space(connection: Connection, tenant: str, space: str) -> list[Hold]:
-    return [
-        Hold(*row) for row in connection.execute(query("holds_of_space"), {"tenant": tenant, "space": space})
-    ]
+def of_space(connection: Connection, tenant: str, space: str) -> list[Backoff]:
+    """Returns the back-offs that cover a space, including those whose time has passed."""
+    rows = connection.execute(query("backoffs_of_space"), {"tenant": tenant, "space": space})
+    return [Backoff(*row) for row in rows]
 
 
-def in_force(connection: Connection) -> list[Hold]:
-    """Those behind which work is waiting."""
-    return [Hold(*row) for row in connection.execute(query("holds_in_force"))]
+def in_force(connection: Connection) -> list[Backoff]:
+    """Returns the back-offs behind which work is waiting."""
+    return [Backoff(*row) for row in connection.execute(query("backoffs_in_force"))]
 
 
 def spent_today(connection: Connection, tenant: str) -> int:
+    """Returns how many LLM tokens a tenant has used since midnight UTC."""
     return int(scalar(connection, "tokens_spent", tenant=tenant) or 0)
 
 
 def spend(connection: Connection, tenant: str, tokens: int) -> None:
+    """Adds to a tenant's LLM tokens for today."""
     connection.execute(query("spend_tokens"), {"tenant": tenant, "tokens": tokens})
 
 
 def copy_spending(connection: Connection, old: Database) -> None:
+    """Copies another schema's token counts, so that a rebuild does not reset the day's budgets."""
     if scalar(connection, "has_table", table=f"{old.quoted}.llm_spending"):
         connection.execute(query("copy_spending", other=old.quoted), prepare=False)

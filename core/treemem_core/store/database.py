@@ -1,4 +1,4 @@
-"""Connections, transactions and locks, and what Postgres's errors mean."""
+"""Manages connections, transactions and locks, and turns Postgres's errors into treemem's."""
 
 import os
 import threading
@@ -21,7 +21,7 @@ from treemem_schemas.errors import InvalidInput, TreememError, Unavailable
 Connection = psycopg.Connection[tuple[Any, ...]]
 CONNECT_SECONDS = 5
 LEASE_SECONDS = 7
-_LEASED = " lease"
+_LEASED_SUFFIX = " lease"
 
 
 class Unstorable(TreememError):
@@ -32,15 +32,16 @@ class NoTables(Unavailable):
     """The schema, or a part of it, is missing."""
 
 
-def scalar(connection: Connection, name: str, /, **parameters: Any) -> Any:
-    row = connection.execute(query(name), parameters).fetchone()
+def scalar(connection: Connection, name: str, /, **params: Any) -> Any:
+    """Runs a named query, and returns the first value of its first row, or None if there is no row."""
+    row = connection.execute(query(name), params).fetchone()
     return row[0] if row else None
 
 
 class Database:
-    """One schema of treemem's tables.
+    """A pool of connections to one schema of treemem's tables.
 
-    Each transaction begins by locking `checkpoints` in the weakest mode. A rebuild takes the strongest
+    Each transaction begins by locking `checkpoints` in the weakest mode. A rebuild takes the strongest mode
     to switch schemas, so no transaction ever sees some tables of each.
     """
 
@@ -53,10 +54,10 @@ class Database:
         self.schema = schema
         self.quoted = f'"{schema}"'
         self.role = role or f"{schema}_tenant"
-        self._confinement = b""
-        self._suspects: list[int] = []
-        self._kin = f"treemem {crc32(schema.encode()):08x} "
-        self._session = f"{self._kin}{os.getpid()} {token_hex(4)}"
+        self._tenant_sql = b""
+        self._silent_pids: list[int] = []
+        self._session_prefix = f"treemem {crc32(schema.encode()):08x} "
+        self._session = f"{self._session_prefix}{os.getpid()} {token_hex(4)}"
         self._options: dict[str, Any] = {
             "autocommit": True,
             "connect_timeout": CONNECT_SECONDS,
@@ -74,69 +75,78 @@ class Database:
             open=True,
         )
 
-    def of(self, tenant: str) -> Self:
-        """The same connections, on which Postgres itself hides every other tenant's rows."""
-        confined = copy(self)
-        confined._confinement = query("confine", role=f'"{self.role}"') + Literal(tenant).as_bytes()
-        return confined
+    def for_tenant(self, tenant: str) -> Self:
+        """Returns a view of the same pool in which row-level security hides every other tenant's rows."""
+        restricted = copy(self)
+        restricted._tenant_sql = (
+            query("restrict_to_tenant", role=f'"{self.role}"') + Literal(tenant).as_bytes()
+        )
+        return restricted
 
     def read(self) -> AbstractContextManager[Connection]:
-        """A transaction that sees one moment."""
+        """Opens a read-only transaction, in which all queries see the same snapshot."""
         return self._transaction("begin_read")
 
     def write(self) -> AbstractContextManager[Connection]:
+        """Opens a transaction that commits when the block ends, or rolls back if it raises."""
         return self._transaction("begin_write")
 
     @contextmanager
     def lock(self, name: str, leased: bool = True) -> Iterator[bool]:
-        with self.locks([name], leased) as held:
-            yield bool(held)
+        """Tries to take one advisory lock without waiting, and yields whether it got it. See `locks`."""
+        with self.locks([name], leased) as acquired:
+            yield bool(acquired)
 
     def lease(self) -> AbstractContextManager[object]:
-        """Lets `terminate_stale_sessions` free the rows that this process holds meanwhile."""
+        """Sends heartbeats while the block lasts, so that its row locks are freed if this process stalls."""
         return self.locks([])
 
     @contextmanager
     def locks(self, names: list[str], leased: bool = True) -> Iterator[list[str]]:
-        """Tries advisory locks, which Postgres frees at once if their holder dies. Gives those that it got.
+        """Tries to take advisory locks without waiting, and yields the names of those that it got.
 
-        A holder that is `leased` sends a heartbeat each second, or `terminate_stale_sessions` ends it.
+        Postgres frees them at once if their holder dies. A holder that is `leased` also sends a heartbeat
+        each second, and `terminate_stale_sessions` cuts it off if it is paused or unreachable.
         """
         with self.connection() as connection:
-            session = self._session + _LEASED * leased
-            held = scalar(connection, "try_locks", schema=self.schema, names=names, session=session)
+            session = self._session + _LEASED_SUFFIX if leased else self._session
+            acquired = scalar(connection, "try_locks", schema=self.schema, names=names, session=session)
             done = threading.Event()
-            beating = threading.Thread(target=_beat, args=(connection, done), name="lease", daemon=True)
-            beating.start()
+            heartbeats = threading.Thread(
+                target=_send_heartbeats, args=(connection, done), name="lease", daemon=True
+            )
+            heartbeats.start()
             try:
-                yield held
+                yield acquired
             finally:
                 done.set()
-                beating.join()
-                scalar(connection, "unlock", schema=self.schema, names=held, session=self._session)
+                heartbeats.join()
+                scalar(connection, "unlock", schema=self.schema, names=acquired, session=self._session)
 
     def locked(self, names: list[str]) -> list[str]:
-        """Those of the advisory locks that someone holds."""
+        """Returns those of the advisory locks that someone holds."""
         with self.connection() as connection:
             return list(scalar(connection, "locked", schema=self.schema, names=names))
 
     def terminate_stale_sessions(self) -> int:
-        """Ends every session of a process that is paused or unreachable, which frees its locks and rows.
+        """Ends the sessions of any process whose heartbeats have stopped, and returns how many that was.
 
-        It has to be silent at two calls in a row: just after Postgres itself has stalled, all seem to be.
+        This frees its locks and rows. It has to be silent at two calls in a row, because just after Postgres
+        itself has stalled, every process seems to be.
         """
         with self.connection() as connection:
-            given = {
-                "kin": self._kin,
-                "leased": _LEASED,
+            params = {
+                "prefix": self._session_prefix,
+                "leased": _LEASED_SUFFIX,
                 "seconds": LEASE_SECONDS,
-                "suspects": self._suspects,
+                "suspects": self._silent_pids,
             }
-            ((self._suspects, ended),) = connection.execute(query("terminate_stale_sessions"), given)
+            ((self._silent_pids, ended),) = connection.execute(query("terminate_stale_sessions"), params)
         return int(ended)
 
     @contextmanager
     def connection(self) -> Iterator[Connection]:
+        """Lends a connection in autocommit mode, and translates the errors that are raised on it."""
         try:
             with self._pool.connection() as connection:
                 yield connection
@@ -156,13 +166,14 @@ class Database:
             raise Unavailable(f"Postgres is unavailable: {_first_line(error)}") from None
 
     def close(self) -> None:
+        """Closes the pool."""
         self._pool.close(timeout=0.5)
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Connection]:
         # The pool commits on the way out, or rolls back after an error.
         with self.connection() as connection:
-            steps = query(begin), self._confinement, query("lock_in", schema=self.quoted)
+            steps = query(begin), self._tenant_sql, query("lock_shared", schema=self.quoted)
             connection.execute(b";".join(filter(None, steps)), prepare=False)
             yield connection
 
@@ -170,7 +181,7 @@ class Database:
         connection.execute(query("use_schema"), {"schema": self.schema})
 
     def _why_unreachable(self) -> str:
-        """The pool keeps the cause to itself, so ask once more."""
+        """Connects once more to learn why the pool could not, since the pool does not tell."""
         try:
             psycopg.connect(self.url, **self._options).close()
         except psycopg.Error as error:
@@ -178,10 +189,11 @@ class Database:
         return "no connection was free in time"
 
 
-def _beat(connection: Connection, done: threading.Event) -> None:
+def _send_heartbeats(connection: Connection, done: threading.Event) -> None:
+    """Runs an empty query each second until `done` is set."""
     with suppress(psycopg.Error):  # the holder hears of it when it unlocks
         while not done.wait(1):
-            connection.execute(query("beat"))
+            connection.execute(query("heartbeat"))
 
 
 def _first_line(error: Exception) -> str:

@@ -1,10 +1,11 @@
-"""Signs of poisoning. They are outside the tree, and each is shown for an hour."""
+"""Stores signs of poisoning: bursts of writes, and low-trust nodes that lead many recalls.
+
+They are outside the tree, and each is shown for an hour.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from datetime import datetime
-from itertools import groupby
-from typing import Any
 from uuid import UUID
 
 from treemem_core.store.database import Connection
@@ -16,40 +17,37 @@ from treemem_schemas.registry import type_names
 
 
 def count_writes(connection: Connection, trees: Mapping[UUID, Tree]) -> None:
-    """Counts the journal's new lines by writer, and by the minute of the log's time."""
+    """Counts the trees' new journal lines by writer, and by the minute of the log's time."""
     counted_types = set(type_names(lambda spec: spec.counts_in_bursts))
-    minutes: dict[tuple[UUID, str], Counter[datetime]] = defaultdict(Counter)
+    by_writer: dict[tuple[UUID, str], Counter[datetime]] = defaultdict(Counter)
     for space, tree in trees.items():
-        lines = [line for line in tree.journal if line.type in counted_types and line.first]
-        for (writer, time), run in groupby(
-            lines, lambda line: (line.agent or line.token_id or "", line.time)
-        ):
-            minutes[space, writer][time.replace(second=0, microsecond=0)] += len([*run])
-    if rows := [
-        (
-            *writer,
-            min(counts),
-            counts[min(counts)],
-            max(counts),
-            counts[max(counts)],
-            *counts.most_common(1)[0],
-        )
-        for writer, counts in minutes.items()
-    ]:
+        for line in tree.journal:
+            if line.type in counted_types and line.first:
+                minute = line.time.replace(second=0, microsecond=0)
+                by_writer[space, line.agent or line.token_id or ""][minute] += 1
+    rows = []
+    for (space, writer), counts in by_writer.items():
+        first, last, (peak, in_peak) = min(counts), max(counts), counts.most_common(1)[0]
+        rows.append((space, writer, first, counts[first], last, counts[last], peak, in_peak))
+    if rows:
         names = ("spaces", "writers", "firsts", "in_first", "lasts", "in_last", "peaks", "in_peak")
-        given = dict(zip(names, map(list, zip(*rows, strict=True)), strict=True))
-        connection.execute(query("count_writes"), given)
+        columns = map(list, zip(*rows, strict=True))
+        connection.execute(query("count_writes"), dict(zip(names, columns, strict=True)))
 
 
 def note_dominant(
     connection: Connection, tenant: str, space: str, node_id: str, led: int, out_of: int
 ) -> None:
-    given = {"space": space_id(tenant, space), "id": node_id, "led": led, "out_of": out_of}
-    connection.execute(query("note_dominant"), given)
+    """Records that a node was the first hit of `led` of the last `out_of` queries."""
+    params = {"space": space_id(tenant, space), "id": node_id, "led": led, "out_of": out_of}
+    connection.execute(query("note_dominant"), params)
 
 
-def raised(connection: Connection, burst: int, space: UUID | None = None) -> list[tuple[str, Flag]]:
-    """Each with its tenant, newest first. `burst` is how many writes in a minute make one."""
+def raised(connection: Connection, burst_writes: int, space: UUID | None = None) -> list[tuple[str, Flag]]:
+    """Returns the flags of all spaces or of one, newest first, each with its tenant.
+
+    `burst_writes` is how many writes in a minute make a burst.
+    """
     sql = query("flags", only="WHERE space_id = %(space)s" if space else "")
-    rows: list[tuple[Any, ...]] = connection.execute(sql, {"burst": burst, "space": space}).fetchall()
+    rows = connection.execute(sql, {"burst": burst_writes, "space": space})
     return [(tenant, Flag(**dict(zip(Flag.model_fields, row, strict=True)))) for tenant, *row in rows]

@@ -1,4 +1,4 @@
-"""Reads of one space."""
+"""Reads one space for the API."""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -23,11 +23,14 @@ from treemem_schemas.position import Position
 R = TypeVar("R")
 PAGE_ROWS = 1000
 PAGE_BYTES = 4 * 1024 * 1024
-_SESSION = ("session = %(session)s", "session IS NULL")
 
 
 class SpaceReader:
-    """`tree` starts with just the space's own record, and gathers what is needed to weigh the nodes read."""
+    """Reads one space within one transaction.
+
+    `tree` starts with only the space's own record. As nodes are read, it gathers their usage and their tasks,
+    which are needed to weigh them.
+    """
 
     def __init__(self, connection: Connection, tenant: str, name: str) -> None:
         self.connection = connection
@@ -40,22 +43,23 @@ class SpaceReader:
         """
         records: list[Any] = table.select(self.connection, query_name, space=self.id, **params)
         if table is NODES:
-            self._weighable(records)
+            self._with_weights(records)
         return records
 
     def nodes(self, ids: Collection[str]) -> list[NodeState]:
-        return self._weighable([node for _, node in trees.by_id(self.connection, NODES, {self.id: ids})])
+        """Returns those of the nodes that exist."""
+        return self._with_weights([node for _, node in trees.by_id(self.connection, NODES, {self.id: ids})])
 
     def history(self, node_id: str) -> list[NodeState]:
-        return HISTORY.select(self.connection, "node_history", space=self.id, id=node_id)
+        """Returns a node's past versions, oldest first."""
+        return self.select(HISTORY, "node_history", id=node_id)
 
     def node_page(self, request: Nodes) -> tuple[list[NodeState], str | None]:
-        """The next matches in order of creation, and the cursor after them if there may be more."""
+        """Returns the next matching nodes in order of creation, and a cursor if there may be more."""
         position, _, node_id = (request.cursor or "").partition("/")
-        page = NODES.select(
-            self.connection,
+        page = self.select(
+            NODES,
             "node_page",
-            space=self.id,
             position=position,
             id=node_id,
             status=request.status,
@@ -66,53 +70,58 @@ class SpaceReader:
             rows=PAGE_ROWS,
             bytes=PAGE_BYTES,
         )
-        return self._weighable(page), f"{page[-1].created_position}/{page[-1].id}" if page else None
+        return page, f"{page[-1].created_position}/{page[-1].id}" if page else None
 
-    def turns(self, session: str | None, most: int | None, before: Position | None = None) -> list[NodeState]:
-        """A page of a session's active and quarantined observations, newest first."""
-        sql = query("turn_page", columns=NODES.columns, session=_SESSION[session is None])
-        rows = min(most or PAGE_ROWS, PAGE_ROWS)
-        given = {"space": self.id, "session": session, "cursor": before, "rows": rows, "bytes": PAGE_BYTES}
-        return self._weighable(
-            [NODES.record(row) for row in self.connection.execute(sql, given, binary=True)]
+    def turns(
+        self, session: str | None, limit: int | None, before: Position | None = None
+    ) -> list[NodeState]:
+        """Returns a page of a session's active and quarantined observations, newest first."""
+        condition = "session IS NULL" if session is None else "session = %(session)s"
+        sql = query("turn_page", columns=NODES.columns, session=condition)
+        rows = min(limit or PAGE_ROWS, PAGE_ROWS)
+        params = {"space": self.id, "session": session, "cursor": before, "rows": rows, "bytes": PAGE_BYTES}
+        return self._with_weights(
+            [NODES.record(row) for row in self.connection.execute(sql, params, binary=True)]
         )
 
-    def essentials(self, task: str | None, most: int) -> list[NodeState]:
-        """The user's constraints, then the pinned nodes: those outside any task, and those of this one."""
-        return self._weighable(
-            NODES.select(self.connection, "essential_nodes", space=self.id, task=task, rows=most)
-        )
+    def essentials(self, task: str | None, limit: int) -> list[NodeState]:
+        """Returns the user's constraints and then the pinned nodes, of this task and of no task."""
+        return self.select(NODES, "essential_nodes", task=task, rows=limit)
 
     def has_experience(self) -> bool:
+        """Returns whether the space has any active experience from finished tasks."""
         return bool(scalar(self.connection, "has_experience", space=self.id))
 
     def task_tree(self, task: str) -> Tree:
-        """A task's part of the tree, without its nodes' content."""
-        where: dict[str, Any] = {"space": self.id, "task": task}
-        nodes = self._weighable(NODES.select(self.connection, "task_nodes", bare=True, **where), [task])
+        """Loads a task's part of the tree into `tree`, without its nodes' content, and returns it."""
+        params: dict[str, Any] = {"space": self.id, "task": task}
+        nodes = self._with_weights(NODES.select(self.connection, "task_nodes", bare=True, **params), [task])
         self.tree.nodes = {node.id: node for node in nodes}
-        self.tree.claims = {c.id: c for c in CLAIMS.select(self.connection, "task_claims", **where)}
-        self.tree.snapshots = SNAPSHOTS.select(self.connection, "latest_snapshot", **where)
-        self.tree.journal = JOURNAL.select(self.connection, "task_stage_moves", **where)
+        self.tree.claims = {c.id: c for c in CLAIMS.select(self.connection, "task_claims", **params)}
+        self.tree.snapshots = SNAPSHOTS.select(self.connection, "latest_snapshot", **params)
+        self.tree.journal = JOURNAL.select(self.connection, "task_stage_moves", **params)
         return self.tree
 
     def tasks(self) -> list[TaskState]:
-        return TASKS.select(self.connection, "rows_of_space", space=self.id)
+        """Returns the space's tasks, oldest first."""
+        return self.select(TASKS, "rows_of_space")
 
     def claim(self, claim_id: str) -> ClaimState | None:
-        found = [claim for _, claim in trees.by_id(self.connection, CLAIMS, {self.id: [claim_id]})]
-        return found[0] if found else None
+        """Returns a claim, or None if nobody has asked for it."""
+        records = [claim for _, claim in trees.by_id(self.connection, CLAIMS, {self.id: [claim_id]})]
+        return records[0] if records else None
 
     def journal_line(self, position: Position) -> JournalLine | None:
-        found = JOURNAL.select(self.connection, "journal_line", space=self.id, position=position)
-        return found[0] if found else None
+        """Returns how the event at a position ended, or None if this space has folded none there."""
+        records = self.select(JOURNAL, "journal_line", position=position)
+        return records[0] if records else None
 
     def journal_page(self, request: Events) -> tuple[list[JournalLine], str | None]:
+        """Returns the next matching journal lines in log order, and a cursor if there may be more."""
         since, until = request.since, request.until
-        page = JOURNAL.select(
-            self.connection,
+        page = self.select(
+            JOURNAL,
             "journal_page",
-            space=self.id,
             cursor=request.cursor or "",
             since=since if isinstance(since, str) else "",
             until=until if isinstance(until, str) else None,
@@ -125,7 +134,8 @@ class SpaceReader:
         )
         return page, page[-1].position if len(page) == PAGE_ROWS else None
 
-    def _weighable(self, nodes: list[NodeState], tasks: Collection[str] = ()) -> list[NodeState]:
+    def _with_weights(self, nodes: list[NodeState], tasks: Collection[str] = ()) -> list[NodeState]:
+        """Loads into `tree` the usage and the tasks of these nodes, and returns the nodes."""
         task_ids = set(map(task_id, {*tasks, *(node.task for node in nodes if node.task)}))
         for _, task in trees.by_id(self.connection, TASKS, {self.id: task_ids}):
             self.tree.tasks[task.id] = task
@@ -135,6 +145,7 @@ class SpaceReader:
 
 
 def space_names(connection: Connection, tenant: str, cursor: str | None) -> tuple[list[str], str | None]:
+    """Returns the next page of a tenant's spaces by name, and a cursor if there may be more."""
     rows = connection.execute(
         query("space_names"), {"tenant": tenant, "cursor": cursor or "", "rows": PAGE_ROWS}
     )
@@ -143,4 +154,5 @@ def space_names(connection: Connection, tenant: str, cursor: str | None) -> tupl
 
 
 def spaces_of_partition(connection: Connection, partition: int) -> set[trees.SpaceKey]:
+    """Returns the tenant and the name of every space on a partition."""
     return set(connection.execute(query("spaces_of_partition"), {"partition": partition}))

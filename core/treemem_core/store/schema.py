@@ -1,4 +1,4 @@
-"""Migrates a schema, and swaps one schema for another."""
+"""Migrates a schema, and replaces one schema with another."""
 
 from collections.abc import Callable
 from functools import cache
@@ -16,12 +16,13 @@ _SWITCH_ATTEMPTS = 12
 
 @cache
 def _migrations() -> dict[int, bytes]:
+    """Returns the SQL of each migration by its number, in order."""
     folder = files(__package__) / "migrations"
     return dict(sorted((int(file.name.partition("_")[0]), file.read_bytes()) for file in folder.iterdir()))
 
 
 def migrate(database: Database) -> list[int]:
-    """Applies the migrations that are missing, all or none, and returns their numbers."""
+    """Applies the missing migrations in one transaction, and returns their numbers."""
     with database.connection() as connection, connection.transaction():
         connection.execute(query("lock_schemas"))
         _require_pgvector(connection)
@@ -33,19 +34,19 @@ def migrate(database: Database) -> list[int]:
         missing = [number for number in _migrations() if number > version]
         if not missing:
             require_current(connection, database)
-            if lost := NAMES - tables:
+            if absent := NAMES - tables:
                 raise Halted(
-                    f"the table {min(lost)} is missing; run `treemem rebuild` to make it from the log"
+                    f"the table {min(absent)} is missing; run `treemem rebuild` to make it from the log"
                 )
         for number in missing:
             connection.execute(_migrations()[number])
             connection.execute(query("record_migration", schema=database.quoted), {"version": number})
-        _admit_role(connection, database)
+        _grant_tenant_role(connection, database)
     return missing
 
 
-def _admit_role(connection: Connection, database: Database) -> None:
-    """The role that the API takes on for each tenant's transaction."""
+def _grant_tenant_role(connection: Connection, database: Database) -> None:
+    """Creates the role that the API assumes in each tenant's transaction, and gives it its rights."""
     role, bypasses = f'"{database.role}"', scalar(connection, "role_bypasses", role=database.role)
     if bypasses:
         raise InvalidInput(f"the role {role} must be subject to row-level security, and not be treemem's own")
@@ -61,36 +62,43 @@ def _admit_role(connection: Connection, database: Database) -> None:
 
 
 def require_current(connection: Connection, database: Database) -> None:
-    version, known = _version(connection, database), max(_migrations())
-    if version != known:
-        remedy = "run `treemem migrate`" if version < known else "upgrade treemem"
-        raise Halted(f"the database is at migration {version}, and this release at {known}; {remedy}")
+    """Raises `Halted` unless the schema is at this release's last migration."""
+    version, latest = _version(connection, database), max(_migrations())
+    if version != latest:
+        remedy = "run `treemem migrate`" if version < latest else "upgrade treemem"
+        raise Halted(f"the database is at migration {version}, and this release at {latest}; {remedy}")
 
 
 def drop(database: Database) -> None:
+    """Drops the schema with all of its tables."""
     with database.connection() as connection:
         _drop(connection, database)
 
 
 def require_droppable(database: Database) -> None:
+    """Raises `InvalidInput` if the schema holds a table that is not treemem's."""
     with database.connection() as connection:
         _own_tables(connection, database)
 
 
 def analyze(database: Database) -> None:
+    """Updates the planner's statistics of the large tables."""
     with database.connection() as connection:
         connection.execute(query("analyze"))
 
 
 def switch(live: Database, fresh: Database, catch_up: Callable[[], object]) -> None:
-    """Puts `fresh` in the place of `live`, and drops that. `catch_up` runs while `live` stands still."""
+    """Drops `live`, and renames `fresh` to take its place.
+
+    It calls `catch_up` while `live` is locked, so that `fresh` gets the last few events.
+    """
     for _ in range(_SWITCH_ATTEMPTS):
         with live.connection() as connection:
             try:
                 with connection.transaction():
                     connection.execute(query("lock_schemas"))
                     if "checkpoints" in _own_tables(connection, live):
-                        connection.execute(query("lock_out", schema=live.quoted))
+                        connection.execute(query("lock_exclusive", schema=live.quoted))
                     catch_up()
                     _drop(connection, live)
                     connection.execute(query("rename_schema", other=fresh.quoted, schema=live.quoted))
@@ -106,6 +114,7 @@ def _drop(connection: Connection, database: Database) -> None:
 
 
 def _own_tables(connection: Connection, database: Database) -> set[str]:
+    """Returns the names of the schema's tables. Raises `InvalidInput` if one is not treemem's."""
     tables = set(scalar(connection, "tables", schema=database.schema))
     if foreign := tables - NAMES:
         raise InvalidInput(
@@ -116,10 +125,12 @@ def _own_tables(connection: Connection, database: Database) -> set[str]:
 
 
 def _version(connection: Connection, database: Database) -> int:
+    """Returns the number of the last migration that was applied."""
     return int(connection.execute(query("schema_version", schema=database.quoted)).fetchall()[0][0])
 
 
 def _require_pgvector(connection: Connection) -> None:
+    """Creates the pgvector extension if it is missing, or says how an administrator can."""
     if not scalar(connection, "has_vector"):
         try:
             connection.execute(query("create_vector"))

@@ -26,7 +26,7 @@ class Totals:
     projections: dict[str, projections.Backlog]
     set_aside: dict[str, int]
     embedders: list[str]
-    backoffs: list[backoffs.Hold]
+    backoffs: list[backoffs.Backoff]
     archives: list[upkeep.ArchiveState]
     pending_erasures: int
     erasure_seconds: float

@@ -1,4 +1,4 @@
-"""How far the archive and the erasures have got. If this is lost, upkeep checks it all again."""
+"""Stores how far the archive and the erasures have got. If this is lost, upkeep checks it all again."""
 
 from typing import NamedTuple
 from uuid import UUID
@@ -13,6 +13,11 @@ from treemem_schemas.position import Position
 
 
 class ArchiveState(NamedTuple):
+    """What upkeep last found on a partition.
+
+    `due` says that it is time to run again, and `unverified` that the whole archive is due to be checked.
+    """
+
     partition: int
     archived_to: int
     problem: str | None
@@ -21,7 +26,7 @@ class ArchiveState(NamedTuple):
 
 
 class Scrub(NamedTuple):
-    """A space whose log holds erased text up to `position`."""
+    """A space whose log still holds erased text, up to `position`. Scrubbing blanks it in the archive."""
 
     tenant: str
     space: str
@@ -29,6 +34,7 @@ class Scrub(NamedTuple):
 
 
 def archives(connection: Connection, every_seconds: int) -> list[ArchiveState]:
+    """Returns the state of every partition, given that upkeep is to run once in `every_seconds`."""
     return [
         ArchiveState(*row) for row in connection.execute(query("archive_states"), {"seconds": every_seconds})
     ]
@@ -37,20 +43,25 @@ def archives(connection: Connection, every_seconds: int) -> list[ArchiveState]:
 def note_archive(
     connection: Connection, partition: int, end: int | None, verified: bool, problem: str | None
 ) -> None:
-    given = {"partition": partition, "end": end, "verified": verified, "problem": problem}
-    connection.execute(query("note_archive"), given)
+    """Records a run of upkeep. `end` is the offset archived to, or None if the archive was not reached."""
+    params = {"partition": partition, "end": end, "verified": verified, "problem": problem}
+    connection.execute(query("note_archive"), params)
 
 
-def spaces_to_tend(connection: Connection, partition: int, unchanged_too: bool) -> list[tuple[str, str]]:
-    return connection.execute(
-        query("spaces_to_tend"), {"partition": partition, "all": unchanged_too}
-    ).fetchall()
+def spaces_due(connection: Connection, partition: int, unchanged_too: bool) -> list[tuple[str, str]]:
+    """Returns the partition's spaces that have changed since upkeep last ran, or all of them."""
+    return connection.execute(query("spaces_due"), {"partition": partition, "all": unchanged_too}).fetchall()
 
 
 def outline(connection: Connection, tenant: str, name: str) -> tuple[Tree, dict[str, int]]:
-    """A space without its content, its past or what is done with, and the size of each node's content."""
+    """Returns a space's tree for planning upkeep, and the size of each node's content in bytes.
+
+    The tree lacks content, history, and the nodes that have been erased or purged for good.
+    """
     ((space, tree),) = trees.load_spaces(connection, [(tenant, name)]).items()
-    tree.nodes = {node.id: node for node in NODES.select(connection, "nodes_to_tend", bare=True, space=space)}
+    tree.nodes = {
+        node.id: node for node in NODES.select(connection, "nodes_for_upkeep", bare=True, space=space)
+    }
     tree.usage = {usage.id: usage for usage in USAGE.select(connection, "rows_of_space", space=space)}
     tree.tasks = {task.id: task for task in TASKS.select(connection, "rows_of_space", space=space)}
     tree.snapshots = SNAPSHOTS.select(connection, "rows_of_space", space=space)
@@ -58,16 +69,19 @@ def outline(connection: Connection, tenant: str, name: str) -> tuple[Tree, dict[
 
 
 def pending_scrubs(connection: Connection, partition: int | None = None) -> list[Scrub]:
+    """Returns the spaces whose log holds erased text, on one partition or on all."""
     rows = connection.execute(query("pending_scrubs"), {"partition": partition})
     return [Scrub(tenant, name, Position(position)) for tenant, name, position in rows]
 
 
 def note_scrub(connection: Connection, scrub: Scrub) -> None:
-    given = {"space": space_id(scrub.tenant, scrub.space), "position": scrub.position}
-    connection.execute(query("note_scrub"), given)
+    """Records that a space's erased text is gone from the log, up to the scrub's position."""
+    params = {"space": space_id(scrub.tenant, scrub.space), "position": scrub.position}
+    connection.execute(query("note_scrub"), params)
 
 
 def erasures(connection: Connection, space: UUID) -> list[Erasure]:
+    """Returns a space's erasures, each with whether the log's copies are gone too."""
     rows = connection.execute(query("erasures"), {"space": space})
     return [Erasure(id=id, position=position, time=time, done=done) for id, position, time, done in rows]
 

@@ -61,5 +61,5 @@ class DominanceDetector:
         log.warning(
             "a low-trust node dominates recalls", extra={"tenant": tenant, "space": space, "id": node_id}
         )
-        with suppress(TreememError), self._database.of(tenant).write() as connection:
+        with suppress(TreememError), self._database.for_tenant(tenant).write() as connection:
             flags.note_dominant(connection, tenant, space, node_id, wins, queries)

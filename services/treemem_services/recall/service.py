@@ -166,7 +166,7 @@ class RecallService:
             "archived": request.include_archived,
             "quarantined": request.include_quarantined,
         }
-        with self._runtime.database.of(state.tenant).read() as connection:
+        with self._runtime.database.for_tenant(state.tenant).read() as connection:
             space = SpaceReader(connection, state.tenant, space_name)
             nodes = {node.id: node for node in space.nodes(node_ids) if is_visible.get(node.status)}
             for candidate in candidates:

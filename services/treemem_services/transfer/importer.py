@@ -54,7 +54,7 @@ class Importer:
         if access.agent:
             raise Forbidden("a history keeps its writers' names; import it with a token that is no agent's")
         self._runtime, self._access, self._page = runtime, access, page
-        self._database = runtime.database.of(access.tenant)
+        self._database = runtime.database.for_tenant(access.tenant)
         self._begin_marker, self._end_marker = self._marker(ended=False), self._marker(ended=True)
 
     async def run(self) -> ImportedPage:
@@ -200,13 +200,13 @@ class Importer:
         cause = "a history is being imported; if that was interrupted, run it again"
         with self._database.write() as connection:
             for job in _PAUSED_JOBS:
-                backoffs.hold(connection, job, self._access.tenant, self._page.space, cause, PAUSE_SECONDS)
+                backoffs.start(connection, job, self._access.tenant, self._page.space, cause, PAUSE_SECONDS)
 
     def _resume_workers(self) -> None:
         """Lets extraction and upkeep work on the space again."""
         with self._database.write() as connection:
             for job in _PAUSED_JOBS:
-                backoffs.release(connection, job, self._access.tenant, self._page.space, wider=False)
+                backoffs.end(connection, job, self._access.tenant, self._page.space, wider=False)
 
     def _marker(self, ended: bool) -> Event:
         """Returns the event that marks the beginning or the end of this history's import."""

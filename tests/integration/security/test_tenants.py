@@ -85,10 +85,10 @@ def test_postgres_hides_other_tenants_rows_from_a_query_that_forgets_to_also_aft
         deployment.fold()
         whole = counts(database) | {"dead_letters": 0, "archives": 0}
         assert whole["nodes"] and whole["history"] and whole["claims"]
-        one, other = (counts(database.of(tenant)) for tenant in ("acme", "o'brien \\ 公司"))
+        one, other = (counts(database.for_tenant(tenant)) for tenant in ("acme", "o'brien \\ 公司"))
         assert {table: one[table] + other[table] for table in tables} == whole
         assert one["nodes"] == other["nodes"]
-        assert not any(counts(database.of("stranger")).values())
+        assert not any(counts(database.for_tenant("stranger")).values())
         rebuild(deployment.runtime)
 
     with deployment.connect() as connection:

@@ -1,4 +1,4 @@
-"""The archive job: copies a partition to the archive, blanks what has been erased, and trims Kafka."""
+"""Copies a partition to the archive, blanks what has been erased there, and trims Kafka."""
 
 from collections import Counter
 from datetime import UTC, datetime, timedelta
@@ -17,104 +17,127 @@ from treemem_schemas.errors import Halted
 if TYPE_CHECKING:
     from treemem_events.archive.manifest import ArchiveManifest
 
-# A segment that is smaller than the first takes in the next records, so that small ones never pile up.
-SMALL_BYTES, SEGMENT_BYTES = 8 * 2**20, 24 * 2**20
+SEGMENT_BYTES = 24 * 2**20
+SMALL_SEGMENT_BYTES = 8 * 2**20
+"""A last segment below this size is rewritten with the next records, so that small ones never pile up."""
 
 
-def archive(runtime: Runtime, partition: int, thorough: bool, repair: bool, done: Counter[str]) -> int:
-    """Returns the offset up to which all is safe. If `thorough`, it verifies what Kafka no longer has too."""
+def archive(runtime: Runtime, partition: int, thorough: bool, repair: bool, counts: Counter[str]) -> int:
+    """Brings a partition's archive up to the fold's checkpoint, and returns the offset archived to.
+
+    With `thorough`, it also verifies the segments that Kafka no longer has. With `repair`, it writes a
+    damaged segment again from Kafka. It adds what it did to `counts`.
+    """
     with runtime.database.read() as connection:
         checkpoint = checkpoints.of_partition(connection, partition)
         scrubs = upkeep.pending_scrubs(connection, partition)
     runtime.archive.save_control(checkpoint.epoch)
-    ledger, first = (
-        runtime.archive.manifest(checkpoint.epoch, partition),
-        runtime.reader.start_offset(partition),
-    )
-    if ledger.end < first:
-        raise Halted(f"partition {partition} starts at offset {first}, but its archive ends at {ledger.end}")
-    if ledger.end > runtime.reader.end_offset(partition):
+    manifest = runtime.archive.manifest(checkpoint.epoch, partition)
+    first_offset = runtime.reader.start_offset(partition)
+    if manifest.end < first_offset:
+        raise Halted(
+            f"partition {partition} starts at offset {first_offset}, but its archive ends at {manifest.end}"
+        )
+    if manifest.end > runtime.reader.end_offset(partition):
         raise Halted(f"partition {partition} ends before its archive does: Kafka has lost records")
     earlier = [runtime.archive.manifest(epoch, partition) for epoch in runtime.archive.epochs()[:-1]]
     for old in earlier if thorough else ():
         for segment in old.segments:
             old.verify(segment)
-    _verify(runtime, checkpoint, ledger, 0 if thorough else first, repair)
-    done["records"] += max(0, checkpoint.next_offset - ledger.end)
-    _append(runtime, checkpoint, ledger)
+    _verify(runtime, checkpoint, manifest, 0 if thorough else first_offset, repair)
+    counts["records"] += max(0, checkpoint.next_offset - manifest.end)
+    _append(runtime, checkpoint, manifest)
     for scrub in scrubs:
-        _scrub(runtime, checkpoint, [*earlier, ledger], scrub)
-    _trim(runtime, checkpoint, ledger, [s for s in scrubs if s.position.epoch == checkpoint.epoch.number])
+        _scrub(runtime, checkpoint, [*earlier, manifest], scrub)
+    _trim(runtime, checkpoint, manifest, [s for s in scrubs if s.position.epoch == checkpoint.epoch.number])
     sweep_vectors(runtime, {scrub.tenant for scrub in scrubs})
     with runtime.database.write() as connection:
         for scrub in scrubs:
             upkeep.note_scrub(connection, scrub)
-    done["erasures"] += len(scrubs)
-    return ledger.end
+    counts["erasures"] += len(scrubs)
+    return manifest.end
 
 
 def _verify(
-    runtime: Runtime, checkpoint: Checkpoint, ledger: "ArchiveManifest", since: int, repair: bool
+    runtime: Runtime, checkpoint: Checkpoint, manifest: "ArchiveManifest", since: int, repair: bool
 ) -> None:
-    for segment in [segment for segment in ledger.segments if segment.end > since]:
+    """Checks the segments that reach past the offset `since`, and repairs those that it may and can."""
+    for segment in [segment for segment in manifest.segments if segment.end > since]:
         try:
-            ledger.verify(segment)
+            manifest.verify(segment)
         except Halted:
             if not repair or segment.start < runtime.reader.start_offset(checkpoint.partition):
                 raise
             records = runtime.reader.scan(checkpoint.epoch, checkpoint.partition, segment.start, segment.end)
-            ledger.commit(ledger.write([_kept(r, checkpoint) for r in records], segment.start, segment.end))
+            manifest.commit(
+                manifest.write([_for_archive(r, checkpoint) for r in records], segment.start, segment.end)
+            )
 
 
-def _append(runtime: Runtime, checkpoint: Checkpoint, ledger: "ArchiveManifest") -> None:
-    """Up to the fold's checkpoint, so that every erasure in what is archived is known."""
-    while (end := ledger.end) < checkpoint.next_offset:
-        last = ledger.segments[-1] if ledger.segments and ledger.segments[-1].size < SMALL_BYTES else None
-        records, start, size = (ledger.read(last), last.start, last.size) if last else ([], end, 0)
+def _append(runtime: Runtime, checkpoint: Checkpoint, manifest: "ArchiveManifest") -> None:
+    """Archives the records up to the fold's checkpoint, so that every erasure among them is known."""
+    while (end := manifest.end) < checkpoint.next_offset:
+        last = (
+            manifest.segments[-1]
+            if manifest.segments and manifest.segments[-1].size < SMALL_SEGMENT_BYTES
+            else None
+        )
+        records, start, size = (manifest.read(last), last.start, last.size) if last else ([], end, 0)
         while end < checkpoint.next_offset and size < SEGMENT_BYTES:
             batch, end = runtime.reader.read(
                 checkpoint.epoch, checkpoint.partition, end, checkpoint.next_offset
             )
-            records += [_kept(record, checkpoint) for record in batch]
+            records += [_for_archive(record, checkpoint) for record in batch]
             size += sum(len(record.value or b"") for record in batch)
-        ledger.commit(ledger.write(records, start, end))
+        manifest.commit(manifest.write(records, start, end))
 
 
-def _kept(record: Record, checkpoint: Checkpoint) -> Record:
-    """No erasure could find the text in a dead letter, so only its cause is kept."""
-    item = decode(record, checkpoint.epoch.partitions)
-    if not isinstance(item, DeadLetter):
+def _for_archive(record: Record, checkpoint: Checkpoint) -> Record:
+    """Returns a record as it is archived. A dead letter keeps only its cause, since no erasure could find its
+    text.
+    """
+    decoded = decode(record, checkpoint.epoch.partitions)
+    if not isinstance(decoded, DeadLetter):
         return record
     return record._replace(
-        key=item.key.encode() if item.key else None, value=None, dead_letter_reason=item.reason
+        key=decoded.key.encode() if decoded.key else None, value=None, dead_letter_reason=decoded.reason
     )
 
 
-def _scrub(runtime: Runtime, checkpoint: Checkpoint, ledgers: list["ArchiveManifest"], scrub: Scrub) -> None:
-    """`ledgers` are those of every epoch, from the first."""
-    log = SpaceLog(runtime.reader, checkpoint.epoch, scrub.tenant, scrub.space).read_to(ledgers[-1].end)
-    pairs = zip(log.entries, scrubbed(log.tree(), log.entries), strict=True)
+def _scrub(
+    runtime: Runtime, checkpoint: Checkpoint, manifests: list["ArchiveManifest"], scrub: Scrub
+) -> None:
+    """Rewrites the segments that hold a space's erased text. `manifests` are every epoch's, in order."""
+    space_log = SpaceLog(runtime.reader, checkpoint.epoch, scrub.tenant, scrub.space).read_to(
+        manifests[-1].end
+    )
+    pairs = zip(
+        space_log.entries, scrubbed(runtime.tree_projection.refold(space_log), space_log.entries), strict=True
+    )
     blanked = {new.position: serialise(new.event) for old, new in pairs if new is not old}
-    for number, ledger in enumerate(ledgers, 1):
+    for number, manifest in enumerate(manifests, 1):
         offsets = [position.offset for position in blanked if position.epoch == number]
-        for segment in list(ledger.segments):
+        for segment in list(manifest.segments):
             if any(segment.start <= offset < segment.end for offset in offsets):
-                records = [r._replace(value=blanked.get(r.position, r.value)) for r in ledger.read(segment)]
-                ledger.commit(ledger.write(records, segment.start, segment.end))
-        ledger.commit()  # which deletes any file that a crash has left behind
+                records = [r._replace(value=blanked.get(r.position, r.value)) for r in manifest.read(segment)]
+                manifest.commit(manifest.write(records, segment.start, segment.end))
+        manifest.commit()  # which deletes any file that a crash has left behind
 
 
-def _trim(runtime: Runtime, checkpoint: Checkpoint, ledger: "ArchiveManifest", scrubs: list[Scrub]) -> None:
+def _trim(runtime: Runtime, checkpoint: Checkpoint, manifest: "ArchiveManifest", scrubs: list[Scrub]) -> None:
+    """Deletes from Kafka the archived records that are old enough, and all up to the last erasure."""
     reader = runtime.reader
     cutoff = datetime.now(UTC) - timedelta(days=runtime.settings.trim_after_days)
-    old = min(reader.first_offset_since(checkpoint.partition, cutoff), ledger.end, checkpoint.next_offset)
-    offset = max([old, *(scrub.position.offset + 1 for scrub in scrubs)])
+    expired = min(
+        reader.first_offset_since(checkpoint.partition, cutoff), manifest.end, checkpoint.next_offset
+    )
+    offset = max([expired, *(scrub.position.offset + 1 for scrub in scrubs)])
     if scrubs or offset > reader.start_offset(checkpoint.partition):  # a trim that failed may have left bytes
         runtime.topics.trim(checkpoint.partition, offset)
 
 
 def sweep_vectors(runtime: Runtime, tenants: set[str], recheck: bool = False) -> None:
-    """`recheck` makes up for a sweep that a crash cut short."""
+    """Deletes these tenants' unused vectors. `recheck` makes up for a sweep that a crash cut short."""
     for tenant in tenants:
         with runtime.database.write() as connection:
             upkeep.sweep_vectors(connection, tenant)

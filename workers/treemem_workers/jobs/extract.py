@@ -92,7 +92,7 @@ def extract_once(runtime: Runtime, due: Due, timeout: float = 0) -> bool:
         return False
     if active:
         with runtime.database.write() as connection:
-            backoffs.release(connection, due.job, due.tenant, due.space, wider=not llm or llm.answered)
+            backoffs.end(connection, due.job, due.tenant, due.space, wider=not llm or llm.answered)
     return True
 
 
@@ -174,4 +174,4 @@ def _back_off(runtime: Runtime, due: Due, error: BackOff) -> None:
     details = {"tenant": due.tenant, "space": due.space, "cause": str(error)}
     log.warning("extraction is held back", extra=details)
     with runtime.database.write() as connection:
-        backoffs.hold(connection, due.job, error.tenant, error.space, str(error), error.seconds)
+        backoffs.start(connection, due.job, error.tenant, error.space, str(error), error.seconds)

@@ -23,58 +23,64 @@ log = logging.getLogger(__name__)
 
 
 def run_if_due(runtime: Runtime, partition: int) -> None:
-    with runtime.database.lock(f"upkeep:{partition}") as held:
+    """Runs upkeep on a partition, unless it is not due or another worker is running it."""
+    with runtime.database.lock(f"upkeep:{partition}") as acquired:
         with runtime.database.read() as connection:
             state = upkeep.archives(connection, runtime.settings.upkeep_seconds)[partition]
-        if held and state.due:
-            done = run(runtime, partition, thorough=state.unverified or bool(state.problem))
-            log.info("upkeep done", extra={"partition": partition, **done})
+        if acquired and state.due:
+            totals = run(runtime, partition, thorough=state.unverified or bool(state.problem))
+            log.info("upkeep done", extra={"partition": partition, **totals})
 
 
 def run(runtime: Runtime, partition: int, thorough: bool, repair: bool = False) -> Counter[str]:
-    """Call it with the partition's lock held. Unless `thorough`, it passes over spaces that have not changed.
+    """Runs upkeep on a partition, and returns counts of what it did. The caller holds the partition's lock.
 
-    If the archive fails, nothing is purged, the rest is done, and then that failure is raised.
+    Unless `thorough`, it passes over spaces that have not changed. If the archive fails, nothing is purged,
+    the rest is done, and then that failure is raised.
     """
     await_fold(runtime, runtime.tree_projection.checkpoint(partition))
     runtime.policies.refresh()
-    checkpoint, done = runtime.tree_projection.checkpoint(partition), Counter[str]()
+    checkpoint, totals = runtime.tree_projection.checkpoint(partition), Counter[str]()
     with runtime.database.read() as connection:
-        spaces = upkeep.spaces_to_tend(connection, partition, thorough)
+        spaces = upkeep.spaces_due(connection, partition, thorough)
     archived_to, failure = None, None
     try:
         if runtime.settings.archive:
-            archived_to = archive(runtime, partition, thorough, repair, done)
+            archived_to = archive(runtime, partition, thorough, repair, totals)
     except TreememError as error:
         failure = error
     safe_before = "" if archived_to is None else Position.of(checkpoint.epoch.number, partition, archived_to)
-    purged = set()
+    purged_tenants = set()
     for tenant, space in spaces:
         try:
-            counts = _tend(runtime, tenant, space, safe_before)
+            counts = _maintain_space(runtime, tenant, space, safe_before)
         except Exception as error:
             log.exception("upkeep failed", extra={"tenant": tenant, "space": space})
             failure = failure or Unavailable(f"upkeep of the space {space!r} failed: {logs.describe(error)}")
             continue
-        done += counts
-        purged.update([tenant] if counts["purged"] else [])
+        totals += counts
+        if counts["purged"]:
+            purged_tenants.add(tenant)
     await_fold(runtime, runtime.tree_projection.checkpoint(partition))
-    sweep_vectors(runtime, purged, recheck=thorough and partition == 0)
+    sweep_vectors(runtime, purged_tenants, recheck=thorough and partition == 0)
     with runtime.database.write() as connection:
         upkeep.note_archive(
             connection, partition, archived_to, thorough and not failure, str(failure) if failure else None
         )
     if failure:
         raise failure
-    return done
+    return totals
 
 
-def _tend(runtime: Runtime, tenant: str, space: str, safe_before: str) -> Counter[str]:
+def _maintain_space(runtime: Runtime, tenant: str, space: str, safe_before: str) -> Counter[str]:
+    """Appends the events of one space's upkeep. Only nodes from before `safe_before`, which are archived, may
+    be purged.
+    """
     policy, limits, counts = runtime.policies.current(tenant, space), runtime.settings.limits, Counter[str]()
     reader = ExtractionReader(runtime.database, tenant, space)
-    found = plan_upkeep(*reader.outline(), policy, datetime.now(UTC), safe_before)
-    ask = partial(summarise, runtime, tenant) if runtime.settings.extraction.by_llm else None
-    for event in upkeep_events(reader, found, ask):
+    plan = plan_upkeep(*reader.outline(), policy, datetime.now(UTC), safe_before)
+    summariser = partial(summarise, runtime, tenant) if runtime.settings.extraction.by_llm else None
+    for event in upkeep_events(reader, plan, summariser):
         runtime.writer.append([encode(event, limits)])
         if isinstance(data := event.data, Tended):
             counts.update(
@@ -84,11 +90,13 @@ def _tend(runtime: Runtime, tenant: str, space: str, safe_before: str) -> Counte
                 summaries=len(data.drawn),
             )
     # A purged node can become active without its content: when its summary is erased, say.
-    if hollow := [
-        node for node in found.tree.nodes.values() if node.purged and node.status in ("active", "superseded")
+    if without_content := [
+        node for node in plan.tree.nodes.values() if node.purged and node.status in ("active", "superseded")
     ]:
-        entries = SpaceLog(runtime.reader, runtime.reader.require_epoch(), tenant, space).read_to()
-        runtime.writer.append([encode(event, limits) for event in refills(entries, hollow, restores=False)])
+        space_log = SpaceLog(runtime.reader, runtime.reader.require_epoch(), tenant, space).read_to()
+        runtime.writer.append(
+            [encode(event, limits) for event in refills(space_log, without_content, restores=False)]
+        )
     for action, count in counts.items():
         metrics.UPKEEP.labels(action).inc(count)
     return counts

@@ -1,4 +1,6 @@
 -- name: checkpoints
+-- `life` names the server's start and the table. If either differs, the rows may be from a backup, and
+-- `ready_at` is reported as unknown.
 SELECT partition, epoch, topic_id, partitions, next_offset, last_offset, last_time,
        CASE WHEN life = concat(extract(epoch FROM pg_postmaster_start_time()), '/', 'checkpoints'::regclass::oid) THEN ready_at ELSE 1000000000000 END, stopped
 FROM checkpoints ORDER BY partition
@@ -22,6 +24,7 @@ ON CONFLICT DO NOTHING
 SELECT next_offset FROM checkpoints WHERE partition = %(partition)s FOR UPDATE
 
 -- name: advance_checkpoints
+-- A compare-and-set on several rows: it moves all of them, or none if any is not at its expected offset.
 WITH moves AS (
     SELECT * FROM json_to_recordset(%(moves)s::json)
         AS move (partition int, expected bigint, next_offset bigint, last_offset bigint, last_time timestamptz)

@@ -8,7 +8,7 @@ FROM unnest(%(spaces)b::uuid[], %(jobs)b::text[], %(positions)b::text[], %(ids)b
 DELETE FROM extract_queue WHERE space_id = %(space)s AND job = %(job)s AND position <= %(position)s
 
 -- name: hurry_extractions
--- Marking the last row of each job brings on all the rows before it. Locked ones are being deleted.
+-- Marking the last row of each job makes all the rows before it due too. A locked row is being deleted.
 UPDATE extract_queue SET due_at = now() WHERE ctid = ANY(ARRAY(
     SELECT ctid FROM extract_queue AS row
     WHERE space_id = %(space)s AND (due_at IS NULL OR (%(all)s AND due_at > now()))
@@ -22,6 +22,7 @@ UPDATE extract_queue SET due_at = now() WHERE ctid = ANY(ARRAY(
 SELECT EXISTS (SELECT FROM extract_queue WHERE due_at <= now())
 
 -- name: due_extractions
+-- A job is due when enough turns have gathered, when an entry's time has come, or when the space has gone idle.
 SELECT tenant, name, partition, job FROM (
     SELECT space_id, job, min(queued_at) AS since, coalesce(min(due_at) <= now(), false) AS hurried
     FROM extract_queue {only} GROUP BY space_id, job
@@ -29,12 +30,13 @@ SELECT tenant, name, partition, job FROM (
         OR max(queued_at) <= now() - make_interval(secs => %(idle)s)
 ) AS due JOIN spaces USING (space_id)
 WHERE parked_at IS NULL AND NOT EXISTS (
-    SELECT FROM extract_holds AS hold
-    WHERE hold.job = due.job AND hold.tenant IN ('', spaces.tenant) AND hold.space IN ('', name) AND until > now()
+    SELECT FROM extract_holds AS backoff
+    WHERE backoff.job = due.job AND backoff.tenant IN ('', spaces.tenant) AND backoff.space IN ('', name) AND until > now()
 )
 ORDER BY {order} LIMIT %(rows)s
 
 -- name: queued_extractions
+-- WITH TIES keeps the entries of one event together.
 SELECT position, id, coalesce(due_at > now(), false) FROM extract_queue
 WHERE space_id = %(space)s AND job = %(job)s AND position <= %(up_to)s
 ORDER BY position FETCH FIRST (%(rows)s) ROWS WITH TIES
@@ -60,27 +62,27 @@ DELETE FROM extract_queue WHERE ctid = ANY(ARRAY(
 -- name: extractions_left
 SELECT job, count(*) FROM extract_queue WHERE space_id = %(space)s AND position <= %(position)s GROUP BY job
 
--- name: hold_extraction
-INSERT INTO extract_holds AS hold
-VALUES (%(job)s, %(tenant)s, %(space)s, now() + make_interval(secs => greatest(1, %(least)s)), 1, %(cause)s)
+-- name: start_backoff
+INSERT INTO extract_holds AS backoff
+VALUES (%(job)s, %(tenant)s, %(space)s, now() + make_interval(secs => greatest(1, %(min_seconds)s)), 1, %(cause)s)
 ON CONFLICT (job, tenant, space) DO UPDATE SET
-    failures = hold.failures + 1,
+    failures = backoff.failures + 1,
     cause = excluded.cause,
-    until = now() + make_interval(secs => greatest(least(2 ^ least(hold.failures, 20), %(most)s), %(least)s))
+    until = now() + make_interval(secs => greatest(least(2 ^ least(backoff.failures, 20), %(max_seconds)s), %(min_seconds)s))
 
--- name: release_extraction
+-- name: end_backoff
 DELETE FROM extract_holds WHERE job = %(job)s AND tenant IN ('', %(tenant)s)
   AND (space = %(space)s OR (%(wider)s AND space = ''))
 
--- name: holds_of_space
+-- name: backoffs_of_space
 SELECT job, tenant, space, failures, cause FROM extract_holds
 WHERE tenant IN ('', %(tenant)s) AND space IN ('', %(space)s) ORDER BY until DESC
 
--- name: holds_in_force
-SELECT job, tenant, space, failures, cause FROM extract_holds AS hold WHERE EXISTS (
+-- name: backoffs_in_force
+SELECT job, tenant, space, failures, cause FROM extract_holds AS backoff WHERE EXISTS (
     SELECT FROM spaces
-    WHERE hold.tenant IN ('', tenant) AND hold.space IN ('', name)
-      AND EXISTS (SELECT FROM extract_queue WHERE space_id = spaces.space_id AND job = hold.job)
+    WHERE backoff.tenant IN ('', tenant) AND backoff.space IN ('', name)
+      AND EXISTS (SELECT FROM extract_queue WHERE space_id = spaces.space_id AND job = backoff.job)
 ) ORDER BY tenant, space, job
 
 -- name: tokens_spent

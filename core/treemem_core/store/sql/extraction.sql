@@ -26,7 +26,7 @@ WHERE space_id = %(space)s AND status = 'active' AND type IN ('fact', 'preferenc
 ORDER BY position DESC LIMIT %(rows)s
 
 -- name: nearest_memories
--- By the vectors that the turns already have, so that no model is needed here.
+-- Compares the vectors that are already stored, so that the extract worker needs no embedding model.
 WITH turns AS MATERIALIZED (
     SELECT model, embedding FROM search_documents JOIN vectors ON tenant = %(tenant)s AND text_hash = text_hashes[1]
     WHERE space_id = %(space)s AND id = ANY(%(turns)s) AND embedding IS NOT NULL
@@ -57,7 +57,7 @@ SELECT {columns} FROM nodes WHERE space_id = %(space)s AND type = 'experience' A
 ORDER BY position DESC LIMIT %(rows)s
 
 -- name: used_by_task
--- What was read for it; and, if no other task was worked on meanwhile, whatever was read while it ran.
+-- Selects what was read for the task and, if no other task was worked on meanwhile, all that was read while it ran.
 SELECT id FROM usage JOIN nodes USING (space_id, id)
 WHERE space_id = %(space)s AND status = 'active' AND layer IN ('memory', 'plan')
   AND task IS DISTINCT FROM %(task)s

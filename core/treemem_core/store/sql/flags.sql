@@ -1,5 +1,5 @@
 -- name: count_writes
--- A batch's first minute may go on from the stored one. A peak stands for an hour, unless it is passed.
+-- The batch's first minute may continue the stored one. A peak is kept for an hour, unless a higher one comes.
 INSERT INTO write_rates AS old
 SELECT space_id, writer, last, in_last + carried * (first = last)::int,
        CASE WHEN in_first + carried > in_peak THEN first ELSE peak END, greatest(in_first + carried, in_peak)

@@ -19,7 +19,7 @@ SELECT {columns} FROM (
 WHERE before < %(bytes)s ORDER BY created_position, id
 
 -- name: turn_page
--- Newest first.
+-- Selects the newest first. A page ends early once it holds enough bytes.
 SELECT {columns} FROM (
     SELECT *, sum(size) OVER (ORDER BY created_position DESC) - size AS before FROM (
         SELECT *, coalesce(octet_length(content), 0) AS size FROM nodes

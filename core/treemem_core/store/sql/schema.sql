@@ -1,5 +1,5 @@
 -- name: use_schema
--- Only this schema and pgvector's: a missing table must not be found in another deployment's schema.
+-- Searches only this schema and pgvector's, since a missing table must not be found in another deployment's schema.
 SELECT set_config('search_path', quote_ident(%(schema)s) || ', ' || coalesce(
            (SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'vector'), 'public'
        ), false),
@@ -12,10 +12,10 @@ BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY
 -- name: begin_write
 BEGIN
 
--- name: lock_in
+-- name: lock_shared
 LOCK TABLE {schema}.checkpoints IN ACCESS SHARE MODE
 
--- name: confine
+-- name: restrict_to_tenant
 -- The tenant's name follows, as a literal.
 SET LOCAL ROLE {role}; SET LOCAL treemem.tenant =
 
@@ -51,21 +51,22 @@ SELECT ARRAY(
     )
 )
 
--- name: beat
+-- name: heartbeat
 SELECT
 
 -- name: terminate_stale_sessions
+-- Finds the leased sessions that have sent no heartbeat, and ends every session of their processes.
 WITH ours AS MATERIALIZED (
     SELECT pid, application_name AS name, state_change FROM pg_stat_activity
-    WHERE usename = session_user AND datname = current_database() AND starts_with(application_name, %(kin)s)
+    WHERE usename = session_user AND datname = current_database() AND starts_with(application_name, %(prefix)s)
 ), silent AS (
     SELECT * FROM ours
     WHERE right(name, length(%(leased)s)) = %(leased)s AND state_change < now() - make_interval(secs => %(seconds)s)
-), doomed AS MATERIALIZED (
+), to_terminate AS MATERIALIZED (
     SELECT DISTINCT ours.pid FROM silent JOIN ours ON silent.name IN (ours.name, ours.name || %(leased)s)
     WHERE silent.pid = ANY(%(suspects)s::int[])
 )
-SELECT ARRAY(SELECT pid FROM silent), count(pg_terminate_backend(pid)) FROM doomed
+SELECT ARRAY(SELECT pid FROM silent), count(pg_terminate_backend(pid)) FROM to_terminate
 
 -- name: lock_schemas
 SELECT pg_advisory_xact_lock(hashtextextended('treemem:schemas', 0))
@@ -101,7 +102,7 @@ INSERT INTO {schema}.migrations (version) VALUES (%(version)s)
 -- name: drop_schema
 DROP SCHEMA IF EXISTS {schema} CASCADE
 
--- name: lock_out
+-- name: lock_exclusive
 SET LOCAL lock_timeout = '5s';
 LOCK TABLE {schema}.checkpoints IN ACCESS EXCLUSIVE MODE;
 SET LOCAL lock_timeout = 0

@@ -21,8 +21,8 @@ SELECT {columns} FROM dead_letters ORDER BY time DESC, position DESC LIMIT %(row
 SELECT time, action, type, outcome, name, token_id, agent, release, subject, journal.position
 FROM spaces JOIN journal USING (space_id), LATERAL (
     SELECT CASE WHEN type = ANY(%(erasures)s) THEN 'erase' WHEN type = %(export)s THEN 'export' ELSE 'write' END
-) AS named (action)
-WHERE tenant = %(tenant)s AND (token_id IS NOT NULL OR type <> ALL(%(nobodys)s))
+) AS classified (action)
+WHERE tenant = %(tenant)s AND (token_id IS NOT NULL OR type <> ALL(%(background)s))
   AND (%(space)s::text IS NULL OR name = %(space)s)
   AND (%(action)s::text IS NULL OR action = %(action)s)
   AND (%(token)s::text IS NULL OR token_id = %(token)s)

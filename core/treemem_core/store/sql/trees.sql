@@ -1,9 +1,9 @@
 -- name: rows_by_id
 -- A lateral look-up keeps to the index however stale the statistics of a fast-growing table are.
-SELECT found.* FROM unnest(%(spaces)b::uuid[], %(ids)b::text[]) AS wanted (space_id, id),
+SELECT record.* FROM unnest(%(spaces)b::uuid[], %(ids)b::text[]) AS wanted (space_id, id),
 LATERAL (
     SELECT space_id, {columns} FROM {table} WHERE space_id = wanted.space_id AND id = wanted.id {only} LIMIT 1
-) AS found
+) AS record
 
 -- name: rows_of_space
 SELECT {columns} FROM {table} WHERE space_id = %(space)s ORDER BY {order}
@@ -13,8 +13,8 @@ SELECT space_id, {columns} FROM spaces WHERE space_id = ANY(%(spaces)b::uuid[])
 
 -- name: delete_by_id
 DELETE FROM {table} WHERE ctid = ANY(ARRAY(
-    SELECT (SELECT ctid FROM {table} WHERE space_id = doomed.space_id AND id = doomed.id)
-    FROM unnest(%(spaces)b::uuid[], %(ids)b::text[]) AS doomed (space_id, id)
+    SELECT (SELECT ctid FROM {table} WHERE space_id = unwanted.space_id AND id = unwanted.id)
+    FROM unnest(%(spaces)b::uuid[], %(ids)b::text[]) AS unwanted (space_id, id)
 ))
 
 -- name: delete_spaces

@@ -1,4 +1,5 @@
 -- name: archive_states
+-- Upkeep that failed is due again within a minute. The whole archive is verified once a day.
 SELECT partition, coalesce(archived_to, 0), problem,
        coalesce(ran_at < now() - make_interval(secs => CASE
            WHEN problem IS NULL THEN %(seconds)s ELSE least(%(seconds)s, 60)
@@ -15,6 +16,7 @@ ON CONFLICT (partition) DO UPDATE SET
     verified_at = coalesce(excluded.verified_at, old.verified_at), problem = excluded.problem
 
 -- name: pending_scrubs
+-- A scrub is the removal of erased text from the log. `spaces.scrub` is the last position that needs one.
 SELECT tenant, name, scrub FROM spaces LEFT JOIN scrubs USING (space_id)
 WHERE scrub > coalesce(scrubs.done_to, '') AND (%(partition)s::int IS NULL OR partition = %(partition)s)
 
@@ -35,7 +37,7 @@ WHERE space_id = %(space)s AND id = node AND (below IS NULL OR below = 0 OR vers
 -- name: drop_snapshots
 DELETE FROM snapshots WHERE space_id = %(space)s AND task = %(task)s AND position < %(before)s
 
--- name: nodes_to_tend
+-- name: nodes_for_upkeep
 SELECT {columns} FROM nodes
 WHERE space_id = %(space)s AND status <> 'erased' AND (purged IS NULL OR status IN ('active', 'superseded'))
 ORDER BY {order}
@@ -43,19 +45,19 @@ ORDER BY {order}
 -- name: content_sizes
 SELECT id, octet_length(content) FROM nodes WHERE space_id = %(space)s AND content IS NOT NULL
 
--- name: spaces_to_tend
--- The broker's clock and this one may differ a little.
+-- name: spaces_due
+-- The hour of margin allows for a difference between the broker's clock and Postgres's.
 SELECT tenant, name FROM spaces LEFT JOIN archives USING (partition)
 WHERE partition = %(partition)s AND parked_at IS NULL
   AND (%(all)s OR ran_at IS NULL OR clock > ran_at - interval '1 hour')
   AND NOT EXISTS (
-      SELECT FROM extract_holds AS hold
-      WHERE (hold.job, hold.tenant, hold.space) = ('upkeep', spaces.tenant, name) AND until > now()
+      SELECT FROM extract_holds AS backoff
+      WHERE (backoff.job, backoff.tenant, backoff.space) = ('upkeep', spaces.tenant, name) AND until > now()
   )
 ORDER BY tenant, name
 
 -- name: sweep_vectors
--- One pass over both, since a join could take quadratic time on stale statistics.
+-- Makes one pass over both tables, since a join could take quadratic time on stale statistics.
 DELETE FROM vectors WHERE ctid = ANY(ARRAY(
     SELECT unnest(array_agg(row)) FROM (
         SELECT text_hash, ctid FROM vectors WHERE tenant = %(tenant)s

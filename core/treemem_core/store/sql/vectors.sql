@@ -30,7 +30,7 @@ SELECT * FROM unnest(%(serials)s::bigint[], %(spaces)s::uuid[], %(ids)s::text[])
 INSERT INTO vectors (tenant, model, text_hash, embedding) VALUES (%s, %s, %s, %b) ON CONFLICT DO NOTHING
 
 -- name: drop_unwanted_vectors
--- Another node may have the same text, so if one has changed, those of its tenant are looked through.
+-- If a node has lost its document, its vectors go, unless another node of its tenant has the same passage.
 DELETE FROM vectors USING
     unnest(%(tenants)s::text[], %(hashes)s::bytea[], %(spaces)s::uuid[], %(ids)s::text[]) AS made (owner, hash, space, node)
 WHERE tenant = owner AND model = %(model)s AND text_hash = hash AND CASE
@@ -48,7 +48,7 @@ SELECT number - 1, found.* FROM unnest(%(hashes)b::bytea[]) WITH ORDINALITY AS w
 ) AS found
 
 -- name: cosines
--- An exact scan. Vectors are of unit length, so the inner product is the cosine.
+-- This is an exact scan. Vectors are of unit length, so the inner product is the cosine.
 SELECT array_agg(coalesce((
     SELECT -(embedding <#> %(vector)b) FROM vectors
     WHERE tenant = %(tenant)s AND model = %(model)s AND text_hash = hash AND vector_dims(embedding) = %(size)s
@@ -66,7 +66,7 @@ INSERT INTO embedders (model) VALUES (%(model)s) ON CONFLICT (model) DO UPDATE S
 SELECT ARRAY(SELECT model FROM embedders ORDER BY chosen_at DESC)
 
 -- name: any_other_vector
--- Counted, so that the key's index answers and no vector is read.
+-- It counts, so that the primary key's index can answer and no vector is read.
 SELECT count(*) > 0 FROM vectors WHERE model <> %(model)s
 
 -- name: retire_embedders

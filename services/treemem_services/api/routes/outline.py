@@ -122,7 +122,7 @@ def _resolve_moment(space: SpaceReader, request: GetOutline) -> Moment:
 def _live_outline(space: SpaceReader, view: TreeView) -> Response:
     """Returns the outline of the tree that Postgres holds."""
     # This fills `view.tree`. The extra character shows whether a text goes on.
-    tree = outline_store.clipped_tree(space, MAX_NODES, MAX_TEXT_CHARS + 1)
+    tree = outline_store.load_clipped_tree(space, MAX_NODES, MAX_TEXT_CHARS + 1)
     timeline = _read_timeline(space)
     last_event = space.journal_line(tree.space.position) if tree.space.position else None
     return _to_response(view, timeline.event_count, last_event, timeline)

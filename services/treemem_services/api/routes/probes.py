@@ -1,4 +1,4 @@
-"""The API's `/metrics`, `/healthz` and `/readyz`. They need no token, and name no tenant or space."""
+"""Serves the API's `/metrics`, `/healthz` and `/readyz`. They need no token, and name no tenant or space."""
 
 from collections.abc import Iterator
 from typing import get_args
@@ -15,38 +15,40 @@ from treemem_schemas.fields import Outcome, Status, Verdict
 
 
 def add_probes(app: FastAPI, runtime: Runtime) -> None:
+    """Adds the three routes to the application."""
     for result in ("ok", "failed_check", "error"):
         metrics.RECOVERIES.labels(result)
 
     @app.get("/metrics", response_class=Response)
     def scrape() -> Response:
-        """Prometheus metrics. Those whose server does not answer are left out."""
-        derived = list(_derived(status.gather(runtime), runtime.settings))
+        """Returns Prometheus metrics. Those whose server does not answer are left out."""
+        derived = list(_derived_metrics(status.gather(runtime), runtime.settings))
         return Response(metrics.exposition(derived), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     @app.get("/healthz")
     async def healthz() -> dict[str, bool]:
-        """The process is alive."""
+        """Answers 200 while the process is alive."""
         return {"ok": True}
 
     @app.get("/readyz")
     def readyz() -> JSONResponse:
-        """200 while Kafka or Postgres answers: writes need only the one, and most reads only the other."""
+        """Answers 200 while Kafka or Postgres does: writes need only Kafka, and most reads only Postgres."""
         down = sorted(status.problems(runtime, runtime.settings.server_names[:2]))
         return JSONResponse({"ok": len(down) < 2, "down": down}, 200 if len(down) < 2 else 503)
 
 
-def _derived(now: status.Status, settings: Settings) -> Iterator[Metric]:
+def _derived_metrics(state: status.Status, settings: Settings) -> Iterator[Metric]:
+    """Yields the metrics that are read from the servers at each scrape."""
     yield metrics.SERVER_UP.family(
-        {server: int(server not in now.problems) for server in settings.server_names}
+        {server: int(server not in state.problems) for server in settings.server_names}
     )
-    yield metrics.APPENDS.family({str(partition): end for partition, end in enumerate(now.end_offsets)})
-    yield metrics.LAG_EVENTS.family({str(partition): lag for partition, lag in now.lag_events.items()})
-    yield metrics.LAG_SECONDS.family({str(partition): lag for partition, lag in now.lag_seconds.items()})
-    yield metrics.NUDGES.family(now.queue_lengths)
-    if not (totals := now.totals):
+    yield metrics.APPENDS.family({str(partition): end for partition, end in enumerate(state.end_offsets)})
+    yield metrics.LAG_EVENTS.family({str(partition): lag for partition, lag in state.lag_events.items()})
+    yield metrics.LAG_SECONDS.family({str(partition): lag for partition, lag in state.lag_seconds.items()})
+    yield metrics.QUEUE_MESSAGES.family(state.queue_lengths)
+    if not (totals := state.totals):
         return
-    fold = {"fold": sum(now.lag_events.values())} if now.lag_events else {}
+    fold = {"fold": sum(state.lag_events.values())} if state.lag_events else {}
     embed = {"embed": totals.embed_backlog} if settings.embedder else {}
     projected = {name: backlog.nodes for name, backlog in totals.projections.items()}
     yield metrics.BACKLOG.family(fold | projected | embed | {"extract": totals.extract_backlog})
@@ -54,9 +56,9 @@ def _derived(now: status.Status, settings: Settings) -> Iterator[Metric]:
     yield metrics.SET_ASIDE.family(
         {job: totals.set_aside.get(job, 0) for job in status.QUEUES if job != "upkeep"}
     )
-    yield metrics.HELD.family(len(totals.backoffs))
-    yield metrics.STOPPED.family(sum(checkpoint.stopped is not None for checkpoint in now.checkpoints))
-    archived = zip(now.checkpoints, totals.archives, strict=True)
+    yield metrics.BACKOFFS.family(len(totals.backoffs))
+    yield metrics.STOPPED.family(sum(checkpoint.stopped is not None for checkpoint in state.checkpoints))
+    archived = zip(state.checkpoints, totals.archives, strict=True)
     yield metrics.UNARCHIVED.family(sum(max(0, c.next_offset - a.archived_to) for c, a in archived))
     yield metrics.ARCHIVE_PROBLEMS.family(sum(state.problem is not None for state in totals.archives))
     yield metrics.ERASURES.family(totals.pending_erasures)
