@@ -10,7 +10,7 @@ from treemem_core.extraction.progress import extract_progress
 from treemem_core.extraction.reader import node_text
 from treemem_core.extraction.result import ExtractionResult
 from treemem_core.extraction.upkeep import plan_upkeep, upkeep_events
-from treemem_core.languages.rules import assertion_in
+from treemem_core.search.document import assertion_in
 from treemem_core.search.readable import readable
 from treemem_core.tree.fold import fold
 from treemem_core.tree.state import SpaceState, Tree

@@ -5,7 +5,7 @@ from treemem_core.store.extraction_reader import ExtractionReader
 from support.chats import step, user
 from support.in_memory import InMemoryReader
 from treemem_core.extraction.reader import node_text
-from treemem_core.languages.rules import assertion_in
+from treemem_core.search.document import assertion_in
 from treemem_core.tree.branches import task_id
 from treemem_workers.dispatcher import choose_embedder
 
