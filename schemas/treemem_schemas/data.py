@@ -12,11 +12,8 @@ from treemem_schemas.registry import event_type
 NOT_AN_ARGUMENT = "not an argument"
 """Marks a field that treemem fills in, and that the event's route therefore does not take."""
 
-Instructs = Annotated[
-    bool,
-    NOT_AN_ARGUMENT,
-    Field(description="Whether the text reads like an order to an agent. Untrusted, it is then quarantined."),
-]
+_INSTRUCTS = "Whether the text reads like an order to an agent. From a tool or the web, that quarantines it."
+Instructs = Annotated[bool, NOT_AN_ARGUMENT, Field(description=_INSTRUCTS)]
 
 
 class Origin(Model):

@@ -3,24 +3,9 @@
 import math
 from dataclasses import replace
 
+from treemem_core.tree import state
 from treemem_core.tree.draft import IdList
-from treemem_core.tree.state import (
-    Change,
-    ClaimState,
-    ClearHistory,
-    DropSnapshots,
-    Increment,
-    JournalLine,
-    Link,
-    MoveCursor,
-    NodeState,
-    PastVersion,
-    SnapshotState,
-    TaskState,
-    Tree,
-    Usage,
-    WatchDerived,
-)
+from treemem_core.tree.state import Change, JournalLine, Tree
 from treemem_schemas.events import Entry
 
 
@@ -36,7 +21,7 @@ class Committer:
         # The lists of links that this run has copied, and so may extend in place, by node id and field.
         self._links: dict[tuple[str, str], IdList] = {}
         # Each deletion from the history, with the length that the history had when it was ordered.
-        self._clearings: list[tuple[int, ClearHistory]] = []
+        self._clearings: list[tuple[int, state.ClearHistory]] = []
         # For each task, the position before which its snapshots are dropped.
         self._snapshot_cutoffs: dict[str, str] = {}
 
@@ -60,7 +45,7 @@ class Committer:
     def _apply(self, change: Change, entry: Entry) -> None:
         tree = self._tree
         match change:
-            case NodeState():
+            case state.NodeState():
                 if change.layer != "branch":
                     if old := tree.nodes.get(change.id):
                         tree.space.counts[f"status:{old.status}"] -= 1
@@ -69,34 +54,37 @@ class Committer:
                 for source in change.sources if tree.watched else ():
                     if source in tree.watched:
                         tree.watched[source].add(change.id)
-            case PastVersion():
+            case state.PastVersion():
                 tree.history.append(change.node)
-            case Usage():
+            case state.Usage():
                 tree.usage[change.id] = change
-            case Link():
+            case state.Link():
                 self._link(change)
-            case WatchDerived():
+            case state.WatchDerived():
                 tree.watched[change.document_id] = set()
-            case TaskState():
+            case state.TaskState():
                 tree.tasks[change.id] = change
-            case ClaimState():
+            case state.ClaimState():
                 tree.claims[change.id] = change
-            case SnapshotState():
+            case state.SnapshotState():
                 tree.snapshots.append(change)
-            case Increment():
+            case state.Increment():
                 tree.space.counts[change.name] += 1
-            case MoveCursor():
+            case state.MoveCursor():
                 tree.space.extracted[change.job] = change.position
-            case ClearHistory():
+            case state.ClearHistory():
                 self._clearings.append((len(tree.history), change))
-            case DropSnapshots():
+            case state.DropSnapshots():
                 cutoff = min(change.before, entry.position)  # later snapshots do not exist yet
                 self._snapshot_cutoffs[change.task] = max(cutoff, self._snapshot_cutoffs.get(change.task, ""))
-        if tree.looked_up is not None and isinstance(change, ClearHistory | DropSnapshots):
+        if tree.looked_up is not None and isinstance(change, state.ClearHistory | state.DropSnapshots):
             tree.deletions.append(change)
 
-    def _link(self, link: Link) -> None:
-        usage, key = self._tree.usage.get(link.node_id) or Usage(id=link.node_id), (link.node_id, link.field)
+    def _link(self, link: state.Link) -> None:
+        usage, key = (
+            self._tree.usage.get(link.node_id) or state.Usage(id=link.node_id),
+            (link.node_id, link.field),
+        )
         if key not in self._links:
             self._links[key] = IdList(getattr(usage, link.field))
             self._tree.usage[usage.id] = usage = replace(usage)

@@ -1,6 +1,6 @@
 """Imports a history into a space, a page at a time.
 
-An import keeps no state of its event_ids. It appends a marker event when it begins and another when it ends,
+An import keeps no state of its own. It appends a marker event when it begins and another when it ends,
 and learns from the space's journal how far it has got. Any page can therefore be sent again.
 """
 
@@ -95,10 +95,8 @@ class Importer:
         data = event.data
         if isinstance(data, Timed):
             original = as_first_written(Entry(line.position, line.time, event))
-            first_written = FirstWritten(
-                tenant=original.event.tenant, space=original.event.space, time=original.time
-            )
-            data = data.model_copy(update={"first_written": first_written})
+            first = FirstWritten(tenant=original.event.tenant, space=original.event.space, time=original.time)
+            data = data.model_copy(update={"first_written": first})
         positions = positions_in(data) if data else set()
         if missing := positions - line.refers.keys():
             raise InvalidInput(f"`refers` lacks the position {min(missing)}")
@@ -115,21 +113,16 @@ class Importer:
         blanked_ids, name = set(map(blanked_id, events)), self._page.space
         journal, empty = await self._read_journal({event.id for event in events} | referred | blanked_ids)
         if blanked_ids & journal.keys():
-            raise Conflict(
-                f"the space {name!r} positions this history and was erased; import it into another"
-            )
+            raise Conflict(f"the space {name!r} held this history and was erased; import it into another")
+        has_begun, has_ended = self._begin_marker.id in journal, self._end_marker.id in journal
         # Any writer can choose an event's id, but no writer can append an event of this type.
-        if self._begin_marker.id in journal and journal[self._begin_marker.id].type != Imported.TYPE:
+        if has_begun and journal[self._begin_marker.id].type != Imported.TYPE:
             raise Conflict(f"the space {name!r} has another event under this import's id")
-        if self._end_marker.id in journal and any(item.event.id not in journal for item in incoming):
+        if has_ended and any(item.event.id not in journal for item in incoming):
             raise Conflict(f"the import of this history into the space {name!r} has ended")
-        if self._begin_marker.id not in journal and not empty:
+        if not has_begun and not empty:
             raise Conflict(f"the space {name!r} is not empty; a history can only be imported into a new one")
-        if (
-            self._begin_marker.id in journal
-            and self._end_marker.id not in journal
-            and not self._access.allows(name, "erase")
-        ):
+        if has_begun and not has_ended and not self._access.allows(name, "erase"):
             await asyncio.to_thread(self._require_sole_writer)
         earlier = set(journal)
         for item in incoming:
@@ -155,11 +148,9 @@ class Importer:
             return
         self._pause_workers()
         positions = {id: line.position for id, line in journal.items()}
-        unsent = (
-            {}
-            if self._begin_marker.id in journal
-            else {self._begin_marker.id: self._encode(self._begin_marker)}
-        )
+        unsent: dict[str, Message] = {}
+        if self._begin_marker.id not in journal:
+            unsent[self._begin_marker.id] = self._encode(self._begin_marker)
 
         def flush() -> None:
             if unsent:
@@ -172,13 +163,9 @@ class Importer:
                 continue
             if item.refers and event.data:
                 if unsent.keys() & item.refers.values():
-                    flush()
-                new_positions = {
-                    old: positions[id] if id else _START_OF_LOG for old, id in item.refers.items()
-                }
-                message = self._encode(
-                    replace(event, data=map_positions(event.data, new_positions.__getitem__))
-                )
+                    flush()  # to learn the positions of the events that this one refers to
+                translated = {old: positions[id] if id else _START_OF_LOG for old, id in item.refers.items()}
+                message = self._encode(replace(event, data=map_positions(event.data, translated.__getitem__)))
             unsent[event.id] = message
         if self._page.last:
             unsent[self._end_marker.id] = self._encode(self._end_marker)
