@@ -1,9 +1,8 @@
 """Each query of the reader on Postgres gives what the in-memory reader of the unit tests does."""
 
-from treemem_core.store.extraction_reader import ExtractionReader
-
 from support.chats import step, user
 from support.in_memory import InMemoryReader
+from treemem_core.extraction.postgres_reader import ExtractionReader
 from treemem_core.extraction.reader import node_text
 from treemem_core.search.document import assertion_in
 from treemem_core.tree.branches import task_id

@@ -1,11 +1,11 @@
 import pytest
-from treemem_core.store.extraction_reader import ExtractionReader
 
 from support.chats import drawn, texts
 from support.deployment import scrape
 from support.waiting import until
 from treemem import Unavailable
 from treemem_core.extraction import by_rules
+from treemem_core.extraction.postgres_reader import ExtractionReader
 from treemem_core.projections.rebuild import migrate
 from treemem_core.store import extract_queue, schema
 from treemem_workers.jobs.extract import extract
