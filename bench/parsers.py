@@ -7,6 +7,7 @@ runs in a child process, and gives its CPU time and the growth of its peak resid
 Prints one row for each parser, and fails if ten times the input costs more than 25 times as much.
 """
 
+import gc
 import math
 import multiprocessing
 import resource
@@ -33,7 +34,7 @@ MAX_RATIO = 25  # linear growth gives 10, and quadratic growth 100
 # Smaller readings are mostly noise, so a ratio is taken against at least these.
 MIN_SECONDS = 0.005
 MIN_MIB = 4
-SCREENING_BYTES = 16_000
+SCREENING_BYTES = 1600
 MAX_CPU_SECONDS = 60
 NOW = datetime(2024, 3, 14, 12, tzinfo=UTC)
 LIMITS = Limits()
@@ -50,8 +51,10 @@ class Shape(NamedTuple):
     suffix: str = ""
     closing: str = ""
 
-    def text(self, size_bytes: int) -> str:
-        count = (size_bytes - 100) // len((self.unit.replace("{i}", "123456") + self.closing).encode())
+    def text(self, size_bytes: int, scale: int = 1) -> str:
+        """Returns a text of at most `size_bytes`, or one with exactly `scale` times as many repeats."""
+        unit_bytes = len((self.unit.replace("{i}", "123456") + self.closing).encode())
+        count = (size_bytes - len((self.prefix + self.suffix).encode())) // unit_bytes * scale
         if "{i}" in self.unit:
             body = "".join(self.unit.replace("{i}", f"{number:06}") for number in range(count))
         else:
@@ -81,7 +84,7 @@ PROSE = [
     *repeated("我", "的", "龘", "张", "好", "哈哈", "あ", "한", "ก", "中a", "，", "。", "一", "十", "年",
               "昨天", "昨天，", "今年3月 today ", "上上", "请", "“我", "不是，", "是，不是", "我住在杭州。",
               "改成800。", "什么，", "小王在北京", "中华人民共和国", "我" + "在不" * 95 + "。",
-              "记住" + "昨天" * 490 + "。"),
+              "记住" + "昨天" * 250 + "。"),
     *repeated("yesterday ", "from ", "我从", "a ", prefix="Remember that "),
 ]
 PAGES = [
@@ -211,6 +214,7 @@ def measure(parser: Parser, text: str) -> Cost:
 
     def run() -> None:
         resource.setrlimit(resource.RLIMIT_CPU, (MAX_CPU_SECONDS, MAX_CPU_SECONDS))
+        gc.freeze()  # or else a collection would copy every page that the child shares with its parent
         parser.parse("warm 温暖")  # so that the fork's first page faults are not counted
         before = peak_mib()
         results.put((cpu_seconds(parser, text), peak_mib() - before))
@@ -225,8 +229,8 @@ def suspects(parser: Parser) -> list[Shape]:
     """Returns the slowest shape at a small size, and the two whose time grows fastest."""
     seconds, ratios = {}, {}
     for shape in parser.shapes:
-        small = cpu_seconds(parser, shape.text(SCREENING_BYTES // 10))
-        seconds[shape] = cpu_seconds(parser, shape.text(SCREENING_BYTES))
+        small = cpu_seconds(parser, shape.text(SCREENING_BYTES))
+        seconds[shape] = cpu_seconds(parser, shape.text(SCREENING_BYTES, 10))
         ratios[shape] = seconds[shape] / max(small, MIN_SECONDS / 50)
     return list({max(seconds, key=seconds.get), *sorted(ratios, key=ratios.get)[-2:]})
 
@@ -234,7 +238,7 @@ def suspects(parser: Parser) -> list[Shape]:
 def growth_of(parser: Parser, shape: Shape, max_bytes: int) -> Growth:
     """Measures a shape. A ratio past the limit is measured once more, since a busy machine can cause one."""
     for _ in range(2):
-        small, large = (measure(parser, shape.text(size)) for size in (max_bytes // 10, max_bytes))
+        small, large = (measure(parser, shape.text(max_bytes // 10, scale)) for scale in (1, 10))
         growth = Growth(shape, small, large)
         if growth.ratio <= MAX_RATIO or large.seconds == math.inf:
             break
