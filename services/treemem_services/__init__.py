@@ -1,1 +1,1 @@
-"""The HTTP API, and the recall and recovery services behind it."""
+"""The HTTP API (`api`), and what it calls on: recall, replays of the past, undo, import and export."""

@@ -109,9 +109,8 @@ def _differences(before: TreeView, after: TreeView) -> list[Difference]:
         old = before.tree.nodes.get(new.id)
         if new.layer == "branch" or (old and (old.version, old.status) == (new.version, new.status)):
             continue
-        differences.append(
-            Difference(_name_change(old, new), before.node(old) if old else None, after.node(new))
-        )
+        old_node = before.node(old) if old else None
+        differences.append(Difference(_name_change(old, new), old_node, after.node(new)))
     return differences
 
 

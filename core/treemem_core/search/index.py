@@ -97,9 +97,7 @@ class Index:
         self.mentioned_periods = array("q")
         self.speakers: set[str] = set()
         self.entities: dict[str, list[str]] = {}
-        self._columns: dict[str, Array] = {
-            name: np.zeros(0, _ROW_TYPE[name]) for name in _ROW_TYPE.names or ()
-        }
+        self._columns = {name: np.zeros(0, _ROW_TYPE[name]) for name in _ROW_TYPE.names or ()}
         self._rows_of_node: dict[str, range] = {}
         self._codes: dict[object, int] = {None: 0}
         # Posting lists. A row is listed once for each time that its passage has the term.
@@ -166,9 +164,7 @@ class Index:
         for entry in entries:
             self._update_citations(entry.id)
         added = np.array(new_rows, _ROW_TYPE)
-        self._columns = {
-            name: np.concatenate([values, added[name]]) for name, values in self._columns.items()
-        }
+        self._columns = {name: np.concatenate([old, added[name]]) for name, old in self._columns.items()}
         self._layout_is_stale, self._extracted_pairs, self._chain_ends = True, None, {}
 
     def code_of(self, name: object) -> int:
@@ -186,9 +182,8 @@ class Index:
         return self.layout.places(self._rows_with_facet.get(facet, ()))
 
     def places_of_nodes(self, node_ids: Iterable[str]) -> Array:
-        return self.layout.places(
-            array("i", [row for id in node_ids for row in self._rows_of_node.get(id, ())])
-        )
+        rows = [row for id in node_ids for row in self._rows_of_node.get(id, ())]
+        return self.layout.places(array("i", rows))
 
     def successor_ids(self, node_id: str) -> list[str]:
         """Returns the memory that is current in an outdated node's place, then the turns that it came from.

@@ -83,9 +83,7 @@ class Layout:
             # 1 for a session's first two turns, 1/2 for the next two, and so on.
             "detail.opening": 1 / (1 + number_in_branch // 2).astype(np.float32),
         }
-        return {
-            name: (values - values[in_dialogue].mean()) * in_dialogue for name, values in features.items()
-        }
+        return {name: (x - x[in_dialogue].mean()) * in_dialogue for name, x in features.items()}
 
     def zeros(self) -> Array:
         """Returns a new score of 0 for every place."""

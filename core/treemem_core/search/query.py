@@ -93,9 +93,8 @@ def _find_names(text: str, names: set[str]) -> dict[str, list[Span]]:
             stop = start + length
             if stop <= len(text) and text[start:stop] in names and not _INSIDE_A_WORD.match(text, stop):
                 possessive = _POSSESSIVE.match(text, stop)
-                spans.setdefault(text[start:stop], []).append(
-                    (start, possessive.end() if possessive else stop)
-                )
+                span = start, possessive.end() if possessive else stop
+                spans.setdefault(text[start:stop], []).append(span)
     return spans
 
 

@@ -73,9 +73,8 @@ class Scores:
         shares: dict[str, Array] = {}
         for name, values in self.features.items():
             signal = name.partition(".")[0]
-            shares[signal] = shares.get(signal, 0.0) + FEATURE_WEIGHTS[name] * values.take(places).astype(
-                float
-            )
+            share = FEATURE_WEIGHTS[name] * values.take(places).astype(float)
+            shares[signal] = shares.get(signal, 0.0) + share
         return [dict(zip(shares, row, strict=True)) for row in np.array([*shares.values()]).T.tolist()]
 
 
@@ -121,9 +120,8 @@ def lexical_scores(index: Index, query: Query, searchable: Array) -> LexicalScor
 
         spread[places] = term_scores
         neighbours = (places + NEIGHBOUR_OFFSETS[:, None]).clip(0, layout.size - 1).ravel()
-        np.maximum.at(
-            spread, neighbours, (layout.neighbour_shares.take(places, axis=1) * term_scores).ravel()
-        )
+        passed_on = layout.neighbour_shares.take(places, axis=1) * term_scores
+        np.maximum.at(spread, neighbours, passed_on.ravel())
         # A rare term touches only the places that it reached, so that the time grows with the postings,
         # and not with terms times passages. For a common term, the whole array is quicker.
         touched = np.concatenate([places, neighbours]) if len(neighbours) < layout.size // 10 else slice(None)
@@ -131,9 +129,8 @@ def lexical_scores(index: Index, query: Query, searchable: Array) -> LexicalScor
         spread[touched] = 0
     # Without this scaling, a long query would drown every other signal.
     scale = max(math.sqrt(total_idf), float(bm25[in_statistics].max()) / _MAX_WORDS_FEATURE) or 1.0
-    return LexicalScores(
-        layout, searchable, in_statistics, bm25 / scale, (with_neighbours - bm25) / scale, matched
-    )
+    neighbour_gain = (with_neighbours - bm25) / scale
+    return LexicalScores(layout, searchable, in_statistics, bm25 / scale, neighbour_gain, matched)
 
 
 def score(index: Index, query: Query, lexical: LexicalScores, similarity: Array | None) -> Scores:

@@ -118,9 +118,8 @@ def _candidate(
         # The passages of one node share its `created`, so distinct values of that count nodes.
         repeats = max(0, len(set(created[group[~extracted[group]]].tolist())) - 1)
         others = group[created[group] == created[place]][1:_MAX_QUOTED_PASSAGES]
-        more_places = others[
-            (total[others] > total[place] - _QUOTE_SCORE_MARGIN) & (words[others] > 0)
-        ].tolist()
+        nearly_as_good = total[others] > total[place] - _QUOTE_SCORE_MARGIN
+        more_places = others[nearly_as_good & (words[others] > 0)].tolist()
     node = index.node_at(place)
     question = index.node_at(place - 1) if layout.after_question[place] else node
     return Candidate(

@@ -114,9 +114,8 @@ class RequestContext:
 
     def append(self, event: Event) -> Position:
         """Appends an event, signed with the token's id and agent. It blocks, and it checks no scope."""
-        return self.runtime.writer.append([encode(self.access.signed(event), self.runtime.settings.limits)])[
-            0
-        ]
+        message = encode(self.access.signed(event), self.runtime.settings.limits)
+        return self.runtime.writer.append([message])[0]
 
 
 async def _request_context(request: Request, _: BearerScheme) -> RequestContext:

@@ -13,10 +13,8 @@ def demote_outdated(matches: list[Match]) -> list[Match]:
     adjusted = []
     for match in matches:
         candidate = match.candidate
-        successor_scores = [
-            scores[id] for id in candidate.successor_ids if id in scores and id != candidate.id
-        ]
-        excess = match.score - min(successor_scores) + _SCORE_GAP if successor_scores else 0.0
+        newer_scores = [scores[id] for id in candidate.successor_ids if id in scores and id != candidate.id]
+        excess = match.score - min(newer_scores) + _SCORE_GAP if newer_scores else 0.0
         adjusted.append(match.with_signal("outdated", -excess) if excess > 0 else match)
     return matches if adjusted == matches else best_first(adjusted)
 

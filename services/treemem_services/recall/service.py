@@ -82,9 +82,7 @@ class RecallService:
 
     def recall(self, state: RecallState, spaces: Mapping[str, Version]) -> Hits:
         """Searches each space, at its given version or a later one, and returns the best hits. It blocks."""
-        rankings = [
-            demote_outdated(self._rank(state, question, spaces)) for question in self._questions(state)
-        ]
+        rankings = [demote_outdated(self._rank(state, text, spaces)) for text in self._questions(state)]
         # The questions' matches are interleaved: the best of each, then the second best of each, and so on.
         interleaved = filter(None, chain.from_iterable(zip_longest(*rankings)))
         matches = deduplicate(interleaved, state.request.limit)
@@ -123,14 +121,14 @@ class RecallService:
         self, state: RecallState, question: str, space: str, version: Version, limit: int
     ) -> list[Candidate]:
         """Brings a space's index up to date, and returns its best candidates for a question."""
-        configured_model = self._settings.embedder
+        request, configured_model = state.request, self._settings.embedder
         with self._indexes.use(state.tenant, space, state.with_past) as cached:
             with cached.lock:
                 cached.catch_up(version)
                 if cached.index.layout.size == 0:
                     return []
                 query = state.parse(question, frozenset(cached.index.speakers))
-                lexical = score_words(cached.index, query, state.request, state.now)
+                lexical = score_words(cached.index, query, request, state.now)
                 models = cached.usable_models(configured_model, version) if configured_model else []
             # Embedding may be slow, so other searches of this space may take the lock meanwhile.
             embedded = self._query_vector(state, models, query.subject)
@@ -142,12 +140,9 @@ class RecallService:
                     cosines = cached.cosines(embedded.embedder.name, embedded.vector)
                     similarity = embedded.embedder.z_scores(cosines, query.subject)
                     if cached.has_wrong_size_vectors:
-                        state.note_missing(
-                            "some vectors", "the model has changed its size; give it a new name"
-                        )
-                return top_candidates(
-                    cached.index, query, lexical, similarity, state.request, limit, state.now
-                )
+                        cause = "the model has changed its size; give it a new name"
+                        state.note_missing("some vectors", cause)
+                return top_candidates(cached.index, query, lexical, similarity, request, limit, state.now)
 
     def _load_matches(
         self, state: RecallState, space_name: str, candidates: list[Candidate], with_questions: bool
@@ -169,16 +164,10 @@ class RecallService:
         with self._runtime.database.for_tenant(state.tenant).read() as connection:
             space = SpaceReader(connection, state.tenant, space_name)
             nodes = {node.id: node for node in space.nodes(node_ids) if is_visible.get(node.status)}
-            for candidate in candidates:
-                # A search of the past may have matched an earlier version.
-                if (
-                    request.valid_at
-                    and candidate.id in nodes
-                    and nodes[candidate.id].version != candidate.version
-                ):
-                    nodes |= {
-                        old.id: old for old in space.history(candidate.id) if old.version == candidate.version
-                    }
+            if request.valid_at:  # a search of the past may have matched earlier versions
+                for node_id, version in ((candidate.id, candidate.version) for candidate in candidates):
+                    if node_id in nodes and nodes[node_id].version != version:
+                        nodes |= {old.id: old for old in space.history(node_id) if old.version == version}
             texts = readable_texts(connection, space.id, nodes.values())
         policy = self._runtime.policies.current(state.tenant, space_name)
         view = TreeView(replace(space.tree, nodes=nodes, policy=policy), request.agent)
@@ -186,9 +175,8 @@ class RecallService:
         for candidate in candidates:
             if node := nodes.get(candidate.id):
                 twin = nodes.get(candidate.twin_id or "")
-                candidate.why["weight"] = WEIGHT_FACTOR * max(
-                    view.weight(node), view.weight(twin) if twin else 0
-                )
+                weight = max(view.weight(node), view.weight(twin) if twin else 0)
+                candidate.why["weight"] = WEIGHT_FACTOR * weight
                 shown = twin if twin and state.prefer_facts else node
                 question_text = texts.get(candidate.question_id or "", "")
                 matches.append(Match(view, shown, candidate, texts[shown.id], question_text))

@@ -49,9 +49,8 @@ async def nodes(request: Nodes, ctx: Ctx) -> Page[Node]:
 
     if request.as_of is None:
         return await ctx.read(request, answer)
-    return Page(
-        items=await ctx.read_as_of(request, request.as_of, lambda view: matching_nodes(view, request))
-    )
+    items = await ctx.read_as_of(request, request.as_of, lambda view: matching_nodes(view, request))
+    return Page(items=items)
 
 
 @router.post("/messages")

@@ -33,9 +33,7 @@ async def recall(request: Recall, ctx: Ctx) -> Hits:
     request, service = ctx.authorize(request), ctx.services.recall
     ctx.runtime.settings.limits.check_query(request.query)
     state = service.begin(ctx.tenant, request)
-    versions = await _read_each_space(
-        ctx, request, lambda space, _: search.version(space.connection, space.id)
-    )
+    versions = await _read_each_space(ctx, request, lambda s, _: search.version(s.connection, s.id))
     hits = await asyncio.to_thread(service.recall, state, versions)
     _record_use(ctx, request, hits.items)
     return hits

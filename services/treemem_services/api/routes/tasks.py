@@ -24,9 +24,7 @@ log = logging.getLogger(__name__)
 @router.post("/tasks")
 async def tasks(request: Read, ctx: Ctx) -> Page[Task]:
     """Returns the space's tasks, oldest first."""
-    return await ctx.read(
-        request, lambda space, view: Page(items=[view.task(task) for task in space.tasks()])
-    )
+    return await ctx.read(request, lambda space, view: Page(items=[view.task(t) for t in space.tasks()]))
 
 
 @router.post("/snapshots")
