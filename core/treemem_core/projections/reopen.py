@@ -35,7 +35,7 @@ def records_not_archived(runtime: Runtime, epoch: Epoch) -> int | None:
 
 
 def reopen(runtime: Runtime) -> Epoch:
-    """Verifies the archive, creates new topics, and rebuilds the tables. It can be run again if interrupted."""
+    """Verifies the archive, creates new topics, and rebuilds the tables. It is safe to run again."""
     last = last_epoch(runtime)
     for partition in range(last.partitions):
         manifest = runtime.archive.manifest(last, partition)

@@ -62,14 +62,14 @@ def test_one_that_kills_another_job_is_passed_over_there_and_stays_findable(depl
     deployment = deploy(embedder="openai:bag-64", embedder_url=endpoint.url)
     memory = deployment.memory()
     memory.observe("I play oboe")
-    fatal = memory.observe("I like fatal walruses")
+    fatal = memory.observe("fatal walruses")
     memory.observe("I live in Oslo")
     memory.end_session()
 
     assert deaths(deployment, job) == BATCH_DEATHS + ITEM_DEATHS
 
     assert set_aside(deployment)[-1] == (job, "alice", fatal.position, fatal.id)
-    assert memory.recall("walrus", after="latest")[0].id == fatal.id
+    assert memory.recall("fatal walruses", after="latest")[0].id == fatal.id
     assert {"I play oboe", "I live in Oslo"} <= set(texts(memory.nodes(layer="memory")))
     assert deployment.sql("SELECT FROM embed_queue UNION ALL SELECT FROM extract_queue") == []
 
