@@ -108,17 +108,20 @@ def refills(space_log: SpaceLog, nodes: Iterable[NodeState], restores: bool) -> 
     past, entries = after_reset(
         SpaceState(tenant=final.space.tenant, name=final.space.name), space_log.entries
     )
-    skipped = skipped_positions(entries)
-    for entry in scrubbed(final, entries):
-        for node in purged_at.pop(entry.position, ()):
-            if (old := past.nodes.get(node.id)) and old.content:
-                arguments = {
-                    "space": past.space.name,
-                    "id": node.id,
-                    "version": node.version,
-                    "restores": restores,
-                }
-                yield make_event(Refilled, past.space.tenant, arguments | old.content)
-        if not purged_at:
-            return
-        fold(past, [entry], skipped)
+    events = []
+
+    def up_to_the_last_purge() -> Iterator[Entry]:
+        """Yields the entries to fold. Just before a purge is folded, `past` still has the content."""
+        for entry in scrubbed(final, entries):
+            for node in purged_at.pop(entry.position, ()):
+                if (old := past.nodes.get(node.id)) and old.content:
+                    arguments = {"id": node.id, "version": node.version, "restores": restores, **old.content}
+                    events.append(
+                        make_event(Refilled, space_log.tenant, arguments | {"space": space_log.name})
+                    )
+            if not purged_at:
+                return
+            yield entry
+
+    fold(past, up_to_the_last_purge(), skipped_positions(entries))
+    yield from events
