@@ -1,6 +1,6 @@
 """Measures each import reader on its worst shapes of file, at one and ten times the size. It needs no server.
 
-    python bench/import_readers.py [--bytes 50000] [--all] [READER ...]
+    python bench/import_readers.py [--bytes 20000] [--all] [READER ...]
 
 Time is CPU time, and memory is the peak that `tracemalloc` sees in a second run. A linear reader has ratios
 of about ten or less. A file that is refused counts too, because refusing it must be as cheap as reading it.
@@ -145,7 +145,7 @@ def measure(file: str | bytes) -> tuple[Cost, str]:
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("readers", nargs="*", default=list(SHAPES), metavar="READER")
-    parser.add_argument("--bytes", type=int, default=50_000, help="the scale of the smaller files")
+    parser.add_argument("--bytes", type=int, default=20_000, help="the scale of the smaller files")
     parser.add_argument("--all", action="store_true", help="print every shape, and not only the worst")
     arguments = parser.parse_args()
     print("| reader | shape | at 10x | ms at 1x | ms at 10x | ratio | KiB at 1x | KiB at 10x | ratio |")

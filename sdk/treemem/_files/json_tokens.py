@@ -14,13 +14,12 @@ _IJSON = ijson.get_backend("python")
 # ijson is fed a line at a time, which tells the line. A line is also cut after a quote that must close a
 # string, which lets ijson drop what it has read of a file that is all on one line.
 _END_OF_SEGMENT = re.compile(r'\n|(?<=[^\\\s:,\[{])"(?=[,}\]])')
-_STRING_OR_TRAILING_COMMA = re.compile(r'("[^"\\]*(?:\\.[^"\\]*)*"?)|,(?=\s*[}\]])')
+_STRING_OR_TRAILING_COMMA = re.compile(r'("[^"\\]*+(?:\\.[^"\\]*+)*+"?)|,(?=\s*[}\]])')
 _MAX_DEPTH = 200
 _BRACKETS = {"start_array": "]", "start_map": "}"}
 # What the start of one of ijson's messages means to a user.
 _CAUSES = {
-    "Incomplete string": "unterminated string",
-    "Invalid control": "a string is not closed, or holds a raw line break or tab",
+    "Invalid control": "a string holds a raw tab or another control character",
     'Unexpected symbol "\'"': "expecting a name in double quotes, or a text in double quotes",
     "Unexpected symbol 'N'": "it holds NaN or None, which JSON cannot carry",
     "Unexpected symbol 'I'": "it holds Infinity, which JSON cannot carry",
@@ -49,6 +48,9 @@ def read_tokens(chunks: Iterable[str]) -> Iterator[Token]:
         for segment in split_after(_END_OF_SEGMENT, chunks):
             # Files that were joined may each have a byte order mark.
             text = _STRING_OR_TRAILING_COMMA.sub(r"\1", segment.strip("\ufeff"))
+            # No string spans two segments. ijson would search the rest of the file for its end, line by line.
+            if text.replace("\\\\", "").replace('\\"', "").count('"') % 2:
+                raise InvalidInput(f"line {line}: not valid JSON: unterminated string")
             if bare := text.strip(" \t\n\x1a"):
                 text = text if bare[0] in "]}" or not unclosed else comma + text
                 comma = "," if bare.endswith(",") else ""
@@ -63,7 +65,7 @@ def read_tokens(chunks: Iterable[str]) -> Iterator[Token]:
                     raise InvalidInput(f"line {last_token_line or line}: not valid JSON: {fault}{place}")
             line += segment.endswith("\n")
         fault = _feed(parser, None)
-        if fault and unclosed and fault != _CAUSES["Incomplete string"]:
+        if fault and unclosed:
             kind, _, opening_line = unclosed[-1]
             fault = f"the file ends before the {_BRACKETS[kind]} that closes line {opening_line}"
         if fault:

@@ -209,6 +209,7 @@ def test_an_order_of_dates_is_given_or_shown_and_never_guessed():
         ("text\n我喜欢喝咖啡\n".encode() + b"a\xffb\n", "line 3: it is not valid utf-8"),
         ('{"text": "a"}\n{"text": "b"\n{"text": "c"}\n', "line 2: not valid JSON"),
         ('{"text": "a"}\n{"text": "b', "line 2: not valid JSON: unterminated string"),
+        ('{"text": "a}\n{"text": "b"}\n', "line 1: not valid JSON: unterminated string"),
         ('[\n{"text": "a"},\n', "line 3: not valid JSON: the file ends"),
         ("{'results': []}", "line 1: not valid JSON: expecting a name in double quotes"),
         ('{"text": "a"}\n7\n', "line 2: expected an object"),
