@@ -161,8 +161,8 @@ PARSERS = {
     "summaries": Parser(
         lambda text: summaries.extractive([("user", text)]), OBSERVATION, PROSE + TOOL_OUTPUT
     ),
-    "questions": Parser(questions.parts, QUERY, PROSE),
-    "query": Parser(lambda text: query.understand(text, ["ana li", "小王"], NOW.date()), QUERY, PROSE),
+    "questions": Parser(questions.split_questions, QUERY, PROSE),
+    "query": Parser(lambda text: query.parse_query(text, ["ana li", "小王"], NOW.date()), QUERY, PROSE),
     "readable": Parser(lambda text: readable.readable(text, "observation"), OBSERVATION, PAGES + TOOL_OUTPUT),
     "search document": Parser(build_document, OBSERVATION, PROSE),
     "own output": Parser(without_own_output, OBSERVATION, PROSE + TOOL_OUTPUT),
