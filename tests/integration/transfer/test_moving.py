@@ -43,7 +43,10 @@ def test_facts_are_imported_once_and_their_history_moves_through_a_pipe(env, spa
     treemem("import", "--space", f"{space}-copy", "-", env=env, input=history)
 
     assert first.stdout == "Read 2 facts: 2 written, 0 there already.\n"
-    assert first.stderr == "treemem: the file was read as gb18030\n"
+    assert first.stderr == (
+        "treemem: the file was read as gb18030, in which line 1 has '内容;类型;日期'; "
+        "if that is wrong, give --encoding (encoding=)\n"
+    )
     assert json.loads(second.stdout).items() >= {"format": "facts", "written": 0, "duplicates": 2}.items()
     for one in (memory, memory.space(f"{space}-copy")):
         assert [(node.text, node.type, node.at.day) for node in one.nodes(after="latest")] == [
