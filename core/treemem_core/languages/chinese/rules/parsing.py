@@ -66,7 +66,7 @@ _THING_IS_VALUE = re.compile(
 _SHAPES = [
     ("time", re.compile(rf"{patterns.NUMBER}[点:：]")),
     ("day", re.compile(rf"\0|(?:周|星期|礼拜)[一二三四五六日天]|^{patterns.NUMBER}[号日]$|月底")),
-    ("parse_number", re.compile(r"[0-9二两三四五六七八九十百千万]")),
+    ("number", re.compile(r"[0-9二两三四五六七八九十百千万]")),
 ]
 # The start of a predicate that tells of something that the speaker will do.
 _FUTURE = re.compile(r"(?:要|会|将|打算|计划|准备|得|约了|有[个一场])|[^了]*[去飞到回搬参考].")
