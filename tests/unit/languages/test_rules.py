@@ -193,3 +193,9 @@ def test_markup_that_a_user_merely_writes_about_is_left_alone(text):
 def test_a_run_of_blank_lines_hides_no_request_to_remember():
     assert rules.asks_to_remember("Hi" + "\n" * 900 + "remember that the gate sticks")
     assert not rules.asks_to_remember("Hi" + "\n" * 1000 + "x")
+
+
+def test_a_bare_correction_in_chinese_replaces_the_number_and_keeps_its_unit():
+    (corrected,) = rules.assertions("改成800", NOW, before=lambda: "我的预算是500元")
+
+    assert (corrected.text, corrected.shape) == ("我的预算是800元", "number")
