@@ -28,6 +28,8 @@ def measure(workload: Workload, scale: float) -> dict[str, Any]:
         figures["bare_loop"] = median(bare.loop(rig) for _ in range(_ROUNDS))
         figures["fold_two_workers"], _ = rig.drain(workers=2)
         rig.empty_tables()
+        figures["tree"], _ = rig.drain(tree_only=True)
+        rig.empty_tables()
         figures["fold"], _ = rig.drain()
         Vectors(rig, workload).store(rig, writes)
         figures["rebuild"], _ = rig.rebuild(jobs=1)

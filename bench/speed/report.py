@@ -12,8 +12,9 @@ def limits(figures: Figures) -> str:
     """Returns the table that sets each of treemem's figures beside its baseline."""
     rates = [
         ("batched append", "append", "a bare producer", "bare_producer"),
-        ("fold, one worker", "fold", "the bare loop", "bare_loop"),
-        ("fold, two workers", "fold_two_workers", "the bare loop", "bare_loop"),
+        ("fold alone, one worker", "tree", "the bare loop", "bare_loop"),
+        ("fold and search, one worker", "fold", "the bare loop", "bare_loop"),
+        ("fold and search, two workers", "fold_two_workers", "the bare loop", "bare_loop"),
         ("rebuild, one process", "rebuild", "the bare loop", "bare_loop"),
         ("rebuild, two processes", "rebuild_two_jobs", "the bare loop", "bare_loop"),
     ]
@@ -51,7 +52,7 @@ def many_spaces(sizes: list[Figures]) -> str:
     return _growth_table(
         [f"{size['events']:,} events in {size['spaces']:,} spaces" for size in sizes],
         {
-            "fold, events/s": [size["fold"] for size in sizes],
+            "fold and search, events/s": [size["fold"] for size in sizes],
             "rebuild in two processes, events/s": [size["rebuild"] for size in sizes],
             "a space's first `recall`, ms": _medians(sizes, "first_recall"),
             "`recall`, ms": _medians(sizes, "recall"),
@@ -71,7 +72,7 @@ def one_space(sizes: list[Figures]) -> str:
     return _growth_table(
         [f"{size['nodes']:,} nodes" for size in sizes],
         {
-            "fold, events/s": [size["fold"] for size in sizes],
+            "fold and search, events/s": [size["fold"] for size in sizes],
             "`recall`, ms": _medians(sizes, "recall"),
             "`recall` just after a write, ms": _medians(sizes, "recall_after_a_write"),
             "the first `recall`, ms": [size["first_recall_ms"] for size in sizes],

@@ -110,8 +110,8 @@ class Rig:
             process.ready()
             yield process
 
-    def worker(self, queue: str) -> AbstractContextManager[RoleProcess]:
-        return self.role("worker", "--queues", queue, "--port", "0")
+    def worker(self, queue: str, *options: str) -> AbstractContextManager[RoleProcess]:
+        return self.role("worker", "--queues", queue, *options, "--port", "0")
 
     def sql(self, statement: str, *parameters: Any) -> list[tuple[Any, ...]]:
         with self.runtime.database.connection() as connection:
@@ -126,14 +126,21 @@ class Rig:
         with self.runtime.database.read() as connection:
             return sum(checkpoint.next_offset for checkpoint in checkpoints.every(connection))
 
-    def drain(self, workers: int = 1) -> tuple[float, float]:
-        """Starts workers that fold the rest of the log. Returns their events a second and peak megabytes."""
+    def drain(self, workers: int = 1, tree_only: bool = False) -> tuple[float, float]:
+        """Starts workers that fold the rest of the log and, unless `tree_only`, index it for search.
+
+        Returns their events a second and their peak megabytes.
+        """
         start, end = self.folded(), sum(self.end_offsets())
+        options = ["--no-projections"] if tree_only else []
         with ExitStack() as running:
-            fleet = [running.enter_context(self.worker("fold")) for _ in range(workers)]
+            fleet = [running.enter_context(self.worker("fold", *options)) for _ in range(workers)]
             running.enter_context(self.role("dispatcher"))
             started = time.perf_counter()
             wait_until(lambda: self.folded() >= end, 60 + (end - start) / 200, "the fold")
+            if not tree_only:
+                pending = "SELECT 1 FROM projection_queue LIMIT 1"
+                wait_until(lambda: not self.sql(pending), 60 + (end - start) / 200, "search")
             return (end - start) / (time.perf_counter() - started), max(
                 process.megabytes for process in fleet
             )

@@ -20,7 +20,11 @@ from treemem_events.settings import KafkaSettings
 DEFAULT_TIMEOUT_SECONDS = 30.0
 
 
-class AsyncMemory(Writes, Reads, Lifecycle, Transfer):
+class Calls(Writes, Reads, Lifecycle, Transfer):
+    """Gathers every call. `AsyncMemory` inherits them, and `Memory` gets a blocking version of each."""
+
+
+class AsyncMemory(Calls):
     """A client for one space of memory, for use with asyncio. `Memory` has the same calls, blocking.
 
     A write returns a receipt once the log has the event. The event is applied a moment later, and the

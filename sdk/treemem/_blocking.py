@@ -5,19 +5,16 @@ from contextlib import contextmanager
 from copy import copy
 from functools import wraps
 from os import PathLike
-from typing import Any, Concatenate, Literal, ParamSpec, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
-from treemem._asynchronous import DEFAULT_TIMEOUT_SECONDS, AsyncMemory
+from treemem._asynchronous import DEFAULT_TIMEOUT_SECONDS, AsyncMemory, Calls
 from treemem._backends import BlockingBackend, run_blocking
 from treemem._embedded import ensure_stack
-from treemem._reads import Reads
 from treemem._receipts import AsyncClaim, AsyncReceipt, BaseClaim
 from treemem._space import Seconds
 from treemem_events.settings import KafkaSettings
 from treemem_schemas.position import Position
 
-P = ParamSpec("P")
-A = TypeVar("A")
 T = TypeVar("T")
 
 
@@ -113,27 +110,29 @@ class _NeverSuspendingMemory(AsyncMemory):
     _BACKEND_TYPE = BlockingBackend
 
 
-def _unchanged(result: T) -> T:
+def _blocking_result(result: Any) -> Any:
+    """Wraps the receipts or the claim that an asynchronous call has returned in their blocking classes."""
+    match result:
+        case AsyncReceipt():
+            return Receipt(result)
+        case AsyncClaim():
+            return Claim(result)
+        case [AsyncReceipt(), *_]:
+            return list(map(Receipt, result))
     return result
 
 
-def _wrap_receipts(receipts: list[AsyncReceipt]) -> list[Receipt]:
-    return list(map(Receipt, receipts))
-
-
-def _blocking(
-    call: Callable[Concatenate[AsyncMemory, P], Coroutine[Any, Any, A]], convert: Callable[[A], T]
-) -> Callable[Concatenate["Memory", P], T]:
-    """Returns a method that runs a call of `AsyncMemory`, and passes its result through `convert`."""
+def _blocking(call: Callable[..., Coroutine[Any, Any, Any]]) -> Callable[..., Any]:
+    """Returns a method of `Memory` that runs a call of `AsyncMemory` to its end."""
 
     @wraps(call, assigned=("__name__", "__doc__"))
-    def method(self: "Memory", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return convert(run_blocking(call(self._inner, *args, **kwargs)))
+    def method(self: "Memory", /, *args: Any, **kwargs: Any) -> Any:
+        return _blocking_result(run_blocking(call(self._inner, *args, **kwargs)))
 
     return method
 
 
-class Memory(Reads):
+class Memory(Calls):
     """A blocking client for one space of memory. It is safe to share between threads.
 
     A write returns a receipt once the log has the event. The event is applied a moment later, and the
@@ -243,34 +242,15 @@ class Memory(Reads):
     def __repr__(self) -> str:
         return f"Memory({self.name!r})"
 
-    close = _blocking(AsyncMemory.close, _unchanged)
+    def close(self) -> None:
+        """Sends any buffered writes, and closes the connections. A later call opens them again.
 
-    remember = _blocking(AsyncMemory.remember, Receipt)
-    observe = _blocking(AsyncMemory.observe, Receipt)
-    observe_messages = _blocking(AsyncMemory.observe_messages, _wrap_receipts)
-    end_session = _blocking(AsyncMemory.end_session, Receipt)
-    update = _blocking(AsyncMemory.update, Receipt)
-    forget = _blocking(AsyncMemory.forget, Receipt)
-    restore = _blocking(AsyncMemory.restore, Receipt)
-    approve = _blocking(AsyncMemory.approve, Receipt)
-    erase = _blocking(AsyncMemory.erase, Receipt)
-    erase_all = _blocking(AsyncMemory.erase_all, Receipt)
-    feedback = _blocking(AsyncMemory.feedback, Receipt)
-    stage = _blocking(AsyncMemory.stage, Receipt)
-    snapshot = _blocking(AsyncMemory.snapshot, Receipt)
-    finish = _blocking(AsyncMemory.finish, Receipt)
-    claim = _blocking(AsyncMemory.claim, Claim)
-
-    set_policy = _blocking(AsyncMemory.set_policy, _unchanged)
-    rewind = _blocking(AsyncMemory.rewind, Receipt)
-    fork = _blocking(AsyncMemory.fork, Receipt)
-    revert = _blocking(AsyncMemory.revert, _unchanged)
-
-    export = _blocking(AsyncMemory.export, _unchanged)
-    import_file = _blocking(AsyncMemory.import_file, _unchanged)
+        On a handle from `space`, the connections stay open.
+        """
+        run_blocking(self._inner.close())
 
 
-# `Memory` inherits the reads for their static types. Here each is replaced by its blocking version.
-for _name in dir(Reads):
+# `Memory` inherits the calls for their static types. Here each is replaced by its blocking version.
+for _name in dir(Calls):
     if not _name.startswith("_"):
-        setattr(Memory, _name, _blocking(getattr(Reads, _name), _unchanged))
+        setattr(Memory, _name, _blocking(getattr(Calls, _name)))

@@ -6,6 +6,7 @@ They always go through the API, because it has to read the space before it knows
 from secrets import token_hex
 from typing import Any
 
+from treemem._client_call import client_call
 from treemem._outbox import Outbox, PendingWrite
 from treemem._receipts import AsyncReceipt
 from treemem._space import Space, Time
@@ -20,6 +21,7 @@ class Lifecycle:
 
     _space: Space
 
+    @client_call
     async def set_policy(
         self,
         /,
@@ -46,6 +48,7 @@ class Lifecycle:
         params = {"preset": preset, "tenant_wide": tenant_wide, "dry_run": dry_run, "settings": settings}
         return await self._space.read("set_policy", SetPolicy, PolicyChange, {}, **params)
 
+    @client_call
     async def rewind(self, task: str, to: Time, *, idempotency_key: str | None = None) -> AsyncReceipt:
         """Puts a task's nodes and stage back as they were, and returns a receipt. Its claims stay.
 
@@ -59,6 +62,7 @@ class Lifecycle:
         """
         return await self._undo("rewind", Rewind, idempotency_key, task=task, to=to)
 
+    @client_call
     async def fork(
         self, task: str, new_task: str, at: Time | None = None, *, idempotency_key: str | None = None
     ) -> AsyncReceipt:
@@ -75,6 +79,7 @@ class Lifecycle:
         """
         return await self._undo("fork", Fork, idempotency_key, task=task, new_task=new_task, at=at)
 
+    @client_call
     async def revert(
         self,
         since: Time | None = None,

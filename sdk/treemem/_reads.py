@@ -1,14 +1,14 @@
 """Defines the calls that read, for both `Memory` and `AsyncMemory`.
 
-To add one, add an `async def` with `@read_call` to `Reads`. `AsyncMemory` inherits it, and `Memory` gets a
+To add one, add an `async def` with `@client_call` to `Reads`. `AsyncMemory` inherits it, and `Memory` gets a
 blocking version of every public method of `Reads`.
 """
 
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, Unpack
 
+from treemem._client_call import client_call
 from treemem._context import read_context
-from treemem._read_call import read_call
 from treemem._space import ReadOptions, Seconds, Space, Time
 from treemem_schemas.api.common import Page, Read
 from treemem_schemas.api.journal import EventRecord, Events
@@ -26,7 +26,7 @@ class Reads:
 
     _space: Space
 
-    @read_call
+    @client_call
     async def recall(
         self,
         query: str,
@@ -84,7 +84,7 @@ class Reads:
         self._space.transport.log_notices(hits.notices)
         return hits.items
 
-    @read_call
+    @client_call
     async def context(
         self,
         query: str,
@@ -124,7 +124,7 @@ class Reads:
         params |= {"rerank": rerank, "rewrite": rewrite, "decay": decay}
         return await read_context(self._space, budget, count_tokens, options, **params)
 
-    @read_call
+    @client_call
     async def messages(
         self, session: str | None = None, last: int | None = None, **options: Unpack[ReadOptions]
     ) -> list[Node]:
@@ -144,7 +144,7 @@ class Reads:
                 return newest_first[::-1]
             params |= {"cursor": page.cursor, "last": last - len(newest_first) if last else None}
 
-    @read_call
+    @client_call
     async def resume(self, task: str, budget: int = 1500, **options: Unpack[ReadOptions]) -> Recovery:
         """Returns what an agent needs to go on with a task. It sees the writes of every client.
 
@@ -158,7 +158,7 @@ class Reads:
         """
         return await self._space.read("resume", Resume, Recovery, options, task=task, budget=budget)
 
-    @read_call
+    @client_call
     async def get(
         self,
         id: str | None = None,
@@ -182,7 +182,7 @@ class Reads:
         """
         return await self._space.read("get", Get, Node, options, id=id, key=key, task=task, path=path)
 
-    @read_call
+    @client_call
     async def history(self, id: str, **options: Unpack[ReadOptions]) -> list[Node]:
         """Returns the nodes that a node superseded, then its versions, oldest first and the current one last.
 
@@ -195,7 +195,7 @@ class Reads:
         """
         return await self._space.read_all("history", History, Page[Node], options, id=id)
 
-    @read_call
+    @client_call
     async def nodes(
         self,
         status: Status | None = "active",
@@ -221,12 +221,12 @@ class Reads:
         filters = {"status": status, "layer": layer, "type": type, "task": task, "path": path}
         return await self._space.read_all("nodes", Nodes, Page[Node], options, as_of=as_of, **filters)
 
-    @read_call
+    @client_call
     async def tasks(self, **options: Unpack[ReadOptions]) -> list[Task]:
         """Returns the space's tasks, oldest first. It takes the `options` of every read."""
         return await self._space.read_all("tasks", Read, Page[Task], options)
 
-    @read_call
+    @client_call
     async def snapshots(self, task: str | None = None, **options: Unpack[ReadOptions]) -> list[Snapshot]:
         """Returns the snapshots that `snapshot` has made, oldest first.
 
@@ -236,12 +236,12 @@ class Reads:
         """
         return await self._space.read_all("snapshots", Snapshots, Page[Snapshot], options, task=task)
 
-    @read_call
+    @client_call
     async def spaces(self, **options: Unpack[ReadOptions]) -> list[str]:
         """Returns the names of the spaces that the token may read. It takes the `options` of every read."""
         return await self._space.read_all("spaces", Spaces, Page[str], options)
 
-    @read_call
+    @client_call
     async def events(
         self,
         *,
@@ -265,7 +265,7 @@ class Reads:
         filters = {"since": since, "until": until, "agent": agent, "release": release, "outcome": outcome}
         return await self._space.read_all("events", Events, Page[EventRecord], options, **filters)
 
-    @read_call
+    @client_call
     async def erasures(self, **options: Unpack[ReadOptions]) -> list[Erasure]:
         """Returns the space's erasures, oldest first. It takes the `options` of every read.
 
@@ -273,7 +273,7 @@ class Reads:
         """
         return await self._space.read_all("erasures", Read, Page[Erasure], options)
 
-    @read_call
+    @client_call
     async def flags(self, **options: Unpack[ReadOptions]) -> list[Flag]:
         """Returns the last hour's signs of poisoning. It takes the `options` of every read.
 
@@ -281,12 +281,12 @@ class Reads:
         """
         return await self._space.read_all("flags", Read, Page[Flag], options)
 
-    @read_call
+    @client_call
     async def policy(self) -> Policy:
         """Returns the policy that is in force in this space."""
         return await self._space.read("policy", Read, Policy, {})
 
-    @read_call
+    @client_call
     async def settle(self, timeout: Seconds | None = None) -> None:
         """Waits until all of the space's events are applied, and extraction and embedding have caught up.
 
@@ -298,7 +298,7 @@ class Reads:
         """
         await self._space.read("settle", Read, Settled, {"timeout": timeout})
 
-    @read_call
+    @client_call
     async def digest(self, as_of: Time | None = None, **options: Unpack[ReadOptions]) -> str:
         """Returns a hash of the whole tree, the same live and replayed. It sees the writes of every client.
 

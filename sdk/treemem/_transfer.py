@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 
+from treemem._client_call import client_call
 from treemem._download import File, download
 from treemem._space import Space
 from treemem_schemas.api.transfer import DateOrder, Export, ExportFormat, ImportFormat, ImportReport
@@ -15,6 +16,7 @@ class Transfer:
 
     _space: Space
 
+    @client_call
     async def export(self, file: File, format: ExportFormat = "history") -> int:
         """Writes the space to a file.
 
@@ -34,6 +36,7 @@ class Transfer:
         await self._space.flush()
         return await download(self._space.transport, request, file)
 
+    @client_call
     async def import_file(
         self,
         file: File,

@@ -6,6 +6,7 @@ from contextlib import suppress
 from secrets import token_hex
 from typing import Any
 
+from treemem._client_call import client_call
 from treemem._receipts import AsyncClaim, AsyncReceipt
 from treemem._space import Seconds, Space, Time
 from treemem_schemas import events
@@ -22,6 +23,7 @@ class Writes:
 
     _space: Space
 
+    @client_call
     async def remember(
         self,
         text: str,
@@ -74,6 +76,7 @@ class Writes:
         params |= {"pinned": pinned, "ttl": ttl, "at": at}
         return await self._write(events.Remembered, idempotency_key, **params)
 
+    @client_call
     async def observe(
         self,
         text: str,
@@ -114,6 +117,7 @@ class Writes:
         params |= {"ttl": ttl, "extract": extract, "at": at}
         return await self._write(events.Observed, idempotency_key, **params)
 
+    @client_call
     async def observe_messages(
         self,
         messages: Sequence[Any],
@@ -143,6 +147,7 @@ class Writes:
         observed = observations(messages, space.transport.settings.tenant, params | space.write_params)
         return [AsyncReceipt(space, id, write) for id, write in await space.write_all(observed)]
 
+    @client_call
     async def end_session(
         self, session: str | None = None, *, idempotency_key: str | None = None
     ) -> AsyncReceipt:
@@ -154,6 +159,7 @@ class Writes:
         """
         return await self._write(events.SessionEnded, idempotency_key, session=session)
 
+    @client_call
     async def update(
         self,
         id: str,
@@ -193,6 +199,7 @@ class Writes:
         params |= {"pinned": pinned, "ttl": ttl, "at": at}
         return await self._write(events.Updated, idempotency_key, id=id, version=version, **params)
 
+    @client_call
     async def forget(
         self, id: str, *, version: int | None = None, idempotency_key: str | None = None
     ) -> AsyncReceipt:
@@ -208,6 +215,7 @@ class Writes:
         """
         return await self._write(events.Forgotten, idempotency_key, id=id, version=version)
 
+    @client_call
     async def restore(
         self, id: str, *, version: int | None = None, idempotency_key: str | None = None
     ) -> AsyncReceipt:
@@ -232,6 +240,7 @@ class Writes:
             return await self._write(events.Refilled, idempotency_key, **(params | refill))
         return await self._write(events.Restored, idempotency_key, **params)
 
+    @client_call
     async def approve(
         self, id: str, *, version: int | None = None, idempotency_key: str | None = None
     ) -> AsyncReceipt:
@@ -247,6 +256,7 @@ class Writes:
         """
         return await self._write(events.Approved, idempotency_key, id=id, version=version)
 
+    @client_call
     async def erase(self, id: str, *, idempotency_key: str | None = None) -> AsyncReceipt:
         """Erases a node for good, with its versions, the turns that it came from and every summary of it.
 
@@ -264,6 +274,7 @@ class Writes:
         """
         return await self._write(events.Erased, idempotency_key, id=id)
 
+    @client_call
     async def erase_all(self, *, idempotency_key: str | None = None) -> AsyncReceipt:
         """Erases everything in the space, for good.
 
@@ -278,6 +289,7 @@ class Writes:
         """
         return await self._write(events.ErasedAll, idempotency_key)
 
+    @client_call
     async def feedback(
         self, id: str, verdict: Verdict, *, idempotency_key: str | None = None
     ) -> AsyncReceipt:
@@ -293,6 +305,7 @@ class Writes:
         """
         return await self._write(events.Rated, idempotency_key, id=id, verdict=verdict)
 
+    @client_call
     async def stage(self, task: str, name: str, *, idempotency_key: str | None = None) -> AsyncReceipt:
         """Moves a task to a stage, opening the task if it is new, and returns a receipt.
 
@@ -305,6 +318,7 @@ class Writes:
         """
         return await self._write(events.Staged, idempotency_key, task=task, name=name)
 
+    @client_call
     async def snapshot(
         self, task: str, name: str | None = None, *, idempotency_key: str | None = None
     ) -> AsyncReceipt:
@@ -320,6 +334,7 @@ class Writes:
         """
         return await self._write(events.Snapshotted, idempotency_key, task=task, name=name)
 
+    @client_call
     async def finish(
         self, task: str, success: bool = True, *, idempotency_key: str | None = None
     ) -> AsyncReceipt:
@@ -332,6 +347,7 @@ class Writes:
         """
         return await self._write(events.Finished, idempotency_key, task=task, success=success)
 
+    @client_call
     async def claim(
         self,
         task: str,

@@ -8,6 +8,7 @@ import pytest
 
 from support.guide import BLOCKS, commented_event, run_block
 from treemem import AsyncMemory, Conflict, InvalidInput, Memory
+from treemem._blocking import _blocking
 from treemem_core.store import queries
 from treemem_schemas.api import nodes as node_models
 from treemem_services.api.context import v1_router
@@ -20,7 +21,7 @@ CARD = "4111 1111 1111 1111"
 def comment_call(monkeypatch):
     with commented_event():
         monkeypatch.setattr(AsyncMemory, "comment", run_block("sdk/treemem/_writes.py")["comment"], False)
-        monkeypatch.setattr(Memory, "comment", run_block("sdk/treemem/_blocking.py")["comment"], False)
+        monkeypatch.setattr(Memory, "comment", _blocking(AsyncMemory.comment), False)
         yield
 
 

@@ -20,7 +20,7 @@ def test_a_read_blocks_on_one_client_and_is_a_coroutine_on_the_other(name):
 
 
 def test_every_read_has_the_decorator_that_gives_it_its_types():
-    assert inspect.getsource(Reads).count("@read_call\n") == len(READS)
+    assert inspect.getsource(Reads).count("@client_call\n") == len(READS)
 
 
 def test_an_unknown_option_is_refused_as_python_would():
