@@ -96,7 +96,7 @@ services:
     <<: *service
     image: valkey/valkey:9
     user: valkey
-    # It holds only nudges, so it saves nothing.
+    # It holds only the messages that wake workers, so it saves nothing.
     command: [valkey-server, --save, "", --requirepass, "${VALKEY_PASSWORD:?make one with openssl rand -hex 32}"]
     environment:
       REDISCLI_AUTH: ${VALKEY_PASSWORD:?make one with openssl rand -hex 32}

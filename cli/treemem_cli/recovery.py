@@ -90,8 +90,8 @@ def rebuild(arguments: Namespace) -> None:
         console, jobs = Console(stderr=True), arguments.jobs or min(usable_cpu_count(), _MAX_PROCESSES)
         with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
             bar = progress.add_task("Folding", total=records)
-            folded = rebuilding.rebuild(runtime, lambda offsets: progress.advance(bar, offsets), jobs=jobs)
-    return print(f"Rebuilt the tables from {pluralise(folded, 'record')}.")
+            count = rebuilding.rebuild(runtime, lambda offsets: progress.advance(bar, offsets), jobs=jobs)
+    return print(f"Rebuilt the tables from {pluralise(count, 'record')}.")
 
 
 def verify(arguments: Namespace) -> int:

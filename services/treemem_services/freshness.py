@@ -99,8 +99,10 @@ async def _when_folded(
     `answer` is given the positions that the fold had to pass.
     """
 
-    def concerned(folded: list[Checkpoint]) -> list[Checkpoint]:
-        relevant = [folded[partition_of(key.encode(), len(folded))]] if key else folded
+    def relevant_checkpoints(all_checkpoints: list[Checkpoint]) -> list[Checkpoint]:
+        relevant = (
+            [all_checkpoints[partition_of(key.encode(), len(all_checkpoints))]] if key else all_checkpoints
+        )
         for checkpoint in relevant:
             _require_running(checkpoint)
         return relevant
@@ -110,7 +112,7 @@ async def _when_folded(
         if request.stale_ok or not (to_the_end or LATEST in request.after):
             return {}
         with runtime.database.for_tenant(tenant).read() as connection:
-            relevant = concerned(checkpoints.every(connection))
+            relevant = relevant_checkpoints(checkpoints.every(connection))
         partitions = range(relevant[0].partition, relevant[-1].partition + 1)
         return dict(zip(partitions, runtime.reader.end_offsets(partitions), strict=True))
 
@@ -119,15 +121,15 @@ async def _when_folded(
         with runtime.database.for_tenant(tenant).read() as connection:
             if request.stale_ok:
                 return answer(connection, [])
-            folded = checkpoints.every(connection)
+            all_checkpoints = checkpoints.every(connection)
             required = [position for position in request.after if isinstance(position, Position)]
-            for checkpoint in concerned(folded):
+            for checkpoint in relevant_checkpoints(all_checkpoints):
                 if checkpoint.ready_at == checkpoints.UNKNOWN:
                     raise NotYet("Postgres may have been restored, and no fold worker has looked at it since")
                 if end := max(checkpoint.ready_at, ends.get(checkpoint.partition, 0)):
                     required.append(Position.of(checkpoint.epoch.number, checkpoint.partition, end - 1))
             for position in required:
-                _require_folded(folded, position)
+                _require_folded(all_checkpoints, position)
             return answer(connection, required)
 
     return await eventually(attempt, time.monotonic() + request.timeout)
@@ -143,11 +145,11 @@ def _require_projected(space: SpaceReader, projection: str, must_see: str, shoul
         )
 
 
-def _require_folded(folded: list[Checkpoint], position: Position) -> None:
+def _require_folded(all_checkpoints: list[Checkpoint], position: Position) -> None:
     """Raises `NotYet` until the fold has passed a position."""
-    if position.partition_number >= len(folded) or position.epoch > folded[0].epoch.number:
+    if position.partition_number >= len(all_checkpoints) or position.epoch > all_checkpoints[0].epoch.number:
         raise InvalidInput(f"the position {position} is not of this log")
-    checkpoint = folded[position.partition_number]
+    checkpoint = all_checkpoints[position.partition_number]
     if not checkpoint.has_passed(position):
         _require_running(checkpoint)
         raise NotYet(

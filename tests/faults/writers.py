@@ -108,8 +108,8 @@ class Writers:
         def attempt():
             with memory.batch():
                 return [
-                    getattr(memory, call)(**given, idempotency_key=f"{name}-{index}")
-                    for index, (call, given) in enumerate(calls)
+                    getattr(memory, call)(**arguments, idempotency_key=f"{name}-{index}")
+                    for index, (call, arguments) in enumerate(calls)
                 ]
 
         receipts = patiently(attempt)

@@ -115,8 +115,8 @@ class Deployment:
         return AdminClient({"bootstrap.servers": self.env["TREEMEM_KAFKA"]})
 
     def memory(self, space="alice", **arguments):
-        given = {"url": self.url, "token": self.token, "timeout": 120} | arguments
-        return self._open.enter_context(Memory(space, **given))
+        settings = {"url": self.url, "token": self.token, "timeout": 120} | arguments
+        return self._open.enter_context(Memory(space, **settings))
 
     def produce(self, *values, key=None, partitioner="murmur2_random"):
         """Appends straight to Kafka with librdkafka, past all of treemem's checks."""

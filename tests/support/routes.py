@@ -19,10 +19,10 @@ def bodies(api, known):
             assert methods.keys() == {"post"}
             name = methods["post"]["requestBody"]["content"]["application/json"]["schema"]["$ref"]
             model = api["components"]["schemas"][name.rpartition("/")[2]]
-            given = {
+            required = {
                 field: _value(field, model["properties"][field], known) for field in model.get("required", [])
             }
-            found[path] = given | more.get(path, {})
+            found[path] = required | more.get(path, {})
     return found
 
 

@@ -89,41 +89,41 @@ def _enqueue_what_is_due(runtime: Runtime) -> list[int]:
     if sessions := runtime.database.terminate_stale_sessions():
         log.warning("a silent worker was cut off from Postgres", extra={"sessions": sessions})
     with runtime.database.read() as connection:
-        folded = checkpoints.every(connection)
+        all_checkpoints = checkpoints.every(connection)
         with_work, versions = projections.names_with_work(connection), projections.versions(connection)
         must_embed, embedders = vectors.any_job(connection), vectors.embedders(connection)
         must_extract = extract_queue.any_due(connection, runtime.settings.extraction)
         archives = upkeep.archives(connection, runtime.settings.upkeep_seconds)
     for name, runner in runtime.runners.items():
         if name in with_work or runner.is_outdated(versions):
-            _enqueue(runtime, name, len(folded))
+            _enqueue(runtime, name, len(all_checkpoints))
     for state in archives:
         if state.due:
-            _enqueue(runtime, "upkeep", len(folded), state.partition)
+            _enqueue(runtime, "upkeep", len(all_checkpoints), state.partition)
     if must_extract:
-        _enqueue(runtime, "extract", len(folded))
+        _enqueue(runtime, "extract", len(all_checkpoints))
     if must_embed and runtime.settings.embedder:
-        _enqueue(runtime, "embed", len(folded))
+        _enqueue(runtime, "embed", len(all_checkpoints))
     elif not embedders:  # the tables are new
         choose_embedder(runtime)
     elif len(embedders) > 1:
         retire_embedders(runtime)
-    return _enqueue_folds(runtime, folded)
+    return _enqueue_folds(runtime, all_checkpoints)
 
 
-def _enqueue_folds(runtime: Runtime, folded: list[Checkpoint]) -> list[int]:
+def _enqueue_folds(runtime: Runtime, all_checkpoints: list[Checkpoint]) -> list[int]:
     """Queues a fold for each partition that needs one, or stops them all if the topic has been replaced."""
     try:
-        runtime.topics.check(folded[0].epoch)
+        runtime.topics.check(all_checkpoints[0].epoch)
     except Halted as error:
-        for checkpoint in folded:
+        for checkpoint in all_checkpoints:
             if checkpoint.stopped != str(error):
                 runtime.tree_projection.mark_stopped(checkpoint.partition, str(error))
         raise
-    ends = runtime.reader.end_offsets(range(len(folded)))
-    for checkpoint, end in zip(folded, ends, strict=True):
+    ends = runtime.reader.end_offsets(range(len(all_checkpoints)))
+    for checkpoint, end in zip(all_checkpoints, ends, strict=True):
         if checkpoint.next_offset != end or checkpoint.stopped or checkpoint.ready_at > end:
-            _enqueue(runtime, "fold", len(folded), checkpoint.partition)
+            _enqueue(runtime, "fold", len(all_checkpoints), checkpoint.partition)
     return ends
 
 

@@ -28,7 +28,7 @@ def follow(
     starts = {checkpoint.partition: checkpoint.next_offset for checkpoint in checkpoints}
     # When a partition first gets a record, it is read again from the last record that was folded,
     # to check that the log is still the same.
-    unchecked = {one.partition: one.last_offset for one in checkpoints if one.last_offset is not None}
+    unchecked = {c.partition: c.last_offset for c in checkpoints if c.last_offset is not None}
     while checkpoints and time.monotonic() < deadline:
         try:
             batches = reader.tail(checkpoints[0].epoch, starts, IDLE_SECONDS)

@@ -25,13 +25,17 @@ def records_not_archived(runtime: Runtime, epoch: Epoch) -> int | None:
     """Returns how many folded records the archive lacks, or None if the database is gone too."""
     try:
         with runtime.database.read() as connection:
-            folded = [one for one in checkpoints.every(connection) if one.epoch == epoch]
+            of_epoch = [
+                checkpoint for checkpoint in checkpoints.every(connection) if checkpoint.epoch == epoch
+            ]
     except NoTables:
         return None
-    if not folded:
+    if not of_epoch:
         return None
-    archived = [runtime.archive.manifest(epoch, checkpoint.partition).end for checkpoint in folded]
-    return sum(max(0, one.next_offset - end) for one, end in zip(folded, archived, strict=True))
+    archived = [runtime.archive.manifest(epoch, checkpoint.partition).end for checkpoint in of_epoch]
+    return sum(
+        max(0, checkpoint.next_offset - end) for checkpoint, end in zip(of_epoch, archived, strict=True)
+    )
 
 
 def reopen(runtime: Runtime) -> Epoch:

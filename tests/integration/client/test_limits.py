@@ -12,7 +12,7 @@ def nested(depth):
 
 
 @pytest.mark.parametrize(
-    ("variable", "most", "call"),
+    ("variable", "limit", "call"),
     [
         ("MEMORY_BYTES", 16 * KIB, lambda memory, n: memory.remember("x" * n)),
         ("MEMORY_BYTES", 16 * KIB // 3, lambda memory, n: memory.remember("字" * n)),
@@ -28,15 +28,15 @@ def nested(depth):
     ],
 )
 def test_input_at_a_limit_is_taken_and_past_it_is_refused_with_the_limit_named(
-    connect, route, variable, most, call
+    connect, route, variable, limit, call
 ):
     memory = connect(**route)
 
-    result = call(memory, most)
+    result = call(memory, limit)
 
     assert result == [] or result.wait() == "applied"
     with pytest.raises(InvalidInput, match=f"TREEMEM_MAX_{variable}"):
-        call(memory, most + 1)
+        call(memory, limit + 1)
 
 
 def test_an_event_that_escaping_makes_too_large_is_refused(memory):

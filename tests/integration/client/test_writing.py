@@ -12,19 +12,19 @@ from treemem_events.kafka.writer import KafkaWriter
 
 def test_a_memory_comes_back_with_all_that_was_given(connect, route):
     memory = connect(agent="ana", release="1.2", **route)
-    given = {
+    fields = {
         "type": "preference",
         "key": "tea",
         "tags": ["drink"],
         "metadata": {"cups": 2},
         "importance": 0.9,
     }
-    given |= {"confidence": 0.7, "source": "agent", "pinned": True, "at": datetime(2020, 1, 2, tzinfo=UTC)}
+    fields |= {"confidence": 0.7, "source": "agent", "pinned": True, "at": datetime(2020, 1, 2, tzinfo=UTC)}
 
-    receipt = memory.remember("我喜欢喝茶", path="profile/food", **given)
+    receipt = memory.remember("我喜欢喝茶", path="profile/food", **fields)
 
     node = memory.get(key="tea", path="profile/food")
-    assert {name: getattr(node, name) for name in given} == given
+    assert {name: getattr(node, name) for name in fields} == fields
     assert (node.id, node.position, node.text, node.agent) == (
         receipt.id,
         receipt.position,

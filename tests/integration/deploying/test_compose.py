@@ -69,12 +69,12 @@ def test_the_code_reads_and_accepts_every_setting(services, roles):
             return super().get(name, default)
 
     for name in roles:
-        asked, given = set(), services[name]["environment"]
-        with patch.object(os, "environ", Watched(given)):
+        asked, environment = set(), services[name]["environment"]
+        with patch.object(os, "environ", Watched(environment)):
             settings = Settings.from_env()
 
         settings.require("kafka", "database_url", "valkey_url", "archive")
-        assert given.keys() <= asked
+        assert environment.keys() <= asked
         assert bool(settings.secret) == (name == "api")
         assert services["postgres"]["environment"]["POSTGRES_PASSWORD"] in settings.database_url
         assert services["valkey"]["command"][-1] in settings.valkey_url

@@ -252,7 +252,7 @@ def test_the_back_off_doubles_up_to_a_limit(deployment, endpoint, memory):
         deployment.extract()
         waits += deployment.sql("SELECT extract(epoch FROM until - now()) FROM extract_holds")[0]
 
-    assert all(wait <= most for wait, most in zip(waits, [1, 2, 4, 8, 16, 30, 30], strict=True))
+    assert all(wait <= limit for wait, limit in zip(waits, [1, 2, 4, 8, 16, 30, 30], strict=True))
     assert waits[-1] > 16
 
 

@@ -73,11 +73,11 @@ def buyer():
 
 
 async def test_items_come_back_exactly_in_another_client(open_session):
-    given = json.dumps(ITEMS)
+    original = json.dumps(ITEMS)
 
     await open_session().add_items(ITEMS)
 
-    assert json.dumps(await open_session().get_items()) == given == json.dumps(ITEMS)
+    assert json.dumps(await open_session().get_items()) == original == json.dumps(ITEMS)
 
 
 async def test_a_tool_s_output_that_is_quarantined_stays_in_the_conversation(open_session, memory):

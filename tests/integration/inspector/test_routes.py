@@ -105,7 +105,7 @@ def test_a_log_is_read_once_for_many_moments_and_still_loses_what_is_erased(
     deployment, memory, post, monkeypatch
 ):
     reads, read_log = [], replays.read_log
-    monkeypatch.setattr(replays, "read_log", lambda *given: reads.append(given) or read_log(*given))
+    monkeypatch.setattr(replays, "read_log", lambda *args: reads.append(args) or read_log(*args))
     secret = memory.remember("ZX91")
     memory.remember("AB12")
     deployment.fold()

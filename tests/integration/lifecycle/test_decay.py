@@ -199,7 +199,7 @@ def test_many_purged_nodes_are_refilled_from_one_replay(deployment, monkeypatch)
     deployment.produce(*(cloud_event("alice", "restored", id=note.id) for note in notes))
     deployment.fold()
     assert [node.text for node in memory.nodes()] == [""] * 6
-    monkeypatch.setattr(SpaceLog, "tree", lambda *given: replays.append(1) or tree(*given))
+    monkeypatch.setattr(SpaceLog, "tree", lambda *args: replays.append(1) or tree(*args))
 
     deployment.upkeep()
 

@@ -53,7 +53,7 @@ def test_after_an_old_backup_is_restored_reads_wait_and_erased_text_goes_again(d
     assert (texts(memory.nodes()), traces(deployment, "ZX91")) == (["later"], set())
 
 
-def test_valkey_loses_every_nudge(deployment, memory):
+def test_valkey_loses_every_job_message(deployment, memory):
     receipt = memory.remember("note")
     deployment.spawn("dispatcher")
     until(lambda: deployment.runtime.job_queue.length("fold"))

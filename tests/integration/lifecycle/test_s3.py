@@ -70,9 +70,9 @@ def test_an_archive_on_s3_is_written_scrubbed_and_rebuilt_from(deploy, bucket):
     memory.erase(secret.id)
     deployment.upkeep()
 
-    ledger = log.manifest(log.require_epoch(), 0)
-    (segment,) = ledger.segments
-    assert (in_kafka(deployment), b"ZX91" in b"".join(r.value for r in ledger.read(segment))) == ([], False)
+    manifest = log.manifest(log.require_epoch(), 0)
+    (segment,) = manifest.segments
+    assert (in_kafka(deployment), b"ZX91" in b"".join(r.value for r in manifest.read(segment))) == ([], False)
     with pytest.raises(Conflict, match="another archiver"):
         rival.commit()
     rebuild(deployment.runtime)

@@ -27,8 +27,8 @@ def test_any_sequence_in_any_batches_gives_the_pure_fold_s_tree_in_postgres(depl
         runtime.writer.append([encode(event, runtime.settings.limits) for event in events])
         end, times = start + len(events), []
 
-        for turn in count():
-            size, repeated = batching[turn % len(batching)]
+        for step in count():
+            size, repeated = batching[step % len(batching)]
             batch = runtime.reader.read(checkpoint.epoch, 0, checkpoint.next_offset, end, size)
             assert projector.apply(checkpoint, batch) is Commit.DONE
             if repeated:  # as a second worker would, which read the same checkpoint
@@ -94,19 +94,19 @@ def test_a_worker_killed_mid_batch_leaves_nothing_behind_and_another_drains_the_
     assert logged(second, "worker ready")["pid"] != first.pid
 
 
-def test_lost_and_repeated_nudges_and_a_second_dispatcher_do_no_harm(deploy):
+def test_lost_and_repeated_job_messages_and_a_second_dispatcher_do_no_harm(deploy):
     deployment = deploy(partitions=4)
-    memory, nudges = deployment.memory(), deployment.runtime.job_queue
+    memory, job_queue = deployment.memory(), deployment.runtime.job_queue
     spaces = [memory.space(f"user-{number}") for number in range(8)]
     for space in spaces:
         space.remember("note", key="k")
     for _ in range(2):
         deployment.spawn("dispatcher")
-    until(lambda: nudges.length("fold"))
-    with nudges.celery.connection_for_write() as connection:
-        assert connection.default_channel.queue_purge(nudges.queue_name("fold"))
+    until(lambda: job_queue.length("fold"))
+    with job_queue.celery.connection_for_write() as connection:
+        assert connection.default_channel.queue_purge(job_queue.queue_name("fold"))
     for _ in range(20):
-        nudges.celery.send_task("treemem.fold", (0,), queue=nudges.queue_name("fold"))
+        job_queue.celery.send_task("treemem.fold", (0,), queue=job_queue.queue_name("fold"))
 
     deployment.spawn("worker", "--queues", "fold", "--concurrency", "2")
 

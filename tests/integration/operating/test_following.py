@@ -19,10 +19,8 @@ def deployment(deploy, monkeypatch):
     monkeypatch.setattr(following, "IDLE_SECONDS", 1)
     monkeypatch.setattr(fold, "SLICE_SECONDS", 120)
     deployment = deploy(partitions=4)
-    deployment.nudged = []
-    monkeypatch.setattr(
-        deployment.runtime.job_queue, "enqueue", lambda *nudge: deployment.nudged.append(nudge)
-    )
+    deployment.enqueued = []
+    monkeypatch.setattr(deployment.runtime.job_queue, "enqueue", lambda *job: deployment.enqueued.append(job))
     return deployment
 
 
@@ -51,13 +49,13 @@ def versions(deployment):
 
 def test_records_of_all_partitions_commit_together_as_they_arrive(deployment):
     write(deployment)
-    turn = follow(deployment)
-    next(turn)
+    time_slice = follow(deployment)
+    next(time_slice)
     assert (versions(deployment), deployment.sql(COMMITS)) == ([1] * 12, [(1,)])
 
     write(deployment, "again")
-    list(turn)
-    write(deployment, "and in another turn")
+    list(time_slice)
+    write(deployment, "and in another slice")
     list(follow(deployment))
 
     assert versions(deployment) == [3] * 12
@@ -109,14 +107,14 @@ def test_a_trimmed_partition_is_left_to_its_own_turn(deployment):
 
     fold.fold(deployment.runtime, 0)
 
-    assert [nudge for nudge in deployment.nudged if nudge[0] == "fold"] == [
+    assert [job for job in deployment.enqueued if job[0] == "fold"] == [
         ("fold", 1),
         ("fold", 2),
         ("fold", 3),
     ]
 
 
-def test_one_nudge_folds_every_partition_that_no_other_worker_holds(deployment):
+def test_one_job_folds_every_partition_that_no_other_worker_holds(deployment):
     write(deployment)
     database = deployment.runtime.database
     with database.lock(fold.lock_name(3)):

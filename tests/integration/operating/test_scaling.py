@@ -71,17 +71,17 @@ def test_a_busy_partition_goes_to_the_back_of_the_queue_after_its_turn(deploy, m
     with memory.batch():
         for _ in range(300):
             memory.space(spaces[0]).remember("note")
-    queue, turns = [0, 1], []
+    queue, slices = [0, 1], []
     small = TreeProjection(runtime.database, runtime.reader, runtime.topics, batch_records=100)
     monkeypatch.setattr(fold, "SLICE_SECONDS", 0)
     monkeypatch.setattr(type(runtime), "tree_projection", small)
     monkeypatch.setattr(runtime.job_queue, "enqueue", lambda job, *arguments: queue.extend(arguments))
 
     while queue:
-        turns.append(queue.pop(0))
-        fold.fold(runtime, turns[-1])
+        slices.append(queue.pop(0))
+        fold.fold(runtime, slices[-1])
 
-    assert turns == [0, 1, 0, 0, 0]
+    assert slices == [0, 1, 0, 0, 0]
 
 
 def test_a_write_through_one_api_is_read_through_another(deployment):

@@ -87,7 +87,7 @@ def test_a_time_in_the_query_picks_what_was_said_then_or_of_then(memory, query, 
 @pytest.mark.parametrize(
     "standing",
     [{"importance": 1.0}, {"pinned": True}, {"type": "constraint"}],
-    ids=lambda given: next(iter(given)),
+    ids=lambda fields: next(iter(fields)),
 )
 def test_of_two_like_matches_the_heavier_comes_first(memory, standing):
     memory.remember("Locker 12 is mine", **standing)

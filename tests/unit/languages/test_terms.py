@@ -97,15 +97,15 @@ PIECES = [
 
 @settings(max_examples=100)
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3), min_size=1, max_size=60).map("".join))
-def test_passages_cover_any_text_and_its_gist_survives_the_store(text):
+def test_passages_cover_any_text_and_its_document_survives_the_store(text):
     spans = passages(text)
     story = Story()
     node_id = story.remember("any")
-    gist = build_document(story.tree.nodes[node_id], text)
+    document = build_document(story.tree.nodes[node_id], text)
 
     assert "".join(text[start:stop] for start, stop in spans) == text
     assert all(len(text[start:stop].encode()) <= PASSAGE_BYTES for start, stop in spans)
-    assert SearchDocument.loads(gist.dumps()).dumps() == gist.dumps()
+    assert SearchDocument.loads(document.dumps()).dumps() == document.dumps()
 
 
 def test_an_excerpt_starts_at_the_sentence_that_matches():

@@ -8,12 +8,12 @@ FACT, OTHER = ids.derive("fact"), ids.derive("other")
 
 
 def extracted(story, *drawn, **arguments):
-    given = {
+    defaults = {
         "job": "facts",
         "through": story.position,
         "nodes": {one["id"]: {"text": "drawn"} for one in drawn},
     }
-    story.write(events.Extracted, drawn=list(drawn), **given | arguments)
+    story.write(events.Extracted, drawn=list(drawn), **defaults | arguments)
 
 
 def fact(source_id, id=FACT, **fields):

@@ -62,6 +62,6 @@ def _checkpoints(runtime: Runtime) -> list[Checkpoint]:
 
 def _lags(runtime: Runtime) -> list[int]:
     """Returns how many records each partition has yet to fold."""
-    folded = _checkpoints(runtime)
-    ends = runtime.reader.end_offsets(range(len(folded)))
-    return [end - checkpoint.next_offset for checkpoint, end in zip(folded, ends, strict=True)]
+    all_checkpoints = _checkpoints(runtime)
+    ends = runtime.reader.end_offsets(range(len(all_checkpoints)))
+    return [end - checkpoint.next_offset for checkpoint, end in zip(all_checkpoints, ends, strict=True)]
