@@ -103,6 +103,7 @@ def _select_nodes(memory: Memory, arguments: Namespace) -> list[Node]:
 
 def _ever_contained(memory: Memory, node: Node, phrase: str) -> bool:
     """Tells whether any version of a node contains a phrase, ignoring case."""
+    # A node with a key can have a backdated version in its history while its own version is still 1.
     versions = memory.history(node.id) if node.version > 1 or node.key else [node]
     return any(version.id == node.id and phrase.casefold() in version.text.casefold() for version in versions)
 

@@ -31,6 +31,8 @@ _MAX_PROCESSES = 8
 
 
 class _SpaceName(Model):
+    """Validates `--tenant` and `--space`."""
+
     tenant: Tenant
     space: Name
 

@@ -31,7 +31,7 @@ class Policies:
     """
 
     def __init__(self, reader: LogReader, append_control: Callable[[str, dict[str, Any]], None]) -> None:
-        """`append_control` appends a record, given by its type and its data, to the control topic."""
+        """Starts with no policy loaded. `append_control(type, data)` adds a record to the control topic."""
         self._reader = reader
         self._append_control = append_control
         self._settings: dict[PolicyScope, dict[str, Any]] = {}

@@ -25,7 +25,7 @@ class Origin(Model):
 
 
 class Data(Model):
-    """Is the base of every event's data. A subclass becomes an event type through `@event_type`.
+    """The base of every event's data. A subclass becomes an event type through `@event_type`.
 
     Whatever a person may want erased goes in a field named `content`, of type `SomeModel | None`. Only that
     field is masked and erased, and an event's outcome must rest on the other fields alone.
@@ -78,7 +78,7 @@ class FirstWritten(Model):
 
 
 class Timed(Data):
-    """Is the base of events whose meaning rests on the log's time: a default `at`, a `ttl` or a lease."""
+    """The base of events whose meaning rests on the log's time: a default `at`, a `ttl` or a lease."""
 
     first_written: Annotated[FirstWritten | None, NOT_AN_ARGUMENT] = Field(
         default=None, description="Set by an import. Its time, if earlier, stands in for the log's."
@@ -86,7 +86,7 @@ class Timed(Data):
 
 
 class AboutNode(Data):
-    """Is the base of events about one node that exists already."""
+    """The base of events about one node that exists already."""
 
     id: Name
 

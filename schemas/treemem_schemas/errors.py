@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 
 class TreememError(Exception):
-    """Is the base of all of treemem's errors. `code` names the error in HTTP replies and in the journal."""
+    """The base of all of treemem's errors. `code` names the error in HTTP replies and in the journal."""
 
     code: ClassVar[str] = "error"
 

@@ -10,6 +10,7 @@ from treemem_schemas.limits import Limits
 
 # The fields that hold a name which a user chose, in whichever event type has them.
 _NAME_FIELDS = ("task", "key", "name", "session")
+# What an error message calls one item of each list.
 _ONE_OF = {"tags": "a tag", "entities": "an entity"}
 
 
@@ -32,7 +33,8 @@ def check_event(event: Event, limits: Limits) -> None:
 def _check_content(content: Model, text_limit: str, limits: Limits) -> None:
     """Checks each field by its kind: JSON as metadata, a list of strings as tags, and a string as a text."""
     for field, value in vars(content).items():
-        if value is None or field == "state":  # `state` is extraction's own, and a refill must give it back
+        # Extraction keeps its working data in `state`. It has no limit, or a refill could not give it back.
+        if value is None or field == "state":
             continue
         if field == "speaker":
             limits.check_name("the speaker", value)

@@ -35,7 +35,7 @@ ClaimState = Literal["held", "in_doubt", "completed", "failed"]
 
 
 class Model(BaseModel):
-    """Is the base of all input. Nothing is coerced, and an unknown field is an error."""
+    """The base of all input. Nothing is coerced, and an unknown field is an error."""
 
     model_config = ConfigDict(strict=True, extra="forbid", frozen=True, defer_build=True)
 

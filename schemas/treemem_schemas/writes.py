@@ -1,4 +1,8 @@
-"""Turns the flat arguments of a write into an event, for the SDK and the API alike."""
+"""Turns the flat arguments of a write into an event, for the SDK and the API alike.
+
+A caller passes `text` and `key` side by side ("flat"), whereas the event nests `text` under `content`.
+`kind` is the class of an event type, such as `Remembered`.
+"""
 
 from collections.abc import Mapping
 from secrets import token_hex
@@ -23,6 +27,8 @@ class Write(Model):
 
 
 class _TenantWrite(Write):
+    """Validates the tenant together with the common arguments."""
+
     tenant: Tenant
 
 

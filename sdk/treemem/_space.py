@@ -41,10 +41,14 @@ class ReadOptions(TypedDict, total=False):
 
 
 class _SpaceArgument(Model):
+    """Validates the name of a space."""
+
     space: Name
 
 
 class _TimeoutArgument(Model):
+    """Validates a timeout, in seconds."""
+
     timeout: Annotated[float, Field(ge=0, le=1e9)] | None
 
 

@@ -37,6 +37,8 @@ class ProbeServer(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    """Answers `/metrics`, `/healthz` and `/readyz`."""
+
     server: ProbeServer
     timeout = 10
 

@@ -94,6 +94,7 @@ def operator_commands(add: AddCommand) -> None:
 
 
 def token_commands(add: AddCommand) -> None:
+    """Adds the subcommands of `treemem token`."""
     create = add(
         "create",
         "tokens:create",

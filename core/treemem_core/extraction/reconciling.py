@@ -30,7 +30,7 @@ class Reconciler:
     def __init__(
         self, result: ExtractionResult, stored: Iterable[tuple[NodeState, Assertion | None]]
     ) -> None:
-        """`stored` holds the older memories of the new statements' topics, with what each one asserts."""
+        """Starts from `stored`: the older memories of the new statements' topics, and what each asserts."""
         self._result = result
         self._memories: dict[str, KnownMemory] = {}
         self._index = TopicIndex()
@@ -175,7 +175,7 @@ class Reconciler:
             self._supersede(new, min(later, key=lambda known: known.node.at))
 
     def _supersede(self, old: KnownMemory, new: KnownMemory) -> None:
-        """Records that `new` takes the place of `old`, unless `old` is protected from it."""
+        """Records that `new` takes the place of `old`, unless `may_supersede` forbids it."""
         # A memory that expires must not supersede a lasting one, or neither would be left in the end.
         is_temporary = new.node.expires_at and not old.node.expires_at
         if is_temporary or not may_supersede(new.node.source, old.node):

@@ -18,6 +18,8 @@ _SCORE_PER_VALUE = 5
 
 
 class _Sentence(NamedTuple):
+    """A sentence that the summary may quote. `line_number` is the index of the text that it came from."""
+
     line_number: int
     author: str
     text: str

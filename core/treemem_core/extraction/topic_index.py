@@ -39,6 +39,7 @@ class TopicIndex:
         )
 
     def add(self, memory: KnownMemory, assertion: Assertion) -> None:
+        """Indexes a memory under the topic and the value that it asserts."""
         topic, entry = assertion.topic, (next(self._numbers), memory)
         self._groups[topic, "all"].append(entry)
         self._groups[topic, "wide" if affects_other_values(assertion) else assertion.value].append(entry)

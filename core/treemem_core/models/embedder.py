@@ -36,7 +36,7 @@ class Embedder:
     """An embedding model, calibrated when it is loaded so that ranking works alike with any model."""
 
     def __init__(self, name: str, endpoint: Endpoint, threads: int = 0) -> None:
-        """`endpoint` matters only to a hosted model, and `threads` only to an `OnnxModel`."""
+        """Loads the model. `endpoint` matters only to a hosted one, and `threads` only to an `OnnxModel`."""
         self.name = name
         self._model = _load_model(name, endpoint, threads)
         self._latin_baseline = calibration.baseline(self._pair_cosines(calibration.ENGLISH_PAIRS))

@@ -29,7 +29,7 @@ class CachedIndex:
     def __init__(
         self, database: Database, tenant: str, space: str, with_past: bool, max_vector_bytes: int
     ) -> None:
-        """With `with_past`, the index also holds superseded and archived nodes, and earlier versions."""
+        """Starts an empty index. `with_past` adds superseded and archived nodes, and earlier versions."""
         self.lock = threading.Lock()
         self.index = Index()
         self.has_wrong_size_vectors = False
@@ -45,6 +45,7 @@ class CachedIndex:
 
     @property
     def size_bytes(self) -> int:
+        """Estimates the memory that the index and its vectors take."""
         return self.index.size_bytes + sum(matrix.size_bytes for matrix in self._matrices.values())
 
     def catch_up(self, required: Version) -> None:

@@ -172,6 +172,7 @@ class Index:
         return self._codes.get(name, -1)
 
     def node_at(self, place: int) -> NodeVersion:
+        """Returns the node whose passage is at a place of the `Layout`."""
         return self.nodes[int(self.layout.row_at[place])]
 
     def postings(self, term: str) -> tuple[Array, Array]:
@@ -179,9 +180,11 @@ class Index:
         return np.unique(self.layout.places(self._rows_with_term.get(term, ())), return_counts=True)
 
     def places_with_facet(self, facet: str) -> Array:
+        """Returns the places that have a facet: the hash of a tag, an entity or a pair of metadata."""
         return self.layout.places(self._rows_with_facet.get(facet, ()))
 
     def places_of_nodes(self, node_ids: Iterable[str]) -> Array:
+        """Returns the places of these nodes' passages."""
         rows = [row for id in node_ids for row in self._rows_of_node.get(id, ())]
         return self.layout.places(array("i", rows))
 

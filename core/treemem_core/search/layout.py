@@ -36,7 +36,7 @@ class Layout:
     """
 
     def __init__(self, columns: dict[str, Array], previous: "Layout | None") -> None:
-        """`columns` are by row. A `previous` layout of the same index saves sorting unchanged branches."""
+        """Orders the rows of `columns`. The index's `previous` layout saves sorting unchanged branches."""
         self._by_row = columns
         self._by_place: dict[str, Array] = {}
         self.row_at = _sorted_live_rows(columns, previous)

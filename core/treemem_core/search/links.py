@@ -1,4 +1,7 @@
-"""Spreads a match to linked nodes: those that share an entity with it, and whatever superseded it."""
+"""Spreads a match to linked nodes: those that share an entity with it, and whatever superseded it.
+
+Every array here has one value for each *place*: a passage's number in the index's `Layout`.
+"""
 
 import numpy as np
 
@@ -21,6 +24,7 @@ def mentions_entity(index: Index, entity: str) -> Array:
     """Returns, for each place, whether it lists the entity, has every word of its name, or was said by it."""
     layout = index.layout
     mentions: Array = layout["speaker"] == index.code_of(normalize(entity).strip())
+    # A term that weighs less than 1 is only a hint for ranking, so the name does not require it.
     if name_terms := [term for term, weight in query_terms(entity).items() if weight >= 1]:
         terms_present = np.zeros(layout.size, np.intp)
         for term in name_terms:

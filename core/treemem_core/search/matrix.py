@@ -31,10 +31,12 @@ class VectorMatrix:
 
     @staticmethod
     def bytes_needed(row_count: int, dimensions: int) -> int:
+        """Returns the memory that so many vectors would take, as int8 or as float32."""
         return row_count * dimensions * (1 if row_count >= QUANTISED_FROM_ROWS else 4)
 
     @property
     def size_bytes(self) -> int:
+        """Returns the memory that the vectors take."""
         return self._values.nbytes
 
     def grow(self, row_count: int) -> None:

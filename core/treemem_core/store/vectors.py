@@ -102,7 +102,7 @@ def count(connection: Connection, tenant: str, model: str, hashes: list[bytes]) 
 
 
 def cosines(connection: Connection, tenant: str, model: str, hashes: list[bytes], vector: Floats) -> Floats:
-    """Has pgvector compare a vector with each of these passages. The cosine is NaN where there is none."""
+    """Returns a vector's cosine with each passage, computed by pgvector, or NaN where there is none."""
     register_vector(connection)
     params = {"tenant": tenant, "model": model, "hashes": hashes, "vector": vector, "size": len(vector)}
     ((values,),) = connection.execute(query("cosines"), params, binary=True)

@@ -93,7 +93,7 @@ class NodeState:
 
 @dataclass(slots=True, kw_only=True)
 class Usage:
-    """Records how a node has been read, rated and cited. It is kept apart, so that makes no new version."""
+    """Records how a node has been read, rated and cited. Changing it makes no new version of the node."""
 
     id: str
     accessed_at: datetime | None = None

@@ -37,7 +37,7 @@ class SqliteWriter(LogWriter):
                     "INSERT INTO records VALUES (?, ?, ?, ?, ?)", [partition, offset, time_ms, key, value]
                 )
                 positions.append(Position.of(epoch.number, partition, offset))
-        with self._file.appended:
+        with self._file.appended:  # a condition variable, on which readers wait for new records
             self._file.appended.notify_all()
         future: Future[list[Position]] = Future()
         future.set_result(positions)

@@ -71,7 +71,7 @@ class Read(Wait):
 
 
 class Result(BaseModel):
-    """Is the base of every reply. An older client ignores the fields that a newer server adds."""
+    """The base of every reply. An older client ignores the fields that a newer server adds."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
@@ -84,7 +84,7 @@ class Page(Result, Generic[T]):
 
 
 class Problem(Result):
-    """Is the body of an error reply. `error` is the error's code."""
+    """The body of an error reply. `error` is the error's code."""
 
     error: str
     message: str

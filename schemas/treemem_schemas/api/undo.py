@@ -7,13 +7,13 @@ from treemem_schemas.position import Position
 
 
 class Undo(Read):
-    """Is the base of the requests that read a space's past and append an `Undone` event."""
+    """The base of the requests that read a space's past and append an `Undone` event."""
 
     release: Name | None = None
 
 
 class UndoInTask(Undo):
-    """Is the base of the requests that append exactly one event, and so take an idempotency key."""
+    """The base of the requests that append exactly one event, and so take an idempotency key."""
 
     idempotency_key: Text | None = None
 

@@ -26,7 +26,7 @@ from treemem_schemas.registry import event_type
 
 
 class Edit(AboutNode):
-    """Is the base of events that change one node, and may insist on the version that the writer saw."""
+    """The base of events that change one node, and may insist on the version that the writer saw."""
 
     version: Version | None = Field(default=None, description="Rejects the event at any other version.")
 

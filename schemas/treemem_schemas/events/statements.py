@@ -24,7 +24,7 @@ from treemem_schemas.registry import event_type
 
 
 class Statement(Timed):
-    """Is the base of events that make a node, or a new version of the node that their key names."""
+    """The base of events that make a node, or a new version of the node that their key names."""
 
     task: Name | None = None
     key: Name | None = None

@@ -15,7 +15,7 @@ LEASE_SECONDS = 300.0
 
 
 class AboutTask(Data):
-    """Is the base of events about one task."""
+    """The base of events about one task."""
 
     task: Name
 
@@ -51,7 +51,7 @@ class Finished(AboutTask):
 
 
 class AboutClaim(AboutTask, Timed):
-    """Is the base of events about one claim, which a task and a key name together."""
+    """The base of events about one claim, which a task and a key name together."""
 
     key: Name
     attempt: Name = Field(description="A random id by which the claimant knows its own claim.")

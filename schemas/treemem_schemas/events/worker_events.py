@@ -52,7 +52,7 @@ class Replacement(Model):
 
 
 class WorkerResult(Data):
-    """Is the base of workers' results. `drawn` is the stored name for the nodes that the worker extracted."""
+    """The base of workers' results. `drawn` is the stored name for the nodes that the worker extracted."""
 
     drawn: Many[ExtractedNode] = Field(default_factory=list)
     repeats: Many[Repeat] = Field(default_factory=list)

@@ -23,7 +23,7 @@ from treemem_schemas.errors import InvalidInput
 from treemem_schemas.events import Erased
 from treemem_schemas.limits import Limits
 
-# A table's title may begin with a bracket too, as in "[Draft] notes".
+# A bracket alone does not show JSON: a CSV file may begin with a title such as "[Draft] notes".
 _START_OF_JSON = re.compile(r'\s*(?:\{|\[\s*(?:[\[\]{"]|$))')
 _READERS = {"chat": read_chats, "mem0": read_mem0, "facts": read_facts}
 
@@ -53,8 +53,10 @@ class ImportPlan:
     ) -> None:
         self._text, self._dates = TextFile(resources, file, options.encoding), DateReader(options.date_order)
         self._options, self._tenant, self._write_params, self._limits = options, tenant, write_params, limits
+        # The other fields of a JSON object that wraps the list of records, such as mem0's `next`.
         self._wrapper_fields: dict[str, Any] = {}
         self._mem0_users: set[str] = set()
+        # The lines above a CSV file's header.
         self._titles: list[str] = []
         self.history_id: str | None = None
         self.count, self.has_erasure = 0, False
@@ -95,6 +97,7 @@ class ImportPlan:
             raise InvalidInput("the file is empty")
         self._is_json = bool(_START_OF_JSON.match(start))
         self.format: ImportFormat = self._options.format or self._detect_format()
+        # The options that each format refuses. A format that is not listed refuses only `session`.
         inapplicable = {"history": ["session", "task", "idempotency_key"], "chat": []}
         for option in inapplicable.get(self.format, ["session"]):
             if getattr(self._options, option):

@@ -47,6 +47,7 @@ class Services:
         self.import_slots = asyncio.Semaphore(_MAX_CONCURRENT_IMPORTS)
 
     def close(self) -> None:
+        """Closes the access recorder and the recall service."""
         self.accesses.close()
         self.recall.close()
 

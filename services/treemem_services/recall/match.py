@@ -23,6 +23,7 @@ class Match:
 
     @property
     def score(self) -> float:
+        """Returns the sum of the signals' shares."""
         return sum(self.candidate.why.values())
 
     @property
@@ -43,6 +44,7 @@ class Match:
         return replace(self, candidate=replace(self.candidate, why=why))
 
     def to_hit(self) -> Hit:
+        """Returns the match as the API reports it."""
         return Hit(
             **self.view.fields(self.node),
             score=self.score,

@@ -1,4 +1,4 @@
-"""Has a cross-encoder read the best matches beside the query, and adds its opinion to their scores."""
+"""Reranks the best matches: a cross-encoder reads each beside the query, and adds to its score."""
 
 from typing import TYPE_CHECKING
 

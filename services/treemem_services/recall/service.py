@@ -62,6 +62,7 @@ class RecallService:
             self._indexes.drop_idle()
 
     def close(self) -> None:
+        """Cancels the prefetches that have not started, and does not wait for the others."""
         self._prefetch_pool.shutdown(wait=False, cancel_futures=True)
 
     def begin(self, tenant: str, request: Recall, prefer_facts: bool = False) -> RecallState:

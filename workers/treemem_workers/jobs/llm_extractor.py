@@ -42,7 +42,7 @@ class LlmExtractor:
     """The `Extractor` that asks the configured LLM. One is made for each batch."""
 
     def __init__(self, runtime: Runtime, due: Due, failures: int) -> None:
-        """`failures` is how many times in a row extraction has failed in this space."""
+        """Prepares for one batch. `failures` is how many times in a row this space's extraction failed."""
         self._runtime, self._due, self._failures = runtime, due, failures
         # Whether the LLM has given a usable answer, which ends a back-off of the tenant or of everyone.
         self.answered = False

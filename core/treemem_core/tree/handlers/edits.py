@@ -27,7 +27,7 @@ def existing_node(tree: Tree, data: AboutNode) -> NodeState:
 
 
 def editable_node(tree: Tree, data: events.Edit) -> NodeState:
-    """Returns the node that an edit is about. It must not be erased, or at another version."""
+    """Returns the node that an edit is about. Rejects the event if that is erased or at another version."""
     node = existing_node(tree, data)
     if node.status == "erased":
         raise Conflict("the node has been erased, which cannot be undone")
@@ -56,12 +56,14 @@ def update(tree: Tree, entry: Entry, data: events.Updated) -> list[Change]:
         "at": data.at or (entry.time if data.restates else None),
     }
     fields: dict[str, Any] = {name: value for name, value in requested.items() if value is not None}
+    # `restates` means that the update has new text, which an earlier approval does not cover.
     if old.screening == "approved" and data.restates:
         fields["screening"] = None
     elif old.screening:
         fields |= demoted(data.type or old.type)
     fields |= screen(old, data.source or old.source, fields.get("type", old.type), data.instructs)
     if data.restates:
+        # Setting `stated` offers the new text to extraction, unless it is a turn with `extract=False`.
         skips_extraction = old.layer == "observation" and not old.stated
         fields |= {"stated": None if skips_extraction else entry.position, "said_at": None}
         fields |= {"valid_until": None, "superseded_by": None}
@@ -140,8 +142,8 @@ def refill(tree: Tree, entry: Entry, data: events.Refilled) -> list[Change]:
 def approve(tree: Tree, entry: Entry, data: events.Approved) -> list[Change]:
     """Makes a pending or quarantined node active.
 
-    A pending node now supersedes the memories that it was waiting to, except for any that has since been
-    said again or become protected.
+    A pending node now supersedes the memories in its `supersedes` list, except for any that has since been
+    said again, or that `links.may_supersede` now refuses because it is pinned or more trusted.
     """
     node, draft = editable_node(tree, data), Draft(tree, entry)
     if node.status == "active":

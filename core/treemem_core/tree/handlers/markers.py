@@ -18,7 +18,7 @@ def no_change(tree: Tree, entry: Entry, data: Data) -> list[Change]:
 
 @handles(Skipped)
 def skip(tree: Tree, entry: Entry, data: Skipped) -> list[Change]:
-    """Only checks the position. A skip acts on the earlier event, through `fold.skipped_positions`."""
+    """Checks that a skip names an earlier event. `fold.skipped_positions` does the skipping itself."""
     if data.position >= entry.position:
         raise InvalidInput("only an earlier event can be skipped")
     return []

@@ -40,6 +40,7 @@ class Found(BaseModel):
 
     @classmethod
     def from_hit(cls, hit: Hit) -> Self:
+        """Converts a hit. An observation is cut down to the passage that matched."""
         return cls(
             **hit.model_dump(include={"id", "type", "source", "task", "key"}),
             text=hit.passage if hit.layer == "observation" else hit.text,
@@ -58,6 +59,7 @@ class Recalled(BaseModel):
 
     @classmethod
     def from_hits(cls, hits: list[Hit]) -> Self:
+        """Converts the hits, and adds a note if there are none or if any is untrusted."""
         if not hits:
             return cls(notes=["Nothing matches. Try other words or fewer filters, or ask the user."], hits=[])
         notes = [_UNTRUSTED_WARNING] if any(hit.source in UNTRUSTED_SOURCES for hit in hits) else []
@@ -81,6 +83,7 @@ class Briefing(BaseModel):
 
     @classmethod
     def from_nodes(cls, text: str, nodes: list[Node], notes: list[str]) -> Self:
+        """Wraps a prompt's text, and lists those of its nodes that are untrusted, with a warning."""
         untrusted = [
             Untrusted(id=node.id, source=node.source, begins=" ".join(node.text[:200].split())[:40])
             for node in nodes

@@ -18,7 +18,7 @@ router = v1_router()
 
 @router.post("/rewind")
 def rewind(request: Rewind, ctx: Ctx) -> Appended:
-    """Puts a task back as it was at a position. Its claims stay."""
+    """Puts a task back as it was at a position. Its claims are not undone."""
     event = undo.rewind(_log_to_undo(ctx, request), ctx.authorize(request))
     return Appended(id=event.subject, position=ctx.append(event))
 
