@@ -99,10 +99,8 @@ async def _when_folded(
     `answer` is given the positions that the fold had to pass.
     """
 
-    def relevant_checkpoints(all_checkpoints: list[Checkpoint]) -> list[Checkpoint]:
-        relevant = (
-            [all_checkpoints[partition_of(key.encode(), len(all_checkpoints))]] if key else all_checkpoints
-        )
+    def relevant_checkpoints(by_partition: list[Checkpoint]) -> list[Checkpoint]:
+        relevant = [by_partition[partition_of(key.encode(), len(by_partition))]] if key else by_partition
         for checkpoint in relevant:
             _require_running(checkpoint)
         return relevant
@@ -121,15 +119,15 @@ async def _when_folded(
         with runtime.database.for_tenant(tenant).read() as connection:
             if request.stale_ok:
                 return answer(connection, [])
-            all_checkpoints = checkpoints.every(connection)
+            by_partition = checkpoints.every(connection)
             required = [position for position in request.after if isinstance(position, Position)]
-            for checkpoint in relevant_checkpoints(all_checkpoints):
+            for checkpoint in relevant_checkpoints(by_partition):
                 if checkpoint.ready_at == checkpoints.UNKNOWN:
                     raise NotYet("Postgres may have been restored, and no fold worker has looked at it since")
                 if end := max(checkpoint.ready_at, ends.get(checkpoint.partition, 0)):
                     required.append(Position.of(checkpoint.epoch.number, checkpoint.partition, end - 1))
             for position in required:
-                _require_folded(all_checkpoints, position)
+                _require_folded(by_partition, position)
             return answer(connection, required)
 
     return await eventually(attempt, time.monotonic() + request.timeout)
@@ -145,11 +143,11 @@ def _require_projected(space: SpaceReader, projection: str, must_see: str, shoul
         )
 
 
-def _require_folded(all_checkpoints: list[Checkpoint], position: Position) -> None:
+def _require_folded(by_partition: list[Checkpoint], position: Position) -> None:
     """Raises `NotYet` until the fold has passed a position."""
-    if position.partition_number >= len(all_checkpoints) or position.epoch > all_checkpoints[0].epoch.number:
+    if position.partition_number >= len(by_partition) or position.epoch > by_partition[0].epoch.number:
         raise InvalidInput(f"the position {position} is not of this log")
-    checkpoint = all_checkpoints[position.partition_number]
+    checkpoint = by_partition[position.partition_number]
     if not checkpoint.has_passed(position):
         _require_running(checkpoint)
         raise NotYet(

@@ -25,17 +25,13 @@ def records_not_archived(runtime: Runtime, epoch: Epoch) -> int | None:
     """Returns how many folded records the archive lacks, or None if the database is gone too."""
     try:
         with runtime.database.read() as connection:
-            of_epoch = [
-                checkpoint for checkpoint in checkpoints.every(connection) if checkpoint.epoch == epoch
-            ]
+            of_epoch = [c for c in checkpoints.every(connection) if c.epoch == epoch]
     except NoTables:
         return None
     if not of_epoch:
         return None
-    archived = [runtime.archive.manifest(epoch, checkpoint.partition).end for checkpoint in of_epoch]
-    return sum(
-        max(0, checkpoint.next_offset - end) for checkpoint, end in zip(of_epoch, archived, strict=True)
-    )
+    archived = [runtime.archive.manifest(epoch, c.partition).end for c in of_epoch]
+    return sum(max(0, c.next_offset - end) for c, end in zip(of_epoch, archived, strict=True))
 
 
 def reopen(runtime: Runtime) -> Epoch:
