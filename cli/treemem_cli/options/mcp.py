@@ -17,9 +17,9 @@ def mcp_command(add: AddCommand) -> None:
         space=False,
     )
     mcp.add_argument("--http", action="store_true", help="serve streamable HTTP; each caller sends a token")
-    mcp.add_argument("--host", help=f"with --http, the address to listen on ({DEFAULT_HOST})")
+    mcp.add_argument("--host", help=f"with --http, the address to listen on (default: {DEFAULT_HOST})")
     mcp.add_argument(
         "--port",
         type=int_between(0, 65535),
-        help=f"with --http, the port; 0 picks a free one ({DEFAULT_PORT})",
+        help=f"with --http, the port; 0 picks a free one (default: {DEFAULT_PORT})",
     )

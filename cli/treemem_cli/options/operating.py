@@ -14,9 +14,9 @@ def operator_commands(add: AddCommand) -> None:
         json=True,
     )
     replay.add_argument(
-        "--from", dest="start", metavar="POSITION_OR_SNAPSHOT", help="list changes since this"
+        "--from", dest="start", metavar="POSITION_OR_SNAPSHOT", help="list the changes since then"
     )
-    replay.add_argument("--to", dest="end", metavar="POSITION", help="or a time (the log's end)")
+    replay.add_argument("--to", dest="end", metavar="POSITION", help="a position or time (default: end)")
     rebuild = add(
         "rebuild",
         "recovery:rebuild",
@@ -29,9 +29,9 @@ def operator_commands(add: AddCommand) -> None:
         "--jobs",
         type=int_between(1, 64),
         metavar="N",
-        help="processes for the whole log (one a core, up to 8)",
+        help="how many processes rebuild the whole log (default: one for each core, up to 8)",
     )
-    rebuild.add_argument("--projection", metavar="NAME", help="derive only this again from the trees: search")
+    rebuild.add_argument("--projection", metavar="NAME", help="rebuild only this projection: search")
     skip = add(
         "skip",
         "recovery:skip",
@@ -40,7 +40,7 @@ def operator_commands(add: AddCommand) -> None:
         "--space alice --position 1.3.57",
         space=True,
     )
-    skip.add_argument("--position", help="the event to pass over (the one at which the space is parked)")
+    skip.add_argument("--position", help="the event to pass over (default: where the space is parked)")
     for command in (
         replay,
         rebuild,
@@ -55,14 +55,14 @@ def operator_commands(add: AddCommand) -> None:
         ),
         skip,
     ):
-        command.add_argument("--tenant", help="the space's tenant (TREEMEM_TENANT, or default)")
+        command.add_argument("--tenant", help="the space's tenant (default: TREEMEM_TENANT, or `default`)")
     upkeep = add("upkeep", "upkeep:upkeep", "archive, decay, compact, purge and finish erasures", "--now")
     upkeep.add_argument(
         "--now", action="store_true", required=True, help="required; the workers also do it by themselves"
     )
     upkeep.add_argument("--repair", action="store_true", help="write damaged segments again from Kafka")
     reopen = add("reopen", "upkeep:reopen", "after Kafka is lost, go on from the archive", "", "--yes")
-    reopen.add_argument("--yes", action="store_true", help="without it, only say what is lost")
+    reopen.add_argument("--yes", action="store_true", help="go ahead; without it, only say what is lost")
     audit = add(
         "audit",
         "audit:audit",
@@ -72,14 +72,14 @@ def operator_commands(add: AddCommand) -> None:
         space=False,
         json=True,
     )
-    audit.add_argument("--tenant", help="whose spaces (TREEMEM_TENANT, or default)")
+    audit.add_argument("--tenant", help="the tenant to audit (default: TREEMEM_TENANT, or `default`)")
     audit.add_argument("--action", choices=["write", "erase", "export", "policy"])
     audit.add_argument("--token", metavar="ID", help="only what was done with this token")
-    audit.add_argument("--agent", help="only this agent's")
+    audit.add_argument("--agent", help="list only what this agent did")
     for name in ("--since", "--until"):
         audit.add_argument(name, metavar="TIME")
     audit.add_argument(
-        "--limit", type=int_between(1, 10**7), default=1000, metavar="N", help="the newest (1000)"
+        "--limit", type=int_between(1, 10**7), default=1000, metavar="N", help="the last N (default: 1000)"
     )
     letters = add(
         "dead-letters",
@@ -89,7 +89,7 @@ def operator_commands(add: AddCommand) -> None:
         json=True,
     )
     letters.add_argument(
-        "--limit", type=int_between(1, 10**6), default=100, metavar="N", help="the newest (100)"
+        "--limit", type=int_between(1, 10**6), default=100, metavar="N", help="the last N (default: 100)"
     )
 
 
@@ -107,13 +107,13 @@ def token_commands(add: AddCommand) -> None:
         "--grant",
         action="append",
         metavar="PATTERN=SCOPES",
-        help="such as 'team-*=read,write,erase'; may be repeated ('*=read,write')",
+        help="such as 'team-*=read,write,erase'; may be repeated (default: '*=read,write')",
     )
     create.add_argument("--agent", help="the only agent that it may act as")
-    create.add_argument("--expires", metavar="TIME", help="such as 30d, 12h, 15m or 90s (never)")
-    create.add_argument("--rate", type=int_between(1, 10**6), metavar="N", help="its own requests a second")
+    create.add_argument("--expires", metavar="TIME", help="such as 30d, 12h, 15m or 90s (default: never)")
+    create.add_argument("--rate", type=int_between(1, 10**6), metavar="N", help="allow N requests a second")
     listing = add("list", "tokens:list_", "list the tokens that were created", "--tenant acme", json=True)
-    listing.add_argument("--tenant", help="only this one's")
+    listing.add_argument("--tenant", help="list only this tenant's tokens")
     revoke = add(
         "revoke", "tokens:revoke", "have every API refuse a token", "5be1c0de12ab34cd", "- < token.txt"
     )

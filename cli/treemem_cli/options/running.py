@@ -22,7 +22,7 @@ def stack_commands(add: AddCommand) -> None:
         type=int_between(0, 86400),
         default=30,
         metavar="SECONDS",
-        help="fail if further behind (30)",
+        help="fail if the workers are further behind than this (default: 30)",
     )
     env = add("env", "stack:env", "print the local stack's settings, for eval", "> settings.sh", json=True)
     move = add(
@@ -36,10 +36,10 @@ def stack_commands(add: AddCommand) -> None:
             type=int_between(1, 64),
             default=2,
             metavar="N",
-            help="fold and search workers, with Kafka (2)",
+            help="how many fold and search workers to run with Kafka (default: 2)",
         )
     for command in (up, down, status, env, move):
-        command.add_argument("--dir", help="the stack's folder (TREEMEM_DIR, or the user's data folder)")
+        command.add_argument("--dir", help="stack folder (default: TREEMEM_DIR, or the user's data folder)")
 
 
 def role_commands(add: AddCommand) -> None:
@@ -50,10 +50,10 @@ def role_commands(add: AddCommand) -> None:
         "worker", "roles:worker", "run a Celery worker", "", "--queues fold --concurrency 4 --port 9420"
     )
     worker.add_argument(
-        "--queues", nargs="+", metavar="QUEUE", help="any of fold, search, embed, extract and upkeep (all)"
+        "--queues", nargs="+", metavar="QUEUE", help="fold, search, embed, extract, upkeep (default: all)"
     )
     worker.add_argument(
-        "--concurrency", type=int_between(1, 256), default=1, metavar="N", help="processes (1)"
+        "--concurrency", type=int_between(1, 256), default=1, metavar="N", help="processes (default: 1)"
     )
     worker.add_argument(
         "--no-projections", action="store_true", help="when serving fold, leave search to other workers"
@@ -63,9 +63,9 @@ def role_commands(add: AddCommand) -> None:
         (serve, 8420, "the API"),
         (worker, 0, "/metrics, /healthz and /readyz"),
     ):
-        command.add_argument("--host", default="127.0.0.1", help="where to listen (127.0.0.1)")
+        command.add_argument("--host", default="127.0.0.1", help="where to listen (default: 127.0.0.1)")
         command.add_argument(
-            "--port", type=int_between(0, 65535), default=port, help=f"for {what} ({port or 'any free one'})"
+            "--port", type=int_between(0, 65535), default=port, help=f"for {what} (default: {port or 'any'})"
         )
     add("dispatcher", "roles:dispatcher", "watch the log and queue the workers' jobs")
     add("migrate", "roles:migrate", "create the topics, and create or upgrade the tables")

@@ -21,7 +21,7 @@ def space_commands(add: AddCommand) -> None:
         "recall", "spaces:recall", "search a space", "--space alice budget --why", space=True, json=True
     )
     recall.add_argument("query", help="the words or the question to search for")
-    recall.add_argument("--limit", type=int, default=10, metavar="N", help="print at most N hits (10)")
+    recall.add_argument("--limit", type=int, default=10, metavar="N", help="at most N hits (default: 10)")
     recall.add_argument("--also", action="append", metavar="SPACE", help="search this space too; repeatable")
     recall.add_argument("--why", action="store_true", help="show each signal's share of the score")
     for command in (remember, recall):
@@ -37,7 +37,7 @@ def space_commands(add: AddCommand) -> None:
         json=True,
     )
     resume.add_argument("task", help="the task's name")
-    resume.add_argument("--budget", type=int, default=1500, metavar="TOKENS", help="the size limit (1500)")
+    resume.add_argument("--budget", type=int, default=1500, metavar="TOKENS", help="at most (default: 1500)")
 
     forget = add(
         "forget",
@@ -108,5 +108,5 @@ def space_commands(add: AddCommand) -> None:
         type=int_between(0, 10**9),
         default=20,
         metavar="N",
-        help="draw only the N heaviest nodes of each branch (20)",
+        help="draw only the N heaviest nodes of each branch (default: 20)",
     )
