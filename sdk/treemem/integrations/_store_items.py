@@ -15,7 +15,6 @@ from langgraph.store.base import PutOp, get_text_at_path
 from treemem import InvalidInput, Node
 from treemem_schemas.fields import json_depth
 from treemem_schemas.ids import escape_segment, unescape_segment
-from treemem_schemas.limits import Limits
 
 # Extraction never merges or supersedes a `result`, and its weight stays above every preset's threshold.
 NODE_TYPE: Final = "result"
@@ -43,7 +42,7 @@ def prefix_tag(prefix: Sequence[str]) -> str:
     return f"ns{_hash(namespace_path(prefix))[:24]}"
 
 
-def remember_arguments(op: PutOp, fields: Sequence[str] | None) -> dict[str, Any]:
+def remember_arguments(op: PutOp, fields: Sequence[str] | None, max_text_bytes: int) -> dict[str, Any]:
     """Returns the arguments of `remember` for a put. `fields` are indexed unless the put names its own."""
     if not isinstance(op.value, Mapping):
         raise InvalidInput(f"an item's value must be a dict, not {type(op.value).__name__}")
@@ -55,7 +54,7 @@ def remember_arguments(op: PutOp, fields: Sequence[str] | None) -> dict[str, Any
     text = "" if op.index is False else _search_text(value, fields if op.index is None else op.index).strip()
     prefixes = [op.namespace[:depth] for depth in range(len(op.namespace) + 1)]
     return node_address(op.namespace, op.key) | {
-        "text": truncate(text) or "(not indexed)",
+        "text": truncate(text, max_text_bytes) or "(not indexed)",
         "type": NODE_TYPE,
         "tags": list(map(prefix_tag, prefixes)) if text else None,
         "metadata": {"namespace": op.namespace, "key": op.key, "value": value, "ttl_minutes": op.ttl},
@@ -63,10 +62,8 @@ def remember_arguments(op: PutOp, fields: Sequence[str] | None) -> dict[str, Any
     }
 
 
-def truncate(text: str) -> str:
-    """Returns as much of the text as both a memory and a query may have."""
-    limits = Limits.from_env()
-    max_bytes = min(limits.memory_bytes, limits.query_bytes)
+def truncate(text: str, max_bytes: int) -> str:
+    """Returns as much of the text as fits in `max_bytes` of UTF-8."""
     return text.encode(errors="replace")[:max_bytes].decode(errors="ignore")
 
 

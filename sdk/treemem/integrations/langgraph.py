@@ -25,6 +25,7 @@ with requires_extra("langgraph"):
 
 from treemem.integrations import _store_items as items
 from treemem.integrations._store_filters import meets_condition, passes_filter
+from treemem_schemas.limits import Limits
 
 __all__ = ["TreememStore"]
 
@@ -56,6 +57,9 @@ class TreememStore(BaseStore):
             raise InvalidInput("TreememStore takes a Memory, such as Memory('app'), in an async graph too")
         self.ttl_config = ttl
         self._memory = memory
+        limits = Limits.from_env()
+        # An item's text is cut to what both a memory and a query may have.
+        self._max_bytes = min(limits.memory_bytes, limits.query_bytes)
         self._fields = [fields] if isinstance(fields, str) else fields
         self._has_unembedded_puts = False
         self._embedding_lock = threading.Lock()
@@ -72,7 +76,9 @@ class TreememStore(BaseStore):
         ops = list(ops)
         results = [None if isinstance(op, PutOp) else self._read(op) for op in ops]
         puts = {(tuple(op.namespace), op.key): op for op in ops if isinstance(op, PutOp)}.values()
-        to_write = [items.remember_arguments(op, self._fields) for op in puts if op.value is not None]
+        to_write = [
+            items.remember_arguments(op, self._fields, self._max_bytes) for op in puts if op.value is not None
+        ]
         to_delete = [self._get_node(op.namespace, op.key) for op in puts if op.value is None]
         with self._memory.batch():
             for arguments in to_write:
@@ -132,7 +138,7 @@ class TreememStore(BaseStore):
         do in LangGraph's own stores.
         """
         self._wait_for_embedding()
-        query, tags = items.truncate(op.query or ""), [items.prefix_tag(op.namespace_prefix)]
+        query, tags = items.truncate(op.query or "", self._max_bytes), [items.prefix_tag(op.namespace_prefix)]
         hits: list[Hit] = []
         for limit in _RECALL_LIMITS:
             recalled = self._memory.recall(query, limit, tags=tags, decay=0, touch=False, after="latest")
