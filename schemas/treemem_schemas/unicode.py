@@ -13,4 +13,6 @@ def normalize_unicode(form: Literal["NFC", "NFKC", "NFKD"], text: str) -> str:
 
     `unicodedata` takes quadratic time to sort a run of combining marks, so a long run is split first.
     """
+    if text.isascii():
+        return text
     return "".join(unicodedata.normalize(form, piece) for piece in _LONG_RUN_OF_MARKS.split(text))

@@ -7,10 +7,10 @@ from typing import Any
 
 from dateutil import parser  # type: ignore[import-untyped]
 
-from treemem._files.names import normalise_unicode
 from treemem_schemas.api.transfer import DateOrder
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.fields import to_time
+from treemem_schemas.unicode import normalize_unicode
 
 # No real date is longer, and dateutil's time grows faster than the length of its input.
 _MAX_DATE_CHARS = 200
@@ -51,7 +51,7 @@ class DateReader:
 
     def read(self, value: Any, line: int) -> datetime:
         """Returns the value as a time in UTC, or raises `InvalidInput` if it is not a whole date."""
-        text = normalise_unicode("NFKC", str(value)).strip()
+        text = normalize_unicode("NFKC", str(value)).strip()
         if len(text) <= _MAX_DATE_CHARS:
             with suppress(ValueError, ArithmeticError):
                 return self._parse(text, line)

@@ -11,11 +11,12 @@ from functools import partial
 from typing import Any
 
 from treemem._files.dates import DateReader
-from treemem._files.names import normalise_name, normalise_unicode, resolve_fields
+from treemem._files.names import normalise_name, resolve_fields
 from treemem._files.records import ImportOptions, Item, Record, errors_on_line, fingerprint
 from treemem_schemas import ids
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.events import Remembered
+from treemem_schemas.unicode import normalize_unicode
 from treemem_schemas.writes import make_event
 
 _TYPES = {"事实": "fact", "偏好": "preference", "约束": "constraint", "目标": "goal", "结果": "result"}
@@ -125,7 +126,7 @@ def _parse_name(value: Any) -> Any:
 
 def _parse_number(value: Any) -> float:
     """Reads 0.8, 0,8 or 80%. It refuses 3,600, in which the comma could mean thousands or decimals."""
-    text = normalise_unicode("NFKC", str(value)).strip()
+    text = normalize_unicode("NFKC", str(value)).strip()
     if not re.fullmatch(r"[1-9][0-9]{0,2},[0-9]{3}", text):
         text = text.replace(",", ".")
         with suppress(ValueError):

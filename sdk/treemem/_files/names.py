@@ -1,10 +1,11 @@
 """Normalises the names in a file, and finds which of treemem's fields each stands for."""
 
 import re
-import unicodedata
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any
+
+from treemem_schemas.unicode import normalize_unicode
 
 # The names that a file may use for each field. If a record has several of them, the earliest here wins.
 _ALIASES = {
@@ -30,23 +31,11 @@ _FIELD_AND_RANK_BY_ALIAS = {
     for field, aliases in _ALIASES.items()
     for rank, alias in enumerate(aliases.split())
 }
-# Matches 64 characters in a row that could all be combining marks.
-_RUN_OF_MARKS = re.compile(r"((?:[^\w\0-\x7f]|[\uff9e\uff9f]){64})")
-
-
-def normalise_unicode(form: Literal["NFC", "NFKC"], text: str) -> str:
-    """Returns the text in a Unicode normal form, in linear time.
-
-    Python sorts a run of combining marks in quadratic time, so a run longer than any real one is split.
-    """
-    if text.isascii():
-        return text
-    return "".join(unicodedata.normalize(form, part) for part in _RUN_OF_MARKS.split(text))
 
 
 def normalise_name(name: str) -> str:
     """Returns a name in lower case, with underscores between its words: "Created At" gives `created_at`."""
-    return re.sub(r"[\s_-]+", "_", normalise_unicode("NFKC", name).strip("\ufeff\u200b \t\n").casefold())
+    return re.sub(r"[\s_-]+", "_", normalize_unicode("NFKC", name).strip("\ufeff\u200b \t\n").casefold())
 
 
 def resolve_fields(fields: Mapping[str, Any]) -> dict[str, str]:

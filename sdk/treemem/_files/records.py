@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from treemem._files.names import normalise_unicode
 from treemem_schemas.api.transfer import DateOrder, ImportFormat
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.events import Event
 from treemem_schemas.fields import Model, Name
+from treemem_schemas.unicode import normalize_unicode
 
 # A record with `memory`, `id` and one of these fields is one of mem0's.
 MEM0_MARKERS = ("hash", "user_id", "agent_id", "run_id", "updated_at", "categories")
@@ -58,7 +58,7 @@ def fingerprint(*parts: Any) -> str:
     The hash is the same whether accents are composed or, as macOS may save them, decomposed.
     """
     text = orjson.dumps(parts, option=orjson.OPT_SORT_KEYS, default=Model.model_dump).decode()
-    return sha256(normalise_unicode("NFC", text).encode()).hexdigest()
+    return sha256(normalize_unicode("NFC", text).encode()).hexdigest()
 
 
 @contextmanager
