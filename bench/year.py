@@ -13,11 +13,12 @@ from secrets import token_hex
 from typing import Any
 
 from treemem_core.extraction.postgres_reader import ExtractionReader
-from treemem_core.extraction.upkeep import plan_upkeep, upkeep_events
+from treemem_core.extraction.upkeep import upkeep_events
 from treemem_core.runtime import Runtime
 from treemem_core.settings import Settings
 from treemem_core.store import checkpoints, schema, search
 from treemem_core.store.tables import space_id
+from treemem_core.tree.upkeep_plan import plan_upkeep
 from treemem_events.archive import segments
 from treemem_events.codec import Record, encode
 from treemem_events.reader import Batch, Epoch

@@ -9,11 +9,12 @@ from treemem_core.extraction.facts import extract_facts
 from treemem_core.extraction.progress import extract_progress
 from treemem_core.extraction.reader import node_text
 from treemem_core.extraction.result import ExtractionResult
-from treemem_core.extraction.upkeep import plan_upkeep, upkeep_events
+from treemem_core.extraction.upkeep import upkeep_events
 from treemem_core.search.document import assertion_in
 from treemem_core.search.readable import readable
 from treemem_core.tree.fold import fold
 from treemem_core.tree.state import SpaceState, Tree
+from treemem_core.tree.upkeep_plan import plan_upkeep
 from treemem_core.tree.views import TreeView
 from treemem_schemas import events
 from treemem_schemas.messages import observations

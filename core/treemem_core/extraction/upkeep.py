@@ -1,8 +1,6 @@
-"""Plans the upkeep of one space, and makes the events that carry the plan out."""
+"""Makes the events that carry out the plan of one space's upkeep."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from datetime import datetime
 from itertools import islice
 from typing import Any
 
@@ -10,46 +8,23 @@ from treemem_core.extraction.compaction import Summariser, find_duplicates, summ
 from treemem_core.extraction.failures import skip_on_failure
 from treemem_core.extraction.reader import Reader
 from treemem_core.extraction.result import worker_event
-from treemem_core.tree import upkeep_plan
 from treemem_core.tree.state import NodeState, Tree
+from treemem_core.tree.upkeep_plan import Plan
 from treemem_schemas.data import ExtractedContent, Origin
 from treemem_schemas.events import Event, Tended
-from treemem_schemas.policy import Policy
 
 _MAX_NODES_PER_EVENT = 500
 _MAX_TRIMMED_HISTORIES = 10_000
 _MERGEABLE_TYPES = ("fact", "preference", "goal", "constraint", "experience")
 
 
-@dataclass(frozen=True)
-class SpacePlan:
-    """A plan of upkeep, with the tree that it was made for: the whole space, without its content."""
-
-    tree: Tree
-    plan: upkeep_plan.Plan
-
-
-def plan_upkeep(
-    tree: Tree, sizes: dict[str, int], policy: Policy, now: datetime, safe_before: str
-) -> SpacePlan:
-    """Works out what a policy would do to a space. Nothing is written, so a dry run uses this too.
-
-    `sizes` gives the bytes of each node's content. The archive holds the log before the position
-    `safe_before`, so only content from before it may be purged.
-    """
-    tree.policy = policy
-    return SpacePlan(tree, upkeep_plan.plan(tree, sizes, policy, now, safe_before))
-
-
-def upkeep_events(
-    reader: Reader, planned: SpacePlan, summariser: Summariser | None = None
-) -> Iterator[Event]:
+def upkeep_events(reader: Reader, plan: Plan, summariser: Summariser | None = None) -> Iterator[Event]:
     """Yields the events of a plan: summaries, merges, archiving, purging, and the trimming of history.
 
     No two of them change the same node, so if the fold rejects one, the others still apply. Merges and
     trimming that do not fit in one event are left for the next run.
     """
-    tree, plan = planned.tree, planned.plan
+    tree = plan.tree
     for path, input_ids in plan.summarise:
         unchanged = [
             node for node in reader.nodes(input_ids) if node.position == tree.nodes[node.id].position

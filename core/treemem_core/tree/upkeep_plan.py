@@ -21,6 +21,8 @@ _MAX_SUMMARY_INPUTS = 50
 class Plan:
     """Lists what upkeep should do to one space."""
 
+    # What the plan was made for: the whole space, without its content.
+    tree: Tree
     # The reason for archiving each node, by its id.
     archive: dict[str, str] = field(default_factory=dict)
     # The path and the input nodes of each new summary.
@@ -59,13 +61,17 @@ class Protection:
         return node.path == root or not self._current_stage_paths[root].isdisjoint(prefixes)
 
 
-def plan(tree: Tree, sizes: Mapping[str, int], policy: Policy, now: datetime, safe_before: str) -> Plan:
+def plan_upkeep(
+    tree: Tree, sizes: Mapping[str, int], policy: Policy, now: datetime, safe_before: str
+) -> Plan:
     """Chooses the nodes to archive, summarise and purge, and the versions and snapshots to drop.
 
     `sizes` gives the size of each node's content in bytes. The log's archive has every event before the
-    position `safe_before`, so only content written before it may be dropped.
+    position `safe_before`, so only content written before it may be dropped. Nothing is written, so a
+    dry run uses this too. The tree takes on `policy`, since its weights depend on it.
     """
-    view, result = TreeView(tree), Plan()
+    tree.policy = policy
+    view, result = TreeView(tree), Plan(tree)
     nodes = [node for node in tree.nodes.values() if node.layer != "branch"]
     live = [node for node in nodes if node.status in ("active", "superseded", "pending")]
     weights = {node.id: view.weight(node) for node in live}

@@ -1,12 +1,10 @@
-from treemem_core.tree.upkeep_plan import plan
+from treemem_core.tree.upkeep_plan import plan_upkeep
 from treemem_schemas import events
 from treemem_schemas.policy import Policy
 
 
 def planned(story, safe_before="999", **settings):
-    tree = story.tree
-    tree.policy = Policy(**settings)
-    return plan(tree, {}, tree.policy, story.now, safe_before)
+    return plan_upkeep(story.tree, {}, Policy(**settings), story.now, safe_before)
 
 
 def test_after_a_year_only_what_is_light_and_unprotected_goes(story):

@@ -7,11 +7,12 @@ from functools import partial
 
 from treemem_core import logs, metrics
 from treemem_core.extraction.postgres_reader import ExtractionReader
-from treemem_core.extraction.upkeep import plan_upkeep, upkeep_events
+from treemem_core.extraction.upkeep import upkeep_events
 from treemem_core.projections.replay import SpaceLog, refills
 from treemem_core.projections.verify import await_fold
 from treemem_core.runtime import Runtime
 from treemem_core.store import upkeep
+from treemem_core.tree.upkeep_plan import plan_upkeep
 from treemem_events.codec import encode
 from treemem_schemas.errors import TreememError, Unavailable
 from treemem_schemas.events import Tended

@@ -4,8 +4,8 @@ import asyncio
 from datetime import UTC, datetime
 
 from treemem_core.extraction.postgres_reader import ExtractionReader
-from treemem_core.extraction.upkeep import plan_upkeep
 from treemem_core.store.database import Database
+from treemem_core.tree.upkeep_plan import plan_upkeep
 from treemem_core.tree.views import TreeView
 from treemem_schemas.api.common import Read
 from treemem_schemas.api.lifecycle import Doomed, PolicyChange, SetPolicy
@@ -43,8 +43,8 @@ async def set_policy(request: SetPolicy, ctx: Ctx) -> PolicyChange:
 def _dry_run(database: Database, tenant: str, space: str, policy: Policy) -> PolicyChange:
     """Plans upkeep under `policy` without running it, and lists the nodes that it would archive."""
     reader = ExtractionReader(database, tenant, space)
-    planned = plan_upkeep(*reader.outline(), policy, datetime.now(UTC), "")
-    view, reasons = TreeView(planned.tree), planned.plan.archive
+    plan = plan_upkeep(*reader.outline(), policy, datetime.now(UTC), "")
+    view, reasons = TreeView(plan.tree), plan.archive
     nodes = reader.nodes(list(reasons)[:_MAX_DRY_RUN_NODES], as_written=True)
     would_archive = [Doomed(node=view.node(node), reason=reasons[node.id]) for node in nodes]
     return PolicyChange(policy=policy, would_archive=would_archive)
