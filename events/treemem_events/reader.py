@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from typing import Any, NamedTuple, Protocol
 
 from treemem_events.codec import Record
@@ -14,7 +14,6 @@ EPOCH_OPENED = "treemem.epoch_opened.v1"
 # A read ends its batch as soon as it reaches either of these sizes.
 BATCH_RECORDS = 2000
 BATCH_BYTES = 8 * 1024 * 1024
-_UNIX_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class Trimmed(Halted):
@@ -52,11 +51,6 @@ class Watcher(Protocol):
 
     def close(self) -> None:
         """Releases the watcher's connection."""
-
-
-def time_from_milliseconds(milliseconds: int) -> datetime:
-    """Converts a Unix timestamp in milliseconds to UTC, without the rounding of a float."""
-    return _UNIX_EPOCH + timedelta(milliseconds=milliseconds)
 
 
 class LogReader(ABC):

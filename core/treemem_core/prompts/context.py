@@ -12,14 +12,7 @@ from treemem_core.languages import dates
 from treemem_core.languages.passages import excerpt
 from treemem_core.languages.terms import query_terms
 from treemem_core.languages.tokens import count_tokens, is_chinese
-from treemem_core.prompts.briefing import (
-    claim_line,
-    is_untrusted,
-    mark_outdated,
-    quote_untrusted,
-    task_lines,
-    with_speaker,
-)
+from treemem_core.prompts import briefing
 from treemem_core.prompts.builder import PromptBuilder
 from treemem_schemas import ids
 from treemem_schemas.api.nodes import Node
@@ -127,9 +120,9 @@ class _ContextWriter:
     def add_task(self, task: Recovery) -> list[Node]:
         """Adds a task's name, stage and claims, and returns its memories for the caller to add."""
         language = self.prompt.language
-        self.prompt.add("task", "\n".join(task_lines(task.task, task.status, task.stage, language)))
+        self.prompt.add("task", "\n".join(briefing.task_lines(task.task, task.status, task.stage, language)))
         for claim in task.claims:
-            self.prompt.add("claim", claim_line(claim, language))
+            self.prompt.add("claim", briefing.claim_line(claim, language))
         return [node for node in task.nodes if node.layer != "observation"]
 
     def add(self, node: Node, space: str, section: str, reserve: float = 0) -> bool:
@@ -143,11 +136,11 @@ class _ContextWriter:
         text = self._text_to_show(node, space, available_tokens)
         if not text:
             return True
-        if is_untrusted(node, text):
-            section, text = "untrusted", quote_untrusted(node, text, self.prompt.language)
+        if briefing.is_untrusted(node, text):
+            section, text = "untrusted", briefing.quote_untrusted(node, text, self.prompt.language)
         else:
-            text = _with_absolute_dates(with_speaker(node, text), node.at.date())
-        text = mark_outdated(node, text, self.prompt.language)
+            text = _with_absolute_dates(briefing.with_speaker(node, text), node.at.date())
+        text = briefing.mark_outdated(node, text, self.prompt.language)
         is_of_today = section == "recent" and node.at.date() == self._today
         if section not in ("constraint", "pinned") and not is_of_today:
             text = f"{node.at.date()} {text}"

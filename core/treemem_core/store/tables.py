@@ -15,15 +15,7 @@ import orjson
 
 from treemem_core.store.database import Connection
 from treemem_core.store.queries import query
-from treemem_core.tree.state import (
-    ClaimState,
-    JournalLine,
-    NodeState,
-    SnapshotState,
-    SpaceState,
-    TaskState,
-    Usage,
-)
+from treemem_core.tree import state
 from treemem_events.codec import DeadLetter
 from treemem_schemas.ids import stream_key
 from treemem_schemas.position import Position
@@ -133,14 +125,14 @@ class StoredDocument:
     topic: int | None = None
 
 
-SPACES: Table[SpaceState] = Table("spaces", SpaceState, "name")
-NODES: Table[NodeState] = Table("nodes", NodeState, "created_position, id")
-HISTORY: Table[NodeState] = Table("history", NodeState, "id, version")
-USAGE: Table[Usage] = Table("usage", Usage, "id")
-TASKS: Table[TaskState] = Table("tasks", TaskState, "created_at, name")
-CLAIMS: Table[ClaimState] = Table("claims", ClaimState, "position")
-SNAPSHOTS: Table[SnapshotState] = Table("snapshots", SnapshotState, "position")
-JOURNAL: Table[JournalLine] = Table("journal", JournalLine, "position")
+SPACES: Table[state.SpaceState] = Table("spaces", state.SpaceState, "name")
+NODES: Table[state.NodeState] = Table("nodes", state.NodeState, "created_position, id")
+HISTORY: Table[state.NodeState] = Table("history", state.NodeState, "id, version")
+USAGE: Table[state.Usage] = Table("usage", state.Usage, "id")
+TASKS: Table[state.TaskState] = Table("tasks", state.TaskState, "created_at, name")
+CLAIMS: Table[state.ClaimState] = Table("claims", state.ClaimState, "position")
+SNAPSHOTS: Table[state.SnapshotState] = Table("snapshots", state.SnapshotState, "position")
+JOURNAL: Table[state.JournalLine] = Table("journal", state.JournalLine, "position")
 DEAD_LETTERS: Table[DeadLetter] = Table("dead_letters", DeadLetter, "position")
 DOCUMENTS: Table[StoredDocument] = Table("search_documents", StoredDocument, "id")
 
@@ -148,14 +140,7 @@ PROJECTION_TABLES = ["search_documents"]
 """The tables that projections fill, keyed by space and node. An erasure deletes its nodes' rows there."""
 
 SPACE_TABLES = [
-    "spaces",
-    "nodes",
-    "history",
-    "usage",
-    "tasks",
-    "claims",
-    "snapshots",
-    "journal",
+    *(table.name for table in (SPACES, NODES, HISTORY, USAGE, TASKS, CLAIMS, SNAPSHOTS, JOURNAL)),
     "projection_queue",
     "embed_queue",
     "extract_queue",

@@ -11,8 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from treemem_events.codec import Record
-from treemem_events.reader import time_from_milliseconds
+from treemem_events.codec import Record, time_from_milliseconds
 from treemem_schemas.position import Position
 
 # What `unpack` raises for a file that it cannot read.
@@ -60,12 +59,8 @@ def unpack(source: Any, epoch_number: int, partition: int, key: bytes | None = N
     records = []
     for group in range(file.num_row_groups):
         key_range = file.metadata.row_group(group).column(0).statistics
-        if (
-            key is not None
-            and key_range
-            and key_range.has_min_max
-            and not key_range.min <= key <= key_range.max
-        ):
+        has_range = key_range and key_range.has_min_max
+        if key is not None and has_range and not key_range.min <= key <= key_range.max:
             continue
         rows = file.read_row_group(group, use_threads=False)
         if key is not None:

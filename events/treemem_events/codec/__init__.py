@@ -1,7 +1,7 @@
 """Encodes events as messages for the log, and decodes the log's records back into events."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from treemem_events.codec.json import deserialise, serialise
@@ -15,6 +15,7 @@ from treemem_schemas.position import Position
 from treemem_schemas.prompt_injection import flag_injection
 
 _MAX_DEAD_LETTER_KEY_BYTES = 1024
+_UNIX_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class Message(NamedTuple):
@@ -44,6 +45,11 @@ class DeadLetter:
     time: datetime
     key: str | None
     reason: str
+
+
+def time_from_milliseconds(milliseconds: int) -> datetime:
+    """Converts a Unix timestamp in milliseconds to UTC, without the rounding of a float."""
+    return _UNIX_EPOCH + timedelta(milliseconds=milliseconds)
 
 
 def encode(event: Event, limits: Limits) -> Message:

@@ -13,21 +13,12 @@ import orjson
 from kafka import TopicPartition
 from kafka.errors import KafkaTimeoutError, OffsetOutOfRangeError
 
-from treemem_events.codec import Record
+from treemem_events.codec import Record, time_from_milliseconds
 from treemem_events.kafka.clients import TIMEOUT_SECONDS, open_consumer
 from treemem_events.kafka.errors import translate_errors
 from treemem_events.kafka.internals import refresh_metadata
 from treemem_events.kafka.watcher import KafkaWatcher
-from treemem_events.reader import (
-    BATCH_BYTES,
-    BATCH_RECORDS,
-    Batch,
-    Epoch,
-    LogReader,
-    Trimmed,
-    Watcher,
-    time_from_milliseconds,
-)
+from treemem_events.reader import BATCH_BYTES, BATCH_RECORDS, Batch, Epoch, LogReader, Trimmed, Watcher
 from treemem_events.settings import KafkaSettings
 from treemem_schemas.errors import Unavailable
 from treemem_schemas.position import Position

@@ -9,17 +9,8 @@ from typing import Any
 
 import orjson
 
-from treemem_events.codec import Record
-from treemem_events.reader import (
-    BATCH_BYTES,
-    BATCH_RECORDS,
-    Batch,
-    Epoch,
-    LogReader,
-    Trimmed,
-    Watcher,
-    time_from_milliseconds,
-)
+from treemem_events.codec import Record, time_from_milliseconds
+from treemem_events.reader import BATCH_BYTES, BATCH_RECORDS, Batch, Epoch, LogReader, Trimmed, Watcher
 from treemem_events.sqlite.file import LogFile
 from treemem_schemas.position import Position
 

@@ -5,13 +5,7 @@ from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
 
-from treemem_schemas.fields import (
-    Many,
-    Model,
-    Name,
-    NodeType,
-    to_time,
-)
+from treemem_schemas.fields import Many, Model, Name, NodeType, to_time
 from treemem_schemas.position import Position
 
 LATEST = "latest"

@@ -5,10 +5,7 @@ from datetime import datetime
 from pydantic import Field
 
 from treemem_schemas.api.common import Moment, Read, Result
-from treemem_schemas.fields import (
-    Name,
-    Outcome,
-)
+from treemem_schemas.fields import Name, Outcome
 from treemem_schemas.position import Position
 
 

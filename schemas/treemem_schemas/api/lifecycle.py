@@ -7,9 +7,7 @@ from pydantic import Field
 
 from treemem_schemas.api.common import Read, Result
 from treemem_schemas.api.nodes import Node
-from treemem_schemas.fields import (
-    Metadata,
-)
+from treemem_schemas.fields import Metadata
 from treemem_schemas.policy import Policy, Preset
 from treemem_schemas.position import Position
 

@@ -6,12 +6,7 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from treemem_schemas.api.common import Moment, Read, Result, Types
-from treemem_schemas.fields import (
-    Layer,
-    Name,
-    Status,
-    TreePath,
-)
+from treemem_schemas.fields import Layer, Name, Status, TreePath
 from treemem_schemas.position import Position
 
 

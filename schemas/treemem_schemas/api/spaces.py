@@ -4,9 +4,7 @@ from datetime import datetime
 from typing import Literal
 
 from treemem_schemas.api.common import Moment, Read, Result, Wait
-from treemem_schemas.fields import (
-    Name,
-)
+from treemem_schemas.fields import Name
 from treemem_schemas.position import Position
 
 

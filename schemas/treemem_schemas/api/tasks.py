@@ -7,11 +7,7 @@ from pydantic import Field
 
 from treemem_schemas.api.common import Budget, Read, Result
 from treemem_schemas.api.nodes import Node
-from treemem_schemas.fields import (
-    ClaimState,
-    Name,
-    TaskStatus,
-)
+from treemem_schemas.fields import ClaimState, Name, TaskStatus
 from treemem_schemas.position import Position
 
 
