@@ -38,15 +38,13 @@ def parser() -> ArgumentParser:
         formatter_class=RawDescriptionHelpFormatter,
     )
     commands = root.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for declare_commands in (
-        stack_commands,
-        space_commands,
-        transfer_commands,
-        mcp_command,
-        operator_commands,
-        role_commands,
-    ):
-        declare_commands(command_adder(commands))
+    add = command_adder(commands)
+    stack_commands(add)
+    space_commands(add)
+    transfer_commands(add)
+    mcp_command(add)
+    operator_commands(add)
+    role_commands(add)
     token = commands.add_parser("token", help="create, list and revoke the API's tokens")
     token_commands(command_adder(token.add_subparsers(metavar="ACTION", required=True)))
     return root

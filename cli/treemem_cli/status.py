@@ -96,10 +96,8 @@ def _build_report(runtime: Runtime, max_lag_seconds: int) -> dict[str, Any]:
     if state.end_offsets:
         figures["records"] = sum(state.end_offsets)
     if state.lag_events:
-        figures |= {
-            "lag_events": sum(state.lag_events.values()),
-            "lag_seconds": max(state.lag_seconds.values()),
-        }
+        figures["lag_events"] = sum(state.lag_events.values())
+        figures["lag_seconds"] = max(state.lag_seconds.values())
     problems += [
         f"the fold is {seconds:.0f} s behind on partition {partition}, at offset "
         f"{state.checkpoints[partition].next_offset}; check the dispatcher and the fold workers"

@@ -51,12 +51,11 @@ def supervise(stack: Stack, programs: Programs, workers: int) -> None:
     """Starts the servers, migrates the tables, and keeps every role running until it is asked to stop."""
     stop, embedded = stop_event(), stack.config.mode == "embedded"
     roles = {"api": ["serve"]} if embedded else _fleet_roles(workers)
-    server_makers: list[Callable[[Stack, Programs], Service]] = [servers.postgres]
     with open_supervisor(stack, stop, print_progress) as supervisor, httpx.Client(trust_env=False) as client:
         stack.choose_ports([*(["postgres"] if embedded else servers.PORT_NAMES), *roles])
         os.environ.update(stack.environment())
         print_progress("Starting Postgres" if embedded else "Starting Kafka, Postgres and Valkey")
-        server_makers = server_makers if embedded else [servers.kafka, *server_makers, servers.valkey]
+        server_makers = [servers.postgres] if embedded else [servers.kafka, servers.postgres, servers.valkey]
         supervisor.start([make(stack, programs) for make in server_makers])
         _migrate(stop)
         if stop.is_set():
@@ -73,11 +72,9 @@ def supervise(stack: Stack, programs: Programs, workers: int) -> None:
             )
             for name, role in roles.items()
         ]
-        supervisor.start(
-            services
-            if embedded
-            else [*services, Service("dispatcher", [*SELF, "dispatcher"], niceness=_NICENESS)]
-        )
+        if not embedded:
+            services.append(Service("dispatcher", [*SELF, "dispatcher"], niceness=_NICENESS))
+        supervisor.start(services)
         if not stop.is_set():
             print_progress(_ready_message(stack))
             supervisor.watch()
@@ -95,10 +92,8 @@ def _fleet_roles(workers: int) -> dict[str, list[str]]:
     # An LLM keeps a process waiting, not busy.
     extract_processes = 4 if Settings.from_env().extraction.by_llm else 1
     roles["extract"] = ["worker", "--queues", "extract", "--concurrency", str(extract_processes)]
-    roles |= {
-        f"fold-{number}": ["worker", "--queues", "fold", "--no-projections"]
-        for number in range(1, workers + 1)
-    }
+    for number in range(1, workers + 1):
+        roles[f"fold-{number}"] = ["worker", "--queues", "fold", "--no-projections"]
     return roles
 
 

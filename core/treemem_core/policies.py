@@ -6,6 +6,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
+from treemem_core.tree.weights import DEFAULT_POLICY
 from treemem_events.archive.log import ArchivedLog
 from treemem_events.reader import LogReader
 from treemem_schemas.errors import InvalidInput, TreememError, Unavailable
@@ -15,7 +16,6 @@ POLICY_SET = "treemem.policy_set.v1"
 REFRESH_SECONDS = 5.0
 # How long a refresh waits for another thread's refresh. The log reader has a timeout of its own.
 LOCK_TIMEOUT_SECONDS = 10.0
-_DEFAULT_POLICY = Policy()
 _WEIGHT_COEFFICIENTS = {"base", "recency", "relevance"}
 log = logging.getLogger(__name__)
 
@@ -116,5 +116,5 @@ class Policies:
 def _merge(tenant_settings: dict[str, Any], space_settings: dict[str, Any]) -> Policy:
     """Returns the policy that these settings make. One that only a later release knows is ignored."""
     if not tenant_settings and not space_settings:
-        return _DEFAULT_POLICY
+        return DEFAULT_POLICY
     return Policy.model_validate(tenant_settings | space_settings)

@@ -30,11 +30,8 @@ def observations(messages: Sequence[Any], tenant: str, shared: Mapping[str, Any]
         key = shared.get("idempotency_key")
         own_key = {"idempotency_key": f"{key}\0{number}"} if key else {}
         try:
-            events.append(
-                make_event(
-                    Observed, tenant, {**shared, **own_key, **_observe_arguments(_as_mapping(message))}
-                )
-            )
+            arguments = {**shared, **own_key, **_observe_arguments(_as_mapping(message))}
+            events.append(make_event(Observed, tenant, arguments))
         except InvalidInput as error:
             raise InvalidInput(f"message {number}: {error}") from None
     return events

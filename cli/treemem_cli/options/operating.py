@@ -41,20 +41,16 @@ def operator_commands(add: AddCommand) -> None:
         space=True,
     )
     skip.add_argument("--position", help="the event to pass over (default: where the space is parked)")
-    for command in (
-        replay,
-        rebuild,
-        add(
-            "verify",
-            "recovery:verify",
-            "exit 0 only if live and replayed trees are equal",
-            "",
-            "--space alice --tenant acme",
-            space=False,
-            json=True,
-        ),
-        skip,
-    ):
+    verify = add(
+        "verify",
+        "recovery:verify",
+        "exit 0 only if live and replayed trees are equal",
+        "",
+        "--space alice --tenant acme",
+        space=False,
+        json=True,
+    )
+    for command in (replay, rebuild, verify, skip):
         command.add_argument("--tenant", help="the space's tenant (default: TREEMEM_TENANT, or `default`)")
     upkeep = add("upkeep", "upkeep:upkeep", "archive, decay, compact, purge and finish erasures", "--now")
     upkeep.add_argument(

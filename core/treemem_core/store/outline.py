@@ -26,11 +26,8 @@ def load_clipped_tree(space: SpaceReader, limit: int, min_characters: int) -> Tr
     """
     tree, connection = space.tree, space.connection
     sql = query("outline_nodes", columns=NODES.columns.replace("content", "NULL"))
-    params = {
-        "space": space.id,
-        "rows": limit,
-        "chars": len(_CONTENT_PREFIX) + min_characters * _LONGEST_ESCAPE,
-    }
+    prefix_chars = len(_CONTENT_PREFIX) + min_characters * _LONGEST_ESCAPE
+    params = {"space": space.id, "rows": limit, "chars": prefix_chars}
     to_load_whole = []
     for *row, start in connection.execute(sql, params, binary=True):
         node = NODES.record(row)

@@ -9,13 +9,7 @@ from treemem_core.store.database import Connection, scalar
 from treemem_core.store.queries import query
 from treemem_core.store.tables import CLAIMS, HISTORY, JOURNAL, NODES, SNAPSHOTS, TASKS, USAGE, Table
 from treemem_core.tree.branches import task_id
-from treemem_core.tree.state import (
-    ClaimState,
-    JournalLine,
-    NodeState,
-    TaskState,
-    Tree,
-)
+from treemem_core.tree.state import ClaimState, JournalLine, NodeState, TaskState, Tree
 from treemem_schemas.api.journal import Events
 from treemem_schemas.api.nodes import Nodes
 from treemem_schemas.position import Position
@@ -57,19 +51,9 @@ class SpaceReader:
     def node_page(self, request: Nodes) -> tuple[list[NodeState], str | None]:
         """Returns the next matching nodes in order of creation, and a cursor if there may be more."""
         position, _, node_id = (request.cursor or "").partition("/")
-        page = self.select(
-            NODES,
-            "node_page",
-            position=position,
-            id=node_id,
-            status=request.status,
-            layer=request.layer,
-            types=request.type,
-            task=request.task,
-            path=request.path,
-            rows=PAGE_ROWS,
-            bytes=PAGE_BYTES,
-        )
+        filters = request.model_dump(include={"status", "layer", "task", "path"}) | {"types": request.type}
+        bounds = {"position": position, "id": node_id, "rows": PAGE_ROWS, "bytes": PAGE_BYTES}
+        page = self.select(NODES, "node_page", **filters, **bounds)
         return page, f"{page[-1].created_position}/{page[-1].id}" if page else None
 
     def turns(
@@ -127,10 +111,8 @@ class SpaceReader:
             until=until if isinstance(until, str) else None,
             since_time=since if isinstance(since, datetime) else None,
             until_time=until if isinstance(until, datetime) else None,
-            agent=request.agent,
-            release=request.release,
-            outcome=request.outcome,
             rows=PAGE_ROWS,
+            **request.model_dump(include={"agent", "release", "outcome"}),
         )
         return page, page[-1].position if len(page) == PAGE_ROWS else None
 

@@ -81,10 +81,8 @@ class Committer:
             tree.deletions.append(change)
 
     def _link(self, link: state.Link) -> None:
-        usage, key = (
-            self._tree.usage.get(link.node_id) or state.Usage(id=link.node_id),
-            (link.node_id, link.field),
-        )
+        usage = self._tree.usage.get(link.node_id) or state.Usage(id=link.node_id)
+        key = link.node_id, link.field
         if key not in self._links:
             self._links[key] = IdList(getattr(usage, link.field))
             self._tree.usage[usage.id] = usage = replace(usage)

@@ -35,11 +35,9 @@ class IdList:
 
 def stored_content(content: Model | None) -> Content | None:
     """Returns an event's content as the tree stores it: a dict of the fields that are not None."""
-    return (
-        None
-        if content is None
-        else {name: value for name, value in vars(content).items() if value is not None}
-    )
+    if content is None:
+        return None
+    return {name: value for name, value in vars(content).items() if value is not None}
 
 
 def past_version(node: NodeState) -> PastVersion:

@@ -64,15 +64,7 @@ def to_snapshot(snapshot: SnapshotState) -> Snapshot:
 def to_claim_status(claim: ClaimState, now: datetime, attempt: str | None = None) -> ClaimStatus:
     """Returns a claim as the API shows it. It is `won` if the asker's attempt is the one that got it."""
     content = claim.content or {}
-    return ClaimStatus.model_validate(
-        {
-            name: getattr(claim, name)
-            for name in ("task", "key", "owner", "effect_key", "expires_at", "position")
-        }
-        | {
-            "won": attempt == claim.attempt,
-            "state": claim.state_at(now),
-            "result": content.get("result"),
-            "reason": content.get("reason"),
-        }
-    )
+    names = ("task", "key", "owner", "effect_key", "expires_at", "position")
+    fields = {name: getattr(claim, name) for name in names}
+    fields |= {"won": attempt == claim.attempt, "state": claim.state_at(now)}
+    return ClaimStatus(**fields, result=content.get("result"), reason=content.get("reason"))

@@ -77,11 +77,8 @@ def _verify(
 def _append(runtime: Runtime, checkpoint: Checkpoint, manifest: "ArchiveManifest") -> None:
     """Archives the records up to the fold's checkpoint, so that every erasure among them is known."""
     while (end := manifest.end) < checkpoint.next_offset:
-        last = (
-            manifest.segments[-1]
-            if manifest.segments and manifest.segments[-1].size < SMALL_SEGMENT_BYTES
-            else None
-        )
+        ends_small = manifest.segments and manifest.segments[-1].size < SMALL_SEGMENT_BYTES
+        last = manifest.segments[-1] if ends_small else None
         records, start, size = (manifest.read(last), last.start, last.size) if last else ([], end, 0)
         while end < checkpoint.next_offset and size < SEGMENT_BYTES:
             batch, end = runtime.reader.read(
@@ -108,12 +105,9 @@ def _scrub(
     runtime: Runtime, checkpoint: Checkpoint, manifests: list["ArchiveManifest"], scrub: Scrub
 ) -> None:
     """Rewrites the segments that hold a space's erased text. `manifests` are every epoch's, in order."""
-    space_log = SpaceLog(runtime.reader, checkpoint.epoch, scrub.tenant, scrub.space).read_to(
-        manifests[-1].end
-    )
-    pairs = zip(
-        space_log.entries, scrubbed(runtime.tree_projection.refold(space_log), space_log.entries), strict=True
-    )
+    space_log = SpaceLog(runtime.reader, checkpoint.epoch, scrub.tenant, scrub.space)
+    entries = space_log.read_to(manifests[-1].end).entries
+    pairs = zip(entries, scrubbed(runtime.tree_projection.refold(space_log), entries), strict=True)
     blanked = {new.position: serialise(new.event) for old, new in pairs if new is not old}
     for number, manifest in enumerate(manifests, 1):
         offsets = [position.offset for position in blanked if position.epoch == number]

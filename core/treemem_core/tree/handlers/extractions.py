@@ -56,10 +56,8 @@ def add_nodes_and_repeats(tree: Tree, draft: Draft, data: WorkerResult) -> list[
         if by.id == memory.id or by.pinned or by.status != "active":
             raise Conflict(f"the node {by.id} cannot be merged")
         links.confirm(draft, memory, by, repeat.at)
-    return [
-        *missing_branches(tree, draft.entry, (extracted.path for extracted in data.drawn)),
-        *tasks.values(),
-    ]
+    branches = missing_branches(tree, draft.entry, (extracted.path for extracted in data.drawn))
+    return [*branches, *tasks.values()]
 
 
 def _add_node(draft: Draft, extracted: ExtractedNode, data: WorkerResult, origin_ids: set[str]) -> None:

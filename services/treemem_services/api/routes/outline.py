@@ -56,6 +56,9 @@ class OutlineNode(Result):
     pinned: bool
 
 
+_COPIED_FIELDS = OutlineNode.model_fields.keys() - {"text", "weight"}
+
+
 class OutlineSnapshot(Result):
     """A snapshot, with the number of its `event` among the space's events, counting from 1."""
 
@@ -170,16 +173,5 @@ def _to_row(view: TreeView, node: NodeState) -> OutlineNode:
         text = ids.unescape_segment(node.path.rpartition("/")[2])
     elif len(text) > MAX_TEXT_CHARS:
         text = f"{text[:MAX_TEXT_CHARS]}…"
-    return OutlineNode(
-        id=node.id,
-        parent_id=node.parent_id,
-        type=node.type,
-        key=node.key,
-        role=node.role,
-        text=text,
-        status=node.status,
-        weight=round(view.weight(node), 6),
-        version=node.version,
-        position=node.position,
-        pinned=node.pinned,
-    )
+    copied = {name: getattr(node, name) for name in _COPIED_FIELDS}
+    return OutlineNode(**copied, text=text, weight=round(view.weight(node), 6))

@@ -60,14 +60,8 @@ async def resume(request: Resume, ctx: Ctx) -> Recovery:
         position = space.tree.space.position
         if not task or not position:
             raise NotFound(f"there is no task {request.task!r} in the space {request.space!r}")
-        return recover(
-            view,
-            task,
-            request.budget,
-            datetime.now(UTC),
-            position,
-            partial(readable_contents, space.connection, space.id),
-        )
+        fetch = partial(readable_contents, space.connection, space.id)
+        return recover(view, task, request.budget, datetime.now(UTC), position, fetch)
 
     ctx.authorize(request)  # first, so that a refused token is not counted as a failed recovery
     try:
