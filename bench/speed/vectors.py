@@ -36,7 +36,5 @@ class Vectors:
                         unit = (vector / np.linalg.norm(vector)).astype(">f4")
                         copy.write_row((DEFAULT_TENANT, self._model, hash, head + unit.tobytes()))
         rig.sql("TRUNCATE embed_queue, extract_queue")
-        rig.sql(
-            "VACUUM ANALYZE spaces, nodes, history, tasks, journal, search_documents, projection_queue, vectors"
-        )
+        rig.sql("VACUUM ANALYZE spaces, nodes, history, tasks, journal, search_documents, vectors")
         rig.sql("CHECKPOINT")

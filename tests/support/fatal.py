@@ -39,11 +39,12 @@ def plant(owner, name, argument):
 
 
 def work(runtime):
-    for _ in range(2):
+    for _ in range(3):
         runtime.tree_projection.catch_up(0)
         runtime.runners["search"].catch_up()
         embed(runtime)
-        with runtime.database.read() as connection:
+        with runtime.database.write() as connection:
+            connection.execute("UPDATE extract_holds SET until = now()")
             all_due = extract_queue.due(connection, runtime.settings.extraction, 10)
         for due in all_due:
             extract_once(runtime, due)

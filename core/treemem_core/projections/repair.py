@@ -57,8 +57,8 @@ def skip(runtime: Runtime, tenant: str, name: str, position: Position | None = N
         entries = SpaceLog(runtime.reader, checkpoint.epoch, tenant, name).read_to().entries
         if all(entry.position != position for entry in entries):
             raise NotFound(f"the space {name!r} in the tenant {tenant!r} has no event at {position}")
-    # The order comes later in the log than the event, so the fold has to get past the event without it.
-    CrashGuard(runtime.database, FOLD).set_aside(Item(space.id, position), "an operator skipped it")
     order = make_event(Skipped, tenant, {"space": name, "position": position})
     runtime.writer.append([encode(order, runtime.settings.limits)])
+    # The order comes later in the log than the event, so the fold has to get past the event without it.
+    CrashGuard(runtime.database, FOLD).set_aside(Item(space.id, position), "an operator skipped it")
     return position, rebuild_space(runtime, tenant, name)

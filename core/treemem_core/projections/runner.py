@@ -10,7 +10,7 @@ import logging
 import math
 import random
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Generic, Protocol, TypeVar
 from uuid import UUID
@@ -70,7 +70,8 @@ class ProjectionRunner(Generic[Row]):
         self._database = database
         self._projection = projection
         self._guard = CrashGuard(database, projection.name)
-        self._last_space = _BEFORE_FIRST_SPACE
+        # Where the rotation through the spaces has got to: for fresh writes, and for background work.
+        self._last_space = dict.fromkeys((False, True), _BEFORE_FIRST_SPACE)
 
     def catch_up(self, seconds: float = math.inf, on_commit: Callable[[], object] | None = None) -> bool:
         """Works until nothing is left that another worker does not hold, or for about `seconds`.
@@ -80,12 +81,10 @@ class ProjectionRunner(Generic[Row]):
         deadline = time.monotonic() + seconds
         self.upgrade()
         while True:
-            began_at_first_space = self._last_space == _BEFORE_FIRST_SPACE
-            committed = self._serve_next_spaces()
-            if committed and on_commit:
-                on_commit()
-            if not committed and began_at_first_space and self._last_space == _BEFORE_FIRST_SPACE:
+            if not (self._serve_next_spaces(background=False) or self._serve_next_spaces(background=True)):
                 return False
+            if on_commit:
+                on_commit()
             if time.monotonic() > deadline:
                 return True
 
@@ -112,22 +111,27 @@ class ProjectionRunner(Generic[Row]):
             projections.start_over(connection, self.name, self._projection.version)
             crashes.retry_job(connection, self.name)
 
-    def _serve_next_spaces(self) -> bool:
-        """Runs a batch for the next spaces in rotation. Returns whether anything was committed."""
-        with self._database.read() as connection:
-            spaces = projections.spaces_with_work(connection, self.name, self._last_space, BATCH_SPACES)
-        self._last_space = spaces[-1] if len(spaces) == BATCH_SPACES else _BEFORE_FIRST_SPACE
-        if not spaces:
-            return False
-        committed, with_large_nodes = self._run_batch(spaces)
-        if with_large_nodes:
-            committed |= self._run_batch([random.choice(with_large_nodes)])[0]
-        return committed
+    def _serve_next_spaces(self, background: bool) -> bool:
+        """Runs a batch for the next spaces in rotation. Returns False if a whole round finds no work."""
+        started_at = self._last_space[background]
+        while True:
+            with self._database.read() as connection:
+                after = self._last_space[background]
+                spaces = projections.spaces_with_work(connection, self.name, background, after, BATCH_SPACES)
+            is_last = len(spaces) < BATCH_SPACES
+            self._last_space[background] = _BEFORE_FIRST_SPACE if is_last else spaces[-1]
+            worked, with_large_nodes = self._run_batch(spaces, background) if spaces else (False, [])
+            if with_large_nodes:
+                worked |= self._run_batch([random.choice(with_large_nodes)], background)[0]
+            if worked or (is_last and started_at == _BEFORE_FIRST_SPACE):
+                return worked
+            if is_last:
+                started_at = _BEFORE_FIRST_SPACE
 
-    def _run_batch(self, spaces: list[UUID]) -> tuple[bool, list[UUID]]:
+    def _run_batch(self, spaces: list[UUID], background: bool) -> tuple[bool, list[UUID]]:
         """Derives and commits one batch from those of the spaces that no other worker holds.
 
-        Returns whether anything was committed, and the spaces that have a large node to run by itself.
+        Returns whether there was a batch, and the spaces that have a large node to run by itself.
         """
         by_lock = {f"{self.name}:{space}": space for space in spaces}
         with self._database.locks(list(by_lock)) as locks:
@@ -135,22 +139,23 @@ class ProjectionRunner(Generic[Row]):
             if not spaces:
                 return False, []
             with self._database.read() as connection:
-                queued = projections.entries(connection, self.name, spaces, BATCH_NODES // len(spaces))
-                batch, with_large_nodes = _choose_batch(queued, shared=len(spaces) > 1)
+                if projections.versions(connection)[self.name] != self._projection.version:
+                    return False, []  # a newer release has just taken over
+                queued = projections.entries(
+                    connection, self.name, background, spaces, BATCH_NODES // len(spaces)
+                )
+                batch, with_large_nodes = _choose_batch(queued, len(spaces))
                 if not batch:
                     return False, with_large_nodes
                 revisions = projections.revisions(connection, self.name, spaces)
                 nodes = _load_nodes(connection, batch)
                 # Background work is asked for in order to replace the stored row, so it reuses none.
-                forced = {(entry.space, entry.id) for entry in batch if entry.position is None}
-                changed = {key: node for key, node in nodes.items() if key not in forced}
-                rows = self._projection.reusable(connection, changed)
+                rows = {} if background else self._projection.reusable(connection, nodes)
             rows |= self._derive({key: node for key, node in nodes.items() if key not in rows})
             with self._database.write() as connection:
                 if advanced := projections.advance(connection, self.name, batch, revisions):
                     kept = {key: row for key, row in rows.items() if key[0] in advanced}
                     self._projection.save(connection, kept, advanced)
-        # A batch that was overtaken counts too, since its entries have to be read again.
         return True, with_large_nodes
 
     def _derive(self, nodes: Mapping[NodeKey, NodeState]) -> dict[NodeKey, Row]:
@@ -177,22 +182,22 @@ class ProjectionRunner(Generic[Row]):
         return rows
 
 
-def _choose_batch(queued: list[QueueEntry], shared: bool) -> tuple[list[QueueEntry], list[UUID]]:
-    """Takes entries up to the batch's size. A batch that is `shared` by several spaces takes no large node.
+def _choose_batch(queued: list[QueueEntry], space_count: int) -> tuple[list[QueueEntry], list[UUID]]:
+    """Gives each space an equal share of a batch's bytes. A batch of several spaces takes no large node.
 
     Also returns the spaces that were cut short at a large node.
     """
     batch: list[QueueEntry] = []
     with_large_nodes: set[UUID] = set()
-    size = 0
+    bytes_taken: Counter[UUID] = Counter()
     for entry in queued:
-        if size >= BATCH_BYTES:
-            break
-        if shared and entry.content_bytes > LARGE_NODE_BYTES:
+        if bytes_taken[entry.space] >= BATCH_BYTES / space_count:
+            continue
+        bytes_taken[entry.space] += entry.content_bytes
+        if space_count > 1 and entry.content_bytes > LARGE_NODE_BYTES:
             with_large_nodes.add(entry.space)
         if entry.space not in with_large_nodes:
             batch.append(entry)
-            size += entry.content_bytes
     return batch, list(with_large_nodes)
 
 

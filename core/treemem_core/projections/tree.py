@@ -9,7 +9,7 @@ from enum import Enum, auto
 from functools import partial
 
 from treemem_core.projections.replay import SpaceLog
-from treemem_core.store import checkpoints, schema, trees
+from treemem_core.store import checkpoints, projections, schema, trees
 from treemem_core.store.checkpoints import Checkpoint
 from treemem_core.store.crashes import CrashGuard, Item
 from treemem_core.store.database import Connection, Database, Unstorable
@@ -208,6 +208,9 @@ class TreeProjection:
             if not checkpoints.advance(connection, steps, wait_for_lock=not shared):
                 return Commit.OVERTAKEN
             _save_dead_letters(connection, dead_letters)
+            if refolded:  # all at once and in order, or this could deadlock with a projection's commit
+                keys = [*by_space, *((tree.space.tenant, tree.space.name) for _, tree in refolded)]
+                projections.fence(connection, [space_id(*key) for key in keys])
             for partition, tree in refolded:
                 trees.overwrite(connection, partition, tree)
             if by_space:

@@ -9,7 +9,7 @@ from uuid import UUID
 from treemem_core.search.document import SearchDocument, build_document, build_plain_document
 from treemem_core.search.index import IndexEntry
 from treemem_core.search.readable import own_text, readable
-from treemem_core.store import search
+from treemem_core.store import crashes, search
 from treemem_core.store.database import Connection
 from treemem_core.tree.state import NodeState
 from treemem_schemas.position import Position
@@ -25,7 +25,9 @@ def changed_nodes(connection: Connection, space: UUID, since: int, with_past: bo
     """
     statuses = ["active", "quarantined"]
     history: dict[str, list[NodeState]] = {}
+    failed: set[str] = set()
     if with_past:
+        failed = {item.id for item in crashes.items(connection, search.SEARCH)}
         statuses += ["superseded", "archived"]
         past = search.changed_history(connection, space, since)
         history = {node_id: list(versions) for node_id, versions in groupby(past, lambda node: node.id)}
@@ -35,25 +37,22 @@ def changed_nodes(connection: Connection, space: UUID, since: int, with_past: bo
         parsed = SearchDocument.loads(document) if document else None
         node = IndexEntry._make([node_id, version, Position(created), *fields, parsed, hashes, ()])
         if parsed and node_id in history:
-            node = node._replace(past=tuple(_past_versions(history[node_id], node.at)))
+            node = node._replace(past=tuple(_past_versions(history[node_id], node.at, node_id in failed)))
         yield node
 
 
-def _past_versions(versions: list[NodeState], until: datetime) -> Iterator[IndexEntry]:
+def _past_versions(versions: list[NodeState], until: datetime, plain: bool) -> Iterator[IndexEntry]:
     """Yields a node's earlier versions, newest first. Each was true until the next one was.
 
-    Only a node's current version has a stored document, so these are built here.
+    Only a node's current version has a stored document, so these are built here: from their `plain` words
+    if search has ever failed on the node.
     """
     for old in sorted(versions, key=lambda node: (node.at, node.version), reverse=True):
         if old.at >= until:
             continue
-        try:
-            text = readable(own_text(old), old.layer)
-            document = build_document(old, text)
-        except Exception:  # search fell back to the plain words too, when this version was current
-            text = own_text(old)
-            document = build_plain_document(old, text)
+        text = own_text(old) if plain else readable(own_text(old), old.layer)
         if text:
+            document = build_plain_document(old, text) if plain else build_document(old, text)
             old = replace(old, valid_until=min(until, old.valid_until or until))
             fields = [getattr(old, name) for name in _NODE_FIELDS]
             yield IndexEntry._make([*fields, old.is_extracted, document, document.text_hashes(text), ()])

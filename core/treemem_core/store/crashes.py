@@ -44,7 +44,11 @@ class SetAside(NamedTuple):
 
 
 class CrashGuard:
-    """Runs one job's batches so that no single item can kill its workers for ever."""
+    """Runs one job's batches so that no single item can kill its workers for ever.
+
+    Its queries run outside transactions, and take no lock on `checkpoints`. The caller may be in a
+    transaction that a rebuild is waiting for, and a second one would queue behind that rebuild.
+    """
 
     def __init__(self, database: Database, job: str) -> None:
         self._database = database
@@ -64,7 +68,7 @@ class CrashGuard:
         way that is the same at the next try: its partition, say, or its spaces.
         """
         with self._attempt(owners) as deaths:
-            with self._database.read() as connection:
+            with self._database.connection() as connection:
                 causes = items(connection, self._job)
             if deaths >= BATCH_DEATHS:
                 groups = [[work] for work in batch]
@@ -88,7 +92,7 @@ class CrashGuard:
     def set_aside(self, item: Item, cause: str) -> None:
         """Records that this job is not to try an item again."""
         details = {"job": self._job, "position": item.position, "id": item.id, "cause": cause}
-        with self._database.write() as connection:
+        with self._database.connection() as connection:
             connection.execute(query("set_item_aside"), details | {"space": item.space})
         log.error("an item was set aside", extra=details)
 
@@ -96,12 +100,12 @@ class CrashGuard:
     def _attempt(self, owners: Collection[object]) -> Iterator[int]:
         """Records that work is under way, and yields how many workers have died on it in a row."""
         params = {"names": [f"{self._job}:{owner}" for owner in owners]}
-        with self._database.write() as connection:
+        with self._database.connection() as connection:
             deaths = max(count for (count,) in connection.execute(query("begin_attempt"), params))
         try:
             yield deaths
         finally:
-            with self._database.write() as connection:
+            with self._database.connection() as connection:
                 connection.execute(query("end_attempt"), params)
 
 

@@ -13,12 +13,12 @@ BEFORE_ALL = ""
 
 
 class QueueEntry(NamedTuple):
-    """A node that a projection has yet to read. `position` is None for background work."""
+    """A node that a projection has yet to read."""
 
     serial: int
     space: UUID
     id: str
-    position: str | None
+    position: str
     content_bytes: int
 
 
@@ -62,13 +62,18 @@ def enqueue(connection: Connection, nodes: Sequence[tuple[UUID, str]], positions
         connection.execute(query("enqueue_changed_nodes"), params)
 
 
+def fence(connection: Connection, spaces: list[UUID]) -> None:
+    """Locks the spaces' checkpoints in order, and moves them on, which voids any batch in flight there."""
+    connection.execute(query("fence_projections"), {"spaces": spaces})
+
+
 def discard(connection: Connection, space: UUID, node_ids: Sequence[str] | None = None) -> None:
     """Deletes what the projections have derived from some nodes, or from a whole space.
 
-    The fold calls this when it erases text. It first moves the space's checkpoints, so that a worker
+    The fold calls this when it erases text. It first fences the space, so that a worker
     which has already read that text cannot commit what it derives from it.
     """
-    connection.execute(query("fence_projections"), {"space": space})
+    fence(connection, [space])
     for table in PROJECTION_TABLES:
         if node_ids is None:
             connection.execute(query("delete_spaces", table=table), {"spaces": [space]})
@@ -82,15 +87,19 @@ def names_with_work(connection: Connection) -> list[str]:
     return [name for (name,) in connection.execute(query("projections_with_work"))]
 
 
-def spaces_with_work(connection: Connection, projection: str, after: UUID, limit: int) -> list[UUID]:
+def spaces_with_work(
+    connection: Connection, projection: str, background: bool, after: UUID, limit: int
+) -> list[UUID]:
     """Returns the spaces that have queued nodes, in order of their ids, starting after the one given."""
-    params = {"projection": projection, "after": after, "rows": limit}
+    params = {"projection": projection, "background": background, "after": after, "rows": limit}
     return [space for (space,) in connection.execute(query("spaces_with_work"), params)]
 
 
-def entries(connection: Connection, projection: str, spaces: list[UUID], per_space: int) -> list[QueueEntry]:
-    """Returns the oldest entries of these spaces, taking one from each in rotation."""
-    params = {"projection": projection, "spaces": spaces, "rows": per_space}
+def entries(
+    connection: Connection, projection: str, background: bool, spaces: list[UUID], per_space: int
+) -> list[QueueEntry]:
+    """Returns the oldest entries of each of these spaces: either its background work, or the rest."""
+    params = {"projection": projection, "background": background, "spaces": spaces, "rows": per_space}
     return [QueueEntry(*row) for row in connection.execute(query("projection_entries"), params)]
 
 
@@ -110,7 +119,7 @@ def advance(
     """
     reached: dict[UUID, str] = {}
     for entry in batch:
-        reached[entry.space] = max(reached.get(entry.space, BEFORE_ALL), entry.position or BEFORE_ALL)
+        reached[entry.space] = max(reached.get(entry.space, BEFORE_ALL), entry.position)
     params = {
         "projection": projection,
         "spaces": list(reached),

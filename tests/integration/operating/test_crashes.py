@@ -2,13 +2,15 @@
 
 import json
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from support.local import ROOT, run
 from support.traces import problems
+from support.waiting import until
 from treemem import Halted
-from treemem_core.store.crashes import BATCH_DEATHS, ITEM_DEATHS
+from treemem_core.store.crashes import BATCH_DEATHS, ITEM_DEATHS, CrashGuard
 
 
 def deaths(deployment, *arguments):
@@ -118,3 +120,18 @@ def test_status_fails_when_the_fold_lags(deployment):
         in deployment.treemem("status", "--max-lag", "0", status=1).stdout
     )
     deployment.treemem("status", "--max-lag", "600")
+
+
+def test_the_guard_works_while_a_rebuild_waits_for_the_transaction_around_it(deployment):
+    database, processed = deployment.runtime.database, []
+    with ThreadPoolExecutor() as pool, database.write():
+        pool.submit(deployment.sql, "BEGIN; LOCK TABLE checkpoints; COMMIT")
+        until(
+            lambda: deployment.sql(
+                "SELECT FROM pg_locks WHERE relation = 'checkpoints'::regclass AND NOT granted"
+            )
+        )
+
+        CrashGuard(database, "embed").run(["batch"], [1, 2], None, processed.extend, None)
+
+    assert processed == [1, 2]

@@ -224,3 +224,18 @@ def test_a_worker_of_the_fold_queue_serves_search_too_unless_told_not_to(deploym
     deployment.spawn("worker", "--queues", "fold")
 
     assert texts(memory.recall("oak")) == ["an oak"]
+
+
+def test_background_work_in_other_spaces_waits_for_a_fresh_write(deployment):
+    memory = deployment.memory()
+    for name in "abcdef":
+        memory.space(name).observe("word " * 12_000)
+    deployment.fold()
+    deployment.runtime.runners["search"].start_over()
+    memory.remember("an oak")
+    deployment.fold(projections=False)
+
+    deployment.runtime.runners["search"].catch_up(seconds=0)
+
+    assert deployment.sql("SELECT background, count(*) FROM projection_queue GROUP BY 1") == [(True, 6)]
+    assert texts(memory.recall("oak")) == ["an oak"]

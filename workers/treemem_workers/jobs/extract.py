@@ -122,44 +122,39 @@ def _extract_guarded(
 ) -> None:
     """Appends the result for a batch, leaving out any node that keeps killing its worker."""
     space = space_id(due.tenant, due.space)
+    with runtime.database.read() as connection:
+        hidden = {item.id for item in crashes.items(connection, "extract") if item.space == space}
+    reader = ExtractionReader(runtime.database, due.tenant, due.space, hidden)
+    batch = [entry for entry in queued if entry.id not in hidden]
     is_done = False
-
-    def work_out(entries: Sequence[Queued], extractor: Extractor) -> ExtractionResult:
-        with runtime.database.read() as connection:
-            hidden = {item.id for item in crashes.items(connection, "extract") if item.space == space}
-        reader = ExtractionReader(runtime.database, due.tenant, due.space, hidden)
-        result = ExtractionResult(due.job, after, entries[-1].position)
-        ids = [entry.id for entry in entries if entry.id not in hidden]
-        if due.job == "facts":
-            extract_facts(reader, result, list(reader.nodes(ids)), extractor)
-        else:
-            extract_progress(reader, result, ids)
-        return result
 
     def process(entries: Sequence[Queued]) -> None:
         """Appends the result of the whole batch. A part of it is only tried, to find the node at fault."""
         nonlocal is_done
-        is_done = len(entries) == len(queued)
-        if is_done:
-            _append_result(runtime, due, work_out(queued, extractor))
+        is_done = len(entries) == len(batch)
+        result = ExtractionResult(due.job, after, (queued if is_done else entries)[-1].position)
+        ids = [entry.id for entry in entries]
+        if due.job == "facts":
+            extract_facts(reader, result, list(reader.nodes(ids)), extractor if is_done else RuleExtractor())
         else:
-            work_out(entries, RuleExtractor())
+            extract_progress(reader, result, ids)
+        if is_done:
+            _append_result(runtime, reader, result)
 
-    CrashGuard(runtime.database, "extract").run(
-        [f"{due.job}:{space}"],
-        queued,
-        identify=lambda entry: Item(space, entry.position, entry.id),
-        process=process,
-        give_up=lambda *_: metrics.EXTRACT_FAILURES.inc(),
-    )
-    if not is_done:
-        process(queued)
+    def give_up(entry: Queued, _cause: str) -> None:
+        metrics.EXTRACT_FAILURES.inc()
+        hidden.add(entry.id)
+
+    guard = CrashGuard(runtime.database, "extract")
+    guard.run([f"{due.job}:{space}"], batch, lambda entry: Item(space, *entry), process, give_up)
+    if not is_done:  # the back-off also halves the batch, in case it was too much as a whole
+        raise BackOff("workers have died on its batch", due.tenant, due.space)
 
 
-def _append_result(runtime: Runtime, due: Due, result: ExtractionResult) -> None:
+def _append_result(runtime: Runtime, reader: ExtractionReader, result: ExtractionResult) -> None:
     """Appends a result to the log, unless the fold has already rejected the very same one."""
-    event = result.to_event(due.tenant, due.space)
-    earlier = ExtractionReader(runtime.database, due.tenant, due.space).journal_line(event.id)
+    event = result.to_event(reader.tenant, reader.space)
+    earlier = reader.journal_line(event.id)
     if earlier and earlier.outcome == "rejected":
         raise Conflict(f"the fold rejects its result: {earlier.reason}")
     runtime.writer.append([encode(event, runtime.settings.limits)])

@@ -16,11 +16,12 @@ CREATE TABLE projection_queue (
     space_id   uuid NOT NULL,
     id         text COLLATE "C" NOT NULL,
     -- A read that must see this position, or a later one, waits for the entry. Every read waits for
-    -- an empty position, and none for NULL, which marks background work.
-    position   text COLLATE "C",
+    -- an empty position. None waits for background work, which is done when nothing else is queued.
+    position   text COLLATE "C" NOT NULL,
+    background boolean NOT NULL DEFAULT false,
     queued_at  timestamptz NOT NULL DEFAULT now()
 );
-CREATE INDEX projection_queue_by_space ON projection_queue (projection, space_id, position);
+CREATE INDEX projection_queue_by_space ON projection_queue (projection, background, space_id, position);
 
 -- How far each projection has got in each space. `revision` counts its commits there.
 CREATE TABLE projection_checkpoints (

@@ -9,13 +9,13 @@ INSERT INTO projection_queue (projection, space_id, id, position)
 SELECT name, changed.* FROM projections, unnest(%(spaces)b::uuid[], %(ids)b::text[], %(positions)b::text[]) AS changed
 
 -- name: enqueue_all_nodes
-WITH dropped AS (DELETE FROM projection_queue WHERE projection = %(projection)s AND position IS NULL)
-INSERT INTO projection_queue (projection, space_id, id)
-SELECT %(projection)s, space_id, id FROM nodes WHERE layer <> 'branch'
+WITH dropped AS (DELETE FROM projection_queue WHERE projection = %(projection)s AND background)
+INSERT INTO projection_queue (projection, space_id, id, position, background)
+SELECT %(projection)s, space_id, id, '', true FROM nodes WHERE layer <> 'branch'
 
 -- name: projections_with_work
 SELECT name FROM projections
-WHERE (SELECT space_id FROM projection_queue WHERE projection = name ORDER BY space_id LIMIT 1) IS NOT NULL
+WHERE (SELECT space_id FROM projection_queue WHERE projection = name ORDER BY background LIMIT 1) IS NOT NULL
 
 -- name: spaces_with_work
 -- Each step jumps through the index to the next space, however many entries the previous one has.
@@ -23,22 +23,21 @@ WITH RECURSIVE spaces_seen (space_id) AS (
     SELECT %(after)s::uuid
     UNION ALL
     SELECT (
-        SELECT space_id FROM projection_queue WHERE projection = %(projection)s AND space_id > previous.space_id
+        SELECT space_id FROM projection_queue
+        WHERE projection = %(projection)s AND background = %(background)s AND space_id > previous.space_id
         ORDER BY space_id LIMIT 1
     ) FROM spaces_seen AS previous WHERE space_id IS NOT NULL
 )
 SELECT space_id FROM spaces_seen WHERE space_id > %(after)s LIMIT %(rows)s
 
 -- name: projection_entries
--- The first entry of every space comes before the second of any. Background entries sort last.
 SELECT serial, wanted.space_id, entry.id, position,
        coalesce((SELECT octet_length(content) FROM nodes WHERE space_id = wanted.space_id AND id = entry.id), 0)
 FROM unnest(%(spaces)b::uuid[]) AS wanted (space_id), LATERAL (
-    SELECT *, row_number() OVER () AS rank FROM (
-        SELECT serial, id, position FROM projection_queue
-        WHERE projection = %(projection)s AND space_id = wanted.space_id ORDER BY position LIMIT %(rows)s
-    ) AS oldest
-) AS entry ORDER BY rank
+    SELECT serial, id, position FROM projection_queue
+    WHERE projection = %(projection)s AND background = %(background)s AND space_id = wanted.space_id
+    ORDER BY position LIMIT %(rows)s
+) AS entry
 
 -- name: projection_revisions
 -- A rebuild replaces the table, and the oid tells the new one from the old.
@@ -61,14 +60,16 @@ RETURNING space_id
 DELETE FROM projection_queue WHERE serial = ANY(%(serials)b::bigint[])
 
 -- name: fence_projections
-INSERT INTO projection_checkpoints AS old SELECT name, %(space)s, '', 1 FROM projections ORDER BY name
+INSERT INTO projection_checkpoints AS old
+SELECT name, space_id, '', 1 FROM projections, unnest(%(spaces)b::uuid[]) AS space_id ORDER BY name, space_id
 ON CONFLICT (projection, space_id) DO UPDATE SET revision = old.revision + 1
 
 -- name: oldest_projection_entry
 SELECT position, extract(epoch FROM now() - queued_at)::float8 FROM projection_queue
-WHERE projection = %(projection)s AND space_id = %(space)s AND position <= %(position)s ORDER BY position LIMIT 1
+WHERE projection = %(projection)s AND NOT background AND space_id = %(space)s AND position <= %(position)s
+ORDER BY position LIMIT 1
 
 -- name: projection_backlogs
-SELECT name, count(serial), count(serial) FILTER (WHERE position IS NULL),
-       coalesce(extract(epoch FROM now() - min(queued_at) FILTER (WHERE position IS NOT NULL)), 0)::float8
+SELECT name, count(serial), count(serial) FILTER (WHERE background),
+       coalesce(extract(epoch FROM now() - min(queued_at) FILTER (WHERE NOT background)), 0)::float8
 FROM projections LEFT JOIN projection_queue ON projection = name GROUP BY name

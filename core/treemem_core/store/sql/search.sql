@@ -1,6 +1,7 @@
 -- name: index_version
 -- A whole rebuild makes a new table, which has a new oid. Folding one space again gives it a new token.
-SELECT concat('nodes'::regclass::oid, (SELECT token FROM refolds WHERE space_id = %(space)s)),
+-- After a restart the server may be a restored copy, whose revisions count differently.
+SELECT concat(pg_postmaster_start_time(), 'nodes'::regclass::oid, (SELECT token FROM refolds WHERE space_id = %(space)s)),
        coalesce((SELECT revision FROM projection_checkpoints WHERE projection = 'search' AND space_id = %(space)s), 0),
        ARRAY(SELECT model FROM embedders ORDER BY chosen_at DESC)
 
