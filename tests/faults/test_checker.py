@@ -24,4 +24,10 @@ def test_the_checks_notice_a_wrong_order_a_second_winner_and_text_that_should_be
     assert wrong(acknowledged={"alice": written[::-1]}) == ["alice: events were applied out of order"]
     assert wrong(wins={"order": ["ana", "ben"]}) == ["the claim order was won by ['ana', 'ben']"]
     places = {found.partition(" in ")[2].partition(",")[0] for found in wrong(erased={SECRET})}
-    assert places == {"the table nodes", "the archive", "Kafka's partition 0", "the logs"}
+    assert places == {
+        "the table nodes",
+        "the table search_documents",
+        "the archive",
+        "Kafka's partition 0",
+        "the logs",
+    }

@@ -58,7 +58,7 @@ def test_a_new_event_type_gets_a_route_masking_limits_import_and_erasure(comment
 
 def test_a_new_read_route_takes_four_files(deploy, monkeypatch):
     name, sql = BLOCKS["core/treemem_core/store/sql/reads.sql"].removeprefix("-- name: ").split("\n", 1)
-    monkeypatch.setitem(queries._all(), name, sql)
+    monkeypatch.setitem(queries._queries_by_name(), name, sql)
     monkeypatch.setattr(
         node_models, "Pinned", run_block("schemas/treemem_schemas/api/nodes.py")["Pinned"], False
     )

@@ -77,6 +77,7 @@ def test_no_worker_extracts_again_what_a_fold_that_is_behind_has_yet_to_reach(de
     migrate(runtime)
     checkpoint = runtime.tree_projection.checkpoint(0)
     runtime.tree_projection.apply(checkpoint, runtime.reader.read(checkpoint.epoch, 0, 0, 1))
+    runtime.runners["search"].catch_up()
     with runtime.database.read() as connection:
         assert extract_queue.due(connection, deployment.settings.extraction, 1)
 

@@ -72,7 +72,7 @@ def test_postgres_hides_other_tenants_rows_from_a_query_that_forgets_to_also_aft
     deployment.produce(b"not json", key="acme/alice")
     database, tables = (
         deployment.runtime.database,
-        sorted(NAMES - {"checkpoints", "embedders", "migrations", "projections"}),
+        sorted(NAMES - {"checkpoints", "embedders", "migrations", "projections", "attempts"}),
     )
 
     def counts(view):
