@@ -83,7 +83,7 @@ def _upkeep_so_far(fleet):
 
 
 def _drain(fleet, report):
-    """No operator helps: the workers have to fold, embed, extract, archive and erase by themselves."""
+    """No operator helps: the workers have to fold, index, embed, extract, archive and erase by themselves."""
 
     def look():
         time.sleep(1)
@@ -92,9 +92,10 @@ def _drain(fleet, report):
             raise Unavailable(str(now.problems))
         with fleet.runtime.database.read() as connection:
             archives = upkeep.archives(connection, 0)
-        ends[:] = ends or now.ends
+        ends[:] = ends or now.end_offsets
         left = {
             "to fold": sum(now.lag_events.values()),
+            "to index": totals.projections["search"].nodes,
             "to embed": totals.embed_backlog,
             "to extract": totals.extract_backlog,
             "to archive": sum(max(0, end - a.archived_to) for end, a in zip(ends, archives, strict=True)),
@@ -104,9 +105,16 @@ def _drain(fleet, report):
         }
         if any(left.values()):
             raise Unavailable(str(left))
-        report.violations += ["spaces are parked"] * bool(totals.parked_spaces)
-        report.violations += ["there are dead letters"] * bool(totals.dead_letters)
-        return {"records in the log": sum(now.ends), "duplicates": totals.counts.get("outcome:duplicate", 0)}
+        wrong = {
+            "spaces are parked": totals.parked_spaces,
+            "there are dead letters": totals.dead_letters,
+            "work was set aside for deaths that it did not cause": totals.set_aside,
+        }
+        report.violations += [violation for violation, count in wrong.items() if count]
+        return {
+            "records in the log": sum(now.end_offsets),
+            "duplicates": totals.counts.get("outcome:duplicate", 0),
+        }
 
     ends, started = [], time.monotonic()
     try:

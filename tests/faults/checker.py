@@ -45,6 +45,19 @@ def live_equals_replayed(fleet, record):
             yield f"{verdict.space}: {verdict.problem}"
 
 
+def search_follows_the_tree(fleet, record):
+    """Upkeep may have written since the system healed, so a node that search has queued does not count."""
+    with fleet.runtime.database.read() as connection:
+        ((stale,),) = connection.execute(
+            """SELECT count(*) FROM (
+                SELECT space_id, id, version FROM nodes WHERE layer <> 'branch'
+                EXCEPT SELECT space_id, id, node_version FROM search_documents
+            ) AS stale WHERE (space_id, id) NOT IN (SELECT space_id, id FROM projection_queue)"""
+        )
+    if stale:
+        yield f"{stale} nodes lack a search document of their current version"
+
+
 def each_claim_won_once(fleet, record):
     claims = _tree(fleet.runtime, "claims").claims
     for key, winners in record.wins.items():
@@ -85,4 +98,10 @@ def _held_by(file):
     return [one.value or b"" for one in unpack(data, 1, 0)] if data.endswith(b"PAR1") else [data]
 
 
-CHECKS = [once_and_in_order, live_equals_replayed, each_claim_won_once, erased_text_is_gone]
+CHECKS = [
+    once_and_in_order,
+    live_equals_replayed,
+    search_follows_the_tree,
+    each_claim_won_once,
+    erased_text_is_gone,
+]
