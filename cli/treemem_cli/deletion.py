@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from treemem import InvalidInput, Memory, Node
 from treemem_cli.output import one_line, pluralise
-from treemem_schemas.api.common import LATEST
+from treemem_schemas.api import LATEST
 
 _MAX_RECALL_HITS = 1000
 

@@ -20,7 +20,7 @@ from treemem_core.projections.replay import require_unparked
 from treemem_core.projections.verify import verify as compare_trees
 from treemem_core.runtime import Runtime
 from treemem_core.tree.digest import digest
-from treemem_schemas.api.common import to_moment
+from treemem_schemas.api import to_moment
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.fields import Model, Name, Tenant, validated
 from treemem_schemas.position import Position

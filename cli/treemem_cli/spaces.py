@@ -12,7 +12,7 @@ from typing import Any
 
 from treemem import EventRecord, InvalidInput, Memory, Unavailable
 from treemem_cli.output import escape_controls, one_line, print_json, print_progress
-from treemem_schemas.api.common import LATEST
+from treemem_schemas.api import LATEST
 
 _POLL_SECONDS = 0.25
 

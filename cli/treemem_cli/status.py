@@ -124,15 +124,9 @@ def _build_report(runtime: Runtime, max_lag_seconds: int) -> dict[str, Any]:
                 for space in stored.parked_spaces(connection, _MAX_SHOWN)
             ]
             set_aside = [item._asdict() for item in crashes.latest(connection, _MAX_SHOWN)]
-    flags = [{"tenant": tenant, **vars(flag)} for tenant, flag in (totals.flags if totals else [])]
-    embedders = totals.embedders if totals else []
-    return {
-        "figures": figures,
-        "embedders": embedders,
-        "flags": flags,
-        "set_aside": set_aside,
-        "problems": problems,
-    }
+    report: dict[str, Any] = {"figures": figures, "embedders": totals.embedders if totals else []}
+    report["flags"] = [{"tenant": tenant, **vars(flag)} for tenant, flag in (totals.flags if totals else [])]
+    return report | {"set_aside": set_aside, "problems": problems}
 
 
 def _print_report(report: dict[str, Any]) -> None:

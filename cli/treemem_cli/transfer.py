@@ -13,7 +13,7 @@ from treemem import ImportReport, Memory
 from treemem._files.plan import ImportPlan
 from treemem._files.records import ImportOptions
 from treemem_cli.output import escape_controls, pluralise, print_json, print_progress
-from treemem_schemas.api.transfer import ExportFormat
+from treemem_schemas.api import ExportFormat
 from treemem_schemas.fields import DEFAULT_TENANT, validated
 from treemem_schemas.limits import Limits
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from treemem import Memory, Node, NotFound
 from treemem_cli.output import escape_controls, one_line, print_json
 from treemem_schemas import ids
-from treemem_schemas.api.common import LATEST
+from treemem_schemas.api import LATEST
 from treemem_schemas.fields import Status
 
 _BAR_CHARS = 5

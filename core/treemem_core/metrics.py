@@ -8,10 +8,10 @@ from prometheus_client import REGISTRY, CollectorRegistry, Counter, Histogram, g
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-_BUCKET_SECONDS = (0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
+_BUCKETS = (0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
 
 # These are counted by the process that does the work.
-JOB_SECONDS = Histogram("treemem_job_seconds", "Time that a job ran.", ["job_name"], buckets=_BUCKET_SECONDS)
+JOB_SECONDS = Histogram("treemem_job_seconds", "Time that a job ran.", ["job_name"], buckets=_BUCKETS)
 JOB_FAILURES = Counter("treemem_job_failures_total", "Jobs that raised.", ["job_name"])
 EMBED_FAILURES = Counter("treemem_embed_failures_total", "Texts on which the model failed.")
 EXTRACT_FAILURES = Counter(
@@ -35,16 +35,11 @@ UPKEEP = Counter(
     "treemem_upkeep_total", "Nodes `archived`, `purged` or `merged`, and `summaries` made.", ["action"]
 )
 REQUEST_SECONDS = Histogram(
-    "treemem_request_seconds",
-    "Time that the API took to answer.",
-    ["route", "status"],
-    buckets=_BUCKET_SECONDS,
+    "treemem_request_seconds", "Time that the API took to answer.", ["route", "status"], buckets=_BUCKETS
 )
 RECOVERIES = Counter("treemem_recoveries_total", "Resumes: `ok`, `failed_check` or `error`.", ["result"])
 RECOVERY_SECONDS = Histogram(
-    "treemem_recovery_seconds",
-    "Time that a resume took, its wait for the fold included.",
-    buckets=_BUCKET_SECONDS,
+    "treemem_recovery_seconds", "Time that a resume took, its wait for the fold included.", buckets=_BUCKETS
 )
 RECALLED_NODES = Counter("treemem_recalled_nodes_total", "Nodes that recall returned.")
 

@@ -4,8 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from treemem._space import ReadOptions, Space
-from treemem_schemas.api.common import MAX_BUDGET_TOKENS
-from treemem_schemas.api.search import Context, GetContext
+from treemem_schemas.api import MAX_BUDGET_TOKENS, Context, GetContext
 from treemem_schemas.errors import InvalidInput
 
 # A context that uses less than this share of the budget is worth one more request.

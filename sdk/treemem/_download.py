@@ -12,7 +12,7 @@ from typing import BinaryIO
 import httpx
 
 from treemem._transport import Transport, error_from_response, without_credentials
-from treemem_schemas.api.transfer import Export
+from treemem_schemas.api import Export
 from treemem_schemas.errors import InvalidInput, TreememError, Unavailable
 
 File = str | os.PathLike[str] | BinaryIO

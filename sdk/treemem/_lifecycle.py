@@ -10,9 +10,7 @@ from treemem._client_call import client_call
 from treemem._outbox import Outbox, PendingWrite
 from treemem._receipts import AsyncReceipt
 from treemem._space import Space, Time
-from treemem_schemas.api.journal import Appended
-from treemem_schemas.api.lifecycle import PolicyChange, SetPolicy
-from treemem_schemas.api.undo import Fork, Reversal, Revert, Rewind, Undo
+from treemem_schemas.api import Appended, Fork, PolicyChange, Reversal, Revert, Rewind, SetPolicy, Undo
 from treemem_schemas.policy import Preset
 
 

@@ -5,9 +5,7 @@ from typing import Any, Literal
 
 from treemem._outbox import PendingWrite
 from treemem._space import Seconds, Space
-from treemem_schemas.api.common import LATEST
-from treemem_schemas.api.journal import EventRecord, GetOutcome
-from treemem_schemas.api.tasks import ClaimStatus, GetClaim
+from treemem_schemas.api import LATEST, ClaimStatus, EventRecord, GetClaim, GetOutcome
 from treemem_schemas.errors import InvalidInput, Unavailable, from_code
 from treemem_schemas.events import ClaimEnded
 from treemem_schemas.fields import ClaimState

@@ -12,8 +12,7 @@ from pydantic import BaseModel, Field
 from treemem._outbox import Outbox, PendingWrite, batch, current_batch
 from treemem._transport import EncodedEvent, Transport
 from treemem_events.codec import encode
-from treemem_schemas.api.common import Page, Read, Wait
-from treemem_schemas.api.search import GetContext
+from treemem_schemas.api import GetContext, Page, Read, Wait
 from treemem_schemas.events import Data, Event
 from treemem_schemas.fields import Model, Name, validated
 from treemem_schemas.writes import make_event

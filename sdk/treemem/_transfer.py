@@ -7,7 +7,7 @@ from functools import partial
 from treemem._client_call import client_call
 from treemem._download import File, download
 from treemem._space import Space
-from treemem_schemas.api.transfer import DateOrder, Export, ExportFormat, ImportFormat, ImportReport
+from treemem_schemas.api import DateOrder, Export, ExportFormat, ImportFormat, ImportReport
 from treemem_schemas.fields import validated
 
 

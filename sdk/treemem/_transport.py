@@ -19,8 +19,7 @@ from treemem._positions import WrittenPositions
 from treemem._settings import Settings
 from treemem_events.codec import Message
 from treemem_events.kafka.writer import KafkaWriter
-from treemem_schemas.api.common import MAX_WAIT_SECONDS, Page, Problem
-from treemem_schemas.api.journal import Appended
+from treemem_schemas.api import MAX_WAIT_SECONDS, Appended, Page, Problem
 from treemem_schemas.errors import Halted, TreememError, Unavailable, from_code
 from treemem_schemas.events import Event
 from treemem_schemas.position import Position

@@ -10,8 +10,7 @@ from treemem._client_call import client_call
 from treemem._receipts import AsyncClaim, AsyncReceipt
 from treemem._space import Seconds, Space, Time
 from treemem_schemas import events
-from treemem_schemas.api.lifecycle import Purged
-from treemem_schemas.api.nodes import History
+from treemem_schemas.api import History, Purged
 from treemem_schemas.errors import TreememError, Unavailable
 from treemem_schemas.events import Data
 from treemem_schemas.fields import NodeType, Role, Source, Verdict

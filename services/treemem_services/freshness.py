@@ -13,7 +13,7 @@ from treemem_core.store.checkpoints import Checkpoint
 from treemem_core.store.database import Connection
 from treemem_core.store.reads import SpaceReader
 from treemem_events.routing import partition_of
-from treemem_schemas.api.common import LATEST, Read, Wait
+from treemem_schemas.api import LATEST, Read, Wait
 from treemem_schemas.errors import Halted, InvalidInput, Unavailable
 from treemem_schemas.ids import stream_key
 from treemem_schemas.position import Position

@@ -8,8 +8,7 @@ from treemem_core.runtime import Runtime
 from treemem_core.tree.digest import digest
 from treemem_core.tree.state import NodeState, Tree
 from treemem_core.tree.views import TreeView
-from treemem_schemas.api.nodes import Node, Nodes
-from treemem_schemas.api.tasks import Task
+from treemem_schemas.api import Node, Nodes, Task
 from treemem_schemas.errors import InvalidInput, NotFound
 from treemem_schemas.position import Position
 

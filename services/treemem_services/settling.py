@@ -9,7 +9,7 @@ from treemem_core.runtime import Runtime
 from treemem_core.store import backoffs, extract_queue, projections, trees, vectors
 from treemem_core.store.database import Connection, Database
 from treemem_core.store.tables import space_id
-from treemem_schemas.api.common import Read
+from treemem_schemas.api import Read
 from treemem_schemas.errors import Unavailable
 from treemem_schemas.position import Position
 from treemem_services.freshness import NotYet, eventually, read_space

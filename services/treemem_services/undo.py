@@ -11,7 +11,7 @@ from treemem_core.tree.fold import skipped_positions
 from treemem_core.tree.state import SpaceState, TaskState, Tree
 from treemem_core.tree.undo_plan import NodeChange, plan_fork, plan_revert, plan_rewind
 from treemem_core.tree.views import TreeView
-from treemem_schemas.api.undo import Fork, Reversal, Revert, Reverted, Rewind, Undo
+from treemem_schemas.api import Fork, Reversal, Revert, Reverted, Rewind, Undo
 from treemem_schemas.errors import Conflict, NotFound
 from treemem_schemas.events import Entry, Event, Undone
 from treemem_schemas.policy import Policy

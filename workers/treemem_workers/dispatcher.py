@@ -90,13 +90,12 @@ def _enqueue_what_is_due(runtime: Runtime) -> list[int]:
         log.warning("a silent worker was cut off from Postgres", extra={"sessions": sessions})
     with runtime.database.read() as connection:
         all_checkpoints = checkpoints.every(connection)
-        with_work, versions = projections.names_with_work(connection), projections.versions(connection)
+        with_work = projections.names_with_work(connection)
         must_embed, embedders = vectors.any_job(connection), vectors.embedders(connection)
         must_extract = extract_queue.any_due(connection, runtime.settings.extraction)
         archives = upkeep.archives(connection, runtime.settings.upkeep_seconds)
-    for name, runner in runtime.runners.items():
-        if name in with_work or runner.is_outdated(versions):
-            _enqueue(runtime, name, len(all_checkpoints))
+    for name in with_work:
+        _enqueue(runtime, name, len(all_checkpoints))
     for state in archives:
         if state.due:
             _enqueue(runtime, "upkeep", len(all_checkpoints), state.partition)

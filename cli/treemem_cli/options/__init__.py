@@ -36,18 +36,19 @@ def command_adder(subparsers: Any) -> AddCommand:
 
         Args:
             name: What the user types.
-            run: The function that runs it, as `module:function` within `treemem_cli`.
+            run: The module of `treemem_cli` whose function of the same name runs it, or `module:function`.
             summary: The line that `--help` shows.
-            examples: The arguments of each example in `--help`.
+            examples: The arguments of each example in `--help`, after `--space` if that is required.
             space: True adds a required `--space`, False an optional one, and None adds none.
             json: Whether to add `--json`.
         """
         command: ArgumentParser = subparsers.add_parser(
             name, help=summary, description=summary, formatter_class=RawDescriptionHelpFormatter
         )
-        lines = [f"  {command.prog} {example}".rstrip() for example in examples or [""]]
+        start = f"{command.prog} --space alice" if space else command.prog
+        lines = [f"  {start} {example}".rstrip() for example in examples or [""]]
         command.epilog = "\n".join(["examples:", *lines])
-        command.set_defaults(run=run)
+        command.set_defaults(run=run if ":" in run else f"{run}:{name.replace('-', '_')}")
         if space is not None:
             command.add_argument("--space", required=space, help="the space" if space else "only this space")
         if json:

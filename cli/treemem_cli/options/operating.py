@@ -6,12 +6,7 @@ from treemem_cli.options import AddCommand, int_between
 def operator_commands(add: AddCommand) -> None:
     """Adds the commands for recovery, upkeep, auditing and tokens."""
     replay = add(
-        "replay",
-        "recovery:replay",
-        "fold a space from the log alone",
-        "--space alice --from quotes",
-        space=True,
-        json=True,
+        "replay", "recovery", "fold a space from the log alone", "--from quotes", space=True, json=True
     )
     replay.add_argument(
         "--from", dest="start", metavar="POSITION_OR_SNAPSHOT", help="list the changes since then"
@@ -19,31 +14,28 @@ def operator_commands(add: AddCommand) -> None:
     replay.add_argument("--to", dest="end", metavar="POSITION", help="a position or time (default: end)")
     rebuild = add(
         "rebuild",
-        "recovery:rebuild",
+        "recovery",
         "fold the log again while reads and writes go on",
         "",
         "--space alice",
         space=False,
     )
     rebuild.add_argument(
-        "--jobs",
-        type=int_between(1, 64),
-        metavar="N",
-        help="how many processes rebuild the whole log (default: one for each core, up to 8)",
+        "--jobs", type=int_between(1, 64), metavar="N", help="processes (default: one a core, up to 8)"
     )
     rebuild.add_argument("--projection", metavar="NAME", help="rebuild only this projection: search")
     skip = add(
         "skip",
-        "recovery:skip",
+        "recovery",
         "pass over an event that has parked its space, or that stalls the fold",
-        "--space alice",
-        "--space alice --position 1.3.57",
+        "",
+        "--position 1.3.57",
         space=True,
     )
     skip.add_argument("--position", help="the event to pass over (default: where the space is parked)")
     verify = add(
         "verify",
-        "recovery:verify",
+        "recovery",
         "exit 0 only if live and replayed trees are equal",
         "",
         "--space alice --tenant acme",
@@ -52,16 +44,16 @@ def operator_commands(add: AddCommand) -> None:
     )
     for command in (replay, rebuild, verify, skip):
         command.add_argument("--tenant", help="the space's tenant (default: TREEMEM_TENANT, or `default`)")
-    upkeep = add("upkeep", "upkeep:upkeep", "archive, decay, compact, purge and finish erasures", "--now")
+    upkeep = add("upkeep", "upkeep", "archive, decay, compact, purge and finish erasures", "--now")
     upkeep.add_argument(
         "--now", action="store_true", required=True, help="required; the workers also do it by themselves"
     )
     upkeep.add_argument("--repair", action="store_true", help="write damaged segments again from Kafka")
-    reopen = add("reopen", "upkeep:reopen", "after Kafka is lost, go on from the archive", "", "--yes")
+    reopen = add("reopen", "upkeep", "after Kafka is lost, go on from the archive", "", "--yes")
     reopen.add_argument("--yes", action="store_true", help="go ahead; without it, only say what is lost")
     audit = add(
         "audit",
-        "audit:audit",
+        "audit",
         "list who wrote, erased and exported",
         "--tenant acme --action erase",
         "--token 5be1c0de12ab34cd --since 2025-06-01",
@@ -77,13 +69,7 @@ def operator_commands(add: AddCommand) -> None:
     audit.add_argument(
         "--limit", type=int_between(1, 10**7), default=1000, metavar="N", help="the last N (default: 1000)"
     )
-    letters = add(
-        "dead-letters",
-        "status:dead_letters",
-        "list records that no space could fold",
-        "--limit 10",
-        json=True,
-    )
+    letters = add("dead-letters", "status", "list records that no space could fold", "--limit 10", json=True)
     letters.add_argument(
         "--limit", type=int_between(1, 10**6), default=100, metavar="N", help="the last N (default: 100)"
     )
@@ -93,7 +79,7 @@ def token_commands(add: AddCommand) -> None:
     """Adds the subcommands of `treemem token`."""
     create = add(
         "create",
-        "tokens:create",
+        "tokens",
         "print a new signed token",
         "--tenant acme",
         "--tenant acme --grant 'team-*=read' --agent planner --expires 30d",
@@ -110,8 +96,6 @@ def token_commands(add: AddCommand) -> None:
     create.add_argument("--rate", type=int_between(1, 10**6), metavar="N", help="allow N requests a second")
     listing = add("list", "tokens:list_", "list the tokens that were created", "--tenant acme", json=True)
     listing.add_argument("--tenant", help="list only this tenant's tokens")
-    revoke = add(
-        "revoke", "tokens:revoke", "have every API refuse a token", "5be1c0de12ab34cd", "- < token.txt"
-    )
+    revoke = add("revoke", "tokens", "have every API refuse a token", "5be1c0de12ab34cd", "- < token.txt")
     revoke.add_argument("token", help="its id, the token itself, or - to read that from standard input")
     revoke.add_argument("--unlisted", action="store_true", help="take an id that `token list` does not have")

@@ -6,16 +6,16 @@ from treemem_cli.options import AddCommand, int_between
 def stack_commands(add: AddCommand) -> None:
     """Adds the commands of the local stack."""
     up = add(
-        "up", "stack:up", "download, start and supervise the local stack", "--detach", "--detach --embedded"
+        "up", "stack", "download, start and supervise the local stack", "--detach", "--detach --embedded"
     )
     up.add_argument("--detach", action="store_true", help="return once it is ready")
     up.add_argument(
         "--embedded", action="store_true", help="keep the log in a file: no Java, Kafka or Valkey"
     )
-    down = add("down", "stack:down", "stop the local stack; its data stays", "", "--dir ./trial --wipe")
+    down = add("down", "stack", "stop the local stack; its data stays", "", "--dir ./trial --wipe")
     down.add_argument("--wipe", action="store_true", help="delete its data too, for good")
     status = add(
-        "status", "status:status", "show processes, lag and what needs an operator", "", "--json", json=True
+        "status", "status", "show processes, lag and what needs an operator", "", "--json", json=True
     )
     status.add_argument(
         "--max-lag",
@@ -24,19 +24,15 @@ def stack_commands(add: AddCommand) -> None:
         metavar="SECONDS",
         help="fail if the workers are further behind than this (default: 30)",
     )
-    env = add("env", "stack:env", "print the local stack's settings, for eval", "> settings.sh", json=True)
-    move = add(
-        "move-to-kafka",
-        "move_to_kafka:move_to_kafka",
-        "move an embedded stack's log to Kafka, with its history",
-    )
+    env = add("env", "stack", "print the local stack's settings, for eval", "> settings.sh", json=True)
+    move = add("move-to-kafka", "move_to_kafka", "move an embedded stack's log to Kafka, with its history")
     for command in (up, move):
         command.add_argument(
             "--workers",
             type=int_between(1, 64),
             default=2,
             metavar="N",
-            help="how many fold and search workers to run with Kafka (default: 2)",
+            help="fold and search workers (default: 2)",
         )
     for command in (up, down, status, env, move):
         command.add_argument("--dir", help="stack folder (default: TREEMEM_DIR, or the user's data folder)")
@@ -44,11 +40,9 @@ def stack_commands(add: AddCommand) -> None:
 
 def role_commands(add: AddCommand) -> None:
     """Adds the commands that each run one role."""
-    api = add("api", "roles:api", "serve the HTTP API", "--host 0.0.0.0")
-    serve = add("serve", "roles:serve", "run the API and every job in one process, on an embedded log")
-    worker = add(
-        "worker", "roles:worker", "run a Celery worker", "", "--queues fold --concurrency 4 --port 9420"
-    )
+    api = add("api", "roles", "serve the HTTP API", "--host 0.0.0.0")
+    serve = add("serve", "roles", "run the API and every job in one process, on an embedded log")
+    worker = add("worker", "roles", "run a Celery worker", "", "--queues fold --concurrency 4 --port 9420")
     worker.add_argument(
         "--queues", nargs="+", metavar="QUEUE", help="fold, search, embed, extract, upkeep (default: all)"
     )
@@ -67,5 +61,5 @@ def role_commands(add: AddCommand) -> None:
         command.add_argument(
             "--port", type=int_between(0, 65535), default=port, help=f"for {what} (default: {port or 'any'})"
         )
-    add("dispatcher", "roles:dispatcher", "watch the log and queue the workers' jobs")
-    add("migrate", "roles:migrate", "create the topics, and create or upgrade the tables")
+    add("dispatcher", "roles", "watch the log and queue the workers' jobs")
+    add("migrate", "roles", "create the topics, and create or upgrade the tables")

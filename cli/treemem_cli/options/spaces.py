@@ -7,19 +7,17 @@ def space_commands(add: AddCommand) -> None:
     """Adds these commands, in the order in which `--help` lists them."""
     remember = add(
         "remember",
-        "spaces:remember",
+        "spaces",
         "store a memory",
-        '--space alice "Likes tea"',
-        '--space alice --type constraint --task laptops --key budget "At most 5000"',
+        '"Likes tea"',
+        '--type constraint --task laptops --key budget "At most 5000"',
         space=True,
         json=True,
     )
     remember.add_argument("text", help="the memory, or - to read it from standard input")
     remember.add_argument("--key", help="a name; writing the same key again makes a new version")
     remember.add_argument("--path", help="the branch of the tree to put it in")
-    recall = add(
-        "recall", "spaces:recall", "search a space", "--space alice budget --why", space=True, json=True
-    )
+    recall = add("recall", "spaces", "search a space", "budget --why", space=True, json=True)
     recall.add_argument("query", help="the words or the question to search for")
     recall.add_argument("--limit", type=int, default=10, metavar="N", help="at most N hits (default: 10)")
     recall.add_argument("--also", action="append", metavar="SPACE", help="search this space too; repeatable")
@@ -30,29 +28,18 @@ def space_commands(add: AddCommand) -> None:
         command.add_argument("--tag", action="append", dest="tags", metavar="TAG", help="a tag; repeatable")
     resume = add(
         "resume",
-        "spaces:resume",
+        "spaces",
         "print what an agent needs to continue a task",
-        "--space alice laptops --budget 800",
+        "laptops --budget 800",
         space=True,
         json=True,
     )
     resume.add_argument("task", help="the task's name")
     resume.add_argument("--budget", type=int, default=1500, metavar="TOKENS", help="at most (default: 1500)")
 
-    forget = add(
-        "forget",
-        "deletion:forget",
-        "hide nodes, until they are restored",
-        "--space alice --tag draft",
-        space=True,
-    )
+    forget = add("forget", "deletion", "hide nodes, until they are restored", "--tag draft", space=True)
     erase = add(
-        "erase",
-        "deletion:erase",
-        "erase nodes or a whole space, for good",
-        "--space alice --about locker",
-        "--space alice --all",
-        space=True,
+        "erase", "deletion", "erase nodes or a whole space, for good", "--about locker", "--all", space=True
     )
     erase.add_argument("--all", action="store_true", help="erase the whole space")
     for command in (forget, erase):
@@ -63,7 +50,7 @@ def space_commands(add: AddCommand) -> None:
         command.add_argument("--yes", action="store_true", help="do not ask for confirmation")
     revert = add(
         "revert",
-        "deletion:revert",
+        "deletion",
         "undo the writes of an agent, a release or a time",
         "--space alice --release 2.1 --dry-run",
     )
@@ -77,10 +64,10 @@ def space_commands(add: AddCommand) -> None:
 
     log = add(
         "log",
-        "spaces:log",
+        "spaces",
         "list a space's events and their outcomes",
-        "--space alice --follow",
-        "--space alice --outcome rejected",
+        "--follow",
+        "--outcome rejected",
         space=True,
         json=True,
     )
@@ -93,10 +80,10 @@ def space_commands(add: AddCommand) -> None:
     )
     tree = add(
         "tree",
-        "tree:tree",
+        "tree",
         "draw a space's weighted tree",
-        "--space alice",
-        "--space alice --task laptops --as-of 2025-06-01",
+        "",
+        "--task laptops --as-of 2025-06-01",
         space=True,
         json=True,
     )
@@ -104,9 +91,5 @@ def space_commands(add: AddCommand) -> None:
     tree.add_argument("--as-of", metavar="POSITION_OR_TIME", help="draw the tree as it was then")
     tree.add_argument("--all", action="store_true", help="include the nodes that are not active")
     tree.add_argument(
-        "--limit",
-        type=int_between(0, 10**9),
-        default=20,
-        metavar="N",
-        help="draw only the N heaviest nodes of each branch (default: 20)",
+        "--limit", type=int_between(0, 10**9), default=20, metavar="N", help="nodes per branch (default: 20)"
     )

@@ -7,10 +7,10 @@ def transfer_commands(add: AddCommand) -> None:
     """Adds `export` and `import` to the command line."""
     export = add(
         "export",
-        "transfer:export",
+        "transfer",
         "write out a space's whole history, or its tree",
-        "--space alice --output alice.jsonl",
-        "--space alice --format markdown",
+        "--output alice.jsonl",
+        "--format markdown",
         space=True,
         json=True,
     )
@@ -24,9 +24,9 @@ def transfer_commands(add: AddCommand) -> None:
         "import",
         "transfer:import_file",
         "read in a history, a chat log, mem0's memories, or facts",
-        "--space alice-copy alice.jsonl",
-        "--space alice --session support-412 chat.json",
-        "--space alice --dry-run facts.csv",
+        "-copy alice.jsonl",
+        "--session support-412 chat.json",
+        "--dry-run facts.csv",
         space=True,
         json=True,
     )

@@ -19,6 +19,7 @@ from treemem_core.extraction.grounding import adds_no_number, is_grounded
 from treemem_core.extraction.llm_prompt import LlmFact
 from treemem_core.extraction.reader import Reader, node_speaker, node_text
 from treemem_core.languages import dates, rules
+from treemem_core.languages.assertions import Assertion, Trait, relation
 from treemem_core.languages.passages import passages
 from treemem_core.languages.statement_dates import midnight
 from treemem_core.languages.terms import normalize, terms
@@ -88,9 +89,9 @@ def _plain_repeats(reader: Reader, turns: list[NodeState]) -> dict[str, Fact]:
     known = map_nodes(reader, [node for node in memories if node.status == "active"], assertion_in)
 
     def is_known(fact: Fact) -> bool:
-        task = fact.turns[0].task if rules.Trait.TASK_SCOPED in fact.assertion.traits else None
+        task = fact.turns[0].task if Trait.TASK_SCOPED in fact.assertion.traits else None
         return any(
-            memory.task == task and assertion and rules.relation(fact.assertion, assertion) == "repeats"
+            memory.task == task and assertion and relation(fact.assertion, assertion) == "repeats"
             for memory, assertion in known
         )
 
@@ -219,15 +220,15 @@ def _checked_fact(answer: LlmFact, excerpts: list[_Excerpt], related: list[NodeS
     )
 
 
-def _assertion(answer: LlmFact, text: str, turns: list[NodeState], cited_text: str) -> rules.Assertion:
+def _assertion(answer: LlmFact, text: str, turns: list[NodeState], cited_text: str) -> Assertion:
     """Reads the fact's text with the rules, then applies the LLM's type, scope and dates where they hold."""
     turn = turns[-1]
     assertion = rules.assertion_or_note(text, turn.at, node_speaker(turn))
     traits, at, expires_at = assertion.traits, assertion.at, assertion.expires_at
     if answer.task_only:
-        traits |= rules.Trait.TASK_SCOPED
+        traits |= Trait.TASK_SCOPED
     elif assertion.attribute == "note":  # the rules could not read it, so the scope is the LLM's to say
-        traits &= ~rules.Trait.TASK_SCOPED
+        traits &= ~Trait.TASK_SCOPED
     if answer.date and _mentions_day(cited_text, answer.date) and answer.date < turn.at.date():
         at = midnight(answer.date.toordinal())
     if answer.until and _mentions_day(cited_text, answer.until):

@@ -6,6 +6,7 @@ from treemem_core.extraction.extractor import Fact
 from treemem_core.extraction.failures import skip_on_failure
 from treemem_core.extraction.reader import Reader, node_speaker, node_text
 from treemem_core.languages import rules
+from treemem_core.languages.assertions import Trait
 from treemem_core.languages.entities import entities
 from treemem_core.tree.state import NodeState
 
@@ -35,7 +36,7 @@ def _facts_in(reader: Reader, turn: NodeState) -> list[Fact]:
     return [
         Fact(assertion, [turn], _CONFIDENCE, [*speakers, *entities(assertion.text)])
         for assertion in assertions
-        if turn.task or rules.Trait.ONLY_IN_A_TASK not in assertion.traits
+        if turn.task or Trait.ONLY_IN_A_TASK not in assertion.traits
     ]
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from treemem_core.extraction.reader import Reader
-from treemem_core.languages.rules import Assertion
+from treemem_core.languages.assertions import Assertion
 from treemem_core.tree.state import NodeState
 
 

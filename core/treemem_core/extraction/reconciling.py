@@ -13,7 +13,7 @@ from treemem_core.extraction.extractor import Fact
 from treemem_core.extraction.reader import node_speaker
 from treemem_core.extraction.result import ExtractionResult
 from treemem_core.extraction.topic_index import KnownMemory, TopicIndex
-from treemem_core.languages.rules import Assertion, Trait, relation
+from treemem_core.languages.assertions import Assertion, Trait, relation
 from treemem_core.tree.links import TRUST, may_supersede
 from treemem_core.tree.state import NodeState, layer_of
 from treemem_schemas import ids

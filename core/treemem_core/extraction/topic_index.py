@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from dataclasses import dataclass
 from itertools import count
 
-from treemem_core.languages.rules import Assertion, Trait
+from treemem_core.languages.assertions import Assertion, Trait
 from treemem_core.tree.state import NodeState
 
 # Bounds the work for one statement. It is twice what the store's reader returns of a topic, so a batch

@@ -9,18 +9,6 @@ from treemem_core.languages.chinese import dates as chinese
 from treemem_core.languages.english import dates as english
 from treemem_core.languages.periods import LAST_DAY, DateRule, Mention, Period
 
-__all__ = [
-    "Mention",
-    "Period",
-    "asks_when",
-    "has_vague_time",
-    "is_past_tense",
-    "mentions",
-    "periods_asked",
-    "relative_mentions",
-    "replace_mentions",
-]
-
 _ASKS_WHEN = re.compile(
     r"^\W*when\b|\b(?:when (?:did|do|does|is|was|are|were|will|has|have)|how long"
     r"|(?:what|which) (?:year|month|week|day|date|time))\b|什么时候|何时|哪一?[年天]|几月|几号|多久|多长时间",

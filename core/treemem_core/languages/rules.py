@@ -19,7 +19,6 @@ from treemem_core.languages.assertions import (
     Tense,
     Trait,
     Words,
-    relation,
 )
 from treemem_core.languages.chinese import rules as chinese
 from treemem_core.languages.english import rules as english
@@ -28,17 +27,6 @@ from treemem_core.languages.periods import Period
 from treemem_core.languages.statement_dates import first_period, midnight, with_canonical_dates
 from treemem_core.languages.terms import has_content_words, normalize
 from treemem_core.languages.tokens import is_chinese
-
-__all__ = [
-    "Assertion",
-    "Trait",
-    "asks_to_remember",
-    "assertion_of",
-    "assertion_or_note",
-    "assertions",
-    "relation",
-    "with_absolute_dates",
-]
 
 # A statement is short, and a turn has few. These bounds also cap the time that the patterns can take.
 _MAX_CLAUSE_CHARS = 200

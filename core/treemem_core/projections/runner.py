@@ -88,20 +88,16 @@ class ProjectionRunner(Generic[Row]):
             if time.monotonic() > deadline:
                 return True
 
-    def is_outdated(self, stored_versions: Mapping[str, int]) -> bool:
-        """Returns whether the stored rows are the work of an older version than this code."""
-        return stored_versions.get(self.name, -1) < self._projection.version
-
     def upgrade(self) -> None:
         """Starts to derive everything again if this code is newer than the stored rows."""
         with self._database.read() as connection:
             schema.require_current(connection, self._database)
-            stored = projections.versions(connection)
-        if self.is_outdated(stored):
+            stored = projections.versions(connection).get(self.name, -1)
+        if stored < self._projection.version:
             self.start_over()
-        elif stored[self.name] > self._projection.version:
+        elif stored > self._projection.version:
             raise Halted(
-                f"the {self.name} projection is at version {stored[self.name]}, and this release at "
+                f"the {self.name} projection is at version {stored}, and this release at "
                 f"{self._projection.version}; upgrade treemem"
             )
 

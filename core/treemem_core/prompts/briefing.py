@@ -6,8 +6,7 @@ import orjson
 
 from treemem_core.languages.tokens import clip
 from treemem_core.prompts.builder import OUTDATED, PromptBuilder
-from treemem_schemas.api.nodes import Node
-from treemem_schemas.api.tasks import ClaimStatus
+from treemem_schemas.api import ClaimStatus, Node
 from treemem_schemas.fields import UNTRUSTED_SOURCES
 from treemem_schemas.prompt_injection import looks_like_injection
 

@@ -15,9 +15,7 @@ from treemem_core.languages.tokens import count_tokens, is_chinese
 from treemem_core.prompts import briefing
 from treemem_core.prompts.builder import PromptBuilder
 from treemem_schemas import ids
-from treemem_schemas.api.nodes import Node
-from treemem_schemas.api.search import Context, GetContext, Hit, Hits
-from treemem_schemas.api.tasks import Recovery
+from treemem_schemas.api import Context, GetContext, Hit, Hits, Node, Recovery
 
 # With its id, no line costs less than this.
 _MIN_LINE_TOKENS = 20

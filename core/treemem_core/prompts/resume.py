@@ -13,8 +13,7 @@ from treemem_core.prompts.progress_text import render_progress
 from treemem_core.tree.state import Content, NodeState, SnapshotState, TaskState, Tree
 from treemem_core.tree.views import TreeView, to_claim_status, to_snapshot
 from treemem_schemas import ids
-from treemem_schemas.api.nodes import Node
-from treemem_schemas.api.tasks import Recovery
+from treemem_schemas.api import Node, Recovery
 from treemem_schemas.events import Staged, Undone
 from treemem_schemas.position import Position
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from treemem_core.languages import dates, rules
+from treemem_core.languages.assertions import Assertion
 from treemem_core.languages.entities import entities
 from treemem_core.languages.passages import passages, questions
 from treemem_core.languages.terms import normalize, terms
@@ -85,7 +86,7 @@ def build_plain_document(node: NodeState, text: str) -> SearchDocument:
     return _document(node, text, spans, [])
 
 
-def assertion_in(node: NodeState) -> rules.Assertion | None:
+def assertion_in(node: NodeState) -> Assertion | None:
     """Returns what a stored memory asserts, if it is of a kind that can be repeated or superseded."""
     if not node.content or node.type not in _ASSERTING_TYPES:
         return None

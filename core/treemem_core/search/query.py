@@ -7,6 +7,7 @@ from datetime import date
 
 from treemem_core.languages import dates
 from treemem_core.languages.lexicon import STOP_WORDS
+from treemem_core.languages.periods import Period
 from treemem_core.languages.terms import UNSPACED, has_content_words, normalize, query_terms
 
 # A letter or digit of a script that puts spaces between words. In Chinese, a name may begin anywhere.
@@ -32,7 +33,7 @@ class Query:
     subject: str
     terms: dict[str, float]
     speakers: list[str]
-    periods: list[dates.Period]
+    periods: list[Period]
     looks_ahead: bool
     asks_when: bool
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treemem_core.languages.dates import Period
+from treemem_core.languages.periods import Period
 from treemem_core.languages.terms import terms
 from treemem_core.search.index import Index
 from treemem_core.search.layout import NEIGHBOUR_OFFSETS, Array, Layout, shifted

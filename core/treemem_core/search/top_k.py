@@ -11,7 +11,7 @@ from treemem_core.search.layout import Array, Layout
 from treemem_core.search.links import boost_shared_entities, boost_successors, mentions_entity
 from treemem_core.search.query import Query
 from treemem_core.search.scoring import LexicalScores, lexical_scores, score
-from treemem_schemas.api.search import Recall
+from treemem_schemas.api import Recall
 
 # At a `decay` of 1, age takes at most this much off a score, and half of that after the half-life.
 _MAX_AGE_PENALTY = 0.25

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
-from typing import Any
 
 import orjson
 
@@ -53,27 +52,22 @@ class Checkpoint:
         )
 
 
-def _from_row(row: tuple[Any, ...]) -> Checkpoint:
-    return Checkpoint(row[0], Epoch(*row[1:4]), *row[4:])
-
-
 def every(connection: Connection) -> list[Checkpoint]:
     """Returns the checkpoints of all partitions, in order."""
     if not (rows := connection.execute(query("checkpoints")).fetchall()):
         raise NoTables(_UNSEEDED)
-    return [_from_row(row) for row in rows]
+    return [Checkpoint(row[0], Epoch(*row[1:4]), *row[4:]) for row in rows]
 
 
 def of_partition(connection: Connection, partition: int) -> Checkpoint:
     """Returns the checkpoint of one partition."""
-    if not (row := connection.execute(query("checkpoint"), {"partition": partition}).fetchone()):
-        raise NoTables(_UNSEEDED)
-    return _from_row(row)
+    return every(connection)[partition]
 
 
 def of_key(connection: Connection, key: str) -> Checkpoint:
     """Returns the checkpoint of the partition that holds the space with this stream key."""
-    return of_partition(connection, partition_of(key.encode(), scalar(connection, "partition_count") or 1))
+    checkpoints = every(connection)
+    return checkpoints[partition_of(key.encode(), len(checkpoints))]
 
 
 def seed(connection: Connection, epoch: Epoch, end_offsets: list[int]) -> None:

@@ -12,7 +12,7 @@ from treemem_core.store.database import Connection
 from treemem_core.store.queries import query
 from treemem_core.store.tables import space_id
 from treemem_core.tree.state import Tree
-from treemem_schemas.api.spaces import Flag
+from treemem_schemas.api import Flag
 from treemem_schemas.registry import type_names
 
 

@@ -10,8 +10,7 @@ from treemem_core.store.queries import query
 from treemem_core.store.tables import CLAIMS, HISTORY, JOURNAL, NODES, SNAPSHOTS, TASKS, USAGE, Table
 from treemem_core.tree.branches import task_id
 from treemem_core.tree.state import ClaimState, JournalLine, NodeState, TaskState, Tree
-from treemem_schemas.api.journal import Events
-from treemem_schemas.api.nodes import Nodes
+from treemem_schemas.api import Events, Nodes
 from treemem_schemas.position import Position
 
 R = TypeVar("R")

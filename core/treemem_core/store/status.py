@@ -8,7 +8,7 @@ from treemem_core.store.queries import query
 from treemem_core.store.tables import DEAD_LETTERS, SPACES
 from treemem_core.tree.state import SpaceState
 from treemem_events.codec import DeadLetter
-from treemem_schemas.api.spaces import Flag
+from treemem_schemas.api import Flag
 
 
 @dataclass(frozen=True)

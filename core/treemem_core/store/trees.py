@@ -5,22 +5,10 @@ from dataclasses import replace
 from typing import Any, TypeVar
 from uuid import UUID
 
-from treemem_core.store import crashes, extract_queue, flags, projections
+from treemem_core.store import crashes, extract_queue, flags, projections, tables
 from treemem_core.store.database import Connection
 from treemem_core.store.queries import node_keys, query
-from treemem_core.store.tables import (
-    CLAIMS,
-    HISTORY,
-    JOURNAL,
-    NODES,
-    SNAPSHOTS,
-    SPACE_TABLES,
-    SPACES,
-    TASKS,
-    USAGE,
-    Table,
-    space_id,
-)
+from treemem_core.store.tables import Table, space_id
 from treemem_core.tree.state import DropSnapshots, SpaceState, Tree
 
 R = TypeVar("R")
@@ -29,14 +17,23 @@ SpaceKey = tuple[str, str]
 IdsBySpace = Mapping[UUID, Collection[str]]
 
 # The attributes of a `Tree` and their tables: those whose records are replaced by id, and those that grow.
-_KEYED_PARTS: dict[str, Table[Any]] = {"nodes": NODES, "usage": USAGE, "tasks": TASKS, "claims": CLAIMS}
-_APPENDED_PARTS: dict[str, Table[Any]] = {"history": HISTORY, "snapshots": SNAPSHOTS, "journal": JOURNAL}
+_KEYED_PARTS: dict[str, Table[Any]] = {
+    "nodes": tables.NODES,
+    "usage": tables.USAGE,
+    "tasks": tables.TASKS,
+    "claims": tables.CLAIMS,
+}
+_APPENDED_PARTS: dict[str, Table[Any]] = {
+    "history": tables.HISTORY,
+    "snapshots": tables.SNAPSHOTS,
+    "journal": tables.JOURNAL,
+}
 
 
 def by_id(connection: Connection, table: Table[R], wanted: IdsBySpace) -> Iterator[tuple[UUID, R]]:
     """Yields the records that have these ids, each with its space. In the journal, an event's first line."""
     if keys := [(space, record_id) for space, ids in wanted.items() for record_id in ids]:
-        condition = "AND first" if table is JOURNAL else ""
+        condition = "AND first" if table is tables.JOURNAL else ""
         sql = query("rows_by_id", table=table.name, columns=table.columns, only=condition)
         for row in connection.execute(sql, node_keys(keys), binary=True):
             yield row[0], table.record(row[1:])
@@ -51,9 +48,9 @@ def delete_by_id(connection: Connection, table: Table[Any], keys: Sequence[tuple
 def load_spaces(connection: Connection, keys: Iterable[SpaceKey]) -> dict[UUID, Tree]:
     """Returns a tree for each space that holds only the space's own record, or a new one if it has none."""
     trees = {space_id(tenant, name): Tree(SpaceState(tenant=tenant, name=name)) for tenant, name in keys}
-    sql = query("spaces_by_id", columns=SPACES.columns)
+    sql = query("spaces_by_id", columns=tables.SPACES.columns)
     for row in connection.execute(sql, {"spaces": list(trees)}, binary=True):
-        trees[row[0]].space = SPACES.record(row[1:])
+        trees[row[0]].space = tables.SPACES.record(row[1:])
     return trees
 
 
@@ -67,9 +64,9 @@ def load_parts(
     """Adds to the trees these nodes with their usage and tasks, these claims, and these events' outcomes."""
     for space, ids in node_ids.items():
         trees[space].looked_up = set(ids)
-    for space, node in by_id(connection, NODES, node_ids):
+    for space, node in by_id(connection, tables.NODES, node_ids):
         trees[space].nodes[node.id] = node
-    for space, line in by_id(connection, JOURNAL, event_ids):
+    for space, line in by_id(connection, tables.JOURNAL, event_ids):
         trees[space].seen[line.id] = line
     # A usage record has the id of its node, and a task has the id of its branch.
     usage_ids = {space: tree.nodes.keys() for space, tree in trees.items()}
@@ -99,7 +96,7 @@ def load_whole(connection: Connection, key: SpaceKey, *, journal: bool = True) -
         records = table.select(connection, "rows_of_space", space=space)
         setattr(tree, part, {record.id: record for record in records})
     for part, table in _APPENDED_PARTS.items():
-        if journal or table is not JOURNAL:
+        if journal or table is not tables.JOURNAL:
             setattr(tree, part, table.select(connection, "rows_of_space", space=space))
     tree.seen = {line.id: line for line in tree.journal if line.first}
     return tree
@@ -129,7 +126,7 @@ def save(
         return
     connection.execute(query("delete_spaces", table="spaces"), {"spaces": list(trees)})
     spaces = [(tree.space, (space, partitions[space])) for space, tree in trees.items()]
-    SPACES.insert(connection, spaces, space_id="uuid", partition="int4")
+    tables.SPACES.insert(connection, spaces, space_id="uuid", partition="int4")
     for part, table in _KEYED_PARTS.items():
         changed = [
             (space, record)
@@ -140,7 +137,7 @@ def save(
         replaced = [(space, new.id) for space, new in changed if new.id in getattr(baselines[space], part)]
         delete_by_id(connection, table, replaced)
         table.insert(connection, [(record, (space,)) for space, record in changed], space_id="uuid")
-        if table is NODES:
+        if table is tables.NODES:
             leaves = [(space, node) for space, node in changed if node.layer != "branch"]
             projections.enqueue(connection, [(space, node.id) for space, node in leaves], first_positions)
             extract_queue.follow_fold(connection, trees, baselines, leaves)
@@ -156,7 +153,7 @@ def overwrite(connection: Connection, partition: int, tree: Tree) -> None:
     """Replaces whatever is stored for a space with a whole tree."""
     space = space_id(tree.space.tenant, tree.space.name)
     projections.discard(connection, space)
-    for table in SPACE_TABLES:
+    for table in tables.SPACE_TABLES:
         connection.execute(query("delete_spaces", table=table), {"spaces": [space]})
     if tree.space.reset:
         crashes.drop_erased(connection, space, tree.space.reset)

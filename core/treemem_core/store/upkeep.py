@@ -8,7 +8,7 @@ from treemem_core.store.database import Connection
 from treemem_core.store.queries import query
 from treemem_core.store.tables import NODES, SNAPSHOTS, TASKS, USAGE, space_id
 from treemem_core.tree.state import Tree
-from treemem_schemas.api.lifecycle import Erasure
+from treemem_schemas.api import Erasure
 from treemem_schemas.position import Position
 
 

@@ -8,8 +8,7 @@ from typing import Any
 from treemem_core.tree.branches import task_id
 from treemem_core.tree.state import ClaimState, NodeState, SnapshotState, TaskState, Tree
 from treemem_core.tree.weights import DEFAULT_POLICY, weight
-from treemem_schemas.api.nodes import Node
-from treemem_schemas.api.tasks import ClaimStatus, Snapshot, Task
+from treemem_schemas.api import ClaimStatus, Node, Snapshot, Task
 
 _COPIED_FIELDS = [name for name in Node.model_fields if name in NodeState.__slots__]
 

@@ -5,39 +5,27 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from treemem_schemas import fields
 from treemem_schemas.data import NOT_AN_ARGUMENT, AboutNode, Data, Instructs, NodeContent, Timed
 from treemem_schemas.errors import InvalidInput
-from treemem_schemas.fields import (
-    Many,
-    Metadata,
-    Model,
-    Name,
-    NodeId,
-    NodeType,
-    Seconds,
-    Share,
-    Source,
-    Text,
-    Time,
-    Verdict,
-    Version,
-)
 from treemem_schemas.registry import event_type
 
 
 class Edit(AboutNode):
     """The base of events that change one node, and may insist on the version that the writer saw."""
 
-    version: Version | None = Field(default=None, description="Rejects the event at any other version.")
+    version: fields.Version | None = Field(
+        default=None, description="Rejects the event at any other version."
+    )
 
 
-class UpdateContent(Model):
+class UpdateContent(fields.Model):
     """Holds the parts of a node's content that an update replaces."""
 
-    text: Text | None = None
-    tags: Many[Text] | None = None
-    metadata: Metadata | None = None
-    entities: Many[Text] | None = None
+    text: fields.Text | None = None
+    tags: fields.Many[fields.Text] | None = None
+    metadata: fields.Metadata | None = None
+    entities: fields.Many[fields.Text] | None = None
 
 
 @event_type("treemem.updated.v1", scope="write", route="update", screened=True, counts_in_bursts=True)
@@ -47,13 +35,13 @@ class Updated(Edit, Timed):
     restates: Annotated[bool, NOT_AN_ARGUMENT] = Field(
         default=True, description="Whether the text is new, which moves `at` to the log's time."
     )
-    type: NodeType | None = None
-    source: Source | None = None
-    importance: Share | None = None
-    confidence: Share | None = None
+    type: fields.NodeType | None = None
+    source: fields.Source | None = None
+    importance: fields.Share | None = None
+    confidence: fields.Share | None = None
     pinned: bool | None = None
-    ttl: Seconds | None = None
-    at: Time | None = None
+    ttl: fields.Seconds | None = None
+    at: fields.Time | None = None
     instructs: Instructs = False
     content: UpdateContent | None
 
@@ -99,15 +87,15 @@ class Approved(Edit):
 class Rated(AboutNode):
     """Says whether a recalled node helped."""
 
-    verdict: Verdict
+    verdict: fields.Verdict
 
 
 @event_type("treemem.accessed.v1", scope="internal", background=True)
 class Accessed(Data):
     """Records that reads returned these nodes, and how often."""
 
-    counts: dict[NodeId, Annotated[int, Field(ge=1, lt=2**31)]]
-    task: Name | None = Field(default=None, description="The task that the nodes were read for.")
+    counts: dict[fields.NodeId, Annotated[int, Field(ge=1, lt=2**31)]]
+    task: fields.Name | None = Field(default=None, description="The task that the nodes were read for.")
 
     def needed_ids(self) -> Iterable[str]:
         return self.counts

@@ -4,33 +4,23 @@ from collections.abc import Iterable
 
 from pydantic import Field
 
-from treemem_schemas import ids
+from treemem_schemas import fields, ids
 from treemem_schemas.data import Data, Instructs, MemoryContent, StatedContent, Timed
-from treemem_schemas.fields import (
-    Many,
-    Name,
-    NodeId,
-    NodeType,
-    Role,
-    Seconds,
-    Share,
-    Source,
-    Text,
-    Time,
-    TreePath,
-    Version,
-)
 from treemem_schemas.registry import event_type
 
 
 class Statement(Timed):
     """The base of events that make a node, or a new version of the node that their key names."""
 
-    task: Name | None = None
-    key: Name | None = None
-    version: Version | None = Field(default=None, description="The version to replace; 0 only creates.")
-    ttl: Seconds | None = None
-    at: Time | None = Field(default=None, description="When it became true; by default the log's time.")
+    task: fields.Name | None = None
+    key: fields.Name | None = None
+    version: fields.Version | None = Field(
+        default=None, description="The version to replace; 0 only creates."
+    )
+    ttl: fields.Seconds | None = None
+    at: fields.Time | None = Field(
+        default=None, description="When it became true; by default the log's time."
+    )
     instructs: Instructs = False
 
     def branch_path(self) -> str:
@@ -48,13 +38,13 @@ class Statement(Timed):
 class Remembered(Statement):
     """Stores one memory."""
 
-    type: NodeType | None = None
-    path: TreePath | None = None
-    source: Source | None = None
-    importance: Share | None = None
-    confidence: Share = 1.0
+    type: fields.NodeType | None = None
+    path: fields.TreePath | None = None
+    source: fields.Source | None = None
+    importance: fields.Share | None = None
+    confidence: fields.Share = 1.0
     pinned: bool | None = None
-    sources: Many[NodeId] = Field(default_factory=list)
+    sources: fields.Many[fields.NodeId] = Field(default_factory=list)
     content: MemoryContent | None
 
     def branch_path(self) -> str:
@@ -71,7 +61,7 @@ class Remembered(Statement):
 class ObservationContent(StatedContent):
     """Holds the content of an observation."""
 
-    speaker: Text | None = None
+    speaker: fields.Text | None = None
 
 
 @event_type(
@@ -85,9 +75,11 @@ class ObservationContent(StatedContent):
 class Observed(Statement):
     """Stores a raw turn, a tool's result or a document."""
 
-    session: Name | None = None
-    role: Role = "user"
-    source: Source | None = Field(default=None, description="By default, the source that suits the role.")
+    session: fields.Name | None = None
+    role: fields.Role = "user"
+    source: fields.Source | None = Field(
+        default=None, description="By default, the source that suits the role."
+    )
     extract: bool = True
     content: ObservationContent | None
 
@@ -102,7 +94,7 @@ class Observed(Statement):
 class SessionEnded(Data):
     """Says that a session is over, so that extraction waits for no more of its turns."""
 
-    session: Name | None = None
+    session: fields.Name | None = None
 
     def subject(self, event_id: str) -> str:
         return ids.branch_id(ids.session_path(self.session))

@@ -5,55 +5,42 @@ from typing import Literal
 
 from pydantic import Field
 
-from treemem_schemas import ids
+from treemem_schemas import fields, ids
 from treemem_schemas.data import Data, ExtractedContent
-from treemem_schemas.fields import (
-    Many,
-    Model,
-    Name,
-    NodeId,
-    NodeType,
-    Role,
-    Share,
-    Source,
-    Time,
-    TreePath,
-    Version,
-)
 from treemem_schemas.position import Position
 from treemem_schemas.registry import event_type
 
 
-class Put(Model):
+class Put(fields.Model):
     """Describes a node as it is to be.
 
     `like` names the node that supplies every other field: the node itself, or the original of a new copy.
     """
 
-    id: NodeId
-    like: NodeId
+    id: fields.NodeId
+    like: fields.NodeId
     carries: bool = Field(description="Whether the content is in the event. Otherwise it is that of `like`.")
-    type: NodeType
-    path: TreePath
+    type: fields.NodeType
+    path: fields.TreePath
     status: Literal["active", "pending", "quarantined", "superseded", "archived", "discarded"]
     screening: Literal["held", "approved"] | None = None
-    agent: Name | None
-    session: Name | None
-    role: Role | None
-    source: Source
-    confidence: Share
-    importance: Share
+    agent: fields.Name | None
+    session: fields.Name | None
+    role: fields.Role | None
+    source: fields.Source
+    confidence: fields.Share
+    importance: fields.Share
     pinned: bool
     stated: Position | None
-    sources: Many[NodeId]
-    confirmations: Version
-    supersedes: Many[NodeId]
-    superseded_by: NodeId | None
+    sources: fields.Many[fields.NodeId]
+    confirmations: fields.Version
+    supersedes: fields.Many[fields.NodeId]
+    superseded_by: fields.NodeId | None
     merged: bool
-    at: Time
-    said_at: Time | None
-    valid_until: Time | None
-    expires_at: Time | None
+    at: fields.Time
+    said_at: fields.Time | None
+    valid_until: fields.Time | None
+    expires_at: fields.Time | None
 
 
 PUT_NODE_FIELDS = [name for name in Put.model_fields if name not in ("id", "like", "carries")]
@@ -64,11 +51,13 @@ PUT_NODE_FIELDS = [name for name in Put.model_fields if name not in ("id", "like
 class Undone(Data):
     """Records the changes that a rewind or a fork makes to a `task`, or that a revert makes to any nodes."""
 
-    task: Name | None = None
-    stage: Name | None = None
-    forked_from: Name | None = None
-    claims: Many[Name] = Field(default_factory=list, description="The keys of the claims a fork inherits.")
-    puts: Many[Put] = Field(default_factory=list)
+    task: fields.Name | None = None
+    stage: fields.Name | None = None
+    forked_from: fields.Name | None = None
+    claims: fields.Many[fields.Name] = Field(
+        default_factory=list, description="The keys of the claims a fork inherits."
+    )
+    puts: fields.Many[Put] = Field(default_factory=list)
     content: ExtractedContent | None
 
     def subject(self, event_id: str) -> str | None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from dateutil import parser  # type: ignore[import-untyped]
 
-from treemem_schemas.api.transfer import DateOrder
+from treemem_schemas.api import DateOrder
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.fields import to_time
 from treemem_schemas.unicode import normalize_unicode

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from treemem._files.json_tokens import Token, read_tokens, read_value
 from treemem._files.records import Item, errors_on_line
-from treemem_schemas.api import transfer
-from treemem_schemas.api.transfer import HistoryHeader, HistoryLine
+from treemem_schemas.api import HistoryHeader, HistoryLine, transfer
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.fields import validated
 from treemem_schemas.upcast import parse_event

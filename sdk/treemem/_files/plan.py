@@ -18,7 +18,7 @@ from treemem._files.json_tokens import read_tokens
 from treemem._files.names import resolve_fields
 from treemem._files.records import MEM0_MARKERS, ImportOptions, Item, Record, errors_on_line
 from treemem_events.codec import Message, encode
-from treemem_schemas.api.transfer import HISTORY_FORMAT, TREE_FORMAT, ImportFormat, ImportReport
+from treemem_schemas.api import HISTORY_FORMAT, TREE_FORMAT, ImportFormat, ImportReport
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.events import Erased
 from treemem_schemas.limits import Limits

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from treemem_schemas.api.transfer import DateOrder, ImportFormat
+from treemem_schemas.api import DateOrder, ImportFormat
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.events import Event
 from treemem_schemas.fields import Model, Name

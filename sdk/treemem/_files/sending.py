@@ -9,9 +9,7 @@ from treemem._files.records import Item
 from treemem._space import Space
 from treemem._transport import EncodedEvent
 from treemem_events.codec import Message
-from treemem_schemas.api.common import Page
-from treemem_schemas.api.journal import EventRecord, Events
-from treemem_schemas.api.transfer import ImportedPage, ImportReport
+from treemem_schemas.api import EventRecord, Events, ImportedPage, ImportReport, Page
 from treemem_schemas.errors import Conflict, InvalidInput, Unauthorized
 from treemem_schemas.limits import Limits
 from treemem_schemas.position import Position

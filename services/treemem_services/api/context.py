@@ -12,7 +12,7 @@ from treemem_core.store.reads import SpaceReader
 from treemem_core.tree.views import TreeView
 from treemem_events.codec import encode
 from treemem_schemas.access import Access, Scope
-from treemem_schemas.api.common import Problem, Read
+from treemem_schemas.api import Problem, Read
 from treemem_schemas.events import Event
 from treemem_schemas.position import Position
 from treemem_services.access_recorder import AccessRecorder

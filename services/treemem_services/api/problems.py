@@ -6,7 +6,7 @@ from starlette.exceptions import HTTPException
 
 from treemem_schemas import errors
 from treemem_schemas.access import Forbidden
-from treemem_schemas.api.common import Problem
+from treemem_schemas.api import Problem
 
 # The first match wins, so a subclass comes before its base.
 _STATUS_BY_ERROR: dict[type[errors.TreememError], int] = {

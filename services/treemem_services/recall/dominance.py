@@ -9,7 +9,7 @@ from cachetools import LRUCache
 
 from treemem_core.store import flags
 from treemem_core.store.database import Database
-from treemem_schemas.api.search import Hit
+from treemem_schemas.api import Hit
 from treemem_schemas.errors import TreememError
 from treemem_schemas.fields import UNTRUSTED_SOURCES
 

@@ -6,7 +6,7 @@ from treemem_core.languages.passages import PASSAGE_BYTES
 from treemem_core.search.top_k import Candidate
 from treemem_core.tree.state import NodeState
 from treemem_core.tree.views import TreeView
-from treemem_schemas.api.search import Hit
+from treemem_schemas.api import Hit
 
 
 @dataclass(frozen=True)

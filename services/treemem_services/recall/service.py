@@ -17,7 +17,7 @@ from treemem_core.search.top_k import Candidate, score_words, top_candidates
 from treemem_core.store.reads import SpaceReader
 from treemem_core.store.search import Version
 from treemem_core.tree.views import TreeView
-from treemem_schemas.api.search import Hits, Recall
+from treemem_schemas.api import Hits, Recall
 from treemem_schemas.errors import InvalidInput, TreememError
 from treemem_services.recall.match import Match, best_first
 from treemem_services.recall.ordering import deduplicate, demote_outdated

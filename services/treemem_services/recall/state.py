@@ -9,7 +9,7 @@ from treemem_core.models.embedder import Embedder
 from treemem_core.search.layout import Array
 from treemem_core.search.query import Query, parse_query
 from treemem_core.search.questions import split_questions
-from treemem_schemas.api.search import Recall
+from treemem_schemas.api import Recall
 
 
 class QueryVector(NamedTuple):

@@ -11,7 +11,7 @@ from treemem_core.tree.importing import positions_in
 from treemem_core.tree.state import Tree
 from treemem_events.codec.json import serialise
 from treemem_schemas import ids
-from treemem_schemas.api.transfer import FORMAT_VERSION, HISTORY_FORMAT, HistoryHeader, is_importable
+from treemem_schemas.api import FORMAT_VERSION, HISTORY_FORMAT, HistoryHeader, is_importable
 from treemem_schemas.events import Entry
 from treemem_schemas.position import Position
 

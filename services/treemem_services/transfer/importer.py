@@ -19,8 +19,7 @@ from treemem_core.tree.state import JournalLine
 from treemem_events.codec import Message, encode
 from treemem_schemas import ids
 from treemem_schemas.access import Access, Forbidden
-from treemem_schemas.api.common import Read
-from treemem_schemas.api.transfer import HistoryLine, ImportedPage, ImportPage, is_importable
+from treemem_schemas.api import HistoryLine, ImportedPage, ImportPage, Read, is_importable
 from treemem_schemas.errors import Conflict, InvalidInput, Unavailable
 from treemem_schemas.events import Entry, Event, FirstWritten, Imported, Timed
 from treemem_schemas.position import Position

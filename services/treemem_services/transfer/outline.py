@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from treemem_core.tree.state import NodeState, Tree
 from treemem_core.tree.views import TreeView, to_claim_status, to_snapshot
 from treemem_schemas import ids
-from treemem_schemas.api.transfer import FORMAT_VERSION, TREE_FORMAT
+from treemem_schemas.api import FORMAT_VERSION, TREE_FORMAT
 
 # Control characters, and those that change the direction of text.
 _INVISIBLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")

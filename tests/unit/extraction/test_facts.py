@@ -8,6 +8,7 @@ from support.chats import drawn, texts
 from support.in_memory import InMemorySpace
 from treemem_core.extraction.topic_index import affects_other_values
 from treemem_core.languages import rules
+from treemem_core.languages.assertions import relation
 
 STORIES = facts.load(Path(__file__).with_name("stories.jsonl"))
 
@@ -66,7 +67,7 @@ def test_the_topic_index_leaves_out_no_pair_that_the_rules_relate():
         for assertion in rules.assertions(text, datetime(2025, 6, 1, tzinfo=UTC)):
             by_topic.setdefault(assertion.topic, []).append(assertion)
 
-    related = [(a, b) for group in by_topic.values() for a in group for b in group if rules.relation(a, b)]
+    related = [(a, b) for group in by_topic.values() for a in group for b in group if relation(a, b)]
 
     assert len(related) > 500
     assert [(a.text, b.text) for a, b in related if a.value != b.value and not affects_other_values(a)] == []

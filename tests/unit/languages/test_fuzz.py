@@ -13,6 +13,7 @@ import pytest
 
 from support.fuzzing import Fuzzer, patterns_in
 from treemem_core.languages import dates, rules
+from treemem_core.languages.assertions import relation
 from treemem_core.languages.entities import entities
 from treemem_core.languages.html import is_page, page_text
 from treemem_core.languages.passages import PASSAGE_BYTES, excerpt, passages, questions, sentences
@@ -61,7 +62,7 @@ def test_the_rules_read_any_text_and_can_read_their_own_results(seed, language):
         for assertion in assertions:
             assert assertion.text.strip(), text
             assert rules.assertion_or_note(assertion.text, said_at).text, text
-            assert rules.relation(assertion, assertion) == "repeats", text
+            assert relation(assertion, assertion) == "repeats", text
             previous, count = text, count + 1
     assert count > 10  # the texts do reach the rules
 

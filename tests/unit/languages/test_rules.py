@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from treemem_core.extraction.tool_failures import failed
 from treemem_core.languages import rules
+from treemem_core.languages.assertions import relation
 from treemem_core.languages.entities import entities
 from treemem_core.search.readable import readable
 
@@ -92,7 +93,7 @@ def test_what_is_asked_supposed_quoted_or_passing_is_not_kept(text):
 def test_a_later_statement_repeats_or_replaces_an_earlier_one_only_beyond_doubt(earlier, later, bearing):
     (old,), (new,) = rules.assertions(earlier, NOW), rules.assertions(later, NOW)
 
-    assert rules.relation(new, old) == bearing
+    assert relation(new, old) == bearing
 
 
 WORDS = """I my the is not like live in to moved from budget 500 yesterday next week on Monday , . : ?

@@ -10,17 +10,8 @@ from datetime import date
 from functools import cached_property
 from itertools import accumulate
 
-from treemem_core.languages.periods import (
-    DateRule,
-    Period,
-    calendar_date,
-    calendar_unit,
-    days,
-    last_units,
-    months,
-    season,
-    units_away,
-)
+from treemem_core.languages import periods
+from treemem_core.languages.periods import DateRule, Period
 from treemem_core.languages.terms import segment_chinese
 
 _DIGITS = {character: value for value, character in enumerate("零一二三四五六七八九")} | {"〇": 0, "两": 2}
@@ -86,7 +77,7 @@ def _calendar_date(match: Match, today: date) -> Period:
     """Resolves 2024年5月3日, 去年5月 and 5月3号."""
     year, day = match["year"], match["day"]
     month = parse_number(match["month"])
-    return calendar_date(
+    return periods.calendar_date(
         today, _year(year, today) if year else None, month, parse_number(day) if day else None
     )
 
@@ -95,26 +86,30 @@ def _part_of_a_year(match: Match, today: date) -> Period:
     """Resolves 去年, 去年夏天 and 2024年上半年."""
     year = _year(match["year"], today)
     if match["half"]:
-        return months(year, 1 if match["half"] == "上" else 7, 6)
-    return season(year, "春夏秋冬".index(match["season"])) if match["season"] else months(year, 1, 12)
+        return periods.months(year, 1 if match["half"] == "上" else 7, 6)
+    return (
+        periods.season(year, "春夏秋冬".index(match["season"]))
+        if match["season"]
+        else periods.months(year, 1, 12)
+    )
 
 
 def _quarter(match: Match, today: date) -> Period:
     """Resolves 2024年第二季度."""
-    return months(_year(match["year"], today), 3 * parse_number(match["quarter"]) - 2, 3)
+    return periods.months(_year(match["year"], today), 3 * parse_number(match["quarter"]) - 2, 3)
 
 
 def _offset_month(match: Match, today: date) -> Period:
     """Resolves 上个月 and 下个月3号."""
-    month = calendar_unit(today, "month", _OFFSETS[match["offset"]])
-    return days(month.first + parse_number(match["day"]) - 1) if match["day"] else month
+    month = periods.calendar_unit(today, "month", _OFFSETS[match["offset"]])
+    return periods.days(month.first + parse_number(match["day"]) - 1) if match["day"] else month
 
 
 def _offset_week(match: Match, today: date) -> Period:
     """Resolves 上周, 下周五 and 这周末."""
     day = match["day"]
-    week = calendar_unit(today, "weekend" if day == "末" else "week", _OFFSETS[match["offset"]])
-    return days(week.first + _DIGITS.get(day, 7) - 1) if day and day != "末" else week
+    week = periods.calendar_unit(today, "weekend" if day == "末" else "week", _OFFSETS[match["offset"]])
+    return periods.days(week.first + _DIGITS.get(day, 7) - 1) if day and day != "末" else week
 
 
 def _count(match: Match) -> int:
@@ -125,26 +120,29 @@ def _count(match: Match) -> int:
 def _counted_units(match: Match, today: date) -> Period:
     """Resolves 三天前 and 几个月后."""
     count = _count(match) * (-1 if match["side"] == "前" else 1)
-    return units_away(today, _UNITS[match["unit"]], count, match["count"] == "几")
+    return periods.units_away(today, _UNITS[match["unit"]], count, match["count"] == "几")
 
 
 def _last_units(match: Match, today: date) -> Period:
     """Resolves 最近三天 and 过去两周, which run up to today."""
-    return last_units(today, _UNITS[match["unit"]], _count(match))
+    return periods.last_units(today, _UNITS[match["unit"]], _count(match))
 
 
 def _near_day(match: Match, today: date) -> Period:
     """Resolves 昨天, 今晚 and 大后天."""
-    return calendar_unit(today, "day", _DAY_OFFSETS[match["day"]])
+    return periods.calendar_unit(today, "day", _DAY_OFFSETS[match["day"]])
 
 
 RULES: list[DateRule] = [
     (re.compile(pattern), resolve)
     for pattern, resolve in [
         (rf"{_OFFSET}月{_DAY}?", _offset_month),
-        (rf"{_OFFSET}季度", lambda match, today: calendar_unit(today, "quarter", _OFFSETS[match["offset"]])),
+        (
+            rf"{_OFFSET}季度",
+            lambda match, today: periods.calendar_unit(today, "quarter", _OFFSETS[match["offset"]]),
+        ),
         (rf"{_YEAR}第?(?P<quarter>[一二三四1-4])季度", _quarter),
-        ("半年[以之]?前", lambda _, today: units_away(today, "month", -6, vague=True)),
+        ("半年[以之]?前", lambda _, today: periods.units_away(today, "month", -6, vague=True)),
         (rf"(?:{_YEAR}的? ?)?{_MONTH}{_DAY}?", _calendar_date),
         (rf"{_YEAR}(?:的?(?P<season>[春夏秋冬])[天季]|(?P<half>[上下])半年)?", _part_of_a_year),
         (rf"{_OFFSET}(?:周|星期|礼拜)(?P<day>[一二三四五六日天末](?![起直定些个次]))?", _offset_week),

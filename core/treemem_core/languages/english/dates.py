@@ -10,18 +10,8 @@ from dataclasses import replace
 from datetime import date
 from string import ascii_lowercase
 
-from treemem_core.languages.periods import (
-    DateRule,
-    Period,
-    Resolver,
-    calendar_date,
-    calendar_unit,
-    days,
-    last_units,
-    months,
-    season,
-    units_away,
-)
+from treemem_core.languages import periods
+from treemem_core.languages.periods import DateRule, Period, Resolver
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH_NAMES = "January February March April June July August September October November December".split()  # noqa: SIM905
@@ -30,20 +20,7 @@ _MONTH_ENDINGS = ["uary", "march", "april", "may", "june", "july", "august", "be
 _WEEKDAYS = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 _SEASONS = {"spring": 0, "summer": 1, "autumn": 2, "fall": 2, "winter": 3}
 _OFFSETS = {"last": -1, "past": -1, "this past": -1, "previous": -1, "this": 0, "next": 1, "this coming": 1}
-_NUMBER_WORDS = [
-    "one",
-    "two",
-    "three",
-    "four",
-    "five",
-    "six",
-    "seven",
-    "eight",
-    "nine",
-    "ten",
-    "eleven",
-    "twelve",
-]
+_NUMBER_WORDS = "one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 _DAY_OFFSETS = {
     "day before yesterday": -2,
     "yesterday": -1,
@@ -156,7 +133,7 @@ def _count(match: Match) -> tuple[int, bool]:
 @_rule(rf"{_MONTH}\.? {_DAY} ?[-–] ?(?P<last>[0-3]?[0-9])(?:st|nd|rd|th)?(?:,? {_YEAR})?")
 def _days_of_a_month(match: Match, today: date) -> Period:
     """Resolves "May 3-5" and "May 3-5, 2024"."""
-    first = calendar_date(
+    first = periods.calendar_date(
         today, int(match["year"]) if match["year"] else None, _month(match), int(match["day"])
     )
     return replace(first, end=first.end + max(0, int(match["last"]) - int(match["day"])))
@@ -165,7 +142,7 @@ def _days_of_a_month(match: Match, today: date) -> Period:
 @_rule(rf"Q(?P<number>[1-4]),? (?:of )?{_YEAR}", rf"{_YEAR} Q(?P<number>[1-4])")
 def _quarter(match: Match, _: date) -> Period:
     """Resolves "Q2 2024"."""
-    return months(int(match["year"]), 3 * int(match["number"]) - 2, 3)
+    return periods.months(int(match["year"]), 3 * int(match["number"]) - 2, 3)
 
 
 @_rule(
@@ -183,19 +160,19 @@ def _quarter(match: Match, _: date) -> Period:
 def _calendar_date(match: Match, today: date) -> Period:
     """Resolves "2024-05-03", "3 May 2024", "May 2024" and "May 3"."""
     year, day = match.groupdict().get("year"), match.groupdict().get("day")
-    return calendar_date(today, int(year) if year else None, _month(match), int(day) if day else None)
+    return periods.calendar_date(today, int(year) if year else None, _month(match), int(day) if day else None)
 
 
 @_rule(rf"{_MONTH},? (?:of )?{_OFFSET} year", rf"{_OFFSET} year,? in {_MONTH}")
 def _month_of_a_year(match: Match, today: date) -> Period:
     """Resolves "May last year"."""
-    return calendar_date(today, today.year + _OFFSETS[match["offset"].lower()], _month(match))
+    return periods.calendar_date(today, today.year + _OFFSETS[match["offset"].lower()], _month(match))
 
 
 @_rule(rf"{_SEASON},? (?:of )?{_YEAR}")
 def _season_of_a_year(match: Match, _: date) -> Period:
     """Resolves "summer 2024"."""
-    return season(int(match["year"]), _SEASONS[match["season"].lower()])
+    return periods.season(int(match["year"]), _SEASONS[match["season"].lower()])
 
 
 @_rule(rf"{_OFFSET} (?!(?-i:may)){_MONTH}", rf"{_OFFSET} {_SEASON}")
@@ -203,7 +180,7 @@ def _offset_month_or_season(match: Match, today: date) -> Period:
     """Resolves "last May" and "next summer"."""
     name = match.groupdict().get("season")
     candidates = [
-        season(year, _SEASONS[name.lower()]) if name else months(year, _month(match))
+        periods.season(year, _SEASONS[name.lower()]) if name else periods.months(year, _month(match))
         for year in range(today.year - 2, today.year + 2)
     ]
     offset, now = _OFFSETS[match["offset"].lower()], today.toordinal()
@@ -219,14 +196,16 @@ def _offset_weekday(match: Match, today: date) -> Period:
     """Resolves "last Friday" and "next Friday". "This Friday" is the one in the current week."""
     days_ahead = _WEEKDAYS.index(match["weekday"][:3].lower()) - today.weekday()
     offset = _OFFSETS[match["offset"].lower()]
-    return days(today.toordinal() + (offset * (offset * days_ahead % 7 or 7) if offset else days_ahead))
+    return periods.days(
+        today.toordinal() + (offset * (offset * days_ahead % 7 or 7) if offset else days_ahead)
+    )
 
 
 @_rule(rf"{_COUNT} {_UNIT}s? ago", rf"{_COUNT} {_UNIT}s? from now", rf"in {_COUNT} {_UNIT}s?")
 def _counted_units(match: Match, today: date) -> Period:
     """Resolves "three weeks ago" and "in a few days"."""
     count, vague = _count(match)
-    return units_away(
+    return periods.units_away(
         today, match["unit"].lower(), -count if match[0].lower().endswith("ago") else count, vague
     )
 
@@ -237,19 +216,19 @@ def _counted_units(match: Match, today: date) -> Period:
 )
 def _last_units(match: Match, today: date) -> Period:
     """Resolves "the last three weeks" and "the past month", which run up to today."""
-    return last_units(today, match["unit"].lower(), _count(match)[0] if match["count"] else 1)
+    return periods.last_units(today, match["unit"].lower(), _count(match)[0] if match["count"] else 1)
 
 
 @_rule(rf"(?<!the ){_OFFSET} (?P<unit>weekend|week|month|quarter|year)(?! of\b| before\b)")
 def _offset_unit(match: Match, today: date) -> Period:
     """Resolves "last week" and "next month", which are whole units of the calendar."""
-    return calendar_unit(today, match["unit"].lower(), _OFFSETS[match["offset"].lower()])
+    return periods.calendar_unit(today, match["unit"].lower(), _OFFSETS[match["offset"].lower()])
 
 
 @_rule(rf"(?!(?<=the )last)(?:{'|'.join(_DAY_OFFSETS)}|today|tonight|this (?:morning|afternoon|evening))")
 def _near_day(match: Match, today: date) -> Period:
     """Resolves "yesterday", "tonight" and "the day after tomorrow"."""
-    return calendar_unit(today, "day", _DAY_OFFSETS.get(match[0].lower(), 0))
+    return periods.calendar_unit(today, "day", _DAY_OFFSETS.get(match[0].lower(), 0))
 
 
 @_rule(
@@ -259,10 +238,10 @@ def _near_day(match: Match, today: date) -> Period:
 )
 def _bare_month(match: Match, today: date) -> Period:
     """Resolves the month in "in May"."""
-    return calendar_date(today, None, _month(match))
+    return periods.calendar_date(today, None, _month(match))
 
 
 @_rule(rf"(?:{_AFTER_A_PREPOSITION}|(?<=[0-9]{{4}} to )|(?<=[0-9]{{4}} and )){_YEAR}(?![-.,][0-9])")
 def _bare_year(match: Match, _: date) -> Period:
     """Resolves the year in "since 2019"."""
-    return months(int(match["year"]), 1, 12)
+    return periods.months(int(match["year"]), 1, 12)

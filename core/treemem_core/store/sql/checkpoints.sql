@@ -5,14 +5,6 @@ SELECT partition, epoch, topic_id, partitions, next_offset, last_offset, last_ti
        CASE WHEN life = concat(extract(epoch FROM pg_postmaster_start_time()), '/', 'checkpoints'::regclass::oid) THEN ready_at ELSE 1000000000000 END, stopped
 FROM checkpoints ORDER BY partition
 
--- name: checkpoint
-SELECT partition, epoch, topic_id, partitions, next_offset, last_offset, last_time,
-       CASE WHEN life = concat(extract(epoch FROM pg_postmaster_start_time()), '/', 'checkpoints'::regclass::oid) THEN ready_at ELSE 1000000000000 END, stopped
-FROM checkpoints WHERE partition = %(partition)s
-
--- name: partition_count
-SELECT partitions FROM checkpoints LIMIT 1
-
 -- name: seed_checkpoints
 INSERT INTO checkpoints (partition, epoch, topic_id, partitions, ready_at, life)
 SELECT number - 1, %(epoch)s, %(topic_id)s, %(partitions)s, ready_at,

@@ -11,14 +11,7 @@ from treemem_schemas import ids
 from treemem_schemas.errors import Conflict, InvalidInput
 from treemem_schemas.events import Entry, Extracted, ExtractedNode, Replacement, WorkerResult
 
-_KEPT_ACROSS_VERSIONS = (
-    "created_at",
-    "created_position",
-    "pinned",
-    "importance",
-    "confirmations",
-    "supersedes",
-)
+_KEPT_FIELDS = ("created_at", "created_position", "pinned", "importance", "confirmations", "supersedes")
 
 
 @handles(Extracted)
@@ -94,7 +87,7 @@ def _add_node(draft: Draft, extracted: ExtractedNode, data: WorkerResult, origin
         # A summary changes every few turns, so it keeps no history. `as_of` can show its past.
         if old.type != "summary":
             draft.add_to_history(old)
-        kept = {name: getattr(old, name) for name in _KEPT_ACROSS_VERSIONS}
+        kept = {name: getattr(old, name) for name in _KEPT_FIELDS}
         node = replace(node, version=old.last_version + 1, last_version=old.last_version + 1, **kept)
     draft.put(node)
 

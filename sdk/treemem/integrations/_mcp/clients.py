@@ -7,16 +7,8 @@ from contextlib import asynccontextmanager, suppress
 import jwt
 from mcp.server.mcpserver.exceptions import ToolError
 
-from treemem import (
-    AsyncMemory,
-    Conflict,
-    Halted,
-    InvalidInput,
-    NotFound,
-    TreememError,
-    Unauthorized,
-    Unavailable,
-)
+from treemem import AsyncMemory, TreememError
+from treemem_schemas.errors import Conflict, Halted, InvalidInput, NotFound, Unauthorized, Unavailable
 
 DEFAULT_SPACE = "default"
 MAX_IDLE_CLIENTS = 128

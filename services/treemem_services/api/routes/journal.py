@@ -3,8 +3,7 @@
 from treemem_core.projections.replay import require_unparked
 from treemem_core.store.reads import SpaceReader
 from treemem_core.tree.views import TreeView
-from treemem_schemas.api.common import Page
-from treemem_schemas.api.journal import EventRecord, Events, GetOutcome
+from treemem_schemas.api import EventRecord, Events, GetOutcome, Page
 from treemem_schemas.errors import NotFound
 from treemem_services.api.context import Ctx, v1_router
 

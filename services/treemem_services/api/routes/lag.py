@@ -6,7 +6,7 @@ from treemem_core.runtime import Runtime
 from treemem_core.status import lag_seconds
 from treemem_core.store import checkpoints
 from treemem_core.store.reads import SpaceReader
-from treemem_schemas.api.common import Read, Result
+from treemem_schemas.api import Read, Result
 from treemem_schemas.ids import stream_key
 from treemem_schemas.position import Position
 from treemem_services.api.context import Ctx, v1_router

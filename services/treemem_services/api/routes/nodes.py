@@ -4,8 +4,7 @@ from treemem_core.store.reads import PAGE_ROWS, SpaceReader
 from treemem_core.tree.state import NodeState
 from treemem_core.tree.views import TreeView
 from treemem_schemas import ids
-from treemem_schemas.api.common import Page
-from treemem_schemas.api.nodes import Get, History, Messages, Node, Nodes
+from treemem_schemas.api import Get, History, Messages, Node, Nodes, Page
 from treemem_schemas.errors import NotFound
 from treemem_services.api.context import Ctx, v1_router
 from treemem_services.recovery import matching_nodes

@@ -13,9 +13,7 @@ from treemem_core.store.reads import SpaceReader
 from treemem_core.tree.state import JournalLine, NodeState, Tree
 from treemem_core.tree.views import TreeView
 from treemem_schemas import ids
-from treemem_schemas.api.common import Moment, Read, Result
-from treemem_schemas.api.journal import EventRecord
-from treemem_schemas.api.tasks import Task
+from treemem_schemas.api import EventRecord, Moment, Read, Result, Task
 from treemem_schemas.errors import NotFound
 from treemem_schemas.events import Blanked
 from treemem_schemas.position import Position

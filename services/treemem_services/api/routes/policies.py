@@ -7,8 +7,7 @@ from treemem_core.extraction.postgres_reader import ExtractionReader
 from treemem_core.store.database import Database
 from treemem_core.tree.upkeep_plan import plan_upkeep
 from treemem_core.tree.views import TreeView
-from treemem_schemas.api.common import Read
-from treemem_schemas.api.lifecycle import Doomed, PolicyChange, SetPolicy
+from treemem_schemas.api import Doomed, PolicyChange, Read, SetPolicy
 from treemem_schemas.policy import Policy
 from treemem_services.api.context import Ctx, v1_router
 

@@ -14,8 +14,7 @@ from treemem_core.store import search
 from treemem_core.store.reads import SpaceReader
 from treemem_core.tree.branches import task_id
 from treemem_core.tree.views import TreeView
-from treemem_schemas.api.search import Context, GetContext, Hit, Hits, Recall, Search
-from treemem_schemas.api.tasks import Recovery
+from treemem_schemas.api import Context, GetContext, Hit, Hits, Recall, Recovery, Search
 from treemem_services.api.context import Ctx, RequestContext, v1_router
 
 T = TypeVar("T")

@@ -8,9 +8,7 @@ from treemem_core.store.flags import raised
 from treemem_core.store.reads import SpaceReader, space_names
 from treemem_core.tree.digest import digest as tree_digest
 from treemem_core.tree.views import TreeView
-from treemem_schemas.api.common import Page, Read
-from treemem_schemas.api.lifecycle import Erasure
-from treemem_schemas.api.spaces import Digest, Digested, Flag, Settled, Spaces
+from treemem_schemas.api import Digest, Digested, Erasure, Flag, Page, Read, Settled, Spaces
 from treemem_services import settling
 from treemem_services.api.context import Ctx, v1_router
 from treemem_services.freshness import read_tenant

@@ -12,8 +12,7 @@ from treemem_core.store.tables import SNAPSHOTS
 from treemem_core.tree.branches import task_id
 from treemem_core.tree.views import TreeView, to_claim_status, to_snapshot
 from treemem_schemas import ids
-from treemem_schemas.api.common import Page, Read
-from treemem_schemas.api.tasks import ClaimStatus, GetClaim, Recovery, Resume, Snapshot, Snapshots, Task
+from treemem_schemas.api import ClaimStatus, GetClaim, Page, Read, Recovery, Resume, Snapshot, Snapshots, Task
 from treemem_schemas.errors import NotFound
 from treemem_services.api.context import Ctx, v1_router
 

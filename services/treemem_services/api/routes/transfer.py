@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from fastapi.responses import StreamingResponse
 
 from treemem_core.projections.replay import require_unparked
-from treemem_schemas.api.transfer import Export, ImportedPage, ImportPage
+from treemem_schemas.api import Export, ImportedPage, ImportPage
 from treemem_schemas.errors import NotFound
 from treemem_schemas.events import Exported
 from treemem_schemas.writes import make_event

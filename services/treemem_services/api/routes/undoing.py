@@ -3,10 +3,7 @@
 import asyncio
 
 from treemem_core.projections.replay import SpaceLog, refills
-from treemem_schemas.api.journal import Appended
-from treemem_schemas.api.lifecycle import Purged
-from treemem_schemas.api.nodes import History
-from treemem_schemas.api.undo import Fork, Reversal, Revert, Rewind, Undo
+from treemem_schemas.api import Appended, Fork, History, Purged, Reversal, Revert, Rewind, Undo
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.events import Refilled
 from treemem_services import undo

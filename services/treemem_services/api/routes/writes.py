@@ -16,9 +16,7 @@ from pydantic import FailFast
 from treemem_core.runtime import Runtime
 from treemem_events.codec import Message, encode
 from treemem_schemas.access import Access, Forbidden
-from treemem_schemas.api.common import Page
-from treemem_schemas.api.journal import Appended
-from treemem_schemas.api.tasks import ClaimStatus, GetClaim
+from treemem_schemas.api import Appended, ClaimStatus, GetClaim, Page
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.events import Claimed, Data, Event
 from treemem_schemas.fields import Name

@@ -59,16 +59,7 @@ SUBJECT = re.compile(
     r"|(?P<name>[A-Z][a-z]+(?: [A-Z][a-z]+)?)) (?P<rest>.+)"
 )
 # Words that begin a sentence with a capital, and name nobody.
-NOT_A_NAME = STOP_WORDS | {
-    "everyone",
-    "everybody",
-    "nobody",
-    "someone",
-    "people",
-    "nothing",
-    "everything",
-    "one",
-}
+NOT_A_NAME = STOP_WORDS | set("everyone everybody nobody someone people nothing everything one".split())  # noqa: SIM905
 # A verb with no "s", which cannot follow a name.
 FIRST_PERSON_VERB = caseless(
     r"(?:like|love|enjoy|hate|prefer|live|work|go|come|have|do|want|plan|make|use|are|drive)\b"
