@@ -14,11 +14,12 @@ install: .venv/installed
 demo: install
 	@$(BIN)/python examples/demo
 
+# Each test process starts a stack of its own.
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 test-unit: install
-	$(BIN)/pytest tests/unit
+	$(BIN)/pytest --numprocesses 2 tests/unit
 
 .venv/torch: .venv/installed
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[server,dev,torch]'

@@ -20,6 +20,8 @@ settings.load_profile("seeded")
 # A shell that is set up for real servers must not lead a test there.
 for name in [name for name in os.environ if name.startswith("TREEMEM_") and name != "TREEMEM_CACHE_DIR"]:
     del os.environ[name]
+# The tests start hundreds of Python processes, each of which would otherwise compile treemem again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 os.environ["no_proxy"] = ",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy")]))
 
 
@@ -35,6 +37,7 @@ def no_kafka(pytestconfig):
     elif (cause := kafka_download_error()) and os.environ.get("CI"):
         pytest.exit(f"CI skips no test, and {cause}", 1)
     pytestconfig.stash[_NO_KAFKA] = cause
+    getattr(pytestconfig, "workeroutput", {})["no_kafka"] = cause
     return cause
 
 
@@ -51,6 +54,13 @@ def _with_kafka(no_kafka):
         pytest.skip("it needs Kafka")
 
 
+@pytest.hookimpl(optionalhook=True)
+def pytest_testnodedown(node):
+    """With several test processes, the one that prints the summary learns the cause from the others."""
+    if cause := getattr(node, "workeroutput", {}).get("no_kafka"):
+        node.config.stash[_NO_KAFKA] = cause
+
+
 def pytest_terminal_summary(terminalreporter, config):
     if cause := config.stash.get(_NO_KAFKA, None):
         terminalreporter.section("without Kafka", yellow=True)
@@ -61,7 +71,7 @@ def pytest_terminal_summary(terminalreporter, config):
 
 @pytest.fixture(scope="session")
 def stack(tmp_path_factory, no_kafka):
-    """What `treemem up` gives. Tests share it, each in spaces of its own."""
+    """What `treemem up` gives. The tests of one process share it, each in spaces of its own."""
     with LocalStack(tmp_path_factory.mktemp("shared") / "stack") as running:
         running.up(*["--embedded"] * bool(no_kafka))
         yield running
