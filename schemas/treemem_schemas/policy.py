@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
-from treemem_schemas.api.common import Result
 from treemem_schemas.errors import InvalidInput, from_validation
 from treemem_schemas.fields import NodeType, Share
 
@@ -15,7 +14,7 @@ HalfLife = Annotated[float, Field(gt=0, le=36500)]
 Count = Annotated[int, Field(ge=1, lt=2**53)]
 
 
-class Policy(Result):
+class Policy(BaseModel, frozen=True, defer_build=True):
     """Holds a space's settings, which docs/lifecycle.md explains. Defaults suit a long-lived assistant."""
 
     base: Share = 0.6

@@ -64,5 +64,10 @@ def _event(tree: Tree, nodes: list[NodeState], **changes: Any) -> Event:
     """
     origins = [Origin(id=node.id, version=node.version) for node in nodes] if "drawn" in changes else []
     tasks = sorted({node.task for node in nodes if node.task})
-    fields: dict[str, Any] = {"seen": tree.space.position, "tasks": tasks, "origins": origins}
-    return worker_event(Tended(**{"content": None} | fields | changes), tree.space.tenant, tree.space.name)
+    fields: dict[str, Any] = {
+        "seen": tree.space.position,
+        "tasks": tasks,
+        "origins": origins,
+        "content": None,
+    }
+    return worker_event(Tended(**fields | changes), tree.space.tenant, tree.space.name)
