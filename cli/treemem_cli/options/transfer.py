@@ -24,7 +24,7 @@ def transfer_commands(add: AddCommand) -> None:
         "import",
         "transfer:import_file",
         "read in a history, a chat log, mem0's memories, or facts",
-        "-copy alice.jsonl",
+        "alice.jsonl",
         "--session support-412 chat.json",
         "--dry-run facts.csv",
         space=True,
