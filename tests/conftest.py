@@ -1,16 +1,18 @@
 import os
+import shutil
+from pathlib import Path
 from secrets import token_hex
+from tempfile import mkdtemp
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from support.deployment import Deployment
 from support.endpoint import Endpoint
 from support.local import LocalStack
-from treemem import Memory
 from treemem_infra.programs import kafka_download_error
 
 _NO_KAFKA = pytest.StashKey()
+_STACK_PARENT = pytest.StashKey()
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -27,6 +29,26 @@ os.environ["no_proxy"] = ",".join(filter(None, ["127.0.0.1", os.environ.get("no_
 
 def pytest_addoption(parser):
     parser.addoption("--embedded", action="store_true", help="run on the embedded log, as without Kafka")
+
+
+def pytest_configure(config):
+    """Chooses the folder of the shared stack. With several test processes, the first tells the others."""
+    from_first_process = getattr(config, "workerinput", {}).get("stack_parent")
+    config.stash[_STACK_PARENT] = Path(from_first_process or mkdtemp(prefix="treemem-tests-"))
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node):
+    node.workerinput["stack_parent"] = str(node.config.stash[_STACK_PARENT])
+
+
+def pytest_unconfigure(config):
+    """Stops and deletes the shared stack, once every test process has ended."""
+    if not hasattr(config, "workerinput"):
+        parent = config.stash[_STACK_PARENT]
+        if (parent / "stack").exists():
+            LocalStack(parent / "stack").run("down", "--wipe", status=None)
+        shutil.rmtree(parent)
 
 
 @pytest.fixture(scope="session")
@@ -70,11 +92,14 @@ def pytest_terminal_summary(terminalreporter, config):
 
 
 @pytest.fixture(scope="session")
-def stack(tmp_path_factory, no_kafka):
-    """What `treemem up` gives. The tests of one process share it, each in spaces of its own."""
-    with LocalStack(tmp_path_factory.mktemp("shared") / "stack") as running:
-        running.up(*["--embedded"] * bool(no_kafka))
-        yield running
+def stack(pytestconfig, no_kafka):
+    """What `treemem up` gives. The tests of all processes share it, each in spaces of its own."""
+    shared = LocalStack(pytestconfig.stash[_STACK_PARENT] / "stack")
+    if no_kafka:
+        shared.up("--embedded")
+    else:
+        shared.up()
+    return shared
 
 
 @pytest.fixture
@@ -85,6 +110,8 @@ def space():
 @pytest.fixture
 def connect(stack, space):
     """Opens clients of the shared stack, which write through the API unless told otherwise."""
+    from treemem import Memory  # here, so that the process that only hands out tests starts quickly
+
     opened = []
 
     def connect(name=space, **arguments):
@@ -110,6 +137,8 @@ def route(request, stack):
 @pytest.fixture
 def deploy(stack, tmp_path, monkeypatch):
     """Makes logs and schemas of the test's own, on the shared servers."""
+    from support.deployment import Deployment  # as late as possible, like `Memory` above
+
     # A touch that reached the log by itself would leave a later read waiting for a fold that never comes.
     monkeypatch.setattr("treemem_services.access_recorder.FLUSH_SECONDS", 3600)
     made = []

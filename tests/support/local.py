@@ -7,14 +7,21 @@ import subprocess
 import sys
 from pathlib import Path
 
+from support.forking import TIMEOUT_SECONDS, run_forked
+
 ROOT = Path(__file__).parents[2]
 TREEMEM = [sys.executable, "-m", "treemem_cli"]
 
 
 def run(command, env=None, status=0, **options):
-    done = subprocess.run(
-        command, env=os.environ | (env or {}), capture_output=True, encoding="utf-8", timeout=1800, **options
-    )
+    """Runs a command, and checks its exit status unless `status` is None."""
+    env = os.environ | (env or {})
+    if command[: len(TREEMEM)] == TREEMEM and set(options) <= {"input"}:
+        done = run_forked(command[len(TREEMEM) :], env, options.get("input", ""))
+    else:
+        done = subprocess.run(
+            command, env=env, capture_output=True, encoding="utf-8", timeout=TIMEOUT_SECONDS, **options
+        )
     assert status in (None, done.returncode), f"{command}: {done.returncode}\n{done.stdout}\n{done.stderr}"
     return done
 

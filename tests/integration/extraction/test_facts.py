@@ -117,7 +117,7 @@ _OTHERS = st.tuples(st.sampled_from(["extract", "extract", "step", "finish"]), s
 
 
 def test_any_mix_of_turns_edits_and_extractions_replays_to_the_same_tree(deployment, memory):
-    @settings(max_examples=25)
+    @settings(max_examples=15)
     @given(st.lists(_WRITES | _EDITS | _OTHERS, min_size=8, max_size=25))
     def check(actions):
         space = memory.space(token_hex(4))

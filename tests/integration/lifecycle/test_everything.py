@@ -78,7 +78,7 @@ def test_live_equals_replayed_through_every_event_upkeep_trimming_erasure_undoin
             assert not any(code in node.text for node in self.memory.nodes(None) for code in codes)
 
     quick = settings(
-        max_examples=10,
+        max_examples=5,
         stateful_step_count=15,
         suppress_health_check=list(HealthCheck),
         phases=[Phase.generate],

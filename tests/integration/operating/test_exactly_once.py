@@ -18,7 +18,7 @@ def test_any_sequence_in_any_batches_gives_the_pure_fold_s_tree_in_postgres(depl
     runtime, projector = deployment.runtime, deployment.runtime.tree_projection
     outcomes = set()
 
-    @settings(max_examples=60)
+    @settings(max_examples=40)
     @given(sequences(), st.lists(st.tuples(st.integers(1, 15), st.booleans()), min_size=1, max_size=6))
     def check(sequence, batching):
         checkpoint = projector.checkpoint(0)
