@@ -77,7 +77,7 @@ def replay(arguments: Namespace) -> None:
 def rebuild(arguments: Namespace) -> None:
     """Rebuilds one projection, one space, or all tables."""
     with _runtime("rebuild") as runtime:
-        if arguments.projection:
+        if arguments.projection is not None:
             if _optional_space_key(arguments):
                 raise InvalidInput("--projection covers every space; give it without --space")
             rebuilding.rebuild_projection(runtime, arguments.projection)
@@ -114,8 +114,9 @@ def verify(arguments: Namespace) -> int:
 
 def skip(arguments: Namespace) -> None:
     """Passes over one event, and fails if its space is still parked after that."""
-    chosen = Position.parse(arguments.position) if arguments.position else None
+    chosen = None if arguments.position is None else Position.parse(arguments.position)
     with _runtime("skip") as runtime:
+        logging.disable(logging.ERROR)  # a worker logs an item that is set aside, but here that is the aim
         position, tree = repair.skip(runtime, *_space_key(arguments), chosen)
     print(f"Skipped the event at {position}.", flush=True)
     require_unparked(tree.space)

@@ -84,7 +84,9 @@ def to_time(value: Any) -> datetime:
     try:
         moment = value if isinstance(value, datetime) else datetime.fromisoformat(value)
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-    except (TypeError, ValueError, OverflowError):
+    except OverflowError:
+        raise ValueError("in UTC, this time lies outside the years 1 to 9999") from None
+    except (TypeError, ValueError):
         raise ValueError("expected a datetime or ISO 8601 text, such as 2025-01-31T09:00:00Z") from None
 
 

@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from turbohtml import Token, TokenType, tokenize
 
 _START_CHARS = 300
+# A text that is shorter than this, and does not end with a tag, is a message about markup.
+_MESSAGE_CHARS = 1000
 _PAGE_START = re.compile(r"<!doctype html|<html[\s>]|<body[\s>]", re.IGNORECASE)
 _COMMON_END_TAG = re.compile(
     r"</(?:div|p|span|a|li|ul|td|tr|table|h[1-6]|script|style|section|button)>", re.IGNORECASE
@@ -36,6 +38,8 @@ _LINE_BREAK = "\ue000"
 
 def is_page(text: str) -> bool:
     """Returns whether a text is an HTML page. A question that quotes a tag or two is not one."""
+    if len(text) < _MESSAGE_CHARS and not text.rstrip().endswith(">"):
+        return False
     start = text[:_START_CHARS].lstrip()
     opening = _PAGE_START.search(start)
     if opening and "```" not in start[: opening.start()]:

@@ -28,11 +28,13 @@ _IDENTIFIER_SEPARATOR = re.compile(r"[-_./:@]")
 _THOUSANDS_SEPARATOR = re.compile(r"(?<=[0-9]),(?=[0-9]{3}(?![0-9]))")
 _UNICODE_HYPHEN = re.compile(r"[\u2010-\u2013\u2212]")
 _ACCENT_OR_INVISIBLE = re.compile(r"[\u0300-\u036f\u00ad\u200b-\u200d\u2060\ufeff]")
+_TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]{0,64}[A-Za-z]")  # such as a change of colour
 _thread_local = threading.local()
 
 
 def normalize(text: str) -> str:
-    """Returns the text in lower case, without accents, invisible characters or full-width forms."""
+    """Returns the text in lower case, without accents, invisible characters, colours or full-width forms."""
+    text = _TERMINAL_CODE.sub("", text)
     if text.isascii():
         return text.lower()
     decomposed = normalize_unicode("NFKD", text).casefold()

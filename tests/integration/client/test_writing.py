@@ -114,6 +114,7 @@ def test_odd_text_is_stored_faithfully_and_found(connect, route, text):
         ({"task": "a\0"}, "task: a name cannot hold control characters"),
         ({"path": "a//b"}, "path: each part"),
         ({"at": "yesterday"}, "at: expected a datetime"),
+        ({"at": "9999-12-31T23:59:59-12:00"}, "at: in UTC, this time lies outside the years"),
         ({"ttl": 0}, "ttl: .* greater than 0"),
     ],
 )

@@ -95,8 +95,9 @@ def test_skip_takes_any_position_of_the_space(deployment, folded):
     if folded:
         deployment.fold()
 
-    deployment.treemem("skip", "--space", "alice", "--position", receipts[1].position)
+    skipped = deployment.treemem("skip", "--space", "alice", "--position", receipts[1].position)
 
+    assert (skipped.stdout, skipped.stderr) == (f"Skipped the event at {receipts[1].position}.\n", "")
     assert texts(memory.nodes()) == ["before", "after"]
     assert problems(deployment) == []
 
@@ -110,6 +111,13 @@ def test_skip_refuses_another_space_s_event_and_an_erasure(deployment):
         assert (
             cause in deployment.treemem("skip", "--space", "alice", "--position", position, status=1).stderr
         )
+
+
+def test_an_empty_option_is_not_taken_for_a_missing_one(deployment):
+    assert "no projection ''" in deployment.treemem("rebuild", "--projection", "", status=1).stderr
+    assert (
+        "is not parked" not in deployment.treemem("skip", "--space", "a", "--position", "", status=1).stderr
+    )
 
 
 def test_status_fails_when_the_fold_lags(deployment):

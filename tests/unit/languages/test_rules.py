@@ -184,6 +184,8 @@ def test_a_result_that_only_speaks_of_failure_is_a_success(text):
         "Why does <div>a</div> wrap?",
         "## Goals\n- Learn French",
         "a < b > c",
+        "<div>hello</div> why does <style> break my page?",
+        "<html><body> my page is blank after I add <script> to it",
         "```html\n<html><p>x</p></html>```",
     ],
 )

@@ -20,6 +20,7 @@ def matches(query, text):
         ("café", "cafe\u0301"),
         ("strasse", "Hauptstr. or Straße"),
         ("ＡＢＣ１２３", "abc123"),
+        ("TimeoutError", "\x1b[31mFAILED\x1b[0m - \x1b[01;31m\x1b[KTimeoutError\x1b[m"),
         ("bought", "She is buying"),
         ("children", "my child"),
         ("hz20419", "订单HZ-20419已发货"),
