@@ -37,6 +37,10 @@ class Trait(Flag):
     """It is worth keeping only within a task. Elsewhere it is a passing request."""
 
 
+# Short names for the traits that fill the languages' tables of rules.
+SINGLE, NEGATED, CHANGE, TASK_SCOPED = Trait.SINGLE, Trait.NEGATED, Trait.CHANGE, Trait.TASK_SCOPED
+
+
 class StatementRule(NamedTuple):
     """One form of statement, such as "live in X".
 
@@ -83,6 +87,11 @@ class ParsedClause(NamedTuple):
     traits: Trait
     shape: str = ""
     about: str = ""
+
+    @property
+    def is_structured(self) -> bool:
+        """Whether the clause gives an attribute a value, and is not just an event, a plan or a note."""
+        return self.attribute not in UNSTRUCTURED_ATTRIBUTES
 
 
 @dataclass(frozen=True)

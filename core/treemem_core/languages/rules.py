@@ -11,15 +11,7 @@ from datetime import date, datetime
 from typing import Protocol
 
 from treemem_core.languages import statement_dates
-from treemem_core.languages.assertions import (
-    UNSTRUCTURED_ATTRIBUTES,
-    Assertion,
-    Clause,
-    ParsedClause,
-    Tense,
-    Trait,
-    Words,
-)
+from treemem_core.languages.assertions import Assertion, Clause, ParsedClause, Tense, Trait, Words
 from treemem_core.languages.chinese import rules as chinese
 from treemem_core.languages.english import rules as english
 from treemem_core.languages.passages import sentences
@@ -264,7 +256,7 @@ def _comparable_value(language: Language, parsed: ParsedClause, today: date) -> 
     matters. The whole sequence is then added as one more word.
     """
     value = with_canonical_dates(parsed.value, today)
-    if parsed.attribute not in UNSTRUCTURED_ATTRIBUTES and not _FROM_TO.search(value):
+    if parsed.is_structured and not _FROM_TO.search(value):
         return language.value_words(value)
     words = [word for word in _WORD_OR_AMOUNT.findall(value) if word.lower() not in ("a", "the")]
     return language.value_words(value) | {

@@ -4,12 +4,7 @@ A rule must match the whole of a clause, from which dates, adverbs and particles
 The first rule that matches wins, so the order matters. `assertions.StatementRule` describes the fields.
 """
 
-from treemem_core.languages.assertions import Trait, rule
-
-SINGLE = Trait.SINGLE
-NEGATED = Trait.NEGATED
-CHANGE = Trait.CHANGE
-TASK_SCOPED = Trait.TASK_SCOPED
+from treemem_core.languages.assertions import CHANGE, NEGATED, SINGLE, TASK_SCOPED, Trait, rule
 
 # The parts from which the patterns are built.
 _VALUE = r"(?P<value>.+?)"
