@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -24,6 +25,8 @@ for name in [name for name in os.environ if name.startswith("TREEMEM_") and name
     del os.environ[name]
 # The tests start hundreds of Python processes, each of which would otherwise compile treemem again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+# The `treemem` command does the same. At Python's default, the search for cycles slows every test.
+gc.set_threshold(100_000)
 os.environ["no_proxy"] = ",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy")]))
 
 

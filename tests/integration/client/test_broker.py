@@ -28,7 +28,7 @@ from treemem_infra.programs import fetch_programs
 from treemem_infra.stack import Stack
 from treemem_infra.supervisor import open_supervisor
 
-pytestmark = pytest.mark.kafka
+pytestmark = [pytest.mark.kafka, pytest.mark.extras]  # starts a second Kafka
 
 
 @pytest.fixture(scope="module")

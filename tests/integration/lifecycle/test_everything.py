@@ -1,6 +1,7 @@
 from contextlib import suppress
 from secrets import token_hex
 
+import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
@@ -16,6 +17,7 @@ from treemem_schemas.events import Event, Skipped
 any_number = st.integers(0, 99)
 
 
+@pytest.mark.extras
 def test_live_equals_replayed_through_every_event_upkeep_trimming_erasure_undoing_and_rebuilding(deploy):
     deployment = deploy(trim_after_days=0)
     runtime, client = deployment.runtime, deployment.memory()
@@ -78,7 +80,7 @@ def test_live_equals_replayed_through_every_event_upkeep_trimming_erasure_undoin
             assert not any(code in node.text for node in self.memory.nodes(None) for code in codes)
 
     quick = settings(
-        max_examples=5,
+        max_examples=10,
         stateful_step_count=15,
         suppress_health_check=list(HealthCheck),
         phases=[Phase.generate],

@@ -18,6 +18,8 @@ from support.waiting import until
 from treemem import Memory
 from treemem_infra.processes import RunState
 
+pytestmark = pytest.mark.extras  # starts a second Kafka, and every role, several times
+
 
 @pytest.fixture(scope="module")
 def own(tmp_path_factory):
