@@ -136,6 +136,20 @@ def test_a_newer_version_derives_all_again_behind_fresh_writes_and_an_older_stan
         run_search(deployment)
 
 
+def test_a_node_that_is_erased_twice_keeps_the_empty_document_from_which_indexes_learn_of_it(deployment):
+    memory = deployment.memory()
+    erased, kept = memory.remember("zanzibar"), memory.remember("zanzibar in spring")
+    deployment.fold()
+    assert memory.recall("zanzibar", limit=1, touch=False)[0].id == erased.id
+
+    for _ in range(2):
+        memory.erase(erased.id)
+        deployment.fold()
+
+    assert [hit.id for hit in memory.recall("zanzibar", limit=1)] == [kept.id]
+    assert deployment.sql("SELECT document FROM search_documents WHERE id = %s", erased.id) == [(None,)]
+
+
 @pytest.mark.parametrize("erase", [lambda memory, id: memory.erase(id), lambda memory, _: memory.erase_all()])
 def test_erased_text_leaves_with_the_fold_and_work_in_flight_cannot_bring_it_back(
     deployment, monkeypatch, erase
