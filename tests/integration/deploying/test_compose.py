@@ -63,18 +63,17 @@ def test_every_role_and_queue_has_a_service(roles):
 
 
 def test_the_code_reads_and_accepts_every_setting(services, roles):
-    class Watched(dict):
-        def get(self, name, default=None):
-            asked.add(name)
-            return super().get(name, default)
+    def read(environment):
+        with patch.dict(os.environ, environment, clear=True):
+            return Settings.from_env()
 
     for name in roles:
-        asked, environment = set(), services[name]["environment"]
-        with patch.object(os, "environ", Watched(environment)):
-            settings = Settings.from_env()
+        environment = services[name]["environment"]
+        settings = read(environment)
 
         settings.require("kafka", "database_url", "valkey_url", "archive")
-        assert environment.keys() <= asked
+        for left_out in environment:
+            assert read({key: value for key, value in environment.items() if key != left_out}) != settings
         assert bool(settings.secret) == (name == "api")
         assert services["postgres"]["environment"]["POSTGRES_PASSWORD"] in settings.database_url
         assert services["valkey"]["command"][-1] in settings.valkey_url
