@@ -4,10 +4,8 @@ import re
 
 import pytest
 
-from support.local import ROOT
+from support.manual import PAGES
 from treemem_cli.main import parser
-
-PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 
 
 @pytest.mark.parametrize("name", PAGES)

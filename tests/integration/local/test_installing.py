@@ -2,7 +2,6 @@
 
 import os
 import pwd
-import re
 import shutil
 import sys
 from pathlib import Path
@@ -12,6 +11,7 @@ import httpx
 import pytest
 
 from support.local import ROOT, LocalStack, run
+from support.manual import python_examples
 from treemem import Memory
 from treemem_infra.programs import conda_prefix
 
@@ -40,7 +40,7 @@ def install(home, requirement):
 
 
 def do_the_main_job_in_both_modes(home, programs, env=None, **user):
-    examples = re.findall(r"```python\n([^`]*)```\n\n```text\n([^`]*)```", (ROOT / "README.md").read_text())
+    examples = python_examples("README.md")
     assert len(examples) == 2
     for name, mode in {"embedded": ["--embedded"], "kafka": ["--workers", "1"]}.items():
         with LocalStack(home / name, [programs / "treemem"], env=env, cwd=home, **user) as stack:

@@ -1,21 +1,14 @@
 """Runs the manual's examples."""
 
 import json
-import re
 import sys
 
 import pytest
 
-from support.local import ROOT, run
+from support.local import run
+from support.manual import PAGES, blocks, python_examples
 from treemem_core.settings import Settings
 from treemem_services.tokens import Tokens
-
-PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
-_EXAMPLE = re.compile(r"```python\n([^`]*)```\n\n```text\n([^`]*)```")
-
-
-def blocks(name, language):
-    return re.findall(rf"```{language}\n([^`]*)```", PAGES[name].read_text())
 
 
 @pytest.fixture
@@ -27,11 +20,11 @@ def env(stack, space):
     return stack.env | {"TREEMEM_TOKEN": Tokens(Settings(secret=stack.env["TREEMEM_SECRET"])).issue(space)}
 
 
-@pytest.mark.parametrize("name", [name for name in PAGES if blocks(name, "python")])
+@pytest.mark.parametrize("name", [name for name, page in PAGES.items() if "```python" in page.read_text()])
 def test_python_examples_print_what_the_page_shows(env, name):
-    examples = _EXAMPLE.findall(PAGES[name].read_text())
+    examples = python_examples(name)
 
-    assert len(examples) == len(blocks(name, "python"))
+    assert len(examples) == PAGES[name].read_text().count("```python")
     for code, shown in examples:
         assert run([sys.executable, "-c", code], env).stdout == shown
 
