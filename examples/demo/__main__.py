@@ -54,12 +54,16 @@ def emit_and_kill_a_worker(memory: Memory, embedded: bool) -> None:
     )
     claim(f"the log acknowledged {count:,} events, {routes}", count == TOTAL)
 
-    applied = defaultdict(list)
+    # A write whose reply was lost is sent again. Its receipt then has the position of a second copy, which
+    # the fold skips as a duplicate. So the comparison is of the events' ids.
+    id_at, applied = {}, defaultdict(list)
     for space in map(customer, range(CUSTOMERS)):
-        for event in memory.space(space).events(outcome="applied", after="latest"):
-            if event.agent:  # the workers' own events name none
-                applied[space, event.agent].append(event.position)
-    claim(f"each was applied once, in its agent's order, across {CUSTOMERS} spaces", applied == acknowledged)
+        for event in memory.space(space).events(after="latest"):
+            id_at[event.position] = event.id
+            if event.outcome == "applied" and event.agent:  # the workers' own events name no agent
+                applied[space, event.agent].append(event.id)
+    written = {writer: list(map(id_at.get, positions)) for writer, positions in acknowledged.items()}
+    claim(f"each was applied once, in its agent's order, across {CUSTOMERS} spaces", applied == written)
     restarted = treemem_json("status")["processes"][name]
     claim(f"the supervisor started {name} again (pid {restarted['pid']})", restarted["pid"] != victim)
 
