@@ -142,7 +142,7 @@ def save(
             projections.enqueue(connection, [(space, node.id) for space, node in leaves], first_positions)
             extract_queue.follow_fold(connection, trees, baselines, leaves)
     for space in sorted(trees):  # projections lock their checkpoints in this order too
-        _apply_deletions(connection, space, trees[space], first_positions[space])
+        _apply_deletions(connection, space, trees[space], first_positions)
     for part, table in _APPENDED_PARTS.items():
         added = [(record, (space,)) for space, tree in trees.items() for record in getattr(tree, part)]
         table.insert(connection, added, space_id="uuid")
@@ -162,7 +162,7 @@ def overwrite(connection: Connection, partition: int, tree: Tree) -> None:
     save(connection, {space: tree}, {space: empty}, {space: partition}, {space: projections.BEFORE_ALL})
 
 
-def _apply_deletions(connection: Connection, space: UUID, tree: Tree, position: str) -> None:
+def _apply_deletions(connection: Connection, space: UUID, tree: Tree, positions: Mapping[UUID, str]) -> None:
     """Deletes the snapshots and the past content that the fold could not reach in a partly loaded tree."""
     for deletion in tree.deletions:
         if isinstance(deletion, DropSnapshots):
@@ -176,4 +176,4 @@ def _apply_deletions(connection: Connection, space: UUID, tree: Tree, position: 
             if emptied := [node_id for node_id, version in below.items() if version is None]:
                 projections.discard(connection, space, emptied)
                 # A node that was erased before has not changed now, and so has not been queued yet.
-                projections.enqueue(connection, [(space, node_id) for node_id in emptied], {space: position})
+                projections.enqueue(connection, [(space, node_id) for node_id in emptied], positions)
