@@ -24,7 +24,8 @@ from treemem_core.store.tables import NODES
 from treemem_core.tree.state import NodeState
 from treemem_schemas.errors import Halted
 
-BATCH_SPACES = 100
+BATCH_SPACES = 32
+"""A batch locks its spaces, so a larger one leaves other workers idle. A smaller one means more commits."""
 BATCH_NODES = 1000
 BATCH_BYTES = 256 * 1024
 LARGE_NODE_BYTES = 64 * 1024
