@@ -70,7 +70,7 @@ def follow_fold(
         ]
         for job, position in tree.space.extracted.items() - before.space.extracted.items():
             params = {"space": space, "job": job, "position": position}
-            connection.execute(query("dequeue_extractions"), params)
+            connection.execute(query("dequeue_extractions"), params, prepare=False)
     entries = [new for new in entries if new.position > trees[new.space].space.extracted.get(new.job, "")]
     if entries:
         columns = map(list, zip(*entries, strict=True))
@@ -95,13 +95,13 @@ def _entries_for(space: UUID, node: NodeState, old: NodeState | None) -> Iterato
 def hurry_facts(connection: Connection, turns: Sequence[tuple[UUID, Queued]]) -> None:
     """Makes the extraction of facts due now, up to each of these turns."""
     if turns:
-        connection.execute(query("hurry_facts"), _as_params(turns))
+        connection.execute(query("hurry_facts"), _as_params(turns), prepare=False)
 
 
 def dequeue_facts(connection: Connection, memories: Sequence[tuple[UUID, Queued]]) -> None:
     """Removes memories from the queue of facts. If one was hurried, the entries left take that over."""
     if memories:
-        removed = connection.execute(query("dequeue_facts"), _as_params(memories)).fetchall()
+        removed = connection.execute(query("dequeue_facts"), _as_params(memories), prepare=False).fetchall()
         for space in {space for space, was_hurried in removed if was_hurried}:
             hurry(connection, space, reflections_too=False)
 
@@ -114,7 +114,7 @@ def _as_params(entries: Sequence[tuple[UUID, Queued]]) -> Mapping[str, object]:
 def hurry(connection: Connection, space: UUID, reflections_too: bool) -> bool:
     """Makes all of a space's extraction due now. Returns False if it already was."""
     params = {"space": space, "all": reflections_too}
-    return bool(connection.execute(query("hurry_extractions"), params).rowcount)
+    return bool(connection.execute(query("hurry_extractions"), params, prepare=False).rowcount)
 
 
 def any_hurried(connection: Connection) -> bool:
@@ -142,7 +142,7 @@ def _due(
 ) -> list[Due]:
     sql = query("due_extractions", only="WHERE space_id = %(space)s" if space else "", order=order)
     params = {"turns": settings.turns, "idle": settings.idle_seconds, "rows": limit, "space": space}
-    return [Due(*row) for row in connection.execute(sql, params)]
+    return [Due(*row) for row in connection.execute(sql, params, prepare=False)]
 
 
 def queued(connection: Connection, space: UUID, job: Job, up_to: str, limit: int) -> list[Queued]:
@@ -152,8 +152,8 @@ def queued(connection: Connection, space: UUID, job: Job, up_to: str, limit: int
     """
     params = {"space": space, "job": job, "up_to": up_to, "rows": limit}
     entries = []
-    for position, entry_id, is_delayed in connection.execute(query("queued_extractions"), params):
-        if is_delayed:
+    for position, entry_id, delayed in connection.execute(query("queued_extractions"), params, prepare=False):
+        if delayed:
             break
         entries.append(Queued(Position(position), entry_id))
     return entries

@@ -1,4 +1,8 @@
-"""Stores what every projection has: its version, its queue of changed nodes, and its checkpoints."""
+"""Stores what every projection has: its version, its queue of changed nodes, and its checkpoints.
+
+Statements that take work from this queue, or from those of embedding and extraction, are not prepared.
+A queue is usually empty, and a plan kept from such a time would read all of it for each batch of a burst.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
@@ -84,7 +88,7 @@ def discard(connection: Connection, space: UUID, node_ids: Sequence[str] | None 
 
 def names_with_work(connection: Connection) -> list[str]:
     """Returns the names of the projections whose queue is not empty."""
-    return [name for (name,) in connection.execute(query("projections_with_work"))]
+    return [name for (name,) in connection.execute(query("projections_with_work"), prepare=False)]
 
 
 def spaces_with_work(
@@ -92,7 +96,7 @@ def spaces_with_work(
 ) -> list[UUID]:
     """Returns the spaces that have queued nodes, in order of their ids, starting after the one given."""
     params = {"projection": projection, "background": background, "after": after, "rows": limit}
-    return [space for (space,) in connection.execute(query("spaces_with_work"), params)]
+    return [space for (space,) in connection.execute(query("spaces_with_work"), params, prepare=False)]
 
 
 def entries(
@@ -100,7 +104,7 @@ def entries(
 ) -> list[QueueEntry]:
     """Returns the oldest entries of each of these spaces: either its background work, or the rest."""
     params = {"projection": projection, "background": background, "spaces": spaces, "rows": per_space}
-    return [QueueEntry(*row) for row in connection.execute(query("projection_entries"), params)]
+    return list(map(QueueEntry._make, connection.execute(query("projection_entries"), params, prepare=False)))
 
 
 def revisions(connection: Connection, projection: str, spaces: list[UUID]) -> dict[UUID, Revision]:
@@ -131,14 +135,14 @@ def advance(
     advanced = {space: expected[space].number + 1 for (space,) in rows}
     if advanced:
         serials = [entry.serial for entry in batch if entry.space in advanced]
-        connection.execute(query("dequeue_projection_entries"), {"serials": serials})
+        connection.execute(query("dequeue_projection_entries"), {"serials": serials}, prepare=False)
     return advanced
 
 
 def oldest_entry(connection: Connection, projection: str, space: UUID, up_to: str) -> OldestEntry | None:
     """Returns a space's oldest entry at or before a position, or None if the projection has passed it."""
     params = {"projection": projection, "space": space, "position": up_to}
-    row = connection.execute(query("oldest_projection_entry"), params).fetchone()
+    row = connection.execute(query("oldest_projection_entry"), params, prepare=False).fetchone()
     return OldestEntry(*row) if row else None
 
 

@@ -49,7 +49,7 @@ def take_jobs(connection: Connection, model: str, limit: int) -> list[EmbedJob]:
 
     Each job lists at most one passage more than `limit`, which shows that it has more.
     """
-    rows = connection.execute(query("take_embed_jobs"), {"model": model, "rows": limit})
+    rows = connection.execute(query("take_embed_jobs"), {"model": model, "rows": limit}, prepare=False)
     return [EmbedJob(*row) for row in rows]
 
 
