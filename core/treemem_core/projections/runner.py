@@ -25,7 +25,7 @@ from treemem_core.tree.state import NodeState
 from treemem_schemas.errors import Halted
 
 BATCH_SPACES = 32
-"""A batch locks its spaces, so a larger one leaves other workers idle. A smaller one means more commits."""
+"""How many spaces one batch locks. More would leave other workers idle, and fewer would add commits."""
 BATCH_NODES = 1000
 BATCH_BYTES = 256 * 1024
 LARGE_NODE_BYTES = 64 * 1024

@@ -3,6 +3,8 @@
 The fold fills the queue without reading any text, so a rebuild makes it again. The search projection,
 which does read the text, then removes the memories that need no extraction, and hurries the turns that
 ask to be remembered.
+
+`store.projections` explains why a queue is searched with `prepare=False`.
 """
 
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,7 +1,7 @@
 """Stores what every projection has: its version, its queue of changed nodes, and its checkpoints.
 
-Statements that take work from this queue, or from those of embedding and extraction, are not prepared.
-A queue is usually empty, and a plan kept from such a time would read all of it for each batch of a burst.
+The queue is searched with `prepare=False`. It is usually empty, and Postgres would keep a prepared
+statement's plan from such a time, which then scans the whole queue for each batch of a burst of writes.
 """
 
 from collections.abc import Collection, Mapping, Sequence

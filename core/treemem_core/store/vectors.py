@@ -1,6 +1,7 @@
 """Stores embeddings, and the queue of nodes that wait for theirs.
 
 A vector belongs to a tenant, a model and the hash of a passage, so equal passages in a tenant share one.
+`store.projections` explains why a queue is searched with `prepare=False`.
 """
 
 from collections.abc import Iterator, Mapping, Sequence

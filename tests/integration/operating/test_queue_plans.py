@@ -20,6 +20,7 @@ def finish_a_batch(connection):
 SEARCHES = {
     "names": projections.names_with_work,
     "spaces": lambda connection: projections.spaces_with_work(connection, "search", False, SPACE, 32),
+    # Postgres keeps this plan only when it is asked about many spaces.
     "entries": lambda connection: projections.entries(connection, "search", False, [SPACE] * 32, 30),
     "oldest": lambda connection: projections.oldest_entry(connection, "search", SPACE, "1"),
     "finish": finish_a_batch,
