@@ -12,7 +12,7 @@ from treemem_schemas.errors import TreememError, Unavailable
 if TYPE_CHECKING:
     from treemem_core.models.embedder import Embedder
     from treemem_core.models.hosted import Llm
-    from treemem_core.models.transformers import Reranker
+    from treemem_core.models.reranker import Reranker
 
 T = TypeVar("T")
 _RETRY_SECONDS = 10.0
@@ -48,7 +48,7 @@ class ModelRegistry:
 
     def reranker(self, timeout: float | None = None) -> "Reranker":
         """Returns the reranker that TREEMEM_RERANKER names."""
-        from treemem_core.models.transformers import Reranker
+        from treemem_core.models.reranker import Reranker
 
         name = required(self._settings.reranker, "TREEMEM_RERANKER")
         return self._get(name, lambda: Reranker(name), timeout)

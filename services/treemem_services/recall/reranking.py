@@ -6,7 +6,7 @@ from treemem_core.languages.passages import PASSAGE_BYTES, questions
 from treemem_services.recall.match import Match, best_first
 
 if TYPE_CHECKING:
-    from treemem_core.models.transformers import Reranker
+    from treemem_core.models.reranker import Reranker
 
 RERANKED_MATCHES = 32
 # What a unit of logit adds to its own node's score, and what a branch's best logit adds to each node there.
