@@ -7,7 +7,7 @@ needs it. Constructing any of these classes by hand reads no environment.
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Self, TypeVar
+from typing import Annotated, Literal, Self, TypeVar, get_args
 
 from pydantic import AfterValidator, Field, PlainValidator
 
@@ -62,11 +62,14 @@ class Endpoint:
         return endpoint
 
 
-def _parse_extract_by(text: str) -> bool | None:
-    """Returns whether `TREEMEM_EXTRACT_BY` asks for the LLM, or None if it is blank."""
-    if (choice := text.strip().lower()) not in ("rules", "llm", ""):
-        raise ValueError(f"must be rules or llm, not {choice!r}")
-    return choice == "llm" if choice else None
+ExtractBy = Literal["learned", "rules", "llm"]
+
+
+def _parse_extract_by(text: str) -> str | None:
+    """Returns the extractor that `TREEMEM_EXTRACT_BY` names, or None if it is blank."""
+    if (choice := text.strip().lower()) not in (*get_args(ExtractBy), ""):
+        raise ValueError(f"must be learned, rules or llm, not {choice!r}")
+    return choice or None
 
 
 @dataclass(frozen=True)
@@ -77,19 +80,30 @@ class ExtractionSettings:
     """Extraction is due once this many turns are waiting."""
     idle_seconds: _Positive = 30
     """Extraction of fewer turns is due once the space has been quiet for this long."""
-    by_llm: Annotated[bool, Field(alias="TREEMEM_EXTRACT_BY"), PlainValidator(_parse_extract_by)] = False
+    by: Annotated[ExtractBy, PlainValidator(_parse_extract_by)] = "learned"
+    """Which extractor finds the facts."""
     llm_seconds: _Positive = 60
     """The timeout of a call to the LLM."""
     daily_tokens: Annotated[int, whole_number(maximum=2**53)] = 1_000_000
     """The LLM tokens that each tenant may use in a day."""
 
+    @property
+    def by_llm(self) -> bool:
+        """Whether the LLM extracts facts, and so also writes upkeep's summaries."""
+        return self.by == "llm"
+
     @classmethod
-    def from_env(cls, has_llm: bool) -> Self:
-        """Reads `TREEMEM_EXTRACT_*`. By default the LLM extracts if there is one, and the rules otherwise."""
+    def from_env(cls, has_llm: bool, has_embedder: bool) -> Self:
+        """Reads `TREEMEM_EXTRACT_*`.
+
+        By default the LLM extracts if there is one. Otherwise the learned reader does, unless the deployment
+        runs no embedding model, which leaves the rules.
+        """
         values = read_variables(cls, "TREEMEM_EXTRACT_")
-        if values.get("by_llm") is None:
-            values["by_llm"] = has_llm
-        if values["by_llm"] and not has_llm:
+        if values.get("by") is None:
+            without_llm = "learned" if has_embedder else "rules"
+            values["by"] = "llm" if has_llm else without_llm
+        if values["by"] == "llm" and not has_llm:
             raise InvalidInput("TREEMEM_EXTRACT_BY is llm, but TREEMEM_LLM is not set")
         return cls(**values)
 
@@ -152,11 +166,12 @@ class Settings:
     def from_env(cls) -> Self:
         """Reads all settings from the environment. Raises `InvalidInput` for the first invalid one."""
         values = read_variables(cls, "TREEMEM_")
-        embedder_is_hosted = (values.get("embedder") or "").startswith(ENDPOINT_PREFIX)
+        embedder = values.get("embedder", DEFAULT_EMBEDDER)
+        embedder_is_hosted = (embedder or "").startswith(ENDPOINT_PREFIX)
         return cls(
             **values,
             embedder_endpoint=Endpoint.from_env("TREEMEM_EMBEDDER_", url_required=embedder_is_hosted),
             llm_endpoint=Endpoint.from_env("TREEMEM_LLM_", url_required="llm" in values),
-            extraction=ExtractionSettings.from_env(has_llm="llm" in values),
+            extraction=ExtractionSettings.from_env(has_llm="llm" in values, has_embedder=bool(embedder)),
             limits=Limits.from_env(),
         )

@@ -56,6 +56,22 @@ def test_text_is_taken_as_it_is_and_numbers_may_have_spaces(read):
 
 
 @pytest.mark.parametrize(
+    ("variables", "by"),
+    [
+        ({}, "learned"),
+        ({"EMBEDDER": "none"}, "rules"),
+        ({"EMBEDDER": "none", **LLM}, "llm"),
+        ({"EXTRACT_BY": " Learned ", **LLM}, "learned"),
+        ({"EXTRACT_BY": "rules"}, "rules"),
+    ],
+)
+def test_the_extractor_follows_from_the_models_unless_it_is_named(read, variables, by):
+    extraction = read(**variables).extraction
+
+    assert (extraction.by, extraction.by_llm) == (by, by == "llm")
+
+
+@pytest.mark.parametrize(
     ("variable", "value", "cause"),
     [
         ("PARTITIONS", "10000", "whole number from 1 to 9999"),

@@ -53,9 +53,14 @@ class _Excerpt(NamedTuple):
     text: str
 
 
-def facts_by_llm(ask: Ask, reader: Reader, turns: list[NodeState]) -> Iterator[Fact]:
-    """Yields the facts in a batch of turns, sending the LLM only the turns that may hold something new."""
-    candidates = [turn for turn, may_state in map_nodes(reader, turns, may_state_a_fact) if may_state]
+def facts_by_llm(
+    ask: Ask,
+    reader: Reader,
+    turns: list[NodeState],
+    worth_a_call: Callable[[NodeState], bool] = may_state_a_fact,
+) -> Iterator[Fact]:
+    """Yields the facts in a batch of turns. The LLM reads only new ones that are `worth_a_call`."""
+    candidates = [turn for turn, is_worth in map_nodes(reader, turns, worth_a_call) if is_worth]
     repeats = _plain_repeats(reader, candidates)
     yield from repeats.values()
     duplicates = _group_duplicates(reader, [turn for turn in candidates if turn.id not in repeats])

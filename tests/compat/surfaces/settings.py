@@ -89,10 +89,13 @@ def _values(load, variables):
 
 
 def _leaves(value, path=()):
-    """Yields the plain values within nested dataclasses or pydantic models, each with its path."""
+    """Yields the plain values within nested dataclasses or pydantic models, properties included."""
     if is_dataclass(value) or isinstance(value, BaseModel):
         for name, inner in vars(value).items():
             yield from _leaves(inner, (*path, name))
+        for name, attribute in vars(type(value)).items():
+            if isinstance(attribute, property):
+                yield from _leaves(getattr(value, name), (*path, name))
     elif isinstance(value, SecretStr):
         yield path, value.get_secret_value()
     elif isinstance(value, tuple | list | set | frozenset):

@@ -3,6 +3,8 @@
 What the LLM is asked, and how its answers are checked, is in `treemem_core.extraction`.
 """
 
+from collections.abc import Callable
+
 import orjson
 
 from treemem_core import metrics
@@ -10,7 +12,8 @@ from treemem_core.extraction import llm_prompt
 from treemem_core.extraction.by_llm import facts_by_llm
 from treemem_core.extraction.by_rules import RuleExtractor
 from treemem_core.extraction.compaction import SUMMARY_INSTRUCTIONS
-from treemem_core.extraction.extractor import Fact
+from treemem_core.extraction.extractor import Extractor, Fact
+from treemem_core.extraction.filters import may_state_a_fact
 from treemem_core.extraction.reader import Reader
 from treemem_core.languages.tokens import count_tokens
 from treemem_core.models.hosted import Busy, Refused, TooSlow
@@ -20,7 +23,7 @@ from treemem_core.store.extract_queue import Due
 from treemem_core.tree.state import NodeState
 from treemem_schemas.errors import TreememError, Unavailable
 
-# A batch halves with each failure. After this many it has long been a single turn, which goes to the rules.
+# A batch halves with each failure. After this many it has long been a single turn, which the fallback reads.
 GIVE_UP_AFTER = 6
 _MAX_ANSWER_TOKENS = 3000
 # A question that any working LLM can answer.
@@ -41,8 +44,22 @@ class BackOff(TreememError):
 class LlmExtractor:
     """The `Extractor` that asks the configured LLM. One is made for each batch."""
 
-    def __init__(self, runtime: Runtime, due: Due, failures: int) -> None:
-        """Prepares for one batch. `failures` is how many times in a row this space's extraction failed."""
+    def __init__(
+        self,
+        runtime: Runtime,
+        due: Due,
+        failures: int,
+        worth_a_call: Callable[[NodeState], bool] = may_state_a_fact,
+        fallback: Extractor | None = None,
+    ) -> None:
+        """Prepares for one batch.
+
+        Args:
+            failures: How many times in a row this space's extraction has failed.
+            worth_a_call: Says whether a turn may hold a fact, and so is sent to the LLM.
+            fallback: Reads the turns that the LLM keeps failing on. By default the rules do.
+        """
+        self._worth_a_call, self._fallback = worth_a_call, fallback or RuleExtractor()
         self._runtime, self._due, self._failures = runtime, due, failures
         # Whether the LLM has given a usable answer, which ends a back-off of the tenant or of everyone.
         self.answered = False
@@ -50,16 +67,16 @@ class LlmExtractor:
     def extract(self, reader: Reader, turns: list[NodeState]) -> list[Fact]:
         """Returns the facts that the LLM finds, or raises `BackOff`.
 
-        If the LLM keeps failing on these turns while it answers other questions, the rules read them.
+        If the LLM keeps failing on these turns while it answers other questions, the fallback reads them.
         """
         try:
-            return list(facts_by_llm(self._ask, reader, turns))
+            return list(facts_by_llm(self._ask, reader, turns, self._worth_a_call))
         except BackOff as back_off:
             if not back_off.space or self._failures < GIVE_UP_AFTER:
                 raise
         self._ask(_PROBE.decode())  # if this raises too, the LLM is at fault, and the turns go on waiting
         metrics.LLM_FALLBACKS.inc(len(turns))
-        return RuleExtractor().extract(reader, turns)
+        return list(self._fallback.extract(reader, turns))
 
     def _ask(self, question: str) -> list[llm_prompt.LlmFact]:
         """Makes one call, counts it, and charges the tenant for it."""
