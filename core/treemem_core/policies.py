@@ -10,7 +10,7 @@ from treemem_core.tree.weights import DEFAULT_POLICY
 from treemem_events.archive.log import ArchivedLog
 from treemem_events.reader import LogReader
 from treemem_schemas.errors import InvalidInput, TreememError, Unavailable
-from treemem_schemas.policy import PRESETS, Policy, parse_policy
+from treemem_schemas.policy import EXTRACTION_SETTINGS, PRESETS, Policy, parse_policy
 
 POLICY_SET = "treemem.policy_set.v1"
 REFRESH_SECONDS = 5.0
@@ -66,7 +66,9 @@ class Policies:
             if self._offset == 0 and not self._loaded and isinstance(self._reader, ArchivedLog):
                 events = self._reader.saved_control()  # Kafka has lost the topic, so use the archive's copy
             for data in (event["data"] for event in events if event["type"] == POLICY_SET):
-                self._settings[data["tenant"], data["space"]] = data["settings"]
+                scope = (data["tenant"], data["space"])
+                extraction = data.get("extraction", _extraction_settings(self._settings.get(scope, {})))
+                self._settings[scope] = data["settings"] | extraction
             self._loaded = True
         finally:
             self._refresh_lock.release()
@@ -87,14 +89,15 @@ class Policies:
     ) -> dict[str, Any]:
         """Returns the settings that a scope would have after some changes, and stores nothing.
 
-        A `preset` replaces all the scope's earlier settings. A value of None in `changes` removes a setting.
-        Raises `InvalidInput` if the result is not a valid policy.
+        A `preset` replaces all the scope's earlier settings but those for extraction. A value of None in
+        `changes` removes a setting. Raises `InvalidInput` if the result is not a valid policy.
         """
         self.refresh()
         base = self._settings.get(scope, {})
         if preset:
             # Every field is spelled out, so that none of a tenant's settings shows through a space's preset.
-            base = Policy.model_validate(PRESETS[preset]).model_dump()
+            from_preset = Policy.model_validate(PRESETS[preset]).model_dump(exclude=set(EXTRACTION_SETTINGS))
+            base = from_preset | _extraction_settings(base)
         settings = {name: value for name, value in (base | changes).items() if value is not None}
         if 0 < len(settings.keys() & _WEIGHT_COEFFICIENTS) < len(_WEIGHT_COEFFICIENTS):
             raise InvalidInput("give base, recency and relevance together")
@@ -103,14 +106,26 @@ class Policies:
         return settings
 
     def set(self, scope: PolicyScope, settings: dict[str, Any], token_id: str, agent: str | None) -> None:
-        """Replaces a scope's settings, and records which token and agent did so."""
+        """Replaces a scope's settings, and records which token and agent did so.
+
+        Release 0.1.0 refuses to change a policy whose `settings` hold a name that it does not know. So the
+        settings for extraction go under a key of their own, and a record without that key leaves them alone.
+        """
         tenant, space = scope
         author = {"token_id": token_id, "agent": agent, "time": datetime.now(UTC)}
-        self._append_control(POLICY_SET, {"tenant": tenant, "space": space, "settings": settings, **author})
+        extraction = _extraction_settings(settings)
+        record = {"settings": {name: value for name, value in settings.items() if name not in extraction}}
+        if extraction != _extraction_settings(self._settings.get(scope, {})):
+            record["extraction"] = extraction
+        self._append_control(POLICY_SET, {"tenant": tenant, "space": space, **record, **author})
         self.refresh()
 
     def close(self) -> None:
         """Does nothing. `Runtime` closes every object that it makes, and this one owns no resource."""
+
+
+def _extraction_settings(settings: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if name in EXTRACTION_SETTINGS}
 
 
 def _merge(tenant_settings: dict[str, Any], space_settings: dict[str, Any]) -> Policy:

@@ -1,7 +1,9 @@
-"""Defines the policy by which a space's nodes are weighed, and by which upkeep keeps it within bounds."""
+"""Defines a space's policy: how its nodes are weighed, what upkeep keeps, and how facts are extracted."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Annotated, Any, Literal, get_args
+from zoneinfo import available_timezones
 
 from pydantic import BaseModel, Field, ValidationError
 
@@ -12,6 +14,10 @@ Preset = Literal["assistant", "short_task", "long_project"]
 Days = Annotated[float, Field(ge=0, le=36500)]
 HalfLife = Annotated[float, Field(gt=0, le=36500)]
 Count = Annotated[int, Field(ge=1, lt=2**53)]
+
+MAX_INSTRUCTION_CHARS = 2000
+# The settings that concern extraction. A preset leaves them as they are.
+EXTRACTION_SETTINGS = frozenset({"timezone", "extract_instructions", "forget_on_request"})
 
 
 class Policy(BaseModel, frozen=True, defer_build=True):
@@ -32,6 +38,10 @@ class Policy(BaseModel, frozen=True, defer_build=True):
     snapshots_kept: Count = 20
     versions_kept: Count = 100
     grace_days: Days = 7
+    # Only `parse_policy` checks the name, so that a client needs no time zone database to read a reply.
+    timezone: str | None = None
+    extract_instructions: Annotated[str, Field(max_length=MAX_INSTRUCTION_CHARS)] | None = None
+    forget_on_request: bool = True
 
 
 # The settings in which each preset differs from the defaults.
@@ -75,4 +85,15 @@ def parse_policy(settings: Mapping[str, Any]) -> Policy:
         raise InvalidInput(f"half_lives: there is no type {min(unknown)!r}")
     if abs(policy.base + policy.recency + policy.relevance - 1) > 1e-6:
         raise InvalidInput("base, recency and relevance must add up to 1")
+    if policy.timezone is not None and policy.timezone not in _timezone_names():
+        raise InvalidInput(
+            f"timezone: there is no zone {policy.timezone[:64]!r}; "
+            "give an IANA name, such as 'Asia/Shanghai' or 'America/New_York'"
+        )
     return policy
+
+
+@cache
+def _timezone_names() -> set[str]:
+    """Returns the IANA names. "localtime" is not one, since it would differ from server to server."""
+    return available_timezones() - {"localtime"}

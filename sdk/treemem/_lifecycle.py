@@ -32,10 +32,12 @@ class Lifecycle:
         """Changes the policy of this space, or of all of its tenant's spaces.
 
         Args:
-            preset: A named set of settings, which replaces all of them before `settings` apply.
+            preset: A named set of settings, which replaces the earlier ones before `settings` apply. It
+                leaves `timezone`, `extract_instructions` and `forget_on_request` as they are.
             tenant_wide: Changes the tenant's policy instead of the space's.
             dry_run: Changes nothing, and lists what the new policy would archive.
-            **settings: Fields of `Policy` to change. `None` takes an earlier setting back.
+            **settings: Fields of `Policy` to change. `None` takes an earlier setting back. For example,
+                `timezone="Asia/Shanghai"` sets the zone in which "tomorrow" is read.
 
         Returns:
             The new policy, and for a dry run the nodes that it would archive.

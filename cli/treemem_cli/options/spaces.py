@@ -62,6 +62,26 @@ def space_commands(add: AddCommand) -> None:
     revert.add_argument("--release", help="undo only the writes of this release of the agent")
     revert.add_argument("--dry-run", action="store_true", help="only show what would change")
 
+    policy = add(
+        "policy",
+        "policy",
+        "show or change a space's policy",
+        "",
+        "--set timezone=Asia/Shanghai --set forget_on_request=false",
+        "--preset short_task --unset timezone --dry-run",
+        space=True,
+        json=True,
+    )
+    policy.add_argument("--preset", choices=["assistant", "short_task", "long_project"])
+    policy.add_argument(
+        "--set", action="append", default=[], metavar="NAME=VALUE", help="change a setting; repeatable"
+    )
+    policy.add_argument(
+        "--unset", action="append", default=[], metavar="NAME", help="take a setting back; repeatable"
+    )
+    policy.add_argument("--tenant-wide", action="store_true", help="change the defaults of all spaces")
+    policy.add_argument("--dry-run", action="store_true", help="only show what the policy would archive")
+
     log = add(
         "log",
         "spaces",

@@ -7,6 +7,7 @@ from treemem_core.extraction.postgres_reader import ExtractionReader
 from treemem_core.store.database import Database
 from treemem_core.tree.upkeep_plan import plan_upkeep
 from treemem_core.tree.views import TreeView
+from treemem_events.codec.masking import mask
 from treemem_schemas.api import Doomed, PolicyChange, Read, SetPolicy
 from treemem_schemas.policy import Policy
 from treemem_services.api.context import Ctx, v1_router
@@ -29,7 +30,11 @@ async def set_policy(request: SetPolicy, ctx: Ctx) -> PolicyChange:
     access, policies = ctx.access, ctx.runtime.policies
     access.require("*" if request.tenant_wide else request.space, "write")
     scope = (ctx.tenant, None if request.tenant_wide else request.space)
-    settings = await asyncio.to_thread(policies.settings_after, scope, request.preset, request.settings)
+    changes = dict(request.settings)
+    if isinstance(instructions := changes.get("extract_instructions"), str):
+        masks = ctx.runtime.settings.limits.masks
+        changes["extract_instructions"] = await asyncio.to_thread(mask, instructions, masks)
+    settings = await asyncio.to_thread(policies.settings_after, scope, request.preset, changes)
     if not request.dry_run:
         await asyncio.to_thread(policies.set, scope, settings, access.jti, access.acting_as(request.agent))
         return PolicyChange(policy=policies.current(ctx.tenant, request.space), would_archive=[])
