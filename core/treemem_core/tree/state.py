@@ -53,8 +53,14 @@ class NodeState:
     superseded_by: str | None = None
     # Whether it was superseded as a duplicate, rather than as outdated.
     merged: bool = False
+    # The later nodes that probably change it, in the order in which they were linked.
+    changers: list[str] = field(default_factory=list)
+    # The last of the `changers` that still stands. Only `change_links.settle` sets it.
+    changed_by: str | None = None
     # When it became true.
     at: datetime
+    # The zone in which its writer gave `at`, in minutes east of UTC. It is None if the writer gave no zone.
+    utc_offset: int | None = None
     # When it was last said, if that is later than `at`.
     said_at: datetime | None = None
     valid_until: datetime | None = None
@@ -71,6 +77,13 @@ class NodeState:
     status: str = "active"
     # Set once its text has been quarantined: `held` through every later status, until it is `approved`.
     screening: str | None = None
+    # While it is discarded: the forgotten nodes that hide it, with its own id if it was forgotten itself.
+    # It is empty if the node was discarded in any other way, or by the first version of `forget`.
+    hidden_by: list[str] = field(default_factory=list)
+    # The status that it had when `hidden_by` began to hide it.
+    hidden_status: str | None = None
+    # Whether it is a turn whose request to forget has been carried out. A request is carried out only once.
+    obeyed: bool = False
     # The node that a fork copied it from.
     copy_of: str | None = None
     archived_at: datetime | None = None
@@ -109,6 +122,8 @@ class Usage:
     derived: list[str] = field(default_factory=list)
     # Every node that this one has ever had as a source or an origin.
     inputs: list[str] = field(default_factory=list)
+    # Every node that has ever had this one among its `changers`.
+    changes: list[str] = field(default_factory=list)
     # The position of the last erasure that reached it.
     erased: Position | None = None
     # Upkeep has dropped the content of its versions below this one.
@@ -204,6 +219,8 @@ class SpaceState:
     counts: Counter[str] = field(default_factory=Counter)
     # For each kind of extraction, the position up to which it is done.
     extracted: dict[str, str] = field(default_factory=dict)
+    # The position at which the extraction of facts was last told to start again from the beginning.
+    restarted: Position | None = None
     # The position at which the whole space was last erased.
     reset: Position | None = None
     # The position of the last event that calls for erased content to be scrubbed from the log.

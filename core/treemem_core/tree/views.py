@@ -39,6 +39,7 @@ class TreeView:
             "entities": content.get("entities", []),
             "derived": usage.derived if usage else [],
             "metadata": content.get("metadata", {}),
+            "category": content.get("category"),
             "speaker": content.get("speaker"),
             "accessed_at": usage.accessed_at if usage else None,
             "access_count": usage.access_count if usage else 0,

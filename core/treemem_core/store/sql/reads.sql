@@ -48,7 +48,8 @@ SELECT {columns} FROM claims WHERE space_id = %(space)s AND task = %(task)s
 
 -- name: task_stage_moves
 SELECT {columns} FROM journal
-WHERE space_id = %(space)s AND task = %(task)s AND type IN ('treemem.staged.v1', 'treemem.undone.v1') ORDER BY position
+WHERE space_id = %(space)s AND task = %(task)s
+  AND type IN ('treemem.staged.v1', 'treemem.undone.v1', 'treemem.undone.v2') ORDER BY position
 
 -- name: latest_snapshot
 SELECT {columns} FROM snapshots WHERE space_id = %(space)s AND task = %(task)s ORDER BY position DESC LIMIT 1
