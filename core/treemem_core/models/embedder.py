@@ -7,6 +7,7 @@ import numpy as np
 
 from treemem_core.models import calibration
 from treemem_core.models.calibration import Floats
+from treemem_core.models.prefixes import Prefixes, prefixes_from_name
 from treemem_core.settings import ENDPOINT_PREFIX, TORCH_PREFIX, Endpoint
 
 
@@ -17,19 +18,24 @@ class EmbeddingModel(Protocol):
         """Returns one vector for each text, of any norm. Some models encode `queries` differently."""
 
 
-def _load_model(name: str, endpoint: Endpoint, threads: int) -> EmbeddingModel:
-    """Loads the kind of model that the name's prefix selects, importing only the libraries of that kind."""
+def _load_model(name: str, endpoint: Endpoint, threads: int) -> tuple[EmbeddingModel, bool]:
+    """Loads the kind of model that the name's prefix selects, importing only the libraries of that kind.
+
+    Returns the model, and whether it has prompts of its own for queries and passages.
+    """
     if name.startswith(ENDPOINT_PREFIX):
         from treemem_core.models.hosted import HostedModel
 
-        return HostedModel(name.removeprefix(ENDPOINT_PREFIX), endpoint)
+        return HostedModel(name.removeprefix(ENDPOINT_PREFIX), endpoint), False
     if name.startswith(TORCH_PREFIX):
         from treemem_core.models.transformers import TransformerModel
 
-        return TransformerModel(name.removeprefix(TORCH_PREFIX))
+        torch_model = TransformerModel(name.removeprefix(TORCH_PREFIX))
+        return torch_model, torch_model.has_prompts
     from treemem_core.models.onnx import OnnxModel
 
-    return OnnxModel(name, threads)
+    model = OnnxModel(name, threads)
+    return model, model.has_prompts
 
 
 class Embedder:
@@ -38,7 +44,8 @@ class Embedder:
     def __init__(self, name: str, endpoint: Endpoint, threads: int = 0) -> None:
         """Loads the model. `endpoint` matters only to a hosted one, and `threads` only to an `OnnxModel`."""
         self.name = name
-        self._model = _load_model(name, endpoint, threads)
+        self._model, has_prompts = _load_model(name, endpoint, threads)
+        self._prefixes = Prefixes() if has_prompts else prefixes_from_name(name)
         self._latin_baseline = calibration.baseline(self._pair_cosines(calibration.ENGLISH_PAIRS))
         chinese_cosines = self._pair_cosines(calibration.CHINESE_PAIRS)
         self._other_baseline = calibration.baseline(chinese_cosines)
@@ -53,7 +60,8 @@ class Embedder:
 
     def embed(self, texts: Sequence[str], queries: bool = False) -> Floats:
         """Returns a unit vector for each text, in order. Raises `ValueError` if one is not finite."""
-        vectors = np.asarray(self._model.encode(texts, queries), dtype=np.float32)
+        prefixed = self._prefixes.add_to(texts, queries)
+        vectors = np.asarray(self._model.encode(prefixed, queries), dtype=np.float32)
         if not np.isfinite(vectors).all():
             raise ValueError("the model gave a vector that is not finite")
         unit_vectors: Floats = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9)

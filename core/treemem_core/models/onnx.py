@@ -1,116 +1,123 @@
 """Runs a sentence-embedding model with ONNX Runtime on the CPU, which is the default and needs no torch."""
 
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
-import onnxruntime
-import orjson
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
-from tokenizers import Encoding, Tokenizer
 
-from treemem_core.machine import usable_cpu_count
 from treemem_core.models.calibration import Floats
-from treemem_schemas.errors import Unavailable
+from treemem_core.models.network import (
+    Network,
+    NetworkFiles,
+    UnsupportedModel,
+    fetch_network,
+    list_files,
+    loading,
+)
+from treemem_core.models.prefixes import Prefixes, prefixes_from_prompts
+from treemem_core.settings import TORCH_PREFIX
 
-_MAX_TOKENS = 256
-_TEXTS_PER_BATCH = 4
-_TOKENIZER_FILE = "tokenizer.json"
+_MAX_TOKENS = 512
 _POOLING_FILE = "1_Pooling/config.json"
-# In order of preference.
-_GRAPH_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model.onnx")
+_PROMPTS_FILE = "config_sentence_transformers.json"
+_Pooling = Callable[[Floats], Floats]
+# The ways to make one vector of a text's token states, by the names that sentence-transformers gives them.
+_POOLINGS: dict[str, _Pooling] = {
+    "cls": lambda states: states[0],
+    "max": lambda states: states.max(axis=0),
+    "mean": lambda states: states.mean(axis=0),
+    "mean_sqrt_len_tokens": lambda states: states.sum(axis=0) / len(states) ** 0.5,
+    "weightedmean": lambda states: np.average(states, axis=0, weights=np.arange(1, len(states) + 1)),
+    "lasttoken": lambda states: states[-1],
+}
 
 
-def fetch_model(name: str) -> tuple[Path, Path]:
-    """Returns a model's folder and its ONNX file, or raises `Unavailable`.
+class TokenStates(NamedTuple):
+    """What a model makes of each token of one text, including the special tokens."""
 
-    `name` is a folder, or the name of a model on the Hugging Face Hub, which is downloaded on first use.
+    states: Floats
+    """The last layer's output, with a row for each token."""
+    offsets: list[tuple[int, int]]
+    """Where each token starts and ends in the text, in characters. A special token has (0, 0)."""
+
+
+class _Model(NamedTuple):
+    network: NetworkFiles
+    poolings: list[_Pooling]
+    prefixes: Prefixes | None
+
+
+def _poolings(config: dict[str, Any]) -> list[_Pooling]:
+    """Returns the poolings that a config asks for, whose results are joined end to end.
+
+    A config names them in `pooling_mode`, or in the older format has flags like `pooling_mode_cls_token`.
     """
-    if Path(name).is_dir():
-        folder = Path(name)
-    elif name.startswith(("/", ".", "~")):
-        raise Unavailable(f"cannot load the embedding model {name}: there is no such folder")
-    else:
-        folder = _download(name)
-    if graph := _find_graph(folder):
-        return folder, graph
-    raise Unavailable(
-        f"cannot load the embedding model {name}: found none of {', '.join(_GRAPH_FILES)}; "
-        f"if it has no ONNX form, name it as sentence-transformers:{name}"
-    )
+    flags = [key.removeprefix("pooling_mode_") for key, value in config.items() if value is True]
+    flagged = [mode for mode in _POOLINGS if {mode, f"{mode}_token", f"{mode}_tokens"} & set(flags)]
+    named = config.get("pooling_mode") or flagged or "mean"
+    modes = [named] if isinstance(named, str) else named
+    if unknown := set(modes) - set(_POOLINGS):
+        raise ValueError(f"treemem does not know its pooling mode, {min(unknown)}")
+    return [_POOLINGS[mode] for mode in modes]
 
 
-def _find_graph(folder: Path) -> Path | None:
-    return next((folder / file for file in _GRAPH_FILES if (folder / file).exists()), None)
-
-
-def _download(name: str) -> Path:
-    """Returns a model's folder in the Hub's cache. It goes to the network only if files are missing there."""
+@contextmanager
+def _loading(name: str) -> Iterator[None]:
+    """Names the model in an error, and suggests torch if the fault is in the model."""
     try:
-        cached = try_to_load_from_cache(name, _TOKENIZER_FILE)
-        if isinstance(cached, str) and _find_graph(Path(cached).parent):
-            return Path(cached).parent
-        folder = Path(hf_hub_download(name, _TOKENIZER_FILE)).parent
-    except Exception as error:
-        raise Unavailable(f"cannot download the embedding model {name}: {type(error).__name__}") from error
-    for file in (_POOLING_FILE, *_GRAPH_FILES):
-        with suppress(Exception):  # any of them may be missing, and `fetch_model` says so if every graph is
-            hf_hub_download(name, file)
-        if _find_graph(folder):
-            break
-    return folder
+        with loading(f"the embedding model {name}"):
+            yield
+    except UnsupportedModel as error:
+        raise UnsupportedModel(f"{error}; if it runs on torch, name it as {TORCH_PREFIX}{name}") from error
+
+
+def _fetch(name: str, adapter: Path | None) -> _Model:
+    files = list_files(name, adapter)
+    poolings = _poolings(files.read_json(_POOLING_FILE))
+    prefixes = prefixes_from_prompts(files.read_json(_PROMPTS_FILE).get("prompts") or {})
+    return _Model(fetch_network(files, adapter), poolings, prefixes)
+
+
+def fetch_model(name: str, adapter: Path | None = None) -> tuple[Path, Path]:
+    """Downloads and converts a model if need be, and returns its folder and its ONNX file.
+
+    The arguments are those of `OnnxModel`. Raises `Unavailable`.
+    """
+    with _loading(name):
+        network = _fetch(name, adapter).network
+    return network.tokenizer.parent, network.graph
 
 
 class OnnxModel:
-    """An `EmbeddingModel` in ONNX form."""
+    """An `EmbeddingModel` that has an ONNX form, or is a BERT model that can be converted to one."""
 
-    def __init__(self, name: str, threads: int) -> None:
-        """Loads the model.
+    def __init__(self, name: str, threads: int, adapter: Path | None = None) -> None:
+        """Loads the model, or raises `Unavailable`.
 
-        With `threads` above 0, that many work on each batch together, which answers one query soonest. With
-        0, each core takes batches of its own, which embeds many texts soonest.
+        Args:
+            name: A folder, or the name of a model on the Hugging Face Hub, which is downloaded on first use.
+            threads: How many threads work on each text together. With 0, each core takes texts of its own.
+            adapter: A safetensors file with a low-rank adapter (LoRA). For each `LAYER.lora_a` and
+                `LAYER.lora_b` in it, `lora_b @ lora_a` is added to `LAYER.weight`. Other tensors are ignored.
         """
-        folder, graph = fetch_model(name)
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = min(threads, usable_cpu_count()) or 1
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        pooling_file = folder / _POOLING_FILE
-        try:
-            self._tokenizer = Tokenizer.from_file(str(folder / _TOKENIZER_FILE))
-            self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
-            pooling = orjson.loads(pooling_file.read_bytes()) if pooling_file.exists() else {}
-        except Exception as error:
-            raise Unavailable(f"cannot load the embedding model {name}: {error}") from error
-        self._pad_id = (self._tokenizer.padding or {}).get("pad_id", 0)
-        self._tokenizer.enable_truncation(_MAX_TOKENS)
-        self._tokenizer.no_padding()
-        self._map = map if threads else ThreadPoolExecutor(usable_cpu_count(), "model").map
-        self._pools_by_first_token = bool(pooling.get("pooling_mode_cls_token"))
-        self._input_names = [graph_input.name for graph_input in self._session.get_inputs()]
+        with _loading(name):
+            files, self._poolings, prefixes = _fetch(name, adapter)
+            self._network = Network(files, _MAX_TOKENS, threads)
+        self.has_prompts = prefixes is not None
+        self._prefixes = prefixes or Prefixes()
 
     def encode(self, texts: Sequence[str], queries: bool) -> Floats:
-        """Returns the texts' vectors. Texts of like length are run together, so that little is padding."""
-        encodings = [self._tokenizer.encode(text) for text in texts]
-        longest_first = np.argsort([-len(encoding) for encoding in encodings])
-        batches = [
-            [encodings[index] for index in longest_first[start : start + _TEXTS_PER_BATCH]]
-            for start in range(0, len(texts), _TEXTS_PER_BATCH)
-        ]
-        return np.concatenate([*self._map(self._encode_batch, batches)])[np.argsort(longest_first)]
+        """Returns the texts' vectors, using the model's own prompt for queries or for documents."""
+        outputs = self._network.run(self._prefixes.add_to(texts, queries))
+        return np.array([self._pool(output) for _, output in outputs], dtype=np.float32)
 
-    def _encode_batch(self, encodings: list[Encoding]) -> Floats:
-        """Runs the model on a batch whose first text is its longest, and pools each text's token vectors."""
-        for encoding in encodings[1:]:
-            encoding.pad(len(encodings[0]), pad_id=self._pad_id)
-        ids = np.array([encoding.ids for encoding in encodings], dtype=np.int64)
-        mask = np.array([encoding.attention_mask for encoding in encodings], dtype=np.int64)
-        inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
-        output: Floats = self._session.run(None, {name: inputs[name] for name in self._input_names})[0]
-        if output.ndim == 2:  # the graph has pooled already
+    def token_states(self, texts: Sequence[str]) -> list[TokenStates]:
+        """Returns the token states of each text, in order. No prompt is added, and a long text is cut."""
+        return [TokenStates(states, encoding.offsets) for encoding, states in self._network.run(texts)]
+
+    def _pool(self, output: Floats) -> Floats:
+        if output.ndim == 1:  # the graph has pooled already
             return output
-        # A sum serves for the mean, since `Embedder` scales each vector to unit length.
-        return (
-            output[:, 0] if self._pools_by_first_token else np.einsum("btd,bt->bd", output, mask.astype("f4"))
-        )
+        return np.concatenate([pooling(output) for pooling in self._poolings])
