@@ -27,10 +27,16 @@ LLM_CALLS = Counter(
     "Calls for facts and summaries: `ok`, `repaired`, `unusable`, `refused` or `unavailable`.",
     ["result"],
 )
-LLM_TOKENS = Counter("treemem_llm_tokens_total", "Tokens that extraction and summaries spent.")
-LLM_FALLBACKS = Counter(
-    "treemem_llm_fallbacks_total", "Turns that the LLM kept failing on, read by the rules."
+VERIFIER_CALLS = Counter(
+    "treemem_verifier_calls_total",
+    "Calls to the second LLM, with the same results as the first's.",
+    ["result"],
 )
+VERIFIED_FACTS = Counter(
+    "treemem_verified_facts_total", "Facts put to the second LLM: `confirmed` or `unconfirmed`.", ["verdict"]
+)
+LLM_TOKENS = Counter("treemem_llm_tokens_total", "Tokens that extraction, its verifier and summaries spent.")
+LLM_FALLBACKS = Counter("treemem_llm_fallbacks_total", "Turns that the LLM kept failing on, read without it.")
 UPKEEP = Counter(
     "treemem_upkeep_total", "Nodes `archived`, `purged` or `merged`, and `summaries` made.", ["action"]
 )
@@ -80,6 +86,7 @@ BACKLOG = Derived(
 BACKOFFS = Derived(
     "treemem_extract_holds", "What holds extraction back: a failing LLM or space, or a spent budget."
 )
+EMBED_BACKOFFS = Derived("treemem_embed_holds", "1 if nodes wait because the embedding model is failing.")
 UNARCHIVED = Derived("treemem_unarchived_events", "Records folded, and not yet in the archive.")
 ARCHIVE_PROBLEMS = Derived(
     "treemem_archive_problems", "Partitions whose last upkeep failed, in the archive or in a space."

@@ -7,8 +7,9 @@ needs it. Constructing any of these classes by hand reads no environment.
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Literal, Self, TypeVar, get_args
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
+import orjson
 from pydantic import AfterValidator, Field, PlainValidator
 
 from treemem_events.settings import KafkaSettings
@@ -41,6 +42,23 @@ def required(value: T | None, variable: str) -> T:
     return value
 
 
+def _parse_extra_body(text: str) -> dict[str, Any] | None:
+    """Reads a JSON object of request fields. No error quotes the text, which may hold a secret."""
+    if not text.strip():
+        return None
+    try:
+        extra = orjson.loads(text)
+    except orjson.JSONDecodeError as error:
+        raise ValueError(
+            f"must be a JSON object, but is not valid JSON at character {error.pos + 1}"
+        ) from None
+    if not isinstance(extra, dict):
+        raise ValueError('must be a JSON object, such as {"enable_thinking": false}')
+    if "messages" in extra or "input" in extra or extra.get("stream"):
+        raise ValueError("cannot set messages, input or stream")
+    return extra
+
+
 @dataclass(frozen=True)
 class Endpoint:
     """Locates an OpenAI-compatible server.
@@ -52,10 +70,14 @@ class Endpoint:
     url_variable: str
     url: _Stripped = field(default=None, repr=False)
     key: _Stripped = field(default=None, repr=False)
+    extra_body: Annotated[dict[str, Any] | None, PlainValidator(_parse_extra_body)] = field(
+        default=None, repr=False, hash=False
+    )
+    """Fields to add to every request. One whose value is None is removed from it."""
 
     @classmethod
     def from_env(cls, prefix: str, url_required: bool) -> Self:
-        """Reads `<prefix>URL` and `<prefix>KEY`."""
+        """Reads `<prefix>URL`, `<prefix>KEY` and `<prefix>EXTRA_BODY`."""
         endpoint = cls(f"{prefix}URL", **read_variables(cls, prefix))
         if (url_required or endpoint.url) and not _HTTP_URL.fullmatch(endpoint.url or ""):
             raise InvalidInput(f"{prefix}URL must be an endpoint's address, such as {_EXAMPLE_URL}")
@@ -130,6 +152,11 @@ class Settings:
     reranker: _Reranker = None
     llm: str | None = None
     llm_endpoint: Endpoint = Endpoint("TREEMEM_LLM_URL")
+    llm_context_tokens: Annotated[int, whole_number(minimum=2048)] = 4096
+    """The context window that every prompt and its answer are fitted into. The default is Ollama's."""
+    verifier: str | None = None
+    """A second LLM, which must confirm each important fact that the first one finds."""
+    verifier_endpoint: Endpoint = Endpoint("TREEMEM_VERIFIER_URL")
     extraction: ExtractionSettings = ExtractionSettings()
     index_megabytes: _Positive = 512
     archive: str | None = None
@@ -147,6 +174,11 @@ class Settings:
             )
         if self.embedded_log and self.kafka:
             raise InvalidInput("TREEMEM_EMBEDDED_LOG and TREEMEM_KAFKA each name a log; unset one of them")
+        if self.verifier and not self.extraction.by_llm:
+            raise InvalidInput(
+                "TREEMEM_VERIFIER checks the facts that an LLM extracts, but TREEMEM_LLM is not set "
+                "or TREEMEM_EXTRACT_BY is not llm"
+            )
 
     @property
     def server_names(self) -> tuple[str, ...]:
@@ -172,6 +204,7 @@ class Settings:
             **values,
             embedder_endpoint=Endpoint.from_env("TREEMEM_EMBEDDER_", url_required=embedder_is_hosted),
             llm_endpoint=Endpoint.from_env("TREEMEM_LLM_", url_required="llm" in values),
+            verifier_endpoint=Endpoint.from_env("TREEMEM_VERIFIER_", url_required="verifier" in values),
             extraction=ExtractionSettings.from_env(has_llm="llm" in values, has_embedder=bool(embedder)),
             limits=Limits.from_env(),
         )

@@ -72,4 +72,6 @@ def _last_embed_job(runtime: Runtime, database: Database, space: UUID, position:
 def _require_embedded(database: Database, space: UUID, last_job: int) -> None:
     with database.read() as connection:
         if left := vectors.jobs_left(connection, space, last_job):
-            raise NotYet(f"timed out with {left} nodes yet to embed; is an embed worker running?")
+            causes = [one.cause for one in backoffs.of_space(connection, "", "") if one.job == backoffs.EMBED]
+            cause = causes[0] if causes else "is an embed worker running?"
+            raise NotYet(f"timed out with {left} nodes yet to embed; {cause}")

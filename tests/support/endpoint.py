@@ -24,6 +24,7 @@ class Endpoint(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.requests = []
+        self.targets = []  # each request's path with its query, and its headers
         self.says = "[]"  # or a function of the user's message
         self.misbehave = lambda request: None  # or returns a status, a body and perhaps headers
 
@@ -40,7 +41,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(request | {"authorization": self.headers["Authorization"]})
-        if self.path == "/v1/embeddings":
+        self.server.targets.append((self.path, self.headers))
+        if self.path.partition("?")[0].endswith("/embeddings"):
             data = [
                 {"index": i, "embedding": vector(request["model"], t)} for i, t in enumerate(request["input"])
             ]

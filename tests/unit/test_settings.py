@@ -84,6 +84,11 @@ def test_the_extractor_follows_from_the_models_unless_it_is_named(read, variable
         ("EXTRACT_BY", "llm", "TREEMEM_LLM is not set"),
         ("MAX_EVENT_BYTES", str(2**30 + 1), "whole number"),
         ("MAX_PATH_DEPTH", "100000", "whole number"),
+        ("LLM_EXTRA_BODY", "{enable_thinking: false}", "not valid JSON at character 2"),
+        ("EMBEDDER_EXTRA_BODY", "[1]", "must be a JSON object"),
+        ("VERIFIER_EXTRA_BODY", '{"top_p": NaN}', "not valid JSON"),
+        ("LLM_EXTRA_BODY", '{"stream": true}', "cannot set"),
+        ("LLM_CONTEXT_TOKENS", "100", "from 2048"),
         ("MASK", "phone", "not 'phone'"),
         ("KAFKA", "no-port", "host:port"),
     ],
@@ -97,6 +102,7 @@ def test_a_bad_value_names_its_variable_and_the_cause(read, variable, value, cau
     "variables",
     [
         {"PARTITIONS": "many"},
+        {"LLM_EXTRA_BODY": '{"token": "hunter2"'},
         {"LLM_URL": "user:hunter2@127.0.0.1"},
         {"KAFKA": "kafka://user:hunter2@127.0.0.1:1"},
         {"KAFKA": "127.0.0.1:1", "KAFKA_SECURITY_PROTOCOL": "SASL_SSL"},
@@ -109,6 +115,15 @@ def test_no_error_shows_a_secret(read, variables):
         read(**secrets, **variables)
 
     assert "hunter2" not in "".join(traceback.format_exception(raised.value))
+
+
+def test_a_verifier_needs_its_own_address_and_an_llm_that_extracts(read):
+    with pytest.raises(InvalidInput, match=r"^TREEMEM_VERIFIER_URL must be"):
+        read(VERIFIER="another")
+    with pytest.raises(InvalidInput, match=r"^TREEMEM_VERIFIER .*TREEMEM_LLM is not set"):
+        read(VERIFIER_URL=LLM["LLM_URL"])
+
+    assert read(**LLM).verifier == "another"
 
 
 def test_kafka_settings_are_an_immutable_value():

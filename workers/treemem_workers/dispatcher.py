@@ -8,7 +8,7 @@ from contextlib import closing
 
 from treemem_core.projections.follow import IDLE_SECONDS
 from treemem_core.runtime import Runtime
-from treemem_core.store import checkpoints, extract_queue, projections, upkeep, vectors
+from treemem_core.store import backoffs, checkpoints, extract_queue, projections, upkeep, vectors
 from treemem_core.store.checkpoints import Checkpoint
 from treemem_schemas.errors import Halted, TreememError
 from treemem_workers.jobs.fold import lock_name
@@ -25,9 +25,16 @@ def run(runtime: Runtime, stop: threading.Event) -> None:
     runtime.settings.require("kafka", "database_url", "valkey_url")
     log.info("dispatcher ready")
     # Changing the embedding model scans all nodes, so it runs on a background thread.
-    choosing = (lambda: choose_embedder(runtime), "cannot choose the embedding model", stop)
+    choosing = (lambda: _start_embedding(runtime), "cannot choose the embedding model", stop)
     threading.Thread(target=_retry, args=choosing, name="embedder", daemon=True).start()
     _retry(lambda: _dispatch(runtime, stop), "cannot dispatch", stop)
+
+
+def _start_embedding(runtime: Runtime) -> None:
+    """Chooses the model, and ends any back-off, because a restart may have mended the model's settings."""
+    with runtime.database.write() as connection:
+        backoffs.end_embedding(connection)
+    choose_embedder(runtime)
 
 
 def choose_embedder(runtime: Runtime) -> None:

@@ -9,7 +9,8 @@ from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError
 
-from treemem_core.models.hosted import Answer, Refused
+from treemem_core.models.endpoint import Refused
+from treemem_core.models.llm import Answer
 
 INSTRUCTIONS = """\
 You keep an assistant's long-term memory. The user's message is JSON: `turns` to read, `earlier` turns that \
@@ -124,9 +125,7 @@ def parse_answer(answer: Answer) -> ParsedAnswer:
     Raises `Refused` if there is no such object, or if the answer was cut off: part of a list must not be
     taken for the whole.
     """
-    if answer.cut_off:
-        raise Refused("the LLM's answer was cut off")
-    text = answer.text.rpartition("</think>")[2].strip()
+    text = answer.whole_text()
     for brace in islice(re.finditer("{", text), _MAX_JSON_STARTS):
         try:
             value, end = json.JSONDecoder().raw_decode(text, brace.start())

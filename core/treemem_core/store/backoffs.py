@@ -1,4 +1,4 @@
-"""Stores what pauses extraction: a back-off after a failure, and each tenant's daily budget of LLM tokens.
+"""Stores what pauses extraction and embedding: back-offs after failures, and daily budgets of LLM tokens.
 
 Neither is in the log. The table of back-offs is named `extract_holds`.
 """
@@ -9,6 +9,8 @@ from treemem_core.store.database import Connection, Database, scalar
 from treemem_core.store.queries import query
 
 MAX_BACKOFF_SECONDS = 30.0
+EMBED = "embed"
+"""The job of embedding's back-off, which covers everyone. The other jobs are extraction's."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,8 @@ class Backoff:
     cause: str
 
     def __str__(self) -> str:
+        if self.job == EMBED:
+            return f"embedding is held back: {self.cause}"
         space = f" the space {self.space!r} of" if self.space else ""
         where = f" in{space} the tenant {self.tenant!r}" if self.tenant else ""
         return f"extraction of {self.job} is held back{where}: {self.cause}"
@@ -32,13 +36,30 @@ def start(
 ) -> None:
     """Pauses a job for a second at first and twice as long each time, but for at least `min_seconds`."""
     params = {"job": job, "tenant": tenant, "space": space, "cause": cause}
-    bounds = {"min_seconds": float(min_seconds), "max_seconds": MAX_BACKOFF_SECONDS}
+    bounds = {"min_seconds": max(1.0, min_seconds), "max_seconds": MAX_BACKOFF_SECONDS}
     connection.execute(query("start_backoff"), params | bounds)
 
 
 def end(connection: Connection, job: str, tenant: str, space: str, wider: bool) -> None:
     """Ends a space's back-off. With `wider`, it also ends those of its tenant and of everyone."""
     connection.execute(query("end_backoff"), {"job": job, "tenant": tenant, "space": space, "wider": wider})
+
+
+def start_embedding(connection: Connection, cause: str, min_seconds: float) -> None:
+    """Pauses embedding as `start` does. The first retry waits only for the dispatcher's next round."""
+    params = {"job": EMBED, "tenant": "", "space": "", "cause": cause}
+    bounds = {"min_seconds": float(min_seconds), "max_seconds": MAX_BACKOFF_SECONDS}
+    connection.execute(query("start_backoff"), params | bounds)
+
+
+def end_embedding(connection: Connection) -> None:
+    """Ends embedding's back-off, if it has one."""
+    end(connection, EMBED, "", "", wider=True)
+
+
+def is_embedding_paused(connection: Connection) -> bool:
+    """Returns whether embedding has a back-off whose time has not passed."""
+    return bool(scalar(connection, "is_paused", job=EMBED))
 
 
 def of_space(connection: Connection, tenant: str, space: str) -> list[Backoff]:

@@ -5,10 +5,12 @@ from contextlib import suppress
 
 import orjson
 
-from treemem_core.models.hosted import Llm, Refused
+from treemem_core.models.endpoint import Refused
+from treemem_core.models.llm import Llm
 
 _MAX_REWORDINGS = 3
 _MAX_REWORDING_CHARS = 500
+_MAX_ANSWER_TOKENS = 1000
 _TIMEOUT_SECONDS = 10.0
 _FLAT_JSON_ARRAY = re.compile(r"\[[^\[\]]*\]")
 _INSTRUCTIONS = (
@@ -20,8 +22,10 @@ _INSTRUCTIONS = (
 
 def rewordings(llm: Llm, query: str) -> list[str]:
     """Returns the last list of strings in the LLM's answer, since small models wrap the list in prose."""
-    answer = llm.ask(_INSTRUCTIONS, query, _TIMEOUT_SECONDS)
-    for json_array in reversed(_FLAT_JSON_ARRAY.findall(answer)):
+    answer = llm.ask(
+        _INSTRUCTIONS, query, max_tokens=_MAX_ANSWER_TOKENS, timeout=_TIMEOUT_SECONDS, fail_fast=True
+    )
+    for json_array in reversed(_FLAT_JSON_ARRAY.findall(answer.whole_text())):
         with suppress(orjson.JSONDecodeError):
             if texts := [item for item in orjson.loads(json_array) if isinstance(item, str) and item.strip()]:
                 return [text[:_MAX_REWORDING_CHARS] for text in texts[:_MAX_REWORDINGS]]

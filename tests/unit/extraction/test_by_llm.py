@@ -8,7 +8,7 @@ from support.chats import drawn, texts
 from support.in_memory import InMemorySpace
 from treemem_core.extraction.by_llm import facts_by_llm
 from treemem_core.extraction.llm_prompt import parse_answer
-from treemem_core.models.hosted import Answer
+from treemem_core.models.llm import Answer
 
 
 class ScriptedLlm:

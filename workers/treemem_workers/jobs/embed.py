@@ -2,17 +2,18 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import TYPE_CHECKING
 
-from treemem_core import metrics
+from treemem_core import logs, metrics
+from treemem_core.models.endpoint import PartlyEmbedded, retry_after
 from treemem_core.runtime import Runtime
 from treemem_core.search.document import SearchDocument
-from treemem_core.store import vectors
+from treemem_core.store import backoffs, vectors
 from treemem_core.store.crashes import CrashGuard, Item
 from treemem_core.store.database import Connection
 from treemem_core.store.vectors import EmbedJob, Floats
-from treemem_schemas.errors import Unavailable
+from treemem_schemas.errors import TreememError, Unavailable
 
 if TYPE_CHECKING:
     from treemem_core.models.embedder import Embedder
@@ -22,28 +23,59 @@ SLICE_SECONDS = 1.0
 
 PassageKey = tuple[str, bytes]
 """A tenant, and the hash of a passage's text."""
+_Results = dict[PassageKey, Floats | None]
 
 log = logging.getLogger(__name__)
 
 
 def embed(runtime: Runtime) -> None:
-    """Embeds queued passages for a time slice, and queues itself again if work is left."""
+    """Embeds queued passages for a time slice, and queues itself again if work is left.
+
+    A failure starts a back-off for all embed workers, whose cause `status` and `settle` report.
+    """
     if not (model := runtime.settings.embedder):
         return
-    embedder, guard = runtime.models.embedder(model), CrashGuard(runtime.database, "embed")
-    deadline = time.monotonic() + SLICE_SECONDS
-    while time.monotonic() < deadline:
-        # The jobs leave the queue only if their vectors commit with them.
-        with runtime.database.lease(), runtime.database.write() as connection:
-            jobs = vectors.take_jobs(connection, model, BATCH_PASSAGES)
-            owners, unfinished = _choose_passages(jobs)
-            vectors.return_jobs(connection, unfinished)
-            if texts := _passage_texts(connection, owners):
-                vectors.save(connection, model, _embed_guarded(embedder, guard, texts, owners))
-                vectors.drop_unwanted(connection, model, owners)
-        if len(jobs) < BATCH_PASSAGES and not unfinished:
+    with runtime.database.read() as connection:
+        if backoffs.is_embedding_paused(connection):
             return
+    try:
+        embedder = runtime.models.embedder(model)
+        deadline = time.monotonic() + SLICE_SECONDS
+        while time.monotonic() < deadline:
+            if not _embed_batch(runtime, embedder):
+                return
+    except Exception as error:
+        with runtime.database.write() as connection:
+            backoffs.start_embedding(connection, logs.describe(error), retry_after(error))
+        raise
     runtime.job_queue.enqueue("embed")
+
+
+def _embed_batch(runtime: Runtime, embedder: "Embedder") -> bool:
+    """Embeds one batch, and returns whether more is queued.
+
+    If the model fails part of the way, the vectors that it gave are saved before its error is raised.
+    """
+    results: _Results = {}
+    failure = None
+    # The jobs leave the queue only if their vectors commit with them.
+    with runtime.database.lease(), runtime.database.write() as connection:
+        jobs = vectors.take_jobs(connection, embedder.name, BATCH_PASSAGES)
+        owners, unfinished = _choose_passages(jobs)
+        texts = _passage_texts(connection, owners)
+        try:
+            _embed_guarded(embedder, CrashGuard(runtime.database, "embed"), texts, owners, results)
+        except TreememError as error:
+            failure = error
+            unfinished = [job for job in jobs if _is_unfinished(job, results)]
+        vectors.return_jobs(connection, unfinished)
+        if results:
+            vectors.save(connection, embedder.name, results)
+            vectors.drop_unwanted(connection, embedder.name, owners)
+            backoffs.end_embedding(connection)
+    if failure:
+        raise failure
+    return len(jobs) == BATCH_PASSAGES or bool(unfinished)
 
 
 def _choose_passages(jobs: list[EmbedJob]) -> tuple[dict[PassageKey, EmbedJob], list[EmbedJob]]:
@@ -52,14 +84,16 @@ def _choose_passages(jobs: list[EmbedJob]) -> tuple[dict[PassageKey, EmbedJob], 
     A long document thus takes several batches, and no transaction lasts long.
     """
     owners: dict[PassageKey, EmbedJob] = {}
-    unfinished = []
     for job in jobs:
         for text_hash in job.missing[: BATCH_PASSAGES - len(owners)]:
             owners[job.tenant, text_hash] = job
-        is_cut_short = len(job.missing) > BATCH_PASSAGES
-        if is_cut_short or any((job.tenant, text_hash) not in owners for text_hash in job.missing):
-            unfinished.append(job)
-    return owners, unfinished
+    return owners, [job for job in jobs if _is_unfinished(job, owners)]
+
+
+def _is_unfinished(job: EmbedJob, done: Container[PassageKey]) -> bool:
+    """Returns whether a job has passages to embed besides those that are `done`."""
+    is_cut_short = len(job.missing) > BATCH_PASSAGES
+    return is_cut_short or any((job.tenant, text_hash) not in done for text_hash in job.missing)
 
 
 def _passage_texts(connection: Connection, owners: dict[PassageKey, EmbedJob]) -> dict[PassageKey, str]:
@@ -74,36 +108,58 @@ def _passage_texts(connection: Connection, owners: dict[PassageKey, EmbedJob]) -
 
 
 def _embed_guarded(
-    embedder: "Embedder", guard: CrashGuard, texts: dict[PassageKey, str], owners: dict[PassageKey, EmbedJob]
-) -> dict[PassageKey, Floats | None]:
-    """Embeds the texts. One that the model cannot read, or whose node keeps killing it, gets None."""
-    results: dict[PassageKey, Floats | None] = dict.fromkeys(texts)
+    embedder: "Embedder",
+    guard: CrashGuard,
+    texts: dict[PassageKey, str],
+    owners: dict[PassageKey, EmbedJob],
+    results: _Results,
+) -> None:
+    """Embeds the texts into `results`, which keeps what was done even if this raises.
+
+    A text that the model cannot read, or whose node keeps killing it, gets None.
+    """
 
     def identify(key: PassageKey) -> Item:
         return Item(owners[key].space, owners[key].position, owners[key].id)
 
     def process(keys: Sequence[PassageKey]) -> None:
-        results.update(zip(keys, _embed_texts(embedder, [texts[key] for key in keys]), strict=True))
+        _embed_texts(embedder, texts, keys, results)
 
-    if supported := [key for key, text in texts.items() if embedder.supports(text)]:
-        first_job = min(owners[key].serial for key in supported)
-        guard.run([first_job], supported, identify, process, lambda *_: metrics.EMBED_FAILURES.inc())
-    return results
+    def give_up(key: PassageKey, _cause: str) -> None:
+        metrics.EMBED_FAILURES.inc()
+        results[key] = None
+
+    results.update({key: None for key, text in texts.items() if not embedder.supports(text)})
+    if supported := [key for key in texts if key not in results]:
+        guard.run([min(owners[key].serial for key in supported)], supported, identify, process, give_up)
 
 
-def _embed_texts(embedder: "Embedder", texts: list[str], retry: bool = True) -> list[Floats | None]:
+def _embed_texts(
+    embedder: "Embedder",
+    texts: dict[PassageKey, str],
+    keys: Sequence[PassageKey],
+    results: _Results,
+    retry: bool = True,
+) -> None:
     """Embeds a batch. If the model raises, halves it until the text at fault stands alone, and gets None."""
     try:
-        return list(embedder.embed(texts))
+        results.update(zip(keys, embedder.embed([texts[key] for key in keys]), strict=True))
+    except PartlyEmbedded as partly:
+        results.update(zip(keys, partly.unit_vectors, strict=False))
+        if isinstance(partly.error, Unavailable):
+            raise partly.error from None
+        _embed_texts(embedder, texts, keys[len(partly.unit_vectors) :], results)
     except Unavailable:
         raise
     except Exception:
-        if len(texts) > 1:
-            half = len(texts) // 2
-            return _embed_texts(embedder, texts[:half]) + _embed_texts(embedder, texts[half:])
+        if half := len(keys) // 2:
+            _embed_texts(embedder, texts, keys[:half], results)
+            _embed_texts(embedder, texts, keys[half:], results)
+            return
         embedder.embed(["."])  # if this raises too, the model is at fault, and the job stays queued
         if retry:
-            return _embed_texts(embedder, texts, retry=False)
+            _embed_texts(embedder, texts, keys, results, retry=False)
+            return
         metrics.EMBED_FAILURES.inc()
         log.exception("the model failed on a text, which is found by its words alone")
-        return [None]
+        results[keys[0]] = None

@@ -15,8 +15,7 @@ from treemem_core.extraction.compaction import SUMMARY_INSTRUCTIONS
 from treemem_core.extraction.extractor import Extractor, Fact
 from treemem_core.extraction.filters import may_state_a_fact
 from treemem_core.extraction.reader import Reader
-from treemem_core.languages.tokens import count_tokens
-from treemem_core.models.hosted import Busy, Refused, TooSlow
+from treemem_core.models.endpoint import Busy, Refused, TooSlow
 from treemem_core.runtime import Runtime
 from treemem_core.store import backoffs
 from treemem_core.store.extract_queue import Due
@@ -26,6 +25,7 @@ from treemem_schemas.errors import TreememError, Unavailable
 # A batch halves with each failure. After this many it has long been a single turn, which the fallback reads.
 GIVE_UP_AFTER = 6
 _MAX_ANSWER_TOKENS = 3000
+_MAX_SUMMARY_TOKENS = 1000
 # A question that any working LLM can answer.
 _PROBE = orjson.dumps({"memories": [], "earlier": [], "turns": [{"n": 1, "role": "user", "text": "Hello"}]})
 
@@ -85,8 +85,12 @@ class LlmExtractor:
             cause = f"today's {settings.daily_tokens} tokens are spent (TREEMEM_EXTRACT_DAILY_TOKENS)"
             raise BackOff(cause, tenant)
         try:
-            answer = self._runtime.models.llm().ask_for_json(
-                llm_prompt.SCHEMA, llm_prompt.INSTRUCTIONS, question, _MAX_ANSWER_TOKENS, settings.llm_seconds
+            answer = self._runtime.models.llm().ask(
+                llm_prompt.INSTRUCTIONS,
+                question,
+                max_tokens=_MAX_ANSWER_TOKENS,
+                timeout=settings.llm_seconds,
+                schema=llm_prompt.SCHEMA,
             )
         except Refused as error:
             metrics.LLM_CALLS.labels("refused").inc()
@@ -116,13 +120,22 @@ def summarise(runtime: Runtime, tenant: str, text: str) -> str | None:
     if not _has_tokens_left(runtime, tenant):
         return None
     try:
-        answer = runtime.models.llm().ask(SUMMARY_INSTRUCTIONS, text, runtime.settings.extraction.llm_seconds)
+        answer = runtime.models.llm().ask(
+            SUMMARY_INSTRUCTIONS,
+            text,
+            max_tokens=_MAX_SUMMARY_TOKENS,
+            timeout=runtime.settings.extraction.llm_seconds,
+            fail_fast=True,
+        )
     except TreememError as error:
         metrics.LLM_CALLS.labels("refused" if isinstance(error, Refused) else "unavailable").inc()
         return None
+    _charge_tokens(runtime, tenant, answer.tokens)
+    if answer.cut_off or not answer.text:
+        metrics.LLM_CALLS.labels("unusable").inc()
+        return None
     metrics.LLM_CALLS.labels("ok").inc()
-    _charge_tokens(runtime, tenant, count_tokens(text + answer))
-    return answer.encode(errors="replace").decode()  # an event cannot hold a lone surrogate
+    return answer.text.encode(errors="replace").decode()  # an event cannot hold a lone surrogate
 
 
 def _has_tokens_left(runtime: Runtime, tenant: str) -> bool:

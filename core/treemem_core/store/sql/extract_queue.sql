@@ -64,11 +64,14 @@ SELECT job, count(*) FROM extract_queue WHERE space_id = %(space)s AND position 
 
 -- name: start_backoff
 INSERT INTO extract_holds AS backoff
-VALUES (%(job)s, %(tenant)s, %(space)s, now() + make_interval(secs => greatest(1, %(min_seconds)s)), 1, %(cause)s)
+VALUES (%(job)s, %(tenant)s, %(space)s, now() + make_interval(secs => %(min_seconds)s), 1, %(cause)s)
 ON CONFLICT (job, tenant, space) DO UPDATE SET
     failures = backoff.failures + 1,
     cause = excluded.cause,
     until = now() + make_interval(secs => greatest(least(2 ^ least(backoff.failures, 20), %(max_seconds)s), %(min_seconds)s))
+
+-- name: is_paused
+SELECT EXISTS (SELECT FROM extract_holds WHERE job = %(job)s AND until > now())
 
 -- name: end_backoff
 DELETE FROM extract_holds WHERE job = %(job)s AND tenant IN ('', %(tenant)s)
@@ -83,7 +86,8 @@ SELECT job, tenant, space, failures, cause FROM extract_holds AS backoff WHERE E
     SELECT FROM spaces
     WHERE backoff.tenant IN ('', tenant) AND backoff.space IN ('', name)
       AND EXISTS (SELECT FROM extract_queue WHERE space_id = spaces.space_id AND job = backoff.job)
-) ORDER BY tenant, space, job
+) OR (job = 'embed' AND EXISTS (SELECT FROM embed_queue))
+ORDER BY tenant, space, job
 
 -- name: tokens_spent
 SELECT tokens FROM llm_spending WHERE tenant = %(tenant)s AND day = (now() AT TIME ZONE 'UTC')::date

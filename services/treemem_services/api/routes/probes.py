@@ -11,6 +11,7 @@ from prometheus_client.core import Metric
 from treemem_core import metrics, status
 from treemem_core.runtime import Runtime
 from treemem_core.settings import Settings
+from treemem_core.store.backoffs import EMBED
 from treemem_schemas.fields import Outcome, Status, Verdict
 
 
@@ -56,7 +57,8 @@ def _derived_metrics(state: status.Status, settings: Settings) -> Iterator[Metri
     yield metrics.SET_ASIDE.family(
         {job: totals.set_aside.get(job, 0) for job in status.QUEUES if job != "upkeep"}
     )
-    yield metrics.BACKOFFS.family(len(totals.backoffs))
+    yield metrics.BACKOFFS.family(sum(backoff.job != EMBED for backoff in totals.backoffs))
+    yield metrics.EMBED_BACKOFFS.family(sum(backoff.job == EMBED for backoff in totals.backoffs))
     yield metrics.STOPPED.family(sum(checkpoint.stopped is not None for checkpoint in state.checkpoints))
     archived = zip(state.checkpoints, totals.archives, strict=True)
     yield metrics.UNARCHIVED.family(sum(max(0, c.next_offset - a.archived_to) for c, a in archived))
