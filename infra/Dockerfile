@@ -2,7 +2,7 @@
 
 # constraints.txt is pinned on this version.
 FROM python:3.11-slim AS build
-# "server,torch" adds what the multilingual embedder and the reranker need.
+# "server,torch" adds what models that run on sentence-transformers need.
 ARG EXTRAS=server
 WORKDIR /source
 COPY . .
@@ -15,6 +15,7 @@ FROM python:3.11-slim
 RUN useradd --uid 10001 --user-group --create-home treemem \
     && install -d -o treemem -g treemem -m 700 /data/archive /data/models
 COPY --from=build /opt/treemem /opt/treemem
+# Models are downloaded and converted under HF_HOME, on first use.
 ENV PATH=/opt/treemem/bin:$PATH HF_HOME=/data/models
 USER 10001:10001
 WORKDIR /home/treemem

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from treemem_cli.output import print_json, print_progress
 from treemem_cli.supervisor import LOG_VARIABLES, SELF, forget_other_servers, supervise
-from treemem_core.settings import ENDPOINT_PREFIX, TORCH_PREFIX, Settings
+from treemem_core.settings import Settings
 from treemem_infra.processes import RunState
 from treemem_infra.programs import Programs, fetch_programs, kafka_download_error
 from treemem_infra.stack import Stack, stack_folder, start_lock
@@ -142,18 +142,18 @@ def _prepare(stack: Stack, embedded: bool) -> Programs:
             cause += ". `treemem up --embedded` needs no Kafka"
         raise Unavailable(cause)
     programs = fetch_programs(embedded)
-    if embedder and not embedder.startswith((TORCH_PREFIX, ENDPOINT_PREFIX)):
-        _fetch_onnx_model(embedder)
+    if embedder:
+        _fetch_embedder(embedder)
     stack.set_mode("embedded" if embedded else "kafka")
     return programs
 
 
-def _fetch_onnx_model(name: str) -> None:
+def _fetch_embedder(name: str) -> None:
     """Downloads an embedding model. A failure is only a warning, because recall works without one."""
-    from treemem_core.models.onnx import fetch_model
+    from treemem_core.models.embedder import prefetch
 
     try:
-        fetch_model(name)
+        prefetch(name)
     except Unavailable as error:
         print_progress(f"Warning: {error}. Recall goes by words alone until the workers can fetch it.")
 

@@ -38,6 +38,14 @@ def _load_model(name: str, endpoint: Endpoint, threads: int) -> tuple[EmbeddingM
     return model, model.has_prompts
 
 
+def prefetch(name: str) -> None:
+    """Downloads and converts a model that runs on ONNX Runtime, without loading it. Raises `Unavailable`."""
+    if not name.startswith((TORCH_PREFIX, ENDPOINT_PREFIX)):
+        from treemem_core.models.onnx import fetch_model
+
+        fetch_model(name)
+
+
 class Embedder:
     """An embedding model, calibrated when it is loaded so that ranking works alike with any model."""
 
