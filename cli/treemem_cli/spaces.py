@@ -1,4 +1,4 @@
-"""Implements `remember`, `recall`, `resume` and `log`, which use one space from the shell.
+"""Implements `remember`, `recall`, `resume`, `extract-again` and `log`, which use one space from the shell.
 
 Each run is a new client, which cannot know what earlier runs wrote. So reads pass `after=LATEST`, which
 waits until everything that is in the log has been applied.
@@ -10,7 +10,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
 
-from treemem import EventRecord, InvalidInput, Memory, Unavailable
+from treemem import EventRecord, InvalidInput, Memory, NotFound, Unavailable
 from treemem_cli.output import escape_controls, one_line, print_json, print_progress
 from treemem_schemas.api import LATEST
 
@@ -61,6 +61,15 @@ def resume(arguments: Namespace) -> None:
     skipped = ", ".join(f"{count} {cause}" for cause, count in recovery.skipped.items()) or "none"
     checks = ", ".join(f"{name} {'ok' if passed else 'FAILED'}" for name, passed in recovery.checks.items())
     print_progress(f"\nread {recovery.read}; skipped {skipped}; checks: {checks}")
+
+
+def extract_again(arguments: Namespace) -> None:
+    """Has the workers extract a space's facts again, and returns once the order is applied."""
+    with Memory(arguments.space) as memory:
+        if arguments.space not in memory.spaces(after=LATEST):
+            raise NotFound(f"there is no space {arguments.space!r}")
+        memory.extract_again().wait()
+    print(f"The workers are reading {escape_controls(arguments.space)} again, oldest turn first.")
 
 
 def log(arguments: Namespace) -> None:

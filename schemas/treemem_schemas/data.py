@@ -5,6 +5,7 @@ from typing import Annotated, Any, ClassVar, get_args
 
 from pydantic import Field
 
+from treemem_schemas.categories import Category
 from treemem_schemas.fields import Json, Many, Metadata, Model, Name, NodeId, Tenant, Text, Time, Version
 from treemem_schemas.position import Position
 from treemem_schemas.registry import event_type
@@ -119,3 +120,15 @@ class ExtractedContent(Model):
     """Holds the content of several nodes, by id. Erasing one of the nodes blanks only its own entry."""
 
     nodes: dict[NodeId, NodeContent] = Field(default_factory=dict)
+
+
+class NodeContentV2(NodeContent):
+    """Holds the content of a node of any kind, with its category."""
+
+    category: Category | None = None
+
+
+class ExtractedContentV2(ExtractedContent):
+    """Holds the content of several nodes, and the categories of any nodes, by id."""
+
+    categories: dict[NodeId, Category] = Field(default_factory=dict)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from treemem_schemas.errors import InvalidInput
-from treemem_schemas.events import Envelope, Event
+from treemem_schemas.events import Event, ExtendedEnvelope
 from treemem_schemas.fields import validated
 from treemem_schemas.registry import EVENT_TYPES, UPCASTERS
 
@@ -12,7 +12,7 @@ def parse_event(value: Any) -> Event:
     """Validates a CloudEvent, or raises `InvalidInput`. An unknown type gives an event with no data."""
     if not isinstance(value, dict):
         raise InvalidInput("an event must be a JSON object")
-    envelope = validated(Envelope, value)
+    envelope = validated(ExtendedEnvelope, value)
     name, raw_data = envelope.type, envelope.data
     if name in UPCASTERS:
         name, upcast = UPCASTERS[name]
@@ -27,4 +27,5 @@ def parse_event(value: Any) -> Event:
         envelope.release,
         data,
         envelope.authid,
+        envelope.utcoffset,
     )

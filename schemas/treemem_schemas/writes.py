@@ -6,15 +6,16 @@ A caller passes `text` and `key` side by side ("flat"), whereas the event nests 
 
 from collections.abc import Mapping
 from secrets import token_hex
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import create_model
+from pydantic import ValidatorFunctionWrapHandler, WrapValidator, create_model
 
 from treemem_schemas import ids
 from treemem_schemas.data import NOT_AN_ARGUMENT
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.events import Data, Event
 from treemem_schemas.fields import Model, Name, Tenant, Text, validated
+from treemem_schemas.utc_offsets import utc_offset_of
 
 
 class Write(Model):
@@ -43,8 +44,17 @@ def request_model(kind: type[Data]) -> type[Write]:
         for name, field in (kind.model_fields | (content.model_fields if content else {})).items()
         if name != "content" and NOT_AN_ARGUMENT not in field.metadata
     }
+    if "at" in fields:
+        annotation, field = fields["at"]
+        fields["at"] = (Annotated[annotation, WrapValidator(_as_given)], field)
     title = (kind.SPEC.route or kind.__name__).title().replace("_", "")
     return create_model(title, __base__=Write, __doc__=kind.__doc__, **fields)
+
+
+def _as_given(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    """Checks a time but leaves it as it was written, so that `make_event` sees its zone."""
+    validate(value)
+    return value
 
 
 def make_event(kind: type[Data], tenant: str, arguments: Mapping[str, Any]) -> Event:
@@ -61,6 +71,8 @@ def make_event(kind: type[Data], tenant: str, arguments: Mapping[str, Any]) -> E
     if content := kind.content_model():
         fields["content"] = {name: fields.pop(name) for name in content.model_fields if name in fields}
     event_id = ids.derive("idempotent", write.idempotency_key) if write.idempotency_key else token_hex(12)
-    return Event(
+    event = Event(
         event_id, kind.TYPE, tenant, write.space, write.agent, write.release, validated(kind, fields)
     )
+    event.utc_offset = utc_offset_of(fields.get("at"))
+    return event

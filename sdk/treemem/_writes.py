@@ -159,6 +159,20 @@ class Writes:
         return await self._write(events.SessionEnded, idempotency_key, session=session)
 
     @client_call
+    async def extract_again(self, *, idempotency_key: str | None = None) -> AsyncReceipt:
+        """Has the workers read the space's active turns and stored memories again, oldest first.
+
+        What was extracted before stays. Facts from newer turns wait until the old ones have been read.
+
+        Args:
+            idempotency_key: Of the writes with the same key, only the first is applied.
+
+        Returns:
+            A receipt. `settle` waits until all has been read.
+        """
+        return await self._write(events.ExtractionRestarted, idempotency_key)
+
+    @client_call
     async def update(
         self,
         id: str,
@@ -202,7 +216,10 @@ class Writes:
     async def forget(
         self, id: str, *, version: int | None = None, idempotency_key: str | None = None
     ) -> AsyncReceipt:
-        """Hides a node, and the facts extracted from it alone, from `recall` and `resume` until `restore`.
+        """Hides a node from `recall`, `context` and `resume` until `restore`.
+
+        A turn takes along the facts that rest on it alone. A fact takes along the turns that say it, and a
+        memory that it superseded is current again.
 
         Args:
             id: The node's id.
@@ -212,13 +229,15 @@ class Writes:
         Returns:
             A receipt. Its `wait` raises `NotFound`, or `Conflict` if the node is not at `version`.
         """
-        return await self._write(events.Forgotten, idempotency_key, id=id, version=version)
+        return await self._write(events.ForgottenV2, idempotency_key, id=id, version=version)
 
     @client_call
     async def restore(
         self, id: str, *, version: int | None = None, idempotency_key: str | None = None
     ) -> AsyncReceipt:
-        """Makes a forgotten, superseded, archived or expired node active again.
+        """Undoes a `forget`, or makes a superseded, archived or expired node active again.
+
+        For a node that is active already, it clears `changed_by`, and so takes back a wrong guess.
 
         If upkeep has purged the node's content, this call fetches it through the API and writes it back. If
         the API cannot be asked, the content comes back at the next upkeep.
@@ -234,10 +253,10 @@ class Writes:
         params, refill = {"id": id, "version": version}, None
         with suppress(TreememError):
             reply = await self._space.read("purged", History, Purged, {"stale_ok": True, "timeout": 0}, id=id)
-            refill = reply.refill
+            refill = reply.refill and reply.refill | {"category": reply.category}
         if refill and version in (None, refill["version"]):
-            return await self._write(events.Refilled, idempotency_key, **(params | refill))
-        return await self._write(events.Restored, idempotency_key, **params)
+            return await self._write(events.RefilledV2, idempotency_key, **(params | refill))
+        return await self._write(events.RestoredV2, idempotency_key, **params)
 
     @client_call
     async def approve(

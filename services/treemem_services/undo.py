@@ -6,6 +6,7 @@ from typing import Any
 
 from treemem_core.projections.replay import SpaceLog, require_partition, require_unparked
 from treemem_core.tree.branches import task_id
+from treemem_core.tree.categories import without_category
 from treemem_core.tree.erasure import after_reset, scrubbed
 from treemem_core.tree.fold import skipped_positions
 from treemem_core.tree.state import SpaceState, TaskState, Tree
@@ -13,14 +14,14 @@ from treemem_core.tree.undo_plan import NodeChange, plan_fork, plan_revert, plan
 from treemem_core.tree.views import TreeView
 from treemem_schemas.api import Fork, Reversal, Revert, Reverted, Rewind, Undo
 from treemem_schemas.errors import Conflict, NotFound
-from treemem_schemas.events import Entry, Event, Undone
+from treemem_schemas.events import Entry, Event, Put, PutV2, Undone, UndoneV2
 from treemem_schemas.policy import Policy
 from treemem_schemas.position import Position
 from treemem_schemas.writes import Write, make_event
 
 # A large revert is cut into events of about this size.
 _TARGET_EVENT_BYTES = 2**20
-_ESTIMATED_PUT_BYTES = 700
+_ESTIMATED_PUT_BYTES = 800
 
 
 def rewind(log: SpaceLog, request: Rewind) -> Event:
@@ -100,12 +101,14 @@ def _replay(log: SpaceLog, name: str, moment: Position | datetime | None) -> tup
 def _undone_event(now: Tree, request: Undo, changes: list[NodeChange], **arguments: Any) -> Event:
     """Builds the event for some changes. Its origins get it rejected if any of the nodes changes first."""
     arguments |= {name: getattr(request, name, None) for name in Write.model_fields}
+    needs_v2 = any(change.needs_v2 for change in changes)
     arguments |= {
         "origins": [{"id": node.id, "version": node.version} for node, _ in changes],
-        "puts": [change.to_put() for change in changes],
-        "nodes": {change.target.id: change.target.content for change in changes if change.carries_content},
+        "puts": [change.to_put(PutV2 if needs_v2 else Put) for change in changes],
+        "nodes": {c.target.id: without_category(c.target.content) for c in changes if c.carries_content},
+        "categories": {change.target.id: change.category for change in changes if change.category} or None,
     }
-    return make_event(Undone, now.space.tenant, arguments)
+    return make_event(UndoneV2 if needs_v2 else Undone, now.space.tenant, arguments)
 
 
 def _batches(changes: list[NodeChange]) -> Iterator[list[NodeChange]]:

@@ -47,7 +47,7 @@ def missing_parts(kind, schema_folder):
     if content:
         if {"type": "null"} not in content_schema.get("anyOf", ()):
             problems.append("its content cannot be None, so erasure cannot blank it")
-        if content is not ExtractedContent and kind.subject is Data.subject:
+        if not issubclass(content, ExtractedContent) and kind.subject is Data.subject:
             problems.append("it has no subject, so erasing a node never reaches its content")
         if kind.SPEC.masked and "$defs" in content.model_json_schema():
             problems.append("its content nests a model, which masking does not enter")

@@ -23,6 +23,7 @@ values = st.recursive(
     max_leaves=3,
 )
 versions, shares = st.integers(0, 3), st.floats(0, 1)
+categories = one_of(["home", "health"])
 seconds = one_of([0.001, 3600])
 times = one_of(["0001-01-01T00:00:00Z", "2020-01-01T08:00:00.000001+08:00", "9999-12-31T23:59:59Z"])
 origins = st.lists(st.fixed_dictionaries({"id": nodes, "version": versions}), max_size=1)
@@ -72,6 +73,10 @@ ARGUMENTS = {
     ),
     events.Forgotten: ({"id": nodes}, {"version": versions}),
     events.Restored: ({"id": nodes}, {"version": versions}),
+    events.ForgottenV2: ({"id": nodes}, {"version": versions}),
+    events.RestoredV2: ({"id": nodes}, {"version": versions}),
+    events.RefilledV2: ({"id": nodes, "text": texts}, {"restores": st.booleans(), "category": categories}),
+    events.ExtractionRestarted: ({}, {}),
     events.Approved: ({"id": nodes}, {"version": versions}),
     events.Erased: ({"id": nodes}, {}),
     events.ErasedAll: ({}, {}),
@@ -118,6 +123,18 @@ ARGUMENTS = {
     events.ClaimEnded: (_CLAIM | {"state": one_of(["completed", "failed"])}, {"result": values}),
     events.Skipped: ({"position": st.integers(0, 30).map(lambda offset: Position.of(1, 0, offset))}, {}),
 }
+_extracted_always, _extracted_optional = ARGUMENTS[events.Extracted]
+ARGUMENTS[events.ExtractedV2] = (
+    _extracted_always | {"drawn": some(**_FACT, importance=shares)},
+    _extracted_optional
+    | {
+        "restarted": positions,
+        "changes": some(old=nodes, new=nodes),
+        "forgotten": some(id=nodes, by=nodes),
+        "categories": st.dictionaries(nodes, categories, max_size=2),
+    },
+)
+ARGUMENTS[events.UndoneV2] = ({}, {"categories": st.dictionaries(nodes, categories, max_size=2)})
 # Nodes have to exist before much else can happen, so plain writes of keys come often.
 _PLAIN = (events.Remembered, ({"text": texts, "key": keys}, {"task": tasks}))
 

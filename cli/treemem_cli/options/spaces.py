@@ -37,6 +37,9 @@ def space_commands(add: AddCommand) -> None:
     resume.add_argument("task", help="the task's name")
     resume.add_argument("--budget", type=int, default=1500, metavar="TOKENS", help="at most (default: 1500)")
 
+    extract_again = add("extract-again", "spaces", "extract a space's facts again from its turns", "alice")
+    extract_again.add_argument("space", metavar="SPACE", help="the space")
+
     forget = add("forget", "deletion", "hide nodes, until they are restored", "--tag draft", space=True)
     erase = add(
         "erase", "deletion", "erase nodes or a whole space, for good", "--about locker", "--all", space=True

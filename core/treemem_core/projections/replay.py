@@ -12,7 +12,7 @@ from treemem_events.codec import Record, decode
 from treemem_events.reader import Epoch, LogReader
 from treemem_events.routing import partition_of
 from treemem_schemas.errors import Halted, InvalidInput, NotFound
-from treemem_schemas.events import Entry, Erased, Event, Refilled
+from treemem_schemas.events import Entry, Erased, Event, RefilledV2
 from treemem_schemas.ids import stream_key
 from treemem_schemas.position import Position
 from treemem_schemas.writes import make_event
@@ -117,7 +117,7 @@ def refills(space_log: SpaceLog, nodes: Iterable[NodeState], restores: bool) -> 
                 if (old := past.nodes.get(node.id)) and old.content:
                     arguments = {"id": node.id, "version": node.version, "restores": restores, **old.content}
                     events.append(
-                        make_event(Refilled, space_log.tenant, arguments | {"space": space_log.name})
+                        make_event(RefilledV2, space_log.tenant, arguments | {"space": space_log.name})
                     )
             if not purged_at:
                 return

@@ -4,6 +4,9 @@ The fold fills the queue without reading any text, so a rebuild makes it again. 
 which does read the text, then removes the memories that need no extraction, and hurries the turns that
 ask to be remembered.
 
+When extraction is restarted, the queue gets a single entry that stands for all of the earlier nodes, and
+`queued` reads them from the tree a batch at a time. So a restart costs the fold the same in any space.
+
 `store.projections` explains why a queue is searched with `prepare=False`.
 """
 
@@ -14,7 +17,8 @@ from uuid import UUID
 from treemem_core.settings import ExtractionSettings
 from treemem_core.store.database import Connection, scalar
 from treemem_core.store.queries import node_keys, query
-from treemem_core.tree.state import NodeState, Tree
+from treemem_core.tree.state import NodeState, SpaceState, Tree
+from treemem_schemas import ids
 from treemem_schemas.events import Finished, SessionEnded
 from treemem_schemas.events.worker_events import Job
 from treemem_schemas.position import Position
@@ -23,6 +27,7 @@ REFLECTION_DELAY_SECONDS = 3.0
 """What a task has read reaches the log a little after the read, and reflection has to see it."""
 
 _CLOSING_TYPES = (SessionEnded.TYPE, Finished.TYPE)
+_RESTART_ID = ids.derive("restart")  # no node has it
 
 
 class Due(NamedTuple):
@@ -35,7 +40,7 @@ class Due(NamedTuple):
 
 
 class Queued(NamedTuple):
-    """An entry of the queue. `id` is a node's, or a finished task's."""
+    """An entry of the queue. `id` is a node's, a finished task's, or one that marks a restart."""
 
     position: Position
     id: str
@@ -70,10 +75,12 @@ def follow_fold(
             for task in tree.tasks.values()
             if task.finished and task.finished != getattr(before.tasks.get(task.id), "finished", None)
         ]
+        if tree.space.restarted and tree.space.restarted != before.space.restarted:
+            entries.append(_NewEntry(space, "facts", tree.space.restarted, _RESTART_ID, 0.0))
         for job, position in tree.space.extracted.items() - before.space.extracted.items():
             params = {"space": space, "job": job, "position": position}
             connection.execute(query("dequeue_extractions"), params, prepare=False)
-    entries = [new for new in entries if new.position > trees[new.space].space.extracted.get(new.job, "")]
+    entries = [new for new in entries if _needs_entry(new, trees[new.space].space)]
     if entries:
         columns = map(list, zip(*entries, strict=True))
         names = ("spaces", "jobs", "positions", "ids", "delays")
@@ -81,6 +88,12 @@ def follow_fold(
     for space, tree in trees.items():
         if any(line.type in _CLOSING_TYPES and line.outcome == "applied" for line in tree.journal):
             hurry(connection, space, reflections_too=False)
+
+
+def _needs_entry(entry: _NewEntry, space: SpaceState) -> bool:
+    """Returns whether a job has yet to read a position, and would not find it by itself after a restart."""
+    is_covered = entry.job == "facts" and entry.position < (space.restarted or "")
+    return not is_covered and entry.position > space.extracted.get(entry.job, "")
 
 
 def _entries_for(space: UUID, node: NodeState, old: NodeState | None) -> Iterator[_NewEntry]:
@@ -153,12 +166,25 @@ def queued(connection: Connection, space: UUID, job: Job, up_to: str, limit: int
     The entries of one event stay together, even if that exceeds `limit`.
     """
     params = {"space": space, "job": job, "up_to": up_to, "rows": limit}
+    if job == "facts" and (backlog := _to_read_again(connection, space, limit)):
+        return [entry for entry in backlog if entry.position <= up_to]
     entries = []
     for position, entry_id, delayed in connection.execute(query("queued_extractions"), params, prepare=False):
         if delayed:
             break
         entries.append(Queued(Position(position), entry_id))
     return entries
+
+
+def _to_read_again(connection: Connection, space: UUID, limit: int) -> list[Queued]:
+    """Returns the next nodes from before a restart, and after the last of them the restart's own entry."""
+    restart = connection.execute(query("unfinished_restart"), {"space": space}).fetchone()
+    if not restart:
+        return []
+    params = {"space": space, "after": restart[0], "before": restart[1], "rows": limit}
+    rows = connection.execute(query("stated_between"), params, prepare=False)
+    entries = [Queued(Position(position), node_id) for position, node_id in rows]
+    return entries if len(entries) >= limit else [*entries, Queued(Position(restart[1]), _RESTART_ID)]
 
 
 def count_left(connection: Connection, space: UUID, position: Position) -> dict[str, int]:

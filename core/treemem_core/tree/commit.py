@@ -72,6 +72,9 @@ class Committer:
                 tree.space.counts[change.name] += 1
             case state.MoveCursor():
                 tree.space.extracted[change.job] = change.position
+            case state.RestartExtraction():
+                tree.space.extracted.pop("facts", None)
+                tree.space.restarted = entry.position
             case state.ClearHistory():
                 self._clearings.append((len(tree.history), change))
             case state.DropSnapshots():

@@ -85,6 +85,16 @@ class Draft:
         usage = self._tree.usage.get(node.id)
         return [other for other in self.nodes(usage.derived if usage else []) if node.id in other.sources]
 
+    def copies(self, node: NodeState) -> list[NodeState]:
+        """Returns the copies that forks have made of a node."""
+        usage = self._tree.usage.get(node.id)
+        return [other for other in self.nodes(usage.derived if usage else []) if other.copy_of == node.id]
+
+    def changed_by(self, changer: NodeState) -> list[NodeState]:
+        """Returns the nodes to which earlier events gave this one as one of their `changers`."""
+        usage = self._tree.usage.get(changer.id)
+        return self.nodes(usage.changes if usage else [])
+
     def derived_since_rewrite(self, document: NodeState) -> list[NodeState]:
         """Returns a document's `derived` nodes, less any known to be unchanged since its last rewrite."""
         self._appended.append(WatchDerived(document.id))
@@ -124,6 +134,10 @@ class Draft:
     def mark(self, node: NodeState, **fields: Any) -> NodeState:
         """Changes a node's fields without making a new version, so no writer's `version` fails for it."""
         return self.put(replace(node, position=self.entry.position, **fields))
+
+    def annotate(self, node: NodeState, **fields: Any) -> NodeState:
+        """Marks a node, but leaves a discarded one its position, by which `links.restore_facts` knows it."""
+        return self.put(replace(node, **fields)) if node.status == "discarded" else self.mark(node, **fields)
 
     def revise(self, node: NodeState, **fields: Any) -> NodeState:
         """Makes a new version of a node with these fields changed, and moves the old one to its history."""

@@ -75,5 +75,7 @@ def _surviving_content(tree: Tree, entry: Entry, content: Model) -> Model | None
         return not (usage and usage.erased and usage.erased > entry.position)
 
     if isinstance(content, ExtractedContent):
-        return ExtractedContent(nodes={id: part for id, part in content.nodes.items() if survives(id)})
+        by_node = {name: getattr(content, name) for name in content.model_fields_set}
+        kept = {name: {id: parts[id] for id in parts if survives(id)} for name, parts in by_node.items()}
+        return content.model_copy(update=kept)
     return content if survives(entry.event.subject) else None

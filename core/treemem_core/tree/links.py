@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime
 
+from treemem_core.tree import change_links
 from treemem_core.tree.draft import Draft
 from treemem_core.tree.state import NodeState
 
@@ -55,7 +56,10 @@ def reinstate_turns(draft: Draft, memory: NodeState) -> None:
 
 def withdraw_facts(draft: Draft, document: NodeState, at: datetime) -> None:
     """Supersedes the facts that rest only on a document being replaced. Other facts lose it as a source."""
+    change_links.unlink_from(draft, document)
     for fact in draft.derived_since_rewrite(document):
+        if document.id in fact.hidden_by:  # the text that it was hidden with can no longer bring it back
+            draft.annotate(fact, hidden_by=[fact.id])
         if fact.status not in ("active", "pending") or fact.pinned or fact.type in ("summary", "experience"):
             continue
         if not (other_sources := [source for source in fact.sources if source != document.id]):
@@ -78,7 +82,7 @@ def discard_facts(draft: Draft, turn: NodeState) -> None:
 def restore_facts(draft: Draft, turn: NodeState) -> None:
     """Restores the facts that were discarded along with a turn, but not those forgotten on their own."""
     for fact in draft.derived(turn):
-        if fact.status == "discarded":
+        if fact.status == "discarded" and not fact.hidden_by:
             sources = [turn, *draft.nodes(fact.sources)]
             if any(source.position == fact.position for source in sources):  # one event discarded both
                 draft.revise(fact, status="superseded" if fact.valid_until else "active")
@@ -100,3 +104,4 @@ def confirm(draft: Draft, memory: NodeState, repeat: NodeState, since: datetime 
         if TRUST[repeat.source] > TRUST[memory.source]:
             stronger.source = repeat.source
         stronger.said_at = max(memory.last_said, repeat.last_said)
+        change_links.follow_confirmation(draft, stronger, repeat)

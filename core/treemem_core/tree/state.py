@@ -99,6 +99,11 @@ class NodeState:
         return not self.stated and self.layer != "observation" and self.type not in _NOT_FACTS
 
     @property
+    def is_hidden(self) -> bool:
+        """Returns whether it is discarded on account of the nodes in `hidden_by`."""
+        return self.status == "discarded" and bool(self.hidden_by)
+
+    @property
     def last_said(self) -> datetime:
         """Returns the last time at which anyone said it."""
         return self.said_at or self.at
@@ -248,7 +253,7 @@ class Tree:
     # In a partial tree, the ids that have been looked for in the store. It is None in a whole tree.
     looked_up: set[str] | None = None
     # In a partial tree, the deletions of history and snapshots that the store must run in SQL.
-    deletions: list["ClearHistory | DropSnapshots"] = field(default_factory=list)
+    deletions: list["Deletion"] = field(default_factory=list)
     # The policy by which readers weigh the nodes. The fold never reads it.
     policy: Policy | None = None
     # While `fold` runs on a partial tree, the function that loads more nodes into it.
@@ -266,7 +271,7 @@ class PastVersion:
 
 @dataclass(slots=True)
 class Link:
-    """Adds `other_id` to the `derived` or the `inputs` of a node's usage, unless it is there already."""
+    """Adds `other_id` to one of the lists of ids in a node's usage, unless it is there already."""
 
     node_id: str
     field: str
@@ -296,6 +301,11 @@ class MoveCursor:
 
 
 @dataclass(slots=True)
+class RestartExtraction:
+    """Moves the cursor of the facts job back to the start of the space."""
+
+
+@dataclass(slots=True)
 class ClearHistory:
     """Drops the content of each node's past versions below a version. None, or 0, drops it from them all."""
 
@@ -311,5 +321,6 @@ class DropSnapshots:
 
 
 Record = NodeState | Usage | TaskState | ClaimState | SnapshotState
-Change = Record | PastVersion | Link | WatchDerived | Increment | MoveCursor | ClearHistory | DropSnapshots
+Deletion = ClearHistory | DropSnapshots
+Change = Record | PastVersion | Link | WatchDerived | Increment | MoveCursor | RestartExtraction | Deletion
 """What a handler returns. A record replaces the one with the same id, or is added if there is none."""

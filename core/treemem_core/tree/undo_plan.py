@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from treemem_core.tree.categories import without_category
 from treemem_core.tree.fold import fold
 from treemem_core.tree.state import NodeState, Tree
 from treemem_schemas import ids
-from treemem_schemas.events import PUT_NODE_FIELDS, Entry, Put, WorkerResult
+from treemem_schemas.events import PUT_NODE_FIELDS, Entry, ExtractedV2, Put, WorkerResult
 from treemem_schemas.position import Position
 
 
@@ -20,7 +21,19 @@ class NodeChange(NamedTuple):
     @property
     def carries_content(self) -> bool:
         """Returns whether the event must carry the content, because it differs from the node's own."""
-        return self.target.content is not None and self.target.content != self.current.content
+        target, current = without_category(self.target.content), without_category(self.current.content)
+        return bool(target) and target != current
+
+    @property
+    def category(self) -> str | None:
+        """Returns the category that the event must carry with the content."""
+        return (self.target.content or {}).get("category") if self.carries_content else None
+
+    @property
+    def needs_v2(self) -> bool:
+        """Returns whether the first version of the event cannot say all of this change."""
+        added = [name for name in PUT_NODE_FIELDS if name not in Put.model_fields]
+        return bool(self.category) or any(getattr(self.current, n) != getattr(self.target, n) for n in added)
 
     @property
     def is_needed(self) -> bool:
@@ -28,19 +41,20 @@ class NodeChange(NamedTuple):
         differs = any(getattr(self.current, name) != getattr(self.target, name) for name in PUT_NODE_FIELDS)
         return self.current.status != "erased" and (differs or self.carries_content)
 
-    def to_put(self) -> Put:
-        """Returns the change as an `Undone` event lists it."""
-        fields = {name: getattr(self.target, name) for name in PUT_NODE_FIELDS}
-        return Put(id=self.target.id, like=self.current.id, carries=self.carries_content, **fields)
+    def to_put(self, kind: type[Put]) -> Put:
+        """Returns the change as one version of the `Undone` event lists it."""
+        fields = {name: getattr(self.target, name) for name in PUT_NODE_FIELDS if name in kind.model_fields}
+        return kind(id=self.target.id, like=self.current.id, carries=self.carries_content, **fields)
 
 
 def plan_rewind(now: Tree, then: Tree, task: str) -> Iterator[NodeChange]:
     """Yields the changes that take a task's nodes back to an earlier tree. Newer nodes are discarded."""
     for node in _nodes_of_task(now, task):
         old = then.nodes.get(node.id)
-        target = (
-            _without_erased_sources(old, now) if old and old.status != "erased" else _discarded(node, now)
-        )
+        if old and old.status != "erased":
+            target = _with_outside_hiders(_without_erased_sources(old, now), now)
+        else:
+            target = _discarded(node, now)
         if (change := NodeChange(node, target)).is_needed:
             yield change
 
@@ -52,10 +66,11 @@ def plan_fork(now: Tree, then: Tree, task: str, new_task: str) -> Iterator[NodeC
     """
     old_root, new_root = ids.task_path(task), ids.task_path(new_task)
     nodes = [
-        _without_erased_sources(node, now)
+        _with_outside_hiders(_without_erased_sources(node, now), now)
         for node in _nodes_of_task(then, task)
-        if node.status in ("active", "superseded", "pending") and now.nodes[node.id].status != "erased"
+        if now.nodes[node.id].status != "erased"
     ]
+    nodes = [node for node in nodes if node.status in ("active", "superseded", "pending")]
     copy_ids = {node.id: _copy_id(node, task, new_task) for node in nodes}
     for node in nodes:
         copy = replace(
@@ -66,6 +81,9 @@ def plan_fork(now: Tree, then: Tree, task: str, new_task: str) -> Iterator[NodeC
             sources=[copy_ids.get(id, id) for id in node.sources],
             supersedes=[copy_ids[id] for id in node.supersedes if id in copy_ids],
             superseded_by=copy_ids.get(node.superseded_by or ""),
+            changers=[
+                copy_ids.get(id, id) for id in node.changers if id in copy_ids or now.nodes[id].task != task
+            ],
         )
         yield NodeChange(now.nodes[node.id], copy)
 
@@ -120,6 +138,10 @@ def plan_revert(
             nodes.before = {}
             yield entry  # the fold applies it before it asks for the next
             changed = {id: old for id, old in nodes.before.items() if nodes[id].layer != "branch"}
+            if isinstance(entry.event.data, ExtractedV2):
+                asked_for = {one.id for one in entry.event.data.forgotten if one.by in baselines}
+                for id in _affected_by_forgetting(asked_for, changed, nodes):
+                    baselines.setdefault(id, (changed[id], entry.position))
             if isinstance(entry.event.data, WorkerResult) or not changed:
                 continue
             if chosen := is_chosen(entry):
@@ -146,6 +168,15 @@ def plan_revert(
     result.changes = [change for change in changes if change.is_needed]
     result.left = [nodes[id] for id in sorted(written_by_others) if nodes[id].status != "erased"]
     return result
+
+
+def _affected_by_forgetting(
+    forgotten: set[str], before: dict[str, NodeState | None], after: dict[str, NodeState]
+) -> list[str]:
+    """Returns which of the nodes that an event changed it hid, or made current, by forgetting some nodes."""
+    hidden = {id for id in before if not forgotten.isdisjoint(after[id].hidden_by)}
+    hidden |= {id for id in before if not hidden.isdisjoint(after[id].hidden_by)}
+    return [id for id, old in before.items() if old and (id in hidden or old.superseded_by in hidden)]
 
 
 def _discard_extracted(
@@ -207,7 +238,22 @@ def _nodes_of_task(tree: Tree, task: str) -> list[NodeState]:
 
 
 def _discarded(node: NodeState, now: Tree) -> NodeState:
-    return replace(_without_erased_sources(node, now), status="discarded")
+    """Returns a node as discarded for its own sake, so that restoring another does not bring it back."""
+    hidden_by = [node.id] if node.is_hidden else []
+    return replace(_without_erased_sources(node, now), status="discarded", hidden_by=hidden_by)
+
+
+def _with_outside_hiders(past: NodeState, now: Tree) -> NodeState:
+    """Returns a task's node as it was, except that nodes outside the task hide it as they do now."""
+    current = now.nodes[past.id]
+    if not (past.is_hidden or current.is_hidden) or (past.status == "discarded" and not past.is_hidden):
+        return past
+    hidden_by = [id for id in past.hidden_by if now.nodes[id].task == past.task]
+    hidden_by += [id for id in current.hidden_by if now.nodes[id].task != past.task]
+    status = past.hidden_status or past.status
+    if hidden_by:
+        return replace(past, status="discarded", hidden_by=hidden_by, hidden_status=status)
+    return replace(past, status=status, hidden_by=[], hidden_status=None)
 
 
 def _without_erased_sources(node: NodeState, now: Tree) -> NodeState:

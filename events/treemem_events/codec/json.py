@@ -21,6 +21,8 @@ def serialise(event: Event) -> bytes:
     for name, value in (("agent", event.agent), ("release", event.release), ("authid", event.authid)):
         if value:
             envelope[name] = value
+    if event.utc_offset is not None:
+        envelope["utcoffset"] = event.utc_offset
     envelope["data"] = None if event.data is None else event.data.model_dump(exclude_unset=True)
     return orjson.dumps(envelope, default=float)
 

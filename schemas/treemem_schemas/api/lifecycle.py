@@ -39,9 +39,13 @@ class PolicyChange(Result):
 
 
 class Purged(Result):
-    """Holds the arguments of the `refill` that gives a purged node its content back, if it needs one."""
+    """Holds the arguments of the `refill` that gives a purged node its content back, if it needs one.
+
+    `category` is one more argument. It stands apart because a 0.1.0 client refuses it among the others.
+    """
 
     refill: dict[str, Any] | None
+    category: str | None = None
 
 
 class Erasure(Result):

@@ -6,7 +6,15 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from treemem_schemas import fields
-from treemem_schemas.data import NOT_AN_ARGUMENT, AboutNode, Data, Instructs, NodeContent, Timed
+from treemem_schemas.data import (
+    NOT_AN_ARGUMENT,
+    AboutNode,
+    Data,
+    Instructs,
+    NodeContent,
+    NodeContentV2,
+    Timed,
+)
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.registry import event_type
 
@@ -56,19 +64,30 @@ class Updated(Edit, Timed):
         return self.source
 
 
-@event_type("treemem.forgotten.v1", scope="write", route="forget", counts_in_bursts=True)
+@event_type("treemem.forgotten.v1", scope="write", counts_in_bursts=True)
 class Forgotten(Edit):
     """Discards a node, in a way that `restore` can undo."""
 
 
-@event_type("treemem.restored.v1", scope="write", route="restore")
+@event_type("treemem.forgotten.v2", scope="write", route="forget", counts_in_bursts=True)
+class ForgottenV2(Edit):
+    """Hides a node until `restore`. A fact takes its turns along, and what it superseded is current again."""
+
+
+@event_type("treemem.restored.v1", scope="write")
 class Restored(Edit, Timed):
     """Makes a forgotten, superseded, archived or expired node active again."""
 
 
-@event_type(
-    "treemem.refilled.v1", scope="write", route="refill", text_limit="observation_bytes", masked=False
-)
+@event_type("treemem.restored.v2", scope="write", route="restore")
+class RestoredV2(Edit, Timed):
+    """Undoes a `forget`, or makes a superseded, archived or expired node active again.
+
+    For a node that is active already, it clears `changed_by`.
+    """
+
+
+@event_type("treemem.refilled.v1", scope="write", text_limit="observation_bytes", masked=False)
 class Refilled(Edit, Timed):
     """Gives a purged node back the content that the log still has for it."""
 
@@ -76,6 +95,15 @@ class Refilled(Edit, Timed):
         default=True, description="Whether it also makes the node active again."
     )
     content: NodeContent | None
+
+
+@event_type(
+    "treemem.refilled.v2", scope="write", route="refill", text_limit="observation_bytes", masked=False
+)
+class RefilledV2(Refilled):
+    """Gives a purged node back the content that the log still has for it, with its category."""
+
+    content: NodeContentV2 | None
 
 
 @event_type("treemem.approved.v1", scope="write", route="approve")

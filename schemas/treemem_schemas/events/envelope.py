@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field
 
@@ -10,6 +10,9 @@ from treemem_schemas import ids
 from treemem_schemas.data import Data
 from treemem_schemas.fields import Model, Name, Tenant
 from treemem_schemas.position import Position
+
+# Minutes east of UTC.
+UtcOffset = Annotated[int, Field(gt=-24 * 60, lt=24 * 60)]
 
 
 class Envelope(Model):
@@ -29,6 +32,12 @@ class Envelope(Model):
     data: Any = None
 
 
+class ExtendedEnvelope(Envelope):
+    """Adds the optional attributes that the published schemas allow but do not list."""
+
+    utcoffset: UtcOffset | None = Field(default=None, description="The zone of the data's `at`.")
+
+
 @dataclass(slots=True)
 class Event:
     """Holds a validated event. `data` is None when this release does not know its type or version."""
@@ -41,6 +50,8 @@ class Event:
     release: str | None
     data: Data | None
     authid: str | None = None
+    # The zone in which the writer gave the data's `at`, in minutes east of UTC, if it gave one.
+    utc_offset: int | None = None
 
     @property
     def key(self) -> str:

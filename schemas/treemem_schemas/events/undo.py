@@ -1,12 +1,13 @@
 """Declares the event that a rewind, a fork or a revert appends."""
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
 from treemem_schemas import fields, ids
-from treemem_schemas.data import Data, ExtractedContent
+from treemem_schemas.data import Data, ExtractedContent, ExtractedContentV2
+from treemem_schemas.events.envelope import UtcOffset
 from treemem_schemas.position import Position
 from treemem_schemas.registry import event_type
 
@@ -42,9 +43,24 @@ class Put(fields.Model):
     valid_until: fields.Time | None
     expires_at: fields.Time | None
 
+    def node_fields(self) -> dict[str, Any]:
+        """Returns the fields that it gives the node."""
+        return {name: value for name, value in vars(self).items() if name not in _NOT_OF_THE_NODE}
 
-PUT_NODE_FIELDS = [name for name in Put.model_fields if name not in ("id", "like", "carries")]
-"""The fields of a node that a `Put` sets."""
+
+class PutV2(Put):
+    """Describes a node as it is to be, with its zone, its links to later nodes, and what hides it."""
+
+    utc_offset: UtcOffset | None
+    changers: fields.Many[fields.NodeId]
+    hidden_by: fields.Many[fields.NodeId]
+    hidden_status: fields.Status | None
+    obeyed: bool
+
+
+_NOT_OF_THE_NODE = ("id", "like", "carries")
+PUT_NODE_FIELDS = [name for name in PutV2.model_fields if name not in _NOT_OF_THE_NODE]
+"""The fields of a node that a `PutV2` sets."""
 
 
 @event_type("treemem.undone.v1", scope="internal", text_limit=None, masked=False)
@@ -78,3 +94,14 @@ class Undone(Data):
         return [
             ids.claim_id(task, key) for task in (self.task, self.forked_from) if task for key in self.claims
         ]
+
+
+@event_type("treemem.undone.v2", scope="internal", text_limit=None, masked=False)
+class UndoneV2(Undone):
+    """Records a rewind, a fork or a revert that changes more of a node than the first version can say."""
+
+    puts: fields.Many[PutV2] = Field(default_factory=list)  # type: ignore[assignment]
+    content: ExtractedContentV2 | None
+
+
+UNDONE_TYPES = (Undone.TYPE, UndoneV2.TYPE)

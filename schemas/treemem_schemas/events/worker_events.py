@@ -9,7 +9,7 @@ from typing import Literal
 from pydantic import Field
 
 from treemem_schemas import ids
-from treemem_schemas.data import Data, ExtractedContent
+from treemem_schemas.data import Data, ExtractedContent, ExtractedContentV2
 from treemem_schemas.fields import Many, Model, Name, NodeId, NodeType, Share, Source, Time, TreePath, Version
 from treemem_schemas.position import Position
 from treemem_schemas.registry import event_type
@@ -81,6 +81,58 @@ class Extracted(WorkerResult):
         yield from (*super().needed_ids(), *self.discarded, *self.helped, *self.hindered)
         for replacement in self.replacements:
             yield from (replacement.old, replacement.new)
+
+
+class ExtractedNodeV2(ExtractedNode):
+    """Describes a node made from others, or a new version of one, and says how much it matters."""
+
+    importance: Share | None = Field(default=None, description="By default 0.5, or what the node has.")
+
+
+class Change(Model):
+    """Says that the later node `new` probably changes `old`. Each may be a memory or a turn.
+
+    The fold passes over it if `new` is less trusted than `old`, or if `old` has been confirmed since.
+    """
+
+    old: NodeId
+    new: NodeId
+
+
+class Forgetting(Model):
+    """Says that the node `id` is forgotten because the user's turn `by` asked for that.
+
+    The fold passes over it if an earlier event has obeyed that turn, so that a `restore` lasts.
+    """
+
+    id: NodeId
+    by: NodeId
+
+
+@event_type("treemem.extracted.v2", scope="internal", text_limit=None, masked=False, background=True)
+class ExtractedV2(Extracted):
+    """Records what a worker extracted, with probable changes, categories and requests to forget."""
+
+    extractor: Name | None = Field(default=None, description="The name and version of what read the turns.")
+    restarted: Position | None = Field(
+        default=None, description="The space's last restart of extraction. A later one rejects the facts."
+    )
+    drawn: Many[ExtractedNodeV2] = Field(default_factory=list)  # type: ignore[assignment]
+    changes: Many[Change] = Field(default_factory=list)
+    forgotten: Many[Forgetting] = Field(default_factory=list)
+    content: ExtractedContentV2 | None
+
+    def needed_ids(self) -> Iterator[str]:
+        yield from super().needed_ids()
+        for change in self.changes:
+            yield from (change.old, change.new)
+        for forgetting in self.forgotten:
+            yield from (forgetting.id, forgetting.by)
+
+
+@event_type("treemem.extraction_restarted.v1", scope="write", route="extract_again")
+class ExtractionRestarted(Data):
+    """Offers the space's active turns and stored memories to the extraction of facts again, in order."""
 
 
 @event_type("treemem.tended.v1", scope="internal", text_limit=None, masked=False, background=True)

@@ -87,7 +87,7 @@ def _read_turns(
                 raise InvalidInput("it has no content")
             time = pop_time(message, names["at"]) if "at" in names else default_time
             session = message.get(names.get("session", "")) or default_session
-            at = dates.read(time, record.line) if time else None
+            at = dates.read_as_written(time, record.line) if time else None
             session = None if session in (None, "") else str(session)
             role = normalise_name(str(role))
             message["role"] = ROLES.get(role, role)

@@ -51,10 +51,16 @@ class DateReader:
 
     def read(self, value: Any, line: int) -> datetime:
         """Returns the value as a time in UTC, or raises `InvalidInput` if it is not a whole date."""
+        return to_time(self.read_as_written(value, line))
+
+    def read_as_written(self, value: Any, line: int) -> datetime:
+        """Does as `read`, but leaves the time in the zone that it names, or without one if it names none."""
         text = normalize_unicode("NFKC", str(value)).strip()
         if len(text) <= _MAX_DATE_CHARS:
             with suppress(ValueError, ArithmeticError):
-                return self._parse(text, line)
+                time = self._parse(text, line)
+                to_time(time)  # refuses a time that UTC cannot express
+                return time
         raise InvalidInput(
             f"{text[:40]!r} is not a whole date{f' in the order {self._order}' if self._order else ''}; "
             "write it as 2025-01-31 or 2025-01-31T09:00+08:00"
@@ -79,10 +85,11 @@ class DateReader:
             text = f"{text[:8]}T{text[8:]}"
         text = _DOTTED_HOUR.sub(lambda match: match[0].replace(".", ":"), text)
         if unix := _UNIX_TIME.fullmatch(text):
-            return datetime.fromtimestamp(float(unix[1]) if unix[1] else int(unix[2]) / 1000, UTC)
+            seconds = float(unix[1]) if unix[1] else int(unix[2]) / 1000
+            return datetime.fromtimestamp(seconds, UTC).replace(tzinfo=None)
         if _ISO_DATE.match(text):
             with suppress(ValueError):
-                return to_time(text)
+                return datetime.fromisoformat(text)
         text = _CHINESE_DATE.sub(r"\1-\2-\3 ", text)
         text = _CHINESE_HOUR.sub(lambda match: ":".join(part or "00" for part in match.groups()), text)
         text = _CHINESE_AM_PM.sub(lambda match: f"{match[2]} {'AM' if match[1] == '上午' else 'PM'}", text)
@@ -95,7 +102,8 @@ class DateReader:
         first, second = (parser.parse(text, default=default, tzinfos=_zone_offset) for default in _DEFAULTS)
         if first != second:
             raise ValueError
-        return to_time(first)
+        time: datetime = first
+        return time
 
     def _parse_numeric_date(self, match: re.Match[str], line: int) -> datetime:
         """Returns the day that three numbers stand for, and records what they show of the file's order."""
@@ -119,8 +127,8 @@ class DateReader:
         return datetime.strptime(f"{year}-{month}-{day}Z", pattern)  # noqa: DTZ007
 
 
-def _zone_offset(name: str | None, offset_seconds: int | None) -> int:
+def _zone_offset(name: str | None, offset_seconds: int | None) -> int | None:
     """Gives dateutil a zone's offset, and refuses an abbreviation such as CST that comes without one."""
     if name and offset_seconds is None:
         raise InvalidInput(f"the zone {name} means different things in different places; write it as +08:00")
-    return offset_seconds or 0
+    return offset_seconds

@@ -74,7 +74,7 @@ def read_mem0(
                 "tags": _parse_list(fields.get("categories") or []) or None,
                 "metadata": extra | _parse_object(fields.get("metadata") or {}) or None,
                 "source": "agent" if is_assistants else None,
-                "at": dates.read(time, line) if time else None,
+                "at": dates.read_as_written(time, line) if time else None,
             }
             event = make_event(Remembered, tenant, arguments)
             digest = fingerprint(options.idempotency_key, event.data)  # The TTL changes, so it is left out.
@@ -104,7 +104,7 @@ def _parse_fact(record: Record, dates: DateReader) -> dict[str, Any]:
     if _is_blank(arguments["text"]):
         raise InvalidInput("the text is empty")
     if "at" in names and not _is_blank(time := pop_time(unread, names["at"])):
-        arguments["at"] = dates.read(time, record.line)
+        arguments["at"] = dates.read_as_written(time, record.line)
     for field, parse in _PARSERS.items():
         if field in names and not _is_blank(value := unread.pop(names[field])):
             try:

@@ -5,6 +5,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
+from support.deployment import cloud_event
 from support.inspecting import button, leaves, region, row
 
 pytestmark = pytest.mark.extras
@@ -90,3 +91,22 @@ def test_a_purged_node_is_restored_with_its_content(page, visit, deployment, mem
 
     expect(leaves(page)).to_have_text(["储物柜 ZX91"])
     assert (memory.get(node.id).status, memory.get(node.id).tags) == ("active", ["gym"])
+
+
+def test_a_probable_change_is_shown_followed_and_taken_back(page, visit, deployment, memory):
+    old, new = memory.remember("Lives in Leeds"), memory.remember("The new flat is in York")
+    result = {"changes": [{"old": old.id, "new": new.id}], "content": {"categories": {old.id: "home"}}}
+    deployment.produce(cloud_event("alice", "extracted", 2, job="facts", through=new.position, **result))
+    visit()
+    deployment.keep_folding()
+    panel = region(page, "Node")
+
+    button(row(page, "Lives in Leeds"), "probably changed").click()
+    expect(panel.locator(".lead")).to_have_text("The new flat is in York")
+    page.get_by_role("tree").get_by_text("Lives in Leeds").click()
+    expect(panel.locator("dt:text('Category') + dd")).to_have_text("home")
+    expect(page.get_by_role("list", name="Probably changed by")).to_have_text("The new flat is in York")
+
+    button(page, "Still true").click()
+    expect(button(page, "probably changed")).to_have_count(0)
+    assert memory.get(old.id).changed_by is None

@@ -63,7 +63,9 @@ def test_the_released_types_keep_their_declarations():
         "erased_all",
         "blanked",
     }
-    assert names(lambda spec: spec.scope == "internal") == names(lambda spec: not spec.route)
+    # The routes of these three write their second versions.
+    without_route = names(lambda spec: spec.scope == "internal") | {"forgotten", "restored", "refilled"}
+    assert names(lambda spec: not spec.route) == without_route
 
 
 class Nested(Model):

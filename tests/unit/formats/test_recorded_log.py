@@ -1,4 +1,4 @@
-"""Logs of version 1 events. Every release has to fold each to the same tree."""
+"""Recorded logs of events. Every release has to fold each to the same tree."""
 
 import json
 from datetime import datetime
@@ -16,6 +16,7 @@ DIGESTS = {
     "log_v1.jsonl": "3eb023f6b4e97ff2492f72b2909a97b6a0b2c4085c782c3adb17e41f882e80aa",
     "log_v1_erased.jsonl": "0bcd97318d36f47eef4515785f62331157654a93b35ca8d4d91c74c8c49f0548",
     "log_v1_imported.jsonl": "4a0313243dbf72b125ef7bdaccfb8deef3934766e3bdfb524be3680e4892d5cc",
+    "log_v2.jsonl": "fa236fc324a10f43fc64f00492042a836463951dcfa652c51bfe6d98c0291b53",
 }
 
 

@@ -41,6 +41,25 @@ SELECT position, id, coalesce(due_at > now(), false) FROM extract_queue
 WHERE space_id = %(space)s AND job = %(job)s AND position <= %(up_to)s
 ORDER BY position FETCH FIRST (%(rows)s) ROWS WITH TIES
 
+-- name: unfinished_restart
+SELECT after, restarted FROM spaces, coalesce(extracted::json ->> 'facts', '') AS after
+WHERE space_id = %(space)s AND after < restarted
+
+-- name: stated_between
+-- Each half follows an index, so a batch costs the same however large the space is.
+(
+    SELECT stated, id FROM nodes
+    WHERE space_id = %(space)s AND created_position > %(after)s AND created_position < %(before)s
+      AND stated = created_position AND status = 'active'
+    ORDER BY created_position FETCH FIRST (%(rows)s) ROWS WITH TIES
+) UNION ALL (
+    SELECT stated, id FROM nodes
+    WHERE space_id = %(space)s AND stated > %(after)s AND stated < %(before)s
+      AND stated <> created_position AND status = 'active'
+    ORDER BY stated FETCH FIRST (%(rows)s) ROWS WITH TIES
+)
+ORDER BY stated FETCH FIRST (%(rows)s) ROWS WITH TIES
+
 -- name: hurry_facts
 UPDATE extract_queue SET due_at = now() WHERE ctid = ANY(ARRAY(
     SELECT entry.ctid FROM unnest(%(spaces)b::uuid[], %(positions)b::text[]) AS turn (space_id, position), LATERAL (

@@ -1,9 +1,9 @@
 """Handles the events that change, rate or use nodes that exist already."""
 
-from dataclasses import replace
 from typing import Any
 
-from treemem_core.tree import links
+from treemem_core.tree import change_links, links
+from treemem_core.tree.categories import without_category
 from treemem_core.tree.draft import Draft, stored_content
 from treemem_core.tree.handlers.registry import handles
 from treemem_core.tree.handlers.statements import demoted, expect_version, expiry, screen
@@ -14,7 +14,7 @@ from treemem_schemas.errors import Conflict, InvalidInput, NotFound
 from treemem_schemas.events import Entry
 
 _MAX_RECENT_TASKS = 8
-_AWAITING_APPROVAL = ("pending", "quarantined")
+AWAITING_APPROVAL = ("pending", "quarantined")
 
 
 def existing_node(tree: Tree, data: AboutNode) -> NodeState:
@@ -43,7 +43,7 @@ def update(tree: Tree, entry: Entry, data: events.Updated) -> list[Change]:
         raise Conflict("the node was purged, and is yet to get its content back; restore it again first")
     if old.merged:
         raise Conflict(f"the node was merged into {old.superseded_by}, which says the same; update that")
-    if old.status not in ("active", *_AWAITING_APPROVAL):
+    if old.status not in ("active", *AWAITING_APPROVAL):
         raise Conflict(f"the node is {old.status}; restore it before updating it")
     requested = {
         "type": data.type,
@@ -62,11 +62,16 @@ def update(tree: Tree, entry: Entry, data: events.Updated) -> list[Change]:
     elif old.screening:
         fields |= demoted(data.type or old.type)
     fields |= screen(old, data.source or old.source, fields.get("type", old.type), data.instructs)
+    if "at" in fields:
+        fields["utc_offset"] = entry.event.utc_offset if data.at else None
+    content = old.content or {}
     if data.restates:
+        content = without_category(content)
         # Setting `stated` offers the new text to extraction, unless it is a turn with `extract=False`.
         skips_extraction = old.layer == "observation" and not old.stated
         fields |= {"stated": None if skips_extraction else entry.position, "said_at": None}
-        fields |= {"valid_until": None, "superseded_by": None}
+        fields |= {"valid_until": None, "superseded_by": None, "changers": [], "obeyed": False}
+        change_links.unlink(draft, old, old.changers)
         if old.layer == "observation":
             links.withdraw_facts(draft, old, data.at or entry.time)
     origin_ids = [origin.id for origin in data.origins]
@@ -76,66 +81,10 @@ def update(tree: Tree, entry: Entry, data: events.Updated) -> list[Change]:
         old,
         agent=entry.event.agent,
         origins=list(dict.fromkeys([*old.origins, *origin_ids])),
-        content=None if patch is None else (old.content or {}) | patch,
+        content=None if patch is None else content | patch,
         **fields,
     )
     return draft.changes()
-
-
-@handles(events.Forgotten)
-def forget(tree: Tree, entry: Entry, data: events.Forgotten) -> list[Change]:
-    """Discards a node and the facts that rest on it. For a duplicate, also the memory it was merged into."""
-    old, draft = editable_node(tree, data), Draft(tree, entry)
-    if old.status != "discarded":
-        draft.revise(old, status="discarded")
-        links.discard_facts(draft, old)
-        merged_into = draft.node(old.superseded_by) if old.merged and old.superseded_by else None
-        if merged_into and merged_into.status == "active" and not merged_into.pinned:
-            draft.revise(merged_into, status="discarded")
-    return draft.changes()
-
-
-@handles(events.Restored)
-def restore(tree: Tree, entry: Entry, data: events.Restored | events.Refilled) -> list[Change]:
-    """Makes a node active again, or quarantined if it was never approved. A turn brings its facts back."""
-    old, draft = editable_node(tree, data), Draft(tree, entry)
-    if old.status in _AWAITING_APPROVAL:
-        raise Conflict(f"the node is {old.status}; approve it instead")
-    expired = old.expires_at is not None and old.expires_at <= entry.time
-    if old.status == "active" and not expired:
-        return []
-    node = draft.revise(
-        old,
-        status="quarantined" if old.screening == "held" else "active",
-        expires_at=None if expired else old.expires_at,
-        archived_at=None,
-        absorbed_by=None,
-    )
-    if old.layer != "observation":
-        draft.mark(node, valid_until=None, superseded_by=None, merged=False)
-        links.reinstate_turns(draft, old)
-    elif draft.derived(old):
-        links.restore_facts(draft, old)
-    elif old.stated and old.status == "discarded":
-        # Extraction may have passed over the turn while it was forgotten, so it is offered again.
-        draft.mark(node, stated=entry.position)
-    return draft.changes()
-
-
-@handles(events.Refilled)
-def refill(tree: Tree, entry: Entry, data: events.Refilled) -> list[Change]:
-    """Gives a purged node its content back, and restores it too if the event says so."""
-    node = editable_node(tree, data)
-    if not node.purged:
-        raise Conflict("the node is not purged")
-    changes = restore(tree, entry, data) if data.restores else []
-    for change in changes:
-        if isinstance(change, NodeState) and change.id == node.id:
-            node = change
-    return [
-        *changes,
-        replace(node, content=stored_content(data.content), purged=None, position=entry.position),
-    ]
 
 
 @handles(events.Approved)
@@ -148,7 +97,7 @@ def approve(tree: Tree, entry: Entry, data: events.Approved) -> list[Change]:
     node, draft = editable_node(tree, data), Draft(tree, entry)
     if node.status == "active":
         return []
-    if node.status not in _AWAITING_APPROVAL:
+    if node.status not in AWAITING_APPROVAL:
         raise Conflict(f"the node is {node.status}, and only a pending or quarantined one can be approved")
     if node.status == "quarantined":
         # Extraction has passed over the node, so it is offered again.

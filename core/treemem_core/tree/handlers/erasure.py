@@ -1,5 +1,6 @@
 """Handles the erasure of one node, which spreads to every node that may repeat its content."""
 
+from treemem_core.tree import change_links
 from treemem_core.tree.draft import Draft
 from treemem_core.tree.handlers.edits import existing_node
 from treemem_core.tree.handlers.registry import handles
@@ -29,6 +30,7 @@ def erase(tree: Tree, entry: Entry, data: Erased) -> list[Change]:
         if node.status != "erased":
             draft.revise(node, status="erased", content=None, purged=None)
     for node in erased:
+        change_links.unlink_from(draft, node)
         for source in draft.nodes(node.sources if node.type == "summary" else []):
             if source.status == "archived" and source.absorbed_by == node.id:
                 draft.mark(source, status="active", archived_at=None, absorbed_by=None)

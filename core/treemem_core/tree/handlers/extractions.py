@@ -2,25 +2,36 @@
 
 from dataclasses import replace
 
-from treemem_core.tree import links
+from treemem_core.tree import change_links, forgetting, links
 from treemem_core.tree.branches import missing_branches, require_task
+from treemem_core.tree.categories import categorise
 from treemem_core.tree.draft import Draft, stored_content
 from treemem_core.tree.handlers.registry import handles
-from treemem_core.tree.state import Change, MoveCursor, NodeState, TaskState, Tree, layer_of
-from treemem_schemas import ids
+from treemem_core.tree.state import (
+    Change,
+    MoveCursor,
+    NodeState,
+    RestartExtraction,
+    TaskState,
+    Tree,
+    layer_of,
+)
+from treemem_schemas import events, ids
 from treemem_schemas.errors import Conflict, InvalidInput
-from treemem_schemas.events import Entry, Extracted, ExtractedNode, Replacement, WorkerResult
+from treemem_schemas.events import Entry, Extracted, ExtractedNode, ExtractedV2, Replacement, WorkerResult
 
 _KEPT_FIELDS = ("created_at", "created_position", "pinned", "importance", "confirmations", "supersedes")
 
 
-@handles(Extracted)
+@handles(Extracted, ExtractedV2)
 def extract(tree: Tree, entry: Entry, data: Extracted) -> list[Change]:
     """Applies a worker's result and moves its job's cursor, if the cursor is still where the worker began."""
     if tree.space.extracted.get(data.job) != data.after:
         raise Conflict("another extraction got in first")
     if not (data.after or "") < data.through < entry.position:
         raise InvalidInput("an extraction covers earlier events, beyond those that the last one did")
+    if isinstance(data, ExtractedV2) and data.job == "facts" and data.restarted != tree.space.restarted:
+        raise Conflict("extraction has been restarted since this began")
     draft = Draft(tree, entry)
     branches_and_tasks = add_nodes_and_repeats(tree, draft, data)
     _apply_replacements(draft, data.replacements)
@@ -30,7 +41,17 @@ def extract(tree: Tree, entry: Entry, data: Extracted) -> list[Change]:
     for node_ids, credit in ((data.helped, 1), (data.hindered, -1)):
         for node in draft.nodes(node_ids):
             draft.usage(node.id).credit += credit
+    if isinstance(data, ExtractedV2):
+        _link_changes(draft, data)
+        categorise(draft, data.content.categories if data.content else {})
+        _obey(draft, data.forgotten)
     return [*branches_and_tasks, *draft.changes(), MoveCursor(data.job, data.through)]
+
+
+@handles(events.ExtractionRestarted)
+def restart(tree: Tree, entry: Entry, data: events.ExtractionRestarted) -> list[Change]:
+    """Has the facts job read the space again from its start. No node changes."""
+    return [RestartExtraction()]
 
 
 def add_nodes_and_repeats(tree: Tree, draft: Draft, data: WorkerResult) -> list[Change]:
@@ -72,6 +93,7 @@ def _add_node(draft: Draft, extracted: ExtractedNode, data: WorkerResult, origin
         confidence=extracted.confidence,
         sources=list(extracted.sources),
         at=extracted.at,
+        utc_offset=last_source.utc_offset if isinstance(data, ExtractedV2) else None,
         said_at=extracted.said_at,
         created_at=entry.time,
         updated_at=entry.time,
@@ -89,6 +111,8 @@ def _add_node(draft: Draft, extracted: ExtractedNode, data: WorkerResult, origin
             draft.add_to_history(old)
         kept = {name: getattr(old, name) for name in _KEPT_FIELDS}
         node = replace(node, version=old.last_version + 1, last_version=old.last_version + 1, **kept)
+    if isinstance(extracted, events.ExtractedNodeV2) and extracted.importance is not None:
+        node.importance = extracted.importance
     draft.put(node)
 
 
@@ -104,6 +128,41 @@ def _apply_replacements(draft: Draft, replacements: list[Replacement]) -> None:
         else:
             superseded.append(links.supersede(draft, old, new, replacement.at))
     links.outdate_turns(draft, superseded)
+
+
+def _link_changes(draft: Draft, data: ExtractedV2) -> None:
+    """Links nodes to what probably changes or supersedes them. A guess that may not stand is passed over."""
+    for change in data.changes:
+        old, new = draft.node(change.old), draft.node(change.new)
+        if _may_change(draft, new, old):
+            change_links.link(draft, old, new)
+    for replacement in data.replacements:
+        change_links.link(draft, draft.node(replacement.old), draft.node(replacement.new))
+
+
+def _may_change(draft: Draft, new: NodeState, old: NodeState) -> bool:
+    """Returns whether one node may be linked as the change of another."""
+    if any(node.layer == "branch" or node.status in ("erased", "quarantined") for node in (old, new)):
+        return False
+    is_own_source = new.id in draft.sources_of(old).members
+    is_confirmed_since = old.confirmations > 0 and old.last_said > new.last_said
+    is_outranked = links.TRUST[new.source] < links.TRUST[old.source]
+    return not (old.id == new.id or is_own_source or is_confirmed_since or is_outranked)
+
+
+def _obey(draft: Draft, requests: list[events.Forgetting]) -> None:
+    """Forgets what the user's turns asked to have forgotten, unless an earlier event has obeyed the turn."""
+    turns = [draft.node(turn_id) for turn_id in dict.fromkeys(request.by for request in requests)]
+    for turn in turns:
+        if (turn.layer, turn.role, turn.source) != ("observation", "user", "user"):
+            raise Conflict(f"the node {turn.id} is not a user's turn, and so cannot ask to forget")
+    to_obey = {
+        draft.mark(turn, obeyed=True).id for turn in turns if turn.status == "active" and not turn.obeyed
+    }
+    for request in requests:
+        node = draft.node(request.id)
+        if request.by in to_obey and node.layer != "branch" and node.status != "erased":
+            forgetting.forget(draft, node)
 
 
 def _changeable_memory(draft: Draft, node_id: str) -> NodeState:

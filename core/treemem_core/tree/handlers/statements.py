@@ -135,6 +135,7 @@ def _store(
         # The origins of its past versions stay, so that erasing one of those origins finds this node.
         origins=list(dict.fromkeys([*(old.origins if old else ()), *origin_ids])),
         at=data.at or entry.time,
+        utc_offset=entry.event.utc_offset if data.at else None,
         created_at=old.created_at if old else entry.time,
         updated_at=entry.time,
         expires_at=expiry(entry, data.ttl),

@@ -3,15 +3,16 @@
 from dataclasses import replace
 
 from treemem_core.tree.branches import missing_branches, require_task, task_id, task_to_change
+from treemem_core.tree.categories import categorise
 from treemem_core.tree.draft import Draft, stored_content
 from treemem_core.tree.handlers.registry import handles
 from treemem_core.tree.state import Change, Tree, layer_of
 from treemem_schemas import ids
 from treemem_schemas.errors import Conflict, InvalidInput
-from treemem_schemas.events import PUT_NODE_FIELDS, Entry, Put, Undone
+from treemem_schemas.events import Entry, Put, Undone, UndoneV2
 
 
-@handles(Undone)
+@handles(Undone, UndoneV2)
 def undo(tree: Tree, entry: Entry, data: Undone) -> list[Change]:
     """Applies all of the puts. For a rewind or a fork it opens the task, and a fork inherits its claims."""
     if data.task and not data.forked_from:
@@ -25,6 +26,8 @@ def undo(tree: Tree, entry: Entry, data: Undone) -> list[Change]:
         _apply_put(draft, put, data)
     for put in data.puts:  # only now, since a copy's sources may be other copies
         draft.link(put.id, put.sources if put.like == put.id else [*put.sources, put.like])
+    if isinstance(data, UndoneV2) and data.content:
+        categorise(draft, data.content.categories)
     changes: list[Change] = [*missing_branches(tree, entry, data.paths()), *draft.changes()]
     if data.task:
         task = task_to_change(tree, entry, data.task)
@@ -44,7 +47,7 @@ def _apply_put(draft: Draft, put: Put, data: Undone) -> None:
         raise Conflict(f"the node {original.id} has been erased")
     if original.layer == "branch":
         raise Conflict("it names a branch")
-    fields = {name: getattr(put, name) for name in PUT_NODE_FIELDS}
+    fields = put.node_fields()
     fields |= {"layer": layer_of(put.type), "parent_id": ids.branch_id(put.path), "absorbed_by": None}
     fields["archived_at"] = draft.entry.time if put.status == "archived" else None
     if put.carries:

@@ -52,6 +52,7 @@ class OutlineNode(Result):
     version: int
     position: Position
     pinned: bool
+    changed_by: str | None
 
 
 _COPIED_FIELDS = OutlineNode.model_fields.keys() - {"text", "weight"}

@@ -5,7 +5,7 @@ import asyncio
 from treemem_core.projections.replay import SpaceLog, refills
 from treemem_schemas.api import Appended, Fork, History, Purged, Reversal, Revert, Rewind, Undo
 from treemem_schemas.errors import InvalidInput
-from treemem_schemas.events import Refilled
+from treemem_schemas.events import RefilledV2
 from treemem_services import undo
 from treemem_services.api.context import Ctx, RequestContext, v1_router
 from treemem_services.recovery import read_log
@@ -48,9 +48,10 @@ async def purged(request: History, ctx: Ctx) -> Purged:
     space_log = await asyncio.to_thread(read_log, ctx.runtime, ctx.tenant, request.space)
     event = await asyncio.to_thread(next, refills(space_log, nodes, restores=True), None)
     data = event.data if event else None
-    if not isinstance(data, Refilled) or not data.content:
+    if not isinstance(data, RefilledV2) or not data.content:
         return Purged(refill=None)
-    return Purged(refill={"version": data.version, **data.content.model_dump(exclude_unset=True)})
+    content = data.content.model_dump(exclude_unset=True, exclude={"category"})
+    return Purged(refill={"version": data.version, **content}, category=data.content.category)
 
 
 def _log_to_undo(ctx: RequestContext, request: Undo) -> SpaceLog:

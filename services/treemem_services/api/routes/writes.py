@@ -23,6 +23,7 @@ from treemem_schemas.fields import Name
 from treemem_schemas.messages import observations
 from treemem_schemas.registry import EVENT_TYPES
 from treemem_schemas.upcast import parse_event
+from treemem_schemas.utc_offsets import utc_offset_of
 from treemem_schemas.writes import Write, make_event, request_model
 from treemem_services.api.auth import Caller
 from treemem_services.api.routes.tasks import read_claim_status
@@ -48,6 +49,15 @@ def _require_allowed(access: Access, event: Event) -> None:
         raise Forbidden(f"only treemem itself appends {event.type} events")
     if getattr(event.data, "first_written", None):
         raise Forbidden("only the import of a history sets first_written")
+
+
+def _parse_with_zone(value: dict[str, Any]) -> Event:
+    """Parses an event, and keeps the zone of its `at` if the `utcoffset` attribute is missing."""
+    event = parse_event(value)
+    if event.utc_offset is None and getattr(event.data, "at", None):
+        # A 0.1.0 client converts every time to UTC, so an offset of zero says nothing of its user.
+        event.utc_offset = utc_offset_of(value["data"]["at"]) or None
+    return event
 
 
 def add_writes(router: APIRouter, runtime: Runtime, executor: Executor) -> None:
@@ -110,7 +120,7 @@ def add_writes(router: APIRouter, runtime: Runtime, executor: Executor) -> None:
         events = []
         for index, value in enumerate(batch):
             try:
-                events.append(parse_event(value))
+                events.append(_parse_with_zone(value))
             except InvalidInput as error:
                 raise InvalidInput(f"event {index}: {error}") from None
         return Page(items=await send(access, events))

@@ -7,6 +7,7 @@ import { AWAITING_REVIEW, formatPosition } from "./format.js";
 const APPROVE = { name: "Approve", route: "approve", done: "Approved.", primary: true };
 const FORGET = { name: "Forget", route: "forget", done: "Forgotten. Restore brings it back." };
 const RESTORE = { name: "Restore", route: "restore", done: "Restored.", primary: true };
+const UNLINK = { name: "Still true", route: "restore", done: "It is no longer marked as changed." };
 const SUCCESS_TOAST_MS = 6000;
 
 /** Returns the actions that make sense for a node in its present state. */
@@ -16,7 +17,8 @@ export function actionsFor(node) {
   if (node.status === "discarded") return [RESTORE];
   const restorable =
     node.status !== "active" || !node.text || (node.expires_at && new Date(node.expires_at) <= new Date());
-  return restorable ? [RESTORE, FORGET] : [FORGET];
+  if (restorable) return [RESTORE, FORGET];
+  return node.changed_by ? [UNLINK, FORGET] : [FORGET];
 }
 
 /**
@@ -24,9 +26,9 @@ export function actionsFor(node) {
  * A purged node is restored with `refill`, which carries its content from the log.
  */
 async function appendEvent(call, action, { id, version }) {
-  const { refill } = action === RESTORE ? await call("purged", { ...WITHOUT_WAITING, id }) : {};
+  const { refill, category } = action === RESTORE ? await call("purged", { ...WITHOUT_WAITING, id }) : {};
   return refill?.version === version
-    ? call("refill", { ...refill, id })
+    ? call("refill", { ...refill, category, id })
     : call(action.route, { id, version });
 }
 

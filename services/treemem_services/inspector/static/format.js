@@ -42,3 +42,6 @@ export function weightMeter(weight) {
     weight.toFixed(2),
   );
 }
+
+/** Returns whether a later node probably changes this one, short of superseding it. */
+export const isProbablyChanged = (node) => Boolean(node.changed_by) && node.status !== "superseded";

@@ -9,6 +9,7 @@ import {
   formatNumber,
   formatPosition,
   formatTime,
+  isProbablyChanged,
   revealHidden,
   textOf,
   weightMeter,
@@ -70,6 +71,7 @@ function propertyList(node) {
     "True from": formatTime(node.at),
     "True until": node.valid_until && formatTime(node.valid_until),
     Expires: node.expires_at && formatTime(node.expires_at),
+    Category: node.category,
     Tags: node.tags.join(", "),
     Entities: node.entities.join(", "),
     Metadata:
@@ -156,6 +158,7 @@ export function addNodePanel(panel, toast, call, select, onWritten) {
       titledList("Sources", node.sources, nodeLink),
       titledList("Drawn from it", node.derived, nodeLink),
       titledList("Superseded by", node.superseded_by ? [node.superseded_by] : [], nodeLink),
+      titledList("Probably changed by", isProbablyChanged(node) ? [node.changed_by] : [], nodeLink),
       el("div.history", {}, titledList("History", versions.toReversed(), historyEntry)),
     );
     /** While the timeline is at a past event, shows what the node was then. */

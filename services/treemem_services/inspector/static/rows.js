@@ -1,7 +1,7 @@
 // A virtual list: draws only the tree's rows that are in view, and moves among them by mouse and keyboard.
 
 import { el, setChildren } from "./dom.js";
-import { badge, formatNumber, textOf, weightMeter } from "./format.js";
+import { badge, formatNumber, isProbablyChanged, textOf, weightMeter } from "./format.js";
 
 const ROW_HEIGHT_PX = 28;
 const OVERSCAN_ROWS = 8;
@@ -9,9 +9,9 @@ const CHANGE_SIGNS = { added: ["+", "added"], changed: ["~", "changed"], gone: [
 
 /**
  * Sets up the list. `isOpen(item)` and `setOpen(item, open)` read and change a branch's state, and
- * `onSelect(id)` is called when a leaf is selected.
+ * `onSelect(id)` is called when a leaf is selected. `onFollow(id)` is called when a link in a row is clicked.
  */
-export function addRows({ tree: scroller, rows: canvas }, { isOpen, setOpen, onSelect }) {
+export function addRows({ tree: scroller, rows: canvas }, { isOpen, setOpen, onSelect, onFollow }) {
   let rows = [];
   let tasks = new Map();
   let selectedId = null;
@@ -39,11 +39,21 @@ export function addRows({ tree: scroller, rows: canvas }, { isOpen, setOpen, onS
     ];
   }
 
+  /** Returns a link to the later node. The keyboard reaches that node through the panel. */
+  function changeLink(id) {
+    const onclick = (event) => {
+      event.stopPropagation();
+      onFollow(id);
+    };
+    return el("button.link.changed-by", { tabindex: -1, onclick }, "probably changed");
+  }
+
   function leafCells({ node }) {
     return [
       el(`span.type.${node.type}`, {}, node.role ?? node.type.replace("_", " ")),
       node.key && el("code.key.clipped", {}, node.key),
       el("span.text.clipped", {}, textOf(node)),
+      isProbablyChanged(node) && changeLink(node.changed_by),
       node.pinned && badge("pinned"),
       node.status !== "active" && badge(node.status),
       weightMeter(node.weight),

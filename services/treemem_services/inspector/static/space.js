@@ -17,7 +17,7 @@ export function openSpace(page, call) {
   let baseline = null; // the outline that changes are marked against
   let lastLoadFailed = false;
 
-  const tree = addTree(parts, (id) => panel.open(id));
+  const tree = addTree(parts, (id) => panel.open(id), select);
   const timeline = addTimeline(parts, goToMoment);
   const search = addSearch(parts, call, select);
   const panel = addNodePanel(parts.node, page.toast, call, select, () => {

@@ -13,8 +13,8 @@ const FILTERS = [
 ];
 const [ALL, REVIEW] = FILTERS;
 
-/** Sets up the panel. `onSelect(id)` is called when a leaf is selected. */
-export function addTree(parts, onSelect) {
+/** Sets up the panel. `onSelect(id)` is called when a leaf is selected, and `onFollow(id)` for a row's link. */
+export function addTree(parts, onSelect, onFollow) {
   let outline = null;
   let changes = null;
   let items = [];
@@ -25,7 +25,7 @@ export function addTree(parts, onSelect) {
   const isFiltered = () => filter !== ALL || parts.onlyChanges.checked;
   const countOf = ({ statuses }) => statuses.reduce((sum, status) => sum + (outline.counts[status] ?? 0), 0);
   const isOpen = (item) => toggled.get(item.node.id) ?? item.depth < openDepth;
-  const rows = addRows(parts, { isOpen, setOpen, onSelect });
+  const rows = addRows(parts, { isOpen, setOpen, onSelect, onFollow });
 
   function setOpen(item, open) {
     toggled.set(item.node.id, open);

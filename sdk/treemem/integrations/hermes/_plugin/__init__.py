@@ -186,7 +186,8 @@ def _budget() -> int:
 
 
 def _now() -> str:
-    return datetime.now(UTC).isoformat()
+    """Returns the time in UTC but without a zone, so that the space's policy says where the user is."""
+    return datetime.now(UTC).replace(tzinfo=None).isoformat()
 
 
 def register(context: Any) -> None:
