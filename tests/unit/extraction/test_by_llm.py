@@ -18,7 +18,7 @@ class ScriptedLlm:
 
     def extract(self, reader, turns):
         answer = Answer(self.says, tokens=0, cut_off=False)
-        return facts_by_llm(lambda question: parse_answer(answer).facts, reader, turns)
+        return facts_by_llm(lambda question: parse_answer(answer).items, reader, turns)
 
 
 @pytest.fixture
@@ -91,3 +91,17 @@ def test_what_holds_for_one_task_supersedes_nothing_outside_it(llm, memory):
         (None, "Signs in black ink"),
         ("visa", "Signs in blue ink"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({"importance": 0.9, "category": "Health"}, (0.9, "health")),
+        ({"importance": 5, "category": "lungs"}, (None, None)),
+        ({"importance": "high", "category": ["health"]}, (None, None)),
+    ],
+)
+def test_an_importance_or_a_category_is_taken_only_if_it_is_valid(fields, expected):
+    (fact,) = parse_answer(Answer(offers("Has asthma", **fields), tokens=0, cut_off=False)).items
+
+    assert (fact.importance, fact.category) == expected

@@ -13,6 +13,7 @@ from treemem_core.extraction import (
     by_rules,
     compaction,
     facts,
+    llm_question,
     progress,
     reconciling,
     reflection,
@@ -89,14 +90,14 @@ def test_an_odd_memory_blocks_neither_its_own_batch_nor_a_later_one_of_its_topic
 def test_the_llm_reads_the_turns_around_an_odd_one(plant, skipped, name):
     class Echo:
         def extract(self, reader, turns):
-            return by_llm.facts_by_llm(self.ask, reader, turns)
+            return by_llm.facts_by_llm(self.ask, reader, turns, by_llm.may_state_a_fact)
 
         def ask(self, question):
             return [
                 LlmFact(text=t["text"], turns=[t["n"]], confidence=1) for t in json.loads(question)["turns"]
             ]
 
-    plant(by_llm, name)
+    plant(llm_question if name == "passages" else by_llm, name)
     memory = InMemorySpace(Echo())
     _, odd = [memory.observe(text) for text in ("The gate sticks", "The oboe squeaks")]
 

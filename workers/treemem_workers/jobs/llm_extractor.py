@@ -4,18 +4,23 @@ What the LLM is asked, and how its answers are checked, is in `treemem_core.extr
 """
 
 from collections.abc import Callable
+from functools import cached_property
+from typing import Any, TypeVar
 
 import orjson
+from prometheus_client import Counter
 
 from treemem_core import metrics
-from treemem_core.extraction import llm_prompt
+from treemem_core.extraction import llm_prompt, verification
 from treemem_core.extraction.by_llm import facts_by_llm
 from treemem_core.extraction.by_rules import RuleExtractor
 from treemem_core.extraction.compaction import SUMMARY_INSTRUCTIONS
 from treemem_core.extraction.extractor import Extractor, Fact
 from treemem_core.extraction.filters import may_state_a_fact
 from treemem_core.extraction.reader import Reader
-from treemem_core.models.endpoint import Busy, Refused, TooSlow
+from treemem_core.languages.tokens import count_tokens
+from treemem_core.models.endpoint import Refused, TooSlow, retry_after
+from treemem_core.models.llm import TEMPLATE_TOKENS, Answer, Llm
 from treemem_core.runtime import Runtime
 from treemem_core.store import backoffs
 from treemem_core.store.extract_queue import Due
@@ -26,8 +31,15 @@ from treemem_schemas.errors import TreememError, Unavailable
 GIVE_UP_AFTER = 6
 _MAX_ANSWER_TOKENS = 3000
 _MAX_SUMMARY_TOKENS = 1000
-# A question that any working LLM can answer.
-_PROBE = orjson.dumps({"memories": [], "earlier": [], "turns": [{"n": 1, "role": "user", "text": "Hello"}]})
+# Of the context that the instructions leave, the answer keeps this share, and the question gets the rest.
+_ANSWER_SHARE = 0.4
+_MIN_ROOM_TOKENS = 1000
+_VERIFIER_FAILED = "the verifier cannot confirm facts: "
+# Questions that any working model can answer.
+_HELLO = {"earlier": [], "turns": [{"n": 1, "role": "user", "text": "Hello"}]}
+_PROBE = orjson.dumps({"memories": []} | _HELLO).decode()
+_VERIFIER_PROBE = orjson.dumps(_HELLO | {"facts": []}).decode()
+T = TypeVar("T")
 
 
 class BackOff(TreememError):
@@ -67,57 +79,118 @@ class LlmExtractor:
     def extract(self, reader: Reader, turns: list[NodeState]) -> list[Fact]:
         """Returns the facts that the LLM finds, or raises `BackOff`.
 
-        If the LLM keeps failing on these turns while it answers other questions, the fallback reads them.
+        If a model keeps failing on these turns while it answers other questions, the fallback reads them.
         """
+        verify = self._verify if self._runtime.settings.verifier else None
+        question_tokens = self._question_tokens()
         try:
-            return list(facts_by_llm(self._ask, reader, turns, self._worth_a_call))
+            facts = facts_by_llm(
+                self._ask, reader, turns, self._worth_a_call, question_tokens=question_tokens, verify=verify
+            )
+            return list(facts)
         except BackOff as back_off:
             if not back_off.space or self._failures < GIVE_UP_AFTER:
                 raise
-        self._ask(_PROBE.decode())  # if this raises too, the LLM is at fault, and the turns go on waiting
+        # If a probe raises too, the model is at fault, and the turns go on waiting.
+        if verify:
+            verify(_VERIFIER_PROBE)
+        self._ask(_PROBE)
         metrics.LLM_FALLBACKS.inc(len(turns))
-        return list(self._fallback.extract(reader, turns))
+        found = list(self._fallback.extract(reader, turns))
+        return verification.FactChecker(reader).unverified(found) if verify else found
+
+    @cached_property
+    def _instructions(self) -> str:
+        self._runtime.policies.refresh()
+        policy = self._runtime.policies.current(self._due.tenant, self._due.space)
+        return llm_prompt.instructions(policy.extract_instructions)
+
+    def _question_tokens(self) -> int:
+        """Returns how much of the context a question may take, beside the instructions and the answer."""
+        context_tokens = self._runtime.settings.llm_context_tokens
+        room = context_tokens - TEMPLATE_TOKENS - count_tokens(self._instructions)
+        if room < _MIN_ROOM_TOKENS:
+            cause = (
+                f"its policy's extract_instructions leave no room for turns in {context_tokens} tokens; "
+                "shorten them, or raise TREEMEM_LLM_CONTEXT_TOKENS"
+            )
+            raise BackOff(cause, self._due.tenant, self._due.space)
+        return room - min(int(room * _ANSWER_SHARE), _MAX_ANSWER_TOKENS)
 
     def _ask(self, question: str) -> list[llm_prompt.LlmFact]:
-        """Makes one call, counts it, and charges the tenant for it."""
+        """Asks the LLM for the facts in a question."""
+        if self._runtime.settings.verifier and not self.answered and self._verifier_failed_last():
+            self._verify(_VERIFIER_PROBE)  # or each retry would pay for facts that cannot be let in yet
+        model, schema = self._runtime.models.llm(), llm_prompt.SCHEMA
+        facts = self._call(
+            model, self._instructions, schema, question, llm_prompt.parse_answer, metrics.LLM_CALLS
+        )
+        self.answered = True
+        return facts
+
+    def _verify(self, question: str) -> list[int]:
+        """Asks the verifier which of the facts in a question it confirms."""
+        model, parse = self._runtime.models.verifier(), verification.parse_answer
+        try:
+            return self._call(
+                model, verification.INSTRUCTIONS, verification.SCHEMA, question, parse, metrics.VERIFIER_CALLS
+            )
+        except BackOff as error:
+            raise BackOff(f"{_VERIFIER_FAILED}{error}", error.tenant, error.space, error.seconds) from None
+
+    def _verifier_failed_last(self) -> bool:
+        with self._runtime.database.read() as connection:
+            active = backoffs.of_space(connection, self._due.tenant, self._due.space)
+        return any(backoff.cause.startswith(_VERIFIER_FAILED) for backoff in active)
+
+    def _call(
+        self,
+        model: Llm,
+        instructions: str,
+        schema: dict[str, Any],
+        question: str,
+        parse: Callable[[Answer], llm_prompt.Parsed[T]],
+        calls: Counter,
+    ) -> list[T]:
+        """Makes one call, counts it in `calls`, and charges the tenant for it."""
         settings, tenant, space = self._runtime.settings.extraction, self._due.tenant, self._due.space
         if not _has_tokens_left(self._runtime, tenant):
             cause = f"today's {settings.daily_tokens} tokens are spent (TREEMEM_EXTRACT_DAILY_TOKENS)"
             raise BackOff(cause, tenant)
         try:
-            answer = self._runtime.models.llm().ask(
-                llm_prompt.INSTRUCTIONS,
+            answer = model.ask(
+                instructions,
                 question,
                 max_tokens=_MAX_ANSWER_TOKENS,
                 timeout=settings.llm_seconds,
-                schema=llm_prompt.SCHEMA,
+                schema=schema,
             )
         except Refused as error:
-            metrics.LLM_CALLS.labels("refused").inc()
+            calls.labels("refused").inc()
             raise BackOff(str(error), tenant, space) from None
         except Unavailable as error:
-            metrics.LLM_CALLS.labels("unavailable").inc()
+            calls.labels("unavailable").inc()
             if isinstance(error, TooSlow):  # only this space waits, since a smaller batch may be in time
                 raise BackOff(str(error), tenant, space) from None
-            seconds = error.retry_after_seconds if isinstance(error, Busy) else 0
-            raise BackOff(str(error), seconds=seconds) from None
+            raise BackOff(str(error), seconds=retry_after(error)) from None
         _charge_tokens(self._runtime, tenant, answer.tokens)
         try:
-            parsed = llm_prompt.parse_answer(answer)
+            parsed = parse(answer)
         except Refused as error:
-            metrics.LLM_CALLS.labels("unusable").inc()
+            calls.labels("unusable").inc()
             raise BackOff(str(error), tenant, space) from None
-        metrics.LLM_CALLS.labels("repaired" if parsed.repaired else "ok").inc()
-        self.answered = True
-        return parsed.facts
+        calls.labels("repaired" if parsed.repaired else "ok").inc()
+        return parsed.items
 
 
 def summarise(runtime: Runtime, tenant: str, text: str) -> str | None:
-    """Returns the LLM's summary of a text for upkeep, or None if it fails or the tenant's tokens are spent.
+    """Returns the LLM's summary of a text for upkeep, which does not wait for the LLM.
 
-    Upkeep does not wait for the LLM. Given None, it picks sentences from the text instead.
+    It returns None if the LLM fails or is cut off, if the text does not fit its context, or if the tenant's
+    tokens are spent. Upkeep then picks sentences from the text instead.
     """
-    if not _has_tokens_left(runtime, tenant):
+    needed = count_tokens(SUMMARY_INSTRUCTIONS + text) + TEMPLATE_TOKENS + _MAX_SUMMARY_TOKENS // 2
+    if needed > runtime.settings.llm_context_tokens or not _has_tokens_left(runtime, tenant):
         return None
     try:
         answer = runtime.models.llm().ask(
