@@ -71,6 +71,8 @@ class Clause(NamedTuple):
     traits: Trait = Trait.NONE
     requested: bool = False
     """Whether the user asked to have it remembered, in which case it is kept even if no rule matches."""
+    within_request: bool = False
+    """Whether the turn asks for a piece of work, so that an order in this clause holds only for that."""
 
 
 class ParsedClause(NamedTuple):
@@ -178,6 +180,14 @@ def _overwrites(later: Assertion, earlier: Assertion) -> bool:
     if later.attribute == "home":
         # A country, a town and a street can all be home at once. Their shapes are "0", "1" and "2".
         return later.shape == earlier.shape or (is_change and later.shape < earlier.shape)
+    if _names_and_describes(later, earlier) or _names_and_describes(earlier, later):
+        return False
     if Trait.SINGLE in later.traits:
         return is_change or later.exact_tokens != earlier.exact_tokens or not earlier.value < later.value
     return is_change and bool(later.shape) and later.shape == earlier.shape
+
+
+def _names_and_describes(naming: Assertion, other: Assertion) -> bool:
+    """Returns whether one value is a name and the other is a state, as "Ruth" and "off on Monday" are."""
+    is_count = bool(other.value) and all(word.isdecimal() for word in other.value)
+    return naming.shape == "name" and (other.shape in ("time", "day") or is_count)

@@ -10,14 +10,18 @@ from dataclasses import replace
 from datetime import date, datetime
 from typing import Protocol
 
-from treemem_core.languages import statement_dates
+from treemem_core.languages import dates, statement_dates
 from treemem_core.languages.assertions import Assertion, Clause, ParsedClause, Tense, Trait, Words
+from treemem_core.languages.chinese import date_phrases as chinese_dates
 from treemem_core.languages.chinese import rules as chinese
+from treemem_core.languages.date_context import DatePhrases
+from treemem_core.languages.english import date_phrases as english_dates
 from treemem_core.languages.english import rules as english
+from treemem_core.languages.own_words import own_words
 from treemem_core.languages.passages import sentences
-from treemem_core.languages.periods import Period
-from treemem_core.languages.statement_dates import first_period, midnight, with_canonical_dates
+from treemem_core.languages.statement_dates import first_period, with_canonical_dates
 from treemem_core.languages.terms import has_content_words, normalize
+from treemem_core.languages.timing import is_standing_state, place_clause, place_statement, unstructured
 from treemem_core.languages.tokens import is_chinese
 
 # A statement is short, and a turn has few. These bounds also cap the time that the patterns can take.
@@ -26,12 +30,8 @@ _MAX_SENTENCE_CHARS = 1000
 _MAX_TEXT_CHARS = 100_000
 _MAX_ASSERTIONS = 50
 
-# Words that are not the speaker's own: a code block, a line quoted with ">", or a quotation that says "I".
-_QUOTED = re.compile(
-    r"```.*?(?:```|\Z)|^[ \t]*>[^\n]*|[\"“「『][^\"“”「」『』\n]{0,300}(?:\b(?:I|[Mm]y)\b"
-    r"|我)[^\"“”「」『』]{0,300}[\"”」』]",
-    re.DOTALL | re.MULTILINE,
-)
+# Where `own_words` has blanked something, it ends the sentence.
+_BLANKED = re.compile(" {3,}")
 # An abbreviation whose full stop does not end the sentence.
 _ABBREVIATION = re.compile(r"\b(?:Mr|Mrs|Ms|Dr|Prof|St|Ave|No|vs|e\.g|i\.e)\.\s$")
 _TRAILING_EMOJI = re.compile(r"(?:\s|[\u2600-\u27bf\ufe0f\U0001f000-\U0001faff]|[:;]-?[()D])+$")
@@ -57,7 +57,8 @@ class Language(Protocol):
     def tense_of(self, text: str, today: date) -> Tense | None: ...
     def shape_of(self, value: str, today: date) -> str: ...
     def value_words(self, value: str) -> Words: ...
-    def format_period(self, before: str, period: Period) -> str: ...
+    def asks_for_one_answer(self, sentence: str) -> bool: ...
+    def is_standing_order(self, clause: str) -> bool: ...
 
 
 def asks_to_remember(text: str) -> bool:
@@ -71,7 +72,20 @@ def asks_to_remember(text: str) -> bool:
 
 def with_absolute_dates(text: str, said_at: datetime) -> str:
     """Returns the text with dates, written in its own language, in place of times such as "yesterday"."""
-    return statement_dates.with_absolute_dates(text, said_at.date(), _language_of(text).format_period)
+    return statement_dates.with_absolute_dates(text, said_at.date(), _date_phrases(_language_of(text)))
+
+
+def place_in_time(text: str, said_at: datetime) -> tuple[str, datetime, datetime | None]:
+    """Returns a statement with absolute dates, the time at which it became true, and when it expires.
+
+    The statement is already known to be worth keeping, and need not have a form that the rules know.
+    """
+    language, today = _language_of(text), said_at.date()
+    phrases = _date_phrases(language)
+    if not (phrases.lone_weekday(text) or dates.mentions(text, today)):
+        return text, said_at, None
+    text, parsed = _read(language, text, today, phrases.marked_tense)
+    return text, *place_statement(parsed, text, said_at, phrases)
 
 
 def assertions(
@@ -125,16 +139,53 @@ def _language_of(text: str) -> Language:
     return english
 
 
+def _date_phrases(language: Language) -> DatePhrases:
+    if language is chinese:
+        return chinese_dates
+    return english_dates
+
+
+def _read(
+    language: Language, text: str, today: date, tense_of: Callable[[str], Tense | None]
+) -> tuple[str, ParsedClause | None]:
+    """Returns a clause with absolute dates, and its parts if it has a form that the rules know."""
+
+    def parse(clause: str) -> ParsedClause | None:
+        # Written-out dates make a clause longer, so the bound is twice as high here.
+        return language.parse(clause, today) if len(clause) <= 2 * _MAX_CLAUSE_CHARS else None
+
+    phrases = _date_phrases(language)
+    nowadays = phrases.with_today_as_nowadays(text)
+    has_today = nowadays != text
+    text = statement_dates.with_absolute_dates(text, today, phrases)
+    parsed = parse(text)
+    if has_today and parsed and is_standing_state(parsed, today) and not tense_of(text):
+        return statement_dates.with_absolute_dates(nowadays, today, phrases), parsed
+    if not phrases.lone_weekday(text):
+        return text, parsed
+    # A limit for an occasion looks ahead, as in "my budget for Saturday is 500".
+    is_limit = parsed and parsed.type == "constraint" and parsed.shape == "number"
+    tense: Tense | None = "future" if is_limit else tense_of(text)
+    if tense:
+        text = statement_dates.with_weekday_as_date(text, today, tense, phrases)
+    return text, parse(text)
+
+
 def _clauses(text: str) -> Iterator[tuple[Language, Clause]]:
     """Yields the clauses that the speaker says in earnest and in their own words, each with its language."""
-    text = _QUOTED.sub("\n", text[:_MAX_TEXT_CHARS])
+    text = text[:_MAX_TEXT_CHARS]
+    if (own := own_words(text)) != text:
+        text = _BLANKED.sub("\n", own)
     if english.FICTION.search(text) or chinese.FICTION.search(text):
         return
     is_correction = False
-    for sentence in _tidy_sentences(text):
-        language = _language_of(sentence)
+    tidy = [(_language_of(sentence), sentence) for sentence in _tidy_sentences(text)]
+    for_one_answer = any(language.asks_for_one_answer(sentence) for language, sentence in tidy)
+    for language, sentence in tidy:
         clauses = list(language.split_clauses(sentence))
         for clause in clauses:
+            if for_one_answer and not (clause.requested or language.is_standing_order(clause.text)):
+                clause = clause._replace(within_request=True)
             yield language, clause._replace(traits=clause.traits | Trait.CHANGE) if is_correction else clause
         # "Sorry, my mistake." makes a correction of the next sentence.
         is_correction = not clauses and language.announces_correction(sentence)
@@ -181,18 +232,16 @@ def _assertion(
     if len(clause.text) > _MAX_CLAUSE_CHARS and not clause.requested:
         return None
     today = said_at.date()
-    text = statement_dates.with_absolute_dates(clause.text, today, language.format_period)
+    text, parsed = _read(language, clause.text, today, lambda text: language.tense_of(text, today))
     tense = language.tense_of(text, today)
-    if tense:
-        text = statement_dates.with_weekday_as_date(text, today, tense == "future", language.format_period)
-    # Written-out dates make a clause longer, so the bound is twice as high here.
-    parsed = language.parse(text, today) if len(text) <= 2 * _MAX_CLAUSE_CHARS else None
-    parsed, at, expires_at = _place_in_time(parsed, text, tense, said_at)
+    parsed, at, expires_at = place_clause(parsed, text, tense, said_at, _date_phrases(language))
     if not parsed and clause.requested and has_content_words(text):
-        parsed = _unstructured("note", text)
+        parsed = unstructured("note", text)
     if not parsed:
         return None
     traits = parsed.traits | clause.traits
+    if clause.within_request and parsed.attribute == "order":
+        traits |= Trait.ONLY_IN_A_TASK
     if parsed.subject.startswith(("my ", "our ", "我")) and Trait.CHANGE not in traits:
         traits |= Trait.ADDITION  # "my friend" may be another friend than last time
     return Assertion(
@@ -209,44 +258,6 @@ def _assertion(
         at=at,
         expires_at=expires_at,
     )
-
-
-def _place_in_time(
-    parsed: ParsedClause | None, text: str, tense: Tense | None, said_at: datetime
-) -> tuple[ParsedClause | None, datetime, datetime | None]:
-    """Returns a clause as its date changes it, the time at which it became true, and when it expires.
-
-    A date can turn a clause that no rule matched into a plan or an event. It can also show that a clause held
-    for one day only, so that it is dropped.
-    """
-    today, today_ordinal = said_at.date(), said_at.toordinal()
-    is_goal = parsed is not None and parsed.type == "goal"
-    period = first_period(text, today, future=tense == "future" or is_goal)
-    if not period:
-        return parsed, said_at, None
-    expiry = midnight(period.end + 1)  # a day late, for those west of UTC
-    is_over = period.end <= today_ordinal
-
-    if parsed and first_period(parsed.value, today, future=False):
-        # The date is the value itself, as in "the meeting is on 3 May 2030".
-        expires = parsed.type == "fact" and Trait.TASK_SCOPED in parsed.traits
-        return parsed, said_at, expiry if expires and not period.yearly and not is_over else None
-    if is_goal:
-        return parsed, said_at, expiry
-    lasts = parsed is not None and (
-        Trait.CHANGE in parsed.traits or tense == "past" or parsed.attribute == "is"
-    )
-    if period.first > today_ordinal or (tense == "future" and not is_over and not lasts):
-        return _unstructured("plan", text) if tense == "future" else None, said_at, expiry
-    if not lasts and not (parsed and period.end - period.first > 1):
-        parsed = _unstructured("event", text) if tense == "past" else None
-    return parsed, said_at if period.first == today_ordinal else midnight(period.first), None
-
-
-def _unstructured(attribute: str, text: str) -> ParsedClause:
-    """Returns an "event", a "plan" or a "note", whose value is its whole text."""
-    traits = Trait.NONE if attribute == "event" else Trait.TASK_SCOPED
-    return ParsedClause("", attribute, "goal" if attribute == "plan" else "fact", text, "", traits)
 
 
 def _comparable_value(language: Language, parsed: ParsedClause, today: date) -> Words:

@@ -82,6 +82,12 @@ def _calendar_date(match: Match, today: date) -> Period:
     )
 
 
+def _week_of_a_date(match: Match, today: date) -> Period:
+    """Resolves 2024年5月6日那周 and 2024年5月11日那个周末."""
+    day = date.fromordinal(_calendar_date(match, today).first)
+    return periods.calendar_unit(day, "weekend" if match["weekend"] else "week", 0)
+
+
 def _part_of_a_year(match: Match, today: date) -> Period:
     """Resolves 去年, 去年夏天 and 2024年上半年."""
     year = _year(match["year"], today)
@@ -143,6 +149,7 @@ RULES: list[DateRule] = [
         ),
         (rf"{_YEAR}第?(?P<quarter>[一二三四1-4])季度", _quarter),
         ("半年[以之]?前", lambda _, today: periods.units_away(today, "month", -6, vague=True)),
+        (rf"{_YEAR}{_MONTH}{_DAY}那(?:(?P<weekend>个周末)|周)", _week_of_a_date),
         (rf"(?:{_YEAR}的? ?)?{_MONTH}{_DAY}?", _calendar_date),
         (rf"{_YEAR}(?:的?(?P<season>[春夏秋冬])[天季]|(?P<half>[上下])半年)?", _part_of_a_year),
         (rf"{_OFFSET}(?:周|星期|礼拜)(?P<day>[一二三四五六日天末](?![起直定些个次]))?", _offset_week),

@@ -130,6 +130,13 @@ def _count(match: Match) -> tuple[int, bool]:
     return 2 if "couple" in text else 3, True
 
 
+@_rule(rf"the (?P<unit>weekend|week) of {_YEAR}-(?P<month>[01][0-9])-(?P<day>[0-3][0-9])")
+def _week_of_a_date(match: Match, _: date) -> Period:
+    """Resolves "the week of 2024-05-06"."""
+    day = date(int(match["year"]), _month(match), int(match["day"]))
+    return periods.calendar_unit(day, match["unit"].lower(), 0)
+
+
 @_rule(rf"{_MONTH}\.? {_DAY} ?[-–] ?(?P<last>[0-3]?[0-9])(?:st|nd|rd|th)?(?:,? {_YEAR})?")
 def _days_of_a_month(match: Match, today: date) -> Period:
     """Resolves "May 3-5" and "May 3-5, 2024"."""

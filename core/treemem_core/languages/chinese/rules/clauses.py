@@ -58,6 +58,20 @@ _LACKS_A_SUBJECT = re.compile(
 # one, as in 改成800.
 _BARE_CORRECTION = re.compile(r"(?:(?P<explicit>改[成为到])|应该是|其实是|是)(?P<value>.{1,20}?)(?:才对|吧)?")
 _IS_NOT = re.compile(r"(?P<thing>.*?)不是(?P<old>.+)")
+# A request about something at hand: 帮我写一封信, 把这段改短, 总结一下.
+_IMPERATIVE = re.compile(r"(?:请|麻烦)?你?(?:[帮替给]我|把[这下上]|[^我，]{1,2}一下|[^我，]{2}这[段篇个份])")
+_STANDING = re.compile(r"以后|今后|往后|从现在|从今|永远|始终|一律|每次|任何时候|再也")
+
+
+def asks_for_one_answer(sentence: str) -> bool:
+    """Returns whether a sentence asks for a piece of work, to which the turn's other orders then belong."""
+    is_other = _STANDING.search(sentence) or _REMEMBER_PREFIX.match(sentence) or _LEAD_IN.match(sentence)
+    return bool(_IMPERATIVE.match(sentence)) and not is_other
+
+
+def is_standing_order(clause: str) -> bool:
+    """Returns whether an order says that it holds beyond the next answer."""
+    return bool(_STANDING.search(clause))
 
 
 def split_clauses(sentence: str) -> Iterator[Clause]:

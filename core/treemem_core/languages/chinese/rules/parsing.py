@@ -9,8 +9,7 @@ from treemem_core.languages.assertions import ParsedClause, StatementRule, Tense
 from treemem_core.languages.chinese.dates import parse_number
 from treemem_core.languages.chinese.rules import patterns
 from treemem_core.languages.entities import leading_chinese_name
-from treemem_core.languages.periods import Period
-from treemem_core.languages.statement_dates import describe, first_period, with_date_placeholders
+from treemem_core.languages.statement_dates import first_period, with_date_placeholders
 from treemem_core.languages.terms import normalize
 
 _MARKS_CHANGE = re.compile(
@@ -28,7 +27,10 @@ _ADVERBS = re.compile(
 )
 _FORMERLY = re.compile(r"(?:以前|之前|原来|曾经|过去)")
 # A date's placeholder, with the words that belong to it.
-_DATE_PHRASE = re.compile(r"[从自于]?\0(?:至\0)?(?:开始(?=不)|[起底初]|份|早上|上午|中午|下午|晚上)?")
+_DATE_PHRASE = re.compile(
+    r"截至\0的[^\0]{1,4}?[天周期拜月年]|(?:自从|直到|截至|^到|(?<=我)到|[从自于])?\0(?:至\0)?"
+    r"(?:之间)?(?:开始(?=[不我每在住])|以来|[起底初]|份|早上|上午|中午|下午|晚上)?"
+)
 # The speaker or a relative. The group `before` is a part of the predicate that precedes the subject, as
 # in 每天我….
 _SUBJECT = re.compile(
@@ -139,18 +141,6 @@ def value_words(value: str) -> Words:
     return frozenset(words)
 
 
-def format_period(before: str, period: Period) -> str:
-    """Writes a period as 2024年5月3日, 2024年5月, 2024年 or a range. The text `before` it is ignored."""
-    kind, first, last = describe(period)
-    day = f"{first.year}年{first.month}月{first.day}日"
-    return {
-        "day": day,
-        "month": f"{first.year}年{first.month}月",
-        "year": f"{first.year}年",
-        "range": f"{day}至{last.year}年{last.month}月{last.day}日",
-    }[kind]
-
-
 def _without_dates(text: str, today: date) -> str:
     return _DATE_PHRASE.sub("", with_date_placeholders(text, today))
 
@@ -257,6 +247,8 @@ def _parse_thing_is_value(text: str, today: date) -> ParsedClause | None:
     if noun and noun != "名字" and thing not in patterns.SYNONYMS and not is_relatives:
         attribute, about = noun, thing.removesuffix(noun)
     attribute = patterns.SYNONYMS.get(attribute, attribute)
+    if shape == "name" and verb == "在" and groups.get("single") and not attribute.endswith("地址"):
+        attribute += " whereabouts"  # 我的经理在休假 does not say who the manager is
     if re.search("不低于|不少于|至少|最少|最低|以上", value):
         attribute += " at least"  # a floor and a ceiling can both hold
     return ParsedClause(

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 
 from treemem_core.languages.assertions import Clause, Trait, caseless
+from treemem_core.languages.lexicon import IRREGULAR_FORMS, STOP_WORDS
 
 # A request to remember something: "please keep in mind that". "Remember when" is not one.
 _REMEMBER = (
@@ -27,7 +28,8 @@ _CORRECTION = (
     r"(?:[\w']+ ){0,4}(?:correct\w*|update|fix|mistake|wrong|change[sd]?)(?: [\w']+){0,4}(?=:)"
     r"|let me (?:fix|correct) \w+"
     r"|(?:(?:small|quick|one|a) )?(?:correction|update|change of plans?)(?! (?:my|the|your)\b)|actually|sorry"
-    r"|oops|whoops|wait|hold on|hang on|no(?= wait| no|[,:.-])|nope|(?:scratch|scrap|forget|ignore) that"
+    r"|oops|whoops|wait|hold on|hang on|no(?= wait| no|[,:.-])|nope"
+    r"|(?:scratch|scrap) that|(?:forget|ignore) that(?! \w)"
     r"|my (?:bad|mistake)|typo|i (?:misspoke|mistyped|was wrong|made a (?:mistake|typo)|got (?:it|that) wrong"
     r"|(?:have |'ve )?changed my mind)|i meant(?: to say)?|on second thoughts?|(?:it )?turns out(?: that)?"
 )
@@ -90,6 +92,26 @@ _BARE_CORRECTION = caseless(
     r"|(?:it|that)(?:['’]?s| is| should be))?"
     r"(?: ?(?:actually|now))? ?(?P<value>[^,]{1,40}?)(?:,? (?:not .*|instead.*|actually))?"
 )
+# A request about something at hand, whose verb comes first: "Summarise this", "Write me a poem".
+_IMPERATIVE = caseless(
+    r"(?:please |(?:can|could|would) you (?:please )?)?(?!call\b)(?P<verb>[a-z]+)(?<!ed)(?<!ing)(?<![^s]s) "
+    r"(?:this|these|it|me|us|the|an?|my)\b"
+)
+_STANDING = caseless(r"\b(?:always|never|ever|from now on|going forward|in (?:the )?future)\b")
+
+
+def asks_for_one_answer(sentence: str) -> bool:
+    """Returns whether a sentence asks for a piece of work, to which the turn's other orders then belong."""
+    match = _IMPERATIVE.match(sentence)
+    if not match or _STANDING.search(sentence) or _REMEMBER_PREFIX.match(sentence):
+        return False
+    verb = match["verb"].lower()
+    return verb not in STOP_WORDS and verb not in IRREGULAR_FORMS
+
+
+def is_standing_order(clause: str) -> bool:
+    """Returns whether an order says that it holds beyond the next answer."""
+    return bool(_STANDING.search(clause))
 
 
 def split_clauses(sentence: str) -> Iterator[Clause]:

@@ -7,8 +7,7 @@ from datetime import date
 from treemem_core.languages.assertions import ParsedClause, StatementRule, Tense, Trait, Words
 from treemem_core.languages.english.rules import patterns, phrases
 from treemem_core.languages.lexicon import STOP_WORDS
-from treemem_core.languages.periods import Period
-from treemem_core.languages.statement_dates import describe, with_date_placeholders
+from treemem_core.languages.statement_dates import with_date_placeholders
 from treemem_core.languages.terms import normalize, terms
 from treemem_schemas.fields import NodeType
 
@@ -67,20 +66,6 @@ def value_words(value: str) -> Words:
     ]
     words = frozenset(stem.replace(",", "") for stem in stems)
     return words - _LIGHT_WORDS or words
-
-
-def format_period(before: str, period: Period) -> str:
-    """Writes a period as ISO dates, after "on", "in" or "from" unless the text `before` it needs none."""
-    kind, first, last = describe(period)
-    preposition, text = {
-        "day": ("on ", f"{first}"),
-        "month": ("in ", f"{first:%Y-%m}"),
-        "year": ("in ", f"{first.year}"),
-        "range": ("from ", f"{first} to {last}"),
-    }[kind]
-    if phrases.NEEDS_NO_PREPOSITION.search(before):
-        return text
-    return (preposition if before else preposition.title()) + text
 
 
 def _simplify(text: str) -> str:
@@ -205,6 +190,8 @@ def _parse_thing_is_value(text: str, today: date) -> ParsedClause | None:
             node_type = "preference"
         if not is_favorite and noun != "name":
             attribute, about = noun, thing.replace(noun, "").replace("for ", "")
+    if shape == "name" and noun in patterns.SINGLE_VALUED and phrases.WHEREABOUTS.match(value):
+        attribute += " whereabouts"  # "my manager is in Berlin" does not say who the manager is
     if phrases.AT_LEAST.match(value):
         attribute += " at least"  # a floor and a ceiling can both hold
     return ParsedClause(subject, attribute, node_type, value, old, traits, shape, about)

@@ -168,6 +168,7 @@ PREDICATES = [
          rf"|our|his|her))|cancel+ed(?= my \w+ (?:membership|subscription)))|{_BE} done with"
          rf"|used to) {_VALUE}", NEGATED | CHANGE),
     rule("does", "fact", rf"{_OPTIONAL_HAVE}(?:took up|taken up|started(?= \w+ing\b)) {_VALUE}", CHANGE),
+    rule("does", "fact", r"(?:have|has) never (?P<value>\w\w+ed .+)", NEGATED),
     rule("does", "preference", rf"{_NOT} (?P<value>(?:eat|drink|smoke|wear)\b.*)", NEGATED),
     rule("does", "fact", rf"{_NOT} (?P<value>(?:{_ACTIVITY}|go to|watch|do|have an?(?= (?:car|dog"
          rf"|cat)))\b.*)", NEGATED),

@@ -50,7 +50,9 @@ ADVERBS = caseless(
 )
 # A date's placeholder, with the preposition that leads up to it.
 DATE_PHRASE = caseless(
-    r",? ?(?:\b(?:on|in|since|from|as of|back in|between|by|until|at) )?\0(?: (?:and|to) \0)?,?"
+    r",? ?(?:\b(?:on|in|since|from|as of|back in|by|until|till|at|starting(?: on| in| from)?) )?"
+    r"(?:(?:sometime )?between |the (?:night|morning|afternoon|evening) of )?\0(?: (?:and|to) \0)?,?"
+    r"|,? ?\b(?:for|over|in) the (?:\w+ ){1,4}up to \0,?"
 )
 # A clause about the speaker, about a relative, or about someone who is named.
 SUBJECT = re.compile(
@@ -85,6 +87,7 @@ NOT_A_PLACE = caseless(
     r"|cloud)|linux|windows|mac|macos|ubuntu|android|ios|python|rust|java|vim|emacs|aws|azure|gmail|slack"
     r"|excel)\b"
 )
+WHEREABOUTS = caseless(r"(?:in|at|on) ")
 AT_LEAST = caseless(r"(?:at least|no less than|not less than|over|above|more than|min(?:imum)?)\b")
 _THING = r"(?P<thing>(?:[\w'-]+ ){0,4}?[\w-]+)"
 _OWNER = r"(?:(?P<owner>my|our|the user's|user's|the|(?-i:[A-Z])\w+'s) )?"
@@ -127,7 +130,7 @@ TRANSACTION = caseless(
 # The shapes of a value. The first that matches wins.
 SHAPES = [
     ("time", caseless(r"\d ?[ap]\.?m\b|\d:\d\d|\bnoon\b|o'clock|^at \d\d?$")),
-    ("day", caseless(r"\0|day\b|\d(?:st|nd|rd|th)$")),
+    ("day", caseless(r"\0|(?:mon|tues|wednes|thurs|fri|satur|sun)day\b|\d(?:st|nd|rd|th)$")),
     (
         "number",
         caseless(r"^(?:\S+ ){0,2}\S*\d|^(?:two|three|four|five|six|seven|eight|nine|ten|twelve|twenty)\b"),
@@ -144,8 +147,4 @@ PAST = caseless(
 FUTURE = caseless(
     r"(?:I|we) (?:will\b|(?:am|are) (?:off to|(?!feeling|looking|wondering|thinking|doing)\w+ing)\b"
     r"|have (?:got )?(?:an?|my) |(?:plan|intend) to |(?:fly|leave|start|move|travel)\b)"
-)
-# The end of a text after which a date needs no "on" or "in".
-NEEDS_NO_PREPOSITION = caseless(
-    r"\b(?:on|in|since|by|until|till|from|for|before|after|of|to|is|are|was|be|than|early|late|not) $"
 )
