@@ -22,6 +22,8 @@ from typing import NamedTuple
 
 from treemem_core.extraction import summaries, tool_failures, values
 from treemem_core.languages import dates, entities, html, passages, rules, terms, tokens
+from treemem_core.languages.own_words import own_words
+from treemem_core.languages.standalone import stand_alone
 from treemem_core.prompts.builder import without_own_output
 from treemem_core.search import document, query, questions, readable
 from treemem_events.codec.masking import mask
@@ -145,6 +147,10 @@ PARSERS = {
     # The rules read only the first 100,000 characters of a turn.
     "rules": Parser(lambda text: rules.assertions(text, NOW, None, lambda: "I like tea"), 100_000, PROSE),
     "rules, on a memory": Parser(lambda text: rules.assertion_or_note(text, NOW), MEMORY, PROSE),
+    "own words": Parser(own_words, OBSERVATION, PROSE + PAGES),
+    "standalone": Parser(
+        lambda text: stand_alone(text, len(text) // 2, len(text), [], NOW, None), MEMORY, PROSE
+    ),
     "dates": Parser(lambda text: dates.mentions(text, NOW.date()), OBSERVATION, PROSE),
     "absolute dates": Parser(lambda text: rules.with_absolute_dates(text, NOW), OBSERVATION, PROSE),
     "terms": Parser(terms.terms, OBSERVATION, PROSE),

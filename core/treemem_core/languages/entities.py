@@ -28,10 +28,11 @@ _SURNAMES = (
     "王李张刘陈杨黄赵吴周徐孙马朱胡郭何林高罗郑梁谢宋唐许邓韩冯曹彭曾肖"
     "田董潘袁蔡蒋余于杜叶程魏苏吕丁任卢姚沈钟姜崔谭陆范汪廖石金贾夏"
 )
+FAMILIAR_CHINESE_NAME = rf"[小老阿][{_SURNAMES}明红丽华强刚芳美杰伟]"
 # A familiar name (小王), a surname and given name, or a name in Latin letters, before what is said of a
 # person.
 _CHINESE_PERSON = re.compile(
-    rf"(?:[小老阿][{_SURNAMES}明红丽华强刚芳美杰伟]|[{_SURNAMES}][\u4e00-\u9fff]{{1,2}}?|[A-Z][a-z]+ ?)"
+    rf"(?:{FAMILIAR_CHINESE_NAME}|[{_SURNAMES}][\u4e00-\u9fff]{{1,2}}?|[A-Z][a-z]+ ?)"
     r"(?=(?:现在|已经|也|很|不|最|特别)*(?:在|从|住|搬|喜欢|爱|讨厌|对|是|离|跳槽|入职|的|和|跟))"
 )
 # The segmenter's tags for people, places, organisations and other proper nouns.
@@ -44,7 +45,7 @@ def entities(text: str) -> list[str]:
     names += _IDENTIFIER.findall(text)
     if not text.isascii() and _HAN.search(text):
         person = leading_chinese_name(text)
-        tagged = _tag_chinese(text[len(person) :])
+        tagged = tag_chinese(text[len(person) :])
         names += [person, *(word for word, tag in tagged if tag[:2] in _PROPER_NOUN_TAGS and len(word) > 1)]
     return list(dict.fromkeys(name for name in names if name))[:_MAX_ENTITIES]
 
@@ -56,7 +57,7 @@ def leading_chinese_name(text: str) -> str:
         return ""
     name = match[0].strip()
     is_certain = name.isascii() or name[0] in "小老阿"
-    return name if is_certain or _tag_chinese(name)[0][1].startswith("nr") else ""
+    return name if is_certain or tag_chinese(name)[0][1].startswith("nr") else ""
 
 
 def _english_name(text: str, match: re.Match[str]) -> str:
@@ -78,7 +79,7 @@ def _starts_sentence(text: str, position: int) -> bool:
     return position == 0 or text[position - 1] in ".!?:"
 
 
-def _tag_chinese(text: str) -> list[tuple[str, str]]:
+def tag_chinese(text: str) -> list[tuple[str, str]]:
     """Splits Chinese text into words, each with the tag of its part of speech."""
     import rjieba  # loads a dictionary, which a deployment with no Chinese never needs
 

@@ -9,6 +9,10 @@ from treemem_core.languages.periods import Period
 from treemem_core.languages.statement_dates import StatementDate, first_period, midnight, statement_date
 
 _WEEK_DAYS = 7
+_LENGTH_OF_STAY = re.compile(
+    r"\b(?:for|stay\w*) \w+ (?:day|night|week|month|year)s?\b"
+    r"|[住待呆陪去][一二两兩三四五六七八九十半]+个?[天周星月年]"
+)
 _CLOCK_TIME = re.compile(r"\bat [0-9]|[0-9一两三四五六七八九十]点")
 # After one of these, a date belongs to another clause than the first.
 _NEW_CLAUSE = re.compile(
@@ -111,6 +115,8 @@ def _expires(
         return False
     if parsed and Trait.TASK_SCOPED in parsed.traits:
         return parsed.type != "preference"
+    if _LENGTH_OF_STAY.search(text):
+        return False  # the date is only its first day
     if phrases.outlasts_its_date(text) or (parsed and Trait.SINGLE in parsed.traits):
         return False
     # "Today" or "this year" often dates a piece of news, whose effect lasts.

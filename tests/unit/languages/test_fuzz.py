@@ -16,7 +16,9 @@ from treemem_core.languages import dates, rules
 from treemem_core.languages.assertions import relation
 from treemem_core.languages.entities import entities
 from treemem_core.languages.html import is_page, page_text
+from treemem_core.languages.own_words import own_words
 from treemem_core.languages.passages import PASSAGE_BYTES, excerpt, passages, questions, sentences
+from treemem_core.languages.standalone import EarlierTurn, stand_alone
 from treemem_core.languages.terms import query_terms, terms
 from treemem_core.languages.tokens import clip, count_tokens
 from treemem_events.codec.masking import mask
@@ -65,6 +67,25 @@ def test_the_rules_read_any_text_and_can_read_their_own_results(seed, language):
             assert relation(assertion, assertion) == "repeats", text
             previous, count = text, count + 1
     assert count > 10  # the texts do reach the rules
+
+
+@pytest.mark.parametrize("language", SUBJECTS)
+def test_any_span_of_any_text_can_be_made_to_stand_alone(seed, language):
+    patterns = patterns_in(f"{LANGUAGES}.standalone") + patterns_in(f"{LANGUAGES}.{language}.date_phrases")
+    fuzzer = Fuzzer(
+        seed, patterns, ["last week", "on Monday", "tomorrow's", "下周", "周五", "她", "<a>", "</a>"]
+    )
+    choose = fuzzer.random.choice
+    for _ in range(300):
+        text = fuzzer.text(SUBJECTS[language])
+        start = choose([0, fuzzer.random.randint(0, len(text))])
+        earlier = [EarlierTurn(fuzzer.text() + choose("?."), "Kim", "user", own) for own in (True, False)]
+        fuzzer.random.shuffle(earlier)
+
+        result = stand_alone(text, start, len(text), earlier, choose(MOMENTS), None)
+
+        assert result is None or (result.text.strip() and set(result.used) <= {0, 1}), text
+        assert len(own_words(text)) == len(text), text
 
 
 def test_dates_lie_within_the_text_and_the_calendar_and_do_not_overlap(seed):

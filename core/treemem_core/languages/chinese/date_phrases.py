@@ -23,7 +23,9 @@ _STARTS_BEFORE = re.compile("(?:自从?|从)$")
 _ENDS_BEFORE = re.compile("(?:直|[住休待呆用假租签续干忙])到$|截止到$")
 _NOWADAYS_BEFORE = re.compile("[到至]$")
 # The beginning or the end of a state, or a day that comes round each year.
-_OUTLASTS = re.compile("开始|搬|[入离辞]职|[转调][到去行]|跳槽|退休|戒|生日(?![会宴聚派])|纪念日|出生|岁")
+_OUTLASTS = re.compile(
+    "开始|搬|[入离辞]职|[转调][到去行]|[去到上]一家|跳槽|退休|戒|生日(?![会宴聚派])|纪念日|出生|岁"
+)
 _SEASON = re.compile("[春夏秋冬][天季]|[上下]半年")
 _PARTS_OF_DAY = {"晚": "晚上", "早": "早上"}
 
@@ -83,14 +85,15 @@ def lone_weekday(text: str) -> tuple[int, int, int] | None:
     (start, stop), days = found[0].span(), found[0]["days"]
     if text.startswith(("点", "起", "直", "定"), stop):  # the last numeral begins a word: 周五三点
         stop, days = stop - (len(days) > 1), days[:-1] or days
-    if len(days) > 1 or text.startswith(("都", "、", "到", "至"), stop):
+    if len(days) > 1 or re.match("[、到至]|.{0,2}都", text[stop : stop + 3]):
         return None
     return start, stop, min("一二三四五六日天".index(days), 6)  # 日 and 天 are both Sunday
 
 
 def marked_tense(text: str) -> Tense | None:
     """Returns the tense that a text's particles show, whoever it is about, or None if they show neither."""
-    if _FUTURE.search(text):
+    # With a weekday, 要 more often tells of a weekly duty than of a plan.
+    if _FUTURE.search(text.replace("要", "") if _WEEKDAY.search(text) else text):
         return "future"
     # A final 了 marks any change, as in 改成周五了, and 改到 or 定在 leads up to a day still to come.
     return "past" if _PAST.search(text.removesuffix("了")) and not re.search("[改挪定约报]", text) else None

@@ -18,13 +18,15 @@ _RECURS = caseless(
     r"|(?:once|twice|times|days|nights) (?:a|per) \w+)\b"
 )
 _PAST_FORMS = "|".join(sorted(IRREGULAR_FORMS.keys() - {"goes", "children", "feet", "men", "teeth", "women"}))
-_PAST = caseless(rf"\b(?:was|were|had|did|left|quit|been|ago|\w+[^e\W]ed|{_PAST_FORMS})\b")
+_PAST = caseless(rf"\b(?:was|were|had|did|left|quit|split|been|ago|\w+[^e\W]ed|{_PAST_FORMS})\b")
 _FUTURE = caseless(
     r"\b(?:will|won['’]?t|going to|gonna|about to|due)\b|['’]ll\b"
     r"|(?:\b(?:am|is|are|im)|['’](?:m|re|s)) (?:off to|\w+ing)\b"
 )
 # Before "in three weeks", these make it a length of time: "I haven't smoked in…", "I can do it in…".
-_TAKES_TIME = caseless(r"\b(?:can|could|not|never|first|\w{3,}est|most|times|twice|once)\b|n['’]t\b")
+_TAKES_TIME = caseless(
+    r"\b(?:can|could|not|never|first|\w{3,}est|most|times|twice|once|weeks|days|want to)\b|n['’]t\b"
+)
 _FOR_AN_OCCASION = caseless(r"\bfor (?:\w+day['’]s|the (?:[\w'’]+ ){1,3}on \w+day\b)")
 _BARE_TODAY = caseless(r"(?<!\bof )(?<!from )(?<!since )(?<!until )(?<!for )\btoday\b(?!['’])")
 _DETERMINER = caseless(r"\b(?:the|every|each|my|our|your|his|her|their) $")
@@ -113,17 +115,16 @@ def lone_weekday(text: str) -> tuple[int, int, int] | None:
         return None
     start, stop = found[0].span()
     preposition = _BEFORE_A_WEEKDAY.search(text, max(0, start - len("until ")), start)
-    if not preposition or re.match(r" \w+s\b", text[stop : stop + 12]):  # "on Monday evenings"
+    if not preposition or re.match(r" \w+(?:ing|noon|ight)s\b", text[stop : stop + 12]):  # "Monday nights"
         return None
     return preposition.start() if preposition["on"] else start, stop, _WEEKDAYS.index(found[0][0][:3].lower())
 
 
 def marked_tense(text: str) -> Tense | None:
-    """Returns the tense that a text's verbs show, whoever it is about, or None if they show neither."""
-    if _FUTURE.search(text):
-        return "future"
-    if _PAST.search(text):
-        return "past"
+    """Returns the tense that a text's verbs show, whoever it is about, or None for neither or both."""
+    is_future, is_past = _FUTURE.search(text), _PAST.search(text)
+    if is_future or is_past:
+        return None if is_future and is_past else "future" if is_future else "past"
     return "future" if _FOR_AN_OCCASION.search(text) else None
 
 
