@@ -14,7 +14,8 @@ _TEXT_SETTINGS = ("timezone", "extract_instructions")
 
 def policy(arguments: Namespace) -> None:
     """Makes the changes that the flags ask for, and prints the policy and what a dry run would archive."""
-    settings = dict.fromkeys(arguments.unset) | dict(map(_parse_setting, arguments.set))
+    settings: dict[str, Any] = dict.fromkeys(arguments.unset)
+    settings.update(map(_parse_setting, arguments.set))
     with Memory(arguments.space) as memory:
         if settings or arguments.preset or arguments.dry_run:
             if arguments.dry_run:

@@ -12,7 +12,9 @@ _QUOTATION = re.compile(r"\"[^\"\n]{1,600}\"|[“][^“”\n]{1,600}[”\"]|[「
 _FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y|i['’]?m|i(?= \w))\b|我")
 _TAG = re.compile(r"<(?P<closes>/?)(?P<name>[A-Za-z][\w:-]{0,63})(?: [^<>\n]{0,500})?>")
 # Some harnesses put the user's own message in a tag, such as <user_query>, and emphasis is no block.
-_USERS_TAG = re.compile(r"(?:user|human)(?:[-_]?(?:query|message|input|request|prompt))?|[biu]|em|strong", re.IGNORECASE)
+_USERS_TAG = re.compile(
+    r"(?:user|human)(?:[-_]?(?:query|message|input|request|prompt))?|[biu]|em|strong", re.IGNORECASE
+)
 # A line that begins with a name and a colon, perhaps after a time in brackets.
 _LABEL = re.compile(
     r"^[ \t]*(?:[\[(][^\])\n]{1,30}[\])] ?)?\**"

@@ -23,7 +23,7 @@ _FILLERS = caseless(
     r"|(?:,? (?:btw|by the way|fyi|tbh|lol|lmao|haha|though|tho|and|but|because))+$"
 )
 _AUXILIARY = r"(?:am|is|are|was|were|has|have|had|do|does|did|can|cannot|ca|wo|will|would|must)(?:n['’]?t)?\b"
-_ADVERBS = r"(?:(?:also|still|now|just|only|never|always|usually|really|\w+ly) )*"
+_ADVERBS = r"(?:(?:also|still|now|just|never|always|\w+ly) ){0,3}"
 _PREDICATE = caseless(
     rf"{_ADVERBS}(?:(?P<auxiliary>{_AUXILIARY})(?! {_SUBJECT}(?<!the)(?<!my))"
     rf"|(?P<verb>[a-z]+) (?!{_AUXILIARY}))"

@@ -27,7 +27,8 @@ _PARENT = caseless(r"m[aou]m(?:my|a)?|dad(?:dy)?|papa|gran(?:ny|d?ma|d?pa|d?dad)
 _NAME = r"[A-Z][a-zà-ž]+(?: [A-Z][a-zà-ž]+)?"
 _MODIFIER = rf"(?!(?:{'|'.join(sorted(STOP_WORDS))})\b)[\w-]+(?<![^s]s)(?<!ed)"
 _PERSON = caseless(
-    rf"\b(?:(?P<owner>my|our|your|ur|his|her|their|the|an?|\w+['’]s) (?P<modifiers>(?:{_MODIFIER} ){{0,2}}?))?"
+    rf"\b(?:(?P<owner>my|our|your|ur|his|her|their|the|an?|\w+['’]s) "
+    rf"(?P<modifiers>(?:{_MODIFIER} ){{0,2}}?))?"
     rf"(?P<noun>(?:(?P<female>{_FEMALE})|(?P<male>{_MALE})|(?P<pet>{_PETS})|{_EITHER})(?P<plural>s)?"
     rf"(?:[- ]in[- ]law)?|(?P<group>{_GROUPS}))\b(?!-)"
     rf"(?:(?:,| is|['’]s name is)?(?: called| named)? (?P<name>(?-i:{_NAME}))\b)?"
