@@ -48,6 +48,11 @@ def with_weekday_as_date(text: str, today: date, tense: Tense, phrases: DatePhra
     if not found or dates.mentions(text, today):
         return text
     start, stop, weekday = found
+    if (
+        tense == "past"
+        and phrases.role_of(in_context(text, Mention(start, stop, Period(1, 2)))) is DateRole.END
+    ):
+        return text  # "I got the car until Sunday" may end on either side of today
     direction = 1 if tense == "future" and not _LOOKS_BACK.search(text) else -1
     day = today.toordinal() + direction * (direction * (weekday - today.weekday()) % 7)
     if not 0 < day < LAST_DAY:

@@ -91,7 +91,8 @@ def place_statement(
 def is_standing_state(parsed: ParsedClause, today: date) -> bool:
     """Returns whether a clause tells of something, such as a home or a job, that nobody has for one day."""
     is_single = parsed.traits & (Trait.SINGLE | Trait.CHANGE | Trait.TASK_SCOPED) == Trait.SINGLE
-    return is_single and not first_period(parsed.value, today, future=False)
+    is_one_clause = " and " not in parsed.value
+    return is_single and is_one_clause and not first_period(parsed.value, today, future=False)
 
 
 def unstructured(attribute: str, text: str) -> ParsedClause:

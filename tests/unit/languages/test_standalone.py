@@ -81,6 +81,8 @@ def test_a_span_takes_in_what_it_refers_to(conversation, text):
         ("My parents are well. [They raised my rent]", False),
         ("We were in Porto. [Now there are three of us]", False),
         ("I like tea and [Green apples]", False),
+        ("医生又说[还是贫血]", False),
+        ("Kim:你那边好吗？|[旗袍做好了]", False),
         ("我哥来了|[我会弹吉他]", False),
         ("A:How is your son?|[I started a new job]", False),
     ],

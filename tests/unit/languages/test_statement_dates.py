@@ -47,6 +47,7 @@ def test_the_writer_s_offset_comes_before_the_policy_s_zone(offset, zone, local)
         ("Today I live in Oslo", "As of 2023-06-07 I live in Oslo", "fact", None, None),
         ("I have a class on Monday every week", None, "fact", None, None),
         ("I visit Rome every year on 3 July", None, "fact", None, None),
+        ("I got a car until Sunday and I like tea", "I like tea", "preference", None, None),
         ("I moved to Lima this year", "I moved to Lima in 2023", "fact", None, None),
         ("我每周二周四去健身房", None, "fact", None, None),
         ("我每年10月1日回老家", None, "fact", None, None),

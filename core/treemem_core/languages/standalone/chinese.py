@@ -44,7 +44,10 @@ def with_lost_subject(text: str, context: Context) -> str | None:
     """Returns a span that has no subject, after that of the clauses before it, or else None."""
     if _PRONOUN.search(text) or not _OPENS_A_PREDICATE.match(text):
         return None
-    for clause in reversed(_CLAUSE_END.split(_SENTENCE_END.split(context.before)[-1])):
+    *clauses, own_clause = _CLAUSE_END.split(_SENTENCE_END.split(context.before)[-1])
+    if without_fillers(own_clause + text) != text and not _PRONOUN_SUBJECT.fullmatch(own_clause):
+        return None  # in 医生说还是贫血, the span's own clause does not give its subject
+    for clause in reversed([*clauses, own_clause]):
         clause = without_fillers(clause.strip())
         mentioned = list(people(Passage(clause, "own", None, None)))
         if mentioned:
@@ -80,7 +83,7 @@ def with_question(text: str, context: Context) -> str | None:
     is_question = last.endswith(("？", "?")) or _ASKS.search(question)
     if not is_question or not 3 <= len(question) <= _MAX_QUESTION_CHARS or "我" in question:
         return None
-    if any(found.start == 0 for found in people(Passage(text, "own", None, None))) and len(text) > 4:
+    if _is_a_sentence(text):
         return None
     if len(text) > _MAX_ADDITION_CHARS and not _ASKS.search(question.rstrip("吗嗎")):
         return None  # what follows a yes or a no is mostly a statement of its own
@@ -104,6 +107,13 @@ def says_nothing(text: str) -> bool:
     words = tag_chinese(text[: open_object.start()])
     tags = [tag for word, tag in words if word not in STOP_WORDS and tag != "d"]
     return len(tags) <= _MAX_EMPTY_WORDS and all(tag[0] in "va" for tag in tags) and "是" not in text
+
+
+def _is_a_sentence(text: str) -> bool:
+    """Returns whether a text has a subject of its own: a person, or a noun and then what happened to it."""
+    if len(text) > 4 and any(found.start == 0 for found in people(Passage(text, "own", None, None))):
+        return True
+    return "了" in text and tag_chinese(text)[0][1].startswith("n")
 
 
 def _begins_with_a_predicate(text: str) -> bool:
