@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-unit test-extras faults bench bench-parsers lint schemas constraints
+.PHONY: install demo test test-unit test-extras faults bench bench-parsers train lint schemas constraints
 
 install: .venv/installed
 
@@ -39,6 +39,10 @@ bench: install
 # For example: make bench-parsers ARGS='html masking --every-shape'
 bench-parsers: install
 	@$(BIN)/python bench/parsers.py $(ARGS)
+
+# Writes the reading model's weights again. training/README.md describes it.
+train: .venv/torch
+	PYTHONPATH=training $(BIN)/python -m reader $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .
