@@ -19,7 +19,8 @@ EXTRACT_FAILURES = Counter(
 )
 EXTRACTED = Counter(
     "treemem_extracted_total",
-    "What extraction appended: `active` and `pending` nodes, a `repeat` or a `replacement`.",
+    "What extraction appended: `active` and `pending` nodes, and each `repeat`, `change`, `replacement` and "
+    "`forgotten` node.",
     ["kind"],
 )
 LLM_CALLS = Counter(
@@ -37,6 +38,10 @@ VERIFIED_FACTS = Counter(
 )
 LLM_TOKENS = Counter("treemem_llm_tokens_total", "Tokens that extraction, its verifier and summaries spent.")
 LLM_FALLBACKS = Counter("treemem_llm_fallbacks_total", "Turns that the LLM kept failing on, read without it.")
+READER_FALLBACKS = Counter(
+    "treemem_reader_fallbacks_total",
+    "Batches extracted without the reading model, which could not be loaded.",
+)
 UPKEEP = Counter(
     "treemem_upkeep_total", "Nodes `archived`, `purged` or `merged`, and `summaries` made.", ["action"]
 )

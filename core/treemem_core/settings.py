@@ -17,7 +17,7 @@ from treemem_schemas.environment import read_variables, whole_number
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.limits import Limits
 
-DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2"
+DEFAULT_EMBEDDER = "treemem-1"
 # A model's name says what runs it: sentence-transformers, an OpenAI-compatible server, or else ONNX Runtime.
 TORCH_PREFIX = "sentence-transformers:"
 ENDPOINT_PREFIX = "openai:"

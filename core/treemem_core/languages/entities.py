@@ -42,12 +42,17 @@ _PROPER_NOUN_TAGS = ("nr", "ns", "nt", "nz")
 def entities(text: str) -> list[str]:
     """Returns up to 16 distinct names: the English ones, then identifiers, then the Chinese ones."""
     names = [_english_name(text, match) for match in _CAPITALISED_WORDS.finditer(text)]
-    names += _IDENTIFIER.findall(text)
+    names += identifiers(text)
     if not text.isascii() and _HAN.search(text):
         person = leading_chinese_name(text)
         tagged = tag_chinese(text[len(person) :])
         names += [person, *(word for word, tag in tagged if tag[:2] in _PROPER_NOUN_TAGS and len(word) > 1)]
     return list(dict.fromkeys(name for name in names if name))[:_MAX_ENTITIES]
+
+
+def identifiers(text: str) -> list[str]:
+    """Returns the codes in a text that have letters and then digits, such as the number of an order."""
+    return _IDENTIFIER.findall(text)
 
 
 def leading_chinese_name(text: str) -> str:

@@ -9,6 +9,7 @@ STOP_WORDS = frozenset(
     own re s she should so some such t than that the their them then there these they this those through to
     too under until up ve very was wasn we were what when where which while who whom whose why will with
     would you your
+    didnt doesnt dont hes hows im isnt ive shes thats theres theyre wasnt whats whens wheres whos youre
     的 了 是 我 你 您 他 她 它 我们 你们 他们 她们 咱们 在 和 也 都 就 很 吗 呢 吧 啊 呀 哦 嗯 着 过 得 地
     把 被 与 及 或 而 但 但是 因为 所以 如果 还 又 有 不 没有 会 要 可以 一个 这 那 这个 那个 这些 那些
     什么 怎么 怎么样 怎样 如何 为什么 哪 哪里 哪儿 哪个 哪些 谁 多少 请问

@@ -12,6 +12,11 @@ PASSAGE_BYTES = 750
 _MIN_PARAGRAPH_BYTES = PASSAGE_BYTES // 3
 _SENTENCE_END = re.compile(r"""(?:[.!?]["'”’)]?\s|[。！？；][”’）]?|\n)\s*""")
 _QUESTION_END = re.compile(r"""[?？]["'”’)]?\s*$""")
+_CLAUSE_END = re.compile(
+    r"[,.;:!?…](?:\s|$)|[，。；：！？\n]|\s[-–—]\s|(?<=[\u3400-\u9fff]) (?=[\u3400-\u9fff])"
+)
+_INSIDE_A_WORD = re.compile(r"(?<=[A-Za-z0-9'’])[A-Za-z0-9'’]")
+_MAX_WIDENING_BYTES = 28
 
 Span = tuple[int, int]
 """The start and the stop of a slice of text, in characters."""
@@ -34,6 +39,33 @@ def questions(text: str) -> list[str]:
     return [
         text[start:stop].strip() for start, stop in sentences(text) if _QUESTION_END.search(text, start, stop)
     ]
+
+
+def widen_to_clause(text: str, span: Span) -> Span:
+    """Moves each end of a span out to its clause's, if only a few words lie between. No word is left cut."""
+    start, stop = span
+    window = max(0, start - _MAX_WIDENING_BYTES)
+    before = _CLAUSE_END.split(text[window:start])
+    if (len(before) > 1 or not window) and len(before[-1].encode()) < _MAX_WIDENING_BYTES:
+        start -= len(before[-1])
+    after = _CLAUSE_END.split(text[stop : stop + _MAX_WIDENING_BYTES + 1])
+    if len(after[0].encode()) < _MAX_WIDENING_BYTES:
+        stop += len(after[0])
+    while start and _INSIDE_A_WORD.match(text, start):
+        start -= 1
+    while _INSIDE_A_WORD.match(text, stop):
+        stop += 1
+    return start, stop
+
+
+def widen_to_sentence(text: str, span: Span) -> Span:
+    """Returns the whole sentences that a span lies in, unless they end in a question."""
+    start, stop = span
+    touched = [(first, end) for first, end in sentences(text) if end > start + 1 and first < stop]
+    if not touched or _QUESTION_END.search(text, *touched[-1]):
+        return span
+    first, end = touched[0][0], touched[-1][1]
+    return first, first + len(text[first:end].rstrip())
 
 
 def passages(text: str) -> list[Span]:

@@ -21,6 +21,7 @@ _MAX_COUNTED_REPEATS = 9
 _MAX_CACHED_CHARS = 40
 
 _HAS_UNSPACED = re.compile(f"[{UNSPACED}]")
+_UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 _WORD = rf"(?:[^\W_{UNSPACED}]|[\u0900-\u0963]){{1,64}}"  # `\w` leaves out Devanagari's vowel signs
 # Group 1 is a run of an unspaced script. Group 2 is a word, or an identifier such as HZ-20419 or C++.
 _RUN = re.compile(rf"([{UNSPACED}]+)|({_WORD}(?:[-_./:@]{_WORD}){{0,15}}(?:\+\+|#(?!\w))?)")
@@ -68,6 +69,16 @@ def query_terms(query: str) -> dict[str, float]:
     if len(weights) > _SHORT_QUERY_TERMS:
         weights |= {term: _HINT_WEIGHT for term in weights if len(term) == 1}
     return {term: weight * min(counts[term], _MAX_COUNTED_REPEATS) ** 0.5 for term, weight in weights.items()}
+
+
+def content_terms(text: str) -> frozenset[str]:
+    """Returns the terms of a text that count as a match by themselves."""
+    return frozenset(term for term, weight in query_terms(text).items() if weight >= 1)
+
+
+def word_terms(text: str) -> frozenset[str]:
+    """Returns the content terms, without the pairs of Chinese characters that span two words."""
+    return content_terms(_UNSPACED_RUN.sub(lambda run: " ".join(segment_chinese(run[0])), text))
 
 
 def has_content_words(text: str) -> bool:

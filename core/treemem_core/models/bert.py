@@ -77,10 +77,12 @@ def write_word_table(weights: Weights, file: Path) -> None:
             output.write(np.rec.fromarrays([scales, values], dtype=record).tobytes())
 
 
-def write_graph(weights: Weights, config: dict[str, Any], file: Path, classifier: bool) -> None:
+def write_graph(
+    weights: Weights, config: dict[str, Any], file: Path, classifier: bool, first_position: int
+) -> None:
     """Writes the graph. It gives the last layer's token states, or with `classifier` the model's logits."""
     builder = _GraphBuilder(weights, config)
-    output = builder.embeddings()
+    output = builder.embeddings(first_position)
     for index in range(config["num_hidden_layers"]):
         output = builder.encoder_layer(output, f"encoder.layer.{index}")
     if classifier:
@@ -108,11 +110,10 @@ class _GraphBuilder:
         self._heads = config["num_attention_heads"]
         self._epsilon = float(config.get("layer_norm_eps", 1e-12))
 
-    def embeddings(self) -> str:
+    def embeddings(self, first_position: int) -> str:
         """Adds each token's position and type to its word embedding."""
-        positions = self._node(
-            "Gather", self._tensor("embeddings.position_embeddings.weight"), "position_ids"
-        )
+        table = self._weights.read("embeddings.position_embeddings.weight", slice(first_position, None))
+        positions = self._node("Gather", self._constant(table), "position_ids")
         types = self._node(
             "Gather", self._tensor("embeddings.token_type_embeddings.weight"), "token_type_ids"
         )

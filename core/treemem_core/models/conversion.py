@@ -19,17 +19,28 @@ WORD_TABLE_FILE = "word_embeddings.npy"
 # Raise this whenever `bert` would write other files, so that models are converted again.
 _FORMAT_VERSION = 1
 _LOCK_TIMEOUT_SECONDS = 300
-_PLAIN_BERT = {"model_type": "bert", "hidden_act": "gelu", "position_embedding_type": "absolute"}
+# The values that a config may have. XLM-RoBERTa differs from BERT only in how it numbers positions.
+_PLAIN_BERT = {
+    "model_type": ("bert", "xlm-roberta"),
+    "hidden_act": ("gelu",),
+    "position_embedding_type": ("absolute",),
+}
 
 
-def obstacle(files: ModelFiles) -> str | None:
+def first_position(config: dict[str, Any]) -> int:
+    """Returns the row of the position embeddings that a text's first token takes."""
+    return int(config.get("pad_token_id", 1)) + 1 if config.get("model_type") == "xlm-roberta" else 0
+
+
+def obstacle(files: ModelFiles, classifier: bool) -> str | None:
     """Returns why a model cannot be converted, or None if it can. It downloads no weights."""
     for file in (WEIGHTS_FILE, CONFIG_FILE):
         if file not in files.names:
             return f"it has no {file}"
     config = files.read_json(CONFIG_FILE)
-    for key, expected in _PLAIN_BERT.items():
-        if config.get(key, expected) != expected:
+    for key, allowed in _PLAIN_BERT.items():
+        # Only BERT's own head for classifying is known.
+        if config.get(key, allowed[0]) not in (allowed[:1] if classifier else allowed):
             return f"it is not plain BERT (its {key} is {config[key]})"
     for module in files.read_json("modules.json"):
         if (kind := module["type"].rpartition(".")[2]) not in ("Transformer", "Pooling", "Normalize"):
@@ -52,7 +63,7 @@ def convert(files: ModelFiles, adapter: Path | None, classifier: bool) -> Path:
         from treemem_core.models import bert  # only the process that converts needs `onnx` in its memory
 
         weights = bert.Weights(source, adapter)
-        bert.write_graph(weights, config, target / GRAPH_FILE, classifier)
+        bert.write_graph(weights, config, target / GRAPH_FILE, classifier, first_position(config))
         bert.write_word_table(weights, target / WORD_TABLE_FILE)
 
     try:

@@ -1,13 +1,14 @@
-"""Turns texts into vectors with an ONNX model, a torch model or a hosted endpoint, as the name says."""
+"""Turns texts into vectors with treemem's own model, an ONNX or torch model, or a hosted endpoint."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from treemem_core.models import calibration
 from treemem_core.models.calibration import Floats
 from treemem_core.models.prefixes import Prefixes, prefixes_from_name
+from treemem_core.models.reading import Reading, base_model_of
 from treemem_core.settings import ENDPOINT_PREFIX, TORCH_PREFIX, Endpoint
 
 
@@ -18,11 +19,22 @@ class EmbeddingModel(Protocol):
         """Returns one vector for each text, of any norm. Some models encode `queries` differently."""
 
 
+class Embedding(NamedTuple):
+    """A passage's unit vector. Only treemem's own model gives a reading too."""
+
+    vector: Floats
+    reading: Reading | None = None
+
+
 def _load_model(name: str, endpoint: Endpoint, threads: int) -> tuple[EmbeddingModel, bool]:
     """Loads the kind of model that the name's prefix selects, importing only the libraries of that kind.
 
     Returns the model, and whether it has prompts of its own for queries and passages.
     """
+    if base_model := base_model_of(name):
+        from treemem_core.models.reading_model import ReadingModel
+
+        return ReadingModel(base_model, threads), True
     if name.startswith(ENDPOINT_PREFIX):
         from treemem_core.models.hosted import HostedModel
 
@@ -42,8 +54,10 @@ def prefetch(name: str) -> None:
     """Downloads and converts a model that runs on ONNX Runtime, without loading it. Raises `Unavailable`."""
     if not name.startswith((TORCH_PREFIX, ENDPOINT_PREFIX)):
         from treemem_core.models.onnx import fetch_model
+        from treemem_core.models.reading_model import WEIGHTS_FILE
 
-        fetch_model(name)
+        base_model = base_model_of(name)
+        fetch_model(base_model or name, WEIGHTS_FILE if base_model else None)
 
 
 class Embedder:
@@ -58,6 +72,12 @@ class Embedder:
         chinese_cosines = self._pair_cosines(calibration.CHINESE_PAIRS)
         self._other_baseline = calibration.baseline(chinese_cosines)
         self._multilingual = calibration.matches_pairs(chinese_cosines)
+        self.weight = 1.0
+        """How much its cosines count in ranking."""
+        if base_model_of(name):  # it was tuned to find statements, and measured on thousands of questions
+            from treemem_core.models.reading_model import RANKING_WEIGHT, baselines
+
+            self.weight, (self._latin_baseline, self._other_baseline) = RANKING_WEIGHT, baselines()
 
     def supports(self, text: str) -> bool:
         """Returns whether the model understands a text's script.
@@ -74,6 +94,12 @@ class Embedder:
             raise ValueError("the model gave a vector that is not finite")
         unit_vectors: Floats = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9)
         return unit_vectors
+
+    def embed_passages(self, texts: Sequence[str]) -> list[Embedding]:
+        """Embeds texts as `embed` does, and also reads them if the model can."""
+        if read := getattr(self._model, "read", None):
+            return [Embedding(vector, reading) for vector, reading in read(texts)]
+        return [Embedding(vector) for vector in self.embed(texts)]
 
     def z_scores(self, cosines: Floats, query: str) -> Floats:
         """Converts a query's cosines to standard deviations above unrelated texts, a scale for all models."""

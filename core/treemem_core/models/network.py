@@ -56,13 +56,15 @@ def list_files(name: str, adapter: Path | None = None) -> ModelFiles:
 def fetch_network(files: ModelFiles, adapter: Path | None = None, classifier: bool = False) -> NetworkFiles:
     """Fetches a model's own ONNX graph, or converts its weights if it has none or an adapter is given."""
     own_graph = None if adapter else next((file for file in _GRAPH_FILES if file in files.names), None)
-    if not own_graph and (obstacle := conversion.obstacle(files)):
+    if not own_graph and (obstacle := conversion.obstacle(files, classifier)):
         need = "an adapter needs a conversion" if adapter else f"found none of {', '.join(_GRAPH_FILES)}"
         raise ValueError(f"{need}, and it cannot be converted because {obstacle}")
     if TOKENIZER_FILE not in files.names:
         raise ValueError(f"it has no {TOKENIZER_FILE}")
     try:
-        positions = files.read_json(CONFIG_FILE).get("max_position_embeddings", _DEFAULT_MAX_TOKENS)
+        config = files.read_json(CONFIG_FILE)
+        positions = config.get("max_position_embeddings", _DEFAULT_MAX_TOKENS)
+        positions -= conversion.first_position(config)
     except DownloadError:
         if not (own_graph and files.is_on_disk(own_graph)):
             raise

@@ -11,7 +11,13 @@ import orjson
 
 from treemem_core.languages.rules import asks_to_remember
 from treemem_core.projections.runner import NodeKey
-from treemem_core.search.document import SearchDocument, assertion_in, build_document, build_plain_document
+from treemem_core.search.document import (
+    SearchDocument,
+    assertion_in,
+    build_document,
+    build_plain_document,
+    is_linkable_memory,
+)
 from treemem_core.search.readable import own_text, readable
 from treemem_core.store import extract_queue, search, trees, vectors
 from treemem_core.store.database import Connection
@@ -32,7 +38,7 @@ class SearchProjection:
     """Implements `Projection`. It also queues nodes for embedding, and tells extraction what can wait."""
 
     name = search.SEARCH
-    version = 1
+    version = 2
 
     def derive(self, node: NodeState) -> SearchRow:
         """Parses a node's text into its document."""
@@ -62,7 +68,8 @@ class SearchProjection:
         for space, stored in trees.by_id(connection, DOCUMENTS, wanted):
             node = nodes[space, stored.id]
             if (stored.version, stored.source_hash) == (self.version, _source_hash(node)):
-                rows[space, node.id] = SearchRow(node, replace(stored, node_version=node.version))
+                stored = replace(stored, node_version=node.version, category=_category(node))
+                rows[space, node.id] = SearchRow(node, stored)
         return rows
 
     def save(
@@ -71,15 +78,14 @@ class SearchProjection:
         """Stores the documents, and updates the queues of the jobs that follow search."""
         search.save(connection, {key: row.stored for key, row in rows.items()}, revisions)
         vectors.enqueue(connection, [key for key, row in rows.items() if row.stored.text_hashes])
-        urgent, without_topic = [], []
+        urgent, incomparable = [], []
         for (space, _), (node, stored, is_urgent) in rows.items():
             if node.stated and is_urgent:
                 urgent.append((space, Queued(node.stated, node.id)))
-            elif node.stated and node.layer != "observation" and stored.topic is None:
-                # Such a memory can neither repeat nor supersede another.
-                without_topic.append((space, Queued(node.stated, node.id)))
+            elif node.stated and node.layer != "observation" and not _is_comparable(node, stored):
+                incomparable.append((space, Queued(node.stated, node.id)))
         extract_queue.hurry_facts(connection, urgent)
-        extract_queue.dequeue_facts(connection, without_topic)
+        extract_queue.dequeue_facts(connection, incomparable)
 
     def _stored(self, node: NodeState, text: str, document: SearchDocument | None) -> StoredDocument:
         """Returns the row for a node whose readable text this is."""
@@ -91,7 +97,21 @@ class SearchProjection:
             document=document.dumps() if document else None,
             text=None if text == own_text(node) else orjson.dumps(text).decode(),
             text_hashes=document.text_hashes(text) if document else None,
+            category=_category(node),
         )
+
+
+def _category(node: NodeState) -> str | None:
+    """Returns the category under which extraction finds a node that a new statement may change."""
+    if node.status != "active" or not node.content:
+        return None
+    category: str | None = node.content.get("category")
+    return category or ("" if is_linkable_memory(node) else None)
+
+
+def _is_comparable(node: NodeState, stored: StoredDocument) -> bool:
+    """Returns whether a writer's memory could repeat, supersede or change another."""
+    return stored.topic is not None or is_linkable_memory(node)
 
 
 def _source_hash(node: NodeState) -> bytes:

@@ -71,6 +71,10 @@ class SpaceReader:
         """Returns the user's constraints and then the pinned nodes, of this task and of no task."""
         return self.select(NODES, "essential_nodes", task=task, rows=limit)
 
+    def user_memories(self, limit: int) -> list[NodeState]:
+        """Returns the most needed of the active memories that the user gave or pinned, outside any task."""
+        return self.select(NODES, "user_memories", rows=limit)
+
     def has_experience(self) -> bool:
         """Returns whether the space has any active experience from finished tasks."""
         return bool(scalar(self.connection, "has_experience", space=self.id))

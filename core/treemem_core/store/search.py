@@ -14,6 +14,7 @@ from treemem_core.tree.state import NodeState
 
 SEARCH = "search"
 """The name of the search projection."""
+_MAX_SCANNED_DOCUMENTS = 500_000
 
 
 class Version(NamedTuple):
@@ -58,6 +59,12 @@ def changed(
 def changed_history(connection: Connection, space: UUID, since: int) -> list[NodeState]:
     """Returns the superseded versions of the nodes whose documents have changed, grouped by node."""
     return HISTORY.select(connection, "changed_history", space=space, since=since)
+
+
+def ids_with_terms(connection: Connection, space: UUID, terms: Collection[str], limit: int) -> list[str]:
+    """Returns the nodes, not yet forgotten, that have the most of these terms. It is a scan."""
+    params = {"space": space, "terms": list(terms), "searched": _MAX_SCANNED_DOCUMENTS, "rows": limit}
+    return [node_id for (node_id,) in connection.execute(query("ids_with_terms"), params)]
 
 
 def stored_texts(

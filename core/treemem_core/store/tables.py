@@ -123,6 +123,7 @@ class StoredDocument:
     text: str | None = None
     text_hashes: list[bytes] | None = None
     topic: int | None = None
+    category: str | None = None
 
 
 SPACES: Table[state.SpaceState] = Table("spaces", state.SpaceState, "name")

@@ -1,6 +1,7 @@
 """Stores embeddings, and the queue of nodes that wait for theirs.
 
-A vector belongs to a tenant, a model and the hash of a passage, so equal passages in a tenant share one.
+A vector belongs to a tenant, a model and the hash of a passage, so equal passages in a tenant share one. If
+the model also reads the passage, the reading is stored with the vector, and is opaque here.
 `store.projections` explains why a queue is searched with `prepare=False`.
 """
 
@@ -29,6 +30,13 @@ class EmbedJob(NamedTuple):
     tenant: str
     position: str
     missing: list[bytes]
+
+
+class StoredEmbedding(NamedTuple):
+    """What a model gave for a passage. With no vector, the model failed on the text or cannot read it."""
+
+    vector: Floats | None = None
+    reading: bytes | None = None
 
 
 class NodeText(NamedTuple):
@@ -73,11 +81,11 @@ def texts_of(connection: Connection, jobs: Sequence[EmbedJob]) -> dict[tuple[UUI
     }
 
 
-def save(connection: Connection, model: str, vectors: Mapping[tuple[str, bytes], Floats | None]) -> None:
-    """Stores vectors by tenant and hash. None records that the model failed on a text, or cannot read it."""
+def save(connection: Connection, model: str, made: Mapping[tuple[str, bytes], StoredEmbedding]) -> None:
+    """Stores what a model made, by tenant and hash."""
     # The type's oid changes if pgvector is installed again, so it is looked up for each use.
     register_vector(connection)
-    rows = [(tenant, model, text_hash, vectors[tenant, text_hash]) for tenant, text_hash in sorted(vectors)]
+    rows = [(tenant, model, text_hash, *made[tenant, text_hash]) for tenant, text_hash in sorted(made)]
     connection.cursor().executemany(query("save_vector"), rows)
 
 
@@ -95,6 +103,12 @@ def load(
     params = {"tenant": tenant, "model": model, "hashes": hashes}
     for index, binary in connection.execute(query("load_vectors"), params, binary=True):
         yield index, None if binary is None else Vector.from_binary(binary).to_numpy()
+
+
+def readings(connection: Connection, tenant: str, model: str, hashes: list[bytes]) -> dict[bytes, bytes]:
+    """Returns the stored readings of these passages, by hash."""
+    params = {"tenant": tenant, "model": model, "hashes": hashes}
+    return dict(connection.execute(query("load_readings"), params, binary=True).fetchall())
 
 
 def count(connection: Connection, tenant: str, model: str, hashes: list[bytes]) -> int:
@@ -147,6 +161,12 @@ def copy_from(connection: Connection, old: Database, model: str | None) -> None:
 def any_job(connection: Connection) -> bool:
     """Returns whether any node waits to be embedded."""
     return bool(scalar(connection, "any_embed_job"))
+
+
+def any_embedded_soon(connection: Connection, space: UUID, ids: list[str], within_jobs: int) -> bool:
+    """Returns whether one of these nodes is among the next jobs of the queue."""
+    params = {"space": space, "ids": ids, "rows": within_jobs}
+    return bool(connection.execute(query("any_embedded_soon"), params, prepare=False).fetchall()[0][0])
 
 
 def last_job(connection: Connection, space: UUID) -> int:

@@ -54,6 +54,8 @@ TIME_WORDS = ("today", "tonight", "yesterday", "tomorrow", "last", "next", "now"
 _MAX_WORDS_AFTER = 4
 _INTRODUCES = caseless(r"\b(?:i|we)(?:['’]?(?:ve|m|re))? (?:(?:have|just|been) )*(?!need|want)\w+ $")
 _INDEFINITE = caseless(r"(?:every|some|any|no)(?:one|body|thing)|people|one|two|three|four|five|im|ive|let")
+# In "Ana is a vet" there is only one person.
+_DESCRIBES = caseless(r"(?:(?<!there)(?: is| was|['’]s)| am|['’]m| as) $")
 _STRANGER = caseless(r"man|woman|guy|lady")
 _HAS = caseless(r"\b(?:i|we)(?:['’]?ve)?(?: have| got| adopted)+ $")
 
@@ -73,6 +75,10 @@ def people(passage: Passage) -> Iterator[Referent]:
         if any(taken[start:stop]):
             continue
         taken[start:stop] = b"\1" * (stop - start)
+        if (match["owner"] or "").lower() in ("a", "an") and _DESCRIBES.search(
+            text, max(0, start - 12), start
+        ):
+            continue
         owners[stop] = words = _person_words(match, match["name"] if is_named else "", passage, owners)
         if match["plural"] or match["group"]:
             yield Referent(words, Kind.THEY, match.start(), stop)

@@ -6,6 +6,38 @@ SELECT latest.* FROM unnest(%(topics)s::bigint[]) AS wanted (topic), LATERAL (
     WHERE stored.space_id = %(space)s AND topic = wanted.topic ORDER BY position DESC LIMIT %(rows)s
 ) AS latest
 
+-- name: nodes_of_categories
+SELECT node.* FROM unnest(%(categories)s::text[]) AS wanted (category), LATERAL (
+    SELECT id FROM search_documents WHERE space_id = %(space)s AND category = wanted.category
+    ORDER BY revision DESC LIMIT %(rows)s
+) AS latest, LATERAL (
+    SELECT {columns} FROM nodes WHERE space_id = %(space)s AND id = latest.id AND status = 'active' LIMIT 1
+) AS node
+
+-- name: facts_from
+SELECT node.* FROM (
+    SELECT DISTINCT unnest(derived) AS id FROM unnest(%(turns)s::text[]) AS turn (id), LATERAL (
+        SELECT derived FROM usage WHERE space_id = %(space)s AND id = turn.id LIMIT 1
+    ) AS used
+) AS derived, LATERAL (
+    SELECT {columns} FROM nodes WHERE space_id = %(space)s AND id = derived.id
+      AND type IN ('fact', 'preference', 'constraint', 'goal') LIMIT 1
+) AS node
+
+-- name: requests_answered
+SELECT wanted.id, before.id FROM unnest(%(replies)s::text[]) AS wanted (id), LATERAL (
+    SELECT session, created_position FROM nodes WHERE space_id = %(space)s AND id = wanted.id LIMIT 1
+) AS reply, LATERAL (
+    SELECT id, obeyed, status FROM (
+        SELECT id, obeyed, status, session, layer, created_position FROM nodes
+        WHERE space_id = %(space)s AND created_position < reply.created_position
+        ORDER BY created_position DESC LIMIT 50
+    ) AS latest
+    WHERE layer = 'observation' AND session IS NOT DISTINCT FROM reply.session
+    ORDER BY created_position DESC LIMIT 1
+) AS before
+WHERE obeyed AND status = 'discarded'
+
 -- name: earlier_turns
 SELECT {columns} FROM nodes
 WHERE space_id = %(space)s AND session = %(session)s AND created_position < %(position)s

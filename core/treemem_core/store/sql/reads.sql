@@ -37,6 +37,13 @@ WHERE space_id = %(space)s AND (pinned OR type = 'constraint') AND (pinned OR so
   AND status = 'active' AND (expires_at IS NULL OR expires_at > now()) AND (task IS NULL OR task = %(task)s)
 ORDER BY type = 'constraint' DESC, pinned DESC, importance DESC, position DESC LIMIT %(rows)s
 
+-- name: user_memories
+SELECT {columns} FROM nodes
+WHERE space_id = %(space)s AND type IN ('fact', 'preference', 'constraint', 'goal') AND task IS NULL
+  AND status = 'active' AND (expires_at IS NULL OR expires_at > now()) AND octet_length(content) < 65536
+  AND (source = 'user' OR (pinned AND source IN ('system', 'agent')))
+ORDER BY pinned DESC, type = 'constraint' DESC, importance DESC, created_position DESC, id LIMIT %(rows)s
+
 -- name: has_experience
 SELECT EXISTS (SELECT FROM nodes WHERE space_id = %(space)s AND type = 'experience' AND status = 'active')
 

@@ -10,7 +10,7 @@ SELECT concat(pg_postmaster_start_time(), 'nodes'::regclass::oid, (SELECT token 
 SELECT stored.id, node_version, node.*, CASE WHEN status = ANY(%(statuses)s) THEN document END, text_hashes
 FROM search_documents AS stored, LATERAL (
     SELECT created_position, layer, type, key, task, path, session, role, at, expires_at,
-           status, valid_until, superseded_by, sources,
+           status, valid_until, superseded_by, changed_by, sources,
            stated IS NULL AND layer <> 'observation' AND type NOT IN ('summary', 'experience')
     FROM nodes WHERE space_id = stored.space_id AND id = stored.id LIMIT 1
 ) AS node
@@ -24,3 +24,20 @@ ORDER BY id
 
 -- name: stored_texts
 SELECT id, node_version, text FROM search_documents WHERE space_id = %(space)s AND id = ANY(%(ids)s)
+
+-- name: ids_with_terms
+-- A document is JSON that lists its terms with spaces between them. Only forgetting runs this scan.
+SELECT id FROM (
+    SELECT id, revision, (
+        SELECT count(*) FROM unnest(%(terms)s::text[]) AS term WHERE strpos(words, ' ' || term || ' ') > 0
+    ) AS matches
+    FROM (
+        SELECT id, revision, replace(document, '"', ' ') AS words FROM search_documents
+        WHERE space_id = %(space)s ORDER BY revision DESC LIMIT %(searched)s
+    ) AS latest
+) AS counted
+WHERE matches > 0 AND (
+    SELECT status IN ('active', 'pending', 'superseded', 'archived') FROM nodes
+    WHERE space_id = %(space)s AND id = counted.id
+)
+ORDER BY matches DESC, revision DESC, id LIMIT %(rows)s

@@ -27,7 +27,7 @@ INSERT INTO embed_queue (serial, space_id, id) OVERRIDING SYSTEM VALUE
 SELECT * FROM unnest(%(serials)s::bigint[], %(spaces)s::uuid[], %(ids)s::text[])
 
 -- name: save_vector
-INSERT INTO vectors (tenant, model, text_hash, embedding) VALUES (%s, %s, %s, %b) ON CONFLICT DO NOTHING
+INSERT INTO vectors (tenant, model, text_hash, embedding, reading) VALUES (%s, %s, %s, %b, %b) ON CONFLICT DO NOTHING
 
 -- name: drop_unwanted_vectors
 -- If a node has lost its document, its vectors go, unless another node of its tenant has the same passage.
@@ -45,6 +45,12 @@ END
 SELECT number - 1, found.* FROM unnest(%(hashes)b::bytea[]) WITH ORDINALITY AS wanted (hash, number), LATERAL (
     SELECT vector_send(embedding) FROM vectors
     WHERE tenant = %(tenant)s AND model = %(model)s AND text_hash = hash LIMIT 1
+) AS found
+
+-- name: load_readings
+SELECT hash, found.reading FROM unnest(%(hashes)b::bytea[]) AS hash, LATERAL (
+    SELECT reading FROM vectors
+    WHERE tenant = %(tenant)s AND model = %(model)s AND text_hash = hash AND reading IS NOT NULL LIMIT 1
 ) AS found
 
 -- name: cosines
@@ -87,7 +93,7 @@ ORDER BY space_id
 -- name: copy_vectors
 INSERT INTO embedders SELECT model, chosen_at FROM {other}.embedders;
 ANALYZE {other}.vectors;
-INSERT INTO vectors SELECT tenant, model, text_hash, embedding FROM {other}.vectors AS old
+INSERT INTO vectors SELECT old.* FROM {other}.vectors AS old
 WHERE embedding IS NOT NULL AND (tenant, text_hash) IN (
     SELECT tenant, unnest(text_hashes) FROM search_documents JOIN spaces USING (space_id)
 );
@@ -95,6 +101,12 @@ TRUNCATE embed_queue
 
 -- name: any_embed_job
 SELECT EXISTS (SELECT FROM embed_queue)
+
+-- name: any_embedded_soon
+SELECT EXISTS (
+    SELECT FROM (SELECT space_id, id FROM embed_queue ORDER BY serial LIMIT %(rows)s) AS next
+    WHERE space_id = %(space)s AND id = ANY(%(ids)s)
+)
 
 -- name: last_embed_job
 SELECT max(serial) FROM embed_queue WHERE space_id = %(space)s
