@@ -68,14 +68,13 @@ def facts_by_llm(
         if not any(excerpt.turn.id in duplicates for excerpt in excerpts):
             continue  # it holds only the assistant's turns, which are just context
         question = build_question(reader, excerpts, earlier, memories, question_tokens)
-        scored = []
+        facts = []
         for answer in ask(question.to_json())[:_MAX_FACTS_PER_CALL]:
             with skip_on_failure(reader, excerpts[-1].turn.id):
-                scored.append((_checked_fact(answer, excerpts, question.memories), answer.importance))
-        facts = [fact for fact, _ in scored]
+                facts.append(_checked_fact(answer, excerpts, question.memories))
         if verify:
-            scored.sort(key=lambda pair: pair[0].turns[-1].stated or "")
-            facts = checker.verified(verify, question, scored, question_tokens)
+            facts.sort(key=lambda fact: fact.turns[-1].stated or "")
+            facts = checker.verified(verify, question, facts, question_tokens)
         for fact in facts:
             yield fact
             for duplicate in duplicates.get(fact.turns[-1].id, []):
@@ -147,6 +146,8 @@ def _checked_fact(answer: LlmFact, excerpts: list[Excerpt], related: list[NodeSt
         answer.entities,
         pending=not (grounded and source_is_certain and confidence >= _MIN_CONFIDENCE),
         tags=answer.tags,
+        importance=answer.importance,
+        category=answer.category,
         repeats=next((memory for memory in repeated if adds_no_number(text, node_text(memory))), None),
         replaces=replaced,
     )

@@ -17,7 +17,9 @@ _LOOK_BACK_CHARS = 2000
 
 
 class RuleExtractor:
-    """The `Extractor` that is used when there is no LLM."""
+    """The `Extractor` that needs no model."""
+
+    name = "rules"
 
     def extract(self, reader: Reader, turns: list[NodeState]) -> list[Fact]:
         """Returns the facts in the user's turns. What an agent or a tool says of the user is only a guess."""

@@ -7,6 +7,7 @@ from typing import Protocol
 from treemem_core.extraction.reader import Reader
 from treemem_core.languages.assertions import Assertion
 from treemem_core.tree.state import NodeState
+from treemem_schemas.categories import Category
 
 
 @dataclass(frozen=True)
@@ -25,10 +26,19 @@ class Fact:
     """A memory that says the same, if the extractor can name one."""
     replaces: list[NodeState] = field(default_factory=list)
     """The memories that cannot be true beside it, if the extractor can name any."""
+    importance: float | None = None
+    category: Category | None = None
+    quoted: list[NodeState] = field(default_factory=list)
+    """Earlier turns that lent it words, such as what a pronoun stood for. Erasing one erases the fact."""
+    stored_as: NodeState | None = None
+    """The memory that an earlier extraction of the same turn made of it, which stays as it is."""
 
 
 class Extractor(Protocol):
     """Finds facts in turns. Removing duplicates and superseding old memories are left to `reconciling`."""
+
+    name: str
+    """Names the extractor and its version in the events that record its results."""
 
     def extract(self, reader: Reader, turns: list[NodeState]) -> Iterable[Fact]:
         """Returns the facts that `turns`, which are in the order of the log, state.

@@ -5,8 +5,9 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
+from treemem_core.languages.local_time import said_at
 from treemem_core.search.readable import readable_texts
-from treemem_core.store import trees, upkeep
+from treemem_core.store import search, trees, upkeep
 from treemem_core.store.database import Connection, Database
 from treemem_core.store.extract_queue import REFLECTION_DELAY_SECONDS
 from treemem_core.store.queries import query
@@ -26,7 +27,16 @@ class ExtractionReader:
     in `hidden` have been set aside, and are never returned.
     """
 
-    def __init__(self, database: Database, tenant: str, space: str, hidden: Collection[str] = ()) -> None:
+    def __init__(
+        self,
+        database: Database,
+        tenant: str,
+        space: str,
+        hidden: Collection[str] = (),
+        timezone: str | None = None,
+    ) -> None:
+        """`timezone` is the zone of a time whose writer gave none."""
+        self._timezone = timezone
         self.tenant = tenant
         self.space = space
         self._database = database
@@ -68,6 +78,28 @@ class ExtractionReader:
     def latest_memories(self) -> list[NodeState]:
         return self._select("latest_memories", rows=_MAX_MEMORIES)
 
+    def statements_of_categories(self, categories: Collection[str], limit: int) -> list[NodeState]:
+        return self._select("nodes_of_categories", categories=[*categories, ""], rows=limit)
+
+    def facts_from(self, turn_ids: Collection[str]) -> list[NodeState]:
+        return self._select("facts_from", turns=list(turn_ids)) if turn_ids else []
+
+    def nodes_with_terms(self, terms: Collection[str], limit: int) -> list[NodeState]:
+        with self._database.read() as connection:
+            ids = search.ids_with_terms(connection, self._id, terms, limit)
+        return list(self.nodes(ids))
+
+    def requests_answered(self, replies: Collection[NodeState]) -> dict[str, NodeState]:
+        if not replies:
+            return {}
+        params = {"space": self._id, "replies": [reply.id for reply in replies]}
+        with self._database.read() as connection:
+            request_ids: dict[str, str] = dict(
+                connection.execute(query("requests_answered"), params).fetchall()
+            )
+        requests = {node.id: node for node in self.nodes(request_ids.values())}
+        return {reply: requests[request] for reply, request in request_ids.items() if request in requests}
+
     def nearest_memory_ids(self, turn_ids: list[str], memory_ids: list[str], per_turn: int) -> list[str]:
         return self._select_ids(
             "nearest_memories", tenant=self.tenant, turns=turn_ids, memories=memory_ids, rows=per_turn
@@ -98,4 +130,11 @@ class ExtractionReader:
     def _with_readable_text(self, connection: Connection, nodes: list[NodeState]) -> list[NodeState]:
         nodes = [node for node in nodes if node.id not in self._hidden]
         texts = readable_texts(connection, self._id, nodes)
-        return [replace(n, content=n.content | {"text": texts[n.id]}) if n.content else n for n in nodes]
+        return [
+            replace(
+                node,
+                content=node.content and node.content | {"text": texts[node.id]},
+                at=said_at(node.at, node.utc_offset, self._timezone),
+            )
+            for node in nodes
+        ]

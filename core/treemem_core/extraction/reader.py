@@ -10,8 +10,8 @@ class Reader(Protocol):
     """Reads one space. `postgres_reader` does so from Postgres.
 
     Every node that it returns carries its readable text: an observation has already lost its HTML markup,
-    its inline data and any of treemem's own output. A method that returns a list may cap its length, and
-    then keeps the latest items.
+    its inline data and any of treemem's own output. Its `at` is in its speaker's zone. A method that
+    returns a list may cap its length, and then keeps the latest items.
     """
 
     tenant: str
@@ -31,6 +31,18 @@ class Reader(Protocol):
 
     def latest_memories(self) -> list[NodeState]:
         """Returns the active facts, preferences, constraints and goals, last changed first."""
+
+    def statements_of_categories(self, categories: Collection[str], limit: int) -> list[NodeState]:
+        """Returns the latest active nodes of each category, and the latest active memories that have none."""
+
+    def facts_from(self, turn_ids: Collection[str]) -> list[NodeState]:
+        """Returns the memories that cite these turns, whatever their status."""
+
+    def nodes_with_terms(self, terms: Collection[str], limit: int) -> list[NodeState]:
+        """Returns the turns and memories, not yet forgotten, that have the most of these search terms."""
+
+    def requests_answered(self, replies: Collection[NodeState]) -> dict[str, NodeState]:
+        """Returns, by the id of each reply that directly follows one, a hidden request to forget."""
 
     def nearest_memory_ids(self, turn_ids: list[str], memory_ids: list[str], per_turn: int) -> list[str]:
         """Returns those of `memory_ids` that are nearest in meaning to a turn, as far as vectors exist."""

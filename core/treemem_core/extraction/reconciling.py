@@ -5,7 +5,7 @@ someone last stated it. Of two statements that conflict, the one that was said l
 order the log has them.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -17,11 +17,15 @@ from treemem_core.languages.assertions import Assertion, Trait, relation
 from treemem_core.tree.links import TRUST, may_supersede
 from treemem_core.tree.state import NodeState, layer_of
 from treemem_schemas import ids
-from treemem_schemas.events.worker_events import ExtractedNode, Repeat, Replacement
+from treemem_schemas.events.worker_events import ExtractedNodeV2, Repeat, Replacement
 
 # A statement supersedes nothing that was said this long after the time it tells of. "I moved to Lima in
 # 2010" is a life story, and says nothing against a home that was named last month.
 _MAX_BACKDATING = timedelta(days=730)
+
+
+Plausible = Callable[[NodeState], bool]
+"""Says whether the new statement and a memory could really be versions of one fact."""
 
 
 class Reconciler:
@@ -37,7 +41,12 @@ class Reconciler:
         for node, assertion in stored:
             self._track(node, assertion)
 
-    def add_memory(self, node: NodeState, assertion: Assertion) -> None:
+    def current(self, node: NodeState) -> NodeState:
+        """Returns a node as the result so far would leave it."""
+        known = self._memories.get(node.id)
+        return known.node if known else node
+
+    def add_memory(self, node: NodeState, assertion: Assertion, plausible: Plausible | None = None) -> None:
         """Reconciles a memory that a writer stored, which is already a node. A duplicate is merged away."""
         self._memories.pop(node.id, None)
         new = KnownMemory(replace(node), assertion)
@@ -49,12 +58,20 @@ class Reconciler:
         repeated = _find_repeated(new, rivals)
         if repeated and _can_merge(node, into=repeated.node):
             self._record_repeat(repeated, node, node.at)
+            self._track(node).node.status = "superseded"
         else:
             rivals = [rival for rival in rivals if not (rival.node.key and node.key)]  # keys never compete
-            self._resolve_conflicts(self._track(node, assertion), rivals, [])
+            self._resolve_conflicts(self._track(node, assertion), rivals, [], plausible)
 
-    def add_fact(self, fact: Fact) -> None:
-        """Reconciles an extracted fact, which becomes a node unless a memory already says the same."""
+    def add_fact(self, fact: Fact, plausible: Plausible | None = None) -> NodeState | None:
+        """Reconciles an extracted fact, which becomes a node unless a memory already says the same.
+
+        Returns the node that is the fact, or None if the fact only repeats a memory.
+        """
+        if fact.stored_as:
+            if fact.category and fact.stored_as.is_extracted:
+                self._result.categories[fact.stored_as.id] = fact.category
+            return self.current(fact.stored_as)
         new = KnownMemory(self._node_for(fact), fact.assertion)
         turn = fact.turns[-1]
         rivals = self._rivals(new.node, fact.assertion)
@@ -64,7 +81,7 @@ class Reconciler:
                 # replaced, it stays as it is: its user may have forgotten it on purpose.
                 withdrawn = known.node.status == "superseded" and not known.node.superseded_by
                 if not (withdrawn and known.node.is_extracted and known.node.type == new.node.type):
-                    return
+                    return known.node
                 # The new text still bears the fact out, so it comes back as a new version of the old node.
                 self._result.depend_on(known.node)
                 new.node = replace(new.node, id=known.node.id, path=known.node.path)
@@ -75,11 +92,12 @@ class Reconciler:
         if repeated:
             if TRUST[turn.source] >= TRUST[repeated.node.source] and not fact.pending:
                 self._record_repeat(repeated, turn, new.node.at)
-            return
+            return None
         self._record_node(fact, new.node)
         self._memories.pop(new.node.id, None)
         new = self._track(new.node, fact.assertion)
-        self._resolve_conflicts(new, rivals, [self._track(node) for node in fact.replaces])
+        self._resolve_conflicts(new, rivals, [self._track(node) for node in fact.replaces], plausible)
+        return new.node
 
     def _track(self, node: NodeState, assertion: Assertion | None = None) -> KnownMemory:
         """Returns the working copy of a memory, making one if there is none yet."""
@@ -124,14 +142,20 @@ class Reconciler:
             valid_until=None,
             expires_at=min(expiries, default=None),
             status="pending" if fact.pending else "active",
-            content={"text": assertion.text},
+            changers=[],
+            changed_by=None,
+            content={"text": assertion.text, "speaker": node_speaker(turn)},
         )
 
     def _record_node(self, fact: Fact, node: NodeState) -> None:
         self._result.depend_on(*fact.turns)
         names = ("id", "type", "path", "source", "sources", "at", "said_at", "expires_at")
         fields = {name: getattr(node, name) for name in names}
-        extracted = ExtractedNode(**fields, confidence=fact.confidence, pending=fact.pending)
+        fields |= {"confidence": fact.confidence, "pending": fact.pending, "importance": fact.importance}
+        self._result.depend_on(*fact.quoted)
+        extracted = ExtractedNodeV2(**fields, quoted=[turn.id for turn in fact.quoted])
+        if fact.category:
+            self._result.categories[node.id] = fact.category
         speaker = node_speaker(fact.turns[-1])
         self._result.add_node(
             extracted, text=fact.assertion.text, speaker=speaker, entities=fact.entities, tags=fact.tags
@@ -150,7 +174,11 @@ class Reconciler:
         node.source = max(node.source, by.source, key=TRUST.__getitem__)
 
     def _resolve_conflicts(
-        self, new: KnownMemory, rivals: list[KnownMemory], named: list[KnownMemory]
+        self,
+        new: KnownMemory,
+        rivals: list[KnownMemory],
+        named: list[KnownMemory],
+        plausible: Plausible | None,
     ) -> None:
         """Supersedes what a new memory contradicts, or the new memory itself if a rival was said later.
 
@@ -164,12 +192,14 @@ class Reconciler:
             if known is not new and known.node.task == new.node.task and not _had_ended(known.node, said_at)
         ]
         earlier = [rival for rival in rivals if rival.node.last_said <= said_at and _replaces(new, rival)]
+        earlier = [rival for rival in earlier if not plausible or plausible(rival.node)]
         earlier = _correction_targets(new.assertion, earlier) if new.assertion else []
         earlier += [known for known in named if known.node.last_said <= said_at]
         for known in earlier:
             self._supersede(known, new)
 
         later = [rival for rival in rivals if rival.node.last_said > said_at and _replaces(rival, new)]
+        later = [rival for rival in later if not plausible or plausible(rival.node)]
         later += [known for known in named if known.node.last_said > said_at]
         if later and new.node.status == "active":
             self._supersede(new, min(later, key=lambda known: known.node.at))

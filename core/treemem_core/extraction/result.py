@@ -7,9 +7,19 @@ import orjson
 
 from treemem_core.tree.state import NodeState
 from treemem_schemas import ids
-from treemem_schemas.data import ExtractedContent, NodeContent, Origin
-from treemem_schemas.events import Event, Extracted
-from treemem_schemas.events.worker_events import ExtractedNode, Job, Repeat, Replacement, WorkerResult
+from treemem_schemas.categories import Category
+from treemem_schemas.data import ExtractedContent, ExtractedContentV2, NodeContent, Origin
+from treemem_schemas.events import Event, Extracted, ExtractedV2
+from treemem_schemas.events.worker_events import (
+    Change,
+    ExtractedNode,
+    ExtractedNodeV2,
+    Forgetting,
+    Job,
+    Repeat,
+    Replacement,
+    WorkerResult,
+)
 from treemem_schemas.position import Position
 
 
@@ -31,6 +41,11 @@ class ExtractionResult:
     discarded: list[str] = field(default_factory=list)
     helped: list[str] = field(default_factory=list)
     hindered: list[str] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
+    forgotten: list[Forgetting] = field(default_factory=list)
+    categories: dict[str, Category] = field(default_factory=dict)
+    extractor: str | None = None
+    restarted: Position | None = None
     origins: dict[str, int] = field(default_factory=dict)
     """The version of each node that the result depends on, by id."""
 
@@ -44,6 +59,8 @@ class ExtractionResult:
         The nodes of one event are listed by id, so the id starts with the node's number, to keep their order.
         """
         number = len(self.drawn)
+        if self.restarted:  # the same turn may have given a node with this number before
+            parts = (*parts, self.restarted)
         return f"{number % 4096:03x}{ids.derive(*parts, str(number))[3:]}"
 
     def add_node(self, node: ExtractedNode, **content: Any) -> None:
@@ -52,8 +69,18 @@ class ExtractionResult:
         self.contents[node.id] = NodeContent(**{name: value for name, value in content.items() if value})
         self.drawn[node.id] = node
 
+    def add_change(self, old: NodeState, new: NodeState) -> None:
+        """Records that `new` probably changes `old`."""
+        self.depend_on(old, new)
+        self.changes.append(Change(old=old.id, new=new.id))
+
+    def add_forgetting(self, node: NodeState, request: NodeState) -> None:
+        """Records that a node is to be hidden, because a user's turn asked for that."""
+        self.depend_on(node, request)
+        self.forgotten.append(Forgetting(id=node.id, by=request.id))
+
     def to_event(self, tenant: str, space: str) -> Event:
-        """Returns the event to append. Empty lists are left out of it."""
+        """Returns the event to append. It is of the first version, if that can say everything."""
         lists: dict[str, Any] = {
             "origins": [Origin(id=node_id, version=version) for node_id, version in self.origins.items()],
             "drawn": list(self.drawn.values()),
@@ -63,14 +90,34 @@ class ExtractionResult:
             "helped": self.helped,
             "hindered": self.hindered,
         }
-        data = Extracted(
-            job=self.job,
-            after=self.after,
-            through=self.through,
-            content=ExtractedContent(nodes=self.contents),
-            **{name: items for name, items in lists.items() if items},
-        )
+        cursor: dict[str, Any] = {"job": self.job, "after": self.after, "through": self.through}
+        additions: dict[str, Any] = {
+            "changes": self.changes,
+            "forgotten": self.forgotten,
+            "restarted": self.restarted,
+        }
+        data: Extracted
+        if self.categories or any(additions.values()) or any(map(_needs_version_2, self.drawn.values())):
+            content = ExtractedContentV2(nodes=self.contents, categories=self.categories)
+            given = _without_empty(lists | additions | {"extractor": self.extractor})
+            data = ExtractedV2(**cursor, content=content, **given)
+        else:
+            lists["drawn"] = [_as_version_1(node) for node in self.drawn.values()]
+            data = Extracted(**cursor, content=ExtractedContent(nodes=self.contents), **_without_empty(lists))
         return worker_event(data, tenant, space)
+
+
+def _needs_version_2(node: ExtractedNode) -> bool:
+    return isinstance(node, ExtractedNodeV2) and (node.importance is not None or bool(node.quoted))
+
+
+def _as_version_1(node: ExtractedNode) -> ExtractedNode:
+    names = node.model_fields_set & ExtractedNode.model_fields.keys()
+    return ExtractedNode(**{name: getattr(node, name) for name in names})
+
+
+def _without_empty(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value}
 
 
 def worker_event(data: WorkerResult, tenant: str, space: str) -> Event:

@@ -64,14 +64,10 @@ class FactChecker:
         self._known: dict[int, list[Assertion]] = defaultdict(list)
 
     def verified(
-        self,
-        verify: Verify,
-        question: Question,
-        scored: list[tuple[Fact, float | None]],
-        question_tokens: int,
+        self, verify: Verify, question: Question, facts: list[Fact], question_tokens: int
     ) -> list[Fact]:
         """Returns the facts found in `question`, with each unconfirmed important one made pending."""
-        facts, important = [fact for fact, _ in scored], self._important(scored)
+        important = self._important(facts)
         conversation, confirmed = question.conversation(), set[int]()
         for items in _split_into_calls(important, question_tokens - json_tokens(conversation)):
             numbered = [{"n": n} | item for n, item in enumerate(items.values(), 1)]
@@ -83,13 +79,13 @@ class FactChecker:
 
     def unverified(self, facts: list[Fact]) -> list[Fact]:
         """Returns facts that the verifier has not seen, with each important one made pending."""
-        return _made_pending(facts, set(self._important([(fact, None) for fact in facts])))
+        return _made_pending(facts, set(self._important(facts)))
 
-    def _important(self, scored: list[tuple[Fact, float | None]]) -> dict[int, dict[str, Any]]:
+    def _important(self, facts: list[Fact]) -> dict[int, dict[str, Any]]:
         """Maps the index of each fact that needs confirming to what the verifier is shown of it."""
-        self._load_topics({fact.assertion.topic for fact, _ in scored} - self._known.keys())
+        self._load_topics({fact.assertion.topic for fact in facts} - self._known.keys())
         important = {}
-        for index, (fact, importance) in enumerate(scored):
+        for index, fact in enumerate(facts):
             if fact.pending or fact.repeats:  # it lets nothing new in
                 continue
             assertion, known = fact.assertion, self._known[fact.assertion.topic]
@@ -100,7 +96,7 @@ class FactChecker:
                     other.text for other in reversed(known) if relation(assertion, other) == "replaces"
                 ]
             known.append(assertion)
-            if replaced or assertion.type == "constraint" or (importance or 0) >= HIGH_IMPORTANCE:
+            if replaced or assertion.type == "constraint" or (fact.importance or 0) >= HIGH_IMPORTANCE:
                 shown = list(dict.fromkeys(replaced))[:_MAX_REPLACED_SHOWN]
                 important[index] = {"text": assertion.text, "type": assertion.type, "replaces": shown}
         return important

@@ -126,6 +126,13 @@ class Draft:
                 self._appended.append(Link(node_id, "inputs", source.id))
             self._appended.append(Link(source.id, "derived", node_id))
 
+    def link_quoted(self, node_id: str, turn_ids: Collection[str]) -> None:
+        """Records that a node has words from these turns, so that erasing one of them erases the node."""
+        for turn in map(self.node, turn_ids):
+            if turn.status == "erased":
+                raise Conflict(f"the node {turn.id} has been erased")
+            self._appended.append(Link(turn.id, "derived", node_id))
+
     def put(self, node: NodeState) -> NodeState:
         """Adds or replaces a node exactly as it is given."""
         self._nodes[node.id] = node

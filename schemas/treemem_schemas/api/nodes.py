@@ -43,6 +43,7 @@ class Node(Result):
     confirmations: int
     superseded_by: str | None
     at: datetime
+    utc_offset: int | None = None
     valid_until: datetime | None
     created_at: datetime
     updated_at: datetime

@@ -1,4 +1,4 @@
-"""Defines the requests and replies of `recall` and `context`."""
+"""Defines the requests and replies of `recall`, `context`, `profile` and `forget_about`."""
 
 from typing import Annotated
 
@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field
 from treemem_schemas.api.common import Budget, Page, Read, Result, Types, wrap_string
 from treemem_schemas.api.nodes import Node
 from treemem_schemas.fields import Many, Metadata, Name, Text, Time
+from treemem_schemas.position import Position
 
 
 class Search(Read):
@@ -64,6 +65,12 @@ class GetContext(Search):
     session: Name | None = None
 
 
+class GetProfile(Read):
+    """Asks for a prompt about the user that fits in `budget` tokens."""
+
+    budget: Budget = 800
+
+
 class Context(Result):
     """Holds what an agent should know to answer a query. `nodes` are the nodes that appear in `text`.
 
@@ -73,4 +80,19 @@ class Context(Result):
     text: str
     nodes: list[Node]
     tokens: int
+    notices: list[str]
+
+
+class ForgetAbout(Read):
+    """Asks to hide every memory and turn that is about a subject."""
+
+    query: Text
+    dry_run: bool = False
+    release: Name | None = None
+
+
+class Hidden(Page[Node]):
+    """Lists the nodes that `forget_about` hides, as they were before. `position` is its last event's."""
+
+    position: Position | None
     notices: list[str]

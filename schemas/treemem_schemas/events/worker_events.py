@@ -87,6 +87,9 @@ class ExtractedNodeV2(ExtractedNode):
     """Describes a node made from others, or a new version of one, and says how much it matters."""
 
     importance: Share | None = Field(default=None, description="By default 0.5, or what the node has.")
+    quoted: Many[NodeId] = Field(
+        default_factory=list, description="Turns that only lent it words. Erasing one of them erases it."
+    )
 
 
 class Change(Model):
@@ -102,7 +105,7 @@ class Change(Model):
 class Forgetting(Model):
     """Says that the node `id` is forgotten because the user's turn `by` asked for that.
 
-    The fold passes over it if an earlier event has obeyed that turn, so that a `restore` lasts.
+    The fold passes over it if that turn has been obeyed and then restored, so that a `restore` lasts.
     """
 
     id: NodeId
@@ -124,6 +127,8 @@ class ExtractedV2(Extracted):
 
     def needed_ids(self) -> Iterator[str]:
         yield from super().needed_ids()
+        for node in self.drawn:
+            yield from node.quoted
         for change in self.changes:
             yield from (change.old, change.new)
         for forgetting in self.forgotten:

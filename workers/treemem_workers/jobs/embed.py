@@ -6,14 +6,18 @@ from collections.abc import Container, Sequence
 from typing import TYPE_CHECKING
 
 from treemem_core import logs, metrics
+from treemem_core.extraction.forgetting import asks_to_forget
 from treemem_core.models.endpoint import PartlyEmbedded, retry_after
+from treemem_core.models.reading import Reading
 from treemem_core.runtime import Runtime
 from treemem_core.search.document import SearchDocument
-from treemem_core.store import backoffs, vectors
+from treemem_core.store import backoffs, extract_queue, vectors
 from treemem_core.store.crashes import CrashGuard, Item
 from treemem_core.store.database import Connection
-from treemem_core.store.vectors import EmbedJob, Floats
+from treemem_core.store.extract_queue import Queued
+from treemem_core.store.vectors import EmbedJob, StoredEmbedding
 from treemem_schemas.errors import TreememError, Unavailable
+from treemem_schemas.position import Position
 
 if TYPE_CHECKING:
     from treemem_core.models.embedder import Embedder
@@ -23,7 +27,7 @@ SLICE_SECONDS = 1.0
 
 PassageKey = tuple[str, bytes]
 """A tenant, and the hash of a passage's text."""
-_Results = dict[PassageKey, Floats | None]
+_Results = dict[PassageKey, StoredEmbedding]
 
 log = logging.getLogger(__name__)
 
@@ -73,9 +77,24 @@ def _embed_batch(runtime: Runtime, embedder: "Embedder") -> bool:
             vectors.save(connection, embedder.name, results)
             vectors.drop_unwanted(connection, embedder.name, owners)
             backoffs.end_embedding(connection)
+            _hurry_requests_to_forget(connection, results, owners)
     if failure:
         raise failure
     return len(jobs) == BATCH_PASSAGES or bool(unfinished)
+
+
+def _hurry_requests_to_forget(
+    connection: Connection, results: _Results, owners: dict[PassageKey, EmbedJob]
+) -> None:
+    """Makes extraction due at once for a turn that asks to have something forgotten."""
+    jobs = [
+        owners[key]
+        for key, (_, reading) in results.items()
+        if reading and asks_to_forget(Reading.from_bytes(reading))
+    ]
+    extract_queue.hurry_facts(
+        connection, [(job.space, Queued(Position(job.position), job.id)) for job in jobs]
+    )
 
 
 def _choose_passages(jobs: list[EmbedJob]) -> tuple[dict[PassageKey, EmbedJob], list[EmbedJob]]:
@@ -116,7 +135,7 @@ def _embed_guarded(
 ) -> None:
     """Embeds the texts into `results`, which keeps what was done even if this raises.
 
-    A text that the model cannot read, or whose node keeps killing it, gets None.
+    A text that the model cannot read, or whose node keeps killing it, gets no vector.
     """
 
     def identify(key: PassageKey) -> Item:
@@ -127,9 +146,9 @@ def _embed_guarded(
 
     def give_up(key: PassageKey, _cause: str) -> None:
         metrics.EMBED_FAILURES.inc()
-        results[key] = None
+        results[key] = StoredEmbedding()
 
-    results.update({key: None for key, text in texts.items() if not embedder.supports(text)})
+    results.update({key: StoredEmbedding() for key, text in texts.items() if not embedder.supports(text)})
     if supported := [key for key in texts if key not in results]:
         guard.run([min(owners[key].serial for key in supported)], supported, identify, process, give_up)
 
@@ -141,11 +160,13 @@ def _embed_texts(
     results: _Results,
     retry: bool = True,
 ) -> None:
-    """Embeds a batch. If the model raises, halves it until the text at fault stands alone, and gets None."""
+    """Embeds a batch. If the model raises, halves it until the text at fault stands alone."""
     try:
-        results.update(zip(keys, embedder.embed([texts[key] for key in keys]), strict=True))
+        embeddings = embedder.embed_passages([texts[key] for key in keys])
+        for key, (vector, reading) in zip(keys, embeddings, strict=True):
+            results[key] = StoredEmbedding(vector, reading.to_bytes() if reading else None)
     except PartlyEmbedded as partly:
-        results.update(zip(keys, partly.unit_vectors, strict=False))
+        results.update(zip(keys, map(StoredEmbedding, partly.unit_vectors), strict=False))
         if isinstance(partly.error, Unavailable):
             raise partly.error from None
         _embed_texts(embedder, texts, keys[len(partly.unit_vectors) :], results)
@@ -162,4 +183,4 @@ def _embed_texts(
             return
         metrics.EMBED_FAILURES.inc()
         log.exception("the model failed on a text, which is found by its words alone")
-        results[keys[0]] = None
+        results[keys[0]] = StoredEmbedding()

@@ -5,11 +5,14 @@ import time
 from collections.abc import Callable, Sequence
 
 from treemem_core import logs, metrics
+from treemem_core.extraction.by_model import LearnedExtractor
 from treemem_core.extraction.by_rules import RuleExtractor
 from treemem_core.extraction.extractor import Extractor
 from treemem_core.extraction.facts import extract_facts
+from treemem_core.extraction.filters import may_state_a_fact
 from treemem_core.extraction.postgres_reader import ExtractionReader
 from treemem_core.extraction.progress import extract_progress
+from treemem_core.extraction.readings import Readings
 from treemem_core.extraction.result import ExtractionResult
 from treemem_core.runtime import Runtime
 from treemem_core.store import backoffs, crashes, extract_queue, projections, trees
@@ -17,10 +20,12 @@ from treemem_core.store.crashes import CrashGuard, Item
 from treemem_core.store.extract_queue import Due, Queued
 from treemem_core.store.search import SEARCH
 from treemem_core.store.tables import space_id
+from treemem_core.tree.state import SpaceState
 from treemem_events.codec import encode
 from treemem_schemas.errors import Conflict, Unavailable
 from treemem_schemas.position import Position
 from treemem_workers.jobs.llm_extractor import BackOff, LlmExtractor
+from treemem_workers.jobs.readings import awaits_embedding, readings_for
 
 SLICE_SECONDS = 1.0
 _MAX_SPACES = 64
@@ -52,7 +57,8 @@ def extract(runtime: Runtime) -> None:
 def extract_once(runtime: Runtime, due: Due, timeout: float = 0) -> bool:
     """Appends one result if one is still due, and returns whether it did.
 
-    It waits up to `timeout` seconds for search. A failure starts a back-off for whatever it concerns.
+    It waits up to `timeout` seconds for search, and as long again for the batch's readings. A failure
+    starts a back-off for whatever it concerns.
     """
     space, settings = space_id(due.tenant, due.space), runtime.settings.extraction
     with runtime.database.read() as connection:
@@ -75,12 +81,20 @@ def extract_once(runtime: Runtime, due: Due, timeout: float = 0) -> bool:
         halvings = max((backoff.failures for backoff in active), default=0)
         limit = max(1, (_LLM_BATCH_ENTRIES if by_llm else _BATCH_ENTRIES) >> halvings)
         queued = extract_queue.queued(connection, space, due.job, up_to, limit)
-    if not queued:
+    if not queued or not _wait_until(lambda: not awaits_embedding(runtime, due, queued), timeout):
         return False
-    llm = LlmExtractor(runtime, due, sum(one.failures for one in active if one.space)) if by_llm else None
-    cursor = state.extracted.get(due.job)
+    readings = readings_for(runtime, due)
+    learned = LearnedExtractor(readings) if readings else None
+    llm = None
+    if by_llm:
+        failures = sum(one.failures for one in active if one.space)
+        # A policy's instructions may ask for what the reading model would pass over, such as order numbers.
+        runtime.policies.refresh()
+        is_instructed = bool(runtime.policies.current(due.tenant, due.space).extract_instructions)
+        worth_a_call = learned.is_worth_a_call if learned and not is_instructed else may_state_a_fact
+        llm = LlmExtractor(runtime, due, failures, worth_a_call, fallback=learned)
     try:
-        _extract_guarded(runtime, due, Position(cursor) if cursor else None, queued, llm or RuleExtractor())
+        _extract_guarded(runtime, due, state, queued, llm or learned or RuleExtractor(), readings)
     except BackOff as error:
         _back_off(runtime, due, error)
         return False
@@ -118,13 +132,21 @@ def _await_fold(runtime: Runtime, partition: int, timeout: float) -> bool:
 
 
 def _extract_guarded(
-    runtime: Runtime, due: Due, after: Position | None, queued: list[Queued], extractor: Extractor
+    runtime: Runtime,
+    due: Due,
+    state: SpaceState,
+    queued: list[Queued],
+    extractor: Extractor,
+    readings: Readings | None,
 ) -> None:
     """Appends the result for a batch, leaving out any node that keeps killing its worker."""
     space = space_id(due.tenant, due.space)
     with runtime.database.read() as connection:
         hidden = {item.id for item in crashes.items(connection, "extract") if item.space == space}
-    reader = ExtractionReader(runtime.database, due.tenant, due.space, hidden)
+    runtime.policies.refresh()  # a policy that was set just before a turn applies to that turn
+    policy = runtime.policies.current(due.tenant, due.space)
+    reader = ExtractionReader(runtime.database, due.tenant, due.space, hidden, policy.timezone)
+    after = Position(cursor) if (cursor := state.extracted.get(due.job)) else None
     batch = [entry for entry in queued if entry.id not in hidden]
     is_done = False
 
@@ -135,7 +157,10 @@ def _extract_guarded(
         result = ExtractionResult(due.job, after, (queued if is_done else entries)[-1].position)
         ids = [entry.id for entry in entries]
         if due.job == "facts":
-            extract_facts(reader, result, list(reader.nodes(ids)), extractor if is_done else RuleExtractor())
+            is_a_trial_of_the_llm = isinstance(extractor, LlmExtractor) and not is_done
+            chosen = RuleExtractor() if is_a_trial_of_the_llm else extractor
+            result.extractor, result.restarted = chosen.name, state.restarted
+            extract_facts(reader, result, list(reader.nodes(ids)), chosen, readings, policy.forget_on_request)
         else:
             extract_progress(reader, result, ids)
         if is_done:
@@ -162,6 +187,8 @@ def _append_result(runtime: Runtime, reader: ExtractionReader, result: Extractio
         metrics.EXTRACTED.labels("pending" if node.pending else "active").inc()
     metrics.EXTRACTED.labels("repeat").inc(len(result.repeats))
     metrics.EXTRACTED.labels("replacement").inc(len(result.replacements))
+    metrics.EXTRACTED.labels("change").inc(len(result.changes))
+    metrics.EXTRACTED.labels("forgotten").inc(len(result.forgotten))
 
 
 def _back_off(runtime: Runtime, due: Due, error: BackOff) -> None:

@@ -56,6 +56,8 @@ class BackOff(TreememError):
 class LlmExtractor:
     """The `Extractor` that asks the configured LLM. One is made for each batch."""
 
+    name = "llm"
+
     def __init__(
         self,
         runtime: Runtime,

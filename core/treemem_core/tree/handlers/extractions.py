@@ -111,8 +111,10 @@ def _add_node(draft: Draft, extracted: ExtractedNode, data: WorkerResult, origin
             draft.add_to_history(old)
         kept = {name: getattr(old, name) for name in _KEPT_FIELDS}
         node = replace(node, version=old.last_version + 1, last_version=old.last_version + 1, **kept)
-    if isinstance(extracted, events.ExtractedNodeV2) and extracted.importance is not None:
-        node.importance = extracted.importance
+    if isinstance(extracted, events.ExtractedNodeV2):
+        draft.link_quoted(node.id, extracted.quoted)
+        if extracted.importance is not None:
+            node.importance = extracted.importance
     draft.put(node)
 
 
@@ -151,7 +153,7 @@ def _may_change(draft: Draft, new: NodeState, old: NodeState) -> bool:
 
 
 def _obey(draft: Draft, requests: list[events.Forgetting]) -> None:
-    """Forgets what the user's turns asked to have forgotten, unless an earlier event has obeyed the turn."""
+    """Forgets what the user's turns asked to have forgotten, unless the turn has been restored since."""
     turns = [draft.node(turn_id) for turn_id in dict.fromkeys(request.by for request in requests)]
     for turn in turns:
         if (turn.layer, turn.role, turn.source) != ("observation", "user", "user"):
@@ -159,6 +161,8 @@ def _obey(draft: Draft, requests: list[events.Forgetting]) -> None:
     to_obey = {
         draft.mark(turn, obeyed=True).id for turn in turns if turn.status == "active" and not turn.obeyed
     }
+    # A request that is still hidden can take more with it, such as a reply that came later.
+    to_obey |= {turn.id for turn in turns if turn.obeyed and turn.is_hidden}
     for request in requests:
         node = draft.node(request.id)
         if request.by in to_obey and node.layer != "branch" and node.status != "erased":
