@@ -20,7 +20,7 @@ def policy(arguments: Namespace) -> None:
         if settings or arguments.preset or arguments.dry_run:
             if arguments.dry_run:
                 memory.tasks(after=LATEST)  # waits for the writes of earlier commands
-            options = {"tenant_wide": arguments.tenant_wide, "dry_run": arguments.dry_run}
+            options: dict[str, Any] = {"tenant_wide": arguments.tenant_wide, "dry_run": arguments.dry_run}
             if reserved := settings.keys() & {"preset", *options}:
                 raise InvalidInput(f"a policy has no setting {min(reserved)!r}; it has a flag of its own")
             change = memory.set_policy(arguments.preset, **options, **settings)

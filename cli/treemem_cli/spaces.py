@@ -1,4 +1,4 @@
-"""Implements `remember`, `recall`, `resume`, `extract-again` and `log`, which use one space from the shell.
+"""Implements the commands that use one space from the shell, such as `remember`, `recall` and `log`.
 
 Each run is a new client, which cannot know what earlier runs wrote. So reads pass `after=LATEST`, which
 waits until everything that is in the log has been applied.
@@ -48,6 +48,29 @@ def recall(arguments: Namespace) -> None:
         if arguments.why:
             lines.append(" " * 7 + ", ".join(f"{signal} {share:.2f}" for signal, share in hit.why.items()))
     print("\n".join(lines) or "Nothing found.")
+
+
+def profile(arguments: Namespace) -> None:
+    """Prints what is true of the user now."""
+    with Memory(arguments.space) as memory:
+        context = memory.profile(arguments.budget, after=LATEST)
+    if arguments.json:
+        print_json(context)
+    else:
+        print(escape_controls(context.text) or "Nothing is known yet.")
+
+
+def forget_about(arguments: Namespace) -> None:
+    """Hides all that is about a subject, and lists it."""
+    with Memory(arguments.space) as memory:
+        memory.tasks(after=LATEST)  # waits for the writes of earlier commands
+        nodes = memory.forget_about(arguments.query, arguments.dry_run)
+    if arguments.json:
+        print_json(nodes)
+        return
+    for node in nodes:
+        print(f"{node.id}  {node.type:<12}{one_line(node.text)}")
+    print_progress(f"{'Would hide' if arguments.dry_run else 'Hid'} {len(nodes)} of the space's nodes.")
 
 
 def resume(arguments: Namespace) -> None:

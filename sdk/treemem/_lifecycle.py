@@ -1,4 +1,4 @@
-"""Defines the calls that set a policy or undo writes.
+"""Defines the calls that set a policy, forget a subject or undo writes.
 
 They always go through the API, because it has to read the space before it knows what to append.
 """
@@ -10,7 +10,19 @@ from treemem._client_call import client_call
 from treemem._outbox import Outbox, PendingWrite
 from treemem._receipts import AsyncReceipt
 from treemem._space import Space, Time
-from treemem_schemas.api import Appended, Fork, PolicyChange, Reversal, Revert, Rewind, SetPolicy, Undo
+from treemem_schemas.api import (
+    Appended,
+    ForgetAbout,
+    Fork,
+    Hidden,
+    Node,
+    PolicyChange,
+    Reversal,
+    Revert,
+    Rewind,
+    SetPolicy,
+    Undo,
+)
 from treemem_schemas.policy import Preset
 
 
@@ -47,6 +59,29 @@ class Lifecycle:
         """
         params = {"preset": preset, "tenant_wide": tenant_wide, "dry_run": dry_run, "settings": settings}
         return await self._space.read("set_policy", SetPolicy, PolicyChange, {}, **params)
+
+    @client_call
+    async def forget_about(self, query: str, dry_run: bool = False) -> list[Node]:
+        """Hides the memories and the turns that are about a subject. `restore` brings each back.
+
+        Args:
+            query: The subject, in a few words, such as "my ex Tom". A node is about it if it has most of its
+                words, or is very close to it in meaning.
+            dry_run: Changes nothing, and returns what would be hidden.
+
+        Returns:
+            The nodes that it hides, as they were before, oldest first.
+
+        Raises:
+            InvalidInput: The query names no subject.
+        """
+        space = self._space
+        params = {"query": query, "dry_run": dry_run, "release": space.write_params["release"]}
+        hidden = await space.read("forget_about", ForgetAbout, Hidden, {}, **params)
+        space.transport.log_notices(hidden.notices)
+        if hidden.position:
+            space.transport.positions.record(space.name, hidden.position)
+        return hidden.items
 
     @client_call
     async def rewind(self, task: str, to: Time, *, idempotency_key: str | None = None) -> AsyncReceipt:

@@ -14,7 +14,7 @@ from treemem_schemas.api.common import Page, Read
 from treemem_schemas.api.journal import EventRecord, Events
 from treemem_schemas.api.lifecycle import Erasure
 from treemem_schemas.api.nodes import Get, History, Messages, Node, Nodes
-from treemem_schemas.api.search import Context, Hit, Hits, Recall
+from treemem_schemas.api.search import Context, GetProfile, Hit, Hits, Recall
 from treemem_schemas.api.spaces import Digest, Digested, Flag, Settled, Spaces
 from treemem_schemas.api.tasks import Recovery, Resume, Snapshot, Snapshots, Task
 from treemem_schemas.fields import Layer, NodeType, Outcome, Status
@@ -123,6 +123,23 @@ class Reads:
         params: dict[str, Any] = {"query": query, "task": task, "session": session, "also": also}
         params |= {"rerank": rerank, "rewrite": rewrite, "decay": decay}
         return await read_context(self._space, budget, count_tokens, options, **params)
+
+    @client_call
+    async def profile(self, budget: int = 800, **options: Unpack[ReadOptions]) -> Context:
+        """Builds text for a prompt that says what is true of the user now, by category.
+
+        The text stays the same until a memory changes, so a provider's prompt cache can hold it.
+
+        Args:
+            budget: The most tokens that the text may have. The least important memories are left out.
+            **options: `after`, `stale_ok` and `timeout`, as for every read.
+
+        Returns:
+            The text, with its number of tokens and the nodes that it shows.
+        """
+        profile = await self._space.read("profile", GetProfile, Context, options, budget=budget)
+        self._space.transport.log_notices(profile.notices)
+        return profile
 
     @client_call
     async def messages(

@@ -253,9 +253,10 @@ class Writes:
         params, refill = {"id": id, "version": version}, None
         with suppress(TreememError):
             reply = await self._space.read("purged", History, Purged, {"stale_ok": True, "timeout": 0}, id=id)
-            refill = reply.refill and reply.refill | {"category": reply.category}
+            refill = reply.refill and reply.refill | ({"category": reply.category} if reply.category else {})
         if refill and version in (None, refill["version"]):
-            return await self._write(events.RefilledV2, idempotency_key, **(params | refill))
+            kind = events.RefilledV2 if "category" in refill else events.Refilled
+            return await self._write(kind, idempotency_key, **(params | refill))
         return await self._write(events.RestoredV2, idempotency_key, **params)
 
     @client_call

@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import partial
 from uuid import UUID
 
+from treemem_core.models.reading import base_model_of
 from treemem_core.runtime import Runtime
 from treemem_core.store import backoffs, extract_queue, projections, trees, vectors
 from treemem_core.store.database import Connection, Database
@@ -58,6 +59,10 @@ def _require_extracted(runtime: Runtime, tenant: str, name: str, position: Posit
     if hurried and (runtime.settings.valkey_url or runtime.settings.embedded_log):
         with suppress(Unavailable):  # the dispatcher's next round does the same
             runtime.job_queue.enqueue("extract")
+    if "facts" in left and not causes and base_model_of(runtime.settings.embedder):
+        # Extraction waits for the readings that the embed job stores, so that job may be the one at fault.
+        database = runtime.database.for_tenant(tenant)
+        _require_embedded(database, space, _last_embed_job(runtime, database, space, position))
     cause = causes[0] if causes else "is an extract worker running?"
     raise NotYet(f"timed out with {max(left.values())} nodes yet to extract from; {cause}")
 

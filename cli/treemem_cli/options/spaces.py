@@ -26,6 +26,10 @@ def space_commands(add: AddCommand) -> None:
         command.add_argument("--type", help="constraint, preference, fact, goal, result, ...")
         command.add_argument("--task", help="the task that the memory belongs to")
         command.add_argument("--tag", action="append", dest="tags", metavar="TAG", help="a tag; repeatable")
+    profile = add(
+        "profile", "spaces", "print what is true of the user now", "--budget 400", space=True, json=True
+    )
+    profile.add_argument("--budget", type=int, default=800, metavar="TOKENS", help="at most (default: 800)")
     resume = add(
         "resume",
         "spaces",
@@ -51,6 +55,16 @@ def space_commands(add: AddCommand) -> None:
         command.add_argument("--tag", action="append", dest="tags", metavar="TAG", help="a tag; repeatable")
         command.add_argument("--about", metavar="QUERY", help="every node that has one of these words")
         command.add_argument("--yes", action="store_true", help="do not ask for confirmation")
+    forget_about = add(
+        "forget-about",
+        "spaces",
+        "hide all that is about a subject, until it is restored",
+        '"my ex Tom" --dry-run',
+        space=True,
+        json=True,
+    )
+    forget_about.add_argument("query", help="the subject, in a few words")
+    forget_about.add_argument("--dry-run", action="store_true", help="only show what would be hidden")
     revert = add(
         "revert",
         "deletion",

@@ -5,7 +5,7 @@ import math
 import orjson
 
 from treemem_core.languages.tokens import clip
-from treemem_core.prompts.builder import OUTDATED, PromptBuilder
+from treemem_core.prompts.builder import OUTDATED, PROBABLY_CHANGED, PromptBuilder
 from treemem_schemas.api import ClaimStatus, Node
 from treemem_schemas.fields import UNTRUSTED_SOURCES
 from treemem_schemas.prompt_injection import looks_like_injection
@@ -25,6 +25,8 @@ _LABELS = {
 }
 _MAX_CLAIM_DETAIL_TOKENS = 60
 _MIN_QUOTE_TOKENS = 20
+MAX_CHAIN = 3
+"""How many changes in a row are shown above a statement."""
 # Takes the place of untrusted text where that cannot be set apart as a quote.
 WITHHELD = "(withheld as untrusted)"
 
@@ -69,8 +71,10 @@ def quote_untrusted(node: Node, text: str, language: int) -> str:
 
 
 def mark_outdated(node: Node, text: str, language: int) -> str:
-    """Prefixes a text with "(outdated)" if a later statement has superseded its node."""
-    return text if node.valid_until is None else OUTDATED[language] + text
+    """Puts a warning before a text if a later statement has superseded its node, or probably changes it."""
+    if node.valid_until is not None:
+        return OUTDATED[language] + text
+    return PROBABLY_CHANGED[language] + text if node.changed_by else text
 
 
 class Briefing(PromptBuilder):

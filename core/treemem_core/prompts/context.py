@@ -6,14 +6,16 @@ lessons, then recall's hits, then the session's latest turns. Nothing here reads
 
 import math
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, datetime
 
 from treemem_core.languages import dates
+from treemem_core.languages.local_time import said_at
 from treemem_core.languages.passages import excerpt
 from treemem_core.languages.terms import query_terms
 from treemem_core.languages.tokens import count_tokens, is_chinese
-from treemem_core.prompts import briefing
+from treemem_core.prompts import briefing, constraints
 from treemem_core.prompts.builder import PromptBuilder
+from treemem_core.prompts.profile import by_need
 from treemem_schemas import ids
 from treemem_schemas.api import Context, GetContext, Hit, Hits, Node, Recovery
 
@@ -25,6 +27,7 @@ _BUDGET_TOO_SMALL = "a context's budget is too small for all of the user's const
 # Shares of the tokens that are left when each part begins. What one part does not use goes to the others.
 _MAX_LESSONS_SHARE = 0.25
 _RESERVED_FOR_HITS = 0.4
+_RESERVED_FROM_LESSER_CONSTRAINTS = 0.75
 _RESERVED_FOR_RECENT_TURNS = 0.25
 
 
@@ -39,6 +42,13 @@ class SpaceBackground:
     task: Recovery | None = None
     recent_turns: list[Node] = field(default_factory=list)
     """The session's latest turns, newest first."""
+    extracted_ids: set[str] = field(default_factory=set)
+    """The ids of those essential nodes that were extracted, and not stored by a writer."""
+    changers: dict[str, Node] = field(default_factory=dict)
+    """By id, the nodes that probably change an essential node."""
+    user_memories: list[Node] = field(default_factory=list)
+    """All that is known of the user. It is read only if the query asks about the user as a whole."""
+    timezone: str | None = None
 
 
 def max_lines(budget: int) -> int:
@@ -47,7 +57,7 @@ def max_lines(budget: int) -> int:
 
 
 def compose_context(
-    request: GetContext, spaces: dict[str, SpaceBackground], hits: Hits, lessons: list[Hit], today: date
+    request: GetContext, spaces: dict[str, SpaceBackground], hits: Hits, lessons: list[Hit], now: datetime
 ) -> tuple[Context, list[Hit]]:
     """Returns the context, and those of the hits and lessons that it shows.
 
@@ -55,22 +65,20 @@ def compose_context(
         spaces: The background of the request's space, and of each space in its `also`, by name.
         hits: What recall found for the query.
         lessons: The nodes of type `experience` that fit the query and the task.
-        today: Recent turns of this day are shown without a date.
+        now: Recent turns of this day are shown without a date.
     """
     own_space = spaces[request.space]
     # The query counts five times in choosing the language of the headings.
     sample = [request.query] * 5 + [node.text for node in [*own_space.essentials[:10], *hits.items[:10]]]
-    writer = _ContextWriter(request, spaces, is_chinese(sample), today)
+    writer = _ContextWriter(request, spaces, is_chinese(sample), now, hits.items)
     prompt, notices = writer.prompt, list(hits.notices)
 
-    essentials = [(name, node) for name, space in spaces.items() for node in space.essentials]
-    essentials.sort(key=lambda pair: pair[1].type != "constraint")
-    fitted = [
+    essentials, lesser_constraints = _essentials(spaces, now.date())
+    for name, node in essentials:
         writer.add(node, name, "constraint" if node.type == "constraint" else "pinned")
-        for name, node in essentials
-    ]
-    if not all(fitted):
-        notices.append(_BUDGET_TOO_SMALL)
+    reserve = _RESERVED_FROM_LESSER_CONSTRAINTS * prompt.tokens_left if hits.items else 0.0
+    for name, node in lesser_constraints:
+        writer.add(node, name, "constraint", reserve)
     task_memories = writer.add_task(own_space.task) if own_space.task else []
     reserve = (1 - _MAX_LESSONS_SHARE) * prompt.tokens_left
     for lesson in lessons:
@@ -81,17 +89,25 @@ def compose_context(
         _RESERVED_FOR_HITS * prompt.tokens_left if hits.items else 0.0,
         _RESERVED_FOR_RECENT_TURNS * prompt.tokens_left if own_space.recent_turns else 0.0,
     )
-    for hits_reserve, turns_reserve in (first_pass, (0.0, 0.0)):
+    for is_last_pass, (hits_reserve, turns_reserve) in enumerate((first_pass, (0.0, 0.0))):
         for node in task_memories:
             writer.add(node, request.space, node.type, hits_reserve + turns_reserve)
         for hit in hits.items:
             if request.task and hit.task != request.task and hit.id == ids.progress_id(hit.task or ""):
                 continue  # another task's progress would pass for this one's
+            if not is_last_pass and writer.told_by(hit, hit.space):
+                continue
             in_session = request.session and (hit.space, hit.session) == (request.space, request.session)
             writer.add(hit, hit.space, "recent" if in_session and hit.role else hit.type, turns_reserve)
         for node in own_space.recent_turns:
             if not writer.add(node, request.space, "recent"):
                 break  # an older turn that happens to be shorter must not take its place
+    for name, node in lesser_constraints:
+        writer.add(node, name, "constraint")
+    for node in by_need(own_space.user_memories):
+        writer.add(node, request.space, node.type)
+    if not all(writer.covers(node, name) for name, node in [*essentials, *lesser_constraints]):
+        notices.append(_BUDGET_TOO_SMALL)
 
     text = prompt.text()
     shown_hits = {(h.space, h.id): h for h in [*hits.items, *lessons] if (h.space, h.id) in writer.shown}
@@ -101,18 +117,45 @@ def compose_context(
     return context, list(shown_hits.values())
 
 
+def _essentials(
+    spaces: dict[str, SpaceBackground], today: date
+) -> tuple[list[tuple[str, Node]], list[tuple[str, Node]]]:
+    """Returns, with their spaces, what heads a context, and the constraints that do if there is room."""
+    essentials: list[tuple[str, Node]] = []
+    lesser: list[tuple[str, Node]] = []
+    for name, space in spaces.items():
+        for node in space.essentials:
+            is_extracted = node.id in space.extracted_ids
+            if not (is_extracted and constraints.has_lapsed(node, today)):
+                (lesser if is_extracted and constraints.may_give_way(node) else essentials).append(
+                    (name, node)
+                )
+    return sorted(essentials, key=lambda pair: pair[1].type != "constraint"), lesser
+
+
 class _ContextWriter:
-    """Writes one line for each node, and none for a node or a memory's text that is already there."""
+    """Writes one line for each node, and none for what is already there, be it as a fact or as its turn.
+
+    A node that a later one changes is written beneath that one.
+    """
 
     def __init__(
-        self, request: GetContext, spaces: dict[str, SpaceBackground], chinese: bool, today: date
+        self,
+        request: GetContext,
+        spaces: dict[str, SpaceBackground],
+        chinese: bool,
+        now: datetime,
+        hits: list[Hit],
     ) -> None:
         self.prompt = PromptBuilder(chinese, request.budget)
         self.shown: dict[tuple[str, str], Node] = {}  # by space and id
         self._request = request
         self._query_terms = query_terms(request.query)
         self._spaces = spaces
-        self._today = today
+        self._now = now
+        self._hits: dict[tuple[str, str], Node] = {(hit.space, hit.id): hit for hit in hits}
+        # By space and id: for each turn that a shown fact came from, that fact's id.
+        self._cited_by: dict[tuple[str, str], str] = {}
         self._shown_statements: set[tuple[str, str | None, str | None]] = set()
 
     def add_task(self, task: Recovery) -> list[Node]:
@@ -123,11 +166,36 @@ class _ContextWriter:
             self.prompt.add("claim", briefing.claim_line(claim, language))
         return [node for node in task.nodes if node.layer != "observation"]
 
-    def add(self, node: Node, space: str, section: str, reserve: float = 0) -> bool:
+    def covers(self, node: Node, space: str) -> bool:
+        """Returns whether a node, or a memory with the same text, has a line."""
+        is_said = node.layer != "observation" and (node.text, node.key, node.task) in self._shown_statements
+        return is_said or (space, node.id) in self.shown
+
+    def told_by(self, node: Node, space: str) -> str | None:
+        """Returns the id of a node that has a line, and that is this fact's turn, or a fact of this turn."""
+        if node.layer == "observation":
+            return self._cited_by.get((space, node.id))
+        turn_ids = node.sources if node.category else []  # only extraction gives a memory a category
+        return next((id for id in turn_ids if (space, id) in self.shown), None)
+
+    def add(self, node: Node, space: str, section: str, reserve: float = 0, depth: int = 0) -> bool:
         """Adds a node's line if that leaves `reserve` tokens. Returns False only if it did not fit."""
-        is_turn, statement = node.layer == "observation", (node.text, node.key, node.task)
-        if (space, node.id) in self.shown or (not is_turn and statement in self._shown_statements):
+        if self.covers(node, space):
             return True
+        under = None
+        if section != "recent" and (changer_id := node.changed_by or node.superseded_by):
+            changer = self._spaces[space].changers.get(changer_id) or self._hits.get((space, changer_id))
+            if changer and (space, changer_id) not in self.shown:
+                if stand_in := self.told_by(changer, space):
+                    changer_id = stand_in
+                elif depth < briefing.MAX_CHAIN:
+                    self.add(changer, space, section, reserve, depth + 1)
+            under = f"{space} {changer_id}"
+        return self._write(node, space, section, reserve, under)
+
+    def _write(self, node: Node, space: str, section: str, reserve: float, under: str | None) -> bool:
+        is_turn, timezone = node.layer == "observation", self._spaces[space].timezone
+        day = said_at(node.at, node.utc_offset, timezone).date()
         available_tokens = math.floor(self.prompt.tokens_left - reserve)
         if available_tokens < _MIN_LINE_TOKENS // 2:
             return False
@@ -135,23 +203,27 @@ class _ContextWriter:
         if not text:
             return True
         if briefing.is_untrusted(node, text):
-            section, text = "untrusted", briefing.quote_untrusted(node, text, self.prompt.language)
+            section, under = "untrusted", None
+            text = briefing.quote_untrusted(node, text, self.prompt.language)
         else:
-            text = _with_absolute_dates(briefing.with_speaker(node, text), node.at.date())
+            text = _with_absolute_dates(briefing.with_speaker(node, text), day)
         text = briefing.mark_outdated(node, text, self.prompt.language)
-        is_of_today = section == "recent" and node.at.date() == self._today
+        is_of_today = section == "recent" and day == said_at(self._now, node.utc_offset, timezone).date()
         if section not in ("constraint", "pinned") and not is_of_today:
-            text = f"{node.at.date()} {text}"
+            text = f"{day} {text}"
         # Memories stay in order of rank. Turns are sorted by time, or within the session by position.
         order = ""
         if is_turn:
             order = f" {node.position}" if section == "recent" else f"{node.at.isoformat()} {node.position}"
-        if not self.prompt.add(section, f"{text} [{self._citation(node, space)}]", order, reserve):
+        line, key = f"{text} [{self._citation(node, space)}]", f"{space} {node.id}"
+        if not self.prompt.add(section, line, order, reserve, None if section == "untrusted" else key, under):
             return False
         # This copies a `Hit` without its score.
         self.shown[space, node.id] = Node(**{name: getattr(node, name) for name in Node.model_fields})
         if not is_turn:
-            self._shown_statements.add(statement)
+            self._shown_statements.add((node.text, node.key, node.task))
+            for turn_id in node.sources if node.category else []:
+                self._cited_by.setdefault((space, turn_id), node.id)
         return True
 
     def _text_to_show(self, node: Node, space: str, available_tokens: int) -> str:

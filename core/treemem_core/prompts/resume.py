@@ -14,7 +14,7 @@ from treemem_core.tree.state import Content, NodeState, SnapshotState, TaskState
 from treemem_core.tree.views import TreeView, to_claim_status, to_snapshot
 from treemem_schemas import ids
 from treemem_schemas.api import Node, Recovery
-from treemem_schemas.events import Staged, Undone
+from treemem_schemas.events import UNDONE_TYPES, Staged
 from treemem_schemas.position import Position
 
 _NODES_PER_FETCH = 32
@@ -181,9 +181,9 @@ def _shows_essentials(ranked: list[NodeState], shown: list[Node]) -> bool:
 def _stage_matches_journal(tree: Tree, task: TaskState, agent: str | None) -> bool:
     """Checks the stored stage of an agent against the one that the journal's events lead to."""
     moves = [
-        replace(line, agent=None) if line.type == Undone.TYPE else line  # a rewind moves every agent
+        replace(line, agent=None) if line.type in UNDONE_TYPES else line  # a rewind moves every agent
         for line in tree.journal
-        if line.type in (Staged.TYPE, Undone.TYPE) and (line.outcome, line.task) == ("applied", task.name)
+        if line.type in (Staged.TYPE, *UNDONE_TYPES) and (line.outcome, line.task) == ("applied", task.name)
     ]
     stage = task.stage_of(agent)
     if not moves:

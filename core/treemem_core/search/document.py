@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from treemem_core.languages import dates, rules
+from treemem_core.languages import dates, local_time, rules
 from treemem_core.languages.assertions import Assertion
 from treemem_core.languages.entities import entities
-from treemem_core.languages.passages import passages, questions
+from treemem_core.languages.passages import PASSAGE_BYTES, passages, questions
 from treemem_core.languages.terms import normalize, terms
 from treemem_core.tree.state import NodeState
 
@@ -73,7 +73,7 @@ class SearchDocument(NamedTuple):
 def build_document(node: NodeState, text: str) -> SearchDocument:
     """Builds the document of a node from its readable text. Only a memory is searched for entities."""
     has_entities = node.layer == "memory" or node.type == "goal"
-    spans = [_passage(text[a:b], a, node.last_said, node.is_extracted) for a, b in passages(text)]
+    spans = [_passage(text[a:b], a, _local_time(node), node.is_extracted) for a, b in passages(text)]
     return _document(node, text, spans, entities(text[:_ENTITY_CHARACTERS]) if has_entities else [])
 
 
@@ -91,7 +91,16 @@ def assertion_in(node: NodeState) -> Assertion | None:
     if not node.content or node.type not in _ASSERTING_TYPES:
         return None
     parse = rules.assertion_or_note if node.is_extracted else rules.assertion_of
-    return parse(node.content.get("text", ""), node.last_said, node.content.get("speaker"))
+    return parse(node.content.get("text", ""), _local_time(node), node.content.get("speaker"))
+
+
+def is_linkable_memory(node: NodeState) -> bool:
+    """Returns whether a memory is one short statement, which a later one could change.
+
+    A memory with a key is changed by writing that key again.
+    """
+    text = (node.content or {}).get("text", "")
+    return node.type in _ASSERTING_TYPES and not node.key and 0 < len(text.encode()) <= PASSAGE_BYTES
 
 
 def text_hash(text: str) -> bytes:
@@ -108,6 +117,15 @@ def facets(tags: list[str] | None, metadata: dict[str, Any] | None) -> list[str]
 def entity_facet(name: str) -> str:
     """Returns the facet of an entity's name, whatever its case and accents."""
     return blake2b(normalize(name).strip().encode(), digest_size=10, person=b"entity").hexdigest()
+
+
+def _local_time(node: NodeState) -> datetime:
+    """Returns when a node was last said, in its writer's zone if the writer gave one."""
+    return (
+        node.last_said
+        if node.utc_offset is None
+        else local_time.said_at(node.last_said, node.utc_offset, None)
+    )
 
 
 def _document(node: NodeState, text: str, spans: list[Passage], detected: list[str]) -> SearchDocument:

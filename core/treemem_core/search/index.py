@@ -17,9 +17,9 @@ _UNIX_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _STATUS_COLUMNS = ("superseded", "archived", "quarantined")
 # The columns, in the order in which `Index._add_rows` fills them.
 _ROW_TYPE = np.dtype(
-    # A row is `live` until its node changes. A `turn` is an observation, an `outdated` node has been
-    # superseded, and a `timed` passage says when something happened.
-    [(name, "?") for name in ("live", "turn", "extracted", "outdated", *_STATUS_COLUMNS, "timed")]
+    # A row is `live` until its node changes. A `turn` is an observation, a `reply` is the assistant's, an
+    # `outdated` node is superseded or probably changed, and a `timed` passage says when something happened.
+    [(name, "?") for name in ("live", "turn", "reply", "extracted", "outdated", *_STATUS_COLUMNS, "timed")]
     # Codes from `Index.code_of`. A `branch` is a session or a path, and a `voice` is a speaker with a role.
     + [(name, "i4") for name in ("branch", "voice", "speaker", "type", "task")]
     # Fields of `Passage`. Its `length` is its number of terms.
@@ -31,6 +31,8 @@ _ROW_TYPE = np.dtype(
 )
 # Of the turns that a fact was extracted from, the index links it to the latest few.
 _MAX_SOURCES = 3
+# Each link to a probable change is a guess, so only this many in a row are followed.
+_MAX_GUESSES = 3
 
 
 def to_day(moment: datetime) -> float:
@@ -61,6 +63,7 @@ class IndexEntry(NamedTuple):
     status: str
     valid_until: datetime | None
     superseded_by: str | None
+    changed_by: str | None
     sources: list[str]
     is_extracted: bool
     document: SearchDocument | None
@@ -105,6 +108,7 @@ class Index:
         self._rows_with_facet: dict[str, array[int]] = defaultdict(lambda: array("i"))
         self._posting_count = 0
         self._superseded_by: dict[str, str] = {}
+        self._changed_by: dict[str, str] = {}
         self._sources: dict[str, list[str]] = {}
         # The links from extracted facts to their sources, kept flat so numpy can follow them all at once.
         self._source_numbers: dict[str, int] = {}
@@ -189,7 +193,19 @@ class Index:
         return self.layout.places(array("i", rows))
 
     def successor_ids(self, node_id: str) -> list[str]:
-        """Returns the memory that is current in an outdated node's place, then the turns that it came from.
+        """Returns what is in an outdated node's place and what probably changes that, with their turns."""
+        successors = []
+        current = node_id
+        for _ in range(_MAX_GUESSES):
+            following = self._current_version(self._changed_by.get(current, current))
+            if (following == current and current not in self._superseded_by) or following in successors:
+                break
+            successors += [following, *self._sources.get(following, ())]
+            current = following
+        return successors
+
+    def _current_version(self, node_id: str) -> str:
+        """Returns the end of a node's chain of superseding memories, which may be the node itself.
 
         Each chain's end is remembered (path compression), so many hits on one chain walk it only once.
         """
@@ -200,14 +216,16 @@ class Index:
             current = self._chain_ends.get(current) or self._superseded_by.get(current, current)
         if current not in self._superseded_by:
             self._chain_ends.update(dict.fromkeys(visited, current))
-        return [current, *self._sources.get(current, ())] if len(visited) > 1 else []
+        return current
 
     def _update_links(self, entry: IndexEntry) -> None:
         """Replaces what is known of a node's successor, sources and entities."""
-        for links in (self._superseded_by, self._sources, self.entities):
+        for links in (self._superseded_by, self._changed_by, self._sources, self.entities):
             links.pop(entry.id, None)
         if entry.superseded_by:
             self._superseded_by[entry.id] = entry.superseded_by
+        elif entry.changed_by:
+            self._changed_by[entry.id] = entry.changed_by
         if entry.is_extracted and entry.sources:
             self._sources[entry.id] = entry.sources[-_MAX_SOURCES:]
         if entry.document and entry.document.entities:
@@ -232,8 +250,9 @@ class Index:
         if speaker:
             self.speakers.add(speaker)
         is_turn = entry.layer == "observation"
+        is_outdated = entry.valid_until is not None or entry.changed_by is not None
         statuses = [entry.status == status for status in _STATUS_COLUMNS]
-        flags = (True, is_turn, entry.is_extracted, entry.valid_until is not None, *statuses)
+        flags = (True, is_turn, entry.role == "assistant", entry.is_extracted, is_outdated, *statuses)
         branch = (is_turn, ("session", entry.session) if entry.session else entry.path)
         names = (branch, (speaker, entry.role), speaker, entry.type, entry.task)
         codes = [self._codes.setdefault(name, len(self._codes)) for name in names]

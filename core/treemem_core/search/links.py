@@ -59,6 +59,23 @@ def boost_shared_entities(index: Index, query: Query, scores: Scores, searchable
     return Scores(scores.features | {"entity": boost}, scores.matched | (boost > 0))
 
 
+def outdated_for_query(index: Index, scores: Scores, outdated: Array) -> Array:
+    """Clears `outdated` for each turn that matches through one of its facts which still holds.
+
+    "I live in Oslo, and I'm allergic to nuts" is outdated after a move, but not as an answer about nuts.
+    """
+    facts, turns = index.extracted_pairs
+    mixed = outdated[turns] & ~outdated[facts]
+    if not mixed.any():
+        return outdated
+    names = scores.features.keys() & {"words", "meaning"}
+    match = sum((FEATURE_WEIGHTS[name] * scores.features[name] for name in names), index.layout.zeros())
+    facts, turns = facts[mixed], turns[mixed]
+    still_outdated = outdated.copy()
+    still_outdated[turns[match[facts] >= match[turns]]] = False
+    return still_outdated
+
+
 def boost_successors(index: Index, scores: Scores, searchable: Array, outdated: Array) -> Scores:
     """Adds the features `newer` and `outdated`, which put a successor above the match that it superseded.
 

@@ -1,8 +1,8 @@
-"""Splits a query that asks several things, so that each can be searched by itself."""
+"""Splits a query that asks several things, and recognises one that asks about the user as a whole."""
 
 import re
 
-from treemem_core.languages.terms import has_content_words
+from treemem_core.languages.terms import has_content_words, word_terms
 
 MAX_QUESTIONS = 4
 _QUESTION_WORD = r"(?:what|when|where|which|who|whose|why|how)\b"
@@ -23,6 +23,19 @@ _CHINESE_QUESTION_WORD = re.compile(r"什么|哪|谁|多少|多久|几|怎|如�
 _QUESTION_CUE = re.compile(
     rf"\b{_QUESTION_WORD}|^{_AUXILIARY_VERB}\b|{_CHINESE_QUESTION_WORD.pattern}", re.IGNORECASE
 )
+# The speaker as the object or the subject of a whole question, and not as the owner of something.
+_THE_USER = re.compile(
+    r"\b(?:me|myself|the user|am i)\W*$|(?:关于我|[对于解]我|我是谁|我(?:的)?(?:什么|哪些|多少)|我自己|我吗)",
+    re.IGNORECASE,
+)
+_MAX_TERMS_ABOUT_THE_USER = 2
+
+
+def asks_about_the_user(query: str) -> bool:
+    """Returns whether a query has the user for its only subject, as "tell me about myself" has."""
+    if len(query) > 80 or not _THE_USER.search(query):
+        return False
+    return len(word_terms(query)) <= _MAX_TERMS_ABOUT_THE_USER or not has_content_words(query)
 
 
 def split_questions(query: str) -> list[str]:

@@ -33,6 +33,8 @@ FEATURE_WEIGHTS = {
     "detail.questioning": -2.3,  # it is itself a question
     "detail.opening": 1.2,  # it comes early in its session
     "detail.second_hand": -3.0,  # it is an extracted fact whose turn matches about as well
+    "detail.stated": 0.0,  # it is a memory, or a turn that gave one
+    "detail.reply": -1.5,  # it is the assistant's, in a space where the user speaks too
     "entity": 1.0,  # these three are explained in links.py
     "newer": 1.0,
     "outdated": -0.5,
@@ -133,10 +135,13 @@ def lexical_scores(index: Index, query: Query, searchable: Array) -> LexicalScor
     return LexicalScores(layout, searchable, in_statistics, bm25 / scale, neighbour_gain, matched)
 
 
-def score(index: Index, query: Query, lexical: LexicalScores, similarity: Array | None) -> Scores:
+def score(
+    index: Index, query: Query, lexical: LexicalScores, similarity: Array | None, model_weight: float = 1.0
+) -> Scores:
     """Computes all the features but those of links.py, and decides which passages have matched.
 
     `similarity` holds z-scores, with NaN where a passage has no vector. It is None if the query has none.
+    `model_weight` scales the feature `meaning`, for a model whose cosines say more than most.
     """
     layout, searchable, in_statistics, words, neighbour_words, matched = lexical
     features = {"words": words, "neighbours.words": neighbour_words}
@@ -152,7 +157,10 @@ def score(index: Index, query: Query, lexical: LexicalScores, similarity: Array 
         # A passage that awaits its vector must not lose for that alone, so its words stand in for it.
         if lacks_vector.any():
             meaning = np.where(lacks_vector, meaning.max() * words / max(words.max(), 1e-9), meaning)
-        features["meaning"] = meaning
+        # A turn is as close as the closest of its facts, which the rest of the turn does not dilute.
+        facts, turns = index.extracted_pairs
+        np.maximum.at(meaning, turns, np.where(layout["start"][turns] == 0, meaning[facts], 0))
+        features["meaning"] = model_weight * meaning
         features["neighbours.meaning"] = layout.from_neighbours(meaning - _median(meaning[in_statistics]))
         direct_match = direct_match + FEATURE_WEIGHTS["meaning"] * meaning
     features["neighbours.question"] = shifted(direct_match, 1) * layout.after_question
@@ -174,6 +182,7 @@ def score(index: Index, query: Query, lexical: LexicalScores, similarity: Array 
     if query.asks_when:
         features["time.when"] = layout["timed"].astype(np.float32)
     features |= layout.detail_features | _second_hand_feature(index, words, searchable)
+    features |= _source_features(index)
     return Scores(features, matched & searchable)
 
 
@@ -256,6 +265,14 @@ def _in_every_year(periods: list[Period], days: Array) -> set[tuple[int, int]]:
         anchors = {(int(half) + step) * _HALF_YEAR_DAYS for half in half_years for step in (0, 1)}
         resolved |= {period.nearest(day) for period in yearly for day in anchors}
     return {(period.first, period.end) for period in resolved}
+
+
+def _source_features(index: Index) -> dict[str, Array]:
+    """Marks what states a fact and what the assistant said, as against the user's other turns."""
+    layout = index.layout
+    stated = ~layout["turn"]
+    stated[index.extracted_pairs[1]] = True
+    return {"detail.stated": stated.astype(np.float32), "detail.reply": layout["reply"].astype(np.float32)}
 
 
 def _second_hand_feature(index: Index, words: Array, searchable: Array) -> dict[str, Array]:

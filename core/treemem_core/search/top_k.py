@@ -8,7 +8,12 @@ import numpy as np
 from treemem_core.search.document import facets
 from treemem_core.search.index import Index, to_day, to_microseconds
 from treemem_core.search.layout import Array, Layout
-from treemem_core.search.links import boost_shared_entities, boost_successors, mentions_entity
+from treemem_core.search.links import (
+    boost_shared_entities,
+    boost_successors,
+    mentions_entity,
+    outdated_for_query,
+)
 from treemem_core.search.query import Query
 from treemem_core.search.scoring import LexicalScores, lexical_scores, score
 from treemem_schemas.api import Recall
@@ -67,13 +72,14 @@ def top_candidates(
     request: Recall,
     limit: int,
     now: datetime,
+    model_weight: float = 1.0,
 ) -> list[Candidate]:
     """Finishes the search that `score_words` began, and returns up to `limit` candidates, best first."""
     layout = index.layout
     if lexical.layout is not layout:  # the index took in new nodes while the query was being embedded
         lexical = score_words(index, query, request, now)
-    outdated = layout["outdated"] & (request.valid_at is None)
-    scores = score(index, query, lexical, similarity)
+    scores = score(index, query, lexical, similarity, model_weight)
+    outdated = outdated_for_query(index, scores, layout["outdated"] & (request.valid_at is None))
     scores = boost_shared_entities(index, query, scores, lexical.searchable)
     scores = boost_successors(index, scores, lexical.searchable, outdated)
     relevant = scores.matched

@@ -115,8 +115,12 @@ class RequestContext:
 
     def append(self, event: Event) -> Position:
         """Appends an event, signed with the token's id and agent. It blocks, and it checks no scope."""
-        message = encode(self.access.signed(event), self.runtime.settings.limits)
-        return self.runtime.writer.append([message])[0]
+        return self.append_all([event])[0]
+
+    def append_all(self, events: Sequence[Event]) -> list[Position]:
+        """Appends several events together, as `append` does one, and returns their positions."""
+        limits = self.runtime.settings.limits
+        return self.runtime.writer.append([encode(self.access.signed(event), limits) for event in events])
 
 
 async def _request_context(request: Request, _: BearerScheme) -> RequestContext:

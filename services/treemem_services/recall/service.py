@@ -143,7 +143,10 @@ class RecallService:
                     if cached.has_wrong_size_vectors:
                         cause = "the model has changed its size; give it a new name"
                         state.note_missing("some vectors", cause)
-                return top_candidates(cached.index, query, lexical, similarity, request, limit, state.now)
+                state.model_weight = embedded.embedder.weight if embedded else 1.0
+                return top_candidates(
+                    cached.index, query, lexical, similarity, request, limit, state.now, state.model_weight
+                )
 
     def _load_matches(
         self, state: RecallState, space_name: str, candidates: list[Candidate], with_questions: bool
@@ -211,7 +214,9 @@ class RecallService:
                 model, threads=_EMBEDDER_THREADS, timeout=_EMBEDDER_TIMEOUT_SECONDS
             )
             if not embedder.supports(text):
-                return f"{model} reads only English; TREEMEM_EMBEDDER=multilingual reads more"
+                return (
+                    f"{model} reads only English; the default model, with TREEMEM_EMBEDDER unset, reads more"
+                )
             return QueryVector(embedder, embedder.embed([text], queries=True)[0])
         except Exception as error:
             log.warning("recall goes by words alone", extra={"error": logs.describe(error)})

@@ -1,4 +1,4 @@
-"""The routes that search one space or several: `recall` and `context`."""
+"""The routes that search one space or several: `recall` and `context`. Also `profile`."""
 
 import asyncio
 from collections.abc import Callable
@@ -8,14 +8,17 @@ from typing import TypeVar
 
 from treemem_core import metrics
 from treemem_core.prompts.context import SpaceBackground, compose_context, max_lines
+from treemem_core.prompts.profile import compose_profile
 from treemem_core.prompts.resume import recover
+from treemem_core.search.questions import asks_about_the_user
 from treemem_core.search.readable import readable_contents, readable_texts
 from treemem_core.store import search
 from treemem_core.store.reads import SpaceReader
 from treemem_core.tree.branches import task_id
 from treemem_core.tree.views import TreeView
-from treemem_schemas.api import Context, GetContext, Hit, Hits, Recall, Recovery, Search
+from treemem_schemas.api import Context, GetContext, GetProfile, Hit, Hits, Recall, Recovery, Search
 from treemem_services.api.context import Ctx, RequestContext, v1_router
+from treemem_services.profiles import read_changers, read_user_memories
 
 T = TypeVar("T")
 _MAX_ACCESSED_FACTS_PER_TURN = 4
@@ -50,7 +53,7 @@ async def context(request: GetContext, ctx: Ctx) -> Context:
 
     def read(space: SpaceReader, view: TreeView) -> tuple[search.Version, SpaceBackground, bool]:
         version = search.version(space.connection, space.id)
-        return version, _read_background(space, view, request), space.has_experience()
+        return version, _read_background(ctx, space, view, request), space.has_experience()
 
     spaces = await _read_each_space(ctx, request, read)
     versions = {name: version for name, (version, _, _) in spaces.items()}
@@ -62,10 +65,21 @@ async def context(request: GetContext, ctx: Ctx) -> Context:
         changes = {"query": query, "rewrite": False, "type": ["experience"], "limit": _MAX_LESSONS}
         state = service.begin(ctx.tenant, recall_request.model_copy(update=changes))
         lessons = (await asyncio.to_thread(service.recall, state, versions)).items
-    today = datetime.now(UTC).date()
-    reply, shown_hits = await asyncio.to_thread(compose_context, request, backgrounds, hits, lessons, today)
+    now = datetime.now(UTC)
+    reply, shown_hits = await asyncio.to_thread(compose_context, request, backgrounds, hits, lessons, now)
     _record_use(ctx, request, shown_hits)
     return reply
+
+
+@router.post("/profile")
+async def profile(request: GetProfile, ctx: Ctx) -> Context:
+    """Returns what is true of the user now, by category, within a token budget."""
+
+    def read(space: SpaceReader, view: TreeView) -> Context:
+        memories = read_user_memories(space, view, ctx.runtime.settings.embedder)
+        return compose_profile(memories, read_changers(space, view, memories), request.budget)
+
+    return await ctx.read(request, read)
 
 
 async def _read_each_space(
@@ -77,7 +91,9 @@ async def _read_each_space(
     return {each.space: await ctx.read(each, answer, uses=[search.SEARCH]) for each in requests}
 
 
-def _read_background(space: SpaceReader, view: TreeView, request: GetContext) -> SpaceBackground:
+def _read_background(
+    ctx: RequestContext, space: SpaceReader, view: TreeView, request: GetContext
+) -> SpaceBackground:
     """Reads a space's essential nodes. In the request's own space, also reads the task and the session."""
     is_own_space, limit = space.tree.space.name == request.space, max_lines(request.budget)
     essentials = space.essentials(request.task, limit)
@@ -86,7 +102,12 @@ def _read_background(space: SpaceReader, view: TreeView, request: GetContext) ->
         essentials=[view.node(node) for node in essentials],
         readable_texts=readable_texts(space.connection, space.id, [*essentials, *turns]),
         recent_turns=[view.node(node) for node in turns],
+        extracted_ids={node.id for node in essentials if node.is_extracted},
+        timezone=view.tree.policy.timezone if view.tree.policy else None,
     )
+    if is_own_space and asks_about_the_user(request.query):
+        background.user_memories = read_user_memories(space, view, ctx.runtime.settings.embedder)
+    background.changers = read_changers(space, view, [*background.essentials, *background.user_memories])
     if is_own_space and request.task:
         task = space.task_tree(request.task).tasks.get(task_id(request.task))
         if task and (position := space.tree.space.position):
