@@ -127,7 +127,9 @@ class Parser(NamedTuple):
 
 
 def build_document(text: str) -> object:
-    node = SimpleNamespace(content={}, last_said=NOW, layer="memory", type="fact", is_extracted=True)
+    node = SimpleNamespace(
+        content={}, last_said=NOW, utc_offset=None, layer="memory", type="fact", is_extracted=True
+    )
     return document.build_document(node, text)
 
 

@@ -163,9 +163,17 @@ class Deployment:
         return any([extract_once(self.runtime, due) for due in found])  # noqa: C419
 
     def settle(self):
+        """Extracts and embeds until nothing is left. With the default model, each can wait for the other."""
         self.extract()
         while self.sql("SELECT FROM embed_queue LIMIT 1") and self.settings.embedder:
             embed(self.runtime)
+            self.extract()
+
+    def reconfigure(self, **variables):
+        """Changes settings, as a restart of the roles would."""
+        self.env |= {f"TREEMEM_{name.upper()}": str(value) for name, value in variables.items()}
+        with patch.dict(os.environ, self.env):
+            self.settings = self.runtime.settings = Settings.from_env()
 
     def upkeep(self, repair=False):
         """The job waits for the fold, which therefore runs beside it."""

@@ -10,7 +10,9 @@ from treemem_core.extraction.progress import extract_progress
 from treemem_core.extraction.reader import node_text
 from treemem_core.extraction.result import ExtractionResult
 from treemem_core.extraction.upkeep import upkeep_events
-from treemem_core.search.document import assertion_in
+from treemem_core.languages.local_time import said_at
+from treemem_core.languages.terms import terms
+from treemem_core.search.document import assertion_in, is_linkable_memory
 from treemem_core.search.readable import readable
 from treemem_core.tree.fold import fold
 from treemem_core.tree.state import SpaceState, Tree
@@ -22,6 +24,7 @@ from treemem_schemas.policy import Policy
 from treemem_schemas.writes import make_event
 
 TENANT, SPACE = "default", "alice"
+_STATEMENT_TYPES = ("fact", "preference", "constraint", "goal")
 
 
 class InMemoryReader:
@@ -50,8 +53,40 @@ class InMemoryReader:
         return [node for node in earlier if node.created_position < turn.created_position][-limit:]
 
     def latest_memories(self):
-        types = ("fact", "preference", "constraint", "goal")
-        return self._last_changed_first(lambda node: node.status == "active" and node.type in types)
+        return self._last_changed_first(
+            lambda node: node.status == "active" and node.type in _STATEMENT_TYPES
+        )
+
+    def statements_of_categories(self, categories, limit):
+        def category(node):
+            return (node.content or {}).get("category") or ("" if is_linkable_memory(node) else None)
+
+        return self._oldest_first(
+            lambda node: node.status == "active" and category(node) in {*categories, ""}
+        )
+
+    def facts_from(self, turn_ids):
+        derived = {
+            id for turn in turn_ids if turn in self._tree.usage for id in self._tree.usage[turn].derived
+        }
+        return self._oldest_first(lambda node: node.id in derived and node.type in _STATEMENT_TYPES)
+
+    def nodes_with_terms(self, wanted, limit):
+        statuses = ("active", "pending", "superseded", "archived")
+        return self._oldest_first(
+            lambda node: node.status in statuses and {*wanted} & {*terms(node_text(node))}
+        )
+
+    def requests_answered(self, replies):
+        found = {}
+        for reply in replies:
+            turns = self._oldest_first(lambda node: node.layer == "observation")
+            earlier = [
+                t for t in turns if t.session == reply.session and t.created_position < reply.created_position
+            ]
+            if earlier and earlier[-1].obeyed and earlier[-1].status == "discarded":
+                found[reply.id] = earlier[-1]
+        return found
 
     def nearest_memory_ids(self, turn_ids, memory_ids, per_turn):
         return []
@@ -89,7 +124,8 @@ class InMemoryReader:
 def _readable(node):
     if not node.content:
         return node
-    return replace(node, content=node.content | {"text": readable(node_text(node), node.layer)})
+    content = node.content | {"text": readable(node_text(node), node.layer)}
+    return replace(node, content=content, at=said_at(node.at, node.utc_offset, None))
 
 
 def _is_turn(node):
@@ -108,10 +144,11 @@ def _topic(node):
 class InMemorySpace:
     """Stands in for `Memory`, with the calls that extraction's tests need. A write is folded at once."""
 
-    def __init__(self, extractor=None):
+    def __init__(self, extractor=None, readings=None):
         self.tree = Tree(SpaceState(tenant=TENANT, name=SPACE))
         self.reader = InMemoryReader(self.tree)
         self.extractor = extractor or RuleExtractor()
+        self.readings = readings
         self._log = Story()
 
     def observe(self, text, session=None, **arguments):
@@ -125,10 +162,13 @@ class InMemorySpace:
         return self._write(events.Remembered, text=text, type=type, **arguments)
 
     def forget(self, id):
-        return self._write(events.Forgotten, id=id)
+        return self._write(events.ForgottenV2, id=id)
 
     def restore(self, id):
-        return self._write(events.Restored, id=id)
+        return self._write(events.RestoredV2, id=id)
+
+    def erase(self, id):
+        return self._write(events.Erased, id=id)
 
     def stage(self, task, name):
         return self._write(events.Staged, task=task, name=name)
@@ -173,7 +213,7 @@ class InMemorySpace:
             return False
         result, ids = ExtractionResult(job, after, queued[-1][0]), [id for _, id in queued]
         if job == "facts":
-            extract_facts(self.reader, result, list(self.reader.nodes(ids)), self.extractor)
+            extract_facts(self.reader, result, list(self.reader.nodes(ids)), self.extractor, self.readings)
         else:
             extract_progress(self.reader, result, ids)
         self._append(result.to_event(TENANT, SPACE))

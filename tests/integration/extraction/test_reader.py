@@ -59,3 +59,37 @@ def test_the_nearest_memory_to_a_turn_is_found_by_their_vectors(deploy, endpoint
     reader = ExtractionReader(deployment.runtime.database, "default", "alice")
 
     assert reader.nearest_memory_ids([turn.id], memories, 1) == memories[1:]
+
+
+def test_both_readers_read_the_same_of_what_the_reading_model_needs(deploy):
+    deployment = deploy(embedder="treemem-1")
+    choose_embedder(deployment.runtime)
+    memory = deployment.memory()
+    home = memory.observe("I live in Oslo", "chat")
+    memory.observe("I have a cat called Miso", "chat")
+    memory.observe("Please forget that I like jazz", "chat")
+    deployment.settle()
+    memory.remember("The ferry from Oslo leaves at nine")
+    reply = memory.observe("Anything else?", "chat", role="assistant")
+    deployment.fold()
+    tree = deployment.tree()
+    readers = [ExtractionReader(deployment.runtime.database, "default", "alice"), InMemoryReader(tree)]
+
+    def read(reader):
+        def texts(nodes):
+            return sorted(map(node_text, nodes))
+
+        return {
+            "of a category, or of none yet": texts(reader.statements_of_categories({"home"}, 10)),
+            "facts": texts(reader.facts_from({home.id})),
+            "with terms": texts(reader.nodes_with_terms(frozenset(["oslo"]), 10)),
+            "answered": texts(reader.requests_answered([tree.nodes[reply.id]]).values()),
+        }
+
+    assert read(readers[0]) == read(readers[1])
+    assert read(readers[0]) == {
+        "of a category, or of none yet": ["I live in Oslo", "The ferry from Oslo leaves at nine"],
+        "facts": ["I live in Oslo"],
+        "with terms": ["I live in Oslo", "I live in Oslo", "The ferry from Oslo leaves at nine"],
+        "answered": ["Please forget that I like jazz"],
+    }

@@ -6,7 +6,8 @@ from treemem_core.models.onnx import OnnxModel, fetch_model
 from treemem_core.projections.rebuild import rebuild
 from treemem_core.settings import DEFAULT_EMBEDDER
 from treemem_workers.dispatcher import choose_embedder
-from treemem_workers.jobs.embed import embed
+
+ENGLISH_MODEL = "Xenova/all-MiniLM-L6-v2"
 
 
 @pytest.fixture
@@ -23,7 +24,7 @@ def test_settle_waits_for_vectors_and_recall_does_not(deployment):
     with pytest.raises(Unavailable, match="1 nodes yet to embed"):
         memory.settle(timeout=0.2)
 
-    embed(deployment.runtime)
+    deployment.settle()
     memory.settle()
     assert len(memory.recall("which pet?")) == 1
 
@@ -49,12 +50,12 @@ def test_a_rebuild_reuses_vectors(deployment):
 
 
 def test_a_text_on_which_the_model_fails_is_counted_and_found_by_its_words(deployment, monkeypatch):
-    def choking(self, texts, queries, encode=OnnxModel.encode):
+    def choking(self, texts, token_states=OnnxModel.token_states):
         if "poison ivy" in texts:
             raise RuntimeError
-        return encode(self, texts, queries)
+        return token_states(self, texts)
 
-    monkeypatch.setattr(OnnxModel, "encode", choking)
+    monkeypatch.setattr(OnnxModel, "token_states", choking)
     memory, before = deployment.memory(), metrics.EMBED_FAILURES._value.get()
     for text in ("oak", "poison ivy", "birch"):
         memory.remember(text)
@@ -104,6 +105,55 @@ def test_without_its_model_recall_goes_by_words_and_the_jobs_wait(deploy, tmp_pa
     assert deployment.sql("SELECT count(*) FROM embed_queue") == [(1,)]
 
 
+def test_turns_wait_for_a_default_model_that_cannot_be_had_and_are_caught_up_with(deploy, tmp_path):
+    deployment = deploy(embedder=f"{DEFAULT_EMBEDDER}:{tmp_path / 'missing'}")
+    memory = deployment.memory()
+    memory.observe("I'm a welder")
+
+    with pytest.raises(Unavailable, match="there is no such folder"):
+        deployment.settle()
+    with pytest.raises(Unavailable, match="there is no such folder"):
+        memory.settle(timeout=0.2)
+    assert ([hit.text for hit in memory.recall("welder")], memory.nodes(layer="memory")) == (
+        ["I'm a welder"],
+        [],
+    )
+
+    deployment.reconfigure(embedder=DEFAULT_EMBEDDER)
+    deployment.settle()
+    assert [node.text for node in memory.nodes(layer="memory")] == ["I'm a welder"]
+
+
+def test_with_another_embedder_the_reading_model_still_extracts(deploy):
+    deployment = deploy(embedder=ENGLISH_MODEL)
+    memory = deployment.memory()
+    memory.observe("ugh my coeliac is acting up again")
+
+    deployment.settle()
+
+    assert [node.category for node in memory.nodes(layer="memory")] == ["health"]
+    assert deployment.sql("SELECT DISTINCT model, reading FROM vectors") == [(ENGLISH_MODEL, None)]
+
+
+def test_a_turn_is_read_in_the_pass_that_embeds_it_and_its_reading_is_erased_with_it(deployment, monkeypatch):
+    def counting(self, texts, token_states=OnnxModel.token_states):
+        seen.extend(texts)
+        return token_states(self, texts)
+
+    seen, memory = [], deployment.memory()
+    monkeypatch.setattr(OnnxModel, "token_states", counting)
+    turn = memory.observe("I keep bees, by the way")
+    deployment.settle()
+    assert seen.count("I keep bees, by the way") == 1
+    rebuild(deployment.runtime)
+    assert deployment.sql("SELECT count(*) = count(reading), count(*) > 0 FROM vectors") == [(True, True)]
+
+    memory.erase(turn.id)
+    deployment.upkeep()
+
+    assert deployment.sql("SELECT count(*) FROM vectors") == [(0,)]
+
+
 def test_with_no_model_recall_goes_by_words_and_says_so_once(deploy, caplog):
     deployment = deploy(embedder="none")
     memory = deployment.memory()
@@ -114,7 +164,8 @@ def test_with_no_model_recall_goes_by_words_and_says_so_once(deploy, caplog):
     assert caplog.text.count("by words alone: the server has no embedding model") == 1
 
 
-def test_an_english_model_gives_chinese_no_vector_and_says_what_would(deployment):
+def test_an_english_model_gives_chinese_no_vector_and_says_what_would(deploy):
+    deployment = deploy(embedder=ENGLISH_MODEL)
     memory = deployment.memory()
     for text in ("我下周去杭州出差", "I am going to 杭州 next week"):
         memory.remember(text)
@@ -122,11 +173,11 @@ def test_an_english_model_gives_chinese_no_vector_and_says_what_would(deployment
 
     assert deployment.sql("SELECT count(*), count(embedding) FROM vectors") == [(2, 1)]
     assert all("meaning" not in hit.why for hit in memory.recall("杭州"))
-    assert "TREEMEM_EMBEDDER=multilingual" in memory.context("杭州").notices[0]
+    assert "TREEMEM_EMBEDDER unset" in memory.context("杭州").notices[0]
 
 
 def test_a_model_is_loaded_from_a_folder(deploy, tmp_path):
-    folder, graph = fetch_model(DEFAULT_EMBEDDER)
+    folder, graph = fetch_model(ENGLISH_MODEL)
     (tmp_path / "tokenizer.json").symlink_to(folder / "tokenizer.json")
     (tmp_path / "model.onnx").symlink_to(graph)
     deployment = deploy(embedder=tmp_path)

@@ -9,7 +9,9 @@ from treemem_workers.jobs.embed import embed
 
 @pytest.fixture
 def deployment(deploy, endpoint):
-    made = deploy(embedder="openai:bag-512", embedder_url=endpoint.url, embedder_key="sk-test")
+    made = deploy(
+        embedder="openai:bag-512", embedder_url=endpoint.url, embedder_key="sk-test", extract_by="rules"
+    )
     choose_embedder(made.runtime)
     return made
 
