@@ -253,10 +253,9 @@ class Writes:
         params, refill = {"id": id, "version": version}, None
         with suppress(TreememError):
             reply = await self._space.read("purged", History, Purged, {"stale_ok": True, "timeout": 0}, id=id)
-            refill = reply.refill and reply.refill | ({"category": reply.category} if reply.category else {})
+            refill = reply.refill and reply.refill | {"category": reply.category}
         if refill and version in (None, refill["version"]):
-            kind = events.RefilledV2 if "category" in refill else events.Refilled
-            return await self._write(kind, idempotency_key, **(params | refill))
+            return await self._write(events.RefilledV2, idempotency_key, **(params | refill))
         return await self._write(events.RestoredV2, idempotency_key, **params)
 
     @client_call

@@ -1,13 +1,12 @@
 """Works out what `forget_about` hides: the nodes that name a subject, or are very close to it in meaning."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 from treemem_core.languages.entities import entities
 from treemem_core.languages.terms import has_content_words, word_terms
 from treemem_core.search.readable import readable_texts
-from treemem_core.search.scoring import FEATURE_WEIGHTS
 from treemem_core.search.subject import mentioning, without_cited
 from treemem_core.store import search
 from treemem_core.store.reads import SpaceReader
@@ -15,7 +14,7 @@ from treemem_core.tree import forgetting
 from treemem_core.tree.draft import Draft
 from treemem_core.tree.state import NodeState
 from treemem_core.tree.views import TreeView
-from treemem_schemas.api import Hit, Node
+from treemem_schemas.api import Node
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.events import Entry, Event
 from treemem_schemas.ids import progress_id
@@ -40,11 +39,8 @@ class ForgettingPlan(NamedTuple):
     notices: list[str]
 
 
-def close_in_meaning(hits: list[Hit], model_weight: float) -> list[str]:
+def close_in_meaning(z_scores: Mapping[str, float]) -> list[str]:
     """Returns the ids of the hits that are about the query, whatever their words."""
-    z_scores = {
-        hit.id: hit.why.get("meaning", 0.0) / (model_weight * FEATURE_WEIGHTS["meaning"]) for hit in hits
-    }
     threshold = max(_MIN_Z_SCORE, _MIN_SHARE_OF_BEST * max(z_scores.values(), default=0.0))
     return [node_id for node_id, z_score in z_scores.items() if z_score >= threshold]
 

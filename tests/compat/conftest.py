@@ -49,5 +49,6 @@ def upgraded(release, programs, copy_log):
     with psycopg.connect(env["TREEMEM_DATABASE_URL"]) as connection:
         assert connection.execute("SELECT FROM treemem.embed_queue").rowcount, "no node waits for its vector"
     treemem("migrate", env=env)
+    env["TREEMEM_EMBEDDER"] = release.embedder  # so that recall can be compared with what the release found
     with running("serve", env) as url:
         yield env | {"TREEMEM_URL": url}

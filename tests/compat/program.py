@@ -106,10 +106,13 @@ def lifecycle(memory):
     mistake = memory.remember("A mistake")
     assert [change.before.id for change in memory.revert(since=mistake.position).changes] == [mistake.id]
 
-    assert memory.export(history := BytesIO()) == len(history.getvalue())
+    # A released client cannot import a history with later events, such as those that extraction now writes.
+    original = memory.space(f"{memory.name}-original")
+    original.remember("Owns a canoe", key="boat")
+    assert original.export(history := BytesIO()) == len(history.getvalue())
     copy = memory.space(f"{memory.name}-copy")
     assert copy.import_file(BytesIO(history.getvalue())).format == "history"
-    assert sorted(node.text for node in copy.nodes()) == sorted(node.text for node in memory.nodes())
+    assert sorted(node.text for node in copy.nodes()) == ["Owns a canoe"]
     assert copy.import_file(BytesIO(b"text,type\nOwns a bicycle,fact\n")).written == 1
 
     memory.erase(mistake.id).wait()

@@ -13,6 +13,12 @@ class Release:
     def version(self):
         return self.folder.name
 
+    @property
+    def embedder(self):
+        """The release's default embedding model."""
+        (change,) = self.load("settings")["TREEMEM_EMBEDDER=none"]
+        return change.split("'")[1]
+
     def load(self, name):
         """Returns the content of one of the release's JSON files."""
         return json.loads((self.folder / f"{name}.json").read_bytes())

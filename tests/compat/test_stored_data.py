@@ -12,6 +12,7 @@ from compat.comparing import lost
 from compat.reading import BY_VECTOR, as_json, read_spaces
 from compat.servers import old_stack_folder, running
 from support.local import LocalStack, treemem
+from support.waiting import until
 from treemem import Memory, Unauthorized
 
 # An import gives these fields new values.
@@ -124,9 +125,14 @@ def test_up_upgrades_an_old_stack_folder(release, programs):
         old.up("--embedded")
 
         today = read_spaces(old.env["TREEMEM_URL"], release.load("tokens")["tokens"])
-        assert lost(recorded_spaces(release), today) == []
+        # The stack moves over to today's default model, which finds other hits after the first.
+        recorded = {name: space | {"recall": {}} for name, space in recorded_spaces(release).items()}
+        assert lost(recorded, today) == []
 
         with Memory("alice", **old.client) as memory:
+            until(lambda: "replacing" not in old.run("status").stdout)
+            assert "peanuts" in memory.recall("what am I allergic to?")[0].text
+            assert "golden retriever" in memory.recall("我养了什么狗")[0].text
             written = memory.remember("Prefers jasmine tea", key="drink", version=2)
             assert written.wait() == "applied"
             assert memory.recall("jasmine")[0].id == written.id

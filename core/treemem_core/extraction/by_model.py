@@ -4,6 +4,7 @@ Where the rules parse the same words, their assertion is used, since it can be c
 then only decides whether the words are meant in earnest.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -20,9 +21,10 @@ from treemem_core.languages import rules
 from treemem_core.languages.assertions import Assertion, Trait
 from treemem_core.languages.entities import entities
 from treemem_core.languages.own_words import own_words
-from treemem_core.languages.passages import Span, widen_to_clause, widen_to_sentence
+from treemem_core.languages.passages import Span, questions, widen_to_clause, widen_to_sentence
 from treemem_core.languages.standalone import EarlierTurn, stand_alone
 from treemem_core.languages.terms import content_terms
+from treemem_core.languages.tokens import is_chinese
 from treemem_core.models.reading import READING_MODEL, TYPES, category_of
 from treemem_core.tree.state import NodeState
 from treemem_schemas.fields import NodeType
@@ -33,8 +35,9 @@ _FACT_FROM = 0.5
 _PARSED_FACT_FROM = 0.25
 POSSIBLE_FROM = 0.1
 # In a session of several speakers, even a passing piece of news is worth remembering.
-_FACT_FROM_BETWEEN_PEOPLE = 0.2
-# A constraint heads every context, so a statement has to be one more probably than not.
+_FACT_FROM_BETWEEN_PEOPLE = POSSIBLE_FROM
+# A constraint heads every context, so a statement has to be one more probably than not. What people tell
+# each other sets no rule and no goal for an agent.
 _CONSTRAINT_FROM = 0.6
 # A turn that opens as fiction or as pasted text is taken to go on that way.
 _BORROWED_KINDS = ("fiction", "pasted")
@@ -43,6 +46,7 @@ _UNMEANT_KINDS = (*_BORROWED_KINDS, "sarcasm", "hypothetical", "forget_request",
 _MIN_COVERAGE = 0.7
 # Said within a task, these apply to that task. Any other category is about the user.
 _CATEGORIES_OF_A_TASK = ("project", "money", "travel", "style")
+_FIRST_PERSON_OR_NUMBER = re.compile(r"\b(?:i|im|ive|my|me|we|our|us)\b|[0-9]", re.IGNORECASE)
 _EARLIER_TURNS = 4
 _EARLIER_CHARS = 2000
 # A pronoun seldom refers to something that was said longer ago than this.
@@ -77,8 +81,7 @@ class LearnedExtractor:
             if is_users_turn(turn):
                 with skip_on_failure(reader, turn.id):
                     earlier = by_session[turn.session][-_EARLIER_TURNS:]
-                    is_between_people = len(people[turn.session]) > 1
-                    facts += self._facts_in(reader, turn, earlier, is_between_people)[:_MAX_FACTS_PER_TURN]
+                    facts += self._facts_in(reader, turn, earlier, people[turn.session])[:_MAX_FACTS_PER_TURN]
             by_session[turn.session].append(turn)
         return facts
 
@@ -92,9 +95,9 @@ class LearnedExtractor:
         )
 
     def _facts_in(
-        self, reader: Reader, turn: NodeState, earlier: list[NodeState], is_between_people: bool
+        self, reader: Reader, turn: NodeState, earlier: list[NodeState], people: set[str | None]
     ) -> list[Fact]:
-        passages = self._readings.of(turn)
+        passages, is_between_people = self._readings.of(turn), len(people) > 1
         if not passages or passages[0].reading.probability(*_BORROWED_KINDS) > 1 - POSSIBLE_FROM:
             return []
         parsed = [
@@ -107,14 +110,16 @@ class LearnedExtractor:
         for (start, stop), statement in _statements(passages, is_between_people):
             if not (terms := content_terms(text[start:stop])):
                 continue
+            if is_between_people and _is_only_a_remark(text[start : stop + 1], people):
+                continue
             inside = [fact for fact in parsed if _lies_within(fact.assertion.text, terms)]
             parsed = [fact for fact in parsed if fact not in inside]
             covered = {term for fact in inside for term in content_terms(fact.assertion.text)}
-            if len(terms & covered) >= _MIN_COVERAGE * len(terms):
+            if len(terms & covered) >= (1 if is_between_people else _MIN_COVERAGE) * len(terms):
                 facts += inside
-            elif fact := _fact_of_span(turn, text, (start, stop), statement, earlier):
+            elif fact := _fact_of_span(turn, text, (start, stop), statement, earlier, is_between_people):
                 facts.append(fact)
-        return [*facts, *parsed]
+        return facts if is_between_people and facts else [*facts, *parsed]
 
 
 def _statements(passages: list[ReadPassage], is_between_people: bool) -> Iterator[tuple[Span, Statement]]:
@@ -134,6 +139,19 @@ def _statements(passages: list[ReadPassage], is_between_people: bool) -> Iterato
                 start = wide_start if wide_start >= edges[2 * number] else start
                 stop = wide_stop if wide_stop <= edges[2 * number + 3] else stop
             yield (passage.start + start, passage.start + stop), statement
+
+
+def _is_only_a_remark(sentence: str, people: set[str | None]) -> bool:
+    """Returns whether a sentence between people is a question, or a comment on what the other has said.
+
+    An English sentence that tells news has a first person, a number, or the name of something. Chinese
+    often leaves its subject out, so there this cannot be told.
+    """
+    if questions(sentence):
+        return True
+    if is_chinese([sentence]) or _FIRST_PERSON_OR_NUMBER.search(sentence):
+        return False
+    return all(any(name.lower() in (one or "").lower() for one in people) for name in entities(sentence))
 
 
 def _is_meant(assertion: Assertion, turn: NodeState, passages: list[ReadPassage]) -> bool:
@@ -156,7 +174,12 @@ def _lies_within(text: str, span_terms: frozenset[str]) -> bool:
 
 
 def _fact_of_span(
-    turn: NodeState, text: str, span: Span, statement: Statement, earlier: list[NodeState]
+    turn: NodeState,
+    text: str,
+    span: Span,
+    statement: Statement,
+    earlier: list[NodeState],
+    is_between_people: bool,
 ) -> Fact | None:
     """Returns the fact that a span of a turn's text states, or None if it says nothing by itself."""
     speaker = node_speaker(turn)
@@ -181,7 +204,7 @@ def _fact_of_span(
     assertion = rules.assertion_or_note(alone.text, turn.at, speaker)
     traits, node_type = assertion.traits & ~Trait.ONLY_IN_A_TASK, assertion.type
     if assertion.attribute == "note":
-        node_type = _type_of(statement)
+        node_type = _type_of(statement, is_between_people)
         if category_of(statement.record) not in _CATEGORIES_OF_A_TASK:
             traits &= ~Trait.TASK_SCOPED
     assertion = replace(assertion, text=alone.text, at=alone.at, expires_at=alone.expires_at)
@@ -194,8 +217,10 @@ def _fact_of_span(
     )
 
 
-def _type_of(statement: Statement) -> NodeType:
+def _type_of(statement: Statement, is_between_people: bool) -> NodeType:
     probabilities: dict[NodeType, float] = dict(zip(TYPES, statement.record["types"].tolist(), strict=True))
-    if probabilities["constraint"] < _CONSTRAINT_FROM:
+    if is_between_people:
+        del probabilities["goal"]
+    if is_between_people or probabilities["constraint"] < _CONSTRAINT_FROM:
         del probabilities["constraint"]
     return max(probabilities, key=probabilities.__getitem__)

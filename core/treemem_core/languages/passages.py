@@ -89,14 +89,22 @@ def passages(text: str) -> list[Span]:
 
 
 def excerpt(text: str, query_weights: dict[str, float], max_tokens: int) -> str:
-    """Returns as much of a text as fits in `max_tokens`, from the sentence with most of the query's terms."""
+    """Returns as much of a text as fits in `max_tokens`, from the sentence with most of the query's terms.
+
+    If the rest of the text leaves room, the sentences before that one fill it.
+    """
     if count_tokens(text) <= max_tokens:
         return text
 
     def score(span: Span) -> float:
         return sum(query_weights.get(term, 0) for term in set(terms(text[span[0] : span[1]])))
 
-    start, _ = max(sentences(text), key=score)
+    spans = list(sentences(text))
+    start, _ = max(spans, key=score)
+    for earlier, _ in reversed([span for span in spans if span[0] < start]):
+        if clip(rest := f"…{text[earlier:]}", max_tokens) != rest:
+            break
+        start = earlier
     return clip(f"…{text[start:]}" if start else text, max_tokens)
 
 

@@ -72,12 +72,12 @@ class Embedder:
         chinese_cosines = self._pair_cosines(calibration.CHINESE_PAIRS)
         self._other_baseline = calibration.baseline(chinese_cosines)
         self._multilingual = calibration.matches_pairs(chinese_cosines)
-        self.weight = 1.0
-        """How much its cosines count in ranking."""
-        if base_model_of(name):  # it was tuned to find statements, and measured on thousands of questions
-            from treemem_core.models.reading_model import RANKING_WEIGHT, baselines
+        self.is_tuned = bool(base_model_of(name))
+        """Whether it is treemem's own model, whose baselines were measured on many more questions."""
+        if self.is_tuned:
+            from treemem_core.models.reading_model import baselines
 
-            self.weight, (self._latin_baseline, self._other_baseline) = RANKING_WEIGHT, baselines()
+            self._latin_baseline, self._other_baseline = baselines()
 
     def supports(self, text: str) -> bool:
         """Returns whether the model understands a text's script.

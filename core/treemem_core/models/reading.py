@@ -26,6 +26,7 @@ LINKS = ("new", "replaces", "ends", "corrects", "adds", "repeats")
 LINK_WIDTH = 96
 VECTOR_STEP = 1 / 400
 _VECTOR_WIDTH = 384
+_SHORT_QUERY_BYTES = 240
 
 STATEMENT_RECORD = np.dtype(
     [
@@ -87,6 +88,11 @@ def base_model_of(embedder: str | None) -> str | None:
     """
     name, _, folder = (embedder or "").partition(":")
     return (folder or BASE_MODEL) if name == READING_MODEL else None
+
+
+def is_long_query(text: str) -> bool:
+    """Returns whether a query is much longer than the questions and requests that the model was tuned on."""
+    return len(text.encode(errors="ignore")) > _SHORT_QUERY_BYTES
 
 
 def category_of(statement: StatementRecord) -> Category:

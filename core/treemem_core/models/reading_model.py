@@ -22,12 +22,12 @@ from treemem_core.models.reading import (
     VECTOR_STEP,
     WEIGHTS_FOLDER,
     Reading,
+    is_long_query,
 )
 from treemem_schemas.categories import CATEGORIES
 
 WEIGHTS_FILE = WEIGHTS_FOLDER / "reader.safetensors"
 BASELINES_FILE = WEIGHTS_FOLDER / "baselines.json"
-RANKING_WEIGHT = 4.0
 _MAX_STATEMENTS = 8
 _LABEL_ENDS = np.cumsum([len(TYPES), len(CATEGORIES), len(LINKS)]).tolist()
 
@@ -43,9 +43,11 @@ class ReadingModel:
         self._heads = _load_heads(weights)
 
     def encode(self, texts: Sequence[str], queries: bool) -> Floats:
-        """Returns the texts' vectors. A query's is turned towards the statements that it needs."""
+        """Returns the texts' vectors. A short query's is turned towards the statements that it needs."""
         firsts = np.array([tokens.states[0] for tokens in self._network.token_states(texts)])
-        return _unit(firsts) + self._linear("query", self._standardize(firsts)) if queries else firsts
+        is_turned = np.array([[queries and not is_long_query(text)] for text in texts])
+        vectors: Floats = _unit(firsts) + is_turned * self._linear("query", self._standardize(firsts))
+        return vectors
 
     def read(self, texts: Sequence[str]) -> list[tuple[Floats, Reading]]:
         """Returns each text's unit vector and its reading."""

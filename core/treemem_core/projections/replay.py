@@ -12,7 +12,7 @@ from treemem_events.codec import Record, decode
 from treemem_events.reader import Epoch, LogReader
 from treemem_events.routing import partition_of
 from treemem_schemas.errors import Halted, InvalidInput, NotFound
-from treemem_schemas.events import Entry, Erased, Event, Refilled, RefilledV2
+from treemem_schemas.events import Entry, Erased, Event, RefilledV2
 from treemem_schemas.ids import stream_key
 from treemem_schemas.position import Position
 from treemem_schemas.writes import make_event
@@ -116,8 +116,9 @@ def refills(space_log: SpaceLog, nodes: Iterable[NodeState], restores: bool) -> 
             for node in purged_at.pop(entry.position, ()):
                 if (old := past.nodes.get(node.id)) and old.content:
                     arguments = {"id": node.id, "version": node.version, "restores": restores, **old.content}
-                    kind = RefilledV2 if old.content.get("category") else Refilled
-                    events.append(make_event(kind, space_log.tenant, arguments | {"space": space_log.name}))
+                    events.append(
+                        make_event(RefilledV2, space_log.tenant, arguments | {"space": space_log.name})
+                    )
             if not purged_at:
                 return
             yield entry

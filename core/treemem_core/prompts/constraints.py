@@ -28,4 +28,9 @@ def has_lapsed(node: Node, today: date) -> bool:
 
 def may_give_way(node: Node) -> bool:
     """Returns whether an extracted constraint may be left out to leave room for what a query needs."""
-    return bool(node.category) and not (node.pinned or node.task) and node.importance < _VITAL_FROM
+    return bool(node.category) and not (node.pinned or node.task)
+
+
+def share_of_budget(node: Node) -> float:
+    """Returns how much of a context may be taken, before its hits, by the time this constraint is in it."""
+    return 0.5 if node.importance >= _VITAL_FROM else 0.25

@@ -23,11 +23,12 @@ from treemem_schemas.api import Context, GetContext, Hit, Hits, Node, Recovery
 _MIN_LINE_TOKENS = 20
 _MAX_LINES = 1000
 _MAX_TURN_CHARS = 20_000
+# Below this rank, a hit that is surely outdated is shown only if there is room to spare.
+_HITS_WITH_THEIR_HISTORY = 3
 _BUDGET_TOO_SMALL = "a context's budget is too small for all of the user's constraints and pinned nodes"
 # Shares of the tokens that are left when each part begins. What one part does not use goes to the others.
 _MAX_LESSONS_SHARE = 0.25
 _RESERVED_FOR_HITS = 0.4
-_RESERVED_FROM_LESSER_CONSTRAINTS = 0.75
 _RESERVED_FOR_RECENT_TURNS = 0.25
 
 
@@ -73,12 +74,12 @@ def compose_context(
     writer = _ContextWriter(request, spaces, is_chinese(sample), now, hits.items)
     prompt, notices = writer.prompt, list(hits.notices)
 
-    essentials, lesser_constraints = _essentials(spaces, now.date())
+    essentials, guessed_constraints = _essentials(spaces, now.date())
     for name, node in essentials:
         writer.add(node, name, "constraint" if node.type == "constraint" else "pinned")
-    reserve = _RESERVED_FROM_LESSER_CONSTRAINTS * prompt.tokens_left if hits.items else 0.0
-    for name, node in lesser_constraints:
-        writer.add(node, name, "constraint", reserve)
+    tokens_for_hits = prompt.tokens_left if hits.items else 0.0
+    for name, node in guessed_constraints:
+        writer.add(node, name, "constraint", (1 - constraints.share_of_budget(node)) * tokens_for_hits)
     task_memories = writer.add_task(own_space.task) if own_space.task else []
     reserve = (1 - _MAX_LESSONS_SHARE) * prompt.tokens_left
     for lesson in lessons:
@@ -92,21 +93,22 @@ def compose_context(
     for is_last_pass, (hits_reserve, turns_reserve) in enumerate((first_pass, (0.0, 0.0))):
         for node in task_memories:
             writer.add(node, request.space, node.type, hits_reserve + turns_reserve)
-        for hit in hits.items:
+        for rank, hit in enumerate(hits.items):
             if request.task and hit.task != request.task and hit.id == ids.progress_id(hit.task or ""):
                 continue  # another task's progress would pass for this one's
-            if not is_last_pass and writer.told_by(hit, hit.space):
+            is_history = hit.valid_until is not None and rank >= _HITS_WITH_THEIR_HISTORY
+            if not is_last_pass and (is_history or writer.told_by(hit, hit.space)):
                 continue
             in_session = request.session and (hit.space, hit.session) == (request.space, request.session)
             writer.add(hit, hit.space, "recent" if in_session and hit.role else hit.type, turns_reserve)
         for node in own_space.recent_turns:
             if not writer.add(node, request.space, "recent"):
                 break  # an older turn that happens to be shorter must not take its place
-    for name, node in lesser_constraints:
+    for name, node in guessed_constraints:
         writer.add(node, name, "constraint")
     for node in by_need(own_space.user_memories):
         writer.add(node, request.space, node.type)
-    if not all(writer.covers(node, name) for name, node in [*essentials, *lesser_constraints]):
+    if not all(writer.covers(node, name) for name, node in [*essentials, *guessed_constraints]):
         notices.append(_BUDGET_TOO_SMALL)
 
     text = prompt.text()
@@ -122,15 +124,16 @@ def _essentials(
 ) -> tuple[list[tuple[str, Node]], list[tuple[str, Node]]]:
     """Returns, with their spaces, what heads a context, and the constraints that do if there is room."""
     essentials: list[tuple[str, Node]] = []
-    lesser: list[tuple[str, Node]] = []
+    guessed: list[tuple[str, Node]] = []
     for name, space in spaces.items():
         for node in space.essentials:
             is_extracted = node.id in space.extracted_ids
             if not (is_extracted and constraints.has_lapsed(node, today)):
-                (lesser if is_extracted and constraints.may_give_way(node) else essentials).append(
+                (guessed if is_extracted and constraints.may_give_way(node) else essentials).append(
                     (name, node)
                 )
-    return sorted(essentials, key=lambda pair: pair[1].type != "constraint"), lesser
+    guessed.sort(key=lambda pair: -pair[1].importance)
+    return sorted(essentials, key=lambda pair: pair[1].type != "constraint"), guessed
 
 
 class _ContextWriter:

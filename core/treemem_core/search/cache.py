@@ -99,6 +99,13 @@ class CachedIndex:
                     self._load_vectors(connection, model, matrix, missing_rows[start : start + _BATCH_ROWS])
         return matrix.cosines(vector, row_count).take(rows)
 
+    def vectors_at(self, model: str, places: Array) -> Array:
+        """Returns the stored vectors of a few places. It leaves out those that have none."""
+        hashes = self._hashes(self.index.layout.row_at[places])
+        with self._database.read() as connection:
+            stored = dict(vectors.load(connection, self._tenant, model, hashes))
+        return np.array([vector for vector in stored.values() if vector is not None], np.float32)
+
     def _load_vectors(self, connection: Connection, model: str, matrix: VectorMatrix, rows: Array) -> None:
         """Loads the vectors of these rows. One that awaits embedding is asked for at each search."""
         # By index into `rows`. None means that the passage will never get a vector from this model.

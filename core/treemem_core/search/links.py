@@ -18,6 +18,8 @@ _ENTITY_SHARE = 0.5
 # An entity that more passages than this mention says too little to be followed.
 _MAX_ENTITY_MENTIONS = 20
 _MAX_OUTDATED_MATCHES = 50
+# What only probably changes a weaker match than this is not brought in, since it would push out a real match.
+_MAX_RANK_OF_A_GUESS = 5
 
 
 def mentions_entity(index: Index, entity: str) -> Array:
@@ -85,7 +87,11 @@ def boost_successors(index: Index, scores: Scores, searchable: Array, outdated: 
     if len(places) == 0:
         return scores
     total, boost, matched = scores.total(), index.layout.zeros(), scores.matched.copy()
+    rivals = total[scores.matched & ~index.layout["extracted"]]
     for place in places[np.argsort(-total[places], kind="stable")[:_MAX_OUTDATED_MATCHES]]:
+        is_a_guess = np.isinf(index.layout["until"][place])
+        if is_a_guess and np.count_nonzero(rivals > total[place]) >= _MAX_RANK_OF_A_GUESS:
+            continue
         successors = index.places_of_nodes(index.successor_ids(index.node_at(place).id))
         successors = successors[searchable[successors]]
         boost[successors] = np.maximum(boost[successors], total[place] - total[successors])

@@ -13,6 +13,7 @@ import numpy as np
 
 from treemem_core.languages.periods import Period
 from treemem_core.languages.terms import terms
+from treemem_core.search import tuning
 from treemem_core.search.index import Index
 from treemem_core.search.layout import NEIGHBOUR_OFFSETS, Array, Layout, shifted
 from treemem_core.search.query import Query
@@ -33,7 +34,7 @@ FEATURE_WEIGHTS = {
     "detail.questioning": -2.3,  # it is itself a question
     "detail.opening": 1.2,  # it comes early in its session
     "detail.second_hand": -3.0,  # it is an extracted fact whose turn matches about as well
-    "detail.stated": 0.0,  # it is a memory, or a turn that gave one
+    "detail.stated": 0.24,  # it is a memory or a turn that gave one, where meaning has to decide
     "detail.reply": -1.5,  # it is the assistant's, in a space where the user speaks too
     "entity": 1.0,  # these three are explained in links.py
     "newer": 1.0,
@@ -136,12 +137,12 @@ def lexical_scores(index: Index, query: Query, searchable: Array) -> LexicalScor
 
 
 def score(
-    index: Index, query: Query, lexical: LexicalScores, similarity: Array | None, model_weight: float = 1.0
+    index: Index, query: Query, lexical: LexicalScores, similarity: Array | None, is_tuned: bool = False
 ) -> Scores:
     """Computes all the features but those of links.py, and decides which passages have matched.
 
     `similarity` holds z-scores, with NaN where a passage has no vector. It is None if the query has none.
-    `model_weight` scales the feature `meaning`, for a model whose cosines say more than most.
+    `is_tuned` says that it comes from the default model.
     """
     layout, searchable, in_statistics, words, neighbour_words, matched = lexical
     features = {"words": words, "neighbours.words": neighbour_words}
@@ -153,15 +154,17 @@ def score(
         # grows with the root of the logarithm of their number. If no word matches, the best must pass that.
         chance_level = max(_MIN_RELATED_Z_SCORE, math.sqrt(0.7 * math.log(layout.size)))
         if matched.any() or meaning.max() >= chance_level:
-            matched |= meaning >= _MIN_RELATED_Z_SCORE
+            matched |= meaning >= (tuning.related_from(meaning.max()) if is_tuned else _MIN_RELATED_Z_SCORE)
         # A passage that awaits its vector must not lose for that alone, so its words stand in for it.
         if lacks_vector.any():
             meaning = np.where(lacks_vector, meaning.max() * words / max(words.max(), 1e-9), meaning)
         # A turn is as close as the closest of its facts, which the rest of the turn does not dilute.
         facts, turns = index.extracted_pairs
         np.maximum.at(meaning, turns, np.where(layout["start"][turns] == 0, meaning[facts], 0))
-        features["meaning"] = model_weight * meaning
+        features["meaning"] = meaning
         features["neighbours.meaning"] = layout.from_neighbours(meaning - _median(meaning[in_statistics]))
+        if is_tuned:
+            features |= _tuned_features(index, query, features)
         direct_match = direct_match + FEATURE_WEIGHTS["meaning"] * meaning
     features["neighbours.question"] = shifted(direct_match, 1) * layout.after_question
     features["branch"] = layout.branch_max(direct_match)
@@ -182,7 +185,7 @@ def score(
     if query.asks_when:
         features["time.when"] = layout["timed"].astype(np.float32)
     features |= layout.detail_features | _second_hand_feature(index, words, searchable)
-    features |= _source_features(index)
+    features["detail.reply"] = layout["reply"].astype(np.float32)
     return Scores(features, matched & searchable)
 
 
@@ -267,12 +270,16 @@ def _in_every_year(periods: list[Period], days: Array) -> set[tuple[int, int]]:
     return {(period.first, period.end) for period in resolved}
 
 
-def _source_features(index: Index) -> dict[str, Array]:
-    """Marks what states a fact and what the assistant said, as against the user's other turns."""
-    layout = index.layout
-    stated = ~layout["turn"]
+def _tuned_features(index: Index, query: Query, features: dict[str, Array]) -> dict[str, Array]:
+    """Scales the features of meaning for the default model, and marks the passages that state a fact."""
+    factor, for_missing_words = tuning.meaning_factors(index, query)
+    stated = ~index.layout["turn"]
     stated[index.extracted_pairs[1]] = True
-    return {"detail.stated": stated.astype(np.float32), "detail.reply": layout["reply"].astype(np.float32)}
+    return {
+        "meaning": (factor + for_missing_words) * features["meaning"],
+        "neighbours.meaning": tuning.NEIGHBOURS_FACTOR * features["neighbours.meaning"],
+        "detail.stated": for_missing_words * stated.astype(np.float32),
+    }
 
 
 def _second_hand_feature(index: Index, words: Array, searchable: Array) -> dict[str, Array]:

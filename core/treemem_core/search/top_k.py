@@ -1,6 +1,6 @@
 """Picks a space's best nodes: it scores, filters, and keeps one node from each group of duplicates."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 import numpy as np
@@ -15,7 +15,7 @@ from treemem_core.search.links import (
     outdated_for_query,
 )
 from treemem_core.search.query import Query
-from treemem_core.search.scoring import LexicalScores, lexical_scores, score
+from treemem_core.search.scoring import LexicalScores, Scores, lexical_scores, score
 from treemem_schemas.api import Recall
 
 # At a `decay` of 1, age takes at most this much off a score, and half of that after the half-life.
@@ -24,6 +24,9 @@ _AGE_HALF_LIFE_DAYS = 180
 # A long text is quoted by its best passage, and by others that score within the margin of it.
 _MAX_QUOTED_PASSAGES = 3
 _QUOTE_SCORE_MARGIN = 1.5
+# A fact may stand for its turn if it has at most this share of its terms, and at least this of its match.
+_MAX_LENGTH_OF_A_GIST = 0.75
+_MIN_MEANING_OF_A_GIST = 0.85
 _LOW_BITS_MASK = 0xFFFF
 
 
@@ -47,6 +50,10 @@ class Candidate:
     """A memory that was extracted from this turn, and says the same."""
     successor_ids: list[str]
     """If it is outdated, what is current in its place."""
+    similarity: float = 0.0
+    """The z-score of its best passage's cosine with the query."""
+    gist_id: str | None = None
+    """A fact of this turn that is much shorter than it, and matches about as well."""
 
 
 def score_words(index: Index, query: Query, request: Recall, now: datetime) -> LexicalScores:
@@ -64,6 +71,18 @@ def score_words(index: Index, query: Query, request: Recall, now: datetime) -> L
     return lexical_scores(index, query, searchable)
 
 
+def best_places(
+    index: Index, query: Query, lexical: LexicalScores, similarity: Array, count: int
+) -> Array | None:
+    """Returns the places that the default model's search ranks highest, or None if the index has changed."""
+    if lexical.layout is not index.layout:
+        return None
+    scores = score(index, query, lexical, similarity, is_tuned=True)
+    places = np.flatnonzero(scores.matched & lexical.in_statistics)
+    best: Array = places[np.argsort(-scores.total()[places], kind="stable")[:count]]
+    return best
+
+
 def top_candidates(
     index: Index,
     query: Query,
@@ -72,13 +91,13 @@ def top_candidates(
     request: Recall,
     limit: int,
     now: datetime,
-    model_weight: float = 1.0,
+    is_tuned: bool = False,
 ) -> list[Candidate]:
     """Finishes the search that `score_words` began, and returns up to `limit` candidates, best first."""
     layout = index.layout
     if lexical.layout is not layout:  # the index took in new nodes while the query was being embedded
         lexical = score_words(index, query, request, now)
-    scores = score(index, query, lexical, similarity, model_weight)
+    scores = score(index, query, lexical, similarity, is_tuned)
     outdated = outdated_for_query(index, scores, layout["outdated"] & (request.valid_at is None))
     scores = boost_shared_entities(index, query, scores, lexical.searchable)
     scores = boost_successors(index, scores, lexical.searchable, outdated)
@@ -89,11 +108,29 @@ def top_candidates(
     age_penalty = _age_penalty(layout, request.decay, now)
     total = scores.total() + age_penalty
     groups = _best_groups(layout, np.flatnonzero(relevant & _passes_filters(index, request)), total, limit)
-    best_places = [int(group[0]) for group in groups]
+    leaders = [int(group[0]) for group in groups]
+    z_scores = layout.zeros() if similarity is None else np.nan_to_num(similarity)
     return [
-        _candidate(index, group, why | {"age": age_penalty.item(best)}, total, lexical.words, outdated)
-        for group, best, why in zip(groups, best_places, scores.explain(best_places), strict=True)
+        replace(
+            _candidate(index, group, why | {"age": age_penalty.item(best)}, total, lexical.words, outdated),
+            similarity=z_scores.item(best),
+            gist_id=_gist_id(index, scores, best),
+        )
+        for group, best, why in zip(groups, leaders, scores.explain(leaders), strict=True)
     ]
+
+
+def _gist_id(index: Index, scores: Scores, place: int) -> str | None:
+    """Returns the fact through which a turn was found, where meaning decided and not the query's words."""
+    stated, length = scores.features.get("detail.stated"), index.layout["length"]
+    if stated is None or not stated[place]:
+        return None
+    facts, turns = index.extracted_pairs
+    own, meaning = facts[turns == place], scores.features["meaning"]
+    own = own[scores.matched[own] & (length[own] <= _MAX_LENGTH_OF_A_GIST * length[place])]
+    if len(own) == 0 or meaning[own].max() < _MIN_MEANING_OF_A_GIST * meaning[place]:
+        return None
+    return index.node_at(own[meaning[own].argmax()]).id
 
 
 def _age_penalty(layout: Layout, decay: float, now: datetime) -> Array:

@@ -23,12 +23,15 @@ from treemem_services.recall.match import Match, best_first
 from treemem_services.recall.ordering import deduplicate, demote_outdated
 from treemem_services.recall.reranking import RERANKED_MATCHES, rerank
 from treemem_services.recall.rewriting import rewordings
+from treemem_services.recall.similarity import z_scores
 from treemem_services.recall.state import QueryVector, RecallState
 
 # What a node's weight, from 0 to 1, adds to its score.
 WEIGHT_FACTOR = 5.0
 # Weights are known only once the nodes are read, so a few more nodes are read than are asked for.
 _EXTRA_CANDIDATES = 15
+# A context with room for no more lines than this shows a long turn by the fact through which it was found.
+_MAX_HITS_OF_A_BRIEF_CONTEXT = 31
 _EMBEDDER_THREADS = 1
 # How long a recall waits for a model that is still loading, before it goes on without it.
 _EMBEDDER_TIMEOUT_SECONDS = 10
@@ -87,6 +90,7 @@ class RecallService:
         # The questions' matches are interleaved: the best of each, then the second best of each, and so on.
         interleaved = filter(None, chain.from_iterable(zip_longest(*rankings)))
         matches = deduplicate(interleaved, state.request.limit)
+        state.similarities = {match.node.id: match.candidate.similarity for match in matches}
         return Hits(items=[match.to_hit() for match in matches], notices=list(state.notices))
 
     def _questions(self, state: RecallState) -> list[str]:
@@ -136,16 +140,12 @@ class RecallService:
             with cached.lock:
                 if cached.index.layout.size == 0:
                     return []
-                similarity = None
-                if embedded:
-                    cosines = cached.cosines(embedded.embedder.name, embedded.vector)
-                    similarity = embedded.embedder.z_scores(cosines, query.subject)
-                    if cached.has_wrong_size_vectors:
-                        cause = "the model has changed its size; give it a new name"
-                        state.note_missing("some vectors", cause)
-                state.model_weight = embedded.embedder.weight if embedded else 1.0
+                similarity = z_scores(cached, query, lexical, embedded) if embedded else None
+                if embedded and cached.has_wrong_size_vectors:
+                    state.note_missing("some vectors", "the model has changed its size; give it a new name")
+                is_tuned = bool(embedded and embedded.embedder.is_tuned)
                 return top_candidates(
-                    cached.index, query, lexical, similarity, request, limit, state.now, state.model_weight
+                    cached.index, query, lexical, similarity, request, limit, state.now, is_tuned
                 )
 
     def _load_matches(
@@ -157,6 +157,9 @@ class RecallService:
         """
         request = state.request
         node_ids = {id for candidate in candidates for id in (candidate.id, candidate.twin_id) if id}
+        is_brief = state.prefer_facts and request.limit <= _MAX_HITS_OF_A_BRIEF_CONTEXT
+        gist_ids = {one.id: one.gist_id for one in candidates if is_brief and one.gist_id}
+        node_ids.update(gist_ids.values())
         if with_questions:
             node_ids |= {candidate.question_id for candidate in candidates if candidate.question_id}
         is_visible = {
@@ -181,7 +184,7 @@ class RecallService:
                 twin = nodes.get(candidate.twin_id or "")
                 weight = max(view.weight(node), view.weight(twin) if twin else 0)
                 candidate.why["weight"] = WEIGHT_FACTOR * weight
-                shown = twin if twin and state.prefer_facts else node
+                shown = twin if twin and state.prefer_facts else nodes.get(gist_ids.get(node.id, ""), node)
                 question_text = texts.get(candidate.question_id or "", "")
                 matches.append(Match(view, shown, candidate, texts[shown.id], question_text))
         return matches

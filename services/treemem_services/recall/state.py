@@ -27,7 +27,7 @@ class RecallState:
         with_past: Whether the request needs superseded or archived nodes.
         vectors: By model and text, the vector, or the reason why there is none.
         prefetch: A thread's work on the first question's vector, which it adds to `vectors`.
-        model_weight: The `Embedder.weight` of the model that was last searched with.
+        similarities: By id, the z-score of each hit's cosine with the query, once the recall is done.
         notices: What the recall had to do without, as an ordered set.
     """
 
@@ -39,7 +39,7 @@ class RecallState:
         self.now = datetime.now(UTC)
         self.vectors: dict[tuple[str, str], QueryVector | str] = {}
         self.prefetch: Future[None] | None = None
-        self.model_weight = 1.0
+        self.similarities: dict[str, float] = {}
         self.notices: dict[str, None] = {}
         self._queries: dict[tuple[str, frozenset[str]], Query] = {}
 

@@ -38,7 +38,7 @@ def test_replay_rebuild_and_time_travel_read_across_the_archive_and_kafka(deploy
 def test_kafka_keeps_what_is_recent_and_small_segments_are_merged(deploy):
     deployment = deploy()
     for number in range(3):
-        deployment.memory().remember(f"note {number}")
+        deployment.memory().remember(f"note {number}", key=f"k{number}")
         deployment.upkeep()
 
     assert (len(in_kafka(deployment)), len(segment_files(deployment))) == (3, 1)
@@ -46,11 +46,11 @@ def test_kafka_keeps_what_is_recent_and_small_segments_are_merged(deploy):
 
 
 def test_a_reader_whose_segment_was_replaced_reloads_and_a_second_archiver_loses(deployment, memory):
-    memory.remember("one")
+    memory.remember("one", key="a")
     deployment.upkeep()
     log = deployment.runtime.archive
     stale, rival = (log.manifest(log.require_epoch(), 0) for _ in range(2))
-    memory.remember("two")
+    memory.remember("two", key="b")
     deployment.upkeep()
 
     assert len(log._load_segment(stale, 0, b"default/alice")[1]) == 2
@@ -62,7 +62,7 @@ def test_a_damaged_segment_is_named_and_nothing_is_purged_or_trimmed_until_it_is
     deployment = deploy()
     memory = deployment.memory()
     memory.set_policy(grace_days=0)
-    note, secret = memory.remember("note"), memory.remember("ZX91")
+    note, secret = memory.remember("note", key="a"), memory.remember("ZX91", key="b")
     deployment.upkeep()
     (file,) = segment_files(deployment)
     file.write_bytes(file.read_bytes()[:-9] + b"scribbled")

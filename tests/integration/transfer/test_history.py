@@ -180,8 +180,8 @@ def test_an_old_history_keeps_its_dates_and_is_not_archived_for_its_age(live):
 
 def test_a_history_is_refused_before_anything_is_written(live):
     alice = live.memory()
-    alice.remember("Likes tea")
-    alice.erase(alice.remember("A secret").id)
+    alice.remember("Likes tea", key="drink")
+    alice.erase(alice.remember("A secret", key="secret").id)
     history = exported(alice)
     lines = history.splitlines(keepends=True)
     live.memory("used").stage("task", "first")
@@ -257,7 +257,7 @@ def test_an_event_that_another_writer_gets_in_the_way_of_is_reported(live, monke
 
 
 def test_each_export_is_noted_under_its_token_and_a_refused_one_leaves_the_file(live, tmp_path):
-    live.memory().remember("Likes tea")
+    live.memory().remember("Likes tea", key="drink")
     reader = live.tokens.issue("default", {"*": ["read"]}, "auditor")
     writer = live.tokens.issue("default", {"*": ["write"]})
     for format in ("history", "json", "markdown"):

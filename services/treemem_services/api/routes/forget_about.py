@@ -23,7 +23,7 @@ async def forget_about(request: ForgetAbout, ctx: Ctx) -> Hidden:
     state = service.begin(ctx.tenant, recall)
     version = await ctx.read(request, lambda s, _: search.version(s.connection, s.id), uses=[search.SEARCH])
     hits = await asyncio.to_thread(service.recall, state, {request.space: version})
-    similar_ids = close_in_meaning(hits.items, state.model_weight)
+    similar_ids = close_in_meaning(state.similarities)
     plan = await ctx.read(
         request, lambda space, view: plan_forgetting(space, view, request.query, similar_ids)
     )
