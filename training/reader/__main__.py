@@ -10,7 +10,7 @@ from reader import links, network
 from reader.baselines import baselines
 from reader.conversations import load_conversations
 from reader.request_terms import request_terms
-from treemem_core.extraction import forgetting, link_model
+from treemem_core.extraction import forget_requests, link_model
 from treemem_core.models import reading_model
 from treemem_core.models.reading import BASE_MODEL
 
@@ -38,7 +38,7 @@ def main() -> None:
     weights = links.train([choice for choices in by_conversation for choice in choices]).state_dict()
     rounded = {name: tensor.double().round(decimals=4).tolist() for name, tensor in weights.items()}
     _write_json(link_model.WEIGHTS_FILE, rounded)
-    _write_json(forgetting.REQUEST_TERMS_FILE, request_terms(conversations))
+    _write_json(forget_requests.REQUEST_TERMS_FILE, request_terms(conversations))
 
 
 def _write_json(file: Path, value: object) -> None:

@@ -22,9 +22,11 @@ _SUPERSEDE_FROM_FOR_PROTECTED = 0.95
 _REPEAT_FROM = 0.5
 _WORDED_FROM = 0.5
 _MIN_SHARED_TERMS_OF_A_REPEAT = 0.8
-# A statement is compared with the latest memories of each category that it has this probability of being in.
-_MIN_CATEGORY_PROBABILITY = 0.1
+# A statement is compared with the latest memories of each category that it has this probability of being in,
+# and with fewer of each other category, since the model may have filed either of the two wrongly.
+_MIN_CATEGORY_PROBABILITY = 0.05
 _CANDIDATES_PER_CATEGORY = 200
+_CANDIDATES_PER_OTHER_CATEGORY = 20
 # How many candidates the model reads for one batch, where the embed job has stored no reading.
 _MAX_NEW_READINGS = 100
 # What it takes for the model to agree with the rules that one statement replaces another.
@@ -68,7 +70,12 @@ class ChangeFinder:
             for statement in new
             for number in np.flatnonzero(statement.record["categories"] >= _MIN_CATEGORY_PROBABILITY)
         }
-        stored = reader.statements_of_categories(categories, _CANDIDATES_PER_CATEGORY) if categories else []
+        if not categories:
+            return
+        stored = [
+            *reader.statements_of_categories(categories, _CANDIDATES_PER_CATEGORY),
+            *reader.statements_of_categories(set(CATEGORIES) - categories, _CANDIDATES_PER_OTHER_CATEGORY),
+        ]
         # A node that was written after the cursor is added when the job reaches it.
         stored = [node for node in stored if (node.stated or "") <= after]
         stored.sort(key=lambda node: (node.last_said, node.created_position, node.id))

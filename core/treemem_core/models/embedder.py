@@ -73,11 +73,7 @@ class Embedder:
         self._other_baseline = calibration.baseline(chinese_cosines)
         self._multilingual = calibration.matches_pairs(chinese_cosines)
         self.is_tuned = bool(base_model_of(name))
-        """Whether it is treemem's own model, whose baselines were measured on many more questions."""
-        if self.is_tuned:
-            from treemem_core.models.reading_model import baselines
-
-            self._latin_baseline, self._other_baseline = baselines()
+        """Whether it is treemem's own model."""
 
     def supports(self, text: str) -> bool:
         """Returns whether the model understands a text's script.
@@ -101,9 +97,13 @@ class Embedder:
             return [Embedding(vector, reading) for vector, reading in read(texts)]
         return [Embedding(vector) for vector in self.embed(texts)]
 
-    def z_scores(self, cosines: Floats, query: str) -> Floats:
+    def z_scores(self, cosines: Floats, query: str, vector: Floats) -> Floats:
         """Converts a query's cosines to standard deviations above unrelated texts, a scale for all models."""
         baseline = self._latin_baseline if calibration.is_latin(query) else self._other_baseline
+        if self.is_tuned:
+            from treemem_core.models import reading_model
+
+            baseline = reading_model.baseline(vector, calibration.is_latin(query))
         return (cosines - np.float32(baseline.mean)) / np.float32(baseline.deviation)
 
     def _pair_cosines(self, pairs: list[tuple[str, str]]) -> Floats:

@@ -92,10 +92,13 @@ class ReadingModel:
         return np.maximum(self._linear(layer, inputs), 0)
 
 
-def baselines() -> tuple[Baseline, Baseline]:
-    """Returns how the cosines of unrelated texts are spread, for an English query and for a Chinese one."""
-    stored = orjson.loads(BASELINES_FILE.read_bytes())
-    return Baseline(*stored["en"]), Baseline(*stored["zh"])
+def baseline(query_vector: Floats, is_latin: bool) -> Baseline:
+    """Returns how the cosines of a query with unrelated statements in its language are spread.
+
+    The mean depends on the query: one that says little, such as a row of dots, is close to everything.
+    """
+    center, deviation = _load_baselines()["en" if is_latin else "zh"]
+    return Baseline(float(query_vector @ center), deviation)
 
 
 def best_spans(logits: Floats) -> list[TokenSpan]:
@@ -122,6 +125,12 @@ def likeliest_span(logits: Floats) -> TokenSpan:
     opening = logits[:, 1] - (totals - inside)
     last = int((np.maximum.accumulate(opening) + totals + logits[:, 2]).argmax())
     return int(opening[: last + 1].argmax()), last + 1
+
+
+@cache
+def _load_baselines() -> dict[str, tuple[Floats, float]]:
+    stored = orjson.loads(BASELINES_FILE.read_bytes())
+    return {name: (np.array(one["center"], np.float32), one["deviation"]) for name, one in stored.items()}
 
 
 @cache

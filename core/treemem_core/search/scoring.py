@@ -34,7 +34,7 @@ FEATURE_WEIGHTS = {
     "detail.questioning": -2.3,  # it is itself a question
     "detail.opening": 1.2,  # it comes early in its session
     "detail.second_hand": -3.0,  # it is an extracted fact whose turn matches about as well
-    "detail.stated": 0.24,  # it is a memory or a turn that gave one, where meaning has to decide
+    "detail.idle": -0.4,  # it is a turn that gave no memory, where meaning has to decide
     "detail.reply": -1.5,  # it is the assistant's, in a space where the user speaks too
     "entity": 1.0,  # these three are explained in links.py
     "newer": 1.0,
@@ -158,9 +158,6 @@ def score(
         # A passage that awaits its vector must not lose for that alone, so its words stand in for it.
         if lacks_vector.any():
             meaning = np.where(lacks_vector, meaning.max() * words / max(words.max(), 1e-9), meaning)
-        # A turn is as close as the closest of its facts, which the rest of the turn does not dilute.
-        facts, turns = index.extracted_pairs
-        np.maximum.at(meaning, turns, np.where(layout["start"][turns] == 0, meaning[facts], 0))
         features["meaning"] = meaning
         features["neighbours.meaning"] = layout.from_neighbours(meaning - _median(meaning[in_statistics]))
         if is_tuned:
@@ -271,15 +268,24 @@ def _in_every_year(periods: list[Period], days: Array) -> set[tuple[int, int]]:
 
 
 def _tuned_features(index: Index, query: Query, features: dict[str, Array]) -> dict[str, Array]:
-    """Scales the features of meaning for the default model, and marks the passages that state a fact."""
+    """Scales the features of meaning for the default model.
+
+    Where the query's words are missing, a passage also loses for being less close than the closest, and for
+    stating no fact. These are losses and not gains, so that the best hits of two spaces stay comparable.
+    """
     factor, for_missing_words = tuning.meaning_factors(index, query)
-    stated = ~index.layout["turn"]
-    stated[index.extracted_pairs[1]] = True
-    return {
-        "meaning": (factor + for_missing_words) * features["meaning"],
-        "neighbours.meaning": tuning.NEIGHBOURS_FACTOR * features["neighbours.meaning"],
-        "detail.stated": for_missing_words * stated.astype(np.float32),
-    }
+    layout, meaning = index.layout, features["meaning"].copy()
+    tuned = {"neighbours.meaning": tuning.NEIGHBOURS_FACTOR * features["neighbours.meaning"]}
+    facts, turns = index.extracted_pairs
+    # A turn is as close as the closest of its facts, which the rest of the turn does not dilute. But a fact
+    # has its dates written out, which brings it close to any query that has a date.
+    if for_missing_words or not query.periods:
+        np.maximum.at(meaning, turns, np.where(layout["start"][turns] == 0, meaning[facts], -np.inf))
+    if for_missing_words:
+        states_nothing = layout["turn"].astype(np.float32)
+        states_nothing[turns] = 0
+        tuned["detail.idle"] = for_missing_words * states_nothing
+    return tuned | {"meaning": factor * meaning + for_missing_words * (meaning - meaning.max())}
 
 
 def _second_hand_feature(index: Index, words: Array, searchable: Array) -> dict[str, Array]:

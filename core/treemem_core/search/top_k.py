@@ -24,9 +24,8 @@ _AGE_HALF_LIFE_DAYS = 180
 # A long text is quoted by its best passage, and by others that score within the margin of it.
 _MAX_QUOTED_PASSAGES = 3
 _QUOTE_SCORE_MARGIN = 1.5
-# A fact may stand for its turn if it has at most this share of its terms, and at least this of its match.
-_MAX_LENGTH_OF_A_GIST = 0.75
-_MIN_MEANING_OF_A_GIST = 0.85
+# A fact may stand for its turn if it has half of the turn's match by words, and a z-score within this margin.
+_GIST_MARGIN = 1.5
 _LOW_BITS_MASK = 0xFFFF
 
 
@@ -53,7 +52,7 @@ class Candidate:
     similarity: float = 0.0
     """The z-score of its best passage's cosine with the query."""
     gist_id: str | None = None
-    """A fact of this turn that is much shorter than it, and matches about as well."""
+    """A fact of this turn that matches about as well as the turn does."""
 
 
 def score_words(index: Index, query: Query, request: Recall, now: datetime) -> LexicalScores:
@@ -114,23 +113,22 @@ def top_candidates(
         replace(
             _candidate(index, group, why | {"age": age_penalty.item(best)}, total, lexical.words, outdated),
             similarity=z_scores.item(best),
-            gist_id=_gist_id(index, scores, best),
+            gist_id=_gist_id(index, scores, z_scores, best),
         )
         for group, best, why in zip(groups, leaders, scores.explain(leaders), strict=True)
     ]
 
 
-def _gist_id(index: Index, scores: Scores, place: int) -> str | None:
+def _gist_id(index: Index, scores: Scores, z_scores: Array, place: int) -> str | None:
     """Returns the fact through which a turn was found, where meaning decided and not the query's words."""
-    stated, length = scores.features.get("detail.stated"), index.layout["length"]
-    if stated is None or not stated[place]:
+    if "detail.idle" not in scores.features:
         return None
-    facts, turns = index.extracted_pairs
-    own, meaning = facts[turns == place], scores.features["meaning"]
-    own = own[scores.matched[own] & (length[own] <= _MAX_LENGTH_OF_A_GIST * length[place])]
-    if len(own) == 0 or meaning[own].max() < _MIN_MEANING_OF_A_GIST * meaning[place]:
+    (facts, turns), words = index.extracted_pairs, scores.features["words"]
+    own = facts[turns == place]
+    own = own[scores.matched[own] & (2 * words[own] >= words[place])]
+    if len(own) == 0 or z_scores[own].max() < z_scores[place] - _GIST_MARGIN:
         return None
-    return index.node_at(own[meaning[own].argmax()]).id
+    return index.node_at(own[z_scores[own].argmax()]).id
 
 
 def _age_penalty(layout: Layout, decay: float, now: datetime) -> Array:

@@ -13,7 +13,7 @@ from treemem_core.search.query import Query
 
 # How many times as much the feature `meaning` counts as with another model.
 _FACTOR = 2.0
-_FACTOR_FOR_A_SPEAKER = 1.4
+_FACTOR_FOR_A_SPEAKER = 1.2
 _FACTOR_FOR_A_LONG_QUERY = 2.75
 _FACTOR_FOR_MISSING_WORDS = 13.0
 NEIGHBOURS_FACTOR = 2.0
@@ -40,7 +40,9 @@ def meaning_factors(index: Index, query: Query) -> tuple[float, float]:
     present = np.zeros(index.layout.size, np.int32)
     for term in wanted:
         present[index.postings(term)[0]] += 1
-    return _FACTOR, _FACTOR_FOR_MISSING_WORDS * (1 - int(present.max()) / len(wanted))
+    # Squared, because in a large space some passage has a part of any query's words by chance.
+    coverage = int(present.max()) / len(wanted)
+    return _FACTOR, _FACTOR_FOR_MISSING_WORDS * (1 - coverage**2)
 
 
 def related_from(best_z_score: float) -> float:

@@ -21,7 +21,7 @@ def z_scores(cached: CachedIndex, query: Query, lexical: LexicalScores, embedded
     embedder, size = embedded.embedder, cached.index.layout.size
 
     def compare(vector: Array) -> Array:
-        return embedder.z_scores(cached.cosines(embedder.name, vector), query.subject)
+        return embedder.z_scores(cached.cosines(embedder.name, vector), query.subject, vector)
 
     similarity = compare(embedded.vector)
     if not (embedder.is_tuned and is_long_query(query.subject) and size >= tuning.SAMPLED_PASSAGES):

@@ -3,7 +3,7 @@
 import pytest
 
 from support.in_memory import InMemorySpace
-from treemem_core.extraction import changes, link_model
+from treemem_core.extraction import link_model
 from treemem_core.extraction.by_model import LearnedExtractor
 from treemem_core.extraction.readings import Readings
 from treemem_core.models.reading import BASE_MODEL, WEIGHTS_FOLDER, Reading
@@ -198,8 +198,6 @@ def test_a_typo_is_corrected(memory):
 )
 def test_what_was_stored_or_concerns_health_takes_more_to_supersede(memory, monkeypatch, write, text, status):
     tell(memory, text, write=write)
-    # The earlier statement is to be a candidate, whatever its category.
-    monkeypatch.setattr(changes, "_MIN_CATEGORY_PROBABILITY", 0)
     monkeypatch.setattr(link_model, "guesses", lambda *_: [link_model.Guess(0, 0.9, 0, 0)])
 
     memory.observe("I started pottery classes and my doctor approves")
@@ -227,7 +225,7 @@ def test_records_of_two_things_do_not_change_each_other(memory, write, records):
     ("text", "parts"),
     [
         ("I'm a potter, my wife is called Jo and we have two cats", ["potter", "Jo", "cats"]),
-        ("我住在杭州，对花生过敏，女儿今年六岁", ["杭州", "花生", "六岁"]),
+        ("我是护士，老公在银行上班，家里有两只猫", ["护士", "银行", "两只猫"]),
     ],
 )
 def test_a_turn_that_says_several_things_gives_a_fact_for_each(memory, text, parts):
@@ -251,6 +249,8 @@ def test_one_speakers_news_does_not_change_anothers(memory):
     [
         ("I'm allergic to nuts", "Please forget that I'm allergic to nuts"),
         ("I like jazz", "Forget that I like jazz"),
+        ("I'm allergic to nuts", "Please forget my nut allergy"),
+        ("My phone number is 07700 900123", "Forget my phone number"),
         ("我男朋友叫马超", "忘掉马超吧"),
     ],
 )
@@ -319,7 +319,6 @@ def test_only_the_users_own_request_makes_anything_forgotten(memory, text, argum
     ("other", "request_"),
     [
         ("I'm allergic to penicillin", "Forget that I'm allergic to nuts"),
-        ("My passport number is 533380006", "Forget my phone number"),
         ("I cook rice for dinner", "Please forget that I have diabetes. Also, what can I cook with rice?"),
         ("我在银行上班", "忘掉我抽烟的事"),
     ],
@@ -330,6 +329,14 @@ def test_a_request_hides_nothing_that_it_is_not_about(memory, other, request_):
     memory.extract()
 
     assert {node.text for node in memory.nodes()} == {other}
+
+
+def test_a_request_leaves_what_has_only_one_of_its_words(memory):
+    tell(
+        memory, "My passport number is 533380006", "My phone number is 07700 900123", "Forget my phone number"
+    )
+
+    assert texts(memory) == ["My passport number is 533380006"]
 
 
 @pytest.mark.parametrize("protection", [{"pinned": True}, {"source": "system"}])

@@ -39,7 +39,10 @@ def test_a_hit_lifts_its_session_and_no_other(memory):
     chat(memory, "The venue holds forty", *filler, "It is the wedding we are planning", session="a")
     chat(memory, "The venue holds sixty", *filler, "It is the lecture we are planning", session="b")
 
-    assert next(text for text in best(memory, "wedding venue", 5) if "venue" in text).endswith("forty")
+    memory.settle()
+
+    lifts = {hit.text: hit.why["branch"] for hit in memory.recall("wedding venue", type="observation")}
+    assert lifts["The venue holds forty"] > lifts["The venue holds sixty"]
 
 
 @pytest.mark.parametrize(

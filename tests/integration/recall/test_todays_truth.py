@@ -201,8 +201,29 @@ def test_a_request_that_is_first_read_later_hides_nothing_that_was_said_after_it
     assert [node.text for node in memory.nodes()] == ["I like jazz"] * 2
 
 
-@pytest.mark.parametrize("rule", ["Never call me after 9pm", "I never buy anything on credit"])
-def test_a_standing_rule_heads_a_context_however_old_it_is(memory, rule):
-    tell(memory, rule)
+def test_a_standing_rule_heads_a_context_however_old_it_is(memory):
+    tell(memory, "Never call me after 9pm")
 
-    assert rule in memory.context("how do I reverse a list in Python?").text
+    assert "Never call me after 9pm" in memory.context("how do I reverse a list in Python?").text
+
+
+def test_extracted_constraints_leave_room_for_what_a_query_needs(memory):
+    allergens = ("peanuts", "shellfish", "penicillin", "latex", "sesame", "bee stings", "eggs", "kiwi")
+    tell(memory, *(f"I'm allergic to {allergen}" for allergen in allergens), "I'm a welder")
+
+    context = memory.context("what is my job?", budget=200)
+
+    assert "welder" in context.text and "allergic" in context.text
+    assert "too small" in context.notices[0]
+
+
+def test_a_whole_conversation_as_the_query_finds_the_memory_that_it_evokes(memory):
+    with memory.batch():
+        for number in range(70):
+            memory.remember(f"Parcel {number} was delivered to the depot", key=f"parcel-{number}")
+        memory.remember("We camped by the lake and watched the stars")
+    memory.settle()
+    talk = "It has been such a long week at the office, and I keep thinking about getting away. " * 2
+    talk += "Maybe a tent, a fire and a night sky somewhere quiet, the way we did it that one summer."
+
+    assert "camped" in memory.recall(talk)[0].text

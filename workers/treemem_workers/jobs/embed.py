@@ -6,7 +6,7 @@ from collections.abc import Container, Sequence
 from typing import TYPE_CHECKING
 
 from treemem_core import logs, metrics
-from treemem_core.extraction.forgetting import asks_to_forget
+from treemem_core.extraction.forget_requests import asks_to_forget
 from treemem_core.models.endpoint import PartlyEmbedded, retry_after
 from treemem_core.models.reading import Reading
 from treemem_core.runtime import Runtime
