@@ -28,6 +28,6 @@ def test_the_readme_lists_every_page_and_the_manual_every_command():
     )
 
     assert sorted(listed) == sorted(parser()._subparsers._group_actions[0].choices)
-    assert set(re.findall(r"\(docs/(\w+\.md)", PAGES["README.md"].read_text())) == PAGES.keys() - {
+    assert set(re.findall(r"\(docs/([\w-]+\.md)", PAGES["README.md"].read_text())) == PAGES.keys() - {
         "README.md"
     }

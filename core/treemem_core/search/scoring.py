@@ -275,7 +275,9 @@ def _tuned_features(index: Index, query: Query, features: dict[str, Array]) -> d
     """
     factor, for_missing_words = tuning.meaning_factors(index, query)
     layout, meaning = index.layout, features["meaning"].copy()
-    tuned = {"neighbours.meaning": tuning.NEIGHBOURS_FACTOR * features["neighbours.meaning"]}
+    tuned: dict[str, Array] = {
+        "neighbours.meaning": tuning.NEIGHBOURS_FACTOR * features["neighbours.meaning"]
+    }
     facts, turns = index.extracted_pairs
     # A turn is as close as the closest of its facts, which the rest of the turn does not dilute. But a fact
     # has its dates written out, which brings it close to any query that has a date.

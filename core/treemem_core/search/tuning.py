@@ -57,4 +57,4 @@ def with_feedback(vector: Array, best: Array, sample: Array) -> Array:
     the space knows of.
     """
     moved: Array = vector + _FEEDBACK_SHARE * (best.mean(axis=0) - sample.mean(axis=0))
-    return moved / np.linalg.norm(moved)
+    return moved / float(np.linalg.norm(moved))
