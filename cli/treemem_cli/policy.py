@@ -44,6 +44,8 @@ def _parse_setting(assignment: str) -> tuple[str, Any]:
     name, equals, value = assignment.partition("=")
     if not equals:
         raise InvalidInput(f"--set takes NAME=VALUE, such as timezone=Asia/Shanghai, not {assignment!r}")
+    if name not in _TEXT_SETTINGS and value in ("True", "False"):  # as Python spells them
+        value = value.lower()
     try:
         return name, value if name in _TEXT_SETTINGS else orjson.loads(value)
     except orjson.JSONDecodeError:

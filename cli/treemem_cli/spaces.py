@@ -57,7 +57,7 @@ def profile(arguments: Namespace) -> None:
     if arguments.json:
         print_json(context)
     else:
-        print(escape_controls(context.text) or "Nothing is known yet.")
+        print(escape_controls(context.text) or f"Nothing is known that fits in {arguments.budget} tokens.")
 
 
 def forget_about(arguments: Namespace) -> None:

@@ -58,7 +58,7 @@ def space_commands(add: AddCommand) -> None:
     forget_about = add(
         "forget-about",
         "spaces",
-        "hide all that is about a subject, until it is restored",
+        "hide all that is about a subject, without erasing it",
         '"my ex Tom" --dry-run',
         space=True,
         json=True,

@@ -17,11 +17,12 @@ from treemem_core.extraction.failures import skip_on_failure
 from treemem_core.extraction.filters import is_conversation, may_state_a_fact
 from treemem_core.extraction.reader import Reader, node_speaker, node_text
 from treemem_core.extraction.readings import Readings, ReadPassage, Statement
+from treemem_core.extraction.spans import whole_spans
 from treemem_core.languages import rules
 from treemem_core.languages.assertions import Assertion, Trait
 from treemem_core.languages.entities import entities
 from treemem_core.languages.own_words import own_words
-from treemem_core.languages.passages import Span, questions, widen_to_clause, widen_to_sentence
+from treemem_core.languages.passages import Span, questions
 from treemem_core.languages.standalone import EarlierTurn, stand_alone
 from treemem_core.languages.terms import content_terms
 from treemem_core.languages.tokens import is_chinese
@@ -125,19 +126,12 @@ class LearnedExtractor:
 def _statements(passages: list[ReadPassage], is_between_people: bool) -> Iterator[tuple[Span, Statement]]:
     """Yields each statement that is probable enough to be a fact, with its span in the turn's text.
 
-    The model's span may leave out a date or a last word, so it is widened, unless that reaches another.
     People who talk with each other wrap no request around their news, so there it takes its whole sentence.
     """
     threshold = _FACT_FROM_BETWEEN_PEOPLE if is_between_people else _FACT_FROM
     for passage in passages:
         statements = [one for one in passage.statements() if one.probability >= threshold]
-        spans = [(int(one.record["start"]), int(one.record["stop"])) for one in statements]
-        edges = [0, *(edge for span in spans for edge in span), len(passage.text)]
-        for number, (statement, (start, stop)) in enumerate(zip(statements, spans, strict=True)):
-            for widen in (widen_to_clause, widen_to_sentence) if is_between_people else (widen_to_clause,):
-                wide_start, wide_stop = widen(passage.text, (start, stop))
-                start = wide_start if wide_start >= edges[2 * number] else start
-                stop = wide_stop if wide_stop <= edges[2 * number + 3] else stop
+        for (start, stop), statement in whole_spans(passage.text, statements, is_between_people):
             yield (passage.start + start, passage.start + stop), statement
 
 

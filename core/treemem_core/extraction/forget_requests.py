@@ -21,12 +21,28 @@ _REQUEST_FROM = 0.6
 # The model takes some bare commands for "I forget my…", so one of those needs less.
 _BARE_COMMAND = re.compile(r"\s*(?:please )?forget (?:about )?(?:my|our) [\w' ]{1,40}[.!]?\s*", re.IGNORECASE)
 _BARE_COMMAND_FROM = 0.1
+_JUST_SAID = re.compile(
+    r"\W*(?:\w+,? ){0,2}forget (?:what|everything) i just (?:said|told you)\W*", re.IGNORECASE
+)
+# To hide what the user asks to have kept is the worst mistake, and the model can overlook one "don't". So a
+# negated verb of forgetting rules a request out, and so does "I don't remember".
+_NEGATED = re.compile(
+    r"\b(?:do ?n['’o]?t|never|n[o'’]t to|(?:must|should) ?n['’o]?t)(?: \w+)? "
+    r"(?:forget|delete|erase|remove|wipe|drop|clear|lose)\b"
+    r"|\bi (?:do ?n['’o]?t|can ?['’]?(?:no)?t)(?: \w+)? remember\b"
+    r"|(?:[别別]|不[要许許准能可用]|勿)(?:[把将將][^，。,.]{1,20}?)?[给給]?[忘删刪清抹]",
+    re.IGNORECASE,
+)
 _MAX_SUBJECT_TERMS = 16
 _MAX_SENTENCES = 8
 
 
 def asks_to_forget(reading: Reading, text: str = "") -> bool:
     """Returns whether a passage asks that something earlier be forgotten, or that it not be remembered."""
+    if _NEGATED.search(text):
+        return False
+    if _JUST_SAID.fullmatch(text):
+        return True
     threshold = _BARE_COMMAND_FROM if _BARE_COMMAND.fullmatch(text) else _REQUEST_FROM
     return reading.probability("forget_request", "off_the_record") >= threshold
 

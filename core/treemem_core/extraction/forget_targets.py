@@ -25,8 +25,12 @@ _MAX_NEW_READINGS = 100
 # close, have them by chance.
 _MIN_CLOSENESS_OF_A_MENTION = 0.3
 # Where no node has most of the words, the closest one is meant if it is this close. A word in common adds.
-_MIN_CLOSENESS = 0.55
-_SHARED_TERM = 0.2
+_MIN_CLOSENESS = 0.7
+_SHARED_TERM = 0.35
+# A request about oneself, as in "forget where I live", leaves the mentions that are less close by this much.
+_FIRST_PERSON = re.compile(r"\bi\b|我(?!的)", re.IGNORECASE)
+_MARGIN_OF_A_MENTION = 0.15
+_MAX_TERMS_OF_A_REPLY = 64
 # Terms that begin with the same few letters count as one word, such as "allergy" and "allergic".
 _COMPARED_LETTERS = 5
 # A demonstrative that stands for what was just said. In "forget that I…" it only opens a clause.
@@ -45,10 +49,40 @@ def nodes_to_hide(
         return []  # it tells something new, and is about nothing else
     subject, reading = subject_of(passage, readings)
     about = _nodes_about(reader, readings, request, subject, reading) if subject else []
+    if len(about) > 1 and _FIRST_PERSON.search(passage.text):
+        about = _closest_of(readings, reading, about, subject)
     if not about and (not subject or _POINTS_BACK.search(passage.text)):  # "forget what I just said"
         earlier = filter(is_users_turn, reader.turns_before(request, _EARLIER_TURNS))
         about = _within_reach(reader, request, earlier)[-1:]
-    return without_cited(about, [node for node in about if node.is_extracted])[:_MAX_HIDDEN_NODES]
+    about = without_cited(about, [node for node in about if node.is_extracted])[:_MAX_HIDDEN_NODES]
+    return [*about, *_what_gives_away(reader, request, about)]
+
+
+def _closest_of(
+    readings: Readings, request: Reading, about: list[NodeState], subject: frozenset[str]
+) -> list[NodeState]:
+    """Narrows the mentions of a subject to the closest ones, unless the subject is a name."""
+    names = {name for node in about for name in entities(node_text(node)[:MAX_REQUEST_CHARS])}
+    if subject & word_terms(" ".join(names)):
+        return about
+    closeness = _closeness(readings, request, about)
+    floor = max(closeness) - _MARGIN_OF_A_MENTION
+    return [node for node, value in zip(about, closeness, strict=True) if value >= floor]
+
+
+def _what_gives_away(reader: Reader, request: NodeState, hidden: list[NodeState]) -> list[NodeState]:
+    """Returns the assistant's replies to the hidden turns that repeat any of their words."""
+    turn_ids = {id for node in hidden for id in (node.sources if node.is_extracted else [node.id])}
+    terms = {term for node in hidden for term in word_terms(node_text(node)[:MAX_REQUEST_CHARS])}
+    found = reader.nodes_with_terms(sorted(terms)[:_MAX_TERMS_OF_A_REPLY], _MAX_HIDDEN_NODES) if terms else []
+    return [
+        node
+        for node in found
+        if node.role == "assistant"
+        and node.created_position < request.created_position
+        and not (node.pinned or node in hidden)
+        and any(turn.id in turn_ids for turn in reader.turns_before(node, 1))
+    ]
 
 
 def _nodes_about(

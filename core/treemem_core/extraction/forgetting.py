@@ -2,12 +2,11 @@
 
 from treemem_core.extraction.by_model import is_users_turn
 from treemem_core.extraction.failures import map_nodes, skip_on_failure
-from treemem_core.extraction.forget_requests import MAX_REQUEST_CHARS, asking_passage, subject_terms
+from treemem_core.extraction.forget_requests import MAX_REQUEST_CHARS, asking_passage
 from treemem_core.extraction.forget_targets import nodes_to_hide
 from treemem_core.extraction.reader import Reader, node_text
 from treemem_core.extraction.readings import Readings
 from treemem_core.extraction.result import ExtractionResult
-from treemem_core.languages.terms import word_terms
 from treemem_core.tree.state import NodeState
 
 
@@ -34,9 +33,7 @@ def obey_requests(
     # A reply such as "I have forgotten your allergy" would give the subject back.
     replies = {node.id: node for node in batch if node.role == "assistant"}
     for reply_id, answered in reader.requests_answered(replies.values()).items():
-        reply = replies[reply_id]
-        if subject_terms(node_text(answered)) & word_terms(node_text(reply)[:MAX_REQUEST_CHARS]):
-            result.add_forgetting(reply, answered)
+        result.add_forgetting(replies[reply_id], answered)
     # A request that was carried out and then restored states nothing either.
     return [node for node in batch if not node.obeyed]
 

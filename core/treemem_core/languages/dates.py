@@ -28,6 +28,8 @@ _PAST_TENSE = re.compile(
 _ENGLISH_BOUND = re.compile(r"\b(before|after|since) (?:the )?$", re.IGNORECASE)
 _CHINESE_BOUNDS = {"之前": "before", "以前": "before", "之后": "after", "以后": "after", "以来": "since"}
 _RANGE_WORD = re.compile(r" ?(?:to|and|until|through|-|–|到|至) ?", re.IGNORECASE)
+_CAPITALISED_DAY = re.compile(r"[A-Za-z] (?:Today|Tonight|Tomorrow|Yesterday)$")
+_DAY_CHARS = len("a Yesterday")
 # How far the two ends of a range are taken to be apart, when only one of them names a year.
 _TYPICAL_RANGE_DAYS = 150
 
@@ -37,7 +39,7 @@ def mentions(text: str, today: date) -> list[Mention]:
 
     Relative dates, such as "yesterday", count from `today`.
     """
-    found = list(_apply_rules(text, today, english.rules_for(text)))
+    found = [one for one in _apply_rules(text, today, english.rules_for(text)) if not _is_a_name(text, one)]
     if not text.isascii() and chinese.CUE.search(text):
         is_english = bytearray(len(text))
         for mention in found:
@@ -119,6 +121,11 @@ def _apply_rules(
                 yield Mention(start, stop, resolve(match, today))
             except (ValueError, OverflowError):
                 continue  # there is no such date, as with 31 February
+
+
+def _is_a_name(text: str, mention: Mention) -> bool:
+    """Returns whether a word for a day has a capital in the middle of a sentence, as in "USA Today"."""
+    return bool(_CAPITALISED_DAY.search(text, max(0, mention.stop - _DAY_CHARS), mention.stop))
 
 
 def _spanning(start: Period, end: Period) -> Period:

@@ -274,6 +274,40 @@ def test_what_is_off_the_record_is_hidden(memory, text):
     assert memory.nodes() == []
 
 
+def test_a_request_about_oneself_leaves_the_same_about_others(memory):
+    tell(memory, "i live in oslo", "my mum lives in Bristol", "forget where i live")
+
+    assert texts(memory) == ["My mum lives in Bristol"]
+
+
+def test_the_assistants_replies_do_not_give_back_what_was_forgotten(memory):
+    memory.observe("i earn 54k a year", session="chat")
+    memory.observe("54k is a solid salary!", session="chat", role="assistant")
+    memory.observe("wait forget what i just said", session="chat")
+    memory.observe("OK, forgotten your 54k salary", session="chat", role="assistant")
+    memory.extract()
+
+    assert memory.nodes() == []
+
+
+@pytest.mark.parametrize(
+    "text", ["My son and my husband have asthma", "I'm not diabetic, my dad is", "我在吃舍曲林 治抑郁的"]
+)
+def test_a_sentence_is_not_split_into_parts_that_cannot_stand_alone(memory, text):
+    tell(memory, text)
+
+    assert texts(memory) == [text]
+
+
+@pytest.mark.parametrize(
+    "text", ["I work at Tomorrow Labs", "I read USA Today every morning", "My favourite song is Yesterday"]
+)
+def test_a_name_is_not_taken_for_a_date(memory, text):
+    tell(memory, text)
+
+    assert texts(memory) == [text]
+
+
 def test_forget_what_i_just_said_hides_the_turn_before(memory):
     for text in (
         "I have a cat called Miso",
@@ -305,6 +339,11 @@ def test_a_reply_that_repeats_what_was_forgotten_is_hidden_too(memory):
         ("> Please forget that I'm allergic to nuts", {}),
         ("Don't forget that I'm allergic to nuts", {}),
         ("I always forget which nuts I'm allergic to", {}),
+        ("do not erase my nut allergy", {}),
+        ("pls dont delete what I said about nuts", {}),
+        ("不要删掉我坚果过敏的记录", {}),
+        ("别把我过敏的事忘了", {}),
+        ("i dont remember this at all lol", {}),
     ],
 )
 def test_only_the_users_own_request_makes_anything_forgotten(memory, text, arguments):
