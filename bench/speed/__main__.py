@@ -27,12 +27,13 @@ PARTS: dict[str, Callable[[Path | None, float], Any]] = {
     "many_spaces": lambda data, scale: growth.many_spaces(Workload(data), scale),
     "one_space": lambda data, scale: growth.one_space(Workload(data), scale),
 }
+_KEPT_SETTINGS = ("TREEMEM_CACHE_DIR", "TREEMEM_EMBEDDER", "TREEMEM_EXTRACT_BY")
 
 
 @contextmanager
 def local_stack() -> Iterator[None]:
-    """Runs a temporary stack with the default settings, and points this process's environment at it."""
-    for name in [name for name in os.environ if name.startswith("TREEMEM_") and name != "TREEMEM_CACHE_DIR"]:
+    """Runs a temporary stack, and points this process's environment at it. Only its models can be chosen."""
+    for name in [name for name in os.environ if name.startswith("TREEMEM_") and name not in _KEPT_SETTINGS]:
         del os.environ[name]
     with TemporaryDirectory() as parent:
         dir_option = ["--dir", f"{parent}/stack"]

@@ -27,7 +27,8 @@ class Vectors:
         stored = {hash for (hash,) in rig.sql("SELECT text_hash FROM vectors")}
         with rig.runtime.database.write() as connection:
             vectors.choose(connection, self._model)
-            with connection.cursor().copy("COPY vectors FROM STDIN (FORMAT BINARY)") as copy:
+            statement = "COPY vectors (tenant, model, text_hash, embedding) FROM STDIN (FORMAT BINARY)"
+            with connection.cursor().copy(statement) as copy:
                 copy.set_types(["text", "text", "bytea", "bytea"])
                 for sentences in dict.fromkeys(write.sentences for write in writes):
                     if (hash := text_hash(self._workload.text(sentences))) not in stored:
