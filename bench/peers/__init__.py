@@ -1,7 +1,8 @@
 """Compares treemem with LangGraph's PostgresStore, mem0 and Hindsight, on the servers in `TREEMEM_*`.
 
 They run one after another, with no LLM, on the same turns and the same Postgres server. The peers embed with
-all-MiniLM-L6-v2, and treemem with the model that its servers are set to. Each peer gets a database that is dropped afterwards. treemem's spaces stay.
+all-MiniLM-L6-v2, and treemem with the model that its servers are set to. Each peer gets a database that is
+dropped afterwards. treemem's spaces stay.
 
 treemem takes a turn's speaker, session and date as fields. Hindsight takes the date as a field and the
 speaker in the text. LangGraph and mem0 search only text, so they get both there.

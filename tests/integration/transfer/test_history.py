@@ -248,7 +248,7 @@ def test_an_import_that_never_ends_gives_a_writer_no_hold_over_what_others_write
 def test_an_event_that_another_writer_gets_in_the_way_of_is_reported(live, monkeypatch):
     monkeypatch.setattr("treemem._files.sending.MAX_PAGE_EVENTS", 1)
     alice, copy = live.memory(), live.memory("copy")
-    note = alice.remember("First")
+    note = alice.remember("First", key="note")  # with a key, extraction adds no event of its own
     alice.update(note.id, "Second", version=1)
 
     with pytest.raises(Conflict, match=r"line 3: the write expected version 1.* 1 of 2 items"):
