@@ -158,7 +158,10 @@ def _is_meant(assertion: Assertion, turn: NodeState, passages: list[ReadPassage]
         return True  # an order or a budget need not outlast its task
     if assertion.expires_at or assertion.at != turn.at:  # the model doubts that what has a date will last
         return reading.probability("other_sense") < 0.5
-    return reading.probability("statement") >= _PARSED_FACT_FROM
+    # The model mistakes some plain statements for requests, which the rules seldom parse.
+    is_plain = assertion.type != "constraint" and assertion.attribute != "note"
+    kinds = ("statement", "request") if is_plain else ("statement",)
+    return reading.probability(*kinds) >= _PARSED_FACT_FROM
 
 
 def _lies_within(text: str, span_terms: frozenset[str]) -> bool:

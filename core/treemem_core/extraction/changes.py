@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,8 @@ import numpy as np
 from treemem_core.extraction import link_model
 from treemem_core.extraction.reader import Reader, node_speaker
 from treemem_core.extraction.readings import Readings, Statement
+from treemem_core.languages import rules
+from treemem_core.languages.assertions import Trait
 from treemem_core.languages.entities import identifiers
 from treemem_core.models.reading import LINK_WIDTH, LINKS
 from treemem_core.tree.state import NodeState
@@ -106,7 +109,9 @@ class ChangeFinder:
             if _concerns_health(old) and self._feigned(said) > _MAX_FEIGNED:
                 continue
             # Records such as "order A-17 has shipped" and "order A-18 has shipped" are alike, and both true.
-            is_of_another_thing = _have_other_identifiers(statement, old)
+            is_of_another_thing = _have_other_identifiers(statement, old) or (
+                guess.changes >= _LINK_FROM and _name_other_things(statement, old, said.at)
+            )
             if is_of_another_thing and _worded_as(statement, "replaces", "corrects") < _WORDED_FROM:
                 continue
             if is_stored and _worded_as(statement, "replaces", "corrects", "ends") < _WORDED_FROM:
@@ -164,6 +169,16 @@ def _worded_as(statement: Statement, *links: str) -> float:
 def _have_other_identifiers(new: Statement, old: Statement) -> bool:
     new_codes, old_codes = (set(identifiers(one.text.lower())) for one in (new, old))
     return bool(new_codes and old_codes and new_codes.isdisjoint(old_codes))
+
+
+def _name_other_things(new: Statement, old: Statement, said_at: datetime) -> bool:
+    """Returns whether the rules read two statements as values of two things: a work and a home phone."""
+    first, second = (rules.assertion_of(one.text, said_at, None) for one in (new, old))
+    if not (first and second) or Trait.CHANGE in first.traits:
+        return False
+    if first.topic == second.topic:
+        return bool(first.about and second.about and first.about.isdisjoint(second.about))
+    return first.attribute in new.text and second.attribute in old.text
 
 
 def _adds_no_word(new: Statement, old: Statement) -> bool:

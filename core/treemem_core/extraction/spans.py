@@ -12,6 +12,8 @@ _AND = re.compile(r"\s*(?:and|&)\s*", re.IGNORECASE)
 _ONLY_A_NOUN = re.compile(r"\W*(?:my|our) [\w-]+\W*", re.IGNORECASE)
 # A clause that leaves its meaning to the one before it, as in "…, my dad is" and "…，治抑郁的".
 _ELLIPSIS = re.compile(r"(?:\b(?:is|are|am|was|were|do|does|did|has|have|can|will)|的)\W*$", re.IGNORECASE)
+# A clause that names what the one before it introduced, as in "我养了一只狗，叫豆包".
+_NAMING = re.compile(r"\W*(?:called |named |(?:名字?|小名)?叫)", re.IGNORECASE)
 _MAX_GAP_CHARS = 8
 
 
@@ -46,7 +48,8 @@ def _joined(text: str, statements: list[Statement]) -> list[tuple[Span, Statemen
             ):
                 joined[-1] = (last_start, stop), statement
                 continue
-            if start - last_stop <= _MAX_GAP_CHARS and _ELLIPSIS.search(text, start, stop):
+            is_dependent = _ELLIPSIS.search(text, start, stop) or _NAMING.match(text, start, stop)
+            if start - last_stop <= _MAX_GAP_CHARS and is_dependent:
                 joined[-1] = (last_start, stop), last
                 continue
         joined.append(((start, stop), statement))

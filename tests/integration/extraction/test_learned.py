@@ -236,6 +236,20 @@ def test_a_turn_that_says_several_things_gives_a_fact_for_each(memory, text, par
     ]
 
 
+@pytest.mark.parametrize(
+    "both",
+    [
+        ("My work phone is 202-555-0143", "My personal phone is 202-555-0134"),
+        ("My Tuesday class is in room 21", "My Friday class is in room 12"),
+        ("我的车位是C区28号", "我的工位是C区82号"),
+    ],
+)
+def test_the_values_of_two_things_both_stay(memory, both):
+    tell(memory, *both)
+
+    assert texts(memory) == list(both)
+
+
 def test_one_speakers_news_does_not_change_anothers(memory):
     memory.observe("I live in Oslo", session="chat", speaker="Ana", at="2025-01-10")
     memory.observe("I moved to Lima", session="chat", speaker="Ben", at="2025-06-10")
@@ -291,7 +305,13 @@ def test_the_assistants_replies_do_not_give_back_what_was_forgotten(memory):
 
 
 @pytest.mark.parametrize(
-    "text", ["My son and my husband have asthma", "I'm not diabetic, my dad is", "我在吃舍曲林 治抑郁的"]
+    "text",
+    [
+        "My son and my husband have asthma",
+        "I'm not diabetic, my dad is",
+        "我在吃舍曲林 治抑郁的",
+        "我养了一只狗，叫豆包",
+    ],
 )
 def test_a_sentence_is_not_split_into_parts_that_cannot_stand_alone(memory, text):
     tell(memory, text)

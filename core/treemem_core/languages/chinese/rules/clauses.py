@@ -74,6 +74,11 @@ def is_standing_order(clause: str) -> bool:
     return bool(_STANDING.search(clause))
 
 
+# In 我养了一只狗，叫豆包 the name is the dog's.
+_INTRODUCES_ANOTHER = re.compile(r"[有养了][一两]?[只个条位]")
+_NAME_OR_AGE = re.compile(r"叫|今年\d+岁")
+
+
 def split_clauses(sentence: str) -> Iterator[Clause]:
     """Yields the clauses of a sentence that may state something, with the traits that its lead-ins give."""
     is_question = sentence.rstrip().endswith(("?", "？"))
@@ -84,7 +89,7 @@ def split_clauses(sentence: str) -> Iterator[Clause]:
     pieces = _join_contrasts([piece.strip() for piece in _CLAUSE_BREAK.split(text) if piece.strip()])
     if pieces and (_QUESTION_TAG.fullmatch(pieces[-1]) or pieces[-1].endswith("就好了")):  # "if only"
         return
-    about_the_speaker = False
+    about_the_speaker = introduces_another = False
     for piece in pieces[:-1] if is_question else pieces:
         piece, piece_traits = _strip_lead_in(piece)
         traits |= piece_traits
@@ -94,8 +99,10 @@ def split_clauses(sentence: str) -> Iterator[Clause]:
             yield Clause(piece[request.end() :], traits, requested=True)
         elif piece and not _QUESTION.search(piece):
             # A clause leaves out the subject that it shares with the one before.
-            if about_the_speaker and _LACKS_A_SUBJECT.match(piece):
+            is_of_the_other = introduces_another and _NAME_OR_AGE.match(piece)
+            if about_the_speaker and _LACKS_A_SUBJECT.match(piece) and not is_of_the_other:
                 piece = "我" + piece
+            introduces_another = bool(_INTRODUCES_ANOTHER.search(piece))
             about_the_speaker = bool(_ABOUT_THE_SPEAKER.match(piece))
             yield Clause(piece, traits)
         if _REPORTED_SPEECH.search(piece):  # what follows is in someone else's words
