@@ -63,7 +63,6 @@ class ChangeFinder:
         """`current` returns a node as the batch's result so far would leave it."""
         self._readings, self._current = readings, current
         self._candidates: dict[str, _Candidate] = {}
-        self._keys: list[np.ndarray] = []
         self._linked: set[str] = set()
 
     def load(self, reader: Reader, new: Iterable[Statement], after: str) -> None:
@@ -89,16 +88,12 @@ class ChangeFinder:
 
     def add(self, node: NodeState, statement: Statement) -> None:
         """Makes a node a candidate for the statements that follow."""
-        if node.id not in self._candidates:
-            self._candidates[node.id] = _Candidate(node, statement)
-            self._keys.append(statement.record["key"])
+        self._candidates.setdefault(node.id, _Candidate(node, statement))
 
     def judge(self, said: NodeState, statement: Statement) -> Verdict:
         """Returns what a statement does. `said` is the turn that makes it, or the memory that it is."""
-        everything = list(self._candidates.values())
-        numbers = [n for n, (node, _) in enumerate(everything) if self._may_bear_on(said, node)]
-        candidates = [everything[number] for number in numbers]
-        keys = np.array([self._keys[number] for number in numbers], np.float32).reshape(-1, LINK_WIDTH)
+        candidates = [one for one in self._candidates.values() if self._may_bear_on(said, one.node)]
+        keys = np.array([one.record["key"] for _, one in candidates], np.float32).reshape(-1, LINK_WIDTH)
         earlier = [
             link_model.Earlier(one, bool(node.changed_by) or node.id in self._linked)
             for node, one in candidates

@@ -97,8 +97,8 @@ class Readings:
 
     def of(self, node: NodeState) -> list[ReadPassage]:
         """Returns a node's passages with their readings. It leaves out any that the model failed on."""
-        self.load([node])
         spans = _passages(node)
+        self._load([text for _, text in spans])
         return [ReadPassage(start, text, known) for start, text in spans if (known := self._by_text[text])]
 
     def whole_statement(self, node: NodeState) -> Statement | None:

@@ -43,9 +43,8 @@ def _joined(text: str, statements: list[Statement]) -> list[tuple[Span, Statemen
         start, stop = int(statement.record["start"]), int(statement.record["stop"])
         if joined:
             (last_start, last_stop), last = joined[-1]
-            if _ONLY_A_SUBJECT.fullmatch(text, last_start, last_stop) and _AND.fullmatch(
-                text, last_stop, start
-            ):
+            follows_a_subject = _ONLY_A_SUBJECT.fullmatch(text, last_start, last_stop)
+            if follows_a_subject and _AND.fullmatch(text, last_stop, start):
                 joined[-1] = (last_start, stop), statement
                 continue
             is_dependent = _ELLIPSIS.search(text, start, stop) or _NAMING.match(text, start, stop)

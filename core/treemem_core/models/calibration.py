@@ -44,6 +44,12 @@ class Baseline(NamedTuple):
     deviation: float
 
 
+def unit(vectors: Floats) -> Floats:
+    """Scales one vector, or each row of a matrix, to a length of 1."""
+    scaled: Floats = vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-9)
+    return scaled
+
+
 def is_latin(text: str) -> bool:
     """Returns whether most of a text is in Latin script, counting two letters of another script as a word."""
     return text.isascii() or len(_OTHER_LETTER.findall(text)) <= 2 * len(_LATIN_WORD.findall(text))

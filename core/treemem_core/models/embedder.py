@@ -88,8 +88,7 @@ class Embedder:
         vectors = np.asarray(self._model.encode(prefixed, queries), dtype=np.float32)
         if not np.isfinite(vectors).all():
             raise ValueError("the model gave a vector that is not finite")
-        unit_vectors: Floats = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9)
-        return unit_vectors
+        return calibration.unit(vectors)
 
     def embed_passages(self, texts: Sequence[str]) -> list[Embedding]:
         """Embeds texts as `embed` does, and also reads them if the model can."""

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from treemem_core.models.calibration import Floats
+from treemem_core.models.calibration import Floats, unit
 from treemem_core.models.endpoint import BadRequest, Busy, EndpointClient, PartlyEmbedded, TooSlow
 from treemem_core.settings import Endpoint
 from treemem_schemas.errors import TreememError
@@ -63,9 +63,7 @@ class HostedModel:
         except TreememError as error:
             if not parts:
                 raise
-            vectors = np.concatenate(parts)
-            norms = np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9)
-            raise PartlyEmbedded(error, vectors / norms) from None
+            raise PartlyEmbedded(error, unit(np.concatenate(parts))) from None
         return np.concatenate(parts)
 
     def _encode_query(self, text: str) -> Floats:

@@ -5,13 +5,12 @@ It is a public embedding model with a low-rank adapter and a few small heads. `t
 
 from collections.abc import Sequence
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import orjson
 from safetensors.numpy import load_file
 
-from treemem_core.models.calibration import Baseline, Floats
+from treemem_core.models.calibration import Baseline, Floats, unit
 from treemem_core.models.onnx import OnnxModel, TokenStates
 from treemem_core.models.reading import (
     KINDS,
@@ -37,21 +36,21 @@ TokenSpan = tuple[int, int]
 class ReadingModel:
     """An `EmbeddingModel` that can also read. Threads may share it."""
 
-    def __init__(self, base_model: str, threads: int, weights: Path = WEIGHTS_FILE) -> None:
-        """Loads the model, or raises `Unavailable`. The first two arguments are those of `OnnxModel`."""
-        self._network = OnnxModel(base_model, threads, adapter=weights)
-        self._heads = _load_heads(weights)
+    def __init__(self, base_model: str, threads: int) -> None:
+        """Loads the model, or raises `Unavailable`. The arguments are those of `OnnxModel`."""
+        self._network = OnnxModel(base_model, threads, adapter=WEIGHTS_FILE)
+        self._heads = _load_heads()
 
     def encode(self, texts: Sequence[str], queries: bool) -> Floats:
         """Returns the texts' vectors. A short query's is turned towards the statements that it needs."""
         firsts = np.array([tokens.states[0] for tokens in self._network.token_states(texts)])
         is_turned = np.array([[queries and not is_long_query(text)] for text in texts])
-        vectors: Floats = _unit(firsts) + is_turned * self._linear("query", self._standardize(firsts))
+        vectors: Floats = unit(firsts) + is_turned * self._linear("query", self._standardize(firsts))
         return vectors
 
     def read(self, texts: Sequence[str]) -> list[tuple[Floats, Reading]]:
         """Returns each text's unit vector and its reading."""
-        return [(_unit(t.states[0]), self._reading(t)) for t in self._network.token_states(texts)]
+        return [(unit(t.states[0]), self._reading(t)) for t in self._network.token_states(texts)]
 
     def _reading(self, tokens: TokenStates) -> Reading:
         states, offsets = self._standardize(tokens.states), tokens.offsets
@@ -76,9 +75,9 @@ class ReadingModel:
         statements["importance"] = _sigmoid(importance[:, 0])
         for name, values in (("types", types), ("categories", categories), ("links", links)):
             statements[name] = _softmax(values)
-        statements["key"] = _unit(link_vectors[:, :LINK_WIDTH])
-        statements["query"] = _unit(link_vectors[:, LINK_WIDTH:])
-        statements["vector"] = np.rint(_unit(tokens.states[0]) / VECTOR_STEP).clip(-127, 127)
+        statements["key"] = unit(link_vectors[:, :LINK_WIDTH])
+        statements["query"] = unit(link_vectors[:, LINK_WIDTH:])
+        statements["vector"] = np.rint(unit(tokens.states[0]) / VECTOR_STEP).clip(-127, 127)
         # Rounded as in the store, so that a reading gives the same results whether or not it was stored.
         return Reading(kinds.astype(np.float16).astype(np.float32), statements)
 
@@ -134,14 +133,9 @@ def _load_baselines() -> dict[str, tuple[Floats, float]]:
 
 
 @cache
-def _load_heads(weights: Path) -> dict[str, Floats]:
-    tensors = load_file(weights)
+def _load_heads() -> dict[str, Floats]:
+    tensors = load_file(WEIGHTS_FILE)
     return {name: tensor.astype(np.float32) for name, tensor in tensors.items() if ".lora_" not in name}
-
-
-def _unit(vectors: Floats) -> Floats:
-    unit: Floats = vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-9)
-    return unit
 
 
 def _softmax(logits: Floats) -> Floats:

@@ -32,5 +32,5 @@ def may_give_way(node: Node) -> bool:
 
 
 def share_of_budget(node: Node) -> float:
-    """Returns how much of a context may be taken, before its hits, by the time this constraint is in it."""
+    """Returns the share of a context that this constraint and those before it may take ahead of the hits."""
     return 0.5 if node.importance >= _VITAL_FROM else 0.25

@@ -128,10 +128,10 @@ def _essentials(
     for name, space in spaces.items():
         for node in space.essentials:
             is_extracted = node.id in space.extracted_ids
-            if not (is_extracted and constraints.has_lapsed(node, today)):
-                (guessed if is_extracted and constraints.may_give_way(node) else essentials).append(
-                    (name, node)
-                )
+            if is_extracted and constraints.has_lapsed(node, today):
+                continue
+            group = guessed if is_extracted and constraints.may_give_way(node) else essentials
+            group.append((name, node))
     guessed.sort(key=lambda pair: -pair[1].importance)
     return sorted(essentials, key=lambda pair: pair[1].type != "constraint"), guessed
 

@@ -183,6 +183,13 @@ class Index:
         """Returns the places that have a term, and how often each has it."""
         return np.unique(self.layout.places(self._rows_with_term.get(term, ())), return_counts=True)
 
+    def count_terms(self, terms: Iterable[str]) -> Array:
+        """Returns, for each place, how many of these distinct terms it has."""
+        counts = np.zeros(self.layout.size, np.intp)
+        for term in terms:
+            counts[self.postings(term)[0]] += 1
+        return counts
+
     def places_with_facet(self, facet: str) -> Array:
         """Returns the places that have a facet: the hash of a tag, an entity or a pair of metadata."""
         return self.layout.places(self._rows_with_facet.get(facet, ()))

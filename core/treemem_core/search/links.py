@@ -5,7 +5,7 @@ Every array here has one value for each *place*: a passage's number in the index
 
 import numpy as np
 
-from treemem_core.languages.terms import normalize, query_terms
+from treemem_core.languages.terms import content_terms, normalize, query_terms
 from treemem_core.search.document import entity_facet
 from treemem_core.search.index import Index
 from treemem_core.search.layout import Array
@@ -18,7 +18,7 @@ _ENTITY_SHARE = 0.5
 # An entity that more passages than this mention says too little to be followed.
 _MAX_ENTITY_MENTIONS = 20
 _MAX_OUTDATED_MATCHES = 50
-# What only probably changes a weaker match than this is not brought in, since it would push out a real match.
+# A probable change is brought in only for this many of the best matches, or it would push out real ones.
 _MAX_RANK_OF_A_GUESS = 5
 
 
@@ -26,12 +26,8 @@ def mentions_entity(index: Index, entity: str) -> Array:
     """Returns, for each place, whether it lists the entity, has every word of its name, or was said by it."""
     layout = index.layout
     mentions: Array = layout["speaker"] == index.code_of(normalize(entity).strip())
-    # A term that weighs less than 1 is only a hint for ranking, so the name does not require it.
-    if name_terms := [term for term, weight in query_terms(entity).items() if weight >= 1]:
-        terms_present = np.zeros(layout.size, np.intp)
-        for term in name_terms:
-            terms_present[index.postings(term)[0]] += 1
-        mentions |= terms_present == len(name_terms)
+    if name_terms := content_terms(entity):
+        mentions |= index.count_terms(name_terms) == len(name_terms)
     mentions[index.places_with_facet(entity_facet(entity))] = True
     return mentions
 

@@ -35,7 +35,7 @@ FEATURE_WEIGHTS = {
     "detail.opening": 1.2,  # it comes early in its session
     "detail.second_hand": -3.0,  # it is an extracted fact whose turn matches about as well
     "detail.idle": -0.4,  # it is a turn that gave no memory, where meaning has to decide
-    "detail.reply": -1.5,  # it is the assistant's, in a space where the user speaks too
+    "detail.reply": -1.5,  # it is the assistant's turn
     "entity": 1.0,  # these three are explained in links.py
     "newer": 1.0,
     "outdated": -0.5,

@@ -1,26 +1,16 @@
 """Chooses the nodes that are about a subject, for `forget_about` and for a user's request to forget."""
 
 from collections.abc import Iterable, Sequence
-from typing import Protocol, TypeVar
 
 from treemem_core.languages.terms import terms
+from treemem_core.tree.state import NodeState
 
 # A text mentions a subject if it has this share of the subject's terms: both of two, or two of three.
 _MIN_COVERAGE = 0.65
 _COMPARED_CHARS = 100_000
 
 
-class _Sourced(Protocol):
-    @property
-    def id(self) -> str: ...
-    @property
-    def sources(self) -> list[str]: ...
-
-
-N = TypeVar("N", bound=_Sourced)
-
-
-def mentioning(subject: frozenset[str], nodes: Sequence[tuple[N, str]]) -> list[N]:
+def mentioning(subject: frozenset[str], nodes: Sequence[tuple[NodeState, str]]) -> list[NodeState]:
     """Returns the nodes, given with their texts, that have most of a subject's terms."""
     needed = _MIN_COVERAGE * len(subject)
     return [
@@ -28,7 +18,7 @@ def mentioning(subject: frozenset[str], nodes: Sequence[tuple[N, str]]) -> list[
     ]
 
 
-def without_cited(nodes: Iterable[N], facts: Iterable[N]) -> list[N]:
+def without_cited(nodes: Iterable[NodeState], facts: Iterable[NodeState]) -> list[NodeState]:
     """Leaves out the turns that these extracted facts came from.
 
     Forgetting a fact hides its turn and keeps the turn's other facts. Forgetting the turn would not.

@@ -91,8 +91,12 @@ def top_candidates(
     limit: int,
     now: datetime,
     is_tuned: bool = False,
+    with_gists: bool = False,
 ) -> list[Candidate]:
-    """Finishes the search that `score_words` began, and returns up to `limit` candidates, best first."""
+    """Finishes the search that `score_words` began, and returns up to `limit` candidates, best first.
+
+    `is_tuned` is as for `score`. A candidate has a `gist_id` only `with_gists`.
+    """
     layout = index.layout
     if lexical.layout is not layout:  # the index took in new nodes while the query was being embedded
         lexical = score_words(index, query, request, now)
@@ -113,7 +117,7 @@ def top_candidates(
         replace(
             _candidate(index, group, why | {"age": age_penalty.item(best)}, total, lexical.words, outdated),
             similarity=z_scores.item(best),
-            gist_id=_gist_id(index, scores, z_scores, best),
+            gist_id=_gist_id(index, scores, z_scores, best) if with_gists else None,
         )
         for group, best, why in zip(groups, leaders, scores.explain(leaders), strict=True)
     ]

@@ -4,8 +4,7 @@ It was tuned to find the statement that a short question or request needs, often
 far ranking relies on it therefore depends on the query. docs/recall.md gives the figures.
 """
 
-import numpy as np
-
+from treemem_core.models.calibration import unit
 from treemem_core.models.reading import is_long_query
 from treemem_core.search.index import Index
 from treemem_core.search.layout import Array
@@ -37,11 +36,8 @@ def meaning_factors(index: Index, query: Query) -> tuple[float, float]:
     wanted = [term for term, weight in query.terms.items() if weight >= 1]
     if not wanted or (query.periods and not query.looks_ahead):
         return _FACTOR, 0.0
-    present = np.zeros(index.layout.size, np.int32)
-    for term in wanted:
-        present[index.postings(term)[0]] += 1
     # Squared, because in a large space some passage has a part of any query's words by chance.
-    coverage = int(present.max()) / len(wanted)
+    coverage = int(index.count_terms(wanted).max()) / len(wanted)
     return _FACTOR, _FACTOR_FOR_MISSING_WORDS * (1 - coverage**2)
 
 
@@ -56,5 +52,4 @@ def with_feedback(vector: Array, best: Array, sample: Array) -> Array:
     A long query, such as a whole conversation, is about many things. Its best passages show which of them
     the space knows of.
     """
-    moved: Array = vector + _FEEDBACK_SHARE * (best.mean(axis=0) - sample.mean(axis=0))
-    return moved / float(np.linalg.norm(moved))
+    return unit(vector + _FEEDBACK_SHARE * (best.mean(axis=0) - sample.mean(axis=0)))

@@ -35,8 +35,12 @@ def start(
     connection: Connection, job: str, tenant: str, space: str, cause: str, min_seconds: float = 0
 ) -> None:
     """Pauses a job for a second at first and twice as long each time, but for at least `min_seconds`."""
+    _pause(connection, job, tenant, space, cause, max(1.0, min_seconds))
+
+
+def _pause(connection: Connection, job: str, tenant: str, space: str, cause: str, min_seconds: float) -> None:
     params = {"job": job, "tenant": tenant, "space": space, "cause": cause}
-    bounds = {"min_seconds": max(1.0, min_seconds), "max_seconds": MAX_BACKOFF_SECONDS}
+    bounds = {"min_seconds": float(min_seconds), "max_seconds": MAX_BACKOFF_SECONDS}
     connection.execute(query("start_backoff"), params | bounds)
 
 
@@ -47,9 +51,7 @@ def end(connection: Connection, job: str, tenant: str, space: str, wider: bool) 
 
 def start_embedding(connection: Connection, cause: str, min_seconds: float) -> None:
     """Pauses embedding as `start` does. The first retry waits only for the dispatcher's next round."""
-    params = {"job": EMBED, "tenant": "", "space": "", "cause": cause}
-    bounds = {"min_seconds": float(min_seconds), "max_seconds": MAX_BACKOFF_SECONDS}
-    connection.execute(query("start_backoff"), params | bounds)
+    _pause(connection, EMBED, "", "", cause, min_seconds)
 
 
 def end_embedding(connection: Connection) -> None:

@@ -16,7 +16,7 @@ class Node(Result):
     `sources` are the nodes that it was extracted from, and `derived` are the nodes extracted from it.
     It was true from `at` to `valid_until`. An observation gets a `valid_until` once a memory that was
     extracted from it has been superseded. `changed_by` is the id of a later node that probably changes
-    this one, and `category` is the topic under which extraction has filed it, such as `health`.
+    this one, and `category` is the area of life under which extraction has filed it, such as `health`.
     """
 
     id: str

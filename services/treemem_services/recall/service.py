@@ -144,8 +144,9 @@ class RecallService:
                 if embedded and cached.has_wrong_size_vectors:
                     state.note_missing("some vectors", "the model has changed its size; give it a new name")
                 is_tuned = bool(embedded and embedded.embedder.is_tuned)
+                is_brief = state.prefer_facts and request.limit <= _MAX_HITS_OF_A_BRIEF_CONTEXT
                 return top_candidates(
-                    cached.index, query, lexical, similarity, request, limit, state.now, is_tuned
+                    cached.index, query, lexical, similarity, request, limit, state.now, is_tuned, is_brief
                 )
 
     def _load_matches(
@@ -157,9 +158,7 @@ class RecallService:
         """
         request = state.request
         node_ids = {id for candidate in candidates for id in (candidate.id, candidate.twin_id) if id}
-        is_brief = state.prefer_facts and request.limit <= _MAX_HITS_OF_A_BRIEF_CONTEXT
-        gist_ids = {one.id: one.gist_id for one in candidates if is_brief and one.gist_id}
-        node_ids.update(gist_ids.values())
+        node_ids |= {candidate.gist_id for candidate in candidates if candidate.gist_id}
         if with_questions:
             node_ids |= {candidate.question_id for candidate in candidates if candidate.question_id}
         is_visible = {
@@ -184,7 +183,7 @@ class RecallService:
                 twin = nodes.get(candidate.twin_id or "")
                 weight = max(view.weight(node), view.weight(twin) if twin else 0)
                 candidate.why["weight"] = WEIGHT_FACTOR * weight
-                shown = twin if twin and state.prefer_facts else nodes.get(gist_ids.get(node.id, ""), node)
+                shown = twin if twin and state.prefer_facts else nodes.get(candidate.gist_id or "", node)
                 question_text = texts.get(candidate.question_id or "", "")
                 matches.append(Match(view, shown, candidate, texts[shown.id], question_text))
         return matches
