@@ -215,7 +215,8 @@ def test_a_history_is_refused_before_anything_is_written(live):
 
 def test_the_route_takes_no_erasure_from_a_writer_and_no_event_after_the_end(live):
     alice = live.memory()
-    alice.erase(alice.remember("A secret").id)
+    # With a key, extraction adds no event of its own, whenever it runs.
+    alice.erase(alice.remember("A secret", key="secret").id)
     header, remembered, erased = map(json.loads, exported(alice).splitlines())
 
     def send(token, line):
