@@ -8,8 +8,10 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from treemem_cli.options import Parser, command_adder
+from treemem_cli.options.graph import graph_commands
 from treemem_cli.options.mcp import mcp_command
 from treemem_cli.options.operating import operator_commands, token_commands
+from treemem_cli.options.review import review_commands
 from treemem_cli.options.running import role_commands, stack_commands
 from treemem_cli.options.spaces import space_commands
 from treemem_cli.options.transfer import transfer_commands
@@ -41,6 +43,8 @@ def parser() -> ArgumentParser:
     add = command_adder(commands)
     stack_commands(add)
     space_commands(add)
+    graph_commands(add)
+    review_commands(add)
     transfer_commands(add)
     mcp_command(add)
     operator_commands(add)

@@ -4,6 +4,7 @@ from hashlib import blake2b
 
 PROFILE = "profile"
 EXPERIENCE = "experience"
+DOCUMENTS = "documents"
 DEFAULT_SESSION = "default"
 _ID_BYTES = 12
 
@@ -37,6 +38,11 @@ def task_path(task: str, stage: str | None = None) -> str:
 def session_path(session: str | None) -> str:
     """Returns the path of a session's branch."""
     return f"sessions/{escape_segment(session or DEFAULT_SESSION)}"
+
+
+def document_path(name: str) -> str:
+    """Returns the path of a document's branch, outside any task or relative to a task's branch."""
+    return f"{DOCUMENTS}/{escape_segment(name)}"
 
 
 def task_of(path: str) -> str | None:

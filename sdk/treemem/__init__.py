@@ -7,6 +7,7 @@ from treemem._asynchronous import AsyncMemory
 from treemem._blocking import Claim, Memory, Receipt
 from treemem._receipts import AsyncClaim, AsyncReceipt
 from treemem_events.settings import KafkaSettings
+from treemem_schemas.api.graph import Entity, Relation
 from treemem_schemas.api.journal import EventRecord
 from treemem_schemas.api.lifecycle import Erasure, PolicyChange
 from treemem_schemas.api.nodes import Node
@@ -35,6 +36,7 @@ __all__ = [
     "ClaimStatus",
     "Conflict",
     "Context",
+    "Entity",
     "Erasure",
     "EventRecord",
     "Flag",
@@ -51,6 +53,7 @@ __all__ = [
     "Position",
     "Receipt",
     "Recovery",
+    "Relation",
     "Reversal",
     "Snapshot",
     "Task",

@@ -6,10 +6,13 @@ from os import PathLike
 from typing import ClassVar, Self
 
 from treemem._backends import AsyncioBackend, Backend
+from treemem._documents import Documents
 from treemem._embedded import ensure_stack
+from treemem._graph import Graph
 from treemem._lifecycle import Lifecycle
 from treemem._outbox import batch
 from treemem._reads import Reads
+from treemem._review import Review
 from treemem._settings import Settings
 from treemem._space import Seconds, Space
 from treemem._transfer import Transfer
@@ -20,7 +23,7 @@ from treemem_events.settings import KafkaSettings
 DEFAULT_TIMEOUT_SECONDS = 30.0
 
 
-class Calls(Writes, Reads, Lifecycle, Transfer):
+class Calls(Writes, Reads, Lifecycle, Transfer, Graph, Documents, Review):
     """Gathers every call. `AsyncMemory` inherits them, and `Memory` gets a blocking version of each."""
 
 

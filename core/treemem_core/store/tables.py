@@ -145,6 +145,7 @@ SPACE_TABLES = [
     "projection_queue",
     "embed_queue",
     "extract_queue",
+    "consolidations",
     "refolds",
     "write_rates",
     "dominant_nodes",

@@ -5,6 +5,8 @@
 from treemem_schemas.data import Data as Data
 from treemem_schemas.data import FirstWritten as FirstWritten
 from treemem_schemas.data import Timed as Timed
+from treemem_schemas.events.consolidation import *
+from treemem_schemas.events.documents import *
 from treemem_schemas.events.edits import *
 from treemem_schemas.events.envelope import *
 from treemem_schemas.events.erasure import *

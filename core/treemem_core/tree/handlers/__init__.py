@@ -2,6 +2,8 @@
 
 # Importing a module registers its handlers.
 from treemem_core.tree.handlers import (  # noqa: F401
+    consolidation,
+    documents,
     edits,
     erasure,
     extractions,

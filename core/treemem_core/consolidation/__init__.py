@@ -1,0 +1,1 @@
+"""Merges, summarises and reviews what has changed in a space since the last upkeep."""

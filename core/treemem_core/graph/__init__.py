@@ -1,0 +1,1 @@
+"""Finds the entities that nodes name, and the relations between them."""

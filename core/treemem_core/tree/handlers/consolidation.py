@@ -1,0 +1,1 @@
+"""Handles the results of consolidation."""

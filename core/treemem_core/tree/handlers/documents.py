@@ -1,0 +1,1 @@
+"""Handles the events that store documents."""

@@ -1,0 +1,1 @@
+"""Defines the requests and replies of the review, which lists what upkeep found doubtful."""

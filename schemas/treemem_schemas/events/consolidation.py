@@ -1,0 +1,1 @@
+"""Declares the events in which upkeep records what it merged, summarised and found doubtful."""

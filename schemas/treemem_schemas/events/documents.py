@@ -1,0 +1,1 @@
+"""Declares the events that store documents."""
