@@ -16,8 +16,8 @@ HalfLife = Annotated[float, Field(gt=0, le=36500)]
 Count = Annotated[int, Field(ge=1, lt=2**53)]
 
 MAX_INSTRUCTION_CHARS = 2000
-# The settings that concern extraction. A preset leaves them as they are.
-EXTRACTION_SETTINGS = frozenset({"timezone", "extract_instructions", "forget_on_request"})
+# The settings that concern what workers make of the text. A preset leaves them as they are.
+EXTRACTION_SETTINGS = frozenset({"timezone", "extract_instructions", "forget_on_request", "consolidate"})
 
 
 class Policy(BaseModel, frozen=True, defer_build=True):
@@ -42,6 +42,7 @@ class Policy(BaseModel, frozen=True, defer_build=True):
     timezone: str | None = None
     extract_instructions: Annotated[str, Field(max_length=MAX_INSTRUCTION_CHARS)] | None = None
     forget_on_request: bool = True
+    consolidate: bool = True
 
 
 # The settings in which each preset differs from the defaults.

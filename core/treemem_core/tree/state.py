@@ -89,6 +89,8 @@ class NodeState:
     archived_at: datetime | None = None
     # The summary that replaced it when it was archived.
     absorbed_by: str | None = None
+    # Set if it is a summary that consolidation wrote: `current`, or `withdrawn` once a source has changed.
+    overview: str | None = None
     # The position at which upkeep dropped its content. The log still has that content.
     purged: Position | None = None
     content: Content | None = None
@@ -129,6 +131,10 @@ class Usage:
     inputs: list[str] = field(default_factory=list)
     # Every node that has ever had this one among its `changers`.
     changes: list[str] = field(default_factory=list)
+    # Every overview that has ever had this one as a source.
+    overviews: list[str] = field(default_factory=list)
+    # What upkeep's review has found about it, as findings.py describes.
+    findings: dict[str, Any] | None = None
     # The position of the last erasure that reached it.
     erased: Position | None = None
     # Upkeep has dropped the content of its versions below this one.
