@@ -8,13 +8,13 @@ from collections.abc import Mapping
 from secrets import token_hex
 from typing import Annotated, Any
 
-from pydantic import ValidatorFunctionWrapHandler, WrapValidator, create_model
+from pydantic import Field, ValidatorFunctionWrapHandler, WrapValidator, create_model
 
 from treemem_schemas import ids
 from treemem_schemas.data import NOT_AN_ARGUMENT
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.events import Data, Event
-from treemem_schemas.fields import Model, Name, Tenant, Text, validated
+from treemem_schemas.fields import Many, Model, Name, Tenant, Text, validated
 from treemem_schemas.utc_offsets import utc_offset_of
 
 
@@ -47,6 +47,8 @@ def request_model(kind: type[Data]) -> type[Write]:
     if "at" in fields:
         annotation, field = fields["at"]
         fields["at"] = (Annotated[annotation, WrapValidator(_as_given)], field)
+    if "sources" in fields:  # the route also takes citations, which it expands
+        fields["sources"] = (Many[Name], Field(default_factory=list))
     title = (kind.SPEC.route or kind.__name__).title().replace("_", "")
     return create_model(title, __base__=Write, __doc__=kind.__doc__, **fields)
 

@@ -21,6 +21,11 @@ from treemem_schemas.fields import Layer, NodeType, Outcome, Status
 from treemem_schemas.policy import Policy
 
 
+def _given(**arguments: Any) -> dict[str, Any]:
+    """Leaves out the arguments that are None, so that a server from before they existed takes the request."""
+    return {name: value for name, value in arguments.items() if value is not None}
+
+
 class Reads:
     """The client's reads. `AsyncMemory` documents their `options`, and the errors that any call can raise."""
 
@@ -37,6 +42,9 @@ class Reads:
         metadata: dict[str, Any] | None = None,
         entity: str | None = None,
         task: str | None = None,
+        path: str | None = None,
+        agent: str | None = None,
+        min_score: float | None = None,
         since: Time | None = None,
         until: Time | None = None,
         valid_at: Time | None = None,
@@ -51,13 +59,17 @@ class Reads:
         """Searches the active nodes by words and by meaning. The filters apply before the limit.
 
         Args:
-            query: A question, or a few words.
+            query: A question, a few words, or a node's key or id.
             limit: The most hits to return, up to 1,000.
             type: Only nodes of this type, or of these types.
             tags: Only nodes that have all of these tags.
-            metadata: Only nodes whose metadata has these values.
+            metadata: Only nodes whose metadata has these values, or meets operators such as
+                `{"price": {"$lt": 20}}`. They are `$eq $ne $gt $gte $lt $lte $in $and $or`.
             entity: Only nodes that name this person, place or thing.
             task: Only nodes of this task.
+            path: Only nodes on this branch, or below it.
+            agent: Only nodes that this agent wrote.
+            min_score: Only hits with this score or a higher one.
             since: Only nodes whose `at` is this time or later.
             until: Only nodes whose `at` is this time or earlier.
             valid_at: Searches what was true at this time, even if it no longer is.
@@ -73,10 +85,11 @@ class Reads:
             The hits, best first.
 
         Raises:
-            InvalidInput: The query is empty or too long.
+            InvalidInput: The query is empty or too long, or `metadata` has an unknown operator.
         """
         params: dict[str, Any] = {"query": query, "limit": limit, "also": also}
         params |= {"type": type, "tags": tags, "metadata": metadata, "entity": entity, "task": task}
+        params |= _given(path=path, of_agent=agent, min_score=min_score)
         params |= {"since": since, "until": until, "valid_at": valid_at}
         params |= {"include_archived": include_archived, "include_quarantined": include_quarantined}
         params |= {"rerank": rerank, "rewrite": rewrite, "decay": decay}
@@ -221,6 +234,7 @@ class Reads:
         type: NodeType | Sequence[NodeType] | None = None,
         task: str | None = None,
         path: str | None = None,
+        agent: str | None = None,
         as_of: Time | None = None,
         **options: Unpack[ReadOptions],
     ) -> list[Node]:
@@ -232,10 +246,12 @@ class Reads:
             type: Only nodes of this type, or of these types.
             task: Only nodes of this task.
             path: Only nodes on this branch, or below it.
+            agent: Only nodes that this agent wrote.
             as_of: A position or a time. The log is replayed up to it, to show the nodes as they were then.
             **options: `after`, `stale_ok` and `timeout`, as for every read.
         """
         filters = {"status": status, "layer": layer, "type": type, "task": task, "path": path}
+        filters |= _given(of_agent=agent)
         return await self._space.read_all("nodes", Nodes, Page[Node], options, as_of=as_of, **filters)
 
     @client_call

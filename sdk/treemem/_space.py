@@ -12,7 +12,8 @@ from pydantic import BaseModel, Field
 from treemem._outbox import Outbox, PendingWrite, batch, current_batch
 from treemem._transport import EncodedEvent, Transport
 from treemem_events.codec import encode
-from treemem_schemas.api import GetContext, Page, Read, Wait
+from treemem_schemas.api import GetContext, Page, Read, Resolve, Wait
+from treemem_schemas.citations import citations_in, with_full_ids
 from treemem_schemas.events import Data, Event
 from treemem_schemas.fields import Model, Name, validated
 from treemem_schemas.writes import make_event
@@ -70,6 +71,9 @@ class Space:
 
     async def write(self, event_type: type[Data], params: dict[str, Any]) -> tuple[str, PendingWrite]:
         """Writes one event. Returns the id of its node, or else its own id, and the pending write."""
+        if cited := citations_in(params):
+            ids = await self.read("resolve", Resolve, Page[str], {}, ids=cited)
+            params = with_full_ids(params, dict(zip(cited, ids.items, strict=True)))
         event = make_event(event_type, self.transport.settings.tenant, params | self.write_params)
         return await self._put(self._encode(event))
 

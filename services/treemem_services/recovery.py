@@ -55,6 +55,7 @@ def matching_nodes(view: TreeView, request: Nodes) -> list[Node]:
         and (node.layer == request.layer if request.layer else node.layer != "branch")
         and (request.type is None or node.type in request.type)
         and request.task in (None, node.task)
+        and request.of_agent in (None, node.agent)
         and (request.path is None or f"{node.path}/".startswith(f"{request.path}/"))
     ]
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import date
 
 from treemem_core.languages.chinese import dates as chinese
+from treemem_core.languages.chinese.simplify import simplify
 from treemem_core.languages.english import dates as english
 from treemem_core.languages.periods import LAST_DAY, DateRule, Mention, Period
 
@@ -39,6 +40,7 @@ def mentions(text: str, today: date) -> list[Mention]:
 
     Relative dates, such as "yesterday", count from `today`.
     """
+    text = simplify(text)
     found = [one for one in _apply_rules(text, today, english.rules_for(text)) if not _is_a_name(text, one)]
     if not text.isascii() and chinese.CUE.search(text):
         is_english = bytearray(len(text))

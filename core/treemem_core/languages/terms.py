@@ -8,6 +8,7 @@ from functools import lru_cache
 
 import Stemmer
 
+from treemem_core.languages.chinese.simplify import simplify
 from treemem_core.languages.lexicon import IRREGULAR_FORMS, STOP_WORDS
 from treemem_schemas.unicode import normalize_unicode
 
@@ -34,12 +35,15 @@ _thread_local = threading.local()
 
 
 def normalize(text: str) -> str:
-    """Returns the text in lower case, without accents, invisible characters, colours or full-width forms."""
+    """Returns the text in lower case, without accents, invisible characters, colours or full-width forms.
+
+    Traditional Chinese characters become simplified ones.
+    """
     text = _TERMINAL_CODE.sub("", text)
     if text.isascii():
         return text.lower()
     decomposed = normalize_unicode("NFKD", text).casefold()
-    return normalize_unicode("NFC", _ACCENT_OR_INVISIBLE.sub("", decomposed))
+    return simplify(normalize_unicode("NFC", _ACCENT_OR_INVISIBLE.sub("", decomposed)))
 
 
 def terms(text: str) -> list[str]:

@@ -38,7 +38,7 @@ class SearchProjection:
     """Implements `Projection`. It also queues nodes for embedding, and tells extraction what can wait."""
 
     name = search.SEARCH
-    version = 2
+    version = 3
 
     def derive(self, node: NodeState) -> SearchRow:
         """Parses a node's text into its document."""

@@ -11,11 +11,15 @@ import orjson
 from treemem_core.languages import dates, local_time, rules
 from treemem_core.languages.assertions import Assertion
 from treemem_core.languages.entities import entities
+from treemem_core.languages.inflections import foreign_stems
+from treemem_core.languages.numbers import number_terms
 from treemem_core.languages.passages import PASSAGE_BYTES, passages, questions
 from treemem_core.languages.terms import normalize, terms
 from treemem_core.tree.state import NodeState
 
 HASH_BYTES = 16
+MAX_COMPARED_CHARS = 100
+"""A filter can compare a text in metadata with a bound of up to this length."""
 
 # Dates cost the most to find, so only the start of a huge text is searched for them.
 _DATED_CHARACTERS = 100_000
@@ -42,6 +46,8 @@ class Passage(NamedTuple):
     """Whether it says when something happened."""
     periods: list[tuple[int, int]]
     """The periods that it mentions, each as the ordinals of its first day and of the day after its last."""
+    other_terms: str = ""
+    """Other forms of its terms, such as a phone number without spaces. They add nothing to its length."""
 
 
 class SearchDocument(NamedTuple):
@@ -54,6 +60,8 @@ class SearchDocument(NamedTuple):
     """Hashes of the tags, metadata and entities that its writer gave, for filters."""
     passages: list[Passage]
     entities: list[str]
+    comparables: dict[str, float | str] | None = None
+    """The numbers and the starts of the texts in its metadata, for filters that compare."""
 
     def dumps(self) -> str:
         """Returns the document as JSON."""
@@ -62,8 +70,8 @@ class SearchDocument(NamedTuple):
     @classmethod
     def loads(cls, text: str) -> "SearchDocument":
         """Reads a document from the JSON that `dumps` gave."""
-        fingerprint, speaker, facets, spans, names = orjson.loads(text)
-        return cls(fingerprint, speaker, facets, [Passage(*span) for span in spans], names)
+        fingerprint, speaker, facets, spans, *rest = orjson.loads(text)
+        return cls(fingerprint, speaker, facets, [Passage(*span) for span in spans], *rest)
 
     def text_hashes(self, text: str) -> list[bytes]:
         """Returns the hash of each passage of the text that the document was built from."""
@@ -74,6 +82,8 @@ def build_document(node: NodeState, text: str) -> SearchDocument:
     """Builds the document of a node from its readable text. Only a memory is searched for entities."""
     has_entities = node.layer == "memory" or node.type == "goal"
     spans = [_passage(text[a:b], a, _local_time(node), node.is_extracted) for a, b in passages(text)]
+    if node.key and node.layer != "observation":  # a writer's key, such as "home_airport", says what it is
+        spans[0] = spans[0]._replace(other_terms=" ".join([spans[0].other_terms, *terms(node.key)]))
     return _document(node, text, spans, entities(text[:_ENTITY_CHARACTERS]) if has_entities else [])
 
 
@@ -114,6 +124,11 @@ def facets(tags: list[str] | None, metadata: dict[str, Any] | None) -> list[str]
     return [blake2b(orjson.dumps(v, option=orjson.OPT_SORT_KEYS), digest_size=10).hexdigest() for v in values]
 
 
+def is_comparable(value: Any) -> bool:
+    """Returns whether a value of metadata is a number or a text, which a filter can compare with a bound."""
+    return type(value) in (int, float, str)
+
+
 def entity_facet(name: str) -> str:
     """Returns the facet of an entity's name, whatever its case and accents."""
     return blake2b(normalize(name).strip().encode(), digest_size=10, person=b"entity").hexdigest()
@@ -140,6 +155,11 @@ def _document(node: NodeState, text: str, spans: list[Passage], detected: list[s
         facets=facets(content.get("tags"), content.get("metadata")) + list(map(entity_facet, declared)),
         passages=spans,
         entities=declared or detected,
+        comparables={
+            field: value[: MAX_COMPARED_CHARS + 1] if isinstance(value, str) else value
+            for field, value in (content.get("metadata") or {}).items()
+            if is_comparable(value)
+        },
     )
 
 
@@ -150,14 +170,17 @@ def _passage(text: str, start: int, said_at: datetime, is_extracted: bool) -> Pa
     if is_extracted:  # extraction wrote these dates, so their digits are nobody's words
         for mention in reversed(mentions):
             searchable = f"{searchable[: mention.start]} {searchable[mention.stop :]}"
+    own_terms = terms(searchable)
+    stems = [stem for stems in foreign_stems(searchable).values() for stem in stems]
     return Passage(
         start=start,
         stop=start + len(text),
-        terms=" ".join(terms(searchable)),
+        terms=" ".join(own_terms),
         specifics=len(_NUMBER.findall(text)) + text.count("《") + len(_NAME.findall(text)),
         questioning=round(sum(map(len, questions(text))) / max(len(text), 1), 2),
         timed=bool(mentions) or dates.has_vague_time(text),
         periods=[(mention.period.first, mention.period.end) for mention in mentions],
+        other_terms=" ".join(sorted({*number_terms(searchable), *stems}.difference(own_terms))),
     )
 
 

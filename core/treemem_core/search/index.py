@@ -2,7 +2,7 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ import numpy as np
 from treemem_core.languages.terms import normalize
 from treemem_core.search.document import SearchDocument
 from treemem_core.search.layout import Array, Layout
+from treemem_schemas.citations import cited_prefix
 from treemem_schemas.position import Position
 
 _UNIX_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -21,7 +22,7 @@ _ROW_TYPE = np.dtype(
     # `outdated` node is superseded or probably changed, and a `timed` passage says when something happened.
     [(name, "?") for name in ("live", "turn", "reply", "extracted", "outdated", *_STATUS_COLUMNS, "timed")]
     # Codes from `Index.code_of`. A `branch` is a session or a path, and a `voice` is a speaker with a role.
-    + [(name, "i4") for name in ("branch", "voice", "speaker", "type", "task")]
+    + [(name, "i4") for name in ("branch", "voice", "speaker", "type", "task", "agent", "path")]
     # Fields of `Passage`. Its `length` is its number of terms.
     + [("start", "i4"), ("stop", "i4"), ("length", "f4"), ("specifics", "f4"), ("questioning", "f4")]
     # The position that created the node, as one number; a hash of what it says; its `at` in microseconds.
@@ -45,6 +46,10 @@ def to_microseconds(moment: datetime) -> int:
     return (moment - _UNIX_EPOCH) // timedelta(microseconds=1)
 
 
+def _key_facet(key: str) -> str:
+    return f"key:{key.casefold()}"
+
+
 class IndexEntry(NamedTuple):
     """Holds a node as the index receives it. All but the last three fields are those of `NodeState`."""
 
@@ -55,6 +60,7 @@ class IndexEntry(NamedTuple):
     type: str
     key: str | None
     task: str | None
+    agent: str | None
     path: str
     session: str | None
     role: str | None
@@ -91,6 +97,7 @@ class Index:
         hashes: For each row, the hash of its passage.
         mentioned_periods: A flat run of triples: a row, and the first day and end of a period that it names.
         speakers: The normalised name of everyone who has spoken.
+        paths: The path of every branch that has had a node.
         entities: The entities of each node that has some, by its id.
     """
 
@@ -99,6 +106,7 @@ class Index:
         self.hashes: list[bytes] = []
         self.mentioned_periods = array("q")
         self.speakers: set[str] = set()
+        self.paths: set[str] = set()
         self.entities: dict[str, list[str]] = {}
         self._columns = {name: np.zeros(0, _ROW_TYPE[name]) for name in _ROW_TYPE.names or ()}
         self._rows_of_node: dict[str, range] = {}
@@ -107,6 +115,9 @@ class Index:
         self._rows_with_term: dict[str, array[int]] = defaultdict(lambda: array("i"))
         self._rows_with_facet: dict[str, array[int]] = defaultdict(lambda: array("i"))
         self._posting_count = 0
+        # For each field of metadata: the rows that have a number or a text there, each with its value.
+        self._comparables: dict[str, list[tuple[int, float | str]]] = defaultdict(list)
+        self._comparable_count = 0
         self._superseded_by: dict[str, str] = {}
         self._changed_by: dict[str, str] = {}
         self._sources: dict[str, list[str]] = {}
@@ -124,7 +135,8 @@ class Index:
     def size_bytes(self) -> int:
         """Estimates the memory that the index takes."""
         posting_lists = len(self._rows_with_term) + len(self._rows_with_facet)
-        return 2000 + 600 * len(self.nodes) + 5 * self._posting_count + 200 * posting_lists
+        postings = 5 * self._posting_count + 200 * posting_lists
+        return 2000 + 600 * len(self.nodes) + postings + 150 * self._comparable_count
 
     @property
     def mostly_dead(self) -> bool:
@@ -179,20 +191,37 @@ class Index:
         """Returns the node whose passage is at a place of the `Layout`."""
         return self.nodes[int(self.layout.row_at[place])]
 
-    def postings(self, term: str) -> tuple[Array, Array]:
-        """Returns the places that have a term, and how often each has it."""
-        return np.unique(self.layout.places(self._rows_with_term.get(term, ())), return_counts=True)
+    def postings(self, term: str, other_forms: Iterable[str] = ()) -> tuple[Array, Array]:
+        """Returns the places that have a term, and how often each has it. Another form of it counts once."""
+        places = self.layout.places(self._rows_with_term.get(term, ()))
+        for form in other_forms:
+            if rows := self._rows_with_term.get(form):
+                places = np.concatenate([places, np.setdiff1d(self.layout.places(rows), places)])
+        return np.unique(places, return_counts=True)
 
-    def count_terms(self, terms: Iterable[str]) -> Array:
-        """Returns, for each place, how many of these distinct terms it has."""
+    def count_terms(self, terms: Iterable[str], other_forms: Mapping[str, Iterable[str]] = {}) -> Array:
+        """Returns, for each place, how many of these distinct terms it has, in any of their forms."""
         counts = np.zeros(self.layout.size, np.intp)
         for term in terms:
-            counts[self.postings(term)[0]] += 1
+            counts[self.postings(term, other_forms.get(term, ()))[0]] += 1
         return counts
 
     def places_with_facet(self, facet: str) -> Array:
         """Returns the places that have a facet: the hash of a tag, an entity or a pair of metadata."""
         return self.layout.places(self._rows_with_facet.get(facet, ()))
+
+    def places_with_value(self, field: str, accepts: Callable[[float | str], bool]) -> Array:
+        """Returns the places whose metadata has a number or a text in a field, which `accepts` approves."""
+        rows = [row for row, value in self._comparables.get(field, ()) if accepts(value)]
+        return self.layout.places(array("i", rows))
+
+    def places_named(self, key_or_id: str) -> Array:
+        """Returns the places of the nodes that have this key, or whose id is this or is cited by this."""
+        node_ids = [key_or_id]
+        if prefix := cited_prefix(key_or_id):
+            node_ids = [id for id in self._rows_of_node if id.startswith(prefix)]
+        with_key = self.places_with_facet(_key_facet(key_or_id))
+        return np.concatenate([self.places_of_nodes(node_ids), with_key])
 
     def places_of_nodes(self, node_ids: Iterable[str]) -> Array:
         """Returns the places of these nodes' passages."""
@@ -256,28 +285,36 @@ class Index:
         speaker = normalize(document.speaker).strip() if document.speaker else None
         if speaker:
             self.speakers.add(speaker)
+        self.paths.add(entry.path)
         is_turn = entry.layer == "observation"
         is_outdated = entry.valid_until is not None or entry.changed_by is not None
         statuses = [entry.status == status for status in _STATUS_COLUMNS]
         flags = (True, is_turn, entry.role == "assistant", entry.is_extracted, is_outdated, *statuses)
         branch = (is_turn, ("session", entry.session) if entry.session else entry.path)
-        names = (branch, (speaker, entry.role), speaker, entry.type, entry.task)
+        names = (branch, (speaker, entry.role), speaker, entry.type, entry.task, entry.agent, entry.path)
         codes = [self._codes.setdefault(name, len(self._codes)) for name in names]
         created = entry.created_position.epoch << 48 | entry.created_position.offset
         fingerprint = hash((document.fingerprint, entry.key, entry.task))
         ends = [to_day(end) if end else np.inf for end in (entry.expires_at, entry.valid_until)]
         times = to_microseconds(entry.at), to_day(entry.at), *ends
 
+        facets = [*document.facets, _key_facet(entry.key)] if entry.key else document.facets
+        comparables = document.comparables or {}
+
         values = []
         for row, passage in enumerate(document.passages, start=len(self.nodes)):
             terms = passage.terms.split()
-            for term in terms:
+            all_terms = terms + passage.other_terms.split()
+            for term in all_terms:
                 self._rows_with_term[term].append(row)
-            for facet in document.facets:
+            for facet in facets:
                 self._rows_with_facet[facet].append(row)
+            for field, value in comparables.items():
+                self._comparables[field].append((row, value))
             for first, end in passage.periods:
                 self.mentioned_periods.extend((row, first, end))
-            self._posting_count += len(terms) + len(document.facets)
+            self._posting_count += len(all_terms) + len(facets)
+            self._comparable_count += len(comparables)
             measures = (passage.start, passage.stop, len(terms), passage.specifics, passage.questioning)
             values.append((*flags, passage.timed, *codes, *measures, created, fingerprint, *times))
         self.nodes += [NodeVersion(entry.id, entry.version)] * len(values)

@@ -6,9 +6,12 @@ from dataclasses import dataclass
 from datetime import date
 
 from treemem_core.languages import dates
+from treemem_core.languages.chinese.simplify import simplify
+from treemem_core.languages.inflections import foreign_stems
 from treemem_core.languages.lexicon import STOP_WORDS
+from treemem_core.languages.numbers import number_terms
 from treemem_core.languages.periods import Period
-from treemem_core.languages.terms import UNSPACED, has_content_words, normalize, query_terms
+from treemem_core.languages.terms import UNSPACED, has_content_words, normalize, query_terms, terms
 
 # A letter or digit of a script that puts spaces between words. In Chinese, a name may begin anywhere.
 _LETTER = rf"[^\W{UNSPACED}]"
@@ -22,16 +25,20 @@ class Query:
     """Holds what scoring needs to know of one question.
 
     Attributes:
+        text: The question as it was typed, which may be a node's key or id.
         subject: The text to embed. Speakers' names are left out, or its vector would match every greeting.
         terms: The weight of each search term. Dates and the first speaker's name are not terms.
+        other_forms: For a term that may not be English, its stems in other languages.
         speakers: The space's speakers that the query names, in the order in which it names them.
         periods: The periods that it asks about.
         looks_ahead: Whether those periods all begin today or later, and the query is not in the past tense.
         asks_when: Whether it asks for a time.
     """
 
+    text: str
     subject: str
     terms: dict[str, float]
+    other_forms: dict[str, tuple[str, ...]]
     speakers: list[str]
     periods: list[Period]
     looks_ahead: bool
@@ -40,6 +47,7 @@ class Query:
 
 def parse_query(text: str, speakers: Collection[str], today: date) -> Query:
     """Parses a query. `speakers` are the normalised names of all who have spoken in the space."""
+    typed, text = text.strip(), simplify(text)
     date_mentions = dates.mentions(text, today)
     periods = list(dates.periods_asked(text, date_mentions, today))
     without_dates = _blank_out(text, [(mention.start, mention.stop) for mention in date_mentions])
@@ -53,9 +61,12 @@ def parse_query(text: str, speakers: Collection[str], today: date) -> Query:
         if has_content_words(without_first_name) and not _is_in_lower_case(names[0], text):
             keywords = without_first_name
     all_in_future = all(not period.yearly and period.first >= today.toordinal() for period in periods)
+    weights = query_terms(keywords) if has_content_words(keywords) or not date_mentions else {}
     return Query(
+        text=typed,
         subject=subject if has_content_words(subject) else text,
-        terms=query_terms(keywords) if has_content_words(keywords) or not date_mentions else {},
+        terms=dict.fromkeys(number_terms(keywords), 1.0) | weights,
+        other_forms={term: stems for word, stems in foreign_stems(text).items() for term in terms(word)},
         speakers=list(name_by_speaker),
         periods=periods,
         looks_ahead=all_in_future and not dates.is_past_tense(text),

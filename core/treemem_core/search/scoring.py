@@ -36,6 +36,7 @@ FEATURE_WEIGHTS = {
     "detail.second_hand": -3.0,  # it is an extracted fact whose turn matches about as well
     "detail.idle": -0.4,  # it is a turn that gave no memory, where meaning has to decide
     "detail.reply": -1.5,  # it is the assistant's turn
+    "id": 100.0,  # the query is its key or its id
     "entity": 1.0,  # these three are explained in links.py
     "newer": 1.0,
     "outdated": -0.5,
@@ -109,7 +110,7 @@ def lexical_scores(index: Index, query: Query, searchable: Array) -> LexicalScor
     matched = np.zeros(layout.size, bool)
     total_idf = 0.0
     for term, weight in query.terms.items():
-        places, frequencies = index.postings(term)
+        places, frequencies = index.postings(term, query.other_forms.get(term, ()))
         places, frequencies = places[searchable[places]], frequencies[searchable[places]]
         if len(places) == 0:
             continue
@@ -179,6 +180,10 @@ def score(
         share = np.where(on_subject | (not on_subject.any()), 1.0, _OFF_SUBJECT_SHARE)
         features |= {"time.said": share * said, "time.mentioned": share * mentioned}
         matched |= (said >= 1) | (mentioned >= 1)
+    if len(named := index.places_named(query.text)):
+        features["id"] = layout.zeros()
+        features["id"][named] = 1
+        matched[named] = True
     if query.asks_when:
         features["time.when"] = layout["timed"].astype(np.float32)
     features |= layout.detail_features | _second_hand_feature(index, words, searchable)

@@ -5,13 +5,12 @@ from datetime import datetime
 
 import numpy as np
 
-from treemem_core.search.document import facets
-from treemem_core.search.index import Index, to_day, to_microseconds
+from treemem_core.search.filters import passes_filters
+from treemem_core.search.index import Index, to_day
 from treemem_core.search.layout import Array, Layout
 from treemem_core.search.links import (
     boost_shared_entities,
     boost_successors,
-    mentions_entity,
     outdated_for_query,
 )
 from treemem_core.search.query import Query
@@ -110,7 +109,7 @@ def top_candidates(
         relevant = lexical.searchable & scores.matched.any()
     age_penalty = _age_penalty(layout, request.decay, now)
     total = scores.total() + age_penalty
-    groups = _best_groups(layout, np.flatnonzero(relevant & _passes_filters(index, request)), total, limit)
+    groups = _best_groups(layout, np.flatnonzero(relevant & passes_filters(index, request)), total, limit)
     leaders = [int(group[0]) for group in groups]
     z_scores = layout.zeros() if similarity is None else np.nan_to_num(similarity)
     return [
@@ -209,25 +208,3 @@ def _best_groups(layout: Layout, places: Array, total: Array, limit: int) -> lis
     starts = np.searchsorted(fingerprints[members], best, side="left")
     stops = np.searchsorted(fingerprints[members], best, side="right")
     return [members[start:stop] for start, stop in zip(starts, stops, strict=True)]
-
-
-def _passes_filters(index: Index, request: Recall) -> Array:
-    """Returns, for each place, whether it passes all of the request's filters."""
-    layout = index.layout
-    passes = np.ones(layout.size, bool)
-    if request.type is not None:
-        passes &= np.isin(layout["type"], [index.code_of(name) for name in request.type])
-    if request.task is not None:
-        passes &= layout["task"] == index.code_of(request.task)
-    if request.entity:
-        passes &= mentions_entity(index, request.entity)
-    if request.since:
-        passes &= layout["at"] >= to_microseconds(request.since)
-    if request.until:
-        passes &= layout["at"] <= to_microseconds(request.until)
-    if required := set(facets(request.tags, request.metadata)):
-        facets_present = np.zeros(layout.size, np.intp)
-        for facet in required:
-            facets_present[index.places_with_facet(facet)] += 1
-        passes &= facets_present == len(required)
-    return passes

@@ -37,7 +37,7 @@ def meaning_factors(index: Index, query: Query) -> tuple[float, float]:
     if not wanted or (query.periods and not query.looks_ahead):
         return _FACTOR, 0.0
     # Squared, because in a large space some passage has a part of any query's words by chance.
-    coverage = int(index.count_terms(wanted).max()) / len(wanted)
+    coverage = int(index.count_terms(wanted, query.other_forms).max()) / len(wanted)
     return _FACTOR, _FACTOR_FOR_MISSING_WORDS * (1 - coverage**2)
 
 

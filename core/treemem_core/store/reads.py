@@ -50,7 +50,8 @@ class SpaceReader:
     def node_page(self, request: Nodes) -> tuple[list[NodeState], str | None]:
         """Returns the next matching nodes in order of creation, and a cursor if there may be more."""
         position, _, node_id = (request.cursor or "").partition("/")
-        filters = request.model_dump(include={"status", "layer", "task", "path"}) | {"types": request.type}
+        filters = request.model_dump(include={"status", "layer", "task", "path", "of_agent"})
+        filters["types"] = request.type
         bounds = {"position": position, "id": node_id, "rows": PAGE_ROWS, "bytes": PAGE_BYTES}
         page = self.select(NODES, "node_page", **filters, **bounds)
         return page, f"{page[-1].created_position}/{page[-1].id}" if page else None

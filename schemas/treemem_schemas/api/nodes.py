@@ -6,7 +6,7 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from treemem_schemas.api.common import Moment, Read, Result, Types
-from treemem_schemas.fields import Layer, Name, Status, TreePath
+from treemem_schemas.fields import Layer, Many, Name, Status, TreePath
 from treemem_schemas.position import Position
 
 
@@ -79,6 +79,12 @@ class History(Read):
     id: Name
 
 
+class Resolve(Read):
+    """Asks for the ids that some citations mean."""
+
+    ids: Many[Name] = Field(max_length=10_000)
+
+
 class Nodes(Read):
     """Asks for the nodes that match some filters, now or `as_of` an earlier moment."""
 
@@ -87,6 +93,7 @@ class Nodes(Read):
     type: Types | None = None
     task: Name | None = None
     path: TreePath | None = Field(default=None, description="Only what lies on this branch, or below it.")
+    of_agent: Name | None = Field(default=None, description="Only what this agent wrote.")
     as_of: Moment | None = None
     cursor: str | None = Field(default=None, pattern=r"^[0-9.]{22}/[0-9a-f]{24}$")
 

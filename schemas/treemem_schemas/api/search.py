@@ -1,19 +1,30 @@
 """Defines the requests and replies of `recall`, `context`, `profile` and `forget_about`."""
 
-from typing import Annotated
+import re
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
 from treemem_schemas.api.common import Budget, Page, Read, Result, Types, wrap_string
 from treemem_schemas.api.nodes import Node
-from treemem_schemas.fields import Many, Metadata, Name, Text, Time
+from treemem_schemas.fields import Many, Metadata, Name, Text, Time, TreePath
 from treemem_schemas.position import Position
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def _without_half_characters(query: Any) -> Any:
+    """Replaces the half of an emoji that is left when a program cuts UTF-16 text short."""
+    return _SURROGATE.sub("\ufffd", query) if isinstance(query, str) else query
+
+
+QueryText = Annotated[Text, BeforeValidator(_without_half_characters)]
 
 
 class Search(Read):
     """Holds the arguments that `recall` and `context` share."""
 
-    query: Text
+    query: QueryText
     also: Annotated[Many[Name], BeforeValidator(wrap_string), Field(max_length=32)] | None = Field(
         default=None, description="More spaces to search."
     )
@@ -28,9 +39,14 @@ class Recall(Search):
     limit: int = Field(default=10, ge=1, le=1000)
     type: Types | None = None
     tags: Annotated[Many[Text], BeforeValidator(wrap_string)] | None = None
-    metadata: Metadata | None = None
+    metadata: Metadata | None = Field(
+        default=None, description="Values, or the operators $eq $ne $gt $gte $lt $lte $in $and $or."
+    )
     entity: Name | None = Field(default=None, description="Only what names this person, place or thing.")
     task: Name | None = None
+    path: TreePath | None = Field(default=None, description="Only what lies on this branch, or below it.")
+    of_agent: Name | None = Field(default=None, description="Only what this agent wrote.")
+    min_score: float | None = Field(default=None, allow_inf_nan=False)
     since: Time | None = None
     until: Time | None = None
     include_archived: bool = False
@@ -86,7 +102,7 @@ class Context(Result):
 class ForgetAbout(Read):
     """Asks to hide every memory and turn that is about a subject."""
 
-    query: Text
+    query: QueryText
     dry_run: bool = False
     release: Name | None = None
 

@@ -1,6 +1,7 @@
 """Finds nodes by their words, their meaning and their place in the tree."""
 
 import logging
+import math
 import threading
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +13,7 @@ from treemem_core import logs
 from treemem_core.languages.terms import terms
 from treemem_core.runtime import Runtime
 from treemem_core.search.cache import IDLE_SECONDS, IndexCache
+from treemem_core.search.filters import passes_filters
 from treemem_core.search.readable import readable_texts
 from treemem_core.search.top_k import Candidate, score_words, top_candidates
 from treemem_core.store.reads import SpaceReader
@@ -89,7 +91,8 @@ class RecallService:
         rankings = [demote_outdated(self._rank(state, text, spaces)) for text in self._questions(state)]
         # The questions' matches are interleaved: the best of each, then the second best of each, and so on.
         interleaved = filter(None, chain.from_iterable(zip_longest(*rankings)))
-        matches = deduplicate(interleaved, state.request.limit)
+        min_score = -math.inf if state.request.min_score is None else state.request.min_score
+        matches = deduplicate((m for m in interleaved if m.score >= min_score), state.request.limit)
         state.similarities = {match.node.id: match.candidate.similarity for match in matches}
         return Hits(items=[match.to_hit() for match in matches], notices=list(state.notices))
 
@@ -131,6 +134,7 @@ class RecallService:
             with cached.lock:
                 cached.catch_up(version)
                 if cached.index.layout.size == 0:
+                    passes_filters(cached.index, request)  # a wrong filter is an error in an empty space too
                     return []
                 query = state.parse(question, frozenset(cached.index.speakers))
                 lexical = score_words(cached.index, query, request, state.now)

@@ -12,6 +12,7 @@ SELECT {columns} FROM (
           AND CASE WHEN %(layer)s::text IS NULL THEN layer <> 'branch' ELSE layer = %(layer)s END
           AND (%(types)s::text[] IS NULL OR type = ANY(%(types)s))
           AND (%(task)s::text IS NULL OR task = %(task)s)
+          AND (%(of_agent)s::text IS NULL OR agent = %(of_agent)s)
           AND (%(path)s::text IS NULL OR starts_with(path || '/', %(path)s || '/'))
         ORDER BY created_position, id LIMIT %(rows)s
     ) AS page

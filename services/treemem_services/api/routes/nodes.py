@@ -7,6 +7,7 @@ from treemem_schemas import ids
 from treemem_schemas.api import Get, History, Messages, Node, Nodes, Page
 from treemem_schemas.errors import NotFound
 from treemem_services.api.context import Ctx, v1_router
+from treemem_services.citations import full_ids
 from treemem_services.recovery import matching_nodes
 
 router = v1_router()
@@ -32,7 +33,7 @@ async def history(request: History, ctx: Ctx) -> Page[Node]:
 
     def answer(space: SpaceReader, view: TreeView) -> Page[Node]:
         current = _require_node(space, request.id)
-        states = [*_superseded_by(space, current), *space.history(request.id), current]
+        states = [*_superseded_by(space, current), *space.history(current.id), current]
         return Page(items=[view.node(state) for state in states])
 
     return await ctx.read(request, answer)
@@ -67,8 +68,8 @@ async def messages(request: Messages, ctx: Ctx) -> Page[Node]:
 def _require_node(
     space: SpaceReader, node_id: str, message: str = "there is no node with that id"
 ) -> NodeState:
-    """Returns a node, or raises `NotFound` with `message` and the space's name."""
-    if matches := space.nodes([node_id]):
+    """Returns a node by its id or citation, or raises `NotFound` with `message` and the space's name."""
+    if matches := space.nodes(full_ids(space, [node_id])):
         return matches[0]
     raise NotFound(f"{message} in the space {space.tree.space.name!r}")
 

@@ -8,6 +8,7 @@ from treemem_schemas.errors import InvalidInput
 from treemem_schemas.events import RefilledV2
 from treemem_services import undo
 from treemem_services.api.context import Ctx, RequestContext, v1_router
+from treemem_services.citations import full_ids
 from treemem_services.recovery import read_log
 
 router = v1_router()
@@ -42,7 +43,7 @@ def revert(request: Revert, ctx: Ctx) -> Reversal:
 @router.post("/purged")
 async def purged(request: History, ctx: Ctx) -> Purged:
     """Returns a purged node's content from the log, which is what `refill` needs to bring the node back."""
-    nodes = await ctx.read(request, lambda space, _: space.nodes([request.id]))
+    nodes = await ctx.read(request, lambda space, _: space.nodes(full_ids(space, [request.id])))
     if not nodes or not nodes[0].purged:
         return Purged(refill=None)
     space_log = await asyncio.to_thread(read_log, ctx.runtime, ctx.tenant, request.space)

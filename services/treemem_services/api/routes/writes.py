@@ -27,6 +27,7 @@ from treemem_schemas.utc_offsets import utc_offset_of
 from treemem_schemas.writes import Write, make_event, request_model
 from treemem_services.api.auth import Caller
 from treemem_services.api.routes.tasks import read_claim_status
+from treemem_services.citations import expand_citations
 from treemem_services.freshness import read_space
 
 ClaimRequest: Any = request_model(Claimed)
@@ -82,6 +83,8 @@ def add_writes(router: APIRouter, runtime: Runtime, executor: Executor) -> None:
 
     async def write(access: Access, kind: type[Data], arguments: Write) -> Appended:
         sent_fields = {name: getattr(arguments, name) for name in arguments.model_fields_set}
+        access.require(arguments.space, "erase" if kind.SPEC.scope == "erase" else "write")
+        sent_fields = await expand_citations(runtime, access.tenant, sent_fields)
         return (await send(access, [make_event(kind, access.tenant, sent_fields)]))[0]
 
     def add_declared_route(kind: type[Data]) -> None:
