@@ -24,30 +24,31 @@ _NOT_NAMES = STOP_WORDS | frozenset(
     """.split()  # noqa: SIM905
 )
 _HAN = re.compile(r"[\u3400-\u9fff]")
-_SURNAMES = (
+_COMMON_SURNAMES = (
     "王李张刘陈杨黄赵吴周徐孙马朱胡郭何林高罗郑梁谢宋唐许邓韩冯曹彭曾肖"
     "田董潘袁蔡蒋余于杜叶程魏苏吕丁任卢姚沈钟姜崔谭陆范汪廖石金贾夏"
 )
-FAMILIAR_CHINESE_NAME = rf"[小老阿][{_SURNAMES}明红丽华强刚芳美杰伟]"
+SURNAMES = f"{_COMMON_SURNAMES}韦付方白邹孟熊秦邱江尹薛闫段雷侯龙史陶黎贺顾毛郝龚邵万钱严覃武戴莫孔汤"
+FAMILIAR_CHINESE_NAME = rf"[小老阿][{_COMMON_SURNAMES}明红丽华强刚芳美杰伟]"
 # A familiar name (小王), a surname and given name, or a name in Latin letters, before what is said of a
 # person.
 _CHINESE_PERSON = re.compile(
-    rf"(?:{FAMILIAR_CHINESE_NAME}|[{_SURNAMES}][\u4e00-\u9fff]{{1,2}}?|[A-Z][a-z]+ ?)"
+    rf"(?:{FAMILIAR_CHINESE_NAME}|[{_COMMON_SURNAMES}][\u4e00-\u9fff]{{1,2}}?|[A-Z][a-z]+ ?)"
     r"(?=(?:现在|已经|也|很|不|最|特别)*(?:在|从|住|搬|喜欢|爱|讨厌|对|是|离|跳槽|入职|的|和|跟))"
 )
 # The segmenter's tags for people, places, organisations and other proper nouns.
 _PROPER_NOUN_TAGS = ("nr", "ns", "nt", "nz")
 
 
-def entities(text: str) -> list[str]:
-    """Returns up to 16 distinct names: the English ones, then identifiers, then the Chinese ones."""
+def entities(text: str, limit: int = _MAX_ENTITIES) -> list[str]:
+    """Returns up to `limit` distinct names: the English ones, then identifiers, then the Chinese ones."""
     names = [_english_name(text, match) for match in _CAPITALISED_WORDS.finditer(text)]
     names += identifiers(text)
     if not text.isascii() and _HAN.search(text):
         person = leading_chinese_name(text)
         tagged = tag_chinese(text[len(person) :])
         names += [person, *(word for word, tag in tagged if tag[:2] in _PROPER_NOUN_TAGS and len(word) > 1)]
-    return list(dict.fromkeys(name for name in names if name))[:_MAX_ENTITIES]
+    return list(dict.fromkeys(name for name in names if name))[:limit]
 
 
 def identifiers(text: str) -> list[str]:

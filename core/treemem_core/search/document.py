@@ -1,6 +1,7 @@
 """Builds a node's search document: its passages, with the terms and dates by which each is found."""
 
 import re
+from collections.abc import Sequence
 from datetime import datetime
 from hashlib import blake2b
 from itertools import pairwise
@@ -12,6 +13,7 @@ from treemem_core.languages import dates, local_time, rules
 from treemem_core.languages.assertions import Assertion
 from treemem_core.languages.entities import entities
 from treemem_core.languages.inflections import foreign_stems
+from treemem_core.languages.names import name_terms, names_in, subject_of
 from treemem_core.languages.numbers import number_terms
 from treemem_core.languages.passages import PASSAGE_BYTES, passages, questions
 from treemem_core.languages.terms import normalize, terms
@@ -48,6 +50,11 @@ class Passage(NamedTuple):
     """The periods that it mentions, each as the ordinals of its first day and of the day after its last."""
     other_terms: str = ""
     """Other forms of its terms, such as a phone number without spaces. They add nothing to its length."""
+    names: Sequence[str] = ()
+    """What may be names in it, through which recall hops to other passages."""
+    subject: str = ""
+    """Its heading, or the subject of its first sentence."""
+    subject_terms: str = ""
 
 
 class SearchDocument(NamedTuple):
@@ -170,7 +177,7 @@ def _passage(text: str, start: int, said_at: datetime, is_extracted: bool) -> Pa
     if is_extracted:  # extraction wrote these dates, so their digits are nobody's words
         for mention in reversed(mentions):
             searchable = f"{searchable[: mention.start]} {searchable[mention.stop :]}"
-    own_terms = terms(searchable)
+    own_terms, subject = terms(searchable), "" if start else subject_of(text)
     stems = [stem for stems in foreign_stems(searchable).values() for stem in stems]
     return Passage(
         start=start,
@@ -181,6 +188,9 @@ def _passage(text: str, start: int, said_at: datetime, is_extracted: bool) -> Pa
         timed=bool(mentions) or dates.has_vague_time(text),
         periods=[(mention.period.first, mention.period.end) for mention in mentions],
         other_terms=" ".join(sorted({*number_terms(searchable), *stems}.difference(own_terms))),
+        names=names_in(searchable) if start < _DATED_CHARACTERS else (),
+        subject=subject,
+        subject_terms=" ".join(sorted(name_terms(subject))),
     )
 
 

@@ -1,15 +1,17 @@
 """An inverted index of one space's nodes, in memory, with one row of numpy columns for each passage."""
 
 from array import array
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from treemem_core.languages.names import name_terms
 from treemem_core.languages.terms import normalize
-from treemem_core.search.document import SearchDocument
+from treemem_core.search.document import Passage, SearchDocument
 from treemem_core.search.layout import Array, Layout
 from treemem_schemas.citations import cited_prefix
 from treemem_schemas.position import Position
@@ -44,6 +46,12 @@ def to_day(moment: datetime) -> float:
 def to_microseconds(moment: datetime) -> int:
     """Returns a moment as exact Unix time."""
     return (moment - _UNIX_EPOCH) // timedelta(microseconds=1)
+
+
+def _is_listed(row: int, posting_list: Sequence[int]) -> bool:
+    """Searches a posting list, which is sorted because rows are only appended."""
+    offset = bisect_left(posting_list, row)
+    return offset < len(posting_list) and posting_list[offset] == row
 
 
 def _key_facet(key: str) -> str:
@@ -97,8 +105,8 @@ class Index:
         hashes: For each row, the hash of its passage.
         mentioned_periods: A flat run of triples: a row, and the first day and end of a period that it names.
         speakers: The normalised name of everyone who has spoken.
+        speaker_terms: The terms of those names.
         paths: The path of every branch that has had a node.
-        entities: The entities of each node that has some, by its id.
     """
 
     def __init__(self) -> None:
@@ -106,8 +114,11 @@ class Index:
         self.hashes: list[bytes] = []
         self.mentioned_periods = array("q")
         self.speakers: set[str] = set()
+        self.speaker_terms: set[str] = set()
         self.paths: set[str] = set()
-        self.entities: dict[str, list[str]] = {}
+        self._passages: list[Passage] = []
+        # Each subject's terms with its words, under the first of those terms.
+        self._subjects: dict[str, dict[frozenset[str], str]] = defaultdict(dict)
         self._columns = {name: np.zeros(0, _ROW_TYPE[name]) for name in _ROW_TYPE.names or ()}
         self._rows_of_node: dict[str, range] = {}
         self._codes: dict[object, int] = {None: 0}
@@ -136,7 +147,7 @@ class Index:
         """Estimates the memory that the index takes."""
         posting_lists = len(self._rows_with_term) + len(self._rows_with_facet)
         postings = 5 * self._posting_count + 200 * posting_lists
-        return 2000 + 600 * len(self.nodes) + postings + 150 * self._comparable_count
+        return 2000 + 1500 * len(self.nodes) + postings + 150 * self._comparable_count
 
     @property
     def mostly_dead(self) -> bool:
@@ -190,6 +201,23 @@ class Index:
     def node_at(self, place: int) -> NodeVersion:
         """Returns the node whose passage is at a place of the `Layout`."""
         return self.nodes[int(self.layout.row_at[place])]
+
+    def passage_at(self, place: int) -> Passage:
+        """Returns the passage at a place of the `Layout`."""
+        return self._passages[self.layout.row_at.item(place)]
+
+    def subjects_among(self, terms: set[str]) -> Iterator[tuple[frozenset[str], str]]:
+        """Yields the terms and the words of each subject of a passage that has only these terms."""
+        for term in sorted(terms):
+            yield from (pair for pair in self._subjects.get(term, {}).items() if pair[0] <= terms)
+
+    def places_with_all(self, terms: Iterable[str], limit: int) -> Array:
+        """Returns the places that have all these terms, or none if each term occurs over `limit` times."""
+        rarest, *others = sorted((self._rows_with_term.get(term, ()) for term in terms), key=len)
+        rows = set(rarest if len(rarest) <= limit else ())
+        for posting_list in others:
+            rows = {row for row in rows if _is_listed(row, posting_list)}
+        return self.layout.places(array("i", sorted(rows)))
 
     def postings(self, term: str, other_forms: Iterable[str] = ()) -> tuple[Array, Array]:
         """Returns the places that have a term, and how often each has it. Another form of it counts once."""
@@ -255,8 +283,8 @@ class Index:
         return current
 
     def _update_links(self, entry: IndexEntry) -> None:
-        """Replaces what is known of a node's successor, sources and entities."""
-        for links in (self._superseded_by, self._changed_by, self._sources, self.entities):
+        """Replaces what is known of a node's successor and sources."""
+        for links in (self._superseded_by, self._changed_by, self._sources):
             links.pop(entry.id, None)
         if entry.superseded_by:
             self._superseded_by[entry.id] = entry.superseded_by
@@ -264,8 +292,6 @@ class Index:
             self._changed_by[entry.id] = entry.changed_by
         if entry.is_extracted and entry.sources:
             self._sources[entry.id] = entry.sources[-_MAX_SOURCES:]
-        if entry.document and entry.document.entities:
-            self.entities[entry.id] = entry.document.entities
 
     def _update_citations(self, node_id: str) -> None:
         """Records what a changed node cites, and where its rows and those of its sources lie."""
@@ -283,8 +309,9 @@ class Index:
     def _add_rows(self, entry: IndexEntry, document: SearchDocument) -> list[tuple[Any, ...]]:
         """Adds one version's passages to the posting lists, and returns their values for the columns."""
         speaker = normalize(document.speaker).strip() if document.speaker else None
-        if speaker:
+        if speaker and speaker not in self.speakers:
             self.speakers.add(speaker)
+            self.speaker_terms |= name_terms(speaker)
         self.paths.add(entry.path)
         is_turn = entry.layer == "observation"
         is_outdated = entry.valid_until is not None or entry.changed_by is not None
@@ -311,6 +338,8 @@ class Index:
                 self._rows_with_facet[facet].append(row)
             for field, value in comparables.items():
                 self._comparables[field].append((row, value))
+            if subject_terms := passage.subject_terms.split():
+                self._subjects[subject_terms[0]][frozenset(subject_terms)] = passage.subject
             for first, end in passage.periods:
                 self.mentioned_periods.extend((row, first, end))
             self._posting_count += len(all_terms) + len(facets)
@@ -318,5 +347,6 @@ class Index:
             measures = (passage.start, passage.stop, len(terms), passage.specifics, passage.questioning)
             values.append((*flags, passage.timed, *codes, *measures, created, fingerprint, *times))
         self.nodes += [NodeVersion(entry.id, entry.version)] * len(values)
+        self._passages += document.passages
         self.hashes += entry.hashes
         return values

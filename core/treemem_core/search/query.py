@@ -9,6 +9,7 @@ from treemem_core.languages import dates
 from treemem_core.languages.chinese.simplify import simplify
 from treemem_core.languages.inflections import foreign_stems
 from treemem_core.languages.lexicon import STOP_WORDS
+from treemem_core.languages.names import names_in
 from treemem_core.languages.numbers import number_terms
 from treemem_core.languages.periods import Period
 from treemem_core.languages.terms import UNSPACED, has_content_words, normalize, query_terms, terms
@@ -29,6 +30,7 @@ class Query:
         subject: The text to embed. Speakers' names are left out, or its vector would match every greeting.
         terms: The weight of each search term. Dates and the first speaker's name are not terms.
         other_forms: For a term that may not be English, its stems in other languages.
+        names: What may be names in it.
         speakers: The space's speakers that the query names, in the order in which it names them.
         periods: The periods that it asks about.
         looks_ahead: Whether those periods all begin today or later, and the query is not in the past tense.
@@ -39,6 +41,7 @@ class Query:
     subject: str
     terms: dict[str, float]
     other_forms: dict[str, tuple[str, ...]]
+    names: list[str]
     speakers: list[str]
     periods: list[Period]
     looks_ahead: bool
@@ -67,6 +70,7 @@ def parse_query(text: str, speakers: Collection[str], today: date) -> Query:
         subject=subject if has_content_words(subject) else text,
         terms=dict.fromkeys(number_terms(keywords), 1.0) | weights,
         other_forms={term: stems for word, stems in foreign_stems(text).items() for term in terms(word)},
+        names=names_in(without_dates),
         speakers=list(name_by_speaker),
         periods=periods,
         looks_ahead=all_in_future and not dates.is_past_tense(text),

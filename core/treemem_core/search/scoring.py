@@ -37,7 +37,7 @@ FEATURE_WEIGHTS = {
     "detail.idle": -0.4,  # it is a turn that gave no memory, where meaning has to decide
     "detail.reply": -1.5,  # it is the assistant's turn
     "id": 100.0,  # the query is its key or its id
-    "entity": 1.0,  # these three are explained in links.py
+    "entity": 1.0,  # hops.py explains this one, and links.py the next two
     "newer": 1.0,
     "outdated": -0.5,
 }
@@ -140,7 +140,7 @@ def lexical_scores(index: Index, query: Query, searchable: Array) -> LexicalScor
 def score(
     index: Index, query: Query, lexical: LexicalScores, similarity: Array | None, is_tuned: bool = False
 ) -> Scores:
-    """Computes all the features but those of links.py, and decides which passages have matched.
+    """Computes all the features but those of hops.py and links.py, and decides which passages have matched.
 
     `similarity` holds z-scores, with NaN where a passage has no vector. It is None if the query has none.
     `is_tuned` says that it comes from the default model.

@@ -6,10 +6,10 @@ from datetime import datetime
 import numpy as np
 
 from treemem_core.search.filters import passes_filters
+from treemem_core.search.hops import Hop, follow_links
 from treemem_core.search.index import Index, to_day
 from treemem_core.search.layout import Array, Layout
 from treemem_core.search.links import (
-    boost_shared_entities,
     boost_successors,
     outdated_for_query,
 )
@@ -101,7 +101,7 @@ def top_candidates(
         lexical = score_words(index, query, request, now)
     scores = score(index, query, lexical, similarity, is_tuned)
     outdated = outdated_for_query(index, scores, layout["outdated"] & (request.valid_at is None))
-    scores = boost_shared_entities(index, query, scores, lexical.searchable)
+    scores, paths = follow_links(index, query, scores, lexical.searchable & lexical.in_statistics)
     scores = boost_successors(index, scores, lexical.searchable, outdated)
     relevant = scores.matched
     if request.tags or request.metadata or request.entity:
@@ -114,12 +114,21 @@ def top_candidates(
     z_scores = layout.zeros() if similarity is None else np.nan_to_num(similarity)
     return [
         replace(
-            _candidate(index, group, why | {"age": age_penalty.item(best)}, total, lexical.words, outdated),
+            _candidate(index, group, total, lexical.words, outdated),
+            why=_with_hops(why, paths.get(best, [])) | {"age": age_penalty.item(best)},
             similarity=z_scores.item(best),
             gist_id=_gist_id(index, scores, z_scores, best) if with_gists else None,
         )
         for group, best, why in zip(groups, leaders, scores.explain(leaders), strict=True)
     ]
+
+
+def _with_hops(why: dict[str, float], path: list[Hop]) -> dict[str, float]:
+    """Lists the cost of each hop by itself, and leaves under `entity` what the path gives before those."""
+    if not path:
+        return why
+    costs = {f"hop {number} through {hop.name}": -hop.cost for number, hop in enumerate(path, 1)}
+    return why | {"entity": why["entity"] - sum(costs.values())} | costs
 
 
 def _gist_id(index: Index, scores: Scores, z_scores: Array, place: int) -> str | None:
@@ -144,9 +153,7 @@ def _age_penalty(layout: Layout, decay: float, now: datetime) -> Array:
     return penalty
 
 
-def _candidate(
-    index: Index, group: Array, why: dict[str, float], total: Array, words: Array, outdated: Array
-) -> Candidate:
+def _candidate(index: Index, group: Array, total: Array, words: Array, outdated: Array) -> Candidate:
     """Chooses the node that stands for a group of places with one fingerprint, which come best first."""
     layout = index.layout
     place = int(group[0])
@@ -170,7 +177,7 @@ def _candidate(
         id=node.id,
         version=node.version,
         spans=sorted((layout["start"].item(p), layout["stop"].item(p)) for p in (place, *more_places)),
-        why=why,
+        why={},
         fingerprint=layout["fingerprint"].item(place),
         repeats=repeats,
         question_id=question.id if question != node else None,

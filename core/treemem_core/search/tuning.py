@@ -8,6 +8,7 @@ from treemem_core.models.calibration import unit
 from treemem_core.models.reading import is_long_query
 from treemem_core.search.index import Index
 from treemem_core.search.layout import Array
+from treemem_core.search.name_links import has_rare_name
 from treemem_core.search.query import Query
 
 # How many times as much the feature `meaning` counts as with another model.
@@ -15,6 +16,8 @@ _FACTOR = 2.0
 _FACTOR_FOR_A_SPEAKER = 1.2
 _FACTOR_FOR_A_LONG_QUERY = 2.75
 _FACTOR_FOR_MISSING_WORDS = 13.0
+# The model hardly tells one person's name from another's, so a name must not be drowned by meaning.
+_FACTOR_FOR_MISSING_WORDS_BESIDE_A_NAME = 3.0
 NEIGHBOURS_FACTOR = 2.0
 # A passage matches by its meaning from this z-score, and from this share of the highest one.
 _MIN_Z_SCORE = 0.5
@@ -38,7 +41,10 @@ def meaning_factors(index: Index, query: Query) -> tuple[float, float]:
         return _FACTOR, 0.0
     # Squared, because in a large space some passage has a part of any query's words by chance.
     coverage = int(index.count_terms(wanted, query.other_forms).max()) / len(wanted)
-    return _FACTOR, _FACTOR_FOR_MISSING_WORDS * (1 - coverage**2)
+    factor = (
+        _FACTOR_FOR_MISSING_WORDS_BESIDE_A_NAME if has_rare_name(index, query) else _FACTOR_FOR_MISSING_WORDS
+    )
+    return _FACTOR, factor * (1 - coverage**2)
 
 
 def related_from(best_z_score: float) -> float:

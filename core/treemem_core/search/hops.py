@@ -1,0 +1,151 @@
+"""Follows names from a query to the passages that have them, and from the best passages on to others.
+
+"Where does Ana's manager's wife work?" matches "Ana reports to Bruno". That names Bruno, which leads to "Bruno
+is married to Chiara", and so to "Chiara works at Novartis". A passage that is reached scores as the passage
+that led to it did, less the cost of the hop. Every array here has one value for each place of the `Layout`.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from treemem_core.languages.names import name_terms
+from treemem_core.models.reading import is_long_query
+from treemem_core.search.index import Index
+from treemem_core.search.layout import Array
+from treemem_core.search.name_links import (
+    MAX_MENTIONS,
+    PART_COST,
+    Link,
+    has_rare_name,
+    passage_links,
+    query_links,
+)
+from treemem_core.search.query import Query
+from treemem_core.search.scoring import Scores
+
+# In each round, up to this many of the best few passages are followed, each by all of its links.
+_ROUNDS = 3
+_SEEDS_PER_ROUND = 3
+_SEEDS_AMONG_BEST = 5
+_TARGETS_PER_LINK = 2
+# A name that occurs more often than this is not followed.
+_MAX_OCCURRENCES = 300
+# A passage with a name from the query starts this far above the best match, which may be about someone else.
+_LEAD_OF_A_NAME = 2.0
+# What a hop costs: in any case, for a target that only mentions the name, and for each unit of the
+# logarithm of the number of targets that the name could lead to.
+_BASE_COST = 0.3
+_MENTION_COST = 1.5
+_RIVALS_COST = 0.7
+# It costs less for each of up to two terms of the query that the target has and its source lacks.
+_NEW_TERM_DISCOUNT = 0.5
+_MIN_COST = 0.05
+# It also costs this share of the distance between the two passages' scores. The share is small if the query
+# names someone, since the answer may then lie several passages away and look nothing like the query.
+_GAP_SHARE_WITH_A_NAME = 0.1
+_GAP_SHARE = 0.3
+_GAP_SHARE_WITH_A_SPEAKER = 0.5
+
+
+class Hop(NamedTuple):
+    """One step from a passage to another: the name that both have, and what the step takes off the score."""
+
+    name: str
+    cost: float
+
+
+def follow_links(
+    index: Index, query: Query, scores: Scores, eligible: Array
+) -> tuple[Scores, dict[int, list[Hop]]]:
+    """Adds the feature `entity`, and returns for each place that it raises the hops that led there.
+
+    A long query, such as a whole conversation, names too much to be followed.
+    """
+    if is_long_query(query.text) or not (scores.matched & eligible).any():
+        return scores, {}
+    walk = _Walk(index, query, scores, eligible)
+    walk.run()
+    if not walk.paths:
+        return scores, {}
+    reached, boost, matched = list(walk.paths), index.layout.zeros(), scores.matched.copy()
+    boost[reached] = walk.total[reached] - walk.own[reached]
+    matched[reached] = True
+    return Scores(scores.features | {"entity": boost}, matched), walk.paths
+
+
+class _Walk:
+    """Holds the scores of one search while it follows links.
+
+    Attributes:
+        own: Each passage's score without any hop.
+        total: Its score by the best path so far, or minus infinity if it has not matched.
+        paths: The hops that led to each place whose score has risen.
+    """
+
+    def __init__(self, index: Index, query: Query, scores: Scores, eligible: Array) -> None:
+        self.own = scores.total()
+        self.total: Array = np.where(scores.matched & eligible, self.own, -np.inf)
+        self.paths: dict[int, list[Hop]] = {}
+        self._index, self._query, self._eligible = index, query, eligible
+        self._gap_share = _GAP_SHARE_WITH_A_NAME if has_rare_name(index, query) else _GAP_SHARE
+        if query.speakers:
+            self._gap_share = _GAP_SHARE_WITH_A_SPEAKER
+
+    def run(self) -> None:
+        """Follows the query's names, and then in each round the best passages not yet followed."""
+        best = float(self.total.max())
+        for link in query_links(self._index, self._query):
+            for place, cost in self._targets(link, best, None):
+                self._raise(place, best + _LEAD_OF_A_NAME - cost, [])
+        followed: set[int] = set()
+        for _ in range(_ROUNDS):
+            for seed in [place for place in self._best_places() if place not in followed][:_SEEDS_PER_ROUND]:
+                followed.add(seed)
+                self._follow(seed)
+
+    def _best_places(self) -> list[int]:
+        count = min(_SEEDS_AMONG_BEST, len(self.total))
+        best = np.argpartition(-self.total, count - 1)[:count].tolist()
+        return sorted((place for place in best if self.total[place] > -np.inf), key=lambda p: -self.total[p])
+
+    def _follow(self, seed: int) -> None:
+        """Raises what a passage's links lead to, but for names that the query or the path has already."""
+        path, start = self.paths.get(seed, []), float(self.total[seed])
+        used = self._index.speaker_terms.union(self._query.terms, *(name_terms(hop.name) for hop in path))
+        for link in passage_links(self._index, self._index.passage_at(seed)):
+            if not link.terms <= used:
+                for place, cost in self._targets(link, start, seed):
+                    self._raise(place, start - cost, [*path, Hop(link.name, cost)])
+
+    def _raise(self, place: int, score: float, path: list[Hop]) -> None:
+        if score > self.total[place]:
+            self.total[place], self.paths[place] = score, path
+
+    def _targets(self, link: Link, start: float, source: int | None) -> list[tuple[int, float]]:
+        """Returns the cheapest places that a link leads to, with their costs. With no source it is the query's."""
+        places = self._index.places_with_all(link.terms, _MAX_OCCURRENCES)
+        passages = {
+            p: self._index.passage_at(p) for p in places[self._eligible[places]].tolist() if p != source
+        }
+        subjects = {place: set(passage.subject_terms.split()) for place, passage in passages.items()}
+        about_it = {place for place, terms in subjects.items() if terms and terms <= link.terms}
+        # "Bruno" may mean the subject "Bruno Keller", but a part of another name or a mere word does not.
+        about_more = {place for place, terms in subjects.items() if link.terms < terms and not link.cost}
+        about = about_it | about_more
+        lacking = self._query.terms.keys() - (
+            () if source is None else self._index.passage_at(source).terms.split()
+        )
+        costs = {}
+        for place in about if link.only_to_its_subject or len(passages) > MAX_MENTIONS else passages:
+            cost = link.cost + self._gap_share * max(start - self.own.item(place), 0.0)
+            if place in about:
+                cost += _RIVALS_COST * math.log(len(about)) + (PART_COST if place in about_more else 0.0)
+            else:
+                cost += _RIVALS_COST * math.log(len(passages)) + _MENTION_COST
+            if source is not None:
+                new_terms = min(len(lacking.intersection(passages[place].terms.split())), 2)
+                cost = max(cost + _BASE_COST - _NEW_TERM_DISCOUNT * new_terms, _MIN_COST)
+            costs[place] = cost
+        return sorted(costs.items(), key=lambda pair: (pair[1], pair[0]))[:_TARGETS_PER_LINK]
