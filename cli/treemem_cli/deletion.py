@@ -18,7 +18,7 @@ def forget(arguments: Namespace) -> int:
         _print_nodes(nodes)
         if not nodes:
             return 0
-        if not _confirm(f"Forget {pluralise(len(nodes), 'node')}?", arguments.yes):
+        if not confirm(f"Forget {pluralise(len(nodes), 'node')}?", arguments.yes):
             return 1
         with memory.batch():
             receipts = [memory.forget(node.id) for node in nodes]
@@ -45,7 +45,7 @@ def erase(arguments: Namespace) -> int:
                 return 0
             target = pluralise(len(nodes), "node")
             question = f"Erase {target}, with their source turns and what was extracted from them, for good?"
-        if not _confirm(question, arguments.yes):
+        if not confirm(question, arguments.yes):
             return 1
         with memory.batch():
             receipts = [memory.erase_all()] if arguments.all else [memory.erase(node.id) for node in nodes]
@@ -113,7 +113,7 @@ def _print_nodes(nodes: Sequence[Node]) -> None:
     print("\n".join(lines) or "Nothing matches.")
 
 
-def _confirm(question: str, assume_yes: bool) -> bool:
+def confirm(question: str, assume_yes: bool) -> bool:
     """Asks the user a question. Without a terminal to ask on, only `--yes` counts as consent."""
     if not (assume_yes or sys.stdin.isatty()):
         print(f"{question} Nothing was changed; to go ahead, add --yes.")

@@ -45,6 +45,11 @@ def document_path(name: str) -> str:
     return f"{DOCUMENTS}/{escape_segment(name)}"
 
 
+def is_in_document(path: str) -> bool:
+    """Returns whether a path has the shape of a document's branch, in a task or outside any."""
+    return path.split("/")[-2:-1] == [DOCUMENTS]
+
+
 def task_of(path: str) -> str | None:
     """Returns the name of the task in whose branch a path lies, if it lies in one."""
     top, *rest = path.split("/", 2)

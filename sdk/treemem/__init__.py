@@ -11,6 +11,7 @@ from treemem_schemas.api.graph import Entity, Relation
 from treemem_schemas.api.journal import EventRecord
 from treemem_schemas.api.lifecycle import Erasure, PolicyChange
 from treemem_schemas.api.nodes import Node
+from treemem_schemas.api.review import Finding
 from treemem_schemas.api.search import Context, Hit
 from treemem_schemas.api.spaces import Flag
 from treemem_schemas.api.tasks import ClaimStatus, Recovery, Snapshot, Task
@@ -39,6 +40,7 @@ __all__ = [
     "Entity",
     "Erasure",
     "EventRecord",
+    "Finding",
     "Flag",
     "Halted",
     "Hit",

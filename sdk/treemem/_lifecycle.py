@@ -45,7 +45,7 @@ class Lifecycle:
 
         Args:
             preset: A named set of settings, which replaces the earlier ones before `settings` apply. It
-                leaves `timezone`, `extract_instructions` and `forget_on_request` as they are.
+                leaves `timezone`, `extract_instructions`, `forget_on_request` and `consolidate` as they are.
             tenant_wide: Changes the tenant's policy instead of the space's.
             dry_run: Changes nothing, and lists what the new policy would archive.
             **settings: Fields of `Policy` to change. `None` takes an earlier setting back. For example,

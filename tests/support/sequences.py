@@ -109,6 +109,16 @@ ARGUMENTS = {
             "helped": st.lists(nodes, max_size=2),
         },
     ),
+    events.Consolidated: (
+        {"seen": one_of([Position.of(1, 0, 5), *[Position.of(9, 0, 0)] * 3])},
+        {
+            "drawn": some(**_FACT | {"type": st.just("summary"), "source": st.just("web")}),
+            "nodes": st.fixed_dictionaries({id: st.fixed_dictionaries({"text": texts}) for id in _DRAWN}),
+            "repeats": some(of=nodes, by=nodes),
+            "suspects": st.lists(nodes, max_size=1),
+            "contradictions": some(old=nodes, new=nodes),
+        },
+    ),
     events.Rated: ({"id": nodes, "verdict": one_of(["useful", "irrelevant", "outdated"])}, {}),
     events.Accessed: (
         {"counts": st.dictionaries(nodes, st.integers(1, 2**31 - 1), max_size=3)},

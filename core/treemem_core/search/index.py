@@ -13,6 +13,7 @@ from treemem_core.languages.names import name_terms
 from treemem_core.languages.terms import normalize
 from treemem_core.search.document import Passage, SearchDocument
 from treemem_core.search.layout import Array, Layout
+from treemem_schemas import ids
 from treemem_schemas.citations import cited_prefix
 from treemem_schemas.position import Position
 
@@ -22,7 +23,9 @@ _STATUS_COLUMNS = ("superseded", "archived", "quarantined")
 _ROW_TYPE = np.dtype(
     # A row is `live` until its node changes. A `turn` is an observation, a `reply` is the assistant's, an
     # `outdated` node is superseded or probably changed, and a `timed` passage says when something happened.
-    [(name, "?") for name in ("live", "turn", "reply", "extracted", "outdated", *_STATUS_COLUMNS, "timed")]
+    # An `overview` only repeats other nodes, and a `document`'s passage is no turn.
+    [(name, "?") for name in ("live", "turn", "reply", "extracted", "outdated", *_STATUS_COLUMNS)]
+    + [(name, "?") for name in ("overview", "document", "timed")]
     # Codes from `Index.code_of`. A `branch` is a session or a path, and a `voice` is a speaker with a role.
     + [(name, "i4") for name in ("branch", "voice", "speaker", "type", "task", "agent", "path")]
     # Fields of `Passage`. Its `length` is its number of terms.
@@ -313,7 +316,9 @@ class Index:
             self.speakers.add(speaker)
             self.speaker_terms |= name_terms(speaker)
         self.paths.add(entry.path)
-        is_turn = entry.layer == "observation"
+        is_document = entry.layer == "observation" and entry.role is None and ids.is_in_document(entry.path)
+        is_turn = entry.layer == "observation" and not is_document
+        is_overview = entry.type == "summary" and entry.path.startswith("summaries/")
         is_outdated = entry.valid_until is not None or entry.changed_by is not None
         statuses = [entry.status == status for status in _STATUS_COLUMNS]
         flags = (True, is_turn, entry.role == "assistant", entry.is_extracted, is_outdated, *statuses)
@@ -321,7 +326,7 @@ class Index:
         names = (branch, (speaker, entry.role), speaker, entry.type, entry.task, entry.agent, entry.path)
         codes = [self._codes.setdefault(name, len(self._codes)) for name in names]
         created = entry.created_position.epoch << 48 | entry.created_position.offset
-        fingerprint = hash((document.fingerprint, entry.key, entry.task))
+        fingerprint = hash((document.fingerprint, entry.key, entry.task, entry.status == "merged"))
         ends = [to_day(end) if end else np.inf for end in (entry.expires_at, entry.valid_until)]
         times = to_microseconds(entry.at), to_day(entry.at), *ends
 
@@ -345,7 +350,19 @@ class Index:
             self._posting_count += len(all_terms) + len(facets)
             self._comparable_count += len(comparables)
             measures = (passage.start, passage.stop, len(terms), passage.specifics, passage.questioning)
-            values.append((*flags, passage.timed, *codes, *measures, created, fingerprint, *times))
+            values.append(
+                (
+                    *flags,
+                    is_overview,
+                    is_document,
+                    passage.timed,
+                    *codes,
+                    *measures,
+                    created,
+                    fingerprint,
+                    *times,
+                )
+            )
         self.nodes += [NodeVersion(entry.id, entry.version)] * len(values)
         self._passages += document.passages
         self.hashes += entry.hashes

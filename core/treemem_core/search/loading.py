@@ -23,7 +23,8 @@ def changed_nodes(connection: Connection, space: UUID, since: int, with_past: bo
     With `with_past`, superseded and archived nodes have their documents too, and each node comes with
     its earlier versions.
     """
-    statuses = ["active", "quarantined"]
+    # A merged memory is never a hit, but its wording leads to the memory that it was merged into.
+    statuses = ["active", "quarantined", "merged"]
     history: dict[str, list[NodeState]] = {}
     failed: set[str] = set()
     if with_past:

@@ -90,7 +90,7 @@ class LexicalScores(NamedTuple):
     searchable: Array
     """Whether the request may see the passage, given its status and its times."""
     in_statistics: Array
-    """Whether the passage counts in averages. An extracted fact does not, or its turn would count twice."""
+    """Whether the passage counts in averages. An extracted fact or an overview would count a turn twice."""
     words: Array
     neighbour_words: Array
     matched: Array
@@ -102,7 +102,7 @@ def lexical_scores(index: Index, query: Query, searchable: Array) -> LexicalScor
     For that gain, each term's score spreads to the neighbours, and a passage keeps the highest that it gets.
     """
     layout = index.layout
-    in_statistics = np.ones(layout.size, bool)
+    in_statistics = ~layout["overview"] | layout["overview"].all()
     in_statistics[index.extracted_pairs[0]] = False
     corpus_size = max(int(in_statistics.sum()), _MIN_CORPUS_PASSAGES)
     mean_length = max(float(layout["length"][in_statistics].mean()), 1.0)
@@ -174,6 +174,7 @@ def score(
         matched |= features["speaker"] > 0
     if query.periods:
         said, mentioned = _time_features(index, query.periods)
+        said[layout["document"]] = 0  # a document tells nothing of the day on which it was added
         if query.looks_ahead:  # "what is on today?" is answered by plans for today, whenever they were made
             said = mentioned
         # Being of the right day must not put a passage above those that are on the query's subject.

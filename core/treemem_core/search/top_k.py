@@ -109,7 +109,10 @@ def top_candidates(
         relevant = lexical.searchable & scores.matched.any()
     age_penalty = _age_penalty(layout, request.decay, now)
     total = scores.total() + age_penalty
-    groups = _best_groups(layout, np.flatnonzero(relevant & passes_filters(index, request)), total, limit)
+    relevant = relevant & passes_filters(index, request)
+    groups = _best_groups(layout, np.flatnonzero(relevant & ~layout["overview"]), total, limit)
+    if len(groups) < limit and len(overviews := np.flatnonzero(relevant & layout["overview"])):
+        groups += _best_groups(layout, overviews, total, limit - len(groups))
     leaders = [int(group[0]) for group in groups]
     z_scores = layout.zeros() if similarity is None else np.nan_to_num(similarity)
     return [

@@ -146,6 +146,7 @@ SPACE_TABLES = [
     "embed_queue",
     "extract_queue",
     "consolidations",
+    "consolidation_keys",
     "refolds",
     "write_rates",
     "dominant_nodes",

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 
-from treemem_core.tree import change_links
+from treemem_core.tree import change_links, findings, overviews
 from treemem_core.tree.commit import Committer
 from treemem_core.tree.draft import LoadFailed
 from treemem_core.tree.erasure import blanked_id
@@ -113,6 +113,8 @@ def _decide(tree: Tree, entry: Entry, is_skipped: bool) -> tuple[JournalLine, li
         original = as_first_written(entry)
         changes = HANDLERS[type(event.data)](tree, original, event.data)
         changes = change_links.settle(tree, original, changes)
+        changes = overviews.withdraw_outdated(tree, original, changes)
+        changes = findings.close_approved(tree, original, changes)
         return line, with_arrival_time(changes, original.time, entry.time)
     except (Conflict, InvalidInput, NotFound) as error:
         return replace(line, outcome="rejected", error=error.code, reason=str(error)), []

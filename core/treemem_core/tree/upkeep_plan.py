@@ -94,13 +94,17 @@ def plan_upkeep(
         if node.id not in result.protected:
             result.archive.setdefault(node.id, "bulky")
 
-    compactable = [n for n in active if n.id not in result.archive and not (n.key or n.expires_at)]
+    compactable = [
+        n for n in active if n.id not in result.archive and not (n.key or n.expires_at or n.overview)
+    ]
     result.summarise = [*_deep_chains(compactable, policy), *_long_sessions(tree, live, compactable, policy)]
     result.archive |= {id: "compacted" for _, inputs in result.summarise for id in inputs}
 
     excess = max(0, len(live) - len(result.archive) + len(result.summarise) - policy.capacity)
     remaining = [node for node in removable if node.id not in result.archive]
-    remaining.sort(key=lambda node: (node.status == "active", weights[node.id], node.position))
+    remaining.sort(
+        key=lambda node: (not node.overview, node.status == "active", weights[node.id], node.position)
+    )
     result.archive |= {node.id: "over_capacity" for node in remaining[:excess]}
 
     for node in (node for node in nodes if node.position < safe_before and not node.purged):

@@ -23,13 +23,14 @@ def deduplicate(matches: Iterable[Match], limit: int) -> list[Match]:
     """Returns up to `limit` matches in the order given, without repeats of the same statement.
 
     Of a turn and a fact that was extracted from it, the lower one is kept only if the limit leaves space.
+    So is an overview, which then comes last.
     """
     fingerprints: set[int] = set()
     seen_ids: set[str] = set()
     cited_ids: set[str] = set()
     distinct: list[Match] = []
     is_redundant: list[bool] = []
-    for match in matches:
+    for match in sorted(matches, key=lambda match: bool(match.node.overview)):
         if match.candidate.fingerprint in fingerprints:
             continue
         fingerprints.add(match.candidate.fingerprint)
@@ -38,7 +39,7 @@ def deduplicate(matches: Iterable[Match], limit: int) -> list[Match]:
             is_redundant.append(not seen_ids.isdisjoint(match.node.sources))
             cited_ids.update(match.node.sources)
         else:
-            is_redundant.append(match.node.id in cited_ids)
+            is_redundant.append(match.node.id in cited_ids or bool(match.node.overview))
         seen_ids.add(match.candidate.id)
     kept_ranks = sorted(range(len(distinct)), key=lambda rank: is_redundant[rank])[:limit]
     return [distinct[rank] for rank in sorted(kept_ranks)]

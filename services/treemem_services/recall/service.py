@@ -174,6 +174,8 @@ class RecallService:
         with self._runtime.database.for_tenant(state.tenant).read() as connection:
             space = SpaceReader(connection, state.tenant, space_name)
             nodes = {node.id: node for node in space.nodes(node_ids) if is_visible.get(node.status)}
+            if state.prefer_facts:  # in a prompt, an overview would say again what its sources say
+                nodes = {id: node for id, node in nodes.items() if not node.overview}
             if request.valid_at:  # a search of the past may have matched earlier versions
                 for node_id, version in ((candidate.id, candidate.version) for candidate in candidates):
                     if node_id in nodes and nodes[node_id].version != version:

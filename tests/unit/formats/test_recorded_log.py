@@ -17,6 +17,7 @@ DIGESTS = {
     "log_v1_erased.jsonl": "0bcd97318d36f47eef4515785f62331157654a93b35ca8d4d91c74c8c49f0548",
     "log_v1_imported.jsonl": "4a0313243dbf72b125ef7bdaccfb8deef3934766e3bdfb524be3680e4892d5cc",
     "log_v2.jsonl": "fa236fc324a10f43fc64f00492042a836463951dcfa652c51bfe6d98c0291b53",
+    "log_consolidated.jsonl": "c701f466a972daccc58da57655142cf5529eff209dd9f501ceb21d3c29407f7c",
 }
 
 

@@ -25,6 +25,7 @@ SELECT {columns} FROM (
     SELECT *, sum(size) OVER (ORDER BY created_position DESC) - size AS before FROM (
         SELECT *, coalesce(octet_length(content), 0) AS size FROM nodes
         WHERE space_id = %(space)s AND layer = 'observation' AND {session}
+          AND (role IS NOT NULL OR stated IS NOT NULL OR key IS NULL)  -- a document's passage is no turn
           AND status IN ('active', 'quarantined') AND (expires_at IS NULL OR expires_at > now())
           AND (%(cursor)s::text IS NULL OR created_position < %(cursor)s)
         ORDER BY created_position DESC LIMIT %(rows)s

@@ -10,7 +10,8 @@ SELECT concat(pg_postmaster_start_time(), 'nodes'::regclass::oid, (SELECT token 
 SELECT stored.id, node_version, node.*, CASE WHEN status = ANY(%(statuses)s) THEN document END, text_hashes
 FROM search_documents AS stored, LATERAL (
     SELECT created_position, layer, type, key, task, agent, path, session, role, at, expires_at,
-           status, valid_until, superseded_by, changed_by, sources,
+           CASE WHEN merged AND status = 'superseded' THEN 'merged' ELSE status END AS status,
+           valid_until, superseded_by, changed_by, sources,
            stated IS NULL AND layer <> 'observation' AND type NOT IN ('summary', 'experience')
     FROM nodes WHERE space_id = stored.space_id AND id = stored.id LIMIT 1
 ) AS node

@@ -21,7 +21,7 @@ def erase(tree: Tree, entry: Entry, data: Erased) -> list[Change]:
         usage = draft.usage(node.id)
         if node.layer == "observation":
             linked += draft.nodes(usage.derived)
-        else:
+        elif not node.overview:  # erasing an overview must not take a whole session with it
             sources = draft.nodes([*usage.inputs, *node.sources])
             linked += [source for source in sources if source.layer == "observation"]
     erased = _with_copies(draft, [*named, *linked], with_summaries=True)
