@@ -10,9 +10,12 @@ import orjson
 from tqdm import tqdm  # type: ignore[import-untyped]
 
 from treemem import ImportReport, Memory
+from treemem._files.documents.document import Document
 from treemem._files.plan import ImportPlan
+from treemem._files.reading import read_file
 from treemem._files.records import ImportOptions
 from treemem_cli.output import escape_controls, pluralise, print_json, print_progress
+from treemem_events.codec import encode
 from treemem_schemas.api import ExportFormat
 from treemem_schemas.fields import DEFAULT_TENANT, validated
 from treemem_schemas.limits import Limits
@@ -43,9 +46,10 @@ def import_file(arguments: Namespace) -> None:
     options = {name: getattr(arguments, name) for name in ImportOptions.model_fields}
     if arguments.dry_run:
         with ExitStack() as resources:
-            target = (DEFAULT_TENANT, {"space": arguments.space}, Limits.from_env())
-            plan = ImportPlan(resources, file, validated(ImportOptions, options), *target)
-            _print_events(plan, arguments.json)
+            limits = Limits.from_env()
+            target = (DEFAULT_TENANT, {"space": arguments.space}, limits)
+            plan = read_file(resources, file, validated(ImportOptions, options), *target)
+            _print_events(plan, limits, arguments.json)
         return
     with Memory(arguments.space) as memory, tqdm(desc="checking", unit="", disable=None, leave=False) as bar:
 
@@ -62,12 +66,16 @@ def import_file(arguments: Namespace) -> None:
         print(f"Read {_count_items(report)}: {outcome}.")
 
 
-def _print_events(plan: ImportPlan, as_json: bool) -> None:
+def _print_events(plan: ImportPlan | Document, limits: Limits, as_json: bool) -> None:
     """Prints each event as the log would get it, after masking, and then a summary of the dry run."""
     if isinstance(sys.stdout, TextIOWrapper):  # JSON is UTF-8 in any locale.
         sys.stdout.reconfigure(encoding="utf-8" if as_json else None, errors="backslashreplace")
-    for item in plan.items():
-        event = orjson.loads(plan.encode(item).value)
+    if isinstance(plan, Document):
+        messages = (encode(event, limits) for event in plan.passage_events())
+    else:
+        messages = (plan.encode(item) for item in plan.items())
+    for message in messages:
+        event = orjson.loads(message.value)
         if as_json:
             print_json({name: event[name] for name in ("id", "type", "data")})
         else:
@@ -82,7 +90,7 @@ def _print_events(plan: ImportPlan, as_json: bool) -> None:
 
 def _count_items(report: ImportReport) -> str:
     """Returns a phrase such as "3 messages"."""
-    return pluralise(report.items, _ITEM_NOUNS[report.format]).replace("memorys", "memories")
+    return pluralise(report.items, _ITEM_NOUNS.get(report.format, "passage")).replace("memorys", "memories")
 
 
 def _print_notices(report: ImportReport) -> None:

@@ -4,7 +4,8 @@ from typing import Any
 
 import orjson
 
-from treemem_schemas.events import Event
+from treemem_schemas import ids
+from treemem_schemas.events import Event, PassageStored
 from treemem_schemas.fields import Model, json_depth
 from treemem_schemas.limits import Limits
 
@@ -26,6 +27,8 @@ def check_event(event: Event, limits: Limits) -> None:
     if path := fields.get("path"):
         limits.check("path_depth", "the depth of the path", path.count("/") + 1)
         limits.check_name("a part of the path", max(path.split("/"), key=len))
+    if isinstance(event.data, PassageStored):
+        limits.check_name("the name, in which / and % count as three,", ids.escape_segment(event.data.name))
     if fields.get("content") and event.data.SPEC.text_limit:
         _check_content(fields["content"], event.data.SPEC.text_limit, limits)
 

@@ -9,6 +9,7 @@ _BY_TYPE = {"array": [], "object": {}, "integer": 1, "number": 1, "boolean": Fal
 def bodies(api, known):
     """`known` gives values by field, and must have the `space`."""
     more = {
+        "/v1/add_document": {"text": "x"},
         "/v1/get": {"id": known.get("id", "x")},
         "/v1/update": {"text": "x"},
         "/v1/revert": {"of_agent": "x"},

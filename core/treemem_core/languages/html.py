@@ -1,13 +1,14 @@
 """Recognises an HTML page, and extracts the text that a reader would see.
 
-The page is tokenized, and no tree is built: building an HTML5 tree takes quadratic time and memory on deeply
-nested or misnested tags. The few rules of nesting that affect the text are applied to the stream of tokens.
+No tree is built, for the reason that `treemem_schemas.html` gives. The few rules of nesting that affect the
+text are applied to the stream of tokens.
 """
 
 import re
-from collections.abc import Iterator
 
-from turbohtml import Token, TokenType, tokenize
+from turbohtml import TokenType
+
+from treemem_schemas.html import LISTS, TEXT_BLOCKS, visible_tokens
 
 _START_CHARS = 300
 # A text that is shorter than this, and does not end with a tag, is a message about markup.
@@ -16,22 +17,13 @@ _PAGE_START = re.compile(r"<!doctype html|<html[\s>]|<body[\s>]", re.IGNORECASE)
 _COMMON_END_TAG = re.compile(
     r"</(?:div|p|span|a|li|ul|td|tr|table|h[1-6]|script|style|section|button)>", re.IGNORECASE
 )
-# SVG allows `<title/>`, which a tokenizer takes for a title that runs to the end of the page.
-_EMPTY_RAW_TEXT_TAG = re.compile(r"<(?:title|style|script)(?:\s[^<>]*)?/>", re.IGNORECASE)
 
-_HEADINGS = {"h1", "h2", "h3", "h4", "h5", "h6"}
-_TEXT_BLOCKS = {"p", "div", "li", "br", "dt", "dd", "pre", *_HEADINGS}
 # Each of these elements stands on lines of its own.
-_BLOCKS = {"tr", "title", "section", "article", "header", "footer", "nav", *_TEXT_BLOCKS}
-# The end of one of these also ends its last item, whose own end tag is optional.
-_LISTS = {"ul", "ol", "dl", "table"}
+_BLOCKS = {"tr", "title", "section", "article", "header", "footer", "nav", *TEXT_BLOCKS}
 # A tag of one of these ends a paragraph that has no end tag.
-_ENDS_PARAGRAPH = {"address", "aside", "blockquote", "center", "figure", "form", "hr", "main", "td", *_LISTS}
+_ENDS_PARAGRAPH = {"address", "aside", "blockquote", "center", "figure", "form", "hr", "main", "td", *LISTS}
 # Each of these is followed by a space, and by its `alt` or `placeholder` text.
 _LABELLED = {"td", "th", "a", "button", "label", "option", "img", "input"}
-_HIDDEN = {"script", "style", "noscript", "template", "svg"}
-# A tag of one of these ends an `<svg>` that has no end tag.
-_ENDS_SVG = {"b", "i", "em", "strong", "span", "img", "code", "body", *_LISTS, *_TEXT_BLOCKS}
 # A private-use character marks the end of a line, because a newline in HTML is only a space.
 _LINE_BREAK = "\ue000"
 
@@ -52,12 +44,12 @@ def page_text(html: str) -> str:
     parts: list[str] = []
     open_labels: dict[str, str] = {}
     in_paragraph = False
-    for token in _visible_tokens(html):
+    for token in visible_tokens(html):
         tag, is_start = token.tag, token.type is TokenType.START_TAG
         if tag is None:
             parts.append(token.data or "")
             continue
-        if tag in _BLOCKS or (tag in _LISTS and not is_start) or (in_paragraph and tag in _ENDS_PARAGRAPH):
+        if tag in _BLOCKS or (tag in LISTS and not is_start) or (in_paragraph and tag in _ENDS_PARAGRAPH):
             parts.append(_LINE_BREAK)
             in_paragraph = (tag == "p" and is_start) or (tag == "br" and in_paragraph)
         if tag in _LABELLED:
@@ -73,27 +65,3 @@ def page_text(html: str) -> str:
             parts.append(open_labels.pop("option", ""))
     lines = (" ".join(line.split()) for line in "".join(parts).replace("\0", "").split(_LINE_BREAK))
     return "\n".join(line for line in lines if line)
-
-
-def _visible_tokens(html: str) -> Iterator[Token]:
-    """Yields the tags and the text that lie outside scripts, styles, templates and drawings."""
-    hidden_tag: str | None = None
-    depth = 0
-    in_foreign_object = False  # the one place where a drawing may contain HTML
-    for token in tokenize(_EMPTY_RAW_TEXT_TAG.sub("", html)):
-        tag, is_start = token.tag, token.type is TokenType.START_TAG
-        if tag == "foreignobject":
-            in_foreign_object = is_start and not token.self_closing
-        if hidden_tag == "svg" and tag in _ENDS_SVG and not in_foreign_object:
-            hidden_tag, depth = None, 0
-        if tag == "svg" and token.self_closing:
-            continue
-        if hidden_tag is None and is_start and tag in _HIDDEN:
-            hidden_tag, depth = tag, 1
-        elif hidden_tag is None:
-            if tag is not None or token.type is TokenType.TEXT:
-                yield token
-        elif tag == hidden_tag:
-            depth += 1 if is_start else -1
-            if depth == 0:
-                hidden_tag = None

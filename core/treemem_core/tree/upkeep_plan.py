@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from itertools import islice
 from operator import attrgetter
 
+from treemem_core.tree.documents import is_passage
 from treemem_core.tree.state import NodeState, Tree
 from treemem_core.tree.views import TreeView
 from treemem_schemas import ids
@@ -43,8 +44,11 @@ class Protection:
         self._current_stage_paths: dict[str, set[str]] = {}
 
     def covers(self, node: NodeState) -> bool:
-        """Returns whether a node is pinned, a user's constraint, or in or above an open task's stage."""
-        if node.pinned or (node.type, node.source) == ("constraint", "user"):
+        """Returns whether a node must stay.
+
+        That is so if it is pinned, a user's constraint, a passage, or in or above an open task's stage.
+        """
+        if node.pinned or (node.type, node.source) == ("constraint", "user") or _is_lasting_passage(node):
             return node.status == "active"
         if not node.task:
             return False
@@ -61,6 +65,11 @@ class Protection:
         return node.path == root or not self._current_stage_paths[root].isdisjoint(prefixes)
 
 
+def _is_lasting_passage(node: NodeState) -> bool:
+    """Returns whether a node is a passage of a document, and nobody has given it a time to live."""
+    return is_passage(node) and not node.expires_at
+
+
 def plan_upkeep(
     tree: Tree, sizes: Mapping[str, int], policy: Policy, now: datetime, safe_before: str
 ) -> Plan:
@@ -74,6 +83,9 @@ def plan_upkeep(
     view, result = TreeView(tree), Plan(tree)
     nodes = [node for node in tree.nodes.values() if node.layer != "branch"]
     live = [node for node in nodes if node.status in ("active", "superseded", "pending")]
+    # Documents stay whole, and take none of the room that the policy gives to turns and memories.
+    result.protected = {node.id for node in live if _is_lasting_passage(node)}
+    live = [node for node in live if node.id not in result.protected]
     weights = {node.id: view.weight(node) for node in live}
     protection, extracted_through = Protection(tree), tree.space.extracted.get("facts", "")
     for node in live:

@@ -3,4 +3,7 @@
 Each stage is a stream. `decoding` turns bytes into text. `json_records` and `csv_records` turn text into
 records. `facts`, `chats` and `history` turn those into events. `plan` chooses the readers and checks the
 whole file, and `sending` then reads it again and appends the events.
+
+The package `documents` reads Markdown, text, HTML and PDF, which become passages and not records.
+`reading` decides which of the two a file holds.
 """

@@ -11,6 +11,7 @@ from treemem._files.names import normalise_name, resolve_fields
 from treemem._files.records import MEM0_MARKERS, Record
 from treemem_schemas.errors import InvalidInput
 
+NO_HEADER = "expected JSON, or a header with a column named text, memory, fact, content or 内容"
 # In a table of one column a comma is part of the text, so the first "delimiter" is one that no text has.
 _DELIMITERS = "\x1f,;\t|，；"
 _MAX_HEADER_LINE = 50
@@ -110,6 +111,4 @@ def _is_row_of_type_fact(cells: list[str]) -> bool:
 
 
 def _no_header_error(line: int) -> InvalidInput:
-    return InvalidInput(
-        f"line {line}: expected JSON, or a header with a column named text, memory, fact, content or 内容"
-    )
+    return InvalidInput(f"line {line}: {NO_HEADER}; for a document, give --format text")

@@ -31,6 +31,7 @@ _BLOCK_BYTES = 16
 _SAMPLE_BYTES = 2**16
 # This is more than the text of one event may have, so a file that reaches it would be refused anyway.
 _MAX_BLOCK_BYTES = 2**23
+_MAX_QUOTED_PATH_CHARS = 500
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _NON_ASCII = re.compile("[^\0-\x7f]")
 _NEWLINE = re.compile("\n")
@@ -43,7 +44,7 @@ class TextFile:
     """
 
     def __init__(self, resources: ExitStack, file: File, encoding: str | None) -> None:
-        self._file = _open_seekable(resources, file)
+        self._file = open_seekable(resources, file)
         head = self._file.read(_CHUNK_BYTES)
         for signature, description in _BINARY_FORMATS.items():
             if head.startswith(signature):
@@ -138,17 +139,26 @@ def _read_sample(file: IO[bytes]) -> bytes:
     return bytes(sample)
 
 
-def _open_seekable(resources: ExitStack, file: File) -> IO[bytes]:
-    """Returns the file, open at its start. A pipe, or a partly read file, is copied to a temporary file."""
+def open_binary(resources: ExitStack, file: File) -> IO[bytes]:
+    """Returns the file, open for reading bytes. If this opens it, it is closed with `resources`."""
     if isinstance(file, io.TextIOBase):
         raise InvalidInput("the file is open for text; open it with 'rb', or give its path")
-    if isinstance(file, str | os.PathLike):
-        try:
-            source: IO[bytes] = resources.enter_context(Path(file).open("rb"))  # noqa: SIM115
-        except OSError as error:
-            raise InvalidInput(f"cannot read {os.fspath(file)}: {error.strerror}") from None
-    else:
-        source = file
+    if not isinstance(file, str | os.PathLike):
+        if not hasattr(file, "read"):
+            raise InvalidInput(
+                f"expected a path, or a file open for reading bytes, not {type(file).__name__}"
+            )
+        return file
+    try:
+        return resources.enter_context(Path(file).open("rb"))
+    except (OSError, ValueError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise InvalidInput(f"cannot read {os.fspath(file)[:_MAX_QUOTED_PATH_CHARS]}: {cause}") from None
+
+
+def open_seekable(resources: ExitStack, file: File) -> IO[bytes]:
+    """Returns the file, open at its start. A pipe, or a partly read file, is copied to a temporary file."""
+    source = open_binary(resources, file)
     if source.seekable() and source.tell() == 0:
         return source
     copy = resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115

@@ -70,7 +70,7 @@ def remember(tree: Tree, entry: Entry, data: Remembered) -> list[Change]:
     if old and (old.type == node_type or (data.instructs and old.source in UNTRUSTED_SOURCES)):
         default_source = old.source
     default_importance = old.importance if old else 0.5
-    return _store(
+    return store_statement(
         tree,
         entry,
         data,
@@ -89,7 +89,7 @@ def remember(tree: Tree, entry: Entry, data: Remembered) -> list[Change]:
 @handles(Observed)
 def observe(tree: Tree, entry: Entry, data: Observed) -> list[Change]:
     """Stores an observation, in its task's current stage or else in its session."""
-    return _store(
+    return store_statement(
         tree,
         entry,
         data,
@@ -103,7 +103,7 @@ def observe(tree: Tree, entry: Entry, data: Observed) -> list[Change]:
     )
 
 
-def _store(
+def store_statement(
     tree: Tree, entry: Entry, data: Statement, *, in_current_stage: bool, **fields: Any
 ) -> list[Change]:
     """Makes a node with these fields, or the next version of the node that the statement's key names."""
