@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from treemem import Memory
-from treemem_cli.deletion import _confirm
+from treemem_cli.deletion import confirm
 from treemem_cli.output import pluralise
 
 
@@ -16,7 +16,7 @@ def forget_document(arguments: Namespace) -> None:
 
 def erase_document(arguments: Namespace) -> int:
     """Erases a document for good. Returns 1 if the user does not confirm."""
-    if not _confirm(f"Erase every version of the document {arguments.name!r} for good?", arguments.yes):
+    if not confirm(f"Erase every version of the document {arguments.name!r} for good?", arguments.yes):
         return 1
     with Memory(arguments.space) as memory:
         receipts = memory.erase_document(arguments.name, task=arguments.task)

@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import IO
+from typing import BinaryIO
 
 from charset_normalizer import from_bytes
 
@@ -124,7 +124,7 @@ def _detect_encoding(head: bytes, sample: bytes) -> str:
     return "gb18030" if "gb2312" in fitting and best.encoding != "cp1252" else best.encoding
 
 
-def _read_sample(file: IO[bytes]) -> bytes:
+def _read_sample(file: BinaryIO) -> bytes:
     """Returns up to about 64 KiB of the file's blocks that are not plain ASCII, wherever they stand.
 
     A block ends at a multiple of four bytes and with a byte below 0x30, so it never ends inside a character.
@@ -139,7 +139,7 @@ def _read_sample(file: IO[bytes]) -> bytes:
     return bytes(sample)
 
 
-def open_binary(resources: ExitStack, file: File) -> IO[bytes]:
+def open_binary(resources: ExitStack, file: File) -> BinaryIO:
     """Returns the file, open for reading bytes. If this opens it, it is closed with `resources`."""
     if isinstance(file, io.TextIOBase):
         raise InvalidInput("the file is open for text; open it with 'rb', or give its path")
@@ -156,7 +156,7 @@ def open_binary(resources: ExitStack, file: File) -> IO[bytes]:
         raise InvalidInput(f"cannot read {os.fspath(file)[:_MAX_QUOTED_PATH_CHARS]}: {cause}") from None
 
 
-def open_seekable(resources: ExitStack, file: File) -> IO[bytes]:
+def open_seekable(resources: ExitStack, file: File) -> BinaryIO:
     """Returns the file, open at its start. A pipe, or a partly read file, is copied to a temporary file."""
     source = open_binary(resources, file)
     if source.seekable() and source.tell() == 0:

@@ -2,11 +2,13 @@
 
 import base64
 import json
+import os
 from io import BytesIO
 
 import httpx
 import pytest
 
+from documents import sampling_memory, seconds_until_searchable
 from pdfs import SCAN, Text, write_pdf
 from support.documents import as_file, manual
 from support.traces import problems, traces
@@ -175,3 +177,13 @@ def test_the_commands_import_forget_and_erase_a_document(deployment, tmp_path):
     assert len(memory.nodes("discarded")) == 2
     erased = deployment.treemem("erase-document", "--space", "alice", "manual.md", "--yes")
     assert erased.stdout.startswith("Erased 2 passages")
+
+
+def test_the_benchmark_finds_the_last_page_of_its_pdf(deployment):
+    memory = deployment.keep_folding(extracting=True).memory()
+
+    with sampling_memory([os.getpid()]) as samples:
+        passages, _, _ = seconds_until_searchable(memory, 3)
+
+    assert passages == len(memory.nodes()) > 9
+    assert min(map(min, samples)) > 0
