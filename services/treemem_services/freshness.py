@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import TypeVar
 
@@ -11,6 +12,7 @@ from treemem_core.runtime import Runtime
 from treemem_core.store import checkpoints, projections
 from treemem_core.store.checkpoints import Checkpoint
 from treemem_core.store.database import Connection
+from treemem_core.store.graph import GRAPH
 from treemem_core.store.reads import SpaceReader
 from treemem_events.routing import partition_of
 from treemem_schemas.api import LATEST, Read, Wait
@@ -41,6 +43,24 @@ async def eventually(attempt: Callable[[], T], deadline: float) -> T:
             if time.monotonic() + pause > deadline:
                 raise
         await asyncio.sleep(pause)
+
+
+def wake(runtime: Runtime, job: str) -> None:
+    """Queues a job that a read is waiting for, if this process can. The dispatcher would within a second."""
+    if runtime.settings.valkey_url or runtime.settings.embedded_log:
+        with suppress(Unavailable):
+            runtime.job_queue.enqueue(job)
+
+
+@contextmanager
+def waking_the_graph(runtime: Runtime, projection: str) -> Iterator[None]:
+    """Wakes the graph's job if the block has to wait for that projection. The fold wakes only search."""
+    try:
+        yield
+    except NotYet:
+        if projection == GRAPH:
+            wake(runtime, GRAPH)
+        raise
 
 
 async def read_space(
@@ -74,7 +94,8 @@ async def read_space(
             # Another client may have been told that its write was applied, and have passed the word on.
             should_see = first_seen if time.monotonic() < last_chance else must_see
             for projection in uses:
-                _require_projected(space, projection, must_see, should_see)
+                with waking_the_graph(runtime, projection):
+                    _require_projected(space, projection, must_see, should_see)
         return answer(space)
 
     key = stream_key(tenant, request.space)

@@ -1,7 +1,6 @@
 """Waits until the workers have nothing left to do for what a space holds."""
 
 import time
-from contextlib import suppress
 from functools import partial
 from uuid import UUID
 
@@ -11,9 +10,8 @@ from treemem_core.store import backoffs, extract_queue, projections, trees, vect
 from treemem_core.store.database import Connection, Database
 from treemem_core.store.tables import space_id
 from treemem_schemas.api import Read
-from treemem_schemas.errors import Unavailable
 from treemem_schemas.position import Position
-from treemem_services.freshness import NotYet, eventually, read_space
+from treemem_services.freshness import NotYet, eventually, read_space, wake, waking_the_graph
 
 # A fact that supersedes another changes its turns, which their task's summary then has to take in.
 _EXTRACTION_ROUNDS = 2
@@ -40,8 +38,9 @@ async def settle(runtime: Runtime, tenant: str, request: Read) -> Position | Non
 
 def _require_projected(runtime: Runtime, connection: Connection, space: UUID, position: Position) -> None:
     for name in runtime.runners:
-        if projections.oldest_entry(connection, name, space, position):
-            raise NotYet(f"timed out waiting for the {name} projection; is a {name} worker running?")
+        with waking_the_graph(runtime, name):
+            if projections.oldest_entry(connection, name, space, position):
+                raise NotYet(f"timed out waiting for the {name} projection; is a {name} worker running?")
 
 
 def _require_extracted(runtime: Runtime, tenant: str, name: str, position: Position) -> Position:
@@ -56,9 +55,8 @@ def _require_extracted(runtime: Runtime, tenant: str, name: str, position: Posit
         causes = [
             backoff.cause for backoff in backoffs.of_space(connection, tenant, name) if backoff.job in left
         ]
-    if hurried and (runtime.settings.valkey_url or runtime.settings.embedded_log):
-        with suppress(Unavailable):  # the dispatcher's next round does the same
-            runtime.job_queue.enqueue("extract")
+    if hurried:
+        wake(runtime, "extract")
     if "facts" in left and not causes and base_model_of(runtime.settings.embedder):
         # Extraction waits for the readings that the embed job stores, so that job may be the one at fault.
         database = runtime.database.for_tenant(tenant)

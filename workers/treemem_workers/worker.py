@@ -13,6 +13,8 @@ from celery import signals
 from treemem_core.projections.registry import PROJECTIONS
 from treemem_core.queues.celery import CeleryJobQueue
 from treemem_core.runtime import Runtime
+from treemem_core.store.graph import GRAPH
+from treemem_core.store.search import SEARCH
 from treemem_schemas.errors import InvalidInput, Unavailable
 from treemem_workers.probes import ProbeServer
 from treemem_workers.registry import JOBS, register_metrics, run_job
@@ -24,13 +26,16 @@ def run(queues: Sequence[str], concurrency: int, host: str, port: int, with_proj
     """Serves the queues until the process is told to stop, and returns its exit code.
 
     With `with_projections`, a worker that folds also runs the projections. It then has at least two
-    processes, since a fold that follows the log would keep a single one to itself.
+    processes, since a fold that follows the log would keep a single one to itself. A worker that
+    serves search always serves the graph too.
     """
     if unknown := set(queues) - JOBS.keys():
         raise InvalidInput(f"there is no queue {min(unknown)!r}; the queues are {', '.join(JOBS)}")
     if "fold" in queues and with_projections:
         queues = list(dict.fromkeys([*queues, *(projection.name for projection in PROJECTIONS)]))
         concurrency = max(concurrency, 2)
+    if SEARCH in queues and GRAPH not in queues:
+        queues = [*queues, GRAPH]
     runtime = Runtime()
     runtime.settings.require("kafka", "database_url", "valkey_url")
     job_queue = _celery_queue(runtime)

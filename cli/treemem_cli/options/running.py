@@ -44,13 +44,18 @@ def role_commands(add: AddCommand) -> None:
     serve = add("serve", "roles", "run the API and every job in one process, on an embedded log")
     worker = add("worker", "roles", "run a Celery worker", "", "--queues fold --concurrency 4 --port 9420")
     worker.add_argument(
-        "--queues", nargs="+", metavar="QUEUE", help="fold, search, embed, extract, upkeep (default: all)"
+        "--queues",
+        nargs="+",
+        metavar="QUEUE",
+        help="fold, search (with graph), graph, embed, extract, upkeep (default: all)",
     )
     worker.add_argument(
         "--concurrency", type=int_between(1, 256), default=1, metavar="N", help="processes (default: 1)"
     )
     worker.add_argument(
-        "--no-projections", action="store_true", help="when serving fold, leave search to other workers"
+        "--no-projections",
+        action="store_true",
+        help="when serving fold, leave search and the graph to other workers",
     )
     for command, port, what in (
         (api, 8420, "the API"),

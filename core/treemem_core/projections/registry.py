@@ -2,11 +2,12 @@
 
 from typing import Any
 
+from treemem_core.projections.graph import GraphProjection
 from treemem_core.projections.runner import Projection, ProjectionRunner
 from treemem_core.projections.search import SearchProjection
 from treemem_core.store.database import Database
 
-PROJECTIONS: list[Projection[Any]] = [SearchProjection()]
+PROJECTIONS: list[Projection[Any]] = [SearchProjection(), GraphProjection()]
 
 
 def make_runners(database: Database) -> dict[str, ProjectionRunner[Any]]:

@@ -82,8 +82,12 @@ def discard(connection: Connection, space: UUID, node_ids: Sequence[str] | None 
         if node_ids is None:
             connection.execute(query("delete_spaces", table=table), {"spaces": [space]})
         else:
-            params = node_keys([(space, node_id) for node_id in node_ids])
-            connection.execute(query("delete_by_id", table=table), params)
+            delete_rows(connection, table, [(space, node_id) for node_id in node_ids])
+
+
+def delete_rows(connection: Connection, table: str, nodes: Sequence[tuple[UUID, str]]) -> None:
+    """Deletes all the rows that a projection's table has for these nodes."""
+    connection.execute(query("delete_rows_of_nodes", table=table), node_keys(nodes))
 
 
 def names_with_work(connection: Connection) -> list[str]:

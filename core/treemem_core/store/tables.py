@@ -137,7 +137,7 @@ JOURNAL: Table[state.JournalLine] = Table("journal", state.JournalLine, "positio
 DEAD_LETTERS: Table[DeadLetter] = Table("dead_letters", DeadLetter, "position")
 DOCUMENTS: Table[StoredDocument] = Table("search_documents", StoredDocument, "id")
 
-PROJECTION_TABLES = ["search_documents"]
+PROJECTION_TABLES = ["search_documents", "graph_nodes", "graph_keys"]
 """The tables that projections fill, keyed by space and node. An erasure deletes its nodes' rows there."""
 
 SPACE_TABLES = [

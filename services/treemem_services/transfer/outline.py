@@ -10,6 +10,7 @@ from operator import attrgetter
 import orjson
 from pydantic import BaseModel
 
+from treemem_core.graph.view import GraphView
 from treemem_core.tree.state import NodeState, Tree
 from treemem_core.tree.views import TreeView, to_claim_status, to_snapshot
 from treemem_schemas import ids
@@ -36,6 +37,7 @@ def as_json(tree: Tree, now: datetime) -> Iterator[bytes]:
             yield from children_as_json(node.id)
         yield b"]}"
 
+    graph = GraphView.of_tree(tree, now)
     head = {
         "format": TREE_FORMAT,
         "version": FORMAT_VERSION,
@@ -46,6 +48,8 @@ def as_json(tree: Tree, now: datetime) -> Iterator[bytes]:
         "tasks": [view.task(task) for task in tree.tasks.values()],
         "claims": [to_claim_status(claim, now).model_dump(exclude={"won"}) for claim in tree.claims.values()],
         "snapshots": list(map(to_snapshot, tree.snapshots)),
+        "entities": list(map(graph.entity, graph.search(None))),
+        "relations": list(map(graph.relation, graph.edges)),
     }
     yield orjson.dumps(head, default=BaseModel.model_dump)[:-1]
     yield from children_as_json(None)
@@ -75,6 +79,23 @@ def as_markdown(tree: Tree, now: datetime) -> Iterator[bytes]:
     yield f"# {_escape_markdown(tree.space.name)}\n\nExported on {now:%F at %R} UTC.\n".encode()
     for top in children.get(None, ()):
         yield from map(str.encode, section(top))
+    yield from map(str.encode, _graph_as_markdown(GraphView.of_tree(tree, now)))
+
+
+def _graph_as_markdown(graph: GraphView) -> Iterator[str]:
+    """Yields a section with the entities that have aliases, and one with every relation, past ones too."""
+    if entities := [entity for entity in map(graph.entity, graph.search(None)) if entity.aliases]:
+        yield "\n## Aliases\n\n"
+        for entity in entities:
+            yield f"- **{_escape_markdown(entity.label)}**: {_escape_markdown(', '.join(entity.aliases))}\n"
+    if graph.edges:
+        yield "\n## Relations\n\n"
+    for one in map(graph.relation, graph.edges):
+        period = f"from {one.valid_from.date()}" + (
+            f" until {one.valid_until.date()}" if one.valid_until else ""
+        )
+        words = _escape_markdown(f"{one.subject_label} → {one.relation} → {one.object_label}")
+        yield f"- ({', '.join([period, *one.sources])}) {words}\n"
 
 
 def _children_by_parent(tree: Tree) -> dict[str | None, list[NodeState]]:

@@ -6,6 +6,7 @@ from treemem_core.projections.follow import follow
 from treemem_core.runtime import Runtime
 from treemem_core.store import checkpoints
 from treemem_core.store.checkpoints import Checkpoint
+from treemem_core.store.search import SEARCH
 from treemem_events.reader import BATCH_RECORDS
 
 SLICE_SECONDS = 1.0
@@ -24,7 +25,7 @@ def fold(runtime: Runtime, partition: int) -> None:
     def on_progress(_offsets: int) -> None:
         nonlocal made_progress
         made_progress = True
-        _enqueue_projections(runtime)
+        _enqueue_search(runtime)
 
     with runtime.database.lock(lock_name(partition)) as acquired:
         if not acquired:
@@ -46,13 +47,13 @@ def _follow_free_partitions(runtime: Runtime, partitions: int, deadline: float) 
         locked = [one for one in _checkpoints(runtime) if lock_name(one.partition) in locks]
         if not any(one.stopped or one.ready_at == checkpoints.UNKNOWN for one in locked):
             for _ in follow(runtime.tree_projection, runtime.reader, locked, deadline):
-                _enqueue_projections(runtime)
+                _enqueue_search(runtime)
     return [checkpoint.partition for checkpoint in locked]
 
 
-def _enqueue_projections(runtime: Runtime) -> None:
-    for name in runtime.runners:
-        runtime.job_queue.enqueue(name)
+def _enqueue_search(runtime: Runtime) -> None:
+    """Wakes search at once. The graph works in larger batches, when the dispatcher or a read asks for it."""
+    runtime.job_queue.enqueue(SEARCH)
 
 
 def _checkpoints(runtime: Runtime) -> list[Checkpoint]:

@@ -64,6 +64,13 @@ INSERT INTO projection_checkpoints AS old
 SELECT name, space_id, '', 1 FROM projections, unnest(%(spaces)b::uuid[]) AS space_id ORDER BY name, space_id
 ON CONFLICT (projection, space_id) DO UPDATE SET revision = old.revision + 1
 
+-- name: delete_rows_of_nodes
+-- The offset keeps each look-up on the index, however stale the table's statistics are.
+DELETE FROM {table} WHERE ctid = ANY(ARRAY(
+    SELECT found.ctid FROM unnest(%(spaces)b::uuid[], %(ids)b::text[]) AS unwanted (space_id, id),
+    LATERAL (SELECT ctid FROM {table} WHERE space_id = unwanted.space_id AND id = unwanted.id OFFSET 0) AS found
+))
+
 -- name: oldest_projection_entry
 SELECT position, extract(epoch FROM now() - queued_at)::float8 FROM projection_queue
 WHERE projection = %(projection)s AND NOT background AND space_id = %(space)s AND position <= %(position)s

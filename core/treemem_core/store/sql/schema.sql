@@ -111,4 +111,5 @@ SET LOCAL lock_timeout = 0
 ALTER SCHEMA {other} RENAME TO {schema}
 
 -- name: analyze
-ANALYZE spaces, nodes, history, usage, tasks, claims, snapshots, journal, search_documents, embed_queue, vectors
+ANALYZE spaces, nodes, history, usage, tasks, claims, snapshots, journal, search_documents, embed_queue, vectors,
+    graph_nodes, graph_keys

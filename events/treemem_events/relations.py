@@ -1,0 +1,37 @@
+"""Turns the arguments of `relate` into an event, for the SDK and the API alike."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from treemem_events.codec.masking import mask
+from treemem_schemas.api.graph import Relate
+from treemem_schemas.events import Event, Remembered
+from treemem_schemas.fields import validated
+from treemem_schemas.limits import Limits
+from treemem_schemas.triples import Triple, as_metadata
+from treemem_schemas.writes import make_event
+
+
+def relation_event(tenant: str, arguments: Mapping[str, Any], limits: Limits) -> Event:
+    """Returns an event that remembers a relation as a sentence, with its three parts in the metadata."""
+    request = validated(Relate, arguments)
+    triple = Triple(request.subject, request.relation, request.object)
+    for name, value in triple._asdict().items():
+        limits.check_text("memory_bytes", f"the {name}", value)
+        limits.check_name(f"the {name}", value)
+    triple = _masked(triple, limits)
+    fields = {name: value for name, value in arguments.items() if name not in Triple._fields}
+    content = {"text": triple.sentence(), "metadata": as_metadata([triple])}
+    entities = list(dict.fromkeys([triple.subject, triple.object]))
+    return make_event(Remembered, tenant, fields | content | {"entities": entities})
+
+
+def _masked(triple: Triple, limits: Limits) -> Triple:
+    """Masks an object that only its relation shows to be a secret, as "password" does.
+
+    The event's own masking would find it in the sentence, but not where it stands alone.
+    """
+    subject, relation = mask([triple.subject, triple.relation], limits.masks)
+    (other,) = mask({relation: triple.object}, limits.masks).values()
+    start = Triple(subject, relation, "").sentence()
+    return Triple(subject, relation, mask(start + other, limits.masks).removeprefix(start))
