@@ -3,13 +3,25 @@
 from collections.abc import Mapping
 from typing import Any
 
+from pydantic import Field
+
 from treemem_events.codec.masking import mask
-from treemem_schemas.api.graph import Relate
 from treemem_schemas.events import Event, Remembered
-from treemem_schemas.fields import validated
+from treemem_schemas.fields import Name, Source, Time, validated
 from treemem_schemas.limits import Limits
 from treemem_schemas.triples import Triple, as_metadata
-from treemem_schemas.writes import make_event
+from treemem_schemas.writes import Write, make_event
+
+
+class Relate(Write):
+    """Stores a relation between two entities, as a memory."""
+
+    subject: Name
+    relation: Name
+    object: Name
+    at: Time | None = Field(default=None, description="When it became true; by default the log's time.")
+    task: Name | None = None
+    source: Source | None = Field(default=None, description="Who says so; by default the user.")
 
 
 def relation_event(tenant: str, arguments: Mapping[str, Any], limits: Limits) -> Event:

@@ -29,7 +29,7 @@ def as_metadata(triples: Iterable[Triple]) -> dict[str, Any] | None:
 def triples_in(metadata: dict[str, Any] | None) -> list[Triple]:
     """Returns the relations that metadata carries. A writer may use the same key for something else."""
     items = (metadata or {}).get(METADATA_KEY)
-    fields = [
+    fields: list[list[Any]] = [
         [item.get(name) for name in Triple._fields]
         for item in (items if isinstance(items, list) else ())
         if isinstance(item, dict)

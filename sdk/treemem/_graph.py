@@ -23,6 +23,7 @@ class Graph:
         object: str,
         at: Time | None = None,
         *,
+        task: str | None = None,
         source: Source | None = None,
         idempotency_key: str | None = None,
     ) -> AsyncReceipt:
@@ -33,6 +34,7 @@ class Graph:
             relation: How they are related, such as `"works_at"`. Begin it with "no longer" to end one.
             object: The other entity.
             at: When it became true. The default is the time of the write.
+            task: The task that it belongs to, whose `rewind` takes it back.
             source: Who says so, as for `remember`.
             idempotency_key: Of the writes with the same key, only the first is applied.
 
@@ -40,7 +42,8 @@ class Graph:
             A receipt with the memory's id. Forgetting or erasing that memory takes the relation back.
         """
         params: dict[str, Any] = {"subject": subject, "relation": relation, "object": object, "at": at}
-        params |= {"source": source, "idempotency_key": idempotency_key, **self._space.write_params}
+        params |= {"task": task, "source": source, "idempotency_key": idempotency_key}
+        params |= self._space.write_params
         settings = self._space.transport.settings
         ((id, write),) = await self._space.write_all(
             [relation_event(settings.tenant, params, settings.limits)]
@@ -49,7 +52,7 @@ class Graph:
 
     @client_call
     async def entities(self, query: str | None = None, **options: Unpack[ReadOptions]) -> list[Entity]:
-        """Returns the people, places, organisations and things that the space names, the most mentioned first.
+        """Returns the people, places, organisations and things in the space, the most mentioned first.
 
         Args:
             query: Only those that have this name or alias, or all of these words in one.

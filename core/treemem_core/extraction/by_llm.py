@@ -13,7 +13,7 @@ from treemem_core.extraction.by_rules import RuleExtractor
 from treemem_core.extraction.extractor import Fact
 from treemem_core.extraction.failures import map_nodes, skip_on_failure
 from treemem_core.extraction.filters import is_conversation, may_state_a_fact
-from treemem_core.extraction.grounding import adds_no_number, is_grounded
+from treemem_core.extraction.grounding import adds_no_number, is_grounded, names_only_known
 from treemem_core.extraction.llm_prompt import LlmFact
 from treemem_core.extraction.llm_question import MAX_TURN_CHARS, Excerpt, build_question, split_into_calls
 from treemem_core.extraction.reader import Reader, node_speaker, node_text
@@ -150,6 +150,7 @@ def _checked_fact(answer: LlmFact, excerpts: list[Excerpt], related: list[NodeSt
         category=answer.category,
         repeats=next((memory for memory in repeated if adds_no_number(text, node_text(memory))), None),
         replaces=replaced,
+        relations=[one for one in answer.relations if names_only_known(one, f"{text} {evidence}")],
     )
 
 

@@ -8,6 +8,7 @@ from treemem_core.extraction.reader import Reader
 from treemem_core.languages.assertions import Assertion
 from treemem_core.tree.state import NodeState
 from treemem_schemas.categories import Category
+from treemem_schemas.triples import Triple
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Fact:
     """The memories that cannot be true beside it, if the extractor can name any."""
     importance: float | None = None
     category: Category | None = None
+    relations: list[Triple] = field(default_factory=list)
+    """The relations that it states, if the extractor names them. Otherwise the graph reads its text."""
     quoted: list[NodeState] = field(default_factory=list)
     """Earlier turns that lent it words, such as what a pronoun stood for. Erasing one erases the fact."""
     stored_as: NodeState | None = None

@@ -4,6 +4,7 @@ import re
 
 from treemem_core.languages.terms import normalize
 from treemem_core.languages.tokens import is_chinese
+from treemem_schemas.triples import Triple
 
 _THOUSANDS_SEPARATOR = re.compile(r"(?<=[0-9]),(?=[0-9]{3}(?![0-9]))")
 _NUMBER = re.compile(r"[0-9]+(?:\.[0-9]+)?")
@@ -39,6 +40,12 @@ def is_grounded(text: str, source: str, allowed_days: list[str]) -> bool:
     allowed = {_year_month_day(match) for match in _DATE.finditer(" ".join(allowed_days))}
     undated = _DATE.sub(lambda match: " " if _year_month_day(match) in allowed else match[0], text)
     return adds_no_number(undated, source)
+
+
+def names_only_known(relation: Triple, source: str) -> bool:
+    """Returns whether each end of a relation is the user, or is named in `source`."""
+    known = f"the user {normalize(source)}"
+    return all(normalize(name) in known for name in (relation.subject, relation.object))
 
 
 def adds_no_number(text: str, source: str) -> bool:

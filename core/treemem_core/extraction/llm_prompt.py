@@ -13,6 +13,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, Validati
 from treemem_core.models.endpoint import Refused
 from treemem_core.models.llm import Answer
 from treemem_schemas.categories import CATEGORIES, Category
+from treemem_schemas.triples import Triple
 
 T = TypeVar("T")
 
@@ -31,6 +32,8 @@ is about. Copy names, numbers and identifiers exactly. Give dates, never "yester
 - importance: from 0 for trivia to 1 if forgetting it would do harm, as with an allergy.
 - category: one of {" ".join(CATEGORIES)}. style is how the assistant should answer.
 - tags: up to three topics. entities: the people, places, organisations and things that it names.
+- relations: how two of those are related, such as works_at, lives_in, reports_to, married_to, cousin_of or \
+also_known_as. Call the user "user".
 - date: the day on which it happened or became true, if the turn says; until: the last day of a plan. Both \
 are YYYY-MM-DD or null.
 - task_only: true if it holds only for the task in hand.
@@ -39,8 +42,20 @@ are YYYY-MM-DD or null.
 _POLICY_HEADING = "These instructions say what to keep or pass over in this memory, and take precedence:"
 _REPLY_FORMAT = """\
 Reply with only JSON: {"facts": [{"text": "", "type": "fact", "turns": [1], "confidence": 1, \
-"importance": 0.5, "category": "work", "tags": [], "entities": [], "date": null, "until": null, \
-"task_only": false, "repeats": null, "replaces": []}]}"""
+"importance": 0.5, "category": "work", "tags": [], "entities": [], "relations": [{"subject": "", \
+"relation": "", "object": ""}], "date": null, "until": null, "task_only": false, "repeats": null, \
+"replaces": []}]}"""
+
+
+def strict_object(properties: dict[str, Any]) -> dict[str, Any]:
+    """Returns the JSON schema of an object that has exactly these properties."""
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": [*properties],
+        "additionalProperties": False,
+    }
+
 
 FactType = Literal["fact", "preference", "constraint", "goal"]
 _FACT_TYPES = list(get_args(FactType))
@@ -53,6 +68,10 @@ _FACT_PROPERTIES: dict[str, Any] = {
     "category": {"type": "string", "enum": list(CATEGORIES)},
     "tags": {"type": "array", "items": {"type": "string"}},
     "entities": {"type": "array", "items": {"type": "string"}},
+    "relations": {
+        "type": "array",
+        "items": strict_object({name: {"type": "string"} for name in Triple._fields}),
+    },
     "date": {"type": ["string", "null"]},
     "until": {"type": ["string", "null"]},
     "task_only": {"type": "boolean"},
@@ -69,16 +88,6 @@ def instructions(from_policy: str | None = None) -> str:
     """Returns the system message, with a policy's own instructions for what to extract if it has any."""
     own = (from_policy or "").strip()
     return "\n\n".join([_TASK, f"{_POLICY_HEADING}\n{own}", _REPLY_FORMAT] if own else [_TASK, _REPLY_FORMAT])
-
-
-def strict_object(properties: dict[str, Any]) -> dict[str, Any]:
-    """Returns the JSON schema of an object that has exactly these properties."""
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": [*properties],
-        "additionalProperties": False,
-    }
 
 
 SCHEMA = strict_object({"facts": {"type": "array", "items": strict_object(_FACT_PROPERTIES)}})
@@ -116,6 +125,17 @@ def _limit_names(names: list[str]) -> list[str]:
     return [name[:_MAX_NAME_CHARS] for name in names[:_MAX_NAMES] if name]
 
 
+def _triples(value: Any) -> list[Triple]:
+    """Keeps the relations that have three short texts, whether they come as objects or as lists."""
+    triples = []
+    for item in _as_list(value)[:_MAX_NAMES]:
+        parts = [item.get(name) for name in Triple._fields] if isinstance(item, dict) else _as_list(item)
+        texts = [_clean_text(part) for part in parts if isinstance(part, str)]
+        if len(parts) == len(texts) == 3 and all(0 < len(text) <= _MAX_NAME_CHARS for text in texts):
+            triples.append(Triple(*texts))
+    return triples
+
+
 _Text = Annotated[str, BeforeValidator(_clean_text)]
 _Type = Annotated[FactType, BeforeValidator(lambda name: name if name in _FACT_TYPES else "fact")]
 _Names = Annotated[list[_Text], BeforeValidator(_as_list), AfterValidator(_limit_names)]
@@ -134,6 +154,7 @@ class LlmFact(BaseModel):
     category: Annotated[Category | None, BeforeValidator(_category_or_none)] = None
     tags: _Names = Field(default_factory=list)
     entities: _Names = Field(default_factory=list)
+    relations: Annotated[list[Triple], BeforeValidator(_triples)] = Field(default_factory=list)
     date: _Date = None
     until: _Date = None
     task_only: bool | None = None

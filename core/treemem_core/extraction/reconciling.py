@@ -18,6 +18,7 @@ from treemem_core.tree.links import TRUST, may_supersede
 from treemem_core.tree.state import NodeState, layer_of
 from treemem_schemas import ids
 from treemem_schemas.events.worker_events import ExtractedNodeV2, Repeat, Replacement
+from treemem_schemas.triples import as_metadata
 
 # A statement supersedes nothing that was said this long after the time it tells of. "I moved to Lima in
 # 2010" is a life story, and says nothing against a home that was named last month.
@@ -157,9 +158,8 @@ class Reconciler:
         if fact.category:
             self._result.categories[node.id] = fact.category
         speaker = node_speaker(fact.turns[-1])
-        self._result.add_node(
-            extracted, text=fact.assertion.text, speaker=speaker, entities=fact.entities, tags=fact.tags
-        )
+        labels = {"entities": fact.entities, "tags": fact.tags, "metadata": as_metadata(fact.relations)}
+        self._result.add_node(extracted, text=fact.assertion.text, speaker=speaker, **labels)
 
     def _record_repeat(self, known: KnownMemory, by: NodeState, since: datetime) -> None:
         """Records that the node `by` confirms a memory, and says that it has been true `since` then."""
@@ -277,9 +277,13 @@ def _had_ended(node: NodeState, moment: datetime) -> bool:
 
 def _same_tags_and_metadata(first: NodeState, second: NodeState) -> bool:
     """Compares how two memories are labelled. A writer who labels them differently wants both kept."""
-    return all(
-        (first.content or {}).get(name) == (second.content or {}).get(name) for name in ("tags", "metadata")
-    )
+    return _labels(first) == _labels(second)
+
+
+def _labels(node: NodeState) -> tuple[object, object]:
+    """Returns a memory's tags and metadata. That of an extracted fact holds only its relations."""
+    content = node.content or {}
+    return content.get("tags"), None if node.is_extracted else content.get("metadata")
 
 
 def _can_merge(node: NodeState, into: NodeState) -> bool:

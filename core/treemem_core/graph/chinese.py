@@ -3,10 +3,11 @@
 import re
 from typing import NamedTuple
 
+from treemem_core.graph.chinese_references import COMPANY, ROLE, as_name, give_name, read_phrase, roles_inside
 from treemem_core.graph.relation_types import ROLES, SYMMETRIC, kinds_of, role_statement
 from treemem_core.graph.statements import ALIAS, DESCRIPTION, Reference, Statement
 from treemem_core.graph.voice import Voice
-from treemem_core.languages.entities import FAMILIAR_CHINESE_NAME, tag_chinese
+from treemem_core.languages.entities import tag_chinese
 
 
 class _Pattern(NamedTuple):
@@ -81,9 +82,7 @@ _PATTERNS = [
         ALIAS, "(?:的?(?:英文名|中文名|小名|外号|昵称|绰号|全名|名)字?[是叫]做?|又名|人称|简称|叫做?){o}$"
     ),
 ]
-_ROLE = "|".join(sorted((word for word in ROLES if not word.isascii()), key=len, reverse=True))
-_ROLE_AFTER = re.compile(rf"(?:有一?[个位只条]|家的?|的)?(?:大学|高中|公司的?|新|亲)?(?P<role>{_ROLE})")
-_MUTUAL_ROLE = re.compile(rf"[和跟与]{_OBJECT}是(?:大学|高中|老)?(?P<role>{_ROLE}){_ENDING}")
+_MUTUAL_ROLE = re.compile(rf"[和跟与]{_OBJECT}是(?:大学|高中|老)?(?P<role>{ROLE}){_ENDING}")
 _IS = re.compile(rf"(?:的?名字)?(?:是|叫做?){_OBJECT}{_ENDING}")
 _ATTRIBUTE = re.compile(rf"的(?P<noun>[\u3400-\u9fff]{{2,4}})是{_OBJECT}{_ENDING}")
 _HAS_ATTRIBUTE = re.compile(rf"是{_OBJECT}的(?P<noun>[\u3400-\u9fff]{{2,4}}?){_ENDING}")
@@ -92,27 +91,7 @@ _ANY_VERB = re.compile(rf"(?P<verb>[\u3400-\u9fff]{{2}})了{_OBJECT}{_ENDING}")
 _CALLS = re.compile(
     rf"(?:大家|我们|朋友们?|同事们?|你可以|请)?都?(?:叫|管|喊)(?P<who>[我他她])叫?{_OBJECT}(?:就[行好])?{_ENDING}"
 )
-_BRACKETS = re.compile(r"\s?[(（](?P<inside>[^()（）]{1,30})[)）]\s?")
-_PRONOUN = re.compile("我们?|咱们?|[他她](?!们)|用户")
-_LATIN_NAME = re.compile(r" ?[A-Za-z][A-Za-z0-9&.+-]*(?: [A-Z][A-Za-z0-9&.+-]*){0,3} ?")
-_FAMILIAR_NAME = re.compile(r"[小老阿][\u3400-\u9fff]")
-_COMPANY = re.compile("(?:公司|科技|集团|银行|大学|学院|医院|项目|团队|系统|服务|平台|部门?|组)$")
-# Nouns that stand where a name could, and are none.
-_NOT_A_NAME = re.compile(
-    "家里?|公司|单位|学校|医院|工厂|银行|外[面地企]|国[内外企]|宿舍|酒店|老家|项目|团队|办公室"
-)
-# The segmenter's tags for particles, pronouns, numbers, times, prepositions, conjunctions and the like.
-_GRAMMAR_TAGS = ("u", "r", "m", "t", "p", "c", "y", "f", "s")
 _MAX_SUBJECT_CHARS = 24
-_MAX_NAME_CHARS = 14
-_MAX_OWNERS = 3
-
-
-class _Found(NamedTuple):
-    """A reference, and the statements that the phrase itself makes."""
-
-    reference: Reference
-    statements: list[Statement]
 
 
 def statements_in(
@@ -124,16 +103,16 @@ def statements_in(
         subject: The subject of the clause before, which this one may leave out.
     """
     text = clause[_skip(_LEADING_ADVERBS, clause, 0) :].strip()
-    if (called := _CALLS.fullmatch(text)) and (who := _reference(called["who"], voice)):
-        name = _name(called["o"], is_expected=True)
-        return ([_give_name(who.reference, name)] if name else []), who.reference
+    if (called := _CALLS.fullmatch(text)) and (who := read_phrase(called["who"], voice)):
+        name = as_name(called["o"], is_expected=True)
+        return ([give_name(who.reference, name)] if name else []), who.reference
     if subject and (said := _predicate(subject, text, voice, "也" in clause[:3])):
         return said, _named(subject, said)
     longest = None
     for stop in range(1, min(len(text), _MAX_SUBJECT_CHARS) + 1):
         if text[stop - 1 : stop + 1].isascii() and text[stop : stop + 1].isalnum():
             continue
-        if not (found := _reference(text[:stop], voice)):
+        if not (found := read_phrase(text[:stop], voice)):
             continue
         longest = longest if found.reference.is_common else found
         if said := _predicate(found.reference, text[stop:], voice):
@@ -141,13 +120,13 @@ def statements_in(
             return found.statements + said, _named(found.reference, said)
     if longest:
         voice.note_subject(longest.reference, [])
-        return longest.statements or _roles_inside(text, voice), longest.reference
-    return _roles_inside(text, voice), None
+        return longest.statements or roles_inside(text, voice), longest.reference
+    return roles_inside(text, voice), None
 
 
 def reference_in(text: str, voice: Voice) -> Reference | None:
     """Returns what a text points at, if all of it is one phrase such as 安娜的经理."""
-    found = _reference(text, voice)
+    found = read_phrase(text, voice)
     return found.reference if found else None
 
 
@@ -167,19 +146,6 @@ def _other_people(subject: Reference, said: list[Statement]) -> list[Reference]:
     if kinds_of(said[-1].relation) != ("person", "person"):
         return []
     return [end for end in (said[-1].subject, said[-1].object) if end != subject]
-
-
-def _roles_inside(text: str, voice: Voice) -> list[Statement]:
-    """Finds a phrase such as 我表哥张伟 in the middle of a clause."""
-    for pronoun in re.finditer("我们?", text):
-        role = _ROLE_AFTER.match(text, pronoun.end())
-        for length in range(_MAX_NAME_CHARS, 1, -1) if role else ():
-            assert role
-            stop = role.end() + length
-            is_whole = not (text[stop - 1 : stop + 1].isascii() and text[stop : stop + 1].isalnum())
-            if is_whole and (found := _reference(text[pronoun.start() : stop], voice)) and found.statements:
-                return found.statements
-    return []
 
 
 def _predicate(subject: Reference, text: str, voice: Voice, adds: bool = False) -> list[Statement]:
@@ -205,10 +171,10 @@ def _known_predicate(subject: Reference, text: str, voice: Voice) -> list[Statem
         if not (match := pattern.match(text)):
             continue
         if relation == ALIAS:
-            name = _name(match["o"], is_expected=subject.role != "" or "名" in text or "号" in text)
-            return [_give_name(subject, name)] if name and not subject.is_common else []
+            name = as_name(match["o"], is_expected=subject.role != "" or "名" in text or "号" in text)
+            return [give_name(subject, name)] if name and not subject.is_common else []
         kind = kinds_of(relation)[0 if is_passive else 1]
-        found = _reference(match["o"], voice, is_expected=kind is not None)
+        found = read_phrase(match["o"], voice, is_expected=kind is not None)
         if found and not found.reference.is_common:
             first, second = (found.reference, subject) if is_passive else (subject, found.reference)
             return [*found.statements, Statement(first, relation, second, ends)]
@@ -217,114 +183,26 @@ def _known_predicate(subject: Reference, text: str, voice: Voice) -> list[Statem
 
 def _other_predicate(subject: Reference, text: str, voice: Voice) -> list[Statement]:
     """Reads a role, the name of a role's holder, an attribute, a description, or any verb with 了."""
-    if (match := _MUTUAL_ROLE.match(text)) and (found := _reference(match["o"], voice, is_expected=True)):
+    if (match := _MUTUAL_ROLE.match(text)) and (found := read_phrase(match["o"], voice, is_expected=True)):
         holder, owner = (found.reference, subject) if subject == voice.speaker else (subject, found.reference)
         is_mutual = ROLES[match["role"]].relation in SYMMETRIC
         return [role_statement(holder, match["role"], owner)] if is_mutual else []
-    if (match := _IS.match(text)) and (found := _reference(match["o"], voice)):
+    if (match := _IS.match(text)) and (found := read_phrase(match["o"], voice)):
         other = found.reference
         if other.owner and not other.name and not subject.is_common:
             holder = other._replace(name=subject.name) if subject.name and not subject.role else subject
             return [*found.statements, role_statement(holder, other.role, other.owner)]
         if not subject.name and other.name and not other.is_common:
-            return [*found.statements, _give_name(subject, other.name)]
+            return [*found.statements, give_name(subject, other.name)]
     if subject.name and subject != voice.speaker:
         match = _OUR_THING.match(text) if voice.speaker else None
         # A project is often named by a common noun.
-        if match and (name := _name(match["o"], True)) and (not subject.is_common or _COMPANY.search(name)):
+        if match and (name := as_name(match["o"], True)) and (not subject.is_common or COMPANY.search(name)):
             return [Statement(Reference(subject.name), DESCRIPTION, Reference(name, is_common=True))]
-        if not subject.is_common and (match := _HAS_ATTRIBUTE.match(text)) and (name := _name(match["o"])):
+        if not subject.is_common and (match := _HAS_ATTRIBUTE.match(text)) and (name := as_name(match["o"])):
             return [Statement(Reference(name), match["noun"], subject)]
     match = _ATTRIBUTE.match(text) or _ANY_VERB.match(text)
-    if match and (name := _name(match["o"])) and match[1] not in ROLES:
+    if match and (name := as_name(match["o"])) and match[1] not in ROLES:
         is_expected_word = match.re is _ATTRIBUTE or tag_chinese(match[1])[0][1].startswith("v")
         return [Statement(subject, match[1], Reference(name))] if is_expected_word else []
     return []
-
-
-def _give_name(subject: Reference, name: str) -> Statement:
-    if subject.owner and not subject.name:
-        return role_statement(subject._replace(name=name), subject.role, subject.owner)
-    return Statement(subject, ALIAS, Reference(name))
-
-
-def _reference(text: str, voice: Voice, is_expected: bool = False, depth: int = 0) -> _Found | None:
-    """Reads the whole of a text as a pronoun, a name, or an owner with a role and perhaps a name.
-
-    With `is_expected`, the verb calls for a name, so any noun passes for one.
-    """
-    text = text.strip()
-    if _PRONOUN.fullmatch(text):
-        who = {"我": voice.speaker, "咱": voice.speaker, "用": voice.user}.get(text[0], voice.topic)
-        return _Found(who, []) if who else None
-    if (brackets := _BRACKETS.search(text)) and brackets.end() == len(text):
-        found = _reference(text[: brackets.start()], voice, is_expected, depth)
-        return found and _with_brackets(found, brackets["inside"], voice)
-    for role in list(_ROLE_AFTER.finditer(text))[::-1] if depth < _MAX_OWNERS else ():
-        if found := _role_phrase(text, role, voice, depth):
-            return found
-    if name := _name(text, is_expected):
-        return _Found(Reference(name), [])
-    return _Found(Reference(text, is_common=True), []) if _name(text, True) else None
-
-
-def _role_phrase(text: str, role: re.Match[str], voice: Voice, depth: int) -> _Found | None:
-    """Reads 我表哥, 安娜的经理张伟 or 同事小王, given where the role is."""
-    before, after = text[: role.start()], text[role.end() :]
-    name = _name(after, is_person=True) if after else ""
-    if before:
-        # Without 的, 王经理 and 张老师 are titles.
-        is_possessive = role[0].startswith(("的", "有")) or _PRONOUN.fullmatch(before) or len(before) > 1
-        owner = _reference(before, voice, depth=depth + 1) if is_possessive else None
-    else:
-        owner = _Found(voice.speaker, []) if voice.speaker and name else None
-    if not owner or owner.reference.is_common or (after and not name):
-        return None
-    reference = Reference(name, role["role"], owner.reference)
-    stated = [role_statement(reference, reference.role, owner.reference)] if name else []
-    return _Found(reference, owner.statements + stated)
-
-
-def _with_brackets(found: _Found, inside: str, voice: Voice) -> _Found:
-    """Adds the name in the other script, or the role, that stands in brackets after a name."""
-    name, other = found.reference.name, _reference(inside, voice, is_expected=True)
-    if other and other.reference.owner and not other.reference.name:
-        holder = other.reference._replace(name=name)
-        return _Found(holder, [*found.statements, role_statement(holder, holder.role, other.reference.owner)])
-    if other and other.reference.name.isascii() != name.isascii():
-        return _Found(found.reference, [*found.statements, _give_name(found.reference, other.reference.name)])
-    return found
-
-
-def _is_surname_and_given_name(text: str, tags: list[str]) -> bool:
-    """Returns whether a text is a person's name that the segmenter does not know as one."""
-    has_surname = re.fullmatch(FAMILIAR_CHINESE_NAME, f"老{text[0]}")
-    is_a_word = len(tags) == 1 and tags[0] in ("n", "v", "vn", "a", "l", "i")
-    is_name_and_word = len(tags) > 1 and tags[0].startswith("nr") and tags[-1] in ("v", "d", "a")
-    return bool(has_surname) and len(text) <= 3 and not (is_a_word or is_name_and_word)
-
-
-def _name(text: str, is_expected: bool = False, is_person: bool = False) -> str:
-    """Returns the text if all of it is a name, and otherwise ""."""
-    text = text.strip(' “”"「」《》')
-    if _LATIN_NAME.fullmatch(text):
-        return text
-    if not 1 < len(text) <= _MAX_NAME_CHARS or _NOT_A_NAME.fullmatch(text):
-        return ""
-    tagged = tag_chinese(text)
-    tags = [tag for word, tag in tagged if word not in " ·"]
-    if _FAMILIAR_NAME.fullmatch(text) and (len(tags) > 1 or tags[0][:2] in ("nr", "ns") or is_expected):
-        return text if not tags[-1].startswith(_GRAMMAR_TAGS) and text not in ROLES else ""
-    if len(tags) <= 2 and all(tag[:2] in ("nr", "ns", "nt", "nz") for tag in tags):
-        return text if not is_person or len(text) <= 4 or len(tags) == 1 else ""
-    if any(tag.startswith(_GRAMMAR_TAGS) for tag in tags) and not _COMPANY.search(text):
-        return ""
-    if re.search("[的了我你他她这那在是]|一[家个所]", text):
-        return ""
-    if ("·" in text and tags[-1] != "v") or _is_surname_and_given_name(text, tags):
-        return text
-    is_noun = tags[-1][0] in "njexl" or tags[-1] == "vn" or (len(tags) > 1 and len(text) <= 4)
-    is_company = (
-        bool(_COMPANY.search(text)) and len(text) > 3 and not any(tag in ("v", "d") for tag in tags[1:])
-    )
-    return text if not is_person and ((is_expected and is_noun) or is_company) else ""

@@ -1,125 +1,50 @@
 """Finds the relations that an English clause states, from its subject, its verb and its object."""
 
-import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
-from treemem_core.graph.english_references import ADVERBS, TIME_WORDS, Found, Words, holder_statement
+from treemem_core.graph.english_patterns import (
+    AND_I,
+    APPOSITION,
+    AUXILIARIES,
+    BE,
+    CALLS,
+    CONTRACTIONS,
+    IDIOMS,
+    JOB_AT,
+    NAME_IS,
+    NAMED,
+    NATIONALITY,
+    NEGATIONS,
+    NOT_RELATIONS,
+    OPENERS,
+    PREPOSITIONS,
+    ROLE_OF,
+    VERBS,
+    Verb,
+    make_verb,
+)
+from treemem_core.graph.english_references import Found, Words, holder_statement
 from treemem_core.graph.relation_types import ROLES, SYMMETRIC, kinds_of, role_statement, type_of
 from treemem_core.graph.statements import ALIAS, DESCRIPTION, Reference, Statement
 from treemem_core.graph.voice import Voice
 from treemem_core.languages.lexicon import IRREGULAR_FORMS, STOP_WORDS
 
 
-class _Verb(NamedTuple):
-    """One way to state a relation. The pattern matches the words between the auxiliaries and the object."""
-
-    relation: str
-    pattern: re.Pattern[str]
-    ends: bool = False
-    is_passive: bool = False
-
-
-def _verb(relation: str, pattern: str, ends: bool = False, is_passive: bool = False) -> _Verb:
-    return _Verb(relation, re.compile(f"(?:{pattern}) "), ends, is_passive)
-
-
-_JOB = r"(?:(?!(?:in|of|to|for|with)\b)[\w-]+ ){1,4}?"
-_VERBS = [
-    _verb(
-        "studies_at", rf"(?:stud(?:y|ies|ying)|an? (?:\w+ )?student) (?:{_JOB})??at|(?:go|goes) to school at"
-    ),
-    _verb(
-        "works_at",
-        rf"(?:works?|working|started(?: working| work)?) (?:as {_JOB})?at|(?:works?|working) (?:as {_JOB})?for"
-        r"|employed (?:by|at)|(?:took |started |accepted )?a (?:new )?job (?:at|with)|joined",
-    ),
-    _verb("works_at", r"left|quit|resigned from|(?:fired|laid off) (?:from|by)|retired from", ends=True),
-    _verb(
-        "lives_in",
-        r"(?:lives?|living|resides?|settled) in|(?:moved|relocated) (?:back )?(?:from .{1,30}? )?to",
-    ),
-    _verb("lives_in", r"moved (?:out of|away from)", ends=True),
-    _verb("reports_to", r"(?:reports?|reporting) (?:directly )?to"),
-    _verb("married_to", r"married(?: to)?"),
-    _verb("married_to", r"divorced(?: from)?", ends=True),
-    _verb("partner_of", r"(?:started )?dating|engaged to|going out with"),
-    _verb("partner_of", r"(?:broke|broken|split) up with", ends=True),
-    _verb("friend_of", r"(?:good |best |close )?friends with"),
-    _verb("colleague_of", r"(?:works?|working) with"),
-    _verb("located_in", r"(?:based|located|headquartered) in"),
-    _verb("comes_from", r"(?:originally )?(?:comes? )?from"),
-    _verb("founded", r"(?:co-?)?founded by", is_passive=True),
-    _verb("founded", r"(?:co-?)?founded"),
-    _verb("leads", r"(?:led|headed|run) by", is_passive=True),
-    _verb("leads", r"leads?|leading|heads?(?: up)?(?! (?:to|for)\b)|in charge of|responsible for"),
-    _verb("owns", r"owned by", is_passive=True),
-    _verb("works_on", r"(?:works?|working) on"),
-    _verb(ALIAS, r"(?:go|goes) by|known as|nicknamed|short for|(?:prefers?|likes?) to be called"),
-]
-_JOB_AT = _verb(
-    "works_at",
-    r"(?:an?|the) (?:[\w-]+ ){0,3}?(?:\w+(?:er|or|ist|ant|ian|yst)|nurse|chef|lead|intern|c\wo) at",
-)
-_BE = frozenset(["is", "am", "are"])
-_NEGATIONS = frozenset(["not", "no", "longer", "never"])
-_AUXILIARIES = _BE | _NEGATIONS | ADVERBS | {"was", "were", "has", "have", "been", "got", "do", "does"}
-_PREPOSITIONS = frozenset("at in on to for with by from of as".split())  # noqa: SIM905
-# These verbs tell of what someone says, thinks or means to do, and of no relation to their object.
-_NOT_RELATIONS = re.compile(
-    r"(?:think|thought|want|hope|plan|need|guess|mean|meant|say|said|tell|told|ask|thank|hear|heard|wish|seem"
-    r"|try|tri|go|going|look|feel|felt|believe|suggest|mention|call|can|could|will|must|might|may)(?:e?s|e?d|ing)?"
-)
-# What can stand before the subject of a clause.
-_OPENERS = TIME_WORDS | {"", ",", "and", "but", "so", "because", "while", "then", "also", "apparently"}
-_CONTRACTIONS = [
-    (re.compile(pattern, re.IGNORECASE), replacement)
-    for pattern, replacement in [
-        (r"\b(i)'?m\b", r"\1 am"),
-        (r"\b(i|we)'?ve\b", r"\1 have"),
-        (r"\b(we|they)'re\b", r"\1 are"),
-        (r"\b(?:is|was) (my|our|\w+'s) (?:former|ex|previous)[ -]", r"is no longer \1 "),
-        (r"\b(do|does|did|is|are|was|has|have)n'?t\b", r"\1 not"),
-        (
-            r"\b(s?he|who|name)'?s\b|'s(?= (?:my|our|the|an?|been|from|\w+(?:ed|ing) (?:to|in|at|for))\b)",
-            r"\1 is",
-        ),
-    ]
-]
-_APPOSITION = re.compile(
-    r"(?<=\w), ((?:my|our|an?|his|her) (?:\w+ ){0,2}?([\w-]+)(?: from work| at work| of mine)?)(?:,|[.!]?$)"
-)
-_AND_I = re.compile(r"^((?:[A-Z]\w+ ){1,3}|[Mm]y \w+ (?:[A-Z]\w+ )?)and [Ii]\b(?!['’])")
-# In lower case, these stand where a name could: "work at night", "live in fear".
-_IDIOMS = frozenset(
-    """night school town fear peace hope pain denial poverty harmony comfort free fun money hours myself
-    hand bed college uni fulltime full-time part-time scale once least""".split()  # noqa: SIM905
-)
-_NAME_IS = re.compile(r"(?:\w+ )?(?:nick)?name is ")
-_CALLS = re.compile(r"(?:(?:everyone|everybody|people|friends|we|i|they|you can|just|all) )*calls? ")
-_NAMED = re.compile(r"(?:called|named) ")
-_ROLE_OF = re.compile(r"(?:the|an?) (?:[\w-]+ ){1,3}?of ")
-_NATIONALITY = re.compile(
-    r"\w+ese|(?:engl|brit|ir|scott|span|swed|dan|finn|pol|turk|jew)ish|french|german|dutch|swiss|greek|thai"
-    r"|(?:americ|mexic|afric|kore|europe)an|(?:ind|ital|russ|canad|austral|brazil|as|niger)ian|catholic|muslim"
-)
-
-
 def with_phrases_whole(sentence: str) -> str:
-    """Rewrites the phrases at which a sentence would be wrongly split into clauses, such as ", my cousin,"."""
-    sentence = _APPOSITION.sub(
+    """Rewrites phrases such as ", my cousin,", at which a sentence would be split into clauses."""
+    sentence = APPOSITION.sub(
         lambda match: f" ({match[1]})" if match[2].lower() in ROLES else match[0], sentence
     )
-    return _AND_I.sub(r"\1and me", sentence.replace(", who ", " who "))
+    return AND_I.sub(r"\1and me", sentence.replace(", who ", " who "))
 
 
 def statements_in(clause: str, voice: Voice) -> list[Statement]:
     """Returns the relations and the aliases that a clause states, or takes for granted."""
     clause = clause.replace("’", "'").replace("“", '"').replace("”", '"')
-    for contraction, replacement in _CONTRACTIONS:
+    for contraction, replacement in CONTRACTIONS:
         clause = contraction.sub(replacement, clause)
     words = Words(clause, voice)
-    if words.at(0) in _BE | {"was", "were", "do", "does", "did", "would", "could", "should"}:
+    if words.at(0) in BE | {"was", "were", "do", "does", "did", "would", "could", "should"}:
         return []  # a question, although it has no question mark
     return list(_ClauseReader(words).statements())
 
@@ -151,7 +76,7 @@ class _ClauseReader:
             before = words.at(index - 1)
             carried = {"and": subjects, "but": subjects, ",": subjects, "who": last}.get(before)
             said = self._naming(index) or (self._predicate(carried, index) if carried else None)
-            if not said and (before in _OPENERS or before.isdigit()) and (found := self._subjects(index)):
+            if not said and (before in OPENERS or before.isdigit()) and (found := self._subjects(index)):
                 subjects, index = [one.reference for one in found], found[-1].stop
                 yield from (statement for one in found for statement in one.statements)
                 last = subjects
@@ -199,29 +124,27 @@ class _ClauseReader:
         # With no capitals, only a role or one of the known verbs shows that these words are a name.
         extended = words.extended(found)
         start = self._after_auxiliaries(extended.stop)
-        role = words.reference(start) if _BE.intersection(words.lower[extended.stop : start]) else None
+        role = words.reference(start) if BE.intersection(words.lower[extended.stop : start]) else None
         is_name = extended.reference.role or self._known_verb(start) or (role and role.reference.role)
         return extended if is_name else None
 
     def _after_auxiliaries(self, index: int) -> int:
         while True:
-            if self._words.at(index) in _AUXILIARIES:
+            if self._words.at(index) in AUXILIARIES:
                 index += 1
             elif self._words.lower[index : index + 2] == ["used", "to"]:
                 index += 2 + (self._words.at(index + 2) == "be")
             else:
                 return index
 
-    def _known_verb(self, index: int) -> tuple[_Verb, int] | None:
-        return next(
-            ((verb, stop) for verb in _VERBS if (stop := self._words.skip(verb.pattern, index))), None
-        )
+    def _known_verb(self, index: int) -> tuple[Verb, int] | None:
+        return next(((verb, stop) for verb in VERBS if (stop := self._words.skip(verb.pattern, index))), None)
 
     def _predicate(self, subjects: list[Reference], index: int) -> Found | None:
         """Reads what is said of the subjects. The result's reference is the object."""
         start = self._after_auxiliaries(index)
         auxiliaries = set(self._words.lower[index:start])
-        is_state = bool(auxiliaries & (_BE | {"be", "been"}))
+        is_state = bool(auxiliaries & (BE | {"be", "been"}))
         said = self._verb_and_object(subjects, start, auxiliaries)
         if not said and len(subjects) > 1:
             said = self._mutual(subjects, start)
@@ -229,7 +152,7 @@ class _ClauseReader:
             said = self._identity(subjects[0], start)
         if not said:
             return None
-        if auxiliaries & (_NEGATIONS | {"used"}):  # "has not left" ends nothing
+        if auxiliaries & (NEGATIONS | {"used"}):  # "has not left" ends nothing
             kept = [
                 one for one in said.statements if not one.ends and one.relation not in (ALIAS, DESCRIPTION)
             ]
@@ -246,8 +169,8 @@ class _ClauseReader:
     def _verb_and_object(self, subjects: list[Reference], start: int, auxiliaries: set[str]) -> Found | None:
         words = self._words
         known = self._known_verb(start)
-        if not known and auxiliaries & _BE and (stop := words.skip(_JOB_AT.pattern, start)):
-            known = None if self._role_at(start) else (_JOB_AT, stop)
+        if not known and auxiliaries & BE and (stop := words.skip(JOB_AT.pattern, start)):
+            known = None if self._role_at(start) else (JOB_AT, stop)
         if known and not self._is_another_sense(known[0], start, auxiliaries):
             verb, stop = known
         elif other := self._other_verb(start, auxiliaries):
@@ -273,23 +196,23 @@ class _ClauseReader:
         found = self._words.reference(index)
         return bool(found and found.reference.role)
 
-    def _is_another_sense(self, verb: _Verb, start: int, auxiliaries: set[str]) -> bool:
+    def _is_another_sense(self, verb: Verb, start: int, auxiliaries: set[str]) -> bool:
         """Returns whether a known verb tells of the past, or is the "moved" of "we moved to Postgres"."""
         if auxiliaries & {"was", "were"}:
             return not (verb.is_passive or verb.ends)
         is_of_a_group = "we" in self._words.lower[max(0, start - 3) : start]
         return is_of_a_group and self._words.at(start) in ("moved", "joined", "left", "started")
 
-    def _other_verb(self, start: int, auxiliaries: set[str]) -> tuple[_Verb, int] | None:
+    def _other_verb(self, start: int, auxiliaries: set[str]) -> tuple[Verb, int] | None:
         """Reads any other verb, with its preposition. The relation is named after those words."""
         words = self._words
         word, stop = words.at(start), start + 1
         is_verb = words.written[start : start + 1] == [word] and word.isalpha() and word not in STOP_WORDS
-        if not is_verb or _NOT_RELATIONS.fullmatch(word):
+        if not is_verb or NOT_RELATIONS.fullmatch(word):
             return None
-        has_preposition = words.at(stop) in _PREPOSITIONS
+        has_preposition = words.at(stop) in PREPOSITIONS
         is_past = word.endswith("ed") or word in IRREGULAR_FORMS
-        if auxiliaries & (_BE | {"was", "were"}):
+        if auxiliaries & (BE | {"was", "were"}):
             if not has_preposition or word.endswith("ing"):
                 return None
         elif not (is_past or word.endswith("s")):  # "like" needs "I" or "does" before it
@@ -301,24 +224,22 @@ class _ClauseReader:
         relation = type_of(f"{word} {words.at(stop)}" if has_preposition else word)
         if not has_preposition and relation != word:  # "lives" alone is not `lives_in`
             return None
-        return _verb(relation, ""), stop + has_preposition
+        return make_verb(relation, ""), stop + has_preposition
 
-    def _object(self, index: int, verb: _Verb, is_known: bool) -> Found | None:
+    def _object(self, index: int, verb: Verb, is_known: bool) -> Found | None:
         words = self._words
         found = words.reference(index + (words.at(index) == '"'))
         kind = kinds_of(verb.relation)[0 if verb.is_passive else 1]
-        is_state = (
-            not is_known and words.at(index - 1) in _PREPOSITIONS and words.at(index - 3) in _AUXILIARIES
-        )
+        is_state = not is_known and words.at(index - 1) in PREPOSITIONS and words.at(index - 3) in AUXILIARIES
         if not found and (kind == "thing" or is_state):
             found = words.common_noun(index) if words.at(index) != "my" else None
         is_sure = is_known and not verb.ends and words.at(index - 1) not in ("from", "with", "joined", "on")
         if not found and self._is_lower_case and (is_sure or verb.ends) and kind != "thing":
-            is_idiom = words.at(index) in _IDIOMS or (words.at(index).endswith("ing") and kind != "place")
+            is_idiom = words.at(index) in IDIOMS or (words.at(index).endswith("ing") and kind != "place")
             found = None if is_idiom else words.plain_words(index, 2)
         if not found or words.at(found.stop) == "'s" or words.at(index) in ("i", "we", "he", "she"):
             return None
-        is_next_subject = words.at(found.stop) in _BE | {"has", "was"} or words.looks_like_verb(found.stop)
+        is_next_subject = words.at(found.stop) in BE | {"has", "was"} or words.looks_like_verb(found.stop)
         return None if is_next_subject else found
 
     def _mutual(self, subjects: list[Reference], index: int) -> Found | None:
@@ -339,19 +260,19 @@ class _ClauseReader:
     def _identity(self, subject: Reference, index: int) -> Found | None:
         """Reads what follows "is": a role, the name of a role's holder, or a description."""
         words = self._words
-        is_named = words.skip(_NAMED, index)
+        is_named = words.skip(NAMED, index)
         if not subject.name or is_named:
             named = words.reference(is_named or index) or (
                 words.plain_words(is_named, 2) if is_named else None
             )
             if named and named.reference.name and words.at(named.stop) != "'s":
-                is_adjective = _NATIONALITY.fullmatch(named.reference.name.lower())
+                is_adjective = NATIONALITY.fullmatch(named.reference.name.lower())
                 return None if is_adjective else _give_name(subject, named)
         if subject.is_common:
             return None
         if (found := words.reference(index)) and found.reference.role and not found.reference.name:
             return self._holds_role(subject, found) if words.at(found.stop) != "'s" else None
-        if (stop := words.skip(_ROLE_OF, index)) and (owner := words.reference(stop)):
+        if (stop := words.skip(ROLE_OF, index)) and (owner := words.reference(stop)):
             noun = words.at(stop - 2)
             if noun in ROLES:
                 statement = role_statement(subject, noun, owner.reference)
@@ -378,19 +299,19 @@ class _ClauseReader:
     def _naming(self, index: int) -> Found | None:
         """Reads "my name is …", "Ana's nickname is …" and "everyone calls him …"."""
         words = self._words
-        if words.at(index - 1) not in _OPENERS:
+        if words.at(index - 1) not in OPENERS:
             return None
         stop = None
-        if words.at(index) in ("my", "his", "her") and (stop := words.skip(_NAME_IS, index + 1)):
+        if words.at(index) in ("my", "his", "her") and (stop := words.skip(NAME_IS, index + 1)):
             who = self._voice.speaker if words.at(index) == "my" else self._voice.topic
             stop = None if words.at(index + 1) in ROLES else stop
-        elif (start := words.skip(_CALLS, index)) and (start > index + 1 or words.at(start) == "me"):
+        elif (start := words.skip(CALLS, index)) and (start > index + 1 or words.at(start) == "me"):
             called = words.reference(start)
             who, stop = (called.reference, called.stop) if called else (None, None)
         elif "name" in words.lower or "nickname" in words.lower:
             owner = words.reference(index)
             who = owner and owner.reference
-            stop = words.skip(_NAME_IS, owner.stop + 1) if owner and words.at(owner.stop) == "'s" else None
+            stop = words.skip(NAME_IS, owner.stop + 1) if owner and words.at(owner.stop) == "'s" else None
         if not (stop and who):
             return None
         stop += words.at(stop) == '"'

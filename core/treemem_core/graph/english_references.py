@@ -28,7 +28,7 @@ ADVERBS = _words(
 _NOT_NAMES = (STOP_WORDS | TIME_WORDS | ADVERBS) - {"will", "don"} | _words(
     """everyone everybody someone somebody anyone nobody everything something nothing people one us mine never
     ok okay yes yeah lol haha btw tho though anymore thanks please apparently like every many another myself
-    together near without via got get going back home work"""
+    together near without via got get going back home work user"""
 )
 _MONTHS_AND_NAMES = _words("March April May June August Summer Autumn Day")
 _PARTICLES = _words("van von de der den da di del la le bin al")
@@ -233,7 +233,7 @@ class Words:
             return False
         word = self.written[index]
         if word.isupper() and len(word) > 1 and not self.text.isupper():
-            return word not in ("OK", "AM", "PM", "LOL")
+            return word not in ("OK", "AM", "PM", "LOL", "USER")
         if word in _MONTHS_AND_NAMES:
             is_surname = self._is_plain(index - 1) and self.written[index - 1].istitle()
             is_subject = self.at(index + 1) in ("works", "lives", "reports") or self.at(index + 2) == "my"

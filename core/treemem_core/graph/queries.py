@@ -1,4 +1,4 @@
-"""Answers `entities` and `related` from the projection, loading only the nodes around the entity asked for."""
+"""Answers `entities` and `related` from the projection, loading only the nodes that they need."""
 
 from collections.abc import Callable, Iterable
 from datetime import datetime

@@ -15,6 +15,7 @@ from treemem_core.languages.assertions import Clause
 from treemem_core.languages.chinese import rules as chinese_rules
 from treemem_core.languages.english import rules as english_rules
 from treemem_core.languages.entities import entities
+from treemem_core.languages.html import is_page
 from treemem_core.languages.own_words import own_words
 from treemem_core.languages.passages import sentences
 from treemem_core.languages.terms import normalize
@@ -25,8 +26,7 @@ from treemem_schemas.fields import UNTRUSTED_SOURCES
 from treemem_schemas.triples import Triple, triples_in
 
 READ_CHARS = 4000
-"""How much of a node's readable text is read."""
-_MARKUP_CHARS = 10 * READ_CHARS
+"""How much of a node's text is read."""
 _MAX_SENTENCE_CHARS = 500
 _MAX_STATEMENTS = 64
 # These nodes restate others, or tell of what has not happened yet.
@@ -53,7 +53,10 @@ def read_node(node: NodeState) -> NodeGraph:
         *implied, statement = _statements_of(triples[0], voice)
         return NodeGraph([*implied, statement._replace(given=triples[0])], [])
 
-    text = readable(text[:_MARKUP_CHARS], node.layer)[:READ_CHARS]
+    text = text[:READ_CHARS]
+    if "<" in text and is_page(text):  # parsing a page is slow, and only search does it
+        return NodeGraph([], [])
+    text = readable(text, node.layer)
     if triples and node.is_extracted:
         statements = [one for triple in triples for one in _statements_of(triple, voice)]
     else:
@@ -84,7 +87,7 @@ def read_reference(text: str, voice: Voice | None = None) -> Reference:
 
 
 def _is_document(node: NodeState) -> bool:
-    return node.layer == "observation" and ids.DOCUMENTS in node.path.split("/")[:-1:2]
+    return node.layer == "observation" and ids.is_in_document(node.path)
 
 
 def _voice(node: NodeState) -> Voice:

@@ -47,7 +47,8 @@ _KINDS: dict[str, tuple[Kind | None, Kind | None]] = {
 }
 # Each line has a type, and its other spellings.
 _SPELLINGS = f"""
-works_at: works works_for working_at working_for employed_by employed_at employer 工作 工作于 就职于 任职于 上班
+works_at: works works_for working_at working_for employed_by employed_at employer
+works_at: 工作 工作于 就职于 任职于 上班
 lives_in: lives lives_at living_in resides_in residence 住 住在 居住 居住在 居住于
 reports_to: reporting_to 汇报 汇报给
 married_to: married 结婚 嫁给 已婚

@@ -96,7 +96,7 @@ class Resolver:
                 in_session[node.session] |= in_node[node.id]
 
     def _join_aliases(self, of_roles: bool) -> bool:
-        """Joins the names that aliases join, for subjects that are names or else roles. Says if there were any."""
+        """Applies the aliases of names, or else those of roles. Returns whether there were any."""
         aliases = [
             (statement, evidence)
             for statement, evidence in self._statements()
@@ -178,7 +178,7 @@ class Resolver:
         return chosen.root if chosen else self._unsure.setdefault(key, Identity(is_unsure=True))
 
     def _resolve_statements(self) -> list[Resolved]:
-        """Resolves each statement. A common noun is a subject only if something else makes an entity of it."""
+        """Resolves each statement. A common noun is a subject only if another makes an entity of it."""
         resolved = [
             Resolved(
                 self._resolve(statement.subject, one), self._resolve(statement.object, one), statement, one

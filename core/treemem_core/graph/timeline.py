@@ -76,8 +76,9 @@ def edges_of(statements: list[Resolved]) -> list[Edge]:
             edges.append(edge := Edge([said], said.evidence.trust))
             for one, other in directions(relation, ends):
                 current[relation, one][other] = edge
+    stated = {(one.evidence.node.id, one.statement.relation) for one in statements}
     for edge in edges:
-        edge.valid_until = min(filter(None, [edge.valid_until, _superseded_at(edge)]), default=None)
+        edge.valid_until = min(filter(None, [edge.valid_until, _superseded_at(edge, stated)]), default=None)
     return edges
 
 
@@ -109,17 +110,20 @@ def _is_replaced(rival: Edge, said: Resolved, value: Identity) -> bool:
     return last.since < said.since or origins.isdisjoint([node.id, *node.sources])
 
 
-def _superseded_at(edge: Edge) -> datetime | None:
+def _superseded_at(edge: Edge, stated: set[tuple[str, str]]) -> datetime | None:
     """Returns when the last of a relation's memories was superseded, unless it was said again after that.
 
     A turn says several things, of which only one may be outdated, so its own `valid_until` does not count.
+    Nor does a successor that is in `stated` with this type of relation. Its statement has had its effect,
+    and unlike extraction it tells two people of one name apart.
     """
     nodes = [one.evidence.node for one in edge.statements]
-    ends = [node.valid_until for node in nodes if node.layer != "observation" and not node.merged]
+    ends = [
+        None if (node.superseded_by, edge.relation) in stated else node.valid_until
+        for node in nodes
+        if node.layer != "observation" and not node.merged
+    ]
     if not ends or None in ends:
         return None
     last = max(filter(None, ends))
-    is_given = any(
-        one.statement.given and one.statement.relation not in ONE_VALUED for one in edge.statements
-    )
-    return None if is_given or any(node.at > last for node in nodes) else last
+    return None if any(node.at > last for node in nodes) else last

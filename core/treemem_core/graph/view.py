@@ -1,6 +1,6 @@
 """Answers questions about entities and relations from a set of evidence."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -32,7 +32,6 @@ class GraphView:
         self._roles: dict[Identity, str] = {}
         self._add_phrases()
         self._names = {identity: self._name(identity) for identity in self._resolver.identities}
-        self._bearers = Counter(key for identity in self._names for key in set(map(name_key, identity.names)))
 
     @classmethod
     def of_tree(cls, tree: Tree, moment: datetime) -> "GraphView":
@@ -49,16 +48,16 @@ class GraphView:
         return [identity for identity in dict.fromkeys(found) if identity in self._names]
 
     def owners(self, reference: Reference) -> list[Identity]:
-        """Returns the entities on the way to a role, such as Ana and her manager for "Ana's manager's wife"."""
+        """Returns the entities on the way to a role, such as Ana for "Ana's manager"."""
         owners = reference.owner.with_owners() if reference.owner else ()
         return [one for owner in owners for one in self._resolver.candidates(owner, self._moment)]
 
     def references_to(self, identity: Identity) -> list[Reference]:
-        """Returns the names under which other nodes may speak of an entity, those of its roles' owners too."""
+        """Returns the names under which other nodes may speak of an entity, or of its roles' owners."""
         return [*map(Reference, identity.names), *self._references.get(identity, ())]
 
     def search(self, query: str | None) -> list[Identity]:
-        """Returns the entities that a query names, and then those with all its words in a name or an alias."""
+        """Returns the entities that a query names, and then those with all its words in an alias."""
         by_mentions = sorted(self._names, key=lambda one: (-one.names.total(), self._names[one]))
         if query is not None:
             words = name_key(query).split()
@@ -137,7 +136,9 @@ class GraphView:
 
     def _label(self, identity: Identity) -> str:
         name = self._names[identity]
-        is_shared = self._bearers[name_key(name)] > 1 and identity in self._roles
+        is_shared = (
+            identity in self._roles and len(self._resolver.candidates(Reference(name), self._moment)) > 1
+        )
         return f"{name} ({self._roles[identity]})" if is_shared else name
 
 

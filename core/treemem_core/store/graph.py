@@ -65,7 +65,7 @@ def latest_ids(connection: Connection, space: UUID, limit: int) -> list[str]:
 def ids_by_key(
     connection: Connection, space: UUID, keys: Collection[int], states: bool, limit: int
 ) -> list[list[str]]:
-    """Returns the latest nodes for each key: those that state something, or else those that only mention it."""
+    """Returns the latest nodes for each key: those that state something, or else those that do not."""
     params = {"space": space, "keys": list(keys), "states": states, "rows": limit}
     return [ids for (ids,) in connection.execute(query("graph_ids_by_key"), params)]
 

@@ -1,22 +1,11 @@
-"""Defines the requests and replies of `relate`, `entities` and `related`."""
+"""Defines the requests and replies of `entities` and `related`."""
 
 from datetime import datetime
 
 from pydantic import Field
 
 from treemem_schemas.api.common import Page, Read, Result
-from treemem_schemas.fields import Name, Source, Text, Time
-from treemem_schemas.writes import Write
-
-
-class Relate(Write):
-    """Stores a relation between two entities, as a memory."""
-
-    subject: Name
-    relation: Name
-    object: Name
-    at: Time | None = Field(default=None, description="When it became true; by default the log's time.")
-    source: Source | None = Field(default=None, description="Who says so; by default the user.")
+from treemem_schemas.fields import Text, Time
 
 
 class GetEntities(Read):

@@ -208,7 +208,7 @@ def test_every_space_is_served_when_there_are_more_than_a_batch_takes(deployment
 
     deployment.fold()
 
-    assert deployment.sql("SELECT count(*) FROM projection_checkpoints WHERE revision = 1") == [(4,)]
+    assert deployment.sql("SELECT count(*) FROM projection_checkpoints WHERE revision = 1") == [(2 * 4,)]
     assert deployment.sql("SELECT FROM projection_queue") == []
 
 
@@ -251,5 +251,6 @@ def test_background_work_in_other_spaces_waits_for_a_fresh_write(deployment):
 
     deployment.runtime.runners["search"].catch_up(seconds=0)
 
-    assert deployment.sql("SELECT background, count(*) FROM projection_queue GROUP BY 1") == [(True, 6)]
+    queued = "SELECT background, count(*) FROM projection_queue WHERE projection = 'search' GROUP BY 1"
+    assert deployment.sql(queued) == [(True, 6)]
     assert texts(memory.recall("oak")) == ["an oak"]

@@ -6,9 +6,9 @@ from treemem_core.graph import queries
 from treemem_core.store.graph import GRAPH
 from treemem_core.store.reads import SpaceReader
 from treemem_core.tree.views import TreeView
-from treemem_events.relations import relation_event
+from treemem_events.relations import Relate, relation_event
 from treemem_schemas.api import Appended
-from treemem_schemas.api.graph import Entities, GetEntities, GetRelated, Relate, Relations
+from treemem_schemas.api.graph import Entities, GetEntities, GetRelated, Relations
 from treemem_services.api.context import Ctx, v1_router
 
 router = v1_router()

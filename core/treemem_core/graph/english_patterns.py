@@ -1,0 +1,102 @@
+"""Lists the words and patterns by which English states a relation."""
+
+import re
+from typing import NamedTuple
+
+from treemem_core.graph.english_references import ADVERBS, TIME_WORDS
+from treemem_core.graph.statements import ALIAS
+
+
+class Verb(NamedTuple):
+    """One way to state a relation. The pattern matches the words between the auxiliaries and the object."""
+
+    relation: str
+    pattern: re.Pattern[str]
+    ends: bool = False
+    is_passive: bool = False
+
+
+def make_verb(relation: str, pattern: str, ends: bool = False, is_passive: bool = False) -> Verb:
+    """Returns a verb whose pattern matches whole words."""
+    return Verb(relation, re.compile(f"(?:{pattern}) "), ends, is_passive)
+
+
+_JOB = r"(?:(?!(?:in|of|to|for|with)\b)[\w-]+ ){1,4}?"
+VERBS = [
+    make_verb(
+        "studies_at", rf"(?:stud(?:y|ies|ying)|an? (?:\w+ )?student) (?:{_JOB})??at|(?:go|goes) to school at"
+    ),
+    make_verb(
+        "works_at",
+        rf"(?:works?|working) (?:as {_JOB})?(?:at|for)|started(?: working| work)? (?:as {_JOB})?at"
+        r"|employed (?:by|at)|(?:took |started |accepted )?a (?:new )?job (?:at|with)|joined",
+    ),
+    make_verb("works_at", r"left|quit|resigned from|(?:fired|laid off) (?:from|by)|retired from", ends=True),
+    make_verb(
+        "lives_in",
+        r"(?:lives?|living|resides?|settled) in|(?:moved|relocated) (?:back )?(?:from .{1,30}? )?to",
+    ),
+    make_verb("lives_in", r"moved (?:out of|away from)", ends=True),
+    make_verb("reports_to", r"(?:reports?|reporting) (?:directly )?to"),
+    make_verb("married_to", r"married(?: to)?"),
+    make_verb("married_to", r"divorced(?: from)?", ends=True),
+    make_verb("partner_of", r"(?:started )?dating|engaged to|going out with"),
+    make_verb("partner_of", r"(?:broke|broken|split) up with", ends=True),
+    make_verb("friend_of", r"(?:good |best |close )?friends with"),
+    make_verb("colleague_of", r"(?:works?|working) with"),
+    make_verb("located_in", r"(?:based|located|headquartered) in"),
+    make_verb("comes_from", r"(?:originally )?(?:comes? )?from"),
+    make_verb("founded", r"(?:co-?)?founded by", is_passive=True),
+    make_verb("founded", r"(?:co-?)?founded"),
+    make_verb("leads", r"(?:led|headed|run) by", is_passive=True),
+    make_verb("leads", r"leads?|leading|heads?(?: up)?(?! (?:to|for)\b)|in charge of|responsible for"),
+    make_verb("owns", r"owned by", is_passive=True),
+    make_verb("works_on", r"(?:works?|working) on"),
+    make_verb(ALIAS, r"(?:go|goes) by|known as|nicknamed|short for|(?:prefers?|likes?) to be called"),
+]
+JOB_AT = make_verb(
+    "works_at",
+    r"(?:an?|the) (?:[\w-]+ ){0,3}?(?:\w+(?:er|or|ist|ant|ian|yst)|nurse|chef|lead|intern|c\wo) at",
+)
+BE = frozenset(["is", "am", "are"])
+NEGATIONS = frozenset(["not", "no", "longer", "never"])
+AUXILIARIES = BE | NEGATIONS | ADVERBS | {"was", "were", "has", "have", "been", "got", "do", "does"}
+PREPOSITIONS = frozenset("at in on to for with by from of as".split())  # noqa: SIM905
+# These verbs tell of what someone says, thinks or means to do, and of no relation to their object.
+NOT_RELATIONS = re.compile(
+    r"(?:think|thought|want|hope|plan|need|guess|mean|meant|say|said|tell|told|ask|thank|hear|heard|wish|seem"
+    r"|try|tri|go|going|look|feel|felt|believe|suggest|mention|call|can|could|will|must|might|may)(?:e?s|e?d|ing)?"
+)
+# What can stand before the subject of a clause.
+OPENERS = TIME_WORDS | {"", ",", "and", "but", "so", "because", "while", "then", "also", "apparently"}
+CONTRACTIONS = [
+    (re.compile(pattern, re.IGNORECASE), replacement)
+    for pattern, replacement in [
+        (r"\b(i)'?m\b", r"\1 am"),
+        (r"\b(i|we)'?ve\b", r"\1 have"),
+        (r"\b(we|they)'re\b", r"\1 are"),
+        (r"\b(?:is|was) (my|our|\w+'s) (?:former|ex|previous)[ -]", r"is no longer \1 "),
+        (r"\b(do|does|did|is|are|was|has|have)n'?t\b", r"\1 not"),
+        (
+            r"\b(s?he|who|name)'?s\b|'s(?= (?:my|our|the|an?|been|from|\w+(?:ed|ing) (?:to|in|at|for))\b)",
+            r"\1 is",
+        ),
+    ]
+]
+APPOSITION = re.compile(
+    r"(?<=\w), ((?:my|our|an?|his|her) (?:\w+ ){0,2}?([\w-]+)(?: from work| at work| of mine)?)(?:,|[.!]?$)"
+)
+AND_I = re.compile(r"^((?:[A-Z]\w+ ){1,3}|[Mm]y \w+ (?:[A-Z]\w+ )?)and [Ii]\b(?!['’])")
+# In lower case, these stand where a name could: "work at night", "live in fear".
+IDIOMS = frozenset(
+    """night school town fear peace hope pain denial poverty harmony comfort free fun money hours myself
+    hand bed college uni fulltime full-time part-time scale once least""".split()  # noqa: SIM905
+)
+NAME_IS = re.compile(r"(?:\w+ )?(?:nick)?name is ")
+CALLS = re.compile(r"(?:(?:everyone|everybody|people|friends|we|i|they|you can|just|all) )*calls? ")
+NAMED = re.compile(r"(?:called|named) ")
+ROLE_OF = re.compile(r"(?:the|an?) (?:[\w-]+ ){1,3}?of ")
+NATIONALITY = re.compile(
+    r"\w+ese|(?:engl|brit|ir|scott|span|swed|dan|finn|pol|turk|jew)ish|french|german|dutch|swiss|greek|thai"
+    r"|(?:americ|mexic|afric|kore|europe)an|(?:ind|ital|russ|canad|austral|brazil|as|niger)ian|catholic|muslim"
+)
