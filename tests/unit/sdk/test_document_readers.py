@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support.documents import bodies, imported, manual, passages, read, texts
+from support.local import ROOT
 from treemem import InvalidInput
 from treemem._files.documents.passages import PASSAGE_BYTES
 from treemem_core.languages import passages as search_passages
@@ -82,6 +83,22 @@ def test_lists_code_links_and_front_matter_stay_as_they_were_typed():
 
     assert bodies(f"---\ntitle: Pumps\n---\n{markdown}", "a.md") == [f"title: Pumps\n\n{markdown}"]
     assert bodies(html, "a.html") == ["3. Drain\n  - slowly\n4. Fill\n\nif x:\n  y < 1"]
+
+
+def test_markdown_reads_the_same_wherever_the_parser_s_window_ends(monkeypatch):
+    source = (ROOT / "docs/transfer.md").read_text()
+    whole = texts(source)
+
+    for size in (1, 7):
+        monkeypatch.setattr("treemem._files.documents.markdown._WINDOW_LINES", size)
+        assert texts(source) == whole
+
+
+def test_invisible_differences_change_no_passage():
+    assert (
+        read("# Cafe\u0301\n- \x1b[32mtwo\xa0cups\x1b[0m \n- tea").ids
+        == read("# Café\n- two cups\n- tea").ids
+    )
 
 
 @pytest.mark.parametrize("separator", ["\n\n", "\n", " "])

@@ -18,6 +18,7 @@ _FRONT_MATTER = re.compile(r"---[ \t]*\n(?=[\w-]+:)(.*?)\n(?:---|\.\.\.)[ \t]*(?
 _HEADING_WITHOUT_SPACE = re.compile(r"(#{2,6}|#(?=[\u3400-\u9fff]))([^#]+)")
 _BOLD_LINE = re.compile(r"\*\*([^*]+)\*\*")
 _BOLD_LEVEL = 7
+_WINDOW_LINES = 2000
 _MAX_PARSED_HEADING_CHARS = 1000
 
 
@@ -26,18 +27,15 @@ def read_markdown(text: str) -> Iterator[Block]:
     if front_matter := _FRONT_MATTER.match(text):
         yield Block(front_matter[1])
         text = text[front_matter.end() :]
-    lines, tokens = text.split("\n"), _BLOCK_PARSER.parse(text)
-    starts = [index for index, token in enumerate(tokens) if token.level == 0 and token.map]
-    for start, stop in pairwise([*starts, len(tokens)]):
-        token = tokens[start]
-        source = lines[slice(*token.map or ())]
+    for tokens, source in _top_level_blocks(text.split("\n")):
+        token = tokens[0]
         match token.type:
             case "heading_open":
-                yield Block(_plain_text(tokens[start + 1].content), level=int(token.tag[1]))
+                yield Block(_plain_text(tokens[1].content), level=int(token.tag[1]))
             case "paragraph_open":
                 yield from _paragraph(source)
             case "table_open":
-                header, *rows = _rows(tokens[start:stop])
+                header, *rows = _rows(tokens)
                 yield from table_rows(header, rows)
             case "html_block":
                 yield from read_html(token.content)
@@ -45,6 +43,23 @@ def read_markdown(text: str) -> Iterator[Block]:
                 pass
             case _:
                 yield Block("\n".join(source))
+
+
+def _top_level_blocks(lines: list[str]) -> Iterator[tuple[list[Token], list[str]]]:
+    """Yields each block's tokens and lines. Tokens are large, so it parses a window of lines at a time."""
+    offset, size = 0, _WINDOW_LINES
+    while offset < len(lines):
+        window, is_last = lines[offset : offset + size], offset + size >= len(lines)
+        tokens = _BLOCK_PARSER.parse("\n".join(window))
+        starts = [index for index, token in enumerate(tokens) if token.level == 0 and token.map]
+        # The last block may go on past the window, so the next window begins with it.
+        stop_line = 0
+        for start, stop in pairwise([*starts, len(tokens)] if is_last else starts):
+            first_line, stop_line = tokens[start].map or (0, 0)
+            yield tokens[start:stop], window[first_line:stop_line]
+        if is_last:
+            return
+        offset, size = offset + stop_line, _WINDOW_LINES if stop_line else 2 * size
 
 
 def _paragraph(lines: list[str]) -> Iterator[Block]:

@@ -13,6 +13,7 @@ from zlib import crc32
 from treemem._files.documents.blocks import Block
 from treemem_events.codec.masking import mask
 from treemem_schemas.prompt_injection import looks_like_injection
+from treemem_schemas.unicode import normalize_unicode
 
 PASSAGE_BYTES = 750
 """What search scores and embeds as one unit, so that each passage has exactly one vector."""
@@ -32,7 +33,8 @@ _CUTS = [
     re.compile(r"\s"),
 ]
 _HASHED_CHARS = 32
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
+_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]{0,20}m")
+_READ_AS_SPACE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\xa0]")
 
 
 class Passage(NamedTuple):
@@ -87,11 +89,13 @@ def _sections(blocks: Iterable[Block]) -> Iterator[tuple[list[str], int | None, 
 
 
 def _cleaned(block: Block) -> Block:
-    """Returns a block without control characters. A heading that is long, or an order, becomes a paragraph.
+    """Returns a block without the invisible differences between two copies of a file.
 
-    Every passage below a heading repeats it, so an order in it would get them all quarantined.
+    A heading that is long, or an order, becomes a paragraph. Every passage below a heading repeats it, so
+    an order in it would get them all quarantined.
     """
-    text = _CONTROLS.sub(" ", block.text).rstrip()
+    text = _READ_AS_SPACE.sub(" ", _COLOUR_CODE.sub("", normalize_unicode("NFC", block.text)))
+    text = "\n".join(line.rstrip() for line in text.rstrip().split("\n"))
     if block.level is None:
         return block._replace(text=text)
     text = " ".join(text.split())
