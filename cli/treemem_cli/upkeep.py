@@ -40,6 +40,9 @@ def upkeep(arguments: Namespace) -> None:
         + ", ".join(f"{totals[action]} {action}" for action in ("archived", "purged", "merged"))
         + "."
     )
+    if totals["overviews"] or totals["findings"]:
+        made = pluralise(totals["overviews"], "overview"), pluralise(totals["findings"], "finding")
+        print(f"Consolidation wrote {made[0]}, and its review made {made[1]}.")
     if problems:
         raise Halted("; ".join(dict.fromkeys(problems)))
 

@@ -43,7 +43,9 @@ READER_FALLBACKS = Counter(
     "Batches extracted without the reading model, which could not be loaded.",
 )
 UPKEEP = Counter(
-    "treemem_upkeep_total", "Nodes `archived`, `purged` or `merged`, and `summaries` made.", ["action"]
+    "treemem_upkeep_total",
+    "Nodes `archived`, `purged` or `merged`, and `summaries`, `overviews` and `findings` made.",
+    ["action"],
 )
 REQUEST_SECONDS = Histogram(
     "treemem_request_seconds", "Time that the API took to answer.", ["route", "status"], buckets=_BUCKETS

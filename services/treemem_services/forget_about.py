@@ -59,8 +59,8 @@ def plan_forgetting(
     names = entities(f"about {query}") if len(subject) <= _SHORT_QUERY_TERMS else []
     ids = {node.id for terms in (subject, *map(word_terms, names)) for node in mentioning(terms, with_texts)}
     ids.update(similar_ids)
-    # A task's summary is written again without the turns that are hidden.
-    about = [node for node in nodes if node.id in ids and not _is_progress(node)]
+    # A task's summary, or an overview, is written again without the turns that are hidden.
+    about = [node for node in nodes if node.id in ids and not (_is_progress(node) or node.overview)]
     about.sort(key=lambda node: (node.created_position, node.id))
     chosen = without_cited(about, [node for node in about if node.is_extracted])
     hidden = [view.node(node) for node in _hidden_by(space, chosen)]

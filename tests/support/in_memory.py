@@ -3,7 +3,9 @@
 from dataclasses import replace
 from types import SimpleNamespace
 
+from support.consolidating import InMemoryStore
 from support.story import Story
+from treemem_core.consolidation.passes import consolidate
 from treemem_core.extraction.by_rules import RuleExtractor
 from treemem_core.extraction.facts import extract_facts
 from treemem_core.extraction.progress import extract_progress
@@ -147,6 +149,7 @@ class InMemorySpace:
     def __init__(self, extractor=None, readings=None):
         self.tree = Tree(SpaceState(tenant=TENANT, name=SPACE))
         self.reader = InMemoryReader(self.tree)
+        self.store = InMemoryStore(self.tree, self.reader)
         self.extractor = extractor or RuleExtractor()
         self.readings = readings
         self._log = Story()
@@ -169,6 +172,15 @@ class InMemorySpace:
 
     def erase(self, id):
         return self._write(events.Erased, id=id)
+
+    def update(self, id, text):
+        return self._write(events.Updated, id=id, text=text)
+
+    def approve(self, id):
+        return self._write(events.Approved, id=id)
+
+    def end_session(self, session=None):
+        return self._write(events.SessionEnded, session=session)
 
     def stage(self, task, name):
         return self._write(events.Staged, task=task, name=name)
@@ -198,9 +210,16 @@ class InMemorySpace:
         while any([self._run_job("progress"), self._run_job("facts")]):
             pass
 
-    def upkeep(self, summariser=None, **policy):
-        """Extracts, and then runs upkeep under a policy with these settings. Nothing is purged."""
+    def consolidate(self, ask=None):
+        """Extracts and consolidates, and returns how many events consolidation appended."""
         self.extract()
+        before = len(self.tree.journal)
+        consolidate(self.store, lambda events: list(map(self._append, events)), self._log.now, ask)
+        return len(self.tree.journal) - before
+
+    def upkeep(self, summariser=None, **policy):
+        """Consolidates, and then runs upkeep under a policy with these settings. Nothing is purged."""
+        self.consolidate()
         planned = plan_upkeep(self.tree, {}, Policy(**policy), self._log.now, "")
         for event in list(upkeep_events(self.reader, planned, summariser)):
             self._append(event)

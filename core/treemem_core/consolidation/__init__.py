@@ -1,1 +1,1 @@
-"""Merges, summarises and reviews what has changed in a space since the last upkeep."""
+"""Merges memories that say the same, writes overviews, and reviews what has changed. Start at passes.py."""

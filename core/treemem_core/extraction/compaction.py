@@ -1,18 +1,16 @@
-"""Does the parts of upkeep that read text: summarises old nodes, and finds memories that are duplicates."""
+"""Writes the summaries that replace old nodes in upkeep."""
 
-import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 
-from treemem_core.extraction.failures import skip_on_failure
 from treemem_core.extraction.grounding import is_grounded
-from treemem_core.extraction.reader import Reader, node_speaker, node_text
+from treemem_core.extraction.reader import node_speaker, node_text
 from treemem_core.extraction.summaries import extractive, with_all_values
 from treemem_core.languages.rules import with_absolute_dates
 from treemem_core.tree.links import TRUST
 from treemem_core.tree.state import NodeState
 from treemem_schemas import ids
 from treemem_schemas.data import NodeContent
-from treemem_schemas.events.worker_events import ExtractedNode, Repeat
+from treemem_schemas.events.worker_events import ExtractedNode
 
 SUMMARY_INSTRUCTIONS = (
     "Summarise the user's message, which is a record of notes or of a conversation, in its own language "
@@ -23,8 +21,6 @@ _MAX_NODE_CHARS = 20_000
 _MAX_LLM_INPUT_CHARS = 24_000
 _MAX_LLM_ANSWER_CHARS = 4000
 _MAX_TAGS = 64
-# A word or a number with its sign, currency and unit, or a symbol that changes the meaning.
-_TOKEN = re.compile(r"[-−$€£¥]?\w+(?:[.,:]\d+)*%?|[<>=+#]")
 
 Summariser = Callable[[str], str | None]
 """Asks an LLM to summarise a text, and returns None if it cannot."""
@@ -38,15 +34,8 @@ def summarise_nodes(
     An LLM's summary is used only if it invents no number or identifier. Otherwise the summary is a selection
     of the inputs' own sentences.
     """
-    lines = [
-        (_author(node), with_absolute_dates(node_text(node)[:_MAX_NODE_CHARS], node.last_said))
-        for node in inputs
-    ]
-    transcript = "\n".join(f"{author}: {text}" if author else text for author, text in lines)
-    answer = ""
-    if summariser and len(transcript) <= _MAX_LLM_INPUT_CHARS:
-        answer = (summariser(transcript) or "").strip()
-    if answer and len(answer) <= _MAX_LLM_ANSWER_CHARS and is_grounded(answer, transcript, []):
+    lines = authored_lines(inputs)
+    if summariser and (answer := ask_for_summary(lines, summariser)):
         summary = with_all_values(answer, [text for _, text in lines])
     else:
         summary = extractive(lines)
@@ -63,25 +52,20 @@ def summarise_nodes(
     return summary_node, NodeContent(text=summary or "…", tags=list(tags)[:_MAX_TAGS])
 
 
-def find_duplicates(reader: Reader, memories: Iterable[NodeState]) -> Iterator[Repeat]:
-    """Yields a merge for each memory that repeats an earlier one of its branch and is no more important.
+def authored_lines(nodes: list[NodeState]) -> list[tuple[str, str]]:
+    """Returns who said each node and its text, with dates in place of words such as "yesterday"."""
+    return [
+        (_author(node), with_absolute_dates(node_text(node)[:_MAX_NODE_CHARS], node.last_said))
+        for node in nodes
+    ]
 
-    The two may differ only in case, punctuation, "the" and "an". `memories` come oldest first.
-    """
-    oldest: dict[object, NodeState] = {}
-    for node in memories:
-        with skip_on_failure(reader, node.id):
-            tokens = [
-                token.lower() if token.isalpha() else token for token in _TOKEN.findall(node_text(node))
-            ]
-            wording = " ".join(token for token in tokens if token not in ("the", "an"))
-            labels = repr([(node.content or {}).get(name) for name in ("tags", "metadata", "speaker")])
-            # The same words about "today", said on two days, are two different statements.
-            is_relative = with_absolute_dates(wording, node.last_said) != wording
-            day = node.last_said.date() if is_relative else None
-            kept = oldest.setdefault((node.path, node.type, wording, labels, day), node)
-            if wording and kept is not node and kept.importance >= node.importance:
-                yield Repeat(of=kept.id, by=node.id)
+
+def ask_for_summary(lines: list[tuple[str, str]], summariser: Summariser) -> str | None:
+    """Returns the LLM's summary of some lines, or None if there is none that invents no value."""
+    transcript = "\n".join(f"{author}: {text}" if author else text for author, text in lines)
+    answer = (summariser(transcript) or "").strip() if len(transcript) <= _MAX_LLM_INPUT_CHARS else ""
+    is_usable = 0 < len(answer) <= _MAX_LLM_ANSWER_CHARS and is_grounded(answer, transcript, [])
+    return answer if is_usable else None
 
 
 def _author(node: NodeState) -> str:

@@ -26,7 +26,13 @@ class _Sentence(NamedTuple):
 
 
 def extractive(lines: list[tuple[str, str]]) -> str:
-    """Summarises pairs of an author and a text by their most informative sentences, in the original order.
+    """Summarises pairs of an author and a text by their best sentences, and then their other exact values."""
+    summary = best_sentences(lines, _MIN_SUMMARY_CHARS, _MAX_SUMMARY_CHARS)
+    return with_all_values(summary, [text for _, text in lines])
+
+
+def best_sentences(lines: list[tuple[str, str]], min_chars: int, max_chars: int) -> str:
+    """Returns the most informative sentences of pairs of an author and a text, in the original order.
 
     A sentence scores by its rare words and its exact values, relative to its length.
     """
@@ -44,7 +50,7 @@ def extractive(lines: list[tuple[str, str]]) -> str:
         return (rarity + _SCORE_PER_VALUE * len(values_in(text, names=True))) / math.sqrt(len(text) + 20)
 
     total_chars = sum(len(sentence.text) for sentence in candidates)
-    chars_left = max(_MIN_SUMMARY_CHARS, min(_KEPT_SHARE * total_chars, _MAX_SUMMARY_CHARS))
+    chars_left = max(min_chars, min(_KEPT_SHARE * total_chars, max_chars))
     chosen: dict[tuple[str, str], int] = {}
     for index in sorted(range(len(candidates)), key=score, reverse=True):
         _, author, text = candidates[index]
@@ -55,7 +61,7 @@ def extractive(lines: list[tuple[str, str]]) -> str:
     kept_lines: dict[int, list[str]] = {}
     for line_number, author, text in (candidates[index] for index in sorted(chosen.values())):
         kept_lines.setdefault(line_number, [f"{author}:"] if author else []).append(text)
-    return with_all_values("\n".join(map(" ".join, kept_lines.values())), [text for _, text in lines])
+    return "\n".join(map(" ".join, kept_lines.values()))
 
 
 def with_all_values(summary: str, texts: list[str]) -> str:

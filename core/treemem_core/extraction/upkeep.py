@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from treemem_core.extraction.compaction import Summariser, find_duplicates, summarise_nodes
+from treemem_core.extraction.compaction import Summariser, summarise_nodes
 from treemem_core.extraction.failures import skip_on_failure
 from treemem_core.extraction.reader import Reader
 from treemem_core.extraction.result import worker_event
@@ -15,14 +15,13 @@ from treemem_schemas.events import Event, Tended
 
 _MAX_NODES_PER_EVENT = 500
 _MAX_TRIMMED_HISTORIES = 10_000
-_MERGEABLE_TYPES = ("fact", "preference", "goal", "constraint", "experience")
 
 
 def upkeep_events(reader: Reader, plan: Plan, summariser: Summariser | None = None) -> Iterator[Event]:
-    """Yields the events of a plan: summaries, merges, archiving, purging, and the trimming of history.
+    """Yields the events of a plan: summaries, archiving, purging, and the trimming of history.
 
-    No two of them change the same node, so if the fold rejects one, the others still apply. Merges and
-    trimming that do not fit in one event are left for the next run.
+    No two of them change the same node, so if the fold rejects one, the others still apply. Trimming
+    that does not fit in one event is left for the next run.
     """
     tree = plan.tree
     for path, input_ids in plan.summarise:
@@ -34,17 +33,6 @@ def upkeep_events(reader: Reader, plan: Plan, summariser: Summariser | None = No
                 summary, content = summarise_nodes(path, unchanged, summariser)
                 contents = ExtractedContent(nodes={summary.id: content})
                 yield _event(tree, unchanged, drawn=[summary], archived=summary.sources, content=contents)
-
-    mergeable = [
-        node.id
-        for node in tree.nodes.values()
-        if node.status == "active"
-        and node.type in _MERGEABLE_TYPES
-        and not (node.key or node.expires_at or node.id in plan.protected or node.id in plan.archive)
-    ]
-    if repeats := list(islice(find_duplicates(reader, reader.nodes(mergeable)), _MAX_NODES_PER_EVENT)):
-        merged = [tree.nodes[node_id] for repeat in repeats for node_id in (repeat.of, repeat.by)]
-        yield _event(tree, merged, repeats=repeats)
 
     decayed = [node_id for node_id, reason in plan.archive.items() if reason != "compacted"]
     for action, node_ids in (("archived", decayed), ("purged", plan.purge)):

@@ -49,7 +49,7 @@ def note_archive(
 
 
 def spaces_due(connection: Connection, partition: int, unchanged_too: bool) -> list[tuple[str, str]]:
-    """Returns the partition's spaces that have changed since upkeep last ran, or all of them."""
+    """Returns the partition's spaces that have changed or have consolidation left to do, or all."""
     return connection.execute(query("spaces_due"), {"partition": partition, "all": unchanged_too}).fetchall()
 
 

@@ -8,6 +8,7 @@ from prometheus_client import REGISTRY
 from support.chats import drawn, step, texts, user
 from support.in_memory import InMemorySpace
 from treemem import Unavailable
+from treemem_core.consolidation import comparing
 from treemem_core.extraction import (
     by_llm,
     by_rules,
@@ -149,6 +150,7 @@ def test_one_odd_task_costs_no_other_its_experience(memory, plant, skipped):
 
 def test_upkeep_merges_and_summarises_around_an_odd_memory(memory, plant, skipped):
     plant(compaction, "with_absolute_dates")
+    plant(comparing, "plain_words")
     odd, _ = [memory.remember(text, path="a/b/c/d/e/f/g") for text in ("An oboe", "A reed")]
     alone = memory.remember("Another oboe")
     for text in ("Room 12 is booked", "room 12 is booked"):
@@ -157,7 +159,7 @@ def test_upkeep_merges_and_summarises_around_an_odd_memory(memory, plant, skippe
     memory.upkeep()
 
     assert texts(memory.nodes()) == ["An oboe", "A reed", "Another oboe", "Room 12 is booked"]
-    assert skipped() == [odd.id, alone.id]
+    assert skipped() == [odd.id, alone.id, odd.id]
 
 
 def test_an_outage_is_blamed_on_no_turn(memory, plant, skipped, monkeypatch):

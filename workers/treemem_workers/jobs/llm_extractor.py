@@ -14,7 +14,6 @@ from treemem_core import metrics
 from treemem_core.extraction import llm_prompt, verification
 from treemem_core.extraction.by_llm import facts_by_llm
 from treemem_core.extraction.by_rules import RuleExtractor
-from treemem_core.extraction.compaction import SUMMARY_INSTRUCTIONS
 from treemem_core.extraction.extractor import Extractor, Fact
 from treemem_core.extraction.filters import may_state_a_fact
 from treemem_core.extraction.reader import Reader
@@ -185,18 +184,18 @@ class LlmExtractor:
         return parsed.items
 
 
-def summarise(runtime: Runtime, tenant: str, text: str) -> str | None:
-    """Returns the LLM's summary of a text for upkeep, which does not wait for the LLM.
+def ask_in_upkeep(runtime: Runtime, tenant: str, instructions: str, text: str) -> str | None:
+    """Returns the LLM's answer about a text for upkeep, which does not wait for the LLM.
 
     It returns None if the LLM fails or is cut off, if the text does not fit its context, or if the tenant's
-    tokens are spent. Upkeep then picks sentences from the text instead.
+    tokens are spent. Upkeep then does the work without it.
     """
-    needed = count_tokens(SUMMARY_INSTRUCTIONS + text) + TEMPLATE_TOKENS + _MAX_SUMMARY_TOKENS // 2
+    needed = count_tokens(instructions + text) + TEMPLATE_TOKENS + _MAX_SUMMARY_TOKENS // 2
     if needed > runtime.settings.llm_context_tokens or not _has_tokens_left(runtime, tenant):
         return None
     try:
         answer = runtime.models.llm().ask(
-            SUMMARY_INSTRUCTIONS,
+            instructions,
             text,
             max_tokens=_MAX_SUMMARY_TOKENS,
             timeout=runtime.settings.extraction.llm_seconds,

@@ -1,4 +1,4 @@
-"""The upkeep job: archives a partition's log, then decays, compacts and purges each of its spaces."""
+"""The upkeep job: archives a partition's log, then consolidates, decays and compacts each of its spaces."""
 
 import logging
 from collections import Counter
@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from functools import partial
 
 from treemem_core import logs, metrics
+from treemem_core.extraction.compaction import SUMMARY_INSTRUCTIONS
 from treemem_core.extraction.postgres_reader import ExtractionReader
 from treemem_core.extraction.upkeep import upkeep_events
 from treemem_core.projections.replay import SpaceLog, refills
@@ -18,7 +19,8 @@ from treemem_schemas.errors import TreememError, Unavailable
 from treemem_schemas.events import Tended
 from treemem_schemas.position import Position
 from treemem_workers.jobs.archive import archive, sweep_vectors
-from treemem_workers.jobs.llm_extractor import summarise
+from treemem_workers.jobs.consolidate import consolidate_space
+from treemem_workers.jobs.llm_extractor import ask_in_upkeep
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +56,7 @@ def run(runtime: Runtime, partition: int, thorough: bool, repair: bool = False) 
     purged_tenants = set()
     for tenant, space in spaces:
         try:
-            counts = _maintain_space(runtime, tenant, space, safe_before)
+            counts = _maintain_space(runtime, partition, tenant, space, safe_before)
         except Exception as error:
             log.exception("upkeep failed", extra={"tenant": tenant, "space": space})
             failure = failure or Unavailable(f"upkeep of the space {space!r} failed: {logs.describe(error)}")
@@ -73,23 +75,22 @@ def run(runtime: Runtime, partition: int, thorough: bool, repair: bool = False) 
     return totals
 
 
-def _maintain_space(runtime: Runtime, tenant: str, space: str, safe_before: str) -> Counter[str]:
+def _maintain_space(
+    runtime: Runtime, partition: int, tenant: str, space: str, safe_before: str
+) -> Counter[str]:
     """Appends the events of one space's upkeep. Only nodes from before `safe_before`, which are archived, may
     be purged.
     """
-    policy, limits, counts = runtime.policies.current(tenant, space), runtime.settings.limits, Counter[str]()
+    policy, limits = runtime.policies.current(tenant, space), runtime.settings.limits
+    counts = consolidate_space(runtime, partition, tenant, space)
     reader = ExtractionReader(runtime.database, tenant, space)
     plan = plan_upkeep(*reader.outline(), policy, datetime.now(UTC), safe_before)
-    summariser = partial(summarise, runtime, tenant) if runtime.settings.extraction.by_llm else None
+    by_llm = runtime.settings.extraction.by_llm
+    summariser = partial(ask_in_upkeep, runtime, tenant, SUMMARY_INSTRUCTIONS) if by_llm else None
     for event in upkeep_events(reader, plan, summariser):
         runtime.writer.append([encode(event, limits)])
         if isinstance(data := event.data, Tended):
-            counts.update(
-                archived=len(data.archived),
-                purged=len(data.purged),
-                merged=len(data.repeats),
-                summaries=len(data.drawn),
-            )
+            counts.update(archived=len(data.archived), purged=len(data.purged), summaries=len(data.drawn))
     # A purged node can become active without its content: when its summary is erased, say.
     if without_content := [
         node for node in plan.tree.nodes.values() if node.purged and node.status in ("active", "superseded")

@@ -49,7 +49,11 @@ SELECT id, octet_length(content) FROM nodes WHERE space_id = %(space)s AND conte
 -- The hour of margin allows for a difference between the broker's clock and Postgres's.
 SELECT tenant, name FROM spaces LEFT JOIN archives USING (partition)
 WHERE partition = %(partition)s AND parked_at IS NULL
-  AND (%(all)s OR ran_at IS NULL OR clock > ran_at - interval '1 hour')
+  AND (%(all)s OR ran_at IS NULL OR clock > ran_at - interval '1 hour' OR EXISTS (
+      SELECT FROM consolidations AS done WHERE done.space_id = spaces.space_id AND (open_sessions <> '{{}}' OR EXISTS (
+          SELECT FROM nodes WHERE nodes.space_id = done.space_id AND nodes.position > through
+      ))
+  ))
   AND NOT EXISTS (
       SELECT FROM extract_holds AS backoff
       WHERE (backoff.job, backoff.tenant, backoff.space) = ('upkeep', spaces.tenant, name) AND until > now()

@@ -39,9 +39,10 @@ def consolidate(tree: Tree, entry: Entry, data: Consolidated) -> list[Change]:
 
 def _quarantine(draft: Draft, node: NodeState) -> None:
     """Does to a node what would have been done when it was written, had its writer set `instructs`."""
-    if node.source not in UNTRUSTED_SOURCES or node.screening or node.status != "active":
-        raise Conflict(f"the node {node.id} cannot be quarantined")
-    draft.mark(node, **screen(None, node.source, node.type, instructs=True))
+    if node.status != "quarantined":  # an import screens each text anew, and so may have got there first
+        if node.source not in UNTRUSTED_SOURCES or node.screening or node.status != "active":
+            raise Conflict(f"the node {node.id} cannot be quarantined")
+        draft.mark(node, **screen(None, node.source, node.type, instructs=True))
     findings.record(draft, node, node)
 
 

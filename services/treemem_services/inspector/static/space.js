@@ -1,13 +1,17 @@
 // Shows one space. It loads the outline of the chosen moment, and connects the parts of the page to each other.
 
+import { performAction } from "./actions.js";
 import { WITHOUT_WAITING, oneAtATime } from "./api.js";
 import { el, mount, setChildren } from "./dom.js";
+import { addFindings } from "./findings.js";
 import { watchLag } from "./lag.js";
 import { addNodePanel } from "./node.js";
 import { diffOutlines, indexOutline } from "./outline.js";
 import { addSearch } from "./search.js";
 import { addTimeline } from "./timeline.js";
 import { addTree } from "./tree.js";
+
+const KEEP_BOTH = { name: "Keep both", route: "approve", done: "Both memories are kept." };
 
 /** Opens the space that `call` is bound to, and returns a function that closes it. */
 export function openSpace(page, call) {
@@ -20,9 +24,10 @@ export function openSpace(page, call) {
   const tree = addTree(parts, (id) => panel.open(id), select);
   const timeline = addTimeline(parts, goToMoment);
   const search = addSearch(parts, call, select);
-  const panel = addNodePanel(parts.node, page.toast, call, select, () => {
-    if (!wantedMoment) goToMoment(null);
-    search.repeat();
+  const panel = addNodePanel(parts.node, page.toast, call, select, afterAction);
+  const showFindings = addFindings(parts.tree.closest("section"), call, select, async (node) => {
+    await performAction(call, KEEP_BOTH, node, page.toast);
+    afterAction();
   });
 
   const load = oneAtATime(async (isOutdated) => {
@@ -38,6 +43,7 @@ export function openSpace(page, call) {
       tree.show(shownOutline, diffOutlines(baseline, shownOutline));
       panel.show(shownOutline);
       search.show(shownOutline);
+      showFindings(shownOutline);
     } catch (error) {
       lastLoadFailed = true;
       if (!shownOutline) setChildren(parts.empty);
@@ -58,6 +64,11 @@ export function openSpace(page, call) {
     wantedMoment = moment;
     if (!midDrag) baseline = shownOutline;
     return load();
+  }
+
+  function afterAction() {
+    if (!wantedMoment) goToMoment(null);
+    search.repeat();
   }
 
   function select(id) {

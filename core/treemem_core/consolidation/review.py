@@ -1,0 +1,65 @@
+"""Finds what was missed when it was written: orders in untrusted text, and memories that contradict."""
+
+from collections.abc import Iterator, Mapping
+
+from treemem_core.consolidation.comparing import contradict
+from treemem_core.consolidation.neighbours import Neighbours
+from treemem_core.consolidation.store import Store
+from treemem_core.extraction.reader import node_speaker
+from treemem_core.tree.findings import is_recorded
+from treemem_core.tree.state import NodeState
+from treemem_schemas.fields import UNTRUSTED_SOURCES
+from treemem_schemas.prompt_injection import looks_like_injection
+
+_MAX_CONTRADICTIONS_PER_MEMORY = 3
+
+
+def find_suspects(store: Store, changed: list[NodeState]) -> list[str]:
+    """Returns the ids of the active, unapproved texts from a tool or the web that read like orders."""
+    unscreened = [
+        node.id
+        for node in changed
+        if node.source in UNTRUSTED_SOURCES and node.status == "active" and not node.screening
+    ]
+    return [
+        node.id
+        for node in store.nodes(unscreened, as_written=True)
+        if any(isinstance(part, str) and looks_like_injection(part) for part in (node.content or {}).values())
+    ]
+
+
+def find_contradictions(
+    store: Store, neighbours: Neighbours, by_llm: Mapping[str, list[str]]
+) -> Iterator[tuple[NodeState, NodeState]]:
+    """Yields the contradictions that are not on record yet, each with the memory that was said first."""
+    pairs: dict[tuple[str, str], tuple[NodeState, NodeState]] = {}
+    for remark in neighbours.changed:
+        named = neighbours.load(by_llm.get(remark.node.id, ()))
+        found = []
+        for other in dict.fromkeys([*named, *neighbours.with_keys(remark, remark.conflict_keys)]):
+            old, new = sorted(
+                (remark, other), key=lambda one: (one.node.last_said, one.node.created_position)
+            )
+            if _may_conflict(old.node, new.node) and (other in named or contradict(old.wording, new.wording)):
+                found.append((old.node, new.node))
+        pairs |= {(old.id, new.id): (old, new) for old, new in found[:_MAX_CONTRADICTIONS_PER_MEMORY]}
+    usage = store.usage({node_id for pair in pairs for node_id in pair})
+    reported: set[frozenset[str]] = set()
+    for pair, (old, new) in pairs.items():
+        if not is_recorded(usage, old, new) and frozenset(pair) not in reported:
+            reported.add(frozenset(pair))
+            yield old, new
+
+
+def _may_conflict(old: NodeState, new: NodeState) -> bool:
+    """Returns whether two memories are about the same person and the same matter, and hold for good."""
+    (old_parent, _, old_name), (new_parent, _, new_name) = old.path.rpartition("/"), new.path.rpartition("/")
+    # "customers/ana" and "customers/ben" hold like facts about two things.
+    are_siblings = bool(old_parent) and old_parent == new_parent and old_name != new_name and not old.task
+    categories = {(node.content or {}).get("category") for node in (old, new)} - {None}
+    return (
+        (old.task, node_speaker(old)) == (new.task, node_speaker(new))
+        and not (are_siblings or old.expires_at or new.expires_at)
+        and len(categories) < 2
+        and set(old.sources).isdisjoint(new.sources)  # what one turn says is meant to hold together
+    )
