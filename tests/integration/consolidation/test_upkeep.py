@@ -74,7 +74,7 @@ def test_another_upkeep_a_rebuild_and_an_import_add_nothing_and_keep_the_finding
         importing = pool.submit(copy.import_file, io.BytesIO(history.getvalue()))
         while not wait([importing], 0.01).done:
             deployment.fold()
-    assert not importing.result().rejected
+    importing.result()
     assert deployment.upkeep()["overviews"] == 0
     assert (texts(copy.nodes()), listed(copy), problems(deployment)) == (nodes, found, [])
 

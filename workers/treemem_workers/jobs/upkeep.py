@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from datetime import UTC, datetime
 from functools import partial
+from itertools import product
 
 from treemem_core import logs, metrics
 from treemem_core.extraction.compaction import SUMMARY_INSTRUCTIONS
@@ -54,14 +55,21 @@ def run(runtime: Runtime, partition: int, thorough: bool, repair: bool = False) 
         failure = error
     safe_before = "" if archived_to is None else Position.of(checkpoint.epoch.number, partition, archived_to)
     purged_tenants = set()
-    for tenant, space in spaces:
+    # Each step is tried by itself, so a space that consolidation fails on is still kept within its limits.
+    steps = (
+        partial(consolidate_space, runtime, partition),
+        partial(_maintain_space, runtime, safe_before=safe_before),
+    )
+    for (tenant, space), step in product(spaces, steps):
         try:
-            counts = _maintain_space(runtime, partition, tenant, space, safe_before)
+            counts = step(tenant, space)
         except Exception as error:
             log.exception("upkeep failed", extra={"tenant": tenant, "space": space})
             failure = failure or Unavailable(f"upkeep of the space {space!r} failed: {logs.describe(error)}")
             continue
         totals += counts
+        for action, count in counts.items():
+            metrics.UPKEEP.labels(action).inc(count)
         if counts["purged"]:
             purged_tenants.add(tenant)
     await_fold(runtime, runtime.tree_projection.checkpoint(partition))
@@ -75,14 +83,11 @@ def run(runtime: Runtime, partition: int, thorough: bool, repair: bool = False) 
     return totals
 
 
-def _maintain_space(
-    runtime: Runtime, partition: int, tenant: str, space: str, safe_before: str
-) -> Counter[str]:
+def _maintain_space(runtime: Runtime, tenant: str, space: str, safe_before: str) -> Counter[str]:
     """Appends the events of one space's upkeep. Only nodes from before `safe_before`, which are archived, may
     be purged.
     """
-    policy, limits = runtime.policies.current(tenant, space), runtime.settings.limits
-    counts = consolidate_space(runtime, partition, tenant, space)
+    policy, limits, counts = runtime.policies.current(tenant, space), runtime.settings.limits, Counter[str]()
     reader = ExtractionReader(runtime.database, tenant, space)
     plan = plan_upkeep(*reader.outline(), policy, datetime.now(UTC), safe_before)
     by_llm = runtime.settings.extraction.by_llm
@@ -99,6 +104,4 @@ def _maintain_space(
         runtime.writer.append(
             [encode(event, limits) for event in refills(space_log, without_content, restores=False)]
         )
-    for action, count in counts.items():
-        metrics.UPKEEP.labels(action).inc(count)
     return counts
