@@ -12,7 +12,7 @@ from reader.common_words import common_words
 from reader.conversations import load_conversations
 from reader.request_terms import request_terms
 from treemem_core.extraction import forget_requests, link_model
-from treemem_core.languages import names
+from treemem_core.languages.common_words import STEMS_FILE
 from treemem_core.models import reading_model
 from treemem_core.models.reading import BASE_MODEL
 
@@ -41,7 +41,7 @@ def main() -> None:
     rounded = {name: tensor.double().round(decimals=4).tolist() for name, tensor in weights.items()}
     _write_json(link_model.WEIGHTS_FILE, rounded)
     _write_json(forget_requests.REQUEST_TERMS_FILE, request_terms(conversations))
-    _write_json(names.COMMON_WORDS_FILE, common_words(conversations))
+    _write_json(STEMS_FILE, common_words(conversations))
 
 
 def _write_json(file: Path, value: object) -> None:

@@ -4,19 +4,14 @@ These are guesses, and generous ones. A wrong guess does little harm, because no
 """
 
 import re
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import dropwhile, takewhile
-from pathlib import Path
-
-import orjson
 
 from treemem_core.languages.chinese.simplify import simplify
+from treemem_core.languages.common_words import is_common
 from treemem_core.languages.entities import SURNAMES, entities, tag_chinese
 from treemem_core.languages.lexicon import STOP_WORDS
 from treemem_core.languages.terms import UNSPACED, terms
-
-COMMON_WORDS_FILE = Path(__file__).with_name("common_words.json")
-"""The stems of common English words. `make train` learns them from the training data."""
 
 _MAX_NAMES = 32
 # In a text this short with no name in capitals, any word that is not common may be a name.
@@ -49,7 +44,7 @@ def names_in(text: str) -> list[str]:
     full_names = [] if text.isascii() else _CHINESE_FULL_NAME.findall(simplified)
     is_casual = len(text) <= _MAX_CASUAL_CHARS and not _INNER_CAPITAL.search(text)
     uncommon = [
-        word for word in _LONG_WORD.findall(text) if (is_casual or word[0].isupper()) and _is_uncommon(word)
+        word for word in _LONG_WORD.findall(text) if (is_casual or word[0].isupper()) and not is_common(word)
     ]
     return list(dict.fromkeys([*entities(simplified, _MAX_NAMES), *uncommon, *full_names]))[:_MAX_NAMES]
 
@@ -69,15 +64,6 @@ def name_terms(name: str) -> frozenset[str]:
     return frozenset(term for term in terms(name) if len(term) > 1)
 
 
-def _is_uncommon(word: str) -> bool:
-    return word.lower() not in STOP_WORDS and not _common_words().issuperset(terms(word))
-
-
-@cache
-def _common_words() -> frozenset[str]:
-    return frozenset(orjson.loads(COMMON_WORDS_FILE.read_bytes()))
-
-
 def _english_subject(text: str) -> str:
     """Returns what stands before the first predicate, if it is a name or follows a word like "my"."""
     before: list[str] = []
@@ -86,8 +72,8 @@ def _english_subject(text: str) -> str:
         if before and _PREDICATE.fullmatch(word):
             if has_determiner and len(before) <= _MAX_SUBJECT_WORDS:
                 return " ".join(before)
-            name = list(takewhile(lambda one: one[0].isupper() or _is_uncommon(one), reversed(before)))[::-1]
-            is_name = len(name) > 1 or any(map(_is_uncommon, name)) or (name and not text.startswith(name[0]))
+            name = list(takewhile(lambda one: one[0].isupper() or not is_common(one), reversed(before)))[::-1]
+            is_name = len(name) > 1 or not all(map(is_common, name)) or (name and not text.startswith(name[0]))
             return " ".join(name) if is_name else ""
         if word in ".!?":
             break

@@ -82,6 +82,8 @@ def content_terms(text: str) -> frozenset[str]:
 
 def word_terms(text: str) -> frozenset[str]:
     """Returns the content terms, without the pairs of Chinese characters that span two words."""
+    if text.isascii():  # the quick way, which differs only in keeping the single letters of a long text
+        return frozenset(terms(text))
     return content_terms(_UNSPACED_RUN.sub(lambda run: " ".join(segment_chinese(run[0])), text))
 
 

@@ -16,6 +16,7 @@ _LABELS = {
     "stage": ("Stage: ", "阶段："),
     "untrusted": ("untrusted ", "不可信 "),
     "tool": ("(from a tool) ", "（来自工具）"),
+    "author": ("(by {}) ", "（{} 记录）"),
     "succeeded": ("Finished: succeeded", "已结束：成功"),
     "failed": ("Finished: failed", "已结束：失败"),
     "claim:held": ("held; do not repeat it", "进行中，请勿重复执行"),
@@ -56,6 +57,11 @@ def with_speaker(node: Node, text: str) -> str:
     """Prefixes a text with the node's speaker, or else its role, if it has either."""
     speaker = node.speaker or node.role
     return f"{speaker}: {text}" if speaker else text
+
+
+def with_author(node: Node, text: str, language: int) -> str:
+    """Prefixes a text with the name of the agent that wrote it."""
+    return _LABELS["author"][language].format(node.agent) + text
 
 
 def is_untrusted(node: Node, text: str) -> bool:

@@ -7,13 +7,15 @@ from functools import partial
 from typing import TypeVar
 
 from treemem_core import metrics
-from treemem_core.prompts.context import SpaceBackground, compose_context, max_lines
+from treemem_core.prompts.context import compose_context, max_lines
+from treemem_core.prompts.context_lines import SpaceBackground
 from treemem_core.prompts.profile import compose_profile
 from treemem_core.prompts.resume import recover
 from treemem_core.search.questions import asks_about_the_user
 from treemem_core.search.readable import readable_contents, readable_texts
-from treemem_core.store import search
+from treemem_core.store import citations, search
 from treemem_core.store.reads import SpaceReader
+from treemem_core.store.tables import space_id
 from treemem_core.tree.branches import task_id
 from treemem_core.tree.views import TreeView
 from treemem_schemas.api import Context, GetContext, GetProfile, Hit, Hits, Recall, Recovery, Search
@@ -65,8 +67,15 @@ async def context(request: GetContext, ctx: Ctx) -> Context:
         changes = {"query": query, "rewrite": False, "type": ["experience"], "limit": _MAX_LESSONS}
         state = service.begin(ctx.tenant, recall_request.model_copy(update=changes))
         lessons = (await asyncio.to_thread(service.recall, state, versions)).items
-    now = datetime.now(UTC)
-    reply, shown_hits = await asyncio.to_thread(compose_context, request, backgrounds, hits, lessons, now)
+
+    def compose() -> tuple[Context, list[Hit]]:
+        with ctx.runtime.database.for_tenant(ctx.tenant).read() as connection:
+            for name, background in backgrounds.items():
+                nodes = [*background.nodes(), *(hit for hit in [*hits.items, *lessons] if hit.space == name)]
+                background.citations = citations.shorten(connection, space_id(ctx.tenant, name), {node.id for node in nodes})
+        return compose_context(request, backgrounds, hits, lessons, datetime.now(UTC))
+
+    reply, shown_hits = await asyncio.to_thread(compose)
     _record_use(ctx, request, shown_hits)
     return reply
 
