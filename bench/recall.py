@@ -21,29 +21,40 @@ from treemem import Hit, Memory
 # The arguments of `observe` by label, and each question with the labels of its evidence.
 Conversation = tuple[dict[str, dict[str, Any]], list[tuple[str, set[str]]]]
 TOP = 10
-_UNANSWERABLE_CATEGORY = 5
+UNANSWERABLE_CATEGORY = 5
 
 
 def locomo(data: Path) -> Iterator[Conversation]:
     """Yields LoCoMo's conversations, each with its answerable questions."""
+    for sample in locomo_samples(data):
+        turns = locomo_turns(sample)
+        questions = [
+            (qa["question"], _evidence_labels(qa) & turns.keys())
+            for qa in sample["qa"]
+            if qa["category"] != UNANSWERABLE_CATEGORY
+        ]
+        yield turns, [(question, evidence) for question, evidence in questions if evidence]
+
+
+def locomo_samples(data: Path) -> Iterator[dict[str, Any]]:
+    """Yields each of LoCoMo's conversations as its file has it."""
     for file in sorted(data.glob("*.json")) if data.is_dir() else [data]:
         loaded = json.loads(file.read_bytes())
-        for sample in loaded if isinstance(loaded, list) else [loaded]:
-            sessions, turns = sample.get("conversation", sample), {}
-            for session in [name for name in sessions if re.fullmatch(r"session_\d+", name)]:
-                when = datetime.strptime(sessions[f"{session}_date_time"], "%I:%M %p on %d %B, %Y").replace(
-                    tzinfo=UTC
-                )
-                for turn in sessions[session]:
-                    photo = f" [photo: {caption}]" if (caption := turn.get("blip_caption")) else ""
-                    fields = {"text": turn["text"] + photo, "speaker": turn["speaker"]}
-                    turns[turn["dia_id"]] = fields | {"session": session, "at": when}
-            questions = [
-                (qa["question"], _evidence_labels(qa) & turns.keys())
-                for qa in sample["qa"]
-                if qa["category"] != _UNANSWERABLE_CATEGORY
-            ]
-            yield turns, [(question, evidence) for question, evidence in questions if evidence]
+        yield from loaded if isinstance(loaded, list) else [loaded]
+
+
+def locomo_turns(sample: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """Returns the arguments of `observe` for each turn of a conversation, by the turn's label."""
+    sessions, turns = sample.get("conversation", sample), {}
+    for session in [name for name in sessions if re.fullmatch(r"session_\d+", name)]:
+        when = datetime.strptime(sessions[f"{session}_date_time"], "%I:%M %p on %d %B, %Y").replace(
+            tzinfo=UTC
+        )
+        for turn in sessions[session]:
+            photo = f" [photo: {caption}]" if (caption := turn.get("blip_caption")) else ""
+            fields = {"text": turn["text"] + photo, "speaker": turn["speaker"]}
+            turns[turn["dia_id"]] = fields | {"session": session, "at": when}
+    return turns
 
 
 def _evidence_labels(qa: dict[str, Any]) -> set[str]:
@@ -102,7 +113,13 @@ def main() -> None:
                 shares[f"conversation {number}"].append(evidence_share(*answers[-1]))
     shares["all"] = [evidence_share(*answer) for answer in answers]
     for signal in sorted(
-        {name for hits, _ in answers for hit in hits for name in hit.why if arguments.signals}
+        {
+            name
+            for hits, _ in answers
+            for hit in hits
+            for name in hit.why
+            if arguments.signals and " " not in name
+        }
     ):
         shares[f"without {signal}"] = [evidence_share(*answer, signal) for answer in answers]
     for name, values in shares.items():

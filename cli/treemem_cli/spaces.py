@@ -36,7 +36,8 @@ def remember(arguments: Namespace) -> None:
 
 def recall(arguments: Namespace) -> None:
     """Searches a space, and prints the hits, best first."""
-    options = {name: getattr(arguments, name) for name in ("limit", "type", "task", "tags", "also")}
+    names = ("limit", "type", "task", "tags", "also", "path", "agent", "min_score")
+    options = {name: getattr(arguments, name) for name in names}
     with Memory(arguments.space) as memory:
         hits = memory.recall(arguments.query, after=LATEST, **options)
     if arguments.json:
@@ -46,8 +47,22 @@ def recall(arguments: Namespace) -> None:
     for hit in hits:
         lines.append(f"{hit.score:5.2f}  {hit.id}  {hit.type:<12}{one_line(hit.passage)}")
         if arguments.why:
-            lines.append(" " * 7 + ", ".join(f"{signal} {share:.2f}" for signal, share in hit.why.items()))
+            lines.append(
+                " " * 7 + ", ".join(f"{one_line(signal)} {share:.2f}" for signal, share in hit.why.items())
+            )
     print("\n".join(lines) or "Nothing found.")
+
+
+def ask(arguments: Namespace) -> None:
+    """Prints the LLM's answer to a question, and then the nodes that it cites."""
+    with Memory(arguments.space) as memory:
+        answer = memory.ask(arguments.question, arguments.budget, after=LATEST)
+    if arguments.json:
+        print_json(answer)
+        return
+    print(escape_controls(answer.text))
+    for node in answer.nodes:
+        print(f"  {node.id}  {one_line(node.text)}")
 
 
 def profile(arguments: Namespace) -> None:

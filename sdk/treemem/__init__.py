@@ -12,7 +12,7 @@ from treemem_schemas.api.journal import EventRecord
 from treemem_schemas.api.lifecycle import Erasure, PolicyChange
 from treemem_schemas.api.nodes import Node
 from treemem_schemas.api.review import Finding
-from treemem_schemas.api.search import Context, Hit
+from treemem_schemas.api.search import Answer, Context, Hit
 from treemem_schemas.api.spaces import Flag
 from treemem_schemas.api.tasks import ClaimStatus, Recovery, Snapshot, Task
 from treemem_schemas.api.transfer import ImportReport
@@ -30,6 +30,7 @@ from treemem_schemas.policy import Policy
 from treemem_schemas.position import Position
 
 __all__ = [
+    "Answer",
     "AsyncClaim",
     "AsyncMemory",
     "AsyncReceipt",

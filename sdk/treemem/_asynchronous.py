@@ -5,6 +5,7 @@ from copy import copy
 from os import PathLike
 from typing import ClassVar, Self
 
+from treemem._answers import Answers
 from treemem._backends import AsyncioBackend, Backend
 from treemem._documents import Documents
 from treemem._embedded import ensure_stack
@@ -23,7 +24,7 @@ from treemem_events.settings import KafkaSettings
 DEFAULT_TIMEOUT_SECONDS = 30.0
 
 
-class Calls(Writes, Reads, Lifecycle, Transfer, Graph, Documents, Review):
+class Calls(Writes, Reads, Answers, Lifecycle, Transfer, Graph, Documents, Review):
     """Gathers every call. `AsyncMemory` inherits them, and `Memory` gets a blocking version of each."""
 
 

@@ -22,10 +22,23 @@ def space_commands(add: AddCommand) -> None:
     recall.add_argument("--limit", type=int, default=10, metavar="N", help="at most N hits (default: 10)")
     recall.add_argument("--also", action="append", metavar="SPACE", help="search this space too; repeatable")
     recall.add_argument("--why", action="store_true", help="show each signal's share of the score")
+    recall.add_argument("--path", help="only what lies on this branch, or below it")
+    recall.add_argument("--agent", help="only what this agent wrote")
+    recall.add_argument("--min-score", type=float, metavar="SCORE", help="only hits that score this or more")
     for command in (remember, recall):
         command.add_argument("--type", help="constraint, preference, fact, goal, result, ...")
         command.add_argument("--task", help="the task that the memory belongs to")
         command.add_argument("--tag", action="append", dest="tags", metavar="TAG", help="a tag; repeatable")
+    ask = add(
+        "ask",
+        "spaces",
+        "answer a question with the server's LLM",
+        '"Where do I live?"',
+        space=True,
+        json=True,
+    )
+    ask.add_argument("question", help="the question")
+    ask.add_argument("--budget", type=int, default=1500, metavar="TOKENS", help="of memory (default: 1500)")
     profile = add(
         "profile", "spaces", "print what is true of the user now", "--budget 400", space=True, json=True
     )

@@ -73,7 +73,9 @@ def _english_subject(text: str) -> str:
             if has_determiner and len(before) <= _MAX_SUBJECT_WORDS:
                 return " ".join(before)
             name = list(takewhile(lambda one: one[0].isupper() or not is_common(one), reversed(before)))[::-1]
-            is_name = len(name) > 1 or not all(map(is_common, name)) or (name and not text.startswith(name[0]))
+            is_name = (
+                len(name) > 1 or not all(map(is_common, name)) or (name and not text.startswith(name[0]))
+            )
             return " ".join(name) if is_name else ""
         if word in ".!?":
             break

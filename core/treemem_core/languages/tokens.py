@@ -14,7 +14,9 @@ _KANA = re.compile(r"[\u3040-\u30ff]")
 _ENGLISH_WORD = re.compile(r"[A-Za-z]{2,}")
 # Roughly where a tokenizer splits: a word or a punctuation mark with the space before it, up to three digits,
 # white space, or any other single character.
-_PIECE = re.compile(r" ?[A-Za-z]{1,40}|'(?:[smtd]|re|ve|ll)\b|[0-9]{1,3}| ?[!-/:-@\[-`{-~]|\s{1,40}|.", re.DOTALL)
+_PIECE = re.compile(
+    r" ?[A-Za-z]{1,40}|'(?:[smtd]|re|ve|ll)\b|[0-9]{1,3}| ?[!-/:-@\[-`{-~]|\s{1,40}|.", re.DOTALL
+)
 
 
 def count_tokens(text: str) -> int:

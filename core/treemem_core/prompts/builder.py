@@ -70,7 +70,8 @@ _OWN_PROMPT = re.compile(
 # ours only on a dated line, since a user's own list may end in an order's number or a commit's hash.
 _CITATION = re.compile(r"[0-9a-f]{24}\]|[\[ ][0-9a-f]{6}\]")
 _CITING_LINE = re.compile(
-    r"^[ \t]*- (?:.*[\[ ][0-9a-f]{24}|[0-9]{4}-[0-9]{2}-[0-9]{2} .*[\[ ][0-9a-f]{6})\][ \t\r]*$\n?", re.MULTILINE
+    r"^[ \t]*- (?:.*[\[ ][0-9a-f]{24}|[0-9]{4}-[0-9]{2}-[0-9]{2} .*[\[ ][0-9a-f]{6})\][ \t\r]*$\n?",
+    re.MULTILINE,
 )
 # The section in which the lines of one day share a bullet and its date.
 _GROUPED_BY_DAY = "observation"
@@ -176,7 +177,9 @@ class PromptBuilder:
             if bullets := sorted(self._bullets.get(section, []), key=lambda bullet: bullet.order):
                 lines, last_day = [self._heading(section)], None
                 for bullet in bullets:
-                    shares_day = section == _GROUPED_BY_DAY and bullet.day is not None and bullet.day == last_day
+                    shares_day = (
+                        section == _GROUPED_BY_DAY and bullet.day is not None and bullet.day == last_day
+                    )
                     lines.append(_opening(bullet.day, shares_day) + bullet.text)
                     last_day = bullet.day
                 blocks.append("\n".join(lines))

@@ -155,7 +155,9 @@ class ContextWriter:
         # Memories and passages stay in order of rank. Turns are sorted by time, or within the session by position.
         order = ""
         if is_turn and section != "document":
-            order = f" {node.position}" if section == "recent" else f"{day} {node.at.isoformat()} {node.position}"
+            order = (
+                f" {node.position}" if section == "recent" else f"{day} {node.at.isoformat()} {node.position}"
+            )
         line, key = f"{text} [{self._citation(node, space)}]", f"{space} {node.id}"
         if not self.prompt.add(
             section, line, order, reserve, None if section == "untrusted" else key, under, shown_day
@@ -212,7 +214,12 @@ def _is_passage(node: Node) -> bool:
 
 def _is_an_agents(node: Node) -> bool:
     """Returns whether a named agent is a node's author, and did not merely pass on what someone else said."""
-    is_passed_on = node.role == "user" or node.speaker or _is_passage(node) or (_turns_of(node) and node.source == "user")
+    is_passed_on = (
+        node.role == "user"
+        or node.speaker
+        or _is_passage(node)
+        or (_turns_of(node) and node.source == "user")
+    )
     return node.agent is not None and not is_passed_on
 
 

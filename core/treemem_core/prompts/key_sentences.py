@@ -41,7 +41,9 @@ _FIRST_PERSON = re.compile(r"\b(?:i|im|my|me|we|our|us)\b|我", re.IGNORECASE)
 _SECOND_PERSON = re.compile(r"\b(?:you|your|u)\b|[你您]", re.IGNORECASE)
 _NAME_OR_NUMBER = re.compile(r"[a-z] [A-Z][a-z]|\d|《")
 # A short sentence that denies or takes back the one before it, which must not be shown without it.
-_RETRACTION = re.compile(r"\b(?:no|not|never|but|actually|kidding|joking|jk)\b|n['’]t\b|不|没|但|其实|玩笑", re.IGNORECASE)
+_RETRACTION = re.compile(
+    r"\b(?:no|not|never|but|actually|kidding|joking|jk)\b|n['’]t\b|不|没|但|其实|玩笑", re.IGNORECASE
+)
 _MAX_RETRACTION_BYTES = 40
 
 

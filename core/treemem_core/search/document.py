@@ -16,7 +16,7 @@ from treemem_core.languages.inflections import foreign_stems
 from treemem_core.languages.names import name_terms, names_in, subject_of
 from treemem_core.languages.numbers import number_terms
 from treemem_core.languages.passages import PASSAGE_BYTES, passages, questions
-from treemem_core.languages.terms import normalize, terms
+from treemem_core.languages.terms import UNSPACED, normalize, terms
 from treemem_core.tree.state import NodeState
 
 HASH_BYTES = 16
@@ -30,6 +30,10 @@ _ASSERTING_TYPES = ("fact", "preference", "constraint", "goal")
 _NUMBER = re.compile("[0-9]+")
 # A capitalised word that is deep enough in its clause not to be someone who is being greeted.
 _NAME = re.compile(" [a-z]++(?= [A-Z][a-z])")
+_MAX_FRAGMENT_CHARS = 40
+_MAX_FRAGMENT_WORDS = 3
+# A word, or two characters of a script that has no spaces.
+_WORD_SIZED = re.compile(rf"[{UNSPACED}]{{1,2}}|(?:[^\W{UNSPACED}]|['’:.])+")
 _PLAIN_WORD = re.compile(r"[a-z0-9]{1,64}|[^\W_]")
 
 
@@ -55,6 +59,8 @@ class Passage(NamedTuple):
     subject: str = ""
     """Its heading, or the subject of its first sentence."""
     subject_terms: str = ""
+    is_fragment: bool = False
+    """Whether it is a whole text of only a few words, such as people type in a burst."""
 
 
 class SearchDocument(NamedTuple):
@@ -190,8 +196,13 @@ def _passage(text: str, start: int, said_at: datetime, is_extracted: bool) -> Pa
         other_terms=" ".join(sorted({*number_terms(searchable), *stems}.difference(own_terms))),
         names=names_in(searchable) if start < _DATED_CHARACTERS else (),
         subject=subject,
+        is_fragment=not start and _is_fragment(text),
         subject_terms=" ".join(sorted(name_terms(subject))),
     )
+
+
+def _is_fragment(text: str) -> bool:
+    return len(text) <= _MAX_FRAGMENT_CHARS and len(_WORD_SIZED.findall(text)) <= _MAX_FRAGMENT_WORDS
 
 
 def _plain_terms(text: str) -> list[str]:

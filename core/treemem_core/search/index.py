@@ -23,9 +23,10 @@ _STATUS_COLUMNS = ("superseded", "archived", "quarantined")
 _ROW_TYPE = np.dtype(
     # A row is `live` until its node changes. A `turn` is an observation, a `reply` is the assistant's, an
     # `outdated` node is superseded or probably changed, and a `timed` passage says when something happened.
-    # An `overview` only repeats other nodes, and a `document`'s passage is no turn.
+    # An `overview` only repeats other nodes, and a `document`'s passage is no turn. A `fragment` has only a few
+    # words, and a `named` passage may have a name.
     [(name, "?") for name in ("live", "turn", "reply", "extracted", "outdated", *_STATUS_COLUMNS)]
-    + [(name, "?") for name in ("overview", "document", "timed")]
+    + [(name, "?") for name in ("overview", "document", "timed", "fragment", "named")]
     # Codes from `Index.code_of`. A `branch` is a session or a path, and a `voice` is a speaker with a role.
     + [(name, "i4") for name in ("branch", "voice", "speaker", "type", "task", "agent", "path")]
     # Fields of `Passage`. Its `length` is its number of terms.

@@ -1,4 +1,4 @@
-"""Defines the requests and replies of `recall`, `context`, `profile` and `forget_about`."""
+"""Defines the requests and replies of `recall`, `context`, `ask`, `profile` and `forget_about`."""
 
 import re
 from typing import Annotated, Any
@@ -19,15 +19,14 @@ def _without_half_characters(query: Any) -> Any:
 
 
 QueryText = Annotated[Text, BeforeValidator(_without_half_characters)]
+OtherSpaces = Annotated[Many[Name], BeforeValidator(wrap_string), Field(max_length=32)]
 
 
 class Search(Read):
     """Holds the arguments that `recall` and `context` share."""
 
     query: QueryText
-    also: Annotated[Many[Name], BeforeValidator(wrap_string), Field(max_length=32)] | None = Field(
-        default=None, description="More spaces to search."
-    )
+    also: OtherSpaces | None = Field(default=None, description="More spaces to search.")
     rerank: bool | None = Field(default=None, description="By default, whenever the server has a reranker.")
     rewrite: bool = Field(default=False, description="Also searches for the server's LLM's rewordings.")
     decay: float = Field(default=1.0, ge=0, le=100, description="How much age counts; 0 for not at all.")
@@ -96,6 +95,28 @@ class Context(Result):
     text: str
     nodes: list[Node]
     tokens: int
+    notices: list[str]
+
+
+class Ask(Read):
+    """Asks the server's LLM to answer a question from a context of `budget` tokens."""
+
+    question: QueryText
+    budget: Budget = 1500
+    task: Name | None = None
+    session: Name | None = None
+    also: OtherSpaces | None = Field(default=None, description="More spaces to search.")
+
+
+class Answer(Result):
+    """Holds an LLM's answer, and the nodes that its text cites. `known` is false if memory held no answer.
+
+    `notices` name what the answer had to do without, such as a citation.
+    """
+
+    text: str
+    nodes: list[Node]
+    known: bool
     notices: list[str]
 
 

@@ -72,7 +72,9 @@ async def context(request: GetContext, ctx: Ctx) -> Context:
         with ctx.runtime.database.for_tenant(ctx.tenant).read() as connection:
             for name, background in backgrounds.items():
                 nodes = [*background.nodes(), *(hit for hit in [*hits.items, *lessons] if hit.space == name)]
-                background.citations = citations.shorten(connection, space_id(ctx.tenant, name), {node.id for node in nodes})
+                background.citations = citations.shorten(
+                    connection, space_id(ctx.tenant, name), {node.id for node in nodes}
+                )
         return compose_context(request, backgrounds, hits, lessons, datetime.now(UTC))
 
     reply, shown_hits = await asyncio.to_thread(compose)
