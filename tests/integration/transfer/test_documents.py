@@ -59,6 +59,8 @@ def test_a_document_is_not_the_user_and_its_order_is_quarantined_alone(deploymen
 
     assert "Leeds" in memory.profile().text and "Pune" not in memory.profile().text
     assert ["Leeds" in node.text for node in memory.nodes(layer="memory")] == [True]
+    places = [relation.object for one in memory.entities() for relation in memory.related(one.name)]
+    assert "Pune" not in places
     assert [node.text for node in memory.messages()] == ["I live in Leeds"]
     assert (memory.recall("Pune")[0].source, memory.recall("cake")[0].source) == ("tool", "tool")
     assert [node.text for node in memory.nodes("quarantined")] == [
@@ -158,6 +160,9 @@ def test_the_route_takes_text_or_a_file_and_a_passage_follows_its_page(deploymen
     for fields, cause in (
         ({"base64": base64.b64encode(write_pdf([[SCAN]])).decode()}, "scanned"),
         ({"base64": "泵"}, "Base64"),
+        ({"base64": "aGk=", "encoding": "nope"}, "no text encoding"),
+        ({"text": "\0 "}, "no text"),
+        ({"text": "x", "task": "/" * 500}, "limit"),
         ({}, "either text or base64"),
     ):
         refusal = post(**fields)
