@@ -24,11 +24,14 @@ from treemem_core.languages.lexicon import STOP_WORDS
 from treemem_core.languages.passages import PASSAGE_BYTES
 from treemem_core.languages.tokens import is_chinese
 
-# Two texts share a subject from this cosine, of which a shared subject word makes up the bonus. Without
-# vectors, they must share this much of the shorter text's subject words.
-_RELATED_FROM_COSINE = 0.78
-_SHARED_WORD_BONUS = 0.12
-_RELATED_FROM_SHARE = 1 / 3
+# What it takes to share a subject: this much of the shorter text's subject words and a low cosine, or else a
+# high cosine. One person's statements are close whatever they are about, which questions and translations
+# are less.
+_MIN_SHARE_OF_WORDS = 1 / 3
+_MIN_SHARE_OF_QUESTIONS = 1 / 6  # a question often comes with its reasons
+_MIN_COSINE_WITH_WORDS = 0.66
+_MIN_COSINE_OF_QUESTIONS = 0.78
+_MIN_COSINE = 0.86
 # What these refer to depends on the conversation, so equal words need not be about the same thing.
 _POINTERS = frozenset(
     """
@@ -45,6 +48,7 @@ _GENERAL_WORDS = frozenset(
     怎么办 能不能
     """.split()  # noqa: SIM905
 )
+_QUESTION_WORDS = frozenset({"how", "what", "when", "where", "which", "who", "why", "can", "吗", "怎么办"})
 _WEEKDAYS = frozenset(word for word in TIME_WORDS if word.endswith("day"))
 _UNSETTLED = frozenset({"past", "formerly", "maybe", "might", "sometimes", "?"})
 
@@ -103,6 +107,11 @@ class Wording:
     def template(self) -> Words:
         """Returns its words without those that hold a digit."""
         return tuple(word for word in self.words if not any(map(str.isdigit, word)))
+
+    @property
+    def is_question(self) -> bool:
+        """Returns whether it asks something."""
+        return "?" in self.words or not _QUESTION_WORDS.isdisjoint(self.words[:1] + self.words[-1:])
 
     @property
     def is_negated(self) -> bool:
@@ -168,8 +177,14 @@ def contradict(earlier: Wording, later: Wording) -> bool:
 def share_a_subject(first: Wording, second: Wording, cosine: float | None) -> bool:
     """Returns whether two texts are about one thing. `cosine` is None if one has no vector."""
     shared = len(first.subject_words & second.subject_words)
-    if cosine is not None:
-        return cosine + (_SHARED_WORD_BONUS if shared else 0) >= _RELATED_FROM_COSINE
-    return shared > 0 and shared >= _RELATED_FROM_SHARE * min(
-        len(first.subject_words), len(second.subject_words)
-    )
+    fewest = min(len(first.subject_words), len(second.subject_words))
+    are_questions = first.is_question and second.is_question
+    min_share = _MIN_SHARE_OF_QUESTIONS if are_questions else _MIN_SHARE_OF_WORDS
+    shares_words = shared > 0 and shared >= min_share * fewest
+    if cosine is None:
+        return shares_words
+    if shares_words:
+        return cosine >= _MIN_COSINE_WITH_WORDS
+    if are_questions or is_chinese([first.text]) != is_chinese([second.text]):
+        return cosine >= _MIN_COSINE_OF_QUESTIONS
+    return cosine >= _MIN_COSINE

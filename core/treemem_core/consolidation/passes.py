@@ -115,5 +115,5 @@ class _Run:
                 yield self._event(drawn=[node], content=ExtractedContent(nodes={node.id: content}))
 
     def _event(self, kind: type[Consolidated | Tended] = Consolidated, **fields: Any) -> Event:
-        data = kind(**{"seen": self._seen, "content": None} | fields)
+        data = kind.model_validate({"seen": self._seen, "content": None} | fields)
         return worker_event(data, self._store.tenant, self._store.space)

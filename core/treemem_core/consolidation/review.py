@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from treemem_core.consolidation.comparing import contradict
 from treemem_core.consolidation.neighbours import Neighbours
+from treemem_core.consolidation.remarks import Remark
 from treemem_core.consolidation.store import Store
 from treemem_core.extraction.reader import node_speaker
 from treemem_core.tree.findings import is_recorded
@@ -31,24 +32,23 @@ def find_suspects(store: Store, changed: list[NodeState]) -> list[str]:
 def find_contradictions(
     store: Store, neighbours: Neighbours, by_llm: Mapping[str, list[str]]
 ) -> Iterator[tuple[NodeState, NodeState]]:
-    """Yields the contradictions that are not on record yet, each with the memory that was said first."""
-    pairs: dict[tuple[str, str], tuple[NodeState, NodeState]] = {}
+    """Returns the contradictions that are not on record yet, each with the memory that was said first."""
+    pairs: dict[frozenset[str], tuple[NodeState, NodeState]] = {}
     for remark in neighbours.changed:
         named = neighbours.load(by_llm.get(remark.node.id, ()))
         found = []
         for other in dict.fromkeys([*named, *neighbours.with_keys(remark, remark.conflict_keys)]):
-            old, new = sorted(
-                (remark, other), key=lambda one: (one.node.last_said, one.node.created_position)
-            )
+            old, new = sorted((remark, other), key=_when_said)
             if _may_conflict(old.node, new.node) and (other in named or contradict(old.wording, new.wording)):
                 found.append((old.node, new.node))
-        pairs |= {(old.id, new.id): (old, new) for old, new in found[:_MAX_CONTRADICTIONS_PER_MEMORY]}
-    usage = store.usage({node_id for pair in pairs for node_id in pair})
-    reported: set[frozenset[str]] = set()
-    for pair, (old, new) in pairs.items():
-        if not is_recorded(usage, old, new) and frozenset(pair) not in reported:
-            reported.add(frozenset(pair))
-            yield old, new
+        for pair in found[:_MAX_CONTRADICTIONS_PER_MEMORY]:
+            pairs[frozenset(node.id for node in pair)] = pair
+    usage = store.usage(frozenset[str]().union(*pairs))
+    return (pair for pair in pairs.values() if not is_recorded(usage, *pair))
+
+
+def _when_said(remark: Remark) -> tuple[object, ...]:
+    return remark.node.last_said, remark.node.created_position, remark.node.id
 
 
 def _may_conflict(old: NodeState, new: NodeState) -> bool:

@@ -13,7 +13,6 @@ from treemem_core.consolidation.overviews import (
 )
 from treemem_core.consolidation.remarks import Remark
 from treemem_core.consolidation.store import Store
-from treemem_core.languages.passages import questions
 from treemem_core.tree.overviews import may_be_quoted
 from treemem_core.tree.state import NodeState
 from treemem_schemas import ids
@@ -119,7 +118,7 @@ class SubjectFinder:
         }
         for remark in unchecked:
             is_ready = self._first_unready is None or remark.node.created_position < self._first_unready
-            is_told = remark.node.id in told and not questions(remark.wording.text)
+            is_told = remark.node.id in told and not remark.wording.is_question
             self._is_eligible[remark.node.id] = bool(remark.word_keys) and is_ready and not is_told
         usage = self._store.usage([remark.node.id for remark in unchecked]) if with_overviews else {}
         overview_ids = {overview_id for one in usage.values() for overview_id in one.overviews}

@@ -84,7 +84,7 @@ def plain_forms(words: Words) -> set[Words]:
 
 
 def listed_chinese_words(text: str) -> Iterator[str]:
-    """Yields the meaning of each listed word of two or three characters, even if it is inside a longer one."""
+    """Yields the meaning of each listed word of two or three characters, even inside a longer one."""
     for run in _HAN.findall(normalize(text)):
         for start in range(len(run) - 1):
             yield from MEANINGS.get(run[start : start + 3]) or MEANINGS.get(run[start : start + 2], ())

@@ -32,6 +32,19 @@ def write_one_of_each(deployment, memory):
     return turns
 
 
+def while_folding(deployment, call):
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(call)
+        while not wait([running], 0.01).done:
+            deployment.fold()
+    running.result()
+    deployment.fold()
+
+
+def overview_texts(memory):
+    return "".join(texts(memory.nodes(type="summary", path="summaries")))
+
+
 def listed(memory):
     return sorted((finding.kind, texts(finding.nodes)) for finding in memory.findings())
 
@@ -70,11 +83,7 @@ def test_another_upkeep_a_rebuild_and_an_import_add_nothing_and_keep_the_finding
     assert (len(memory.events()), listed(memory)) == (events, found)
 
     memory.export(history := io.BytesIO())
-    with ThreadPoolExecutor(1) as pool:
-        importing = pool.submit(copy.import_file, io.BytesIO(history.getvalue()))
-        while not wait([importing], 0.01).done:
-            deployment.fold()
-    importing.result()
+    while_folding(deployment, lambda: copy.import_file(io.BytesIO(history.getvalue())))
     assert deployment.upkeep()["overviews"] == 0
     assert (texts(copy.nodes()), listed(copy), problems(deployment)) == (nodes, found, [])
 
@@ -97,6 +106,29 @@ def test_erasure_reaches_overviews_findings_and_keys(deployment):
     memory.erase_all()
     deployment.fold()
     assert deployment.sql("SELECT FROM consolidation_keys UNION ALL SELECT FROM consolidations") == []
+
+
+def test_a_revert_and_a_rewind_reach_overviews_and_merges(deployment):
+    memory, rogue = deployment.memory(), deployment.memory(agent="rogue")
+    start = memory.observe("Where is the sauna?", "chat", task="visit").position
+    memory.observe("Where is locker ZX91?", "chat", task="visit")
+    memory.observe("When does the pool open?", "chat")
+    rogue.observe("The sauna is in room Q77.", "chat", role="assistant")
+    for text in ("The sofa is grey", "The couch is gray"):
+        rogue.remember(text)
+    memory.end_session("chat")
+    deployment.upkeep()
+
+    for undo, gone in (
+        (lambda: memory.revert(agent="rogue"), "Q77"),
+        (lambda: memory.rewind("visit", start), "ZX91"),
+    ):
+        assert gone in overview_texts(memory)
+        while_folding(deployment, undo)
+        assert overview_texts(memory) == ""
+        deployment.upkeep()
+        assert "pool" in overview_texts(memory) and gone not in overview_texts(memory)
+    assert (memory.recall("couch"), problems(deployment)) == ([], [])
 
 
 def test_a_policy_turns_it_off_and_on_again(deployment):

@@ -12,6 +12,11 @@ PRICE = ["How much does the premium plan cost?", "what's the price for a team", 
 OTHER = ["Write a poem about autumn", "How do volcanoes form?", "红烧肉怎么做？"]
 
 
+@cache
+def embed(text):
+    return reading_model().read([text])[0][0]
+
+
 def overviews(memory):
     return memory.nodes(type="summary")
 
@@ -174,6 +179,33 @@ def test_a_subject_of_three_conversations_gets_one_overview_that_cites_all_three
     assert memory.consolidate() == 0
 
 
+@pytest.mark.parametrize("with_vectors", [False, True])
+@pytest.mark.parametrize(
+    "said",
+    [
+        [
+            "Hi, we are evaluating vendors for our startup. How much is the enterprise tier?",
+            "My boss wants to know what it would cost for twenty seats, can you tell me?",
+            "could you remind me of the pricing before I sign",
+        ],
+        ["客户问了一下企业版的价格", "又有人来问企业版怎么收费", "老板想知道企业版要多少钱"],
+        [
+            "Dana asked about the price",
+            "The customer wanted to know what it costs",
+            "Ben enquired about pricing",
+        ],
+    ],
+)
+def test_a_subject_is_found_in_roundabout_words(memory, said, with_vectors):
+    memory.store.embed = embed if with_vectors else None
+    ask_apart(memory, OTHER)
+    turns = ask_apart(memory, said)
+
+    memory.consolidate()
+
+    assert [set(turns) <= set(node.sources) for node in overviews(memory)] == [True]
+
+
 def test_a_subject_of_one_conversation_gets_none(memory):
     for text in PRICE:
         memory.observe(text, "chat")
@@ -209,7 +241,7 @@ def test_related_facts_get_an_overview_that_cites_them_and_their_turns(memory):
 
 def test_the_default_model_finds_a_subject_whose_remarks_share_no_word():
     memory = learned_space()
-    memory.store.embed = cache(lambda text: reading_model().read([text])[0][0])
+    memory.store.embed = embed
     ask_apart(memory, OTHER)
     turns = ask_apart(
         memory, ["When will my parcel arrive?", "我的快递什么时候到？", "包裹还要几天才能送到？"]
