@@ -24,12 +24,11 @@ from treemem_core.languages.lexicon import STOP_WORDS
 from treemem_core.languages.passages import PASSAGE_BYTES
 from treemem_core.languages.tokens import is_chinese
 
-# What it takes to share a subject: this much of the shorter text's subject words and a low cosine, or else a
-# high cosine. One person's statements are close whatever they are about, which questions and translations
-# are less.
-_MIN_SHARE_OF_WORDS = 1 / 3
-_MIN_SHARE_OF_QUESTIONS = 1 / 6  # a question often comes with its reasons
-_MIN_COSINE_WITH_WORDS = 0.66
+# What it takes to share a subject: this share of the shorter text's subject words, and this cosine. A
+# question needs less, since it often comes with its reasons.
+_STATEMENTS_WITH_WORDS = 1 / 3, 0.66
+_QUESTIONS_WITH_WORDS = 1 / 6, 0.6
+# The cosines that are enough without words. One person's statements are close, whatever they are about.
 _MIN_COSINE_OF_QUESTIONS = 0.78
 _MIN_COSINE = 0.86
 # What these refer to depends on the conversation, so equal words need not be about the same thing.
@@ -48,7 +47,9 @@ _GENERAL_WORDS = frozenset(
     怎么办 能不能
     """.split()  # noqa: SIM905
 )
-_QUESTION_WORDS = frozenset({"how", "what", "when", "where", "which", "who", "why", "can", "吗", "怎么办"})
+_QUESTION_WORDS = frozenset(
+    {"how", "what", "when", "where", "which", "who", "why", "can", "could", "吗", "怎么办"}
+)
 _WEEKDAYS = frozenset(word for word in TIME_WORDS if word.endswith("day"))
 _UNSETTLED = frozenset({"past", "formerly", "maybe", "might", "sometimes", "?"})
 
@@ -179,12 +180,10 @@ def share_a_subject(first: Wording, second: Wording, cosine: float | None) -> bo
     shared = len(first.subject_words & second.subject_words)
     fewest = min(len(first.subject_words), len(second.subject_words))
     are_questions = first.is_question and second.is_question
-    min_share = _MIN_SHARE_OF_QUESTIONS if are_questions else _MIN_SHARE_OF_WORDS
+    min_share, min_cosine = _QUESTIONS_WITH_WORDS if are_questions else _STATEMENTS_WITH_WORDS
     shares_words = shared > 0 and shared >= min_share * fewest
-    if cosine is None:
+    if cosine is None or (shares_words and cosine >= min_cosine):
         return shares_words
-    if shares_words:
-        return cosine >= _MIN_COSINE_WITH_WORDS
     if are_questions or is_chinese([first.text]) != is_chinese([second.text]):
         return cosine >= _MIN_COSINE_OF_QUESTIONS
     return cosine >= _MIN_COSINE

@@ -27,7 +27,7 @@ class Neighbours:
         keys = {key for remark in changed for key in remark.keys} - {LATEST_KEY}
         self._ids_by_key = store.ids_with_keys(keys, _NEWEST_PER_KEY) if keys else {}
         self._vectors: dict[str, Floats] = store.vectors([one.node.id for one in changed if one.word_keys])
-        self._closest_ids = self._closest_by_meaning() if self._vectors else {}
+        self._ids_by_meaning = self._closest_by_meaning() if self._vectors else {}
 
     def load(self, node_ids: Iterable[str]) -> list[Remark]:
         """Returns those of the nodes that are remarks, in the order given."""
@@ -50,6 +50,18 @@ class Neighbours:
 
     def closest(self, remark: Remark) -> list[Remark]:
         """Returns the remarks closest to a changed one in meaning, and those that share most of its words."""
+        return [other for other in self.load(self._close_ids(remark)) if other.word_keys]
+
+    def all_closest(self) -> list[Remark]:
+        """Returns the `closest` of every changed remark, which takes fewer queries than asking for each."""
+        return self.load(node_id for remark in self.changed for node_id in self._close_ids(remark))
+
+    def cosine(self, first: Remark, second: Remark) -> float | None:
+        """Returns the cosine of two remarks, or None if one has no vector."""
+        one, other = self._vectors.get(first.node.id), self._vectors.get(second.node.id)
+        return None if one is None or other is None else float(one @ other)
+
+    def _close_ids(self, remark: Remark) -> list[str]:
         shared: Counter[str] = Counter()
         for key in sorted(remark.word_keys):
             node_ids = self._ids_by_key.get(key, [])
@@ -57,13 +69,7 @@ class Neighbours:
                 shared[node_id] += _NEWEST_PER_KEY // len(node_ids)  # a rare word counts for more
         shared.pop(remark.node.id, None)
         by_words = [node_id for node_id, _ in shared.most_common(_CLOSEST)]
-        others = self.load([*self._closest_ids.get(remark.node.id, ()), *by_words])
-        return [other for other in others if other.word_keys]
-
-    def cosine(self, first: Remark, second: Remark) -> float | None:
-        """Returns the cosine of two remarks, or None if one has no vector."""
-        one, other = self._vectors.get(first.node.id), self._vectors.get(second.node.id)
-        return None if one is None or other is None else float(one @ other)
+        return [*self._ids_by_meaning.get(remark.node.id, ()), *by_words]
 
     def _closest_by_meaning(self) -> dict[str, list[str]]:
         changed_ids = list(self._vectors)

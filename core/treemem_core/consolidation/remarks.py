@@ -18,6 +18,7 @@ from treemem_core.tree.state import NodeState
 from treemem_schemas import ids
 from treemem_schemas.fields import UNTRUSTED_SOURCES
 from treemem_schemas.prompt_injection import looks_like_injection
+from treemem_schemas.triples import triples_in
 
 MEMORY_TYPES = ("fact", "preference", "goal", "constraint", "experience")
 _MAX_WORD_KEYS = 8
@@ -119,5 +120,4 @@ def with_text(node: NodeState, text: str) -> NodeState:
 
 def _stands_alone(node: NodeState) -> bool:
     """Returns whether a node is part of a document, or a relation that a writer gave. Those stay as given."""
-    parts = node.path.split("/")[2 if node.task else 0 :]
-    return parts[:1] == [ids.DOCUMENTS] or "relation" in node_metadata(node)
+    return ids.is_in_document(node.path) or bool(node.stated and triples_in(node_metadata(node)))

@@ -44,6 +44,7 @@ class SubjectFinder:
             is_gone = node.overview == "withdrawn" or node.status == "erased"
             if node.overview and node.path == SUBJECTS_PATH and is_gone:
                 self._revive(node)
+        self._eligible([*self._neighbours.changed, *self._neighbours.all_closest()])  # looks them up at once
         for remark in self._eligible(self._neighbours.changed):
             if subject_id := self._subject_ids.get(remark.node.id):
                 self._touched.add(subject_id)

@@ -103,7 +103,7 @@ china: 中国; japan: 日本
 
 def _parse(table: str) -> dict[str, list[str]]:
     """Returns a table's phrases, each with the words of its meaning."""
-    meanings = {}
+    meanings: dict[str, list[str]] = {}
     for entry in " ".join(table.split()).split("; "):
         meaning, phrases = entry.split(": ")
         meanings |= dict.fromkeys(phrases.split(", "), meaning.split())

@@ -87,7 +87,7 @@ def listed_chinese_words(text: str) -> Iterator[str]:
     """Yields the meaning of each listed word of two or three characters, even inside a longer one."""
     for run in _HAN.findall(normalize(text)):
         for start in range(len(run) - 1):
-            yield from MEANINGS.get(run[start : start + 3]) or MEANINGS.get(run[start : start + 2], ())
+            yield from MEANINGS.get(run[start : start + 3]) or MEANINGS.get(run[start : start + 2]) or ()
 
 
 def is_number(word: str) -> bool:

@@ -5,7 +5,9 @@ import json
 import pytest
 
 from support.chats import texts
+from treemem_schemas.triples import METADATA_KEY
 
+TRIPLE = {"subject": "Acme", "relation": "client of", "object": "us"}
 ONE, OTHER = "Our biggest client is Acme", "Acme is our biggest customer"
 
 
@@ -62,7 +64,7 @@ def test_memories_do_not_merge_across_what_their_writers_set_apart(memory, argum
     assert texts(memory.nodes()) == [ONE, OTHER]
 
 
-@pytest.mark.parametrize("arguments", [{"path": "documents/notes"}, {"metadata": {"relation": {}}}])
+@pytest.mark.parametrize("arguments", [{"path": "documents/notes"}, {"metadata": {METADATA_KEY: [TRIPLE]}}])
 def test_documents_and_relations_are_neither_merged_nor_summarised(memory, arguments):
     for text in (ONE, OTHER, "Acme is a client in Oslo"):
         memory.remember(text, **arguments)
