@@ -28,9 +28,9 @@ from treemem_core.settings import Endpoint
 
 CATEGORIES = {1: "multi-hop", 2: "temporal", 3: "open-domain", 4: "single-hop"}
 _JUDGE_INSTRUCTIONS = (
-    "You grade an answer against a reference. It is correct if it gives what the reference gives, in any words, "
-    "with any added detail that does not contradict it. A date is correct if it means the same day or period. "
-    "Reply with only one word: CORRECT or WRONG."
+    "You grade an answer against a reference. It is correct if it gives what the reference gives, in any "
+    "words, with any added detail that does not contradict it. A date is correct if it means the same day or "
+    "period. Reply with only one word: CORRECT or WRONG."
 )
 _JUDGE_CONTEXT_TOKENS = 8000
 _JUDGE_SECONDS = 120

@@ -25,7 +25,7 @@ _SMALL_TALK_TURNS = 500
 
 
 class Wording(NamedTuple):
-    """Holds one language's names and sentences. `links` and `endings` map a question to ways of stating it."""
+    """Holds one language's names and sentences. `links` and `endings` map a question to its statements."""
 
     names: list[str]
     links: dict[str, list[str]]
@@ -64,9 +64,9 @@ ENGLISH = Wording(
     comparison="Who is older, {} or {}?",
 )
 CHINESE = Wording(
-    names="""赵雅琳 孙浩然 周子涵 吴俊杰 郑晓彤 冯志远 陈思颖 蒋文博 沈佳怡 韩天宇 杨慧敏 朱立群 秦若曦 许国栋 何秀兰 吕明轩
-        张婉婷 曹振华 魏雨桐 谢永康 邹丽娜 苏建平 潘美玲 范晨阳 彭淑芬 马骏驰 方静怡 袁海涛 唐诗琪 薛家豪 罗春梅 高子墨
-        林梦洁 夏志强 蔡欣妍 田伟东""".split(),  # noqa: SIM905
+    names="""赵雅琳 孙浩然 周子涵 吴俊杰 郑晓彤 冯志远 陈思颖 蒋文博 沈佳怡 韩天宇 杨慧敏 朱立群 秦若曦
+        许国栋 何秀兰 吕明轩 张婉婷 曹振华 魏雨桐 谢永康 邹丽娜 苏建平 潘美玲 范晨阳 彭淑芬 马骏驰
+        方静怡 袁海涛 唐诗琪 薛家豪 罗春梅 高子墨 林梦洁 夏志强 蔡欣妍 田伟东""".split(),  # noqa: SIM905
     links={
         "{}的领导": ["{a}向{b}汇报", "{b}是{a}的经理", "听说{a}现在在{b}手下干活"],
         "{}的对象": ["{a}跟{b}订婚了", "昨天碰到{a}和未婚妻{b}逛街"],

@@ -15,7 +15,10 @@ _SLOTS = [ids.keyed_id(scope, key) for scope in ("profile", *map(ids.task_path, 
 one_of = st.sampled_from
 tasks, keys = one_of(_TASKS), one_of(_KEYS)
 _DRAWN = [ids.derive("drawn", name) for name in "xy"]
-nodes = one_of([*_SLOTS, *_SLOTS[:2] * 3, *_DRAWN, ids.derive("event", "e0"), ids.branch_id("profile")])
+_PASSAGES = [ids.keyed_id(ids.document_path("k"), key) for key in _KEYS]
+nodes = one_of(
+    [*_SLOTS, *_PASSAGES, *_SLOTS[:2] * 3, *_DRAWN, ids.derive("event", "e0"), ids.branch_id("profile")]
+)
 texts = st.text(max_size=8).map("t{}".format) | one_of(["a\0b", "预算 5000", "<|endoftext|>"])
 values = st.recursive(
     st.none() | st.booleans() | st.integers(-(2**63), 2**64 - 1) | st.floats(-1e308, 1e308) | texts,
@@ -119,6 +122,12 @@ ARGUMENTS = {
             "contradictions": some(old=nodes, new=nodes),
         },
     ),
+    events.PassageStored: ({"name": st.just("k"), "key": keys, "text": texts}, _STATEMENT),
+    events.DocumentStored: (
+        {"name": st.just("k"), "passages": st.lists(one_of(_PASSAGES), max_size=2)},
+        {"task": tasks},
+    ),
+    events.DocumentForgotten: ({"name": keys}, {"task": tasks}),
     events.Rated: ({"id": nodes, "verdict": one_of(["useful", "irrelevant", "outdated"])}, {}),
     events.Accessed: (
         {"counts": st.dictionaries(nodes, st.integers(1, 2**31 - 1), max_size=3)},

@@ -13,7 +13,7 @@ _INNER_WORD = re.compile(r"(?<=[a-z] )[A-Za-z]{3,}")
 
 
 def common_words(conversations: list[Conversation]) -> list[str]:
-    """Returns the stems that several conversations use, and that careful writers mostly leave in lower case."""
+    """Returns the stems that several conversations use, and that careful writers mostly do not capitalise."""
     used_in: Counter[str] = Counter()
     lower_case_lead: Counter[str] = Counter()
     for conversation in conversations:

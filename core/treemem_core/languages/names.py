@@ -28,7 +28,7 @@ _CHINESE_FULL_NAME = re.compile(rf"(?=([{SURNAMES}][\u4e00-\u9fff]{{2}}))")
 # A short first line with no final punctuation. A remark in brackets is no part of it.
 _HEADING = re.compile(r"[#\s]*+([^\n(（]{1,80})(?:[(（][^\n]*)?(?<![.!?,:。！？，：])\r?\n\s*+\S")
 _WORD = re.compile(r"\w[\w&-]*|['’]s\b|[,.;:!?]")
-# What follows a subject: an auxiliary verb, an adverb, a possessive, or a verb in the third person or the past.
+# What follows a subject: an auxiliary, an adverb, a possessive, or a verb in the third person or the past.
 _PREDICATE = re.compile(
     r"is|are|was|were|has|have|had|will|can|does|did|went|got|just|now|still|also|never|['’]s|\w{2,}(?:[^s]s|ed)"
 )

@@ -110,7 +110,7 @@ class ContextWriter:
         return next((id for id in _turns_of(node) if (space, id) in self.shown), None)
 
     def repeats(self, hit: Hit) -> bool:
-        """Returns whether a fact's turn is shown whole, or a turn says no more than its facts that are shown."""
+        """Returns whether a fact's turn is shown whole, or a turn adds nothing to its shown facts."""
         if hit.layer == "observation":
             facts = self._shown_facts.get((hit.space, hit.id), [])
             new_terms = word_terms(hit.passage).difference(*(word_terms(fact.text) for fact in facts))
@@ -152,7 +152,7 @@ class ContextWriter:
         text = briefing.mark_outdated(node, text, self.prompt.language)
         is_of_today = section == "recent" and day == said_at(self._now, node.utc_offset, timezone).date()
         shown_day = None if section in _UNDATED_SECTIONS or is_of_today else day
-        # Memories and passages stay in order of rank. Turns are sorted by time, or within the session by position.
+        # Turns are sorted by time, or within the session by position. All else stays in order of rank.
         order = ""
         if is_turn and section != "document":
             order = (
@@ -172,7 +172,7 @@ class ContextWriter:
         return True
 
     def _text_to_show(self, node: Node, space: str, section: str, available_tokens: int) -> str:
-        """Returns a long turn's key sentences, a long hit's passage, a turn's start, or else all of a text."""
+        """Returns a long turn's key sentences, a long hit's passage, a part of a turn, or else all."""
         room = available_tokens - MIN_LINE_TOKENS
         if section != "recent" and (chosen := self._excerpts.get((space, node.id))):
             text, max_tokens = chosen, room

@@ -22,7 +22,7 @@ from treemem_schemas.api import Hit
 _LINE_TOKENS = 15
 # A turn of this many bytes is shown whole or not at all.
 _SHORT_TURN_BYTES = 100
-# A hit's chance falls by a factor of e for each so many points that it scores below the best, and with its rank.
+# A hit's chance falls with its rank, and by a factor of e for each so many points below the best score.
 _POINTS_PER_E_FOLD = 3.0
 _RANK_EXPONENT = 1.0
 # The factors of a sentence's chance.
@@ -117,7 +117,7 @@ def _spans(text: str) -> list[Span]:
 
 
 def _choose(by_hit: list[list[_Sentence]], tokens_left: float) -> dict[int, set[Span]]:
-    """Returns the chosen spans by rank. A value in the heap may be stale, so it is checked when it comes up."""
+    """Returns the chosen spans by rank. A value in the heap may be stale, and is checked before use."""
     chosen: dict[int, set[Span]] = defaultdict(set)
     shown_terms: set[str] = set()
 

@@ -10,6 +10,7 @@ from treemem_core.languages.tokens import count_tokens, is_chinese
 from treemem_core.prompts.briefing import Briefing
 from treemem_core.prompts.progress import Progress, is_tool_step, load_progress
 from treemem_core.prompts.progress_text import render_progress
+from treemem_core.tree.documents import is_passage
 from treemem_core.tree.state import Content, NodeState, SnapshotState, TaskState, Tree
 from treemem_core.tree.views import TreeView, to_claim_status, to_snapshot
 from treemem_schemas import ids
@@ -94,9 +95,11 @@ def recover(
 
 
 def _reason_to_skip(node: NodeState, now: datetime) -> str | None:
-    """Returns the status of a node that is not active, "expired", or None for a node that may be shown."""
+    """Returns the status of a node that is not active, "document", "expired", or None if it may be shown."""
     if node.status != "active":
         return node.status
+    if is_passage(node) and not node.pinned:
+        return "document"
     return "expired" if node.expires_at and node.expires_at <= now else None
 
 
@@ -152,7 +155,7 @@ def _add_nodes(
 
 def _summary_share(tree: Tree, progress: Progress) -> float:
     is_stale = any(
-        node.layer == "observation" and node.created_position > progress.through
+        node.layer == "observation" and not is_passage(node) and node.created_position > progress.through
         for node in tree.nodes.values()
     )
     return _STALE_SUMMARY_SHARE if is_stale else _SUMMARY_SHARE

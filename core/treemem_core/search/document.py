@@ -23,7 +23,7 @@ HASH_BYTES = 16
 MAX_COMPARED_CHARS = 100
 """A filter can compare a text in metadata with a bound of up to this length."""
 
-# Dates cost the most to find, so only the start of a huge text is searched for them.
+# Dates and names cost the most to find, so only the start of a huge text is searched for them.
 _DATED_CHARACTERS = 100_000
 _ENTITY_CHARACTERS = 1000
 _ASSERTING_TYPES = ("fact", "preference", "constraint", "goal")
@@ -34,6 +34,7 @@ _MAX_FRAGMENT_CHARS = 40
 _MAX_FRAGMENT_WORDS = 3
 # A word, or two characters of a script that has no spaces.
 _WORD_SIZED = re.compile(rf"[{UNSPACED}]{{1,2}}|(?:[^\W{UNSPACED}]|['’:.])+")
+_OPENS_A_STATEMENT = re.compile(r"(?:i|im|my|we)\b|我", re.IGNORECASE)
 _PLAIN_WORD = re.compile(r"[a-z0-9]{1,64}|[^\W_]")
 
 
@@ -60,7 +61,9 @@ class Passage(NamedTuple):
     """Its heading, or the subject of its first sentence."""
     subject_terms: str = ""
     is_fragment: bool = False
-    """Whether it is a whole text of only a few words, such as people type in a burst."""
+    """Whether it is a whole text of a few words that does not stand alone, such as "at six"."""
+    is_telling: bool = False
+    """Whether it is a fragment that has a name, a number, or more than one word."""
 
 
 class SearchDocument(NamedTuple):
@@ -185,6 +188,8 @@ def _passage(text: str, start: int, said_at: datetime, is_extracted: bool) -> Pa
             searchable = f"{searchable[: mention.start]} {searchable[mention.stop :]}"
     own_terms, subject = terms(searchable), "" if start else subject_of(text)
     stems = [stem for stems in foreign_stems(searchable).values() for stem in stems]
+    names = names_in(searchable) if start < _DATED_CHARACTERS else []
+    is_fragment = not start and _is_fragment(text)
     return Passage(
         start=start,
         stop=start + len(text),
@@ -194,15 +199,18 @@ def _passage(text: str, start: int, said_at: datetime, is_extracted: bool) -> Pa
         timed=bool(mentions) or dates.has_vague_time(text),
         periods=[(mention.period.first, mention.period.end) for mention in mentions],
         other_terms=" ".join(sorted({*number_terms(searchable), *stems}.difference(own_terms))),
-        names=names_in(searchable) if start < _DATED_CHARACTERS else (),
+        names=names,
         subject=subject,
-        is_fragment=not start and _is_fragment(text),
+        is_fragment=is_fragment,
+        is_telling=is_fragment and bool(names or _NUMBER.search(text) or len(_WORD_SIZED.findall(text)) > 1),
         subject_terms=" ".join(sorted(name_terms(subject))),
     )
 
 
 def _is_fragment(text: str) -> bool:
-    return len(text) <= _MAX_FRAGMENT_CHARS and len(_WORD_SIZED.findall(text)) <= _MAX_FRAGMENT_WORDS
+    if len(text) > _MAX_FRAGMENT_CHARS or _OPENS_A_STATEMENT.match(text):
+        return False
+    return len(_WORD_SIZED.findall(text)) <= _MAX_FRAGMENT_WORDS
 
 
 def _plain_terms(text: str) -> list[str]:

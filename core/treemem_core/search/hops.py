@@ -1,8 +1,8 @@
 """Follows names from a query to the passages that have them, and from the best passages on to others.
 
-"Where does Ana's manager's wife work?" matches "Ana reports to Bruno". That names Bruno, which leads to "Bruno
-is married to Chiara", and so to "Chiara works at Novartis". A passage that is reached scores as the passage
-that led to it did, less the cost of the hop. Every array here has one value for each place of the `Layout`.
+"Where does Ana's manager's wife work?" matches "Ana reports to Bruno". That names Bruno, which leads to
+"Bruno is married to Chiara", and so to "Chiara works at Novartis". A passage that is reached scores as the
+one that led to it did, less the cost of the hop. Every array has one value for each place of the `Layout`.
 """
 
 import math
@@ -124,7 +124,7 @@ class _Walk:
             self.total[place], self.paths[place] = score, path
 
     def _targets(self, link: Link, start: float, source: int | None) -> list[tuple[int, float]]:
-        """Returns the cheapest places that a link leads to, with their costs. With no source it is the query's."""
+        """Returns a link's cheapest targets, with their costs. A link of the query has no source."""
         places = self._index.places_with_all(link.terms, _MAX_OCCURRENCES)
         passages = {
             p: self._index.passage_at(p) for p in places[self._eligible[places]].tolist() if p != source

@@ -23,10 +23,10 @@ _STATUS_COLUMNS = ("superseded", "archived", "quarantined")
 _ROW_TYPE = np.dtype(
     # A row is `live` until its node changes. A `turn` is an observation, a `reply` is the assistant's, an
     # `outdated` node is superseded or probably changed, and a `timed` passage says when something happened.
-    # An `overview` only repeats other nodes, and a `document`'s passage is no turn. A `fragment` has only a few
-    # words, and a `named` passage may have a name.
+    # An `overview` only repeats other nodes, and a `document`'s passage is no turn.
+    # `Passage` explains `fragment` and `telling`.
     [(name, "?") for name in ("live", "turn", "reply", "extracted", "outdated", *_STATUS_COLUMNS)]
-    + [(name, "?") for name in ("overview", "document", "timed", "fragment", "named")]
+    + [(name, "?") for name in ("overview", "document", "timed", "fragment", "telling")]
     # Codes from `Index.code_of`. A `branch` is a session or a path, and a `voice` is a speaker with a role.
     + [(name, "i4") for name in ("branch", "voice", "speaker", "type", "task", "agent", "path")]
     # Fields of `Passage`. Its `length` is its number of terms.
@@ -351,19 +351,8 @@ class Index:
             self._posting_count += len(all_terms) + len(facets)
             self._comparable_count += len(comparables)
             measures = (passage.start, passage.stop, len(terms), passage.specifics, passage.questioning)
-            values.append(
-                (
-                    *flags,
-                    is_overview,
-                    is_document,
-                    passage.timed,
-                    *codes,
-                    *measures,
-                    created,
-                    fingerprint,
-                    *times,
-                )
-            )
+            kinds = (is_overview, is_document, passage.timed, passage.is_fragment, passage.is_telling)
+            values.append((*flags, *kinds, *codes, *measures, created, fingerprint, *times))
         self.nodes += [NodeVersion(entry.id, entry.version)] * len(values)
         self._passages += document.passages
         self.hashes += entry.hashes

@@ -20,6 +20,7 @@ NEIGHBOUR_OFFSETS = np.array([1, 2, 3, 4, -1, -2, -3])
 _FORWARD_DECAY = 0.75
 _BACKWARD_DECAY = 0.6
 _SHORT_REPLY_CHARS = 100
+_MAX_BURST_GAP_MICROSECONDS = 300 * 10**6
 _MAX_COUNTED_SPECIFICS = 4
 
 
@@ -31,6 +32,7 @@ class Layout:
         row_at: For each place, its row.
         place_of: For each row, its place, or -1 if the row is dead.
         after_question: For each place, whether it is a turn that follows a question in its branch.
+        continues_a_burst: For each place, whether it and the turn before it are parts of one remark.
         neighbour_shares: For each of `NEIGHBOUR_OFFSETS` and each place, the share of that place's match
             which passes to the place at that offset. It is 0 across the edge of a branch.
     """
@@ -60,7 +62,11 @@ class Layout:
         is_reply = self.after_question | (self["voice"] != shifted(self["voice"], 1))
         link = follows_a_turn * (is_reply + np.float32(1)) / 2
         self._in_dialogue: Array = (link == 1) | (shifted(link, -1) == 1)
-        self.neighbour_shares = _neighbour_shares(link)
+        # A burst is one remark that was typed as several turns, so its parts are linked as a reply is.
+        is_at_once = np.abs(self["at"] - shifted(self["at"], 1)) <= _MAX_BURST_GAP_MICROSECONDS
+        has_a_fragment = self["fragment"] | shifted(self["fragment"], 1)
+        self.continues_a_burst: Array = follows_a_turn & ~is_reply & is_at_once & has_a_fragment
+        self.neighbour_shares = _neighbour_shares(np.where(self.continues_a_burst, np.float32(1), link))
 
     def __getitem__(self, column: str) -> Array:
         if column not in self._by_place:

@@ -1,4 +1,4 @@
-"""Spreads a match to whatever superseded it, or probably changes it.
+"""Spreads a match to the rest of its burst of turns, and to whatever superseded or probably changes it.
 
 Every array here has one value for each *place*: a passage's number in the index's `Layout`.
 """
@@ -6,12 +6,34 @@ Every array here has one value for each *place*: a passage's number in the index
 import numpy as np
 
 from treemem_core.search.index import Index
-from treemem_core.search.layout import Array
+from treemem_core.search.layout import Array, Layout, shifted
 from treemem_core.search.scoring import FEATURE_WEIGHTS, Scores
 
+# How many turns a match spreads through a burst, and what each step takes off its score.
+_BURST_REACH = 2
+_BURST_STEP_COST = 3.0
 _MAX_OUTDATED_MATCHES = 50
 # A probable change is brought in only for this many of the best matches, or it would push out real ones.
 _MAX_RANK_OF_A_GUESS = 5
+
+
+def boost_bursts(layout: Layout, scores: Scores, searchable: Array) -> Scores:
+    """Adds the feature `neighbours.burst`, which keeps the parts of one remark close together.
+
+    Of "got the job", "at stripe" and "lol", the first two are found together. A single word that is no name
+    or number, as the third is, passes a match on but gains nothing.
+    """
+    if not layout.continues_a_burst.any():
+        return scores
+    own = scores.total()
+    spread = np.where(scores.matched, own, -np.inf)
+    for _ in range(_BURST_REACH):
+        from_before = np.where(layout.continues_a_burst, shifted(spread, 1), -np.inf)
+        from_after = np.where(shifted(layout.continues_a_burst, -1), shifted(spread, -1), -np.inf)
+        spread = np.maximum(spread, np.maximum(from_before, from_after) - _BURST_STEP_COST)
+    gains = searchable & (~layout["fragment"] | layout["telling"]) & (spread > own)
+    boost = np.where(gains, spread - own, 0).astype(np.float32)
+    return Scores(scores.features | {"neighbours.burst": boost}, scores.matched | gains)
 
 
 def outdated_for_query(index: Index, scores: Scores, outdated: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Lists the names and subjects by which a query or a passage leads to other passages. hops.py follows them."""
+"""Lists the names and subjects by which a query or a passage leads to other passages."""
 
 import math
 from collections.abc import Sequence

@@ -25,6 +25,7 @@ FEATURE_WEIGHTS = {
     "neighbours.words": 3.0,  # terms of the query that only the turns nearby have
     "neighbours.meaning": 0.11,  # how close the turns nearby are in meaning
     "neighbours.question": 0.2,  # the match of the question that this turn answers
+    "neighbours.burst": 1.0,  # it is part of a remark that was typed as several turns; see links.py
     "branch": 0.4,  # the best match in the same session, or on the same path
     "speaker": 2.6,  # the query names its speaker
     "time.said": 4.0,  # it was said in the period asked about

@@ -10,6 +10,7 @@ from treemem_core.search.hops import Hop, follow_links
 from treemem_core.search.index import Index, to_day
 from treemem_core.search.layout import Array, Layout
 from treemem_core.search.links import (
+    boost_bursts,
     boost_successors,
     outdated_for_query,
 )
@@ -101,6 +102,7 @@ def top_candidates(
         lexical = score_words(index, query, request, now)
     scores = score(index, query, lexical, similarity, is_tuned)
     outdated = outdated_for_query(index, scores, layout["outdated"] & (request.valid_at is None))
+    scores = boost_bursts(layout, scores, lexical.searchable)
     scores, paths = follow_links(index, query, scores, lexical.searchable & lexical.in_statistics)
     scores = boost_successors(index, scores, lexical.searchable, outdated)
     relevant = scores.matched

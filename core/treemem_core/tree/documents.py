@@ -14,7 +14,7 @@ def is_passage(node: NodeState) -> bool:
     """
     if node.layer != "observation" or node.role or node.stated or not node.key:
         return False
-    return node.path.split("/")[-2:-1] == [ids.DOCUMENTS]
+    return ids.is_in_document(node.path)
 
 
 def link_to_document(passage_id: str, path: str) -> Link:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from treemem_core.tree.branches import missing_branches, require_task, task_id, task_to_change
 from treemem_core.tree.categories import categorise
+from treemem_core.tree.documents import is_passage, link_to_document
 from treemem_core.tree.draft import Draft, stored_content
 from treemem_core.tree.handlers.registry import handles
 from treemem_core.tree.state import Change, Tree, layer_of
@@ -29,6 +30,8 @@ def undo(tree: Tree, entry: Entry, data: Undone) -> list[Change]:
     if isinstance(data, UndoneV2) and data.content:
         categorise(draft, data.content.categories)
     changes: list[Change] = [*missing_branches(tree, entry, data.paths()), *draft.changes()]
+    copies = draft.nodes([put.id for put in data.puts if put.id != put.like])
+    changes += [link_to_document(copy.id, copy.path) for copy in copies if is_passage(copy)]
     if data.task:
         task = task_to_change(tree, entry, data.task)
         task.node_count += len([put for put in data.puts if put.id != put.like])
