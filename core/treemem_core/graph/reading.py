@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from datetime import datetime
-from functools import lru_cache
 
 from treemem_core.graph import chinese, english
 from treemem_core.graph.names import name_key
@@ -13,12 +12,12 @@ from treemem_core.graph.voice import Voice
 from treemem_core.languages import local_time, rules
 from treemem_core.languages.assertions import Clause
 from treemem_core.languages.chinese import rules as chinese_rules
+from treemem_core.languages.chinese.simplify import simplify
 from treemem_core.languages.english import rules as english_rules
 from treemem_core.languages.entities import entities
 from treemem_core.languages.html import is_page
 from treemem_core.languages.own_words import own_words
 from treemem_core.languages.passages import sentences
-from treemem_core.languages.terms import normalize
 from treemem_core.search.readable import own_text, readable
 from treemem_core.tree.state import NodeState
 from treemem_schemas import ids
@@ -74,7 +73,7 @@ def read_node(node: NodeState) -> NodeGraph:
 def read_reference(text: str, voice: Voice | None = None) -> Reference:
     """Reads how a caller names an entity: "Ana", "me", "my cousin Alex" or 安娜的经理."""
     voice = voice or Voice(USER, USER)
-    if _HAN.search(text) and (found := chinese.reference_in(_simplified(text), voice)):
+    if _HAN.search(text) and (found := chinese.reference_in(simplify(text), voice)):
         found = _as_written(found, text)
     else:
         found = english.reference_in(text, voice) if text != "US" else None
@@ -133,7 +132,7 @@ def _statements_in(text: str, voice: Voice, said_at: datetime | None) -> Iterato
 
 def _read_sentence(sentence: str, voice: Voice) -> Iterator[tuple[Clause, list[Statement]]]:
     """Yields each clause of a sentence that states something, with its statements."""
-    simplified = _simplified(sentence)
+    simplified = simplify(sentence)
     if len(_HAN.findall(sentence)) <= sentence.count(" ") * 2 and not _CHINESE_GRAMMAR.search(simplified):
         for clause in english_rules.split_clauses(english.with_phrases_whole(sentence)):
             yield clause, english.statements_in(clause.text, voice)
@@ -152,18 +151,8 @@ def _read_sentence(sentence: str, voice: Voice) -> Iterator[tuple[Clause, list[S
         )
 
 
-@lru_cache(maxsize=20_000)
-def _simplified_character(character: str) -> str:
-    return simple if len(simple := normalize(character)) == 1 else character
-
-
-def _simplified(text: str) -> str:
-    """Returns a text in simplified Chinese, with each character in its old place."""
-    return text if text.isascii() else _HAN.sub(lambda match: _simplified_character(match[0]), text)
-
-
 def _as_written(reference: Reference, text: str) -> Reference:
     """Gives a reference that was read from the simplified text the characters of the text itself."""
-    start = _simplified(text).find(reference.name)
+    start = simplify(text).find(reference.name)
     name = text[start : start + len(reference.name)] if start >= 0 else reference.name
     return reference._replace(name=name, owner=reference.owner and _as_written(reference.owner, text))

@@ -59,6 +59,12 @@ function titledList(title, values, draw) {
   return [el("h2", {}, title), list];
 }
 
+/** Returns a button that asks for an entity to be shown in the graph. */
+function entityLink(name) {
+  const show = ({ target }) => target.dispatchEvent(new CustomEvent("show-entity", { detail: name, bubbles: true }));
+  return el("button.link", { onclick: show }, name);
+}
+
 /** Returns a node's properties as a definition list, without the empty ones. */
 function propertyList(node) {
   const rows = {
@@ -73,7 +79,7 @@ function propertyList(node) {
     Expires: node.expires_at && formatTime(node.expires_at),
     Category: node.category,
     Tags: node.tags.join(", "),
-    Entities: node.entities.join(", "),
+    Entities: node.entities.length > 0 && node.entities.map((name, index) => [index > 0 && ", ", entityLink(name)]),
     Metadata:
       Object.keys(node.metadata).length > 0 && textBlock(node, JSON.stringify(node.metadata, null, 1)),
     Id: el("code", {}, node.id),

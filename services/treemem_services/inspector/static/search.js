@@ -1,8 +1,10 @@
 // The search panel. It calls recall, and shows what each signal added to each hit's score.
+// It also has the button that opens the graph.
 
 import { WITHOUT_WAITING, oneAtATime } from "./api.js";
 import { el, onSubmit, setChildren } from "./dom.js";
 import { badge, formatCount, textOf } from "./format.js";
+import { addGraph } from "./graph.js";
 
 const MAX_HITS = 20;
 const SIGNAL_DESCRIPTIONS = {
@@ -40,7 +42,9 @@ function scoreBreakdown(hit, largestShare) {
 }
 
 /** Sets up the panel. `select(id)` is called when a hit is clicked. A search does not count as an access. */
-export function addSearch({ search: form, query, hidden, hits }, call, select) {
+export function addSearch(parts, call, select) {
+  const { search: form, query, hidden, hits } = parts;
+  addGraph(parts, call, select);
   const placeholder = [...hits.children];
   let submittedQuery = "";
   let shownHits = [];
