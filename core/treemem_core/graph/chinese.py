@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from treemem_core.graph.chinese_references import COMPANY, ROLE, as_name, give_name, read_phrase, roles_inside
-from treemem_core.graph.relation_types import ROLES, SYMMETRIC, kinds_of, role_statement
+from treemem_core.graph.relation_types import ROLES, SYMMETRIC, kinds_of, role_statement, type_of
 from treemem_core.graph.statements import ALIAS, DESCRIPTION, Reference, Statement
 from treemem_core.graph.voice import Voice
 from treemem_core.languages.entities import tag_chinese
@@ -79,7 +79,8 @@ _PATTERNS = [
     _pattern("knows", "认识{o}$"),
     _pattern("likes", "[很最挺]?喜欢{o}$"),
     _pattern(
-        ALIAS, "(?:的?(?:英文名|中文名|小名|外号|昵称|绰号|全名|名)字?[是叫]做?|又名|人称|简称|叫做?){o}$"
+        ALIAS,
+        "(?:的?(?:英文名|中文名|小名|外号|昵称|绰号|全名|名)字?[是叫]做?|又名|人称|简称|叫做?|就是(?=[^的我他她]+$)){o}$",
     ),
 ]
 _MUTUAL_ROLE = re.compile(rf"[和跟与]{_OBJECT}是(?:大学|高中|老)?(?P<role>{ROLE}){_ENDING}")
@@ -87,10 +88,11 @@ _IS = re.compile(rf"(?:的?名字)?(?:是|叫做?){_OBJECT}{_ENDING}")
 _ATTRIBUTE = re.compile(rf"的(?P<noun>[\u3400-\u9fff]{{2,4}})是{_OBJECT}{_ENDING}")
 _HAS_ATTRIBUTE = re.compile(rf"是{_OBJECT}的(?P<noun>[\u3400-\u9fff]{{2,4}}?){_ENDING}")
 _OUR_THING = re.compile(rf"是我们?的{_OBJECT}{_ENDING}")
-_ANY_VERB = re.compile(rf"(?P<verb>[\u3400-\u9fff]{{2}})了{_OBJECT}{_ENDING}")
+_ANY_VERB = re.compile(rf"(?P<verb>[\u3400-\u9fff]{{2}})了?{_OBJECT}{_ENDING}")
 _CALLS = re.compile(
     rf"(?:大家|我们|朋友们?|同事们?|你可以|请)?都?(?:叫|管|喊)(?P<who>[我他她])叫?{_OBJECT}(?:就[行好])?{_ENDING}"
 )
+_NOT_IN_A_SUBJECT = re.compile("[了你这在是很没也就还都不要想]")
 _MAX_SUBJECT_CHARS = 24
 
 
@@ -104,24 +106,33 @@ def statements_in(
     """
     text = clause[_skip(_LEADING_ADVERBS, clause, 0) :].strip()
     if (called := _CALLS.fullmatch(text)) and (who := read_phrase(called["who"], voice)):
-        name = as_name(called["o"], is_expected=True)
+        name = as_name(called["o"], is_person=True)
         return ([give_name(who.reference, name)] if name else []), who.reference
-    if subject and (said := _predicate(subject, text, voice, "也" in clause[:3])):
+    # After 我养了一只狗, the name that follows is not the speaker's.
+    is_carried = subject and not (subject == voice.speaker and "叫" in text[:3])
+    if subject and is_carried and (said := _predicate(subject, text, voice, "也" in clause[:3])):
         return said, _named(subject, said)
     longest = None
     for stop in range(1, min(len(text), _MAX_SUBJECT_CHARS) + 1):
         if text[stop - 1 : stop + 1].isascii() and text[stop : stop + 1].isalnum():
             continue
         if not (found := read_phrase(text[:stop], voice)):
+            if _NOT_IN_A_SUBJECT.match(text, stop - 1):
+                break
             continue
-        longest = longest if found.reference.is_common else found
         if said := _predicate(found.reference, text[stop:], voice):
             voice.note_subject(_named(found.reference, said), _other_people(found.reference, said))
             return found.statements + said, _named(found.reference, said)
+        if stop == len(text) and text[-1] in ")）":
+            return found.statements, found.reference
+        if not (found.reference.is_common or found.statements):
+            longest = found.reference
+    holders = roles_inside(text, voice)
+    if longest and longest.role and holders:
+        longest = holders[0]
     if longest:
-        voice.note_subject(longest.reference, [])
-        return longest.statements or roles_inside(text, voice), longest.reference
-    return roles_inside(text, voice), None
+        voice.note_subject(longest, holders)
+    return [role_statement(one, one.role, one.owner) for one in holders if one.owner], longest
 
 
 def reference_in(text: str, voice: Voice) -> Reference | None:
@@ -172,24 +183,32 @@ def _known_predicate(subject: Reference, text: str, voice: Voice) -> list[Statem
             continue
         if relation == ALIAS:
             name = as_name(match["o"], is_expected=subject.role != "" or "名" in text or "号" in text)
-            return [give_name(subject, name)] if name and not subject.is_common else []
+            if text.startswith("就是") and (
+                name.isascii() == subject.name.isascii() or subject == voice.speaker
+            ):
+                continue  # only a name in the other script is surely an alias
+            is_order = name[:1] in "我他她"  # 叫我去 tells someone to go
+            return [give_name(subject, name)] if not (is_order or subject.is_common) else []
         kind = kinds_of(relation)[0 if is_passive else 1]
         found = read_phrase(match["o"], voice, is_expected=kind is not None)
         if found and not found.reference.is_common:
+            if kinds_of(relation) == ("person", "person"):
+                subject = subject._replace(is_common=False)
             first, second = (found.reference, subject) if is_passive else (subject, found.reference)
             return [*found.statements, Statement(first, relation, second, ends)]
     return []
 
 
 def _other_predicate(subject: Reference, text: str, voice: Voice) -> list[Statement]:
-    """Reads a role, the name of a role's holder, an attribute, a description, or any verb with 了."""
+    """Reads a role, the name of a role's holder, an attribute, a description, or any other verb."""
     if (match := _MUTUAL_ROLE.match(text)) and (found := read_phrase(match["o"], voice, is_expected=True)):
         holder, owner = (found.reference, subject) if subject == voice.speaker else (subject, found.reference)
         is_mutual = ROLES[match["role"]].relation in SYMMETRIC
         return [role_statement(holder, match["role"], owner)] if is_mutual else []
     if (match := _IS.match(text)) and (found := read_phrase(match["o"], voice)):
         other = found.reference
-        if other.owner and not other.name and not subject.is_common:
+        is_job = subject == voice.speaker and "的" not in text  # 我是滑冰教练
+        if other.owner and not (other.name or is_job or text.endswith("的") or subject.is_common):
             holder = other._replace(name=subject.name) if subject.name and not subject.role else subject
             return [*found.statements, role_statement(holder, other.role, other.owner)]
         if not subject.name and other.name and not other.is_common:
@@ -204,5 +223,5 @@ def _other_predicate(subject: Reference, text: str, voice: Voice) -> list[Statem
     match = _ATTRIBUTE.match(text) or _ANY_VERB.match(text)
     if match and (name := as_name(match["o"])) and match[1] not in ROLES:
         is_expected_word = match.re is _ATTRIBUTE or tag_chinese(match[1])[0][1].startswith("v")
-        return [Statement(subject, match[1], Reference(name))] if is_expected_word else []
+        return [Statement(subject, type_of(match[1]), Reference(name))] if is_expected_word else []
     return []

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from treemem_core.graph.relation_types import ROLES, role_statement
 from treemem_core.graph.statements import ALIAS, Reference, Statement
 from treemem_core.graph.voice import Voice
-from treemem_core.languages.entities import SURNAMES, tag_chinese
+from treemem_core.languages.entities import FAMILIAR_CHINESE_NAME, SURNAMES, tag_chinese
+from treemem_core.languages.names import names_in
 
 ROLE = "|".join(sorted((word for word in ROLES if not word.isascii()), key=len, reverse=True))
 _ROLE_AFTER = re.compile(rf"(?:有一?[个位只条]|家的?|的)?(?:大学|高中|公司的?|新|亲)?(?P<role>{ROLE})")
@@ -14,10 +15,17 @@ _BRACKETS = re.compile(r"\s?[(（](?P<inside>[^()（）]{1,30})[)）]\s?")
 _PRONOUN = re.compile("我们?|咱们?|[他她](?!们)|用户")
 _LATIN_NAME = re.compile(r" ?[A-Za-z][A-Za-z0-9&.+-]*(?: [A-Z][A-Za-z0-9&.+-]*){0,3} ?")
 _FAMILIAR_NAME = re.compile(r"[小老阿][\u3400-\u9fff]")
+_OWN_ROLE = re.compile(rf"(?:^|我们?(?:有一?[个位]|的)?)(?P<role>{ROLE})")
+_SURE_NAME = re.compile(
+    rf" ?[A-Z][a-z]+(?: [A-Z][a-z]+)?|{FAMILIAR_CHINESE_NAME}|阿[^姨尔拉]|[{SURNAMES}](?:老师|经理|阿姨|医生|律师|总)"
+)
+_NAME_CHARACTERS = re.compile(r"(?![叫到回去])[\w·&-]+")
+_FUNCTION_WORD = re.compile("[的了我你他她这在是很没也就吗呢吧]|^那|一[家个所]")
 COMPANY = re.compile("(?:公司|科技|集团|银行|大学|学院|医院|项目|团队|系统|服务|平台|部门?|组)$")
 # Nouns that stand where a name could, and are none.
 _NOT_A_NAME = re.compile(
     "家里?|公司|单位|学校|医院|工厂|银行|外[面地企]|国[内外企]|宿舍|酒店|老家|项目|团队|办公室"
+    "|幼儿园|出版社|超市|餐厅|.*宿舍|.{1,2}楼|孙[子女]"
 )
 # The segmenter's tags for particles, pronouns, numbers, times, prepositions, conjunctions and the like.
 _GRAMMAR_TAGS = ("u", "r", "m", "t", "p", "c", "y", "f", "s")
@@ -32,17 +40,24 @@ class Found(NamedTuple):
     statements: list[Statement]
 
 
-def roles_inside(text: str, voice: Voice) -> list[Statement]:
-    """Finds a phrase such as 我表哥张伟 in the middle of a clause."""
-    for pronoun in re.finditer("我们?", text):
-        role = _ROLE_AFTER.match(text, pronoun.end())
-        for length in range(_MAX_NAME_CHARS, 1, -1) if role else ():
-            assert role
-            stop = role.end() + length
-            is_whole = not (text[stop - 1 : stop + 1].isascii() and text[stop : stop + 1].isalnum())
-            if is_whole and (found := read_phrase(text[pronoun.start() : stop], voice)) and found.statements:
-                return found.statements
-    return []
+def roles_inside(text: str, voice: Voice) -> list[Reference]:
+    """Finds phrases such as 我表哥张伟 where no known verb shows at which character the name ends."""
+    found = []
+    for role in _OWN_ROLE.finditer(text) if voice.speaker else ():
+        if name := _leading_name(text[role.end() : role.end() + _MAX_NAME_CHARS]):
+            found.append(Reference(name, role["role"], voice.speaker))
+    return found
+
+
+def _leading_name(text: str) -> str:
+    """Returns the person's name with which a text surely begins, or "" if there is none."""
+    if match := _SURE_NAME.match(text):
+        return match[0].strip()
+    word, tag = tag_chinese(text)[0] if text else ("", "")
+    if tag.startswith("nr") and len(word) <= 3 and word[0] in SURNAMES:
+        return word
+    before, verb, _ = text.partition("是")
+    return as_name(before, is_person=True) if verb and tag.startswith("nr") else ""
 
 
 def give_name(subject: Reference, name: str) -> Statement:
@@ -67,9 +82,10 @@ def read_phrase(text: str, voice: Voice, is_expected: bool = False, depth: int =
     for role in list(_ROLE_AFTER.finditer(text))[::-1] if depth < _MAX_OWNERS else ():
         if found := _role_phrase(text, role, voice, depth):
             return found
-    if name := as_name(text, is_expected):
-        return Found(Reference(name), [])
-    return Found(Reference(text, is_common=True), []) if as_name(text, True) else None
+    if not (name := as_name(text, is_expected=True)):
+        return None
+    is_everyday_word = name.isascii() and name.islower() and not names_in(name)
+    return Found(Reference(name, is_common=is_everyday_word or not (is_expected or as_name(text))), [])
 
 
 def _role_phrase(text: str, role: re.Match[str], voice: Voice, depth: int) -> Found | None:
@@ -95,7 +111,7 @@ def _with_brackets(found: Found, inside: str, voice: Voice) -> Found:
     if other and other.reference.owner and not other.reference.name:
         holder = other.reference._replace(name=name)
         return Found(holder, [*found.statements, role_statement(holder, holder.role, other.reference.owner)])
-    if other and other.reference.name.isascii() != name.isascii():
+    if other and (other.reference.name.isascii() != name.isascii() or _FAMILIAR_NAME.fullmatch(inside)):
         return Found(found.reference, [*found.statements, give_name(found.reference, other.reference.name)])
     return found
 
@@ -112,7 +128,13 @@ def as_name(text: str, is_expected: bool = False, is_person: bool = False) -> st
     text = text.strip(' “”"「」《》')
     if _LATIN_NAME.fullmatch(text):
         return text
-    if not 1 < len(text) <= _MAX_NAME_CHARS or _NOT_A_NAME.fullmatch(text):
+    if (
+        not 1 < len(text) <= _MAX_NAME_CHARS
+        or _NOT_A_NAME.fullmatch(text)
+        or not _NAME_CHARACTERS.fullmatch(text)
+    ):
+        return ""
+    if _FUNCTION_WORD.search(text):
         return ""
     tagged = tag_chinese(text)
     tags = [tag for word, tag in tagged if word not in " ·"]
@@ -122,11 +144,13 @@ def as_name(text: str, is_expected: bool = False, is_person: bool = False) -> st
         return text if not is_person or len(text) <= 4 or len(tags) == 1 else ""
     if any(tag.startswith(_GRAMMAR_TAGS) for tag in tags) and not COMPANY.search(text):
         return ""
-    if re.search("[的了我你他她这那在是]|一[家个所]", text):
-        return ""
-    if ("·" in text and tags[-1] != "v") or _is_surname_and_given_name(text, tags):
+    is_foreign = ("·" in text and tags[-1] != "v") or (
+        tags[0] == "nrt" and len(text) <= 4 and text[-1] in "拉斯特尔"
+    )
+    if is_foreign or _is_surname_and_given_name(text, tags):
         return text
     is_noun = tags[-1][0] in "njexl" or tags[-1] == "vn" or (len(tags) > 1 and len(text) <= 4)
+    is_noun &= (len(tagged[0][0]), tags[0]) != (1, "v")
     is_company = (
         bool(COMPANY.search(text)) and len(text) > 3 and not any(tag in ("v", "d") for tag in tags[1:])
     )

@@ -9,6 +9,7 @@ from treemem_core.graph.english_patterns import (
     BE,
     CALLS,
     CONTRACTIONS,
+    CUE,
     IDIOMS,
     JOB_AT,
     NAME_IS,
@@ -16,12 +17,14 @@ from treemem_core.graph.english_patterns import (
     NATIONALITY,
     NEGATIONS,
     NOT_RELATIONS,
+    NOUN_CALLED,
     OPENERS,
     PREPOSITIONS,
     ROLE_OF,
     VERBS,
     Verb,
     make_verb,
+    third_person,
 )
 from treemem_core.graph.english_references import Found, Words, holder_statement
 from treemem_core.graph.relation_types import ROLES, SYMMETRIC, kinds_of, role_statement, type_of
@@ -46,7 +49,17 @@ def statements_in(clause: str, voice: Voice) -> list[Statement]:
     words = Words(clause, voice)
     if words.at(0) in BE | {"was", "were", "do", "does", "did", "would", "could", "should"}:
         return []  # a question, although it has no question mark
-    return list(_ClauseReader(words).statements())
+    return list(_ClauseReader(words).statements()) if _may_state_a_relation(words) else []
+
+
+def _may_state_a_relation(words: Words) -> bool:
+    """Returns whether a clause has a name, a role or a telling word. Most have none, and are not parsed."""
+    if any(word in ROLES or word[:-1] in ROLES for word in words.lower):
+        return True
+    has_name = any(word != word.lower() or not word.isascii() for word in words.written[1:] if word != "I")
+    return has_name or bool(
+        CUE.search(" ".join(words.lower) + " ") or (words.name(0) and words.is_rare(0, 1))
+    )
 
 
 def reference_in(text: str, voice: Voice) -> Reference | None:
@@ -80,7 +93,8 @@ class _ClauseReader:
                 subjects, index = [one.reference for one in found], found[-1].stop
                 yield from (statement for one in found for statement in one.statements)
                 last = subjects
-                self._voice.note_subject(subjects[0], subjects[1:])
+                if subjects[0].role or words.at(index) not in ("", ","):  # and not someone who is addressed
+                    self._voice.note_subject(subjects[0], subjects[1:])
                 said = self._predicate(subjects, index + (words.at(index) == ","))
                 if not said:
                     continue
@@ -117,7 +131,7 @@ class _ClauseReader:
     def _subject(self, index: int) -> Found | None:
         words = self._words
         if found := words.reference(index) or words.common_noun(index):
-            return found
+            return self._doubted(found) if index == 0 and found.stop == 1 else found
         found = words.plain_words(index, 2) if self._is_lower_case else None
         if not found or words.looks_like_verb(index) or words.at(index).endswith("ing"):
             return None
@@ -125,8 +139,25 @@ class _ClauseReader:
         extended = words.extended(found)
         start = self._after_auxiliaries(extended.stop)
         role = words.reference(start) if BE.intersection(words.lower[extended.stop : start]) else None
-        is_name = extended.reference.role or self._known_verb(start) or (role and role.reference.role)
+        has_known_verb = self._known_verb(start) and words.is_rare(index, found.stop)
+        is_name = extended.reference.role or has_known_verb or (role and role.reference.role)
         return extended if is_name else None
+
+    def _doubted(self, found: Found) -> Found:
+        """Takes an everyday word that begins a clause for a common noun, unless a name's verb follows it."""
+        words = self._words
+        start = self._after_auxiliaries(1)
+        is_name = words.is_rare(0, 1) and not (words.at(0).endswith("ing") or words.looks_like_verb(0))
+        has_known_verb = self._known_verb(start) and words.at(start) not in (
+            "moved",
+            "left",
+            "from",
+            "started",
+        )
+        is_described = words.at(start) in ("my", "our") or words.at(start + 1) == "'s" or words.at(1) == "and"
+        if is_name or has_known_verb or is_described or found.reference.name != words.written[0]:
+            return found
+        return found._replace(reference=found.reference._replace(is_common=True))
 
     def _after_auxiliaries(self, index: int) -> int:
         while True:
@@ -148,6 +179,9 @@ class _ClauseReader:
         said = self._verb_and_object(subjects, start, auxiliaries)
         if not said and len(subjects) > 1:
             said = self._mutual(subjects, start)
+        if not said and "has" in auxiliaries and self._words.at(start) in ("a", "an"):
+            holder = self._words.role(subjects[0], start + 1)  # "Ana has a dog named Rex"
+            said = holder if holder and holder.statements else None
         if not said and is_state:
             said = self._identity(subjects[0], start)
         if not said:
@@ -180,6 +214,10 @@ class _ClauseReader:
         found = self._object(stop, verb, is_known=bool(known))
         if not found or (words.at(start) == "joined" and words.at(found.stop) in ("for", "at")):
             return None
+        # "I made my mother dinner" and "I am back in the house" relate nothing.
+        is_vague = not found.reference.name or (found.reference.is_common and self._voice.speaker in subjects)
+        if is_vague and not known:
+            return None
         objects = [found]
         while words.at(objects[-1].stop) == "and" and (
             more := self._object(objects[-1].stop + 1, verb, False)
@@ -188,7 +226,11 @@ class _ClauseReader:
         statements = [statement for one in objects for statement in one.statements]
         for subject in subjects:
             for other_end in (one.reference for one in objects):
-                ends = (other_end, subject) if verb.is_passive else (subject, other_end)
+                ends = (
+                    (other_end._replace(is_common=False), subject)
+                    if verb.is_passive
+                    else (subject, other_end)
+                )
                 statements.append(Statement(ends[0], verb.relation, ends[1], verb.ends))
         return Found(objects[-1].reference, objects[-1].stop, tuple(statements))
 
@@ -198,6 +240,8 @@ class _ClauseReader:
 
     def _is_another_sense(self, verb: Verb, start: int, auxiliaries: set[str]) -> bool:
         """Returns whether a known verb tells of the past, or is the "moved" of "we moved to Postgres"."""
+        if self._words.at(start) == "from" and not auxiliaries & BE:
+            return True
         if auxiliaries & {"was", "were"}:
             return not (verb.is_passive or verb.ends)
         is_of_a_group = "we" in self._words.lower[max(0, start - 3) : start]
@@ -208,17 +252,17 @@ class _ClauseReader:
         words = self._words
         word, stop = words.at(start), start + 1
         is_verb = words.written[start : start + 1] == [word] and word.isalpha() and word not in STOP_WORDS
-        if not is_verb or NOT_RELATIONS.fullmatch(word):
+        if not is_verb or word.endswith("ing") or NOT_RELATIONS.fullmatch(word):
             return None
         has_preposition = words.at(stop) in PREPOSITIONS
         is_past = word.endswith("ed") or word in IRREGULAR_FORMS
         if auxiliaries & (BE | {"was", "were"}):
-            if not has_preposition or word.endswith("ing"):
+            if not has_preposition:
                 return None
         elif not (is_past or word.endswith("s")):  # "like" needs "I" or "does" before it
             if not {"i", "we", "does", "do", "to"}.intersection(words.lower[max(0, start - 3) : start]):
                 return None
-            word += "es" if word.endswith(("ch", "sh", "x")) else "s"
+            word = third_person(word)
         elif auxiliaries & {"has", "have"} and word in ("worked", "lived"):
             word = {"worked": "works", "lived": "lives"}[word]
         relation = type_of(f"{word} {words.at(stop)}" if has_preposition else word)
@@ -228,16 +272,19 @@ class _ClauseReader:
 
     def _object(self, index: int, verb: Verb, is_known: bool) -> Found | None:
         words = self._words
+        index = words.skip(NOUN_CALLED, index) or index
         found = words.reference(index + (words.at(index) == '"'))
         kind = kinds_of(verb.relation)[0 if verb.is_passive else 1]
         is_state = not is_known and words.at(index - 1) in PREPOSITIONS and words.at(index - 3) in AUXILIARIES
-        if not found and (kind == "thing" or is_state):
+        if not found and (kind == "thing" or is_state or verb.is_passive):
             found = words.common_noun(index) if words.at(index) != "my" else None
         is_sure = is_known and not verb.ends and words.at(index - 1) not in ("from", "with", "joined", "on")
         if not found and self._is_lower_case and (is_sure or verb.ends) and kind != "thing":
             is_idiom = words.at(index) in IDIOMS or (words.at(index).endswith("ing") and kind != "place")
             found = None if is_idiom else words.plain_words(index, 2)
-        if not found or words.at(found.stop) == "'s" or words.at(index) in ("i", "we", "he", "she"):
+            if found and kind != "organisation" and not words.is_rare(index, found.stop):
+                return None
+        if not found or words.is_modifier(found) or words.at(index) in ("i", "we", "he", "she"):
             return None
         is_next_subject = words.at(found.stop) in BE | {"has", "was"} or words.looks_like_verb(found.stop)
         return None if is_next_subject else found
@@ -290,6 +337,8 @@ class _ClauseReader:
             subject = role.reference._replace(name=subject.name)
         owner = role.reference.owner
         assert owner, "a role has an owner"
+        if subject.name == owner.name != "":  # "I am a wife"
+            return Found(owner, role.stop)
         statements = [*role.statements, role_statement(subject, role.reference.role, owner)]
         second = self._words.role(owner, role.stop + 1) if self._words.at(role.stop) == "and" else None
         if second and not second.reference.name:
@@ -304,7 +353,11 @@ class _ClauseReader:
         stop = None
         if words.at(index) in ("my", "his", "her") and (stop := words.skip(NAME_IS, index + 1)):
             who = self._voice.speaker if words.at(index) == "my" else self._voice.topic
-            stop = None if words.at(index + 1) in ROLES else stop
+            # "Her name is Ana" introduces someone, and gives no second name to the person before.
+            is_introduction = (
+                who and who.name and who != self._voice.speaker and words.at(index + 1) == "name"
+            )
+            stop = None if is_introduction or words.at(index + 1) in ROLES else stop
         elif (start := words.skip(CALLS, index)) and (start > index + 1 or words.at(start) == "me"):
             called = words.reference(start)
             who, stop = (called.reference, called.stop) if called else (None, None)

@@ -44,7 +44,10 @@ VERBS = [
     make_verb("partner_of", r"(?:broke|broken|split) up with", ends=True),
     make_verb("friend_of", r"(?:good |best |close )?friends with"),
     make_verb("colleague_of", r"(?:works?|working) with"),
-    make_verb("located_in", r"(?:based|located|headquartered) in"),
+    make_verb(
+        "located_in",
+        r"(?:an? (?:\w+ ){1,3})?(?:based|located|headquartered) in|an? (?:\w+ ){0,2}(?:company|firm) in",
+    ),
     make_verb("comes_from", r"(?:originally )?(?:comes? )?from"),
     make_verb("founded", r"(?:co-?)?founded by", is_passive=True),
     make_verb("founded", r"(?:co-?)?founded"),
@@ -52,8 +55,15 @@ VERBS = [
     make_verb("leads", r"leads?|leading|heads?(?: up)?(?! (?:to|for)\b)|in charge of|responsible for"),
     make_verb("owns", r"owned by", is_passive=True),
     make_verb("works_on", r"(?:works?|working) on"),
-    make_verb(ALIAS, r"(?:go|goes) by|known as|nicknamed|short for|(?:prefers?|likes?) to be called"),
+    make_verb("member_of", r"(?:on|in)(?= the (?:\w+ ){1,2}team )|(?:an? )?member of"),
+    make_verb(ALIAS, "short for", is_passive=True),
+    make_verb(ALIAS, r"(?:go|goes) by|known as|nicknamed|(?:prefers?|likes?) to be called"),
 ]
+# What a clause that has no capital and no role must hold, if it is to state anything.
+CUE = re.compile(
+    rf" (?:{'|'.join(verb.pattern.pattern for verb in VERBS)}|(?:nick)?name |at |is (?:my|our) "
+    r"|\w+(?:ed|ent|s) (?:on|by|to|with) (?:the|our) |(?:worked|lived) |engaged |broke up )"
+)
 JOB_AT = make_verb(
     "works_at",
     r"(?:an?|the) (?:[\w-]+ ){0,3}?(?:\w+(?:er|or|ist|ant|ian|yst)|nurse|chef|lead|intern|c\wo) at",
@@ -94,9 +104,15 @@ IDIOMS = frozenset(
 )
 NAME_IS = re.compile(r"(?:\w+ )?(?:nick)?name is ")
 CALLS = re.compile(r"(?:(?:everyone|everybody|people|friends|we|i|they|you can|just|all) )*calls? ")
+NOUN_CALLED = re.compile(r"an? (?:\w+ ){0,2}(?:company|firm|startup|town|place) (?:called|named) ")
 NAMED = re.compile(r"(?:called|named) ")
 ROLE_OF = re.compile(r"(?:the|an?) (?:[\w-]+ ){1,3}?of ")
 NATIONALITY = re.compile(
     r"\w+ese|(?:engl|brit|ir|scott|span|swed|dan|finn|pol|turk|jew)ish|french|german|dutch|swiss|greek|thai"
     r"|(?:americ|mexic|afric|kore|europe)an|(?:ind|ital|russ|canad|austral|brazil|as|niger)ian|catholic|muslim"
 )
+
+
+def third_person(verb: str) -> str:
+    """Returns the form of a verb that follows "she", after which its relation is named."""
+    return re.sub(r"(?<=[^aeiou])y$", "ie", verb) + ("es" if verb.endswith(("ch", "sh", "x")) else "s")

@@ -8,6 +8,7 @@ from treemem_core.graph.relation_types import ROLES, SYMMETRIC, role_statement
 from treemem_core.graph.statements import ALIAS, USER, Reference, Statement
 from treemem_core.graph.voice import Voice
 from treemem_core.languages.lexicon import IRREGULAR_FORMS, STOP_WORDS
+from treemem_core.languages.names import names_in
 from treemem_core.languages.terms import normalize
 
 
@@ -27,10 +28,11 @@ ADVERBS = _words(
 # Words that are no name, even with a capital.
 _NOT_NAMES = (STOP_WORDS | TIME_WORDS | ADVERBS) - {"will", "don"} | _words(
     """everyone everybody someone somebody anyone nobody everything something nothing people one us mine never
-    ok okay yes yeah lol haha btw tho though anymore thanks please apparently like every many another myself
+    ugh omg ok okay yes yeah lol haha btw tho though anymore thanks please apparently like every many another myself
     together near without via got get going back home work user"""
 )
 _MONTHS_AND_NAMES = _words("March April May June August Summer Autumn Day")
+_FIRST_WORDS = _words("i me we us he she him her his my our a an the user")
 _PARTICLES = _words("van von de der den da di del la le bin al")
 _NAMES_WITH_OF = _words("university bank institute college school department ministry museum")
 _FORMER = _words("ex former old previous late future")
@@ -38,7 +40,10 @@ _WORKPLACE = re.compile(
     r"(?:from|at) (?:work|the office|my team|our team)\b|(?:from|in) (?:accounting|hr|sales)\b"
 )
 _NAMING = re.compile(r"(?:, )?(?:who is |(?:whose|her|his) name is )?(?:named |called )?")
-_OTHER_NAME = re.compile(r"[,(] (?:aka|a\.k\.a|also known as|known as|or just) |aka |\( ")
+_OTHER_NAME = re.compile(
+    r"[,(] (?:aka|a\.k\.a|(?:also )?known as|or(?: just)?|goes by|\w+ calls? (?:him|her)) |aka |\( "
+)
+_DIGIT_AND_LETTER = re.compile("[0-9][A-Z]")  # as in 3M
 _TOKEN = re.compile(r"[\u3400-\u9fff·]+|'s\b|(?:[OD]')?[^\W_](?:[\w&.-]{0,40}[^\W_])?[+#]{0,2}|\S")
 _MAX_NAME_WORDS = 5
 _MAX_NOUN_WORDS = 3
@@ -78,6 +83,9 @@ class Words:
 
     def reference(self, index: int) -> Found | None:
         """Reads a name, a pronoun or a role, with all that is attached to it."""
+        word = self.at(index)
+        if word and self.written[index].islower() and word not in _FIRST_WORDS and word not in ROLES:
+            return None
         found = self._role_phrase(index) or self._pronoun(index) or self.name(index)
         return self.extended(found) if found else None
 
@@ -117,7 +125,7 @@ class Words:
     def plain_words(self, index: int, limit: int = _MAX_NOUN_WORDS) -> Found | None:
         """Reads the words up to the next one that has only a grammatical job, as a name in lower case."""
         stop = index
-        while self._is_plain(stop) and not (stop > index and self.looks_like_verb(stop)):
+        while self._is_plain(stop) and not (stop > index and self._ends_noun(stop)):
             stop += 1
         name = " ".join(self.written[index:stop])
         return Found(Reference(name), stop) if 0 < stop - index <= limit else None
@@ -134,9 +142,24 @@ class Words:
             if role in ROLES and self.at(position + 1) not in ROLES:
                 reference = Reference("", role, owner)
                 return self._with_name_after(Found(reference, position + 1))
-            if role in _FORMER or not self._is_plain(position) or self.looks_like_verb(position):
+            is_adjective = self._is_plain(position) and not self.looks_like_verb(position)
+            if role in _FORMER or role.removesuffix("s") in ROLES or not is_adjective:
                 break
         return None
+
+    def is_rare(self, start: int, stop: int) -> bool:
+        """Returns whether one of these words is no everyday word, and so is likely to be a name."""
+        return any(len(word) < 3 or names_in(word) for word in self.lower[start:stop])
+
+    def is_modifier(self, found: Found) -> bool:
+        """Returns whether a reference only describes what follows, as in "the Hamburg marathon" or "her visa"."""
+        following = self.at(found.stop)
+        if following[:1].isdigit():
+            return self.at(found.stop + 1) not in TIME_WORDS
+        is_determined = (
+            self.at(found.stop - 1) == "her" or "the" in self.lower[max(0, found.stop - 3) : found.stop]
+        )
+        return following == "'s" or (is_determined and self._is_plain(found.stop) and following[-2:] != "ly")
 
     def looks_like_verb(self, index: int) -> bool:
         """Returns whether a word is in the past tense, or ends in "s" before a name or a preposition."""
@@ -194,7 +217,9 @@ class Words:
             return named
         following = self.at(named.stop)
         has_verb = following in ("is", "has", "just") or self.looks_like_verb(named.stop)
-        is_another_word = self.at(index).endswith(("ing", "ly", "ways", "times", "group", "food", "often"))
+        is_another_word = self.at(index).endswith(("law", "group", "food")) or not self.is_rare(
+            index, named.stop
+        )
         return named if has_verb and not is_another_word and self.at(index - 1) != "," else None
 
     def _with_role_after(self, found: Found) -> Found:
@@ -229,7 +254,9 @@ class Words:
         return Found(found.reference, stop + (self.at(stop) == ")"), found.statements + statements)
 
     def _is_name(self, index: int) -> bool:
-        if not self.at(index)[:1].isalpha():
+        if index < len(self.written) and _DIGIT_AND_LETTER.fullmatch(self.written[index]):
+            return True
+        if not self.at(index)[:1].isalpha() or ("." in self.at(index) and self.written[index][0].islower()):
             return False
         word = self.written[index]
         if word.isupper() and len(word) > 1 and not self.text.isupper():
@@ -244,8 +271,12 @@ class Words:
             return not word[0].islower()
         return word != word.lower() and self._is_plain(index) and not (index == 0 and self.at(index) in ROLES)
 
+    def _ends_noun(self, index: int) -> bool:
+        return self.looks_like_verb(index) or self.at(index).endswith("ing")
+
     def _is_plain(self, index: int) -> bool:
-        return self.at(index)[:1].isalpha() and self.at(index) not in _NOT_NAMES
+        word = self.at(index)
+        return word[:1].isalpha() and word not in _NOT_NAMES and word.removesuffix("s") not in TIME_WORDS
 
 
 def holder_statement(holder: Reference) -> Statement:

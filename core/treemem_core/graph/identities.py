@@ -68,6 +68,7 @@ class Names:
         self._split: dict[tuple[str, str, str], Identity] = {}
         self._options: dict[str, list[Identity]] = {}
         self._longer: dict[str, list[str]] = defaultdict(list)
+        self._found: dict[tuple[str, tuple[str, str] | None], list[Identity]] = {}
         self._collect(evidence)
         # Each name comes after the names that it could be a form of.
         for key in sorted(self._circles, key=lambda key: (key.isascii(), -len(key), key)):
@@ -75,17 +76,28 @@ class Names:
 
     def options(self, reference: Reference) -> list[Identity]:
         """Returns the identities that a name, with its role if it has one, may stand for."""
-        key = name_key(reference.name)
-        options = _roots(self._options.get(key) or self._forms_of(key))
-        if circle := _circle_of(reference):
-            if identity := self._split.get((key, *circle)):
-                return [identity.root]
-            return [one for one in options if circle[1] in one.circles.get(circle[0], ())] or options
-        return options
+        wanted = name_key(reference.name), _circle_of(reference)
+        if wanted not in self._found:
+            self._found[wanted] = self._find(*wanted)
+        return self._found[wanted]
+
+    def join(self, identity: Identity, other: Identity) -> None:
+        """Merges two identities."""
+        identity.absorb(other)
+        self._found.clear()
 
     def add_option(self, name: str, identity: Identity) -> None:
         """Lets a name stand for one more identity."""
         self._options[name_key(name)].append(identity)
+        self._found.clear()
+
+    def _find(self, key: str, circle: tuple[str, str] | None) -> list[Identity]:
+        options = _roots(self._options.get(key) or self._forms_of(key))
+        if circle:
+            if identity := self._split.get((key, *circle)):
+                return [identity.root]
+            return [one for one in options if circle[1] in one.circles.get(circle[0], ())] or options
+        return options
 
     def _collect(self, evidence: Sequence[Evidence]) -> None:
         for _, graph in evidence:

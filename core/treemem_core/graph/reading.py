@@ -66,8 +66,16 @@ def read_node(node: NodeState) -> NodeGraph:
     names = content.get("entities") or []
     if not names and (node.layer == "memory" or node.source == "user" or _is_document(node)):
         names = entities(text)
-    stated = " ".join(name_key(one.name) for one in NodeGraph(statements, []).references())
-    return NodeGraph(statements, [Reference(name) for name in names if name_key(name) not in stated])
+    stated = {name_key(one.name) for one in NodeGraph(statements, []).references() if one.name}
+    others = [name for name in names if not any(_overlap(name_key(name), key) for key in stated)]
+    return NodeGraph(statements, list(map(Reference, others)))
+
+
+def _overlap(name: str, other: str) -> bool:
+    """Returns whether two names of one text are the same words, cut in different places."""
+    if name.isascii():
+        name, other = f" {name} ", f" {other} "
+    return name in other or other in name
 
 
 def read_reference(text: str, voice: Voice | None = None) -> Reference:
@@ -139,7 +147,12 @@ def _read_sentence(sentence: str, voice: Voice) -> Iterator[tuple[Clause, list[S
         return
     subject = None
     for clause in chinese_rules.split_clauses(simplified):
-        statements, subject = chinese.statements_in(clause.text.partition("，")[0], voice, subject)
+        text = clause.text.partition("，")[0]
+        if (
+            text.startswith("我叫") and text not in simplified
+        ):  # the 我 is a guess, and the name may be a pet's
+            text = text[1:]
+        statements, subject = chinese.statements_in(text, voice, subject)
         yield (
             clause,
             [

@@ -4,7 +4,7 @@ A relation that is not listed here is its own type. It has any number of values,
 """
 
 import re
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Literal, NamedTuple
 
 from treemem_core.graph.statements import ALIAS, Reference, Statement
@@ -41,6 +41,7 @@ _KINDS: dict[str, tuple[Kind | None, Kind | None]] = {
     "located_in": (None, "place"),
     "works_on": ("person", "thing"),
     "leads": ("person", "thing"),
+    "member_of": ("person", "thing"),
     "knows": ("person", None),
     "part_of": ("thing", "thing"),
     "depends_on": ("thing", "thing"),
@@ -64,6 +65,7 @@ owns: 拥有
 knows: 认识
 likes: 喜欢
 uses: 使用
+manages: 管理
 part_of: belongs_to 属于
 depends_on: 依赖 依赖于
 friend_of: friends_with
@@ -145,6 +147,14 @@ def kinds_of(relation: str) -> tuple[Kind | None, Kind | None]:
 def is_role(relation: str) -> bool:
     """Returns whether a type of relation gives one of its ends a role towards the other."""
     return relation in _ROLE_RELATIONS
+
+
+@cache
+def variants_of(relation: str, role: str) -> frozenset[str]:
+    """Returns the variants of a relation's roles that fit someone who was called `role`, which may be ""."""
+    if role and ROLES[role].relation == relation and ROLES[role].variant:
+        return frozenset(["", ROLES[role].variant])
+    return frozenset(one.variant for one in ROLES.values() if one.relation == relation)
 
 
 def holder_is_object(relation: str) -> bool:

@@ -1,18 +1,28 @@
 """Decides which entity each reference in the evidence points at."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
 from treemem_core.graph.evidence import Evidence
+from treemem_core.graph.holders import Holders
 from treemem_core.graph.identities import Identity, Names
 from treemem_core.graph.names import name_key, without_legal_form
-from treemem_core.graph.relation_types import ONE_VALUED, ROLES, SYMMETRIC, holder_is_object, is_role
+from treemem_core.graph.relation_types import (
+    ONE_VALUED,
+    ROLES,
+    SYMMETRIC,
+    holder_is_object,
+    is_role,
+    variants_of,
+)
 from treemem_core.graph.statements import ALIAS, DESCRIPTION, USER, Reference, Statement
 
 # People have many of these, so "my friend" need not be the one friend whose name is known.
 _MOSTLY_UNNAMED = ("friend_of", "colleague_of", "classmate_of", "client_of", "student_of")
+# Among more bearers of one name than this, the context is not searched for the one that is meant.
+_MAX_BEARERS = 16
 
 
 class Resolved(NamedTuple):
@@ -29,14 +39,6 @@ class Resolved(NamedTuple):
         return self.statement.since or self.evidence.node.at
 
 
-class _Holder(NamedTuple):
-    """Someone who had a role or a description from a time on."""
-
-    identity: Identity
-    since: datetime
-    variant: str
-
-
 class Resolver:
     """Resolves all the evidence at once, so that the order in which it was written does not matter."""
 
@@ -47,8 +49,8 @@ class Resolver:
         self._chosen: dict[tuple[str, str], Identity] = {}  # by node and name, for a name that several have
         self._unsure: dict[str, Identity] = {}
         self._unnamed: dict[tuple[Identity, str, str], Identity] = {}
-        self._holders: dict[tuple[Identity, str], dict[Identity, _Holder]] = defaultdict(dict)
-        self._described: dict[str, list[_Holder]] = defaultdict(list)
+        self._holders: dict[tuple[Identity, str, str], Holders] = defaultdict(Holders)
+        self._described: dict[str, Holders] = defaultdict(Holders)
 
         self._choose_by_context()
         self._join_aliases(of_roles=False)
@@ -88,7 +90,7 @@ class Resolver:
             if node.layer == "observation":
                 contexts.append(in_session[node.session])
             for reference, some in options.items():
-                fits = (context.intersection(some) for context in contexts if len(some) > 1)
+                fits = (context.intersection(some) for context in contexts if 1 < len(some) <= _MAX_BEARERS)
                 if len(fit := next(filter(None, fits), set())) == 1:
                     self._chosen[node.id, name_key(reference.name)] = next(iter(fit))
                     in_node[node.id] |= fit
@@ -114,7 +116,7 @@ class Resolver:
                 is_fuller = name.isascii() and alias.count(" ") > name.count(" ")
                 self.minor_keys.add(name_key(name if is_fuller else alias))
             if subject.could_be(other) and not other.is_unsure:
-                subject.absorb(other)
+                self._names.join(subject, other)
             else:  # someone else has that name too
                 self._names.add_option(statement.object.name, subject)
                 self._chosen[evidence.node.id, name_key(statement.object.name)] = subject
@@ -132,41 +134,33 @@ class Resolver:
         for statement, evidence in sorted(pairs, key=lambda pair: _unnamed_owners(pair[0])):
             since = statement.since or evidence.node.at
             if statement.relation == DESCRIPTION:
-                holder = _Holder(self._resolve(statement.subject, evidence), since, "")
-                self._described[without_legal_form(name_key(statement.object.name))].append(holder)
+                holders = self._described[without_legal_form(name_key(statement.object.name))]
+                holders.add(self._resolve(statement.subject, evidence), since)
                 continue
             ends = [(statement.subject, statement.object), (statement.object, statement.subject)]
             if statement.relation not in SYMMETRIC:
                 ends = [ends[holder_is_object(statement.relation)]]
             for one, owner in ends:
-                if not one.name or statement.ends:
-                    continue
-                identity, variant = self._resolve(one, evidence), ROLES[one.role].variant if one.role else ""
-                is_this_role = one.role and ROLES[one.role].relation == statement.relation
-                holders = self._holders[self._resolve(owner, evidence), statement.relation]
-                holders.setdefault(identity, _Holder(identity, since, variant if is_this_role else ""))
+                for variant in variants_of(statement.relation, one.role) if one.name else ():
+                    holders = self._holders[self._resolve(owner, evidence), statement.relation, variant]
+                    note = holders.end if statement.ends else holders.add
+                    note(self._resolve(one, evidence), since)
 
-    def _holders_of(self, reference: Reference, owner: Identity, moment: datetime) -> list[Identity]:
+    def _holders_of(self, reference: Reference, owner: Identity, moment: datetime) -> Collection[Identity]:
         role = ROLES[reference.role]
-        holders = [
-            holder
-            for holder in self._holders.get((owner.root, role.relation), {}).values()
-            if not (role.variant and holder.variant) or role.variant == holder.variant
-        ]
-        if holders and role.relation in ONE_VALUED:
-            return [_latest(holders, moment)]
-        return [holder.identity.root for holder in holders]
+        holders = self._holders.get((owner.root, role.relation, role.variant), Holders())
+        return list(filter(None, [holders.at(moment)])) if role.relation in ONE_VALUED else holders.ever
 
     def _described_at(self, key: str, moment: datetime) -> Identity | None:
         holders = self._described.get(without_legal_form(key))
-        return _latest(holders, moment) if holders else None
+        return holders.at(moment) if holders else None
 
     def _resolve(self, reference: Reference, evidence: Evidence) -> Identity:
         if not reference.name and reference.owner:
             owner, role = self._resolve(reference.owner, evidence), ROLES[reference.role]
             holders = self._holders_of(reference, owner, evidence.node.at)
             if len(holders) == 1 and role.relation not in _MOSTLY_UNNAMED:
-                return holders[0]
+                return next(iter(holders)).root
             return self._unnamed.setdefault((owner, role.relation, role.variant), Identity()).root
         key = name_key(reference.name)
         if described := self._described_at(key, evidence.node.at):
@@ -220,12 +214,6 @@ class Resolver:
                         reference,
                         self._resolve(reference.owner, evidence),
                     )
-
-
-def _latest(holders: list[_Holder], moment: datetime) -> Identity:
-    """Returns the last to become the holder by a moment, or else the first one after it."""
-    by_time = sorted(holders, key=lambda holder: holder.since)
-    return ([holder for holder in by_time if holder.since <= moment] or by_time[:1])[-1].identity.root
 
 
 def _unnamed_owners(statement: Statement) -> int:

@@ -133,6 +133,15 @@ def test_a_role_passes_to_its_new_holder(memory):
     assert "user reports_to Omar" in memory.triples("my manager", valid_at="2021-06-01")
 
 
+def test_a_role_can_come_back_and_can_fall_vacant(memory):
+    for year, text in enumerate(["My manager is Omar", "My manager is Yara", "My manager is Omar"], 2020):
+        memory.observe(text, at=f"{year}-01-01")
+    assert list(described(memory, "my boss")) == ["Omar"]
+
+    memory.observe("Omar is no longer my manager", at="2024-01-01")
+    assert memory.entities("my boss") == []
+
+
 def test_a_name_that_is_only_mentioned_is_an_entity(memory):
     memory.remember("The kickoff went well", entities=["Kestrel"])
     memory.observe("What a week we had in Lisbon")

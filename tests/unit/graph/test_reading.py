@@ -32,6 +32,8 @@ Ines mentors Omar and Yara -> Ines mentors Omar; Ines mentors Yara
 Acme was founded by Jo March -> Jo March founded Acme
 Marta leads the payments team -> Marta leads payments team
 My dog's name is Rex -> Rex dog_of user
+Ines is on the payments team -> Ines member_of payments team
+Ines has a dog named Rex -> Rex dog_of Ines
 We moved to Postgres -> user moved_to Postgres
 btw my cousin sam lives in porto lol -> sam cousin_of user; sam lives_in porto
 ines works at google now 🎉 -> ines works_at google
@@ -63,6 +65,10 @@ A friend of Ines works at Acme
 My wife is Italian
 The meeting moved to Room B
 i work at night
+I moved to season 3
+Took the train and went to Acme
+I joined the DMV line
+我爸中风后坐轮椅
 I think Ines is great
 李明在华为工作吗
 李明在華為工作嗎
