@@ -17,7 +17,8 @@ _LATIN_NAME = re.compile(r" ?[A-Za-z][A-Za-z0-9&.+-]*(?: [A-Z][A-Za-z0-9&.+-]*){
 _FAMILIAR_NAME = re.compile(r"[小老阿][\u3400-\u9fff]")
 _OWN_ROLE = re.compile(rf"(?:^|我们?(?:有一?[个位]|的)?)(?P<role>{ROLE})")
 _SURE_NAME = re.compile(
-    rf" ?[A-Z][a-z]+(?: [A-Z][a-z]+)?|{FAMILIAR_CHINESE_NAME}|阿[^姨尔拉]|[{SURNAMES}](?:老师|经理|阿姨|医生|律师|总)"
+    rf" ?[A-Z][a-z]+(?: [A-Z][a-z]+)?|{FAMILIAR_CHINESE_NAME}|阿[^姨尔拉]"
+    rf"|[{SURNAMES}](?:老师|经理|阿姨|医生|律师|总)"
 )
 _NAME_CHARACTERS = re.compile(r"(?![叫到回去])[\w·&-]+")
 _FUNCTION_WORD = re.compile("[的了我你他她这在是很没也就吗呢吧]|^那|一[家个所]")

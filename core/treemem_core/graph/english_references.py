@@ -28,8 +28,8 @@ ADVERBS = _words(
 # Words that are no name, even with a capital.
 _NOT_NAMES = (STOP_WORDS | TIME_WORDS | ADVERBS) - {"will", "don"} | _words(
     """everyone everybody someone somebody anyone nobody everything something nothing people one us mine never
-    ugh omg ok okay yes yeah lol haha btw tho though anymore thanks please apparently like every many another myself
-    together near without via got get going back home work user"""
+    ugh omg ok okay yes yeah lol haha btw tho though anymore thanks please apparently like every many
+    another myself together near without via got get going back home work user"""
 )
 _MONTHS_AND_NAMES = _words("March April May June August Summer Autumn Day")
 _FIRST_WORDS = _words("i me we us he she him her his my our a an the user")
@@ -152,7 +152,7 @@ class Words:
         return any(len(word) < 3 or names_in(word) for word in self.lower[start:stop])
 
     def is_modifier(self, found: Found) -> bool:
-        """Returns whether a reference only describes what follows, as in "the Hamburg marathon" or "her visa"."""
+        """Returns whether a reference only describes what follows, as in "the Hamburg marathon"."""
         following = self.at(found.stop)
         if following[:1].isdigit():
             return self.at(found.stop + 1) not in TIME_WORDS

@@ -28,7 +28,7 @@ class Holders:
             insort(self._changes, (until, None), key=_TIME)
 
     def at(self, moment: datetime) -> Identity | None:
-        """Returns the last to get it by a moment, if they still have it. Before anyone does, it is the first."""
+        """Returns who has it at a moment. Before anyone is known to, that is the first who will."""
         if not self._changes:
             return None
         _, identity = self._changes[max(0, bisect_right(self._changes, moment, key=_TIME) - 1)]
