@@ -2,32 +2,28 @@
 
 from collections.abc import Iterator
 
+from treemem_core.graph.english_identity import mutual_relation, naming, role_or_name
 from treemem_core.graph.english_patterns import (
     AND_I,
     APPOSITION,
     AUXILIARIES,
     BE,
-    CALLS,
     CONTRACTIONS,
     CUE,
     IDIOMS,
     JOB_AT,
-    NAME_IS,
-    NAMED,
-    NATIONALITY,
     NEGATIONS,
     NOT_RELATIONS,
     NOUN_CALLED,
     OPENERS,
     PREPOSITIONS,
-    ROLE_OF,
     VERBS,
     Verb,
     make_verb,
     third_person,
 )
-from treemem_core.graph.english_references import Found, Words, holder_statement
-from treemem_core.graph.relation_types import ROLES, SYMMETRIC, kinds_of, role_statement, type_of
+from treemem_core.graph.english_references import Found, Words
+from treemem_core.graph.relation_types import ROLES, kinds_of, type_of
 from treemem_core.graph.statements import ALIAS, DESCRIPTION, Reference, Statement
 from treemem_core.graph.voice import Voice
 from treemem_core.languages.lexicon import IRREGULAR_FORMS, STOP_WORDS
@@ -75,7 +71,6 @@ class _ClauseReader:
     def __init__(self, words: Words) -> None:
         self._words = words
         self._voice = words.voice
-        self._is_lower_case = words.text[1:].replace("I ", "i ").islower()
 
     def statements(self) -> Iterator[Statement]:
         """Yields each statement. A subject carries over to a verb after "and", and an object after "who"."""
@@ -88,7 +83,7 @@ class _ClauseReader:
         while index < len(words.lower):
             before = words.at(index - 1)
             carried = {"and": subjects, "but": subjects, ",": subjects, "who": last}.get(before)
-            said = self._naming(index) or (self._predicate(carried, index) if carried else None)
+            said = naming(self._words, index) or (self._predicate(carried, index) if carried else None)
             if not said and (before in OPENERS or before.isdigit()) and (found := self._subjects(index)):
                 subjects, index = [one.reference for one in found], found[-1].stop
                 yield from (statement for one in found for statement in one.statements)
@@ -132,7 +127,7 @@ class _ClauseReader:
         words = self._words
         if found := words.reference(index) or words.common_noun(index):
             return self._doubted(found) if index == 0 and found.stop == 1 else found
-        found = words.plain_words(index, 2) if self._is_lower_case else None
+        found = words.plain_words(index, 2) if words.is_lower_case else None
         if not found or words.looks_like_verb(index) or words.at(index).endswith("ing"):
             return None
         # With no capitals, only a role or one of the known verbs shows that these words are a name.
@@ -178,12 +173,12 @@ class _ClauseReader:
         is_state = bool(auxiliaries & (BE | {"be", "been"}))
         said = self._verb_and_object(subjects, start, auxiliaries)
         if not said and len(subjects) > 1:
-            said = self._mutual(subjects, start)
+            said = mutual_relation(self._words, subjects, start)
         if not said and "has" in auxiliaries and self._words.at(start) in ("a", "an"):
             holder = self._words.role(subjects[0], start + 1)  # "Ana has a dog named Rex"
             said = holder if holder and holder.statements else None
         if not said and is_state:
-            said = self._identity(subjects[0], start)
+            said = role_or_name(self._words, subjects[0], start)
         if not said:
             return None
         if auxiliaries & (NEGATIONS | {"used"}):  # "has not left" ends nothing
@@ -279,7 +274,7 @@ class _ClauseReader:
         if not found and (kind == "thing" or is_state or verb.is_passive):
             found = words.common_noun(index) if words.at(index) != "my" else None
         is_sure = is_known and not verb.ends and words.at(index - 1) not in ("from", "with", "joined", "on")
-        if not found and self._is_lower_case and (is_sure or verb.ends) and kind != "thing":
+        if not found and words.is_lower_case and (is_sure or verb.ends) and kind != "thing":
             is_idiom = words.at(index) in IDIOMS or (words.at(index).endswith("ing") and kind != "place")
             found = None if is_idiom else words.plain_words(index, 2)
             if found and kind != "organisation" and not words.is_rare(index, found.stop):
@@ -288,98 +283,3 @@ class _ClauseReader:
             return None
         is_next_subject = words.at(found.stop) in BE | {"has", "was"} or words.looks_like_verb(found.stop)
         return None if is_next_subject else found
-
-    def _mutual(self, subjects: list[Reference], index: int) -> Found | None:
-        """Reads "Ana and Bruno are married", "… are colleagues" and "… broke up"."""
-        word = self._words.at(index)
-        role = ROLES.get(word.removesuffix("s"))
-        if role and role.relation in SYMMETRIC:
-            holder, owner = subjects[::-1] if subjects[0] == self._voice.speaker else subjects
-            statement = role_statement(holder, word.removesuffix("s"), owner)
-        elif word in ("married", "divorced"):
-            statement = Statement(subjects[0], "married_to", subjects[1], ends=word == "divorced")
-        elif word in ("dating", "engaged") or self._words.lower[index : index + 2] == ["broke", "up"]:
-            statement = Statement(subjects[0], "partner_of", subjects[1], ends=word == "broke")
-        else:
-            return None
-        return Found(subjects[1], index + 1, (statement,))
-
-    def _identity(self, subject: Reference, index: int) -> Found | None:
-        """Reads what follows "is": a role, the name of a role's holder, or a description."""
-        words = self._words
-        is_named = words.skip(NAMED, index)
-        if not subject.name or is_named:
-            named = words.reference(is_named or index) or (
-                words.plain_words(is_named, 2) if is_named else None
-            )
-            if named and named.reference.name and words.at(named.stop) != "'s":
-                is_adjective = NATIONALITY.fullmatch(named.reference.name.lower())
-                return None if is_adjective else _give_name(subject, named)
-        if subject.is_common:
-            return None
-        if (found := words.reference(index)) and found.reference.role and not found.reference.name:
-            return self._holds_role(subject, found) if words.at(found.stop) != "'s" else None
-        if (stop := words.skip(ROLE_OF, index)) and (owner := words.reference(stop)):
-            noun = words.at(stop - 2)
-            if noun in ROLES:
-                statement = role_statement(subject, noun, owner.reference)
-            else:
-                statement = Statement(subject, type_of(f"{noun} of"), owner.reference)
-            return Found(owner.reference, owner.stop, (*owner.statements, statement))
-        found = words.common_noun(index) if words.at(index) != "the" and self._voice.speaker else None
-        if not found or subject == self._voice.speaker or words.at(found.stop) == "'s":
-            return None
-        return found._replace(statements=(Statement(subject, DESCRIPTION, found.reference),))
-
-    def _holds_role(self, subject: Reference, role: Found) -> Found:
-        """Reads "… is my cousin", and a second role after "and"."""
-        if subject.name and not subject.role:
-            subject = role.reference._replace(name=subject.name)
-        owner = role.reference.owner
-        assert owner, "a role has an owner"
-        if subject.name == owner.name != "":  # "I am a wife"
-            return Found(owner, role.stop)
-        statements = [*role.statements, role_statement(subject, role.reference.role, owner)]
-        second = self._words.role(owner, role.stop + 1) if self._words.at(role.stop) == "and" else None
-        if second and not second.reference.name:
-            statements.append(role_statement(subject, second.reference.role, owner))
-        return Found(subject, role.stop, tuple(statements))
-
-    def _naming(self, index: int) -> Found | None:
-        """Reads "my name is …", "Ana's nickname is …" and "everyone calls him …"."""
-        words = self._words
-        if words.at(index - 1) not in OPENERS:
-            return None
-        stop = None
-        if words.at(index) in ("my", "his", "her") and (stop := words.skip(NAME_IS, index + 1)):
-            who = self._voice.speaker if words.at(index) == "my" else self._voice.topic
-            # "Her name is Ana" introduces someone, and gives no second name to the person before.
-            is_introduction = (
-                who and who.name and who != self._voice.speaker and words.at(index + 1) == "name"
-            )
-            stop = None if is_introduction or words.at(index + 1) in ROLES else stop
-        elif (start := words.skip(CALLS, index)) and (start > index + 1 or words.at(start) == "me"):
-            called = words.reference(start)
-            who, stop = (called.reference, called.stop) if called else (None, None)
-        elif "name" in words.lower or "nickname" in words.lower:
-            owner = words.reference(index)
-            who = owner and owner.reference
-            stop = words.skip(NAME_IS, owner.stop + 1) if owner and words.at(owner.stop) == "'s" else None
-        if not (stop and who):
-            return None
-        stop += words.at(stop) == '"'
-        named = words.name(stop)
-        if not named and self._is_lower_case and words.at(stop - 1) == "is":
-            named = words.plain_words(stop, 2)
-        return _give_name(who, named) if named else None
-
-
-def _give_name(subject: Reference, named: Found) -> Found:
-    """Returns the statement that a role's holder has a name, or that a named entity has another."""
-    if subject.name:
-        statement = Statement(subject, ALIAS, named.reference)
-        if subject.is_common:
-            statement = Statement(named.reference, DESCRIPTION, subject)
-        return Found(subject, named.stop, (*named.statements, statement))
-    holder = subject._replace(name=named.reference.name)
-    return Found(holder, named.stop, (*named.statements, holder_statement(holder)))

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from treemem_core.graph.relation_types import ROLES, SYMMETRIC, role_statement
@@ -71,6 +72,11 @@ class Words:
     def __post_init__(self) -> None:
         self.written = _TOKEN.findall(self.text)
         self.lower = [word.lower() if word.isascii() else normalize(word) for word in self.written]
+
+    @cached_property
+    def is_lower_case(self) -> bool:
+        """Returns whether its writer uses no capitals for names."""
+        return self.text[1:].replace("I ", "i ").islower()
 
     def at(self, index: int) -> str:
         """Returns a word in lower case, or "" outside the clause."""
@@ -203,7 +209,7 @@ class Words:
         named = self.name(start) if self.at(start) != "the" else None
         if named and self.at(start - 1) == "," and self.at(named.stop) not in ("", ",", "("):
             named = None  # in "unlike my cousin, Alex is tall", the name begins a clause
-        if not named and self.text[1:].islower():
+        if not named and self.is_lower_case:
             named = self._lower_case_name(start)
         if not named:
             return found._replace(stop=stop)

@@ -55,11 +55,12 @@ def test_compose_refuses_to_go_without_a_secret(tmp_path, secret):
 
 
 def test_every_role_and_queue_has_a_service(roles):
+    queues = [queue for queue in JOBS if queue != "graph"]  # which the search worker serves
     assert {name: role.run for name, role in roles.items()} == {
         **{name: f"roles:{name}" for name in ("migrate", "api", "dispatcher")},
-        **dict.fromkeys(JOBS, "roles:worker"),
+        **dict.fromkeys(queues, "roles:worker"),
     }
-    assert [roles[queue].queues for queue in JOBS] == [[queue] for queue in JOBS]
+    assert [roles[queue].queues for queue in queues] == [[queue] for queue in queues]
 
 
 def test_the_code_reads_and_accepts_every_setting(services, roles):

@@ -1,22 +1,24 @@
 """The job of a projection, such as search: derives its rows from the nodes that the fold has changed."""
 
-from functools import partial
-
 from treemem_core.runtime import Runtime
 from treemem_core.store import extract_queue
 from treemem_core.store.search import SEARCH
 
 SLICE_SECONDS = 1.0
+# The other projections share their workers with search, which `recall` waits for.
+SHORT_SLICE_SECONDS = 0.2
 
 
 def project(runtime: Runtime, name: str) -> None:
     """Runs a projection for a time slice, and queues it again if work is left."""
-    feeds_other_jobs = name == SEARCH
-    on_commit = partial(_enqueue_embedding, runtime) if feeds_other_jobs else None
-    if runtime.runners[name].catch_up(SLICE_SECONDS, on_commit):
-        runtime.job_queue.enqueue(name)
-    if feeds_other_jobs:
+    runner = runtime.runners[name]
+    if name == SEARCH:
+        has_more = runner.catch_up(SLICE_SECONDS, lambda: _enqueue_embedding(runtime))
         _enqueue_urgent_extraction(runtime)
+    else:
+        has_more = runner.catch_up(SHORT_SLICE_SECONDS)
+    if has_more:
+        runtime.job_queue.enqueue(name)
 
 
 def _enqueue_urgent_extraction(runtime: Runtime) -> None:
