@@ -128,7 +128,7 @@ class Parser(NamedTuple):
 
 def build_document(text: str) -> object:
     node = SimpleNamespace(
-        content={}, last_said=NOW, utc_offset=None, layer="memory", type="fact", is_extracted=True
+        content={}, key=None, last_said=NOW, utc_offset=None, layer="memory", type="fact", is_extracted=True
     )
     return document.build_document(node, text)
 

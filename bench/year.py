@@ -65,7 +65,8 @@ class Year:
             )
         projector = self.runtime.tree_projection
         projector.apply(projector.checkpoint(0), Batch(self.records[start:], len(self.records)))
-        self.runtime.runners["search"].catch_up()
+        for runner in self.runtime.runners.values():
+            runner.catch_up()
 
     def day(self, number: int) -> None:
         """Writes one day's turns and memories, and once a week two that must never be lost."""

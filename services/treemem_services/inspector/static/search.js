@@ -15,7 +15,9 @@ const SIGNAL_DESCRIPTIONS = {
   speaker: "The query names its speaker, or someone whom it names",
   time: "It fits the time that the query names or asks for",
   detail: "How much of substance the turn has",
-  entity: "It shares an entity with one of the best memories",
+  id: "The query is its key or its id",
+  entity: "A name leads to it, from the query or from a better hit",
+  hop: "What one step from hit to hit costs",
   newer: "It superseded a turn that matches",
   outdated: "Something newer superseded it",
   weight: "The node's weight: type, source, importance, feedback and use",
@@ -29,7 +31,7 @@ function scoreBreakdown(hit, largestShare) {
   const line = ([signal, share]) =>
     el(
       "div",
-      { title: SIGNAL_DESCRIPTIONS[signal] },
+      { title: SIGNAL_DESCRIPTIONS[signal.split(" ")[0]] },
       el("dt", {}, signal),
       el(
         share < 0 ? "dd.loss" : "dd",
