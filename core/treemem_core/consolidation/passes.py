@@ -39,18 +39,19 @@ def consolidate(store: Store, apply: Apply, now: datetime, ask: AskLlm | None = 
     A node that still waits for extraction or for its vector is read again by the next call, and so is
     whatever lies beyond `_MAX_PASSES`.
     """
-    through, open_sessions = store.cursor(VERSION)
+    through, open_sessions, overviews_from = store.cursor(VERSION)
     first_unready, read_through = store.first_unready(), through
     run = _Run(store, apply, ask)
     for _ in range(_MAX_PASSES):
         run.note_position()
         if not (changed := store.changed(read_through, _NODES_PER_PASS)):
             break
-        run.read(changed, first_unready)
+        recent = [node for node in changed if not overviews_from or node.updated_at >= overviews_from]
+        run.read(changed, recent, first_unready)
         read_through = changed[-1].position
         ready = [node.position for node in changed if first_unready is None or node.position < first_unready]
         through = max([through, *ready])
-        open_sessions |= sessions.touched_sessions(store, changed)
+        open_sessions |= sessions.touched_sessions(store, recent)
         store.save_cursor(VERSION, Cursor(through, open_sessions))
     ended = {session for session in open_sessions if store.has_ended(session, now - _SESSION_IDLE_TIME)}
     if ended:
@@ -70,8 +71,8 @@ class _Run:
         """Notes how far the fold has got. Whatever is read after this is at least that recent."""
         self._seen = self._store.position()
 
-    def read(self, changed: list[NodeState], first_unready: str | None) -> None:
-        """Makes one pass over nodes that have changed."""
+    def read(self, changed: list[NodeState], recent: list[NodeState], first_unready: str | None) -> None:
+        """Makes one pass over nodes that have changed. Only the `recent` ones may start an overview."""
         store = self._store
         remarks = load_remarks(store, (node.id for node in changed if may_be_a_remark(node)))
         store.replace_keys(changed, {node_id: remark.keys for node_id, remark in remarks.items()})
@@ -87,7 +88,7 @@ class _Run:
 
         pairs = review.find_contradictions(store, neighbours, verdicts.contradictory)
         findings = [self._event(contradictions=[Contradiction(old=old.id, new=new.id)]) for old, new in pairs]
-        subjects = SubjectFinder(store, neighbours, first_unready).overviews(changed)
+        subjects = SubjectFinder(store, neighbours, first_unready).overviews(recent)
         if events := [*findings, *self._written(subjects)]:
             self._apply(events)
 

@@ -40,6 +40,7 @@ class SubjectFinder:
 
     def overviews(self, changed: list[NodeState]) -> Iterator[Overview]:
         """Yields the overviews that are to be written, now that these nodes have changed."""
+        changed_ids = {node.id for node in changed}
         for node in changed:
             is_gone = node.overview == "withdrawn" or node.status == "erased"
             if node.overview and node.path == SUBJECTS_PATH and is_gone:
@@ -48,7 +49,7 @@ class SubjectFinder:
         for remark in self._eligible(self._neighbours.changed):
             if subject_id := self._subject_ids.get(remark.node.id):
                 self._touched.add(subject_id)
-            else:
+            elif remark.node.id in changed_ids:
                 self._place(remark)
         for subject_id in sorted(self._touched):
             quoted = sorted((member.node for member in self._members[subject_id]), key=_in_order)

@@ -5,6 +5,7 @@ If these are lost, consolidation reads the space again, and appends nothing that
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from datetime import datetime
 from typing import NamedTuple
 from uuid import UUID
 
@@ -18,16 +19,21 @@ from treemem_core.tree.state import NodeState
 
 
 class Cursor(NamedTuple):
-    """The position `through` which a space has been consolidated, and its sessions that have yet to end."""
+    """The position `through` which a space has been consolidated, and its sessions that have yet to end.
+
+    `overviews_from` is set in a space that is older than consolidation. What was written before that time
+    starts no overview. Only the migration sets it.
+    """
 
     through: str = ""
     open_sessions: frozenset[str] = frozenset()
+    overviews_from: datetime | None = None
 
 
 def cursor(connection: Connection, space: UUID, version: int) -> Cursor:
     """Returns a space's cursor. It is at the beginning if another version of the code saved it."""
     row = connection.execute(query("consolidation_cursor"), {"space": space, "version": version}).fetchone()
-    return Cursor(row[0], frozenset(row[1])) if row else Cursor()
+    return Cursor(row[0], frozenset(row[1]), row[2]) if row else Cursor()
 
 
 def save_cursor(connection: Connection, space: UUID, version: int, cursor: Cursor) -> None:

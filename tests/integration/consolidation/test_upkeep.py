@@ -131,6 +131,20 @@ def test_a_revert_and_a_rewind_reach_overviews_and_merges(deployment):
     assert (memory.recall("couch"), problems(deployment)) == ([], [])
 
 
+def test_what_was_written_before_an_upgrade_is_summarised_only_when_it_comes_up_again(deployment):
+    memory = deployment.memory()
+    turns = write_one_of_each(deployment, memory)
+    deployment.fold()
+    deployment.sql("INSERT INTO consolidations SELECT space_id, 0, '', '{}', now() FROM spaces")
+
+    counts = deployment.upkeep()
+    assert (counts["merged"], counts["overviews"], counts["findings"]) == (1, 0, 2)
+
+    turns.append(memory.observe("Is the price negotiable?", "later").id)
+    deployment.upkeep()
+    assert [node.sources for node in memory.nodes(type="summary")] == [turns]
+
+
 def test_a_policy_turns_it_off_and_on_again(deployment):
     memory = deployment.memory()
     memory.set_policy(consolidate=False)

@@ -11,11 +11,14 @@ CREATE INDEX journal_of_session_ends ON journal (space_id, subject, position) WH
 
 -- How far consolidation has read each space. Without a row of its own version, it starts from the beginning.
 CREATE TABLE consolidations (
-    space_id      uuid PRIMARY KEY,
-    version       integer NOT NULL,
-    through       text COLLATE "C" NOT NULL,
-    open_sessions text[] NOT NULL  -- each gets its overview once it has ended
+    space_id       uuid PRIMARY KEY,
+    version        integer NOT NULL,
+    through        text COLLATE "C" NOT NULL,
+    open_sessions  text[] NOT NULL,  -- each gets its overview once it has ended
+    overviews_from timestamptz       -- what was written before this starts no overview
 );
+-- An upgrade does not summarise the past, which would change every space and could spend many LLM tokens.
+INSERT INTO consolidations SELECT space_id, 0, '', '{}', now() FROM spaces;
 
 -- The nodes that consolidation has read, under hashes of their words and topics, to find those that are alike.
 CREATE TABLE consolidation_keys (

@@ -5,7 +5,8 @@ SELECT node.* FROM usage, LATERAL (
 WHERE usage.space_id = %(space)s AND findings IS NOT NULL AND status IN ('active', 'quarantined')
 
 -- name: consolidation_cursor
-SELECT through, open_sessions FROM consolidations WHERE space_id = %(space)s AND version = %(version)s
+SELECT CASE WHEN version = %(version)s THEN through ELSE '' END, open_sessions, overviews_from
+FROM consolidations WHERE space_id = %(space)s
 
 -- name: save_consolidation_cursor
 INSERT INTO consolidations VALUES (%(space)s, %(version)s, %(through)s, %(sessions)s::text[])
