@@ -48,7 +48,7 @@ def request_model(kind: type[Data]) -> type[Write]:
         annotation, field = fields["at"]
         fields["at"] = (Annotated[annotation, WrapValidator(_as_given)], field)
     if "sources" in fields:  # the route also takes citations, which it expands
-        fields["sources"] = (Many[Name], Field(default_factory=list))
+        fields["sources"] = (Many[Text], Field(default_factory=list))
     title = (kind.SPEC.route or kind.__name__).title().replace("_", "")
     return create_model(title, __base__=Write, __doc__=kind.__doc__, **fields)
 

@@ -98,6 +98,9 @@ def build_document(node: NodeState, text: str) -> SearchDocument:
     """Builds the document of a node from its readable text. Only a memory is searched for entities."""
     has_entities = node.layer == "memory" or node.type == "goal"
     spans = [_passage(text[a:b], a, _local_time(node), node.is_extracted) for a, b in passages(text)]
+    # The entities that a writer gave are names, whatever they look like.
+    if declared := (node.content or {}).get("entities"):
+        spans[0] = spans[0]._replace(names=list(dict.fromkeys([*declared, *spans[0].names])))
     if node.key and node.layer != "observation":  # a writer's key, such as "home_airport", says what it is
         spans[0] = spans[0]._replace(other_terms=" ".join([spans[0].other_terms, *terms(node.key)]))
     return _document(node, text, spans, entities(text[:_ENTITY_CHARACTERS]) if has_entities else [])

@@ -18,6 +18,11 @@ from treemem_core.languages.terms import UNSPACED, has_content_words, normalize,
 _LETTER = rf"[^\W{UNSPACED}]"
 _INSIDE_A_WORD = re.compile(rf"(?<={_LETTER}){_LETTER}")
 _POSSESSIVE = re.compile(rf"(?<={_LETTER})['’]s(?!{_LETTER})")
+# Words that ask about any activity at all, as in "what happened yesterday?".
+_ANY_ACTIVITY = re.compile(
+    r"\b(?:happen(?:ed)?|(?:get|got) up to|go on|went on|done|anything)\b|[做干忙]了?|发生了?|事情?|啥|哪?些",
+    re.IGNORECASE,
+)
 Span = tuple[int, int]
 
 
@@ -34,6 +39,7 @@ class Query:
         speakers: The space's speakers that the query names, in the order in which it names them.
         periods: The periods that it asks about.
         looks_ahead: Whether those periods all begin today or later, and the query is not in the past tense.
+        is_only_about_a_time: Whether it has no subject but its periods, so that its vector means nothing.
         asks_when: Whether it asks for a time.
     """
 
@@ -45,6 +51,7 @@ class Query:
     speakers: list[str]
     periods: list[Period]
     looks_ahead: bool
+    is_only_about_a_time: bool
     asks_when: bool
 
 
@@ -65,6 +72,11 @@ def parse_query(text: str, speakers: Collection[str], today: date) -> Query:
             keywords = without_first_name
     all_in_future = all(not period.yearly and period.first >= today.toordinal() for period in periods)
     weights = query_terms(keywords) if has_content_words(keywords) or not date_mentions else {}
+    is_only_about_a_time = (
+        bool(periods) and not names and not has_content_words(_ANY_ACTIVITY.sub(" ", without_dates))
+    )
+    if is_only_about_a_time:
+        weights = {}
     return Query(
         text=typed,
         subject=subject if has_content_words(subject) else text,
@@ -74,6 +86,7 @@ def parse_query(text: str, speakers: Collection[str], today: date) -> Query:
         speakers=list(name_by_speaker),
         periods=periods,
         looks_ahead=all_in_future and not dates.is_past_tense(text),
+        is_only_about_a_time=is_only_about_a_time,
         asks_when=dates.asks_when(text),
     )
 

@@ -149,7 +149,7 @@ def score(
     layout, searchable, in_statistics, words, neighbour_words, matched = lexical
     features = {"words": words, "neighbours.words": neighbour_words}
     direct_match = FEATURE_WEIGHTS["words"] * words
-    if similarity is not None:
+    if similarity is not None and not query.is_only_about_a_time:
         lacks_vector = np.isnan(similarity)
         meaning = np.where(lacks_vector | ~searchable, 0.0, similarity)
         # Among many texts some lie close to any query by chance, and the highest z-score that chance gives

@@ -14,9 +14,9 @@ from treemem import Hit, Memory, Node, Policy, integrations
 MANUAL = (ROOT / "docs/python.md").read_text()
 CALLS = {name: call for name, call in inspect.getmembers(Memory, callable) if name[0] != "_"}
 EXPORTED = """
-    AsyncClaim AsyncMemory AsyncReceipt Claim ClaimStatus Conflict Context Erasure EventRecord Flag Halted Hit
-    ImportReport InvalidInput KafkaSettings Memory Node NotFound Policy PolicyChange Position Receipt Recovery
-    Reversal Snapshot Task TreememError Unauthorized Unavailable
+    Answer AsyncClaim AsyncMemory AsyncReceipt Claim ClaimStatus Conflict Context Entity Erasure EventRecord
+    Finding Flag Halted Hit ImportReport InvalidInput KafkaSettings Memory Node NotFound Policy PolicyChange
+    Position Receipt Recovery Relation Reversal Snapshot Task TreememError Unauthorized Unavailable
 """.split()  # noqa: SIM905
 
 

@@ -47,7 +47,7 @@ def test_context_gives_essentials_task_memories_and_turns_in_that_order(busy):
         "- user: Turn 28",
         "- assistant: Turn 29",
     ]
-    assert [context.text.count(f"[{node.id}]") for node in context.nodes] == [1] * len(context.nodes)
+    assert [context.text.count(f"[{node.id[:6]}]") for node in context.nodes] == [1] * len(context.nodes)
 
 
 def test_context_keeps_within_any_budget_and_gives_each_part_a_share(busy):
@@ -94,7 +94,7 @@ def test_spaces_share_one_budget_and_a_line_names_another_space(busy):
     context = busy.context("a quiet hotel", 250, also=team.name)
 
     assert context.tokens <= 250
-    assert f"- Hotels cost at most 200 [{team.name}: {rule.id}]" in context.text
+    assert f"- Hotels cost at most 200 [{team.name}: {rule.id[:6]}]" in context.text
     assert "Bristol" in context.text
 
 

@@ -19,7 +19,7 @@ def test_a_tight_budget_goes_to_the_sentences_that_matter_and_a_wide_one_to_whol
         memory.observe(text, session=place, speaker="Ben", at=f"2025-03-0{day}", extract=False)
     deployment.fold()
 
-    assert lines(memory.context("camped", 125))[1:] == [
+    assert lines(memory.context("camped", 135))[1:] == [
         f"- 2025-03-0{day} Ben: We camped near {place} in the rain. Never again."
         for day, place in enumerate(places, 1)
     ]

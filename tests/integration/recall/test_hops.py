@@ -59,11 +59,7 @@ def test_a_chain_of_three_among_500_turns_is_in_the_top_five(memory, language):
 )
 def test_a_hop_needs_no_model_and_leaves_the_unrelated_out(deployment, turns, query):
     memory = deployment.memory()
-    tell(
-        memory,
-        [*turns, "The audit firm is Lumley", "今天下雨"][: len(turns)]
-        + ["Rain is due in Bergen", "今天下雨"],
-    )
+    tell(memory, [*turns, "Rain is due in Bergen", "今天下雨"])
     deployment.fold()
 
     assert sorted(texts(memory.recall(query))) == sorted(turns)
