@@ -11,7 +11,6 @@ import orjson
 
 from treemem_core.languages import dates, local_time, rules
 from treemem_core.languages.assertions import Assertion
-from treemem_core.languages.entities import entities
 from treemem_core.languages.inflections import foreign_stems
 from treemem_core.languages.names import name_terms, names_in, subject_of
 from treemem_core.languages.numbers import number_terms
@@ -25,7 +24,6 @@ MAX_COMPARED_CHARS = 100
 
 # Dates and names cost the most to find, so only the start of a huge text is searched for them.
 _DATED_CHARACTERS = 100_000
-_ENTITY_CHARACTERS = 1000
 _ASSERTING_TYPES = ("fact", "preference", "constraint", "goal")
 _NUMBER = re.compile("[0-9]+")
 # A capitalised word that is deep enough in its clause not to be someone who is being greeted.
@@ -75,8 +73,7 @@ class SearchDocument(NamedTuple):
     facets: list[str]
     """Hashes of the tags, metadata and entities that its writer gave, for filters."""
     passages: list[Passage]
-    entities: list[str]
-    comparables: dict[str, float | str] | None = None
+    comparables: dict[str, float | str]
     """The numbers and the starts of the texts in its metadata, for filters that compare."""
 
     def dumps(self) -> str:
@@ -86,8 +83,10 @@ class SearchDocument(NamedTuple):
     @classmethod
     def loads(cls, text: str) -> "SearchDocument":
         """Reads a document from the JSON that `dumps` gave."""
-        fingerprint, speaker, facets, spans, *rest = orjson.loads(text)
-        return cls(fingerprint, speaker, facets, [Passage(*span) for span in spans], *rest)
+        fingerprint, speaker, facets, spans, comparables = orjson.loads(text)
+        if not isinstance(comparables, dict):  # an earlier version's document, which is about to be replaced
+            comparables = {}
+        return cls(fingerprint, speaker, facets, [Passage(*span) for span in spans], comparables)
 
     def text_hashes(self, text: str) -> list[bytes]:
         """Returns the hash of each passage of the text that the document was built from."""
@@ -95,24 +94,23 @@ class SearchDocument(NamedTuple):
 
 
 def build_document(node: NodeState, text: str) -> SearchDocument:
-    """Builds the document of a node from its readable text. Only a memory is searched for entities."""
-    has_entities = node.layer == "memory" or node.type == "goal"
+    """Builds the document of a node from its readable text."""
     spans = [_passage(text[a:b], a, _local_time(node), node.is_extracted) for a, b in passages(text)]
     # The entities that a writer gave are names, whatever they look like.
     if declared := (node.content or {}).get("entities"):
         spans[0] = spans[0]._replace(names=list(dict.fromkeys([*declared, *spans[0].names])))
     if node.key and node.layer != "observation":  # a writer's key, such as "home_airport", says what it is
         spans[0] = spans[0]._replace(other_terms=" ".join([spans[0].other_terms, *terms(node.key)]))
-    return _document(node, text, spans, entities(text[:_ENTITY_CHARACTERS]) if has_entities else [])
+    return _document(node, text, spans)
 
 
 def build_plain_document(node: NodeState, text: str) -> SearchDocument:
     """Builds a document from a text's words alone, for a node on which `build_document` has failed.
 
-    It looks for no dates, questions or entities, and does not segment Chinese.
+    It looks for no dates, questions or names, and does not segment Chinese.
     """
     spans = [Passage(a, b, " ".join(_plain_terms(text[a:b])), 0, 0.0, False, []) for a, b in passages(text)]
-    return _document(node, text, spans, [])
+    return _document(node, text, spans)
 
 
 def assertion_in(node: NodeState) -> Assertion | None:
@@ -162,8 +160,8 @@ def _local_time(node: NodeState) -> datetime:
     )
 
 
-def _document(node: NodeState, text: str, spans: list[Passage], detected: list[str]) -> SearchDocument:
-    """Adds to the passages what a node's writer gave. The writer's entities replace the detected ones."""
+def _document(node: NodeState, text: str, spans: list[Passage]) -> SearchDocument:
+    """Adds to the passages what a node's writer gave."""
     content = node.content or {}
     speaker = content.get("speaker")
     declared = content.get("entities") or []
@@ -173,7 +171,6 @@ def _document(node: NodeState, text: str, spans: list[Passage], detected: list[s
         speaker=speaker,
         facets=facets(content.get("tags"), content.get("metadata")) + list(map(entity_facet, declared)),
         passages=spans,
-        entities=declared or detected,
         comparables={
             field: value[: MAX_COMPARED_CHARS + 1] if isinstance(value, str) else value
             for field, value in (content.get("metadata") or {}).items()

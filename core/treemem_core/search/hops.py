@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from treemem_core.languages.names import name_terms
+from treemem_core.languages.terms import word_terms
 from treemem_core.models.reading import is_long_query
 from treemem_core.search.index import Index
 from treemem_core.search.layout import Array
@@ -30,6 +31,9 @@ _ROUNDS = 3
 _SEEDS_PER_ROUND = 3
 _SEEDS_AMONG_BEST = 5
 _TARGETS_PER_LINK = 2
+# A query that is little more than a name asks for all that is known of it, so its links lead to more passages.
+_MAX_OTHER_TERMS_OF_A_TOPIC = 2
+_TARGETS_PER_LINK_OF_A_TOPIC = 10
 # A name that occurs more often than this is not followed.
 _MAX_OCCURRENCES = 300
 # A passage with a name from the query starts this far above the best match, which may be about someone else.
@@ -90,6 +94,11 @@ class _Walk:
         self.paths: dict[int, list[Hop]] = {}
         self._index, self._query, self._eligible = index, query, eligible
         self._gap_share = _GAP_SHARE_WITH_A_NAME if has_rare_name(index, query) else _GAP_SHARE
+        other_terms = word_terms(query.subject).difference(*map(name_terms, query.names))
+        is_a_topic = (
+            bool(query.names) and not query.speakers and len(other_terms) <= _MAX_OTHER_TERMS_OF_A_TOPIC
+        )
+        self._max_targets = _TARGETS_PER_LINK_OF_A_TOPIC if is_a_topic else _TARGETS_PER_LINK
         if query.speakers:
             self._gap_share = _GAP_SHARE_WITH_A_SPEAKER
 
@@ -148,4 +157,5 @@ class _Walk:
                 new_terms = min(len(lacking.intersection(passages[place].terms.split())), 2)
                 cost = max(cost + _BASE_COST - _NEW_TERM_DISCOUNT * new_terms, _MIN_COST)
             costs[place] = cost
-        return sorted(costs.items(), key=lambda pair: (pair[1], pair[0]))[:_TARGETS_PER_LINK]
+        cheapest_first = sorted(costs.items(), key=lambda pair: (pair[1], pair[0]))
+        return cheapest_first[: _TARGETS_PER_LINK if source is None else self._max_targets]

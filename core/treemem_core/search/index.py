@@ -332,7 +332,6 @@ class Index:
         times = to_microseconds(entry.at), to_day(entry.at), *ends
 
         facets = [*document.facets, _key_facet(entry.key)] if entry.key else document.facets
-        comparables = document.comparables or {}
 
         values = []
         for row, passage in enumerate(document.passages, start=len(self.nodes)):
@@ -342,14 +341,14 @@ class Index:
                 self._rows_with_term[term].append(row)
             for facet in facets:
                 self._rows_with_facet[facet].append(row)
-            for field, value in comparables.items():
+            for field, value in document.comparables.items():
                 self._comparables[field].append((row, value))
             if subject_terms := passage.subject_terms.split():
                 self._subjects[subject_terms[0]][frozenset(subject_terms)] = passage.subject
             for first, end in passage.periods:
                 self.mentioned_periods.extend((row, first, end))
             self._posting_count += len(all_terms) + len(facets)
-            self._comparable_count += len(comparables)
+            self._comparable_count += len(document.comparables)
             measures = (passage.start, passage.stop, len(terms), passage.specifics, passage.questioning)
             kinds = (is_overview, is_document, passage.timed, passage.is_fragment, passage.is_telling)
             values.append((*flags, *kinds, *codes, *measures, created, fingerprint, *times))

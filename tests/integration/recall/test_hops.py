@@ -65,6 +65,16 @@ def test_a_hop_needs_no_model_and_leaves_the_unrelated_out(deployment, turns, qu
     assert sorted(texts(memory.recall(query))) == sorted(turns)
 
 
+def test_a_topic_is_gathered_from_many_conversations_under_its_other_name(deployment):
+    memory = deployment.memory()
+    news = ["is blocked", "has a new lead", "went over budget", "is in beta", "was demoed", "ships in May"]
+    turns = ["Falcon is our payments rewrite", *(f"The payments rewrite {what}" for what in news)]
+    tell(memory, [*turns, "The search rewrite is done"])
+    deployment.fold()
+
+    assert sorted(texts(memory.recall("everything about Falcon"))) == sorted(turns)
+
+
 def test_why_names_each_hop_and_a_forgotten_link_is_not_followed(deployment):
     memory = deployment.memory()
     first, second, third = (memory.remember(text) for text in CHAINS["en"][0])
