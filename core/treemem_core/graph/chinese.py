@@ -3,9 +3,18 @@
 import re
 from typing import NamedTuple
 
-from treemem_core.graph.chinese_references import COMPANY, ROLE, as_name, give_name, read_phrase, roles_inside
+from treemem_core.graph.chinese_references import (
+    COMPANY,
+    ROLE,
+    Found,
+    as_name,
+    give_name,
+    read_phrase,
+    roles_inside,
+)
+from treemem_core.graph.chinese_senses import TIME, unchanged_relation
 from treemem_core.graph.relation_types import ROLES, SYMMETRIC, kinds_of, role_statement, type_of
-from treemem_core.graph.statements import ALIAS, DESCRIPTION, Reference, Statement
+from treemem_core.graph.statements import ALIAS, DESCRIPTION, Reference, Statement, no_change
 from treemem_core.graph.voice import Voice
 from treemem_core.languages.entities import tag_chinese
 
@@ -76,6 +85,7 @@ _PATTERNS = [
     _pattern("works_on", "(?:参与了?|在做){o}$"),
     _pattern("part_of", "隶?属于{o}$"),
     _pattern("depends_on", "依赖于?{o}$"),
+    _pattern("uses", "在?使?用{o}$"),
     _pattern("knows", "认识{o}$"),
     _pattern("likes", "[很最挺]?喜欢{o}$"),
     _pattern(
@@ -93,6 +103,12 @@ _CALLS = re.compile(
     rf"(?:大家|我们|朋友们?|同事们?|你可以|请)?都?(?:叫|管|喊)(?P<who>[我他她])叫?{_OBJECT}(?:就[行好])?{_ENDING}"
 )
 _NOT_IN_A_SUBJECT = re.compile("[了你这在是很没也就还都不要想]")
+_BOTH = re.compile(
+    r"(?P<subjects>[^，,]{1,20}[和跟与、][^，,]{1,20}?)(?:俩|两个人?)?(?P<rest>(?:现在|目前)?都.+)"
+)
+# At the start of a sentence, these are the speaker's own.
+_OWN_FAMILY = re.compile("老[公婆爸妈]|爸爸|妈妈")
+_GUESSED_VERB = re.compile("搬[到去来回]|加入")
 _MAX_SUBJECT_CHARS = 24
 
 
@@ -105,6 +121,15 @@ def statements_in(
         subject: The subject of the clause before, which this one may leave out.
     """
     text = clause[_skip(_LEADING_ADVERBS, clause, 0) :].strip()
+    if not subject and voice.speaker and _OWN_FAMILY.match(text):
+        text = f"我{text}"
+    if relation := unchanged_relation(clause):
+        found = _leading_phrase(TIME.split(text)[0], voice)
+        subject = found.reference if found else subject or voice.user
+        implied = found.statements if found else []
+        return ([*implied, no_change(subject, relation)] if subject else []), subject
+    if said := _said_of_each(text, voice):
+        return said, None
     if (called := _CALLS.fullmatch(text)) and (who := read_phrase(called["who"], voice)):
         name = as_name(called["o"], is_person=True)
         return ([give_name(who.reference, name)] if name else []), who.reference
@@ -133,6 +158,26 @@ def statements_in(
     if longest:
         voice.note_subject(longest, holders)
     return [role_statement(one, one.role, one.owner) for one in holders if one.owner], longest
+
+
+def _leading_phrase(text: str, voice: Voice) -> Found | None:
+    """Returns the longest phrase with which a clause begins that points at someone."""
+    starts = (read_phrase(text[:stop], voice) for stop in range(min(len(text), _MAX_SUBJECT_CHARS), 0, -1))
+    return next((one for one in starts if one and not one.reference.is_common), None)
+
+
+def _said_of_each(text: str, voice: Voice) -> list[Statement]:
+    """Reads a clause with several subjects, such as 张伟和李娜都住在上海."""
+    if not (match := _BOTH.fullmatch(text)):
+        return []
+    statements = []
+    for part in re.split("[和跟与、]", match["subjects"]):
+        found = read_phrase(part, voice)
+        if not found or not (said := _predicate(found.reference, match["rest"], voice)):
+            return []
+        statements += found.statements + said
+    voice.topic = None
+    return statements
 
 
 def reference_in(text: str, voice: Voice) -> Reference | None:
@@ -195,7 +240,8 @@ def _known_predicate(subject: Reference, text: str, voice: Voice) -> list[Statem
             if kinds_of(relation) == ("person", "person"):
                 subject = subject._replace(is_common=False)
             first, second = (found.reference, subject) if is_passive else (subject, found.reference)
-            return [*found.statements, Statement(first, relation, second, ends)]
+            is_guess = bool(_GUESSED_VERB.search(text))
+            return [*found.statements, Statement(first, relation, second, ends, is_guess=is_guess)]
     return []
 
 

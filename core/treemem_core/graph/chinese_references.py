@@ -6,8 +6,8 @@ from typing import NamedTuple
 from treemem_core.graph.relation_types import ROLES, role_statement
 from treemem_core.graph.statements import ALIAS, Reference, Statement
 from treemem_core.graph.voice import Voice
+from treemem_core.languages.common_words import is_common
 from treemem_core.languages.entities import FAMILIAR_CHINESE_NAME, SURNAMES, tag_chinese
-from treemem_core.languages.names import names_in
 
 ROLE = "|".join(sorted((word for word in ROLES if not word.isascii()), key=len, reverse=True))
 _ROLE_AFTER = re.compile(rf"(?:有一?[个位只条]|家的?|的)?(?:大学|高中|公司的?|新|亲)?(?P<role>{ROLE})")
@@ -85,7 +85,7 @@ def read_phrase(text: str, voice: Voice, is_expected: bool = False, depth: int =
             return found
     if not (name := as_name(text, is_expected=True)):
         return None
-    is_everyday_word = name.isascii() and name.islower() and not names_in(name)
+    is_everyday_word = name.isascii() and name.islower() and is_common(name)
     return Found(Reference(name, is_common=is_everyday_word or not (is_expected or as_name(text))), [])
 
 
@@ -135,12 +135,12 @@ def as_name(text: str, is_expected: bool = False, is_person: bool = False) -> st
         or not _NAME_CHARACTERS.fullmatch(text)
     ):
         return ""
-    if _FUNCTION_WORD.search(text):
+    if _FUNCTION_WORD.search(text) or text in ROLES:
         return ""
     tagged = tag_chinese(text)
     tags = [tag for word, tag in tagged if word not in " ·"]
     if _FAMILIAR_NAME.fullmatch(text) and (len(tags) > 1 or tags[0][:2] in ("nr", "ns") or is_expected):
-        return text if not tags[-1].startswith(_GRAMMAR_TAGS) and text not in ROLES else ""
+        return text if not tags[-1].startswith(_GRAMMAR_TAGS) else ""
     if len(tags) <= 2 and all(tag[:2] in ("nr", "ns", "nt", "nz") for tag in tags):
         return text if not is_person or len(text) <= 4 or len(tags) == 1 else ""
     if any(tag.startswith(_GRAMMAR_TAGS) for tag in tags) and not COMPANY.search(text):

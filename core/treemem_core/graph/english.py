@@ -17,14 +17,16 @@ from treemem_core.graph.english_patterns import (
     NOUN_CALLED,
     OPENERS,
     PREPOSITIONS,
+    THEN_AND_NOW,
     VERBS,
     Verb,
     make_verb,
     third_person,
 )
 from treemem_core.graph.english_references import Found, Words
+from treemem_core.graph.english_senses import changes_nothing, with_apostrophe
 from treemem_core.graph.relation_types import ROLES, kinds_of, type_of
-from treemem_core.graph.statements import ALIAS, DESCRIPTION, Reference, Statement
+from treemem_core.graph.statements import ALIAS, DESCRIPTION, Reference, Statement, no_change
 from treemem_core.graph.voice import Voice
 from treemem_core.languages.lexicon import IRREGULAR_FORMS, STOP_WORDS
 
@@ -34,6 +36,7 @@ def with_phrases_whole(sentence: str) -> str:
     sentence = APPOSITION.sub(
         lambda match: f" ({match[1]})" if match[2].lower() in ROLES else match[0], sentence
     )
+    sentence = THEN_AND_NOW.sub(r"\1 and now \2s \3 ", sentence)
     return AND_I.sub(r"\1and me", sentence.replace(", who ", " who "))
 
 
@@ -42,7 +45,7 @@ def statements_in(clause: str, voice: Voice) -> list[Statement]:
     clause = clause.replace("’", "'").replace("“", '"').replace("”", '"')
     for contraction, replacement in CONTRACTIONS:
         clause = contraction.sub(replacement, clause)
-    words = Words(clause, voice)
+    words = Words(with_apostrophe(clause), voice)
     if words.at(0) in BE | {"was", "were", "do", "does", "did", "would", "could", "should"}:
         return []  # a question, although it has no question mark
     return list(_ClauseReader(words).statements()) if _may_state_a_relation(words) else []
@@ -200,6 +203,12 @@ class _ClauseReader:
         known = self._known_verb(start)
         if not known and auxiliaries & BE and (stop := words.skip(JOB_AT.pattern, start)):
             known = None if self._role_at(start) else (JOB_AT, stop)
+        if (
+            known
+            and known[0].relation in ("works_at", "lives_in")
+            and changes_nothing(words, start, known[1])
+        ):
+            return Found(subjects[0], known[1], tuple(no_change(one, known[0].relation) for one in subjects))
         if known and not self._is_another_sense(known[0], start, auxiliaries):
             verb, stop = known
         elif other := self._other_verb(start, auxiliaries):
@@ -207,18 +216,28 @@ class _ClauseReader:
         else:
             return None
         found = self._object(stop, verb, is_known=bool(known))
-        if not found or (words.at(start) == "joined" and words.at(found.stop) in ("for", "at")):
+        if not found:
             return None
         # "I made my mother dinner" and "I am back in the house" relate nothing.
         is_vague = not found.reference.name or (found.reference.is_common and self._voice.speaker in subjects)
         if is_vague and not known:
             return None
-        objects = [found]
+        objects, gapped = [found], []
         while words.at(objects[-1].stop) == "and" and (
             more := self._object(objects[-1].stop + 1, verb, False)
         ):
+            if words.at(more.stop) in ("do", "does", "did", "too"):
+                break
+            repeats = words.at(more.stop) in PREPOSITIONS & {words.at(stop - 1), "at" if known else ""}
+            if repeats and (own := self._object(more.stop + 1, verb, False)):  # "and Lisa at Meta"
+                if known and not verb.is_passive and kinds_of(verb.relation)[1] != "thing":
+                    is_same = words.at(more.stop) == words.at(stop - 1) or verb.relation == "works_at"
+                    second = Statement(more.reference, verb.relation, own.reference, verb.ends)
+                    gapped = [*more.statements, *own.statements, second] if is_same else []
+                break
             objects.append(more)
         statements = [statement for one in objects for statement in one.statements]
+        is_guess = bool(known) and words.at(start) in ("moved", "joined") and not verb.ends
         for subject in subjects:
             for other_end in (one.reference for one in objects):
                 ends = (
@@ -226,8 +245,8 @@ class _ClauseReader:
                     if verb.is_passive
                     else (subject, other_end)
                 )
-                statements.append(Statement(ends[0], verb.relation, ends[1], verb.ends))
-        return Found(objects[-1].reference, objects[-1].stop, tuple(statements))
+                statements.append(Statement(ends[0], verb.relation, ends[1], verb.ends, is_guess=is_guess))
+        return Found(objects[-1].reference, objects[-1].stop, (*statements, *gapped))
 
     def _role_at(self, index: int) -> bool:
         found = self._words.reference(index)

@@ -9,8 +9,10 @@ from treemem_core.graph.english_patterns import (
     ROLE_OF,
 )
 from treemem_core.graph.english_references import Found, Words, holder_statement
+from treemem_core.graph.english_senses import guessed_name
 from treemem_core.graph.relation_types import ROLES, SYMMETRIC, role_statement, type_of
 from treemem_core.graph.statements import ALIAS, DESCRIPTION, Reference, Statement
+from treemem_core.languages.common_words import is_common
 
 
 def mutual_relation(words: Words, subjects: list[Reference], index: int) -> Found | None:
@@ -37,6 +39,11 @@ def role_or_name(words: Words, subject: Reference, index: int) -> Found | None:
         if named and named.reference.name and words.at(named.stop) != "'s":
             is_adjective = NATIONALITY.fullmatch(named.reference.name.lower())
             return None if is_adjective else _give_name(subject, named)
+    if subject.role and not subject.name and (named := guessed_name(words, index)):
+        if NATIONALITY.fullmatch(named.reference.name.lower()):
+            return None
+        said = _give_name(subject, named)
+        return said._replace(statements=tuple(one._replace(is_guess=True) for one in said.statements))
     if subject.is_common:
         return None
     if (found := words.reference(index)) and found.reference.role and not found.reference.name:
@@ -51,6 +58,8 @@ def role_or_name(words: Words, subject: Reference, index: int) -> Found | None:
     found = words.common_noun(index) if words.at(index) != "the" and words.voice.speaker else None
     if not found or subject == words.voice.speaker or words.at(found.stop) == "'s":
         return None
+    if subject.name == words.written[0] and is_common(subject.name):  # "Pay is my main worry"
+        subject = subject._replace(is_common=True)
     return found._replace(statements=(Statement(subject, DESCRIPTION, found.reference),))
 
 

@@ -96,6 +96,10 @@ CONTRACTIONS = [
 APPOSITION = re.compile(
     r"(?<=\w), ((?:my|our|an?|his|her) (?:\w+ ){0,2}?([\w-]+)(?: from work| at work| of mine)?)(?:,|[.!]?$)"
 )
+THEN_AND_NOW = re.compile(
+    r"(used to (work|live) (at|for|in) [^,]{1,40}?),? (?:but |and )?now (?:s?he'?s |i'?m |is )?\3 ",
+    re.IGNORECASE,
+)
 AND_I = re.compile(r"^((?:[A-Z]\w+ ){1,3}|[Mm]y \w+ (?:[A-Z]\w+ )?)and [Ii]\b(?!['’])")
 # In lower case, these stand where a name could: "work at night", "live in fear".
 IDIOMS = frozenset(

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from treemem_core.graph.relation_types import ROLES, SYMMETRIC, role_statement
 from treemem_core.graph.statements import ALIAS, USER, Reference, Statement
 from treemem_core.graph.voice import Voice
+from treemem_core.languages.common_words import is_common
 from treemem_core.languages.lexicon import IRREGULAR_FORMS, STOP_WORDS
-from treemem_core.languages.names import names_in
 from treemem_core.languages.terms import normalize
 
 
@@ -155,7 +155,7 @@ class Words:
 
     def is_rare(self, start: int, stop: int) -> bool:
         """Returns whether one of these words is no everyday word, and so is likely to be a name."""
-        return any(len(word) < 3 or names_in(word) for word in self.lower[start:stop])
+        return any(len(word) < 3 or not is_common(word) for word in self.lower[start:stop])
 
     def is_modifier(self, found: Found) -> bool:
         """Returns whether a reference only describes what follows, as in "the Hamburg marathon"."""

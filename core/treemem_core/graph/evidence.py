@@ -1,5 +1,7 @@
 """Joins what a node says to the node's standing, which decides whether and when it counts."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -35,6 +37,19 @@ def counts(node: NodeState, moment: datetime) -> bool:
 
     A superseded node still tells what was true before, unless it was withdrawn with its source's text.
     """
-    if node.expires_at and node.expires_at <= moment:
+    if node.purged or (node.expires_at and node.expires_at <= moment):
         return False
     return node.status in ("active", "archived") or (node.status == "superseded" and bool(node.superseded_by))
+
+
+def counting(evidence: Sequence[Evidence], moment: datetime) -> list[Evidence]:
+    """Returns the evidence that counts. A duplicate counts only while the memory it was merged into does."""
+    valid = [one for one in evidence if counts(one.node, moment)]
+    duplicates: dict[str | None, list[Evidence]] = defaultdict(list)
+    for one in valid:
+        if one.node.merged:
+            duplicates[one.node.superseded_by].append(one)
+    kept = [one for one in valid if not one.node.merged]
+    for one in kept:  # the list grows, so that a duplicate's own duplicates are reached
+        kept.extend(duplicates.pop(one.node.id, ()))
+    return kept

@@ -9,12 +9,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from treemem_core.graph.evidence import Evidence
-from treemem_core.graph.names import compact, latin_forms, name_key, short_forms, without_legal_form
+from treemem_core.graph.names import compact, latin_forms, name_key, short_forms, title_of, without_legal_form
 from treemem_core.graph.relation_types import ROLES, kinds_of
 from treemem_core.graph.statements import ALIAS, USER, Reference
 
 # Many a colleague is a friend too, so under a full name these circles do not show a second person.
 _LOOSE_CIRCLES = frozenset(["friend", "classmate", "roommate", "neighbour", "client"])
+# Titles tell people apart as circles do, so they are kept as the circles of an owner whom no name can mean.
+_TITLES = " titles"
 
 
 @dataclass(eq=False)
@@ -69,6 +71,7 @@ class Names:
         self._options: dict[str, list[Identity]] = {}
         self._longer: dict[str, list[str]] = defaultdict(list)
         self._found: dict[tuple[str, tuple[str, str] | None], list[Identity]] = {}
+        self._titles: dict[str, set[str]] = defaultdict(set)
         self._collect(evidence)
         # Each name comes after the names that it could be a form of.
         for key in sorted(self._circles, key=lambda key: (key.isascii(), -len(key), key)):
@@ -76,7 +79,7 @@ class Names:
 
     def options(self, reference: Reference) -> list[Identity]:
         """Returns the identities that a name, with its role if it has one, may stand for."""
-        wanted = name_key(reference.name), _circle_of(reference)
+        wanted = name_key(reference.name), self._circle_of(reference)
         if wanted not in self._found:
             self._found[wanted] = self._find(*wanted)
         return self._found[wanted]
@@ -99,14 +102,24 @@ class Names:
             return [one for one in options if circle[1] in one.circles.get(circle[0], ())] or options
         return options
 
+    def _circle_of(self, reference: Reference) -> tuple[str, str] | None:
+        """Returns whose circle a reference is in, and which, if it has a role or a title."""
+        owner, title = reference.owner, title_of(reference.name)
+        if title and (not owner or len(self._titles[name_key(reference.name)]) > 1):
+            return _TITLES, title
+        return (name_key(owner.name or owner.phrase), ROLES[reference.role].circle) if owner else None
+
     def _collect(self, evidence: Sequence[Evidence]) -> None:
+        for name in {one.name for _, graph in evidence for one in graph.references()}:
+            if title := title_of(name):
+                self._titles[name_key(name)].add(title)
         for _, graph in evidence:
             for reference in graph.references():
                 if reference.name:
                     circles = self._circles.setdefault(name_key(reference.name), {})
-                    if circle := _circle_of(reference):
+                    if circle := self._circle_of(reference):
                         circles.setdefault(circle[0], set()).add(circle[1])
-            for statement in graph.statements:
+            for statement in (one for one in graph.statements if not one.is_no_change):
                 keys = name_key(statement.subject.name), name_key(statement.object.name)
                 for key, kind in zip(keys, kinds_of(statement.relation), strict=True):
                     self._kinds[key].update([kind] if kind else [])
@@ -156,16 +169,10 @@ class Names:
         return bool(kinds) or (short not in self._kinds and short == short_forms(full)[0])
 
 
-def _circle_of(reference: Reference) -> tuple[str, str] | None:
-    """Returns whose circle a reference is in, and which, if it has a role."""
-    owner = reference.owner
-    return (name_key(owner.name or owner.phrase), ROLES[reference.role].circle) if owner else None
-
-
 def _groups_of_circles(key: str, circles: dict[str, set[str]]) -> list[dict[str, set[str]]]:
     """Returns the circles of each entity that has a name, or nothing if the name never comes with a role."""
     loose = _LOOSE_CIRCLES if " " in key else frozenset()
-    for owner in sorted(circles, key=lambda owner: (owner != USER.name, owner)):
+    for owner in sorted(circles, key=lambda owner: (owner != _TITLES, owner != USER.name, owner)):
         if len(circles[owner] - loose) > 1 and key != USER.name:
             return [{owner: {circle}} for circle in sorted(circles[owner] - loose)]
     return [circles] if circles else []

@@ -11,6 +11,7 @@ from treemem_core.languages.lexicon import STOP_WORDS
 from treemem_core.languages.terms import normalize
 
 _ARTICLE_OR_TITLE = re.compile(r"^(?:the|mr|mrs|ms|miss|dr|prof)\.? ")
+_PERSONAL_TITLE = re.compile(r"(mr|mrs|ms|miss)\.? ")
 _HAN = re.compile(r"[\u3400-\u9fff]+")
 _LEGAL_FORM = re.compile(r",? (?:inc|corp|corporation|ltd|llc|plc|gmbh|ag|co)\.?$|(?:有限)?公司$|集团$|项目$")
 _PROJECT = re.compile(r"^project | project$")
@@ -22,6 +23,12 @@ _MAX_INDEXED_WORDS = 8
 def name_key(name: str) -> str:
     """Returns the form in which two spellings of a name are equal, whatever their case, accents or title."""
     return _ARTICLE_OR_TITLE.sub("", " ".join(normalize(name).replace("’", "'").split())) or name
+
+
+def title_of(name: str) -> str:
+    """Returns the title that tells apart people of one surname, or "". "Ms" is taken for "Mrs"."""
+    match = _PERSONAL_TITLE.match(name.lower())
+    return {"ms": "mrs"}.get(match[1], match[1]) if match else ""
 
 
 def without_legal_form(key: str) -> str:

@@ -73,10 +73,18 @@ class _Loader:
         view = self._view()
         for _ in range(rounds):
             identities = [*wanted(view), *view.owners(start)]
-            if not self._load_names(name for one in identities for name in view.references_to(one)):
+            names = [name for one in identities for name in view.references_to(one)]
+            if not self._load_names([*names, *self._guessed_names()]):
                 break
             view = self._view()
         return view
+
+    def _guessed_names(self) -> list[Reference]:
+        """Returns the names in the guesses so far, whose other nodes may show that a guess is wrong."""
+        guesses = (one for _, said in self._evidence.values() for one in said.statements if one.is_guess)
+        return list(
+            dict.fromkeys(Reference(end.name) for one in guesses for end in (one.subject, one.object))
+        )
 
     def _load_names(self, references: Iterable[Reference]) -> bool:
         """Loads the nodes that hold these names, or names like them. Returns whether any was new."""
@@ -98,12 +106,16 @@ class _Loader:
         return len(self._evidence) > count
 
     def _load(self, ids: list[str]) -> None:
-        new = [id for id in dict.fromkeys(ids) if id not in self._evidence]
-        room = MAX_NODES - len(self._evidence)
-        if len(new) > room:
-            self.notices = [_LEFT_OUT]
-        for node, stored in graph.load(self._connection, self._space, new[:room]):
-            self._evidence[node.id] = Evidence(node, NodeGraph.loads(stored))
+        """Loads these nodes, and the memories that they were merged into or superseded by."""
+        while new := [id for id in dict.fromkeys(ids) if id not in self._evidence]:
+            room = MAX_NODES - len(self._evidence)
+            if len(new) > room:
+                self.notices = [_LEFT_OUT]
+            ids = []
+            for node, stored in graph.load(self._connection, self._space, new[:room]):
+                said = NodeGraph.loads(stored) if stored else NodeGraph([], [])
+                self._evidence[node.id] = Evidence(node, said)
+                ids += [node.superseded_by] if node.superseded_by else []
 
     def _view(self) -> GraphView:
         return GraphView(list(self._evidence.values()), self._moment)

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from treemem_core.graph import chinese, english
+from treemem_core.graph.chinese_senses import with_verb_repeated
+from treemem_core.graph.mentions import is_name
 from treemem_core.graph.names import name_key
 from treemem_core.graph.relation_types import role_statement, statement_of
 from treemem_core.graph.statements import USER, NodeGraph, Reference, Statement
@@ -36,6 +38,10 @@ _CHINESE_GRAMMAR = re.compile("[的是在了我他她和叫向住]")
 _TITLE_DOT = re.compile(r"\b(Mr|Mrs|Ms|Dr|Prof|St)\.(?= )")
 _TRAILING_SYMBOLS = re.compile(r"[^\w?？)）\"”]{1,20}$")
 _LIST_MARK = re.compile(r"^[-*•#>]+ ")
+_TAKEN_BACK = re.compile(
+    r"(?:[.,!]|\bi'?m|\bi was|\blol) (?:kidding|joking)\b|\bj/k\b|\bjust a joke\b|逗你|说着玩|才怪",
+    re.IGNORECASE,
+)
 _UNREAL = re.compile(
     r"\b(?:would|could|should|not true|false that|rumou?r)\b|打算|计划|准备|[想要将会][去到搬和跟]"
 )
@@ -68,7 +74,7 @@ def read_node(node: NodeState) -> NodeGraph:
         names = entities(text)
     stated = {name_key(one.name) for one in NodeGraph(statements, []).references() if one.name}
     others = [name for name in names if not any(_overlap(name_key(name), key) for key in stated)]
-    return NodeGraph(statements, list(map(Reference, others)))
+    return NodeGraph(statements, [Reference(name) for name in others if is_name(name, text)])
 
 
 def _overlap(name: str, other: str) -> bool:
@@ -122,7 +128,9 @@ def _statements_of(triple: Triple, voice: Voice) -> list[Statement]:
 def _statements_in(text: str, voice: Voice, said_at: datetime | None) -> Iterator[Statement]:
     """Yields what a text states in earnest and in its own words. With `said_at`, dates in it are read."""
     text = _TITLE_DOT.sub(r"\1", own_words(text))
-    if english_rules.FICTION.search(text) or chinese_rules.FICTION.search(text):
+    if english_rules.FICTION.search(text) or chinese_rules.FICTION.search(simplify(text)):
+        return
+    if _TAKEN_BACK.search(simplify(text)):
         return
     for start, stop in sentences(text):
         if stop - start > _MAX_SENTENCE_CHARS:
@@ -146,7 +154,7 @@ def _read_sentence(sentence: str, voice: Voice) -> Iterator[tuple[Clause, list[S
             yield clause, english.statements_in(clause.text, voice)
         return
     subject = None
-    for clause in chinese_rules.split_clauses(simplified):
+    for clause in chinese_rules.split_clauses(with_verb_repeated(simplified)):
         text = clause.text.partition("，")[0]
         if (
             text.startswith("我叫") and text not in simplified

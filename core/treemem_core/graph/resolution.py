@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from treemem_core.graph.evidence import Evidence
+from treemem_core.graph.guesses import without_wrong_guesses
 from treemem_core.graph.holders import Holders
 from treemem_core.graph.identities import Identity, Names
 from treemem_core.graph.names import name_key, without_legal_form
@@ -43,7 +44,7 @@ class Resolver:
     """Resolves all the evidence at once, so that the order in which it was written does not matter."""
 
     def __init__(self, evidence: Sequence[Evidence]) -> None:
-        self._evidence = sorted(evidence, key=lambda one: one.order)
+        self._evidence = without_wrong_guesses(sorted(evidence, key=lambda one: one.order))
         self._names = Names(self._evidence)
         self.minor_keys = self._names.minor_keys
         self._chosen: dict[tuple[str, str], Identity] = {}  # by node and name, for a name that several have
@@ -129,7 +130,7 @@ class Resolver:
         pairs = [
             pair
             for pair in self._statements()
-            if is_role(pair[0].relation) or pair[0].relation == DESCRIPTION
+            if (is_role(pair[0].relation) or pair[0].relation == DESCRIPTION) and not pair[0].is_no_change
         ]
         for statement, evidence in sorted(pairs, key=lambda pair: _unnamed_owners(pair[0])):
             since = statement.since or evidence.node.at

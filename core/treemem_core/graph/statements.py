@@ -58,6 +58,21 @@ class Statement(NamedTuple):
     """The subject, the relation and the object as they were given to `relate`."""
     is_reversed: bool = False
     """Whether the subject that was given is this statement's object."""
+    is_guess: bool = False
+    """Whether its words have another sense too, as "moved to" has, so that other nodes may overrule it."""
+
+    @property
+    def is_no_change(self) -> bool:
+        """Returns whether it comes from `no_change`."""
+        return self.subject == self.object and not self.given
+
+
+def no_change(subject: Reference, relation: str) -> Statement:
+    """Returns the statement that a node leaves a subject's relations of some type as they are.
+
+    It makes no relation. It keeps the earlier ones from ending if its memory wrongly supersedes theirs.
+    """
+    return Statement(subject, relation, subject)
 
 
 class NodeGraph(NamedTuple):
@@ -90,8 +105,8 @@ def _load_reference(fields: list[Any]) -> Reference:
 
 
 def _load_statement(fields: list[Any]) -> Statement:
-    subject, relation, other, ends, adds, since, given, is_reversed = fields
+    subject, relation, other, ends, adds, since, given, *flags = fields
     since, given = since and datetime.fromisoformat(since), given and tuple(given)
     return Statement(
-        _load_reference(subject), relation, _load_reference(other), ends, adds, since, given, is_reversed
+        _load_reference(subject), relation, _load_reference(other), ends, adds, since, given, *flags
     )

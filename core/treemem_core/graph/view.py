@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 
-from treemem_core.graph.evidence import Evidence, counts
+from treemem_core.graph.evidence import Evidence, counting, counts
 from treemem_core.graph.identities import Identity
 from treemem_core.graph.names import name_key
 from treemem_core.graph.reading import read_node, read_reference
@@ -21,7 +21,7 @@ class GraphView:
 
     def __init__(self, evidence: Sequence[Evidence], moment: datetime) -> None:
         self._moment = moment
-        self._resolver = Resolver([one for one in evidence if counts(one.node, moment)])
+        self._resolver = Resolver(counting(evidence, moment))
         self.edges = edges_of(self._resolver.statements)
         """Every relation, whether or not it holds at the moment."""
         self._edges_by_end: dict[Identity, list[Edge]] = defaultdict(list)

@@ -70,8 +70,8 @@ def ids_by_key(
     return [ids for (ids,) in connection.execute(query("graph_ids_by_key"), params)]
 
 
-def load(connection: Connection, space: UUID, ids: Collection[str]) -> Iterator[tuple[NodeState, str]]:
-    """Yields these nodes as they are now, without their content, each with its statements as JSON."""
+def load(connection: Connection, space: UUID, ids: Collection[str]) -> Iterator[tuple[NodeState, str | None]]:
+    """Yields these nodes as they are now, without their content, each with its row's JSON, if any."""
     sql = query("graph_evidence", columns=NODES.columns.replace("content", "NULL"))
     for graph, *fields in connection.execute(sql, {"space": space, "ids": list(ids)}, binary=True):
         yield NODES.record(fields), graph

@@ -171,3 +171,25 @@ def test_the_commands(stack, space):
 
     assert run("related", "Porto").split() == f"2024-03-01 to now {node_id} Sam → lives_in → Porto".split()
     assert run("entities", "sam") == "Sam: my cousin\n"
+
+
+def test_a_duplicate_goes_with_the_memory_that_stayed_and_a_visit_ends_no_job(deployment):
+    memory = deployment.memory()
+    ids = [memory.remember(text).id for text in ("Xavi Zorn is my manager", "My boss is Xavi Zorn")]
+    for text in ("Ana works at Acme", "Ana left Acme early today", "Ana lives in Leeds"):
+        memory.observe(text)
+    memory.observe("Omar uses Notion")
+    memory.observe("Ana moved to Notion")
+    deployment.settle()
+    deployment.upkeep()
+    deployment.settle()
+    (stayed,) = [id for id in ids if memory.get(id).status == "active"]
+    assert triples(memory.related("me")) == ["user reports_to Xavi Zorn"]
+
+    memory.forget(stayed)
+    deployment.fold()
+
+    assert memory.related("me") == memory.entities("Xavi") == []
+    assert "Xavi Zorn" not in [one.name for one in memory.entities()]
+    assert triples(memory.related("Acme")) == ["Ana works_at Acme"]
+    assert triples(memory.related("Leeds")) == ["Ana lives_in Leeds"]

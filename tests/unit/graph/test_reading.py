@@ -50,6 +50,17 @@ im married to yara -> user married_to yara
 高远在星辰科技当工程师 -> 高远 works_at 星辰科技
 昨天和我表哥张伟吃饭 -> 张伟 cousin_of user
 陳靜在台積電工作 -> 陳靜 works_at 台積電
+Tom works at Google and Lisa at Meta -> Tom works_at Google; Lisa works_at Meta
+Tom lives in Rome and Lisa does too -> Tom lives_in Rome
+Tom used to work at Google, now at Meta -> Tom works_at Meta
+Sam works at Acme and is in Rome today -> Sam works_at Acme
+my boss is priya -> user reports_to priya
+priyas husband is tom -> priya married_to tom
+james wife is priya -> james married_to priya
+张伟和李娜都住在上海 -> 张伟 lives_in 上海; 李娜 lives_in 上海
+刘洋以前在小米工作，现在在字节 -> 刘洋 works_at 字节
+刘洋以前住在北京，现在在上海 -> 刘洋 lives_in 上海
+老公在华为工作 -> 我的老公 works_at 华为
 """
 NOT_STATED = """
 Does Ines work at Acme?
@@ -78,6 +89,13 @@ I think Ines is great
 我在家工作
 我在认真工作
 我叫了外卖
+Ana works at Acme. Just kidding.
+Ana works at Acme. Kidding!
+张伟在华为工作，逗你的
+my boss is strict
+my boss is clueless
+my wife is italian
+刘洋以前在小米工作，现在在创业
 """
 
 

@@ -8,6 +8,6 @@ SELECT ARRAY(
 ) FROM unnest(%(keys)b::bigint[]) AS wanted (key)
 
 -- name: graph_evidence
-SELECT stored.graph, node.* FROM unnest(%(ids)b::text[]) AS wanted (id),
-LATERAL (SELECT graph FROM graph_nodes WHERE space_id = %(space)s AND id = wanted.id LIMIT 1) AS stored,
+SELECT stored.graph, node.* FROM unnest(%(ids)b::text[]) AS wanted (id)
+LEFT JOIN LATERAL (SELECT graph FROM graph_nodes WHERE space_id = %(space)s AND id = wanted.id LIMIT 1) AS stored ON true,
 LATERAL (SELECT {columns} FROM nodes WHERE space_id = %(space)s AND id = wanted.id LIMIT 1) AS node
