@@ -2,21 +2,27 @@
 
 import sys
 from argparse import Namespace
-from contextlib import ExitStack
+from collections.abc import Iterable
+from contextlib import ExitStack, suppress
 from io import TextIOWrapper
 from pathlib import Path
+from typing import BinaryIO, get_args
 
 import orjson
 from tqdm import tqdm  # type: ignore[import-untyped]
 
 from treemem import ImportReport, Memory
+from treemem._download import File
+from treemem._files.decoding import open_seekable
+from treemem._files.detection import is_document
 from treemem._files.documents.document import Document
+from treemem._files.documents.source import DocumentOptions, path_of
 from treemem._files.plan import ImportPlan
-from treemem._files.reading import read_file
 from treemem._files.records import ImportOptions
 from treemem_cli.output import escape_controls, pluralise, print_json, print_progress
-from treemem_events.codec import encode
-from treemem_schemas.api import ExportFormat
+from treemem_events.codec import Message, encode
+from treemem_schemas.api import DocumentFormat, ExportFormat
+from treemem_schemas.errors import InvalidInput, Unauthorized
 from treemem_schemas.fields import DEFAULT_TENANT, validated
 from treemem_schemas.limits import Limits
 
@@ -43,13 +49,52 @@ def export(arguments: Namespace) -> None:
 def import_file(arguments: Namespace) -> None:
     """Imports a file or standard input into a space, and prints the report. A dry run needs no server."""
     file = sys.stdin.buffer if arguments.file == "-" else arguments.file
+    with ExitStack() as resources:
+        if arguments.name or arguments.format in get_args(DocumentFormat):
+            _import_document(arguments, file, path_of(file))
+            return
+        source = open_seekable(resources, file)
+        if not arguments.format and is_document(source, path_of(file), arguments.encoding):
+            _import_document(arguments, source, path_of(file))
+        else:
+            _import_records(arguments, source)
+
+
+def _import_document(arguments: Namespace, file: File, path: str) -> None:
+    if arguments.format not in (None, *get_args(DocumentFormat)):
+        raise InvalidInput(f"the name does not apply to a file of the format {arguments.format}")
+    for option in ImportOptions.model_fields:
+        if option not in DocumentOptions.model_fields and getattr(arguments, option):
+            raise InvalidInput(f"the {option} does not apply to a document")
+    options = {option: getattr(arguments, option) for option in DocumentOptions.model_fields}
+    name = options["name"] = arguments.name or Path(path).name or None
+    if arguments.dry_run:
+        limits = Limits.from_env()
+        target = (DEFAULT_TENANT, {"space": arguments.space}, limits)
+        document = Document(file, validated(DocumentOptions, options), *target)
+        _print_events((encode(event, limits) for event in document.passage_events()), arguments.json)
+        _print_notices(document.notices)
+        print_progress(f"Read {pluralise(len(document.ids), 'passage')}; a dry run writes nothing.")
+        return
+    with Memory(arguments.space) as memory:
+        receipts = memory.add_document(file, **options)
+        with suppress(Unauthorized):  # A token that may only write cannot learn the outcome.
+            receipts[-1].wait()
+    if arguments.json:
+        print_json({"document": name, "passages": len(receipts)})
+    else:
+        print(f"Stored the document {name!r}: {pluralise(len(receipts), 'passage')}.")
+
+
+def _import_records(arguments: Namespace, file: BinaryIO) -> None:
     options = {name: getattr(arguments, name) for name in ImportOptions.model_fields}
     if arguments.dry_run:
         with ExitStack() as resources:
-            limits = Limits.from_env()
-            target = (DEFAULT_TENANT, {"space": arguments.space}, limits)
-            plan = read_file(resources, file, validated(ImportOptions, options), *target)
-            _print_events(plan, limits, arguments.json)
+            target = (DEFAULT_TENANT, {"space": arguments.space}, Limits.from_env())
+            plan = ImportPlan(resources, file, validated(ImportOptions, options), *target)
+            _print_events(map(plan.encode, plan.items()), arguments.json)
+        _print_notices(plan.notices)
+        print_progress(f"Read {_count_items(plan.report())}; a dry run writes nothing.")
         return
     with Memory(arguments.space) as memory, tqdm(desc="checking", unit="", disable=None, leave=False) as bar:
 
@@ -61,19 +106,15 @@ def import_file(arguments: Namespace) -> None:
     if arguments.json:
         print_json(report)
     else:
-        _print_notices(report)
+        _print_notices(report.notices)
         outcome = f"{report.written:,} written, {report.duplicates:,} there already"
         print(f"Read {_count_items(report)}: {outcome}.")
 
 
-def _print_events(plan: ImportPlan | Document, limits: Limits, as_json: bool) -> None:
-    """Prints each event as the log would get it, after masking, and then a summary of the dry run."""
+def _print_events(messages: Iterable[Message], as_json: bool) -> None:
+    """Prints each event as the log would get it, after masking."""
     if isinstance(sys.stdout, TextIOWrapper):  # JSON is UTF-8 in any locale.
         sys.stdout.reconfigure(encoding="utf-8" if as_json else None, errors="backslashreplace")
-    if isinstance(plan, Document):
-        messages = (encode(event, limits) for event in plan.passage_events())
-    else:
-        messages = (plan.encode(item) for item in plan.items())
     for message in messages:
         event = orjson.loads(message.value)
         if as_json:
@@ -83,16 +124,13 @@ def _print_events(plan: ImportPlan | Document, limits: Limits, as_json: bool) ->
             pairs = (f"{name}={orjson.dumps(value).decode()}" for name, value in fields.items())
             print(escape_controls(f"{event['type'].split('.')[1]}  {' '.join(pairs)}"))
     sys.stdout.flush()
-    report = plan.report()
-    _print_notices(report)
-    print_progress(f"Read {_count_items(report)}; a dry run writes nothing.")
 
 
 def _count_items(report: ImportReport) -> str:
     """Returns a phrase such as "3 messages"."""
-    return pluralise(report.items, _ITEM_NOUNS.get(report.format, "passage")).replace("memorys", "memories")
+    return pluralise(report.items, _ITEM_NOUNS[report.format]).replace("memorys", "memories")
 
 
-def _print_notices(report: ImportReport) -> None:
-    for notice in report.notices:
+def _print_notices(notices: list[str]) -> None:
+    for notice in notices:
         print_progress(f"treemem: {notice}")

@@ -57,7 +57,7 @@ class Documents:
         read = partial(Document, path, options, settings.tenant, space.write_params, settings.limits)
         document = await space.transport.backend.call(read)
         space.transport.log_notices([f"{document.name}: {notice}" for notice in document.notices])
-        write, _ = await send_document(space, document)
+        write = await send_document(space, document)
         return [AsyncReceipt(space, node_id, write) for node_id in document.ids]
 
     @client_call

@@ -42,7 +42,6 @@ class Transfer:
         file: File,
         format: ImportFormat | None = None,
         *,
-        name: str | None = None,
         session: str | None = None,
         task: str | None = None,
         encoding: str | None = None,
@@ -51,13 +50,11 @@ class Transfer:
         dry_run: bool = False,
         progress: Callable[[int, int], object] | None = None,
     ) -> ImportReport:
-        """Imports JSON, JSON Lines, CSV or a document. All of it is checked before any of it is written.
+        """Imports a file of JSON, JSON Lines or CSV. All of it is checked before any of it is written.
 
         Args:
             file: A path, or a file open for reading bytes.
-            format: `history`, `chat`, `mem0` or `facts`; or for a document `markdown`, `text`, `html` or
-                `pdf`. By default it is detected.
-            name: Reads the file as a document, and stores it under this name as `add_document` does.
+            format: `history`, `chat`, `mem0` or `facts`. By default it is detected from the content.
             session: The session for the messages of a chat log.
             task: The task for the items that name none.
             encoding: The file's text encoding, such as `"cp1252"`. By default it is detected.
@@ -70,24 +67,19 @@ class Transfer:
             The counts of items, and `notices` about what was guessed or left out, such as the encoding.
 
         Raises:
-            InvalidInput: The file cannot be read. The message names the line and the cause.
+            InvalidInput: The file cannot be read, and the message names the line and the cause. Or it is
+                a document, which `add_document` stores.
             Conflict: Some items were rejected and the rest written, or a history's space is not empty.
         """
         # These are imported here, because they load libraries that most agents should not have to wait for.
-        from treemem._files.documents.document import Document
-        from treemem._files.documents.sending import import_document
-        from treemem._files.reading import read_file
+        from treemem._files.detection import plan_import
         from treemem._files.records import ImportOptions
         from treemem._files.sending import send
 
-        params = {"format": format, "name": name, "session": session, "task": task, "encoding": encoding}
+        params = {"format": format, "session": session, "task": task, "encoding": encoding}
         params |= {"date_order": date_order, "idempotency_key": idempotency_key}
         options, transport = validated(ImportOptions, params), self._space.transport
         with ExitStack() as resources:
             target = (transport.settings.tenant, self._space.write_params, transport.settings.limits)
-            plan = await transport.backend.call(partial(read_file, resources, file, options, *target))
-            if dry_run:
-                return plan.report()
-            if isinstance(plan, Document):
-                return await import_document(self._space, plan, progress)
-            return await send(self._space, plan, progress)
+            plan = await transport.backend.call(partial(plan_import, resources, file, options, *target))
+            return plan.report() if dry_run else await send(self._space, plan, progress)

@@ -1,12 +1,9 @@
 """Reads documents without a server, and writes a manual of like chapters."""
 
-from contextlib import ExitStack
 from io import BytesIO
 
 from treemem._files.documents.document import Document
 from treemem._files.documents.source import DocumentOptions
-from treemem._files.reading import read_file
-from treemem._files.records import ImportOptions
 from treemem_schemas.fields import validated
 from treemem_schemas.limits import Limits
 
@@ -19,11 +16,6 @@ def as_file(source):
 def read(source, name="manual.md", task=None, limits=None):
     options, params = validated(DocumentOptions, {"name": name, "task": task}), {"space": "alice"}
     return Document(as_file(source), options, "default", params, limits or Limits())
-
-
-def imported(file, **options):
-    with ExitStack() as opened:
-        return read_file(opened, file, ImportOptions(**options), "default", {"space": "a"}, Limits()).report()
 
 
 def passages(source, name="manual.md"):

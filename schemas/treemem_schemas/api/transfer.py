@@ -6,7 +6,6 @@ from typing import Any, Literal
 from pydantic import ConfigDict, Field
 
 from treemem_schemas.api.common import MAX_WAIT_SECONDS, Result
-from treemem_schemas.api.documents import DocumentFormat
 from treemem_schemas.events import Event
 from treemem_schemas.fields import Model, Name, Outcome, Time
 from treemem_schemas.position import Position
@@ -15,7 +14,7 @@ HISTORY_FORMAT = "treemem.history"
 TREE_FORMAT = "treemem.tree"
 FORMAT_VERSION = 1
 ExportFormat = Literal["history", "json", "markdown"]
-ImportFormat = Literal["history", "chat", "mem0", "facts", DocumentFormat]
+ImportFormat = Literal["history", "chat", "mem0", "facts"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
 

@@ -5,5 +5,5 @@ records. `facts`, `chats` and `history` turn those into events. `plan` chooses t
 whole file, and `sending` then reads it again and appends the events.
 
 The package `documents` reads Markdown, text, HTML and PDF, which become passages and not records.
-`reading` decides which of the two a file holds.
+`detection` decides which of the two a file holds.
 """

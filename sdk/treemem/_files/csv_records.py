@@ -6,15 +6,15 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, islice
 from operator import itemgetter
+from typing import NamedTuple
 
 from treemem._files.names import normalise_name, resolve_fields
 from treemem._files.records import MEM0_MARKERS, Record
 from treemem_schemas.errors import InvalidInput
 
-NO_HEADER = "expected JSON, or a header with a column named text, memory, fact, content or 内容"
+MAX_HEADER_LINE = 50
 # In a table of one column a comma is part of the text, so the first "delimiter" is one that no text has.
 _DELIMITERS = "\x1f,;\t|，；"
-_MAX_HEADER_LINE = 50
 _MAX_HEADER_CHARS = 10_000
 _MAX_CELL_CHARS = 2**26
 # The cells of a code fence, or of the rule under the header, in a table that was pasted from a chat.
@@ -22,12 +22,29 @@ _MARKDOWN_CELL = re.compile("```|:?-{3,}:?|")
 _EMPTY_CELLS = {"", "null", "none", "nan", "n/a", "#n/a", "na", "nat", "-", "\\n"}
 
 
+class TableStart(NamedTuple):
+    """A file's first lines, read as a table. A blank line is a row with no cells."""
+
+    titles: list[str]
+    header: list[str]
+    rows: list[list[str]]
+
+
+def read_table_start(head: list[str]) -> TableStart:
+    """Reads a file's first lines as a table. Raises `InvalidInput` if it has no header."""
+    skipped, delimiter = _find_header(head)
+    csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL_CHARS))
+    lines = (line[:_MAX_HEADER_CHARS].strip(" \n") for line in head[skipped:])
+    header, *rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    return TableStart(_titles(head[:skipped]), header, rows)
+
+
 def read_csv_records(lines: Iterator[str], titles: list[str]) -> Iterator[Record]:
     """Yields each row but blank ones and repeats of the header. The lines above the header go in `titles`."""
     csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL_CHARS))
-    head = list(islice(lines, _MAX_HEADER_LINE))
+    head = list(islice(lines, MAX_HEADER_LINE))
     skipped, delimiter = _find_header(head)
-    titles[:] = [line for line in head[:skipped] if re.search(r"\w", line) and not line.startswith("sep=")]
+    titles[:] = _titles(head[:skipped])
     reader = csv.reader(chain(head[skipped:], lines), delimiter=delimiter, skipinitialspace=True, strict=True)
     line = skipped + 1
     try:
@@ -75,6 +92,10 @@ class _Header:
         return row
 
 
+def _titles(lines: list[str]) -> list[str]:
+    return [line for line in lines if re.search(r"\w", line) and not line.startswith("sep=")]
+
+
 def _find_header(head: list[str]) -> tuple[int, str]:
     """Returns the index of the line that is most like a header, and its delimiter.
 
@@ -111,4 +132,7 @@ def _is_row_of_type_fact(cells: list[str]) -> bool:
 
 
 def _no_header_error(line: int) -> InvalidInput:
-    return InvalidInput(f"line {line}: {NO_HEADER}; for a document, give --format text")
+    return InvalidInput(
+        f"line {line}: expected JSON, or a header with a column named text, memory, fact, content or 内容; "
+        "for a document, give --format text or call add_document"
+    )

@@ -21,7 +21,6 @@ class ImportOptions(Model):
     """The arguments of `import_file` that decide how a file is read."""
 
     format: ImportFormat | None = None
-    name: Name | None = None
     session: Name | None = None
     task: Name | None = None
     encoding: Name | None = None

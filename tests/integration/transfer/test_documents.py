@@ -12,7 +12,7 @@ from documents import sampling_memory, seconds_until_searchable
 from pdfs import SCAN, Text, write_pdf
 from support.documents import as_file, manual
 from support.traces import problems, traces
-from treemem import Memory, NotFound, Unauthorized
+from treemem import InvalidInput, Memory, NotFound, Unauthorized
 from treemem_core.projections.rebuild import rebuild
 from treemem_schemas.events import DocumentStored, PassageStored
 
@@ -172,11 +172,12 @@ def test_the_route_takes_text_or_a_file_and_a_passage_follows_its_page(deploymen
 def test_the_commands_import_forget_and_erase_a_document(deployment, tmp_path):
     memory, file = deployment.keep_folding().memory(), tmp_path / "manual.md"
     file.write_text(manual(["Pump"]))
-    memory.import_file(file)
+    with pytest.raises(InvalidInput, match="add_document"):
+        memory.import_file(file)
     deployment.env |= {"TREEMEM_URL": deployment.url, "TREEMEM_TOKEN": deployment.token}
 
     report = json.loads(deployment.treemem("import", "--space", "alice", "--json", str(file)).stdout)
-    assert (report["format"], report["written"], report["duplicates"]) == ("markdown", 0, 2)
+    assert report == {"document": "manual.md", "passages": 2}
 
     deployment.treemem("forget-document", "--space", "alice", "manual.md")
     assert len(memory.nodes("discarded")) == 2

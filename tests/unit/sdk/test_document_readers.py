@@ -8,10 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from support.documents import bodies, imported, manual, passages, read, texts
+from support.documents import bodies, manual, passages, read, texts
 from support.local import ROOT
 from treemem import InvalidInput
 from treemem._files.documents.passages import PASSAGE_BYTES
+from treemem._files.documents.pdf_layout import Line, Page, to_blocks
 from treemem_core.languages import passages as search_passages
 from treemem_schemas.limits import Limits
 from treemem_schemas.prompt_injection import looks_like_injection
@@ -208,37 +209,64 @@ def test_a_document_past_a_limit_is_refused_unread_and_an_endless_one_too(tmp_pa
 
 
 @pytest.mark.parametrize(
-    ("name", "source", "format"),
+    ("html", "expected"),
     [
-        ("a.md", "# Interview\n\nI live in Pune.", "markdown"),
-        ("a.md", "| Part | Notes |\n|---|---|\n| pump | leaks |\n\nSee above.", "markdown"),
-        ("a.txt", "I live in Pune.", "text"),
-        ("a.html", "<p>\nNotes\n</p>", "html"),
-        ("a.md", "| text | type |\n|---|---|\n| Likes tea | preference |", "facts"),
-        ("a.txt", '{"role": "user", "content": "hi"}', "chat"),
+        ("10<sup>2</sup> m, 2<sup>n+<i>1</i></sup>, 1<sup>st</sup>", "10^2 m, 2^(n+1), 1st"),
+        ("H<sub>2</sub>O, 101<sub>2</sub>, Acme<sup>®</sup><sup>[3]</sup>", "H2O, 101_2, Acme®[3]"),
+        ("Price <del>$<b>40</b></del> <ins>$30</ins>", "Price [struck out: $40] $30"),
+        ("<s><p>Monday<p>noon</s><p>Friday", "[struck out: Monday]\n\n[struck out: noon]\n\nFriday"),
+        ('<span style="text-decoration: line-through">a </span>b', "[struck out: a] b"),
+        ('<div hidden><div>x</div>x</div>a<b style="DISPLAY: none">x</b><img hidden alt=x>b', "ab"),
+        ("<ol><li hidden><b>x<ul><li>x</ul><li>a</ol><p hidden>x<p>b", "1. a\n\nb"),
+        ("<table><tr hidden><td>x<tr><td hidden>x<td>a<td>b</table>", "a | b"),
+        ('<body style="display:none"><p hidden=until-found>a', "a"),
+        (
+            "<table><thead><tr><th rowspan=2>Plan<th colspan=2>Price<tr><th>Month<th>Year<tbody>"
+            "<tr><th colspan=3>Europe<tr><td rowspan=2>Pro<td>10<td>100<tr><td colspan=2>free</table>",
+            "Plan | Price Month | Price Year\nEurope\nPlan: Pro; Price Month: 10; Price Year: 100\n"
+            "Plan: Pro; Price Month: free; Price Year: free",
+        ),
+        (
+            "<table><tr><th colspan=2>Rates<tr><td><th>Day<tr><th>Oslo<td>600</table>",
+            "Rates\n\nDay\nOslo; Day: 600",
+        ),
+        ("<table><tr><td rowspan=0 colspan=999999>a<td>b<tr><td>c</table>", "a | b\na | c"),
     ],
 )
-def test_an_import_takes_for_a_document_what_holds_no_records(tmp_path, name, source, format):
-    (tmp_path / name).write_text(source)
-
-    report = imported(tmp_path / name)
-
-    assert report.format == format
-    assert ("--format markdown" in "".join(report.notices)) == (format == "facts")
-    assert imported(tmp_path / name, name="notes").format in ("markdown", "text", "html")
+def test_html_reads_as_a_browser_shows_it(html, expected):
+    assert bodies(html, "a.html") == [expected]
 
 
-@pytest.mark.parametrize(
-    ("name", "source", "options", "cause"),
-    [
-        ("a.csv", "I live in Pune.", {}, "--format text"),
-        ("a.txt", '{"text": "cut', {}, "line 1"),
-        ("a.md", "# A", {"session": "s"}, "session does not apply to a document"),
-        ("a.csv", "text\na", {"name": "n", "format": "facts"}, "name does not apply"),
-    ],
-)
-def test_an_import_still_refuses_broken_records(tmp_path, name, source, options, cause):
-    (tmp_path / name).write_text(source)
+def test_a_page_that_scripts_draw_is_refused_or_gets_a_notice():
+    page = "<title>App</title><div id=root>{}</div><script>draw()</script>"
 
-    with pytest.raises(InvalidInput, match=cause):
-        imported(tmp_path / name, **options)
+    with pytest.raises(InvalidInput, match="scripts are not run"):
+        read(page.format(""), "a.html")
+    assert "scripts are not run" in read(page.format("Loading…"), "a.html").notices[0]
+    assert read(page.format("The bolt torque is 45 Nm. " * 3), "a.html").notices == []
+
+
+def test_markdown_says_what_is_struck_out_except_in_code():
+    source = "# ~~Old~~ 10<sup>2</sup>\n~~about ~5~~ 6 `~~a~~`\n\n- <del>Monday</del>\n\n```\n~~b~~\n```"
+
+    assert texts(source) == [
+        "[struck out: Old] 10^2\n[struck out: about ~5] 6 `~~a~~`\n\n"
+        "- [struck out: Monday]\n\n```\n~~b~~\n```"
+    ]
+
+
+def test_a_markdown_row_keeps_the_cells_that_its_header_lacks():
+    source = "Name | Phone\n--|--\nAna | 555 | ext 12\n| Bo \\| Cy |\n| | ~~1~~ 2 |"
+
+    assert bodies(source, "a.md") == [
+        "Name | Phone\nName: Ana; Phone: 555 | ext 12\nName: Bo | Cy\nPhone: [struck out: 1] 2"
+    ]
+
+
+def test_a_pdf_s_chinese_lines_are_joined_though_they_are_set_wider_than_its_english():
+    english, chinese = "check the filter " * 5 + "daily.", "员工出差住宿每晚不超过五百" * 3
+    placed = [(english, 700 - 14.25 * number) for number in range(9)]
+    placed += [(chinese, 500), ("元。", 482), (chinese, 452), ("另见附录。", 422)]
+    page = Page(1, 0, 792, [Line(text, 12, False, height, height) for text, height in placed])
+
+    assert [block.text for block in to_blocks([page], [])][1:] == [f"{chinese}元。", chinese, "另见附录。"]

@@ -5,8 +5,9 @@ import sys
 import pytest
 
 from pdfs import SCAN, Text, write_pdf
-from support.documents import imported, passages, read, texts
+from support.documents import passages, read, texts
 from treemem import InvalidInput
+from treemem._files.detection import is_document
 from treemem._files.documents.source import DocumentOptions
 from treemem_schemas.limits import Limits
 from treemem_services import document_reader
@@ -101,10 +102,12 @@ def test_a_pdf_without_readable_text_says_why(pdf, cause):
 def test_a_pdf_is_known_by_its_content_and_its_scanned_pages_are_named(tmp_path):
     (tmp_path / "download").write_bytes(write_pdf([lines("Typed."), [SCAN], []]))
 
-    report = imported(tmp_path / "download")
+    document = read(tmp_path / "download", None)
 
-    assert (report.format, report.items) == ("pdf", 1)
-    assert report.notices == ["scanned pages have no text to read, unless you run OCR on them: 2"]
+    with (tmp_path / "download").open("rb") as file:
+        assert is_document(file, "download", None)
+    assert (document.format, len(document.ids)) == ("pdf", 1)
+    assert document.notices == ["scanned pages have no text to read, unless you run OCR on them: 2"]
 
 
 def test_the_missing_extra_is_named(monkeypatch):

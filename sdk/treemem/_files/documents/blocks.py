@@ -40,6 +40,11 @@ def ends_sentence(line: str) -> bool:
     return bool(_SENTENCE_END.search(line[-2:]))
 
 
+def struck_out(text: str) -> str:
+    """Returns text that was struck out, in words that say so to any reader."""
+    return f"[struck out: {text}]"
+
+
 def usual_columns(lines: Sequence[str]) -> int:
     """Returns the width at which these lines were probably wrapped."""
     return median_high(map(columns, lines))

@@ -11,24 +11,32 @@ from typing import Any
 from treemem._download import File
 from treemem._files.decoding import TextFile
 from treemem._files.documents.blocks import Block
-from treemem._files.documents.html import read_html
+from treemem._files.documents.html import read_page
 from treemem._files.documents.markdown import read_markdown
 from treemem._files.documents.passages import Passage, cut_passages
-from treemem._files.documents.source import DocumentOptions, format_by_name, is_pdf, path_of, read_bytes
+from treemem._files.documents.source import (
+    RTF_SIGNATURE,
+    ZIP_SIGNATURE,
+    DocumentOptions,
+    format_by_name,
+    is_pdf,
+    path_of,
+    read_bytes,
+)
 from treemem._files.documents.text import read_text
 from treemem_events.codec import encode
 from treemem_events.codec.masking import mask
 from treemem_schemas import ids
-from treemem_schemas.api import DocumentFormat, ImportReport, Node
+from treemem_schemas.api import DocumentFormat, Node
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.events import DocumentStored, Event, PassageStored, document_branch
 from treemem_schemas.limits import Limits
 from treemem_schemas.writes import make_event
 
-_TEXT_READERS = {"markdown": read_markdown, "text": read_text, "html": read_html}
+_TEXT_READERS = {"markdown": read_markdown, "text": read_text}
 _START_OF_HTML = re.compile(r"\s*(?:<\?xml[^<>]*>\s*)?<(?:!doctype html|html|head|body)\b", re.IGNORECASE)
 _MARKDOWN_HEADING = re.compile(r"^#{1,6} \S", re.MULTILINE)
-_OFFICE_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"{\\rtf")
+_OFFICE_SIGNATURES = (ZIP_SIGNATURE, b"\xd0\xcf\x11\xe0", RTF_SIGNATURE)
 _CONTROLS = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
 # A file is binary if more than this share of its first characters are control characters.
 _MAX_CONTROL_SHARE = 0.02
@@ -62,6 +70,10 @@ class Document:
     ) -> None:
         self._tenant, self._limits = tenant, limits
         data = read_bytes(file, limits)
+        if data.startswith(_OFFICE_SIGNATURES):
+            raise InvalidInput(
+                "the file is an office document or a zip archive; save it as PDF, HTML or text"
+            )
         self.name = options.name_for(file)
         self._params = {**write_params, "name": self.name, "task": options.task}
         self.branch = document_branch(self.name, options.task)
@@ -91,11 +103,6 @@ class Document:
         """Returns the event that follows the passages, and removes those of earlier versions."""
         return make_event(DocumentStored, self._tenant, self._params | {"passages": self.ids})
 
-    def report(self, written: int = 0, duplicates: int = 0) -> ImportReport:
-        """Returns the result of its import, in which each passage is an item."""
-        counts = {"items": len(self.ids), "written": written, "duplicates": duplicates}
-        return ImportReport(format=self.format, encoding=self.encoding, notices=self.notices, **counts)
-
     def _passage_event(self, key: str) -> Event:
         passage = self._passages[key]
         fields = {"key": key, "text": passage.text, "metadata": self._metadata(passage)}
@@ -117,10 +124,6 @@ class Document:
             self.format: DocumentFormat = "pdf"
             self.encoding = "binary"
             return read_pdf(data, self._limits, self.notices)
-        if data.startswith(_OFFICE_SIGNATURES):
-            raise InvalidInput(
-                "the file is an office document or a zip archive; save it as PDF, HTML or text"
-            )
         with ExitStack() as resources:
             text_file = TextFile(resources, BytesIO(data), options.encoding)
             try:
@@ -132,7 +135,7 @@ class Document:
             self.encoding = text_file.encoding
             self.notices += filter(None, [text_file.encoding_notice()])
         self.format = format or _format_by_content(text)
-        return _TEXT_READERS[self.format](text)
+        return read_page(text, self.notices) if self.format == "html" else _TEXT_READERS[self.format](text)
 
     def _within_limit(self, blocks: Iterable[Block]) -> Iterator[Block]:
         """Passes the blocks through, and counts them. A table's text grows as its cells are labelled."""

@@ -1,22 +1,29 @@
-"""Reads Markdown. Headings and tables are rewritten, and all else is kept as it was typed."""
+"""Reads Markdown. Headings, tables and struck text are rewritten, and all else is kept as it was typed."""
 
 import re
 from collections.abc import Iterator
 from itertools import pairwise
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_block.table import escapedSplit
 from markdown_it.token import Token
 
-from treemem._files.documents.blocks import Block, ends_sentence, table_rows, unwrap
+from treemem._files.documents.blocks import Block, ends_sentence, struck_out, table_rows, unwrap
 from treemem._files.documents.html import read_html
 
 # Only a heading's inline markup is parsed. Without the rule `reference`, a link's definition stays as text.
 _BLOCK_PARSER = MarkdownIt("commonmark").enable("table").disable(["inline", "reference"])
-_INLINE_PARSER = MarkdownIt("commonmark")
+_INLINE_PARSER = MarkdownIt("commonmark").enable("strikethrough")
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(?=[\w-]+:)(.*?)\n(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
 # Markdown does not take these for headings, but people write them as such: "##Pump", "#水泵" and "**Pump**".
 _HEADING_WITHOUT_SPACE = re.compile(r"(#{2,6}|#(?=[\u3400-\u9fff]))([^#]+)")
 _BOLD_LINE = re.compile(r"\*\*([^*]+)\*\*")
+# Matches code, in which tildes mean nothing, or else struck text, which ends within its paragraph or item.
+_CODE_OR_STRUCK = re.compile(
+    r"`+[^`]*`+"
+    r"|(?<![~\\])~~(?![~\s])(?P<tildes>(?:[^~\n]|~(?!~)|\n(?![ \t>]*(?:\n|[-*+] |\d+[.)] )))++)(?<!\s)~~(?!~)"
+    r"|<(?P<tag>del|s|strike)>(?P<tagged>[^<]+)</(?P=tag)>"
+)
 _BOLD_LEVEL = 7
 _WINDOW_LINES = 2000
 _MAX_PARSED_HEADING_CHARS = 1000
@@ -35,14 +42,15 @@ def read_markdown(text: str) -> Iterator[Block]:
             case "paragraph_open":
                 yield from _paragraph(source)
             case "table_open":
-                header, *rows = _rows(tokens)
-                yield from table_rows(header, rows)
+                yield from _table(source)
             case "html_block":
                 yield from read_html(token.content)
             case "hr":
                 pass
-            case _:
+            case "fence" | "code_block":
                 yield Block("\n".join(source))
+            case _:
+                yield Block(_with_struck_text_marked("\n".join(source)))
 
 
 def _top_level_blocks(lines: list[str]) -> Iterator[tuple[list[Token], list[str]]]:
@@ -71,26 +79,37 @@ def _paragraph(lines: list[str]) -> Iterator[Block]:
         yield Block(_plain_text(bold[1]), level=_BOLD_LEVEL)
         return
     if lines:
-        yield Block(unwrap(lines))
+        yield Block(_with_struck_text_marked(unwrap(lines)))
 
 
-def _rows(table: list[Token]) -> list[list[str]]:
-    rows: list[list[str]] = []
-    for token in table:
-        if token.type == "tr_open":
-            rows.append([])
-        elif token.type == "inline":
-            rows[-1].append(token.content)
-    return rows
+def _table(lines: list[str]) -> Iterator[Block]:
+    """Returns a table's blocks. The last column also gets a row's extra cells, which the parser drops."""
+    header = [cell.strip() for cell in _cells(lines[0])]
+    return table_rows(header, (_fitted(_cells(line), len(header)) for line in lines[2:]))
+
+
+def _cells(line: str) -> list[str]:
+    cells = escapedSplit(line.strip())
+    return [
+        _with_struck_text_marked(cell) for cell in cells[0 if cells[0] else 1 : None if cells[-1] else -1]
+    ]
+
+
+def _fitted(cells: list[str], width: int) -> list[str]:
+    padded = cells + [""] * (width - len(cells))
+    return [*(cell.strip() for cell in padded[: width - 1]), "|".join(padded[width - 1 :]).strip("| \t")]
+
+
+def _with_struck_text_marked(text: str) -> str:
+    def marked(match: re.Match[str]) -> str:
+        words = match["tildes"] or match["tagged"]
+        return struck_out(words) if words else match[0]
+
+    return _CODE_OR_STRUCK.sub(marked, text)
 
 
 def _plain_text(heading: str) -> str:
     """Returns a heading's words without its emphasis, links and tags."""
     if len(heading) > _MAX_PARSED_HEADING_CHARS:
         return heading
-    children = _INLINE_PARSER.parseInline(heading)[0].children or []
-    return "".join(
-        " " if child.type.endswith("break") else child.content
-        for child in children
-        if child.type != "html_inline"
-    )
+    return " ".join(block.text for block in read_html(_INLINE_PARSER.renderInline(heading)))

@@ -6,13 +6,18 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from treemem._files.documents.blocks import Block, ends_sentence, joiner, unwrap, usual_columns
+from treemem._files.documents.blocks import Block, columns, ends_sentence, joiner, unwrap, usual_columns
 
 # A heading's font is at least this many times as large as the body's.
 _HEADING_SIZE_RATIO = 1.1
 _MAX_BOLD_HEADING_CHARS = 80
 # Lines that are this many times further apart than usual are in two paragraphs.
 _PARAGRAPH_GAP_RATIO = 1.25
+# A line's spacing depends on its font, so Chinese among English is set wider than usual. A sentence that
+# fills its line runs on into a line that is up to this many times its font's size below.
+_MAX_WRAPPED_LEADING = 2.05
+# This share of a document's lines are no wider than a full line.
+_FULL_LINE_QUANTILE = 0.9
 # The lines of one heading are at most this many times its font's size apart.
 _MAX_HEADING_LEADING = 1.5
 # A running header lies within this share of the page's height from its edge, on at least this many pages.
@@ -95,6 +100,8 @@ class _Typography:
         # The usual distance from one line to the next. Of two that are as common, it is the smaller.
         self._leading = min(gaps, key=lambda gap: (-gaps[gap], gap), default=self._size)
         self.columns = usual_columns([line.text for page in pages for line in page.lines])
+        widths = sorted(columns(line.text) for page in pages for line in page.lines)
+        self._full_columns = widths[int(_FULL_LINE_QUANTILE * len(widths))]
 
     def heading_level(self, line: Line) -> int | None:
         """Returns the level that a line's font gives it, or None for body text."""
@@ -113,8 +120,15 @@ class _Typography:
         if level != self.heading_level(below):
             return False
         if level is None:
-            return gap <= _PARAGRAPH_GAP_RATIO * self._leading  # the next column begins higher up
+            # The next column begins higher up, so its gap is negative.
+            return gap <= _PARAGRAPH_GAP_RATIO * self._leading or self._is_wrapped(line, below)
         return abs(gap) <= _MAX_HEADING_LEADING * line.size
+
+    def _is_wrapped(self, line: Line, below: Line) -> bool:
+        """Returns whether a line is full, and its sentence goes on in the line below."""
+        is_near = line.size == below.size and line.bottom - below.top <= _MAX_WRAPPED_LEADING * line.size
+        between = joiner(line.text, below.text, self._full_columns)
+        return is_near and (between == "" or (between == " " and below.text[0].islower()))
 
     def is_set_apart(self, line: Line, page: Page) -> bool:
         """Returns whether a page has lines at other heights, and all are further off than a next line is."""

@@ -12,6 +12,8 @@ from treemem_schemas.errors import InvalidInput
 from treemem_schemas.fields import Model, Name, validated
 from treemem_schemas.limits import Limits
 
+ZIP_SIGNATURE = b"PK\x03\x04"
+RTF_SIGNATURE = b"{\\rtf"
 _FORMAT_BY_SUFFIX: dict[str, DocumentFormat] = {
     ".md": "markdown",
     ".markdown": "markdown",
