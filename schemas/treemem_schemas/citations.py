@@ -5,13 +5,16 @@ from collections.abc import Mapping
 from typing import Any
 
 CITATION_CHARS = 6
-_CITATION = re.compile(rf"\[?([0-9a-f]{{{CITATION_CHARS},23}})\]?|\[([0-9a-f]{{24}})\]")
+_ID_CHARS = 24
+# It may be copied with its brackets, and with the name of a space, a task or a document before it.
+_CITATION = re.compile(rf"\s*\[?(?:.{{1,1500}}: )?([0-9a-fA-F]{{{CITATION_CHARS},{_ID_CHARS}}})\]?\s{{0,8}}")
 
 
 def cited_prefix(text: object) -> str | None:
-    """Returns the start of an id that a citation gives, without its brackets. Anything else gives None."""
+    """Returns the start of an id that a citation gives. A whole id, or anything else, gives None."""
     match = _CITATION.fullmatch(text) if isinstance(text, str) else None
-    return (match[1] or match[2]) if match else None
+    prefix = match[1].lower() if match else None
+    return None if prefix and prefix == text and len(prefix) == _ID_CHARS else prefix
 
 
 def citations_in(arguments: Mapping[str, Any]) -> list[str]:

@@ -50,6 +50,7 @@ def _read_space(memory, queries):
             query: [
                 {"id": hit.id, "passage": hit.passage}
                 for hit in memory.recall(query, limit=3, decay=0, touch=False)
+                if not any(signal.startswith("hop ") for signal in hit.why)  # hops only add to the hits
             ]
             for query in queries
         },

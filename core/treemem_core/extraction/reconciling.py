@@ -245,7 +245,10 @@ def _replaces(later: KnownMemory, earlier: KnownMemory) -> bool:
     if not later.assertion or _relation(later, earlier) != "replaces":
         return False
     in_the_same_turn = not set(later.node.sources).isdisjoint(earlier.node.sources)
-    if in_the_same_turn and Trait.CHANGE not in later.assertion.traits:
+    # Two agents that each store a value disagree, and the later one need not know better.
+    authors = {known.node.agent if known.node.stated else None for known in (later, earlier)}
+    by_two_agents = len(authors - {None}) == 2
+    if (in_the_same_turn or by_two_agents) and Trait.CHANGE not in later.assertion.traits:
         return False
     return earlier.node.last_said - later.node.at < _MAX_BACKDATING
 

@@ -36,6 +36,7 @@ def unknown_answer(question: str, context: Context) -> Answer:
 
 def read_answer(question: str, context: Context, reply: str) -> Answer:
     """Returns the LLM's reply with the nodes that it cites, and without citations of anything else."""
+    reply = reply.encode(errors="replace").decode()  # JSON can carry half of an emoji
     if not reply.strip() or _SAYS_UNKNOWN.match(reply):
         return unknown_answer(question, context)
     # A node whose short citation belongs to an older one is cited by its whole id.

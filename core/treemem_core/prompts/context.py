@@ -17,6 +17,7 @@ _MAX_LINES = 1000
 # Below this rank, a hit that is surely outdated is shown only if there is room to spare.
 _HITS_WITH_THEIR_HISTORY = 3
 _BUDGET_TOO_SMALL = "a context's budget is too small for all of the user's constraints and pinned nodes"
+_NO_HIT_FITS = "a context's budget is too small for any of the hits"
 # Shares of the tokens that are left when each part begins. What one part does not use goes to the others.
 _MAX_LESSONS_SHARE = 0.25
 _RESERVED_FOR_HITS = 0.4
@@ -88,6 +89,8 @@ def compose_context(
         writer.add(node, request.space, node.type)
     if not all(writer.covers(node, name) for name, node in [*essentials, *guessed_constraints]):
         notices.append(_BUDGET_TOO_SMALL)
+    elif own_hits and not writer.shown:
+        notices.append(_NO_HIT_FITS)
 
     text = prompt.text()
     shown_hits = {(h.space, h.id): h for h in [*hits.items, *lessons] if (h.space, h.id) in writer.shown}

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from treemem_core.languages.common_words import is_common
 from treemem_core.languages.passages import Span, questions, sentences
+from treemem_core.languages.retractions import is_retraction
 from treemem_core.languages.terms import word_terms
 from treemem_core.languages.tokens import count_tokens
 from treemem_schemas.api import Hit
@@ -34,17 +35,14 @@ _IS_ABOUT_THE_LISTENER = 0.5
 _IS_QUESTION = 0.3
 _HAS_FEW_TERMS = 0.2
 _FEW_TERMS = 3
+# A sentence whose chance is below this share of its turn's best is not even used to fill the budget.
+_MIN_SHARE_OF_BEST_SENTENCE = 0.1
 # What a term adds, where a common one that is new adds 1.
 _RARE_TERM = 1.5
 _SHOWN_TERM = 0.3
 _FIRST_PERSON = re.compile(r"\b(?:i|im|my|me|we|our|us)\b|我", re.IGNORECASE)
 _SECOND_PERSON = re.compile(r"\b(?:you|your|u)\b|[你您]", re.IGNORECASE)
 _NAME_OR_NUMBER = re.compile(r"[a-z] [A-Z][a-z]|\d|《")
-# A short sentence that denies or takes back the one before it, which must not be shown without it.
-_RETRACTION = re.compile(
-    r"\b(?:no|not|never|but|actually|kidding|joking|jk)\b|n['’]t\b|不|没|但|其实|玩笑", re.IGNORECASE
-)
-_MAX_RETRACTION_BYTES = 40
 
 
 class _Sentence(NamedTuple):
@@ -102,15 +100,15 @@ def _sentences_of(
             chance *= _IS_QUESTION
         found.append(_Sentence(rank, (start, stop), count_tokens(sentence), terms, chance))
         follows_a_match = matches
-    return found
+    floor = _MIN_SHARE_OF_BEST_SENTENCE * max((sentence.chance for sentence in found), default=0.0)
+    return [sentence for sentence in found if sentence.chance >= floor]
 
 
 def _spans(text: str) -> list[Span]:
     """Returns the sentences of a text, each together with any retraction that follows it."""
     spans: list[Span] = []
     for start, stop in sentences(text):
-        sentence = text[start:stop]
-        if spans and len(sentence.encode()) <= _MAX_RETRACTION_BYTES and _RETRACTION.search(sentence):
+        if spans and is_retraction(text[start:stop]):
             start = spans.pop()[0]
         spans.append((start, stop))
     return spans

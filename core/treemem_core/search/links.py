@@ -32,7 +32,7 @@ def boost_bursts(layout: Layout, scores: Scores, searchable: Array) -> Scores:
         from_after = np.where(shifted(layout.continues_a_burst, -1), shifted(spread, -1), -np.inf)
         spread = np.maximum(spread, np.maximum(from_before, from_after) - _BURST_STEP_COST)
     gains = searchable & (~layout["fragment"] | layout["telling"]) & (spread > own)
-    boost = np.where(gains, spread - own, 0).astype(np.float32)
+    boost = np.where(gains, spread - own, 0).astype(np.float32) + scores.features.get("neighbours.burst", 0)
     return Scores(scores.features | {"neighbours.burst": boost}, scores.matched | gains)
 
 

@@ -23,6 +23,11 @@ _ANY_ACTIVITY = re.compile(
     r"\b(?:happen(?:ed)?|(?:get|got) up to|go on|went on|done|anything)\b|[做干忙]了?|发生了?|事情?|啥|哪?些",
     re.IGNORECASE,
 )
+# In "my boss's husband's job" or "where does my boss's husband work", the first role leads on as a name does.
+_ROLE_WITH_A_ROLE = re.compile(
+    r"\bmy ([a-z]{2,20})['’]s [a-z]{2,20}(?:['’]s | [a-z]{3})|我的?([^\W我的]{2,3})的[^\W的]{2,3}[的在住叫]",
+    re.IGNORECASE,
+)
 Span = tuple[int, int]
 
 
@@ -35,7 +40,7 @@ class Query:
         subject: The text to embed. Speakers' names are left out, or its vector would match every greeting.
         terms: The weight of each search term. Dates and the first speaker's name are not terms.
         other_forms: For a term that may not be English, its stems in other languages.
-        names: What may be names in it.
+        names: What may be names in it, and any role that it goes on from, such as "boss".
         speakers: The space's speakers that the query names, in the order in which it names them.
         periods: The periods that it asks about.
         looks_ahead: Whether those periods all begin today or later, and the query is not in the past tense.
@@ -82,7 +87,7 @@ def parse_query(text: str, speakers: Collection[str], today: date) -> Query:
         subject=subject if has_content_words(subject) else text,
         terms=dict.fromkeys(number_terms(keywords), 1.0) | weights,
         other_forms={term: stems for word, stems in foreign_stems(text).items() for term in terms(word)},
-        names=names_in(without_dates),
+        names=[*names_in(without_dates), *("".join(role) for role in _ROLE_WITH_A_ROLE.findall(text))],
         speakers=list(name_by_speaker),
         periods=periods,
         looks_ahead=all_in_future and not dates.is_past_tense(text),

@@ -103,7 +103,11 @@ def top_candidates(
     scores = score(index, query, lexical, similarity, is_tuned)
     outdated = outdated_for_query(index, scores, layout["outdated"] & (request.valid_at is None))
     scores = boost_bursts(layout, scores, lexical.searchable)
-    scores, paths = follow_links(index, query, scores, lexical.searchable & lexical.in_statistics)
+    # A lesson is offered for its fit with the query, and not for a name that it shares with another.
+    may_link = lexical.searchable & lexical.in_statistics & (layout["type"] != index.code_of("experience"))
+    scores, paths = follow_links(index, query, scores, may_link)
+    if paths:
+        scores = boost_bursts(layout, scores, lexical.searchable)
     scores = boost_successors(index, scores, lexical.searchable, outdated)
     relevant = scores.matched
     if request.tags or request.metadata or request.entity:

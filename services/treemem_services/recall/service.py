@@ -10,6 +10,8 @@ from dataclasses import replace
 from itertools import chain, zip_longest
 
 from treemem_core import logs
+from treemem_core.languages.passages import PASSAGE_BYTES
+from treemem_core.languages.retractions import has_retraction
 from treemem_core.languages.terms import terms
 from treemem_core.runtime import Runtime
 from treemem_core.search.cache import IDLE_SECONDS, IndexCache
@@ -189,7 +191,10 @@ class RecallService:
                 twin = nodes.get(candidate.twin_id or "")
                 weight = max(view.weight(node), view.weight(twin) if twin else 0)
                 candidate.why["weight"] = WEIGHT_FACTOR * weight
-                shown = twin if twin and state.prefer_facts else nodes.get(candidate.gist_id or "", node)
+                gist = nodes.get(candidate.gist_id or "")
+                if gist and has_retraction(texts[node.id][:PASSAGE_BYTES]):
+                    gist = None
+                shown = twin if twin and state.prefer_facts else gist or node
                 question_text = texts.get(candidate.question_id or "", "")
                 matches.append(Match(view, shown, candidate, texts[shown.id], question_text))
         return matches

@@ -74,7 +74,7 @@ def test_a_turn_forgotten_before_it_was_read_is_read_once_it_is_restored(deploym
     assert texts(drawn(memory)) == ["I like tea"]
 
 
-def test_recall_filters_by_an_entity_and_follows_one_hop_but_not_two(deployment, memory):
+def test_recall_filters_by_an_entity_and_follows_it_to_the_next(deployment, memory):
     memory.observe("Ana works at Acme")
     for text in ("Acme is based in Oslo", "Oslo has long winters", "Ben likes jazz", "张三在杭州上班"):
         memory.remember(text)
@@ -83,7 +83,7 @@ def test_recall_filters_by_an_entity_and_follows_one_hop_but_not_two(deployment,
 
     assert drawn(memory)[-1].entities == ["Ana", "Acme"]
     hits = memory.recall("where does Ana work")
-    assert texts(hits) == ["Ana works at Acme", "Acme is based in Oslo"]
+    assert texts(hits) == ["Ana works at Acme", "Acme is based in Oslo", "Oslo has long winters"]
     assert hits[1].why["entity"] > 0
     assert texts(memory.recall("likes", entity="ana lind")) == ["She likes opera"]
     assert sorted(texts(memory.recall("Acme", entity="Oslo"))) == [

@@ -40,6 +40,13 @@ def test_an_answer_has_the_nodes_that_it_cites_and_no_invented_citation(memory, 
     assert endpoint.requests[0]["messages"][1]["content"].endswith("# Question\nWhere is the office?")
 
 
+def test_half_an_emoji_in_the_reply_or_a_budget_that_holds_nothing_is_no_failure(memory, endpoint):
+    endpoint.says = "Leeds \ud83d"
+
+    assert memory.ask("Where is the office?").text == "Leeds ?"
+    assert "too small for any of the hits" in memory.ask("Where is the office?", 1).notices[-1]
+
+
 def test_it_says_when_it_does_not_know_and_asks_no_llm_about_nothing(memory, endpoint):
     endpoint.says = "**UNKNOWN**"
 

@@ -20,6 +20,7 @@ def test_every_call_that_takes_an_id_takes_a_citation(connect, route):
     (cited,) = citations(memory.context("tea"))
 
     assert (cited, memory.get(cited).id, memory.get(f"[{cited}]").id) == (tea.id[:6], tea.id, tea.id)
+    assert memory.get(f" [notes.md, p. 2: {cited.upper()}]").id == tea.id
     for receipt in (
         memory.update(cited, "Likes green tea"),
         memory.feedback(cited, "useful"),

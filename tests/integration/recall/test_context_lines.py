@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from treemem_core.prompts.builder import without_own_output
 
 CHATTER = "Hey there! Long time no see. How have you been keeping? Hope you and yours are doing well. "
@@ -24,6 +26,30 @@ def test_a_tight_budget_goes_to_the_sentences_that_matter_and_a_wide_one_to_whol
         for day, place in enumerate(places, 1)
     ]
     assert memory.context("camped", 1500).text.count(CHATTER) == 4
+
+
+@pytest.mark.parametrize(
+    ("turn", "query", "retraction"),
+    [
+        (
+            "医生本来让我每天吃两片阿司匹林。后来复查的时候他说不用再吃了，情况已经好了很多。我现在每天就散散步。",
+            "每天吃几片阿司匹林？",
+            "不用再吃了",
+        ),
+        (
+            f"{CHATTER}I was going to move to Lisbon in June with Marta. In the end that all fell through "
+            "because of the visa paperwork and we are staying put. How are you?",
+            "Am I moving to Lisbon?",
+            "fell through",
+        ),
+    ],
+)
+def test_a_statement_is_not_shown_without_the_sentence_that_takes_it_back(memory, turn, query, retraction):
+    memory.observe(turn)
+    memory.settle()
+
+    for budget in (130, 300, 600):
+        assert retraction in memory.context(query, budget).text
 
 
 def test_turns_of_one_day_share_their_date_and_the_context_is_known_when_it_comes_back(deployment):
@@ -61,7 +87,7 @@ def test_authors_are_named_only_where_there_are_several(deployment):
     assert "(by " not in planner.context("rate limit").text
 
     tester.remember("The rate limit is 60 a minute")
-    deployment.fold()
+    deployment.extract()
 
     assert sorted(re.findall(r"\(by (\w+)\) \D*(\d*)", planner.context("rate limit").text)) == [
         ("planner", "100"),
@@ -80,3 +106,14 @@ def test_a_shortened_passage_keeps_its_headings_and_names_its_document(deploymen
 
     assert (heading, trail) == ("## Documents", "- Manual > Pump")
     assert passage.endswith(f"Tighten the bolts to 28 Nm. [manual.md: {receipt.id[:6]}]")
+
+
+def test_with_the_default_model_two_agents_that_disagree_are_both_named(connect):
+    planner, coder = connect(agent="planner"), connect(agent="coder")
+    planner.remember("The API rate limit is 100 per minute")
+    coder.remember("The API rate limit is 500 per minute")
+    coder.settle()
+
+    text = coder.context("what is the rate limit?").text
+
+    assert "(by planner) The API rate limit is 100" in text and "(by coder) The API rate limit is 500" in text

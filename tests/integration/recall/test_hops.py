@@ -122,6 +122,37 @@ def test_the_parts_of_a_burst_are_found_together_but_its_filler_is_not_raised(de
     assert texts(memory.recall(query)) == burst
 
 
+@pytest.mark.parametrize(
+    ("links", "burst", "others", "question"),
+    [
+        (
+            ["my boss is priya btw", "priyas husband is tomek"],
+            ["tomek got a job", "at siemens"],
+            [
+                "dana works at lidl",
+                "olu works at the council",
+                "my friend kai works for a bank",
+                "ivo works at nokia",
+            ],
+            "where does my boss's husband work?",
+        ),
+        (
+            ["我老板叫王芳", "王芳的老公是李强"],
+            ["李强跳槽了", "去了华为"],
+            ["赵敏在银行工作", "孙磊在腾讯上班", "我朋友周杰在学校工作", "吴静在医院工作"],
+            "我老板的老公在哪工作？",
+        ),
+    ],
+)
+def test_a_chain_starts_from_a_role_and_ends_in_a_burst(memory, links, burst, others, question):
+    tell(memory, [*links, *others])
+    for text in burst:
+        memory.observe(text, session="news")
+    memory.settle()
+
+    assert {*links, *burst} <= set(texts(memory.recall(question, 7)))
+
+
 def test_what_was_done_yesterday_comes_before_the_rest_of_the_month(memory):
     now = datetime.now(UTC)
     events = {
