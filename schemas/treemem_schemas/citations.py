@@ -7,7 +7,9 @@ from typing import Any
 CITATION_CHARS = 6
 _ID_CHARS = 24
 # It may be copied with its brackets, and with the name of a space, a task or a document before it.
-_CITATION = re.compile(rf"\s*\[?(?:.{{1,1500}}: )?([0-9a-fA-F]{{{CITATION_CHARS},{_ID_CHARS}}})\]?\s{{0,8}}")
+_CITATION = re.compile(
+    rf"\s{{0,8}}\[?(?:.{{1,1500}}: )?([0-9a-fA-F]{{{CITATION_CHARS},{_ID_CHARS}}})\]?\s{{0,8}}"
+)
 
 
 def cited_prefix(text: object) -> str | None:

@@ -47,7 +47,8 @@ def document_path(name: str) -> str:
 
 def is_in_document(path: str) -> bool:
     """Returns whether a path has the shape of a document's branch, in a task or outside any."""
-    return path.split("/")[-2:-1] == [DOCUMENTS]
+    parts = path.split("/")
+    return parts[2:-1] == [DOCUMENTS] if parts[0] == "tasks" else parts[:-1] == [DOCUMENTS]
 
 
 def task_of(path: str) -> str | None:

@@ -164,6 +164,9 @@ class InMemorySpace:
     def remember(self, text, type=None, **arguments):
         return self._write(events.Remembered, text=text, type=type, **arguments)
 
+    def store_passage(self, name, key, text):
+        return self._write(events.PassageStored, name=name, key=key, text=text)
+
     def forget(self, id):
         return self._write(events.ForgottenV2, id=id)
 

@@ -13,9 +13,9 @@ from treemem_core.extraction.failures import skip_on_failure
 from treemem_core.extraction.filters import is_conversation, is_more_than_small_talk
 from treemem_core.extraction.reader import node_metadata, node_speaker, node_text
 from treemem_core.languages.passages import PASSAGE_BYTES, passages
+from treemem_core.tree.documents import is_passage
 from treemem_core.tree.overviews import may_be_quoted
 from treemem_core.tree.state import NodeState
-from treemem_schemas import ids
 from treemem_schemas.fields import UNTRUSTED_SOURCES
 from treemem_schemas.prompt_injection import looks_like_injection
 from treemem_schemas.triples import triples_in
@@ -120,4 +120,4 @@ def with_text(node: NodeState, text: str) -> NodeState:
 
 def _stands_alone(node: NodeState) -> bool:
     """Returns whether a node is part of a document, or a relation that a writer gave. Those stay as given."""
-    return ids.is_in_document(node.path) or bool(node.stated and triples_in(node_metadata(node)))
+    return is_passage(node) or bool(node.stated and triples_in(node_metadata(node)))

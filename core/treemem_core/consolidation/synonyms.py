@@ -45,10 +45,10 @@ prefer: prefer to, favour, favor, preference for, preference is, 偏好, 偏爱,
 favourite: favorite, preferred, 最喜欢的, 最爱的;
 want: want to, would like, would like to, wish to, 想, 想要; need: require, need to, 需要;
 live: reside, based, is based, resident of, 住, 住在, 居住, 居住在, 定居, 家住;
-work: work for, employed, employed by, 任职, 就职; study: 学, 学习; use: utilise, utilize, 用, 使用, 采用;
+work: work for, employed by, 任职, 就职; study: 学, 学习; use: utilise, utilize, 用, 使用, 采用;
 allergy: allergic, allergic to, allergy to, allergic reaction to, 过敏; located: situated, 位于, 坐落;
 fear: afraid of, scared of, frightened of, terrified of, fear of, 怕, 害怕; speak: 讲, 会说, 会讲;
-name: called, named, is called, is named, 叫, 名叫, 名字, 叫做;
+name: is called, is named, 叫, 名叫, 名字, 叫做;
 due: deadline, due date, deadline for, due date for, due by, 截止, 截止日期, 截止时间;
 price: cost, priced, pricing, fee, 价格, 价钱, 售价, 费用, 收费, 定价;
 price ?: how much is, how much does, how much do, how much for, how much would, 多少钱;

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from treemem_core.consolidation.synonyms import FILLERS, MEANINGS, RELATIVES, TIME_WORDS
+from treemem_core.languages.common_words import is_common
 from treemem_core.languages.lexicon import IRREGULAR_FORMS, STOP_WORDS
 from treemem_core.languages.terms import normalize, segment_chinese, terms
 
@@ -38,6 +39,8 @@ _CONTRACTIONS = {
     "'ll": " will", "'d": " would", "dont": "do not", "doesnt": "does not", "cant": "can not",
 }  # fmt: skip
 _CONTRACTION = re.compile(r"(?:\b(?:can't|won't|dont|doesnt|cant)|n't|'(?:m|re|ve|ll|d))\b", re.IGNORECASE)
+# A plural is otherwise dropped, but "I have kids" is not "I have a kid".
+_HAS_SEVERAL = re.compile(r"\bha(?:ve|s) (?:got )?(?=(?:[a-z]+[^\Ws]s|children)\b)", re.IGNORECASE)
 _MONTHS = frozenset(
     "januari februari march april may june juli august september october november december".split()  # noqa: SIM905
 )
@@ -62,6 +65,8 @@ def plain_words(text: str) -> Words:
             words[-1] = _PERIODS[word]
         elif word in RELATIVES and previous == "i" and _HAN.search(text):
             words[-1:] = ["my", word]
+        elif (word in ("at", "in") and previous == "is") or (word, previous) == ("在", "i"):
+            words.append("at")  # "I am at the doctor" is not "I am a doctor"
         elif not _is_filler(word, following):
             words.append(word)
     while words and words[-1] == ",":
@@ -117,6 +122,8 @@ def _in_fixed_order(words: Words) -> Words:
 def _is_filler(word: str, following: str) -> bool:
     if word == "on":  # it matters in "on the box", and not in "on Monday"
         return following in TIME_WORDS or following in _MONTHS or is_number(following)
+    if word == "a":
+        return following not in ("few", "little", "")
     if word == "'s":
         return following in _ATTRIBUTES - {"allergy"}
     if word == "in" and is_number(following) and len(following) != 4:  # "in 5 days", but "in 2019"
@@ -128,6 +135,7 @@ def _tokens(text: str) -> Iterator[str]:
     """Yields a text's words and marks. Each word is in lower case, unless it is an identifier."""
     text = unicodedata.normalize("NFKC", text).replace("’", "'")
     text = _CONTRACTION.sub(lambda match: _CONTRACTIONS[match[0].lower()], text)
+    text = _HAS_SEVERAL.sub(r"\g<0>several ", text)
     for number, token in enumerate(_TOKEN.findall(text)):
         if _HAN.match(token):
             for word in segment_chinese(normalize(token)):
@@ -195,6 +203,8 @@ def _base_form(word: str) -> str:
     """Returns an English word without its inflection. "manager" stays apart from "manage"."""
     if not (word.isascii() and word.isalpha() and word.islower()) or word in FILLERS or word in STOP_WORDS:
         return word
+    if not is_common(word) and word not in MEANINGS and word.removesuffix("s") not in MEANINGS:
+        return word  # it may be a name, and Roberts is not Robert
     stem = terms(word)[0]
     is_inflected = word.endswith(("s", "ed", "ing")) or word in IRREGULAR_FORMS
     return stem if is_inflected or len(word) - len(stem) <= 1 else word

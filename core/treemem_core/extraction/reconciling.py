@@ -237,7 +237,13 @@ def _find_repeated(new: KnownMemory, rivals: list[KnownMemory]) -> KnownMemory |
 
 
 def _relation(later: KnownMemory, earlier: KnownMemory) -> str | None:
-    return relation(later.assertion, earlier.assertion) if later.assertion and earlier.assertion else None
+    if not (later.assertion and earlier.assertion):
+        return None
+    # One speaker's "my mother" is not another's.
+    is_relative = later.assertion.subject.startswith(("my ", "我"))
+    if is_relative and node_speaker(later.node) != node_speaker(earlier.node):
+        return None
+    return relation(later.assertion, earlier.assertion)
 
 
 def _replaces(later: KnownMemory, earlier: KnownMemory) -> bool:

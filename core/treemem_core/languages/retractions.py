@@ -6,9 +6,9 @@ from treemem_core.languages.passages import sentences
 
 # Words that tell of a reversal, wherever they stand, and words that open an objection.
 _REVERSAL = re.compile(
-    r"\b(?:in the end|after all|no longer|any ?more|instead|fell through|call(?:ed)? (?:it )?off|cancel\w*"
-    r"|stop(?:ped)?|quit|gave (?:it )?up|changed (?:\w+ )?minds?|kidding|joking|jk|scratch that|never ?mind)\b"
-    r"|^\W*(?:but|however|actually|no|nope|wait|turns out)\b"
+    r"\b(?:in the end|after all|no longer|any ?more|instead|fell through|call(?:ed)? (?:it )?off"
+    r"|cancel\w*|stop(?:ped)?|quit|gave (?:it )?up|changed (?:\w+ )?minds?|kidding|joking|jk"
+    r"|scratch that|never ?mind)\b|^\W*(?:but|however|actually|no|nope|wait|turns out)\b"
     r"|后来|结果|取消|算了|不用|不再|没成|黄了|改成|改为|停了|戒了|玩笑|^\W*(?:但|不过|可是|其实|不对)",
     re.IGNORECASE,
 )

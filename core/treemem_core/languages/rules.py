@@ -43,6 +43,8 @@ _SPACES = re.compile(r"[^\S\n]+")
 _REMEMBER_CUES = ("remember", "mind", "forget", "note", "记", "忘")
 # A currency, a percent sign, a negative number, or an identifier that mixes letters and digits.
 _EXACT_TOKEN = re.compile(r"[$€£¥%]|(?<![\w-])[-−][0-9]+|\b(?=[0-9]*[A-Za-z]+[0-9])[A-Za-z0-9]+", re.ASCII)
+# What the patterns leave out of a value, though another statement without it says something else.
+_COUNT_OR_ONLY = re.compile(r"\bonly\b|(?<=有)[两三四五六七八九十](?=[个只条位辆套])")
 _WORD_OR_AMOUNT = re.compile(r"(?:(?<![\w-])[-−])?[$€£¥]?\w+(?:[.,:][0-9]+)*%?")
 _FROM_TO = re.compile(r"\bfrom\b.+\bto\b|从.+到", re.IGNORECASE)
 
@@ -250,7 +252,7 @@ def _assertion(
         subject=parsed.subject or normalize(speaker or ""),
         attribute=parsed.attribute,
         value=_comparable_value(language, parsed, today),
-        exact_tokens=frozenset(_EXACT_TOKEN.findall(parsed.value)),
+        exact_tokens=frozenset([*_EXACT_TOKEN.findall(parsed.value), *_COUNT_OR_ONLY.findall(text)]),
         old=language.value_words(with_canonical_dates(parsed.old, today)),
         about=language.value_words(parsed.about),
         shape=parsed.shape,

@@ -36,7 +36,7 @@ _IS_QUESTION = 0.3
 _HAS_FEW_TERMS = 0.2
 _FEW_TERMS = 3
 # A sentence whose chance is below this share of its turn's best is not even used to fill the budget.
-_MIN_SHARE_OF_BEST_SENTENCE = 0.1
+_MIN_SHARE_OF_BEST_SENTENCE = 0.05
 # What a term adds, where a common one that is new adds 1.
 _RARE_TERM = 1.5
 _SHOWN_TERM = 0.3

@@ -31,7 +31,7 @@ _ROUNDS = 3
 _SEEDS_PER_ROUND = 3
 _SEEDS_AMONG_BEST = 5
 _TARGETS_PER_LINK = 2
-# A query that is little more than a name asks for all that is known of it, so its links lead to more passages.
+# A query that is little more than a name asks for all that is known of it, so a link has more targets.
 _MAX_OTHER_TERMS_OF_A_TOPIC = 2
 _TARGETS_PER_LINK_OF_A_TOPIC = 10
 # A name that occurs more often than this is not followed.
@@ -126,7 +126,8 @@ class _Walk:
         for link in passage_links(self._index, self._index.passage_at(seed)):
             if not link.terms <= used:
                 for place, cost in self._targets(link, start, seed):
-                    self._raise(place, start - cost, [*path, Hop(link.name, cost)])
+                    hop = Hop(link.name or self._index.passage_at(place).subject, cost)
+                    self._raise(place, start - cost, [*path, hop])
 
     def _raise(self, place: int, score: float, path: list[Hop]) -> None:
         if score > self.total[place]:
@@ -147,7 +148,7 @@ class _Walk:
             () if source is None else self._index.passage_at(source).terms.split()
         )
         costs = {}
-        for place in about if link.only_to_its_subject or len(passages) > MAX_MENTIONS else passages:
+        for place in about if link.name is None or len(passages) > MAX_MENTIONS else passages:
             cost = link.cost + self._gap_share * max(start - self.own.item(place), 0.0)
             if place in about:
                 cost += _RIVALS_COST * math.log(len(about)) + (PART_COST if place in about_more else 0.0)

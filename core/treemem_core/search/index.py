@@ -83,6 +83,7 @@ class IndexEntry(NamedTuple):
     superseded_by: str | None
     changed_by: str | None
     sources: list[str]
+    overview: str | None
     is_extracted: bool
     document: SearchDocument | None
     """None if the node must not be found, which takes it out of the index."""
@@ -121,8 +122,8 @@ class Index:
         self.speaker_terms: set[str] = set()
         self.paths: set[str] = set()
         self._passages: list[Passage] = []
-        # Each subject's terms with its words, under the first of those terms.
-        self._subjects: dict[str, dict[frozenset[str], str]] = defaultdict(dict)
+        # The terms of each subject, under the first of them. A dict serves as an ordered set.
+        self._subjects: dict[str, dict[frozenset[str], None]] = defaultdict(dict)
         self._columns = {name: np.zeros(0, _ROW_TYPE[name]) for name in _ROW_TYPE.names or ()}
         self._rows_of_node: dict[str, range] = {}
         self._codes: dict[object, int] = {None: 0}
@@ -210,10 +211,10 @@ class Index:
         """Returns the passage at a place of the `Layout`."""
         return self._passages[self.layout.row_at.item(place)]
 
-    def subjects_among(self, terms: set[str]) -> Iterator[tuple[frozenset[str], str]]:
-        """Yields the terms and the words of each subject of a passage that has only these terms."""
+    def subjects_among(self, terms: set[str]) -> Iterator[frozenset[str]]:
+        """Yields the terms of each subject of a passage that has only these terms."""
         for term in sorted(terms):
-            yield from (pair for pair in self._subjects.get(term, {}).items() if pair[0] <= terms)
+            yield from (subject for subject in self._subjects.get(term, ()) if subject <= terms)
 
     def places_with_all(self, terms: Iterable[str], limit: int) -> Array:
         """Returns the places that have all these terms, or none if each term occurs over `limit` times."""
@@ -319,7 +320,7 @@ class Index:
         self.paths.add(entry.path)
         is_document = entry.layer == "observation" and entry.role is None and ids.is_in_document(entry.path)
         is_turn = entry.layer == "observation" and not is_document
-        is_overview = entry.type == "summary" and entry.path.startswith("summaries/")
+        is_overview = entry.overview is not None
         is_outdated = entry.valid_until is not None or entry.changed_by is not None
         statuses = [entry.status == status for status in _STATUS_COLUMNS]
         flags = (True, is_turn, entry.role == "assistant", entry.is_extracted, is_outdated, *statuses)
@@ -344,7 +345,7 @@ class Index:
             for field, value in document.comparables.items():
                 self._comparables[field].append((row, value))
             if subject_terms := passage.subject_terms.split():
-                self._subjects[subject_terms[0]][frozenset(subject_terms)] = passage.subject
+                self._subjects[subject_terms[0]][frozenset(subject_terms)] = None
             for first, end in passage.periods:
                 self.mentioned_periods.extend((row, first, end))
             self._posting_count += len(all_terms) + len(facets)

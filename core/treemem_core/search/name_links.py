@@ -21,10 +21,10 @@ _WORD_COST = 0.7
 class Link(NamedTuple):
     """A name or a subject by which a text leads to passages."""
 
-    name: str
+    name: str | None
+    """None for a mere word of the text, which leads only to the passages that have it for a subject."""
     terms: frozenset[str]
     cost: float
-    only_to_its_subject: bool = False
 
 
 def has_rare_name(index: Index, query: Query) -> bool:
@@ -45,9 +45,9 @@ def passage_links(index: Index, passage: Passage) -> list[Link]:
     word_cost = _WORD_COST * math.log(max(len(terms), 2))
     if subject := frozenset(passage.subject_terms.split()):
         links.setdefault(subject, Link(passage.subject, subject, word_cost / len(subject)))
-    for subject, words in index.subjects_among(terms):
+    for subject in index.subjects_among(terms):
         cost = PART_COST if subject <= in_names else word_cost
-        links.setdefault(subject, Link(words, subject, cost / len(subject), only_to_its_subject=True))
+        links.setdefault(subject, Link(None, subject, cost / len(subject)))
     return list(links.values())
 
 

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from chains import small_talk
+from support.waiting import until
 
 CHAINS = {
     "en": (
@@ -91,6 +92,19 @@ def test_why_names_each_hop_and_a_forgotten_link_is_not_followed(deployment):
     assert [hit.id for hit in memory.recall("Ana")] == [first.id]
 
 
+def test_a_hop_is_never_named_in_the_words_of_an_erased_node(deployment):
+    memory = deployment.memory()
+    memory.remember("Nadia mentioned the clinic visit")
+    memory.remember("The clinic visit is weekly")
+    secret = memory.remember("The CLINICS VISITED are far")
+    deployment.fold()
+    memory.recall("Nadia")
+    memory.erase(secret.id)
+    deployment.fold()
+
+    assert "hop 1 through clinic visit" in memory.recall("Nadia")[1].why
+
+
 def test_a_relation_is_followed_as_a_sentence_is(deployment):
     memory = deployment.memory()
     memory.relate("billing service", "depends_on", "ledger db")
@@ -154,7 +168,8 @@ def test_a_chain_starts_from_a_role_and_ends_in_a_burst(memory, links, burst, ot
 
 
 def test_what_was_done_yesterday_comes_before_the_rest_of_the_month(memory):
-    now = datetime.now(UTC)
+    # A query's days are UTC days, so the test waits out a midnight that is near.
+    now = until(lambda: (moment := datetime.now(UTC)).day == (moment + timedelta(seconds=50)).day and moment)
     events = {
         1: "Painted the fence",
         4: "Went to the zoo",

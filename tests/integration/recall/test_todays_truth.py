@@ -211,7 +211,7 @@ def test_extracted_constraints_leave_room_for_what_a_query_needs(memory):
     allergens = ("peanuts", "shellfish", "penicillin", "latex", "sesame", "bee stings", "eggs", "kiwi")
     tell(memory, *(f"I'm allergic to {allergen}" for allergen in allergens), "I'm a welder")
 
-    context = memory.context("what is my job?", budget=110)
+    context = memory.context("what is my job?", budget=90)
 
     assert "welder" in context.text and "allergic" in context.text
     assert "too small" in context.notices[0]

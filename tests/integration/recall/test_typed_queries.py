@@ -116,3 +116,13 @@ def test_path_agent_and_min_score_filter_before_the_limit(deployment):
     assert [node.id for node in planner.nodes(agent="buyer", as_of=deep.position)] == [deep.id]
     best, second = planner.recall("tea order 7", 2, touch=False)
     assert [hit.id for hit in planner.recall("tea order 7", min_score=second.score + 0.01)] == [best.id]
+
+
+def test_a_writers_own_summary_is_ranked_as_any_memory_whatever_its_path(deployment):
+    memory = deployment.memory()
+    summary = memory.remember("The revenue report for Norway", type="summary", path="summaries/q3")
+    for number in range(40):
+        memory.remember(f"Report {number} was filed")
+    deployment.fold()
+
+    assert memory.recall("revenue report")[0].id == summary.id

@@ -64,10 +64,10 @@ def test_memories_do_not_merge_across_what_their_writers_set_apart(memory, argum
     assert texts(memory.nodes()) == [ONE, OTHER]
 
 
-@pytest.mark.parametrize("arguments", [{"path": "documents/notes"}, {"metadata": {METADATA_KEY: [TRIPLE]}}])
-def test_documents_and_relations_are_neither_merged_nor_summarised(memory, arguments):
-    for text in (ONE, OTHER, "Acme is a client in Oslo"):
-        memory.remember(text, **arguments)
+def test_documents_and_relations_are_neither_merged_nor_summarised(memory):
+    for number, text in enumerate((ONE, OTHER, "Acme is a client in Oslo")):
+        memory.remember(text, metadata={METADATA_KEY: [TRIPLE]})
+        memory.store_passage("notes", f"passage-{number}", text)
 
     assert memory.consolidate() == 0
 

@@ -39,6 +39,7 @@ def test_stored_memories_that_say_the_same_merge_unless_their_writer_told_them_a
         ("My friend lives in Oslo", "My friend lives in Lima"),
         ("I work at Acme", "I also work at Globex"),
         ("我喜欢喝茶", "我不喜欢喝奶茶"),
+        ("I only eat fish", "I also eat fish"),
     ],
 )
 def test_statements_that_can_both_be_true_are_both_kept(memory, pair):
@@ -48,6 +49,17 @@ def test_statements_that_can_both_be_true_are_both_kept(memory, pair):
     memory.extract()
 
     assert texts(drawn(memory)) == list(pair)
+
+
+def test_another_count_or_another_speaker_s_relative_is_no_repeat(memory):
+    memory.remember("我有两个孩子")
+    memory.remember("我有三个孩子")
+    for speaker in ("Ana", "Ben"):
+        memory.observe("My mom lives in London", speaker=speaker)
+
+    memory.extract()
+
+    assert [node.confirmations for node in drawn(memory)] == [0] * 4
 
 
 def test_one_speaker_s_change_leaves_another_s_fact(memory):
