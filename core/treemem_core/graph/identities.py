@@ -9,9 +9,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from treemem_core.graph.evidence import Evidence
-from treemem_core.graph.names import compact, latin_forms, name_key, short_forms, title_of, without_legal_form
+from treemem_core.graph.names import name_key, short_forms, title_of, without_legal_form
 from treemem_core.graph.relation_types import ROLES, kinds_of
 from treemem_core.graph.statements import ALIAS, USER, Reference
+from treemem_core.languages.transliteration import compact, latin_forms
 
 # Many a colleague is a friend too, so under a full name these circles do not show a second person.
 _LOOSE_CIRCLES = frozenset(["friend", "classmate", "roommate", "neighbour", "client"])

@@ -4,18 +4,16 @@ import re
 from functools import lru_cache
 from hashlib import blake2b
 
-from anyascii import anyascii
-
 from treemem_core.graph.statements import Reference
 from treemem_core.languages.lexicon import STOP_WORDS
 from treemem_core.languages.terms import normalize
+from treemem_core.languages.transliteration import compact, latin_forms
 
 _ARTICLE_OR_TITLE = re.compile(r"^(?:the|mr|mrs|ms|miss|dr|prof)\.? ")
 _PERSONAL_TITLE = re.compile(r"(mr|mrs|ms|miss)\.? ")
 _HAN = re.compile(r"[\u3400-\u9fff]+")
 _LEGAL_FORM = re.compile(r",? (?:inc|corp|corporation|ltd|llc|plc|gmbh|ag|co)\.?$|(?:有限)?公司$|集团$|项目$")
 _PROJECT = re.compile(r"^project | project$")
-_SYLLABLE = re.compile("[A-Z][a-z]*")
 _MAX_INDEXED_WORDS = 8
 
 
@@ -42,24 +40,6 @@ def short_forms(key: str) -> list[str]:
         return [key[-2:]] if len(key) in (3, 4) else []
     words = re.split("[ ·]", key)
     return [word for word in (words[0], words[-1]) if len(word) > 1] if 1 < len(words) <= 4 else []
-
-
-def latin_forms(key: str) -> list[str]:
-    """Returns how a name in another script is written in Latin letters, without spaces.
-
-    A Chinese name has two forms, since its surname may come first or last.
-    """
-    if key.isascii():
-        return []
-    syllables = _SYLLABLE.findall(anyascii(key)) if _HAN.fullmatch(key) else []
-    if 1 < len(syllables) <= 4:
-        return ["".join(order).lower() for order in (syllables, [*syllables[1:], syllables[0]])]
-    return [compact(anyascii(key).lower())]
-
-
-def compact(key: str) -> str:
-    """Returns a name without its spaces and hyphens."""
-    return key.replace(" ", "").replace("-", "")
 
 
 def search_words(key: str) -> set[str]:

@@ -21,8 +21,8 @@ from treemem_core.languages.html import is_page
 from treemem_core.languages.own_words import own_words
 from treemem_core.languages.passages import sentences
 from treemem_core.search.readable import own_text, readable
+from treemem_core.tree.documents import is_passage
 from treemem_core.tree.state import NodeState
-from treemem_schemas import ids
 from treemem_schemas.fields import UNTRUSTED_SOURCES
 from treemem_schemas.triples import Triple, triples_in
 
@@ -33,6 +33,8 @@ _MAX_STATEMENTS = 64
 # These nodes restate others, or tell of what has not happened yet.
 _UNREAD_TYPES = ("summary", "experience", "goal")
 
+# The time to read a chain of roles grows faster than its length, so a longer text is taken for a name.
+_MAX_REFERENCE_CHARS = 100
 _HAN = re.compile(r"[\u3400-\u9fff]")
 _CHINESE_GRAMMAR = re.compile("[的是在了我他她和叫向住]")
 _TITLE_DOT = re.compile(r"\b(Mr|Mrs|Ms|Dr|Prof|St)\.(?= )")
@@ -70,7 +72,7 @@ def read_node(node: NodeState) -> NodeGraph:
     statements = list(dict.fromkeys(statements))[:_MAX_STATEMENTS]
 
     names = content.get("entities") or []
-    if not names and (node.layer == "memory" or node.source == "user" or _is_document(node)):
+    if not names and (node.layer == "memory" or node.source == "user" or is_passage(node)):
         names = entities(text)
     stated = {name_key(one.name) for one in NodeGraph(statements, []).references() if one.name}
     others = [name for name in names if not any(_overlap(name_key(name), key) for key in stated)]
@@ -86,6 +88,8 @@ def _overlap(name: str, other: str) -> bool:
 
 def read_reference(text: str, voice: Voice | None = None) -> Reference:
     """Reads how a caller names an entity: "Ana", "me", "my cousin Alex" or 安娜的经理."""
+    if len(text) > _MAX_REFERENCE_CHARS:
+        return Reference(text.strip())
     voice = voice or Voice(USER, USER)
     if _HAN.search(text) and (found := chinese.reference_in(simplify(text), voice)):
         found = _as_written(found, text)
@@ -99,13 +103,9 @@ def read_reference(text: str, voice: Voice | None = None) -> Reference:
     return Reference(text.strip())
 
 
-def _is_document(node: NodeState) -> bool:
-    return node.layer == "observation" and ids.is_in_document(node.path)
-
-
 def _voice(node: NodeState) -> Voice:
     """Returns who "I" and "the user" are. In a document, a tool's result or a page, they are nobody."""
-    if node.source in UNTRUSTED_SOURCES or _is_document(node):
+    if node.source in UNTRUSTED_SOURCES or is_passage(node):
         return Voice(None)
     name = ((node.content or {}).get("speaker") or "").strip()
     named = Reference(name) if name and name_key(name) != USER.name else None

@@ -16,6 +16,7 @@ from treemem_core.languages.names import name_terms, names_in, subject_of
 from treemem_core.languages.numbers import number_terms
 from treemem_core.languages.passages import PASSAGE_BYTES, passages, questions
 from treemem_core.languages.terms import UNSPACED, normalize, terms
+from treemem_core.languages.transliteration import spelling_terms
 from treemem_core.tree.state import NodeState
 
 HASH_BYTES = 16
@@ -189,6 +190,7 @@ def _passage(text: str, start: int, said_at: datetime, is_extracted: bool) -> Pa
     own_terms, subject = terms(searchable), "" if start else subject_of(text)
     stems = [stem for stems in foreign_stems(searchable).values() for stem in stems]
     names = names_in(searchable) if start < _DATED_CHARACTERS else []
+    spellings = [term for name in names for term in spelling_terms(name, in_query=False)]
     is_fragment = not start and _is_fragment(text)
     return Passage(
         start=start,
@@ -198,7 +200,7 @@ def _passage(text: str, start: int, said_at: datetime, is_extracted: bool) -> Pa
         questioning=round(sum(map(len, questions(text))) / max(len(text), 1), 2),
         timed=bool(mentions) or dates.has_vague_time(text),
         periods=[(mention.period.first, mention.period.end) for mention in mentions],
-        other_terms=" ".join(sorted({*number_terms(searchable), *stems}.difference(own_terms))),
+        other_terms=" ".join(sorted({*number_terms(searchable), *stems, *spellings}.difference(own_terms))),
         names=names,
         subject=subject,
         is_fragment=is_fragment,

@@ -209,7 +209,7 @@ class Index:
 
     def passage_at(self, place: int) -> Passage:
         """Returns the passage at a place of the `Layout`."""
-        return self._passages[self.layout.row_at.item(place)]
+        return self._passages[int(self.layout.row_at[place])]
 
     def subjects_among(self, terms: set[str]) -> Iterator[frozenset[str]]:
         """Yields the terms of each subject of a passage that has only these terms."""

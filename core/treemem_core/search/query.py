@@ -9,10 +9,11 @@ from treemem_core.languages import dates
 from treemem_core.languages.chinese.simplify import simplify
 from treemem_core.languages.inflections import foreign_stems
 from treemem_core.languages.lexicon import STOP_WORDS
-from treemem_core.languages.names import names_in
+from treemem_core.languages.names import name_terms, names_in
 from treemem_core.languages.numbers import number_terms
 from treemem_core.languages.periods import Period
 from treemem_core.languages.terms import UNSPACED, has_content_words, normalize, query_terms, terms
+from treemem_core.languages.transliteration import spelling_terms
 
 # A letter or digit of a script that puts spaces between words. In Chinese, a name may begin anywhere.
 _LETTER = rf"[^\W{UNSPACED}]"
@@ -39,7 +40,7 @@ class Query:
         text: The question as it was typed, which may be a node's key or id.
         subject: The text to embed. Speakers' names are left out, or its vector would match every greeting.
         terms: The weight of each search term. Dates and the first speaker's name are not terms.
-        other_forms: For a term that may not be English, its stems in other languages.
+        other_forms: For a term, its stems in other languages, and its spellings in the other script.
         names: What may be names in it, and any role that it goes on from, such as "boss".
         speakers: The space's speakers that the query names, in the order in which it names them.
         periods: The periods that it asks about.
@@ -82,18 +83,28 @@ def parse_query(text: str, speakers: Collection[str], today: date) -> Query:
     )
     if is_only_about_a_time:
         weights = {}
+    named = names_in(without_dates)
     return Query(
         text=typed,
         subject=subject if has_content_words(subject) else text,
         terms=dict.fromkeys(number_terms(keywords), 1.0) | weights,
-        other_forms={term: stems for word, stems in foreign_stems(text).items() for term in terms(word)},
-        names=[*names_in(without_dates), *("".join(role) for role in _ROLE_WITH_A_ROLE.findall(text))],
+        other_forms=_other_forms(text, named),
+        names=[*named, *("".join(role) for role in _ROLE_WITH_A_ROLE.findall(text))],
         speakers=list(name_by_speaker),
         periods=periods,
         looks_ahead=all_in_future and not dates.is_past_tense(text),
         is_only_about_a_time=is_only_about_a_time,
         asks_when=dates.asks_when(text),
     )
+
+
+def _other_forms(text: str, names: list[str]) -> dict[str, tuple[str, ...]]:
+    """Returns, by term, the foreign stems of its word, and how its name is spelt in the other script."""
+    forms = {term: stems for word, stems in foreign_stems(text).items() for term in terms(word)}
+    for name in names:
+        for term in name_terms(name):
+            forms[term] = (*forms.get(term, ()), *spelling_terms(name, in_query=True))
+    return forms
 
 
 def _named_speakers(text: str, speakers: Collection[str]) -> dict[str, str]:

@@ -8,6 +8,8 @@ from treemem import InvalidInput
 FOUND_BY = {
     "我在台北买了电脑": ["電腦", "臺北"],
     "她喜歡喝烏龍茶": ["乌龙茶"],
+    "李明喜欢滑雪": ["Li Ming", "Ming Li"],
+    "Wang Xiaofang plays chess": ["王晓芳"],
     "Ich habe zwei Katzen": ["Katze"],
     "Trabajamos en Sevilla": ["trabajo"],
     "Он читает книги": ["книга", "читать"],

@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from treemem_core.graph import reading
+from treemem_core.graph.reading import read_reference
 from treemem_core.graph.relation_types import ROLES
 from treemem_core.graph.statements import NodeGraph
 from treemem_core.graph.view import GraphView
@@ -132,8 +133,7 @@ def test_only_the_user_and_a_named_speaker_say_i(memory):
 
 
 def test_a_document_does_not_speak_as_the_user(memory):
-    passage = memory.tree.nodes[memory.observe("I live in Pune. Omar works at Acme.").id]
-    passage.path = ids.document_path("interview")
+    memory.store_passage("notes", "first", "I live in Pune. Omar works at Acme.")
 
     assert memory.triples() == ["Omar works_at Acme"]
 
@@ -163,3 +163,9 @@ def test_any_jumble_is_read_stored_and_resolved_without_an_error(space_type, wor
     assert NodeGraph.loads(found.dumps()) == found
     assert all(view.relation(edge).sources == [node.id] for edge in view.edges)
     assert all(view.entity(one).name for one in [*view.search(None), *view.search(text)])
+
+
+def test_an_endless_chain_of_roles_is_taken_for_a_name():
+    text = "王芳" + "的经理" * 2000
+
+    assert read_reference(text).name == text
