@@ -9,7 +9,6 @@ from treemem_core.graph.reading import read_reference
 from treemem_core.graph.relation_types import ROLES
 from treemem_core.graph.statements import NodeGraph
 from treemem_core.graph.view import GraphView
-from treemem_schemas import ids
 
 STATED = """
 Ines reports to Omar Haddad. -> Ines reports_to Omar Haddad
