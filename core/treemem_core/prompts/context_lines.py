@@ -112,9 +112,10 @@ class ContextWriter:
     def repeats(self, hit: Hit) -> bool:
         """Returns whether a fact's turn is shown whole, or a turn adds nothing to its shown facts."""
         if hit.layer == "observation":
-            facts = self._shown_facts.get((hit.space, hit.id), [])
+            if not (facts := self._shown_facts.get((hit.space, hit.id))):
+                return False
             new_terms = word_terms(hit.passage).difference(*(word_terms(fact.text) for fact in facts))
-            return bool(facts) and len(new_terms) <= _MAX_TERMS_OF_PADDING
+            return len(new_terms) <= _MAX_TERMS_OF_PADDING
         turns = [(hit.space, id) for id in _turns_of(hit) if (hit.space, id) in self.shown]
         return any(self._excerpts.get(key) in (None, self.shown[key].text.strip()) for key in turns)
 

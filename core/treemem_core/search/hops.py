@@ -34,8 +34,8 @@ _TARGETS_PER_LINK = 2
 # A query that is little more than a name asks for all that is known of it, so a link has more targets.
 _MAX_OTHER_TERMS_OF_A_TOPIC = 2
 _TARGETS_PER_LINK_OF_A_TOPIC = 10
-# A name that occurs more often than this is not followed.
-_MAX_OCCURRENCES = 300
+# No more places than this are looked at for one link.
+_MAX_OCCURRENCES = 100
 # A passage with a name from the query starts this far above the best match, which may be about someone else.
 _LEAD_OF_A_NAME = 2.0
 # What a hop costs: in any case, for a target that only mentions the name, and for each unit of the
@@ -106,7 +106,7 @@ class _Walk:
         """Follows the query's names, and then in each round the best passages not yet followed."""
         best = float(self.total.max())
         for link in query_links(self._index, self._query):
-            for place, cost in self._targets(link, best, None):
+            for place, cost in self._targets(link, best, None, set()):
                 self._raise(place, best + _LEAD_OF_A_NAME - cost, [])
         followed: set[int] = set()
         for _ in range(_ROUNDS):
@@ -123,9 +123,11 @@ class _Walk:
         """Raises what a passage's links lead to, but for names that the query or the path has already."""
         path, start = self.paths.get(seed, []), float(self.total[seed])
         used = self._index.speaker_terms.union(self._query.terms, *(name_terms(hop.name) for hop in path))
-        for link in passage_links(self._index, self._index.passage_at(seed)):
+        passage = self._index.passage_at(seed)
+        lacking = self._query.terms.keys() - passage.terms.split()
+        for link in passage_links(self._index, passage):
             if not link.terms <= used:
-                for place, cost in self._targets(link, start, seed):
+                for place, cost in self._targets(link, start, seed, lacking):
                     hop = Hop(link.name or self._index.passage_at(place).subject, cost)
                     self._raise(place, start - cost, [*path, hop])
 
@@ -133,22 +135,28 @@ class _Walk:
         if score > self.total[place]:
             self.total[place], self.paths[place] = score, path
 
-    def _targets(self, link: Link, start: float, source: int | None) -> list[tuple[int, float]]:
-        """Returns a link's cheapest targets, with their costs. A link of the query has no source."""
-        places = self._index.places_with_all(link.terms, _MAX_OCCURRENCES)
-        passages = {
-            p: self._index.passage_at(p) for p in places[self._eligible[places]].tolist() if p != source
-        }
+    def _places(self, link: Link) -> list[int]:
+        """Returns the places that have a rare name, or else the latest that have the link for their subject."""
+        mentions = self._index.places_with_all(link.terms, _MAX_OCCURRENCES) if link.name else []
+        places = mentions if 0 < len(mentions) <= MAX_MENTIONS else self._index.places_about(link.terms)
+        return [place for place in places[-_MAX_OCCURRENCES:] if self._eligible[place]]
+
+    def _targets(
+        self, link: Link, start: float, source: int | None, lacking: set[str]
+    ) -> list[tuple[int, float]]:
+        """Returns a link's cheapest targets, with their costs.
+
+        A link of the query has no source. `lacking` are the terms of the query that the source lacks.
+        """
+        if not (passages := {p: self._index.passage_at(p) for p in self._places(link) if p != source}):
+            return []
         subjects = {place: set(passage.subject_terms.split()) for place, passage in passages.items()}
         about_it = {place for place, terms in subjects.items() if terms and terms <= link.terms}
         # "Bruno" may mean the subject "Bruno Keller", but a part of another name or a mere word does not.
         about_more = {place for place, terms in subjects.items() if link.terms < terms and not link.cost}
         about = about_it | about_more
-        lacking = self._query.terms.keys() - (
-            () if source is None else self._index.passage_at(source).terms.split()
-        )
         costs = {}
-        for place in about if link.name is None or len(passages) > MAX_MENTIONS else passages:
+        for place in passages:
             cost = link.cost + self._gap_share * max(start - self.own.item(place), 0.0)
             if place in about:
                 cost += _RIVALS_COST * math.log(len(about)) + (PART_COST if place in about_more else 0.0)

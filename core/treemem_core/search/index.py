@@ -122,8 +122,9 @@ class Index:
         self.speaker_terms: set[str] = set()
         self.paths: set[str] = set()
         self._passages: list[Passage] = []
-        # The terms of each subject, under the first of them. A dict serves as an ordered set.
-        self._subjects: dict[str, dict[frozenset[str], None]] = defaultdict(dict)
+        # The rows that have each subject, by the subject's terms. Those are listed under the first of them.
+        self._rows_with_subject: dict[frozenset[str], array[int]] = defaultdict(lambda: array("i"))
+        self._subjects: dict[str, list[frozenset[str]]] = defaultdict(list)
         self._columns = {name: np.zeros(0, _ROW_TYPE[name]) for name in _ROW_TYPE.names or ()}
         self._rows_of_node: dict[str, range] = {}
         self._codes: dict[object, int] = {None: 0}
@@ -216,13 +217,17 @@ class Index:
         for term in sorted(terms):
             yield from (subject for subject in self._subjects.get(term, ()) if subject <= terms)
 
-    def places_with_all(self, terms: Iterable[str], limit: int) -> Array:
+    def places_about(self, terms: frozenset[str]) -> list[int]:
+        """Returns the places whose subject has exactly these terms."""
+        return self._live_places(self._rows_with_subject.get(terms, ()))
+
+    def places_with_all(self, terms: Iterable[str], limit: int) -> list[int]:
         """Returns the places that have all these terms, or none if each term occurs over `limit` times."""
         rarest, *others = sorted((self._rows_with_term.get(term, ()) for term in terms), key=len)
         rows = set(rarest if len(rarest) <= limit else ())
         for posting_list in others:
             rows = {row for row in rows if _is_listed(row, posting_list)}
-        return self.layout.places(array("i", sorted(rows)))
+        return self._live_places(sorted(rows))
 
     def postings(self, term: str, other_forms: Iterable[str] = ()) -> tuple[Array, Array]:
         """Returns the places that have a term, and how often each has it. Another form of it counts once."""
@@ -272,6 +277,10 @@ class Index:
             successors += [following, *self._sources.get(following, ())]
             current = following
         return successors
+
+    def _live_places(self, rows: Iterable[int]) -> list[int]:
+        """Does what `Layout.places` does, more quickly for a handful of rows."""
+        return [place for place in map(self.layout.place_of.item, rows) if place >= 0]
 
     def _current_version(self, node_id: str) -> str:
         """Returns the end of a node's chain of superseding memories, which may be the node itself.
@@ -345,7 +354,9 @@ class Index:
             for field, value in document.comparables.items():
                 self._comparables[field].append((row, value))
             if subject_terms := passage.subject_terms.split():
-                self._subjects[subject_terms[0]][frozenset(subject_terms)] = None
+                if (subject := frozenset(subject_terms)) not in self._rows_with_subject:
+                    self._subjects[subject_terms[0]].append(subject)
+                self._rows_with_subject[subject].append(row)
             for first, end in passage.periods:
                 self.mentioned_periods.extend((row, first, end))
             self._posting_count += len(all_terms) + len(facets)

@@ -29,7 +29,7 @@ class Link(NamedTuple):
 
 def has_rare_name(index: Index, query: Query) -> bool:
     """Returns whether the query has a name that is no speaker's, and that a few of the passages have."""
-    return any(len(index.places_with_all(link.terms, MAX_MENTIONS)) for link in query_links(index, query))
+    return any(index.places_with_all(link.terms, MAX_MENTIONS) for link in query_links(index, query))
 
 
 def query_links(index: Index, query: Query) -> list[Link]:
