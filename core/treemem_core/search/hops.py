@@ -136,7 +136,7 @@ class _Walk:
             self.total[place], self.paths[place] = score, path
 
     def _places(self, link: Link) -> list[int]:
-        """Returns the places that have a rare name, or else the latest that have the link for their subject."""
+        """Returns the places that have a rare name, or else the latest whose subject is the link."""
         mentions = self._index.places_with_all(link.terms, _MAX_OCCURRENCES) if link.name else []
         places = mentions if 0 < len(mentions) <= MAX_MENTIONS else self._index.places_about(link.terms)
         return [place for place in places[-_MAX_OCCURRENCES:] if self._eligible[place]]
