@@ -51,6 +51,18 @@ def test_statements_that_can_both_be_true_are_both_kept(memory, pair):
     assert texts(drawn(memory)) == list(pair)
 
 
+@pytest.mark.parametrize(
+    "outing", ["Ana joined Bob for lunch", "Ana left Acme early today to see the dentist"]
+)
+def test_an_outing_ends_no_job(memory, outing):
+    memory.remember("Ana works at Acme")
+    memory.remember(outing)
+
+    memory.extract()
+
+    assert drawn(memory, "superseded") == []
+
+
 def test_another_count_or_another_speaker_s_relative_is_no_repeat(memory):
     memory.remember("我有两个孩子")
     memory.remember("我有三个孩子")

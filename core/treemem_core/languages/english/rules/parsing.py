@@ -117,6 +117,8 @@ def _apply_first_rule(rules: Iterable[StatementRule], text: str, subject: str = 
             return None
         if rule.attribute == "home" and phrases.NOT_A_PLACE.match(value):
             return None
+        if rule.attribute == "employer" and phrases.AN_OUTING.search(text):
+            return None
         shape = _place_shape(value) if rule.attribute == "home" else ""
         if text.lower().startswith("prefer") and " " in value:
             shape = value.split()[-1].lower().removesuffix("s")  # "window seats" can replace "aisle seats"

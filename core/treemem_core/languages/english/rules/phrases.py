@@ -148,3 +148,8 @@ FUTURE = caseless(
     r"(?:I|we) (?:will\b|(?:am|are) (?:off to|(?!feeling|looking|wondering|thinking|doing)\w+ing)\b"
     r"|have (?:got )?(?:an?|my) |(?:plan|intend) to |(?:fly|leave|start|move|travel)\b)"
 )
+# "Joined Bob for lunch" and "left Acme early" tell of a day, and not of a job.
+AN_OUTING = caseless(
+    r"\b(?:joined|left) .{1,60} (?:for (?:lunch|dinner|coffee|drinks|a (?:walk|drink|call))"
+    r"|early(?! *(?:in|last|this|next|on)\b)\b|at \d)"
+)
