@@ -225,6 +225,9 @@ class Index:
         """Returns the places that have all these terms, or none if each term occurs over `limit` times."""
         rarest, *others = sorted((self._rows_with_term.get(term, ()) for term in terms), key=len)
         rows = set(rarest if len(rarest) <= limit else ())
+        if len(rarest) > limit:  # the rows of a node's earlier versions are still listed, and must not count
+            places = self.layout.places(rarest)
+            rows = set(self.layout.row_at[places].tolist() if len(places) <= limit else ())
         for posting_list in others:
             rows = {row for row in rows if _is_listed(row, posting_list)}
         return self._live_places(sorted(rows))

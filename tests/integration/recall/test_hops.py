@@ -92,6 +92,17 @@ def test_why_names_each_hop_and_a_forgotten_link_is_not_followed(deployment):
     assert [hit.id for hit in memory.recall("Ana")] == [first.id]
 
 
+def test_a_name_stays_rare_however_often_its_node_is_rewritten(deployment):
+    memory = deployment.memory()
+    memory.remember("Ana reports to Bruno")
+    for _ in range(4):
+        wife = memory.remember(f"Chiara married {'Bruno, ' * 30}", key="wife")
+        deployment.fold()
+        hits = memory.recall("Ana")
+
+    assert hits[-1].id == wife.id
+
+
 def test_a_hop_is_never_named_in_the_words_of_an_erased_node(deployment):
     memory = deployment.memory()
     memory.remember("Nadia mentioned the clinic visit")
