@@ -58,6 +58,7 @@ class Limits:
     request_events: _Limit = 10_000
     observation_bytes: _Limit = 2 * MIB
     document_bytes: _Limit = 32 * MIB
+    attachment_bytes: _Limit = 32 * MIB
     memory_bytes: _Limit = 16 * KIB
     query_bytes: _Limit = 16 * KIB
     metadata_bytes: _Limit = 256 * KIB
@@ -66,6 +67,8 @@ class Limits:
     path_depth: Annotated[int, whole_number(maximum=MAX_DEPTH)] = 32
     tags: _Limit = 64
     hops: _Limit = 4
+    plan_steps: _Limit = 1000
+    plan_levels: Annotated[int, whole_number(maximum=MAX_DEPTH)] = 8
     requests_per_second: _Limit = 2000
     tenant_requests_per_second: _Limit = 10_000
     masks: _Masks = _DEFAULT_MASKS

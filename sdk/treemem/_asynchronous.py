@@ -6,12 +6,15 @@ from os import PathLike
 from typing import ClassVar, Self
 
 from treemem._answers import Answers
+from treemem._attachments import Attachments
 from treemem._backends import AsyncioBackend, Backend
 from treemem._documents import Documents
 from treemem._embedded import ensure_stack
 from treemem._graph import Graph
+from treemem._lessons import Lessons
 from treemem._lifecycle import Lifecycle
 from treemem._outbox import batch
+from treemem._plans import Plans
 from treemem._reads import Reads
 from treemem._review import Review
 from treemem._settings import Settings
@@ -24,7 +27,9 @@ from treemem_events.settings import KafkaSettings
 DEFAULT_TIMEOUT_SECONDS = 30.0
 
 
-class Calls(Writes, Reads, Answers, Lifecycle, Transfer, Graph, Documents, Review):
+class Calls(
+    Writes, Reads, Answers, Lifecycle, Transfer, Graph, Documents, Review, Plans, Lessons, Attachments
+):
     """Gathers every call. `AsyncMemory` inherits them, and `Memory` gets a blocking version of each."""
 
 

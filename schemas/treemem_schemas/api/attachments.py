@@ -1,0 +1,1 @@
+"""Defines the requests and replies that read the images that messages carried."""

@@ -1,0 +1,1 @@
+"""Defines the requests and replies that read what earlier tasks have taught."""
