@@ -67,6 +67,9 @@ def revert(arguments: Namespace) -> None:
             report = client.space(space).revert(**options)
             for change in report.changes:
                 print(f"{space}  {change.after.id}  {change.after.status:<11}{one_line(change.after.text)}")
+            for task in report.tasks:
+                stage = f", in the stage {one_line(task.stage)}" if task.stage else ""
+                print(f"{space}  the task {one_line(task.name)} goes back to {task.status}{stage}")
             for node in report.left:
                 print(f"{space}  {node.id}  left alone, since another writer has changed it")
             change_count += len(report.changes)

@@ -116,7 +116,17 @@ class NodeContent(MemoryContent):
     state: Json = Field(default=None, description="The state from which the next extraction continues.")
 
 
-class ExtractedContent(Model):
+class ContentByNode(Model):
+    """The base of content whose fields map node ids to values. Erasing a node blanks only its own entries."""
+
+
+class NodeTexts(ContentByNode):
+    """Holds the texts of several nodes, by id."""
+
+    texts: dict[NodeId, Text] = Field(default_factory=dict)
+
+
+class ExtractedContent(ContentByNode):
     """Holds the content of several nodes, by id. Erasing one of the nodes blanks only its own entry."""
 
     nodes: dict[NodeId, NodeContent] = Field(default_factory=dict)

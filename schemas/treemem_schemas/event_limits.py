@@ -5,7 +5,8 @@ from typing import Any
 import orjson
 
 from treemem_schemas import ids
-from treemem_schemas.events import Event, PassageStored
+from treemem_schemas.data import NodeTexts
+from treemem_schemas.events import Event, PassageStored, Planned, ProgressNoted
 from treemem_schemas.fields import Model, json_depth
 from treemem_schemas.limits import Limits
 
@@ -29,8 +30,15 @@ def check_event(event: Event, limits: Limits) -> None:
         limits.check_name("a part of the path", max(path.split("/"), key=len))
     if isinstance(event.data, PassageStored):
         limits.check_name("the name, in which / and % count as three,", ids.escape_segment(event.data.name))
-    if fields.get("content") and event.data.SPEC.text_limit:
-        _check_content(fields["content"], event.data.SPEC.text_limit, limits)
+    if isinstance(event.data, Planned | ProgressNoted):
+        limits.check("plan_steps", "the number of steps in the plan", len(event.data.steps))
+        levels = max((step.number.count(".") + 1 for step in event.data.steps), default=0)
+        limits.check("plan_levels", "the number of levels in the plan", levels)
+    if isinstance(content := fields.get("content"), NodeTexts):
+        for text in content.texts.values():
+            limits.check_text("memory_bytes", "a step's title or a finding", text)
+    elif content and event.data.SPEC.text_limit:
+        _check_content(content, event.data.SPEC.text_limit, limits)
 
 
 def _check_content(content: Model, text_limit: str, limits: Limits) -> None:

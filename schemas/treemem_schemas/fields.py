@@ -31,6 +31,7 @@ Role = Literal["user", "assistant", "system", "developer", "tool"]
 Verdict = Literal["useful", "irrelevant", "outdated"]
 Outcome = Literal["applied", "duplicate", "rejected"]
 TaskStatus = Literal["open", "succeeded", "failed"]
+StepStatus = Literal["todo", "doing", "done", "failed", "skipped"]
 ClaimState = Literal["held", "in_doubt", "completed", "failed"]
 
 
@@ -139,6 +140,8 @@ Tenant = Annotated[
 ]
 # An id from `ids.derive`.
 NodeId = Annotated[str, Field(pattern=r"^[0-9a-f]{24}$")]
+# A step's place in its plan, such as "2.1".
+StepNumber = Annotated[str, Field(pattern=r"^[1-9][0-9]{0,8}(\.[1-9][0-9]{0,8})*$", max_length=MAX_NAME)]
 TreePath = Annotated[str, AfterValidator(_normalize_path)]
 Time = Annotated[datetime, BeforeValidator(to_time)]
 Seconds = Annotated[float, Field(gt=0, le=MAX_SECONDS, allow_inf_nan=False), BeforeValidator(_to_seconds)]

@@ -11,10 +11,11 @@ from treemem_schemas.api.graph import Entity, Relation
 from treemem_schemas.api.journal import EventRecord
 from treemem_schemas.api.lifecycle import Erasure, PolicyChange
 from treemem_schemas.api.nodes import Node
+from treemem_schemas.api.plans import Step
 from treemem_schemas.api.review import Finding
 from treemem_schemas.api.search import Answer, Context, Hit
 from treemem_schemas.api.spaces import Flag
-from treemem_schemas.api.tasks import ClaimStatus, Recovery, Snapshot, Task
+from treemem_schemas.api.tasks import ClaimStatus, Recovery, Snapshot, Task, TracedNode
 from treemem_schemas.api.transfer import ImportReport
 from treemem_schemas.api.undo import Reversal
 from treemem_schemas.errors import (
@@ -59,7 +60,9 @@ __all__ = [
     "Relation",
     "Reversal",
     "Snapshot",
+    "Step",
     "Task",
+    "TracedNode",
     "TreememError",
     "Unauthorized",
     "Unavailable",

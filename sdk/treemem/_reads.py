@@ -175,18 +175,23 @@ class Reads:
             params |= {"cursor": page.cursor, "last": last - len(newest_first) if last else None}
 
     @client_call
-    async def resume(self, task: str, budget: int = 1500, **options: Unpack[ReadOptions]) -> Recovery:
+    async def resume(
+        self, task: str, budget: int = 1500, *, trace: bool = False, **options: Unpack[ReadOptions]
+    ) -> Recovery:
         """Returns what an agent needs to go on with a task. It sees the writes of every client.
 
         Args:
             task: The task's name.
             budget: The most tokens that the result's `text` may have.
+            trace: Whether the result's `trace` lists each of the task's nodes, with its weight, and says
+                whether it was read or why it was skipped.
             **options: `after`, `stale_ok`, `touch` and `timeout`, as for every read.
 
         Raises:
             NotFound: The space has no such task.
         """
-        return await self._space.read("resume", Resume, Recovery, options, task=task, budget=budget)
+        params = {"task": task, "budget": budget} | ({"trace": trace} if trace else {})
+        return await self._space.read("resume", Resume, Recovery, options, **params)
 
     @client_call
     async def get(

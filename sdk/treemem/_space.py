@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field
 from treemem._outbox import Outbox, PendingWrite, batch, current_batch
 from treemem._transport import EncodedEvent, Transport
 from treemem_events.codec import encode
+from treemem_events.plans import progress_note
 from treemem_schemas.api import GetContext, Page, Read, Resolve, Wait
 from treemem_schemas.citations import citations_in, with_full_ids
 from treemem_schemas.events import Data, Event
@@ -75,6 +76,8 @@ class Space:
             ids = await self.read("resolve", Resolve, Page[str], {}, ids=cited)
             params = with_full_ids(params, dict(zip(cited, ids.items, strict=True)))
         event = make_event(event_type, self.transport.settings.tenant, params | self.write_params)
+        if note := progress_note(event, self.transport.settings.limits):
+            return (await self.write_all([event, note]))[0]
         return await self._put(self._encode(event))
 
     async def write_all(self, events: list[Event]) -> list[tuple[str, PendingWrite]]:

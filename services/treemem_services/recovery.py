@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 
 from treemem_core.projections.replay import Moment, SpaceLog, require_unparked
+from treemem_core.prompts.step_view import StepView
 from treemem_core.runtime import Runtime
 from treemem_core.tree.digest import digest
 from treemem_core.tree.state import NodeState, Tree
@@ -76,11 +77,11 @@ def replay(runtime: Runtime, tenant: str, space: str, start: str | None, end: Mo
     since = None if start is None else _resolve_start(start, tree)
     if since and isinstance(end, Position) and since > end:
         raise InvalidInput(f"the replay would start at {since}, after its end at {end}")
-    view, changes = TreeView(tree), []
+    view, changes = StepView(tree), []
     if since:
         earlier_tree = space_log.tree(since)
         earlier_tree.policy = tree.policy
-        changes = _differences(TreeView(earlier_tree), view)
+        changes = _differences(StepView(earlier_tree), view)
     return Replay(
         space=space,
         start=since,

@@ -1,20 +1,22 @@
 """Builds the events of a rewind, a fork and a revert, by replaying a space from its log."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
 from treemem_core.projections.replay import SpaceLog, require_partition, require_unparked
+from treemem_core.prompts.step_view import StepView
 from treemem_core.tree.branches import task_id
 from treemem_core.tree.categories import without_category
 from treemem_core.tree.erasure import after_reset, scrubbed
 from treemem_core.tree.fold import skipped_positions
 from treemem_core.tree.state import SpaceState, TaskState, Tree
+from treemem_core.tree.task_revert import TaskChange, phase_of
 from treemem_core.tree.undo_plan import NodeChange, plan_fork, plan_revert, plan_rewind
-from treemem_core.tree.views import TreeView
 from treemem_schemas.api import Fork, Reversal, Revert, Reverted, Rewind, Undo
 from treemem_schemas.errors import Conflict, NotFound
-from treemem_schemas.events import Entry, Event, Put, PutV2, Undone, UndoneV2
+from treemem_schemas.events import Entry, Event, Put, PutV2, PutV3, TaskReverted, Undone, UndoneV2, UndoneV3
 from treemem_schemas.policy import Policy
 from treemem_schemas.position import Position
 from treemem_schemas.writes import Write, make_event
@@ -60,17 +62,32 @@ def revert(log: SpaceLog, request: Revert, policy: Policy) -> tuple[Reversal, li
     require_unparked(final.space)
     tree, entries = after_reset(SpaceState(tenant=final.space.tenant, name=final.space.name), log.entries)
     plan = plan_revert(
-        tree, scrubbed(final, entries), skipped_positions(entries), lambda e: _matches(e, request)
+        tree, list(scrubbed(final, entries)), skipped_positions(entries), lambda e: _matches(e, request)
     )
     tree.policy = policy  # for the weights in the report
-    view = TreeView(tree)
+    view = StepView(tree)
     changes = [
         Reverted(before=view.node(current), after=view.node(target)) for current, target in plan.changes
     ]
+    moved = [change for change in plan.tasks if change.target != phase_of(change.current)]
     report = Reversal(
-        events=plan.events, changes=changes, left=list(map(view.node, plan.left)), position=None
+        events=plan.events,
+        changes=changes,
+        left=list(map(view.node, plan.left)),
+        tasks=[view.task(replace(change.current, **vars(change.target))) for change in moved],
+        position=None,
     )
-    return report, [_undone_event(tree, request, batch) for batch in _batches(plan.changes)]
+    node_events = [_undone_event(tree, request, batch) for batch in _batches(plan.changes)]
+    return report, [*(_task_event(tree, request, change) for change in plan.tasks), *node_events]
+
+
+def _task_event(now: Tree, request: Revert, change: TaskChange) -> Event:
+    """Builds the event that takes a task back to the phase that it would be in without the undone events."""
+    arguments = {name: getattr(request, name, None) for name in Write.model_fields}
+    arguments |= {"task": change.current.name, "undone": change.undone, "seen": now.space.position}
+    arguments |= {"before": phase_of(change.current), "after": change.target}
+    arguments |= {"helped": change.helped, "hindered": change.hindered}
+    return make_event(TaskReverted, now.space.tenant, arguments)
 
 
 def _matches(entry: Entry, request: Revert) -> bool:
@@ -85,6 +102,7 @@ def _matches(entry: Entry, request: Revert) -> bool:
         and request.of_agent in (None, entry.event.agent)
         and request.of_release in (None, entry.event.release)
         and not (isinstance(entry.event.data, Undone) and not entry.event.data.task)
+        and not isinstance(entry.event.data, TaskReverted)
     )
 
 
@@ -101,14 +119,21 @@ def _replay(log: SpaceLog, name: str, moment: Position | datetime | None) -> tup
 def _undone_event(now: Tree, request: Undo, changes: list[NodeChange], **arguments: Any) -> Event:
     """Builds the event for some changes. Its origins get it rejected if any of the nodes changes first."""
     arguments |= {name: getattr(request, name, None) for name in Write.model_fields}
-    needs_v2 = any(change.needs_v2 for change in changes)
+    event_type, put_type = _oldest_version_for(changes)
     arguments |= {
         "origins": [{"id": node.id, "version": node.version} for node, _ in changes],
-        "puts": [change.to_put(PutV2 if needs_v2 else Put) for change in changes],
+        "puts": [change.to_put(put_type) for change in changes],
         "nodes": {c.target.id: without_category(c.target.content) for c in changes if c.carries_content},
         "categories": {change.target.id: change.category for change in changes if change.category} or None,
     }
-    return make_event(UndoneV2 if needs_v2 else Undone, now.space.tenant, arguments)
+    return make_event(event_type, now.space.tenant, arguments)
+
+
+def _oldest_version_for(changes: list[NodeChange]) -> tuple[type[Undone], type[Put]]:
+    """Returns the oldest version of the event, and of its puts, that can say all of these changes."""
+    if any(change.needs_v3 for change in changes):
+        return UndoneV3, PutV3
+    return (UndoneV2, PutV2) if any(change.needs_v2 for change in changes) else (Undone, Put)
 
 
 def _batches(changes: list[NodeChange]) -> Iterator[list[NodeChange]]:

@@ -3,7 +3,7 @@
 import json
 
 from treemem_core.tree.fold import HANDLERS
-from treemem_schemas.data import Data, ExtractedContent
+from treemem_schemas.data import ContentByNode, Data
 from treemem_schemas.publish import json_schema
 
 _STRING_BOUNDS = {"maxLength", "pattern", "enum", "const", "format"}
@@ -47,7 +47,7 @@ def missing_parts(kind, schema_folder):
     if content:
         if {"type": "null"} not in content_schema.get("anyOf", ()):
             problems.append("its content cannot be None, so erasure cannot blank it")
-        if not issubclass(content, ExtractedContent) and kind.subject is Data.subject:
+        if not issubclass(content, ContentByNode) and kind.subject is Data.subject:
             problems.append("it has no subject, so erasing a node never reaches its content")
         if kind.SPEC.masked and "$defs" in content.model_json_schema():
             problems.append("its content nests a model, which masking does not enter")

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from hypothesis import strategies as st
 
+from treemem_events.plans.numbering import ListedStep, number_steps
 from treemem_schemas import events, ids
 from treemem_schemas.position import Position
 from treemem_schemas.writes import make_event
@@ -16,6 +17,8 @@ one_of = st.sampled_from
 tasks, keys = one_of(_TASKS), one_of(_KEYS)
 _DRAWN = [ids.derive("drawn", name) for name in "xy"]
 _PASSAGES = [ids.keyed_id(ids.document_path("k"), key) for key in _KEYS]
+_OUTLINES = [["0a", "1b", "0c"], ["0c", "0b"], ["0a", "1a"]]  # each step's level and title
+_SLOTS.append(*number_steps("buy", [ListedStep(0, "c")])[1])
 nodes = one_of(
     [*_SLOTS, *_PASSAGES, *_SLOTS[:2] * 3, *_DRAWN, ids.derive("event", "e0"), ids.branch_id("profile")]
 )
@@ -154,6 +157,25 @@ ARGUMENTS[events.ExtractedV2] = (
     },
 )
 ARGUMENTS[events.UndoneV2] = ({}, {"categories": st.dictionaries(nodes, categories, max_size=2)})
+ARGUMENTS[events.UndoneV3] = ARGUMENTS[events.UndoneV2]
+_PHASE = st.fixed_dictionaries(
+    {"status": one_of(["open", "failed"]), "finished": st.none(), "stage": st.none() | keys}
+    | {"agent_stages": st.just({})}
+)
+ARGUMENTS[events.TaskReverted] = (
+    {"task": tasks, "undone": st.just([]), "seen": positions, "before": _PHASE, "after": _PHASE},
+    {"helped": st.lists(nodes, max_size=1)},
+)
+_PLANS = [number_steps("buy", [ListedStep(int(level), title) for level, title in plan]) for plan in _OUTLINES]
+_PLAN = {"task": st.just("buy"), "steps": one_of([steps for steps, _ in _PLANS])}
+_TITLES = {"texts": st.just({id: title for _, titles in _PLANS for id, title in titles.items()})}
+_MARK = {"step": one_of(["1", "1.1", "2"]), "status": one_of(["doing", "done", "failed"])}
+ARGUMENTS[events.Planned] = (_PLAN | _TITLES, {})
+ARGUMENTS[events.Marked] = (_MARK | {"task": tasks}, {"result": texts})
+ARGUMENTS[events.ProgressNoted] = (
+    _PLAN | _TITLES | {"turn": nodes, "listing": one_of(["whole", "proposal", "addition", "report"])},
+    {"marks": some(**_MARK), "findings": st.lists(one_of(_DRAWN), max_size=1)},
+)
 # Nodes have to exist before much else can happen, so plain writes of keys come often.
 _PLAIN = (events.Remembered, ({"text": texts, "key": keys}, {"task": tasks}))
 

@@ -4,10 +4,12 @@ from datetime import UTC, datetime, timedelta
 
 from treemem_core.projections.replay import refold
 from treemem_core.prompts.resume import recover
+from treemem_core.prompts.step_view import StepView
 from treemem_core.tree.branches import task_id
-from treemem_core.tree.views import TreeView
+from treemem_events.plans import plan_event, with_progress_notes
 from treemem_schemas import events
 from treemem_schemas.events import Entry
+from treemem_schemas.limits import Limits
 from treemem_schemas.position import Position
 from treemem_schemas.writes import make_event
 
@@ -36,6 +38,25 @@ class Story:
     def stage(self, task, name, **arguments):
         return self.write(events.Staged, task=task, name=name, **arguments)
 
+    def plan(self, task, steps, **arguments):
+        arguments = {"space": "alice", "task": task, "steps": steps, **arguments}
+        return self.add(plan_event("default", arguments, Limits()))
+
+    def mark(self, task, step, status, **arguments):
+        return self.write(events.Marked, task=task, step=step, status=status, **arguments)
+
+    def say(self, text, task, role="assistant", **arguments):
+        """Observes a turn as a client does, with the note of any plan or progress in it."""
+        arguments = {"space": "alice", "text": text, "task": task, "role": role, **arguments}
+        turn = make_event(events.Observed, "default", arguments)
+        for event in with_progress_notes([turn], Limits()):
+            self.add(event)
+        return turn.subject
+
+    def steps(self, task):
+        tree = self.tree
+        return StepView(tree).steps(tree.tasks[task_id(task)])
+
     def wait(self, **duration):
         self.now += timedelta(**duration)
 
@@ -53,7 +74,7 @@ class Story:
 
     def node(self, node_id, agent=None):
         tree = self.tree
-        return TreeView(tree, agent).node(tree.nodes[node_id])
+        return StepView(tree, agent).node(tree.nodes[node_id])
 
     def resume(self, task, budget=1500, agent=None, tree=None):
         tree = tree or self.tree
@@ -61,5 +82,5 @@ class Story:
         def contents(ids):
             return {node_id: tree.nodes[node_id].content for node_id in ids}
 
-        view = TreeView(tree, agent)
+        view = StepView(tree, agent)
         return recover(view, tree.tasks[task_id(task)], budget, self.now, self.position, contents)

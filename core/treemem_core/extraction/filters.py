@@ -5,7 +5,7 @@ import re
 from treemem_core.extraction.reader import node_metadata, node_text
 from treemem_core.languages.passages import sentences
 from treemem_core.languages.rules import asks_to_remember
-from treemem_core.languages.terms import has_content_words
+from treemem_core.languages.small_talk import is_more_than_small_talk as is_more_than_small_talk
 from treemem_core.prompts.progress import is_tool_step
 from treemem_core.tree.state import NodeState
 from treemem_schemas.fields import UNTRUSTED_SOURCES
@@ -13,15 +13,6 @@ from treemem_schemas.prompt_injection import looks_like_injection
 
 PROMPT_ROLES = ("system", "developer")
 _SAMPLE_CHARS = 5000
-_SMALL_TALK = re.compile(
-    r"\b(?:ok(?:ay)?|k|thanks?|thank you|thx|ty|cheers|please|hi|hello|hey|bye|goodbye|see you|later"
-    r"|good (?:morning|night|evening|afternoon)|yes|yeah|yep|nope|sure|great|good|fine|cool|nice|perfect"
-    r"|awesome|got it|i see|sounds?|makes sense|lol|haha+|hm+|oh|wow|sorry|never mind|go on|continue"
-    r"|try again|much|a lot|really|help(?:s|ful)?)\b"
-    r"|好的?|行|[嗯哦噢哈啊]+|谢谢|多谢|感谢|[你您]好|再见|拜拜|[早晚]安|早上好|收到|明白|知道|没问题|没事"
-    r"|可以|继续|不错|辛苦|太?棒|啦",
-    re.IGNORECASE,
-)
 _QUESTION_END = re.compile(r"(?:[?？]\s*|[吗呢][。\s]*)$")
 _CLAUSE_ENDS = ",，;"
 _FIRST_PERSON_CLAUSE = re.compile(rf"(?:\b(?:I|my|we|our)\b|我)[^{_CLAUSE_ENDS}]{{3}}", re.IGNORECASE)
@@ -43,11 +34,6 @@ def is_injection(node: NodeState) -> bool:
     screen what it writes.
     """
     return node.source in UNTRUSTED_SOURCES and looks_like_injection(node_text(node))
-
-
-def is_more_than_small_talk(text: str) -> bool:
-    """Returns whether any content word is left once greetings, thanks and fillers are removed."""
-    return has_content_words(_SMALL_TALK.sub(" ", text))
 
 
 def may_state_a_fact(turn: NodeState) -> bool:

@@ -5,7 +5,7 @@ import math
 import orjson
 
 from treemem_core.languages.tokens import clip
-from treemem_core.prompts.builder import OUTDATED, PROBABLY_CHANGED, PromptBuilder
+from treemem_core.prompts.builder import OUTDATED, PROBABLY_CHANGED, RESUME_SECTIONS, PromptBuilder
 from treemem_schemas.api import ClaimStatus, Node
 from treemem_schemas.fields import UNTRUSTED_SOURCES
 from treemem_schemas.prompt_injection import looks_like_injection
@@ -88,27 +88,29 @@ class Briefing(PromptBuilder):
 
     def __init__(self, task: str, status: str, stage: str | None, chinese: bool, budget: int) -> None:
         title, *details = task_lines(task, status, stage, int(chinese))
-        super().__init__(chinese, budget, [f"# {title}", *details])
+        super().__init__(chinese, budget, [f"# {title}", *details], RESUME_SECTIONS)
 
     def add_claim(self, claim: ClaimStatus) -> None:
         """Adds a claim even if it breaks the budget: leaving one out could make an agent buy twice."""
         self.add("claim", claim_line(claim, self.language), reserve=-math.inf)
 
-    def add_node(self, node: Node, order: str) -> bool:
-        """Adds a node, and returns whether it fitted.
+    def add_node(self, node: Node, order: str, reserve: float = 0, step_number: str | None = None) -> bool:
+        """Adds a node if that leaves `reserve` tokens, and returns whether it did.
 
-        A memory is shown whole, and stays in the order of adding. An observation or an untrusted text is
-        sorted by `order`, and is cut to a quarter of the budget so that one page cannot crowd out the rest.
+        A memory is shown whole, after the number of its step if that is given, and stays in the order of
+        adding. An observation or an untrusted text is sorted by `order`, and is cut to a quarter of the
+        budget so that one page cannot crowd out the rest.
         """
         max_tokens = max(self.budget // 4, _MIN_QUOTE_TOKENS)
         if node.source in UNTRUSTED_SOURCES:
             excerpt = clip(node.text, max_tokens)
             if is_untrusted(node, excerpt):
-                return self.add("untrusted", quote_untrusted(node, excerpt, self.language), order)
+                return self.add("untrusted", quote_untrusted(node, excerpt, self.language), order, reserve)
         if node.layer == "observation":
             text = mark_outdated(node, with_speaker(node, node.text), self.language)
-            return self.add(node.type, clip(text, max_tokens), order)
+            return self.add(node.type, clip(text, max_tokens), order, reserve)
+        label = f"{step_number}: " if step_number else ""
         if node.source == "tool" and (node.type == "constraint" or node.pinned):
             # Without the label, it would pass for one of the user's own rules.
-            return self.add(node.type, _LABELS["tool"][self.language] + node.text)
-        return self.add(node.type, node.text)
+            label += _LABELS["tool"][self.language]
+        return self.add(node.type, label + node.text, reserve=reserve)

@@ -116,7 +116,7 @@ def build_plain_document(node: NodeState, text: str) -> SearchDocument:
 
 def assertion_in(node: NodeState) -> Assertion | None:
     """Returns what a stored memory asserts, if it is of a kind that can be repeated or superseded."""
-    if not node.content or node.type not in _ASSERTING_TYPES:
+    if not node.content or node.type not in _ASSERTING_TYPES or node.is_step:
         return None
     parse = rules.assertion_or_note if node.is_extracted else rules.assertion_of
     return parse(node.content.get("text", ""), _local_time(node), node.content.get("speaker"))

@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 from treemem_core.store import trees
 from treemem_core.store.database import Connection, scalar
 from treemem_core.store.queries import query
-from treemem_core.store.tables import CLAIMS, HISTORY, JOURNAL, NODES, SNAPSHOTS, TASKS, USAGE, Table
+from treemem_core.store.tables import CLAIMS, HISTORY, JOURNAL, NODES, TASKS, USAGE, Table
+from treemem_core.store.tasks import load_selection
 from treemem_core.tree.branches import task_id
 from treemem_core.tree.state import ClaimState, JournalLine, NodeState, TaskState, Tree
 from treemem_schemas.api import Events, Nodes
@@ -36,12 +37,12 @@ class SpaceReader:
         """
         records: list[Any] = table.select(self.connection, query_name, space=self.id, **params)
         if table is NODES:
-            self._with_weights(records)
+            self.with_weights(records)
         return records
 
     def nodes(self, ids: Collection[str]) -> list[NodeState]:
         """Returns those of the nodes that exist."""
-        return self._with_weights([node for _, node in trees.by_id(self.connection, NODES, {self.id: ids})])
+        return self.with_weights([node for _, node in trees.by_id(self.connection, NODES, {self.id: ids})])
 
     def history(self, node_id: str) -> list[NodeState]:
         """Returns a node's past versions, oldest first."""
@@ -64,7 +65,7 @@ class SpaceReader:
         sql = query("turn_page", columns=NODES.columns, session=condition)
         rows = min(limit or PAGE_ROWS, PAGE_ROWS)
         params = {"space": self.id, "session": session, "cursor": before, "rows": rows, "bytes": PAGE_BYTES}
-        return self._with_weights(
+        return self.with_weights(
             [NODES.record(row) for row in self.connection.execute(sql, params, binary=True)]
         )
 
@@ -80,14 +81,9 @@ class SpaceReader:
         """Returns whether the space has any active experience from finished tasks."""
         return bool(scalar(self.connection, "has_experience", space=self.id))
 
-    def task_tree(self, task: str) -> Tree:
-        """Loads a task's part of the tree into `tree`, without its nodes' content, and returns it."""
-        params: dict[str, Any] = {"space": self.id, "task": task}
-        nodes = self._with_weights(NODES.select(self.connection, "task_nodes", bare=True, **params), [task])
-        self.tree.nodes = {node.id: node for node in nodes}
-        self.tree.claims = {c.id: c for c in CLAIMS.select(self.connection, "task_claims", **params)}
-        self.tree.snapshots = SNAPSHOTS.select(self.connection, "latest_snapshot", **params)
-        self.tree.journal = JOURNAL.select(self.connection, "task_stage_moves", **params)
+    def task_tree(self, task: str, agent: str | None = None) -> Tree:
+        """Loads into `tree` the part of a task that `resume` may show to an agent, and returns it."""
+        load_selection(self, task, agent)
         return self.tree
 
     def tasks(self) -> list[TaskState]:
@@ -120,11 +116,15 @@ class SpaceReader:
         )
         return page, page[-1].position if len(page) == PAGE_ROWS else None
 
-    def _with_weights(self, nodes: list[NodeState], tasks: Collection[str] = ()) -> list[NodeState]:
-        """Loads into `tree` the usage and the tasks of these nodes, and returns the nodes."""
+    def with_weights(self, nodes: list[NodeState], tasks: Collection[str] = ()) -> list[NodeState]:
+        """Loads into `tree` these nodes' usage, and their tasks and current steps. Returns the nodes."""
         task_ids = set(map(task_id, {*tasks, *(node.task for node in nodes if node.task)}))
         for _, task in trees.by_id(self.connection, TASKS, {self.id: task_ids}):
             self.tree.tasks[task.id] = task
+        doing = {id for task in self.tree.tasks.values() for id in task.doing} - self.tree.nodes.keys()
+        self.tree.nodes |= {
+            step.id: step for _, step in trees.by_id(self.connection, NODES, {self.id: doing})
+        }
         for _, usage in trees.by_id(self.connection, USAGE, {self.id: [node.id for node in nodes]}):
             self.tree.usage[usage.id] = usage
         return nodes

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from treemem_core.tree.state import JournalLine, SpaceState, Tree
 from treemem_schemas import ids
-from treemem_schemas.data import ExtractedContent
+from treemem_schemas.data import ContentByNode
 from treemem_schemas.errors import Conflict
 from treemem_schemas.events import Blanked, Entry, ErasedAll, Event
 from treemem_schemas.fields import Model
@@ -74,8 +74,12 @@ def _surviving_content(tree: Tree, entry: Entry, content: Model) -> Model | None
         usage = tree.usage.get(node_id or "")
         return not (usage and usage.erased and usage.erased > entry.position)
 
-    if isinstance(content, ExtractedContent):
+    if isinstance(content, ContentByNode):
         by_node = {name: getattr(content, name) for name in content.model_fields_set}
+        if not survives(turn_id := entry.event.subject):
+            # The texts were read in an erased turn. Only those that became nodes are still needed.
+            taken_up = set(tree.usage[turn_id or ""].derived)
+            by_node = {name: {id: p[id] for id in p if id in taken_up} for name, p in by_node.items()}
         kept = {name: {id: parts[id] for id in parts if survives(id)} for name, parts in by_node.items()}
         return content.model_copy(update=kept)
     return content if survives(entry.event.subject) else None

@@ -101,7 +101,7 @@ def _with_copies(draft: Draft, turns: list[NodeState]) -> list[NodeState]:
 
 
 def _hide(draft: Draft, node: NodeState, hider_ids: list[str]) -> None:
-    """Discards a node on account of others, or of itself. A turn takes along experience that quotes it."""
+    """Discards a node on account of others, or of itself. A turn takes its steps and lessons along."""
     node = draft.node(node.id)
     is_own = node.id in hider_ids
     if node.is_hidden:
@@ -115,7 +115,7 @@ def _hide(draft: Draft, node: NodeState, hider_ids: list[str]) -> None:
     draft.revise(node, status="discarded", hidden_by=list(hider_ids), hidden_status=node.status)
     if node.layer == "observation":
         for other in draft.derived(node):
-            if other.type == "experience" and not (other.stated or other.pinned):
+            if (other.type == "experience" or other.is_step) and not (other.stated or other.pinned):
                 _hide(draft, other, [node.id])
     elif node.status != "pending":
         succession.leave_chain(draft, node)

@@ -91,6 +91,11 @@ class NodeState:
     absorbed_by: str | None = None
     # Set if it is a summary that consolidation wrote: `current`, or `withdrawn` once a source has changed.
     overview: str | None = None
+    # If it is a step of its task's plan: its number, such as "2.1". A step that has left the plan has none.
+    step_number: str | None = None
+    # If it is or was a step: its status as it was last marked, and the node that holds that mark's result.
+    step_status: str | None = None
+    step_result: str | None = None
     # The position at which upkeep dropped its content. The log still has that content.
     purged: Position | None = None
     content: Content | None = None
@@ -98,7 +103,13 @@ class NodeState:
     @property
     def is_extracted(self) -> bool:
         """Returns whether it is a fact that was extracted from its sources, and not reworded since."""
-        return not self.stated and self.layer != "observation" and self.type not in _NOT_FACTS
+        is_fact = self.layer != "observation" and self.type not in _NOT_FACTS and not self.step_status
+        return is_fact and not self.stated
+
+    @property
+    def is_step(self) -> bool:
+        """Returns whether it is a step of its task's plan, or once was."""
+        return self.step_status is not None
 
     @property
     def is_hidden(self) -> bool:
@@ -150,6 +161,10 @@ class TaskState:
     status: str = "open"
     stage: str | None = None
     agent_stages: dict[str, str] = field(default_factory=dict)
+    # The ids of its plan's steps, in reading order.
+    steps: list[str] = field(default_factory=list)
+    # The steps that are being done, latest last, each with its agent's name or else "".
+    doing: dict[str, str] = field(default_factory=dict)
     node_count: int = 0
     finished: Position | None = None
     snapshot: Position | None = None
@@ -159,6 +174,16 @@ class TaskState:
     def stage_of(self, agent: str | None) -> str | None:
         """Returns the stage that an agent set for itself, or else the stage that was set last."""
         return self.agent_stages.get(agent or "", self.stage)
+
+    def step_of(self, agent: str | None) -> str | None:
+        """Returns the id of the step that an agent began last, or else of one that a nameless writer began.
+
+        A writer with no name of its own follows every agent.
+        """
+        if not self.doing:
+            return None
+        latest = {doer: step_id for step_id, doer in self.doing.items()}
+        return latest.get(agent or "") or latest.get("") or (None if agent else next(reversed(self.doing)))
 
 
 @dataclass(slots=True, kw_only=True)
@@ -238,6 +263,15 @@ class SpaceState:
     scrub: Position | None = None
 
 
+@dataclass(slots=True, kw_only=True)
+class TaskCensus:
+    """Counts all of a task's nodes but its branches: by status, and against its latest snapshot."""
+
+    statuses: Counter[str]
+    before_snapshot: int = 0
+    changed_since_snapshot: int = 0
+
+
 @dataclass(slots=True)
 class Tree:
     """Holds a whole space, or just the part of it that a batch of events needs.
@@ -260,6 +294,8 @@ class Tree:
     looked_up: set[str] | None = None
     # In a partial tree, the deletions of history and snapshots that the store must run in SQL.
     deletions: list["Deletion"] = field(default_factory=list)
+    # In a reader's tree, the census of each task of which only a selection was loaded, by the task's name.
+    censuses: dict[str, TaskCensus] = field(default_factory=dict)
     # The policy by which readers weigh the nodes. The fold never reads it.
     policy: Policy | None = None
     # While `fold` runs on a partial tree, the function that loads more nodes into it.

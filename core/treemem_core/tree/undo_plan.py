@@ -1,14 +1,16 @@
 """Works out which nodes a rewind, a fork or a revert has to change, and how."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from treemem_core.tree.categories import without_category
 from treemem_core.tree.fold import fold
+from treemem_core.tree.plans import hangs_from_a_step
 from treemem_core.tree.state import NodeState, Tree
+from treemem_core.tree.task_revert import TaskChange, lessons_to_undo, plan_task_changes
 from treemem_schemas import ids
-from treemem_schemas.events import PUT_NODE_FIELDS, Entry, ExtractedV2, Put, WorkerResult
+from treemem_schemas.events import PUT_NODE_FIELDS, Entry, ExtractedV2, Put, PutV2, WorkerResult
 from treemem_schemas.position import Position
 
 
@@ -32,8 +34,13 @@ class NodeChange(NamedTuple):
     @property
     def needs_v2(self) -> bool:
         """Returns whether the first version of the event cannot say all of this change."""
-        added = [name for name in PUT_NODE_FIELDS if name not in Put.model_fields]
+        added = PutV2.model_fields.keys() - Put.model_fields.keys()
         return bool(self.category) or any(getattr(self.current, n) != getattr(self.target, n) for n in added)
+
+    @property
+    def needs_v3(self) -> bool:
+        """Returns whether the node is a step or hangs from one, which only the third version can say."""
+        return self.current.is_step or self.target.is_step or hangs_from_a_step(self.target)
 
     @property
     def is_needed(self) -> bool:
@@ -70,13 +77,16 @@ def plan_fork(now: Tree, then: Tree, task: str, new_task: str) -> Iterator[NodeC
         for node in _nodes_of_task(then, task)
         if now.nodes[node.id].status != "erased"
     ]
-    nodes = [node for node in nodes if node.status in ("active", "superseded", "pending")]
+    nodes = [node for node in nodes if _is_copied_by_a_fork(node)]
     copy_ids = {node.id: _copy_id(node, task, new_task) for node in nodes}
     for node in nodes:
+        path = new_root + node.path.removeprefix(old_root)
         copy = replace(
             node,
             id=copy_ids[node.id],
-            path=new_root + node.path.removeprefix(old_root),
+            path=path,
+            parent_id=copy_ids.get(node.parent_id or "") or ids.branch_id(path),
+            step_result=copy_ids.get(node.step_result or ""),
             session=None,
             sources=[copy_ids.get(id, id) for id in node.sources],
             supersedes=[copy_ids[id] for id in node.supersedes if id in copy_ids],
@@ -86,6 +96,11 @@ def plan_fork(now: Tree, then: Tree, task: str, new_task: str) -> Iterator[NodeC
             ],
         )
         yield NodeChange(now.nodes[node.id], copy)
+
+
+def _is_copied_by_a_fork(node: NodeState) -> bool:
+    is_archived_step = node.status == "archived" and node.step_number and not node.purged
+    return node.status in ("active", "superseded", "pending") or bool(is_archived_step)
 
 
 def _copy_id(node: NodeState, task: str, new_task: str) -> str:
@@ -106,6 +121,7 @@ class RevertPlan:
 
     changes: list[NodeChange] = field(default_factory=list)
     left: list[NodeState] = field(default_factory=list)
+    tasks: list[TaskChange] = field(default_factory=list)
     events: int = 0
 
 
@@ -122,7 +138,7 @@ class _WatchedNodes(dict[str, NodeState]):
 
 
 def plan_revert(
-    tree: Tree, entries: Iterable[Entry], skipped: set[Position], is_chosen: Callable[[Entry], bool]
+    tree: Tree, entries: list[Entry], skipped: set[Position], is_chosen: Callable[[Entry], bool]
 ) -> RevertPlan:
     """Folds the entries into an empty `tree`, and returns the changes that undo the chosen ones.
 
@@ -131,7 +147,7 @@ def plan_revert(
     tree.nodes = nodes = _WatchedNodes()
     # For each node to revert: what it was before that run of writes, and the position of the first of them.
     baselines: dict[str, tuple[NodeState | None, Position]] = {}
-    result, written_by_others = RevertPlan(), set[str]()
+    result, written_by_others, undone_positions = RevertPlan(), set[str](), set[Position]()
 
     def watched_entries() -> Iterator[Entry]:
         for entry in entries:
@@ -145,7 +161,7 @@ def plan_revert(
             if isinstance(entry.event.data, WorkerResult) or not changed:
                 continue
             if chosen := is_chosen(entry):
-                result.events += 1
+                undone_positions.add(entry.position)
             for id, old in changed.items():
                 if chosen:
                     baselines.setdefault(id, (old, entry.position))
@@ -164,6 +180,15 @@ def plan_revert(
             targets[id] = _discarded(nodes[id], tree)
     undone_since = {id: since for id, (_, since) in baselines.items()}
     _reinstate_displaced(tree, targets, undone_since, _discard_extracted(tree, targets, undone_since))
+    result.tasks = list(plan_task_changes(tree, entries, is_chosen))
+    for task_change in result.tasks:
+        undone_positions.update(task_change.undone)
+        for lesson, earlier in lessons_to_undo(tree, task_change):
+            if earlier:
+                targets[lesson.id] = replace(_without_erased_sources(earlier, tree), status="active")
+            else:
+                targets[lesson.id] = _discarded(lesson, tree)
+    result.events = len(undone_positions)
     changes = (NodeChange(nodes[id], target) for id, target in targets.items())
     result.changes = [change for change in changes if change.is_needed]
     result.left = [nodes[id] for id in sorted(written_by_others) if nodes[id].status != "erased"]
@@ -188,7 +213,7 @@ def _discard_extracted(
     """
     undone = set(undone_since)
     for node in tree.nodes.values():
-        made_by_a_worker = not node.stated and node.layer in ("memory", "plan")
+        made_by_a_worker = not (node.stated or node.is_step) and node.layer in ("memory", "plan")
         if not made_by_a_worker or node.id in undone_since or node.id == ids.progress_id(node.task or ""):
             continue
         lost = {id for id in node.sources if id in undone_since and undone_since[id] < node.position}
@@ -240,7 +265,8 @@ def _nodes_of_task(tree: Tree, task: str) -> list[NodeState]:
 def _discarded(node: NodeState, now: Tree) -> NodeState:
     """Returns a node as discarded for its own sake, so that restoring another does not bring it back."""
     hidden_by = [node.id] if node.is_hidden else []
-    return replace(_without_erased_sources(node, now), status="discarded", hidden_by=hidden_by)
+    node = _without_erased_sources(node, now)
+    return replace(node, status="discarded", hidden_by=hidden_by, step_number=None)
 
 
 def _with_outside_hiders(past: NodeState, now: Tree) -> NodeState:

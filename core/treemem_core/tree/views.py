@@ -3,12 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, cast
 
 from treemem_core.tree.branches import task_id
+from treemem_core.tree.plans import visible_plan
 from treemem_core.tree.state import ClaimState, NodeState, SnapshotState, TaskState, Tree
-from treemem_core.tree.weights import DEFAULT_POLICY, weight
-from treemem_schemas.api import ClaimStatus, Node, Snapshot, Task
+from treemem_core.tree.weights import DEFAULT_POLICY, Focus, weight
+from treemem_schemas.api import ClaimStatus, Node, Snapshot, Step, Task
+from treemem_schemas.fields import StepStatus
 
 _COPIED_FIELDS = [name for name in Node.model_fields if name in NodeState.__slots__]
 
@@ -19,15 +21,46 @@ class TreeView:
 
     tree: Tree
     agent: str | None = None
+    # The task that the reader is working on. Its current step also bears on the nodes of no task.
+    own_task: str | None = None
 
     def weight(self, node: NodeState) -> float:
-        """Returns a node's weight, given the stage that its task is in for this agent."""
+        """Returns a node's weight, given the stage and the step that this agent is on in its task."""
         task = self.tree.tasks.get(task_id(node.task)) if node.task else None
         stage, finished = (task.stage_of(self.agent), task.status != "open") if task else (None, False)
         now = self.tree.space.clock or node.updated_at
-        return weight(
-            node, self.tree.usage.get(node.id), now, stage, finished, self.tree.policy or DEFAULT_POLICY
-        )
+        if self.own_task and not node.task:
+            task = self.tree.tasks.get(task_id(self.own_task))
+        step_id = task.step_of(self.agent) if task and task.status == "open" else None
+        focus = Focus(step_id, self.resemblance(node, step_id)) if step_id else None
+        policy = self.tree.policy or DEFAULT_POLICY
+        return weight(node, self.tree.usage.get(node.id), now, stage, finished, policy, focus)
+
+    def resemblance(self, node: NodeState, step_id: str) -> float:
+        """Returns how much a node resembles a step. This view reads no text, and `StepView` does."""
+        return 0.0
+
+    def steps(self, task: TaskState) -> list[Step]:
+        """Returns a task's plan as the API shows it. The tree must hold its steps and their results."""
+        nodes = self.tree.nodes
+
+        def text_of(node_id: str | None) -> str | None:
+            node = nodes.get(node_id or "")
+            is_shown = node and node.status in ("active", "archived", "superseded")
+            return (node.content or {}).get("text") if node and is_shown else None
+
+        return [
+            Step(
+                number=entry.number,
+                title=text_of(entry.node.id) or "",
+                status=cast(StepStatus, entry.status),
+                result=text_of(entry.node.step_result),
+                id=entry.node.id,
+                agent=entry.node.agent,
+                is_leaf=entry.is_leaf,
+            )
+            for entry in visible_plan(nodes[id] for id in task.steps if id in nodes)
+        ]
 
     def fields(self, node: NodeState) -> dict[str, Any]:
         """Returns the fields of the API's `Node` for a node, without validating them."""

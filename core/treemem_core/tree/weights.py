@@ -2,7 +2,9 @@
 
 import math
 from datetime import datetime
+from typing import NamedTuple
 
+from treemem_core.tree.plans import hangs_from_a_step
 from treemem_core.tree.state import NodeState, Usage
 from treemem_schemas import ids
 from treemem_schemas.policy import Policy
@@ -28,6 +30,13 @@ _SOURCE_WEIGHTS = {"user": 1.0, "system": 0.9, "agent": 0.8, "tool": 0.7, "web":
 _SCRATCH_TYPES = ("task_state", "summary", "observation")
 
 
+class Focus(NamedTuple):
+    """Names the step that the reader is working on, and says how much a node resembles it, from 0 to 1."""
+
+    step_id: str
+    resemblance: float
+
+
 def weight(
     node: NodeState,
     usage: Usage | None,
@@ -35,6 +44,7 @@ def weight(
     stage: str | None,
     finished: bool = False,
     policy: Policy = DEFAULT_POLICY,
+    focus: Focus | None = None,
 ) -> float:
     """Returns the policy's weighted sum of a node's base, recency and relevance, from 0 to 1.
 
@@ -44,7 +54,7 @@ def weight(
     recency_part = policy.recency * recency(node, usage, now, policy)
     if finished and node.type in _SCRATCH_TYPES and not node.pinned:
         return base_part / 2 + recency_part
-    return base_part + recency_part + policy.relevance * relevance(node, stage)
+    return base_part + recency_part + policy.relevance * relevance(node, stage, focus)
 
 
 def base(node: NodeState, usage: Usage | None) -> float:
@@ -75,7 +85,21 @@ def recency(node: NodeState, usage: Usage | None, now: datetime, policy: Policy 
     return math.exp2(-age_seconds / (half_life_seconds * (1 + math.log1p(accesses))))
 
 
-def relevance(node: NodeState, stage: str | None) -> float:
+def relevance(node: NodeState, stage: str | None, focus: Focus | None = None) -> float:
+    """Returns how much a node has to do with the work at hand, from 0 to 1.
+
+    During a step, that is 1 for the step and for what hangs from it. Any other node starts lower, and rises
+    towards 1 the more it resembles the step.
+    """
+    if focus is None:
+        return _relevance_to_stage(node, stage)
+    if focus.step_id in (node.id, node.parent_id):
+        return 1.0
+    floor = 0.4 if node.is_step or hangs_from_a_step(node) else min(0.7, _relevance_to_stage(node, stage))
+    return floor + (1 - floor) * focus.resemblance
+
+
+def _relevance_to_stage(node: NodeState, stage: str | None) -> float:
     """Returns 1 in the task's current stage, less on the task's own branch, and least in its other stages."""
     if node.task is None:
         return 0.5

@@ -17,6 +17,8 @@ class Node(Result):
     It was true from `at` to `valid_until`. An observation gets a `valid_until` once a memory that was
     extracted from it has been superseded. `changed_by` is the id of a later node that probably changes
     this one, and `category` is the area of life under which extraction has filed it, such as `health`.
+    `step_number` is set if it is a step of its task's plan. What was written during a step has that step as
+    its parent.
     """
 
     id: str
@@ -56,6 +58,7 @@ class Node(Result):
     weight: float
     changed_by: str | None = None
     category: str | None = None
+    step_number: str | None = None
 
 
 class Get(Read):

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from treemem_schemas.api.common import Budget, Read, Result
 from treemem_schemas.api.nodes import Node
+from treemem_schemas.api.plans import Step
 from treemem_schemas.fields import ClaimState, Name, TaskStatus
 from treemem_schemas.position import Position
 
@@ -65,6 +66,16 @@ class Resume(Read):
 
     task: Name
     budget: Budget = 1500
+    trace: bool = Field(default=False, description="Also lists each node that was read or skipped.")
+
+
+class TracedNode(Result):
+    """Says what `resume` did with one node. `outcome` is `read`, or else the reason that it was skipped."""
+
+    id: str
+    type: str
+    weight: float
+    outcome: str
 
 
 class Recovery(Result):
@@ -73,6 +84,10 @@ class Recovery(Result):
     `text` is for the prompt, and `nodes` are the nodes that appear in it. `skipped` counts the task's other
     nodes by the reason that they were left out. `checks` says whether the nodes are `complete`, whether the
     `stage` is right, and whether the `weights` are in order.
+
+    `steps` is the whole plan. `next_step` is its first leaf that is `doing`, or else the first that is
+    `failed` or `todo`. `current_step` is the one that the asking agent is doing. `trace` is
+    filled on request.
     """
 
     task: str
@@ -88,3 +103,7 @@ class Recovery(Result):
     snapshot: Snapshot | None
     changed_since_snapshot: int
     position: Position
+    steps: list[Step] = Field(default_factory=list)
+    next_step: Step | None = None
+    current_step: Step | None = None
+    trace: list[TracedNode] | None = None

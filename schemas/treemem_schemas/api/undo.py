@@ -1,7 +1,10 @@
 """Defines the requests and replies of `rewind`, `fork` and `revert`."""
 
+from pydantic import Field
+
 from treemem_schemas.api.common import Moment, Read, Result
 from treemem_schemas.api.nodes import Node
+from treemem_schemas.api.tasks import Task
 from treemem_schemas.fields import Name, Text
 from treemem_schemas.position import Position
 
@@ -53,10 +56,12 @@ class Reverted(Result):
 class Reversal(Result):
     """Reports what a revert changes. `events` counts the writes that it undoes.
 
-    `left` are the nodes that it leaves alone, because someone else has written them since.
+    `left` are the nodes that it leaves alone, because someone else has written them since. `tasks` are the
+    tasks whose stage or outcome it changes, as they will then be.
     """
 
     events: int
     changes: list[Reverted]
     left: list[Node]
+    tasks: list[Task] = Field(default_factory=list)
     position: Position | None

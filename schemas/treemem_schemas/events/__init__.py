@@ -11,6 +11,7 @@ from treemem_schemas.events.edits import *
 from treemem_schemas.events.envelope import *
 from treemem_schemas.events.erasure import *
 from treemem_schemas.events.markers import *
+from treemem_schemas.events.plans import *
 from treemem_schemas.events.statements import *
 from treemem_schemas.events.tasks import *
 from treemem_schemas.events.undo import *

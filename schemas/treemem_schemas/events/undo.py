@@ -1,4 +1,4 @@
-"""Declares the event that a rewind, a fork or a revert appends."""
+"""Declares the events that a rewind, a fork or a revert appends."""
 
 from collections.abc import Iterator
 from typing import Any, Literal
@@ -8,6 +8,7 @@ from pydantic import Field
 from treemem_schemas import fields, ids
 from treemem_schemas.data import Data, ExtractedContent, ExtractedContentV2
 from treemem_schemas.events.envelope import UtcOffset
+from treemem_schemas.events.tasks import AboutTask
 from treemem_schemas.position import Position
 from treemem_schemas.registry import event_type
 
@@ -58,9 +59,18 @@ class PutV2(Put):
     obeyed: bool
 
 
+class PutV3(PutV2):
+    """Describes a node as it is to be, with the step that it hangs from and its own place in a plan."""
+
+    parent_id: fields.NodeId
+    step_number: fields.StepNumber | None
+    step_status: fields.StepStatus | None
+    step_result: fields.NodeId | None
+
+
 _NOT_OF_THE_NODE = ("id", "like", "carries")
-PUT_NODE_FIELDS = [name for name in PutV2.model_fields if name not in _NOT_OF_THE_NODE]
-"""The fields of a node that a `PutV2` sets."""
+PUT_NODE_FIELDS = [name for name in PutV3.model_fields if name not in _NOT_OF_THE_NODE]
+"""The fields of a node that a `PutV3` sets."""
 
 
 @event_type("treemem.undone.v1", scope="internal", text_limit=None, masked=False)
@@ -104,4 +114,35 @@ class UndoneV2(Undone):
     content: ExtractedContentV2 | None
 
 
-UNDONE_TYPES = (Undone.TYPE, UndoneV2.TYPE)
+@event_type("treemem.undone.v3", scope="internal", text_limit=None, masked=False)
+class UndoneV3(UndoneV2):
+    """Records a rewind, a fork or a revert that changes a plan, or a node that hangs from a step."""
+
+    puts: fields.Many[PutV3] = Field(default_factory=list)  # type: ignore[assignment]
+
+
+UNDONE_TYPES = (Undone.TYPE, UndoneV2.TYPE, UndoneV3.TYPE)
+
+
+class TaskPhase(fields.Model):
+    """Holds the part of a task that `stage` and `finish` change."""
+
+    status: fields.TaskStatus
+    finished: Position | None
+    stage: fields.Name | None
+    agent_stages: dict[fields.Name, fields.Name]
+
+
+@event_type("treemem.task_reverted.v1", scope="internal")
+class TaskReverted(AboutTask):
+    """Records that a revert has undone some of the events that staged or finished a task."""
+
+    undone: fields.Many[Position]
+    seen: Position = Field(description="A lesson that was drawn from the task after this is discarded.")
+    before: TaskPhase = Field(description="Rejects the event if the task is no longer in this phase.")
+    after: TaskPhase
+    helped: fields.Many[fields.NodeId] = Field(default_factory=list, description="They lose their credit.")
+    hindered: fields.Many[fields.NodeId] = Field(default_factory=list, description="They lose their blame.")
+
+    def needed_ids(self) -> list[str]:
+        return ids.branch_ids(ids.task_path(self.task, self.after.stage))

@@ -7,6 +7,7 @@ from typing import Annotated, TypeVar
 from fastapi import APIRouter, Depends, Request
 
 from treemem_core.projections.replay import Moment, require_unparked
+from treemem_core.prompts.step_view import StepView
 from treemem_core.runtime import Runtime
 from treemem_core.store.reads import SpaceReader
 from treemem_core.tree.views import TreeView
@@ -94,7 +95,7 @@ class RequestContext:
             self.runtime,
             self.tenant,
             request,
-            lambda space: answer(space, TreeView(space.tree, request.agent)),
+            lambda space: answer(space, StepView(space.tree, request.agent)),
             to_the_end=to_the_end,
             even_if_parked=even_if_parked,
             uses=uses,
@@ -109,7 +110,7 @@ class RequestContext:
             tree.policy = self.runtime.policies.current(self.tenant, request.space)
             if not request.stale_ok:
                 require_unparked(tree.space)
-            return answer(TreeView(tree, request.agent))
+            return answer(StepView(tree, request.agent))
 
         return await asyncio.to_thread(replay)
 

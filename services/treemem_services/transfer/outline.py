@@ -6,13 +6,16 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
 from operator import attrgetter
+from textwrap import indent
 
 import orjson
 from pydantic import BaseModel
 
 from treemem_core.graph.view import GraphView
+from treemem_core.prompts.step_view import StepView
+from treemem_core.tree.plans import reading_order
 from treemem_core.tree.state import NodeState, Tree
-from treemem_core.tree.views import TreeView, to_claim_status, to_snapshot
+from treemem_core.tree.views import to_claim_status, to_snapshot
 from treemem_schemas import ids
 from treemem_schemas.api import FORMAT_VERSION, TREE_FORMAT
 
@@ -26,7 +29,7 @@ _NUMBERED = re.compile(r"^([0-9]+)([.)])")
 
 def as_json(tree: Tree, now: datetime) -> Iterator[bytes]:
     """Yields the tree as one JSON object, in pieces, with each node's `children` nested in it."""
-    view, children = TreeView(tree), _children_by_parent(tree)
+    view, children = StepView(tree), _children_by_parent(tree)
 
     def children_as_json(parent_id: str | None) -> Iterator[bytes]:
         """Yields the `children` field of an object that has been left open, and then closes the object."""
@@ -46,6 +49,7 @@ def as_json(tree: Tree, now: datetime) -> Iterator[bytes]:
         "exported_at": now,
         "position": tree.space.position,
         "tasks": [view.task(task) for task in tree.tasks.values()],
+        "plans": {task.name: view.steps(task) for task in tree.tasks.values() if task.steps},
         "claims": [to_claim_status(claim, now).model_dump(exclude={"won"}) for claim in tree.claims.values()],
         "snapshots": list(map(to_snapshot, tree.snapshots)),
         "entities": list(map(graph.entity, graph.search(None))),
@@ -58,7 +62,15 @@ def as_json(tree: Tree, now: datetime) -> Iterator[bytes]:
 
 def as_markdown(tree: Tree, now: datetime) -> Iterator[bytes]:
     """Yields the tree as Markdown, in pieces: a heading for each branch, and a bullet for each other node."""
-    view, children = TreeView(tree), _children_by_parent(tree)
+    view, children = StepView(tree), _children_by_parent(tree)
+
+    statuses = {step.id: step.status for task in tree.tasks.values() for step in view.steps(task)}
+
+    def bullets(nodes: list[NodeState], depth: int) -> Iterator[str]:
+        """Yields a bullet for each node, with what hangs from a step nested under it."""
+        for node in sorted(nodes, key=reading_order):
+            yield indent(_bullet(node, view.weight(node), statuses.get(node.id)), "  " * depth)
+            yield from bullets(children.get(node.id, []), depth + 1)
 
     def section(branch: NodeState) -> Iterator[str]:
         parts = branch.path.split("/")
@@ -71,7 +83,7 @@ def as_markdown(tree: Tree, now: datetime) -> Iterator[bytes]:
         below = children.get(branch.id, [])
         if leaves := [node for node in below if node.layer != "branch"]:
             yield "\n"
-            yield from (_bullet(node, view.weight(node)) for node in leaves)
+            yield from bullets(leaves, 0)
         for node in below:
             if node.layer == "branch":
                 yield from section(node)
@@ -103,18 +115,21 @@ def _children_by_parent(tree: Tree) -> dict[str | None, list[NodeState]]:
     by_parent: dict[str | None, list[NodeState]] = defaultdict(list)
     for node in sorted(tree.nodes.values(), key=attrgetter("created_position", "id")):
         if node.status != "erased":
-            by_parent[node.parent_id].append(node)
+            # What hung from an erased step moves to its branch.
+            is_orphan = node.parent_id and tree.nodes[node.parent_id].status == "erased"
+            by_parent[ids.branch_id(node.path) if is_orphan else node.parent_id].append(node)
     return by_parent
 
 
-def _bullet(node: NodeState, weight: float) -> str:
+def _bullet(node: NodeState, weight: float, step_status: str | None) -> str:
     """Returns a node as a list item: who said it, some notes in brackets, and then its text."""
     content = node.content or {}
     notes = [
+        f"step {node.step_number}: {step_status}" if step_status else "",
         node.status if node.status != "active" else "",
         "purged" if node.purged else "",
         "pinned" if node.pinned else "",
-        f"key {node.key}" if node.key else "",
+        f"key {node.key}" if node.key and not node.is_step else "",
         *(f"tag {tag}" for tag in content.get("tags", ())),
         node.at.date().isoformat(),
         f"weight {weight:.2f}",

@@ -70,7 +70,7 @@ def test_one_long_page_does_not_crowd_out_later_turns(story):
     story.observe("last", task="buy")
 
     lines = story.resume("buy", budget=200).text.splitlines()
-    assert (lines[-3], lines[-2][-1], lines[-1]) == ("- user: first", "…", "- user: last")
+    assert (lines[3], lines[-2][-1], lines[-1]) == ("- first", "…", "- user: last")
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r", "\u2028"])

@@ -1,7 +1,8 @@
 -- name: outline_nodes
 -- A content can run to megabytes, so only its start is read.
 SELECT {columns}, left(content, %(chars)s) FROM nodes WHERE space_id = %(space)s
-ORDER BY layer = 'branch' DESC, status IN ('pending', 'quarantined') DESC, position DESC, id DESC LIMIT %(rows)s
+ORDER BY (layer = 'branch' OR step_status IS NOT NULL) DESC,
+         status IN ('pending', 'quarantined') DESC, position DESC, id DESC LIMIT %(rows)s
 
 -- name: event_count
 SELECT count(*) FROM journal WHERE space_id = %(space)s AND type <> 'treemem.blanked.v1'

@@ -49,20 +49,6 @@ ORDER BY pinned DESC, type = 'constraint' DESC, importance DESC, created_positio
 -- name: has_experience
 SELECT EXISTS (SELECT FROM nodes WHERE space_id = %(space)s AND type = 'experience' AND status = 'active')
 
--- name: task_nodes
-SELECT {columns} FROM nodes WHERE space_id = %(space)s AND task = %(task)s
-
--- name: task_claims
-SELECT {columns} FROM claims WHERE space_id = %(space)s AND task = %(task)s
-
--- name: task_stage_moves
-SELECT {columns} FROM journal
-WHERE space_id = %(space)s AND task = %(task)s
-  AND type IN ('treemem.staged.v1', 'treemem.undone.v1', 'treemem.undone.v2') ORDER BY position
-
--- name: latest_snapshot
-SELECT {columns} FROM snapshots WHERE space_id = %(space)s AND task = %(task)s ORDER BY position DESC LIMIT 1
-
 -- name: snapshots
 SELECT {columns} FROM snapshots
 WHERE space_id = %(space)s AND (%(task)s::text IS NULL OR task = %(task)s) ORDER BY position

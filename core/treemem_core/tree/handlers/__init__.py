@@ -9,6 +9,7 @@ from treemem_core.tree.handlers import (  # noqa: F401
     extractions,
     forgetting,
     markers,
+    plans,
     statements,
     tasks,
     undo,

@@ -7,6 +7,7 @@ from treemem_core.tree.branches import missing_branches, require_task
 from treemem_core.tree.categories import categorise
 from treemem_core.tree.draft import Draft, stored_content
 from treemem_core.tree.handlers.registry import handles
+from treemem_core.tree.plans import hangs_from_a_step
 from treemem_core.tree.state import (
     Change,
     MoveCursor,
@@ -82,7 +83,7 @@ def _add_node(draft: Draft, extracted: ExtractedNode, data: WorkerResult, origin
     draft.link(extracted.id, [source for source in extracted.sources if source not in already_linked])
     node = NodeState(
         id=extracted.id,
-        parent_id=ids.branch_id(extracted.path),
+        parent_id=_parent_of(extracted, last_source),
         path=extracted.path,
         layer=layer_of(extracted.type),
         type=extracted.type,
@@ -116,6 +117,14 @@ def _add_node(draft: Draft, extracted: ExtractedNode, data: WorkerResult, origin
         if extracted.importance is not None:
             node.importance = extracted.importance
     draft.put(node)
+
+
+def _parent_of(extracted: ExtractedNode, source: NodeState) -> str | None:
+    """Returns the step that a node's last source hangs from, if both are in one task, or else its branch."""
+    task = ids.task_of(extracted.path)
+    if task and task == source.task and hangs_from_a_step(source) and extracted.id != ids.progress_id(task):
+        return source.parent_id
+    return ids.branch_id(extracted.path)
 
 
 def _apply_replacements(draft: Draft, replacements: list[Replacement]) -> None:

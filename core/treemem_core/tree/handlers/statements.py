@@ -112,7 +112,7 @@ def store_statement(
     expect_version(old, data.version)
     fields |= screen(old, fields["source"], fields["type"], data.instructs)
 
-    path = data.branch_path()
+    path, step_id = data.branch_path(), None
     changes: list[Change] = [*missing_branches(tree, entry, [path])]
     if task_name := ids.task_of(path):
         task = task_to_change(tree, entry, task_name)
@@ -121,12 +121,13 @@ def store_statement(
         changes.append(task)
         if in_current_stage:
             path = ids.task_path(task_name, task.stage_of(entry.event.agent))
+            step_id = None if old and old.is_step else task.step_of(entry.event.agent)
 
     version = old.last_version + 1 if old else 1
     origin_ids = [origin.id for origin in data.origins]
     node = NodeState(
         id=node_id,
-        parent_id=ids.branch_id(path),
+        parent_id=step_id or ids.branch_id(path),
         path=path,
         layer=layer_of(fields["type"]),
         key=data.key,

@@ -8,6 +8,7 @@ from fastapi import Request, Response
 from pydantic import Field, model_validator
 
 from treemem_core.projections.replay import require_unparked
+from treemem_core.prompts.step_view import StepView
 from treemem_core.store import outline as outline_store
 from treemem_core.store.reads import SpaceReader
 from treemem_core.tree.state import JournalLine, NodeState, Tree
@@ -135,7 +136,7 @@ def _past_outline(tree: Tree, timeline: _Timeline, request: GetOutline) -> Respo
     if not request.stale_ok:
         require_unparked(tree.space)
     lines = [line for line in tree.journal if line.type != Blanked.TYPE]
-    return _to_response(TreeView(tree, request.agent), len(lines), lines[-1] if lines else None, timeline)
+    return _to_response(StepView(tree, request.agent), len(lines), lines[-1] if lines else None, timeline)
 
 
 def _to_response(view: TreeView, event: int, last_event: JournalLine | None, timeline: _Timeline) -> Response:
@@ -159,11 +160,12 @@ def _to_response(view: TreeView, event: int, last_event: JournalLine | None, tim
 
 
 def _priority(node: NodeState) -> tuple[bool, bool, str, str]:
-    """Ranks the nodes of a very large tree: branches, then those awaiting review, then the latest changed.
+    """Ranks the nodes of a very large tree: branches and steps, those awaiting review, then the latest.
 
     It must agree with the order of the SQL query `outline_nodes`.
     """
-    return node.layer == "branch", node.status in ("pending", "quarantined"), node.position, node.id
+    is_container = node.layer == "branch" or node.is_step
+    return is_container, node.status in ("pending", "quarantined"), node.position, node.id
 
 
 def _to_row(view: TreeView, node: NodeState) -> OutlineNode:

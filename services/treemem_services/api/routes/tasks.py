@@ -5,10 +5,11 @@ from datetime import UTC, datetime
 from functools import partial
 
 from treemem_core import metrics
-from treemem_core.prompts.resume import recover
+from treemem_core.prompts.resume import recover, trace
 from treemem_core.search.readable import readable_contents
 from treemem_core.store.reads import SpaceReader
 from treemem_core.store.tables import SNAPSHOTS
+from treemem_core.store.tasks import all_nodes
 from treemem_core.tree.branches import task_id
 from treemem_core.tree.views import TreeView, to_claim_status, to_snapshot
 from treemem_schemas import ids
@@ -55,12 +56,15 @@ async def resume(request: Resume, ctx: Ctx) -> Recovery:
     """Returns what an agent needs to go on with a task, within a token budget."""
 
     def answer(space: SpaceReader, view: TreeView) -> Recovery:
-        task = space.task_tree(request.task).tasks.get(task_id(request.task))
+        task = space.task_tree(request.task, view.agent).tasks.get(task_id(request.task))
         position = space.tree.space.position
         if not task or not position:
             raise NotFound(f"there is no task {request.task!r} in the space {request.space!r}")
-        fetch = partial(readable_contents, space.connection, space.id)
-        return recover(view, task, request.budget, datetime.now(UTC), position, fetch)
+        fetch, now = partial(readable_contents, space.connection, space.id), datetime.now(UTC)
+        recovery = recover(view, task, request.budget, now, position, fetch)
+        if not request.trace:
+            return recovery
+        return recovery.model_copy(update={"trace": trace(view, all_nodes(space, task.name), recovery, now)})
 
     ctx.authorize(request)  # first, so that a refused token is not counted as a failed recovery
     try:

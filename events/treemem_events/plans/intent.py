@@ -1,0 +1,74 @@
+"""Decides whether a list in an agent's message is its own plan, and not a set of options, say."""
+
+import re
+
+from treemem_events.plans.lists import MessageList
+from treemem_schemas.events import Listing
+
+_PLANS = re.compile(
+    r"\b(?:plan(?:ning)?|to-?dos?|checklist|roadmap|my (?:approach|strategy|steps|tasks)|task list)\b"
+    r"|计划|待办|任务清单|任务列表|思路|任务[分拆]解",
+    re.IGNORECASE,
+)
+_INTENDS = re.compile(
+    r"\b(?:I|we)(?:['’]ll| will| (?:need|intend|have) to| should|(?:['’]m| am|['’]re| are) going to)\b"
+    r"|\blet(?: me|['’]s)\b|\b(?:steps|approach|strategy)\b"
+    r"|我们?(?:将|会|来|要|需要|打算|准备|先)|步骤|分[为成]?.{1,2}步|接下来",
+    re.IGNORECASE,
+)
+_REVISES = re.compile(
+    r"\b(?:new|revised?|updated?|chang(?:ed?|ing)|adjust(?:ed|ing)?|different)\b[^.\n]{0,20}\bplans?\b"
+    r"|\bre-?plan|\bplan b\b"
+    r"|(?:新的?|更新|修改|调整|修订|重新).{0,6}(?:计划|规划)|计划.{0,4}(?:调整|更新|改)",
+    re.IGNORECASE,
+)
+# A list that asks the reader to choose, answer or act, that reports the past, or that only informs.
+_IS_NOT_A_PLAN = re.compile(
+    r"\b(?:options?|alternatives|choose|which (?:one|of)|please|you (?:can|could|should|may|need|might)"
+    r"|you['’]ll need|from you|how to|to reproduce|information|details|questions|reasons|causes|summary"
+    r"|(?:I|we)(?:['’]ve| have)? (?:did|done|took|made|tried|changed)|plans|(?:your|pricing) plan)\b"
+    r"|选项|选择|请您?(?:提供|告诉|确认|按)|[你您](?:可以|需要|应该)|信息|复现|原因|总结|套餐|我已经?|做了",
+    re.IGNORECASE,
+)
+_SPEAKS_TO_THE_READER = re.compile(r"[?？]$|\byou(?:r|['’]ll)?\b|[你您]", re.IGNORECASE)
+_STARTS_WITH_A_VERB = re.compile(
+    r"(?:add|analy[sz]e|apply|ask|back|book|build|call|check|clean|clone|collect|commit|compare|configure"
+    r"|confirm|convert|copy|create|debug|define|delete|deploy|design|document|download|draft|edit|examine"
+    r"|explore|export|extract|fetch|fill|find|fix|gather|generate|get|go|identify|implement|import|inspect"
+    r"|install|investigate|list|load|locate|log|look|make|measure|merge|migrate|modify|move|open|parse|patch"
+    r"|prepare|publish|push|read|refactor|release|remove|rename|replace|reproduce|rerun|restart|review"
+    r"|rewrite|run|save|search|select|send|set|ship|sign|start|submit|summari[sz]e|switch|test|trace"
+    r"|understand|update|upgrade|upload|validate|verify|write)\b"
+    r"|先|再|然后|最后|把|查|检查|阅读|读取|分析|定位|找|搜索|收集|整理|确认|验证|复现|修|改|添加|新增|补|创建"
+    r"|编写|写|实现|设计|运行|跑|执行|测试|安装|配置|部署|发布|提交|更新|升级|迁移|备份|删除|清理|导[入出]|生成",
+    re.IGNORECASE,
+)
+_SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
+
+
+def listing_of(found: MessageList) -> Listing | None:
+    """Returns what a list is to the task's plan, or None if it has nothing to do with that."""
+    steps = found.steps
+    is_unfinished = any(step.status in (None, "doing") for step in steps)
+    if len(steps) > 1 and is_unfinished and _is_plan(found):
+        return "whole" if _REVISES.search(found.introduction) else "proposal"
+    return "report" if any(step.status for step in steps) else None
+
+
+def _is_plan(found: MessageList) -> bool:
+    """Returns whether a list holds what the agent means to do, by its introduction or by its lines."""
+    titles = [step.title for step in found.steps if step.level == 0]
+    sentences = [sentence for sentence in _SENTENCE_BREAK.split(found.introduction) if sentence]
+    lead = sentences[-1] if sentences else ""
+    if _REVISES.search(lead) or (_PLANS.search(lead) and not _IS_NOT_A_PLAN.search(lead[-40:])):
+        return True
+    if _IS_NOT_A_PLAN.search(lead):
+        return False
+    verb_share = sum(bool(_STARTS_WITH_A_VERB.match(title)) for title in titles) / len(titles)
+    reader_share = sum(bool(_SPEAKS_TO_THE_READER.search(title)) for title in titles) / len(titles)
+    if reader_share >= 0.5:
+        return False
+    if 2 * found.status_count >= len(found.steps):
+        return True
+    has_cue = _INTENDS.search(lead) or _PLANS.search(found.introduction)
+    return verb_share >= (0.3 if has_cue else 0.75)
