@@ -1,10 +1,10 @@
-"""Updates a task's progress with one turn: its goal, its latest requests, its steps and its exact values."""
+"""Updates a task's progress with one turn: its goal, latest requests, actions and exact values."""
 
 import re
 from collections import Counter
 from typing import Literal
 
-from treemem_core.extraction import steps
+from treemem_core.extraction import calls
 from treemem_core.extraction.filters import PROMPT_ROLES, is_injection, is_more_than_small_talk
 from treemem_core.extraction.reader import node_text
 from treemem_core.extraction.values import ExactValue, values_in
@@ -48,10 +48,10 @@ def track_turn(progress: Progress, turn: NodeState) -> None:
     if turn.status == "quarantined" or is_injection(turn):
         # A summary is shown as the agent's own words, so it must not pass an injected order on.
         if turn.role == "tool":
-            steps.close_step(progress, turn, text, quotable=False)
+            calls.close_action(progress, turn, text, quotable=False)
     elif turn.role == "tool":
-        outcome = steps.close_step(progress, turn, text, quotable=turn.source != "web")
-        values = values_in(steps.without_attachments(turn, text[:_SEARCHED_CHARS]))
+        outcome = calls.close_action(progress, turn, text, quotable=turn.source != "web")
+        values = values_in(calls.without_attachments(turn, text[:_SEARCHED_CHARS]))
         _track_values(progress, turn, "failure" if outcome == "failed" else "tool", values)
     elif turn.source in UNTRUSTED_SOURCES:
         _track_values(progress, turn, "tool", values_in(text[:_SEARCHED_CHARS]))
@@ -59,11 +59,11 @@ def track_turn(progress: Progress, turn: NodeState) -> None:
         _track_request(progress, turn, text)
         _track_prose(progress, turn, "user", text[:_SEARCHED_CHARS])
     else:
-        calls = list(steps.tool_calls(turn))
-        prose = text_without_calls(text, [call.name for call in calls])
+        tool_calls = list(calls.tool_calls(turn))
+        prose = text_without_calls(text, [call.name for call in tool_calls])
         _track_prose(progress, turn, "assistant", prose[:_SEARCHED_CHARS])
-        for call in calls:
-            steps.open_step(progress, turn, call)
+        for call in tool_calls:
+            calls.open_action(progress, turn, call)
             _track_values(progress, turn, "argument", values_in(call.arguments))
     if len(progress.values) > _MAX_VALUES:
         progress.values = {value: progress.values[value] for value in progress.ranked_values()[:_MAX_VALUES]}

@@ -8,6 +8,7 @@ from treemem_core.extraction.compaction import Summariser, summarise_nodes
 from treemem_core.extraction.failures import skip_on_failure
 from treemem_core.extraction.reader import Reader
 from treemem_core.extraction.result import worker_event
+from treemem_core.tree.episodes import is_episode_or_page
 from treemem_core.tree.state import NodeState, Tree
 from treemem_core.tree.upkeep_plan import Plan
 from treemem_schemas.data import ExtractedContent, Origin
@@ -28,6 +29,8 @@ def upkeep_events(reader: Reader, plan: Plan, summariser: Summariser | None = No
         unchanged = [
             node for node in reader.nodes(input_ids) if node.position == tree.nodes[node.id].position
         ]
+        # An episode is written again when one of its turns is forgotten. A summary of it would not be.
+        unchanged = [node for node in unchanged if not is_episode_or_page(node)]
         if len(unchanged) > 1:
             with skip_on_failure(reader, unchanged[0].id):
                 summary, content = summarise_nodes(path, unchanged, summariser)

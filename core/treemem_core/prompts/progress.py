@@ -25,7 +25,7 @@ class Request(BaseModel):
     """Whether a later turn has corrected it."""
 
 
-class Step(BaseModel):
+class Action(BaseModel):
     """One tool call, together with any earlier runs of the same call."""
 
     name: str
@@ -39,7 +39,7 @@ class Step(BaseModel):
     turn: int
     """The number of the call's turn within the task."""
     sources: list[str]
-    """The ids of the turns that the step quotes."""
+    """The ids of the turns that the action quotes."""
     state: Literal["open", "done", "failed"] = "open"
     result: str = ""
     error: str = ""
@@ -63,6 +63,34 @@ class TrackedValue(BaseModel):
     """The number of the turn in which it last came up."""
 
 
+class Thread(BaseModel):
+    """Where the episodes of one agent in one session have got to."""
+
+    turns: list[str] = Field(default_factory=list)
+    """The ids of the turns of its latest episode, and of the few turns since."""
+    episode: str | None = None
+    """The id of that episode's node."""
+    chinese: bool | None = None
+    """Whether the task's first request was in Chinese, if it had been made by the last of those turns."""
+
+
+class EpisodeState(BaseModel):
+    """What is needed to continue a task's episodes. It holds no text, so erasure has nothing to find here."""
+
+    threads: dict[str, Thread] = Field(default_factory=dict)
+    """The threads by a hash of their agent and session, with the one that was used last at the end."""
+    first_request: str | None = None
+    """The id of the turn in which the user first asked for something."""
+    chinese: bool | None = None
+    """Whether that request is in Chinese."""
+    episodes: int = 0
+    """How many numbers have been given to episodes."""
+    pages: int = 0
+    """How many numbers have been given to summaries of pages."""
+    is_behind: bool = False
+    """Whether some nodes did not fit in the last event, and are still to be written."""
+
+
 class Progress(BaseModel):
     """All that is kept of a task's turns. Its size is bounded, however long the task runs."""
 
@@ -75,11 +103,14 @@ class Progress(BaseModel):
     """The user's first request."""
     requests: list[Request] = Field(default_factory=list)
     """The user's latest requests after that."""
-    steps: list[Step] = Field(default_factory=list)
+    steps: list[Action] = Field(default_factory=list)
+    """The latest actions, under the name that is stored. They are not the steps of a plan."""
     earlier: dict[str, int] = Field(default_factory=dict)
-    """How often each tool succeeded in the steps that are no longer listed."""
+    """How often each tool succeeded in the actions that are no longer listed."""
     values: dict[str, TrackedValue] = Field(default_factory=dict)
     """The exact values, by their text."""
+    episodes: EpisodeState | None = None
+    """None if the summary was written by a release that made no episodes."""
 
     @property
     def language(self) -> int:
@@ -89,7 +120,7 @@ class Progress(BaseModel):
     def sources(self) -> list[str]:
         """Returns the ids of all the turns that the progress quotes."""
         turn_ids = [request.source for request in [self.goal, *self.requests] if request]
-        turn_ids += [source for step in self.steps for source in step.sources]
+        turn_ids += [source for action in self.steps for source in action.sources]
         turn_ids += [value.source for value in self.values.values()]
         return list(dict.fromkeys(turn_ids))
 
@@ -112,5 +143,5 @@ def load_progress(content: Content | None) -> Progress | None:
 
 
 def is_tool_step(layer: str, metadata: Collection[str]) -> bool:
-    """Returns whether a node is a tool's call or its result, which the progress records as a `Step`."""
+    """Returns whether a node is a tool's call or its result, which the progress records as an `Action`."""
     return layer == "observation" and ("tool_calls" in metadata or "tool_call_id" in metadata)

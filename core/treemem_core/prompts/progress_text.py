@@ -1,11 +1,11 @@
-"""Writes a task's progress as text that fits any budget: its requests and steps, then a line of values."""
+"""Writes a task's progress as text that fits any budget: its requests and actions, then a line of values."""
 
 import re
 from collections import Counter
 
 from treemem_core.languages.tokens import clip, count_tokens
 from treemem_core.prompts.builder import OUTDATED
-from treemem_core.prompts.progress import Progress, Request, Step
+from treemem_core.prompts.progress import Action, Progress, Request
 
 # Each label in English, then in Chinese.
 _LABELS = {
@@ -22,7 +22,7 @@ _LABELS = {
 _SHARES = {"goal": 0.1, "request": 0.08, "failed": 0.1, "open": 0.05, "done": 0.14, "earlier": 0.04}
 _LINE_BREAK_TOKENS = 2
 _MIN_LINE_TOKENS = 12
-# A line of each kind may be this long. Those of failed and done steps grow with the budget.
+# A line of each kind may be this long. Those of failed and done actions grow with the budget.
 _FAILED_LINE_TOKENS = 40
 _OPEN_LINE_TOKENS = 60
 _DONE_LINE_TOKENS = 24
@@ -34,12 +34,12 @@ def render_progress(progress: Progress, max_tokens: int) -> str:
     """Returns the progress as text. If all the values fit, the other parts share what those leave."""
     value_tokens = min(count_tokens(_values_line(progress, "", max_tokens)), max_tokens)
     scale = max(max_tokens, (max_tokens - value_tokens) / sum(_SHARES.values()))
-    text = _requests_and_steps(progress, {part: int(share * scale) for part, share in _SHARES.items()})
+    text = _requests_and_actions(progress, {part: int(share * scale) for part, share in _SHARES.items()})
     values = _values_line(progress, text, max_tokens - count_tokens(text) - 3)
     return "\n".join(part for part in (text, values) if part)
 
 
-def _requests_and_steps(progress: Progress, tokens_left: dict[str, int]) -> str:
+def _requests_and_actions(progress: Progress, tokens_left: dict[str, int]) -> str:
     """Returns every line but that of the values. Each part spends its own entry of `tokens_left`."""
     language = progress.language
 
@@ -60,19 +60,19 @@ def _requests_and_steps(progress: Progress, tokens_left: dict[str, int]) -> str:
         return [OUTDATED[language] + r.text if r.outdated else r.text for r in requests]
 
     def calls(state: str) -> list[str]:
-        return [_describe_step(step, language) for step in progress.steps if step.state == state]
+        return [_describe_action(action, language) for action in progress.steps if action.state == state]
 
     lines = fit("goal", quotes([progress.goal] if progress.goal else []), tokens_left["goal"])
     lines += fit("request", quotes(progress.requests), tokens_left["request"])
     lines += fit("failed", calls("failed"), max(_FAILED_LINE_TOKENS, tokens_left["failed"] // 2))
     lines += fit("open", calls("open"), _OPEN_LINE_TOKENS)
-    done = [step for step in progress.steps if step.state == "done"]
+    done = [action for action in progress.steps if action.state == "done"]
     done_lines = fit("done", calls("done"), max(_DONE_LINE_TOKENS, tokens_left["done"] // max(len(done), 1)))
 
     # The successes that got no line of their own are counted by tool, in a line before the others.
     earlier = Counter(progress.earlier)
-    for step in done[: len(done) - len(done_lines)]:
-        earlier[step.name] += step.times
+    for action in done[: len(done) - len(done_lines)]:
+        earlier[action.name] += action.times
     if earlier:
         tokens_left["earlier"] += tokens_left["done"]
         counts = ", ".join(_with_count(name, times) for name, times in earlier.items())
@@ -80,13 +80,15 @@ def _requests_and_steps(progress: Progress, tokens_left: dict[str, int]) -> str:
     return "\n".join(lines + done_lines)
 
 
-def _describe_step(step: Step, language: int) -> str:
-    """Returns a step in the form `pay(HZ-1) (try 2) → paid`."""
-    arguments = clip(step.arguments, _FAILED_ARGUMENT_TOKENS) if step.state == "failed" else step.arguments
-    text = _with_count(f"{step.name}({arguments})", step.times)
-    if step.tries > 1:
-        text += _LABELS["tries"][language].format(step.tries)
-    return f"{text} → {step.result}" if step.result else text
+def _describe_action(action: Action, language: int) -> str:
+    """Returns an action in the form `pay(HZ-1) (try 2) → paid`."""
+    arguments = (
+        clip(action.arguments, _FAILED_ARGUMENT_TOKENS) if action.state == "failed" else action.arguments
+    )
+    text = _with_count(f"{action.name}({arguments})", action.times)
+    if action.tries > 1:
+        text += _LABELS["tries"][language].format(action.tries)
+    return f"{text} → {action.result}" if action.result else text
 
 
 def _with_count(text: str, count: int) -> str:

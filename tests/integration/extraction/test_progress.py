@@ -38,7 +38,7 @@ def test_turns_that_the_summary_lacks_are_shown_beside_it(deployment, memory, re
 def test_a_summary_cites_its_turns_and_drops_what_is_forgotten(deployment, memory, resumed):
     secret, *others = memory.observe_messages([user("My code: ZX91"), *step("pay")], "chat", "trip")
     resumed()
-    (summary,) = memory.nodes(type="summary")
+    summary = memory.nodes(type="summary")[0]
     assert (summary.layer, set(summary.sources)) == ("plan", {secret.id, *(turn.id for turn in others)})
     assert summary.id in memory.get(secret.id).derived
 

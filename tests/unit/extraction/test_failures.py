@@ -12,13 +12,13 @@ from treemem_core.consolidation import comparing
 from treemem_core.extraction import (
     by_llm,
     by_rules,
+    calls,
     compaction,
     facts,
     llm_question,
     progress,
     reconciling,
     reflection,
-    steps,
 )
 from treemem_core.extraction.llm_prompt import LlmFact
 from treemem_core.logs import JsonFormatter
@@ -109,28 +109,29 @@ def test_the_llm_reads_the_turns_around_an_odd_one(plant, skipped, name):
 
 
 def test_a_summary_has_the_steps_around_an_odd_result(memory, plant, skipped):
-    plant(steps, "failed")
+    plant(calls, "failed")
     messages = [user("Order reeds"), *step("search", "oboe reeds"), *step("pay", "paid")]
     turns = memory.observe_messages(messages, "chat", "shop")
 
     memory.extract()
 
-    (summary,) = memory.nodes(type="summary")
+    summary, episode = memory.nodes(type="summary")
+    assert episode.text == "Order reeds: search, pay. Done → paid."
     assert summary.text == "Goal: Order reeds\nNo result yet: search()\nDone: pay() → paid"
-    assert skipped() == [turns[2].id]
+    assert skipped() == [turns[2].id] * 2  # once for the episodes, and once for the summary
 
 
 def test_a_summary_that_cannot_be_written_again_does_not_keep_a_forgotten_turn(memory, plant, skipped):
     secret, *_ = memory.observe_messages([user("My code: ZX91"), *step("search", "oboe")], "chat", "shop")
     memory.extract()
-    (summary,) = memory.nodes(type="summary")
+    summary, _ = memory.nodes(type="summary")
     plant(progress, "render_progress")
 
     memory.forget(secret.id)
 
     memory.extract()
 
-    assert memory.nodes(type="summary") == []
+    assert texts(memory.nodes(type="summary")) == ["search. Done → oboe."]
     assert skipped() == [summary.id]
 
 

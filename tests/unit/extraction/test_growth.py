@@ -1,7 +1,8 @@
 """Work and state stay in proportion to the input. These count operations, and time nothing."""
 
 from support.chats import calls, drawn, result, step, user
-from treemem_core.extraction import reconciling, steps, tracking
+from treemem_core.extraction import calls as action_list
+from treemem_core.extraction import reconciling, tracking
 from treemem_core.prompts.progress import load_progress
 from treemem_schemas.ids import progress_id
 
@@ -36,7 +37,7 @@ def test_a_message_of_many_calls_makes_no_pass_over_the_values_for_each(memory, 
 
 
 def test_the_stored_progress_stops_growing_however_many_tools_a_task_uses(memory, monkeypatch):
-    monkeypatch.setattr(steps, "_MAX_EARLIER_TOOLS", 5)
+    monkeypatch.setattr(action_list, "_MAX_EARLIER_TOOLS", 5)
     messages = [message for number in range(60) for message in step(f"tool_{number}")]
     memory.observe_messages([user("Try every tool"), *messages], "chat", "t")
 

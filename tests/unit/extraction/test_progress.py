@@ -30,7 +30,7 @@ def test_a_call_that_fails_and_then_succeeds_is_shown_done_once(resumed, apart):
     tries = [*step("pay", "Error: E_GATEWAY", order="HZ-1"), *step("pay", "paid", order="HZ-1")]
     lines = resumed(user("Pay for my order"), *tries, apart=apart)
 
-    assert [line for line in lines if "pay(" in line] == ["Done: pay(HZ-1) (try 2) → paid"]
+    assert starting(("Done", "Failed", "No result"), lines) == ["Done: pay(HZ-1) (try 2) → paid"]
     assert starting("Goal", lines) == ["Goal: Pay for my order"]
     assert "E_GATEWAY" in starting("Values", lines)[0]
 
@@ -90,7 +90,7 @@ def test_turns_that_the_summary_lacks_are_shown_beside_it(memory, resumed):
 def test_a_summary_cites_its_turns_and_drops_what_is_forgotten(memory, resumed):
     secret, *others = memory.observe_messages([user("My code: ZX91"), *step("pay")], "chat", "trip")
     resumed()
-    (summary,) = memory.nodes(type="summary")
+    summary = memory.nodes(type="summary")[0]
     assert (summary.layer, set(summary.sources)) == ("plan", {secret.id, *(turn.id for turn in others)})
     assert summary.id in memory.get(secret.id).derived
 

@@ -1,4 +1,4 @@
-"""Keeps a task's list of steps: pairs each tool call with its result, and merges retries into one step."""
+"""Keeps a task's list of actions: pairs each tool call with its result, and merges retries into one."""
 
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
@@ -10,12 +10,12 @@ from treemem_core.extraction.tool_failures import failed
 from treemem_core.extraction.values import json_values, parse_json
 from treemem_core.languages.tokens import clip
 from treemem_core.prompts.briefing import WITHHELD
-from treemem_core.prompts.progress import Progress, Step
+from treemem_core.prompts.progress import Action, Progress
 from treemem_core.tree.state import NodeState
 from treemem_schemas import ids
 from treemem_schemas.prompt_injection import looks_like_injection
 
-_MAX_STEPS = 40
+_MAX_ACTIONS = 40
 # The progress is stored again with every batch, so even its list of tool names needs a bound.
 _MAX_EARLIER_TOOLS = 1000
 # Each attachment costs one pass over the text.
@@ -58,13 +58,24 @@ def without_attachments(turn: NodeState, text: str) -> str:
     return text
 
 
-def open_step(progress: Progress, turn: NodeState, call: ToolCall) -> Step:
-    """Adds a step for a call that has no result yet, and returns it."""
+def tool_name(result: NodeState) -> str | None:
+    """Returns the name that a tool's result gives for its tool, unless that reads as an order."""
+    name = node_metadata(result).get("name") or node_speaker(result)
+    return name[:_MAX_NAME_CHARS] if isinstance(name, str) and not looks_like_injection(name) else None
+
+
+def reports_failure(result: NodeState, text: str) -> bool:
+    """Returns whether a tool's result is marked as an error, or its text reads as one."""
+    return node_metadata(result).get("is_error") is True or failed(text)
+
+
+def open_action(progress: Progress, turn: NodeState, call: ToolCall) -> Action:
+    """Adds an action for a call that has no result yet, and returns it."""
     canonical = shown = call.arguments
     if (data := parse_json(call.arguments)) is not None:
         canonical = orjson.dumps(data, option=orjson.OPT_SORT_KEYS).decode()
         shown = " ".join(dict.fromkeys(value.text for value in json_values(data)))
-    step = Step(
+    action = Action(
         name=call.name,
         arguments=clip(" ".join(shown.split()), _MAX_ARGUMENT_TOKENS),
         key=ids.derive(call.name, canonical)[:_KEY_CHARS],
@@ -73,48 +84,44 @@ def open_step(progress: Progress, turn: NodeState, call: ToolCall) -> Step:
         turn=progress.turns,
         sources=[turn.id],
     )
-    progress.steps.append(step)
-    _drop_oldest_steps(progress)
-    return step
+    progress.steps.append(action)
+    _drop_oldest_actions(progress)
+    return action
 
 
-def close_step(progress: Progress, turn: NodeState, text: str, quotable: bool) -> Literal["done", "failed"]:
-    """Records a tool's result on the step of its call, and returns how the call ended.
+def close_action(progress: Progress, turn: NodeState, text: str, quotable: bool) -> Literal["done", "failed"]:
+    """Records a tool's result on the action of its call, and returns how the call ended.
 
-    A result whose call is unknown gets a step of its own if it names its tool. Unless it is `quotable`, the
-    step says that the result is withheld.
+    A result whose call is unknown gets an action of its own if it names its tool. Unless it is `quotable`,
+    the action says that the result is withheld.
     """
-    metadata = node_metadata(turn)
-    name = metadata.get("name") or node_speaker(turn)
-    if not isinstance(name, str) or looks_like_injection(name):
-        name = None
-    is_failure = metadata.get("is_error") is True or failed(text)
+    name, is_failure = tool_name(turn), reports_failure(turn, text)
     outcome: Literal["done", "failed"] = "failed" if is_failure else "done"
 
-    if step := _waiting_step(progress, turn, name):
-        step.sources.append(turn.id)
+    if action := _waiting_action(progress, turn, name):
+        action.sources.append(turn.id)
     elif name:
-        step = open_step(progress, turn, ToolCall(None, name[:_MAX_NAME_CHARS], ""))
+        action = open_action(progress, turn, ToolCall(None, name, ""))
         if not is_failure:  # with no arguments to go by, different results count as different calls
-            step.key = ids.derive(step.key, text[:_RESULT_SAMPLE_CHARS])[:_KEY_CHARS]
+            action.key = ids.derive(action.key, text[:_RESULT_SAMPLE_CHARS])[:_KEY_CHARS]
     else:
         return outcome
-    step.state, step.call_id = outcome, None
-    step.result = _quote_result(turn, text, is_failure) if quotable else WITHHELD
-    _merge_earlier_tries(progress, step)
+    action.state, action.call_id = outcome, None
+    action.result = _quote_result(turn, text, is_failure) if quotable else WITHHELD
+    _merge_earlier_tries(progress, action)
     return outcome
 
 
-def _waiting_step(progress: Progress, turn: NodeState, name: str | None) -> Step | None:
-    """Returns the open step that a tool's result answers.
+def _waiting_action(progress: Progress, turn: NodeState, name: str | None) -> Action | None:
+    """Returns the open action that a tool's result answers.
 
     Several calls may share an id. A call of the named tool comes first; then those of the latest message,
     since the agent has given the older ones up; and the calls of one message are answered in order.
     """
     call_id = node_metadata(turn).get("tool_call_id")
     wanted = ("open", turn.session, call_id and str(call_id)[:_MAX_CALL_ID_CHARS])
-    waiting = [step for step in progress.steps if (step.state, step.session, step.call_id) == wanted]
-    return min(waiting, key=lambda step: (bool(name) and step.name != name, -step.turn), default=None)
+    waiting = [one for one in progress.steps if (one.state, one.session, one.call_id) == wanted]
+    return min(waiting, key=lambda action: (bool(name) and action.name != name, -action.turn), default=None)
 
 
 def _quote_result(turn: NodeState, text: str, is_failure: bool) -> str:
@@ -125,31 +132,31 @@ def _quote_result(turn: NodeState, text: str, is_failure: bool) -> str:
     return clip(" ".join(plain[:_RESULT_SAMPLE_CHARS].split()), _MAX_RESULT_TOKENS)
 
 
-def _merge_earlier_tries(progress: Progress, step: Step) -> None:
-    """Merges earlier runs of the same call into a step that has just ended.
+def _merge_earlier_tries(progress: Progress, action: Action) -> None:
+    """Merges earlier runs of the same call into an action that has just ended.
 
     A failed or abandoned run counts as a try, and a run that also succeeded as a repetition. A failure
-    leaves an earlier success standing as a step of its own.
+    leaves an earlier success standing as an action of its own.
     """
-    for other in [other for other in progress.steps if other.key == step.key and other is not step]:
-        abandoned = other.state == "open" and other.turn < step.turn
+    for other in [other for other in progress.steps if other.key == action.key and other is not action]:
+        abandoned = other.state == "open" and other.turn < action.turn
         if abandoned or other.state == "failed":
-            step.tries += other.tries
-            step.error = other.result or other.error
-            step.sources = [*other.sources[-1:], *step.sources]
-        elif other.state == step.state:
-            step.times += other.times
-            step.error = step.error or other.error
+            action.tries += other.tries
+            action.error = other.result or other.error
+            action.sources = [*other.sources[-1:], *action.sources]
+        elif other.state == action.state:
+            action.times += other.times
+            action.error = action.error or other.error
         else:
             continue
         progress.steps = [kept for kept in progress.steps if kept is not other]
 
 
-def _drop_oldest_steps(progress: Progress) -> None:
+def _drop_oldest_actions(progress: Progress) -> None:
     """Keeps the list within its bound. Successes go first, and are then only counted by their tool's name."""
     earlier = progress.earlier
-    while len(progress.steps) > _MAX_STEPS:
-        oldest = next((step for step in progress.steps if step.state == "done"), progress.steps[0])
-        progress.steps = [step for step in progress.steps if step is not oldest]
+    while len(progress.steps) > _MAX_ACTIONS:
+        oldest = next((action for action in progress.steps if action.state == "done"), progress.steps[0])
+        progress.steps = [action for action in progress.steps if action is not oldest]
         if oldest.state == "done" and (oldest.name in earlier or len(earlier) < _MAX_EARLIER_TOOLS):
             earlier[oldest.name] = earlier.get(oldest.name, 0) + oldest.times
