@@ -15,12 +15,23 @@ from treemem_schemas import ids
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.events import Event, Observed
 from treemem_schemas.fields import Role, validated
-from treemem_schemas.messages import observations
+from treemem_schemas.messages import langchain
+from treemem_schemas.messages.stored import make_observation
+from treemem_schemas.messages.turns import Turn, link_turns, read_turns
 
 # The role that each word in a file stands for.
 ROLES = {role: role for role in (*get_args(Role), "function")} | {"human": "user", "ai": "assistant"}
 ROLES |= {"用户": "user", "助手": "assistant", "系统": "system", "工具": "tool"}
+_OTHER_CONTENT_FIELDS = ("tool_calls", "function_call", "refusal", "parts")
 _MAX_OPENING_TURNS = 8
+
+
+class _Place(NamedTuple):
+    """Where a message is in the file, and when and in which session it was said."""
+
+    line: int
+    at: Any
+    session: str | None
 
 
 class _Turn(NamedTuple):
@@ -34,7 +45,7 @@ class _Turn(NamedTuple):
 def read_chats(
     records: Iterable[Record], options: ImportOptions, dates: DateReader, tenant: str, params: dict[str, Any]
 ) -> Iterator[Item]:
-    """Yields an observation for each message. `params` are the arguments of `observe` that all share.
+    """Yields an observation for each turn. `params` are the arguments of `observe` that all share.
 
     An event's id is a hash of its message and of all that came before it in its conversation. So a repeated
     "ok" is kept, and importing a log that has grown adds only its new messages.
@@ -72,7 +83,16 @@ def _take_opening(turns: Iterator[_Turn]) -> list[_Turn]:
 def _read_turns(
     records: Iterable[Record], dates: DateReader, tenant: str, params: dict[str, Any]
 ) -> Iterator[_Turn]:
-    """Yields the turns of one list. A message without a time or a session takes its conversation's."""
+    """Yields the turns of one list, as events."""
+    for session, messages in groupby(_read_messages(records, dates), lambda labelled: labelled[0].session):
+        for place, turn in link_turns(messages):
+            with errors_on_line(place.line):
+                event = make_observation(turn, tenant, params | {"at": place.at, "session": session})
+            yield _Turn(place.line, event, validated(Observed, event.data))
+
+
+def _read_messages(records: Iterable[Record], dates: DateReader) -> Iterator[tuple[_Place, Turn]]:
+    """Yields the turns in each message. A message without a time or a session takes its conversation's."""
     conversation: Mapping[str, Any] | None = None
     for record in records:
         if record.conversation is not conversation:  # It may have many fields, so it is searched only once.
@@ -81,19 +101,45 @@ def _read_turns(
             default_session = conversation.get(names.get("session", "id"))
         message, names = dict(record.fields), resolve_fields(record.fields)
         with errors_on_line(record.line):
-            if not (role := message.get(names.get("role", ""))):
-                raise InvalidInput("it has no role, as each chat message has")
-            if "text" not in names and not message.keys() & {"tool_calls", "function_call", "refusal"}:
-                raise InvalidInput("it has no content")
+            if "role" in names or not _may_lack_role(message):
+                _use_standard_names(message, names)
             time = pop_time(message, names["at"]) if "at" in names else default_time
             session = message.get(names.get("session", "")) or default_session
             at = dates.read_as_written(time, record.line) if time else None
-            session = None if session in (None, "") else str(session)
-            role = normalise_name(str(role))
-            message["role"] = ROLES.get(role, role)
-            message.setdefault("content", message.get(names.get("text", "")))
-            try:
-                (event,) = observations([message], tenant, params | {"at": at, "session": session})
-            except InvalidInput as error:
-                raise InvalidInput(str(error).removeprefix("message 0: ")) from None
-        yield _Turn(record.line, event, validated(Observed, event.data))
+            place = _Place(record.line, at, None if session in (None, "") else str(session))
+            turns = read_turns(message)
+        for turn in turns:
+            yield place, turn
+
+
+def _use_standard_names(message: dict[str, Any], names: Mapping[str, str]) -> None:
+    """Gives a message the fields `role` and `content`, which a table may call by other names."""
+    if not (role := message.get(names.get("role", ""))):
+        raise InvalidInput("it has no role, as each chat message has")
+    if "text" not in names and message.keys().isdisjoint(_OTHER_CONTENT_FIELDS):
+        raise InvalidInput("it has no content")
+    role = normalise_name(str(role))
+    message["role"] = ROLES.get(role, role)
+    message.setdefault("content", message.get(names.get("text", "")))
+
+
+def _may_lack_role(fields: Mapping[str, Any]) -> bool:
+    """Returns whether a record is shaped as the messages of LangChain, Gemini or OpenAI's Responses are."""
+    return "parts" in fields or "type" in fields
+
+
+def starts_sdk_chat(fields: Mapping[str, Any]) -> bool:
+    """Returns whether a file's first record is a message that no role shows to be one.
+
+    A fact may have a `type` and a `content` too, so a field that only the SDK writes must be there.
+    """
+    match fields:
+        case (
+            {"lc": _, "kwargs": _} | {"type": _, "additional_kwargs": _} | {"type": _, "data": {"content": _}}
+        ):
+            return langchain.read_message(fields) is not None
+        case {"type": "human" | "ai", "content": _} | {"type": "reasoning", "summary": list()}:
+            return True
+        case {"type": str(), "call_id": _} | {"role": "model", "parts": list()}:
+            return True
+    return False

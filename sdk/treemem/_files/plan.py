@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from treemem._download import File
-from treemem._files.chats import ROLES, read_chats
+from treemem._files.chats import ROLES, read_chats, starts_sdk_chat
 from treemem._files.csv_records import read_csv_records
 from treemem._files.dates import DateReader
 from treemem._files.decoding import TextFile
@@ -134,6 +134,8 @@ class ImportPlan:
             raise InvalidInput("line 1: this history has lost its header; export it again")
         if "memory" in fields and "id" in fields and any(marker in fields for marker in MEM0_MARKERS):
             return "mem0"
+        if starts_sdk_chat(fields):
+            return "chat"
         # A table of facts about people may have a column of their roles, so the role's value counts too.
         role = str(fields.get(resolve_fields(fields).get("role", ""), "")).strip().casefold()
         return "chat" if role in ROLES or (role and self._is_json and "content" in fields) else "facts"
