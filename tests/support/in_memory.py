@@ -111,6 +111,12 @@ class InMemoryReader:
     def experiences(self):
         return self._last_changed_first(lambda node: (node.type, node.status) == ("experience", "active"))
 
+    def experiences_from(self, task_id):
+        return sorted((node for node in self.experiences() if task_id in node.sources), key=lambda n: n.id)
+
+    def experiences_with_terms(self, wanted, limit):
+        return [node for node in self.experiences() if {*wanted} & {*terms(node_text(node))}]
+
     def ids_used_by(self, task):
         """Gives only what was read with the task's name, and not what was merely read while it ran."""
         return [usage.id for usage in self._tree.usage.values() if task.name in usage.tasks]
@@ -233,6 +239,9 @@ class InMemorySpace:
         queued = sorted(item for item in self._queue(job) if item[0] > (after or ""))
         if not queued:
             return False
+        if job == "progress":  # as in the worker, a batch ends with its first finished task
+            end = next((position for position, id in queued if id in self.tree.tasks), queued[-1][0])
+            queued = [item for item in queued if item[0] <= end]
         result, ids = ExtractionResult(job, after, queued[-1][0]), [id for _, id in queued]
         if job == "facts":
             extract_facts(self.reader, result, list(self.reader.nodes(ids)), self.extractor, self.readings)

@@ -18,6 +18,8 @@ _PAGE_NODES = 50
 _MAX_PER_TOPIC = 1000
 _MAX_MEMORIES = 2000
 _MAX_ROWS = 500
+_LATEST_EXPERIENCES = 30
+_SEARCHED_EXPERIENCES = 10_000
 
 
 class ExtractionReader:
@@ -112,7 +114,14 @@ class ExtractionReader:
         return self._select("task_memories", task=task, rows=_MAX_ROWS)[::-1]
 
     def experiences(self) -> list[NodeState]:
-        return self._select("experiences", rows=_MAX_ROWS)
+        return self._select("experiences", rows=_LATEST_EXPERIENCES)
+
+    def experiences_from(self, task_id: str) -> list[NodeState]:
+        return self._select("experiences_from", task=task_id, rows=_MAX_ROWS)
+
+    def experiences_with_terms(self, terms: Collection[str], limit: int) -> list[NodeState]:
+        params = {"terms": sorted(terms), "searched": _SEARCHED_EXPERIENCES, "rows": limit}
+        return list(self.nodes(self._select_ids("experience_ids_with_terms", **params)))
 
     def ids_used_by(self, task: TaskState) -> list[str]:
         since, until = task.created_at, task.updated_at + timedelta(seconds=REFLECTION_DELAY_SECONDS)

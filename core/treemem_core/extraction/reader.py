@@ -54,7 +54,13 @@ class Reader(Protocol):
         """Returns a task's active memories and branches, oldest first."""
 
     def experiences(self) -> list[NodeState]:
-        """Returns the active experience nodes, last changed first."""
+        """Returns the latest active experience nodes, last changed first."""
+
+    def experiences_from(self, task_id: str) -> list[NodeState]:
+        """Returns the active experience nodes that have a task among their sources, in order of id."""
+
+    def experiences_with_terms(self, terms: Collection[str], limit: int) -> list[NodeState]:
+        """Returns the active experience nodes that have the most of these search terms."""
 
     def ids_used_by(self, task: TaskState) -> list[str]:
         """Returns the ids of the memories from outside a task that were read for it."""

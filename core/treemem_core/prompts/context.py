@@ -37,7 +37,7 @@ def compose_context(
     Args:
         spaces: The background of the request's space, and of each space in its `also`, by name.
         hits: What recall found for the query.
-        lessons: The nodes of type `experience` that fit the query and the task.
+        lessons: The nodes of type `experience` that fit the query and the task, best first.
         now: Recent turns of this day are shown without a date.
     """
     own_space = spaces[request.space]

@@ -20,6 +20,8 @@ MIN_LINE_TOKENS = 20
 """Few lines cost less than this, with their dates and citations."""
 _MAX_TURN_CHARS = 20_000
 _MAX_NAME_TOKENS = 20
+# A lesson is shown whole or not at all, unless there is room for this much of it.
+_MIN_LESSON_TOKENS = 60
 # A turn says nothing new if it has no more than this many terms that its facts lack.
 _MAX_TERMS_OF_PADDING = 1
 _UNDATED_SECTIONS = ("constraint", "pinned", "document")
@@ -146,7 +148,7 @@ class ContextWriter:
         if briefing.is_untrusted(node, text):
             section, under = "untrusted", None
             text = briefing.quote_untrusted(node, text, self.prompt.language)
-        elif section != "document":
+        elif section != "document" and not node.metadata.get("lesson"):  # a lesson quotes calls as they were
             text = _with_absolute_dates(briefing.with_speaker(node, text), day)
         if self._has_several_authors and _is_an_agents(node):
             text = briefing.with_author(node, text, self.prompt.language)
@@ -179,6 +181,8 @@ class ContextWriter:
             text, max_tokens = chosen, room
         elif isinstance(node, Hit) and (section == "document" or len(node.passage) < len(node.text.strip())):
             text, max_tokens = node.passage, room - MIN_LINE_TOKENS
+        elif section == "experience":  # a lesson begins with what matters most
+            return clip(node.text, room - MIN_LINE_TOKENS) if room >= _MIN_LESSON_TOKENS else node.text
         elif node.layer == "observation":
             text = self._spaces[space].readable_texts.get(node.id, node.text)[:_MAX_TURN_CHARS]
             max_tokens = self.prompt.budget // 4

@@ -68,6 +68,7 @@ def follow_fold(
         for space, node in changed
         for entry in _entries_for(space, node, baselines[space].nodes.get(node.id))
     ]
+    entries = list(dict.fromkeys(entries))  # the lessons of one task share an entry
     for space, tree in trees.items():
         before = baselines[space]
         entries += [
@@ -99,6 +100,11 @@ def _needs_entry(entry: _NewEntry, space: SpaceState) -> bool:
 def _entries_for(space: UUID, node: NodeState, old: NodeState | None) -> Iterator[_NewEntry]:
     """Yields an entry for each job that has to read a changed node."""
     if not node.stated:
+        # An LLM may explain new lessons. That is the facts job's work, so that no summary waits for it. A
+        # lesson's last source is its latest task, and the version with the explanation keeps its `at`.
+        is_lesson = node.type == "experience" and node.status == "active" and node.sources
+        if is_lesson and not (old and (old.at, old.sources) == (node.at, node.sources)):
+            yield _NewEntry(space, "facts", node.position, node.sources[-1], 0.0)
         return
     if node.status == "active" and not (old and old.stated == node.stated):
         yield _NewEntry(space, "facts", node.stated, node.id, None)

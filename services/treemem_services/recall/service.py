@@ -90,7 +90,7 @@ class RecallService:
 
     def recall(self, state: RecallState, spaces: Mapping[str, Version]) -> Hits:
         """Searches each space, at its given version or a later one, and returns the best hits. It blocks."""
-        rankings = [demote_outdated(self._rank(state, text, spaces)) for text in self._questions(state)]
+        rankings = [demote_outdated(self.rank(state, text, spaces)) for text in self._questions(state)]
         # The questions' matches are interleaved: the best of each, then the second best of each, and so on.
         interleaved = filter(None, chain.from_iterable(zip_longest(*rankings)))
         min_score = -math.inf if state.request.min_score is None else state.request.min_score
@@ -108,7 +108,7 @@ class RecallService:
                 state.note_missing("rewriting", str(error))
         return list(dict.fromkeys(filter(None, questions)))
 
-    def _rank(self, state: RecallState, question: str, spaces: Mapping[str, Version]) -> list[Match]:
+    def rank(self, state: RecallState, question: str, spaces: Mapping[str, Version]) -> list[Match]:
         """Returns one question's matches from all the spaces, best first, reranked if that is wanted."""
         will_rerank = bool(self._settings.reranker) and state.request.rerank is not False
         limit = max(state.request.limit + _EXTRA_CANDIDATES, RERANKED_MATCHES if will_rerank else 0)

@@ -37,7 +37,9 @@ def test_both_readers_read_the_same(deployment, memory):
             "latest": by_id(reader.latest_memories()),
             "task turns": list(reader.task_turns("trip", "", tree.space.position)),
             "task memories": by_id(reader.task_memories("trip")),
-            "experiences": reader.experiences(),
+            "experiences": by_id(reader.experiences()),
+            "experiences of the task": reader.experiences_from(task_id("trip")),
+            "experiences with terms": reader.experiences_with_terms(["ferri"], 5),
         }
 
     on_postgres, in_memory = map(read, readers)

@@ -1,13 +1,8 @@
 import pytest
 
-from support.chats import step, user
+from support.chats import step
+from support.lessons import lessons_of, run
 from support.waiting import until
-
-
-def run(memory, task, goal, *steps, success=True):
-    memory.observe_messages([user(goal), *(message for one in steps for message in one)], task, task)
-    memory.finish(task, success)
-
 
 BOOKING = [step("search_flights"), step("pay_by_card", "Error: card service is down"), step("pay_by_voucher")]
 
@@ -17,11 +12,11 @@ def test_a_finished_task_becomes_experience_that_a_similar_task_is_offered(deplo
     run(memory, "t2", "Water the plants", step("open_valve", "Error: stuck"), success=False)
     deployment.extract()
 
-    worked, failed = memory.nodes(type="experience")
+    worked, failed = lessons_of(memory, "goal")
     assert worked.text.splitlines() == [
         "Worked for: Book a flight to Paris",
         "Steps that worked: search_flights → pay_by_voucher",
-        "Tools that failed: pay_by_card (Error: card service is down)",
+        "Tools that failed: pay_by_card (Error: card service is down), mended by pay_by_voucher",
     ]
     assert failed.text == "Did not work for: Water the plants\nTools that failed: open_valve (Error: stuck)"
     assert (worked.layer, worked.task) == ("plan", None)
@@ -43,10 +38,8 @@ def test_experience_that_recurs_is_merged_and_gains_weight(deployment, memory, a
     run(memory, "other", "Cancel the newsletter", step("unsubscribe"))
     deployment.extract()
 
-    merged, single = sorted(memory.nodes(type="experience"), key=lambda node: -node.confirmations)
-    assert merged.text.startswith(
-        "Worked for: Book a flight to Paris | Book a flight to Rome | Book a flight to Lima"
-    )
+    merged, single = lessons_of(memory, "goal")
+    assert merged.text.startswith("Worked for: Book a flight to {value1}\n")
     assert (merged.confirmations, single.confirmations) == (2, 0)
     assert merged.weight > single.weight
 

@@ -17,9 +17,9 @@ from treemem_core.extraction import (
     llm_question,
     progress,
     reconciling,
-    reflection,
     steps,
 )
+from treemem_core.extraction.lessons import runs
 from treemem_core.extraction.llm_prompt import LlmFact
 from treemem_core.logs import JsonFormatter
 
@@ -135,7 +135,7 @@ def test_a_summary_that_cannot_be_written_again_does_not_keep_a_forgotten_turn(m
 
 
 def test_one_odd_task_costs_no_other_its_experience(memory, plant, skipped):
-    plant(reflection, "is_chinese")
+    plant(runs, "is_chinese")
     for task, goal in (("odd", "Tune the oboe"), ("plain", "Water the plants")):
         memory.observe_messages([user(goal), *step(f"do_{task}")], task, task)
         memory.finish(task)

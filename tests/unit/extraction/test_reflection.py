@@ -2,13 +2,8 @@
 
 import pytest
 
-from support.chats import step, user
-
-
-def run(memory, task, goal, *steps, success=True):
-    memory.observe_messages([user(goal), *(message for one in steps for message in one)], task, task)
-    memory.finish(task, success)
-
+from support.chats import step
+from support.lessons import lessons_of, run
 
 BOOKING = [step("search_flights"), step("pay_by_card", "Error: card service is down"), step("pay_by_voucher")]
 
@@ -23,10 +18,8 @@ def test_experience_that_recurs_is_merged_and_gains_weight(memory, apart):
 
     memory.extract()
 
-    merged, single = sorted(memory.nodes(type="experience"), key=lambda node: -node.confirmations)
-    assert merged.text.startswith(
-        "Worked for: Book a flight to Paris | Book a flight to Rome | Book a flight to Lima"
-    )
+    merged, single = lessons_of(memory, "goal")
+    assert merged.text.startswith("Worked for: Book a flight to {value1}\n")
     assert (merged.confirmations, single.confirmations) == (2, 0)
     assert merged.weight > single.weight
 

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from treemem_core import logs, metrics
 from treemem_core.extraction.by_model import LearnedExtractor
@@ -10,6 +11,7 @@ from treemem_core.extraction.by_rules import RuleExtractor
 from treemem_core.extraction.extractor import Extractor
 from treemem_core.extraction.facts import extract_facts
 from treemem_core.extraction.filters import may_state_a_fact
+from treemem_core.extraction.lessons.reasons import explain_lessons
 from treemem_core.extraction.postgres_reader import ExtractionReader
 from treemem_core.extraction.progress import extract_progress
 from treemem_core.extraction.readings import Readings
@@ -24,7 +26,7 @@ from treemem_core.tree.state import SpaceState
 from treemem_events.codec import encode
 from treemem_schemas.errors import Conflict, Unavailable
 from treemem_schemas.position import Position
-from treemem_workers.jobs.llm_extractor import BackOff, LlmExtractor
+from treemem_workers.jobs.llm_extractor import BackOff, LlmExtractor, ask_in_upkeep
 from treemem_workers.jobs.readings import awaits_embedding, readings_for
 
 SLICE_SECONDS = 1.0
@@ -81,6 +83,8 @@ def extract_once(runtime: Runtime, due: Due, timeout: float = 0) -> bool:
         halvings = max((backoff.failures for backoff in active), default=0)
         limit = max(1, (_LLM_BATCH_ENTRIES if by_llm else _BATCH_ENTRIES) >> halvings)
         queued = extract_queue.queued(connection, space, due.job, up_to, limit)
+    if due.job == "progress":
+        queued = _through_first_finish(ExtractionReader(runtime.database, due.tenant, due.space), queued)
     if not queued or not _wait_until(lambda: not awaits_embedding(runtime, due, queued), timeout):
         return False
     readings = readings_for(runtime, due)
@@ -108,6 +112,16 @@ def extract_once(runtime: Runtime, due: Due, timeout: float = 0) -> bool:
         with runtime.database.write() as connection:
             backoffs.end(connection, due.job, due.tenant, due.space, wider=not llm or llm.answered)
     return True
+
+
+def _through_first_finish(reader: ExtractionReader, queued: list[Queued]) -> list[Queued]:
+    """Ends a batch with its first finished task, so that each version of a lesson adds one task.
+
+    Reverting a task's finish can then take out that task alone.
+    """
+    task_ids = {task.id for task in reader.tasks([entry.id for entry in queued])}
+    end = next((entry.position for entry in queued if entry.id in task_ids), None)
+    return [entry for entry in queued if end is None or entry.position <= end]
 
 
 def _wait_until(condition: Callable[[], bool], timeout: float) -> bool:
@@ -161,6 +175,8 @@ def _extract_guarded(
             chosen = RuleExtractor() if is_a_trial_of_the_llm else extractor
             result.extractor, result.restarted = chosen.name, state.restarted
             extract_facts(reader, result, list(reader.nodes(ids)), chosen, readings, policy.forget_on_request)
+            if isinstance(chosen, LlmExtractor):
+                explain_lessons(reader, result, ids, partial(ask_in_upkeep, runtime, due.tenant))
         else:
             extract_progress(reader, result, ids)
         if is_done:

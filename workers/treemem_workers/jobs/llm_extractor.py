@@ -185,10 +185,10 @@ class LlmExtractor:
 
 
 def ask_in_upkeep(runtime: Runtime, tenant: str, instructions: str, text: str) -> str | None:
-    """Returns the LLM's answer about a text for upkeep, which does not wait for the LLM.
+    """Returns the LLM's answer about a text for upkeep or for a lesson, neither of which needs one.
 
     It returns None if the LLM fails or is cut off, if the text does not fit its context, or if the tenant's
-    tokens are spent. Upkeep then does the work without it.
+    tokens are spent. The caller then does the work without it.
     """
     needed = count_tokens(instructions + text) + TEMPLATE_TOKENS + _MAX_SUMMARY_TOKENS // 2
     if needed > runtime.settings.llm_context_tokens or not _has_tokens_left(runtime, tenant):

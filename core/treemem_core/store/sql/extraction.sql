@@ -86,7 +86,7 @@ ORDER BY created_position DESC LIMIT %(rows)s
 
 -- name: experiences
 SELECT {columns} FROM nodes WHERE space_id = %(space)s AND type = 'experience' AND status = 'active'
-ORDER BY position DESC LIMIT %(rows)s
+ORDER BY position DESC, id LIMIT %(rows)s
 
 -- name: used_by_task
 -- Selects what was read for the task and, if no other task was worked on meanwhile, all that was read while it ran.

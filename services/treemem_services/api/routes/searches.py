@@ -2,11 +2,13 @@
 
 import asyncio
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
-from typing import TypeVar
+from typing import TypeVar, get_args
 
 from treemem_core import metrics
+from treemem_core.extraction.lessons.situation import LATEST_TURNS, Situation, situation_of
 from treemem_core.prompts.context import compose_context, max_lines
 from treemem_core.prompts.context_lines import SpaceBackground
 from treemem_core.prompts.profile import compose_profile
@@ -15,19 +17,24 @@ from treemem_core.search.questions import asks_about_the_user
 from treemem_core.search.readable import readable_contents, readable_texts
 from treemem_core.store import citations, search
 from treemem_core.store.reads import SpaceReader
-from treemem_core.store.tables import space_id
+from treemem_core.store.tables import NODES, space_id
 from treemem_core.tree.branches import task_id
 from treemem_core.tree.views import TreeView
-from treemem_schemas.api import Context, GetContext, GetProfile, Hit, Hits, Recall, Recovery, Search
+from treemem_schemas.api import Context, GetContext, GetLessons, GetProfile, Hit, Hits, Recall, Search
+from treemem_schemas.fields import NodeType
 from treemem_services.api.context import Ctx, RequestContext, v1_router
 from treemem_services.profiles import read_changers, read_user_memories
+from treemem_services.recall.lessons import find_lessons
 
 T = TypeVar("T")
 _MAX_ACCESSED_FACTS_PER_TURN = 4
-_MAX_LESSONS = 2
+_MAX_LESSONS = 3
+# A lesson is shown only if it fits, and not merely because it is among recall's best hits.
+_ALL_BUT_LESSONS = [name for name in get_args(NodeType) if name != "experience"]
 # In a context, a task's progress summary gets at most this share of the tokens that heavier nodes leave.
 _MAX_PROGRESS_SHARE = 0.3
-_MAX_AIM_CHARS = 300
+# How many of a task's first turns from the user are searched for its goal.
+_OPENING_TURNS = 5
 router = v1_router()
 
 
@@ -37,9 +44,9 @@ async def recall(request: Recall, ctx: Ctx) -> Hits:
     request, service = ctx.authorize(request), ctx.services.recall
     ctx.runtime.settings.limits.check_query(request.query)
     state = service.begin(ctx.tenant, request)
-    versions = await _read_each_space(ctx, request, lambda s, _: search.version(s.connection, s.id))
+    versions = await read_each_space(ctx, request, lambda s, _: search.version(s.connection, s.id))
     hits = await asyncio.to_thread(service.recall, state, versions)
-    _record_use(ctx, request, hits.items)
+    record_use(ctx, request, hits.items)
     return hits
 
 
@@ -50,23 +57,27 @@ async def context(request: GetContext, ctx: Ctx) -> Context:
     if request.query:
         ctx.runtime.settings.limits.check_query(request.query)
     search_fields = {name: getattr(request, name) for name in Search.model_fields}
-    recall_request = Recall(**search_fields, limit=max_lines(request.budget), include_quarantined=True)
+    recall_request = Recall(
+        **search_fields, limit=max_lines(request.budget), type=_ALL_BUT_LESSONS, include_quarantined=True
+    )
     state = service.begin(ctx.tenant, recall_request, prefer_facts=True)
 
-    def read(space: SpaceReader, view: TreeView) -> tuple[search.Version, SpaceBackground, bool]:
-        version = search.version(space.connection, space.id)
-        return version, _read_background(ctx, space, view, request), space.has_experience()
+    def read(space: SpaceReader, view: TreeView) -> tuple[search.Version, SpaceBackground, Situation | None]:
+        version, situation = search.version(space.connection, space.id), None
+        if space.tree.space.name == request.space and (request.also or space.has_experience()):
+            situation = _read_situation(space, request)
+        return version, _read_background(ctx, space, view, request), situation
 
-    spaces = await _read_each_space(ctx, request, read)
+    spaces = await read_each_space(ctx, request, read)
     versions = {name: version for name, (version, _, _) in spaces.items()}
     backgrounds = {name: background for name, (_, background, _) in spaces.items()}
     hits = await asyncio.to_thread(service.recall, state, versions)
     lessons: list[Hit] = []
-    if any(has_experience for _, _, has_experience in spaces.values()):
-        query = _lessons_query(request, backgrounds[request.space].task)
-        changes = {"query": query, "rewrite": False, "type": ["experience"], "limit": _MAX_LESSONS}
-        state = service.begin(ctx.tenant, recall_request.model_copy(update=changes))
-        lessons = (await asyncio.to_thread(service.recall, state, versions)).items
+    if situation := spaces[request.space][2]:
+        found = await asyncio.to_thread(
+            find_lessons, service, ctx.tenant, request, situation, versions, _MAX_LESSONS
+        )
+        lessons = found.items
 
     def compose() -> tuple[Context, list[Hit]]:
         with ctx.runtime.database.for_tenant(ctx.tenant).read() as connection:
@@ -78,7 +89,7 @@ async def context(request: GetContext, ctx: Ctx) -> Context:
         return compose_context(request, backgrounds, hits, lessons, datetime.now(UTC))
 
     reply, shown_hits = await asyncio.to_thread(compose)
-    _record_use(ctx, request, shown_hits)
+    record_use(ctx, request, shown_hits)
     return reply
 
 
@@ -93,8 +104,8 @@ async def profile(request: GetProfile, ctx: Ctx) -> Context:
     return await ctx.read(request, read)
 
 
-async def _read_each_space(
-    ctx: RequestContext, request: Search, answer: Callable[[SpaceReader, TreeView], T]
+async def read_each_space(
+    ctx: RequestContext, request: Search | GetLessons, answer: Callable[[SpaceReader, TreeView], T]
 ) -> dict[str, T]:
     """Runs `answer` in the request's space and each one in `also`, once the token may read them all."""
     names = dict.fromkeys([request.space, *(request.also or ())])
@@ -128,19 +139,20 @@ def _read_background(
     return background
 
 
-def _lessons_query(request: GetContext, task: Recovery | None) -> str:
-    """Returns the query by which lessons are found: the request's, with what its task is about."""
+def _read_situation(space: SpaceReader, request: GetContext) -> Situation:
+    """Reads the goal and the latest error of the request's task, straight from its turns."""
     if not request.task:
-        return request.query.strip()
-    aims = [
-        node.text.partition("\n")[0][:_MAX_AIM_CHARS]
-        for node in sorted(task.nodes if task else [], key=lambda node: node.created_at)
-        if node.type in ("goal", "summary") or node.role == "user"
+        return Situation(query=request.query)
+    openings = space.select(NODES, "task_openings", task=request.task, rows=_OPENING_TURNS)
+    turns = space.select(NODES, "latest_task_turns", task=request.task, rows=LATEST_TURNS)
+    texts = readable_texts(space.connection, space.id, turns)
+    turns = [
+        replace(turn, content=turn.content and turn.content | {"text": texts[turn.id]}) for turn in turns
     ]
-    return f"{request.query}\n{' '.join([request.task, *aims[:2]])}".strip()
+    return situation_of(request.query, request.task, openings, turns)
 
 
-def _record_use(ctx: RequestContext, request: Recall | GetContext, hits: list[Hit]) -> None:
+def record_use(ctx: RequestContext, request: Recall | GetContext | GetLessons, hits: list[Hit]) -> None:
     """Counts the hits in the metrics. Unless `touch` is off, also records them as accessed."""
     metrics.RECALLED_NODES.inc(len(hits))
     if not hits or not request.touch:

@@ -1,0 +1,47 @@
+-- name: experiences_from
+SELECT node.* FROM usage AS used, unnest(used.derived) AS cited (id), LATERAL (
+    SELECT {columns} FROM nodes
+    WHERE space_id = used.space_id AND id = cited.id AND type = 'experience' AND status = 'active'
+      AND used.id = ANY(sources) LIMIT 1
+) AS node
+WHERE used.space_id = %(space)s AND used.id = %(task)s ORDER BY node.id LIMIT %(rows)s
+
+-- name: experience_ids_with_terms
+-- A search document is JSON that lists its terms with spaces between them.
+SELECT id FROM (
+    SELECT latest.id, position, (
+        SELECT count(*) FROM unnest(%(terms)s::text[]) AS term WHERE strpos(words, ' ' || term || ' ') > 0
+    ) AS matches
+    FROM (
+        SELECT id, position FROM nodes WHERE space_id = %(space)s AND type = 'experience' AND status = 'active'
+        ORDER BY position DESC LIMIT %(searched)s
+    ) AS latest, LATERAL (
+        SELECT replace(left(document, 2000), '"', ' ') AS words FROM search_documents
+        WHERE space_id = %(space)s AND id = latest.id LIMIT 1
+    ) AS stored
+) AS counted
+WHERE matches > 0 ORDER BY matches DESC, position DESC, id LIMIT %(rows)s
+
+-- name: task_openings
+-- Selects a task's first stated goal, and then its first turns from the user.
+SELECT node.* FROM (
+    SELECT id, row_number() OVER (ORDER BY type <> 'goal', created_position) AS place FROM nodes
+    WHERE space_id = %(space)s AND task = %(task)s AND status = 'active'
+      AND (expires_at IS NULL OR expires_at > now())
+      AND ((type = 'goal' AND stated IS NOT NULL AND source <> 'web') OR (role = 'user' AND source = 'user'))
+    ORDER BY place LIMIT %(rows)s
+) AS first, LATERAL (
+    SELECT {columns} FROM nodes WHERE space_id = %(space)s AND id = first.id LIMIT 1
+) AS node
+ORDER BY place
+
+-- name: latest_task_turns
+SELECT node.* FROM (
+    SELECT id FROM nodes
+    WHERE space_id = %(space)s AND task = %(task)s AND layer = 'observation' AND role IS NOT NULL
+      AND status IN ('active', 'quarantined') AND (expires_at IS NULL OR expires_at > now())
+    ORDER BY created_position DESC LIMIT %(rows)s
+) AS latest, LATERAL (
+    SELECT {columns} FROM nodes WHERE space_id = %(space)s AND id = latest.id LIMIT 1
+) AS node
+ORDER BY created_position
