@@ -91,13 +91,15 @@ def forget_about(arguments: Namespace) -> None:
 def resume(arguments: Namespace) -> None:
     """Prints the text that an agent needs to continue a task, and its checks on standard error."""
     with Memory(arguments.space) as memory:
-        recovery = memory.resume(arguments.task, arguments.budget)
+        recovery = memory.resume(arguments.task, arguments.budget, trace=arguments.trace)
     if arguments.json:
         print_json(recovery)
         return
     print(escape_controls(recovery.text), flush=True)
     skipped = ", ".join(f"{count} {cause}" for cause, count in recovery.skipped.items()) or "none"
     checks = ", ".join(f"{name} {'ok' if passed else 'FAILED'}" for name, passed in recovery.checks.items())
+    for node in recovery.trace or ():
+        print_progress(f"{node.id}  {node.weight:.3f}  {node.type:<12}{node.outcome}")
     print_progress(f"\nread {recovery.read}; skipped {skipped}; checks: {checks}")
 
 

@@ -78,7 +78,7 @@ def _draw_branch(branch: _Branch, labels: dict[str, str], limit: int) -> Iterato
 def _format_node(node: Node) -> str:
     """Returns a node's line: its weight as a bar and as a number, its kind and state, and its text."""
     bar = ("█" * round(node.weight * _BAR_CHARS)).ljust(_BAR_CHARS, "░")
-    traits: list[str] = [node.role or node.type]
+    traits: list[str] = [f"step {node.step_number}" if node.step_number else node.role or node.type]
     if node.pinned:
         traits.append("pinned")
     if node.status != "active":

@@ -12,10 +12,10 @@ from pydantic import BaseModel, Field
 from treemem._outbox import Outbox, PendingWrite, batch, current_batch
 from treemem._transport import EncodedEvent, Transport
 from treemem_events.codec import encode
-from treemem_events.plans import progress_note
+from treemem_events.plans import is_progress_note, with_progress_notes
 from treemem_schemas.api import GetContext, Page, Read, Resolve, Wait
 from treemem_schemas.citations import citations_in, with_full_ids
-from treemem_schemas.events import Data, Event
+from treemem_schemas.events import Data, Event, Observed
 from treemem_schemas.fields import Model, Name, validated
 from treemem_schemas.writes import make_event
 
@@ -76,15 +76,20 @@ class Space:
             ids = await self.read("resolve", Resolve, Page[str], {}, ids=cited)
             params = with_full_ids(params, dict(zip(cited, ids.items, strict=True)))
         event = make_event(event_type, self.transport.settings.tenant, params | self.write_params)
-        if note := progress_note(event, self.transport.settings.limits):
-            return (await self.write_all([event, note]))[0]
+        if isinstance(event.data, Observed) and event.data.task and event.data.role == "assistant":
+            return (await self.write_all([event]))[0]
         return await self._put(self._encode(event))
 
     async def write_all(self, events: list[Event]) -> list[tuple[str, PendingWrite]]:
-        """Writes several events as a batch. None is sent unless all are within the limits."""
-        encoded_events = [self._encode(event) for event in events]
+        """Writes several events as a batch. None is sent unless all are within the limits.
+
+        An agent's turn is followed by a note of any plan or progress in it. The result leaves the notes out.
+        """
+        noted = with_progress_notes(events, self.transport.settings.limits)
+        encoded_events = [self._encode(event) for event in noted]
         async with nullcontext() if current_batch(self.transport) else batch(self.transport):
-            return [await self._put(encoded) for encoded in encoded_events]
+            writes = [await self._put(encoded) for encoded in encoded_events]
+        return [write for event, write in zip(noted, writes, strict=True) if not is_progress_note(event)]
 
     async def flush(self) -> None:
         """Sends what the current batch has buffered, if there is a batch."""

@@ -53,6 +53,17 @@ def space_commands(add: AddCommand) -> None:
     )
     resume.add_argument("task", help="the task's name")
     resume.add_argument("--budget", type=int, default=1500, metavar="TOKENS", help="at most (default: 1500)")
+    resume.add_argument("--trace", action="store_true", help="also list each node that was read or skipped")
+
+    steps = add("steps", "plans", "print a task's plan", "laptops", space=True, json=True)
+    steps.add_argument("task", help="the task's name")
+    steps.add_argument("--as-of", metavar="MOMENT", help="as it was at a position or a time")
+
+    mark = add("mark", "plans", "set the status of a step of a plan", "laptops 2.1 done", space=True)
+    mark.add_argument("task", help="the task's name")
+    mark.add_argument("step", help="the step's number")
+    mark.add_argument("status", choices=["todo", "doing", "done", "failed", "skipped"])
+    mark.add_argument("--result", metavar="TEXT", help="what came of the step")
 
     extract_again = add("extract-again", "spaces", "extract a space's facts again from its turns", "alice")
     extract_again.add_argument("space", metavar="SPACE", help="the space")

@@ -87,7 +87,7 @@ def may_be_a_remark(node: NodeState) -> bool:
     """Returns whether a node could be a remark, as far as can be told without its content."""
     is_users_turn = node.layer == "observation" and node.role == node.source == "user"
     is_current = node.status == "active" and may_be_quoted(node)
-    return is_current and (is_users_turn or node.type in MEMORY_TYPES) and not node.overview
+    return is_current and (is_users_turn or node.type in MEMORY_TYPES) and not (node.overview or node.is_step)
 
 
 def is_summarisable(node: NodeState) -> bool:

@@ -13,6 +13,7 @@ from treemem_core.languages.tokens import clip
 from treemem_core.prompts import briefing
 from treemem_core.prompts.builder import PromptBuilder
 from treemem_core.prompts.key_sentences import is_long_turn, key_sentences
+from treemem_core.prompts.plan_text import next_line
 from treemem_schemas import ids
 from treemem_schemas.api import GetContext, Hit, Node, Recovery
 
@@ -85,9 +86,11 @@ class ContextWriter:
         self._has_several_authors = len({node.agent for node in nodes if _is_an_agents(node)}) > 1
 
     def add_task(self, task: Recovery) -> list[Node]:
-        """Adds a task's name, stage and claims, and returns its memories for the caller to add."""
+        """Adds a task's name, stage, next step and claims, and returns its memories for the caller to add."""
         language = self.prompt.language
         self.prompt.add("task", "\n".join(briefing.task_lines(task.task, task.status, task.stage, language)))
+        if task.steps and task.status == "open":
+            self.prompt.add("next_step", next_line(task.current_step or task.next_step, language))
         for claim in task.claims:
             self.prompt.add("claim", briefing.claim_line(claim, language))
         return [node for node in task.nodes if node.layer != "observation"]

@@ -30,11 +30,12 @@ _DONE_LINE_TOKENS = 24
 _FAILED_ARGUMENT_TOKENS = 16
 
 
-def render_progress(progress: Progress, max_tokens: int) -> str:
+def render_progress(progress: Progress, max_tokens: int, with_goal: bool = True) -> str:
     """Returns the progress as text. If all the values fit, the other parts share what those leave."""
     value_tokens = min(count_tokens(_values_line(progress, "", max_tokens)), max_tokens)
     scale = max(max_tokens, (max_tokens - value_tokens) / sum(_SHARES.values()))
-    text = _requests_and_actions(progress, {part: int(share * scale) for part, share in _SHARES.items()})
+    shares = _SHARES if with_goal else _SHARES | {"goal": 0}
+    text = _requests_and_actions(progress, {part: int(share * scale) for part, share in shares.items()})
     values = _values_line(progress, text, max_tokens - count_tokens(text) - 3)
     return "\n".join(part for part in (text, values) if part)
 

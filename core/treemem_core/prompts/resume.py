@@ -26,13 +26,13 @@ def recover(
     now: datetime,
     position: Position,
     fetch: FetchContents,
-    max_summary_share: float = 1.0,
+    is_for_context: bool = False,
 ) -> Recovery:
     """Returns what an agent needs to carry on with a task, in `budget` tokens, with checks of its integrity.
 
     `view` holds the task's part of the tree as of `position`, or a selection of it with a census of the
     whole. A node needs only the start of its text: the rest is fetched as far as the budget reaches. The
-    progress summary is rewritten to fit, in at most `max_summary_share` of the tokens that are left for it.
+    progress summary is rewritten to fit. If it `is_for_context`, it leaves more room, and keeps the goal.
     """
     tree, task_view = view.tree, view.task(task)
     nodes = [node for node in tree.nodes.values() if node.task == task.name and node.layer != "branch"]
@@ -54,7 +54,7 @@ def recover(
     briefing = Briefing(task.name, task.status, task_view.stage, chinese, budget)
     for claim in claims:
         briefing.add_claim(claim)
-    writer = ResumeWriter(view, task, briefing, fetch, max_summary_share)
+    writer = ResumeWriter(view, task, briefing, fetch, is_for_context)
     writer.write(ranked, steps, current_step or next_step(steps))
 
     shown, text = writer.shown, briefing.text()

@@ -15,6 +15,7 @@ from treemem_core.prompts.briefing import Briefing, mark_outdated
 from treemem_core.prompts.progress import Progress, is_tool_step, load_progress
 from treemem_core.prompts.progress_text import render_progress
 from treemem_core.tree.documents import is_passage
+from treemem_core.tree.episodes import is_episode_or_page
 from treemem_core.tree.state import Content, NodeState, TaskState
 from treemem_core.tree.views import TreeView
 from treemem_schemas import ids
@@ -36,6 +37,10 @@ _SHARE_AFTER_FINDINGS = 0.3
 # more when the summary does not cover them yet.
 _SUMMARY_SHARE = 0.92
 _STALE_SUMMARY_SHARE = 0.6
+_CONTEXT_SUMMARY_SHARE = 0.3
+# Episodes and summaries of pages repeat the turns. Only those about the current step go before the summary.
+_EPISODES_SHARE = 0.15
+_MIN_RESEMBLANCE = 0.5
 _HEADING_TOKENS = 6
 _FINDING_TYPES = ("goal", "constraint", "result", "task_state")
 
@@ -57,11 +62,12 @@ class ResumeWriter:
         task: TaskState,
         briefing: Briefing,
         fetch: FetchContents,
-        max_summary_share: float,
+        is_for_context: bool,
     ) -> None:
         self._view, self._task, self._briefing, self._fetch = view, task, briefing, fetch
-        self._max_summary_share = max_summary_share
+        self._is_for_context = is_for_context
         self._progress = self._load_progress()
+        self._shows_goal = False
         self.shown: dict[str, Node] = {}
         self.passes: list[list[Node]] = []
 
@@ -73,13 +79,26 @@ class ResumeWriter:
         self._add_nodes(goals[:1])
         requests = [node for node in others if node.layer == "observation" and node.source == "user"]
         requests.sort(key=attrgetter("created_position"))
-        self._add_requests(requests, needs_goal=not goals, memories=others)
-        if steps:
+        if not self._is_for_context:  # a context takes only the nodes, and writes its own lines for the task
+            self._add_requests(requests, needs_goal=not goals, memories=others)
             self._add_plan(steps, focus)
         findings = [node for node in others if node.type in _FINDING_TYPES]
         self._add_nodes(findings, reserve=_SHARE_AFTER_FINDINGS * self._briefing.tokens_left)
-        self._add_nodes([node for node in others if node.type not in _FINDING_TYPES])
+        episodes = [node for node in others if is_episode_or_page(node)]
+        reserve = (1 - _EPISODES_SHARE) * self._briefing.tokens_left
+        self._add_nodes([node for node in episodes if self._is_about_current_step(node)], reserve)
+        taken = {node.id for node in (*findings, *episodes)}
+        self._add_nodes([node for node in others if node.id not in taken])
         self._add_nodes(findings)
+        # An episode whose turns are all shown would add nothing.
+        self._add_nodes([node for node in episodes if not self.shown.keys() >= set(node.sources)])
+
+    def _is_about_current_step(self, node: NodeState) -> bool:
+        """Returns whether a node from another step resembles this one. The turns tell of this one's own."""
+        step_id = self._task.step_of(self._view.agent)
+        if not step_id or node.parent_id == step_id:
+            return False
+        return self._view.resemblance(node, step_id) >= _MIN_RESEMBLANCE
 
     def _load_progress(self) -> Progress | None:
         """Returns the progress in the task's summary, unless that is not active or has been reworded."""
@@ -107,7 +126,7 @@ class ResumeWriter:
             if not briefing.add("goal", mark_outdated(first, goal, briefing.language)):
                 goal = ""
             elif self._progress and self._progress.goal and self._progress.goal.source == first.id:
-                self._progress.goal = None
+                self._shows_goal = True
             if goal and not goal.endswith("…"):
                 self.shown[first.id] = first
         # A constraint that was extracted from a turn speaks for it, and is forgotten or changed by itself.
@@ -123,6 +142,8 @@ class ResumeWriter:
                     said.add(demand)
 
     def _add_plan(self, steps: Sequence[Step], focus: Step | None) -> None:
+        if not steps:
+            return
         briefing, nodes = self._briefing, self._view.tree.nodes
         title_tokens = max(_MIN_QUOTE_TOKENS, briefing.tokens_left // 8)
         briefing.add("next_step", plan_text.next_line(focus, briefing.language, title_tokens))
@@ -142,7 +163,9 @@ class ResumeWriter:
             written_at = stored[node.id].created_position
             if progress and node.id == ids.progress_id(self._task.name):
                 max_tokens = int(self._summary_share(progress) * briefing.tokens_left) - _HEADING_TOKENS
-                node = node.model_copy(update={"text": render_progress(progress, max_tokens)})
+                node = node.model_copy(
+                    update={"text": render_progress(progress, max_tokens, not self._shows_goal)}
+                )
             elif progress and written_at <= progress.through and is_tool_step(node.layer, node.metadata):
                 # The summary says how each call ended. Only the latest result is worth quoting beside it.
                 if has_tool_result or node.role != "tool":
@@ -150,7 +173,7 @@ class ResumeWriter:
                     continue
                 has_tool_result = True
             step = stored.get(node.parent_id or "") if node.type == "result" else None
-            if node.text and briefing.add_node(node, written_at, reserve, step and step.step_number):
+            if node.text and briefing.add_node(node, written_at, reserve, step.step_number if step else None):
                 added.append(node)
                 misses = 0
             else:
@@ -159,8 +182,10 @@ class ResumeWriter:
         self.passes.append(added)
 
     def _summary_share(self, progress: Progress) -> float:
+        if self._is_for_context:
+            return _CONTEXT_SUMMARY_SHARE
         is_stale = any(
             node.layer == "observation" and not is_passage(node) and node.created_position > progress.through
             for node in self._view.tree.nodes.values()
         )
-        return min(self._max_summary_share, _STALE_SUMMARY_SHARE if is_stale else _SUMMARY_SHARE)
+        return _STALE_SUMMARY_SHARE if is_stale else _SUMMARY_SHARE

@@ -152,6 +152,7 @@ class PlanEditor:
 
     def _add_node(self, node_id: str, node_type: str, path: str, **fields: Any) -> None:
         entry = self._draft.entry
+        fields.setdefault("agent", entry.event.agent)
         self._task.node_count += 1
         node = NodeState(
             id=node_id,
@@ -167,7 +168,7 @@ class PlanEditor:
             created_position=entry.position,
             position=entry.position,
             content=self._content(node_id),
-            **{"agent": entry.event.agent} | fields,
+            **fields,
         )
         self._draft.put(node)
 

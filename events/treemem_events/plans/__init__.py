@@ -4,6 +4,6 @@ The writer reads an agent's messages, because the fold reads no text and `resume
 """
 
 from treemem_events.plans.given import Plan, plan_event
-from treemem_events.plans.notes import progress_note, with_progress_notes
+from treemem_events.plans.notes import is_progress_note, with_progress_notes
 
-__all__ = ["Plan", "plan_event", "progress_note", "with_progress_notes"]
+__all__ = ["Plan", "is_progress_note", "plan_event", "with_progress_notes"]

@@ -33,6 +33,11 @@ def with_progress_notes(events: Iterable[Event], limits: Limits) -> list[Event]:
     return [one for event in events for one in (event, progress_note(event, limits)) if one]
 
 
+def is_progress_note(event: Event) -> bool:
+    """Returns whether an event is one that `with_progress_notes` adds."""
+    return isinstance(event.data, ProgressNoted)
+
+
 def progress_note(turn: Event, limits: Limits) -> Event | None:
     """Returns the event for what an agent's own turn in a task says of its plan, or None if it says nothing.
 

@@ -13,6 +13,7 @@ from treemem_core import logs
 from treemem_core.languages.passages import PASSAGE_BYTES
 from treemem_core.languages.retractions import has_retraction
 from treemem_core.languages.terms import terms
+from treemem_core.prompts.step_view import StepView
 from treemem_core.runtime import Runtime
 from treemem_core.search.cache import IDLE_SECONDS, IndexCache
 from treemem_core.search.filters import passes_filters
@@ -20,7 +21,6 @@ from treemem_core.search.readable import readable_texts
 from treemem_core.search.top_k import Candidate, score_words, top_candidates
 from treemem_core.store.reads import SpaceReader
 from treemem_core.store.search import Version
-from treemem_core.tree.views import TreeView
 from treemem_schemas.api import Hits, Recall
 from treemem_schemas.errors import InvalidInput, TreememError
 from treemem_services.recall.match import Match, best_first
@@ -182,9 +182,12 @@ class RecallService:
                 for node_id, version in ((candidate.id, candidate.version) for candidate in candidates):
                     if node_id in nodes and nodes[node_id].version != version:
                         nodes |= {old.id: old for old in space.history(node_id) if old.version == version}
+            if request.task:
+                space.with_weights([], [request.task])
             texts = readable_texts(connection, space.id, nodes.values())
         policy = self._runtime.policies.current(state.tenant, space_name)
-        view = TreeView(replace(space.tree, nodes=nodes, policy=policy), request.agent)
+        tree = replace(space.tree, nodes=space.tree.nodes | nodes, policy=policy)
+        view = StepView(tree, request.agent, request.task)
         matches = []
         for candidate in candidates:
             if node := nodes.get(candidate.id):

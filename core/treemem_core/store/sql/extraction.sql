@@ -21,7 +21,7 @@ SELECT node.* FROM (
     ) AS used
 ) AS derived, LATERAL (
     SELECT {columns} FROM nodes WHERE space_id = %(space)s AND id = derived.id
-      AND type IN ('fact', 'preference', 'constraint', 'goal') LIMIT 1
+      AND type IN ('fact', 'preference', 'constraint', 'goal') AND step_status IS NULL LIMIT 1
 ) AS node
 
 -- name: requests_answered
@@ -55,6 +55,7 @@ ORDER BY created_position DESC LIMIT %(rows)s
 -- name: latest_memories
 SELECT {columns} FROM nodes
 WHERE space_id = %(space)s AND status = 'active' AND type IN ('fact', 'preference', 'constraint', 'goal')
+  AND step_status IS NULL
 ORDER BY position DESC LIMIT %(rows)s
 
 -- name: nearest_memories

@@ -11,6 +11,7 @@ from treemem_core.projections.replay import require_unparked
 from treemem_core.prompts.step_view import StepView
 from treemem_core.store import outline as outline_store
 from treemem_core.store.reads import SpaceReader
+from treemem_core.tree.episodes import is_episode
 from treemem_core.tree.state import JournalLine, NodeState, Tree
 from treemem_core.tree.views import TreeView
 from treemem_schemas import ids
@@ -40,7 +41,10 @@ class GetOutline(Read):
 
 
 class OutlineNode(Result):
-    """A node with the start of its text. A branch's text is its name."""
+    """A node with the start of its text. A branch's text is its name.
+
+    `step_status` is set for a step of a plan. For a parent, it follows from its children's.
+    """
 
     id: str
     parent_id: str | None
@@ -54,9 +58,12 @@ class OutlineNode(Result):
     position: Position
     pinned: bool
     changed_by: str | None
+    step_number: str | None
+    step_status: str | None
+    is_episode: bool
 
 
-_COPIED_FIELDS = OutlineNode.model_fields.keys() - {"text", "weight"}
+_COPIED_FIELDS = OutlineNode.model_fields.keys() - {"text", "weight", "step_status", "is_episode"}
 
 
 class OutlineSnapshot(Result):
@@ -143,6 +150,8 @@ def _to_response(view: TreeView, event: int, last_event: JournalLine | None, tim
     """Builds an outline, and serialises it on this thread. FastAPI would do that on the event loop."""
     tree = view.tree
     nodes = sorted(tree.nodes.values(), key=_priority, reverse=True)[:MAX_NODES]
+    statuses = {step.id: step.status for task in tree.tasks.values() for step in view.steps(task)}
+    in_order = sorted(nodes, key=attrgetter("created_position", "id"))
     reply = Outline(
         event=event,
         last=EventRecord.model_validate(last_event, from_attributes=True) if last_event else None,
@@ -154,7 +163,7 @@ def _to_response(view: TreeView, event: int, last_event: JournalLine | None, tim
             for name, count in tree.space.counts.items()
             if name.startswith("status:") and count
         },
-        nodes=[_to_row(view, node) for node in sorted(nodes, key=attrgetter("created_position", "id"))],
+        nodes=[_to_row(view, node, statuses.get(node.id)) for node in in_order],
     )
     return Response(reply.model_dump_json(), media_type="application/json")
 
@@ -168,11 +177,14 @@ def _priority(node: NodeState) -> tuple[bool, bool, str, str]:
     return is_container, node.status in ("pending", "quarantined"), node.position, node.id
 
 
-def _to_row(view: TreeView, node: NodeState) -> OutlineNode:
+def _to_row(view: TreeView, node: NodeState, step_status: str | None) -> OutlineNode:
     text = (node.content or {}).get("text", "")
     if node.layer == "branch":
         text = ids.unescape_segment(node.path.rpartition("/")[2])
     elif len(text) > MAX_TEXT_CHARS:
         text = f"{text[:MAX_TEXT_CHARS]}…"
     copied = {name: getattr(node, name) for name in _COPIED_FIELDS}
-    return OutlineNode(**copied, text=text, weight=round(view.weight(node), 6))
+    weight = round(view.weight(node), 6)
+    return OutlineNode(
+        **copied, text=text, weight=weight, step_status=step_status, is_episode=is_episode(node)
+    )

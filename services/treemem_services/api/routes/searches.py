@@ -31,8 +31,6 @@ _MAX_ACCESSED_FACTS_PER_TURN = 4
 _MAX_LESSONS = 3
 # A lesson is shown only if it fits, and not merely because it is among recall's best hits.
 _ALL_BUT_LESSONS = [name for name in get_args(NodeType) if name != "experience"]
-# In a context, a task's progress summary gets at most this share of the tokens that heavier nodes leave.
-_MAX_PROGRESS_SHARE = 0.3
 # How many of a task's first turns from the user are searched for its goal.
 _OPENING_TURNS = 5
 router = v1_router()
@@ -131,11 +129,11 @@ def _read_background(
         background.user_memories = read_user_memories(space, view, ctx.runtime.settings.embedder)
     background.changers = read_changers(space, view, [*background.essentials, *background.user_memories])
     if is_own_space and request.task:
-        task = space.task_tree(request.task).tasks.get(task_id(request.task))
+        task = space.task_tree(request.task, view.agent).tasks.get(task_id(request.task))
         if task and (position := space.tree.space.position):
             fetch = partial(readable_contents, space.connection, space.id)
             now = datetime.now(UTC)
-            background.task = recover(view, task, request.budget, now, position, fetch, _MAX_PROGRESS_SHARE)
+            background.task = recover(view, task, request.budget, now, position, fetch, is_for_context=True)
     return background
 
 

@@ -15,10 +15,11 @@ from pydantic import FailFast
 
 from treemem_core.runtime import Runtime
 from treemem_events.codec import Message, encode
+from treemem_events.plans import Plan, is_progress_note, plan_event, with_progress_notes
 from treemem_schemas.access import Access, Forbidden
 from treemem_schemas.api import Appended, ClaimStatus, GetClaim, Page
 from treemem_schemas.errors import InvalidInput
-from treemem_schemas.events import Claimed, Data, Event
+from treemem_schemas.events import Claimed, Data, Event, Observed
 from treemem_schemas.fields import Name
 from treemem_schemas.messages import observations
 from treemem_schemas.registry import EVENT_TYPES
@@ -81,11 +82,19 @@ def add_writes(router: APIRouter, runtime: Runtime, executor: Executor) -> None:
                 log.info("erasure appended", extra=caller | {"id": event.subject, "position": position})
         return [Appended(id=e.subject, position=at) for e, at in zip(events, positions, strict=True)]
 
+    async def send_with_notes(access: Access, events: Sequence[Event]) -> list[Appended]:
+        """Appends events, with a note after each turn of an agent that tells of its plan or its progress."""
+        if not any(isinstance(event.data, Observed) and event.data.task for event in events):
+            return await send(access, events)
+        noted = await asyncio.wrap_future(executor.submit(with_progress_notes, events, limits))
+        appended = await send(access, noted)
+        return [one for event, one in zip(noted, appended, strict=True) if not is_progress_note(event)]
+
     async def write(access: Access, kind: type[Data], arguments: Write) -> Appended:
         sent_fields = {name: getattr(arguments, name) for name in arguments.model_fields_set}
         access.require(arguments.space, "erase" if kind.SPEC.scope == "erase" else "write")
         sent_fields = await expand_citations(runtime, access.tenant, sent_fields)
-        return (await send(access, [make_event(kind, access.tenant, sent_fields)]))[0]
+        return (await send_with_notes(access, [make_event(kind, access.tenant, sent_fields)]))[0]
 
     def add_declared_route(kind: type[Data]) -> None:
         Arguments: Any = request_model(kind)
@@ -104,7 +113,14 @@ def add_writes(router: APIRouter, runtime: Runtime, executor: Executor) -> None:
         access.require(arguments.space, "write")
         limits.check("request_events", "the number of messages", len(arguments.messages))
         events = observations(arguments.messages, access.tenant, arguments.model_dump(exclude={"messages"}))
-        return Page(items=await send(access, events) if events else [])
+        return Page(items=await send_with_notes(access, events) if events else [])
+
+    @router.post("/plan")
+    async def plan(arguments: Plan, access: Caller) -> Appended:
+        """Gives a task a plan, in place of any that it has. A step whose title stays keeps its status."""
+        access.require(arguments.space, "write")
+        building = executor.submit(plan_event, access.tenant, dict(arguments), limits)
+        return (await send(access, [await asyncio.wrap_future(building)]))[0]
 
     @router.post("/claim")
     async def claim(arguments: ClaimRequest, access: Caller) -> ClaimStatus:

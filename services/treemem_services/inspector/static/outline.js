@@ -2,6 +2,9 @@
 
 export const isBranch = (node) => node.type === "branch";
 
+/** Returns a step's place among its siblings. A step that has left the plan goes last. */
+const stepOrder = (node) => Number(node.step_number?.split(".").at(-1) ?? Number.MAX_SAFE_INTEGER);
+
 /** Adds `byId` to an outline, and `live`, which says that it shows the present and not a past event. */
 export function indexOutline(outline, live) {
   return { ...outline, live, byId: new Map(outline.nodes.map((node) => [node.id, node])) };
@@ -30,21 +33,24 @@ export function diffOutlines(before, after) {
 }
 
 /**
- * Nests the nodes that pass the filter under their branches, and returns the top-level items.
+ * Nests the nodes that pass the filter under their branches and steps, and returns the top-level items.
  * Each item counts the `leaves` and the `changes` at or below it.
  */
 export function buildTree(nodes, kinds, passesFilter, byWeight) {
   const children = Map.groupBy(nodes, (node) => node.parent_id);
   function childrenOf(parent) {
     const branches = [];
+    const steps = [];
     const leaves = [];
     for (const node of children.get(parent?.node.id ?? null) ?? []) {
       const item = { node, parent, depth: parent ? parent.depth + 1 : 0, change: kinds.get(node.id) };
-      if (isBranch(node)) {
-        item.children = childrenOf(item);
-        item.leaves = item.children.reduce((sum, child) => sum + child.leaves, 0);
-        item.changes = item.children.reduce((sum, child) => sum + child.changes, 0);
-        if (item.children.length || passesFilter(node)) branches.push(item);
+      if (isBranch(node) || node.step_status || children.has(node.id)) {
+        const below = childrenOf(item);
+        const isCounted = !isBranch(node) && passesFilter(node);
+        item.children = isBranch(node) || below.length ? below : undefined;
+        item.leaves = below.reduce((sum, child) => sum + child.leaves, Number(isCounted));
+        item.changes = below.reduce((sum, child) => sum + child.changes, Number(isCounted && Boolean(item.change)));
+        if (below.length || passesFilter(node)) (isBranch(node) ? branches : steps).push(item);
       } else if (passesFilter(node)) {
         leaves.push(
           Object.assign(item, {
@@ -55,7 +61,9 @@ export function buildTree(nodes, kinds, passesFilter, byWeight) {
       }
     }
     if (byWeight) leaves.sort((a, b) => b.node.weight - a.node.weight);
-    return [...leaves, ...branches].map((item, siblingIndex, all) =>
+    leaves.sort((a, b) => b.node.is_episode - a.node.is_episode);
+    steps.sort((a, b) => stepOrder(a.node) - stepOrder(b.node));
+    return [...steps, ...leaves, ...branches].map((item, siblingIndex, all) =>
       Object.assign(item, { siblingIndex, siblingCount: all.length }),
     );
   }

@@ -2,6 +2,7 @@
 
 import { el, setChildren } from "./dom.js";
 import { badge, formatNumber, isProbablyChanged, textOf, weightMeter } from "./format.js";
+import { isBranch } from "./outline.js";
 
 const ROW_HEIGHT_PX = 28;
 const OVERSCAN_ROWS = 8;
@@ -48,11 +49,19 @@ export function addRows({ tree: scroller, rows: canvas }, { isOpen, setOpen, onS
     return el("button.link.changed-by", { tabindex: -1, onclick }, "probably changed");
   }
 
-  function leafCells({ node }) {
+  function kindOf(node) {
+    if (node.step_number) return `step ${node.step_number}`;
+    return node.is_episode ? "episode" : (node.role ?? node.type.replace("_", " "));
+  }
+
+  /** Returns the cells of any node but a branch. Only a step can have children. */
+  function nodeCells({ node, children }) {
     return [
-      el(`span.type.${node.type}`, {}, node.role ?? node.type.replace("_", " ")),
-      node.key && el("code.key.clipped", {}, node.key),
+      children && el("span.twisty", { "aria-hidden": true }),
+      el(`span.type.${node.type}`, {}, kindOf(node)),
+      node.key && !node.key.startsWith("step:") && el("code.key.clipped", {}, node.key),
       el("span.text.clipped", {}, textOf(node)),
+      node.step_status && badge(node.step_status),
       isProbablyChanged(node) && changeLink(node.changed_by),
       node.pinned && badge("pinned"),
       node.status !== "active" && badge(node.status),
@@ -85,7 +94,7 @@ export function addRows({ tree: scroller, rows: canvas }, { isOpen, setOpen, onS
       },
     };
     const mark = sign && el("span.sign", { role: "img", title: meaning, "aria-label": meaning }, sign);
-    return el("div.row", attributes, mark, item.children ? branchCells(item) : leafCells(item));
+    return el("div.row", attributes, mark, isBranch(item.node) ? branchCells(item) : nodeCells(item));
   }
 
   function draw() {
@@ -110,7 +119,7 @@ export function addRows({ tree: scroller, rows: canvas }, { isOpen, setOpen, onS
       Math.max(scroller.scrollTop, top + ROW_HEIGHT_PX - scroller.clientHeight),
     );
     draw();
-    if (!rows[selectedIndex].children) onSelect(selectedId);
+    if (!isBranch(rows[selectedIndex].node)) onSelect(selectedId);
   }
 
   scroller.onkeydown = (event) => {
