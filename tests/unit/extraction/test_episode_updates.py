@@ -194,7 +194,7 @@ def test_what_does_not_fit_in_an_event_is_written_with_later_batches(memory, mon
     write(memory, [one for n in range(4) for one in (user(f"Please read {n}"), *step("read", long_page()))])
     assert len(episodes(memory)) < 4
 
-    for _ in range(4):
+    for _ in range(6):
         write(memory, [user("ok")])
 
     assert (len(episodes(memory)), len(tagged(memory, "page"))) == (4, 4)

@@ -107,7 +107,7 @@ def _action(tool: str, name: str, text: str) -> Action:
     text = "" if looks_like_injection(text) else _SCREEN_POINT.sub("", text)
     words = [word.lower() for word in _WORD.findall(name[:_HEAD_CHARS])][:_HEAD_WORDS]
     site = match[1].lower() if (match := _SITE.search(text)) else None
-    kind = next((_KIND_OF_VERB[word] for word in words if word in _KIND_OF_VERB), "change")
+    kind: Kind = next((_KIND_OF_VERB[word] for word in words if word in _KIND_OF_VERB), "change")
     if site and _OPENS.search(name[:_HEAD_CHARS]):
         kind = "navigate"
     verb = name if name == tool else " ".join(words[:1]) or name[:2]

@@ -20,6 +20,7 @@ from treemem_core.languages.terms import word_terms
 from treemem_core.languages.tokens import count_tokens
 from treemem_core.tree.state import NodeState
 from treemem_schemas.data import NodeContent
+from treemem_schemas.fields import Source
 from treemem_schemas.prompt_injection import looks_like_injection
 
 _LONG_TOKENS = 600
@@ -58,13 +59,14 @@ def summarise_page(page: NodeState, goal: str) -> Wanted | None:
         return None
     names = list(dict.fromkeys([*objects_in(text), *entities(text)]))[:_MAX_ENTITIES]
     content = NodeContent(text=text, tags=["page"], entities=names or None)
-    source = "web" if page.source == "web" else "tool"
+    source: Source = "web" if page.source == "web" else "tool"
     return Wanted([page.id], page.path, source, page.at, page.expires_at, content)
 
 
 def key_lines(text: str, goal: str) -> str:
     """Returns a page's title and its best sentences, a line each and in the page's order."""
     data = parse_json(text)
+    found: Iterator[str]
     if data is None:
         head = text[:_READ_CHARS]
         found = (head[start:stop].strip() for start, stop in sentences(head))

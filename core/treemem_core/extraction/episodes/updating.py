@@ -187,7 +187,7 @@ class _Update:
         return current
 
     def _write_page(self, page_id: str, request_id: str | None, aims: str) -> list[str]:
-        page, *request = self._reader.nodes(filter(None, [page_id, request_id]))
+        page, *request = self._reader.nodes([page_id, request_id] if request_id else [page_id])
         stated = (
             request or [goal for goal in self._goals if goal.created_position < page.created_position][:1]
         )
