@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from treemem_cli.options import Parser, command_adder
+from treemem_cli.options.attachments import attachment_command
 from treemem_cli.options.graph import graph_commands
 from treemem_cli.options.mcp import mcp_command
 from treemem_cli.options.operating import operator_commands, token_commands
@@ -46,6 +47,7 @@ def parser() -> ArgumentParser:
     graph_commands(add)
     review_commands(add)
     transfer_commands(add)
+    attachment_command(add)
     mcp_command(add)
     operator_commands(add)
     role_commands(add)

@@ -38,7 +38,7 @@ def _fetch(transport: Transport, request: Export, file: File, seconds: float) ->
     body, headers = request.model_dump_json(), transport.settings.headers
     try:
         with (
-            _open_output(file) as output,
+            open_output(file) as output,
             httpx.stream("POST", f"{url}/v1/export", content=body, headers=headers, timeout=timeout) as reply,
         ):
             if reply.status_code != 200:
@@ -55,7 +55,7 @@ def _fetch(transport: Transport, request: Export, file: File, seconds: float) ->
 
 
 @contextmanager
-def _open_output(file: File) -> Iterator[BinaryIO]:
+def open_output(file: File) -> Iterator[BinaryIO]:
     """Opens the file for writing. A regular file is replaced atomically, and only its owner may read it."""
     if not isinstance(file, str | os.PathLike):
         yield file

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import httpx
 import orjson
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, RootModel, ValidationError
 
 from treemem._backends import Backend
 from treemem._positions import WrittenPositions
@@ -20,7 +20,7 @@ from treemem._settings import Settings
 from treemem_events.codec import Message
 from treemem_events.kafka.writer import KafkaWriter
 from treemem_schemas.api import MAX_WAIT_SECONDS, Appended, Page, Problem
-from treemem_schemas.errors import Halted, TreememError, Unavailable, from_code
+from treemem_schemas.errors import Halted, InvalidInput, TreememError, Unavailable, from_code
 from treemem_schemas.events import Event
 from treemem_schemas.position import Position
 
@@ -44,6 +44,10 @@ class StartedAppend(NamedTuple):
 
     writer: KafkaWriter
     positions: Future[list[Position]]
+
+
+class RawReply(RootModel[bytes]):
+    """The reply of a route that answers with a file's bytes, and not with JSON."""
 
 
 class _Throttled(Unavailable):
@@ -104,10 +108,17 @@ class Transport:
             if self._writer:
                 return await backend.wait_for(await self._send_to_kafka(self._writer, events))
             body = b"[" + b",".join(message.value for _, message in events) + b"]"
-            reply = await self._post("append", body, Page[Appended], timeout)
+            reply = await self.post("append", body, Page[Appended], timeout)
             return [appended.position for appended in reply.items]
 
         return await self.retry(attempt, self.settings.timeout)
+
+    @property
+    def has_api(self) -> bool:
+        """Whether the client knows the API's address. One that only writes to Kafka need not."""
+        with suppress(InvalidInput):
+            return bool(self.settings.url)
+        return False
 
     async def request(
         self, route: str, params: dict[str, Any], reply_type: type[M], timeout: float | None = None
@@ -116,7 +127,7 @@ class Transport:
 
         async def attempt(seconds_left: float) -> M:
             body = orjson.dumps(params | {"timeout": min(seconds_left, MAX_WAIT_SECONDS)}, default=float)
-            return await self._post(route, body, reply_type, seconds_left)
+            return await self.post(route, body, reply_type, seconds_left)
 
         return await self.retry(attempt, self.settings.timeout if timeout is None else timeout)
 
@@ -179,7 +190,7 @@ class Transport:
                 access.require_may_append(event)
         return await self._backend.call(partial(writer.send, [message for _, message in events]))
 
-    async def _post(self, route: str, body: bytes, reply_type: type[M], timeout: float) -> M:
+    async def post(self, route: str, body: bytes, reply_type: type[M], timeout: float) -> M:
         """Makes one attempt at a request, and raises the error that a failure stands for."""
         url, headers = self.settings.url, self.settings.headers
         request = httpx.Request("POST", f"{url}/v1/{route}", content=body, headers=headers)
@@ -192,6 +203,8 @@ class Transport:
                 cause += "; if it is the local stack's, see `treemem status`"
             raise Unavailable(f"the API at {without_credentials(url)} does not answer: {cause}") from error
         if response.status_code == 200:
+            if reply_type is RawReply:
+                return reply_type.model_validate(response.content)
             with suppress(ValidationError):
                 return reply_type.model_validate_json(response.content)
         raise error_from_response(url, response)

@@ -8,7 +8,7 @@ from contextlib import closing
 
 from treemem_core.projections.follow import IDLE_SECONDS
 from treemem_core.runtime import Runtime
-from treemem_core.store import backoffs, checkpoints, extract_queue, projections, upkeep, vectors
+from treemem_core.store import backoffs, checkpoints, extract_queue, ocr_queue, projections, upkeep, vectors
 from treemem_core.store.checkpoints import Checkpoint
 from treemem_schemas.errors import Halted, TreememError
 from treemem_workers.jobs.fold import lock_name
@@ -100,6 +100,7 @@ def _enqueue_what_is_due(runtime: Runtime) -> list[int]:
         with_work = projections.names_with_work(connection)
         must_embed, embedders = vectors.any_job(connection), vectors.embedders(connection)
         must_extract = extract_queue.any_due(connection, runtime.settings.extraction)
+        must_read_images = ocr_queue.any_due(connection)
         archives = upkeep.archives(connection, runtime.settings.upkeep_seconds)
     for name in with_work:
         _enqueue(runtime, name, len(all_checkpoints))
@@ -108,6 +109,8 @@ def _enqueue_what_is_due(runtime: Runtime) -> list[int]:
             _enqueue(runtime, "upkeep", len(all_checkpoints), state.partition)
     if must_extract:
         _enqueue(runtime, "extract", len(all_checkpoints))
+    if must_read_images:
+        _enqueue(runtime, ocr_queue.OCR, len(all_checkpoints))
     if must_embed and runtime.settings.embedder:
         _enqueue(runtime, "embed", len(all_checkpoints))
     elif not embedders:  # the tables are new

@@ -11,6 +11,7 @@ from treemem_schemas.errors import TreememError
 from treemem_workers.jobs.embed import embed
 from treemem_workers.jobs.extract import extract
 from treemem_workers.jobs.fold import fold
+from treemem_workers.jobs.ocr import read_images
 from treemem_workers.jobs.project import project
 from treemem_workers.jobs.upkeep import run_if_due
 
@@ -20,6 +21,7 @@ JOBS: dict[str, Callable[..., None]] = {
     "embed": embed,
     "extract": extract,
     "upkeep": run_if_due,
+    "ocr": read_images,
 }
 
 log = logging.getLogger(__name__)

@@ -14,6 +14,7 @@ from treemem_core.projections.registry import PROJECTIONS
 from treemem_core.queues.celery import CeleryJobQueue
 from treemem_core.runtime import Runtime
 from treemem_core.store.graph import GRAPH
+from treemem_core.store.ocr_queue import OCR
 from treemem_core.store.search import SEARCH
 from treemem_schemas.errors import InvalidInput, Unavailable
 from treemem_workers.probes import ProbeServer
@@ -27,7 +28,7 @@ def run(queues: Sequence[str], concurrency: int, host: str, port: int, with_proj
 
     With `with_projections`, a worker that folds also runs the projections. It then has at least two
     processes, since a fold that follows the log would keep a single one to itself. A worker that
-    serves search always serves the graph too.
+    serves search always serves the graph too, and one that serves upkeep serves OCR.
     """
     if unknown := set(queues) - JOBS.keys():
         raise InvalidInput(f"there is no queue {min(unknown)!r}; the queues are {', '.join(JOBS)}")
@@ -36,6 +37,8 @@ def run(queues: Sequence[str], concurrency: int, host: str, port: int, with_proj
         concurrency = max(concurrency, 2)
     if SEARCH in queues and GRAPH not in queues:
         queues = [*queues, GRAPH]
+    if "upkeep" in queues and OCR not in queues:
+        queues = [*queues, OCR]
     runtime = Runtime()
     runtime.settings.require("kafka", "database_url", "valkey_url")
     job_queue = _celery_queue(runtime)

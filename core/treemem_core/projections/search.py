@@ -19,7 +19,7 @@ from treemem_core.search.document import (
     is_linkable_memory,
 )
 from treemem_core.search.readable import own_text, readable
-from treemem_core.store import extract_queue, search, trees, vectors
+from treemem_core.store import extract_queue, ocr_queue, search, trees, vectors
 from treemem_core.store.database import Connection
 from treemem_core.store.extract_queue import Queued
 from treemem_core.store.tables import DOCUMENTS, StoredDocument
@@ -35,7 +35,7 @@ class SearchRow(NamedTuple):
 
 
 class SearchProjection:
-    """Implements `Projection`. It also queues nodes for embedding, and tells extraction what can wait."""
+    """Implements `Projection`. It also queues nodes for embedding and OCR, and tells extraction what waits."""
 
     name = search.SEARCH
     version = 3
@@ -78,6 +78,7 @@ class SearchProjection:
         """Stores the documents, and updates the queues of the jobs that follow search."""
         search.save(connection, {key: row.stored for key, row in rows.items()}, revisions)
         vectors.enqueue(connection, [key for key, row in rows.items() if row.stored.text_hashes])
+        ocr_queue.enqueue(connection, {key: row.node for key, row in rows.items()})
         urgent, incomparable = [], []
         for (space, _), (node, stored, is_urgent) in rows.items():
             if node.stated and is_urgent:

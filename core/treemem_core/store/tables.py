@@ -145,6 +145,7 @@ SPACE_TABLES = [
     "projection_queue",
     "embed_queue",
     "extract_queue",
+    "ocr_queue",
     "consolidations",
     "consolidation_keys",
     "refolds",

@@ -6,4 +6,5 @@ The files of a topic are laid out like this:
     <topic>/control/001-<end offset>.json             the latest copy of the control topic
     <topic>/epoch-001/partition-0000/segments/...     Parquet files, each with a range of offsets
     <topic>/epoch-001/partition-0000/manifests/...    numbered lists of segments; the highest one counts
+    <topic>/blobs/...                                 the bytes of attachments; see `treemem_events.blobs`
 """

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import orjson
 
 from treemem_events.archive.stores import open_store
+from treemem_events.blobs import SpaceBlobs, spaces_with_blobs
 from treemem_events.codec import Record
 from treemem_events.reader import BATCH_RECORDS, EPOCH_OPENED, Batch, Epoch, LogReader, Trimmed, Watcher
 from treemem_schemas.errors import Halted, Unavailable
@@ -60,6 +61,14 @@ class ArchivedLog(LogReader):
         from treemem_events.archive.manifest import ArchiveManifest
 
         return ArchiveManifest(self._store, self.topic, epoch, partition)
+
+    def blobs(self, tenant: str, space: str) -> SpaceBlobs:
+        """Returns the attachments of one space, which the archive's store holds too."""
+        return SpaceBlobs(self._store, self.topic, tenant, space)
+
+    def spaces_with_blobs(self) -> list[SpaceBlobs]:
+        """Returns the attachments of every space that has had any."""
+        return spaces_with_blobs(self._store, self.topic)
 
     def read(self, epoch: Epoch, partition: int, start: int, end: int, limit: int = BATCH_RECORDS) -> Batch:
         """Reads a batch from the live log, or from the archive if the live log has been trimmed past it."""

@@ -30,8 +30,14 @@ class FileStore(Protocol):
     def list_files(self, folder: str) -> list[str]:
         """Returns the sorted names of a folder's files, each with the folder in front."""
 
+    def list_tree(self, folder: str) -> list[str]:
+        """Returns the sorted names of the files at any depth below a folder, as `list_files` names them."""
+
     def delete(self, name: str) -> None:
         """Deletes a file, if it exists."""
+
+    def delete_folder_if_empty(self, folder: str) -> None:
+        """Deletes a folder, if it exists and holds nothing."""
 
 
 def open_store(location: str) -> FileStore:
@@ -86,9 +92,23 @@ class FolderStore:
             return sorted(f"{folder}/{path.name}" for path in (self._root / folder).iterdir())
         return []
 
+    def list_tree(self, folder: str) -> list[str]:
+        def raise_unless_missing(error: OSError) -> None:
+            if not isinstance(error, FileNotFoundError):
+                raise error
+
+        with self._translate_errors(folder):
+            walk = os.walk(self._root / folder, onerror=raise_unless_missing)
+            paths = [Path(parent, name) for parent, _, names in walk for name in names]
+        return sorted(str(path.relative_to(self._root)) for path in paths)
+
     def delete(self, name: str) -> None:
         with self._translate_errors(name):
             (self._root / name).unlink(missing_ok=True)
+
+    def delete_folder_if_empty(self, folder: str) -> None:
+        with suppress(OSError):
+            (self._root / folder).rmdir()
 
     @contextmanager
     def _translate_errors(self, name: str, keep_not_found: bool = True) -> Iterator[None]:
@@ -137,9 +157,15 @@ class S3Store:
         with self._translate_errors(folder):
             return sorted(entry["path"] for page in self._bucket.list(folder) for entry in page)
 
+    def list_tree(self, folder: str) -> list[str]:
+        return self.list_files(folder)  # S3 has no folders, so it lists every name that begins so
+
     def delete(self, name: str) -> None:
         with suppress(FileNotFoundError), self._translate_errors(name):
             self._bucket.delete(name)
+
+    def delete_folder_if_empty(self, folder: str) -> None:
+        """Does nothing, since S3 has no folders."""
 
     @contextmanager
     def _translate_errors(self, name: str) -> Iterator[None]:

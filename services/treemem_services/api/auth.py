@@ -12,12 +12,15 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from treemem_core import metrics
 from treemem_schemas.access import Access
+from treemem_schemas.attachments import max_base64_chars
 from treemem_schemas.errors import InvalidInput, TreememError, Unauthorized, Unavailable
-from treemem_schemas.limits import Limits
+from treemem_schemas.limits import KIB, Limits
 from treemem_services.api.problems import error_response
 from treemem_services.revocations import Revocations
 from treemem_services.tokens import Tokens
 
+# The room in an upload for its fields other than the Base64 text.
+_ATTACHMENT_FIELDS_BYTES = 16 * KIB
 log = logging.getLogger(__name__)
 
 BearerScheme = Annotated[object, Depends(HTTPBearer(auto_error=False))]
@@ -125,15 +128,26 @@ class AuthMiddleware:
 
     async def _read_body(self, request: Request) -> bytes:
         """Returns the whole body. Raises `InvalidInput` as soon as it is known to be over a limit."""
-        what = "the size of the request in bytes"
-        self._limits.check("request_bytes", what, int(request.headers.get("content-length", 0)))
+        is_attachment = request.scope["path"] == "/v1/add_attachment"
+        check_size = self._check_attachment_size if is_attachment else self._check_request_size
+        check_size(int(request.headers.get("content-length", 0)), "")
         received = bytearray()
         async for chunk in request.stream():
             received += chunk
-            self._limits.check("request_bytes", f"{what}, so far,", len(received))
+            check_size(len(received), ", so far,")
         body = bytes(received)
         self._limits.check_values(body)
         return body
+
+    def _check_request_size(self, size: int, remark: str) -> None:
+        self._limits.check("request_bytes", f"the size of the request in bytes{remark}", size)
+
+    def _check_attachment_size(self, size: int, remark: str) -> None:
+        """Refuses a body that is too large for any attachment within the limit. The route checks the rest."""
+        if size > max_base64_chars(self._limits) + _ATTACHMENT_FIELDS_BYTES:
+            self._limits.check(
+                "attachment_bytes", f"the size of an attachment in bytes{remark}", size * 3 // 4
+            )
 
 
 def _current_second() -> int:

@@ -4,6 +4,7 @@ from collections import Counter
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
 
+from treemem_core import attachments
 from treemem_core.projections.replay import SpaceLog
 from treemem_core.runtime import Runtime
 from treemem_core.store import checkpoints, upkeep, vectors
@@ -25,8 +26,9 @@ SMALL_SEGMENT_BYTES = 8 * 2**20
 def archive(runtime: Runtime, partition: int, thorough: bool, repair: bool, counts: Counter[str]) -> int:
     """Brings a partition's archive up to the fold's checkpoint, and returns the offset archived to.
 
-    With `thorough`, it also verifies the segments that Kafka no longer has. With `repair`, it writes a
-    damaged segment again from Kafka. It adds what it did to `counts`.
+    With `thorough`, it also verifies the segments that Kafka no longer has, and deletes the attachments that
+    never got their event. With `repair`, it writes a damaged segment again from Kafka. It adds what it did
+    to `counts`.
     """
     with runtime.database.read() as connection:
         checkpoint = checkpoints.of_partition(connection, partition)
@@ -48,6 +50,7 @@ def archive(runtime: Runtime, partition: int, thorough: bool, repair: bool, coun
     counts["records"] += max(0, checkpoint.next_offset - manifest.end)
     _append(runtime, checkpoint, manifest)
     for scrub in scrubs:
+        attachments.delete_unused(runtime, runtime.archive.blobs(scrub.tenant, scrub.space))
         _scrub(runtime, checkpoint, [*earlier, manifest], scrub)
     _trim(runtime, checkpoint, manifest, [s for s in scrubs if s.position.epoch == checkpoint.epoch.number])
     sweep_vectors(runtime, {scrub.tenant for scrub in scrubs})
@@ -55,6 +58,8 @@ def archive(runtime: Runtime, partition: int, thorough: bool, repair: bool, coun
         for scrub in scrubs:
             upkeep.note_scrub(connection, scrub)
     counts["erasures"] += len(scrubs)
+    if thorough and partition == 0:  # a space that has only uploads is on no partition's list
+        attachments.delete_abandoned(runtime)
     return manifest.end
 
 

@@ -8,6 +8,7 @@ export const WITHOUT_WAITING = { stale_ok: true };
 
 /**
  * Returns `call(route, body)`, which resolves to the reply or throws an error whose message is fit to show.
+ * The reply of `attachment` is a Blob.
  * `onRefused(message)` is called when the API does not accept the token.
  */
 export function connect(token, onRefused) {
@@ -20,6 +21,7 @@ export function connect(token, onRefused) {
     }).catch(() => {
       throw new Error("The API does not answer");
     });
+    if (response.ok && route === "attachment") return response.blob();
     const reply = await response.json().catch(() => null);
     if (response.ok && reply) return reply;
     const message = capitalise(reply?.message || `the API's answer (${response.status}) could not be read`);

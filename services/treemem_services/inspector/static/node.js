@@ -14,6 +14,7 @@ import {
   textOf,
   weightMeter,
 } from "./format.js";
+import { imageList } from "./images.js";
 
 const PREVIEW_CHARS = 1500;
 const PREVIEW_ITEMS = 20;
@@ -160,6 +161,7 @@ export function addNodePanel(panel, toast, call, select, onWritten) {
       el("p.path.muted", {}, el("bdi", {}, node.path), node.key && [" · ", el("code", {}, node.key)]),
       REVIEW_NOTES[node.status] && el("p.note", {}, REVIEW_NOTES[node.status]),
       setChildren(buttons, actionsFor(node).map(button)),
+      imageList(node, call),
       propertyList(node),
       titledList("Sources", node.sources, nodeLink),
       titledList("Drawn from it", node.derived, nodeLink),
