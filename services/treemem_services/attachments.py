@@ -1,4 +1,4 @@
-"""Stores and reads attachments for the API, on threads of their own, so a slow store holds up nothing else."""
+"""Stores and reads attachments for the API, on threads that a slow store can hold up without harm."""
 
 import asyncio
 import time

@@ -35,7 +35,7 @@ class SearchRow(NamedTuple):
 
 
 class SearchProjection:
-    """Implements `Projection`. It also queues nodes for embedding and OCR, and tells extraction what waits."""
+    """Implements `Projection`. It also feeds the queues of embedding, OCR and extraction."""
 
     name = search.SEARCH
     version = 3

@@ -5,7 +5,11 @@ from typing import Annotated
 from pydantic import Field
 
 from treemem_schemas.api.common import Read, Result
+from treemem_schemas.api.transfer import HistoryHeader
 from treemem_schemas.fields import Model, Name
+
+VERSION_WITH_ATTACHMENTS = 2
+"""The version of a history file that has attachments. One that has none keeps the first version."""
 
 Sha256 = Annotated[
     str,
@@ -32,3 +36,16 @@ class GetAttachment(Read):
     """Asks for the bytes of an attachment that one of the space's nodes refers to."""
 
     sha256: Sha256
+
+
+class HistoryHeaderWithAttachments(HistoryHeader):
+    """Describes the first line of a history file whose attachments stand between it and the events."""
+
+    attachments: int = Field(ge=0, description="How many lines of attachments follow.")
+
+
+class HistoryAttachment(Model):
+    """Describes one attachment in a history file."""
+
+    sha256: Sha256
+    base64: str

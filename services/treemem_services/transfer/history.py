@@ -1,25 +1,61 @@
 """Exports a space's history as JSON Lines."""
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
+from typing import NamedTuple
 
 import orjson
 
+from treemem_core.attachments import surviving_hashes
+from treemem_core.runtime import Runtime
 from treemem_core.tree.erasure import scrubbed
 from treemem_core.tree.importing import positions_in
 from treemem_core.tree.state import Tree
+from treemem_events.blobs import SpaceBlobs
 from treemem_events.codec.json import serialise
 from treemem_schemas import ids
-from treemem_schemas.api import FORMAT_VERSION, HISTORY_FORMAT, HistoryHeader, is_importable
+from treemem_schemas.api import (
+    FORMAT_VERSION,
+    HISTORY_FORMAT,
+    VERSION_WITH_ATTACHMENTS,
+    HistoryHeader,
+    HistoryHeaderWithAttachments,
+    is_importable,
+)
+from treemem_schemas.errors import Conflict
 from treemem_schemas.events import Entry
 from treemem_schemas.position import Position
 
 
-def as_history(tree: Tree, entries: list[Entry], now: datetime) -> Iterator[bytes]:
-    """Yields a header, then a line for each event, without erased content. `tree` is what they fold to.
+class StoredAttachment(NamedTuple):
+    """An attachment to export, and where to read it."""
 
-    The events from before the space was last erased whole are left out.
+    blobs: SpaceBlobs
+    sha256: str
+
+    def as_line(self) -> bytes:
+        """Reads the attachment, and returns its line of the history."""
+        if (base64 := self.blobs.read_base64(self.sha256)) is None:
+            raise Conflict("an attachment was erased during the export")
+        return orjson.dumps({"sha256": self.sha256, "base64": base64}) + b"\n"
+
+
+def stored_attachments(runtime: Runtime, tree: Tree, entries: list[Entry]) -> list[StoredAttachment]:
+    """Lists the attachments that a space's nodes refer to, and whose bytes the store has."""
+    if not (runtime.settings.archive and (hashes := surviving_hashes(tree, entries))):
+        return []
+    blobs = runtime.archive.blobs(tree.space.tenant, tree.space.name)
+    stored = {upload.sha256 for upload in blobs.uploads() if upload.is_complete}
+    return [StoredAttachment(blobs, hash) for hash in hashes if hash in stored]
+
+
+def as_history(
+    tree: Tree, entries: list[Entry], now: datetime, attachments: Sequence[StoredAttachment] = ()
+) -> Iterator[bytes]:
+    """Yields a header, a line for each attachment, then a line for each event, without erased content.
+
+    `tree` is what the entries fold to. The events from before the space was last erased whole are left out.
 
     Positions differ in the log that imports the file. So for each position in an event, its line's `refers`
     gives the id of an event, by which the importer finds the new position.
@@ -45,7 +81,11 @@ def as_history(tree: Tree, entries: list[Entry], now: datetime) -> Iterator[byte
         exported_at=now,
         events=len(since_reset),
     )
+    if attachments:
+        added = {"version": VERSION_WITH_ATTACHMENTS, "attachments": len(attachments)}
+        header = HistoryHeaderWithAttachments.model_validate(header.model_dump() | added)
     yield header.model_dump_json().encode() + b"\n"
+    yield from (attachment.as_line() for attachment in attachments)
     for entry in scrubbed(tree, since_reset):
         line, data = journal[entry.position], entry.event.data
         referred = sorted(positions_in(data)) if data and is_importable(entry.event, line.outcome) else []

@@ -111,7 +111,7 @@ def _text_arguments(turn: NodeState, key: str, hash: str, text: str) -> dict[str
         "session": turn.session,
         "agent": turn.agent,
         "at": turn.at,
-        # The fold rejects the text if the turn has changed, and the next try must not count as the same write.
+        # The fold rejects the text if the turn has changed, so the next try must be another write.
         "idempotency_key": f"{key}\0{turn.id}\0{turn.version}",
     }
 
