@@ -13,6 +13,7 @@ from treemem_schemas.attachments import check_size, hashes_in, not_stored_notice
 from treemem_schemas.errors import InvalidInput, TreememError
 from treemem_schemas.events import Event
 from treemem_schemas.limits import Limits
+from treemem_schemas.messages import InlineData
 
 # A write that goes straight to Kafka does not need the API, so it does not wait long for one that is down.
 _DIRECT_RETRY_SECONDS = 1.0
@@ -52,13 +53,13 @@ async def upload(space: Space, sha256: str, base64: str, retry_seconds: float) -
     await transport.retry(attempt, retry_seconds)
 
 
-async def upload_for_events(space: Space, events: Sequence[Event], base64_by_hash: Mapping[str, str]) -> None:
+async def upload_for_events(space: Space, events: Sequence[Event], inline: Mapping[str, InlineData]) -> None:
     """Uploads the attachments that events refer to, before the events are written.
 
     It raises only if one of them is over the limit. Any other failure is logged as a notice.
     """
     transport, settings = space.transport, space.transport.settings
-    texts = {hash: base64_by_hash[hash] for hash in hashes_in(events) if hash in base64_by_hash}
+    texts = {hash: inline[hash].base64 for hash in hashes_in(events) if hash in inline}
     for text in texts.values():
         check_size(text, settings.limits)
     retry_seconds = min(_DIRECT_RETRY_SECONDS, settings.timeout) if settings.kafka else settings.timeout

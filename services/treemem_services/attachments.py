@@ -21,6 +21,7 @@ from treemem_schemas.attachments import check_size, decode, hash_of, hashes_in, 
 from treemem_schemas.errors import Halted, InvalidInput, NotFound, Unavailable
 from treemem_schemas.events import Event
 from treemem_schemas.ids import stream_key
+from treemem_schemas.messages import InlineData
 from treemem_schemas.position import Position
 from treemem_services.freshness import NotYet, read_space
 from treemem_services.recovery import read_log
@@ -60,13 +61,13 @@ async def add_attachment(runtime: Runtime, tenant: str, request: AddAttachment) 
 
 
 async def add_for_events(
-    runtime: Runtime, events: Sequence[Event], base64_by_hash: Mapping[str, str]
+    runtime: Runtime, events: Sequence[Event], inline: Mapping[str, InlineData]
 ) -> list[str]:
     """Stores the attachments that one space's events refer to, and returns a notice for each failure.
 
     It raises only if one of them is over the limit, and then it stores none.
     """
-    texts = [base64_by_hash[hash] for hash in hashes_in(events) if hash in base64_by_hash]
+    texts = [inline[hash].base64 for hash in hashes_in(events) if hash in inline]
     for text in texts:
         check_size(text, runtime.settings.limits)
     notices = []

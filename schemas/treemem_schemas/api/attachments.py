@@ -4,7 +4,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from treemem_schemas.api.common import Read, Result
+from treemem_schemas.api.common import Page, Read, Result
+from treemem_schemas.api.journal import Appended
 from treemem_schemas.api.transfer import HistoryHeader
 from treemem_schemas.fields import Model, Name
 
@@ -30,6 +31,12 @@ class AttachmentAdded(Result):
 
     sha256: str
     size: int
+
+
+class MessagesObserved(Page[Appended]):
+    """Lists the observations that messages became. `notices` say why an attachment was not stored."""
+
+    notices: list[str] = Field(default_factory=list)
 
 
 class GetAttachment(Read):

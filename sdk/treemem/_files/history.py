@@ -29,12 +29,13 @@ def read_header(tokens: Iterator[Token]) -> HistoryHeader:
     with errors_on_line(first.line):
         if not isinstance(value, dict) or value.get("format") != transfer.HISTORY_FORMAT:
             raise InvalidInput("it is not the header that `treemem export` begins a history with")
-        if value.get("version") == VERSION_WITH_ATTACHMENTS:
+        if value.get("version") == VERSION_WITH_ATTACHMENTS and "attachments" in value:
             return validated(HistoryHeaderWithAttachments, value)
         if value.get("version") != transfer.FORMAT_VERSION:
             raise InvalidInput(
                 f"the history is of version {str(value.get('version'))[:20]}, and this release reads "
-                f"versions up to {VERSION_WITH_ATTACHMENTS}; upgrade treemem"
+                f"version {transfer.FORMAT_VERSION}, or {VERSION_WITH_ATTACHMENTS} with attachments; "
+                "upgrade treemem"
             )
         return validated(HistoryHeader, value)
 
