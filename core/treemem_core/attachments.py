@@ -42,7 +42,7 @@ def delete_unused(runtime: Runtime, blobs: SpaceBlobs) -> int:
     space_log = SpaceLog(runtime.reader, runtime.reader.require_epoch(), blobs.tenant, blobs.space).read_to()
     tree = runtime.tree_projection.refold(space_log)
     surviving = set(surviving_hashes(tree, space_log.entries))
-    last_used = {hash: entry.position for entry in space_log.entries for hash in hashes_in([entry.event])}
+    last_used = _last_uses(space_log.entries)
 
     def is_needed(upload: Upload) -> bool:
         is_recent = time.time() - upload.unix_time < GRACE_SECONDS
@@ -55,6 +55,16 @@ def delete_unused(runtime: Runtime, blobs: SpaceBlobs) -> int:
     for upload in unused:
         blobs.delete(upload)
     return len(unused)
+
+
+def _last_uses(entries: Sequence[Entry]) -> dict[str, str]:
+    """Returns, for each attachment that the entries refer to, the last position that may have referred to it.
+
+    An entry that an earlier scrub has blanked no longer shows its references, so it counts for them all.
+    """
+    blanked = (entry.position for entry in entries if getattr(entry.event.data, "content", True) is None)
+    last_blanked = max(blanked, default="")
+    return {hash: max(entry.position, last_blanked) for entry in entries for hash in hashes_in([entry.event])}
 
 
 def delete_abandoned(runtime: Runtime) -> int:

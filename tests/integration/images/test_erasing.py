@@ -71,7 +71,7 @@ def test_purged_nodes_past_versions_and_forks_keep_their_images_through_a_rebuil
     memory.set_policy(grace_days=0)
     purged, changed, forked = show(memory, RED), show(memory, BLUE), show(memory, GREEN, task="t")
     deployment.fold()
-    memory.fork("t", forked.position, "copy")
+    memory.fork("t", "copy", at=forked.position)
     memory.update(changed.id, metadata={"attachments": []})
     for turn in (purged, forked):
         memory.forget(turn.id)

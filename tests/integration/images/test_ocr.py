@@ -80,7 +80,7 @@ def test_the_text_is_forgotten_restored_and_forked_with_its_turn(deployment, mem
         run_ocr(deployment)
         return len(found(memory, "Rotterdam", task=task))
 
-    assert count_after(lambda to: memory.fork("t", to, "copy"), memory.events()[-1].position, "copy") == 1
+    assert count_after(lambda task: memory.fork(task, "copy"), "t", "copy") == 1
     assert [count_after(write, turn.id) for write in (memory.forget, memory.restore) * 2] == [0, 1, 0, 1]
     assert count_after(memory.forget, found(memory, "Rotterdam", task="t")[0].id) == 0
     assert [count_after(write, turn.id) for write in (memory.forget, memory.restore)] == [0, 0]

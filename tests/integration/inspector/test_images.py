@@ -33,6 +33,5 @@ def test_an_image_is_drawn_and_neither_a_script_nor_a_url_is_loaded(page, visit,
     expect(panel).to_contain_text("Image 2 cannot be shown. The inspector shows only PNG")
     expect(panel).to_contain_text("Image 3 cannot be shown. The bytes of the attachment")
     expect(panel).to_contain_text(f"Not fetched: {url}")
-    page.screenshot(path="/tmp/w/images-shot.png")
     button(panel, "Full size").click()
     assert (image.bounding_box()["width"] >= 1200, url in requested) == (True, False)

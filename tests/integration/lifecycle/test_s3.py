@@ -9,6 +9,7 @@ import pytest
 
 from support.chats import texts
 from support.deployment import kill
+from support.images import hash_of, png, show
 from support.traces import in_kafka, problems
 from support.waiting import until
 from treemem import Conflict
@@ -78,3 +79,10 @@ def test_an_archive_on_s3_is_written_scrubbed_and_rebuilt_from(deploy, bucket):
     rebuild(deployment.runtime)
     assert texts(memory.nodes()) == texts(memory.nodes(as_of=kept.position)) == ["kept"]
     assert problems(deployment) == []
+
+    erased = show(memory, png("red"), png("blue"))
+    show(memory, png("blue"))
+    memory.erase(erased.id)
+    deployment.upkeep()
+    assert [upload.sha256 for upload in log.blobs("default", "alice").uploads()] == [hash_of(png("blue"))]
+    assert memory.attachment(hash_of(png("blue"))) == png("blue")
