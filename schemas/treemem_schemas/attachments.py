@@ -14,6 +14,9 @@ from treemem_schemas.errors import InvalidInput
 from treemem_schemas.events import Event
 from treemem_schemas.limits import Limits
 
+IMAGE_TEXT_KEY = "image-text-"
+"""How the key begins of an observation that holds the text which OCR has read in an image."""
+
 _REFERENCE = re.compile(r"([^;]{1,200});sha256:([0-9a-f]{64})")
 _WHITESPACE = b" \t\r\n"
 _URL_SAFE_TO_STANDARD = bytes.maketrans(b"-_", b"+/")

@@ -18,6 +18,7 @@ from treemem_core.store.tables import JOURNAL, NODES, space_id
 from treemem_core.tree.state import NodeState
 from treemem_events.codec import encode
 from treemem_schemas import ids
+from treemem_schemas.attachments import IMAGE_TEXT_KEY
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.events import Data, ForgottenV2, Observed, RestoredV2
 from treemem_schemas.writes import make_event
@@ -63,7 +64,7 @@ def _writes_for(runtime: Runtime, entry: QueuedTurn) -> Iterator[tuple[type[Data
         original_id = _original_id(connection, space, turn)
     for hash in ocr_queue.image_hashes(turn)[:MAX_IMAGES_PER_TURN]:
         # A fork's copy of a turn gets the key of its original, and so finds the fork's copy of the text.
-        key = f"image-text-{ids.derive(original_id, hash)}"
+        key = IMAGE_TEXT_KEY + ids.derive(original_id, hash)
         branch = ids.task_path(turn.task) if turn.task else ids.session_path(turn.session)
         with runtime.database.read() as connection:
             text_node = _load(connection, space, ids.keyed_id(branch, key))
