@@ -7,6 +7,7 @@ from secrets import token_hex
 from typing import Any
 
 from treemem._client_call import client_call
+from treemem._messages import Messages
 from treemem._receipts import AsyncClaim, AsyncReceipt
 from treemem._space import Seconds, Space, Time
 from treemem_schemas import events
@@ -14,10 +15,9 @@ from treemem_schemas.api import History, Purged
 from treemem_schemas.errors import TreememError, Unavailable
 from treemem_schemas.events import Data
 from treemem_schemas.fields import NodeType, Role, Source, Verdict
-from treemem_schemas.messages import observations
 
 
-class Writes:
+class Writes(Messages):
     """The client's writes. `AsyncMemory` documents the errors that any call can raise."""
 
     _space: Space
@@ -115,36 +115,6 @@ class Writes:
         params |= {"speaker": speaker, "task": task, "key": key, "metadata": metadata}
         params |= {"ttl": ttl, "extract": extract, "at": at}
         return await self._write(events.Observed, idempotency_key, **params)
-
-    @client_call
-    async def observe_messages(
-        self,
-        messages: Sequence[Any],
-        session: str | None = None,
-        task: str | None = None,
-        *,
-        extract: bool = True,
-        idempotency_key: str | None = None,
-    ) -> list[AsyncReceipt]:
-        """Stores OpenAI chat messages, tool calls included, as one observation each.
-
-        Args:
-            messages: The new messages only, as dicts or as objects of the `openai` package.
-            session: The conversation that they belong to.
-            task: The task whose progress summary they feed.
-            extract: Whether memories are extracted from them in the background.
-            idempotency_key: Of the calls with the same key, only the first is applied.
-
-        Returns:
-            A receipt for each message.
-
-        Raises:
-            InvalidInput: A message is malformed or past a limit. None of them is written.
-        """
-        params = {"session": session, "task": task, "extract": extract, "idempotency_key": idempotency_key}
-        space = self._space
-        observed = observations(messages, space.transport.settings.tenant, params | space.write_params)
-        return [AsyncReceipt(space, id, write) for id, write in await space.write_all(observed)]
 
     @client_call
     async def end_session(

@@ -9,6 +9,7 @@ from treemem_schemas.api.graph import *
 from treemem_schemas.api.journal import *
 from treemem_schemas.api.lessons import *
 from treemem_schemas.api.lifecycle import *
+from treemem_schemas.api.messages import *
 from treemem_schemas.api.nodes import *
 from treemem_schemas.api.plans import *
 from treemem_schemas.api.review import *

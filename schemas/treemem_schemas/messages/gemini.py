@@ -31,11 +31,11 @@ def read_block(block: Mapping[str, Any]) -> list[Part] | None:
     match {name: _with_snake_case(value) for name, value in part.items()}:
         case {"function_call": {**call}}:
             return [Call(call.get("id"), call.get("name"), spaced_text(call.get("args") or {}))]
-        case {"function_response": {**response}}:
+        case {"function_response": dict(response)}:
             return [_read_response(response)]
         case {"thought": True}:
             return [Omitted()]
-        case {"inline_data": {"data": data, **blob}}:
+        case {"inline_data": {"data": data} as blob}:
             return [media_part(data, media_type_in(blob))]
         case {"file_data": {"file_uri": str(url)}}:
             return [url_part(url)]

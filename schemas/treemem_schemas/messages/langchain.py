@@ -22,11 +22,17 @@ _MEDIA_BLOCKS = ("image", "audio", "video", "file")
 
 def read_message(message: Mapping[str, Any]) -> Message | None:
     """Reads a message whose `type`, or whose class in the case of `dumpd`, is one of LangChain's."""
+    fields: Mapping[str, Any]
     match message:
-        case {"lc": _, "id": [*_, str(kind)], "kwargs": {**fields}} | {"type": str(kind), "data": {**fields}}:
+        case {"lc": _, "id": [*_, str(kind)], "kwargs": dict(fields)}:
             pass
-        case {"type": str(kind), "content": _, **fields} if "role" not in message or kind == "chat":
-            fields["content"] = message["content"]
+        case {"type": str(kind), "data": dict(fields)}:
+            pass
+        case {"type": str(kind), "content": _} if "role" not in message or kind in (
+            "chat",
+            "ChatMessageChunk",
+        ):
+            fields = message
         case _:
             return None
     kind = kind.removesuffix("Chunk").removesuffix("Message").lower()

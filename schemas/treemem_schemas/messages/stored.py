@@ -14,8 +14,6 @@ from treemem_schemas.writes import make_event
 EMPTY = "(empty)"
 # The text has each tool call's arguments in full. In the metadata, a message's calls share this many.
 _METADATA_ARGUMENT_CHARS = 40_000
-# Among the tools that a provider runs, these read the web.
-_WEB_TOOL = re.compile("web|google|url|brows", re.IGNORECASE)
 
 
 def make_observation(
@@ -42,8 +40,8 @@ def make_observation(
     if result := turn.result:
         metadata |= _without_empty({"name": result.name, "is_error": result.is_error})
         metadata["tool_call_id"] = result.call_id
-        if result.from_provider and _WEB_TOOL.search(str(result.name)):
-            fields["source"] = "web"
+    if turn.is_from_web:
+        fields["source"] = "web"
     if not turn.extract:
         fields["extract"] = False
     return make_event(Observed, tenant, {**shared, **fields, "metadata": metadata or None})

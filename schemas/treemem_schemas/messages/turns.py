@@ -1,5 +1,6 @@
 """Groups the parts of a message into turns, by who said them."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar, get_args
@@ -13,6 +14,8 @@ from treemem_schemas.messages.values import as_mapping
 
 T = TypeVar("T")
 _ROLES = {role: role for role in get_args(Role)} | {"model": "assistant", "function": "tool"}
+# Among the tools that a provider runs, these read the web.
+_WEB_TOOL = re.compile("web|google|url|brows", re.IGNORECASE)
 
 
 @dataclass
@@ -23,7 +26,7 @@ class Turn:
         result: For a tool's result, the call that it answers and how that ended.
         extract: False if no memory or progress is to be drawn from it.
         continues: Whether it belongs to the assistant's turn before it.
-        is_chat_result: Whether it is a whole message with the role `tool`, which is stored as it was given.
+        is_chat_result: Whether it is a tool's message in OpenAI's chat format, to which no name is added.
     """
 
     role: str
@@ -34,6 +37,11 @@ class Turn:
     extract: bool = True
     continues: bool = False
     is_chat_result: bool = False
+
+    @property
+    def is_from_web(self) -> bool:
+        """Whether it is the result of a search or a fetch that the model's provider ran."""
+        return bool(self.result and self.result.from_provider and _WEB_TOOL.search(str(self.result.name)))
 
 
 def read_turns(value: Any) -> list[Turn]:

@@ -51,7 +51,7 @@ def _read_steps(ui_parts: Any) -> list[Part | Block]:
     results: list[Result] = []
     for part in ui_parts:
         match part:
-            case {"type": "tool-invocation", "toolInvocation": {**tool}}:
+            case {"type": "tool-invocation", "toolInvocation": dict(tool)}:
                 parts.append(_read_call(tool, tool.get("toolName")))
                 if "result" in tool:
                     results.append(_read_result(tool))

@@ -19,8 +19,9 @@ import orjson
 from treemem import InvalidInput, Node
 from treemem_schemas.event_limits import check_event
 from treemem_schemas.events import Observed
-from treemem_schemas.fields import DEFAULT_TENANT, json_depth
+from treemem_schemas.fields import DEFAULT_TENANT, Source, json_depth
 from treemem_schemas.limits import Limits
+from treemem_schemas.messages.turns import Turn, read_turns
 from treemem_schemas.writes import make_event
 
 JsonPath = Sequence[str | int]
@@ -74,10 +75,12 @@ def _to_observation(item: dict[str, Any], max_item_bytes: int) -> dict[str, Any]
     kind, role = str(item.get("type") or "message"), item.get("role")
     metadata: dict[str, Any] = {}
     placeholder = f"({kind})"
-    if kind in ("function_call", "custom_tool_call"):
-        arguments = str(item.get("arguments", item.get("input", "")))[:_MAX_ARGUMENT_CHARS]
-        call = {"id": item.get("call_id"), "name": item.get("name"), "arguments": arguments}
-        metadata["tool_calls"], placeholder = [call], f"{call['name']}({arguments})"
+    turns = _turns_in(item)
+    if role is None and len(turns) == 1 and turns[0].calls:
+        call = turns[0].calls[0]
+        arguments = call.arguments[:_MAX_ARGUMENT_CHARS]
+        metadata["tool_calls"] = [{"id": call.id, "name": call.name, "arguments": arguments}]
+        placeholder = f"{call.name}({arguments})"
     elif role not in _MESSAGE_ROLES and (kind.endswith("_output") or {"output", "results"} & item.keys()):
         role, metadata["tool_call_id"] = "tool", item.get("call_id")
     texts = _take_texts(item, max_item_bytes)
@@ -85,9 +88,25 @@ def _to_observation(item: dict[str, Any], max_item_bytes: int) -> dict[str, Any]
     return {
         "text": separator.join(texts.values()) or placeholder,
         "role": role if role in (*_MESSAGE_ROLES, "tool") else "assistant",
+        "source": _untrusted_source(turns),
         "extract": bool(metadata) or (role in _MESSAGE_ROLES and bool(texts)),
         "metadata": metadata | {"item": item, "lifted": list(texts), "separator": separator},
     }
+
+
+def _turns_in(item: dict[str, Any]) -> list[Turn]:
+    """Returns the turns that `observe_messages` would find. A session also keeps what that would refuse."""
+    try:
+        return read_turns(item)
+    except InvalidInput:
+        return []
+
+
+def _untrusted_source(turns: list[Turn]) -> Source | None:
+    """Returns the source of an item that is untrusted in any part, since an item is stored whole."""
+    if any(turn.is_from_web for turn in turns):
+        return "web"
+    return "tool" if any(turn.role == "tool" for turn in turns) else None
 
 
 def _choose_separator(texts: list[str]) -> str:

@@ -1,4 +1,4 @@
-"""Adds the routes that append events. They need only the log, except that `/claim` waits for the fold.
+"""Adds the routes that append events. They need only the log, except for `/claim` and `whole_history`.
 
 Most of these routes are declared with their event types, in `treemem_schemas.events`. To find the one for
 `/v1/remember`, search for `route="remember"`.
@@ -11,21 +11,24 @@ from concurrent.futures import Executor
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body
-from pydantic import FailFast
+from pydantic import FailFast, Field
 
 from treemem_core.runtime import Runtime
 from treemem_events.codec import Message, encode
+from treemem_events.codec.masking import masked
 from treemem_schemas.access import Access, Forbidden
-from treemem_schemas.api import Appended, ClaimStatus, GetClaim, Page
+from treemem_schemas.api import Appended, ClaimStatus, FindMissingTurns, GetClaim, Page
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.events import Claimed, Data, Event
 from treemem_schemas.fields import Name
 from treemem_schemas.messages import observations
+from treemem_schemas.messages.history import events_to_write, history_turn
 from treemem_schemas.registry import EVENT_TYPES
 from treemem_schemas.upcast import parse_event
 from treemem_schemas.utc_offsets import utc_offset_of
 from treemem_schemas.writes import Write, make_event, request_model
 from treemem_services.api.auth import Caller
+from treemem_services.api.routes.histories import find_missing_turns
 from treemem_services.api.routes.tasks import read_claim_status
 from treemem_services.citations import expand_citations
 from treemem_services.freshness import read_space
@@ -35,12 +38,16 @@ log = logging.getLogger(__name__)
 
 
 class ObserveMessages(Write):
-    """Holds OpenAI chat messages, and the arguments of `observe` that they share."""
+    """Holds chat messages, and the arguments of `observe` that they share."""
 
     messages: list[Any]
     session: Name | None = None
     task: Name | None = None
     extract: bool = True
+    whole_history: bool = Field(
+        default=False,
+        description="The messages are the conversation so far. Only the missing ones are stored.",
+    )
 
 
 def _require_allowed(access: Access, event: Event) -> None:
@@ -98,12 +105,24 @@ def add_writes(router: APIRouter, runtime: Runtime, executor: Executor) -> None:
         if kind.SPEC.route and kind is not Claimed:  # a claim has a reply of its own, below
             add_declared_route(kind)
 
+    async def only_missing(access: Access, arguments: ObserveMessages, events: list[Event]) -> list[Event]:
+        """Returns those events of a whole history that the session lacks."""
+        masking = executor.submit(lambda: [history_turn(masked(event, limits.masks)) for event in events])
+        conversation = arguments.model_dump(include={"space", "session", "task"})
+        request = FindMissingTurns(turns=await asyncio.wrap_future(masking), **conversation)
+        return events_to_write(events, await find_missing_turns(runtime, access, request))
+
     @router.post("/observe_messages")
     async def observe_messages(arguments: ObserveMessages, access: Caller) -> Page[Appended]:
-        """Stores new OpenAI chat messages, tool calls included, as one observation each."""
+        """Stores the chat messages of OpenAI, Anthropic, Gemini, Vercel AI or LangChain as observations."""
         access.require(arguments.space, "write")
         limits.check("request_events", "the number of messages", len(arguments.messages))
-        events = observations(arguments.messages, access.tenant, arguments.model_dump(exclude={"messages"}))
+        shared = arguments.model_dump(exclude={"messages", "whole_history"})
+        read = executor.submit(observations, arguments.messages, access.tenant, shared)
+        events = await asyncio.wrap_future(read)
+        limits.check("request_events", "the number of turns in the messages", len(events))
+        if arguments.whole_history and events:
+            events = await only_missing(access, arguments, events)
         return Page(items=await send(access, events) if events else [])
 
     @router.post("/claim")
