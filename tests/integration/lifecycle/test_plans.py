@@ -1,4 +1,4 @@
-"""Plans on real servers: through each kind of writer, through undoing, and through a rebuild and an export."""
+"""Plans on real servers: through each kind of writer, through undoing, and through an export."""
 
 import io
 import json
