@@ -182,12 +182,12 @@ class RecallService:
                 for node_id, version in ((candidate.id, candidate.version) for candidate in candidates):
                     if node_id in nodes and nodes[node_id].version != version:
                         nodes |= {old.id: old for old in space.history(node_id) if old.version == version}
-            if request.task:
-                space.with_weights([], [request.task])
+            if state.own_task:
+                space.with_weights([], [state.own_task])
             texts = readable_texts(connection, space.id, nodes.values())
         policy = self._runtime.policies.current(state.tenant, space_name)
         tree = replace(space.tree, nodes=space.tree.nodes | nodes, policy=policy)
-        view = StepView(tree, request.agent, request.task)
+        view = StepView(tree, request.agent, state.own_task)
         matches = []
         for candidate in candidates:
             if node := nodes.get(candidate.id):

@@ -24,6 +24,7 @@ class RecallState:
 
     Attributes:
         prefer_facts: Of a turn and a fact extracted from it that say the same, the hit is the fact.
+        own_task: The task that the caller is working on, whose current step bears on the hits' weights.
         with_past: Whether the request needs superseded or archived nodes.
         vectors: By model and text, the vector, or the reason why there is none.
         prefetch: A thread's work on the first question's vector, which it adds to `vectors`.
@@ -35,6 +36,7 @@ class RecallState:
         self.tenant = tenant
         self.request = request
         self.prefer_facts = prefer_facts
+        self.own_task = request.task
         self.with_past = bool(request.valid_at or request.include_archived)
         self.now = datetime.now(UTC)
         self.vectors: dict[tuple[str, str], QueryVector | str] = {}

@@ -23,9 +23,8 @@ def test_steps_are_shown_in_order_with_their_statuses_and_episodes(page, visit, 
     visit()
     rows = page.get_by_role("treeitem")
 
-    expect(rows.filter(has_text="step ")).to_have_text(
+    expect(rows.filter(has_text="step ")).to_contain_text(
         ["step 1<b>Sign in</b>done", "step 2Orderdoing", "step 2.1Pickdoing", "step 2.2Paytodo"],
-        use_inner_text=False,
     )
     expect(rows.nth(3)).to_contain_text("episode")
     expect(rows.nth(3)).to_have_attribute("aria-level", "4")

@@ -66,7 +66,7 @@ def test_a_killed_agent_gets_its_plan_next_step_and_cause_without_extraction(liv
     }
 
 
-def test_the_current_step_lifts_a_like_memory_in_resume_and_in_recall(live):
+def test_the_current_step_lifts_a_like_memory_in_resume_and_in_context(live):
     memory = live.memory()
     memory.plan("t", ["Look around", "Rotate the billing certificate"])
     inside = memory.remember("The billing certificate is in vault 7", task="t")
@@ -76,7 +76,7 @@ def test_the_current_step_lifts_a_like_memory_in_resume_and_in_recall(live):
 
     def outside_weight():
         return next(
-            hit.weight for hit in memory.recall("year", task="t", touch=False) if hit.id == outside.id
+            hit.weight for hit in memory.context("year", task="t", touch=False).nodes if hit.id == outside.id
         )
 
     before = outside_weight()

@@ -19,6 +19,7 @@ DIGESTS = {
     "log_v2.jsonl": "fa236fc324a10f43fc64f00492042a836463951dcfa652c51bfe6d98c0291b53",
     "log_consolidated.jsonl": "c701f466a972daccc58da57655142cf5529eff209dd9f501ceb21d3c29407f7c",
     "log_documents.jsonl": "54e2a6c8fdddb5ebbac98d4c02708415c4d3135ca5dc1b0785d7c97493e4288f",
+    "log_plans.jsonl": "5e36dc44f85af19854e2bc027f3b219b7783a662a88fc1b4ed3bf16b4bf2b026",
 }
 
 

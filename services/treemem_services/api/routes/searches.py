@@ -59,6 +59,7 @@ async def context(request: GetContext, ctx: Ctx) -> Context:
         **search_fields, limit=max_lines(request.budget), type=_ALL_BUT_LESSONS, include_quarantined=True
     )
     state = service.begin(ctx.tenant, recall_request, prefer_facts=True)
+    state.own_task = request.task
 
     def read(space: SpaceReader, view: TreeView) -> tuple[search.Version, SpaceBackground, Situation | None]:
         version, situation = search.version(space.connection, space.id), None
