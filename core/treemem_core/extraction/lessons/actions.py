@@ -9,11 +9,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
+from treemem_core.extraction.calls import tool_calls
 from treemem_core.extraction.filters import is_injection, is_more_than_small_talk
 from treemem_core.extraction.lessons.calls import Call, read_call
 from treemem_core.extraction.lessons.error_lines import error_line
 from treemem_core.extraction.reader import node_metadata, node_speaker, node_text
-from treemem_core.extraction.steps import tool_calls
 from treemem_core.extraction.tool_failures import failed
 from treemem_core.languages.terms import word_terms
 from treemem_core.tree.state import NodeState
