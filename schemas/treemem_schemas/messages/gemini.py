@@ -31,8 +31,8 @@ def read_block(block: Mapping[str, Any]) -> list[Part] | None:
     match {name: _with_snake_case(value) for name, value in part.items()}:
         case {"function_call": {**call}}:
             return [Call(call.get("id"), call.get("name"), spaced_text(call.get("args") or {}))]
-        case {"function_response": dict(response)}:
-            return [_read_response(response)]
+        case {"function_response": dict(answer)}:
+            return [_read_response(answer)]
         case {"thought": True}:
             return [Omitted()]
         case {"inline_data": {"data": data} as blob}:
