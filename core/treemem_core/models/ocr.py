@@ -4,8 +4,8 @@ Each image is read in a child process. A damaged or hostile image can then crash
 of time or memory, and the worker goes on.
 """
 
-import os
 import resource
+import signal
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -20,10 +20,12 @@ from treemem_schemas.limits import MIB
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-DEADLINE_SECONDS = 60
+CPU_SECONDS = 60
+"""The processor time that an image may take. One that needs more is given up."""
+DEADLINE_SECONDS = 300
+"""How long a reader may run by the clock. Only a busy machine takes this long, so that is tried again."""
 MAX_PIXELS = 40_000_000
 _MAX_MEMORY_BYTES = 3072 * MIB
-_NICENESS = 10
 # Pillow opens many more formats, and runs other programs for some of them.
 _FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP")
 # A wider image is scaled down to this width, and a taller one is then cut off at this height.
@@ -56,13 +58,15 @@ def read_text(image: bytes) -> str:
 
     Raises:
         InvalidInput: This image cannot be read.
-        Unavailable: RapidOCR cannot be loaded, so no image can be read.
+        Unavailable: RapidOCR cannot be loaded, or the machine is too busy.
     """
-    command = [sys.executable, "-P", "-m", __name__]
+    command = [sys.executable, "-P", "-m", __name__, str(CPU_SECONDS)]
     try:
         child = subprocess.run(command, input=image, capture_output=True, timeout=DEADLINE_SECONDS)
     except subprocess.TimeoutExpired:
-        raise InvalidInput(f"the image took over {DEADLINE_SECONDS} seconds to read") from None
+        raise Unavailable(f"an image's reader did not finish in {DEADLINE_SECONDS} seconds") from None
+    if child.returncode == -signal.SIGPROF:
+        raise InvalidInput(f"the image took over {CPU_SECONDS} seconds of processor time")
     output = child.stdout.decode()
     if child.returncode == _EXIT_NOT_LOADED:
         raise Unavailable(f"RapidOCR cannot be loaded: {output}")
@@ -153,9 +157,9 @@ def _as_lines(pieces: list[_Piece]) -> str:
     return "\n".join(" ".join(piece.text for piece in sorted(row, key=lambda p: p.left)) for row in rows)
 
 
-def _answer_parent() -> int:
+def _answer_parent(cpu_seconds: float) -> int:
     """Reads an image from standard input, writes out its text or its fault, and returns the exit status."""
-    os.nice(_NICENESS)
+    signal.setitimer(signal.ITIMER_PROF, cpu_seconds)  # its signal ends the process
     if sys.platform == "linux":  # macOS does not enforce this limit
         _, ceiling = resource.getrlimit(resource.RLIMIT_DATA)
         if ceiling == resource.RLIM_INFINITY or ceiling > _MAX_MEMORY_BYTES:
@@ -175,4 +179,4 @@ def _answer_parent() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(_answer_parent())
+    sys.exit(_answer_parent(float(sys.argv[1])))

@@ -102,6 +102,6 @@ def test_a_long_page_is_read_whole_and_each_line_once():
 def test_an_image_is_bounded_in_pixels_and_in_time(monkeypatch):
     with pytest.raises(InvalidInput, match="49000000 pixels, over the limit"):
         ocr.read_text(as_png(Image.new("1", (7000, 7000))))
-    monkeypatch.setattr(ocr, "DEADLINE_SECONDS", 0)
-    with pytest.raises(InvalidInput, match="took over 0 seconds"):
+    monkeypatch.setattr(ocr, "CPU_SECONDS", 0.01)
+    with pytest.raises(InvalidInput, match="took over 0.01 seconds"):
         ocr.read_text(png())

@@ -19,14 +19,15 @@ from treemem_core.tree.state import NodeState
 from treemem_events.codec import encode
 from treemem_schemas import ids
 from treemem_schemas.attachments import IMAGE_TEXT_KEY
-from treemem_schemas.errors import InvalidInput
+from treemem_schemas.errors import InvalidInput, Unavailable
 from treemem_schemas.events import Data, ForgottenV2, Observed, RestoredV2
 from treemem_schemas.writes import make_event
 
 SLICE_SECONDS = 1.0
 MAX_IMAGES_PER_TURN = 20
-# If a worker fails or dies, its turn is due again this long after it began its last image.
+# If a worker dies, its turn is due again this long after it began its last image.
 _LEASE_SECONDS = ocr.DEADLINE_SECONDS + 30
+_RETRY_SECONDS = 30
 _MAX_BYTES_PER_CHAR = 4
 
 log = logging.getLogger(__name__)
@@ -47,9 +48,14 @@ def read_next_turn(runtime: Runtime) -> bool:
         entry = ocr_queue.take(connection, _LEASE_SECONDS)
     if not entry:
         return False
-    for kind, arguments in _writes_for(runtime, entry):
-        event = make_event(kind, entry.tenant, arguments | {"space": entry.space})
-        runtime.writer.append([encode(event, runtime.settings.limits)])
+    try:
+        for kind, arguments in _writes_for(runtime, entry):
+            event = make_event(kind, entry.tenant, arguments | {"space": entry.space})
+            runtime.writer.append([encode(event, runtime.settings.limits)])
+    except Unavailable:
+        with runtime.database.write() as connection:
+            ocr_queue.postpone(connection, entry, _RETRY_SECONDS)
+        raise
     with runtime.database.write() as connection:
         ocr_queue.dequeue(connection, entry)
     return True
