@@ -6,6 +6,7 @@ from typing import Unpack
 import orjson
 
 from treemem._client_call import client_call
+from treemem._outbox import PendingWrite
 from treemem._space import ReadOptions, Space
 from treemem._transport import RawReply
 from treemem_schemas.api import AttachmentAdded, GetAttachment
@@ -53,8 +54,16 @@ async def upload(space: Space, sha256: str, base64: str, retry_seconds: float) -
     await transport.retry(attempt, retry_seconds)
 
 
-async def upload_for_events(space: Space, events: Sequence[Event], inline: Mapping[str, InlineData]) -> None:
-    """Uploads the attachments that events refer to, before the events are written.
+async def write_with_attachments(
+    space: Space, events: list[Event], inline: Mapping[str, InlineData]
+) -> list[tuple[str, PendingWrite]]:
+    """Uploads the attachments that events refer to, and then writes the events as `Space.write_all` does."""
+    await _upload_for_events(space, events, inline)
+    return await space.write_all(events)
+
+
+async def _upload_for_events(space: Space, events: Sequence[Event], inline: Mapping[str, InlineData]) -> None:
+    """Uploads the attachments that events refer to.
 
     It raises only if one of them is over the limit. Any other failure is logged as a notice.
     """

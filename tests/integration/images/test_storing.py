@@ -34,6 +34,18 @@ def test_an_image_comes_back_by_each_way_and_is_in_neither_the_log_nor_the_table
     assert (tmp_path / "red.png").read_bytes() == RED
 
 
+def test_a_whole_history_uploads_only_what_is_new_so_an_erased_image_stays_away(deployment, memory, post):
+    deployment.keep_folding()
+    history = [message_with(RED), {"role": "assistant", "content": "I see"}, message_with(BLUE)]
+    memory.erase(memory.observe_messages(history[:2], "s", whole_history=True)[0].id)
+    deployment.upkeep()
+
+    memory.observe_messages(history, "s", whole_history=True)
+    post("observe_messages", messages=history, session="s", whole_history=True).raise_for_status()
+
+    assert in_store(deployment) == {hash_of(BLUE)}
+
+
 def test_an_image_is_of_one_tenant_and_space_and_needs_the_right_scopes(deployment, memory, post):
     issue = deployment.tokens.issue
     show(memory, RED)
