@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 
 from cachetools import LRUCache
 
+from treemem._attachments import write_with_attachments
 from treemem._client_call import client_call
 from treemem._outbox import PendingWrite
 from treemem._receipts import AsyncReceipt
@@ -16,7 +17,7 @@ from treemem_events.codec.masking import masked
 from treemem_schemas.api import FindMissingTurns, HistoryTurn, MissingTurn, Page
 from treemem_schemas.errors import TreememError
 from treemem_schemas.events import Event
-from treemem_schemas.messages import history, observations
+from treemem_schemas.messages import InlineData, history, observations
 from treemem_schemas.messages.history import StoredTurn
 
 _MAX_REMEMBERED_SESSIONS = 1000
@@ -67,16 +68,19 @@ class Messages:
         """
         params = {"session": session, "task": task, "extract": extract, "idempotency_key": idempotency_key}
         space = self._space
-        observed = observations(messages, space.transport.settings.tenant, params | space.write_params)
+        inline: dict[str, InlineData] = {}
+        observed = observations(
+            messages, space.transport.settings.tenant, params | space.write_params, inline=inline
+        )
         if whole_history and observed:
-            writes = await _write_missing(space, observed, session, task)
+            writes = await _write_missing(space, observed, inline, session, task)
         else:
-            writes = await space.write_all(observed)
+            writes = await write_with_attachments(space, observed, inline)
         return [AsyncReceipt(space, id, write) for id, write in writes]
 
 
 async def _write_missing(
-    space: Space, events: list[Event], session: str | None, task: str | None
+    space: Space, events: list[Event], inline: dict[str, InlineData], session: str | None, task: str | None
 ) -> list[tuple[str, PendingWrite]]:
     """Writes the events of a history that the session lacks.
 
@@ -90,14 +94,14 @@ async def _write_missing(
         sessions = _sent_turns.setdefault(space.transport, LRUCache(_MAX_REMEMBERED_SESSIONS))
         sent = sessions.get(key)
     if sent is None and (missing := await _ask_api(space, turns, session, task)) is not None:
-        return await space.write_all(history.events_to_write(events, missing))
+        return await write_with_attachments(space, history.events_to_write(events, missing), inline)
 
     with _sent_turns_lock:
         sent = sessions.setdefault(key, [])
     # A write that has no position after its batch has ended may never have reached the log.
     sent[:] = [(turn, write) for turn, write in sent if write.position or write.outbox.is_batching]
     missing = history.missing_turns(turns, [turn for turn, _ in sent])
-    writes = await space.write_all(history.events_to_write(events, missing))
+    writes = await write_with_attachments(space, history.events_to_write(events, missing), inline)
     for new, (_, write) in zip(missing, writes, strict=True):
         if stored := history.turn_from_event_id(turns[new.index].role, new.event_id):
             sent.append((stored, write))

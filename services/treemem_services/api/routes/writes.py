@@ -17,11 +17,11 @@ from treemem_core.runtime import Runtime
 from treemem_events.codec import Message, encode
 from treemem_events.codec.masking import masked
 from treemem_schemas.access import Access, Forbidden
-from treemem_schemas.api import Appended, ClaimStatus, FindMissingTurns, GetClaim, Page
+from treemem_schemas.api import Appended, ClaimStatus, FindMissingTurns, GetClaim, MessagesObserved, Page
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.events import Claimed, Data, Event
 from treemem_schemas.fields import Name
-from treemem_schemas.messages import observations
+from treemem_schemas.messages import InlineData, observations
 from treemem_schemas.messages.history import events_to_write, history_turn
 from treemem_schemas.registry import EVENT_TYPES
 from treemem_schemas.upcast import parse_event
@@ -30,6 +30,7 @@ from treemem_schemas.writes import Write, make_event, request_model
 from treemem_services.api.auth import Caller
 from treemem_services.api.routes.histories import find_missing_turns
 from treemem_services.api.routes.tasks import read_claim_status
+from treemem_services.attachments import add_for_events
 from treemem_services.citations import expand_citations
 from treemem_services.freshness import read_space
 
@@ -113,17 +114,19 @@ def add_writes(router: APIRouter, runtime: Runtime, executor: Executor) -> None:
         return events_to_write(events, await find_missing_turns(runtime, access, request))
 
     @router.post("/observe_messages")
-    async def observe_messages(arguments: ObserveMessages, access: Caller) -> Page[Appended]:
+    async def observe_messages(arguments: ObserveMessages, access: Caller) -> MessagesObserved:
         """Stores the chat messages of OpenAI, Anthropic, Gemini, Vercel AI or LangChain as observations."""
         access.require(arguments.space, "write")
         limits.check("request_events", "the number of messages", len(arguments.messages))
         shared = arguments.model_dump(exclude={"messages", "whole_history"})
-        read = executor.submit(observations, arguments.messages, access.tenant, shared)
+        inline: dict[str, InlineData] = {}
+        read = executor.submit(observations, arguments.messages, access.tenant, shared, inline=inline)
         events = await asyncio.wrap_future(read)
         limits.check("request_events", "the number of turns in the messages", len(events))
         if arguments.whole_history and events:
             events = await only_missing(access, arguments, events)
-        return Page(items=await send(access, events) if events else [])
+        notices = await add_for_events(runtime, events, inline)
+        return MessagesObserved(items=await send(access, events) if events else [], notices=notices)
 
     @router.post("/claim")
     async def claim(arguments: ClaimRequest, access: Caller) -> ClaimStatus:
