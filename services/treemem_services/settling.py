@@ -11,6 +11,7 @@ from treemem_core.store.database import Connection, Database
 from treemem_core.store.tables import space_id
 from treemem_schemas.api import Read
 from treemem_schemas.position import Position
+from treemem_services.attachments import wait_for_ocr
 from treemem_services.freshness import NotYet, eventually, read_space, wake, waking_the_graph
 
 # A fact that supersedes another changes its turns, which their task's summary then has to take in.
@@ -18,11 +19,12 @@ _EXTRACTION_ROUNDS = 2
 
 
 async def settle(runtime: Runtime, tenant: str, request: Read) -> Position | None:
-    """Waits for the fold, the projections, extraction and embedding, and returns the space's position.
+    """Waits for the fold, the projections, OCR, extraction and embedding, and returns the space's position.
 
     It makes extraction due at once, instead of letting it wait for more turns.
     """
     deadline = time.monotonic() + request.timeout
+    await wait_for_ocr(runtime, tenant, request, deadline)
     position = await read_space(runtime, tenant, request, lambda s: s.tree.space.position, to_the_end=True)
     if not position:
         return None

@@ -23,6 +23,7 @@ from treemem_core.languages.passages import sentences
 from treemem_core.search.readable import own_text, readable
 from treemem_core.tree.documents import is_passage
 from treemem_core.tree.state import NodeState
+from treemem_schemas.attachments import IMAGE_TEXT_KEY
 from treemem_schemas.fields import UNTRUSTED_SOURCES
 from treemem_schemas.triples import Triple, triples_in
 
@@ -52,7 +53,7 @@ _UNREAL = re.compile(
 def read_node(node: NodeState) -> NodeGraph:
     """Returns the relations and aliases that a node states, and the other names that it mentions."""
     content, text = node.content or {}, own_text(node)
-    if not text or node.type in _UNREAD_TYPES:
+    if not text or node.type in _UNREAD_TYPES or (node.key or "").startswith(IMAGE_TEXT_KEY):
         return NodeGraph([], [])
     voice, triples = _voice(node), triples_in(content.get("metadata"))
     # An edit of the text leaves the metadata as it was, so the triples count only beside their own text.

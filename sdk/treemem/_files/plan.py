@@ -12,13 +12,13 @@ from treemem._files.csv_records import read_csv_records
 from treemem._files.dates import DateReader
 from treemem._files.decoding import TextFile
 from treemem._files.facts import read_facts, read_mem0
-from treemem._files.history import read_header, read_history
+from treemem._files.history import read_attachments, read_header, read_history
 from treemem._files.json_records import read_json_records
 from treemem._files.json_tokens import read_tokens
 from treemem._files.names import resolve_fields
 from treemem._files.records import MEM0_MARKERS, ImportOptions, Item, Record, errors_on_line
 from treemem_events.codec import Message, encode
-from treemem_schemas.api import HISTORY_FORMAT, TREE_FORMAT, ImportFormat, ImportReport
+from treemem_schemas.api import HISTORY_FORMAT, TREE_FORMAT, HistoryAttachment, ImportFormat, ImportReport
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.events import Erased
 from treemem_schemas.limits import Limits
@@ -75,6 +75,10 @@ class ImportPlan:
         params = {**self._write_params, "task": self._options.task}
         return _READERS[self.format](records, self._options, self._dates, self._tenant, params)
 
+    def attachments(self) -> Iterator[HistoryAttachment]:
+        """Reads the file from its start, and yields the attachments of a history."""
+        return read_attachments(self._text.chunks(), self._limits) if self.format == "history" else iter(())
+
     def encode(self, item: Item) -> Message:
         """Returns what the log would store for an item, or raises `InvalidInput` if it is past a limit."""
         with errors_on_line(item.line):
@@ -104,6 +108,8 @@ class ImportPlan:
                 raise InvalidInput(f"the {option} does not apply to a file of the format {self.format}")
         if self.format == "history":
             self.history_id = read_header(read_tokens(self._text.chunks())).id
+        for _ in self.attachments():
+            pass  # reading one checks it
         for item in self.items():
             self.encode(item)
             self.count += 1

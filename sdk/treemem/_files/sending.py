@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
+from treemem._attachments import upload
 from treemem._files.plan import ImportPlan
 from treemem._files.records import Item
 from treemem._space import Space
@@ -40,6 +41,9 @@ class _Outcomes:
 async def send(space: Space, plan: ImportPlan, progress: Callable[[int, int], object] | None) -> ImportReport:
     """Appends all of a plan's items, and returns the report. Raises `Conflict` if any were rejected."""
     await space.flush()
+    attachments = plan.attachments()
+    while attachment := await space.transport.backend.call(lambda: next(attachments, None)):
+        await upload(space, attachment.sha256, attachment.base64, space.transport.settings.timeout)
     pages, outcomes, sent = _paginate(plan, space.transport.settings.limits), _Outcomes(), 0
     while page := await space.transport.backend.call(partial(next, pages, ItemPage())):
         sent += len(page)

@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 import psutil
 import pytest
 
+from support.images import hash_of, png, show
 from support.local import ROOT, LocalStack, run, treemem
 from treemem import Memory, Unauthorized, Unavailable
 from treemem_core.runtime import Runtime
@@ -67,6 +68,7 @@ def test_the_log_moves_to_kafka_with_its_history_policies_and_revocations(own):
     first = memory.remember("Budget is 5000", task="t", key="budget", idempotency_key="once")
     memory.remember("Budget is 4500", task="t", key="budget")
     secret = memory.remember("The locker is ZX91")
+    screenshot = show(memory, png())
     memory.set_policy(capacity=77)
     memory.settle()
     before = memory.digest(), memory.events(), memory.history(first.id)
@@ -83,8 +85,11 @@ def test_the_log_moves_to_kafka_with_its_history_policies_and_revocations(own):
     assert memory.policy().capacity == 77
     with pytest.raises(Unauthorized, match="revoked"):
         Memory("alice", own.client["url"], revoked).nodes()
+    assert memory.attachment(hash_of(png())) == png()
+    memory.erase(screenshot.id)
     memory.erase(secret.id).wait()
     treemem("upkeep", "--now", env=own.env)
+    assert list(own.folder.rglob(hash_of(png()))) == []
     assert "ZX91" not in treemem("replay", "--space", "alice", "--to", secret.position, env=own.env).stdout
     assert not (own.folder / "log").exists()
     assert Memory.embedded("alice", own.folder).get(first.id).text == "Budget is 4500"

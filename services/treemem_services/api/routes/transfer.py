@@ -12,7 +12,7 @@ from treemem_schemas.events import Exported
 from treemem_schemas.writes import make_event
 from treemem_services.api.context import Ctx, v1_router
 from treemem_services.recovery import read_log
-from treemem_services.transfer.history import as_history
+from treemem_services.transfer.history import as_history, stored_attachments
 from treemem_services.transfer.importer import Importer
 from treemem_services.transfer.outline import as_json, as_markdown
 
@@ -40,7 +40,8 @@ def export(request: Export, ctx: Ctx) -> StreamingResponse:
     tree.policy = ctx.runtime.policies.current(ctx.tenant, request.space)
     ctx.append(audit_event)
     if request.format == "history":
-        parts = as_history(tree, space_log.entries, now)
+        attachments = stored_attachments(ctx.runtime, tree, space_log.entries)
+        parts = as_history(tree, space_log.entries, now, attachments)
     elif request.format == "json":
         parts = as_json(tree, now)
     else:
