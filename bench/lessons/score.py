@@ -1,7 +1,7 @@
 """Scores when `lessons` and `context` offer a lesson, on the servers that `TREEMEM_*` names.
 
-`tasks.json` holds finished tasks and writers' notes. Each line of a file of queries names the one whose lesson
-fits the query, or `none`. All are model-labelled. The tasks go into a new space, which stays.
+`tasks.json` holds finished tasks and writers' notes. Each line of a file of queries names the one whose
+lesson fits the query, or `none`. All are model-labelled. The tasks go into a new space, which stays.
 """
 
 import json

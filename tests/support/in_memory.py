@@ -20,7 +20,9 @@ from treemem_core.tree.fold import fold
 from treemem_core.tree.state import SpaceState, Tree
 from treemem_core.tree.upkeep_plan import plan_upkeep
 from treemem_core.tree.views import TreeView
+from treemem_events.plans import plan_event
 from treemem_schemas import events
+from treemem_schemas.limits import Limits
 from treemem_schemas.messages import observations
 from treemem_schemas.policy import Policy
 from treemem_schemas.writes import make_event
@@ -104,9 +106,10 @@ class InMemoryReader:
         )
 
     def task_memories(self, task):
-        return self._oldest_first(
+        memories = self._oldest_first(
             lambda node: node.task == task and node.layer != "observation" and node.status == "active"
         )
+        return [node for node in memories if not node.is_step and (node.stated or node.type != "summary")]
 
     def experiences(self):
         return self._last_changed_first(lambda node: (node.type, node.status) == ("experience", "active"))
@@ -193,6 +196,12 @@ class InMemorySpace:
 
     def stage(self, task, name):
         return self._write(events.Staged, task=task, name=name)
+
+    def plan(self, task, steps):
+        return self._append(plan_event(TENANT, {"space": SPACE, "task": task, "steps": steps}, Limits()))
+
+    def mark(self, task, step, status, result=None):
+        return self._write(events.Marked, task=task, step=step, status=status, result=result)
 
     def finish(self, task, success=True):
         return self._write(events.Finished, task=task, success=success)

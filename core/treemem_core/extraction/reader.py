@@ -51,7 +51,7 @@ class Reader(Protocol):
         """Yields a task's active and quarantined turns written between two positions, oldest first."""
 
     def task_memories(self, task: str) -> list[NodeState]:
-        """Returns a task's active memories and branches, oldest first."""
+        """Returns a task's active memories and branches, oldest first, without its steps and episodes."""
 
     def experiences(self) -> list[NodeState]:
         """Returns the latest active experience nodes, last changed first."""

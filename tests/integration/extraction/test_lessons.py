@@ -16,6 +16,7 @@ from treemem_core.store.extract_queue import Due
 from treemem_core.tree.branches import task_id
 from treemem_events.codec import encode
 from treemem_schemas.events.worker_events import ExtractedNode
+from treemem_schemas.ids import progress_id
 from treemem_workers.jobs.extract import extract_once
 
 MEND = "Mended by: `uv add httpx`"
@@ -96,6 +97,24 @@ def test_a_lesson_gains_or_loses_weight_with_the_task_that_used_it(connect, succ
     assert (memory.get(before.id).weight - before.weight) * sign > 0.005
 
 
+def test_reverting_a_finish_takes_out_that_task_alone(deployment, memory):
+    install(memory, "t", "httpx")
+    with deployment.memory(agent="rogue") as rogue:
+        install(rogue, "u", "malware", success=False)
+    deployment.extract()
+    assert any("malware" in node.text for node in memory.nodes(type="experience"))
+
+    deployment.keep_folding()
+    memory.revert(agent="rogue")
+    deployment.extract()
+
+    assert not any("malware" in node.text for node in memory.nodes(type="experience"))
+    assert MEND in memory.lessons(MANAGED)[0].text
+    install(memory, "v", "numpy")
+    deployment.extract()
+    assert lessons_of(memory, "goal")[0].text.endswith("Runs: 2 succeeded, 0 failed")
+
+
 def test_secrets_stay_masked_and_the_command_prints_lessons(deployment, memory):
     secret = "sk-proj-" + "a1B2c3D4" * 6
     run(memory, "t", "Publish the site", bash(f"publish --key {secret}", f"Error: bad key {secret}"))
@@ -167,7 +186,7 @@ def test_a_summary_and_the_next_lesson_are_written_while_the_llm_thinks(with_llm
     try:
         until(lambda: endpoint.requests)
         finish_and_reflect("u")
-        assert len(memory.nodes(type="summary")) == 2
+        assert memory.get(progress_id("u")).status == "active"
     finally:
         may_answer.set()
         thinking.join()

@@ -66,6 +66,25 @@ def test_a_setting_that_only_a_failed_run_chose_is_to_be_avoided(memory):
     assert "Avoid, as only failed runs did this: migrate(table=users, mode=lock)" in lines_of(memory, "goal")
 
 
+def test_the_steps_of_a_plan_are_compared_as_calls_are(memory):
+    for city, extra in (("Paris", ["Ask about visas"]), ("Lima", [])):
+        titles = [f"Compare fares to {city}", *extra, "Pay by card", "Pay by voucher"]
+        todo = step("TodoWrite", todos=[{"content": title, "status": "pending"} for title in titles])
+        memory.observe_messages([user(f"Book a flight to {city}"), *todo], city, city)
+        memory.plan(city, titles)
+        for number, title in enumerate(titles, 1):
+            memory.mark(city, str(number), *(("failed", "It has expired") if "card" in title else ("done",)))
+        memory.remember(f"Booked seat 4A to {city}", "result", task=city)
+        memory.finish(city)
+
+    assert lines_of(memory, "goal")[:-1] == [
+        "Worked for: Book a flight to {value1}",
+        "Plan that worked: Compare fares to {value1} → Pay by voucher",
+        "Steps that failed: Pay by card (It has expired)",
+        "Result: Booked seat 4A to Lima",
+    ]
+
+
 def test_goals_of_different_kinds_keep_lessons_of_their_own(memory):
     book(memory, "Paris")
     run(memory, "t", "Cancel a flight to Paris", step("search", city="Paris"), step("cancel"))
@@ -224,7 +243,9 @@ def test_a_lesson_s_weight_follows_the_tasks_that_used_it_once_each(memory):
 
 def test_a_long_task_leaves_a_few_short_lessons(memory):
     steps = [
-        step(f"tool_{n % 60}", "ok" if n % 5 else f"Error: fault {chr(97 + n % 26) * 3}", n=n)
+        step(
+            chr(97 + n % 20) + chr(97 + n % 3), "ok" if n % 5 else f"Error: fault {chr(97 + n % 26) * 3}", n=n
+        )
         for n in range(300)
     ]
     run(

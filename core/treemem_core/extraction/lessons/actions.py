@@ -9,18 +9,17 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
+from treemem_core.extraction.calls import reports_failure, tool_calls, tool_name
 from treemem_core.extraction.filters import is_injection, is_more_than_small_talk
 from treemem_core.extraction.lessons.calls import Call, read_call
 from treemem_core.extraction.lessons.error_lines import error_line
-from treemem_core.extraction.reader import node_metadata, node_speaker, node_text
-from treemem_core.extraction.steps import tool_calls
-from treemem_core.extraction.tool_failures import failed
+from treemem_core.extraction.reader import node_metadata, node_text
 from treemem_core.languages.terms import word_terms
 from treemem_core.tree.state import NodeState
+from treemem_events.plans.todo_tools import read_todo_calls
 from treemem_schemas.prompt_injection import looks_like_injection
 
 _MAX_WAITING_CALLS = 100
-_MAX_NAME_CHARS = 64
 _SMALL_TALK_CHARS = 1000
 # How much of a page is read, and how many of the pages' terms are kept. Past either, no action is learned.
 _MAX_PAGE_CHARS = 200_000
@@ -53,6 +52,7 @@ class ActionReader:
         self._quarantined_terms: set[str] = set()
         self._web_addresses: set[str] = set()
         self._has_unread_pages = False
+        self._todo_tools: set[str] = set()
 
     def read(self, turns: Iterable[NodeState]) -> Iterator[Action]:
         """Yields each action that may be learned from, when its result arrives."""
@@ -68,6 +68,8 @@ class ActionReader:
                 self._note_request(turn)
             elif turn.role == "assistant":
                 for call in islice(tool_calls(turn), _MAX_WAITING_CALLS):
+                    if read_todo_calls([call._asdict()]).steps:  # it writes the plan, and is no part of it
+                        self._todo_tools.add(call.name)
                     self._begin_call(turn, call.id, read_call(call.name, call.arguments, turn.id))
 
     def repeats_a_page(self, text: str) -> bool:
@@ -108,7 +110,7 @@ class ActionReader:
 
     def _end_call(self, turn: NodeState) -> Action | None:
         """Returns the action that a result ends, unless it is unknown, or follows a page's order."""
-        if not (call := self._answered_call(turn)):
+        if not (call := self._answered_call(turn)) or call.tool in self._todo_tools:
             return None
         words = " ".join([call.tool, *call.arguments.values()])
         if self.repeats_a_page(words) or looks_like_injection(call.text()):
@@ -117,22 +119,18 @@ class ActionReader:
         call = Call(tool=call.tool, arguments=arguments, turn=call.turn)
         self._note_own_words(" ".join([call.tool, *arguments.values()]))
         text = node_text(turn)
-        is_failure = node_metadata(turn).get("is_error") is True or failed(text)
-        return Action(call, error_line(text) if is_failure else None, turn.id)
+        return Action(call, error_line(text) if reports_failure(turn, text) else None, turn.id)
 
     def _answered_call(self, turn: NodeState) -> Call | None:
         """Returns the call that a result answers. One that only names its tool has a call with no arguments.
 
         Calls may share an id. Those of the latest message are then answered first, and in order.
         """
-        metadata = node_metadata(turn)
-        call_id, name = metadata.get("tool_call_id"), metadata.get("name") or node_speaker(turn)
+        call_id, name = node_metadata(turn).get("tool_call_id"), tool_name(turn)
         matching = [entry for entry in self.waiting if entry[:2] == (turn.session, call_id)]
         matching = [entry for entry in matching if entry[2].tool == name] or matching
         if matching:
             answered = next(entry for entry in matching if entry[2].turn == matching[-1][2].turn)
             self.waiting = [entry for entry in self.waiting if entry is not answered]
             return answered[2]
-        if isinstance(name, str) and turn.source != "web" and not looks_like_injection(name):
-            return Call(tool=name[:_MAX_NAME_CHARS], turn=turn.id)
-        return None
+        return Call(tool=name, turn=turn.id) if name and turn.source != "web" else None

@@ -55,6 +55,10 @@ def write_lesson(result: ExtractionResult, node_id: str, lesson: Lesson[Any], at
     )
 
 
+def _tool_lesson_id(kind: str, key: str, number: int) -> str:
+    return _ID_PREFIXES[kind] + ids.derive("lesson", key, str(number))[3:]
+
+
 @dataclass
 class Page:
     """A lesson that is being revised. `node` is None if it is new."""
@@ -100,8 +104,7 @@ class LessonBook:
         """
         start = 0
         while True:
-            numbers = range(start, start + _IDS_PER_LOOKUP)
-            node_ids = [_ID_PREFIXES[empty.kind] + ids.derive("lesson", key, str(n))[3:] for n in numbers]
+            node_ids = [_tool_lesson_id(empty.kind, key, start + n) for n in range(_IDS_PER_LOOKUP)]
             nodes = {node.id: node for node in [*self._reader.nodes(node_ids), *self._latest]}
             for node_id in node_ids:
                 if not (node := nodes.get(node_id)):

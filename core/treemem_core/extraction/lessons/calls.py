@@ -20,6 +20,7 @@ _MAX_ARGUMENTS = 6
 _MAX_KEY_CHARS = 40
 _MAX_VALUE_CHARS = 80
 _MAX_COMMAND_CHARS = 200
+_OPERAND = re.compile(r"[\w./@-]+")
 _NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\da-zA-Z_]+")
 # A call whose name begins with one of these changes nothing, so it mends nothing that would change something.
 _INSPECTIONS = frozenset(
@@ -59,6 +60,12 @@ class Call(BaseModel):
     def value_terms(self) -> frozenset[str]:
         """Returns the terms of its values, without those that name it."""
         return word_terms(" ".join(self.arguments.values())) - word_terms(self.kind)
+
+    @cached_property
+    def operands(self) -> frozenset[str]:
+        """Returns the words of its values, with each path whole, and without flags or its own name."""
+        words = _OPERAND.findall(" ".join(self.arguments.values()).lower())
+        return frozenset(word for word in words if not word.startswith("-")) - {*self.kind.split()}
 
     @cached_property
     def options(self) -> frozenset[str]:

@@ -6,16 +6,18 @@ from collections.abc import Mapping, Set
 from treemem_core.extraction.lessons.book import stored_lesson
 from treemem_core.extraction.lessons.error_lines import error_terms
 from treemem_core.extraction.lessons.goal_lesson import GoalLesson
-from treemem_core.extraction.lessons.shell import program_name
+from treemem_core.extraction.lessons.shell import is_an_everyday_word, program_name
 from treemem_core.extraction.lessons.situation import Situation
+from treemem_core.extraction.lessons.slots import words_of
 from treemem_core.extraction.lessons.tool_lessons import ErrorLesson, UsageLesson
 from treemem_core.extraction.reader import node_text
-from treemem_core.languages.common_words import is_common
 from treemem_core.languages.terms import word_terms
 from treemem_core.tree.state import NodeState
 
 _MAX_READ_CHARS = 4000
 _NAME = re.compile(r"[A-Za-z][\w+-]*(?:\.\w+)*", re.ASCII)
+# A name or a number within a sentence, which is one of a goal's values and not a part of its kind.
+_PARTICULAR = re.compile(r"(?<=[a-z,] )(?:[A-Z][a-z]+\b ?)+|(?<![\w-])[A-Za-z-]*[0-9][\w-]*", re.ASCII)
 # The words with which anyone asks for anything, and which therefore say nothing of the goal.
 _ASKING = word_terms(
     "please help need want like try get make use let know tell show best way new task lesson "
@@ -26,7 +28,7 @@ _SAME_ERROR_SHARE = 0.7
 # Two texts are about the same if `_closeness` reaches this.
 _MIN_CLOSENESS = 0.5
 # A similarity of meaning adds to closeness from the first z-score, and is enough by itself at the second.
-_UNRELATED_Z, _SAME_MEANING_Z = 2.0, 6.0
+_UNRELATED_Z, _SAME_MEANING_Z = 1.0, 6.0
 # The fit of a lesson whose tool is named. It is less than that of the very error or goal.
 _TOOL_FITS = {"mended": 0.6, "error": 0.45, "usage": 0.3}
 _WORDS_FIT = 0.25
@@ -56,7 +58,7 @@ def fit(node: NodeState, situation: Situation, similarities: Mapping[str, float]
     best = 0.0
     for wanted in (situation.query.strip(), situation.goal.strip(), "" if lesson else situation.error):
         if terms := _terms(wanted):
-            overlap = _goal_overlap(lesson, terms) if lesson else _note_overlap(text, terms)
+            overlap = _goal_overlap(lesson, wanted) if lesson else _note_overlap(text, terms)
             best = max(best, _closeness(overlap, similarities.get(wanted, 0.0)))
     return min(best, 1.0) * 0.9 if best >= _MIN_CLOSENESS else 0
 
@@ -81,7 +83,9 @@ def _tool_fit(lesson: ErrorLesson | UsageLesson, situation: Situation) -> float:
     own_terms = word_terms(own_words)
     # A program may be called "make" or "find", so a common word names it only with more of its call.
     is_mentioned = name in _names_in(situation.query) and (
-        not (name.isalpha() and is_common(name)) or _share(query - word_terms(name), own_terms) > 0.5
+        not is_an_everyday_word(name)
+        or _share(query - word_terms(name), own_terms) >= 0.5
+        or query == word_terms(name)
     )
     share = _share(query, own_terms)
     is_wanted = name in asked_names or name in situation.next_tools or is_mentioned
@@ -105,18 +109,20 @@ def _is_the_error(lesson: ErrorLesson, text: str) -> bool:
     return False
 
 
-def _goal_overlap(lesson: GoalLesson, wanted: Set[str]) -> float:
-    """Returns how far some terms are those of the lesson's kind of goal, whatever the values in it."""
-    best = 0.0
+def _goal_overlap(lesson: GoalLesson, text: str) -> float:
+    """Returns how far a text has the words of the lesson's kind of goal, whatever the values in either."""
+    wanted, best = _terms(_PARTICULAR.sub(" ", text[:_MAX_READ_CHARS])) or _terms(text), 0.0
     for run in lesson.cases:
         goal = _terms(run.goal)
-        values = frozenset().union(*(call.value_terms for call in run.calls if not call.commands))
-        kind = goal - values or goal
         steps = _terms(" ".join([*(call.kind for call in run.calls), *run.plan, *run.stages]))
-        covered = _share(wanted, goal | steps) if not wanted.isdisjoint(kind) else 0
-        best = max(
-            best, (_share(kind, wanted) + covered) / 2, _share(steps, wanted) - 0.4 if len(steps) > 1 else 0
-        )
+        values = frozenset().union(*(call.value_terms for call in run.calls if not call.commands)) - steps
+        kind = _terms(_PARTICULAR.sub(" ", run.goal)) - values or goal
+        # A goal usually begins with a verb, which it shares with many goals of other kinds.
+        verb = next(filter(None, map(_terms, words_of(run.goal))), frozenset())
+        if not wanted.isdisjoint(kind):
+            best = max(best, (_share(kind, wanted, verb) + _share(wanted, goal | steps, verb)) / 2)
+        if len(steps) > 1 and steps <= wanted:
+            best = max(best, _MIN_CLOSENESS)
     return best
 
 
@@ -139,6 +145,7 @@ def _names_in(text: str) -> set[str]:
     return {name for word in _NAME.findall(text[:_MAX_READ_CHARS]) for name in names_of_tool(word)}
 
 
-def _share(part: Set[str], whole: Set[str]) -> float:
-    """Returns the share of the first terms that are among the second."""
-    return len(part & whole) / len(part) if part else 0
+def _share(part: Set[str], whole: Set[str], minor: Set[str] = frozenset()) -> float:
+    """Returns the share of the first terms that are among the second. A `minor` term counts half."""
+    shared = part & whole
+    return (len(shared) - len(shared & minor) / 2) / (len(part) - len(part & minor) / 2) if part else 0

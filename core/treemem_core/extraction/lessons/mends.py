@@ -83,7 +83,7 @@ def _likeness(failure: Failure, call: Call) -> float:
     failed = failure.call
     if call.only_inspects and not failed.only_inspects:
         return 0
-    shared_values = len(failed.value_terms & call.value_terms) / max(len(failed.value_terms), 1)
+    shared_values = len(failed.operands & call.operands) / max(len(failed.operands), 1)
     shared_name = len({*failed.name_words} & {*call.name_words}) / max(len(failed.name_words), 1)
     is_advised = word_terms(call.kind) <= word_terms(failure.error) and call.kind != failed.kind
     # Half of a name is often only the prefix of a family of tools.

@@ -2,7 +2,6 @@
 
 from collections import Counter, deque
 from collections.abc import Iterable
-from itertools import groupby
 
 from pydantic import Field
 
@@ -13,12 +12,14 @@ from treemem_core.extraction.lessons.lesson import Case
 from treemem_core.extraction.lessons.mends import WINDOW_ACTIONS, Failure, failure_of
 from treemem_core.extraction.reader import Reader, node_text
 from treemem_core.languages.tokens import clip, is_chinese
+from treemem_core.tree.plans import visible_plan
 from treemem_core.tree.state import NodeState, TaskState
 from treemem_schemas import ids
 
 _MAX_CALLS = 40
 _MAX_FAILURES = 12
 _MAX_TITLES = 16
+_MAX_FAILED_STEPS = 3
 _MAX_QUOTE_TOKENS = 60
 _MAX_TITLE_TOKENS = 20
 _MAX_TURNS_OF_A_MEMORY = 4
@@ -85,32 +86,54 @@ def read_run(reader: Reader, task: TaskState, memories: list[NodeState]) -> Run:
     """Returns the run of a finished task, whose active memories and branches are `memories`."""
     actions, kept = ActionReader(), _Condenser()
     kept.take(actions.read(reader.task_turns(task.name, "", task.finished or "")))
-    memories = [node for node in memories if node.source != "web" and not is_injection(node)]
-    stages = [node for node in memories if node.parent_id == task.id and node.layer == "branch"]
-    goal = next((node for node in memories if node.type == "goal" and node.stated), actions.request)
-    memories = [node for node in memories if not actions.repeats_a_page(node_text(node)[:1000])]
-    results = [node for node in memories if node.type == "result"][-1:]
+    quoted: list[NodeState] = []
+
+    def may_quote(node: NodeState) -> bool:
+        is_trusted = node.status == "active" and node.source != "web" and not is_injection(node)
+        return is_trusted and not actions.repeats_a_page(node_text(node)[: 8 * _MAX_QUOTE_TOKENS])
 
     def quote(node: NodeState, max_tokens: int = _MAX_QUOTE_TOKENS) -> str:
+        quoted.append(node)
         text = " ".join(node_text(node)[: 8 * max_tokens].split())
         return clip(actions.without_web_addresses(text), max_tokens)
 
-    quoted = [*([goal] if goal else []), *results]
-    # A memory may be in the words of the turns that it came from, and only a turn takes a lesson with it.
-    origins = [id for node in quoted if not node.stated for id in node.sources[-_MAX_TURNS_OF_A_MEMORY:]]
-    sources = [node.id for node in [*quoted, *reader.nodes(origins)] if node.status != "erased"]
-    sources += [call.turn for call in kept.calls]
-    sources += [id for failure in kept.failures.values() for id in failure.sources()]
-    goal_text = quote(goal) if goal else task.name
-    stage_names = (ids.unescape_segment(stage.path.rpartition("/")[2]) for stage in stages)
-    return Run(
+    def quote_failed(step: NodeState) -> str:
+        results = filter(may_quote, reader.nodes([step.step_result] if step.step_result else []))
+        return " ".join(
+            [quote(step, _MAX_TITLE_TOKENS), *(f"({quote(one, _MAX_TITLE_TOKENS)})" for one in results)]
+        )
+
+    goals = (node for node in memories if node.type == "goal" and node.stated and may_quote(node))
+    goal = next(goals, actions.request)
+    stages = [
+        node.path.rpartition("/")[2]
+        for node in memories
+        if node.parent_id == task.id and node.layer == "branch"
+    ]
+    plan = [entry for entry in visible_plan(reader.nodes(task.steps)) if may_quote(entry.node)]
+    done = [entry for entry in plan if entry.status == "done" and entry.is_leaf]
+    if len(done) > _MAX_TITLES:  # a long plan is told by its top level
+        done = [entry for entry in plan if entry.status == "done" and "." not in entry.number]
+    failed = [entry for entry in plan if entry.status == "failed" and entry.is_leaf]
+    result = next((node for node in reversed(memories) if node.type == "result" and may_quote(node)), None)
+    run = Run(
         task=task.id,
         succeeded=task.status == "succeeded",
-        chinese=is_chinese([goal_text]),
-        sources=list(dict.fromkeys(sources)),
-        goal=goal_text,
-        stages=[name for name, _ in groupby(stage_names)][:_MAX_TITLES],
+        goal=quote(goal) if goal else task.name,
+        plan=[quote(entry.node, _MAX_TITLE_TOKENS) for entry in done[:_MAX_TITLES]],
+        failed_steps=[quote_failed(entry.node) for entry in failed[:_MAX_FAILED_STEPS]],
+        stages=[ids.unescape_segment(name) for name in stages[:_MAX_TITLES]],
         calls=kept.calls,
         failures=list(kept.failures.values()),
-        outcome=quote(results[0]) if results else "",
+        outcome=quote(result) if result else "",
     )
+    run.chinese = is_chinese([run.goal])
+    sources = [*_with_their_turns(reader, quoted), *(call.turn for call in run.calls)]
+    run.sources = list(dict.fromkeys([*sources, *(id for one in run.failures for id in one.sources())]))
+    return run
+
+
+def _with_their_turns(reader: Reader, nodes: list[NodeState]) -> list[str]:
+    """Returns the ids of some nodes, and of the turns whose words they are in, so that forgetting follows."""
+    turn_ids = [id for node in nodes if not node.stated for id in node.sources[-_MAX_TURNS_OF_A_MEMORY:]]
+    return [node.id for node in [*nodes, *reader.nodes(turn_ids)] if node.status != "erased"]

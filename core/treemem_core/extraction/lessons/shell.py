@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from treemem_core.languages.common_words import is_common
+
 _MAX_COMMANDS = 6
 _SEPARATOR = re.compile(r"&&|\|\|?|;|\n")
 _QUOTED = re.compile(r"\"[^\"]*\"|'[^']*'")
@@ -13,11 +15,13 @@ _SUBCOMMAND = re.compile(r"[a-z][a-z-]*")
 _WRAPPERS = frozenset({"sudo", "env", "time", "timeout", "nohup", "exec", "nice", "command", "xargs"})
 # These only prepare the shell for the command that matters.
 _PREPARATIONS = frozenset({"cd", "source", "export", "set", "pushd", "popd", "unset"})
-# For these programs, the second word says what the command does.
-_WITH_SUBCOMMANDS = frozenset(
-    """apk apt apt-get aws az brew bun bundle cargo composer conda deno dnf docker dotnet gcloud gem gh git go
-    gradle helm kubectl make mamba mvn npm npx pip pipx pnpm podman poetry systemctl terraform uv yarn
-    yum""".split()  # noqa: SIM905
+# For these programs, the second word says what the command does. The names of the second set are words too.
+_WELL_KNOWN = frozenset(
+    """apk apt apt-get aws az conda deno dnf docker dotnet gcloud gh git gradle kubectl mvn npm npx pip pipx
+    pnpm podman systemctl terraform uv yum""".split()  # noqa: SIM905
+)
+_WITH_SUBCOMMANDS = _WELL_KNOWN.union(
+    ("brew", "bun", "bundle", "cargo", "composer", "gem", "go", "helm", "make", "mamba", "poetry", "yarn")
 )
 
 
@@ -40,6 +44,11 @@ def commands_in(line: str) -> list[Command]:
 def program_name(word: str) -> str:
     """Returns a program's usual name: "pip" for "/usr/bin/pip3"."""
     return _VERSION.sub("", word.rpartition("/")[2].lower())
+
+
+def is_an_everyday_word(name: str) -> bool:
+    """Returns whether a text may well have a tool's name, such as "make", without meaning the tool."""
+    return name not in _WELL_KNOWN and name.isalpha() and is_common(name)
 
 
 def _command(words: list[str]) -> Command | None:

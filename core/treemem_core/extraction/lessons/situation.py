@@ -36,7 +36,7 @@ def situation_of(
     """Returns the situation of a task.
 
     Args:
-        openings: The task's first stated goal, if it has one, and then its first turns from the user.
+        openings: The task's first stated goal, if it has one, and its first turns from the user.
         latest_turns: Its latest turns, oldest first.
     """
     first = ActionReader()

@@ -70,7 +70,7 @@ class Slots:
 
     def text(self, texts: Mapping[int, str]) -> str:
         """Returns the words that the runs' texts share, with a slot wherever each has words of its own."""
-        words = {run: _words(text) for run, text in texts.items()}
+        words = {run: words_of(text) for run, text in texts.items()}
         first = next(iter(words))
         shared = shared_words(list(texts.values()))
         gaps = {run: _gaps(own, shared) for run, own in words.items()}
@@ -98,14 +98,14 @@ class Slots:
 
 def shared_words(texts: Sequence[str]) -> list[str]:
     """Returns the words that all the texts have, in the same order."""
-    shared, *others = ([word.strip().casefold() for word in _words(text)] for text in texts)
+    shared, *others = ([word.strip().casefold() for word in words_of(text)] for text in texts)
     for other in others:
         blocks = SequenceMatcher(None, shared, other, autojunk=False).get_matching_blocks()
         shared = [word for start, _, size in blocks for word in shared[start : start + size]]
     return shared
 
 
-def _words(text: str) -> list[str]:
+def words_of(text: str) -> list[str]:
     """Splits a text into words, each with the space before it."""
     words = []
     for space, unspaced, word in _WORD.findall(text):

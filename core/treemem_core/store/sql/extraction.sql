@@ -80,9 +80,14 @@ WHERE space_id = %(space)s AND task = %(task)s AND layer = 'observation' AND sta
 ORDER BY created_position
 
 -- name: task_memories
-SELECT {columns} FROM nodes
-WHERE space_id = %(space)s AND task = %(task)s AND layer <> 'observation' AND status = 'active'
-ORDER BY created_position DESC LIMIT %(rows)s
+-- In a long task, the goals and the stages are kept before any later memory.
+SELECT {columns} FROM (
+    SELECT * FROM nodes
+    WHERE space_id = %(space)s AND task = %(task)s AND layer <> 'observation' AND status = 'active'
+      AND step_status IS NULL AND (type <> 'summary' OR stated IS NOT NULL)
+    ORDER BY type IN ('goal', 'branch') DESC, created_position DESC LIMIT %(rows)s
+) AS kept
+ORDER BY created_position DESC
 
 -- name: experiences
 SELECT {columns} FROM nodes WHERE space_id = %(space)s AND type = 'experience' AND status = 'active'

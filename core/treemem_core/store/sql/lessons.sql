@@ -23,25 +23,21 @@ SELECT id FROM (
 WHERE matches > 0 ORDER BY matches DESC, position DESC, id LIMIT %(rows)s
 
 -- name: task_openings
--- Selects a task's first stated goal, and then its first turns from the user.
-SELECT node.* FROM (
-    SELECT id, row_number() OVER (ORDER BY type <> 'goal', created_position) AS place FROM nodes
-    WHERE space_id = %(space)s AND task = %(task)s AND status = 'active'
-      AND (expires_at IS NULL OR expires_at > now())
-      AND ((type = 'goal' AND stated IS NOT NULL AND source <> 'web') OR (role = 'user' AND source = 'user'))
-    ORDER BY place LIMIT %(rows)s
-) AS first, LATERAL (
-    SELECT {columns} FROM nodes WHERE space_id = %(space)s AND id = first.id LIMIT 1
-) AS node
-ORDER BY place
+-- Selects a task's first stated goal, and its first turns from the user.
+(
+    SELECT {columns} FROM nodes
+    WHERE space_id = %(space)s AND task = %(task)s AND type = 'goal' AND layer <> 'observation' AND status = 'active'
+      AND step_status IS NULL AND stated IS NOT NULL AND source <> 'web'
+    ORDER BY created_position LIMIT 1
+) UNION ALL (
+    SELECT {columns} FROM nodes
+    WHERE space_id = %(space)s AND task = %(task)s AND layer = 'observation' AND source = 'user' AND status = 'active'
+    ORDER BY created_position LIMIT %(rows)s
+)
+ORDER BY created_position
 
 -- name: latest_task_turns
-SELECT node.* FROM (
-    SELECT id FROM nodes
-    WHERE space_id = %(space)s AND task = %(task)s AND layer = 'observation' AND role IS NOT NULL
-      AND status IN ('active', 'quarantined') AND (expires_at IS NULL OR expires_at > now())
-    ORDER BY created_position DESC LIMIT %(rows)s
-) AS latest, LATERAL (
-    SELECT {columns} FROM nodes WHERE space_id = %(space)s AND id = latest.id LIMIT 1
-) AS node
-ORDER BY created_position
+SELECT {columns} FROM nodes
+WHERE space_id = %(space)s AND task = %(task)s AND layer = 'observation' AND role IS NOT NULL
+  AND status IN ('active', 'quarantined') AND (expires_at IS NULL OR expires_at > now())
+ORDER BY created_position DESC LIMIT %(rows)s

@@ -144,7 +144,7 @@ def _read_situation(space: SpaceReader, request: GetContext) -> Situation:
     if not request.task:
         return Situation(query=request.query)
     openings = space.select(NODES, "task_openings", task=request.task, rows=_OPENING_TURNS)
-    turns = space.select(NODES, "latest_task_turns", task=request.task, rows=LATEST_TURNS)
+    turns = space.select(NODES, "latest_task_turns", task=request.task, rows=LATEST_TURNS)[::-1]
     texts = readable_texts(space.connection, space.id, turns)
     turns = [
         replace(turn, content=turn.content and turn.content | {"text": texts[turn.id]}) for turn in turns
