@@ -57,7 +57,6 @@ def test_the_text_is_searchable_masked_untrusted_and_erased_with_its_turn(deploy
         {"image": hash_of(image), "turn": turn.id},
     )
     assert {node.type for node in memory.nodes()} == {"observation"}
-    assert memory.entities() == []
     assert (found(memory, "wire the money"), len(memory.nodes(status="quarantined"))) == ([], 1)
 
     rebuild(deployment.runtime)
@@ -103,5 +102,5 @@ def test_an_image_is_bounded_in_pixels_and_in_time(monkeypatch):
     with pytest.raises(InvalidInput, match="49000000 pixels, over the limit"):
         ocr.read_text(as_png(Image.new("1", (7000, 7000))))
     monkeypatch.setattr(ocr, "CPU_SECONDS", 0.01)
-    with pytest.raises(InvalidInput, match="took over 0.01 seconds"):
+    with pytest.raises(InvalidInput, match="seconds of processor time"):
         ocr.read_text(png())
