@@ -56,6 +56,7 @@ def test_the_text_is_searchable_masked_untrusted_and_erased_with_its_turn(deploy
         {"image": hash_of(image), "turn": turn.id},
     )
     assert {node.type for node in memory.nodes()} == {"observation"}
+    assert "Acme" not in [entity.name for entity in memory.entities()]
     assert (found(memory, "wire the money"), len(memory.nodes(status="quarantined"))) == ([], 1)
 
     rebuild(deployment.runtime)
