@@ -22,7 +22,7 @@ test-unit: install
 	$(BIN)/pytest --numprocesses 2 tests/unit
 
 .venv/torch: .venv/installed
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[server,dev,torch]'
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[server,dev,torch,ocr]' textworld-express
 	@touch $@
 
 test-extras: .venv/torch

@@ -63,7 +63,7 @@ _LABEL = re.compile(
 )
 _STATES_A_CAUSE = re.compile(
     r"\b(?:cause (?:is|was|turned out)|(?:problem|issue|bug|culprit|reason) (?:is|was) (?:that|in|an?|the)"
-    r"|caused by|turn(?:s|ed) out|found (?:it|the (?:bug|cause|problem|issue|root cause)) ?[:—–-]"
+    r"|(?:is|was|are|were) (?:\w+ )?caused by|turn(?:s|ed) out|found (?:it|the (?:bug|cause|problem|issue|root cause)) ?[:—–-]"
     r"|I (?:found|discovered|confirmed) that|(?:fails?|failed|failing|breaks?|crash(?:es|ed)?) because)"
     r"|(?:根因|原因)(?:就?是|在于|找到了[:：，])|问题(?:出在|在于)|是(?:因为|由于?).{1,80}(?:导致|引起|造成)|我发现",
     re.IGNORECASE,
