@@ -32,6 +32,7 @@ READ_CHARS = 4000
 _MAX_SENTENCE_CHARS = 500
 _MAX_STATEMENTS = 64
 # These nodes restate others, or tell of what has not happened yet.
+_ATTACHMENT = re.compile(r"\[[\w.+/-]{1,80};sha256:[0-9a-f]{64}\]")
 _UNREAD_TYPES = ("summary", "experience", "goal")
 
 # The time to read a chain of roles grows faster than its length, so a longer text is taken for a name.
@@ -64,7 +65,7 @@ def read_node(node: NodeState) -> NodeGraph:
     text = text[:READ_CHARS]
     if "<" in text and is_page(text):  # parsing a page is slow, and only search does it
         return NodeGraph([], [])
-    text = readable(text, node.layer)
+    text = _ATTACHMENT.sub("", readable(text, node.layer))
     if triples and node.is_extracted:
         statements = [one for triple in triples for one in _statements_of(triple, voice)]
     else:

@@ -28,11 +28,11 @@ _WORDS: dict[StepStatus | None, str] = {
 _SIGN = "|".join(_SIGNS.values())
 _WORD = "|".join(_WORDS.values())
 _LINE = re.compile(
-    r"(?P<indent> *)(?:#{1,6} |[-*+•] )?\**"
+    r"(?P<indent> *)(?:#{1,6} (?:[\U0001f300-\U0001faff✍⚙]\ufe0f? (?![ \[]))?|[-*+•] )?\**"
     rf"(?:(?P<first_sign>{_SIGN})\ufe0f? ?\**)?"
     r"(?:(?:(?:step|phase|步骤|阶段) ?|第 ?|[(（])?"
     r"(?:(?P<dotted>[1-9]\d?(?:\.[1-9]\d?)+)(?:[.):：、]|(?=[^\d\x00-\x7f])| )"
-    rf"|(?P<number>\d{{1,3}}|{CHINESE_NUMBER})(?: ?步[:：、，. ]|[):：、）．]|\.(?!\d)| [-–—] ))"
+    rf"|(?P<number>\d{{1,3}}|{CHINESE_NUMBER})(?: ?步[:：、，. ]|[):：、）．]|\.(?!\d)| [-–—] |\ufe0f?⃣))"
     r"|(?P<circled>[①-⑳])|(?P<letter>[a-h])[.)] )?"
     rf"\** *(?:(?P<sign>{_SIGN})\ufe0f?(?!\())?(?P<title>.*)",
     re.IGNORECASE,
@@ -94,6 +94,8 @@ def lists_in(lines: list[str]) -> Iterator[MessageList]:
 
 
 def _is_item(match: re.Match[str], current: MessageList | None) -> bool:
+    if match["title"].endswith((":", "：")) and not (match["number"] or match["dotted"] or match["sign"]):
+        return False  # a tick may decorate the line that introduces a list
     has_marker = any(match[name] for name in ("first_sign", "dotted", "number", "circled", "sign"))
     is_lettered_child = bool(match["letter"] and current and current.last_number)
     return (has_marker or is_lettered_child) and any(map(str.isalpha, _title_and_status(match)[0]))

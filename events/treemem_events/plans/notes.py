@@ -6,10 +6,11 @@ from itertools import islice
 from typing import Any
 
 from treemem_events.codec.masking import mask
+from treemem_events.plans.findings import findings_in
 from treemem_events.plans.intent import listing_of
-from treemem_events.plans.lists import lists_in
+from treemem_events.plans.lists import MessageList, lists_in
 from treemem_events.plans.numbering import ListedStep, number_steps
-from treemem_events.plans.remarks import findings_in, marks_in
+from treemem_events.plans.remarks import marks_in
 from treemem_events.plans.todo_tools import read_todo_calls
 from treemem_schemas import ids
 from treemem_schemas.data import NodeTexts
@@ -90,19 +91,31 @@ def _own_lines(text: str, limits: Limits) -> list[str]:
     Secrets are masked first, since a line that is cut or taken out of its text may no longer show one.
     """
     text = _MARKDOWN_FENCE.sub(r"\1", mask(text[:_MAX_READ_CHARS], limits.masks))
-    lines: list[str] = _CODE_OR_QUOTED_LINE.sub("", text).splitlines()
+    lines: list[str] = _CODE_OR_QUOTED_LINE.sub("", text).rstrip().splitlines()
     return lines
 
 
 def _best_list(lines: list[str]) -> tuple[list[ListedStep], Listing, list[str]]:
-    """Returns the list that says most of the plan, what it is, and the lines that are not in that list."""
-    judged = [(listing, found) for found in lists_in(lines) if (listing := listing_of(found))]
-    if not judged:
-        return [], "proposal", lines
-    listing, best = min(reversed(judged), key=lambda pair: (_PREFERENCE.index(pair[0]), -len(pair[1].steps)))
-    # A report may name its steps in other words than the plan does, so their numbers are read as well.
-    listed_lines = set() if listing == "report" else set(best.line_numbers)
-    return best.steps, listing, [line for index, line in enumerate(lines) if index not in listed_lines]
+    """Returns the list that says most of the plan, what it is, and the lines that are in no list."""
+    judged = [(listing_of(found, _line_after(found, lines)), found) for found in lists_in(lines)]
+    # A report may name its steps in other words than the plan does, so its lines are read as remarks too.
+    listed_lines = {
+        number
+        for listing, found in judged
+        if listing != "report" and len(found.steps) > 1
+        for number in found.line_numbers
+    }
+    other_lines = [line for number, line in enumerate(lines) if number not in listed_lines]
+    useful = [(listing, found.steps) for listing, found in reversed(judged) if listing]
+    if not useful:
+        return [], "proposal", other_lines
+    listing, steps = min(useful, key=lambda pair: (_PREFERENCE.index(pair[0]), -len(pair[1])))
+    return steps, listing, other_lines
+
+
+def _line_after(found: MessageList, lines: list[str]) -> str:
+    """Returns the message's last line, if that comes after a list."""
+    return lines[-1] if found.line_numbers[-1] < len(lines) - 1 else ""
 
 
 def _may_be_stored(listed: list[ListedStep], limits: Limits) -> bool:

@@ -10,7 +10,8 @@ from support.story import Story
 from treemem_core.projections.replay import refold
 from treemem_core.tree.digest import digest
 from treemem_core.tree.erasure import scrubbed
-from treemem_events.plans.remarks import findings_in, marks_in
+from treemem_events.plans.findings import findings_in
+from treemem_events.plans.remarks import marks_in
 from treemem_schemas import events
 
 PLAN = (
