@@ -134,8 +134,8 @@ def test_labelled_plain_text_is_read_whatever_its_role(memory):
     assert told(memory) == ["Find the key: open drawer. Done → You see a key."]
 
 
-def test_talk_alone_is_no_episode(memory, run):
-    run(user("How do I pay?"), assistant("Click the blue button."), user("Thanks"))
+def test_talk_or_a_lone_result_is_no_episode(memory, run):
+    run(user("How do I pay?"), assistant("Click the blue button."), user("Thanks"), result("c", "paid"))
 
     assert memory.nodes(type="summary") == []
 

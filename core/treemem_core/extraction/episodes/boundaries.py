@@ -41,15 +41,20 @@ def advance(run: Run, turn: Turn) -> tuple[Run, Episode | None]:
     if not is_boundary:
         run.add(turn)
         return run, None
-    closed = Episode(run, True, _ending(run, lead[0], new)) if run.attempts else None
+    closed = Episode(run, True, _ending(run, lead[0], new)) if _is_worth_a_node(run) else None
     return Run(_opening(lead, new)), closed
 
 
 def open_episode(run: Run) -> Episode | None:
-    """Returns the episode that a run makes so far, or None if it has no action yet."""
-    if not run.attempts:
+    """Returns the episode that a run makes so far, or None if it makes none yet."""
+    if not _is_worth_a_node(run):
         return None
     return Episode(run, False, _ending(run, run.waiting[0], []) if run.waiting else None)
+
+
+def _is_worth_a_node(run: Run) -> bool:
+    """Returns whether a run has an action. One result of an unknown action says it all by itself."""
+    return len(run.attempts) > 1 or any(one.action.tool or one.action.detail for one in run.attempts)
 
 
 def _starts_anew(run: Run, lead: list[Turn], new: Attempt) -> bool:
