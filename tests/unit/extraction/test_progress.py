@@ -31,7 +31,7 @@ def test_a_call_that_fails_and_then_succeeds_is_shown_done_once(resumed, apart):
     lines = resumed(user("Pay for my order"), *tries, apart=apart)
 
     assert starting(("Done", "Failed", "No result"), lines) == ["Done: pay(HZ-1) (try 2) → paid"]
-    assert starting("Goal", lines) == ["Goal: Pay for my order"]
+    assert "Pay for my order" in lines
     assert "E_GATEWAY" in starting("Values", lines)[0]
 
 
