@@ -4,7 +4,7 @@ from datetime import timedelta
 from itertools import pairwise
 from typing import NamedTuple
 
-from treemem_core.extraction.episodes.actions import Action, objects_in
+from treemem_core.extraction.episodes.actions import Action, action_of_text, objects_in
 from treemem_core.extraction.episodes.runs import Attempt, Outcome, Run, request_among
 from treemem_core.extraction.episodes.turns import Turn
 from treemem_core.languages.terms import word_terms
@@ -105,7 +105,9 @@ def _since(run: Run, attempt: Attempt) -> list[Attempt]:
 def _is_new_purpose(run: Run, intent: str) -> bool:
     """Returns whether an intent differs from the run's purpose. Going to a place is no purpose by itself."""
     if all(one.action.kind == "navigate" for one in run.attempts):
-        return False
+        stated = [turn.intent.text for turn in run.body if turn.intent and not turn.intent.goes_on]
+        if all(action_of_text(text).kind == "navigate" for text in stated):
+            return False
     terms = word_terms(intent)
     return len(terms & word_terms(run.purpose())) < _SAME_PURPOSE_SHARE * len(terms)
 
