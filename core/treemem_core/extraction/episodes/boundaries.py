@@ -4,7 +4,7 @@ from datetime import timedelta
 from itertools import pairwise
 from typing import NamedTuple
 
-from treemem_core.extraction.episodes.actions import Action, objects_in
+from treemem_core.extraction.episodes.actions import Action, action_of_text, objects_in
 from treemem_core.extraction.episodes.runs import Attempt, Outcome, Run, request_among
 from treemem_core.extraction.episodes.turns import Turn
 from treemem_core.languages.terms import word_terms
@@ -41,15 +41,20 @@ def advance(run: Run, turn: Turn) -> tuple[Run, Episode | None]:
     if not is_boundary:
         run.add(turn)
         return run, None
-    closed = Episode(run, True, _ending(run, lead[0], new)) if run.attempts else None
+    closed = Episode(run, True, _ending(run, lead[0], new)) if _is_worth_a_node(run) else None
     return Run(_opening(lead, new)), closed
 
 
 def open_episode(run: Run) -> Episode | None:
-    """Returns the episode that a run makes so far, or None if it has no action yet."""
-    if not run.attempts:
+    """Returns the episode that a run makes so far, or None if it makes none yet."""
+    if not _is_worth_a_node(run):
         return None
     return Episode(run, False, _ending(run, run.waiting[0], []) if run.waiting else None)
+
+
+def _is_worth_a_node(run: Run) -> bool:
+    """Returns whether a run has an action. One result of an unknown action says it all by itself."""
+    return len(run.attempts) > 1 or any(one.action.tool or one.action.detail for one in run.attempts)
 
 
 def _starts_anew(run: Run, lead: list[Turn], new: Attempt) -> bool:
@@ -100,7 +105,9 @@ def _since(run: Run, attempt: Attempt) -> list[Attempt]:
 def _is_new_purpose(run: Run, intent: str) -> bool:
     """Returns whether an intent differs from the run's purpose. Going to a place is no purpose by itself."""
     if all(one.action.kind == "navigate" for one in run.attempts):
-        return False
+        stated = [turn.intent.text for turn in run.body if turn.intent and not turn.intent.goes_on]
+        if all(action_of_text(text).kind == "navigate" for text in stated):
+            return False
     terms = word_terms(intent)
     return len(terms & word_terms(run.purpose())) < _SAME_PURPOSE_SHARE * len(terms)
 
