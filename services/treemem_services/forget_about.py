@@ -12,6 +12,7 @@ from treemem_core.store import search
 from treemem_core.store.reads import SpaceReader
 from treemem_core.tree import forgetting
 from treemem_core.tree.draft import Draft
+from treemem_core.tree.episodes import is_episode_or_page
 from treemem_core.tree.state import NodeState
 from treemem_core.tree.views import TreeView
 from treemem_schemas.api import Node
@@ -59,7 +60,7 @@ def plan_forgetting(
     names = entities(f"about {query}") if len(subject) <= _SHORT_QUERY_TERMS else []
     ids = {node.id for terms in (subject, *map(word_terms, names)) for node in mentioning(terms, with_texts)}
     ids.update(similar_ids)
-    # A task's summary, or an overview, is written again without the turns that are hidden.
+    # A task's summary, an episode or an overview is written again without the turns that are hidden.
     about = [node for node in nodes if node.id in ids and not (_is_progress(node) or node.overview)]
     about.sort(key=lambda node: (node.created_position, node.id))
     chosen = without_cited(about, [node for node in about if node.is_extracted])
@@ -70,7 +71,9 @@ def plan_forgetting(
 
 
 def _is_progress(node: NodeState) -> bool:
-    return node.task is not None and node.id == progress_id(node.task)
+    return node.task is not None and (
+        node.id == progress_id(node.task) or (is_episode_or_page(node) and not node.stated)
+    )
 
 
 def _hidden_by(space: SpaceReader, chosen: list[NodeState]) -> list[NodeState]:

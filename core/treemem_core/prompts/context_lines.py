@@ -14,6 +14,7 @@ from treemem_core.prompts import briefing
 from treemem_core.prompts.builder import PromptBuilder
 from treemem_core.prompts.key_sentences import is_long_turn, key_sentences
 from treemem_core.prompts.plan_text import next_line
+from treemem_core.tree.episodes import is_episode_or_page
 from treemem_schemas import ids
 from treemem_schemas.api import GetContext, Hit, Node, Recovery
 
@@ -93,7 +94,7 @@ class ContextWriter:
             self.prompt.add("next_step", next_line(task.current_step or task.next_step, language))
         for claim in task.claims:
             self.prompt.add("claim", briefing.claim_line(claim, language))
-        return [node for node in task.nodes if node.layer != "observation"]
+        return [node for node in task.nodes if node.layer != "observation" and not is_episode_or_page(node)]
 
     def shorten(self, hits: Iterable[Hit], max_tokens: float) -> list[Hit]:
         """Chooses the sentences to show of the long turns among some hits, and returns the hits to add."""

@@ -13,6 +13,7 @@ from treemem_core.languages.names import name_terms
 from treemem_core.languages.terms import normalize
 from treemem_core.search.document import Passage, SearchDocument
 from treemem_core.search.layout import Array, Layout
+from treemem_core.tree.episodes import is_episode_or_page
 from treemem_schemas import ids
 from treemem_schemas.citations import cited_prefix
 from treemem_schemas.position import Position
@@ -23,7 +24,7 @@ _STATUS_COLUMNS = ("superseded", "archived", "quarantined")
 _ROW_TYPE = np.dtype(
     # A row is `live` until its node changes. A `turn` is an observation, a `reply` is the assistant's, an
     # `outdated` node is superseded or probably changed, and a `timed` passage says when something happened.
-    # An `overview` only repeats other nodes, and a `document`'s passage is no turn.
+    # An `overview`, like an episode, only repeats other nodes, and a `document`'s passage is no turn.
     # `Passage` explains `fragment` and `telling`.
     [(name, "?") for name in ("live", "turn", "reply", "extracted", "outdated", *_STATUS_COLUMNS)]
     + [(name, "?") for name in ("overview", "document", "timed", "fragment", "telling")]
@@ -332,7 +333,7 @@ class Index:
         self.paths.add(entry.path)
         is_document = entry.layer == "observation" and entry.role is None and ids.is_in_document(entry.path)
         is_turn = entry.layer == "observation" and not is_document
-        is_overview = entry.overview is not None
+        is_overview = entry.overview is not None or is_episode_or_page(entry)
         is_outdated = entry.valid_until is not None or entry.changed_by is not None
         statuses = [entry.status == status for status in _STATUS_COLUMNS]
         flags = (True, is_turn, entry.role == "assistant", entry.is_extracted, is_outdated, *statuses)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from treemem_core.tree.categories import without_category
+from treemem_core.tree.episodes import is_episode_or_page
 from treemem_core.tree.fold import fold
 from treemem_core.tree.plans import hangs_from_a_step
 from treemem_core.tree.state import NodeState, Tree
@@ -257,9 +258,10 @@ def _reinstate_displaced(
 
 
 def _nodes_of_task(tree: Tree, task: str) -> list[NodeState]:
-    """Returns a task's nodes, except for its progress summary, which is made again from its turns."""
+    """Returns a task's nodes, except for its progress summary and episodes, which are made from its turns."""
     summary_id = ids.progress_id(task)
-    return [n for n in tree.nodes.values() if n.task == task and n.layer != "branch" and n.id != summary_id]
+    nodes = [n for n in tree.nodes.values() if n.task == task and n.layer != "branch" and n.id != summary_id]
+    return [node for node in nodes if node.stated or not is_episode_or_page(node)]
 
 
 def _discarded(node: NodeState, now: Tree) -> NodeState:

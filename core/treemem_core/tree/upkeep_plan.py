@@ -8,6 +8,7 @@ from itertools import islice
 from operator import attrgetter
 
 from treemem_core.tree.documents import is_passage
+from treemem_core.tree.episodes import is_episode_or_page
 from treemem_core.tree.state import NodeState, Tree
 from treemem_core.tree.views import TreeView
 from treemem_schemas import ids
@@ -109,6 +110,7 @@ def plan_upkeep(
     compactable = [
         n for n in active if n.id not in result.archive and not (n.key or n.expires_at or n.overview)
     ]
+    compactable = [node for node in compactable if not is_episode_or_page(node)]
     result.summarise = [*_deep_chains(compactable, policy), *_long_sessions(tree, live, compactable, policy)]
     result.archive |= {id: "compacted" for _, inputs in result.summarise for id in inputs}
 
@@ -135,7 +137,12 @@ def _plan_snapshots(
     """Adds each task's old snapshots to the plan, and protects the heaviest memories of those that stay."""
     memories: dict[str, list[NodeState]] = defaultdict(list)
     for node in live:
-        if node.task and node.layer != "observation" and node.status == "active":
+        if (
+            node.task
+            and node.layer != "observation"
+            and node.status == "active"
+            and not is_episode_or_page(node)
+        ):
             memories[node.task].append(node)
     snapshots: dict[str, list[Position]] = defaultdict(list)
     for snapshot in tree.snapshots:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from treemem_core.tree.episodes import is_episode_or_page
 from treemem_services.recall.match import Match, best_first
 
 _SCORE_GAP = 0.001
@@ -23,14 +24,14 @@ def deduplicate(matches: Iterable[Match], limit: int) -> list[Match]:
     """Returns up to `limit` matches in the order given, without repeats of the same statement.
 
     Of a turn and a fact that was extracted from it, the lower one is kept only if the limit leaves space.
-    So is an overview, which then comes last.
+    So is an overview or an episode, which then comes last.
     """
     fingerprints: set[int] = set()
     seen_ids: set[str] = set()
     cited_ids: set[str] = set()
     distinct: list[Match] = []
     is_redundant: list[bool] = []
-    for match in sorted(matches, key=lambda match: bool(match.node.overview)):
+    for match in sorted(matches, key=_only_repeats):
         if match.candidate.fingerprint in fingerprints:
             continue
         fingerprints.add(match.candidate.fingerprint)
@@ -39,7 +40,11 @@ def deduplicate(matches: Iterable[Match], limit: int) -> list[Match]:
             is_redundant.append(not seen_ids.isdisjoint(match.node.sources))
             cited_ids.update(match.node.sources)
         else:
-            is_redundant.append(match.node.id in cited_ids or bool(match.node.overview))
+            is_redundant.append(match.node.id in cited_ids or _only_repeats(match))
         seen_ids.add(match.candidate.id)
     kept_ranks = sorted(range(len(distinct)), key=lambda rank: is_redundant[rank])[:limit]
     return [distinct[rank] for rank in sorted(kept_ranks)]
+
+
+def _only_repeats(match: Match) -> bool:
+    return bool(match.node.overview) or is_episode_or_page(match.node)

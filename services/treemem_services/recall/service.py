@@ -21,6 +21,7 @@ from treemem_core.search.readable import readable_texts
 from treemem_core.search.top_k import Candidate, score_words, top_candidates
 from treemem_core.store.reads import SpaceReader
 from treemem_core.store.search import Version
+from treemem_core.tree.episodes import is_episode_or_page
 from treemem_schemas.api import Hits, Recall
 from treemem_schemas.errors import InvalidInput, TreememError
 from treemem_services.recall.match import Match, best_first
@@ -176,8 +177,10 @@ class RecallService:
         with self._runtime.database.for_tenant(state.tenant).read() as connection:
             space = SpaceReader(connection, state.tenant, space_name)
             nodes = {node.id: node for node in space.nodes(node_ids) if is_visible.get(node.status)}
-            if state.prefer_facts:  # in a prompt, an overview would say again what its sources say
-                nodes = {id: node for id, node in nodes.items() if not node.overview}
+            if state.prefer_facts:  # in a prompt, an overview or an episode would repeat its sources
+                nodes = {
+                    id: node for id, node in nodes.items() if not (node.overview or is_episode_or_page(node))
+                }
             if request.valid_at:  # a search of the past may have matched earlier versions
                 for node_id, version in ((candidate.id, candidate.version) for candidate in candidates):
                     if node_id in nodes and nodes[node_id].version != version:

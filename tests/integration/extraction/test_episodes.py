@@ -59,3 +59,41 @@ def test_a_web_pages_summary_is_shown_as_untrusted(deployment, memory):
     (summary,) = tagged(memory, "page")
     (hit,) = memory.recall("warranty", tags=["page"])
     assert (hit.id, hit.source, hit.text) == (summary.id, "web", "Help centre\nThe warranty lasts 24 months.")
+
+
+def test_a_rewind_and_a_fork_leave_each_episode_once(deployment, memory, turns):
+    before = told(memory)
+    memory.observe_messages([user("Now mail it"), *step("mail")], "chat", "shop")
+    mailed = memory.snapshot("shop").position  # which is before the episode is written
+    memory.observe_messages([*step("mail", "bounced"), user("Now file it"), *step("file")], "chat", "shop")
+    deployment.extract()
+
+    everything = told(memory, "shop")
+    memory.fork("shop", "copy")
+    deployment.fold()
+    memory.rewind("shop", mailed)
+    deployment.extract()
+
+    assert told(memory, "shop") == [*before, "Now mail it: mail. Done → ok."]
+    assert told(memory, "copy") == everything
+
+
+def test_episodes_come_last_in_recall_and_stay_out_of_a_context(memory, turns):
+    ids = {node.id for node in episodes(memory)}
+
+    assert {hit.id for hit in memory.recall("pay order", limit=20)[-2:]} == ids
+    for task in ("shop", "other"):
+        assert ids.isdisjoint(node.id for node in memory.context("pay order", task=task).nodes)
+
+
+def test_an_episode_comes_back_with_a_turn_that_forget_about_hid(deployment, memory, turns):
+    before = told(memory)
+    hidden = memory.forget_about("R-77")
+    deployment.extract()
+    assert "R-77" not in str(told(memory))
+
+    for node in hidden:
+        memory.restore(node.id)
+    deployment.extract()
+
+    assert ([node.id for node in hidden], told(memory)) == ([turns[2]], before)

@@ -143,7 +143,7 @@ def test_a_run_feeds_facts_and_its_task_s_progress(stack, space, memory):
     memory.settle()
 
     assert ["Oslo" in node.text for node in memory.nodes(type="fact")] == [True]
-    (progress,) = memory.nodes(type="summary", task="laptops")
+    progress = memory.nodes(type="summary", task="laptops")[0]
     assert "order" in progress.text and "HZ-20419" in progress.text
 
 

@@ -91,7 +91,7 @@ def test_a_fact_takes_its_turn_and_leaves_the_turn_s_other_facts(deployment, mem
     deployment.upkeep()
 
     assert traces(deployment, "ZX91") == set()
-    assert sorted(texts(drawn(memory))) == ["Done: open() → ok", "I like tea"]
+    assert sorted(texts(drawn(memory))) == ["Done: open() → ok", "I like tea", "open. Done → ok."]
 
 
 def test_a_turn_takes_all_that_was_drawn_from_it(deployment, memory):
