@@ -23,6 +23,8 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 NodeType = Literal[
     "constraint", "preference", "fact", "goal", "task_state", "result", "experience", "summary", "observation"
 ]
+# Readers see two more types, which only extraction makes.
+ShownType = Literal[NodeType, "episode", "page"]
 Layer = Literal["branch", "observation", "memory", "plan"]
 Status = Literal["active", "pending", "quarantined", "superseded", "archived", "discarded", "erased"]
 Source = Literal["user", "system", "agent", "tool", "web"]

@@ -17,7 +17,7 @@ from treemem_schemas.api.nodes import Get, History, Messages, Node, Nodes
 from treemem_schemas.api.search import Context, GetProfile, Hit, Hits, Recall
 from treemem_schemas.api.spaces import Digest, Digested, Flag, Settled, Spaces
 from treemem_schemas.api.tasks import Recovery, Resume, Snapshot, Snapshots, Task
-from treemem_schemas.fields import Layer, NodeType, Outcome, Status
+from treemem_schemas.fields import Layer, Outcome, ShownType, Status
 from treemem_schemas.policy import Policy
 
 
@@ -37,7 +37,7 @@ class Reads:
         query: str,
         limit: int = 10,
         *,
-        type: NodeType | Sequence[NodeType] | None = None,
+        type: ShownType | Sequence[ShownType] | None = None,
         tags: Collection[str] | None = None,
         metadata: dict[str, Any] | None = None,
         entity: str | None = None,
@@ -236,7 +236,7 @@ class Reads:
         status: Status | None = "active",
         *,
         layer: Layer | None = None,
-        type: NodeType | Sequence[NodeType] | None = None,
+        type: ShownType | Sequence[ShownType] | None = None,
         task: str | None = None,
         path: str | None = None,
         agent: str | None = None,

@@ -7,6 +7,7 @@ from treemem_core.projections.replay import Moment, SpaceLog, require_unparked
 from treemem_core.prompts.step_view import StepView
 from treemem_core.runtime import Runtime
 from treemem_core.tree.digest import digest
+from treemem_core.tree.episodes import shown_type
 from treemem_core.tree.state import NodeState, Tree
 from treemem_core.tree.views import TreeView
 from treemem_schemas.api import Node, Nodes, Task
@@ -54,7 +55,7 @@ def matching_nodes(view: TreeView, request: Nodes) -> list[Node]:
         for node in sorted(view.tree.nodes.values(), key=attrgetter("created_position", "id"))
         if request.status in (None, node.status)
         and (node.layer == request.layer if request.layer else node.layer != "branch")
-        and (request.type is None or node.type in request.type)
+        and (request.type is None or shown_type(node) in request.type)
         and request.task in (None, node.task)
         and request.of_agent in (None, node.agent)
         and (request.path is None or f"{node.path}/".startswith(f"{request.path}/"))

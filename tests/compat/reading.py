@@ -28,6 +28,11 @@ def as_json(results):
     return [result.model_dump(mode="json", exclude={"weight"}) for result in results]
 
 
+def lines_of(text):
+    """Returns a prompt with its lines sorted, since a release may put its sections in another order."""
+    return "\n".join(sorted(text.splitlines()))
+
+
 def _read_space(memory, queries):
     nodes, snapshots, tasks = memory.nodes(None), memory.snapshots(), memory.tasks()
     resumed = {task.name: memory.resume(task.name, touch=False) for task in tasks}
@@ -43,7 +48,7 @@ def _read_space(memory, queries):
         "erasures": as_json(memory.erasures()),
         "policy": memory.policy().model_dump(mode="json"),
         "resume": {
-            task: {"text": one.text, "checks": one.checks, "claims": as_json(one.claims)}
+            task: {"text": lines_of(one.text), "checks": one.checks, "claims": as_json(one.claims)}
             for task, one in resumed.items()
         },
         "recall": {

@@ -22,6 +22,8 @@ NEW_IN_A_COPY = {"position", "created_at", "updated_at", "accessed_at"}
 def recorded_spaces(release):
     spaces = release.load("reads")["spaces"]
     for space in spaces.values():
+        for resumed in space["resume"].values():
+            resumed["text"] = lines_of(resumed["text"])
         for hits in space["recall"].values():
             for hit in hits:
                 del hit["id"]  # a node and its copy in a fork score the same, and may come in either order
@@ -117,7 +119,7 @@ def test_an_export_imports_as_the_same_nodes(release, memory):
     }
     assert lost(kept, {node["id"]: node for node in as_json(memory.nodes(None))}) == []
     for task, resumed in recorded["resume"].items():
-        assert memory.resume(task).text == resumed["text"]
+        assert lines_of(memory.resume(task).text) == resumed["text"]
 
 
 def test_up_upgrades_an_old_stack_folder(release, programs):

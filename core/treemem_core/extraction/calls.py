@@ -64,9 +64,14 @@ def tool_name(result: NodeState) -> str | None:
     return name[:_MAX_NAME_CHARS] if isinstance(name, str) and not looks_like_injection(name) else None
 
 
-def reports_failure(result: NodeState, text: str) -> bool:
-    """Returns whether a tool's result is marked as an error, or its text reads as one."""
-    return node_metadata(result).get("is_error") is True or failed(text)
+def is_marked_as_error(result: NodeState) -> bool:
+    """Returns whether a tool's result says, in its metadata, that the call failed."""
+    return node_metadata(result).get("is_error") is True
+
+
+def reports_failure(result: NodeState, text: str, tool: str | None = None, arguments: str = "") -> bool:
+    """Returns whether a tool's result is marked as an error, or reads as one for a call of that tool."""
+    return is_marked_as_error(result) or failed(text, tool or tool_name(result), arguments)
 
 
 def open_action(progress: Progress, turn: NodeState, call: ToolCall) -> Action:
@@ -95,10 +100,12 @@ def close_action(progress: Progress, turn: NodeState, text: str, quotable: bool)
     A result whose call is unknown gets an action of its own if it names its tool. Unless it is `quotable`,
     the action says that the result is withheld.
     """
-    name, is_failure = tool_name(turn), reports_failure(turn, text)
+    name = tool_name(turn)
+    action = _waiting_action(progress, turn, name)
+    is_failure = reports_failure(turn, text, *((action.name, action.arguments) if action else ()))
     outcome: Literal["done", "failed"] = "failed" if is_failure else "done"
 
-    if action := _waiting_action(progress, turn, name):
+    if action:
         action.sources.append(turn.id)
     elif name:
         action = open_action(progress, turn, ToolCall(None, name, ""))

@@ -83,11 +83,11 @@ def failed(text: str, tool: str | None = None, arguments: str = "") -> bool:
     The call's `tool` and `arguments` help, if they are known: what a file says is not about reading it.
     """
     if tool and tool_output.only_reads(tool, arguments):
-        return _reading_failed(text)
+        return reading_failed(text)
     return _text_shows_failure(text, _MAX_JSON_DEPTH)
 
 
-def _reading_failed(text: str) -> bool:
+def reading_failed(text: str) -> bool:
     """Returns whether the result of a call that shows a file is a complaint, and not the file."""
     data = parse_json(text)
     if data is not None:  # A longer object is the file, unless it reports on a command.

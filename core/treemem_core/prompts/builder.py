@@ -19,6 +19,8 @@ _SECTIONS = {
     "task_state": ("State", "当前状态"),
     "result": ("Results", "结果"),
     "summary": ("Progress", "进展"),
+    "episode": ("Episodes", "经过"),
+    "page": ("Pages", "页面"),
     "preference": ("Preferences", "偏好"),
     "fact": ("Facts", "事实"),
     "experience": ("Experience", "经验"),

@@ -10,6 +10,7 @@ from treemem_core.prompts import resume_checks
 from treemem_core.prompts.briefing import Briefing
 from treemem_core.prompts.resume_text import FetchContents, ResumeWriter, is_essential
 from treemem_core.tree.documents import is_passage
+from treemem_core.tree.episodes import shown_type
 from treemem_core.tree.plans import next_step
 from treemem_core.tree.state import NodeState, SnapshotState, TaskCensus, TaskState
 from treemem_core.tree.views import TreeView, to_claim_status, to_snapshot
@@ -89,7 +90,7 @@ def trace(view: TreeView, nodes: Iterable[NodeState], recovery: Recovery, now: d
     traced = [
         TracedNode(
             id=node.id,
-            type=node.type,
+            type=shown_type(node),
             weight=round(view.weight(node), 6),
             outcome="read" if node.id in read_ids else _reason_to_skip(node, now) or "over_budget",
         )

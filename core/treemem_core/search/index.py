@@ -13,7 +13,7 @@ from treemem_core.languages.names import name_terms
 from treemem_core.languages.terms import normalize
 from treemem_core.search.document import Passage, SearchDocument
 from treemem_core.search.layout import Array, Layout
-from treemem_core.tree.episodes import is_episode_or_page
+from treemem_core.tree.episodes import is_episode_or_page, shown_type
 from treemem_schemas import ids
 from treemem_schemas.citations import cited_prefix
 from treemem_schemas.position import Position
@@ -338,7 +338,15 @@ class Index:
         statuses = [entry.status == status for status in _STATUS_COLUMNS]
         flags = (True, is_turn, entry.role == "assistant", entry.is_extracted, is_outdated, *statuses)
         branch = (is_turn, ("session", entry.session) if entry.session else entry.path)
-        names = (branch, (speaker, entry.role), speaker, entry.type, entry.task, entry.agent, entry.path)
+        names = (
+            branch,
+            (speaker, entry.role),
+            speaker,
+            shown_type(entry),
+            entry.task,
+            entry.agent,
+            entry.path,
+        )
         codes = [self._codes.setdefault(name, len(self._codes)) for name in names]
         created = entry.created_position.epoch << 48 | entry.created_position.offset
         fingerprint = hash((document.fingerprint, entry.key, entry.task, entry.status == "merged"))

@@ -10,6 +10,7 @@ from treemem_core.store.queries import query
 from treemem_core.store.tables import CLAIMS, HISTORY, JOURNAL, NODES, TASKS, USAGE, Table
 from treemem_core.store.tasks import load_selection
 from treemem_core.tree.branches import task_id
+from treemem_core.tree.episodes import shown_type, stored_type
 from treemem_core.tree.state import ClaimState, JournalLine, NodeState, TaskState, Tree
 from treemem_schemas.api import Events, Nodes
 from treemem_schemas.position import Position
@@ -52,10 +53,11 @@ class SpaceReader:
         """Returns the next matching nodes in order of creation, and a cursor if there may be more."""
         position, _, node_id = (request.cursor or "").partition("/")
         filters = request.model_dump(include={"status", "layer", "task", "path", "of_agent"})
-        filters["types"] = request.type
+        filters["types"] = request.type and [stored_type(name) for name in request.type]
         bounds = {"position": position, "id": node_id, "rows": PAGE_ROWS, "bytes": PAGE_BYTES}
         page = self.select(NODES, "node_page", **filters, **bounds)
-        return page, f"{page[-1].created_position}/{page[-1].id}" if page else None
+        matching = [node for node in page if request.type is None or shown_type(node) in request.type]
+        return matching, f"{page[-1].created_position}/{page[-1].id}" if page else None
 
     def turns(
         self, session: str | None, limit: int | None, before: Position | None = None

@@ -34,6 +34,19 @@ def numbered_id(task: str, kind: Kind, number: int) -> str:
     return f"{counter:0{_COUNTER_CHARS}x}{ids.derive(kind, task, str(number))[_COUNTER_CHARS:]}"
 
 
+def shown_type(node: TaskNode) -> str:
+    """Returns the type that readers see and filter by. Both kinds are stored with the type `summary`.
+
+    They are shown under types of their own, so that a task still has only one node of the type `summary`.
+    """
+    return _kind_of(node) or node.type
+
+
+def stored_type(shown: str) -> str:
+    """Returns the type under which the nodes that readers see with this type are stored."""
+    return "summary" if shown in _KINDS else shown
+
+
 def is_episode(node: TaskNode) -> bool:
     """Returns whether a node is an episode."""
     return _kind_of(node) == "episode"
@@ -45,7 +58,7 @@ def is_episode_or_page(node: TaskNode) -> bool:
 
 
 def _kind_of(node: TaskNode) -> Kind | None:
-    if node.type != "summary" or node.task is None:
+    if node.type not in ("summary", *_KINDS) or node.task is None:
         return None
     offset = (int(node.id[:_COUNTER_CHARS], 16) - _first_counter(node.task)) % _COUNTER_RANGE
     number, index = divmod(offset, len(_KINDS))

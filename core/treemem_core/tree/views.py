@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any, cast
 
 from treemem_core.tree.branches import task_id
+from treemem_core.tree.episodes import shown_type
 from treemem_core.tree.plans import visible_plan
 from treemem_core.tree.state import ClaimState, NodeState, SnapshotState, TaskState, Tree
 from treemem_core.tree.weights import DEFAULT_POLICY, Focus, weight
@@ -67,6 +68,7 @@ class TreeView:
         content: Mapping[str, Any] = node.content or {}
         usage = self.tree.usage.get(node.id)
         return {name: getattr(node, name) for name in _COPIED_FIELDS} | {
+            "type": shown_type(node),
             "text": content.get("text", ""),
             "tags": content.get("tags", []),
             "entities": content.get("entities", []),

@@ -21,7 +21,8 @@ _ANNOUNCES = re.compile(
     re.IGNORECASE,
 )
 _STATES_A_CAUSE = re.compile(
-    r"\b(?:(?:cause|culprit|bottleneck) (?:is|was)|(?:problem|issue|bug|reason) (?:is|was) (?:that|in|an?|the)"
+    r"\b(?:(?:cause|culprit|bottleneck) (?:is|was)"
+    r"|(?:problem|issue|bug|reason) (?:is|was) (?:that|in|an?|the)"
     r"|(?:is|was|are|were) (?:\w+ )?(?:caused by|due to)|(?:stems?|comes?) from an?"
     r"|which (?:is why|explains)"
     r"|that['’]s why|turn(?:s|ed) out(?! step)|traced .{1,80} to"

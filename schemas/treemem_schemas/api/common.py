@@ -5,7 +5,7 @@ from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
 
-from treemem_schemas.fields import Many, Model, Name, NodeType, to_time
+from treemem_schemas.fields import Many, Model, Name, ShownType, to_time
 from treemem_schemas.position import Position
 
 LATEST = "latest"
@@ -39,7 +39,7 @@ def wrap_string(value: Any) -> Any:
 Moment = Annotated[Any, PlainValidator(to_moment, json_schema_input_type=str)]
 After = Annotated[Any, PlainValidator(_to_position_or_latest, json_schema_input_type=str)]
 Budget = Annotated[int, Field(ge=1, le=MAX_BUDGET_TOKENS)]
-Types = Annotated[Many[NodeType], BeforeValidator(wrap_string)]
+Types = Annotated[Many[ShownType], BeforeValidator(wrap_string)]
 T = TypeVar("T")
 
 

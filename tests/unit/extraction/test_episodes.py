@@ -1,5 +1,6 @@
 """Where an episode begins and ends, and what it says."""
 
+import json
 import re
 from datetime import timedelta
 
@@ -213,3 +214,21 @@ def test_a_short_or_quarantined_page_gets_no_summary(memory):
 
     assert memory.get(held.id).status == "quarantined"
     assert tagged(memory, "page") == []
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "result", "outcome"),
+    [
+        ("read_file", {"path": "errors.py"}, "class ValidationFailed(Exception):\n    pass", "done"),
+        ("bash", {"command": "tail app.log"}, "ERROR: disk nearly full", "done"),
+        ("bash", {"command": "./x"}, "Segmentation fault", "failed"),
+    ],
+)
+def test_what_a_file_says_is_no_failure_of_reading_it(memory, tool, arguments, result, outcome):
+    function = {"name": tool, "arguments": json.dumps(arguments)}
+    call = {"role": "assistant", "tool_calls": [{"id": "c", "function": function}]}
+    memory.observe_messages([call, {"role": "tool", "tool_call_id": "c", "content": result}], task="t")
+    memory.settle()
+
+    assert tagged(memory, "episode")[0].metadata["outcome"] == outcome
+    assert memory.nodes(type="summary")[0].text.startswith(outcome.title())

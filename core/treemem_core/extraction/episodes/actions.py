@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from treemem_core.extraction.calls import ToolCall
 from treemem_core.extraction.episodes.quotes import shorten
+from treemem_core.extraction.tool_output import only_reads
 from treemem_core.extraction.values import json_values, parse_json, values_in
 from treemem_schemas.prompt_injection import looks_like_injection
 
@@ -54,6 +55,7 @@ class Action(NamedTuple):
     """The sites, files and identifiers that it names."""
     site: str | None = None
     call_id: str | None = None
+    only_reads: bool = False
 
 
 def action_of_call(call: ToolCall) -> Action:
@@ -76,7 +78,8 @@ def action_of_call(call: ToolCall) -> Action:
     objects = dict.fromkeys(
         [*action.objects, *(value for value in named if value and value in action.detail)]
     )
-    return action._replace(call_id=call.id, objects=tuple(objects)[:_MAX_OBJECTS])
+    reads = only_reads(call.name, call.arguments)
+    return action._replace(call_id=call.id, objects=tuple(objects)[:_MAX_OBJECTS], only_reads=reads)
 
 
 def action_of_text(text: str) -> Action:

@@ -24,7 +24,9 @@ class Attempt:
     @property
     def failed(self) -> bool:
         """Returns whether its result has come, and tells of a failure."""
-        return bool(self.result and self.result.failed)
+        if not self.result:
+            return False
+        return self.result.reading_failed if self.action.only_reads else self.result.failed
 
 
 class Run:

@@ -13,6 +13,7 @@ from treemem_core.extraction.episodes.pages import is_long
 from treemem_core.extraction.episodes.quotes import quote_result
 from treemem_core.extraction.filters import PROMPT_ROLES, is_injection
 from treemem_core.extraction.reader import node_metadata, node_text
+from treemem_core.extraction.tool_failures import reading_failed
 from treemem_core.tree.state import NodeState
 from treemem_schemas import ids
 from treemem_schemas.fields import UNTRUSTED_SOURCES
@@ -47,6 +48,8 @@ class Result(NamedTuple):
     tool: str | None = None
     is_from_a_tool: bool = True
     """Whether it answers an action, even one that was not observed. A page alone does not."""
+    reading_failed: bool = False
+    """Whether it tells of a failure if its call only read a file or a log, which may itself hold errors."""
 
 
 @dataclass(slots=True, eq=False)
@@ -110,7 +113,8 @@ def _read_result(turn: Turn, node: NodeState, text: str) -> None:
     call_id = node_metadata(node).get("tool_call_id")
     is_from_a_tool = node.role == "tool" and not is_withheld and node.source != "web"
     call_id = call_id if isinstance(call_id, str) else None
-    turn.result = Result(is_failure, quote, call_id, calls.tool_name(node), is_from_a_tool)
+    if_read = calls.is_marked_as_error(node) or reading_failed(text)
+    turn.result = Result(is_failure, quote, call_id, calls.tool_name(node), is_from_a_tool, if_read)
 
 
 def _read_plain_text(turn: Turn, node: NodeState, text: str) -> None:

@@ -119,7 +119,8 @@ class ActionReader:
         call = Call(tool=call.tool, arguments=arguments, turn=call.turn)
         self._note_own_words(" ".join([call.tool, *arguments.values()]))
         text = node_text(turn)
-        return Action(call, error_line(text) if reports_failure(turn, text) else None, turn.id)
+        is_failure = reports_failure(turn, text, call.tool, " ".join(arguments.values()))
+        return Action(call, error_line(text) if is_failure else None, turn.id)
 
     def _answered_call(self, turn: NodeState) -> Call | None:
         """Returns the call that a result answers. One that only names its tool has a call with no arguments.

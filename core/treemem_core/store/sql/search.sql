@@ -13,6 +13,7 @@ FROM search_documents AS stored, LATERAL (
            CASE WHEN merged AND status = 'superseded' THEN 'merged' ELSE status END AS status,
            valid_until, superseded_by, changed_by, sources, overview,
            stated IS NULL AND layer <> 'observation' AND type NOT IN ('summary', 'experience')
+               AND step_status IS NULL
     FROM nodes WHERE space_id = stored.space_id AND id = stored.id LIMIT 1
 ) AS node
 WHERE stored.space_id = %(space)s AND revision > %(since)s

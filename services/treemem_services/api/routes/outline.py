@@ -11,7 +11,7 @@ from treemem_core.projections.replay import require_unparked
 from treemem_core.prompts.step_view import StepView
 from treemem_core.store import outline as outline_store
 from treemem_core.store.reads import SpaceReader
-from treemem_core.tree.episodes import is_episode
+from treemem_core.tree.episodes import shown_type
 from treemem_core.tree.state import JournalLine, NodeState, Tree
 from treemem_core.tree.views import TreeView
 from treemem_schemas import ids
@@ -60,10 +60,9 @@ class OutlineNode(Result):
     changed_by: str | None
     step_number: str | None
     step_status: str | None
-    is_episode: bool
 
 
-_COPIED_FIELDS = OutlineNode.model_fields.keys() - {"text", "weight", "step_status", "is_episode"}
+_COPIED_FIELDS = OutlineNode.model_fields.keys() - {"text", "weight", "step_status", "type"}
 
 
 class OutlineSnapshot(Result):
@@ -185,6 +184,4 @@ def _to_row(view: TreeView, node: NodeState, step_status: str | None) -> Outline
         text = f"{text[:MAX_TEXT_CHARS]}…"
     copied = {name: getattr(node, name) for name in _COPIED_FIELDS}
     weight = round(view.weight(node), 6)
-    return OutlineNode(
-        **copied, text=text, weight=weight, step_status=step_status, is_episode=is_episode(node)
-    )
+    return OutlineNode(**copied, text=text, weight=weight, step_status=step_status, type=shown_type(node))

@@ -61,7 +61,7 @@ export function buildTree(nodes, kinds, passesFilter, byWeight) {
       }
     }
     if (byWeight) leaves.sort((a, b) => b.node.weight - a.node.weight);
-    leaves.sort((a, b) => b.node.is_episode - a.node.is_episode);
+    leaves.sort((a, b) => (b.node.type === "episode") - (a.node.type === "episode"));
     steps.sort((a, b) => stepOrder(a.node) - stepOrder(b.node));
     return [...steps, ...leaves, ...branches].map((item, siblingIndex, all) =>
       Object.assign(item, { siblingIndex, siblingCount: all.length }),

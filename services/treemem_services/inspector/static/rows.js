@@ -51,7 +51,7 @@ export function addRows({ tree: scroller, rows: canvas }, { isOpen, setOpen, onS
 
   function kindOf(node) {
     if (node.step_number) return `step ${node.step_number}`;
-    return node.is_episode ? "episode" : (node.role ?? node.type.replace("_", " "));
+    return node.role ?? node.type.replace("_", " ");
   }
 
   /** Returns the cells of any node but a branch. Only a step can have children. */
