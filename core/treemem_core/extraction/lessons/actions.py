@@ -5,15 +5,19 @@ includes what the agent did because the page told it to.
 """
 
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from treemem_core.extraction.calls import reports_failure, tool_calls, tool_name
+import orjson
+
+from treemem_core.extraction.calls import tool_calls, tool_name
 from treemem_core.extraction.filters import is_injection, is_more_than_small_talk
 from treemem_core.extraction.lessons.calls import Call, read_call
 from treemem_core.extraction.lessons.error_lines import error_line
 from treemem_core.extraction.reader import node_metadata, node_text
+from treemem_core.extraction.tool_failures import failed
 from treemem_core.languages.terms import word_terms
 from treemem_core.tree.state import NodeState
 from treemem_events.plans.todo_tools import read_todo_calls
@@ -21,6 +25,10 @@ from treemem_schemas.prompt_injection import looks_like_injection
 
 _MAX_WAITING_CALLS = 100
 _SMALL_TALK_CHARS = 1000
+_MIN_COMPARED_CHARS, _MAX_COMPARED_CHARS = 120, 20_000
+_COMPARED_RESULTS = 8
+_WORD = re.compile(r"\w+")
+_RESULT_CHARS = 2000
 # How much of a page is read, and how many of the pages' terms are kept. Past either, no action is learned.
 _MAX_PAGE_CHARS = 200_000
 _MAX_PAGE_TERMS = 200_000
@@ -35,6 +43,10 @@ class Action:
     call: Call
     error: str | None
     result_turn: str
+    result: str = ""
+    """The start of its result, if it worked. It is never quoted."""
+    told_nothing_new: bool = False
+    """Whether it only brought back a page that the agent had just seen."""
 
 
 class ActionReader:
@@ -52,6 +64,8 @@ class ActionReader:
         self._quarantined_terms: set[str] = set()
         self._web_addresses: set[str] = set()
         self._has_unread_pages = False
+        self._request_words: set[str] = set()
+        self._latest_words: deque[set[str]] = deque(maxlen=_COMPARED_RESULTS)
         self._todo_tools: set[str] = set()
 
     def read(self, turns: Iterable[NodeState]) -> Iterator[Action]:
@@ -87,6 +101,7 @@ class ActionReader:
     def _note_request(self, turn: NodeState) -> None:
         text = node_text(turn)[:_SMALL_TALK_CHARS]
         self._note_own_words(text)
+        self._request_words = {*_WORD.findall(text.lower())}
         if not self.request and not turn.valid_until and is_more_than_small_talk(text):
             self.request = turn
 
@@ -110,6 +125,7 @@ class ActionReader:
 
     def _end_call(self, turn: NodeState) -> Action | None:
         """Returns the action that a result ends, unless it is unknown, or follows a page's order."""
+        told_nothing_new = self._tells_nothing_new(node_text(turn))
         if not (call := self._answered_call(turn)) or call.tool in self._todo_tools:
             return None
         words = " ".join([call.tool, *call.arguments.values()])
@@ -119,7 +135,21 @@ class ActionReader:
         call = Call(tool=call.tool, arguments=arguments, turn=call.turn)
         self._note_own_words(" ".join([call.tool, *arguments.values()]))
         text = node_text(turn)
-        return Action(call, error_line(text) if reports_failure(turn, text) else None, turn.id)
+        if node_metadata(turn).get("is_error") is True or failed(
+            text, call.tool, orjson.dumps(arguments).decode()
+        ):
+            return Action(call, error_line(text), turn.id)
+        return Action(call, None, turn.id, text[:_RESULT_CHARS], told_nothing_new)
+
+    def _tells_nothing_new(self, result: str) -> bool:
+        """Notes a result, and returns whether the last request and the last few results had all its words.
+
+        A short result, such as "ok", is the same for calls that do different things, so it does not count.
+        """
+        words = {*_WORD.findall(result[:_MAX_COMPARED_CHARS].lower())}
+        is_known = not words.difference(self._request_words, *self._latest_words)
+        self._latest_words.append(words)
+        return is_known and _MIN_COMPARED_CHARS <= len(result) <= _MAX_COMPARED_CHARS
 
     def _answered_call(self, turn: NodeState) -> Call | None:
         """Returns the call that a result answers. One that only names its tool has a call with no arguments.

@@ -12,6 +12,7 @@ from treemem_core.extraction.lessons.runs import Run
 from treemem_core.extraction.lessons.slots import Slots, shared_steps, shared_words
 from treemem_core.languages.terms import terms, word_terms
 
+_FEW_STEPS = 8
 _MAX_STEPS = 16
 _MAX_LISTED = 3
 _MIN_TITLE_OVERLAP = 0.3
@@ -36,9 +37,19 @@ class GoalLesson(Lesson[Run]):
         stages = [slots.text(step) for step in shared_steps([run.stages for run in runs], _title_likeness)]
 
         yield self.label("succeeded" if succeeded else "failed"), _goal(runs, slots)
-        yield self.label("plan"), _sequence(plan) if succeeded else ""
+        if succeeded:
+            yield self.label("plan"), _sequence(plan)
+        else:  # what all the failed runs did is only their beginning
+            furthest = max(
+                reversed(failed), key=lambda run: len({tuple(terms(title)[:1]) for title in run.plan})
+            )
+            yield self.label("furthest"), _sequence(furthest.plan)
+        if any(len(run.calls) > _FEW_STEPS for run in succeeded):
+            chain = shared_steps([run.key_calls for run in succeeded], _call_likeness)
+            if len(chain) > 1:
+                yield self.label("key"), _sequence([slots.call(step).text() for step in chain])
         steps = _sequence([call.text() for call in _shortened(workflow)])
-        yield self.label("steps" if succeeded else "tried"), steps or ("" if succeeded else _sequence(plan))
+        yield self.label("steps" if succeeded else "tried"), steps
         yield self.label("stages"), _sequence(stages)
         if succeeded and failed:
             yield self.label("avoid"), _list(call.text() for call in only_in_failed(succeeded, failed))
@@ -52,7 +63,7 @@ class GoalLesson(Lesson[Run]):
             yield self.label("runs"), self.label("counts").format(wins, len(self.outcomes) - wins)
 
     def _failure_text(self, failure: Failure) -> str:
-        text = f"{failure.program} ({failure.error})"
+        text = f"{failure.call.text() if failure.call.commands else failure.call.tool} ({failure.error})"
         if not failure.mend or failure.is_guess:
             return text
         return text + self.label("mended") + _sequence([call.text() for call in failure.mend])
@@ -111,10 +122,11 @@ def _distinct_failures(runs: list[Run]) -> list[Failure]:
 
 
 def _shortened(calls: list[Call]) -> list[Call]:
-    """Returns a short workflow as it is. Of a long one, it keeps one call of each kind."""
-    if len(calls) <= _MAX_STEPS // 2:
+    """Returns a short workflow as it is. Of a long one, it keeps the last call of each kind."""
+    if len(calls) <= _FEW_STEPS:
         return calls
-    by_kind = list({call.kind: call for call in calls}.values())
+    last_places = {call.kind: place for place, call in enumerate(calls)}
+    by_kind = [calls[place] for place in sorted(last_places.values())]
     return by_kind if len(by_kind) <= _MAX_STEPS else by_kind[: _MAX_STEPS // 2] + by_kind[-_MAX_STEPS // 2 :]
 
 

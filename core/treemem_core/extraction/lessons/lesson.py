@@ -6,6 +6,8 @@ from typing import Generic, TypeVar
 
 from pydantic import BaseModel
 
+from treemem_core.extraction.lessons.slots import renumber_slots
+
 _MAX_COUNTED_TASKS = 200
 _MAX_SUCCEEDED_CASES = 5
 _MAX_FAILED_CASES = 3
@@ -15,6 +17,8 @@ _LABELS = {
     "failed": ("Did not work for: ", "失败教训，适用于："),
     "plan": ("Plan that worked: ", "有效的计划："),
     "steps": ("Steps that worked: ", "有效的步骤："),
+    "key": ("Key steps, which led to the last one: ", "关键步骤（最后一步依赖它们）："),
+    "furthest": ("The run that got furthest did: ", "进展最远的一次完成了："),
     "tried": ("Steps that were tried: ", "尝试过的步骤："),
     "stages": ("Stages: ", "阶段："),
     "avoid": ("Avoid, as only failed runs did this: ", "应避免（只见于失败的任务）："),
@@ -71,7 +75,7 @@ class Lesson(BaseModel, Generic[C]):
     def text(self) -> str:
         """Returns the text of its node, in the language of the latest task."""
         lines = [*self.lines(), (self.label("why"), self.why)]
-        return "\n".join(label + text for label, text in lines if text)
+        return renumber_slots("\n".join(label + text for label, text in lines if text))
 
     def label(self, name: str) -> str:
         """Returns a label in the language of the latest task."""

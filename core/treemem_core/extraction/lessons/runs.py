@@ -8,6 +8,7 @@ from pydantic import Field
 from treemem_core.extraction.filters import is_injection
 from treemem_core.extraction.lessons.actions import Action, ActionReader
 from treemem_core.extraction.lessons.calls import Call
+from treemem_core.extraction.lessons.key_steps import TRACED_ACTIONS, key_calls
 from treemem_core.extraction.lessons.lesson import Case
 from treemem_core.extraction.lessons.mends import WINDOW_ACTIONS, Failure, failure_of
 from treemem_core.extraction.reader import Reader, node_text
@@ -31,12 +32,14 @@ class Run(Case):
     goal: str
     """The task's goal or first request, or else its name."""
     plan: list[str] = Field(default_factory=list)
-    """The titles of the steps that were done."""
+    """The titles of the plan's top-level steps that were done."""
     failed_steps: list[str] = Field(default_factory=list)
     """The titles of the steps that failed, each with its result."""
     stages: list[str] = Field(default_factory=list)
     calls: list[Call] = Field(default_factory=list)
     """The calls that worked, in order."""
+    key_calls: list[Call] = Field(default_factory=list)
+    """The calls that led to its last one."""
     failures: list[Failure] = Field(default_factory=list)
     outcome: str = ""
     """The text of its last `result` node."""
@@ -47,13 +50,15 @@ class _Condenser:
 
     def __init__(self) -> None:
         self.calls: list[Call] = []
+        self.latest: deque[Action] = deque(maxlen=TRACED_ACTIONS)
         self.failures: dict[str, Failure] = {}
 
     def take(self, actions: Iterable[Action]) -> None:
         window: deque[Action] = deque()
         for action in actions:
-            if action.error is None:
+            if action.error is None and not action.told_nothing_new:
                 self._add_call(action.call)
+                self.latest.append(action)
             window.append(action)
             if len(window) > WINDOW_ACTIONS:
                 self._add_if_failed(window.popleft(), window)
@@ -111,9 +116,7 @@ def read_run(reader: Reader, task: TaskState, memories: list[NodeState]) -> Run:
         if node.parent_id == task.id and node.layer == "branch"
     ]
     plan = [entry for entry in visible_plan(reader.nodes(task.steps)) if may_quote(entry.node)]
-    done = [entry for entry in plan if entry.status == "done" and entry.is_leaf]
-    if len(done) > _MAX_TITLES:  # a long plan is told by its top level
-        done = [entry for entry in plan if entry.status == "done" and "." not in entry.number]
+    done = [entry for entry in plan if entry.status == "done" and "." not in entry.number]
     failed = [entry for entry in plan if entry.status == "failed" and entry.is_leaf]
     result = next((node for node in reversed(memories) if node.type == "result" and may_quote(node)), None)
     run = Run(
@@ -124,11 +127,12 @@ def read_run(reader: Reader, task: TaskState, memories: list[NodeState]) -> Run:
         failed_steps=[quote_failed(entry.node) for entry in failed[:_MAX_FAILED_STEPS]],
         stages=[ids.unescape_segment(name) for name in stages[:_MAX_TITLES]],
         calls=kept.calls,
+        key_calls=key_calls(kept.latest),
         failures=list(kept.failures.values()),
         outcome=quote(result) if result else "",
     )
     run.chinese = is_chinese([run.goal])
-    sources = [*_with_their_turns(reader, quoted), *(call.turn for call in run.calls)]
+    sources = [*_with_their_turns(reader, quoted), *(call.turn for call in run.calls + run.key_calls)]
     run.sources = list(dict.fromkeys([*sources, *(id for one in run.failures for id in one.sources())]))
     return run
 

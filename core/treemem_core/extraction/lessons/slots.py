@@ -1,6 +1,5 @@
 """Compares runs: finds the steps that they share, and turns the values in which they differ into slots."""
 
-import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from difflib import SequenceMatcher
@@ -10,30 +9,36 @@ from treemem_core.extraction.lessons.calls import Call
 from treemem_core.languages.terms import UNSPACED, segment_chinese
 
 T = TypeVar("T")
-# A step that fewer of the runs took is a detour.
-_MIN_SHARE_OF_RUNS = 0.75
-_WORD = re.compile(
-    rf"( ?)(?:([{UNSPACED}]+)|([^\s{UNSPACED},;，。；！？]*[^\s{UNSPACED},;，。；！？.!?]|\S))"
-)
+# A step is no detour if all the runs took it, or if most did and those are at least this many.
+_MIN_RUNS_OF_A_STEP = 3
+_UNNAMED_SLOT = re.compile(r"\{value[0-9]+\}")
+_MARKS = r"\s,;，。；！？`\"()"
+# A space, and then a run of an unspaced script, or else a word or a mark.
+_WORD = re.compile(rf"( ?)(?:([{UNSPACED}]+)|([^{_MARKS}{UNSPACED}]*[^{_MARKS}{UNSPACED}.!?]|\S))")
 
 
 def shared_steps(runs: Sequence[Sequence[T]], likeness: Callable[[T, T], float]) -> list[dict[int, T]]:
-    """Returns the steps that nearly all runs took, in the order of the shortest run.
+    """Returns the steps that are no detours, in the order of the shortest run that has the most of them.
 
     Each step is given as each run took it, by the run's number. `likeness` is 0 for steps that are not the
     same step. If the runs share no step, the result is the shortest run.
     """
-    numbers = [number for number, run in enumerate(runs) if run]
+    numbers = sorted((number for number, run in enumerate(runs) if run), key=lambda n: (len(runs[n]), -n))
     if not numbers:
         return []
-    shortest = min(reversed(numbers), key=lambda number: len(runs[number]))
-    steps = [{shortest: step} for step in runs[shortest]]
-    for number, run in enumerate(runs):
-        if number != shortest:
-            for place, other_place in _pairs(runs[shortest], run, likeness).items():
-                steps[place][number] = run[other_place]
-    needed = math.ceil(_MIN_SHARE_OF_RUNS * len(numbers))
-    return [step for step in steps if len(step) >= needed] or [{shortest: step} for step in runs[shortest]]
+    needed = min(len(numbers), max(_MIN_RUNS_OF_A_STEP, len(numbers) // 2 + 1))
+
+    def steps_of(base: int) -> list[dict[int, T]]:
+        steps = [{base: step} for step in runs[base]]
+        for number in numbers:
+            if number != base:
+                for place, other_place in _pairs(runs[base], runs[number], likeness).items():
+                    steps[place][number] = runs[number][other_place]
+        return [step for step in steps if len(step) >= needed]
+
+    # A step that enough runs took is in at least one of these.
+    candidates = [steps_of(base) for base in numbers[: len(numbers) - needed + 1]]
+    return max(candidates, key=len) or [{numbers[0]: step} for step in runs[numbers[0]]]
 
 
 def _pairs(first: Sequence[T], second: Sequence[T], likeness: Callable[[T, T], float]) -> dict[int, int]:
@@ -94,6 +99,12 @@ class Slots:
             name = f"{key or 'value'}{number}"
         self._values_by_name[name] = plain
         return f"{{{name}}}"
+
+
+def renumber_slots(text: str) -> str:
+    """Numbers the slots that have no argument's name in the order in which a text has them."""
+    numbers: dict[str, int] = {}
+    return _UNNAMED_SLOT.sub(lambda slot: f"{{value{numbers.setdefault(slot[0], len(numbers) + 1)}}}", text)
 
 
 def shared_words(texts: Sequence[str]) -> list[str]:
