@@ -1,8 +1,8 @@
 """Runs a scripted agent in TextWorldExpress with three memories, on the servers that `TREEMEM_*` names.
 
 For each game and seed, the agent plays ten tasks, and then variations that it has not seen. It plays each of
-those twice: once undisturbed, and once with a kill at a random point. Each treemem run gets a new space, which
-stays. This needs Java and `pip install textworld-express`.
+those twice: once undisturbed, and once with a kill at a random point. Each treemem run gets a new
+space, which stays. This needs Java and `pip install textworld-express`.
 """
 
 from argparse import ArgumentParser

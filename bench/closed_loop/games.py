@@ -1,8 +1,12 @@
 """Presents TextWorldExpress's games to the agent, which sees only what a player would."""
 
+import os
+import shutil
 from dataclasses import dataclass
 
 from textworld_express import TextWorldExpressEnv
+
+from treemem_infra.programs import Programs
 
 STEP_LIMIT = 50
 # The games `arithmetic` and `sorting` are left out, since the agent cannot calculate.
@@ -35,6 +39,8 @@ class Games:
     """Runs one game at a time, in a Java process of its own."""
 
     def __init__(self) -> None:
+        if not shutil.which("java"):  # the local stack's Java then serves
+            os.environ.setdefault("JAVA_HOME", str(Programs().java_and_jars[0].parents[1]))
         self._env = TextWorldExpressEnv(envStepLimit=10 * STEP_LIMIT)
 
     def start(self, game: str, fold: str, variation: int) -> Scene:

@@ -91,7 +91,7 @@ class Treemem(NoMemory):
 
 
 def _plan_of(moves: list[Move]) -> list[dict[str, Any]]:
-    """Returns the plan so far: a step for each rise of the score, whose parts are the moves that led to it."""
+    """Returns the plan so far: a step for each rise of the score, made of the moves that led to it."""
     plan: list[dict[str, Any]] = []
     for number, move in enumerate(moves):
         if number == 0 or moves[number - 1].gain > 0:

@@ -52,7 +52,7 @@ def _from_the_scene(command: str, scene: Scene, moves: list[Move]) -> float:
     words, goal, reply = _words(command), _words(scene.goal), _words(scene.reply)
     last_command = _words(moves[-1].command) if moves else []
     is_spelled_out = f" {' '.join(words)} " in f" {' '.join(reply)} " and words != last_command
-    # A reply that describes the place mentions everything in it, and words that repeat the command are no news.
+    # A view of the place mentions everything in it, and words that repeat the command are no news.
     news = set() if scene.reply == scene.view else {*reply} - {*last_command}
     return (
         _MENTIONED * sum(word in goal or word in news for word in words) / len(words)
@@ -84,7 +84,7 @@ def _from_earlier_tries(command: str, place: str, moves: list[Move]) -> float:
 
 
 def _next_in_workflow(known: Knowledge) -> list[str]:
-    """Returns the step of the workflow that the moves so far have led up to. After the last comes the first."""
+    """Returns the workflow's step that the moves have led up to. After the last comes the first."""
     done = 0
     for move in known.moves if known.workflow else ():
         if _match(move.command, [known.workflow[done]]):

@@ -77,7 +77,7 @@ def play(
 
 
 def _repeated(undisturbed: list[Move], killed: list[Move], kill_after: int) -> int:
-    """Counts the steps from before a kill that were done again after it, and would not have been without it."""
+    """Counts the finished steps that were done again after a kill, and would not have been without it."""
     finished = {move[:2] for move in killed[:kill_after]}
     without_kill, with_kill = (
         Counter(move[:2] for move in moves[kill_after:] if move[:2] in finished)

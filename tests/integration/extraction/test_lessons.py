@@ -51,9 +51,11 @@ def test_a_later_task_is_told_what_mended_an_error_and_an_unrelated_one_is_told_
     memory.observe_messages(
         [user("Plot the rainfall"), *bash("gnuplot a", "Error: no display")], task="other"
     )
+    memory.observe(MANAGED, role="tool", task="bare")
     deployment.fold()  # and no extraction
 
     assert MEND in memory.context("what now?", task="met").text
+    assert MEND in memory.context("what now?", task="bare").text
     assert MEND in memory.context("", task="about to").text
     assert MEND in memory.context("pip install seaborn", task="other").text
     assert offered(memory.context("what is the project's environment like?", task="other")) == []

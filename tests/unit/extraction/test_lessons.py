@@ -85,6 +85,40 @@ def test_the_steps_of_a_plan_are_compared_as_calls_are(memory):
     ]
 
 
+def test_long_runs_are_also_told_by_the_calls_that_led_to_their_last(memory):
+    for ticket, owner, address in (("T-17", "mwong", "mw@a.example"), ("T-52", "jlee", "jl@b.example")):
+        noise = [step(f"note_{letter}") for letter in "bcdefgh"]
+        steps = [step("get_ticket", owner, id=ticket), *noise, step("get_user", address, login=owner)]
+        run(memory, ticket, f"Answer ticket {ticket}", *steps, step("send_mail", to=address))
+
+    assert lines_of(memory, "goal")[1] == (
+        "Key steps, which led to the last one: "
+        "get_ticket(id={id}) → get_user(login={login}) → send_mail(to={to})"
+    )
+
+
+def test_a_call_that_only_brings_back_a_page_just_seen_is_no_step(memory):
+    page = "Your basket holds two tickets for the night ferry. " * 3
+    run(memory, "t", "Buy tickets", step("add", page), step("screen_text", page), step("pay"), step("mail"))
+
+    assert lines_of(memory, "goal")[1] == "Steps that worked: add → pay → mail"
+
+
+def test_if_every_run_failed_the_lesson_tells_how_far_one_got(memory):
+    titles = ["Sign in", "Fill in the form", "Pay"]
+    for task, steps_done in (("a", 2), ("b", 1)):
+        memory.observe_messages([user("Renew my passport")], task, task)
+        memory.plan(task, titles)
+        for number in range(1, steps_done + 1):
+            memory.mark(task, str(number), "done")
+        memory.finish(task, success=False)
+
+    assert lines_of(memory, "goal")[:2] == [
+        "Did not work for: Renew my passport",
+        "The run that got furthest did: Sign in → Fill in the form",
+    ]
+
+
 def test_goals_of_different_kinds_keep_lessons_of_their_own(memory):
     book(memory, "Paris")
     run(memory, "t", "Cancel a flight to Paris", step("search", city="Paris"), step("cancel"))

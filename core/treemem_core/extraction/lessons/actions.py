@@ -57,7 +57,9 @@ class ActionReader:
         waiting: The calls that have no result yet, with their sessions and ids, oldest first.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, unknown_tool: str | None = None) -> None:
+        """A result with no call and no tool's name is passed over, unless `unknown_tool` names it."""
+        self._unknown_tool = unknown_tool
         self.request: NodeState | None = None
         self.waiting: list[tuple[str | None, str | None, Call]] = []
         self._own_terms: set[str] = set()
@@ -163,4 +165,5 @@ class ActionReader:
             answered = next(entry for entry in matching if entry[2].turn == matching[-1][2].turn)
             self.waiting = [entry for entry in self.waiting if entry is not answered]
             return answered[2]
+        name = name or self._unknown_tool
         return Call(tool=name, turn=turn.id) if name and turn.source != "web" else None

@@ -1,4 +1,4 @@
-"""Finds the key steps of a run: the chain of calls whose results gave the values that its last call needed."""
+"""Finds the key steps of a run: the chain of calls that gave its last call the values that it needed."""
 
 from collections.abc import Sequence
 

@@ -42,7 +42,7 @@ def situation_of(
     first = ActionReader()
     list(first.read(openings))
     goal = next((node for node in openings if node.type == "goal"), first.request)
-    latest = ActionReader()
+    latest = ActionReader(unknown_tool="tool")
     errors: dict[str, str] = {}
     for action in latest.read(latest_turns):
         errors.pop(action.call.text(), None)  # it has been tried again
