@@ -9,7 +9,7 @@ import pytest
 from confluent_kafka import Producer
 
 from compat.comparing import lost
-from compat.reading import BY_VECTOR, as_json, read_spaces
+from compat.reading import BY_VECTOR, as_json, lines_of, read_spaces
 from compat.servers import old_stack_folder, running
 from support.local import LocalStack, treemem
 from support.waiting import until

@@ -6,7 +6,7 @@ FILLER = [
 
 
 def tagged(memory, tag, task=None, status="active"):
-    nodes = memory.nodes(status, type="summary")
+    nodes = memory.nodes(status, type=tag)
     return sorted((n for n in nodes if tag in n.tags and task in (None, n.task)), key=lambda node: node.at)
 
 

@@ -16,6 +16,7 @@ from treemem_core.languages.local_time import said_at
 from treemem_core.languages.terms import terms
 from treemem_core.search.document import assertion_in, is_linkable_memory
 from treemem_core.search.readable import readable
+from treemem_core.tree.episodes import shown_type
 from treemem_core.tree.fold import fold
 from treemem_core.tree.state import SpaceState, Tree
 from treemem_core.tree.upkeep_plan import plan_upkeep
@@ -214,7 +215,7 @@ class InMemorySpace:
         return [
             self.get(node.id)
             for node in ordered
-            if node.layer != "branch" and status in (None, node.status) and type in (None, node.type)
+            if node.layer != "branch" and status in (None, node.status) and type in (None, shown_type(node))
         ]
 
     def messages(self, session):

@@ -53,7 +53,8 @@ def test_the_progress_summary_is_listed_first_and_an_episode_is_known_by_its_id(
     run(*step("read", long_page()), user("Now send it"), *step("send"))
     memory.remember("Mine", type="summary", task="t", tags=["episode"])
 
-    summaries = memory.nodes(type="summary")
+    summaries = [node for node in memory.nodes() if node.layer == "plan"]
+    assert [node.type for node in summaries] == ["summary", "episode", "page", "episode", "summary"]
     assert summaries[0].id == progress_id("t")
     assert [is_episode(node) for node in summaries] == [False, True, False, True, False]
     assert [is_episode_or_page(node) for node in summaries] == [False, True, True, True, False]
@@ -138,7 +139,7 @@ def test_labelled_plain_text_is_read_whatever_its_role(memory):
 def test_talk_or_a_lone_result_is_no_episode(memory, run):
     run(user("How do I pay?"), assistant("Click the blue button."), user("Thanks"), result("c", "paid"))
 
-    assert memory.nodes(type="summary") == []
+    assert memory.nodes(type="episode") == []
 
 
 def test_a_chinese_task_has_chinese_labels(memory, run):
@@ -228,7 +229,7 @@ def test_what_a_file_says_is_no_failure_of_reading_it(memory, tool, arguments, r
     function = {"name": tool, "arguments": json.dumps(arguments)}
     call = {"role": "assistant", "tool_calls": [{"id": "c", "function": function}]}
     memory.observe_messages([call, {"role": "tool", "tool_call_id": "c", "content": result}], task="t")
-    memory.settle()
+    memory.extract()
 
     assert tagged(memory, "episode")[0].metadata["outcome"] == outcome
     assert memory.nodes(type="summary")[0].text.startswith(outcome.title())
