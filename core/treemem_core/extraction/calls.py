@@ -1,10 +1,12 @@
 """Keeps a task's list of actions: pairs each tool call with its result, and merges retries into one."""
 
+import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 import orjson
 
+from treemem_core.extraction.lessons.calls import COMMAND, read_call
 from treemem_core.extraction.reader import node_metadata, node_speaker
 from treemem_core.extraction.tool_failures import failed
 from treemem_core.extraction.values import json_values, parse_json
@@ -12,6 +14,7 @@ from treemem_core.languages.tokens import clip
 from treemem_core.prompts.briefing import WITHHELD
 from treemem_core.prompts.progress import Action, Progress
 from treemem_core.tree.state import NodeState
+from treemem_events.plans.todo_tools import is_todo_tool
 from treemem_schemas import ids
 from treemem_schemas.prompt_injection import looks_like_injection
 
@@ -28,6 +31,10 @@ _MAX_RESULT_TOKENS = 50
 _RESULT_SAMPLE_CHARS = 1000
 # A successful result in JSON is quoted only up to this size. A longer one is told by its values.
 _MAX_QUOTED_JSON_CHARS = 200
+# Beside a command, these arguments only say why it is run, and a retry may word them differently.
+_REMARK_KEYS = ("description", "explanation", "justification")
+_REMINDER_TAG = r"system[-_](?:reminder|warning|notification)>"
+_REMINDER = re.compile(rf"<{_REMINDER_TAG}(?:(?!</?{_REMINDER_TAG}).)*+</{_REMINDER_TAG}", re.DOTALL)
 
 
 class ToolCall(NamedTuple):
@@ -48,6 +55,18 @@ def tool_calls(turn: NodeState) -> Iterator[ToolCall]:
             if not isinstance(arguments, str):
                 arguments = orjson.dumps(arguments).decode()
             yield ToolCall(call_id, call["name"][:_MAX_NAME_CHARS], arguments)
+
+
+def command_line(call: ToolCall) -> str:
+    """Returns the start of the command that a call gives to a shell, or "" if it gives none."""
+    arguments = read_call(call.name, call.arguments, turn_id="").arguments
+    return arguments.get(COMMAND, "") if len(arguments) == 1 else ""
+
+
+def without_reminders(result: str) -> str:
+    """Removes the reminders that a harness has added to a tool's result."""
+    rest, count = _REMINDER.subn("", result)
+    return rest.strip() if count else result
 
 
 def without_attachments(turn: NodeState, text: str) -> str:
@@ -77,9 +96,14 @@ def reports_failure(result: NodeState, text: str, tool: str | None = None, argum
 def open_action(progress: Progress, turn: NodeState, call: ToolCall) -> Action:
     """Adds an action for a call that has no result yet, and returns it."""
     canonical = shown = call.arguments
+    command = command_line(call)
     if (data := parse_json(call.arguments)) is not None:
+        if command and isinstance(data, dict):
+            data = {key: value for key, value in data.items() if key not in _REMARK_KEYS}
         canonical = orjson.dumps(data, option=orjson.OPT_SORT_KEYS).decode()
         shown = " ".join(dict.fromkeys(value.text for value in json_values(data)))
+    if command and not looks_like_injection(command):
+        shown = command
     action = Action(
         name=call.name,
         arguments=clip(" ".join(shown.split()), _MAX_ARGUMENT_TOKENS),
@@ -117,6 +141,15 @@ def close_action(progress: Progress, turn: NodeState, text: str, quotable: bool)
     action.result = _quote_result(turn, text, is_failure) if quotable else WITHHELD
     _merge_earlier_tries(progress, action)
     return outcome
+
+
+def answers_a_todo_call(progress: Progress, result: NodeState) -> bool:
+    """Returns whether a result names a to-do tool, and no action of that tool is waiting for it."""
+    name = tool_name(result)
+    if not (name and is_todo_tool(name)):
+        return False
+    action = _waiting_action(progress, result, name)
+    return not (action and action.name == name)
 
 
 def _waiting_action(progress: Progress, turn: NodeState, name: str | None) -> Action | None:

@@ -11,6 +11,7 @@ from treemem_core.extraction.values import ExactValue, values_in
 from treemem_core.languages.tokens import clip, count_tokens
 from treemem_core.prompts.progress import Progress, Request, TrackedValue
 from treemem_core.tree.state import NodeState
+from treemem_events.plans.todo_tools import is_todo_call
 from treemem_schemas.fields import UNTRUSTED_SOURCES
 from treemem_schemas.messages import text_without_calls
 
@@ -45,6 +46,10 @@ def track_turn(progress: Progress, turn: NodeState) -> None:
         return
     progress.turns += 1
     progress.tokens += count_tokens(text[:_COUNTED_CHARS])
+    if turn.role == "tool":
+        if calls.answers_a_todo_call(progress, turn):
+            return
+        text = calls.without_reminders(text)
     if turn.status == "quarantined" or is_injection(turn):
         # A summary is shown as the agent's own words, so it must not pass an injected order on.
         if turn.role == "tool":
@@ -63,8 +68,9 @@ def track_turn(progress: Progress, turn: NodeState) -> None:
         prose = text_without_calls(text, [call.name for call in tool_calls])
         _track_prose(progress, turn, "assistant", prose[:_SEARCHED_CHARS])
         for call in tool_calls:
-            calls.open_action(progress, turn, call)
-            _track_values(progress, turn, "argument", values_in(call.arguments))
+            if not is_todo_call(call.name, call.arguments):
+                calls.open_action(progress, turn, call)
+                _track_values(progress, turn, "argument", values_in(call.arguments))
     if len(progress.values) > _MAX_VALUES:
         progress.values = {value: progress.values[value] for value in progress.ranked_values()[:_MAX_VALUES]}
 

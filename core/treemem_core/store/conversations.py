@@ -15,20 +15,29 @@ class TurnRow(NamedTuple):
     role: str
     event_id: str
     has_content: bool
+    is_copy: bool
+    """Whether a fork has copied it. The event is then the one that wrote the original."""
 
 
 def turns(connection: Connection, space: UUID, session: str | None, task: str | None) -> list[TurnRow]:
-    """Returns a session's turns of every status, oldest first. With no session, they are the task's."""
-    if session:
+    """Returns a session's turns of every status, oldest first. With no session, they are the task's.
+
+    If the task is a fork, its copies of turns count too, except those whose originals the session has.
+    """
+    if session and task:
+        copies = "nodes.task = %(task)s AND nodes.copy_of IS NOT NULL"
+        conversation = f"(nodes.session = %(session)s OR ({copies}))"
+    elif session:
         conversation = "nodes.session = %(session)s"
     elif task:
         conversation = "nodes.session IS NULL AND nodes.task = %(task)s"
     else:
         conversation = "nodes.session IS NULL AND nodes.task IS NULL"
     sql = query("conversation_turns", conversation=conversation)
-    return [
-        TurnRow(*row) for row in connection.execute(sql, {"space": space, "session": session, "task": task})
-    ]
+    params = {"space": space, "session": session, "task": task}
+    rows = [TurnRow(*row) for row in connection.execute(sql, params)]
+    originals = {row.event_id for row in rows if not row.is_copy}
+    return [row for row in rows if not (row.is_copy and row.event_id in originals)]
 
 
 def known_event_ids(connection: Connection, space: UUID, event_ids: Collection[str]) -> set[str]:

@@ -17,6 +17,10 @@ _WRITES_THE_LIST = re.compile(
     r"todo|checklist|tasklist|^(?:update|create|set|write|make|save|exit|task)?plan(?:ning|ner|mode)?$"
 )
 _ADDS_A_STEP, _MARKS_A_STEP = "taskcreate", "taskupdate"
+# These keep the agent's own list even when a call has no steps in it.
+_ONLY_FOR_THE_LIST = re.compile(
+    r"todo(?:write|read)|(?:write|read)todos|(?:enter|exit)planmode|task(?:list|get)"
+)
 _TITLE_FIELDS = ("content", "step", "title", "subject", "task", "text", "name", "description")
 _CHILD_FIELDS = ("steps", "subtasks", "substeps", "children")
 _SPELLINGS: dict[StepStatus, str] = {
@@ -39,11 +43,31 @@ class TodoCalls:
     marks: list[StepMark] = field(default_factory=list)
 
 
+def is_todo_tool(name: str) -> bool:
+    """Returns whether a tool is named like those with which an agent keeps its to-do list."""
+    name = _tool_name(name)
+    is_known = name in (_ADDS_A_STEP, _MARKS_A_STEP) or _ONLY_FOR_THE_LIST.fullmatch(name)
+    return bool(is_known or _WRITES_THE_LIST.search(name))
+
+
+def is_todo_call(name: str, arguments: str) -> bool:
+    """Returns whether a call only keeps the agent's to-do list.
+
+    A name alone may mislead: `update_plan` can also change a customer's subscription.
+    """
+    if not is_todo_tool(name):
+        return False
+    bare, call = _tool_name(name), {"name": name, "arguments": arguments}
+    if bare in (_ADDS_A_STEP, _MARKS_A_STEP) or _ONLY_FOR_THE_LIST.fullmatch(bare):
+        return True
+    return [] in _arguments_of(call).values() or bool(read_todo_calls([call]).steps)
+
+
 def read_todo_calls(calls: list[dict[str, Any]]) -> TodoCalls:
     """Returns the steps and the marks in a message's tool calls. Of several whole lists, the last counts."""
     result = TodoCalls()
     for call in calls:
-        name = _bare(call["name"].rpartition("__")[2])
+        name = _tool_name(call["name"])
         if not (name in (_ADDS_A_STEP, _MARKS_A_STEP) or _WRITES_THE_LIST.search(name)):
             continue
         arguments = _arguments_of(call)
@@ -57,6 +81,10 @@ def read_todo_calls(calls: list[dict[str, Any]]) -> TodoCalls:
             # With `merge`, a call lists only the steps that are new or have changed.
             result.steps, result.listing = steps, "addition" if arguments.get("merge") is True else "whole"
     return result
+
+
+def _tool_name(name: str) -> str:
+    return _bare(name.rpartition("__")[2])
 
 
 def _bare(word: str) -> str:

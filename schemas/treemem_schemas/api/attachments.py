@@ -1,8 +1,9 @@
 """Defines the requests and replies that store and read the images that messages carried."""
 
+import re
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from treemem_schemas.api.common import Page, Read, Result
 from treemem_schemas.api.journal import Appended
@@ -12,9 +13,22 @@ from treemem_schemas.fields import Model, Name
 VERSION_WITH_ATTACHMENTS = 2
 """The version of a history file that has attachments. One that has none keeps the first version."""
 
+_HASH_PATTERN = "^[0-9a-f]{64}$"
+
+
+def _check_hash(text: str) -> str:
+    if not re.fullmatch(_HASH_PATTERN, text):
+        raise ValueError("expected an attachment's hash, which is 64 hexadecimal digits in lower case")
+    return text
+
+
 Sha256 = Annotated[
     str,
-    Field(pattern=r"^[0-9a-f]{64}$", description="The SHA-256 of the attachment's Base64 text, in hex."),
+    AfterValidator(_check_hash),
+    Field(
+        description="The SHA-256 of the attachment's Base64 text, in hex.",
+        json_schema_extra={"pattern": _HASH_PATTERN},
+    ),
 ]
 
 

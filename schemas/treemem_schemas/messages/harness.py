@@ -1,17 +1,19 @@
-"""Separates a user's words from the text that an agent's harness has put in the user's message, in tags.
+"""Separates a user's words from the text that an agent's harness has put in the user's message.
 
 A harness is the program around the model. It adds reminders, the state of its environment and the output of
 commands, under tags of its own invention. So the shape of an element decides, and its name is only a hint.
+`untagged` knows the little that harnesses add outside tags.
 """
 
 import re
 from collections import defaultdict
 
 from treemem_schemas.messages.parts import Part, Untrusted
+from treemem_schemas.messages.untagged import STANDARD_MESSAGE, title_start
 
 _TAG = re.compile(r"(?<!`)<(/?)([^\W\d_][\w:.-]{0,63}+)(\s[^<>]{0,1000}+)?>")
 _CODE_MARK = re.compile(r"```+|~~~+|`[^`\n]{1,1000}+`")
-_TAG_OR_CODE = re.compile(f"{_TAG.pattern}|{_CODE_MARK.pattern}")
+_TOKEN = re.compile(f"{_TAG.pattern}|{_CODE_MARK.pattern}|{STANDARD_MESSAGE}")
 _STARTS_LINE = re.compile(r"(?:\A|[\n>])[ \t]*\Z")
 _ENDS_LINE = re.compile(r"[ \t\r]{0,80}(?:\Z|[\n<])")
 _STARTS_WITH_TAG = re.compile(r"\s{0,200}<")
@@ -39,26 +41,44 @@ _HARNESS_WORDS |= {"notification", "hook", "ide", "attachments", "documents", "f
 
 
 def split_harness_text(text: str) -> list[Part]:
-    """Returns the user's own text and the harness's, in the order in which they begin. Nothing is dropped."""
-    spans = _harness_spans(text) if "<" in text else []
+    """Returns the user's own text and the harness's, in the order in which they begin.
+
+    Nothing is dropped but the tags around the arguments of a slash command.
+    """
+    spans = _harness_spans(text)
     if not spans:
-        return [text]
+        return [_without_argument_tags(text) if text.startswith("<command-args>") else text]
     edges = [0, *(edge for start, end, _ in spans for edge in (start, end)), len(text)]
     own = [text[start:end].strip() for start, end in zip(edges[::2], edges[1::2], strict=True)]
     wrapped = "\n".join(text[start:end] for start, end, _ in spans)
     is_output = any(_words_in(name) & _OUTPUT_WORDS for _, _, name in spans)
-    parts: list[Part] = ["\n".join(filter(None, own)), Untrusted(wrapped, is_output)]
+    words = "\n".join(filter(None, own))
+    if any(name.startswith("command-") for _, _, name in spans):
+        words = _without_argument_tags(words)
+    parts: list[Part] = [words, Untrusted(wrapped, is_output)]
     return parts if own[0] else parts[::-1]
 
 
+def _without_argument_tags(text: str) -> str:
+    """Removes the tags around what the user typed after a slash command."""
+    return text.replace("<command-args>", "", 1).replace("</command-args>", "", 1).strip()
+
+
 def _harness_spans(text: str) -> list[tuple[int, int, str]]:
-    """Returns the start, end and name of each of the harness's elements."""
-    ends, spans = _element_ends(text), []
+    """Returns the start, end and name of each of the harness's elements. A standard message has no name."""
+    ends = _element_ends(text)
+    spans: list[tuple[int, int, str]] = []
     position = 0
     # What lies wholly before this index is inside the user's code or markup.
     code_end = 0
-    while token := _TAG_OR_CODE.search(text, position):
+    while token := _TOKEN.search(text, position):
         position, name = token.end(), token[2]
+        if token["standard"]:
+            if token.start() >= code_end:
+                spans.append((token.start(), position, ""))
+            else:  # The user has quoted it, and the text after the quotation is still to be read.
+                position = code_end
+            continue
         if name is None:
             if token.start() >= code_end:
                 code_end = _end_of_code(text, token)
@@ -68,7 +88,8 @@ def _harness_spans(text: str) -> list[tuple[int, int, str]]:
             continue
         if _is_from_harness(text, token, end):
             position = end or len(text)
-            spans.append((token.start(), position, name))
+            start = title_start(text, spans[-1][1] if spans else 0, token.start())
+            spans.append((start, position, name))
         elif end:
             code_end = end
     return spans

@@ -55,6 +55,30 @@ def test_forgotten_and_erased_turns_do_not_come_back(memory, whole_history):
     assert texts(memory.messages("chat")) == ["hello", "hello", "bye"]
 
 
+@pytest.mark.parametrize(("session", "forks_session"), [("a", "b"), ("a", "a"), (None, None)])
+def test_a_fork_s_copies_are_not_stored_again(memory, session, forks_session):
+    send(memory, HISTORY, session, "first")
+    memory.fork("first", "second").wait()
+
+    assert send(memory, HISTORY, forks_session, "second") == []
+    for expected in (2, 0):
+        assert len(send(memory, [*HISTORY, *HISTORY[:2]], forks_session, "second")) == expected
+
+
+def test_rewound_turns_are_stored_again_only_without_whole_history(memory):
+    send(memory, HISTORY[:2], task="t")
+    snapshot = memory.snapshot("t")
+    snapshot.wait()
+    history = [*HISTORY[:2], user("bye")]
+    send(memory, history, task="t")
+    memory.rewind("t", snapshot.position).wait()
+
+    assert send(memory, history, task="t") == []
+    memory.observe_messages(history[2:], "chat", "t", extract=False)
+    assert send(memory, history, task="t") == []
+    assert texts(memory.messages("chat")) == ["hi", "hello", "bye"]
+
+
 def test_a_history_does_not_come_back_after_erase_all(memory):
     send(memory, HISTORY)
     memory.erase_all().wait()

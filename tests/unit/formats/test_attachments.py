@@ -8,8 +8,10 @@ import pytest
 from treemem_events.archive.stores import FolderStore
 from treemem_events.blobs import SpaceBlobs, spaces_with_blobs
 from treemem_events.codec.masking import mask
+from treemem_schemas.api.attachments import GetAttachment
 from treemem_schemas.attachments import check_size, references_in
 from treemem_schemas.errors import Halted, InvalidInput
+from treemem_schemas.fields import validated
 from treemem_schemas.limits import MASKS, Limits
 from treemem_schemas.position import Position
 
@@ -77,3 +79,9 @@ def test_masking_leaves_references_alone_and_anything_else_is_no_reference():
 
     assert list(references_in(mask(metadata, MASKS))) == hashes
     assert references_in({"attachments": listed[0]}) == references_in(None) == {}
+
+
+@pytest.mark.parametrize("text", ["zz", "A" * 64, "a" * 64 + "\n"])
+def test_a_malformed_hash_is_refused_in_plain_words(text):
+    with pytest.raises(InvalidInput, match="sha256: expected an attachment's hash, which is 64 hexadecimal"):
+        validated(GetAttachment, {"space": "s", "sha256": text})

@@ -45,6 +45,26 @@ CREDENTIALS = [
     ("my password for the bank is {}", "Spring"),
     ("password: {}", "$ecret!Pass"),
     ("密码：{}", "888666"),
+    ("mysql -u root -p{} -e 'select 1'", "hunter2secret"),
+    ("/usr/bin/mysqldump -P 3306 -p'{}' shop", "two words"),
+    ('{{"command": "ls\\nmysql -p\\"{}\\" shop"}}', "letmein"),
+    ('{{"command": ["mysql", "-u", "root", "-p{}"]}}', "letmein"),
+    ("curl -u admin:{} https://x.example", "S3cr3tPw9"),
+    ("curl -H 'Accept: a; q=1' \\\n  --user 'admin:{}' https://x.example", "two words"),
+    ('{{"command": ["curl", "-su", "admin:{}", "x.example"]}}', "letmein"),
+    ("curl -u admin:'{}' x.example", "letmein"),
+    ("mongosh -p={} shop", "letmein"),
+    ("sshpass -p {} ssh -p 22 host", "letmein"),
+    ("redis-cli -h db -a {} ping", "letmein"),
+    ("docker login -u ana -p {} registry.example", "letmein"),
+    ("openssl rsa -passin pass:{} -in a.pem", "letmein"),
+    ('browser_type({{"element":"Password field","ref":"e3","text":"{}"}})', "Tr0ub4dor99"),
+    ('{{"text": "{}", "selector": "input[type=\\"password\\"]"}}', 'a}}\\"b'),
+    ('[{{"name": "User", "value": "ana"}}, {{"name": "密码输入框", "value": "{}"}}]', "letmein"),
+    ('"{{\\"label\\": \\"Password\\", \\"text\\": \\"{}\\"}}"', "letmein"),
+    ("page.getByRole('textbox', {{ name: 'Password' }}).fill('{}');", "letmein"),
+    ("page.fill('#password', '{}')", "letmein"),
+    ('Type "{}" into the password field', "letmein"),
     ("api_key: {}", "9f8e7d6c5b4a39281706"),
     (
         "before\n{}\nafter",
@@ -88,6 +108,16 @@ CONTACTS = [
     ("phone: {}", "4155550132", "phone"),
 ]
 HARMLESS = [
+    "mkdir -p dir && docker run -p 80:80 -u 1000:1000 app && ssh -p 22 host",
+    "docker run --name mysql -p3306:3306 mysql && find /var/lib/mysql -print",
+    "mysql -u root -p shop -P3306; cp -pr a b",
+    'mysql -p"$DB_PASSWORD" && curl -u "$USER:$TOKEN" x.example && curl -u ana https://x.example',
+    "curl x.example | docker run -u node:node app",
+    "sshpass -f secret.txt ssh -p 22 host",
+    "docker login --password-stdin && unzip -p a.zip",
+    '{"command": ["mysql", "-p", "shop"]} {"command": "mysql -p", "cwd": "a"}',
+    '{"element": "Forgot password link", "text": "Help"} {"name": "password_length", "value": "12"}',
+    '[{"name": "Password"}, {"name": "City", "value": "Tartu"}]',
     "订单 HZ-20419 已发货",
     "order 4111111111111112",
     "Order number: 4111111111111111",
@@ -156,6 +186,17 @@ def test_a_key_in_metadata_tells_what_its_value_is():
     assert mask(kept, USUAL) == kept
     assert mask(secrets, USUAL) == dict.fromkeys(secrets, "[masked credential]")
     assert mask({"ssn": 219099999}, USUAL) == {"ssn": "[masked national ID]"}
+
+
+def test_a_call_s_arguments_are_masked_as_objects_too():
+    def arguments(secret):
+        return [
+            {"element": "Password field", "text": secret},
+            {"command": ["redis-cli", "-a", secret, "ping"]},
+        ]
+
+    assert mask(arguments("letmein"), USUAL) == arguments("[masked credential]")
+    assert mask(arguments("[masked credential]"), USUAL) == arguments("[masked credential]")
 
 
 def test_few_random_numbers_pass_for_a_card_or_an_id_and_none_that_is_called_an_order():

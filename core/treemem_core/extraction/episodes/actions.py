@@ -3,7 +3,7 @@
 import re
 from typing import Literal, NamedTuple
 
-from treemem_core.extraction.calls import ToolCall
+from treemem_core.extraction.calls import ToolCall, command_line
 from treemem_core.extraction.episodes.quotes import shorten
 from treemem_core.extraction.tool_output import only_reads
 from treemem_core.extraction.values import json_values, parse_json, values_in
@@ -62,9 +62,12 @@ def action_of_call(call: ToolCall) -> Action:
     """Returns the action of a tool call. Arguments that read as an order are left out."""
     data = parse_json(call.arguments)
     fields = data if isinstance(data, dict) else {}
-    command = next((fields[key] for key in _COMMAND_KEYS if isinstance(fields.get(key), str)), "")
+    line = command_line(call)
+    command = line or next((fields[key] for key in _COMMAND_KEYS if isinstance(fields.get(key), str)), "")
     command = _CHANGE_OF_FOLDER.sub("", command[:_SAMPLE_CHARS])
-    if data is None:
+    if line:
+        parts = [command]
+    elif data is None:
         parts = [call.arguments[:_SAMPLE_CHARS]]
     elif fields:
         shown = {key: value for key, value in fields.items() if not _SCREEN_KEY.fullmatch(key)}
@@ -78,7 +81,7 @@ def action_of_call(call: ToolCall) -> Action:
     objects = dict.fromkeys(
         [*action.objects, *(value for value in named if value and value in action.detail)]
     )
-    reads = only_reads(call.name, call.arguments)
+    reads = only_reads(call.name, line or call.arguments)
     return action._replace(call_id=call.id, objects=tuple(objects)[:_MAX_OBJECTS], only_reads=reads)
 
 

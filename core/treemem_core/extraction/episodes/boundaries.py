@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from treemem_core.extraction.episodes.actions import Action, action_of_text, objects_in
-from treemem_core.extraction.episodes.runs import Attempt, Outcome, Run, request_among
+from treemem_core.extraction.episodes.runs import Attempt, Outcome, Run, first_to_speak, request_among
 from treemem_core.extraction.episodes.turns import Turn
 from treemem_core.languages.terms import word_terms
 
@@ -33,6 +33,8 @@ class Episode(NamedTuple):
 
 def advance(run: Run, turn: Turn) -> tuple[Run, Episode | None]:
     """Adds a thread's next turn. Returns the run that has it, and the episode that it closed, if any."""
+    if turn.result and run.answers_a_todo_call(turn.result):
+        return run, None
     new, lead = run.new_attempts(turn), [*run.waiting, turn]
     if not run.attempts:
         is_boundary = bool(new)
@@ -41,7 +43,7 @@ def advance(run: Run, turn: Turn) -> tuple[Run, Episode | None]:
     if not is_boundary:
         run.add(turn)
         return run, None
-    closed = Episode(run, True, _ending(run, lead[0], new)) if _is_worth_a_node(run) else None
+    closed = Episode(run, True, _ending(run, first_to_speak(lead), new)) if _is_worth_a_node(run) else None
     return Run(_opening(lead, new)), closed
 
 
@@ -49,7 +51,7 @@ def open_episode(run: Run) -> Episode | None:
     """Returns the episode that a run makes so far, or None if it makes none yet."""
     if not _is_worth_a_node(run):
         return None
-    return Episode(run, False, _ending(run, run.waiting[0], []) if run.waiting else None)
+    return Episode(run, False, _ending(run, first_to_speak(run.waiting), []) if run.waiting else None)
 
 
 def _is_worth_a_node(run: Run) -> bool:

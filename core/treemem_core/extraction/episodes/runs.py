@@ -6,6 +6,7 @@ from typing import Literal
 
 from treemem_core.extraction.episodes.actions import Action, action_of_text
 from treemem_core.extraction.episodes.turns import Result, Turn
+from treemem_events.plans.todo_tools import is_todo_tool
 
 Outcome = Literal["done", "failed", "open", "unknown"]
 
@@ -52,6 +53,13 @@ class Run:
             return [Attempt(action_of_text(tool)._replace(tool=tool, detail="", verb=tool), turn)]
         return []
 
+    def answers_a_todo_call(self, result: Result) -> bool:
+        """Returns whether a result is that of a call which only kept the agent's to-do list."""
+        attempt = self._waiting_for(result)
+        if result.tool:
+            return is_todo_tool(result.tool) and not (attempt and attempt.action.tool == result.tool)
+        return not attempt and any(result.call_id in one.todo_call_ids for one in (*self.body, *self.waiting))
+
     def add(self, turn: Turn) -> None:
         """Adds the thread's next turn."""
         new = self.new_attempts(turn)
@@ -65,7 +73,8 @@ class Run:
             self.body += self.waiting
             self.waiting = []
         else:
-            kept = [self.waiting[0], request_among(self.waiting), *self.waiting[-_MAX_WAITING_TURNS:]]
+            kept = [self.waiting[0], first_to_speak(self.waiting), request_among(self.waiting)]
+            kept += self.waiting[-_MAX_WAITING_TURNS:]
             self.waiting = [one for one in self.waiting if one in kept]
 
     def unmended_failure(self) -> Attempt | None:
@@ -112,6 +121,11 @@ class Run:
             fitting = [one for one in self.attempts if not one.result and one.turn is latest]
         fitting = [one for one in fitting if one.action.tool == result.tool] or fitting
         return next((one for one in fitting if one.turn is fitting[-1].turn), None)
+
+
+def first_to_speak(turns: list[Turn]) -> Turn:
+    """Returns the first turn that does more than keep the to-do list, or else the first of all."""
+    return next((turn for turn in turns if turn.report or turn.actions or not turn.todo_call_ids), turns[0])
 
 
 def request_among(turns: list[Turn]) -> Turn | None:

@@ -15,6 +15,7 @@ from treemem_core.extraction.filters import PROMPT_ROLES, is_injection
 from treemem_core.extraction.reader import node_metadata, node_text
 from treemem_core.extraction.tool_failures import reading_failed
 from treemem_core.tree.state import NodeState
+from treemem_events.plans.todo_tools import is_todo_call
 from treemem_schemas import ids
 from treemem_schemas.fields import UNTRUSTED_SOURCES
 from treemem_schemas.messages import EMPTY, text_without_calls
@@ -71,6 +72,8 @@ class Turn:
     report: str = ""
     asks_for_a_reply: bool = False
     actions: list[Action] = field(default_factory=list)
+    todo_call_ids: list[str | None] = field(default_factory=list)
+    """The ids of its calls that only keep the agent's to-do list. They are no actions."""
     possible_action: Action | None = None
     """What an agent's plain text did, if the next turn turns out to be a result."""
     result: Result | None = None
@@ -90,12 +93,16 @@ def read_turn(node: NodeState) -> Turn | None:
     thread = ids.derive(node.agent or "", node.session or "")[:_THREAD_KEY_CHARS]
     turn = Turn(node.id, thread, node.parent_id, node.path, node.at, node.expires_at)
     if node.role == "tool" or node.source in UNTRUSTED_SOURCES or node.status == "quarantined":
-        _read_result(turn, node, text)
+        _read_result(turn, node, calls.without_reminders(text))
     elif node.role == "user" and not _starts_with_a_label(text):
         if not node.valid_until:  # a request that has since been corrected would mislead
             turn.request, turn.statement = _safe(cues.request_in(text)), _safe(cues.first_statement(text))
     elif tool_calls := list(islice(calls.tool_calls(node), _MAX_CALLS)):
-        turn.actions = list(map(action_of_call, tool_calls))
+        for call in tool_calls:
+            if is_todo_call(call.name, call.arguments):
+                turn.todo_call_ids.append(call.id)
+            else:
+                turn.actions.append(action_of_call(call))
         _read_prose(turn, text_without_calls(text, [call.name for call in tool_calls]))
     else:
         _read_plain_text(turn, node, text)

@@ -1,6 +1,6 @@
 """Replaces secrets in an event's content before it reaches the log, where it could not be edited.
 
-`credentials`, `numbers` and `contacts` hold the rules for each kind of secret, and `values` applies them.
+`credentials`, `commands`, `form_fields`, `numbers` and `contacts` hold the rules, and `values` applies them.
 """
 
 from collections.abc import Collection

@@ -56,6 +56,11 @@ _ANOTHER_WORD = re.compile(r" \w")
 _DIGIT = re.compile(r"\d")
 
 
+def is_placeholder(text: str) -> bool:
+    """Returns whether a text only stands for a secret, as `$TOKEN`, `<password>` and `***` do."""
+    return bool(re.fullmatch(_PLACEHOLDER, text))
+
+
 def is_secret_entry(key: str, versions: list[Any]) -> bool:
     """Returns whether an entry in metadata is a credential, judging by its key.
 
@@ -66,7 +71,7 @@ def is_secret_entry(key: str, versions: list[Any]) -> bool:
     items = [item for value in versions for item in (value if isinstance(value, list) else [value])]
     texts = [str(item) for item in items if type(item) in (str, int)]
     min_chars = 16 if key.lower() == "token" else 1  # a short "token" is usually a word of a text
-    return any(len(text) >= min_chars and not re.fullmatch(_PLACEHOLDER, text) for text in texts)
+    return any(len(text) >= min_chars and not is_placeholder(text) for text in texts)
 
 
 def _is_outside_base64(match: re.Match[str]) -> bool:
@@ -112,7 +117,7 @@ RULES = [
         MARKER,
         r"://[^\s:/@?#\"'\[]{0,100}:(?![0-9]{1,5}[?#])(?P<secret>[^\s/\"']{1,200})@",
         ("://",),
-        lambda match: not re.fullmatch(_PLACEHOLDER, match["secret"]),
+        lambda match: not is_placeholder(match["secret"]),
     ),
     # An HTTP Authorization header. "The bearer responsibilities" is not one.
     MaskingRule(

@@ -5,14 +5,14 @@ from collections.abc import Callable, Collection
 from functools import cache
 from typing import Any, TypeVar
 
-from treemem_events.codec.masking import contacts, credentials, numbers
+from treemem_events.codec.masking import commands, contacts, credentials, form_fields, numbers
 from treemem_events.codec.masking.rule import MAX_KEY_CHARS, MaskingRule
 
 T = TypeVar("T")
 
 # The rules for each kind that `TREEMEM_MASK` can name, in the order in which they are applied.
 _RULES: dict[str, list[MaskingRule]] = {
-    "credentials": credentials.RULES,
+    "credentials": [*credentials.RULES, *commands.RULES, *form_fields.RULES],
     "national_ids": numbers.NATIONAL_IDS,
     "cards": numbers.CARDS,
     "emails": contacts.EMAILS,
@@ -41,10 +41,20 @@ def mask(value: Any, kinds: Collection[str]) -> Any:
             masked = _mask_text(str(value), kinds)
             return value if masked == str(value) else masked
         case list() | tuple():
+            if "credentials" in kinds and all(isinstance(item, str) for item in value):
+                value = _until_stable(commands.mask_words, list(value))
             return [mask(item, kinds) for item in value]
         case dict():
-            return {key: _mask_entry(key, item, kinds) for key, item in value.items()}
+            return _mask_object(value, kinds)
     return value
+
+
+def _mask_object(entries: dict[str, Any], kinds: Collection[str]) -> dict[str, Any]:
+    """Masks each entry of an object, and the text that the object has for a password field."""
+    masked = {key: _mask_entry(key, item, kinds) for key, item in entries.items()}
+    if "credentials" in kinds:
+        masked |= {key: credentials.MARKER for key in masked if form_fields.is_typed_password(key, masked)}
+    return masked
 
 
 def _mask_entry(key: str, value: Any, kinds: Collection[str]) -> Any:

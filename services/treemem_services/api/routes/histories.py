@@ -42,9 +42,15 @@ async def find_missing_turns(
 
 
 def _stored_turns(space: SpaceReader, request: FindMissingTurns, compared: int) -> list[StoredTurn]:
-    """Returns the session's turns. Of those that their ids do not identify, it reads `compared`."""
+    """Returns the session's turns. Of those that their ids do not identify, it reads `compared`.
+
+    An id does not identify a fork's copy, since its fingerprint is that of the original's conversation.
+    """
     rows = conversations.turns(space.connection, space.id, request.session, request.task)
-    turns = {row.node_id: history.turn_from_event_id(row.role, row.event_id) for row in rows}
+    turns = {
+        row.node_id: None if row.is_copy else history.turn_from_event_id(row.role, row.event_id)
+        for row in rows
+    }
     unknown = [row.node_id for row in reversed(rows) if row.has_content and not turns[row.node_id]][:compared]
     for start in range(0, len(unknown), _NODES_PER_READ):
         for node in space.nodes(unknown[start : start + _NODES_PER_READ]):
