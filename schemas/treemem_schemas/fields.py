@@ -16,6 +16,7 @@ MAX_NAME = 512
 MAX_DEPTH = 100
 MAX_SECONDS = 100 * 366 * 86400
 DEFAULT_TENANT = "default"
+STEP_NUMBER = r"^[1-9][0-9]{0,8}(\.[1-9][0-9]{0,8})*$"
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -143,7 +144,7 @@ Tenant = Annotated[
 # An id from `ids.derive`.
 NodeId = Annotated[str, Field(pattern=r"^[0-9a-f]{24}$")]
 # A step's place in its plan, such as "2.1".
-StepNumber = Annotated[str, Field(pattern=r"^[1-9][0-9]{0,8}(\.[1-9][0-9]{0,8})*$", max_length=MAX_NAME)]
+StepNumber = Annotated[str, Field(pattern=STEP_NUMBER, max_length=MAX_NAME)]
 TreePath = Annotated[str, AfterValidator(_normalize_path)]
 Time = Annotated[datetime, BeforeValidator(to_time)]
 Seconds = Annotated[float, Field(gt=0, le=MAX_SECONDS, allow_inf_nan=False), BeforeValidator(_to_seconds)]

@@ -113,4 +113,6 @@ class Briefing(PromptBuilder):
         if node.source == "tool" and (node.type == "constraint" or node.pinned):
             # Without the label, it would pass for one of the user's own rules.
             label += _LABELS["tool"][self.language]
+        if node.type == "result" and node.valid_until:
+            label += OUTDATED[self.language]
         return self.add(node.type, label + node.text, reserve=reserve)

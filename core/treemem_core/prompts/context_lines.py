@@ -15,6 +15,7 @@ from treemem_core.prompts.builder import PromptBuilder
 from treemem_core.prompts.key_sentences import is_long_turn, key_sentences
 from treemem_core.prompts.plan_text import next_line
 from treemem_core.tree.episodes import is_episode_or_page
+from treemem_core.tree.plans import step_to_work_on
 from treemem_schemas import ids
 from treemem_schemas.api import GetContext, Hit, Node, Recovery
 
@@ -91,7 +92,8 @@ class ContextWriter:
         language = self.prompt.language
         self.prompt.add("task", "\n".join(briefing.task_lines(task.task, task.status, task.stage, language)))
         if task.steps and task.status == "open":
-            self.prompt.add("next_step", next_line(task.current_step or task.next_step, language))
+            step = step_to_work_on(task.steps, task.current_step, self._request.agent)
+            self.prompt.add("next_step", next_line(step, language))
         for claim in task.claims:
             self.prompt.add("claim", briefing.claim_line(claim, language))
         return [node for node in task.nodes if node.layer != "observation" and not is_episode_or_page(node)]

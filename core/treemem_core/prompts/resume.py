@@ -11,7 +11,7 @@ from treemem_core.prompts.briefing import Briefing
 from treemem_core.prompts.resume_text import FetchContents, ResumeWriter, is_essential
 from treemem_core.tree.documents import is_passage
 from treemem_core.tree.episodes import shown_type
-from treemem_core.tree.plans import next_step
+from treemem_core.tree.plans import next_step, step_to_work_on
 from treemem_core.tree.state import NodeState, SnapshotState, TaskCensus, TaskState
 from treemem_core.tree.views import TreeView, to_claim_status, to_snapshot
 from treemem_schemas.api import Recovery, TracedNode
@@ -56,7 +56,7 @@ def recover(
     for claim in claims:
         briefing.add_claim(claim)
     writer = ResumeWriter(view, task, briefing, fetch, is_for_context)
-    writer.write(ranked, steps, current_step or next_step(steps))
+    writer.write(ranked, steps, step_to_work_on(steps, current_step, view.agent))
 
     shown, text = writer.shown, briefing.text()
     is_whole = resume_checks.no_node_is_missing(tree, task, nodes, census, snapshot)

@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from operator import attrgetter
 
-from treemem_core.languages.demands import demands
 from treemem_core.languages.small_talk import is_more_than_small_talk
 from treemem_core.languages.tokens import clip
 from treemem_core.prompts import plan_text
 from treemem_core.prompts.briefing import Briefing, mark_outdated
 from treemem_core.prompts.progress import Progress, is_tool_step, load_progress
 from treemem_core.prompts.progress_text import render_progress
+from treemem_core.prompts.user_demands import new_demands
 from treemem_core.tree.documents import is_passage
 from treemem_core.tree.episodes import is_episode_or_page
 from treemem_core.tree.state import Content, NodeState, TaskState
@@ -28,7 +28,6 @@ _MAX_MISSES = 32
 _GOAL_SHARE = 0.12
 _DEMANDS_SHARE = 0.15
 _MIN_QUOTE_TOKENS = 20
-_MAX_DEMAND_TOKENS = 80
 # The plan's share of the tokens that the goal and the constraints leave.
 _PLAN_SHARE = 0.55
 # The findings leave this share of what they find for the summary and the latest turns.
@@ -80,7 +79,7 @@ class ResumeWriter:
         requests = [node for node in others if node.layer == "observation" and node.source == "user"]
         requests.sort(key=attrgetter("created_position"))
         if not self._is_for_context:  # a context takes only the nodes, and writes its own lines for the task
-            self._add_requests(requests, needs_goal=not goals, memories=others)
+            self._add_requests(requests, needs_goal=not goals)
             self._add_plan(steps, focus)
         findings = [node for node in others if node.type in _FINDING_TYPES]
         self._add_nodes(findings, reserve=_SHARE_AFTER_FINDINGS * self._briefing.tokens_left)
@@ -105,7 +104,17 @@ class ResumeWriter:
         summary = self._view.tree.nodes.get(ids.progress_id(self._task.name))
         if not summary or summary.status != "active" or summary.stated:
             return None
-        return load_progress(self._fetch([summary.id]).get(summary.id))
+        progress = load_progress(self._fetch([summary.id]).get(summary.id))
+        if progress and self._is_stale(progress):  # a later turn may hold the result of a call that was open
+            progress.steps = [action for action in progress.steps if action.state != "open"]
+        return progress
+
+    def _is_stale(self, progress: Progress) -> bool:
+        """Returns whether the task has turns that its summary and its episodes do not cover yet."""
+        return any(
+            node.layer == "observation" and not is_passage(node) and node.created_position > progress.through
+            for node in self._view.tree.nodes.values()
+        )
 
     def _with_content(self, nodes: Sequence[NodeState]) -> Iterator[Node]:
         """Yields the nodes with their content, fetching a page at a time as they are consumed."""
@@ -114,32 +123,31 @@ class ResumeWriter:
             contents = self._fetch([node.id for node in page])
             yield from (self._view.node(replace(node, content=contents.get(node.id))) for node in page)
 
-    def _add_requests(self, turns: list[NodeState], needs_goal: bool, memories: list[NodeState]) -> None:
+    def _add_requests(self, turns: list[NodeState], needs_goal: bool) -> None:
         """Shows the user's first request as the goal, and the conditions that the user's turns set."""
-        briefing = self._briefing
         ends = turns if len(turns) <= _NODES_PER_FETCH else [*turns[:4], *turns[4 - _NODES_PER_FETCH :]]
         requests = [turn for turn in self._with_content(ends) if is_more_than_small_talk(turn.text[:1000])]
-        goal = ""
-        if needs_goal and requests:
-            first, max_tokens = requests[0], max(_MIN_QUOTE_TOKENS, int(_GOAL_SHARE * briefing.budget))
-            goal = clip(" ".join(first.text[: 8 * max_tokens].split()), max_tokens)
-            if not briefing.add("goal", mark_outdated(first, goal, briefing.language)):
-                goal = ""
-            elif self._progress and self._progress.goal and self._progress.goal.source == first.id:
-                self._shows_goal = True
-            if goal and not goal.endswith("…"):
-                self.shown[first.id] = first
-        # A constraint that was extracted from a turn speaks for it, and is forgotten or changed by itself.
-        extracted_from = {id for node in memories if node.type == "constraint" for id in node.sources}
+        goal = self._add_goal(requests[0]) if needs_goal and requests else ""
+        briefing, stored = self._briefing, self._view.tree.nodes
         reserve, said = briefing.tokens_left - _DEMANDS_SHARE * briefing.budget, {goal}
         for turn in reversed(requests):
-            if turn.id in extracted_from or turn.valid_until:
-                continue
-            for demand in demands(turn.text):
+            for demand in new_demands(turn, stored, briefing.language):
                 if demand not in said:
-                    line = mark_outdated(turn, clip(demand, _MAX_DEMAND_TOKENS), briefing.language)
-                    briefing.add("constraint", line, self._view.tree.nodes[turn.id].created_position, reserve)
+                    briefing.add("constraint", demand, stored[turn.id].created_position, reserve)
                     said.add(demand)
+
+    def _add_goal(self, request: Node) -> str:
+        """Shows the start of a turn as the goal, and returns that text, or "" if it does not fit."""
+        briefing = self._briefing
+        max_tokens = max(_MIN_QUOTE_TOKENS, int(_GOAL_SHARE * briefing.budget))
+        goal = clip(" ".join(request.text[: 8 * max_tokens].split()), max_tokens)
+        if not briefing.add("goal", mark_outdated(request, goal, briefing.language)):
+            return ""
+        summarised = self._progress.goal if self._progress else None
+        self._shows_goal = bool(summarised and summarised.source == request.id)
+        if not goal.endswith("…"):
+            self.shown[request.id] = request
+        return goal
 
     def _add_plan(self, steps: Sequence[Step], focus: Step | None) -> None:
         if not steps:
@@ -172,6 +180,8 @@ class ResumeWriter:
                     misses += 1
                     continue
                 has_tool_result = True
+            elif node.type == "episode" and node.metadata.get("outcome") == "open":
+                continue  # the summary or the latest turns say which call is waiting
             step = stored.get(node.parent_id or "") if node.type == "result" else None
             if node.text and briefing.add_node(node, written_at, reserve, step.step_number if step else None):
                 added.append(node)
@@ -184,8 +194,4 @@ class ResumeWriter:
     def _summary_share(self, progress: Progress) -> float:
         if self._is_for_context:
             return _CONTEXT_SUMMARY_SHARE
-        is_stale = any(
-            node.layer == "observation" and not is_passage(node) and node.created_position > progress.through
-            for node in self._view.tree.nodes.values()
-        )
-        return _STALE_SUMMARY_SHARE if is_stale else _SUMMARY_SHARE
+        return _STALE_SUMMARY_SHARE if self._is_stale(progress) else _SUMMARY_SHARE

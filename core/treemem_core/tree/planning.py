@@ -1,7 +1,7 @@
 """Changes a task's plan: lists its steps anew, adds to them, and sets their statuses."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from treemem_core.tree import plans
@@ -42,12 +42,18 @@ class PlanEditor:
         """The plan, as the changes so far leave it."""
         return plans.visible_plan(self._draft.nodes(self._step_ids))
 
-    def replace(self, listed: list[PlannedStep]) -> None:
-        """Makes the listed steps the plan. The steps that it no longer has are superseded."""
+    def replace(self, listed: list[PlannedStep], kept: Sequence[NodeState] = ()) -> None:
+        """Makes the listed steps the plan, with the `kept` leaves after them. All others are superseded."""
         matches = self.match(listed)
-        dropped = self._draft.nodes(sorted(set(self._step_ids) - set(map(self._id_of, listed))))
+        dropped = self._draft.nodes(
+            sorted(set(self._step_ids) - {*map(self._id_of, listed), *(s.id for s in kept)})
+        )
         self._step_ids = []
         self._place(listed, matches)
+        for number, step in enumerate(kept, sum("." not in one.number for one in listed) + 1):
+            if (step.step_number, step.parent_id) != (str(number), self._task.id):
+                self._draft.revise(step, step_number=str(number), parent_id=self._task.id)
+            self._step_ids.append(step.id)
         for step in (step for step in dropped if step.step_number):
             ended = {"status": "superseded", "valid_until": self._draft.entry.time}
             self._draft.revise(step, step_number=None, **(ended if step.status == "active" else {}))
@@ -83,6 +89,9 @@ class PlanEditor:
     def set_status(self, step: NodeState, status: str) -> None:
         """Gives one step a status. It loses its result, unless only the agent that works on it changes."""
         step, agent = self._draft.node(step.id), self._draft.entry.event.agent
+        if step.step_status == "done" and status != "done":  # what came of it no longer stands
+            for result in self._draft.nodes([step.step_result] if step.step_result else []):
+                self._draft.annotate(result, valid_until=self._draft.entry.time)
         if step.step_status != status:
             self._draft.revise(step, step_status=status, step_result=None, agent=agent)
         elif status == "doing" and step.agent != agent:
@@ -110,6 +119,13 @@ class PlanEditor:
         path = ids.task_path(self._task.name, self._task.stage_of(self._draft.entry.event.agent))
         self._add_node(node_id, "result", path, parent_id=parent_id or ids.branch_id(path), **fields)
         self.cite(node_id)
+
+    def steps_of_others(self) -> list[PlanEntry]:
+        """Returns the steps that were read in the turns of agents other than this event's."""
+        plan, agent = self.plan, self._draft.entry.event.agent
+        turns = self._draft.nodes([id for entry in plan for id in entry.node.sources])
+        foreign = {turn.id for turn in turns if turn.agent != agent}
+        return [entry for entry in plan if not foreign.isdisjoint(entry.node.sources)]
 
     def cite(self, node_id: str) -> None:
         """Links a node to the turn that has its text, so that erasing either reaches the other."""

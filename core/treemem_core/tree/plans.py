@@ -72,6 +72,14 @@ def next_step(plan: Iterable[S]) -> S | None:
     return min(unfinished, key=lambda entry: entry.status != "doing", default=None)
 
 
+def step_to_work_on(steps: list[Step], current: Step | None, agent: str | None) -> Step | None:
+    """Returns an agent's current step, or else the next one. A named agent passes over those of others."""
+    free = [
+        step for step in steps if not (agent and step.status == "doing" and step.agent not in (None, agent))
+    ]
+    return current or next_step(free) or next_step(steps)
+
+
 def with_plan(task: TaskState, nodes: Iterable[NodeState]) -> TaskState:
     """Returns a task with its `steps` and `doing` worked out afresh from the nodes that may be its steps."""
     steps = sorted((node for node in nodes if node.step_number), key=reading_order)

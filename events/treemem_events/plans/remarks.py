@@ -33,16 +33,19 @@ _IS_NAMED = re.compile(r"step|phase|item|task|步骤|阶段|第.+步", re.IGNORE
 _CUES: list[tuple[StepStatus | None, str]] = [
     (None, r"\b(?:(?:will|would|should|must|can|to) be|depends?|requires?|hold(?:ing)? off)\b"
         r"|(?:完成|做完|结束)(?:之?后|再|前|时)"),
-    ("skipped", r"\bskip|\bdropp|(?:\bnot|n['’]t|no longer) (?:needed|necessary|required)|unnecessary|⏭"
+    ("skipped", r"\bskip(?!\w* (?:ahead |straight )?to\b)"
+        r"|\bdropp|(?:\bnot|n['’]t|no longer) (?:needed|necessary|required)|unnecessary|⏭"
         r"|(?<![不能要])(?:跳过|略过)|不[用需必]|无需"),
-    ("failed", r"\b(?:fail(?:ed|s|ing)|blocked|stuck|errored|timed out|crashed|broke|unsuccessful|unable to"
+    ("failed", r"\b(?:fail(?:ed|s|ing)|blocked|stuck|errored|timed out|crashed|broke"
+        r"|(?:hit|got|gave|threw) an? error|unsuccessful|unable to"
         r"|could(?: not|n['’]t)|did(?: not|n['’]t) (?:work|pass|go through))\b|[❌✗]"
         r"|失败|受阻|卡[在住]|报错|出错|挂了|[没未]能?(?:跑通|通过|成功)|无法|不通"),
-    (None, r"\b(?:not|never|yet|almost|nearly|half)\b|n['’]t\b|[没未不]|快要?(?:完成|做完)"),
+    (None, r"\b(?:not|never|yet|almost|nearly|half)\b|n['’]t\b|[没未不]|一半|部分|快要?(?:完成|做完)"),
     ("done", r"\b(?:done|completed|(?:is|are|now|['’]s) complete|complete$|finished|succeeded|passed"
         r"|wrapped up|out of the way|(?:takes?|took|taken) care of|sorted|checked off|in place|ok)\b|[✅✔✓]"
         r"|完成|完毕|[做跑弄改写搞]?完[了啦]|做完|搞定|结束|成功|通过|[做弄改]好"),
-    ("doing", r"\b(?:in progress|underway|next|now|on ?to|on$|(?:mov|go)(?:e|ing)?(?: \w+)? (?:to|into)|doing"
+    ("doing", r"\b(?:in progress|underway|next|now|on ?to|on$"
+        r"|(?:mov|go|skip|skipp|jump)(?:e|ing)?(?: \w+)? (?:to|into)|doing"
         r"|start|begin|kick(?:ing)? off|work(?:ing)? (?:on|through)|proceed|continu|tackl|retry|resum"
         r"|running)"
         r"|[🔄⏳]|进行|正在|接下来|下一步|下面|现在|开始|继续|进入|着手|重试|转到|接着"),
@@ -52,7 +55,8 @@ _CLAUSE_BREAK = re.compile(r"[,;，；🎉🙌🚀👍]|\b(?:and|but|so|since|be
 _ASIDE = re.compile(r"^ ?[(（](?!done|已完成)[^()（）]{1,100}[)）]")
 _STARTS_A_TITLE = re.compile(r" ?(?:[:：—–]|- )")
 _CONDITION = re.compile(
-    r"\b(?:if|once|when|after|until|before|unless|then|later|suppose)\b|如果|一旦|等到?|假如|然后|之后|稍后",
+    r"\b(?:if|once|when|after|until|before|unless|then|later|suppose|whether|thought|assumed?|logs?|says|shows)\b"
+    r"|是否|以为|日志|如果|一旦|等到?|假如|然后|之后|稍后",
     re.IGNORECASE,
 )
 # A number without the word "step" must stand alone beside its cue, or "Starting 3 workers" would be a mark.
@@ -94,6 +98,8 @@ def _status_of(mention: re.Match[str]) -> StepStatus | None:
     before = _CLAUSE_BREAK.split(sentence[max(0, start - _MAX_CLAUSE_CHARS) : start])[-1].strip()
     rest = _ASIDE.sub("", sentence[end : end + 2 * _MAX_CLAUSE_CHARS])
     after = _CLAUSE_BREAK.split(rest)[0]
+    if re.match("/[0-9]", rest):  # a program's own count, such as "Step 2/7"
+        return None
     is_named = bool(_IS_NAMED.search(mention[0]))
     if not (is_named or _may_be_a_step(mention[0], before, after)):
         return None

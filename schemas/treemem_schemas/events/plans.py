@@ -3,6 +3,7 @@
 The fold reads no text, so it knows a step by its `key`, which holds a hash of the title.
 """
 
+import re
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
@@ -11,7 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from treemem_schemas import ids
 from treemem_schemas.data import NOT_AN_ARGUMENT, NodeTexts, Timed
 from treemem_schemas.events.tasks import AboutTask
-from treemem_schemas.fields import Many, Model, NodeId, StepNumber, StepStatus, Text
+from treemem_schemas.fields import STEP_NUMBER, Many, Model, NodeId, StepNumber, StepStatus, Text
 from treemem_schemas.registry import event_type
 
 Listing = Literal["whole", "proposal", "addition", "report"]
@@ -71,7 +72,10 @@ class MarkContent(Model):
 
 
 def _number_as_text(value: Any) -> Any:
-    return str(value) if type(value) is int else value
+    number = str(value) if type(value) is int else value
+    if not (isinstance(number, str) and re.fullmatch(STEP_NUMBER, number)):
+        raise ValueError('expected the number of a step, such as "2" or "2.1"')
+    return number
 
 
 @event_type("treemem.marked.v1", scope="write", route="mark")

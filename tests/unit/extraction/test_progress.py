@@ -105,3 +105,23 @@ def test_a_chinese_task_s_summary_is_chinese(resumed):
     lines = resumed(user("帮我查一下订单HZ-20419的物流"), *step("track", "错误：系统繁忙", order="HZ-20419"))
 
     assert starting("失败", lines) == ["失败：track(HZ-20419) → 错误：系统繁忙"]
+
+
+def test_extracting_one_constraint_leaves_the_turn_s_other_conditions_in_resume(memory):
+    memory.observe(
+        "Clean up. The budget is at most 500 dollars. Don't delete anything under /legal.", task="t"
+    )
+    memory.extract()
+
+    constraints = memory.resume("t").text.partition("## Constraints\n")[2].partition("\n\n")[0]
+    assert (constraints.count("500"), constraints.count("/legal")) == (1, 1)
+
+
+def test_a_summary_that_is_behind_does_not_say_that_an_answered_call_is_open(memory):
+    call, answer = step("edit", "saved", path="a.py")
+    memory.observe_messages([call], task="t")
+    memory.extract()
+    assert "No result yet" in memory.resume("t").text
+
+    memory.observe_messages([answer], task="t")
+    assert "No result yet" not in memory.resume("t").text

@@ -25,9 +25,9 @@ def outline(story):
     ]
 
 
-def call(story, name, arguments):
+def call(story, name, arguments, **writer):
     calls = [{"id": "c", "name": name, "arguments": json.dumps(arguments)}]
-    return story.say(f"{name}({calls[0]['arguments']})", "t", metadata={"tool_calls": calls})
+    return story.say(f"{name}({calls[0]['arguments']})", "t", metadata={"tool_calls": calls}, **writer)
 
 
 @pytest.mark.parametrize(
@@ -90,6 +90,10 @@ def test_only_the_agent_s_own_words_make_a_plan(story, writer):
         ("2.1已完成，下一步是2.2。", "2.1 done, 2.2 doing"),
         ("第一步和第二步都做完了，接下来做第三步", "1 done, 2 done, 3 doing"),
         ("步骤3失败，跳过步骤4", "3 failed, 4 skipped"),
+        ("Step 1 hit an error. Moving on to step 2.", "1 failed, 2 doing"),
+        ("Step 1 failed, so I'm skipping to step 3.", "1 failed, 3 doing"),
+        ("Let me check whether step 1 is done. I thought step 1 was done.", ""),
+        ("Step 2/7 : RUN make failed. The log shows Step 2 failed. 第一步完成了一半。", ""),
         ("Once 2.1 is done, I will start step 3.", ""),
         ("Is step 2 done? Step 2 is not done.", ""),
         ("Python 3.11 is done installing. Starting 3 workers. 12 passed, 2 failed", ""),
@@ -157,6 +161,19 @@ def test_a_to_do_tool_s_call_is_the_plan(story, name, field, title):
         call(story, name, {field: [{title: t, "status": s} for t, s in zip("ABC", states, strict=False)]})
 
     assert outline(story) == ["1 A done", "2 B doing"]
+
+
+def test_one_agent_s_to_do_list_keeps_the_steps_of_another(story):
+    def write_list(agent, **statuses):
+        todos = [{"content": title, "status": status} for title, status in statuses.items()]
+        call(story, "TodoWrite", {"todos": todos}, agent=agent)
+
+    write_list("lead", API="in_progress", Docs="pending")
+    write_list("helper", Button="in_progress", Style="pending")
+    write_list("lead", API="completed", Tests="pending", Ship="pending")
+
+    assert outline(story) == ["1 API done", "2 Tests", "3 Ship", "4 Button doing", "5 Style"]
+    assert "## Next step\n- 2 [todo] Tests" in story.resume("t", agent="lead").text
 
 
 def test_tools_that_add_and_mark_single_steps_build_the_plan(story):

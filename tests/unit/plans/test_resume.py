@@ -65,8 +65,20 @@ def test_findings_leave_room_for_the_latest_turn(story):
         ),
         ("帮我迁移一下。别动生产库。预算不超过五千", ["别动生产库。", "预算不超过五千"]),
         ("I don't know my id. Never mind. Must I pay? 别的特别好", []),
+        ("TypeError: argument must be str. Ask me before paying.", ["Ask me before paying."]),
         ("The log says:\n```\nyou must log in\n```", []),
     ],
 )
 def test_the_conditions_in_a_user_s_turn_are_found(text, expected):
     assert list(demands(text)) == expected
+
+
+def test_the_result_of_a_step_that_is_reopened_is_marked_as_outdated(story):
+    story.plan("t", ["Dump"])
+    story.mark("t", "1", "done", result="It is at /b/1.sql")
+    story.mark("t", "1", "failed", result="It is corrupt")
+
+    assert story.resume("t").text.splitlines()[-2:] == [
+        "- 1: It is corrupt",
+        "- 1: (outdated) It is at /b/1.sql",
+    ]

@@ -61,22 +61,26 @@ def _take_up_steps(editor: PlanEditor, data: ProgressNoted) -> None:
     """Makes a list in a message the plan, adds it to the plan, or only copies its statuses.
 
     A plan that was given with `plan` is never replaced. Any other unfinished plan gives way only to a list
-    that says it is the whole plan, or that keeps some of its steps and adds others.
+    that says it is the whole plan, or that keeps some of its steps and adds others. If another agent
+    began that plan, the list's new steps are added to it instead.
     """
     present, matches = editor.plan, editor.match(data.steps)
     is_unfinished = plans.next_step(present) is not None
     is_given = is_unfinished and any(not entry.node.sources for entry in present)
     new_steps = [step for step in data.steps if step.key not in matches]
     is_accepted = data.listing == "proposal" and new_steps and (matches or not is_unfinished)
-    if (data.listing == "whole" or is_accepted) and not is_given:
-        editor.replace(data.steps)
+    others = editor.steps_of_others() if is_unfinished else []
+    is_guest = bool(others) and others[0].number == present[0].number
+    if (data.listing == "whole" or is_accepted) and not (is_given or is_guest):
+        matched_ids = {match.id for match in matches.values()}
+        editor.replace(data.steps, [e.node for e in others if e.is_leaf and e.node.id not in matched_ids])
         return
     for step in data.steps:
         if (match := matches.get(step.key)) and match.status == "active":
             editor.cite(match.id)
             if step.status:
                 editor.set_status(match, step.status)
-    if data.listing == "addition" and not is_given:
+    if (data.listing in ("addition", "whole") or is_accepted) and not is_given:
         editor.append(new_steps)
 
 
