@@ -133,6 +133,10 @@ class Draft:
                 raise Conflict(f"the node {turn.id} has been erased")
             self._appended.append(Link(turn.id, "derived", node_id))
 
+    def link_repeating(self, node_id: str, turn_id: str) -> None:
+        """Records that a turn repeats a node's text. Erasing the node erases the turn, not the reverse."""
+        self._appended.append(Link(node_id, "inputs", turn_id))
+
     def put(self, node: NodeState) -> NodeState:
         """Adds or replaces a node exactly as it is given."""
         self._nodes[node.id] = node

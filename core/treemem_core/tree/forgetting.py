@@ -101,7 +101,7 @@ def _with_copies(draft: Draft, turns: list[NodeState]) -> list[NodeState]:
 
 
 def _hide(draft: Draft, node: NodeState, hider_ids: list[str]) -> None:
-    """Discards a node on account of others, or of itself. A turn takes its steps and lessons along."""
+    """Discards a node on account of others or of itself, with the steps and lessons that quote it."""
     node = draft.node(node.id)
     is_own = node.id in hider_ids
     if node.is_hidden:
@@ -113,11 +113,11 @@ def _hide(draft: Draft, node: NodeState, hider_ids: list[str]) -> None:
     _dissolve_summary_of(draft, node)
     node = draft.node(node.id)
     draft.revise(node, status="discarded", hidden_by=list(hider_ids), hidden_status=node.status)
-    if node.layer == "observation":
+    if node.layer == "observation" or node.task:
         for other in draft.derived(node):
             if (other.type == "experience" or other.is_step) and not (other.stated or other.pinned):
                 _hide(draft, other, [node.id])
-    elif node.status != "pending":
+    if node.layer != "observation" and node.status != "pending":
         succession.leave_chain(draft, node)
 
 
@@ -159,7 +159,7 @@ def _reveal(draft: Draft, node: NodeState, *, may_stay_archived: bool) -> None:
         status = "superseded" if node.valid_until and node.layer != "observation" else "active"
     unarchived = {} if status == "archived" else {"archived_at": None, "absorbed_by": None}
     node = draft.revise(node, status=status, hidden_by=[], hidden_status=None, **unarchived)
-    if node.layer == "observation":
+    if node.layer == "observation" or node.task:
         reveal_derived(draft, node)
-    elif status not in ("pending", "quarantined"):
+    if node.layer != "observation" and status not in ("pending", "quarantined"):
         succession.rejoin_chain(draft, node)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 from treemem_core.tree import plans
@@ -11,6 +12,8 @@ from treemem_core.tree.state import NodeState, TaskState, layer_of
 from treemem_schemas import ids
 from treemem_schemas.events import PlannedStep, step_id
 
+# A writer limits the steps of one event. Beyond this many, a plan does not grow by additions.
+_MAX_GROWN_STEPS = 1000
 _UNHIDDEN: dict[str, Any] = {"status": "active", "hidden_by": [], "hidden_status": None, "purged": None}
 
 
@@ -44,7 +47,7 @@ class PlanEditor:
 
     def replace(self, listed: list[PlannedStep], kept: Sequence[NodeState] = ()) -> None:
         """Makes the listed steps the plan, with the `kept` leaves after them. All others are superseded."""
-        matches = self.match(listed)
+        matches, kept = self.match(listed), kept[: max(0, _MAX_GROWN_STEPS - len(listed))]
         dropped = self._draft.nodes(
             sorted(set(self._step_ids) - {*map(self._id_of, listed), *(s.id for s in kept)})
         )
@@ -61,7 +64,7 @@ class PlanEditor:
     def append(self, listed: list[PlannedStep]) -> None:
         """Adds steps that the plan does not have after its last one, all at the top level."""
         numbers = [plans.reading_order(step)[0] for step in self._draft.nodes(self._step_ids)]
-        numbered = enumerate(listed, max(numbers, default=0) + 1)
+        numbered = enumerate(listed[: max(0, _MAX_GROWN_STEPS - len(numbers))], max(numbers, default=0) + 1)
         self._place([step.model_copy(update={"number": str(number)}) for number, step in numbered], {})
 
     def match(self, listed: list[PlannedStep]) -> dict[str, NodeState]:
@@ -87,38 +90,55 @@ class PlanEditor:
         return matches
 
     def set_status(self, step: NodeState, status: str) -> None:
-        """Gives one step a status. It loses its result, unless only the agent that works on it changes."""
+        """Gives one step another status, and takes its result away. With the same status, nothing changes."""
         step, agent = self._draft.node(step.id), self._draft.entry.event.agent
         if step.step_status == "done" and status != "done":  # what came of it no longer stands
             for result in self._draft.nodes([step.step_result] if step.step_result else []):
                 self._draft.annotate(result, valid_until=self._draft.entry.time)
         if step.step_status != status:
             self._draft.revise(step, step_status=status, step_result=None, agent=agent)
-        elif status == "doing" and step.agent != agent:
-            self._draft.revise(step, agent=agent)
 
     def mark(self, number: str, status: str) -> NodeState | None:
         """Marks the step with a number, and returns it. Returns None if the plan has no such step.
 
-        A parent passes the mark on to the leaves below it, since its status follows from theirs.
+        A parent passes the mark on to the leaves below it, since its status follows from theirs. Whoever
+        marks a step as `doing` takes it over.
         """
-        branch = [entry for entry in self.plan if plans.is_within(entry.number, number)]
-        if not branch or branch[0].number != number:
+        if number not in self._branches:
             return None
-        leaves = [entry for entry in branch if entry.is_leaf]
-        if not branch[0].is_leaf and status in FINISHED:
-            leaves = [entry for entry in leaves if entry.status not in FINISHED]
-        elif not branch[0].is_leaf and status != "todo":
-            leaves = [plans.next_step(branch) or leaves[-1]]
+        step_id, leaf_ids = self._branches[number]
+        leaves = self._draft.nodes(leaf_ids)
+        if leaf_ids != [step_id] and status != "todo":
+            unfinished = [leaf for leaf in leaves if leaf.step_status not in FINISHED]
+            in_order = sorted(unfinished, key=lambda leaf: leaf.step_status != "doing")
+            leaves = unfinished if status in FINISHED else in_order[:1] or leaves[-1:]
         for leaf in leaves:
-            self.set_status(leaf.node, status)
-        return self._draft.node(branch[0].node.id)
+            if leaf.step_status == status == "doing" and leaf.agent != self._draft.entry.event.agent:
+                self._draft.revise(leaf, agent=self._draft.entry.event.agent)
+            self.set_status(leaf, status)
+        return self._draft.node(step_id)
+
+    def begun_at(self, number: str) -> NodeState:
+        """Returns the first leaf that is `doing` at or below a step which has just been marked so."""
+        leaves = self._draft.nodes(self._branches[number][1])
+        return next(leaf for leaf in leaves if leaf.step_status == "doing")
+
+    @cached_property
+    def _branches(self) -> dict[str, tuple[str, list[str]]]:
+        """For each number, the ids of the step and of its leaves. Marks come after all are placed."""
+        branches: dict[str, tuple[str, list[str]]] = {}
+        for entry in self.plan:
+            branches[entry.number] = (entry.node.id, [])
+            parts = entry.number.split(".")
+            for depth in range(len(parts) if entry.is_leaf else 0):
+                if branch := branches.get(".".join(parts[: depth + 1])):
+                    branch[1].append(entry.node.id)
+        return branches
 
     def add_result(self, node_id: str, parent_id: str | None, **fields: Any) -> None:
         """Adds a node of the type `result`, which hangs from a step or else from the task's stage."""
         path = ids.task_path(self._task.name, self._task.stage_of(self._draft.entry.event.agent))
         self._add_node(node_id, "result", path, parent_id=parent_id or ids.branch_id(path), **fields)
-        self.cite(node_id)
 
     def steps_of_others(self) -> list[PlanEntry]:
         """Returns the steps that were read in the turns of agents other than this event's."""
@@ -127,10 +147,10 @@ class PlanEditor:
         foreign = {turn.id for turn in turns if turn.agent != agent}
         return [entry for entry in plan if not foreign.isdisjoint(entry.node.sources)]
 
-    def cite(self, node_id: str) -> None:
-        """Links a node to the turn that has its text, so that erasing either reaches the other."""
+    def note_repetition(self, step_id: str) -> None:
+        """Links a step to a turn that lists it again, so that erasing the step reaches that turn."""
         if self._turn:
-            self._draft.link(node_id, [self._turn.id])
+            self._draft.link_repeating(step_id, self._turn.id)
 
     def _id_of(self, step: PlannedStep) -> str:
         return step_id(self._task.name, step.key)
@@ -148,7 +168,7 @@ class PlanEditor:
                 "agent": match.agent if match else self._draft.entry.event.agent,
             }
             self._put_step(node_id, step.key, fields)
-            self.cite(node_id)
+            self.note_repetition(node_id)
             if step.status:
                 self.set_status(self._draft.node(node_id), step.status)
             parent_ids[step.number] = node_id
@@ -163,6 +183,7 @@ class PlanEditor:
             ended = dict.fromkeys(("valid_until", "superseded_by", "archived_at", "absorbed_by"))
             written = {"content": self._content(node_id), "sources": self._source_ids()}
             self._draft.revise(old, **fields, **_UNHIDDEN, **ended, **written)
+            self._draft.link(node_id, self._source_ids())
         elif any(getattr(old, name) != value for name, value in fields.items()):
             self._draft.revise(old, **fields)
 
@@ -187,6 +208,7 @@ class PlanEditor:
             **fields,
         )
         self._draft.put(node)
+        self._draft.link(node_id, node.sources)
 
     def _content(self, node_id: str) -> dict[str, Any] | None:
         return {"text": self._texts[node_id]} if node_id in self._texts else None

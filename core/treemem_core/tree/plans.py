@@ -32,11 +32,6 @@ def reading_order(step: NodeState) -> list[int]:
     return [int(part) for part in (step.step_number or "0").split(".")]
 
 
-def is_within(number: str, ancestor: str) -> bool:
-    """Returns whether a step is the one numbered `ancestor`, or lies below it."""
-    return f"{number}.".startswith(f"{ancestor}.")
-
-
 def hangs_from_a_step(node: NodeState) -> bool:
     """Returns whether a node's parent is a step, and not the branch that its path names."""
     return bool(node.task) and node.layer != "branch" and node.parent_id != ids.branch_id(node.path)

@@ -299,3 +299,16 @@ def test_a_long_task_leaves_a_few_short_lessons(memory):
     assert max(len(node.text) for node in lessons) < 1000
     assert max(len(node.sources) for node in lessons) < 110
     assert any("Mended by: `uv add x`" in node.text for node in lessons)
+
+
+def test_forgetting_a_step_hides_the_lesson_that_quotes_it_until_it_is_restored(memory):
+    memory.plan("t", ["Call Zebulon", "Book"])
+    memory.mark("t", "1", "done")
+    run(memory, "t", "Book a room", step("book", room="7"))
+    assert "Zebulon" in str(lines_of(memory, "goal"))
+    (called,) = [node for node in memory.nodes(type="goal") if "Zebulon" in node.text]
+
+    memory.forget(called.id)
+    assert lessons_of(memory, "goal") == []
+    memory.restore(called.id)
+    assert "Zebulon" in str(lines_of(memory, "goal"))

@@ -94,6 +94,7 @@ def test_only_the_agent_s_own_words_make_a_plan(story, writer):
         ("Step 1 failed, so I'm skipping to step 3.", "1 failed, 3 doing"),
         ("Let me check whether step 1 is done. I thought step 1 was done.", ""),
         ("Step 2/7 : RUN make failed. The log shows Step 2 failed. 第一步完成了一半。", ""),
+        ("The README says step 2 is done by the installer. Step 2/3 of the build failed.", ""),
         ("Once 2.1 is done, I will start step 3.", ""),
         ("Is step 2 done? Step 2 is not done.", ""),
         ("Python 3.11 is done installing. Starting 3 workers. 12 passed, 2 failed", ""),
@@ -174,6 +175,36 @@ def test_one_agent_s_to_do_list_keeps_the_steps_of_another(story):
 
     assert outline(story) == ["1 API done", "2 Tests", "3 Ship", "4 Button doing", "5 Style"]
     assert "## Next step\n- 2 [todo] Tests" in story.resume("t", agent="lead").text
+
+
+def test_a_shared_list_leaves_each_step_with_the_agent_that_began_it(story):
+    for agent, second in (("ana", "pending"), ("ben", "in_progress")):
+        todos = [{"content": "API", "status": "in_progress"}, {"content": "UI", "status": second}]
+        call(story, "TodoWrite", {"todos": todos}, agent=agent)
+
+    assert [(step.status, step.agent) for step in story.steps("t")] == [("doing", "ana"), ("doing", "ben")]
+
+
+def test_additions_do_not_grow_a_plan_past_a_thousand_steps(story):
+    call(story, "TodoWrite", {"todos": [f"Step {number}" for number in range(999)]})
+    call(story, "todo_write", {"merge": True, "todos": ["One more", "Too many"]})
+
+    assert outline(story)[-1] == "1000 One more"
+
+
+def test_erasing_a_turn_that_only_repeats_steps_leaves_them_and_erasing_a_step_reaches_such_turns(story):
+    story.plan("t", ["Call Okafor", "Pay"])
+    first, second = (story.say("So far:\n- [x] Call Okafor\n- [ ] Pay", "t") for _ in range(2))
+    story.write(events.Erased, id=first)
+    assert outline(story) == ["1 Call Okafor done", "2 Pay"]
+
+    story.write(events.Erased, id=story.steps("t")[0].id)
+    left = list(scrubbed(story.tree, story.entries))
+    assert (story.node(second).status, "Okafor" in str([entry.event.data for entry in left])) == (
+        "erased",
+        False,
+    )
+    assert digest(refold("default", "alice", left)) == digest(story.tree)
 
 
 def test_tools_that_add_and_mark_single_steps_build_the_plan(story):

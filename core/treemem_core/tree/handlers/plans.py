@@ -52,8 +52,8 @@ def note_progress(tree: Tree, entry: Entry, data: ProgressNoted) -> list[Change]
             editor.add_result(node_id, task.step_of(entry.event.agent))
     if data.steps:
         _take_up_steps(editor, data)
-    for step_mark in data.marks:
-        _follow_mark(editor, step_mark, entry.event.agent)
+    if data.marks:
+        _follow_marks(editor, draft, data.marks)
     return [*draft.changes(), editor.task]
 
 
@@ -77,20 +77,21 @@ def _take_up_steps(editor: PlanEditor, data: ProgressNoted) -> None:
         return
     for step in data.steps:
         if (match := matches.get(step.key)) and match.status == "active":
-            editor.cite(match.id)
+            editor.note_repetition(match.id)
             if step.status:
                 editor.set_status(match, step.status)
     if (data.listing in ("addition", "whole") or is_accepted) and not is_given:
         editor.append(new_steps)
 
 
-def _follow_mark(editor: PlanEditor, step_mark: StepMark, agent: str | None) -> None:
-    """Applies a mark from a message. An agent that starts a later step has done the one that it was on."""
-    before = editor.task.step_of(agent)
-    if not editor.mark(step_mark.step, step_mark.status) or step_mark.status != "doing":
-        return
-    leaves = {entry.node.id: entry for entry in editor.plan if entry.is_leaf}
-    started = [entry for entry in leaves.values() if plans.is_within(entry.number, step_mark.step)]
-    left = leaves.get(before or "")
-    if left and plans.reading_order(left.node) < plans.reading_order(started[0].node):
-        editor.set_status(left.node, "done")
+def _follow_marks(editor: PlanEditor, draft: Draft, marks: list[StepMark]) -> None:
+    """Applies the marks of a message. An agent that starts a later step has done the one that it was on."""
+    current_id = editor.task.step_of(draft.entry.event.agent)
+    for step_mark in marks:
+        if not editor.mark(step_mark.step, step_mark.status) or step_mark.status != "doing":
+            continue
+        begun = editor.begun_at(step_mark.step)
+        for left in draft.nodes([current_id] if current_id else []):
+            if left.step_status == "doing" and plans.reading_order(left) < plans.reading_order(begun):
+                editor.set_status(left, "done")
+        current_id = begun.id
