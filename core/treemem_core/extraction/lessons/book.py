@@ -104,7 +104,9 @@ class LessonBook:
         """
         start = 0
         while True:
-            node_ids = [_tool_lesson_id(empty.kind, key, start + n) for n in range(_IDS_PER_LOOKUP)]
+            node_ids: list[str] = [
+                _tool_lesson_id(empty.kind, key, start + n) for n in range(_IDS_PER_LOOKUP)
+            ]
             nodes = {node.id: node for node in [*self._reader.nodes(node_ids), *self._latest]}
             for node_id in node_ids:
                 if not (node := nodes.get(node_id)):
