@@ -1,5 +1,6 @@
 """Where an episode begins and ends, and what it says."""
 
+import json
 import re
 from datetime import timedelta
 
@@ -52,7 +53,8 @@ def test_the_progress_summary_is_listed_first_and_an_episode_is_known_by_its_id(
     run(*step("read", long_page()), user("Now send it"), *step("send"))
     memory.remember("Mine", type="summary", task="t", tags=["episode"])
 
-    summaries = memory.nodes(type="summary")
+    summaries = [node for node in memory.nodes() if node.layer == "plan"]
+    assert [node.type for node in summaries] == ["summary", "episode", "page", "episode", "summary"]
     assert summaries[0].id == progress_id("t")
     assert [is_episode(node) for node in summaries] == [False, True, False, True, False]
     assert [is_episode_or_page(node) for node in summaries] == [False, True, True, True, False]
@@ -134,10 +136,10 @@ def test_labelled_plain_text_is_read_whatever_its_role(memory):
     assert told(memory) == ["Find the key: open drawer. Done → You see a key."]
 
 
-def test_talk_alone_is_no_episode(memory, run):
-    run(user("How do I pay?"), assistant("Click the blue button."), user("Thanks"))
+def test_talk_or_a_lone_result_is_no_episode(memory, run):
+    run(user("How do I pay?"), assistant("Click the blue button."), user("Thanks"), result("c", "paid"))
 
-    assert memory.nodes(type="summary") == []
+    assert memory.nodes(type="episode") == []
 
 
 def test_a_chinese_task_has_chinese_labels(memory, run):
@@ -213,3 +215,21 @@ def test_a_short_or_quarantined_page_gets_no_summary(memory):
 
     assert memory.get(held.id).status == "quarantined"
     assert tagged(memory, "page") == []
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "result", "outcome"),
+    [
+        ("read_file", {"path": "errors.py"}, "class ValidationFailed(Exception):\n    pass", "done"),
+        ("bash", {"command": "tail app.log"}, "ERROR: disk nearly full", "done"),
+        ("bash", {"command": "./x"}, "Segmentation fault", "failed"),
+    ],
+)
+def test_what_a_file_says_is_no_failure_of_reading_it(memory, tool, arguments, result, outcome):
+    function = {"name": tool, "arguments": json.dumps(arguments)}
+    call = {"role": "assistant", "tool_calls": [{"id": "c", "function": function}]}
+    memory.observe_messages([call, {"role": "tool", "tool_call_id": "c", "content": result}], task="t")
+    memory.extract()
+
+    assert tagged(memory, "episode")[0].metadata["outcome"] == outcome
+    assert memory.nodes(type="summary")[0].text.startswith(outcome.title())

@@ -115,7 +115,7 @@ def test_a_summary_has_the_steps_around_an_odd_result(memory, plant, skipped):
 
     memory.extract()
 
-    summary, episode = memory.nodes(type="summary")
+    (summary,), (episode,) = memory.nodes(type="summary"), memory.nodes(type="episode")
     assert episode.text == "Order reeds: search, pay. Done → paid."
     assert summary.text == "Goal: Order reeds\nNo result yet: search()\nDone: pay() → paid"
     assert skipped() == [turns[2].id] * 2  # once for the episodes, and once for the summary
@@ -124,14 +124,14 @@ def test_a_summary_has_the_steps_around_an_odd_result(memory, plant, skipped):
 def test_a_summary_that_cannot_be_written_again_does_not_keep_a_forgotten_turn(memory, plant, skipped):
     secret, *_ = memory.observe_messages([user("My code: ZX91"), *step("search", "oboe")], "chat", "shop")
     memory.extract()
-    summary, _ = memory.nodes(type="summary")
+    (summary,) = memory.nodes(type="summary")
     plant(progress, "render_progress")
 
     memory.forget(secret.id)
 
     memory.extract()
 
-    assert texts(memory.nodes(type="summary")) == ["search. Done → oboe."]
+    assert texts(memory.nodes(type="episode")) == ["search. Done → oboe."]
     assert skipped() == [summary.id]
 
 
