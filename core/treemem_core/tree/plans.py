@@ -32,11 +32,6 @@ def reading_order(step: NodeState) -> list[int]:
     return [int(part) for part in (step.step_number or "0").split(".")]
 
 
-def is_within(number: str, ancestor: str) -> bool:
-    """Returns whether a step is the one numbered `ancestor`, or lies below it."""
-    return f"{number}.".startswith(f"{ancestor}.")
-
-
 def hangs_from_a_step(node: NodeState) -> bool:
     """Returns whether a node's parent is a step, and not the branch that its path names."""
     return bool(node.task) and node.layer != "branch" and node.parent_id != ids.branch_id(node.path)
@@ -70,6 +65,14 @@ def next_step(plan: Iterable[S]) -> S | None:
     """Returns the first leaf that is `doing`, or else the first that is `failed` or `todo`."""
     unfinished = [entry for entry in plan if entry.is_leaf and entry.status not in FINISHED]
     return min(unfinished, key=lambda entry: entry.status != "doing", default=None)
+
+
+def step_to_work_on(steps: list[Step], current: Step | None, agent: str | None) -> Step | None:
+    """Returns an agent's current step, or else the next one. A named agent passes over those of others."""
+    free = [
+        step for step in steps if not (agent and step.status == "doing" and step.agent not in (None, agent))
+    ]
+    return current or next_step(free) or next_step(steps)
 
 
 def with_plan(task: TaskState, nodes: Iterable[NodeState]) -> TaskState:
