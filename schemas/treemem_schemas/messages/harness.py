@@ -36,6 +36,9 @@ _USERS_WORDS = re.compile(
 )
 # Words in a tag's name that show a tool's output, and others that harnesses use.
 _OUTPUT_WORDS = {"output", "outputs", "result", "results", "response", "stdout", "stderr", "observation"}
+_OUTPUT_WORDS |= {"page", "webpage", "document"}
+# Such a name is a tool's whatever its shape, even if it could be a component's.
+_TOOL_OUTPUT = re.compile(r"(?:tool|function)[_-]?(?:result|response|output)s?", re.IGNORECASE)
 _HARNESS_WORDS = _OUTPUT_WORDS | {"system", "reminder", "environment", "context", "instructions", "command"}
 _HARNESS_WORDS |= {"notification", "hook", "ide", "attachments", "documents", "files"}
 
@@ -130,6 +133,9 @@ def _element_ends(text: str) -> dict[int, int]:
 def _is_from_harness(text: str, tag: re.Match[str], end: int | None) -> bool:
     """Returns whether the element that a tag opens is the harness's. `end` is None if it is not closed."""
     name, attributes = tag[2], tag[3] or ""
+    starts_line = bool(_STARTS_LINE.search(text, max(0, tag.start() - _MAX_INDENT), tag.start()))
+    if starts_line and _TOOL_OUTPUT.fullmatch(name) and not attributes.endswith("/"):
+        return True
     if (
         _HTML_ELEMENT.fullmatch(name.lower())
         or _CODE_ATTRIBUTE.search(attributes)
@@ -137,7 +143,6 @@ def _is_from_harness(text: str, tag: re.Match[str], end: int | None) -> bool:
     ):
         return False
     is_compound, has_hint = "_" in name or "-" in name, bool(_words_in(name) & _HARNESS_WORDS)
-    starts_line = bool(_STARTS_LINE.search(text, max(0, tag.start() - _MAX_INDENT), tag.start()))
     if end is None:  # The output may have been cut short.
         return is_compound and has_hint and starts_line and bool(_ENDS_LINE.match(text, tag.end()))
     ends_line = bool(_ENDS_LINE.match(text, end))
@@ -150,4 +155,4 @@ def _is_from_harness(text: str, tag: re.Match[str], end: int | None) -> bool:
 
 
 def _words_in(name: str) -> set[str]:
-    return set(re.split("[_-]", name.lower()))
+    return {"output"} if _TOOL_OUTPUT.fullmatch(name) else set(re.split("[_-]", name.lower()))

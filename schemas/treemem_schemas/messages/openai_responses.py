@@ -60,6 +60,8 @@ def read_tool_item(item: Mapping[str, Any]) -> list[Part] | None:
     kind, call_id = str(item.get("type")), item.get("call_id") or item.get("id")
     has_failed = item.get("status") == "failed" or bool(item.get("error"))
     output = _first_of(item, _OUTPUT_FIELDS)
+    if kind == "image_generation_call" and isinstance(item.get("result"), str):
+        output = f"data:image/{item.get('output_format') or 'png'};base64,{item['result']}"
     if kind.endswith("_output"):
         return [Result(call_id, _as_content(output), item.get("name"), has_failed)]
     if not kind.endswith("_call"):

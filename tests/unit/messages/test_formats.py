@@ -353,3 +353,12 @@ def test_a_damaged_message_is_read_or_refused_by_its_number(run, data):
         assert all(turn.content.text.strip() for turn in stored(messages))
     except InvalidInput as error:
         assert str(error).startswith("message ")
+
+
+def test_an_image_that_the_model_made_is_an_attachment():
+    item, inline = {"type": "image_generation_call", "id": "g", "result": "aGVsbG8="}, {}
+
+    _, result = observations([item], "default", {"space": "s"}, inline=inline)
+
+    assert [data.base64 for data in inline.values()] == ["aGVsbG8="]
+    assert result.data.content.text == f"[image/png;sha256:{next(iter(inline))}]"
