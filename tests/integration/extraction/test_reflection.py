@@ -16,9 +16,9 @@ def test_a_finished_task_becomes_experience_that_a_similar_task_is_offered(deplo
     assert worked.text.splitlines() == [
         "Worked for: Book a flight to Paris",
         "Steps that worked: search_flights → pay_by_voucher",
-        "Tools that failed: pay_by_card (Error: card service is down), mended by pay_by_voucher",
+        'Tools that failed: pay_by_card ("Error: card service is down"), mended by pay_by_voucher',
     ]
-    assert failed.text == "Did not work for: Water the plants\nTools that failed: open_valve (Error: stuck)"
+    assert failed.text == 'Did not work for: Water the plants\nTools that failed: open_valve ("Error: stuck")'
     assert (worked.layer, worked.task) == ("plan", None)
     assert worked.id in memory.messages("t1")[0].derived
 

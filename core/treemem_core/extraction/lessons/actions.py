@@ -57,8 +57,12 @@ class ActionReader:
         waiting: The calls that have no result yet, with their sessions and ids, oldest first.
     """
 
-    def __init__(self, unknown_tool: str | None = None) -> None:
-        """A result with no call and no tool's name is passed over, unless `unknown_tool` names it."""
+    def __init__(self, unknown_tool: str | None = None, lasting_only: bool = False) -> None:
+        """A result with no call and no tool's name is passed over, unless `unknown_tool` names it.
+
+        With `lasting_only`, a turn that expires gives no request and no action.
+        """
+        self._lasting_only = lasting_only
         self._unknown_tool = unknown_tool
         self.request: NodeState | None = None
         self.waiting: list[tuple[str | None, str | None, Call]] = []
@@ -74,12 +78,16 @@ class ActionReader:
         """Yields each action that may be learned from, when its result arrives."""
         for turn in turns:
             is_quarantined = turn.status == "quarantined" or is_injection(turn)
+            is_passed_over = self._lasting_only and turn.expires_at is not None
             if turn.role == "tool":
                 action = self._end_call(turn)
-                if action and not is_quarantined and (action.error is None or turn.source != "web"):
+                is_usable = not (is_quarantined or is_passed_over)
+                if action and is_usable and (action.error is None or turn.source != "web"):
                     yield action
             if is_quarantined or turn.source == "web":
                 self._note_page(node_text(turn), is_quarantined)
+            elif is_passed_over:
+                continue
             elif turn.role == "user" and turn.source == "user":
                 self._note_request(turn)
             elif turn.role == "assistant":

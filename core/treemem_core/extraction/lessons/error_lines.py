@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from treemem_core.extraction.values import parse_json
+from treemem_core.languages.passages import sentences
 from treemem_core.languages.terms import word_terms
 from treemem_core.languages.tokens import clip
 
-_MAX_ERROR_TOKENS = 40
+_MAX_SENTENCE_TOKENS = 30
 # Of a long result, this much of the start and of the end is read.
 _EDGE_CHARS = 2000
 _MAX_JSON_DEPTH = 3
@@ -20,6 +21,7 @@ _FAILURE_WORD = re.compile(
     r"|失败|无法|拒绝|超时|不存在|找不到",
     re.IGNORECASE,
 )
+_QUOTATION_MARK = re.compile('["“”＂]')
 _EXIT_STATUS = re.compile(r"exit(?:ed with)? (?:code|status)|returned non-zero", re.IGNORECASE)
 # What differs from one occurrence of an error to the next: a quoted name, a path, an id or an amount.
 _PARTICULAR = re.compile(
@@ -31,7 +33,7 @@ _ANY_ERROR = word_terms("error errors fail failed failure fatal exception 错误
 
 
 def error_line(result: str) -> str:
-    """Returns the line of a failed result that says most about the error."""
+    """Returns the first sentence of the line of a failed result that says most about the error."""
     if (data := parse_json(result)) is not None:
         result = ": ".join(_messages(data, _MAX_JSON_DEPTH)) or result
     if len(result) > 2 * _EDGE_CHARS:
@@ -39,7 +41,18 @@ def error_line(result: str) -> str:
     lines = [" ".join(line.split()) for line in _TERMINAL_CODE.sub("", result).splitlines() if line.strip()]
     if "Traceback (most recent" in result:  # its last line names the exception
         lines.reverse()
-    return clip(min(lines, key=_rank, default=""), _MAX_ERROR_TOKENS)
+    return first_sentence(min(lines, key=_rank, default=""))
+
+
+def first_sentence(line: str) -> str:
+    """Returns the start of a tool's line, up to the end of the first sentence that says more than "Error"."""
+    ends = (stop for _, stop in sentences(line) if word_terms(line[:stop]) - _ANY_ERROR)
+    return clip(line[: next(ends, len(line))].strip(), _MAX_SENTENCE_TOKENS)
+
+
+def in_quotes(text: str) -> str:
+    """Sets a tool's words apart in quotation marks, which the words cannot close."""
+    return '"' + _QUOTATION_MARK.sub("'", text) + '"' if text else ""
 
 
 def error_terms(line: str) -> frozenset[str]:

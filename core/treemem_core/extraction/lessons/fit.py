@@ -6,9 +6,9 @@ from collections.abc import Mapping, Set
 from treemem_core.extraction.lessons.book import stored_lesson
 from treemem_core.extraction.lessons.error_lines import error_terms
 from treemem_core.extraction.lessons.goal_lesson import GoalLesson
+from treemem_core.extraction.lessons.goal_words import ASKING, asks_for_another_act, kind_terms, verb_terms
 from treemem_core.extraction.lessons.shell import is_an_everyday_word, program_name
 from treemem_core.extraction.lessons.situation import Situation
-from treemem_core.extraction.lessons.slots import words_of
 from treemem_core.extraction.lessons.tool_lessons import ErrorLesson, UsageLesson
 from treemem_core.extraction.reader import node_text
 from treemem_core.languages.terms import word_terms
@@ -16,13 +16,6 @@ from treemem_core.tree.state import NodeState
 
 _MAX_READ_CHARS = 4000
 _NAME = re.compile(r"[A-Za-z][\w+-]*(?:\.\w+)*", re.ASCII)
-# A name or a number within a sentence, which is one of a goal's values and not a part of its kind.
-_PARTICULAR = re.compile(r"(?<=[a-z,] )(?:[A-Z][a-z]+\b ?)+|(?<![\w-])[A-Za-z-]*[0-9][\w-]*", re.ASCII)
-# The words with which anyone asks for anything, and which therefore say nothing of the goal.
-_ASKING = word_terms(
-    "please help need want like try get make use let know tell show best way new task lesson "
-    "请 帮 帮忙 帮我 麻烦 一下 需要 想 想要 怎么 如何 一个 一张 一份 任务 经验 办"
-)
 # The share of an error's terms that a text must have to be that error.
 _SAME_ERROR_SHARE = 0.7
 # Two texts are about the same if `_closeness` reaches this.
@@ -57,6 +50,8 @@ def fit(node: NodeState, situation: Situation, similarities: Mapping[str, float]
         )
     best = 0.0
     for wanted in (situation.query.strip(), situation.goal.strip(), "" if lesson else situation.error):
+        if lesson and all(asks_for_another_act(wanted, run.goal) for run in lesson.cases):
+            continue
         if terms := _terms(wanted):
             overlap = _goal_overlap(lesson, wanted) if lesson else _note_overlap(text, terms)
             best = max(best, _closeness(overlap, similarities.get(wanted, 0.0)))
@@ -111,14 +106,14 @@ def _is_the_error(lesson: ErrorLesson, text: str) -> bool:
 
 def _goal_overlap(lesson: GoalLesson, text: str) -> float:
     """Returns how far a text has the words of the lesson's kind of goal, whatever the values in either."""
-    wanted, best = _terms(_PARTICULAR.sub(" ", text[:_MAX_READ_CHARS])) or _terms(text), 0.0
+    wanted, best = kind_terms(text[:_MAX_READ_CHARS]) or _terms(text), 0.0
     for run in lesson.cases:
-        goal = _terms(run.goal)
+        goal = _terms(run.goal) | kind_terms(run.goal)
         steps = _terms(" ".join([*(call.kind for call in run.calls), *run.plan, *run.stages]))
         values = frozenset().union(*(call.value_terms for call in run.calls if not call.commands)) - steps
-        kind = _terms(_PARTICULAR.sub(" ", run.goal)) - values or goal
+        kind = kind_terms(run.goal) - values or goal
         # A goal usually begins with a verb, which it shares with many goals of other kinds.
-        verb = next(filter(None, map(_terms, words_of(run.goal))), frozenset())
+        verb = verb_terms(run.goal)
         if not wanted.isdisjoint(kind):
             best = max(best, (_share(kind, wanted, verb) + _share(wanted, goal | steps, verb)) / 2)
         if len(steps) > 1 and steps <= wanted:
@@ -138,7 +133,7 @@ def _closeness(overlap: float, z_score: float) -> float:
 
 
 def _terms(text: str) -> frozenset[str]:
-    return word_terms(text[:_MAX_READ_CHARS]) - _ASKING
+    return word_terms(text[:_MAX_READ_CHARS]) - ASKING
 
 
 def _names_in(text: str) -> set[str]:

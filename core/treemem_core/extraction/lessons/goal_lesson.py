@@ -6,6 +6,7 @@ from typing import Literal
 
 from treemem_core.extraction.lessons.calls import Call
 from treemem_core.extraction.lessons.contrast import only_in_failed, skipped_by_failed
+from treemem_core.extraction.lessons.error_lines import in_quotes
 from treemem_core.extraction.lessons.lesson import Lesson
 from treemem_core.extraction.lessons.mends import Failure
 from treemem_core.extraction.lessons.runs import Run
@@ -63,7 +64,8 @@ class GoalLesson(Lesson[Run]):
             yield self.label("runs"), self.label("counts").format(wins, len(self.outcomes) - wins)
 
     def _failure_text(self, failure: Failure) -> str:
-        text = f"{failure.call.text() if failure.call.commands else failure.call.tool} ({failure.error})"
+        error = in_quotes(failure.error)
+        text = f"{failure.call.text() if failure.call.commands else failure.call.tool} ({error})"
         if not failure.mend or failure.is_guess:
             return text
         return text + self.label("mended") + _sequence([call.text() for call in failure.mend])

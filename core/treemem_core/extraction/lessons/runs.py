@@ -8,6 +8,7 @@ from pydantic import Field
 from treemem_core.extraction.filters import is_injection
 from treemem_core.extraction.lessons.actions import Action, ActionReader
 from treemem_core.extraction.lessons.calls import Call
+from treemem_core.extraction.lessons.error_lines import first_sentence, in_quotes
 from treemem_core.extraction.lessons.key_steps import TRACED_ACTIONS, key_calls
 from treemem_core.extraction.lessons.lesson import Case
 from treemem_core.extraction.lessons.mends import WINDOW_ACTIONS, Failure, failure_of
@@ -89,18 +90,20 @@ class _Condenser:
 
 def read_run(reader: Reader, task: TaskState, memories: list[NodeState]) -> Run:
     """Returns the run of a finished task, whose active memories and branches are `memories`."""
-    actions, kept = ActionReader(), _Condenser()
+    actions, kept = ActionReader(lasting_only=True), _Condenser()
     kept.take(actions.read(reader.task_turns(task.name, "", task.finished or "")))
     quoted: list[NodeState] = []
 
     def may_quote(node: NodeState) -> bool:
         is_trusted = node.status == "active" and node.source != "web" and not is_injection(node)
-        return is_trusted and not actions.repeats_a_page(node_text(node)[: 8 * _MAX_QUOTE_TOKENS])
+        is_own = is_trusted and not actions.repeats_a_page(node_text(node)[: 8 * _MAX_QUOTE_TOKENS])
+        return is_own and not node.expires_at
 
     def quote(node: NodeState, max_tokens: int = _MAX_QUOTE_TOKENS) -> str:
         quoted.append(node)
         text = " ".join(node_text(node)[: 8 * max_tokens].split())
-        return clip(actions.without_web_addresses(text), max_tokens)
+        text = clip(actions.without_web_addresses(text), max_tokens)
+        return in_quotes(first_sentence(text)) if node.source == "tool" else text
 
     def quote_failed(step: NodeState) -> str:
         results = filter(may_quote, reader.nodes([step.step_result] if step.step_result else []))

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from treemem_core.extraction.lessons.calls import Call
+from treemem_core.extraction.lessons.error_lines import in_quotes
 from treemem_core.extraction.lessons.lesson import Case, Lesson
 from treemem_core.extraction.lessons.mends import Failure
 from treemem_core.extraction.lessons.runs import Run
@@ -84,7 +85,7 @@ class ErrorLesson(Lesson[Incident]):
             ]
             for kinds, alike in list(ways.items())[:_MAX_SHOWN_MENDS]
         ]
-        yield self.label("error").format(_title(best.program, best.call)), best.error
+        yield self.label("error").format(_title(best.program, best.call)), in_quotes(best.error)
         yield self.label("call"), texts[0][0] if best.call.arguments else ""
         for (failed_call, *mend), alike in zip(texts, ways.values(), strict=False):
             is_retry = all(one.mend and one.mend[-1].text() == one.call.text() for one in alike.values())
