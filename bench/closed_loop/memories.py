@@ -4,11 +4,12 @@ import json
 from typing import Any
 
 from closed_loop.games import Scene
-from closed_loop.parser import LOST, WON, Move, task_line
+from closed_loop.parser import LOST, WON, Move, Tally, task_line
 from treemem import Memory
 from treemem_core.languages.tokens import count_tokens
 
 TRANSCRIPT_TOKENS = 800
+_LESSONS = 20
 
 
 class NoMemory:
@@ -20,7 +21,7 @@ class NoMemory:
     def note(self, task: str, moves: list[Move], scene: Scene) -> None:
         """Notes the last of a task's moves, and the scene that it led to."""
 
-    def finish(self, task: str, scene: Scene) -> None:
+    def finish(self, task: str, scene: Scene, tally: Tally) -> None:
         """Notes that a task has ended, and may be learned from."""
 
     def abandon(self) -> None:
@@ -44,8 +45,9 @@ class Transcript(NoMemory):
     def note(self, task: str, moves: list[Move], scene: Scene) -> None:
         self._lines += [moves[-1].line(), " ".join(scene.reply.split())]
 
-    def finish(self, task: str, scene: Scene) -> None:
+    def finish(self, task: str, scene: Scene, tally: Tally) -> None:
         self._lines.append(WON if scene.won else LOST if scene.lost else "The steps ran out.")
+        self._lines.append(tally.line())
         self._finished_lines = len(self._lines)
 
     def abandon(self) -> None:
@@ -81,12 +83,13 @@ class Treemem(NoMemory):
             self._memory.plan(task, plan)
             self._memory.mark(task, f"{len(plan)}.{len(plan[-1]['steps'])}", "done")
 
-    def finish(self, task: str, scene: Scene) -> None:
+    def finish(self, task: str, scene: Scene, tally: Tally) -> None:
         self._memory.finish(task, scene.won)
+        self._memory.remember(f"{scene.goal}\n{tally.line()}", "experience")
         self._memory.settle()
 
     def read(self, task: str, goal: str) -> str:
-        lessons = "\n".join(hit.text for hit in self._memory.lessons(goal, limit=1, task=task))
+        lessons = "\n".join(hit.text for hit in self._memory.lessons(goal, limit=_LESSONS, task=task))
         return f"{lessons}\n{self._memory.resume(task, self._resume_tokens).text}"
 
 

@@ -1,11 +1,11 @@
 """Chooses the agent's next command. It knows no game, and treats every command and every word alike."""
 
-import re
-from functools import cache
+from math import log
 from random import Random
 
 from closed_loop.games import Scene
-from closed_loop.parser import Knowledge, Move
+from closed_loop.parser import Knowledge, Move, Tally, words_of
+from closed_loop.traits import Traits, place_of
 
 # What each consideration adds to a command's score. Chance adds up to 1.
 _MENTIONED = 2.0
@@ -21,17 +21,14 @@ _NEXT_IN_WORKFLOW = 0.5
 _IN_WORKFLOW = 3.0
 _SCORED_BEFORE = 1.0
 _HARMFUL = -1.0
-_WORD = re.compile(r"\{\w+\}|\w+")
-
-
-def place_of(scene: Scene) -> str:
-    """Returns a short name for where the agent is: the last words of the view's first sentence."""
-    return " ".join(_words(scene.view.partition(".")[0])[-2:])
+_HELPED_BEFORE = 2.0
+# What is assumed of a trait that has not been seen: the share of moves that help, and how many tries it is worth.
+_PRIOR_SHARE, _PRIOR_TRIES = 0.25, 2.0
 
 
 def choose(scene: Scene, known: Knowledge, seed: str) -> str:
     """Returns the best command. The same scene, knowledge and seed always give the same one."""
-    place, expected = place_of(scene), _next_in_workflow(known)
+    place, expected, traits = place_of(scene), _next_in_workflow(known), Traits(scene, known.moves)
 
     def score(command: str) -> float:
         return (
@@ -41,16 +38,25 @@ def choose(scene: Scene, known: Knowledge, seed: str) -> str:
             + _IN_WORKFLOW * _match(command, known.workflow + known.scoring)
             + _SCORED_BEFORE * _match(command, known.scoring)
             + _HARMFUL * _match(command, known.harmful)
+            + _HELPED_BEFORE * _evidence(traits.of(command), known.tally)
             + Random(f"{seed} {place} {command}").random()
         )
 
     return max(scene.commands, key=score)
 
 
+def _evidence(traits: list[str], tally: Tally) -> float:
+    """Returns more than 0 if moves with these traits have helped more often than is assumed, and else less."""
+    shares = [
+        (tally.helped[trait] + _PRIOR_SHARE * _PRIOR_TRIES) / (tally.tried[trait] + _PRIOR_TRIES) for trait in traits
+    ]
+    return sum(log(share / _PRIOR_SHARE) for share in shares)
+
+
 def _from_the_scene(command: str, scene: Scene, moves: list[Move]) -> float:
     """Favours a command whose words are in the goal or in the game's last reply."""
-    words, goal, reply = _words(command), _words(scene.goal), _words(scene.reply)
-    last_command = _words(moves[-1].command) if moves else []
+    words, goal, reply = words_of(command), words_of(scene.goal), words_of(scene.reply)
+    last_command = words_of(moves[-1].command) if moves else []
     is_spelled_out = f" {' '.join(words)} " in f" {' '.join(reply)} " and words != last_command
     # A view of the place mentions everything in it, and words that repeat the command are no news.
     news = set() if scene.reply == scene.view else {*reply} - {*last_command}
@@ -63,10 +69,10 @@ def _from_the_scene(command: str, scene: Scene, moves: list[Move]) -> float:
 
 def _from_earlier_tries(command: str, place: str, moves: list[Move]) -> float:
     """Penalises a command that has been given in this place, or that may undo the last one on its object."""
-    words = _words(command)
+    words = words_of(command)
     total, is_worth_another_try, is_last_on_object = 0.0, False, len(words) > 1
     for move in reversed(moves):
-        other = _words(move.command)
+        other = words_of(move.command)
         if move.place == place and other == words:
             if move.gain < 0:
                 total += _LOWERED_THE_SCORE
@@ -94,15 +100,10 @@ def _next_in_workflow(known: Knowledge) -> list[str]:
 
 def _match(command: str, examples: list[str]) -> float:
     """Returns 1 if a command fits an example, at least 0.5 if it has an example's verb, and otherwise 0."""
-    verb, *rest = _words(command)
+    verb, *rest = words_of(command)
     best = 0.0
-    for example_verb, *example_rest in filter(None, map(_words, examples)):
+    for example_verb, *example_rest in filter(None, map(words_of, examples)):
         if example_verb == verb:
             fixed = [word for word in example_rest if not word.startswith("{")]
             best = max(best, 0.5 + 0.5 * sum(word in rest for word in fixed) / len(fixed) if fixed else 1)
     return best
-
-
-@cache
-def _words(text: str) -> list[str]:
-    return [word for word in _WORD.findall(text.lower()) if word not in ("a", "an", "the")]

@@ -7,7 +7,9 @@ from random import Random
 from closed_loop.games import STEP_LIMIT, Games
 from closed_loop.memories import NoMemory
 from closed_loop.parser import Move, parse
-from closed_loop.policy import choose, place_of
+from closed_loop.policy import choose
+from closed_loop.review import review
+from closed_loop.traits import move_of
 
 EARLIER_TASKS = 10
 _VARIATIONS = 10_000
@@ -59,18 +61,18 @@ def play(
     memory.begin(name, scene)
     known = parse(memory.read(name, scene.goal))
     moves: list[Move] = []
+    scenes = [scene]
     while not (scene.won or scene.lost) and len(moves) < STEP_LIMIT:
         if len(moves) == kill_after:
             known = parse(memory.read(name, scene.goal))
-        command, before = choose(scene, known, seed), scene
-        scene = games.act(command)
-        is_idle = not scene.gain and (scene.view, scene.commands) == (before.view, before.commands)
-        moves.append(Move(command, place_of(before), scene.gain, is_idle))
+        command = choose(scene, known, seed)
+        scenes.append(scene := games.act(command))
+        moves.append(move_of(command, scenes[-2], scene, known.moves))
         known.moves.append(moves[-1])
         if is_earlier or len(moves) <= (kill_after or 0):  # nothing would read any other move again
             memory.note(name, moves, scene)
     if is_earlier:
-        memory.finish(name, scene)
+        memory.finish(name, scene, review(scenes, moves))
     else:
         memory.abandon()
     return scene.won, moves
