@@ -5,9 +5,11 @@ those twice: once undisturbed, and once with a kill at a random point. Each tree
 space, which stays. This needs Java and `pip install textworld-express`.
 """
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing, contextmanager
+from itertools import repeat
 from random import Random
 from secrets import token_hex
 from statistics import fmean, quantiles
@@ -31,6 +33,18 @@ def empty_memory(condition: str, resume_tokens: int) -> Iterator[NoMemory]:
             yield Treemem(memory, resume_tokens)
     else:
         yield Transcript() if condition == "transcript" else NoMemory()
+
+
+def run_game(game: str, arguments: Namespace) -> list[Results]:
+    """Returns the results of one game, for each seed."""
+    by_seed: list[Results] = []
+    with closing(Games()) as games:
+        for seed in arguments.seeds:
+            by_seed.append({})
+            for name in CONDITIONS:
+                with empty_memory(name, arguments.budget) as memory:
+                    by_seed[-1][name] = run_trials(games, memory, game, seed, arguments.fold, arguments.tasks)
+    return by_seed
 
 
 def pooled(all_results: list[Results]) -> Results:
@@ -72,21 +86,18 @@ def main() -> None:
     """Prints the success, the steps and the repeated steps of each condition, by game and in all."""
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--games", nargs="+", choices=list(GAMES), default=list(GAMES))
-    parser.add_argument("--seeds", nargs="+", type=int, default=[101, 102, 103, 104, 105])
+    parser.add_argument("--seeds", nargs="+", type=int, default=[201, 202, 203, 204, 205])
     parser.add_argument("--fold", choices=["dev", "test"], default="test", help="use dev while you develop")
     parser.add_argument("--tasks", type=int, default=8, help="the unseen tasks of each game and seed")
     parser.add_argument("--budget", type=int, default=1500, help="the budget of resume, in tokens")
+    parser.add_argument("--jobs", type=int, default=2, help="how many games run at once")
     arguments = parser.parse_args()
     by_game: dict[str, list[Results]] = {}
-    with closing(Games()) as games:
-        for game in arguments.games:
-            for seed in arguments.seeds:
-                results = {}
-                for name in CONDITIONS:
-                    with empty_memory(name, arguments.budget) as memory:
-                        results[name] = run_trials(games, memory, game, seed, arguments.fold, arguments.tasks)
-                by_game.setdefault(game, []).append(results)
-            report(game, pooled(by_game[game]))
+    with ProcessPoolExecutor(arguments.jobs) as pool:
+        all_results = pool.map(run_game, arguments.games, repeat(arguments))
+        for game, results in zip(arguments.games, all_results, strict=True):
+            by_game[game] = results
+            report(game, pooled(results))
     everything = pooled([results for seeds in by_game.values() for results in seeds])
     report("all", everything)
     low, high = interval(by_game)

@@ -1,1 +1,1 @@
-"""The parts of `agent.py`: the games, the agent's policy and parser, its three memories, and the trials."""
+"""The parts of `agent.py`: the games, the agent's policy, review and parser, its memories, and the trials."""

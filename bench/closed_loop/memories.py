@@ -18,8 +18,8 @@ class NoMemory:
     def begin(self, task: str, scene: Scene) -> None:
         """Notes that a task has begun, with this scene."""
 
-    def note(self, task: str, moves: list[Move], scene: Scene) -> None:
-        """Notes the last of a task's moves, and the scene that it led to."""
+    def note(self, task: str, moves: list[Move], scenes: list[Scene]) -> None:
+        """Notes the last few of a task's moves, one for each of the scenes that they led to."""
 
     def finish(self, task: str, scene: Scene, tally: Tally) -> None:
         """Notes that a task has ended, and may be learned from."""
@@ -42,8 +42,9 @@ class Transcript(NoMemory):
     def begin(self, task: str, scene: Scene) -> None:
         self._lines += [task_line(scene.goal), " ".join(scene.reply.split())]
 
-    def note(self, task: str, moves: list[Move], scene: Scene) -> None:
-        self._lines += [moves[-1].line(), " ".join(scene.reply.split())]
+    def note(self, task: str, moves: list[Move], scenes: list[Scene]) -> None:
+        for move, scene in zip(moves[-len(scenes) :], scenes, strict=True):
+            self._lines += [move.line(), " ".join(scene.reply.split())]
 
     def finish(self, task: str, scene: Scene, tally: Tally) -> None:
         self._lines.append(WON if scene.won else LOST if scene.lost else "The steps ran out.")
@@ -71,17 +72,15 @@ class Treemem(NoMemory):
             [{"role": "user", "content": scene.goal}, {"role": "tool", "content": scene.reply}], task=task
         )
 
-    def note(self, task: str, moves: list[Move], scene: Scene) -> None:
-        call = {
-            "id": "c",
-            "function": {"name": "act", "arguments": json.dumps({"command": moves[-1].command})},
-        }
-        result = {"role": "tool", "tool_call_id": "c", "content": scene.reply, "is_error": scene.lost}
+    def note(self, task: str, moves: list[Move], scenes: list[Scene]) -> None:
+        exchanges = map(_exchange, moves[-len(scenes) :], scenes)
         plan = _plan_of(moves)
+        numbers = [f"{i + 1}.{j + 1}" for i, step in enumerate(plan) for j in range(len(step["steps"]))]
         with self._memory.batch():
-            self._memory.observe_messages([{"role": "assistant", "tool_calls": [call]}, result], task=task)
+            self._memory.observe_messages([message for pair in exchanges for message in pair], task=task)
             self._memory.plan(task, plan)
-            self._memory.mark(task, f"{len(plan)}.{len(plan[-1]['steps'])}", "done")
+            for number in numbers[-len(scenes) :]:
+                self._memory.mark(task, number, "done")
 
     def finish(self, task: str, scene: Scene, tally: Tally) -> None:
         self._memory.finish(task, scene.won)
@@ -91,6 +90,13 @@ class Treemem(NoMemory):
     def read(self, task: str, goal: str) -> str:
         lessons = "\n".join(hit.text for hit in self._memory.lessons(goal, limit=_LESSONS, task=task))
         return f"{lessons}\n{self._memory.resume(task, self._resume_tokens).text}"
+
+
+def _exchange(move: Move, scene: Scene) -> list[dict[str, Any]]:
+    """Returns a move as a tool's call, and the scene that it led to as that call's result."""
+    call = {"id": "c", "function": {"name": "act", "arguments": json.dumps({"command": move.command})}}
+    result = {"role": "tool", "tool_call_id": "c", "content": scene.reply, "is_error": scene.lost}
+    return [{"role": "assistant", "tool_calls": [call]}, result]
 
 
 def _plan_of(moves: list[Move]) -> list[dict[str, Any]]:

@@ -22,7 +22,7 @@ _IN_WORKFLOW = 3.0
 _SCORED_BEFORE = 1.0
 _HARMFUL = -1.0
 _HELPED_BEFORE = 2.0
-# What is assumed of a trait that has not been seen: the share of moves that help, and how many tries it is worth.
+# The share of moves that are assumed to help, and how many tries that assumption is worth.
 _PRIOR_SHARE, _PRIOR_TRIES = 0.25, 2.0
 
 
@@ -46,9 +46,10 @@ def choose(scene: Scene, known: Knowledge, seed: str) -> str:
 
 
 def _evidence(traits: list[str], tally: Tally) -> float:
-    """Returns more than 0 if moves with these traits have helped more often than is assumed, and else less."""
+    """Returns more than 0 if moves with these traits helped more often than is assumed, and else less."""
     shares = [
-        (tally.helped[trait] + _PRIOR_SHARE * _PRIOR_TRIES) / (tally.tried[trait] + _PRIOR_TRIES) for trait in traits
+        (tally.helped[trait] + _PRIOR_SHARE * _PRIOR_TRIES) / (tally.tried[trait] + _PRIOR_TRIES)
+        for trait in traits
     ]
     return sum(log(share / _PRIOR_SHARE) for share in shares)
 

@@ -45,6 +45,13 @@ def _needed_by(number: int, scenes: list[Scene], moves: list[Move]) -> list[int]
         and words_of(moves[n].command)[-1] == last_word
         and words_of(moves[n].command)[0] != verb
     ]
-    naming = [n for n in earlier if move.gain > 0 and last_word in moves[n].news]
+    naming = [
+        n
+        for n in earlier
+        if move.gain > 0
+        and moves[n].is_idle
+        and scenes[n + 1].reply != scenes[n + 1].view
+        and last_word in {*words_of(scenes[n + 1].reply)} - {*words_of(moves[n].command)}
+    ]
     first_enabling = [n for n in enabling if n >= last_score][:1] or enabling[-1:]
     return [n for n in first_enabling + preparing[-1:] + naming[:1] if moves[n].gain >= 0]

@@ -37,7 +37,7 @@ def run_trials(games: Games, memory: NoMemory, game: str, seed: int, fold: str, 
     """Plays the earlier tasks into an empty memory, and then `count` tasks of `fold`, which teach nothing."""
     random = Random(f"{game} {seed}")
     variations = random.sample(range(_VARIATIONS), EARLIER_TASKS + count)
-    for variation in variations[:EARLIER_TASKS]:
+    for variation in variations[:EARLIER_TASKS] if type(memory) is not NoMemory else ():
         play(games, memory, Task(game, "train", variation))
     trials = []
     for variation in variations[EARLIER_TASKS:]:
@@ -69,9 +69,10 @@ def play(
         scenes.append(scene := games.act(command))
         moves.append(move_of(command, scenes[-2], scene, known.moves))
         known.moves.append(moves[-1])
-        if is_earlier or len(moves) <= (kill_after or 0):  # nothing would read any other move again
-            memory.note(name, moves, scene)
-    if is_earlier:
+        if len(moves) <= (kill_after or 0):  # nothing would read any other move again
+            memory.note(name, moves, [scene])
+    if is_earlier:  # it is never killed, so its moves are noted at once, which is faster
+        memory.note(name, moves, scenes[1:])
         memory.finish(name, scene, review(scenes, moves))
     else:
         memory.abandon()
