@@ -129,10 +129,9 @@ services:
       <<: *check
       test: [CMD, python, -c, *ready, "8420"]
 
-  # It has no port to check. Without it, the fold's lag grows.
   dispatcher:
-    <<: *role
-    command: [dispatcher]
+    <<: *worker
+    command: [dispatcher, --host, 0.0.0.0, --port, "9420"]
 
   fold:
     <<: *worker

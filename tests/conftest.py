@@ -9,7 +9,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from support.endpoint import Endpoint
-from support.local import LocalStack
+from support.local import PATIENT_PROBES, LocalStack
 from treemem_infra.programs import kafka_download_error
 
 _NO_KAFKA = pytest.StashKey()
@@ -97,7 +97,7 @@ def pytest_terminal_summary(terminalreporter, config):
 @pytest.fixture(scope="session")
 def stack(pytestconfig, no_kafka):
     """What `treemem up` gives. The tests of all processes share it, each in spaces of its own."""
-    shared = LocalStack(pytestconfig.stash[_STACK_PARENT] / "stack")
+    shared = LocalStack(pytestconfig.stash[_STACK_PARENT] / "stack", env=PATIENT_PROBES)
     if no_kafka:
         shared.up("--embedded")
     else:

@@ -16,7 +16,7 @@ def api(arguments: Namespace) -> None:
 
     logs.configure("api")
     with Runtime() as runtime:
-        serve(runtime, arguments.host, arguments.port)
+        serve(runtime, arguments.host, arguments.port, arguments.tls_cert, arguments.tls_key)
 
 
 def serve(arguments: Namespace) -> None:
@@ -28,7 +28,7 @@ def serve(arguments: Namespace) -> None:
     with Runtime() as runtime:
         runtime.settings.require("database_url")
         with running_jobs(runtime):
-            app.serve(runtime, arguments.host, arguments.port)
+            app.serve(runtime, arguments.host, arguments.port, arguments.tls_cert, arguments.tls_key)
 
 
 def worker(arguments: Namespace) -> int:
@@ -46,15 +46,15 @@ def worker(arguments: Namespace) -> int:
         )
 
 
-def dispatcher(_: Namespace) -> None:
+def dispatcher(arguments: Namespace) -> None:
     """Runs the dispatcher until it is asked to stop."""
-    from treemem_workers.dispatcher import run
+    from treemem_workers.dispatcher import run_with_probes
 
     logs.configure("dispatcher")
     with Runtime() as runtime:
         if runtime.settings.embedded_log:
             raise InvalidInput("an embedded log needs no dispatcher: `treemem serve` runs its jobs")
-        run(runtime, stop_event())
+        run_with_probes(runtime, stop_event(), arguments.host, arguments.port)
 
 
 def migrate(_: Namespace) -> None:

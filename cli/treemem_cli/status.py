@@ -19,6 +19,9 @@ from treemem_schemas.errors import NotFound, Unavailable
 
 _MAX_SHOWN = 20
 
+_CHECK_THE_ROLES = "check the dispatcher and the fold workers"
+_OPEN_TRANSACTION = "it waits for another producer's open Kafka transaction"
+
 
 def status(arguments: Namespace) -> int:
     """Prints the deployment's state. Returns 1 if anything is down, lags, or waits for an operator."""
@@ -100,7 +103,8 @@ def _build_report(runtime: Runtime, max_lag_seconds: int) -> dict[str, Any]:
         figures["lag_seconds"] = max(state.lag_seconds.values())
     problems += [
         f"the fold is {seconds:.0f} s behind on partition {partition}, at offset "
-        f"{state.checkpoints[partition].next_offset}; check the dispatcher and the fold workers"
+        f"{state.checkpoints[partition].next_offset}; "
+        + (_OPEN_TRANSACTION if partition in state.open_transactions else _CHECK_THE_ROLES)
         for partition, seconds in state.lag_seconds.items()
         if seconds > max_lag_seconds
     ]

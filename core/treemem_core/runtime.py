@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
+from treemem_core.liveness import Liveness
 from treemem_core.models.registry import ModelRegistry
 from treemem_core.policies import Policies
 from treemem_core.projections.registry import make_runners
@@ -12,6 +13,7 @@ from treemem_core.projections.runner import ProjectionRunner
 from treemem_core.projections.tree import TreeProjection
 from treemem_core.queues.threads import ThreadJobQueue
 from treemem_core.settings import Settings, required
+from treemem_core.shared_calls import SharedCalls
 from treemem_core.store.database import Database
 from treemem_events.archive.log import ArchivedLog
 from treemem_events.kafka.reader import KafkaReader
@@ -40,6 +42,8 @@ class Runtime:
     def __init__(self, settings: Settings | None = None) -> None:
         self.settings = settings or Settings.from_env()
         self.models = ModelRegistry(self.settings)
+        self.liveness = Liveness()
+        self.probes = SharedCalls()
         self._clients: dict[str, Any] = {}
         self._lock = threading.RLock()
 
@@ -47,7 +51,8 @@ class Runtime:
     def database(self) -> Database:
         """The pool of connections to Postgres."""
         url = required(self.settings.database_url, "TREEMEM_DATABASE_URL")
-        return self._once("database", lambda: Database(url, self.settings.schema))
+        schema, seconds = self.settings.schema, self.settings.statement_seconds
+        return self._once("database", lambda: Database(url, schema, statement_seconds=seconds))
 
     @property
     def reader(self) -> LogReader:

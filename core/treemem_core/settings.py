@@ -145,6 +145,8 @@ class Settings:
     valkey_url: str | None = field(default=None, repr=False)
     secret: str | None = field(default=None, repr=False)
     """The key that signs the API's tokens."""
+    fallback_secret: str | None = field(default=None, repr=False)
+    """A second key, whose tokens are accepted too while the secret is being changed."""
     schema: str = "treemem"
     partitions: Annotated[int, whole_number(maximum=9999)] = 16
     embedder: _Embedder = DEFAULT_EMBEDDER
@@ -164,6 +166,14 @@ class Settings:
     upkeep_seconds: Annotated[int, whole_number(maximum=86400)] = 3600
     trim_after_days: Annotated[int, whole_number(minimum=0, maximum=36500)] = 7
     burst_writes: _Positive = 1000
+    statement_seconds: Annotated[int, whole_number(minimum=0, maximum=86400)] = 900
+    """Postgres cancels a statement that runs longer. 0 lifts the limit."""
+    probe_milliseconds: _Positive = 1500
+    """A probe counts a server as down if it takes longer to answer."""
+    stall_seconds: _Positive = 60
+    """A loop has stalled if one round takes longer."""
+    job_stall_seconds: _Positive = 900
+    """A job other than upkeep has stalled if it runs longer."""
     limits: Limits = field(default_factory=Limits)
 
     def __post_init__(self) -> None:

@@ -1,9 +1,10 @@
 """Gathers the state of the whole system, for `/metrics`, `/readyz` and `treemem status`."""
 
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from typing import Any
 
 from treemem_core.projections.registry import PROJECTIONS
 from treemem_core.runtime import Runtime
@@ -26,11 +27,23 @@ class Status:
     end_offsets: list[int] = field(default_factory=list)
     lag_events: dict[int, int] = field(default_factory=dict)
     lag_seconds: dict[int, float] = field(default_factory=dict)
+    open_transactions: list[int] = field(default_factory=list)
+    """The partitions whose fold has to wait for another producer's Kafka transaction."""
     queue_lengths: dict[str, int] = field(default_factory=dict)
 
 
 def problems(runtime: Runtime, servers: Iterable[str]) -> dict[str, str]:
-    """Probes these servers, and returns the error of each that cannot be used."""
+    """Probes these servers, and returns the error of each that cannot be used or does not answer in time."""
+    return _errors(_probe(runtime, servers))
+
+
+def silent_servers(runtime: Runtime, servers: Iterable[str]) -> dict[str, str]:
+    """Probes these servers, and returns an error for each that does not answer in time."""
+    return _errors({server: probe for server, probe in _probe(runtime, servers).items() if not probe.done()})
+
+
+def _probe(runtime: Runtime, servers: Iterable[str]) -> dict[str, Future[object]]:
+    """Makes a small request of each server, side by side, and waits as long as a probe may take."""
 
     def postgres() -> None:
         with runtime.database.read() as connection:
@@ -41,12 +54,14 @@ def problems(runtime: Runtime, servers: Iterable[str]) -> dict[str, str]:
         runtime.settings.server_names[0]: lambda: runtime.reader.end_offset(0),
         "valkey": lambda: runtime.job_queue.length(QUEUES[0]),
     }
-    return _run_probes({server: probes[server] for server in servers})
+    started = {server: runtime.probes.start(server, probes[server]) for server in servers}
+    wait(started.values(), runtime.settings.probe_milliseconds / 1000)
+    return started
 
 
-def gather(runtime: Runtime) -> Status:
-    """Asks every server for its figures."""
-    status = Status()
+def gather(runtime: Runtime, known_problems: Mapping[str, str] | None = None) -> Status:
+    """Asks every server for its figures, apart from those that are already known to have a problem."""
+    status = Status(dict(known_problems or {}))
 
     def postgres() -> None:
         with runtime.database.read() as connection:
@@ -59,32 +74,51 @@ def gather(runtime: Runtime) -> Status:
     def log() -> None:
         epoch = status.checkpoints[0].epoch if status.checkpoints else runtime.reader.require_epoch()
         runtime.topics.check(epoch)
-        status.end_offsets = runtime.reader.end_offsets(range(epoch.partitions))
-        for checkpoint, end in zip(status.checkpoints, status.end_offsets, strict=False):
+        status.end_offsets = runtime.reader.uncommitted.end_offsets(range(epoch.partitions))
+        committed_ends = runtime.reader.end_offsets(range(epoch.partitions))
+        for checkpoint in status.checkpoints:
+            end, committed_end = (
+                status.end_offsets[checkpoint.partition],
+                committed_ends[checkpoint.partition],
+            )
             status.lag_events[checkpoint.partition] = max(0, end - checkpoint.next_offset)
-            status.lag_seconds[checkpoint.partition] = lag_seconds(runtime, checkpoint, end)
+            status.lag_seconds[checkpoint.partition] = lag_seconds(runtime, checkpoint, end, committed_end)
+            if committed_end <= checkpoint.next_offset < end:
+                status.open_transactions.append(checkpoint.partition)
 
-    status.problems = _run_probes({"postgres": postgres, "valkey": valkey})
-    status.problems |= _run_probes({runtime.settings.server_names[0]: log})  # which needs the checkpoints
+    def ask(calls: dict[str, Callable[[], None]]) -> None:
+        with ThreadPoolExecutor() as pool:
+            asked = {name: pool.submit(call) for name, call in calls.items() if name not in status.problems}
+        status.problems |= _errors(asked)
+
+    ask({"postgres": postgres, "valkey": valkey})
+    ask({runtime.settings.server_names[0]: log})  # which needs the checkpoints
     return status
 
 
-def lag_seconds(runtime: Runtime, checkpoint: Checkpoint, end: int) -> float:
-    """Returns the age of the oldest record before the offset `end` that has not been folded."""
+def lag_seconds(runtime: Runtime, checkpoint: Checkpoint, end: int, committed_end: int) -> float:
+    """Returns the age of the oldest record before the offset `end` that has not been folded.
+
+    An open transaction holds back the records from `committed_end` on.
+    """
     if checkpoint.next_offset >= end:
         return 0.0
-    batch = runtime.reader.read(checkpoint.epoch, checkpoint.partition, checkpoint.next_offset, end, limit=1)
+    if checkpoint.next_offset < committed_end:
+        reader, end = runtime.reader, min(end, committed_end)
+    else:
+        reader = runtime.reader.uncommitted
+    batch = reader.read(checkpoint.epoch, checkpoint.partition, checkpoint.next_offset, end, limit=1)
     return (datetime.now(UTC) - batch.records[0].time).total_seconds() if batch.records else 0.0
 
 
-def _run_probes(probes: dict[str, Callable[[], object]]) -> dict[str, str]:
-    """Runs the probes side by side, and returns the error of each that failed."""
-    with ThreadPoolExecutor() as pool:
-        futures = {server: pool.submit(probe) for server, probe in probes.items()}
+def _errors(calls: Mapping[str, Future[Any]]) -> dict[str, str]:
+    """Returns the error of each server whose call has failed, or is still running."""
     errors = {}
-    for server, future in futures.items():
+    for server, call in calls.items():
         try:
-            future.result()
+            call.result(timeout=0)
         except TreememError as error:
             errors[server] = str(error)
+        except TimeoutError:
+            errors[server] = f"{server.capitalize()} does not answer"
     return errors

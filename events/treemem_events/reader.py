@@ -107,6 +107,14 @@ class LogReader(ABC):
         """Returns a reader of the same log that does not use the archive."""
         return self
 
+    @property
+    def uncommitted(self) -> "LogReader":
+        """Returns a reader of the live log that also sees past another producer's open Kafka transaction.
+
+        Every other reader ends where such a transaction begins, even if later records have been acknowledged.
+        """
+        return self
+
     def epoch(self) -> Epoch | None:
         """Returns the latest epoch in the control topic, or None if the log has not been created."""
         epochs: dict[int, Epoch] = {}

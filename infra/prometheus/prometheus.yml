@@ -11,6 +11,8 @@ rule_files: [alerts.yml]
 scrape_configs:
   - job_name: treemem-api
     dns_sd_configs: [{names: [api], type: A, port: 8420}]
+  - job_name: treemem-dispatcher
+    dns_sd_configs: [{names: [dispatcher], type: A, port: 9420}]
   - job_name: treemem-fold
     dns_sd_configs: [{names: [fold], type: A, port: 9420}]
   - job_name: treemem-search

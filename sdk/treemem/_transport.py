@@ -30,6 +30,11 @@ _FIRST_BACKOFF_SECONDS = 0.05
 _MAX_BACKOFF_SECONDS = 1.0
 # Lets the API's own explanation of a time-out arrive before the client gives up on the request.
 _GRACE_SECONDS = 2.0
+# A first attempt gets this share of a call's time, which leaves time to try another connection.
+_FIRST_ATTEMPT_SHARE = 0.25
+_MIN_FIRST_ATTEMPT_SECONDS = 5.0
+# These may take long, and cost much to repeat.
+_SLOW_ROUTES = ("ask", "import_file")
 
 
 class EncodedEvent(NamedTuple):
@@ -125,24 +130,31 @@ class Transport:
     ) -> M:
         """Posts to a route of the API, and returns its reply. `timeout` defaults to the client's."""
 
-        async def attempt(seconds_left: float) -> M:
-            body = orjson.dumps(params | {"timeout": min(seconds_left, MAX_WAIT_SECONDS)}, default=float)
-            return await self.post(route, body, reply_type, seconds_left)
+        async def attempt(seconds: float) -> M:
+            body = orjson.dumps(params | {"timeout": min(seconds, MAX_WAIT_SECONDS)}, default=float)
+            return await self.post(route, body, reply_type, seconds)
 
-        return await self.retry(attempt, self.settings.timeout if timeout is None else timeout)
+        timeout = self.settings.timeout if timeout is None else timeout
+        return await self.retry(attempt, timeout, may_be_slow=route in _SLOW_ROUTES)
 
-    async def retry(self, attempt: Callable[[float], Awaitable[T]], timeout: float) -> T:
-        """Calls `attempt` with the seconds that are left, until it does not raise `Unavailable`.
+    async def retry(
+        self, attempt: Callable[[float], Awaitable[T]], timeout: float, may_be_slow: bool = False
+    ) -> T:
+        """Calls `attempt` with the seconds that it may take, until it does not raise `Unavailable`.
 
-        The pauses grow exponentially. `Halted` is raised at once, because waiting does not end it.
+        An attempt gets only a part of the time until one has met silence, unless the call `may_be_slow`. The
+        pauses grow exponentially. `Halted` is raised at once, because waiting does not end it.
         """
         deadline, backoff = time.monotonic() + timeout, _FIRST_BACKOFF_SECONDS
+        limit = timeout if may_be_slow else max(_FIRST_ATTEMPT_SHARE * timeout, _MIN_FIRST_ATTEMPT_SECONDS)
         while True:
             try:
-                return await attempt(max(0.0, deadline - time.monotonic()))
+                return await attempt(min(limit, max(0.0, deadline - time.monotonic())))
             except Halted:
                 raise
             except Unavailable as error:
+                if isinstance(error.__cause__, httpx.TimeoutException):
+                    limit = timeout  # the request may just be slow
                 jittered = backoff * random.uniform(0.5, 1)
                 pause = error.retry_after_seconds if isinstance(error, _Throttled) else jittered
                 if time.monotonic() + pause >= deadline:

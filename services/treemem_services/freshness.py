@@ -2,11 +2,14 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
+from starlette.concurrency import run_in_threadpool
+
+from treemem_core import status
 from treemem_core.projections.replay import require_unparked
 from treemem_core.runtime import Runtime
 from treemem_core.store import checkpoints, projections
@@ -26,6 +29,7 @@ COURTESY_SECONDS = 2.0
 """How long after the fold a read still waits for a projection to take in a write that it did not name."""
 _FIRST_PAUSE_SECONDS = 0.002
 _LONGEST_PAUSE_SECONDS = 0.05
+_SLOW_READ_SECONDS = 0.5
 
 
 class NotYet(Unavailable):
@@ -133,7 +137,7 @@ async def _when_folded(
         with runtime.database.for_tenant(tenant).read() as connection:
             relevant = relevant_checkpoints(checkpoints.every(connection))
         partitions = range(relevant[0].partition, relevant[-1].partition + 1)
-        return dict(zip(partitions, runtime.reader.end_offsets(partitions), strict=True))
+        return dict(zip(partitions, runtime.reader.uncommitted.end_offsets(partitions), strict=True))
 
     def attempt() -> T:
         ends = end_offsets()
@@ -151,7 +155,27 @@ async def _when_folded(
                 _require_folded(by_partition, position)
             return answer(connection, required)
 
-    return await eventually(attempt, time.monotonic() + request.timeout)
+    deadline = time.monotonic() + request.timeout
+    return await _unless_postgres_is_silent(runtime, eventually(attempt, deadline), deadline)
+
+
+async def _unless_postgres_is_silent(runtime: Runtime, read: Coroutine[Any, Any, T], deadline: float) -> T:
+    """Returns a read's result, or raises `Unavailable` at its deadline if Postgres answers no probe.
+
+    The deadline does not end a read that is merely slow, such as the first one of a large space.
+    """
+    task = asyncio.create_task(read)
+    try:
+        seconds = deadline - time.monotonic() - runtime.settings.probe_milliseconds / 1000
+        while not (await asyncio.wait([task], timeout=max(seconds, _SLOW_READ_SECONDS)))[0]:
+            # The threads of reads may all be waiting for Postgres, so the probe takes one of the server's.
+            silent = await run_in_threadpool(status.silent_servers, runtime, ["postgres"])
+            if silent and not task.done():
+                raise Unavailable(silent["postgres"])
+            seconds = 0
+        return task.result()
+    finally:
+        task.cancel()
 
 
 def _require_projected(space: SpaceReader, projection: str, must_see: str, should_see: str) -> None:

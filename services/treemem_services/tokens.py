@@ -4,6 +4,7 @@ A token names its tenant and what it may do there, so checking one needs no data
 """
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from secrets import token_hex
 
@@ -20,15 +21,21 @@ _MIN_SECRET_CHARS = 32
 
 
 class Tokens:
-    """Signs and verifies tokens with the deployment's secret, TREEMEM_SECRET."""
+    """Signs and verifies tokens with the deployment's secret, TREEMEM_SECRET.
+
+    It also accepts the tokens of TREEMEM_FALLBACK_SECRET, so that the secret can change without an outage.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self._secret = required(settings.secret, "TREEMEM_SECRET")
-        if len(self._secret) < _MIN_SECRET_CHARS:
-            raise InvalidInput(
-                f"TREEMEM_SECRET must have at least {_MIN_SECRET_CHARS} characters; "
-                "try `openssl rand -hex 32`"
-            )
+        secrets = {"TREEMEM_SECRET": self._secret, "TREEMEM_FALLBACK_SECRET": settings.fallback_secret}
+        for variable, secret in secrets.items():
+            if secret and len(secret) < _MIN_SECRET_CHARS:
+                raise InvalidInput(
+                    f"{variable} must have at least {_MIN_SECRET_CHARS} characters; "
+                    "try `openssl rand -hex 32`"
+                )
+        self._accepted_secrets = [secret for secret in secrets.values() if secret]
 
     def issue(
         self,
@@ -53,7 +60,7 @@ class Tokens:
 
     def read(self, token: str) -> Access:
         """Returns a token's claims, even if it has expired. Raises `Unauthorized` for a wrong signature."""
-        try:
-            return validated(Access, jwt.decode(token, self._secret, [_ALGORITHM], {"verify_exp": False}))
-        except (jwt.InvalidTokenError, InvalidInput, UnicodeError):
-            raise Unauthorized("the token is damaged, or was not signed with this server's secret") from None
+        for secret in self._accepted_secrets:
+            with suppress(jwt.InvalidTokenError, InvalidInput, UnicodeError):
+                return validated(Access, jwt.decode(token, secret, [_ALGORITHM], {"verify_exp": False}))
+        raise Unauthorized("the token is damaged, or was not signed with this server's secret")

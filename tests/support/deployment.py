@@ -21,7 +21,7 @@ from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient
 from prometheus_client.parser import text_string_to_metric_families
 
-from support.local import TREEMEM, treemem
+from support.local import PATIENT_PROBES, TREEMEM, treemem
 from support.waiting import until
 from treemem import Memory
 from treemem_core.projections.rebuild import migrate
@@ -30,6 +30,7 @@ from treemem_core.settings import Settings
 from treemem_core.store import extract_queue, trees
 from treemem_events.codec import Message
 from treemem_services.api.app import create_app
+from treemem_services.api.connections import DeadlineProtocol
 from treemem_services.tokens import Tokens
 from treemem_workers.jobs.embed import embed
 from treemem_workers.jobs.extract import extract_once
@@ -66,7 +67,7 @@ def serving(runtime):
     """The API, on a thread."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        server = uvicorn.Server(uvicorn.Config(create_app(runtime), log_config=None))
+        server = uvicorn.Server(uvicorn.Config(create_app(runtime), http=DeadlineProtocol, log_config=None))
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
         try:
@@ -87,6 +88,7 @@ class Deployment:
             "TREEMEM_EMBEDDER": "none",
             "TREEMEM_ARCHIVE": str(folder / "archive"),
         }
+        self.env |= PATIENT_PROBES
         self.env |= {f"TREEMEM_{name.upper()}": str(value) for name, value in variables.items()}
         if "TREEMEM_KAFKA" not in self.env:
             self.env.setdefault(

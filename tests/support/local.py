@@ -11,6 +11,8 @@ from support.forking import TIMEOUT_SECONDS, run_forked
 
 ROOT = Path(__file__).parents[2]
 TREEMEM = [sys.executable, "-m", "treemem_cli"]
+# On a machine that is busy with other tests, a slow server must not count as down.
+PATIENT_PROBES = {"TREEMEM_PROBE_MILLISECONDS": "50000"}
 
 
 def run(command, env=None, status=0, **options):

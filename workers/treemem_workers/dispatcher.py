@@ -12,6 +12,7 @@ from treemem_core.store import backoffs, checkpoints, extract_queue, ocr_queue, 
 from treemem_core.store.checkpoints import Checkpoint
 from treemem_schemas.errors import Halted, TreememError
 from treemem_workers.jobs.fold import lock_name
+from treemem_workers.probes import ProbeServer
 
 ROUND_SECONDS = 1.0
 # A worker that has been woken follows the log for longer than this, so no write waits for the pause.
@@ -20,10 +21,17 @@ _PAUSE_SECONDS = IDLE_SECONDS / 2
 log = logging.getLogger(__name__)
 
 
+def run_with_probes(runtime: Runtime, stop: threading.Event, host: str, port: int) -> None:
+    """Runs the dispatcher as a role of its own, which serves its probes on a port."""
+    runtime.settings.require("kafka", "database_url", "valkey_url")
+    probes = ProbeServer(host, port)
+    probes.start(runtime)
+    log.info("dispatcher ready", extra={"metrics": probes.url})
+    run(runtime, stop)
+
+
 def run(runtime: Runtime, stop: threading.Event) -> None:
     """Dispatches until `stop` is set. It holds no state, so any number may run."""
-    runtime.settings.require("kafka", "database_url", "valkey_url")
-    log.info("dispatcher ready")
     # Changing the embedding model scans all nodes, so it runs on a background thread.
     choosing = (lambda: _start_embedding(runtime), "cannot choose the embedding model", stop)
     threading.Thread(target=_retry, args=choosing, name="embedder", daemon=True).start()
@@ -93,6 +101,7 @@ def _dispatch(runtime: Runtime, stop: threading.Event) -> None:
 
 def _enqueue_what_is_due(runtime: Runtime) -> list[int]:
     """Runs one round, and returns the partitions' end offsets."""
+    runtime.liveness.expect("dispatcher", runtime.settings.stall_seconds)
     if sessions := runtime.database.terminate_stale_sessions():
         log.warning("a silent worker was cut off from Postgres", extra={"sessions": sessions})
     with runtime.database.read() as connection:

@@ -1,4 +1,4 @@
-"""Serves a worker's `/metrics`, `/healthz` and `/readyz`."""
+"""Serves the `/metrics`, `/healthz` and `/readyz` of a worker or a dispatcher."""
 
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -43,16 +43,21 @@ class _Handler(BaseHTTPRequestHandler):
     timeout = 10
 
     def do_GET(self) -> None:
+        runtime = self.server.runtime
         match self.path.partition("?")[0]:
             case "/metrics":
                 self._answer(200, metrics.exposition(), CONTENT_TYPE_PLAIN_0_0_4)
             case "/healthz":
-                self._answer(200, b'{"ok":true}')
+                stalled = runtime.liveness.stalled()
+                # Celery's loop stands still while it reconnects to Valkey, and a restart would not mend that.
+                if stalled and not status.problems(runtime, ["valkey"]):
+                    self._answer(503, orjson.dumps({"ok": False, "stalled": stalled}))
+                else:
+                    self._answer(200, b'{"ok":true}')
             case "/readyz":
-                problems = status.problems(self.server.runtime, self.server.runtime.settings.server_names)
-                self._answer(
-                    503 if problems else 200, orjson.dumps({"ok": not problems, "down": sorted(problems)})
-                )
+                down = sorted(status.problems(runtime, runtime.settings.server_names))
+                is_ready = not down and not runtime.liveness.stalled()
+                self._answer(200 if is_ready else 503, orjson.dumps({"ok": is_ready, "down": down}))
             case _:
                 self._answer(404, b'{"error":"not_found","message":"try /metrics, /healthz or /readyz"}')
 

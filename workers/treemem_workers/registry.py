@@ -39,6 +39,12 @@ def run_job(runtime: Runtime, name: str, arguments: tuple[int, ...]) -> None:
             log.error("job failed", extra=details, exc_info=not isinstance(error, TreememError))
 
 
+def expect_end(runtime: Runtime, name: str, seconds_run: float = 0) -> None:
+    """Counts a running job as stalled if it goes on too long. Upkeep may take as long as its log needs."""
+    if name != "upkeep":
+        runtime.liveness.expect(name, runtime.settings.job_stall_seconds - seconds_run)
+
+
 def register_metrics(name: str) -> None:
     """Makes a job's metrics appear, at zero, before it has first run."""
     metrics.JOB_FAILURES.labels(name)

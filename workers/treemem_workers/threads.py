@@ -9,7 +9,7 @@ from treemem_core.queues.threads import ThreadJobQueue
 from treemem_core.runtime import Runtime
 from treemem_schemas.errors import InvalidInput
 from treemem_workers import dispatcher
-from treemem_workers.registry import JOBS, register_metrics, run_job
+from treemem_workers.registry import JOBS, expect_end, register_metrics, run_job
 
 _SHUTDOWN_SECONDS = 3
 
@@ -33,7 +33,9 @@ def running_jobs(runtime: Runtime) -> Iterator[None]:
     def work(name: str) -> None:
         register_metrics(name)
         while (arguments := job_queue.take(name)) is not None:
+            expect_end(runtime, name)
             run_job(runtime, name, arguments)
+            runtime.liveness.release(name)
 
     def dispatch() -> None:
         """Restarts the dispatcher if it fails, since no supervisor would notice this thread's end."""

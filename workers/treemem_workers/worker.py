@@ -3,12 +3,14 @@
 import logging
 import os
 import socket
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
 from typing import Any
 
 from celery import signals
+from celery.worker import state
 
 from treemem_core.projections.registry import PROJECTIONS
 from treemem_core.queues.celery import CeleryJobQueue
@@ -18,7 +20,7 @@ from treemem_core.store.ocr_queue import OCR
 from treemem_core.store.search import SEARCH
 from treemem_schemas.errors import InvalidInput, Unavailable
 from treemem_workers.probes import ProbeServer
-from treemem_workers.registry import JOBS, register_metrics, run_job
+from treemem_workers.registry import JOBS, expect_end, register_metrics, run_job
 
 log = logging.getLogger(__name__)
 
@@ -51,8 +53,9 @@ def run(queues: Sequence[str], concurrency: int, host: str, port: int, with_proj
     def keep_our_logging(**_: Any) -> None:
         """Does nothing. Celery leaves logging alone if this signal has a receiver."""
 
-    def start_probes(**_: Any) -> None:
+    def start_probes(sender: Any, **_: Any) -> None:
         """Starts the probes' thread, which this process may have only once its pool has forked."""
+        sender.timer.call_repeatedly(1, _note_progress, (runtime,))
         probes.start(runtime)
         log.info("worker ready", extra={"queues": list(queues), "metrics": probes.url})
 
@@ -71,6 +74,17 @@ def run(queues: Sequence[str], concurrency: int, host: str, port: int, with_proj
     )
     worker.start()
     return int(worker.exitcode or 0)
+
+
+def _note_progress(runtime: Runtime) -> None:
+    """Notes that Celery's loop, which calls this, is running, and for how long each job has been."""
+    runtime.liveness.expect("worker", runtime.settings.stall_seconds)
+    for name in JOBS:
+        starts = [job.time_start for job in state.active_requests if job.name == f"treemem.{name}"]
+        if starts:
+            expect_end(runtime, name, time.time() - min(starts))
+        else:
+            runtime.liveness.release(name)
 
 
 @cache

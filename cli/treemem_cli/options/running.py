@@ -57,14 +57,18 @@ def role_commands(add: AddCommand) -> None:
         action="store_true",
         help="when serving fold, leave search and the graph to other workers",
     )
+    dispatcher = add("dispatcher", "roles", "watch the log and queue the workers' jobs", "", "--port 9420")
     for command, port, what in (
         (api, 8420, "the API"),
         (serve, 8420, "the API"),
         (worker, 0, "/metrics, /healthz and /readyz"),
+        (dispatcher, 0, "/metrics, /healthz and /readyz"),
     ):
         command.add_argument("--host", default="127.0.0.1", help="where to listen (default: 127.0.0.1)")
         command.add_argument(
             "--port", type=int_between(0, 65535), default=port, help=f"for {what} (default: {port or 'any'})"
         )
-    add("dispatcher", "roles", "watch the log and queue the workers' jobs")
+    for command in (api, serve):
+        command.add_argument("--tls-cert", metavar="FILE", help="serve HTTPS with this PEM certificate chain")
+        command.add_argument("--tls-key", metavar="FILE", help="its private key, if that is in another file")
     add("migrate", "roles", "create the topics, and create or upgrade the tables")

@@ -15,6 +15,8 @@ from treemem_schemas.errors import InvalidInput, Unavailable
 
 _SOCKET_SECONDS = 3
 _PENDING_MILLISECONDS = 2000
+# By default, a worker notices a silent connection after up to 51 s, and pauses up to 30 s between attempts.
+_QUICK_RECOVERY = {"health_check_interval": 1, "interval_start": 0.5, "interval_step": 0, "interval_max": 0.5}
 
 
 class CeleryJobQueue:
@@ -32,7 +34,7 @@ class CeleryJobQueue:
         self.celery = Celery("treemem", broker=url, set_as_current=False)
         self.celery.conf.update(
             # A message needs no redelivery, and an ack that Valkey missed would occupy its worker for good.
-            broker_transport_options=timeouts | {"ack_emulation": False},
+            broker_transport_options=timeouts | _QUICK_RECOVERY | {"ack_emulation": False},
             broker_connection_retry_on_startup=True,
             broker_connection_max_retries=None,
             task_ignore_result=True,

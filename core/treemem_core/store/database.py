@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from copy import copy
+from functools import partial
 from secrets import token_hex
 from typing import Any, Self
 from zlib import crc32
@@ -16,12 +17,19 @@ from psycopg.sql import Literal
 from psycopg_pool import ConnectionPool, PoolTimeout
 
 from treemem_core.store.queries import query
+from treemem_core.store.silence import WatchedConnection
 from treemem_schemas.errors import InvalidInput, TreememError, Unavailable
 
 Connection = psycopg.Connection[tuple[Any, ...]]
 CONNECT_SECONDS = 5
 LEASE_SECONDS = 7
 _LEASED_SUFFIX = " lease"
+# With these, the kernel notices a lost host within 20 seconds, even on an idle connection.
+_TCP_DEFAULTS = {
+    "keepalives_idle": 10,
+    "keepalives_interval": 3,
+    "keepalives_count": 3,
+}
 
 
 class Unstorable(TreememError):
@@ -43,29 +51,41 @@ class Database:
 
     Each transaction begins by locking `checkpoints` in the weakest mode. A rebuild takes the strongest mode
     to switch schemas, so no transaction ever sees some tables of each.
+
+    Postgres cancels a statement after `statement_seconds`, or never if that is 0.
     """
 
-    def __init__(self, url: str, schema: str, max_connections: int = 16, role: str | None = None) -> None:
+    def __init__(
+        self,
+        url: str,
+        schema: str,
+        max_connections: int = 16,
+        role: str | None = None,
+        statement_seconds: int = 0,
+    ) -> None:
         try:
-            conninfo_to_dict(url)
+            given = conninfo_to_dict(url)
         except psycopg.ProgrammingError:
             raise InvalidInput("TREEMEM_DATABASE_URL is not a Postgres connection string") from None
         self.url = url
         self.schema = schema
         self.quoted = f'"{schema}"'
         self.role = role or f"{schema}_tenant"
+        self._statement_seconds = statement_seconds
         self._tenant_sql = b""
         self._silent_pids: list[int] = []
         self._session_prefix = f"treemem {crc32(schema.encode()):08x} "
         self._session = f"{self._session_prefix}{os.getpid()} {token_hex(4)}"
         self._options: dict[str, Any] = {
+            **{name: value for name, value in _TCP_DEFAULTS.items() if name not in given},
             "autocommit": True,
             "connect_timeout": CONNECT_SECONDS,
             "client_encoding": "utf8",
             "application_name": self._session,
         }
-        self._pool: ConnectionPool[Connection] = ConnectionPool(
+        self._pool: ConnectionPool[WatchedConnection] = ConnectionPool(
             url,
+            connection_class=WatchedConnection,
             kwargs=self._options,
             configure=self._configure,
             min_size=1,
@@ -147,6 +167,7 @@ class Database:
     @contextmanager
     def connection(self) -> Iterator[Connection]:
         """Lends a connection in autocommit mode, and translates the errors that are raised on it."""
+        connection = None
         try:
             with self._pool.connection() as connection:
                 yield connection
@@ -160,9 +181,13 @@ class Database:
             raise InvalidInput(f"Postgres refused: {error.diag.message_primary}") from None
         except PoolTimeout:
             raise Unavailable(f"Postgres is unavailable: {self._why_unreachable()}") from None
+        except errors.QueryCanceled as error:
+            raise Unavailable(
+                f"Postgres ended a statement: {_first_line(error)}; see TREEMEM_STATEMENT_SECONDS"
+            ) from None
         except (psycopg.OperationalError, errors.IdleInTransactionSessionTimeout) as error:
-            with suppress(psycopg.Error):
-                self._pool.check()  # after a restart, the other idle connections are dead too
+            if connection and connection.closed:
+                self._pool.drain()  # after a restart or a cut, the other connections are dead too
             raise Unavailable(f"Postgres is unavailable: {_first_line(error)}") from None
 
     def close(self) -> None:
@@ -177,8 +202,20 @@ class Database:
             connection.execute(b";".join(filter(None, steps)), prepare=False)
             yield connection
 
-    def _configure(self, connection: Connection) -> None:
+    def _configure(self, connection: WatchedConnection) -> None:
         connection.execute(query("use_schema"), {"schema": self.schema})
+        pid = scalar(connection, "limit_session", seconds=str(self._statement_seconds))
+        connection.is_working = partial(self._ask_about_session, "session_is_working", pid)
+        # Postgres may not have noticed the silence, and would keep the session's locks.
+        connection.give_up = partial(self._ask_about_session, "terminate_session", pid)
+
+    def _ask_about_session(self, name: str, pid: int) -> bool:
+        """Runs a named query about one of the pool's sessions on a new connection. A failure gives False."""
+        try:
+            with WatchedConnection.connect(self.url, **self._options) as connection:
+                return bool(scalar(connection, name, pid=pid, session=self._session))
+        except psycopg.Error:
+            return False
 
     def _why_unreachable(self) -> str:
         """Connects once more to learn why the pool could not, since the pool does not tell."""

@@ -24,6 +24,7 @@ def _migrations() -> dict[int, bytes]:
 def migrate(database: Database) -> list[int]:
     """Applies the missing migrations in one transaction, and returns their numbers."""
     with database.connection() as connection, connection.transaction():
+        connection.execute(query("lift_statement_timeout"))
         connection.execute(query("lock_schemas"))
         _require_pgvector(connection)
         if not scalar(connection, "has_schema", schema=database.schema):

@@ -38,6 +38,10 @@ class ArchivedLog(LogReader):
     def read_control(self, offset: int) -> tuple[list[dict[str, Any]], int]:
         return self._live.read_control(offset)
 
+    @property
+    def uncommitted(self) -> LogReader:
+        return self._live.uncommitted
+
     def end_offsets(self, partitions: range) -> list[int]:
         return self._live.end_offsets(partitions)
 

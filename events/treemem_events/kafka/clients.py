@@ -28,7 +28,12 @@ def client_options(settings: KafkaSettings, timeout: float = TIMEOUT_SECONDS) ->
     }
 
 
-def open_consumer(settings: KafkaSettings, timeout: float = TIMEOUT_SECONDS, fetch_wait_ms: int = 0) -> Any:
+def open_consumer(
+    settings: KafkaSettings,
+    timeout: float = TIMEOUT_SECONDS,
+    fetch_wait_ms: int = 0,
+    isolation_level: str = "read_committed",
+) -> Any:
     """Opens a consumer that joins no group and commits no offsets.
 
     When there are no new records, the broker delays its answer to a fetch for up to `fetch_wait_ms`.
@@ -40,7 +45,7 @@ def open_consumer(settings: KafkaSettings, timeout: float = TIMEOUT_SECONDS, fet
         enable_auto_commit=False,
         auto_offset_reset="none",
         allow_auto_create_topics=False,
-        isolation_level="read_committed",
+        isolation_level=isolation_level,
         enable_incremental_fetch_sessions=False,
         fetch_max_wait_ms=fetch_wait_ms,
         # The consumer also sleeps this long when a poll happens to find no fetch under way.

@@ -32,12 +32,24 @@ _TAIL_TOP_UP_MS = 2
 class KafkaReader(LogReader):
     """Implements `LogReader` on Kafka. Each call borrows a consumer from a pool, so threads can share it."""
 
-    def __init__(self, settings: KafkaSettings, timeout: float = TIMEOUT_SECONDS) -> None:
+    def __init__(
+        self,
+        settings: KafkaSettings,
+        timeout: float = TIMEOUT_SECONDS,
+        isolation_level: str = "read_committed",
+    ) -> None:
         self.settings = settings
         self.topic = settings.topic
         self.timeout = timeout
         self._idle_consumers: dict[int, list[Any]] = defaultdict(list)  # by their `fetch_wait_ms`
         self._pool_lock = threading.Lock()
+        self._isolation_level = isolation_level
+        is_committed = isolation_level == "read_committed"
+        self._uncommitted = KafkaReader(settings, timeout, "read_uncommitted") if is_committed else None
+
+    @property
+    def uncommitted(self) -> LogReader:
+        return self._uncommitted or self
 
     def read_control(self, offset: int) -> tuple[list[dict[str, Any]], int]:
         control, events = TopicPartition(self.settings.control_topic, 0), []
@@ -105,6 +117,8 @@ class KafkaReader(LogReader):
             idle, self._idle_consumers = self._idle_consumers, defaultdict(list)
         for consumer in chain(*idle.values()):
             consumer.close()
+        if self._uncommitted:
+            self._uncommitted.close()
 
     def _query_offsets(self, consumer: Any, query: Callable[..., Any], targets: Any) -> Any:
         """Calls one of a consumer's offset look-ups, in attempts that double in length until the timeout.
@@ -150,7 +164,9 @@ class KafkaReader(LogReader):
             with self._pool_lock:
                 idle = self._idle_consumers[fetch_wait_ms]
                 consumer = idle.pop() if idle else None
-            consumer = consumer or open_consumer(self.settings, self.timeout, fetch_wait_ms=fetch_wait_ms)
+            consumer = consumer or open_consumer(
+                self.settings, self.timeout, fetch_wait_ms, self._isolation_level
+            )
             try:
                 yield consumer
             except BaseException:

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import signal
 import socket
+import ssl
 import sys
 import threading
 import warnings
@@ -18,6 +19,7 @@ from fastapi import FastAPI
 from treemem_core.runtime import Runtime
 from treemem_schemas.errors import InvalidInput
 from treemem_services.api.auth import AuthMiddleware
+from treemem_services.api.connections import DeadlineProtocol
 from treemem_services.api.context import Services, v1_router
 from treemem_services.api.problems import add_error_handlers
 from treemem_services.api.routes import discover_routers
@@ -76,8 +78,14 @@ def create_app(runtime: Runtime) -> FastAPI:
     return app
 
 
-def serve(runtime: Runtime, host: str, port: int) -> None:
-    """Serves the API until the process gets SIGINT or SIGTERM. Port 0 picks a free port, which is logged."""
+def serve(
+    runtime: Runtime, host: str, port: int, tls_cert: str | None = None, tls_key: str | None = None
+) -> None:
+    """Serves the API until the process gets SIGINT or SIGTERM. Port 0 picks a free port, which is logged.
+
+    With `tls_cert`, the file of a certificate chain, it serves HTTPS.
+    """
+    _check_certificate(tls_cert, tls_key)
     app = create_app(runtime)
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
@@ -87,9 +95,13 @@ def serve(runtime: Runtime, host: str, port: int) -> None:
             f"cannot listen on {host}:{port} ({error.strerror}); choose another --port"
         ) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    log.info("api ready", extra={"url": f"http://{host}:{listener.getsockname()[1]}"})
+    scheme = "https" if tls_cert else "http"
+    log.info("api ready", extra={"url": f"{scheme}://{host}:{listener.getsockname()[1]}"})
     config = uvicorn.Config(
         app,
+        http=DeadlineProtocol,
+        ssl_certfile=tls_cert,
+        ssl_keyfile=tls_key,
         log_config=None,
         proxy_headers=False,
         server_header=False,
@@ -101,3 +113,18 @@ def serve(runtime: Runtime, host: str, port: int) -> None:
     # process before the caller had closed the runtime.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     uvicorn.Server(config).run([listener])
+
+
+def _check_certificate(cert_file: str | None, key_file: str | None) -> None:
+    """Raises `InvalidInput` unless the files hold a certificate and its key, or neither is given."""
+    if not cert_file:
+        if key_file:
+            raise InvalidInput("--tls-key needs --tls-cert")
+        return
+    try:
+        # With an empty password, an encrypted key fails instead of prompting.
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(cert_file, key_file, password="")
+    except OSError as error:
+        raise InvalidInput(
+            f"--tls-cert and --tls-key must be a PEM certificate and its unencrypted key: {error.strerror}"
+        ) from None

@@ -6,7 +6,7 @@ import pytest
 from support.deployment import cloud_event
 from support.local import treemem
 from support.routes import bodies
-from treemem import Unauthorized
+from treemem import InvalidInput, Unauthorized
 from treemem_core.settings import Settings
 from treemem_services.tokens import Tokens
 
@@ -83,3 +83,22 @@ def test_token_create_prints_the_token_alone():
 
     claims = jwt.decode(token, secret, ["HS256"], options={"require": ["exp"]})
     assert (claims["tenant"], claims["grants"], claims["agent"]) == ("acme", {"a=b*": ["read"]}, "ana")
+
+
+def test_both_secrets_hold_while_the_secret_is_changed():
+    old, new = "o" * 32, "n" * 32
+    before, after = Tokens(Settings(secret=old)), Tokens(Settings(secret=new))
+    prepared = Tokens(Settings(secret=old, fallback_secret=new))
+    switched = Tokens(Settings(secret=new, fallback_secret=old))
+
+    for issuer, checker in (
+        (prepared, before),
+        (prepared, switched),
+        (switched, prepared),
+        (switched, after),
+    ):
+        assert checker.check(issuer.issue("acme")).tenant == "acme"
+    with pytest.raises(Unauthorized, match="not signed"):
+        after.check(before.issue("acme"))
+    with pytest.raises(InvalidInput, match="TREEMEM_FALLBACK_SECRET must have at least 32"):
+        Tokens(Settings(secret=new, fallback_secret="short"))

@@ -37,12 +37,13 @@ def fleet(stack, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def addresses(fleet):
-    """Two APIs and a worker for each queue, by the name of their job."""
+    """Two APIs, a dispatcher and a worker for each queue, by the name of their job."""
     apis = [fleet.spawn("api", "--port", "0") for _ in range(2)]
     queues = [queue for queue in JOBS if queue not in ("graph", "ocr")]  # which search and upkeep serve
     workers = {queue: fleet.spawn("worker", "--queues", queue) for queue in queues}
-    fleet.spawn("dispatcher")
+    dispatcher = fleet.spawn("dispatcher")
     urls = {queue: [logged(role, "worker ready")["metrics"]] for queue, role in workers.items()}
+    urls["dispatcher"] = [logged(dispatcher, "dispatcher ready")["metrics"]]
     urls["api"] = [logged(role, "api ready")["url"] for role in apis]
     return {f"treemem-{role}": [url.split("/")[2] for url in found] for role, found in urls.items()}
 

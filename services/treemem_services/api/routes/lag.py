@@ -41,14 +41,17 @@ def _measure_lag(runtime: Runtime, tenant: str, space_name: str) -> Lag:
     with runtime.database.for_tenant(tenant).read() as connection:
         space = SpaceReader(connection, tenant, space_name).tree.space
         checkpoint = checkpoints.of_key(connection, stream_key(tenant, space_name))
-    end_offset = runtime.reader.end_offset(checkpoint.partition)
+    end_offset = runtime.reader.uncommitted.end_offset(checkpoint.partition)
+    committed_end = runtime.reader.end_offset(checkpoint.partition)
     halted = None
     if checkpoint.stopped:
         halted = f"the fold has stopped: {checkpoint.stopped}"
     elif space.parked_at:
         halted = f"the space is parked at {space.parked_at}: {space.parked_reason}"
     # The fold may have stopped because its next record is gone, and then that record's age cannot be read.
-    seconds = 0.0 if checkpoint.stopped else max(0.0, lag_seconds(runtime, checkpoint, end_offset))
+    seconds = (
+        0.0 if checkpoint.stopped else max(0.0, lag_seconds(runtime, checkpoint, end_offset, committed_end))
+    )
     return Lag(
         partition=checkpoint.partition,
         events=max(0, end_offset - checkpoint.next_offset),

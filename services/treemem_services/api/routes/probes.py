@@ -23,13 +23,16 @@ def add_probes(app: FastAPI, runtime: Runtime) -> None:
     @app.get("/metrics", response_class=Response)
     def scrape() -> Response:
         """Returns Prometheus metrics. Those whose server does not answer are left out."""
-        derived = list(_derived_metrics(status.gather(runtime), runtime.settings))
+        silent = status.silent_servers(runtime, runtime.settings.server_names)
+        derived = list(_derived_metrics(status.gather(runtime, silent), runtime.settings))
         return Response(metrics.exposition(derived), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     @app.get("/healthz")
-    async def healthz() -> dict[str, bool]:
-        """Answers 200 while the process is alive."""
-        return {"ok": True}
+    async def healthz(response: Response) -> dict[str, bool]:
+        """Answers 200 while the process is alive, and 503 if a job that runs in it has stalled."""
+        if stalled := runtime.liveness.stalled():
+            response.status_code = 503
+        return {"ok": not stalled}
 
     @app.get("/readyz")
     def readyz() -> JSONResponse:
