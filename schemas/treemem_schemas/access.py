@@ -9,9 +9,11 @@ from pydantic import ConfigDict, Field
 
 from treemem_schemas.errors import Unauthorized
 from treemem_schemas.events import Event
+from treemem_schemas.events.statements import Statement
 from treemem_schemas.fields import Many, Model, Name, Tenant
 
-Scope = Literal["read", "write", "erase"]
+Scope = Literal["read", "append", "write", "erase"]
+"""What a token may do in a space. `write` includes `append`, which replaces and removes no memory."""
 
 
 class Forbidden(Unauthorized):
@@ -42,16 +44,20 @@ class Access(Model):
 
     def allows(self, space: str, *any_of: Scope) -> bool:
         """Returns whether the token has at least one of these scopes in the space."""
+        wanted = {*any_of, "write"} if "append" in any_of else set(any_of)
         return any(
             fnmatchcase(space, pattern.replace("[", "[[]").replace("?", "[?]"))
             for pattern, scopes in self.grants.items()
-            if set(any_of) & set(scopes)
+            if wanted & set(scopes)
         )
 
     def require(self, space: str, *any_of: Scope) -> None:
         """Raises `Forbidden` unless the token has at least one of these scopes in the space."""
         if not self.allows(space, *any_of):
-            raise Forbidden(f"this token may not {any_of[0]} the space {space!r}")
+            if any_of[0] == "write" and self.allows(space, "append"):
+                raise Forbidden(f"this token may only append to the space {space!r}; this needs `write`")
+            verb = "write" if any_of[0] == "append" else any_of[0]
+            raise Forbidden(f"this token may not {verb} the space {space!r}")
 
     def require_unexpired(self) -> None:
         """Raises `Unauthorized` if the token has expired."""
@@ -62,7 +68,7 @@ class Access(Model):
         """Raises `Forbidden` unless the token covers the event's tenant, space, scope and agent."""
         if event.tenant != self.tenant:
             raise Forbidden(f"this token is not of the tenant {event.tenant!r}")
-        self.require(event.space, "erase" if event.erases else "write")
+        self.require(event.space, scope_needed(event))
         self.acting_as(event.agent)
 
     def acting_as(self, agent: str | None) -> str | None:
@@ -74,3 +80,14 @@ class Access(Model):
     def signed(self, event: Event) -> Event:
         """Returns the event with this token's agent and id on it, whatever id its writer claimed."""
         return replace(event, agent=self.acting_as(event.agent), authid=self.jti)
+
+
+def scope_needed(event: Event) -> Scope:
+    """Returns the scope that a token needs to append an event."""
+    if event.erases:
+        return "erase"
+    # A key may name someone else's node, which only the fold would know. A pin outlasts every policy.
+    may_replace = isinstance(event.data, Statement) and event.data.key
+    if event.data is None or may_replace or getattr(event.data, "pinned", None):
+        return "write"
+    return "append" if event.data.SPEC.scope == "append" else "write"

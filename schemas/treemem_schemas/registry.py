@@ -31,7 +31,8 @@ class event_type:
 
     Attributes:
         name: The CloudEvents type, with its version. A released version never changes.
-        scope: The grant that a token needs to append the event. Only treemem appends an `internal` one.
+        scope: The grant that a token needs to append the event. `write` includes `append`. Only treemem
+            appends an `internal` event.
         route: The event is appended by `POST /v1/<route>`. None gives it no route of its own.
         text_limit: The field of `Limits` that bounds each text in the content. With None, only the limit
             on a whole event applies to the content.
@@ -48,7 +49,7 @@ class event_type:
     """
 
     name: str
-    scope: Literal["write", "erase", "internal"]
+    scope: Literal["append", "write", "erase", "internal"]
     route: str | None = None
     text_limit: Literal["memory_bytes", "observation_bytes"] | None = "memory_bytes"
     masked: bool = True

@@ -19,6 +19,7 @@ from treemem._positions import WrittenPositions
 from treemem._settings import Settings
 from treemem_events.codec import Message
 from treemem_events.kafka.writer import KafkaWriter
+from treemem_schemas.access import scope_needed
 from treemem_schemas.api import MAX_WAIT_SECONDS, Appended, Page, Problem
 from treemem_schemas.errors import Halted, InvalidInput, TreememError, Unavailable, from_code
 from treemem_schemas.events import Event
@@ -197,8 +198,8 @@ class Transport:
         """
         if access := self.settings.access:
             access.require_unexpired()
-            # A client has one tenant and one agent, so one event of each space and type stands for the rest.
-            for event in {(event.space, event.type): event for event, _ in events}.values():
+            # A client has one tenant and one agent, so one event of each space and scope stands for the rest.
+            for event in {(event.space, scope_needed(event)): event for event, _ in events}.values():
                 access.require_may_append(event)
         return await self._backend.call(partial(writer.send, [message for _, message in events]))
 

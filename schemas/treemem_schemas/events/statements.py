@@ -34,7 +34,7 @@ class Statement(Timed):
         return ids.branch_ids(self.branch_path())
 
 
-@event_type("treemem.remembered.v1", scope="write", route="remember", screened=True, counts_in_bursts=True)
+@event_type("treemem.remembered.v1", scope="append", route="remember", screened=True, counts_in_bursts=True)
 class Remembered(Statement):
     """Stores one memory."""
 
@@ -66,7 +66,7 @@ class ObservationContent(StatedContent):
 
 @event_type(
     "treemem.observed.v1",
-    scope="write",
+    scope="append",
     route="observe",
     text_limit="observation_bytes",
     screened=True,
@@ -90,7 +90,7 @@ class Observed(Statement):
         return self.source or self.role
 
 
-@event_type("treemem.session_ended.v1", scope="write", route="end_session")
+@event_type("treemem.session_ended.v1", scope="append", route="end_session")
 class SessionEnded(Data):
     """Says that a session is over, so that extraction waits for no more of its turns."""
 

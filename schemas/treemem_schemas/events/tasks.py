@@ -26,7 +26,7 @@ class AboutTask(Data):
         return ids.branch_ids(ids.task_path(self.task))
 
 
-@event_type("treemem.staged.v1", scope="write", route="stage")
+@event_type("treemem.staged.v1", scope="append", route="stage")
 class Staged(AboutTask):
     """Moves a task to a stage, opening the task if need be."""
 
@@ -36,14 +36,14 @@ class Staged(AboutTask):
         return ids.branch_id(ids.task_path(self.task, self.name))
 
 
-@event_type("treemem.snapshotted.v1", scope="write", route="snapshot")
+@event_type("treemem.snapshotted.v1", scope="append", route="snapshot")
 class Snapshotted(AboutTask):
     """Marks this position as a snapshot of a task."""
 
     name: Name | None = None
 
 
-@event_type("treemem.finished.v1", scope="write", route="finish")
+@event_type("treemem.finished.v1", scope="append", route="finish")
 class Finished(AboutTask):
     """Closes a task. A worker then reflects on it, and stores what was learned as experience."""
 
@@ -63,7 +63,7 @@ class AboutClaim(AboutTask, Timed):
         return [ids.claim_id(self.task, self.key)]
 
 
-@event_type("treemem.claimed.v1", scope="write", route="claim")
+@event_type("treemem.claimed.v1", scope="append", route="claim")
 class Claimed(AboutClaim):
     """Asks for the right to cause an outside effect. The first claim in the log wins."""
 
@@ -77,7 +77,7 @@ class ClaimContent(Model):
     reason: Text | None = None
 
 
-@event_type("treemem.claim_ended.v1", scope="write", route="end_claim")
+@event_type("treemem.claim_ended.v1", scope="append", route="end_claim")
 class ClaimEnded(AboutClaim):
     """Says how a claimed effect ended. Only a claim that failed can be won again."""
 

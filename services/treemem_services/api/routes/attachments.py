@@ -30,7 +30,7 @@ router = v1_router()
 @router.post("/add_attachment")
 async def add_attachment(request: AddAttachment, ctx: Ctx) -> AttachmentAdded:
     """Stores an attachment's bytes. They are deleted unless a node of the space refers to them in a day."""
-    ctx.access.require(request.space, "write")
+    ctx.access.require(request.space, "append")
     return await attachments.add_attachment(ctx.runtime, ctx.tenant, request)
 
 

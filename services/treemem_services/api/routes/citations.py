@@ -11,5 +11,5 @@ router = v1_router()
 async def resolve(request: Resolve, ctx: Ctx) -> Page[str]:
     """Returns the id that each citation means. One that means no node is returned as it is."""
     return Page(
-        items=await ctx.read(request, lambda space, _: full_ids(space, request.ids), "write", "erase")
+        items=await ctx.read(request, lambda space, _: full_ids(space, request.ids), "append", "erase")
     )

@@ -31,7 +31,7 @@ async def find_missing_turns(
 
     Stored text is compared only for a token that may read, since the answer would confirm a guess at it.
     """
-    access.require(request.space, "read", "write")
+    access.require(request.space, "read", "append")
     compared = len(request.turns) + _EXTRA_COMPARED_TURNS if access.allows(request.space, "read") else 0
 
     def answer(space: SpaceReader) -> list[MissingTurn]:

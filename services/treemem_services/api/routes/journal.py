@@ -34,4 +34,4 @@ async def outcome(request: GetOutcome, ctx: Ctx) -> EventRecord:
         raise NotFound(f"this space has no event at {request.position}")
 
     after_the_event = request.model_copy(update={"after": [request.position]})
-    return await ctx.read(after_the_event, answer, "write", "erase", even_if_parked=True)
+    return await ctx.read(after_the_event, answer, "append", "erase", even_if_parked=True)

@@ -68,6 +68,6 @@ async def flags(request: Read, ctx: Ctx) -> Page[Flag]:
 @router.post("/settle")
 async def settle(request: Read, ctx: Ctx) -> Settled:
     """Waits until all that the log holds of this space is folded, extracted from and embedded."""
-    request = ctx.authorize(request, "write")
+    request = ctx.authorize(request, "append")
     await asyncio.to_thread(ctx.services.accesses.flush)
     return Settled(position=await settling.settle(ctx.runtime, ctx.tenant, request))

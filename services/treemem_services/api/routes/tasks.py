@@ -41,7 +41,7 @@ async def snapshots(request: Snapshots, ctx: Ctx) -> Page[Snapshot]:
 @router.post("/claim_status")
 async def claim_status(request: GetClaim, ctx: Ctx) -> ClaimStatus:
     """Returns who holds a claim, and what became of it."""
-    return await ctx.read(request, lambda space, _: read_claim_status(space, request), "write")
+    return await ctx.read(request, lambda space, _: read_claim_status(space, request), "append")
 
 
 def read_claim_status(space: SpaceReader, request: GetClaim) -> ClaimStatus:

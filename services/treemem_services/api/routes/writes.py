@@ -100,7 +100,7 @@ def add_writes(router: APIRouter, runtime: Runtime, executor: Executor) -> None:
 
     async def write(access: Access, kind: type[Data], arguments: Write) -> Appended:
         sent_fields = {name: getattr(arguments, name) for name in arguments.model_fields_set}
-        access.require(arguments.space, "erase" if kind.SPEC.scope == "erase" else "write")
+        access.require(arguments.space, "write" if kind.SPEC.scope == "internal" else kind.SPEC.scope)
         sent_fields = await expand_citations(runtime, access.tenant, sent_fields)
         return (await send_with_notes(access, [make_event(kind, access.tenant, sent_fields)]))[0]
 
@@ -125,7 +125,7 @@ def add_writes(router: APIRouter, runtime: Runtime, executor: Executor) -> None:
     @router.post("/observe_messages")
     async def observe_messages(arguments: ObserveMessages, access: Caller) -> MessagesObserved:
         """Stores the chat messages of OpenAI, Anthropic, Gemini, Vercel AI or LangChain as observations."""
-        access.require(arguments.space, "write")
+        access.require(arguments.space, "append")
         limits.check("request_events", "the number of messages", len(arguments.messages))
         shared = arguments.model_dump(exclude={"messages", "whole_history"})
         inline: dict[str, InlineData] = {}
@@ -142,7 +142,7 @@ def add_writes(router: APIRouter, runtime: Runtime, executor: Executor) -> None:
     @router.post("/plan")
     async def plan(arguments: Plan, access: Caller) -> Appended:
         """Gives a task a plan, in place of any that it has. A step whose title stays keeps its status."""
-        access.require(arguments.space, "write")
+        access.require(arguments.space, "append")
         building = executor.submit(plan_event, access.tenant, dict(arguments), limits)
         return (await send(access, [await asyncio.wrap_future(building)]))[0]
 
