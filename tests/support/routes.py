@@ -10,6 +10,8 @@ def bodies(api, known):
     """`known` gives values by field, and must have the `space`."""
     more = {
         "/v1/add_document": {"text": "x"},
+        "/v1/attachment": {"sha256": "0" * 64},
+        "/v1/mark": {"step": "1"},
         "/v1/get": {"id": known.get("id", "x")},
         "/v1/update": {"text": "x"},
         "/v1/revert": {"of_agent": "x"},

@@ -13,6 +13,8 @@ from treemem_core.prompts.profile import by_need
 from treemem_schemas import ids
 from treemem_schemas.api import Context, GetContext, Hit, Hits, Node
 
+# A line has a dash, a word and a citation.
+_SHORTEST_LINE_TOKENS = 4
 _MAX_LINES = 1000
 # Below this rank, a hit that is surely outdated is shown only if there is room to spare.
 _HITS_WITH_THEIR_HISTORY = 3
@@ -27,6 +29,11 @@ _RESERVED_FOR_RECENT_TURNS = 0.25
 def max_lines(budget: int) -> int:
     """Returns how many nodes of one kind are worth reading for a context of `budget` tokens."""
     return min(budget // MIN_LINE_TOKENS + 1, _MAX_LINES)
+
+
+def max_essentials(budget: int) -> int:
+    """Returns more constraints and pinned nodes than fit in `budget` tokens, so that a gap is noticed."""
+    return min(budget // _SHORTEST_LINE_TOKENS + 1, _MAX_LINES)
 
 
 def compose_context(

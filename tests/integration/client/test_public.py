@@ -16,7 +16,8 @@ CALLS = {name: call for name, call in inspect.getmembers(Memory, callable) if na
 EXPORTED = """
     Answer AsyncClaim AsyncMemory AsyncReceipt Claim ClaimStatus Conflict Context Entity Erasure EventRecord
     Finding Flag Halted Hit ImportReport InvalidInput KafkaSettings Memory Node NotFound Policy PolicyChange
-    Position Receipt Recovery Relation Reversal Snapshot Task TreememError Unauthorized Unavailable
+    Position Receipt Recovery Relation Reversal Snapshot Step Task TracedNode TreememError Unauthorized
+    Unavailable
 """.split()  # noqa: SIM905
 
 

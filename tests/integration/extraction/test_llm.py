@@ -180,11 +180,11 @@ def test_a_failure_shows_and_loses_nothing_and_the_facts_arrive_when_it_mends(de
     assert (scraped["treemem_extract_holds"], scraped["treemem_queue_backlog{extract}"]) == (1, 3)
     with pytest.raises(Unavailable, match=cause):
         memory.settle(timeout=0.2)
-    assert [node.type for node in drawn(memory)] == ["summary"]  # which needs no LLM
+    assert [node.type for node in drawn(memory)] == ["summary", "episode"]  # which need no LLM
 
     endpoint.misbehave, endpoint.says = lambda _: None, offers("The user plays oboe")
     until_extracted(deployment)
-    assert texts(drawn(memory))[1:] == ["The user plays oboe"]
+    assert texts(drawn(memory))[2:] == ["The user plays oboe"]
     assert scrape(deployment.url)["treemem_extract_holds"] == 0
 
 

@@ -1,6 +1,7 @@
 """The graph through the API: what reaches it, who sees it, and who derives it."""
 
 import json
+from importlib.resources import files
 
 import httpx
 import pytest
@@ -126,8 +127,8 @@ def test_an_upgraded_database_derives_the_graph_of_its_old_nodes(deployment):
     deployment.fold()
     deployment.sql("DROP TABLE graph_nodes, graph_keys")
     deployment.sql("DELETE FROM projections WHERE name = 'graph'")
-    deployment.sql("DELETE FROM migrations WHERE version >= 6")
 
+    deployment.sql((files("treemem_core.store") / "migrations/006_graph.sql").read_text())
     migrate(deployment.runtime)
     assert memory.related("Ines") == []
     deployment.fold()

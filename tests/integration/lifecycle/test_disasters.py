@@ -43,7 +43,7 @@ def test_after_an_old_backup_is_restored_reads_wait_and_erased_text_goes_again(d
 
     schema.drop(deployment.runtime.database)
     schema.migrate(deployment.runtime.database)
-    for table in NAMES - {"migrations", "projections", "embed_queue", "projection_queue"}:
+    for table in NAMES - {"migrations", "projections", "embed_queue", "projection_queue", "ocr_queue"}:
         deployment.sql(f"INSERT INTO {table} TABLE {backup}.{table}")
     deployment.sql(f"DROP SCHEMA {backup} CASCADE")
 

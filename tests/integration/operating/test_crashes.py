@@ -19,7 +19,8 @@ def deaths(deployment, *arguments):
 
 
 def set_aside(deployment, status=0):
-    report = json.loads(deployment.treemem("status", "--json", status=status).stdout)
+    # No graph worker runs here, so its lag is however long the test has taken.
+    report = json.loads(deployment.treemem("status", "--json", "--max-lag", "3600", status=status).stdout)
     return [(item["job"], item["space"], item["position"], item["node_id"]) for item in report["set_aside"]]
 
 

@@ -154,3 +154,14 @@ def test_only_what_was_recalled_and_shown_counts_as_used(busy):
 
     used = {node.id for node in busy.nodes() if node.access_count}
     assert used == {node.id for node in shown if "hotel" in node.text.lower()} != set()
+
+
+@pytest.mark.parametrize(("budget", "all_fit"), [(100, False), (400, True)])
+def test_every_short_constraint_is_shown_or_a_notice_says_that_some_are_not(memory, budget, all_fit):
+    with memory.batch():
+        for number in range(25):
+            memory.remember(f"No E{number}", type="constraint", key=f"additive-{number}")
+
+    context = memory.context("", budget=budget)
+
+    assert (len(context.nodes) == 25, not context.notices) == (all_fit, all_fit)

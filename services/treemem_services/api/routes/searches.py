@@ -9,7 +9,7 @@ from typing import TypeVar, get_args
 
 from treemem_core import metrics
 from treemem_core.extraction.lessons.situation import LATEST_TURNS, Situation, situation_of
-from treemem_core.prompts.context import compose_context, max_lines
+from treemem_core.prompts.context import compose_context, max_essentials, max_lines
 from treemem_core.prompts.context_lines import SpaceBackground
 from treemem_core.prompts.profile import compose_profile
 from treemem_core.prompts.resume import recover
@@ -117,7 +117,7 @@ def _read_background(
 ) -> SpaceBackground:
     """Reads a space's essential nodes. In the request's own space, also reads the task and the session."""
     is_own_space, limit = space.tree.space.name == request.space, max_lines(request.budget)
-    essentials = space.essentials(request.task, limit)
+    essentials = space.essentials(request.task, max_essentials(request.budget))
     turns = space.turns(request.session, limit) if is_own_space and request.session else []
     background = SpaceBackground(
         essentials=[view.node(node) for node in essentials],
