@@ -6,6 +6,7 @@ the whole deployment: epochs, policies, and issued and revoked tokens.
 
 from abc import ABC, abstractmethod
 from dataclasses import asdict
+from datetime import timedelta
 from secrets import token_hex
 from typing import Any
 
@@ -56,6 +57,10 @@ class Topics(ABC):
         """Appends an event to the control topic, and waits until it is durable."""
         envelope = {"specversion": "1.0", "id": token_hex(12), "source": "treemem", "type": event_type}
         self._write_control(orjson.dumps(envelope | {"data": data}))
+
+    def file_span(self) -> timedelta | None:
+        """Returns the most time between two records of one file, if `trim` leaves records in their file."""
+        return None
 
     @abstractmethod
     def create_missing(self, partition_count: int, max_event_bytes: int) -> None:

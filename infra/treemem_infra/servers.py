@@ -56,6 +56,7 @@ def kafka(stack: Stack, programs: Programs, extra_properties: Mapping[str, objec
         "listeners": f"PLAINTEXT://{broker},CONTROLLER://{controller}",
         "log.dirs": "data",
         "log.flush.interval.messages": 1,
+        "log.retention.check.interval.ms": 5000,
         "log.cleaner.dedupe.buffer.size": 8 * 1024 * 1024,
         "auto.create.topics.enable": "false",
         "offsets.topic.replication.factor": 1,

@@ -1,5 +1,6 @@
 """Stores how far the archive and the erasures have got. If this is lost, upkeep checks it all again."""
 
+from datetime import datetime
 from typing import NamedTuple
 from uuid import UUID
 
@@ -78,6 +79,17 @@ def note_scrub(connection: Connection, scrub: Scrub) -> None:
     """Records that a space's erased text is gone from the log, up to the scrub's position."""
     params = {"space": space_id(scrub.tenant, scrub.space), "position": scrub.position}
     connection.execute(query("note_scrub"), params)
+
+
+def last_scrub_before(
+    connection: Connection, partition: int, moment: datetime
+) -> tuple[Scrub, datetime] | None:
+    """Returns the partition's latest finished scrub that ends before a moment, with the time of that end."""
+    params = {"partition": partition, "moment": moment}
+    if row := connection.execute(query("last_scrub_before"), params).fetchone():
+        tenant, name, position, time = row
+        return Scrub(tenant, name, Position(position)), time
+    return None
 
 
 def erasures(connection: Connection, space: UUID) -> list[Erasure]:

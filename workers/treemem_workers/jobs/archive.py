@@ -1,7 +1,6 @@
 """Copies a partition to the archive, blanks what has been erased there, and trims Kafka."""
 
 from collections import Counter
-from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
 
 from treemem_core import attachments
@@ -14,6 +13,7 @@ from treemem_core.tree.erasure import scrubbed
 from treemem_events.codec import DeadLetter, Record, decode
 from treemem_events.codec.json import serialise
 from treemem_schemas.errors import Halted
+from treemem_workers.jobs.trim import trim
 
 if TYPE_CHECKING:
     from treemem_events.archive.manifest import ArchiveManifest
@@ -52,7 +52,9 @@ def archive(runtime: Runtime, partition: int, thorough: bool, repair: bool, coun
     for scrub in scrubs:
         attachments.delete_unused(runtime, runtime.archive.blobs(scrub.tenant, scrub.space))
         _scrub(runtime, checkpoint, [*earlier, manifest], scrub)
-    _trim(runtime, checkpoint, manifest, [s for s in scrubs if s.position.epoch == checkpoint.epoch.number])
+    trim(
+        runtime, checkpoint, manifest.end, [s for s in scrubs if s.position.epoch == checkpoint.epoch.number]
+    )
     sweep_vectors(runtime, {scrub.tenant for scrub in scrubs})
     with runtime.database.write() as connection:
         for scrub in scrubs:
@@ -121,18 +123,6 @@ def _scrub(
                 records = [r._replace(value=blanked.get(r.position, r.value)) for r in manifest.read(segment)]
                 manifest.commit(manifest.write(records, segment.start, segment.end))
         manifest.commit()  # which deletes any file that a crash has left behind
-
-
-def _trim(runtime: Runtime, checkpoint: Checkpoint, manifest: "ArchiveManifest", scrubs: list[Scrub]) -> None:
-    """Deletes from Kafka the archived records that are old enough, and all up to the last erasure."""
-    reader = runtime.reader
-    cutoff = datetime.now(UTC) - timedelta(days=runtime.settings.trim_after_days)
-    expired = min(
-        reader.first_offset_since(checkpoint.partition, cutoff), manifest.end, checkpoint.next_offset
-    )
-    offset = max([expired, *(scrub.position.offset + 1 for scrub in scrubs)])
-    if scrubs or offset > reader.start_offset(checkpoint.partition):  # a trim that failed may have left bytes
-        runtime.topics.trim(checkpoint.partition, offset)
 
 
 def sweep_vectors(runtime: Runtime, tenants: set[str], recheck: bool = False) -> None:

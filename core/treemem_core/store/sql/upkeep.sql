@@ -24,6 +24,12 @@ WHERE scrub > coalesce(scrubs.done_to, '') AND (%(partition)s::int IS NULL OR pa
 INSERT INTO scrubs AS old VALUES (%(space)s, %(position)s)
 ON CONFLICT (space_id) DO UPDATE SET done_to = greatest(old.done_to, excluded.done_to)
 
+-- name: last_scrub_before
+SELECT spaces.tenant, spaces.name, done_to, journal.time
+FROM scrubs JOIN spaces USING (space_id) JOIN journal ON journal.space_id = scrubs.space_id AND journal.position = done_to
+WHERE spaces.partition = %(partition)s AND journal.time < %(moment)s
+ORDER BY journal.time DESC LIMIT 1
+
 -- name: erasures
 SELECT subject, position, time, position <= coalesce((SELECT done_to FROM scrubs WHERE space_id = %(space)s), '')
 FROM journal
