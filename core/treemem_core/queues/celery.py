@@ -11,7 +11,8 @@ import redis
 from celery import Celery
 from kombu.exceptions import OperationalError
 
-from treemem_schemas.errors import InvalidInput, Unavailable
+from treemem_core.queues import valkey
+from treemem_schemas.errors import Halted, InvalidInput, Unavailable
 
 _SOCKET_SECONDS = 3
 _PENDING_MILLISECONDS = 2000
@@ -21,16 +22,20 @@ class CeleryJobQueue:
     """Keeps a Celery queue for each job. `prefix` keeps deployments that share a Valkey apart."""
 
     def __init__(self, url: str, prefix: str) -> None:
-        if url.startswith("valkey"):
-            url = "redis" + url.removeprefix("valkey")
         timeouts = {"socket_timeout": _SOCKET_SECONDS, "socket_connect_timeout": _SOCKET_SECONDS}
         try:
+            url = valkey.connection_url(url)
             self._valkey = redis.Redis.from_url(url, **timeouts)
         except ValueError:
             raise InvalidInput("TREEMEM_VALKEY_URL must look like redis://:password@host:6379/0") from None
         self._prefix = prefix
+        valkey.unset_celery_addresses()
         self.celery = Celery("treemem", broker=url, set_as_current=False)
+        self.celery.steps["worker"].add(valkey.cluster_check(self._valkey, prefix))
         self.celery.conf.update(
+            # These two would outrank `broker` if a module named by CELERY_CONFIG_MODULE set them.
+            broker_read_url=url,
+            broker_write_url=url,
             # A message needs no redelivery, and an ack that Valkey missed would occupy its worker for good.
             broker_transport_options=timeouts | {"ack_emulation": False},
             broker_connection_retry_on_startup=True,
@@ -78,4 +83,6 @@ def _as_unavailable() -> Iterator[None]:
     try:
         yield
     except (redis.RedisError, OperationalError, OSError) as error:
+        if valkey.is_cluster_error(error):
+            raise Halted(valkey.CLUSTER_REFUSAL) from None
         raise Unavailable(f"Valkey is unavailable: {error}") from None
