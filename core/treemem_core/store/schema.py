@@ -6,6 +6,7 @@ from importlib.resources import files
 
 from psycopg import errors
 
+from treemem_core.store import tenant_role
 from treemem_core.store.database import Connection, Database, scalar
 from treemem_core.store.queries import query
 from treemem_core.store.tables import NAMES
@@ -41,24 +42,8 @@ def migrate(database: Database) -> list[int]:
         for number in missing:
             connection.execute(_migrations()[number])
             connection.execute(query("record_migration", schema=database.quoted), {"version": number})
-        _grant_tenant_role(connection, database)
+        tenant_role.set_up(connection, database)
     return missing
-
-
-def _grant_tenant_role(connection: Connection, database: Database) -> None:
-    """Creates the role that the API assumes in each tenant's transaction, and gives it its rights."""
-    role, bypasses = f'"{database.role}"', scalar(connection, "role_bypasses", role=database.role)
-    if bypasses:
-        raise InvalidInput(f"the role {role} must be subject to row-level security, and not be treemem's own")
-    if bypasses is None:
-        try:
-            connection.execute(query("create_role", role=role))
-        except errors.InsufficientPrivilege:
-            raise InvalidInput(
-                f"Postgres lacks the role that keeps tenants apart; as a superuser, run CREATE ROLE {role}; "
-                f'GRANT {role} TO "{connection.info.user}"'
-            ) from None
-    connection.execute(query("grant_to_role", schema=database.quoted, role=role))
 
 
 def require_current(connection: Connection, database: Database) -> None:
@@ -138,3 +123,8 @@ def _require_pgvector(connection: Connection) -> None:
             raise InvalidInput(
                 "Postgres lacks pgvector: install it, and run CREATE EXTENSION vector as a superuser"
             ) from None
+    if hidden := scalar(connection, "unusable_vector_schema", role=None):
+        raise InvalidInput(
+            f"pgvector is in the schema {hidden}, which this user may not use; as that schema's owner, run "
+            f"GRANT USAGE ON SCHEMA {hidden} TO {scalar(connection, 'quoted_login')} WITH GRANT OPTION"
+        )

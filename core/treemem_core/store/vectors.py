@@ -14,9 +14,17 @@ import numpy.typing as npt
 import orjson
 from pgvector import Vector
 from pgvector.psycopg import register_vector
+from psycopg import ProgrammingError
+from psycopg.errors import UndefinedFunction
 
 from treemem_core.store.database import Connection, Database, scalar
 from treemem_core.store.queries import node_keys, query
+from treemem_schemas.errors import Halted
+
+# Postgres skips a schema of the search path that the role may not use, and then finds none of its names.
+_NO_PGVECTOR = (
+    "this Postgres role cannot use pgvector; run `treemem migrate`, which grants that or says how to"
+)
 
 Floats = npt.NDArray[np.float32]
 
@@ -83,8 +91,7 @@ def texts_of(connection: Connection, jobs: Sequence[EmbedJob]) -> dict[tuple[UUI
 
 def save(connection: Connection, model: str, made: Mapping[tuple[str, bytes], StoredEmbedding]) -> None:
     """Stores what a model made, by tenant and hash."""
-    # The type's oid changes if pgvector is installed again, so it is looked up for each use.
-    register_vector(connection)
+    _register_type(connection)
     rows = [(tenant, model, text_hash, *made[tenant, text_hash]) for tenant, text_hash in sorted(made)]
     connection.cursor().executemany(query("save_vector"), rows)
 
@@ -101,7 +108,11 @@ def load(
 ) -> Iterator[tuple[int, Floats | None]]:
     """Yields the index of each hash that the model has dealt with, and its vector if it got one."""
     params = {"tenant": tenant, "model": model, "hashes": hashes}
-    for index, binary in connection.execute(query("load_vectors"), params, binary=True):
+    try:
+        rows = connection.execute(query("load_vectors"), params, binary=True)
+    except UndefinedFunction:
+        raise Halted(_NO_PGVECTOR) from None
+    for index, binary in rows:
         yield index, None if binary is None else Vector.from_binary(binary).to_numpy()
 
 
@@ -118,7 +129,7 @@ def count(connection: Connection, tenant: str, model: str, hashes: list[bytes]) 
 
 def cosines(connection: Connection, tenant: str, model: str, hashes: list[bytes], vector: Floats) -> Floats:
     """Returns a vector's cosine with each passage, computed by pgvector, or NaN where there is none."""
-    register_vector(connection)
+    _register_type(connection)
     params = {"tenant": tenant, "model": model, "hashes": hashes, "vector": vector, "size": len(vector)}
     ((values,),) = connection.execute(query("cosines"), params, binary=True)
     return np.array(values or [], np.float32)
@@ -177,3 +188,11 @@ def last_job(connection: Connection, space: UUID) -> int:
 def jobs_left(connection: Connection, space: UUID, up_to: int) -> int:
     """Returns how many of a space's jobs, up to a serial number, are still queued."""
     return int(scalar(connection, "embed_jobs_left", space=space, serial=up_to))
+
+
+def _register_type(connection: Connection) -> None:
+    """Looks up pgvector's type for each use, because its oid changes if pgvector is installed again."""
+    try:
+        register_vector(connection)
+    except ProgrammingError:
+        raise Halted(_NO_PGVECTOR) from None

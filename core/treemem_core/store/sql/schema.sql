@@ -23,8 +23,29 @@ SET LOCAL ROLE {role}; SET LOCAL treemem.tenant =
 SELECT rolsuper OR rolbypassrls OR rolname = current_user FROM pg_roles WHERE rolname = %(role)s
 
 -- name: create_role
-CREATE ROLE {role} NOLOGIN NOSUPERUSER NOBYPASSRLS;
-GRANT {role} TO CURRENT_USER
+CREATE ROLE {role} NOLOGIN NOSUPERUSER NOBYPASSRLS
+
+-- name: quoted_login
+-- A pooler's login name may differ from the name that Postgres knows.
+SELECT quote_ident(session_user)
+
+-- name: may_assume_role
+SELECT pg_has_role(
+    session_user, %(role)s::name,
+    CASE WHEN current_setting('server_version_num')::int >= 160000 THEN 'SET' ELSE 'MEMBER' END
+)
+
+-- name: grant_role
+-- The user is named, because the keyword for the current user crashes some of Supabase's Postgres images.
+GRANT {role} TO {user}
+
+-- name: unusable_vector_schema
+-- Returns the quoted name of pgvector's schema if the role, or else the current one, may not use it.
+SELECT extnamespace::regnamespace::text FROM pg_extension
+WHERE extname = 'vector' AND NOT has_schema_privilege(coalesce(%(role)s::name, current_user), extnamespace, 'USAGE')
+
+-- name: grant_schema_usage
+GRANT USAGE ON SCHEMA {schema} TO {role}
 
 -- name: grant_to_role
 GRANT USAGE ON SCHEMA {schema} TO {role};
