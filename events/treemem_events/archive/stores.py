@@ -10,6 +10,7 @@ from typing import Any, Protocol
 from treemem_schemas.errors import InvalidInput, Unavailable
 
 _DRAFT_SUFFIX = ".part"
+_ENDPOINT_VARIABLES = ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT")
 
 
 class FileStore(Protocol):
@@ -130,13 +131,14 @@ class S3Store:
     def __init__(self, url: str) -> None:
         import obstore.store
 
+        self._bucket_name = url.removeprefix("s3://").partition("/")[0]
         with self._translate_errors(url):
-            self._bucket = obstore.store.S3Store.from_url(url)
+            self._bucket = obstore.store.S3Store.from_url(url, client_options={"allow_http": _allows_http()})
 
     def create(self, name: str, data: bytes) -> bool:
         from obstore.exceptions import AlreadyExistsError
 
-        with self._translate_errors(name):
+        with self._translate_errors(name, keep_not_found=False):
             try:
                 self._bucket.put(name, data, mode="create")
             except AlreadyExistsError:
@@ -168,15 +170,35 @@ class S3Store:
         """Does nothing, since S3 has no folders."""
 
     @contextmanager
-    def _translate_errors(self, name: str) -> Iterator[None]:
-        """Raises obstore's errors as `Unavailable`, with the first line of their message."""
+    def _translate_errors(self, name: str, keep_not_found: bool = True) -> Iterator[None]:
+        """Raises obstore's errors as `Unavailable`. With `keep_not_found`, that of a missing file passes."""
         from obstore.exceptions import BaseError
 
         try:
             yield
-        except BaseError as error:
+        except (BaseError, FileNotFoundError) as error:
+            if "NoSuchBucket" in str(error):
+                raise Unavailable(
+                    f"the archive's bucket {self._bucket_name} does not exist; "
+                    "create it, or correct TREEMEM_ARCHIVE"
+                ) from None
+            if keep_not_found and isinstance(error, FileNotFoundError):
+                raise
             cause = str(error).partition("\n")[0][:300]
             raise Unavailable(f"the archive cannot use {name}: {cause}") from None
+
+
+def _allows_http() -> bool:
+    """Tells whether S3 may be reached without TLS: it may if the operator gave an `http://` endpoint.
+
+    obstore would also want `AWS_ALLOW_HTTP`, and without it says only "builder error".
+    """
+    variable = next((name for name in _ENDPOINT_VARIABLES if os.environ.get(name)), "")
+    is_plain = os.environ.get(variable, "").lower().startswith("http://")
+    choice = os.environ.get("AWS_ALLOW_HTTP", "").lower()
+    if is_plain and choice in ("0", "false", "off", "no", "n"):
+        raise InvalidInput(f"{variable} is an http:// address, which AWS_ALLOW_HTTP forbids; use https://")
+    return is_plain or choice in ("1", "true", "on", "yes", "y")
 
 
 class _S3File:

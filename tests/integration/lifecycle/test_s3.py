@@ -52,7 +52,6 @@ def bucket(tmp_path, monkeypatch):
         until(made)
         for name, value in {
             "ENDPOINT_URL": url,
-            "ALLOW_HTTP": "true",
             "ACCESS_KEY_ID": "treemem",
             "SECRET_ACCESS_KEY": "for-this-test",
         }.items():
