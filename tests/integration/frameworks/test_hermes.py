@@ -171,6 +171,23 @@ def test_users_and_sessions_are_kept_apart_and_a_cron_job_is_not_recorded(hermes
     assert ana.spaces(after="latest") == [ana.name]
 
 
+def test_what_others_say_in_a_user_s_session_is_stored_under_their_names(hermes, connect, space):
+    """The pinned Hermes passes no author, so the provider is called as its later versions call it."""
+    hermes(
+        """
+        provider = start(platform="telegram", user_id="1").providers[0]
+        for id, name, is_bot in (("1", "Ana", False), ("2", "Ben", False), ("3", None, True)):
+            author = {"id": id, "name": name, "is_bot": is_bot}
+            provider.sync_turn("I live in Oslo", "Noted", turn_author=author)
+        """,
+        TREEMEM_SPACE=space + "-{user}",
+    )
+
+    stored = connect(f"{space}-telegram-1").messages("s1", after="latest")
+    assert [(t.speaker, t.source) for t in stored[::2]] == [(None, "user"), ("Ben", "user"), ("3", "agent")]
+    assert {(turn.speaker, turn.source) for turn in stored[1::2]} == {(None, "agent")}
+
+
 def test_the_model_s_tools_store_find_and_forget_and_mark_what_is_untrusted(hermes):
     stored, found, context, after, *errors = hermes("""
         hermes = start()

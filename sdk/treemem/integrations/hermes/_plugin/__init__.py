@@ -19,6 +19,7 @@ _DEFAULT_BUDGET = 1500
 # At four bytes a character, these are within the API's default limits.
 _MAX_QUERY_CHARS = 4000
 _MAX_TURN_CHARS = 500_000
+_MAX_SPEAKER_CHARS = 64
 # Hermes gives up on a prefetch after eight seconds, and these three timeouts add up to less.
 _FLUSH_SECONDS = 1.5
 _FRESH_READ_SECONDS = 4
@@ -64,6 +65,8 @@ class TreememProvider(MemoryProvider):  # type: ignore[misc]
         profile = context.get("agent_identity") or "default"
         space = (_setting("SPACE") or _DEFAULT_SPACE).replace("{profile}", profile)
         self._space, self._session = space.replace("{user}", user), session_id
+        # In a space that is one user's own, "the user" is that person.
+        self._owner_id = str(context.get("user_id") or "") if "{user}" in space else ""
         # A cron job's or a subagent's prompt is not the user speaking.
         is_primary = context.get("agent_context", "primary") == "primary"
         self._stores_turns = is_primary and context.get("platform") != "cron"
@@ -97,11 +100,22 @@ class TreememProvider(MemoryProvider):  # type: ignore[misc]
             return f"{reply['text']}\n\n{warning}"
         return str(reply["text"])
 
-    def sync_turn(self, user_content: str, assistant_content: str, *, session_id: str = "") -> None:
-        """Queues a user's message and its reply as observations. A very long text is split into parts."""
+    def sync_turn(
+        self,
+        user_content: str,
+        assistant_content: str,
+        *,
+        session_id: str = "",
+        turn_author: dict[str, Any] | None = None,
+    ) -> None:
+        """Queues a user's message and its reply as observations. A very long text is split into parts.
+
+        `turn_author` has the `id`, `name` and `is_bot` of whoever wrote the message, if Hermes knows them.
+        """
+        by_role = {"user": self._attribution(turn_author or {}), "assistant": {}}
         shared = {"space": self._space, "session": session_id or self._session or None, "at": _now()}
         writes = [
-            make_write("observe", text=part, role=role, **shared)
+            make_write("observe", text=part, role=role, **shared, **by_role[role])
             for role, text in (("user", user_content or ""), ("assistant", assistant_content or ""))
             for start in range(0, len(text), _MAX_TURN_CHARS)
             if (part := text[start : start + _MAX_TURN_CHARS]).strip()
@@ -139,6 +153,15 @@ class TreememProvider(MemoryProvider):  # type: ignore[misc]
         """Makes a last attempt to send the queued writes."""
         atexit.unregister(self.shutdown)
         self._outbox.close(_EXIT_SECONDS)
+
+    def _attribution(self, author: dict[str, Any]) -> dict[str, str]:
+        """Returns the arguments of `observe` that keep what others say from being taken for the user's."""
+        arguments = {"source": "agent"} if author.get("is_bot") else {}
+        is_owner = self._owner_id and str(author.get("id")) == self._owner_id
+        name = " ".join(str(author.get("name") or "").split()) or str(author.get("id") or "")
+        if name and not is_owner:
+            arguments["speaker"] = name[:_MAX_SPEAKER_CHARS]
+        return arguments
 
     def _read(self, route: str, arguments: dict[str, Any]) -> Any:
         """Makes a read that sees the earlier turns. If the server is behind, it takes a stale answer."""
