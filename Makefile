@@ -54,5 +54,7 @@ schemas: install
 	$(BIN)/python -m treemem_schemas.publish schemas/json $(wildcard tests/compat/releases/*/frozen.json)
 
 # Pins whatever is installed. To upgrade, run `pip install --upgrade` in .venv first.
+# The newest onnxruntime has no wheel for Intel Macs, so there it stays unpinned, and pip takes the last that has.
 constraints: .venv/torch
-	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt
+	$(BIN)/python -m pip freeze --exclude-editable \
+		| sed '/^onnxruntime==/s/$$/; sys_platform != "darwin" or platform_machine != "x86_64"/' > constraints.txt
