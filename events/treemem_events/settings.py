@@ -1,14 +1,20 @@
 """Defines where Kafka is, and how to connect to it."""
 
+import re
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Self
 
-from treemem_schemas.environment import read_variables
+from treemem_schemas.environment import read_variables, whole_number
 from treemem_schemas.errors import InvalidInput
 
 _PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
-_MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
+_MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "AWS_MSK_IAM")
+_EXTENSIONS = re.compile(r"[A-Za-z]+=[^,\s]+(,[A-Za-z]+=[^,\s]+)*")
+# A request must have room for a whole batch of the producer's.
+_REQUEST_BYTES = 256 * 1024, 2**30
+_REPLICAS = 1, 2**15 - 1
 
 
 @dataclass(frozen=True)
@@ -23,9 +29,15 @@ class KafkaSettings:
         ssl_certfile: The client's own certificate, for mutual TLS.
         ssl_keyfile: The private key of that certificate.
         ssl_password: The password of that key.
-        sasl_mechanism: `PLAIN`, `SCRAM-SHA-256` or `SCRAM-SHA-512`.
-        sasl_username: The user's name, which the SASL protocols need.
-        sasl_password: The user's password, which the SASL protocols need.
+        sasl_mechanism: `PLAIN`, `SCRAM-SHA-256`, `SCRAM-SHA-512`, `OAUTHBEARER` or `AWS_MSK_IAM`.
+        sasl_username: The user's name, or with OAuth the client's id.
+        sasl_password: The user's password, or with OAuth the client's secret.
+        sasl_oauth_token_url: The endpoint that gives OAuth tokens for the client's id and secret.
+        sasl_oauth_token_file: A file that holds the current OAuth token, to use instead of an endpoint.
+        sasl_oauth_scope: The scope to ask the endpoint for.
+        sasl_oauth_extensions: SASL extensions to send with the token, as `name=value,name=value`.
+        max_request_bytes: The size of the largest request that a writer sends to a broker.
+        replication_factor: How many replicas a new topic gets. By default, one for each broker, up to three.
 
     Raises:
         InvalidInput: A value is malformed, a file does not exist, or SASL lacks its credentials.
@@ -41,6 +53,12 @@ class KafkaSettings:
     sasl_mechanism: str = "PLAIN"
     sasl_username: str | None = None
     sasl_password: str | None = field(default=None, repr=False)
+    sasl_oauth_token_url: str | None = field(default=None, repr=False)
+    sasl_oauth_token_file: str | None = None
+    sasl_oauth_scope: str | None = None
+    sasl_oauth_extensions: str | None = None
+    max_request_bytes: Annotated[int, whole_number(*_REQUEST_BYTES)] = 2**30
+    replication_factor: Annotated[int | None, whole_number(*_REPLICAS)] = None
 
     def __post_init__(self) -> None:
         for server in self.servers.split(","):
@@ -52,11 +70,14 @@ class KafkaSettings:
         for name, allowed in (("security_protocol", _PROTOCOLS), ("sasl_mechanism", _MECHANISMS)):
             if getattr(self, name) not in allowed:
                 raise InvalidInput(f"{_variable(name)} must be one of {', '.join(allowed)}")
-        for name in ("ssl_cafile", "ssl_certfile", "ssl_keyfile"):
+        for name in ("ssl_cafile", "ssl_certfile", "ssl_keyfile", "sasl_oauth_token_file"):
             if (file := getattr(self, name)) and not Path(file).is_file():
                 raise InvalidInput(f"{_variable(name)} names {file}, which is not a file")
-        if self.security_protocol.startswith("SASL") and not (self.sasl_username and self.sasl_password):
-            raise InvalidInput(f"SASL needs {_variable('sasl_username')} and {_variable('sasl_password')}")
+        for name, (least, most) in (("max_request_bytes", _REQUEST_BYTES), ("replication_factor", _REPLICAS)):
+            if (number := getattr(self, name)) is not None and not least <= number <= most:
+                raise InvalidInput(f"{_variable(name)} must be a whole number from {least} to {most}")
+        if self.security_protocol.startswith("SASL"):
+            _check_sasl(self)
 
     @classmethod
     def from_env(cls, servers: str) -> Self:
@@ -67,6 +88,28 @@ class KafkaSettings:
     def control_topic(self) -> str:
         """Names the small second topic, which records epochs, policies and revoked tokens."""
         return f"{self.topic}.control"
+
+
+def _check_sasl(settings: KafkaSettings) -> None:
+    """Raises `InvalidInput` unless the settings have all that their SASL mechanism needs."""
+    if settings.sasl_mechanism == "AWS_MSK_IAM":
+        if settings.security_protocol != "SASL_SSL":
+            raise InvalidInput(f"AWS_MSK_IAM needs {_variable('security_protocol')}=SASL_SSL")
+        if not find_spec("botocore"):
+            raise InvalidInput("AWS_MSK_IAM needs botocore; install treemem with its extra: '.[msk]'")
+        return
+    if settings.sasl_mechanism == "OAUTHBEARER":
+        url, file = _variable("sasl_oauth_token_url"), _variable("sasl_oauth_token_file")
+        if bool(settings.sasl_oauth_token_url) == bool(settings.sasl_oauth_token_file):
+            raise InvalidInput(f"OAUTHBEARER needs either {url} or {file}, and not both")
+        if settings.sasl_oauth_extensions and not _EXTENSIONS.fullmatch(settings.sasl_oauth_extensions):
+            raise InvalidInput(f"{_variable('sasl_oauth_extensions')} must look like name=value,name=value")
+        if not settings.sasl_oauth_token_url:
+            return
+        if not re.fullmatch(r"https?://[^\s/]+(/\S*)?", settings.sasl_oauth_token_url):
+            raise InvalidInput(f"{url} must be an address, such as https://login.example.com/oauth2/token")
+    if not (settings.sasl_username and settings.sasl_password):
+        raise InvalidInput(f"SASL needs {_variable('sasl_username')} and {_variable('sasl_password')}")
 
 
 def _variable(field_name: str) -> str:

@@ -14,6 +14,10 @@ import orjson
 from treemem_events.reader import EPOCH_OPENED, Epoch, LogReader
 from treemem_schemas.errors import Halted, InvalidInput, Unavailable
 
+# This attribute of the event that opens an epoch says that all of its records may be in CloudEvents' binary
+# mode. It is not in the event's data, where release 0.1.0 would refuse it.
+BINARY_MODE_ATTRIBUTE = "binarymode"
+
 
 class Topics(ABC):
     """Administers the topics of the log that `reader` reads."""
@@ -36,7 +40,8 @@ class Topics(ABC):
         topic_id, partitions = description
         if partition_count not in (None, partitions):
             raise InvalidInput(f"the topic {topic} has {partitions} partitions, and needs {partition_count}")
-        self.append_control(EPOCH_OPENED, asdict(Epoch(number, topic_id, partitions)))
+        epoch = Epoch(number, topic_id, partitions)
+        self._write_control(_control_event(EPOCH_OPENED, asdict(epoch), **{BINARY_MODE_ATTRIBUTE: True}))
         return self._reader.require_epoch()
 
     def check(self, epoch: Epoch) -> None:
@@ -54,8 +59,7 @@ class Topics(ABC):
 
     def append_control(self, event_type: str, data: dict[str, Any]) -> None:
         """Appends an event to the control topic, and waits until it is durable."""
-        envelope = {"specversion": "1.0", "id": token_hex(12), "source": "treemem", "type": event_type}
-        self._write_control(orjson.dumps(envelope | {"data": data}))
+        self._write_control(_control_event(event_type, data))
 
     @abstractmethod
     def create_missing(self, partition_count: int, max_event_bytes: int) -> None:
@@ -76,3 +80,8 @@ class Topics(ABC):
     @abstractmethod
     def _write_control(self, value: bytes) -> None:
         """Appends one record to the control topic, and waits until it is durable."""
+
+
+def _control_event(event_type: str, data: dict[str, Any], **attributes: object) -> bytes:
+    envelope = {"specversion": "1.0", "id": token_hex(12), "source": "treemem", "type": event_type}
+    return orjson.dumps({**envelope, **attributes, "data": data})

@@ -13,6 +13,7 @@ from treemem_schemas.errors import InvalidInput
 from treemem_schemas.limits import Limits
 
 LLM = {"LLM": "a-model", "LLM_URL": "http://127.0.0.1:1/v1"}
+OAUTH = {"SASL_MECHANISM": "OAUTHBEARER", "SASL_OAUTH_TOKEN_URL": "http://127.0.0.1:1/token"}
 
 
 @pytest.fixture
@@ -115,6 +116,26 @@ def test_no_error_shows_a_secret(read, variables):
         read(**secrets, **variables)
 
     assert "hunter2" not in "".join(traceback.format_exception(raised.value))
+
+
+@pytest.mark.parametrize(
+    ("variables", "cause"),
+    [
+        ({"SASL_MECHANISM": "OAUTHBEARER"}, "needs either TREEMEM_KAFKA_SASL_OAUTH_TOKEN_URL or"),
+        (OAUTH | {"SASL_OAUTH_TOKEN_FILE": __file__}, "not both"),
+        (OAUTH | {"SASL_OAUTH_TOKEN_URL": "login.example.com"}, "TOKEN_URL must be an address"),
+        (OAUTH | {"SASL_OAUTH_EXTENSIONS": "cluster"}, "EXTENSIONS must look like name=value"),
+        (OAUTH, "needs TREEMEM_KAFKA_SASL_USERNAME"),
+        ({"SASL_MECHANISM": "AWS_MSK_IAM"}, "needs TREEMEM_KAFKA_SECURITY_PROTOCOL=SASL_SSL"),
+        ({"REPLICATION_FACTOR": "0"}, "REPLICATION_FACTOR must be a whole number from 1"),
+        ({"MAX_REQUEST_BYTES": "1000"}, "MAX_REQUEST_BYTES must be a whole number from 262144"),
+    ],
+)
+def test_kafka_settings_that_cannot_work_are_named(read, variables, cause):
+    variables = {f"KAFKA_{name}": value for name, value in variables.items()}
+
+    with pytest.raises(InvalidInput, match=cause):
+        read(KAFKA="127.0.0.1:1", KAFKA_SECURITY_PROTOCOL="SASL_PLAINTEXT", **variables)
 
 
 def test_a_verifier_needs_its_own_address_and_an_llm_that_extracts(read):

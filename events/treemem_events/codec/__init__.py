@@ -34,7 +34,7 @@ class Record(NamedTuple):
     key: bytes | None
     value: bytes | None
     dead_letter_reason: str | None = None
-    """Set only by the archive, which keeps the reason why a record is a dead letter instead of its value."""
+    """Why it is a dead letter, if its value cannot show that. The archive keeps this instead of the value."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,6 +4,8 @@ from typing import Any
 
 from kafka import KafkaConsumer
 
+from treemem_events.kafka.credentials import oauth_tokens
+from treemem_events.kafka.internals import token_provider
 from treemem_events.settings import KafkaSettings
 
 TIMEOUT_SECONDS = 10.0
@@ -11,7 +13,7 @@ TIMEOUT_SECONDS = 10.0
 
 def client_options(settings: KafkaSettings, timeout: float = TIMEOUT_SECONDS) -> dict[str, Any]:
     """Returns the keyword arguments that every kind of client takes."""
-    return {
+    options = {
         "bootstrap_servers": [server.strip() for server in settings.servers.split(",")],
         "client_id": "treemem",
         "security_protocol": settings.security_protocol,
@@ -26,6 +28,11 @@ def client_options(settings: KafkaSettings, timeout: float = TIMEOUT_SECONDS) ->
         "request_timeout_ms": int(timeout * 1000),
         "reconnect_backoff_max_ms": 1000,
     }
+    if settings.security_protocol.startswith("SASL") and settings.sasl_mechanism == "OAUTHBEARER":
+        tokens = oauth_tokens(settings)
+        tokens.token()  # An error is raised here at once. Within kafka-python it would become a timeout.
+        options["sasl_oauth_token_provider"] = token_provider(tokens.token, tokens.extensions())
+    return options
 
 
 def open_consumer(settings: KafkaSettings, timeout: float = TIMEOUT_SECONDS, fetch_wait_ms: int = 0) -> Any:

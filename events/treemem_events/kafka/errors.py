@@ -4,10 +4,12 @@ import socket
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from kafka import errors
 
 from treemem_events.kafka.clients import client_options
+from treemem_events.kafka.credentials import require_aws_credentials
 from treemem_events.kafka.internals import handshake
 from treemem_events.settings import KafkaSettings
 from treemem_schemas.errors import InvalidInput, TreememError, Unauthorized, Unavailable
@@ -16,31 +18,55 @@ _DIAGNOSIS_TIMEOUT_SECONDS = 1.0
 _AUTH_ERRORS = (
     errors.SaslAuthenticationFailedError,
     errors.UnsupportedSaslMechanismError,
-    errors.TopicAuthorizationFailedError,
     errors.ClusterAuthorizationFailedError,
 )
 _TOO_LARGE_ERRORS = (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError)
 
 
-def translate_error(error: BaseException, settings: KafkaSettings) -> TreememError:
-    """Returns the treemem error that corresponds to an error of kafka-python or of the network."""
+class Acl(NamedTuple):
+    """Names the permission that a request to Kafka needs."""
+
+    operation: str
+    topic: str
+
+    def __str__(self) -> str:
+        return f"{self.operation} on the topic {self.topic}"
+
+
+def missing_acl(settings: KafkaSettings, acl: Acl) -> Unauthorized:
+    """Returns the error for a request that Kafka refused because the user lacks `acl`."""
+    return Unauthorized(f"Kafka at {settings.servers} does not allow this; grant this user {acl}")
+
+
+def translate_error(error: BaseException, settings: KafkaSettings, needs: Acl) -> TreememError:
+    """Returns the treemem error that corresponds to an error of kafka-python or of the network.
+
+    `needs` is the permission that the failed request needed, which Kafka's refusal does not name.
+    """
     cause = str(error) or type(error).__name__
+    # The cluster refuses the id of an idempotent producer to a user who may write to no topic at all.
+    # kafka-python reports that as a plain `KafkaError`, which only quotes the refusal.
+    is_refused_producer = (
+        needs.operation == "WRITE" and errors.ClusterAuthorizationFailedError.__name__ in cause
+    )
+    if is_refused_producer or isinstance(error, errors.TopicAuthorizationFailedError):
+        return missing_acl(settings, needs)
     if isinstance(error, _AUTH_ERRORS):
         return _unauthorized(settings, cause)
     if isinstance(error, _TOO_LARGE_ERRORS):
-        return InvalidInput(f"the event is larger than max.message.bytes of the topic {settings.topic}")
+        return InvalidInput(f"the event is larger than max.message.bytes of the topic {needs.topic}")
     return _unavailable(settings, cause)
 
 
 @contextmanager
-def translate_errors(settings: KafkaSettings) -> Iterator[None]:
+def translate_errors(settings: KafkaSettings, needs: Acl) -> Iterator[None]:
     """Raises the errors of kafka-python and of the network within the block as treemem's errors."""
     try:
         yield
     except (errors.KafkaError, ssl.SSLError, OSError) as error:
         if isinstance(error, errors.KafkaTimeoutError) and "bootstrap" in str(error):
             raise _diagnose(settings) from error
-        raise translate_error(error, settings) from error
+        raise translate_error(error, settings, needs) from error
 
 
 def _diagnose(settings: KafkaSettings) -> TreememError:
@@ -48,6 +74,8 @@ def _diagnose(settings: KafkaSettings) -> TreememError:
 
     kafka-python reports a closed port, a bad certificate and a wrong password as the same timeout.
     """
+    if settings.security_protocol == "SASL_SSL" and settings.sasl_mechanism == "AWS_MSK_IAM":
+        require_aws_credentials()
     options = client_options(settings)
     host, _, port = options["bootstrap_servers"][0].rpartition(":")
     host = host.strip("[]")

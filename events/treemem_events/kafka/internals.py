@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from kafka.net.sasl import get_sasl_mechanism
+from kafka.net.sasl.oauth import AbstractTokenProvider
 from kafka.partitioner import default as default_partitioner
 from kafka.protocol.metadata import ApiVersionsRequest, MetadataRequest
 from kafka.protocol.parser import KafkaProtocol
@@ -21,6 +22,24 @@ murmur2: Callable[[bytes], int] = default_partitioner.murmur2
 def refresh_metadata(consumer: Any) -> None:
     """Makes a consumer look up the partitions' leaders again."""
     consumer._cluster.request_update()
+
+
+def unauthorized_topics(consumer: Any) -> set[str]:
+    """Returns the topics that a consumer asked about in its last look-up of leaders, and may not see."""
+    return set(consumer._cluster.unauthorized_topics)
+
+
+def token_provider(token: Callable[[], str], extensions: dict[str, str]) -> Any:
+    """Returns the object that kafka-python asks for an OAuth token whenever it authenticates."""
+
+    class Provider(AbstractTokenProvider):  # type: ignore[misc]
+        def token(self) -> str:
+            return token()
+
+        def extensions(self) -> dict[str, str]:
+            return extensions
+
+    return Provider()
 
 
 def force_close(producer: Any) -> None:

@@ -4,19 +4,20 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 from itertools import chain
 from typing import Any
 
 import orjson
-from kafka import TopicPartition
-from kafka.errors import KafkaTimeoutError, OffsetOutOfRangeError
+from kafka import KafkaAdminClient, TopicPartition
+from kafka.errors import KafkaTimeoutError, OffsetOutOfRangeError, TopicAuthorizationFailedError
 
 from treemem_events.codec import Record, time_from_milliseconds
-from treemem_events.kafka.clients import TIMEOUT_SECONDS, open_consumer
-from treemem_events.kafka.errors import translate_errors
-from treemem_events.kafka.internals import refresh_metadata
+from treemem_events.kafka.clients import TIMEOUT_SECONDS, client_options, open_consumer
+from treemem_events.kafka.content_modes import binary_mode_starts, is_binary, to_structured
+from treemem_events.kafka.errors import Acl, translate_errors
+from treemem_events.kafka.internals import refresh_metadata, unauthorized_topics
 from treemem_events.kafka.watcher import KafkaWatcher
 from treemem_events.reader import BATCH_BYTES, BATCH_RECORDS, Batch, Epoch, LogReader, Trimmed, Watcher
 from treemem_events.settings import KafkaSettings
@@ -38,11 +39,13 @@ class KafkaReader(LogReader):
         self.timeout = timeout
         self._idle_consumers: dict[int, list[Any]] = defaultdict(list)  # by their `fetch_wait_ms`
         self._pool_lock = threading.Lock()
+        self._binary_mode_starts: dict[Epoch, list[int]] = {}
 
     def read_control(self, offset: int) -> tuple[list[dict[str, Any]], int]:
         control, events = TopicPartition(self.settings.control_topic, 0), []
-        with self._consumer() as consumer:
+        with self._consumer(topic=control.topic) as consumer:
             if not consumer.partitions_for_topic(control.topic):
+                self._raise_if_hidden(control.topic)
                 return [], 0
             end = self._query_offsets(consumer, consumer.end_offsets, [control])[control]
             offset = offset if offset <= end else 0
@@ -73,7 +76,7 @@ class KafkaReader(LogReader):
         target = TopicPartition(self.topic, partition)
         with self._consumer() as consumer:
             fetched, next_offset = self._fetch(consumer, target, start, end, limit)
-        return Batch(_to_records(epoch, fetched), next_offset)
+        return Batch(self._to_records(epoch, fetched), next_offset)
 
     def tail(self, epoch: Epoch, starts: Mapping[int, int], timeout: float) -> dict[int, Batch]:
         targets = {TopicPartition(self.topic, partition): start for partition, start in starts.items()}
@@ -94,7 +97,7 @@ class KafkaReader(LogReader):
             for target, start in targets.items():
                 if (next_offset := consumer.position(target)) != start:
                     fetched = [*prefetched.get(target, ()), *fresh.get(target, ())]
-                    batches[target.partition] = Batch(_to_records(epoch, fetched), next_offset)
+                    batches[target.partition] = Batch(self._to_records(epoch, fetched), next_offset)
             return batches
 
     def watch(self, end_offsets: list[int]) -> Watcher:
@@ -105,6 +108,28 @@ class KafkaReader(LogReader):
             idle, self._idle_consumers = self._idle_consumers, defaultdict(list)
         for consumer in chain(*idle.values()):
             consumer.close()
+
+    def _raise_if_hidden(self, topic: str) -> None:
+        """Asks for an unlisted topic by name, since Kafka does not list those that the user may not see."""
+        with closing(KafkaAdminClient(**client_options(self.settings, self.timeout))) as admin:
+            (description,) = admin.describe_topics([topic])
+        if description["error_code"] == TopicAuthorizationFailedError.errno:
+            raise TopicAuthorizationFailedError(topic)
+
+    def _to_records(self, epoch: Epoch, fetched: list[Any]) -> list[Record]:
+        """Converts kafka-python's records into treemem's."""
+        records = []
+        starts = self._binary_mode_starts.get(epoch)
+        binary_offsets = {raw.offset for raw in fetched if raw.headers and is_binary(raw.headers)}
+        if binary_offsets and not starts and (starts := binary_mode_starts(self.read_control(0)[0], epoch)):
+            self._binary_mode_starts[epoch] = starts
+        for raw in fetched:
+            position = Position.of(epoch.number, raw.partition, raw.offset)
+            record = Record(position, time_from_milliseconds(raw.timestamp), raw.key, raw.value)
+            if raw.offset in binary_offsets and starts and raw.offset >= starts[raw.partition]:
+                record = to_structured(record, raw.headers)
+            records.append(record)
+        return records
 
     def _query_offsets(self, consumer: Any, query: Callable[..., Any], targets: Any) -> Any:
         """Calls one of a consumer's offset look-ups, in attempts that double in length until the timeout.
@@ -117,6 +142,8 @@ class KafkaReader(LogReader):
         while (remaining := deadline - time.monotonic()) > 2 * attempt_seconds:
             with suppress(KafkaTimeoutError):
                 return query(targets, timeout_ms=attempt_seconds * 1000)
+            if hidden := unauthorized_topics(consumer) & {target.topic for target in targets}:
+                raise TopicAuthorizationFailedError(hidden)
             refresh_metadata(consumer)
             attempt_seconds *= 2
         return query(targets, timeout_ms=max(remaining, _FIRST_ATTEMPT_SECONDS) * 1000)
@@ -144,9 +171,12 @@ class KafkaReader(LogReader):
         return records, min(offset, end)
 
     @contextmanager
-    def _consumer(self, fetch_wait_ms: int = 0) -> Iterator[Any]:
-        """Lends a consumer from the pool. After any error the consumer is closed instead of being reused."""
-        with translate_errors(self.settings):
+    def _consumer(self, fetch_wait_ms: int = 0, topic: str | None = None) -> Iterator[Any]:
+        """Lends a consumer from the pool, to read `topic` or else the main one.
+
+        After any error the consumer is closed instead of being reused.
+        """
+        with translate_errors(self.settings, Acl("READ", topic or self.topic)):
             with self._pool_lock:
                 idle = self._idle_consumers[fetch_wait_ms]
                 consumer = idle.pop() if idle else None
@@ -158,12 +188,3 @@ class KafkaReader(LogReader):
                 raise
             with self._pool_lock:
                 self._idle_consumers[fetch_wait_ms].append(consumer)
-
-
-def _to_records(epoch: Epoch, fetched: list[Any]) -> list[Record]:
-    """Converts kafka-python's records into treemem's."""
-    records = []
-    for raw in fetched:
-        position = Position.of(epoch.number, raw.partition, raw.offset)
-        records.append(Record(position, time_from_milliseconds(raw.timestamp), raw.key, raw.value))
-    return records

@@ -5,7 +5,7 @@ from typing import Any
 from kafka import TopicPartition
 
 from treemem_events.kafka.clients import open_consumer
-from treemem_events.kafka.errors import translate_errors
+from treemem_events.kafka.errors import Acl, translate_errors
 from treemem_events.settings import KafkaSettings
 
 
@@ -14,7 +14,8 @@ class KafkaWatcher:
 
     def __init__(self, settings: KafkaSettings, end_offsets: list[int]) -> None:
         self._settings = settings
-        with translate_errors(settings):
+        self._needs = Acl("READ", settings.topic)
+        with translate_errors(settings, self._needs):
             self._consumer: Any = open_consumer(settings, fetch_wait_ms=500)
             targets = [TopicPartition(settings.topic, partition) for partition in range(len(end_offsets))]
             self._consumer.assign(targets)
@@ -22,7 +23,7 @@ class KafkaWatcher:
                 self._consumer.seek(target, end)
 
     def wait_for_appends(self, timeout: float) -> list[int]:
-        with translate_errors(self._settings):
+        with translate_errors(self._settings, self._needs):
             polled = self._consumer.poll(int(timeout * 1000))
             for target in polled:
                 # The caller needs only to know that the partition grew, so a backlog is skipped, not read.

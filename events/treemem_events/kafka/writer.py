@@ -14,7 +14,8 @@ from kafka.errors import KafkaError
 
 from treemem_events.codec import Message
 from treemem_events.kafka.clients import TIMEOUT_SECONDS, client_options
-from treemem_events.kafka.errors import translate_error, translate_errors
+from treemem_events.kafka.content_modes import STRUCTURED_HEADERS
+from treemem_events.kafka.errors import Acl, translate_error, translate_errors
 from treemem_events.kafka.internals import force_close, when_answered
 from treemem_events.kafka.reader import KafkaReader
 from treemem_events.kafka.topics import KafkaTopics
@@ -22,11 +23,13 @@ from treemem_events.reader import Epoch
 from treemem_events.routing import partition_of
 from treemem_events.settings import KafkaSettings
 from treemem_events.writer import LogWriter
-from treemem_schemas.errors import TreememError, Unavailable
+from treemem_schemas.errors import InvalidInput, TreememError, Unavailable
 from treemem_schemas.position import Position
 
 BUFFER_BYTES = 32 * 1024 * 1024
 _NO_TIMEOUT_MS = 2**31 - 1
+# A request with one record is at most this much larger than the record's key and value.
+_REQUEST_OVERHEAD_BYTES = 1024
 
 
 class _Connection(NamedTuple):
@@ -71,6 +74,7 @@ class KafkaWriter(LogWriter):
 
         Blocks while `buffer_bytes` are unacknowledged, because the producer's own buffer has no bound.
         """
+        self._check_sizes(messages)
         producer, epoch = self._connect()
         delivery = _Delivery(producer, epoch, messages, self._settings)
         self._reserve_buffer(delivery)
@@ -78,7 +82,7 @@ class KafkaWriter(LogWriter):
         indexes_by_partition: dict[int, list[int]] = defaultdict(list)
         for index, message in enumerate(messages):
             indexes_by_partition[partition_of(message.key, epoch.partitions)].append(index)
-        send = partial(producer.send, self._settings.topic)
+        send = partial(producer.send, self._settings.topic, headers=STRUCTURED_HEADERS)
         try:
             # Sending one partition at a time gives the broker fewer batches, each of which it must sync.
             for partition, indexes in indexes_by_partition.items():
@@ -97,6 +101,12 @@ class KafkaWriter(LogWriter):
             if self._deadline_timer and not self._pending:
                 self._deadline_timer.cancel()
                 self._deadline_timer = None
+
+    def _check_sizes(self, messages: Sequence[Message]) -> None:
+        """Raises `InvalidInput` if a message would not fit in a request, before any of them is sent."""
+        limit = self._settings.max_request_bytes
+        if any(len(key) + len(value) + _REQUEST_OVERHEAD_BYTES > limit for key, value in messages):
+            raise InvalidInput(f"the event does not fit in TREEMEM_KAFKA_MAX_REQUEST_BYTES, which is {limit}")
 
     def _connect(self) -> _Connection:
         """Returns the current connection, after replacing it if its producer has failed."""
@@ -119,7 +129,7 @@ class KafkaWriter(LogWriter):
             epoch = reader.require_epoch()
             topics.check(epoch)
         timeout_ms = int(self._timeout * 1000)
-        with translate_errors(self._settings):
+        with translate_errors(self._settings, Acl("WRITE", self._settings.topic)):
             producer = KafkaProducer(
                 **client_options(self._settings, self._timeout) | {"request_timeout_ms": timeout_ms * 3 // 4},
                 acks="all",
@@ -127,7 +137,7 @@ class KafkaWriter(LogWriter):
                 allow_auto_create_topics=False,
                 compression_type="lz4",
                 batch_size=128 * 1024,
-                max_request_size=2**30,
+                max_request_size=self._settings.max_request_bytes,
                 max_block_ms=timeout_ms,
                 delivery_timeout_ms=_NO_TIMEOUT_MS,
                 metrics_enabled=False,
@@ -225,7 +235,7 @@ class _Delivery:
 
     def reject(self, error: BaseException) -> None:
         """Fails the future because of one of kafka-python's errors."""
-        self.fail(translate_error(error, self._settings))
+        self.fail(translate_error(error, self._settings, Acl("WRITE", self._settings.topic)))
 
     def fail(self, error: TreememError) -> None:
         """Fails the future, unless it is already done."""

@@ -16,6 +16,7 @@ from cryptography.hazmat.primitives.serialization import (
     load_pem_private_key,
 )
 
+from support.stand_ins import http_server, use_dummy_aws
 from support.waiting import until
 from treemem import InvalidInput, KafkaSettings, Memory, Unauthorized, Unavailable
 from treemem_events.codec import Message, decode
@@ -118,6 +119,13 @@ def test_tls_and_sasl_come_from_the_environment(settings, monkeypatch):
 def test_a_wrong_security_setting_is_named(settings, mistake, error, cause):
     with pytest.raises(error, match=cause):
         Memory("alice", kafka=replace(settings, **mistake), timeout=1).remember("note")
+
+
+def test_a_broker_that_lacks_msk_s_mechanism_says_which_it_has(settings, monkeypatch):
+    with http_server(lambda *_: (404, "")) as url:
+        use_dummy_aws(monkeypatch, url)
+        with pytest.raises(Unauthorized, match="mechanisms are PLAIN, not AWS_MSK_IAM"):
+            Memory("alice", kafka=replace(settings, sasl_mechanism="AWS_MSK_IAM"), timeout=1).remember("note")
 
 
 def test_an_event_that_the_topic_does_not_take_is_refused_with_the_cause(settings):
