@@ -15,7 +15,7 @@ REQUIRED_CONFIGS = {
 }
 _HOUR_MS = 3600 * 1000
 # Trimmed records leave the broker's disk only with their whole segment file, so a new one starts this often.
-_SEGMENT_MS = 6 * _HOUR_MS
+SEGMENT_MS = 6 * _HOUR_MS
 _LONG_SEGMENT_MS = 24 * _HOUR_MS
 # With this many replicas, a write can wait for two of them and still go on while one broker is down.
 _SAFE_REPLICAS = 3
@@ -33,7 +33,7 @@ def definition(
         )
     configs = REQUIRED_CONFIGS | {
         "max.message.bytes": str(max_bytes),
-        "segment.ms": str(_SEGMENT_MS),
+        "segment.ms": str(SEGMENT_MS),
         "min.insync.replicas": "2" if replicas >= _SAFE_REPLICAS else "1",
         "unclean.leader.election.enable": "false",
     }
@@ -62,7 +62,7 @@ def risks(
     if topic == settings.topic and (segment_ms := int(configs.get("segment.ms", 0))) > _LONG_SEGMENT_MS:
         yield (
             f"erased text can stay on the brokers' disks for {segment_ms // _HOUR_MS} hours, until the topic "
-            f"{topic} starts a new segment; set its segment.ms={_SEGMENT_MS}"
+            f"{topic} starts a new segment; set its segment.ms={SEGMENT_MS}"
         )
     # While a new cluster starts, TREEMEM_KAFKA may list brokers that Kafka does not know of yet.
     expected_brokers = max(broker_count, len(settings.servers.split(",")))

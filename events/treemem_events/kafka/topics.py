@@ -3,7 +3,8 @@
 import logging
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from datetime import timedelta
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaProducer, TopicPartition
@@ -24,12 +25,14 @@ from treemem_events.kafka.errors import Acl, missing_acl, translate_errors
 from treemem_events.kafka.reader import KafkaReader
 from treemem_events.reader import Epoch
 from treemem_events.topics import Topics
-from treemem_schemas.errors import InvalidInput, Unavailable
+from treemem_schemas.errors import InvalidInput, Unauthorized, Unavailable
 
 # A topic accepts this much more than the largest event, to allow for its key and for Kafka's framing.
 _RECORD_OVERHEAD_BYTES = 128 * 1024
 # kafka-python's producer sends no larger record by default, and control events use that default.
 _CONTROL_RECORD_BYTES = 1024 * 1024
+# Kafka allows a `segment.ms` that no date could hold.
+_CENTURY_MS = 100 * 365 * 24 * 3600 * 1000
 _REFUSED_DEFINITION = (PolicyViolationError, InvalidConfigurationError)
 
 log = logging.getLogger(__name__)
@@ -60,6 +63,15 @@ class KafkaTopics(Topics):
     def trim(self, partition: int, offset: int) -> None:
         with self._admin(Acl("DELETE", self._settings.topic)) as admin:
             admin.delete_records({TopicPartition(self._settings.topic, partition): offset})
+
+    def file_span(self) -> timedelta:
+        """Returns the topic's `segment.ms`, or treemem's usual value if this user may not read it."""
+        topic, configs = self._settings.topic, {}
+        with suppress(Unauthorized):
+            configs = self._configs(topic, self._metadata(topic) or {})
+        return timedelta(
+            milliseconds=min(int(configs.get("segment.ms", topic_config.SEGMENT_MS)), _CENTURY_MS)
+        )
 
     def close(self) -> None:
         client, self._client = self._client, None
