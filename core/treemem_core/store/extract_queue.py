@@ -153,9 +153,11 @@ def due(
 ) -> list[Due]:
     """Returns the jobs that are due, in all spaces or in one.
 
-    Progress needs no model, so it comes first; then come the hurried jobs, then those that waited longest.
+    Progress needs no model, so it comes first; then come the hurried jobs, then the rest. In each group,
+    every tenant's longest-waiting job comes before any tenant's second, and tenants are in random order.
     """
-    return _due(connection, settings, limit, space, order="job DESC, hurried DESC, since")
+    place_in_tenant = "row_number() OVER (PARTITION BY tenant, job, hurried ORDER BY since)"
+    return _due(connection, settings, limit, space, f"job DESC, hurried DESC, {place_in_tenant}, random()")
 
 
 def _due(

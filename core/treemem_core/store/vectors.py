@@ -62,11 +62,14 @@ def enqueue(connection: Connection, nodes: Sequence[tuple[UUID, str]]) -> None:
 
 
 def take_jobs(connection: Connection, model: str, limit: int) -> list[EmbedJob]:
-    """Removes the oldest jobs that no other worker holds. They come back unless the transaction commits.
+    """Removes jobs that no other worker holds. They come back unless the transaction commits.
 
+    A quarter are each tenant's newest, so that no backlog delays a fresh write. The rest are the oldest.
     Each job lists at most one passage more than `limit`, which shows that it has more.
     """
-    rows = connection.execute(query("take_embed_jobs"), {"model": model, "rows": limit}, prepare=False)
+    ((fresh,),) = connection.execute(query("fresh_embed_jobs"), {"rows": limit // 4}, prepare=False)
+    params = {"model": model, "rows": limit, "fresh": fresh}
+    rows = connection.execute(query("take_embed_jobs"), params, prepare=False)
     return [EmbedJob(*row) for row in rows]
 
 

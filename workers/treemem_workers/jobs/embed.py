@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Container, Sequence
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
 from treemem_core import logs, metrics
@@ -100,11 +101,13 @@ def _hurry_requests_to_forget(
 def _choose_passages(jobs: list[EmbedJob]) -> tuple[dict[PassageKey, EmbedJob], list[EmbedJob]]:
     """Picks a batch of passages, each with its job, and returns the jobs that have more to embed.
 
-    A long document thus takes several batches, and no transaction lasts long.
+    A long document thus takes several batches, and no transaction lasts long. Each job's first passage comes
+    before any job's second, so a long document delays no short text.
     """
     owners: dict[PassageKey, EmbedJob] = {}
-    for job in jobs:
-        for text_hash in job.missing[: BATCH_PASSAGES - len(owners)]:
+    passages = [(number, job, text_hash) for job in jobs for number, text_hash in enumerate(job.missing)]
+    for _, job, text_hash in sorted(passages, key=itemgetter(0)):
+        if len(owners) < BATCH_PASSAGES:
             owners[job.tenant, text_hash] = job
     return owners, [job for job in jobs if _is_unfinished(job, owners)]
 

@@ -1,8 +1,30 @@
+-- name: fresh_embed_jobs
+-- Gives each tenant an equal share of the rows. Each step of `tenants` jumps through the index to the next tenant.
+WITH RECURSIVE tenants (prefix) AS (
+    SELECT ''::bytea
+    UNION ALL
+    SELECT (
+        SELECT substr(uuid_send(space_id), 1, 6) FROM embed_queue
+        WHERE substr(uuid_send(space_id), 1, 6) > prefix ORDER BY 1 LIMIT 1
+    ) FROM tenants WHERE prefix IS NOT NULL
+)
+SELECT ARRAY(
+    SELECT serial FROM tenants, LATERAL (
+        -- The range keeps Postgres on the tenants' index. With equality, it may walk the primary key instead.
+        SELECT serial FROM embed_queue WHERE substr(uuid_send(space_id), 1, 6) BETWEEN prefix AND prefix
+        ORDER BY substr(uuid_send(space_id), 1, 6) DESC, serial DESC
+        LIMIT (SELECT greatest(1, %(rows)s / greatest(1, count(prefix) - 1)) FROM tenants)
+        FOR UPDATE SKIP LOCKED
+    ) AS newest
+    ORDER BY serial DESC LIMIT %(rows)s
+)
+
 -- name: take_embed_jobs
 -- A job whose node has changed since its search document was made is dropped, since search queues it again.
 WITH taken AS (
-    DELETE FROM embed_queue WHERE serial = ANY(ARRAY(
-        SELECT serial FROM embed_queue ORDER BY serial LIMIT %(rows)s FOR UPDATE SKIP LOCKED
+    DELETE FROM embed_queue WHERE serial = ANY(%(fresh)s::bigint[] || ARRAY(
+        SELECT serial FROM embed_queue WHERE serial <> ALL(%(fresh)s::bigint[])
+        ORDER BY serial LIMIT %(rows)s - cardinality(%(fresh)s::bigint[]) FOR UPDATE SKIP LOCKED
     )) RETURNING serial, space_id, id
 )
 SELECT serial, taken.space_id, taken.id, tenant, node.position, coalesce(missing, '{{}}') FROM taken LEFT JOIN LATERAL (
