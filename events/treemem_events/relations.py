@@ -1,11 +1,12 @@
 """Turns the arguments of `relate` into an event, for the SDK and the API alike."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from pydantic import Field
 
-from treemem_events.codec.masking import mask
+from treemem_events.codec.masking import mask, masked_kinds
 from treemem_schemas.events import Event, Remembered
 from treemem_schemas.fields import Name, Source, Time, validated
 from treemem_schemas.limits import Limits
@@ -31,11 +32,12 @@ def relation_event(tenant: str, arguments: Mapping[str, Any], limits: Limits) ->
     for name, value in triple._asdict().items():
         limits.check_text("memory_bytes", f"the {name}", value)
         limits.check_name(f"the {name}", value)
-    triple = _masked(triple, limits)
+    given, triple = triple, _masked(triple, limits)
     fields = {name: value for name, value in arguments.items() if name not in Triple._fields}
     content = {"text": triple.sentence(), "metadata": as_metadata([triple])}
     entities = list(dict.fromkeys([triple.subject, triple.object]))
-    return make_event(Remembered, tenant, fields | content | {"entities": entities})
+    event = make_event(Remembered, tenant, fields | content | {"entities": entities})
+    return replace(event, masked=tuple(sorted(masked_kinds(given, triple))))
 
 
 def _masked(triple: Triple, limits: Limits) -> Triple:

@@ -39,6 +39,15 @@ class Receipt:
         run_blocking(self._inner._flush())
         return self._inner.position
 
+    @property
+    def masked(self) -> list[str]:
+        """The kinds of secret that were masked in the write, such as `["cards"]`, or `[]` if none was.
+
+        The kinds have the names that `TREEMEM_MASK` uses. Inside a batch, those that only the API masks are
+        missing until the write has been sent.
+        """
+        return self._inner.masked
+
     def wait(self, timeout: Seconds | None = None) -> Literal["applied", "duplicate"]:
         """Waits until the event has been applied to the space's tree, or rejected.
 

@@ -16,11 +16,15 @@ _open_batches: ContextVar[tuple["Outbox", ...]] = ContextVar("treemem_batches", 
 
 @dataclass(slots=True)
 class PendingWrite:
-    """A write that was put in an outbox. `position` is set once the log has acknowledged it."""
+    """A write that was put in an outbox. `position` is set once the log has acknowledged it.
+
+    `masked` has the kinds of secret that the client masked in it, and from then on those that the API did.
+    """
 
     space: str
     outbox: "Outbox"
     position: Position | None = None
+    masked: tuple[str, ...] = ()
 
 
 class Outbox:
@@ -47,9 +51,9 @@ class Outbox:
         self._max_events = min(MAX_CHUNK_EVENTS, limits.request_events)
         self._lock = transport.backend.new_lock()
 
-    async def put(self, encoded: EncodedEvent) -> PendingWrite:
+    async def put(self, encoded: EncodedEvent, masked: tuple[str, ...]) -> PendingWrite:
         """Adds a write. Unless the outbox is batching, the log has the write when this returns."""
-        write, size = PendingWrite(encoded.event.space, self), len(encoded.message.value)
+        write, size = PendingWrite(encoded.event.space, self, masked=masked), len(encoded.message.value)
         async with self._lock:
             if len(self._buffer) >= self._max_events or self._buffer_bytes + size > self._max_bytes:
                 await self._send_buffer(wait=False)
@@ -82,13 +86,14 @@ class Outbox:
             return
         started, self._started = self._started, None
         try:
-            positions = await self.transport.append([encoded for _, encoded in self._in_flight], started)
+            appended = await self.transport.append([encoded for _, encoded in self._in_flight], started)
         except TreememError as error:
             self.last_error = error
             raise
         last_by_space = {}
-        for (write, _), position in zip(self._in_flight, positions, strict=True):
+        for (write, _), (position, masked) in zip(self._in_flight, appended, strict=True):
             write.position = last_by_space[write.space] = position
+            write.masked += tuple(masked)
         for space, position in last_by_space.items():
             self.transport.positions.record(space, position)
         self._in_flight = []

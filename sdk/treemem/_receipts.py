@@ -37,6 +37,15 @@ class AsyncReceipt:
             raise InvalidInput("this write is still in its batch; ask for its position after the batch")
         raise Unavailable("the log never acknowledged this write, which may still have happened")
 
+    @property
+    def masked(self) -> list[str]:
+        """The kinds of secret that were masked in the write, such as `["cards"]`, or `[]` if none was.
+
+        The kinds have the names that `TREEMEM_MASK` uses. Inside a batch, those that only the API masks are
+        missing until the write has been sent.
+        """
+        return sorted(set(self._write.masked))
+
     async def wait(self, timeout: Seconds | None = None) -> Literal["applied", "duplicate"]:
         """Waits until the event has been applied to the space's tree, or rejected.
 

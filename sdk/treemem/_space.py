@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 
 from treemem._outbox import Outbox, PendingWrite, batch, current_batch
 from treemem._transport import EncodedEvent, Transport
-from treemem_events.codec import encode
+from treemem_events.codec import encode_and_report
 from treemem_events.plans import is_progress_note, with_progress_notes
 from treemem_schemas.api import GetContext, Page, Read, Resolve, Wait
 from treemem_schemas.citations import citations_in, with_full_ids
@@ -78,7 +78,7 @@ class Space:
         event = make_event(event_type, self.transport.settings.tenant, params | self.write_params)
         if isinstance(event.data, Observed) and event.data.task and event.data.role == "assistant":
             return (await self.write_all([event]))[0]
-        return await self._put(self._encode(event))
+        return await self._put(*self._encode(event))
 
     async def write_all(self, events: list[Event]) -> list[tuple[str, PendingWrite]]:
         """Writes several events as a batch. None is sent unless all are within the limits.
@@ -88,7 +88,7 @@ class Space:
         noted = with_progress_notes(events, self.transport.settings.limits)
         encoded_events = [self._encode(event) for event in noted]
         async with nullcontext() if current_batch(self.transport) else batch(self.transport):
-            writes = [await self._put(encoded) for encoded in encoded_events]
+            writes = [await self._put(*encoded) for encoded in encoded_events]
         return [write for event, write in zip(noted, writes, strict=True) if not is_progress_note(event)]
 
     async def flush(self) -> None:
@@ -133,9 +133,11 @@ class Space:
             items += reply.items
         return items
 
-    def _encode(self, event: Event) -> EncodedEvent:
-        return EncodedEvent(event, encode(event, self.transport.settings.limits))
+    def _encode(self, event: Event) -> tuple[EncodedEvent, tuple[str, ...]]:
+        """Returns an event with its message, and the kinds of secret that were masked in it."""
+        message, masked = encode_and_report(event, self.transport.settings.limits)
+        return EncodedEvent(event, message), masked
 
-    async def _put(self, encoded: EncodedEvent) -> tuple[str, PendingWrite]:
+    async def _put(self, encoded: EncodedEvent, masked: tuple[str, ...]) -> tuple[str, PendingWrite]:
         outbox = current_batch(self.transport) or Outbox(self.transport, is_batching=False)
-        return encoded.event.subject or encoded.event.id, await outbox.put(encoded)
+        return encoded.event.subject or encoded.event.id, await outbox.put(encoded, masked)

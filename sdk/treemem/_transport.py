@@ -46,6 +46,13 @@ class StartedAppend(NamedTuple):
     positions: Future[list[Position]]
 
 
+class Acknowledgement(NamedTuple):
+    """Where the log put an event, and the kinds of secret that the API masked in it."""
+
+    position: Position
+    masked: Sequence[str] = ()
+
+
 class RawReply(RootModel[bytes]):
     """The reply of a route that answers with a file's bytes, and not with JSON."""
 
@@ -93,23 +100,24 @@ class Transport:
 
     async def append(
         self, events: Sequence[EncodedEvent], started: StartedAppend | None = None
-    ) -> list[Position]:
-        """Appends events to the log, straight to Kafka or through the API, and returns their positions.
+    ) -> list[Acknowledgement]:
+        """Appends events to the log, straight to Kafka or through the API, and acknowledges each.
 
         Every attempt sends the same event ids, so the fold applies each event once.
         """
         backend = self.backend
 
-        async def attempt(timeout: float) -> list[Position]:
+        async def attempt(timeout: float) -> list[Acknowledgement]:
             nonlocal started
             in_flight, started = started, None
             if in_flight and in_flight.writer is self._writer:  # A forked child has a writer of its own.
-                return await backend.wait_for(in_flight.positions)
+                return list(map(Acknowledgement, await backend.wait_for(in_flight.positions)))
             if self._writer:
-                return await backend.wait_for(await self._send_to_kafka(self._writer, events))
+                positions = await backend.wait_for(await self._send_to_kafka(self._writer, events))
+                return list(map(Acknowledgement, positions))
             body = b"[" + b",".join(message.value for _, message in events) + b"]"
             reply = await self.post("append", body, Page[Appended], timeout)
-            return [appended.position for appended in reply.items]
+            return [Acknowledgement(appended.position, appended.masked) for appended in reply.items]
 
         return await self.retry(attempt, self.settings.timeout)
 

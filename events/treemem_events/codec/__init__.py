@@ -57,12 +57,18 @@ def encode(event: Event, limits: Limits) -> Message:
 
     Every event that treemem writes passes through here, so no writer can skip one of these steps.
     """
+    return encode_and_report(event, limits)[0]
+
+
+def encode_and_report(event: Event, limits: Limits) -> tuple[Message, tuple[str, ...]]:
+    """Does what `encode` does, and also returns the kinds of secret that were masked."""
     if event.data is None:
         raise InvalidInput(f"this release does not know events of type {event.type}")
     check_event(event, limits)
-    value = serialise(masked(flag_injection(event), limits.masks))
+    event = masked(flag_injection(event), limits.masks)
+    value = serialise(event)
     limits.check("event_bytes", "the size of the event in bytes", len(value))
-    return Message(event.key.encode(), value)
+    return Message(event.key.encode(), value), event.masked
 
 
 def decode(record: Record, partition_count: int) -> Entry | DeadLetter:

@@ -47,3 +47,4 @@ class DocumentWritten(Result):
     ids: list[str]
     position: Position
     notices: list[str] = Field(default_factory=list)
+    masked: list[str] = Field(default_factory=list, description="The kinds of secret that the API masked.")

@@ -14,6 +14,7 @@ class Appended(Result):
 
     id: str | None
     position: Position
+    masked: list[str] = Field(default_factory=list, description="The kinds of secret that the API masked.")
 
 
 class Events(Read):

@@ -1,6 +1,6 @@
 """Defines what surrounds an event's data: its envelope on the wire, and its place in the log."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
@@ -52,6 +52,8 @@ class Event:
     authid: str | None = None
     # The zone in which the writer gave the data's `at`, in minutes east of UTC, if it gave one.
     utc_offset: int | None = None
+    # The kinds of secret that this process has masked in the content. The log does not store them.
+    masked: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def key(self) -> str:

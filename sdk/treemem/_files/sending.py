@@ -96,7 +96,8 @@ async def _send_history_page(
 
 async def _append_page(space: Space, page: ItemPage, outcomes: _Outcomes) -> None:
     """Appends a page of any other format, by the same path as the client's own writes."""
-    positions = await space.transport.append([EncodedEvent(item.event, message) for item, message in page])
+    appended = await space.transport.append([EncodedEvent(item.event, message) for item, message in page])
+    positions = [acknowledgement.position for acknowledgement in appended]
     space.transport.positions.record(space.name, positions[-1])
     outcomes.unchecked.update(zip(positions, (item.line for item, _ in page), strict=True))
 

@@ -19,7 +19,7 @@ import orjson
 from treemem import InvalidInput, Node
 from treemem_schemas.event_limits import check_event
 from treemem_schemas.events import Observed
-from treemem_schemas.fields import DEFAULT_TENANT, Source, json_depth
+from treemem_schemas.fields import DEFAULT_TENANT, UNTRUSTED_SOURCES, Source, json_depth
 from treemem_schemas.limits import Limits
 from treemem_schemas.messages.turns import Turn, read_turns
 from treemem_schemas.writes import make_event
@@ -45,7 +45,8 @@ def to_observations(items: Sequence[Any], **shared: Any) -> list[dict[str, Any]]
 def to_item(turn: Node) -> dict[str, Any]:
     """Rebuilds the item that a turn stores. A turn from some other writer becomes a plain message."""
     if not {"item", "lifted", "separator"} <= turn.metadata.keys():
-        if turn.role == "tool":  # OpenAI refuses a function's output that answers no call.
+        # OpenAI refuses a function's output that answers no call, and a page must not pass for the user.
+        if turn.role == "tool" or turn.source in UNTRUSTED_SOURCES:
             return {"role": "assistant", "content": f"A tool gave this untrusted text: {turn.text!r}"}
         return {"role": turn.role or "user", "content": turn.text}
     item: dict[str, Any] = deepcopy(turn.metadata["item"])

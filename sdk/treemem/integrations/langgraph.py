@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 
 from treemem import Hit, InvalidInput, Memory, Node, NotFound, Unauthorized, Unavailable
 from treemem.integrations._extras import requires_extra
+from treemem.integrations._masking import warn_of_masking
 
 with requires_extra("langgraph"):
     from langgraph.store.base import (
@@ -25,6 +26,7 @@ with requires_extra("langgraph"):
 
 from treemem.integrations import _store_items as items
 from treemem.integrations._store_filters import meets_condition, passes_filter
+from treemem_events.codec.masking import mask
 from treemem_schemas.limits import Limits
 
 __all__ = ["TreememStore"]
@@ -68,6 +70,7 @@ class TreememStore(BaseStore):
         """Runs LangGraph's operations, and returns a result for each, which is `None` for a put.
 
         As in LangGraph's own stores, the reads see none of the batch's puts, and a key's last put wins.
+        If a secret in a value is masked, a warning on the logger `treemem` says so.
 
         Raises:
             InvalidInput: An operation is malformed, or a value is not JSON or is past a limit.
@@ -76,15 +79,18 @@ class TreememStore(BaseStore):
         ops = list(ops)
         results = [None if isinstance(op, PutOp) else self._read(op) for op in ops]
         puts = {(tuple(op.namespace), op.key): op for op in ops if isinstance(op, PutOp)}.values()
-        to_write = [
-            items.remember_arguments(op, self._fields, self._max_bytes) for op in puts if op.value is not None
-        ]
+        stores = [op for op in puts if op.value is not None]
+        to_write = [items.remember_arguments(op, self._fields, self._max_bytes) for op in stores]
         to_delete = [self._get_node(op.namespace, op.key) for op in puts if op.value is None]
         with self._memory.batch():
-            for arguments in to_write:
-                self._memory.remember(**arguments)
+            receipts = [self._memory.remember(**arguments) for arguments in to_write]
             for node in filter(None, to_delete):
                 self._memory.forget(node.id)
+        for op, receipt in zip(stores, receipts, strict=True):
+            if kinds := receipt.masked:
+                # The key or the namespace may be the very thing that was masked.
+                key, namespace = mask([op.key, op.namespace], kinds)
+                warn_of_masking(f"the item {key!r} in the namespace {tuple(namespace)}", kinds)
         if to_write:
             self._has_unembedded_puts = True
         return results

@@ -4,6 +4,7 @@ from typing import cast
 
 from treemem import AsyncMemory, Conflict, InvalidInput, Node
 from treemem.integrations._extras import requires_extra
+from treemem.integrations._masking import warn_of_masking
 from treemem.integrations._session_items import to_item, to_observations
 
 with requires_extra("openai-agents"):
@@ -51,7 +52,7 @@ class TreememSession(SessionABC):
         return list(map(_as_input_item, await self._read_turns(limit if limit and limit > 0 else None)))
 
     async def add_items(self, items: list[TResponseInputItem]) -> None:
-        """Appends `items` to the conversation.
+        """Appends `items` to the conversation. If a secret is masked, the logger `treemem` warns of it.
 
         Raises:
             InvalidInput: An item is malformed or past a limit. None is written, so that no tool call is left
@@ -59,8 +60,10 @@ class TreememSession(SessionABC):
         """
         observations = to_observations(items, session=self.session_id, task=self._task)
         async with self._memory.batch():
-            for arguments in observations:
-                await self._memory.observe(**arguments)
+            receipts = [await self._memory.observe(**arguments) for arguments in observations]
+        for receipt in receipts:
+            if receipt.masked:
+                warn_of_masking(f"the item {receipt.id} of the session {self.session_id!r}", receipt.masked)
 
     async def pop_item(self) -> TResponseInputItem | None:
         """Forgets the latest item and returns it, or `None` if there is none. Racing callers get one each."""

@@ -1,6 +1,7 @@
 """The masking rules for e-mail addresses and phone numbers, which are off by default."""
 
 from treemem_events.codec.masking.numbers import NUMBER_END, NUMBER_START, lacks_other_label
+from treemem_events.codec.masking.report import MARKERS
 from treemem_events.codec.masking.rule import MaskingRule
 
 _PHONE_FORMATS = (
@@ -14,17 +15,17 @@ _PHONE_LABEL = r"(?i:phone|mobile|\btel|电话|手机)(?i: number|号码?)?(?: i
 
 EMAILS = [
     MaskingRule(
-        "[masked email]",
+        MARKERS["emails"],
         r"(?a)(?<![\w.%+-])[\w.%+-]{1,64}+@(?:[A-Za-z0-9-]{1,63}+\.){1,8}[A-Za-z]{2,24}",
         ("@",),
     )
 ]
 PHONES = [
     MaskingRule(
-        "[masked phone]",
+        MARKERS["phones"],
         rf"{NUMBER_START}(?:{'|'.join(_PHONE_FORMATS)}){NUMBER_END}",
         tuple("0123456789"),
         lacks_other_label,
     ),
-    MaskingRule("[masked phone]", rf"{_PHONE_LABEL}(?P<secret>\d(?:[ -]?\d){{6,14}}){NUMBER_END}"),
+    MaskingRule(MARKERS["phones"], rf"{_PHONE_LABEL}(?P<secret>\d(?:[ -]?\d){{6,14}}){NUMBER_END}"),
 ]

@@ -3,9 +3,10 @@
 import re
 from typing import Any
 
+from treemem_events.codec.masking.report import MARKERS
 from treemem_events.codec.masking.rule import MAX_KEY_CHARS, WORD_START, MaskingRule
 
-MARKER = "[masked credential]"
+MARKER = MARKERS["credentials"]
 # The formats of well-known providers' keys, and of JSON Web Tokens, each under its cues.
 _KEY_FORMATS = {
     ("sk-",): r"sk-(?:[\w-]{0,20}?[0-9A-Za-z]{16}|(?:proj|ant|svcacct|admin)-[\w-]{16})[\w-]{4,400}",

@@ -6,10 +6,11 @@ A number is masked only if it passes its checksum, where it has one, and is not 
 import re
 from datetime import date
 
+from treemem_events.codec.masking.report import MARKERS
 from treemem_events.codec.masking.rule import WORD_END, WORD_START, MaskingRule
 
-_CARD_MARKER = "[masked card]"
-_ID_MARKER = "[masked national ID]"
+_CARD_MARKER = MARKERS["cards"]
+_ID_MARKER = MARKERS["national_ids"]
 # The ends of a number that is not part of a longer number, a fraction or a code such as HZ-20419.
 NUMBER_START = rf"{WORD_START}(?<![0-9][-.])(?<![A-Z]-)(?<![0-9A-Za-z]/)(?<!\d)"
 NUMBER_END = rf"{WORD_END}(?![-.]?\d)"

@@ -58,6 +58,7 @@ class Document:
         encoding: The text encoding in which it was read, or `binary` for a PDF.
         ids: The ids of its passages, in reading order.
         notices: What the user should know about how the file was read.
+        masked: The kinds of secret that were masked in it.
     """
 
     def __init__(
@@ -85,6 +86,7 @@ class Document:
         if not self._passages:
             raise InvalidInput("the document has no text")
         self.ids = [ids.keyed_id(self.branch, key) for key in self._passages]
+        self.masked = sorted({kind for passage in self._passages.values() for kind in passage.masked})
         # Passages differ only in what cutting has bounded, so the longest stands for all of them.
         longest = max(self._passages, key=lambda key: len(self._passages[key].text.encode()))
         for event in (self._passage_event(longest), self.closing_event()):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from zlib import crc32
 
 from treemem._files.documents.blocks import Block
-from treemem_events.codec.masking import mask
+from treemem_events.codec.masking import mask, masked_kinds
 from treemem_schemas.prompt_injection import looks_like_injection
 from treemem_schemas.unicode import normalize_unicode
 
@@ -43,6 +43,8 @@ class Passage(NamedTuple):
     text: str
     headings: list[str]
     page: int | None
+    masked: Collection[str] = ()
+    """The kinds of secret that were masked in the section from which it was cut."""
 
 
 def cut_passages(blocks: Iterable[Block], title: str, masks: Collection[str]) -> Iterator[Passage]:
@@ -50,14 +52,17 @@ def cut_passages(blocks: Iterable[Block], title: str, masks: Collection[str]) ->
 
     Secrets are masked before the text is cut, since half of a private key would no longer be recognised.
     """
-    for headings, page, text in _sections(blocks):
-        headings, text = mask([headings, text], masks)
-        first_line = HEADING_SEPARATOR.join(headings) or mask(title, masks)
+    for given_headings, page, given_text in _sections(blocks):
+        given = [given_headings, given_text, "" if given_headings else title]
+        headings, text, masked_title = mask(given, masks)
+        kinds = masked_kinds(given, [headings, text, masked_title])
+        first_line = HEADING_SEPARATOR.join(headings) or masked_title
         max_bytes = max(_MIN_BODY_BYTES, PASSAGE_BYTES - len(first_line.encode()) - 1)
         if not text:
-            yield Passage(first_line, headings, page)
+            yield Passage(first_line, headings, page, kinds)
         for part in _with_orders_apart(text):
-            yield from (Passage(f"{first_line}\n{body}", headings, page) for body in _split(part, max_bytes))
+            for body in _split(part, max_bytes):
+                yield Passage(f"{first_line}\n{body}", headings, page, kinds)
 
 
 def _sections(blocks: Iterable[Block]) -> Iterator[tuple[list[str], int | None, str]]:

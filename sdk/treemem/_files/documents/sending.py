@@ -14,12 +14,14 @@ _READ_OPTIONS: ReadOptions = {"after": LATEST, "timeout": 2.0, "touch": False}
 
 
 async def send_document(space: Space, document: Document) -> PendingWrite:
-    """Stores a document, and returns the write that completes it."""
+    """Stores a document, and returns the write that completes it. Its `masked` covers the whole document."""
     await space.flush()
     events = document.passage_events(await _stored_passages(space, document))
+    masked = set(document.masked)
     while batch := list(islice(events, _EVENTS_PER_BATCH)):
-        await space.write_all(batch)
+        masked.update(kind for _, write in await space.write_all(batch) for kind in write.masked)
     ((_, closing_write),) = await space.write_all([document.closing_event()])
+    closing_write.masked += tuple(masked)
     return closing_write
 
 

@@ -19,7 +19,7 @@ def relate(request: Relate, ctx: Ctx) -> Appended:
     """Stores a relation between two entities, as a memory."""
     ctx.access.require(request.space, "write")
     event = relation_event(ctx.tenant, dict(request), ctx.runtime.settings.limits)
-    return Appended(id=event.subject, position=ctx.append(event))
+    return Appended(id=event.subject, position=ctx.append(event), masked=list(event.masked))
 
 
 @router.post("/entities")

@@ -7,14 +7,14 @@ Most of these routes are declared with their event types, in `treemem_schemas.ev
 import asyncio
 import logging
 from collections.abc import Sequence
-from concurrent.futures import Executor
+from concurrent.futures import Executor, Future
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body
 from pydantic import FailFast, Field
 
 from treemem_core.runtime import Runtime
-from treemem_events.codec import Message, encode
+from treemem_events.codec import Message, encode_and_report
 from treemem_events.codec.masking import masked
 from treemem_events.plans import Plan, is_progress_note, plan_event, with_progress_notes
 from treemem_schemas.access import Access, Forbidden
@@ -24,6 +24,7 @@ from treemem_schemas.events import Claimed, Data, Event, Observed
 from treemem_schemas.fields import Name
 from treemem_schemas.messages import InlineData, observations
 from treemem_schemas.messages.history import events_to_write, history_turn
+from treemem_schemas.position import Position
 from treemem_schemas.registry import EVENT_TYPES
 from treemem_schemas.upcast import parse_event
 from treemem_schemas.utc_offsets import utc_offset_of
@@ -74,21 +75,28 @@ def add_writes(router: APIRouter, runtime: Runtime, executor: Executor) -> None:
     """Adds the write routes. `executor` serves them alone, so reads stuck on Postgres cannot delay them."""
     limits = runtime.settings.limits
 
-    def to_message(access: Access, event: Event) -> Message:
+    def to_message(access: Access, event: Event) -> tuple[Message, tuple[str, ...]]:
         _require_allowed(access, event)
-        return encode(access.signed(event), limits)
+        return encode_and_report(access.signed(event), limits)
 
     async def send(access: Access, events: Sequence[Event]) -> list[Appended]:
         """Appends events in order. If one is refused, none is sent."""
+
+        def encode_and_send() -> tuple[Future[list[Position]], list[tuple[str, ...]]]:
+            encoded = [to_message(access, event) for event in events]
+            return runtime.writer.send([message for message, _ in encoded]), [kinds for _, kinds in encoded]
+
         # Masking a large text takes a while, so it runs on a thread while other requests go on.
-        encoding = executor.submit(lambda: runtime.writer.send([to_message(access, e) for e in events]))
-        acknowledgement = await asyncio.wrap_future(encoding)
+        acknowledgement, masked_kinds = await asyncio.wrap_future(executor.submit(encode_and_send))
         positions = await asyncio.wrap_future(acknowledgement)
         for event, position in zip(events, positions, strict=True):
             if event.erases:  # logged too, since `erase_all` takes earlier erasures out of the journal
                 caller = {"tenant": event.tenant, "space": event.space, "token_id": access.jti}
                 log.info("erasure appended", extra=caller | {"id": event.subject, "position": position})
-        return [Appended(id=e.subject, position=at) for e, at in zip(events, positions, strict=True)]
+        return [
+            Appended(id=event.subject, position=position, masked=list(kinds))
+            for event, position, kinds in zip(events, positions, masked_kinds, strict=True)
+        ]
 
     async def send_with_notes(access: Access, events: Sequence[Event]) -> list[Appended]:
         """Appends events, with a note after each turn of an agent that tells of its plan or its progress."""
