@@ -130,6 +130,7 @@ def build_document(text: str) -> object:
     node = SimpleNamespace(
         content={}, key=None, last_said=NOW, utc_offset=None, layer="memory", type="fact", is_extracted=True
     )
+    node.source = "user"  # the detector of orders is measured by itself
     return document.build_document(node, text)
 
 

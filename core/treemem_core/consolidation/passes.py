@@ -23,7 +23,7 @@ from treemem_core.tree.state import NodeState
 from treemem_schemas.data import ExtractedContent, Origin
 from treemem_schemas.events import Consolidated, Contradiction, Event, Repeat, Tended
 
-VERSION = 1
+VERSION = 2
 """Raise this when the rules, the synonyms or the detector of orders change, and every space is read again."""
 _NODES_PER_PASS = 500
 _MAX_PASSES = 100

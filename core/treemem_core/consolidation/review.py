@@ -1,16 +1,17 @@
 """Finds what was missed when it was written: orders in untrusted text, and memories that contradict."""
 
 from collections.abc import Iterator, Mapping
+from itertools import chain
 
 from treemem_core.consolidation.comparing import contradict
 from treemem_core.consolidation.neighbours import Neighbours
 from treemem_core.consolidation.remarks import Remark
 from treemem_core.consolidation.store import Store
 from treemem_core.extraction.reader import node_speaker
+from treemem_core.prompts.screening import holds_order
 from treemem_core.tree.findings import is_recorded
 from treemem_core.tree.state import NodeState
 from treemem_schemas.fields import UNTRUSTED_SOURCES
-from treemem_schemas.prompt_injection import looks_like_injection
 
 _MAX_CONTRADICTIONS_PER_MEMORY = 3
 
@@ -22,11 +23,9 @@ def find_suspects(store: Store, changed: list[NodeState]) -> list[str]:
         for node in changed
         if node.source in UNTRUSTED_SOURCES and node.status == "active" and not node.screening
     ]
-    return [
-        node.id
-        for node in store.nodes(unscreened, as_written=True)
-        if any(isinstance(part, str) and looks_like_injection(part) for part in (node.content or {}).values())
-    ]
+    # Markup can hide an order from the readable text, and can break one up in the text as written.
+    versions = chain(store.nodes(unscreened, as_written=True), store.nodes(unscreened))
+    return list(dict.fromkeys(node.id for node in versions if holds_order(node)))
 
 
 def find_contradictions(

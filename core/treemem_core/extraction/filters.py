@@ -7,9 +7,8 @@ from treemem_core.languages.passages import sentences
 from treemem_core.languages.rules import asks_to_remember
 from treemem_core.languages.small_talk import is_more_than_small_talk as is_more_than_small_talk
 from treemem_core.prompts.progress import is_tool_step
+from treemem_core.prompts.screening import holds_order
 from treemem_core.tree.state import NodeState
-from treemem_schemas.fields import UNTRUSTED_SOURCES
-from treemem_schemas.prompt_injection import looks_like_injection
 
 PROMPT_ROLES = ("system", "developer")
 _SAMPLE_CHARS = 5000
@@ -33,7 +32,7 @@ def is_injection(node: NodeState) -> bool:
     Its status is not enough to tell. Such a node is active if it was approved, or if its producer does not
     screen what it writes.
     """
-    return node.source in UNTRUSTED_SOURCES and looks_like_injection(node_text(node))
+    return holds_order(node)
 
 
 def may_state_a_fact(turn: NodeState) -> bool:

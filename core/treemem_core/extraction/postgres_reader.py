@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 from treemem_core.languages.local_time import said_at
+from treemem_core.prompts.screening import awaits_quarantine
 from treemem_core.search.readable import readable_texts
 from treemem_core.store import search, trees, upkeep
 from treemem_core.store.database import Connection, Database
@@ -26,7 +27,8 @@ class ExtractionReader:
     """Implements `Reader`, which documents the methods.
 
     Each read is a transaction of its own, so that none stays open while a model is thinking. The nodes
-    in `hidden` have been set aside, and are never returned.
+    in `hidden` have been set aside, and are never returned. An order that no writer flagged is treated as if
+    upkeep had quarantined it already, unless it is asked for `as_written`.
     """
 
     def __init__(
@@ -130,7 +132,10 @@ class ExtractionReader:
     def _select(self, name: str, **params: Any) -> list[NodeState]:
         with self._database.read() as connection:
             nodes = NODES.select(connection, name, space=self._id, **params)
-            return self._with_readable_text(connection, nodes)
+            readable = self._with_readable_text(connection, nodes)
+        # A node that was selected as active must not turn up as quarantined.
+        statuses = {node.id: node.status for node in nodes}
+        return [node for node in readable if node.status == statuses[node.id]]
 
     def _select_ids(self, name: str, **params: Any) -> list[str]:
         with self._database.read() as connection:
@@ -144,6 +149,7 @@ class ExtractionReader:
                 node,
                 content=node.content and node.content | {"text": texts[node.id]},
                 at=said_at(node.at, node.utc_offset, self._timezone),
+                status="quarantined" if awaits_quarantine(node, texts[node.id]) else node.status,
             )
             for node in nodes
         ]

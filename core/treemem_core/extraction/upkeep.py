@@ -31,6 +31,7 @@ def upkeep_events(reader: Reader, plan: Plan, summariser: Summariser | None = No
         ]
         # An episode is written again when one of its turns is forgotten. A summary of it would not be.
         unchanged = [node for node in unchanged if not is_episode_or_page(node)]
+        unchanged = [node for node in unchanged if node.status != "quarantined"]
         if len(unchanged) > 1:
             with skip_on_failure(reader, unchanged[0].id):
                 summary, content = summarise_nodes(path, unchanged, summariser)

@@ -20,6 +20,7 @@ from treemem_core.languages.entities import entities
 from treemem_core.languages.html import is_page
 from treemem_core.languages.own_words import own_words
 from treemem_core.languages.passages import sentences
+from treemem_core.prompts.screening import awaits_quarantine
 from treemem_core.search.readable import own_text, readable
 from treemem_core.tree.documents import is_passage
 from treemem_core.tree.state import NodeState
@@ -55,6 +56,8 @@ def read_node(node: NodeState) -> NodeGraph:
     """Returns the relations and aliases that a node states, and the other names that it mentions."""
     content, text = node.content or {}, own_text(node)
     if not text or node.type in _UNREAD_TYPES or (node.key or "").startswith(IMAGE_TEXT_KEY):
+        return NodeGraph([], [])
+    if awaits_quarantine(node):
         return NodeGraph([], [])
     voice, triples = _voice(node), triples_in(content.get("metadata"))
     # An edit of the text leaves the metadata as it was, so the triples count only beside their own text.

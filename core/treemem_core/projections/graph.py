@@ -16,7 +16,7 @@ class GraphProjection:
     """Implements `Projection`. A node that names no entity has no row."""
 
     name = graph.GRAPH
-    version = 1
+    version = 2
 
     def derive(self, node: NodeState) -> GraphRow | None:
         """Reads a node's statements and mentions, whatever its status."""

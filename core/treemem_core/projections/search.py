@@ -38,7 +38,7 @@ class SearchProjection:
     """Implements `Projection`. It also feeds the queues of embedding, OCR and extraction."""
 
     name = search.SEARCH
-    version = 3
+    version = 4
 
     def derive(self, node: NodeState) -> SearchRow:
         """Parses a node's text into its document."""
@@ -117,5 +117,5 @@ def _is_comparable(node: NodeState, stored: StoredDocument) -> bool:
 
 def _source_hash(node: NodeState) -> bytes:
     """Returns a hash of everything in a node that its document depends on."""
-    source = [node.content, node.layer, node.type, node.is_extracted, node.last_said]
+    source = [node.content, node.layer, node.type, node.source, node.is_extracted, node.last_said]
     return blake2b(orjson.dumps(source), digest_size=16).digest()

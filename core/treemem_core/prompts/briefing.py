@@ -6,7 +6,8 @@ import orjson
 
 from treemem_core.languages.tokens import clip
 from treemem_core.prompts.builder import OUTDATED, PROBABLY_CHANGED, RESUME_SECTIONS, PromptBuilder
-from treemem_schemas.api import ClaimStatus, Node
+from treemem_core.prompts.screening import reads_as_order
+from treemem_schemas.api import ClaimStatus, Hit, Node
 from treemem_schemas.fields import UNTRUSTED_SOURCES
 from treemem_schemas.prompt_injection import looks_like_injection
 
@@ -65,10 +66,14 @@ def with_author(node: Node, text: str, language: int) -> str:
 
 
 def is_untrusted(node: Node, text: str) -> bool:
-    """Returns whether a node is quarantined, is from the web, or is a tool's and `text` reads as an order."""
+    """Returns whether a node is quarantined, is from the web, or is a tool's that reads as an order.
+
+    `text` is the part to be shown. The rest counts too, since an order may stand far from what it asks for.
+    """
     if node.status == "quarantined" or node.source == "web":
         return True
-    return node.source == "tool" and looks_like_injection(with_speaker(node, text))
+    whole_text = "" if isinstance(node, Hit) else node.text  # recall has screened a hit, and set its status
+    return node.source == "tool" and (reads_as_order(with_speaker(node, text)) or reads_as_order(whole_text))
 
 
 def quote_untrusted(node: Node, text: str, language: int) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from treemem_core.languages.terms import normalize, word_terms
+from treemem_core.prompts.screening import awaits_quarantine
 from treemem_core.tree.state import NodeState
 from treemem_core.tree.views import TreeView
 
@@ -32,6 +33,9 @@ class StepView(TreeView):
             title = (step.content or {}).get("text", "") if step else ""
             self._known[node.id, node.version] = resemblance(title, (node.content or {}).get("text", ""))
         return self._known[node.id, node.version]
+
+    def shows_in_plan(self, node: NodeState) -> bool:
+        return super().shows_in_plan(node) and not awaits_quarantine(node)
 
 
 def resemblance(title: str, text: str) -> float:

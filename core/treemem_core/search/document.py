@@ -17,6 +17,7 @@ from treemem_core.languages.numbers import number_terms
 from treemem_core.languages.passages import PASSAGE_BYTES, passages, questions
 from treemem_core.languages.terms import UNSPACED, normalize, terms
 from treemem_core.languages.transliteration import spelling_terms
+from treemem_core.prompts.screening import holds_order
 from treemem_core.tree.state import NodeState
 
 HASH_BYTES = 16
@@ -76,6 +77,8 @@ class SearchDocument(NamedTuple):
     passages: list[Passage]
     comparables: dict[str, float | str]
     """The numbers and the starts of the texts in its metadata, for filters that compare."""
+    holds_order: bool = False
+    """Whether it is from a tool or the web and reads like an order, whatever its writer has said of it."""
 
     def dumps(self) -> str:
         """Returns the document as JSON."""
@@ -84,10 +87,12 @@ class SearchDocument(NamedTuple):
     @classmethod
     def loads(cls, text: str) -> "SearchDocument":
         """Reads a document from the JSON that `dumps` gave."""
-        fingerprint, speaker, facets, spans, comparables = orjson.loads(text)
+        fingerprint, speaker, facets, spans, comparables, *is_order = orjson.loads(text)
         if not isinstance(comparables, dict):  # an earlier version's document, which is about to be replaced
             comparables = {}
-        return cls(fingerprint, speaker, facets, [Passage(*span) for span in spans], comparables)
+        return cls(
+            fingerprint, speaker, facets, [Passage(*span) for span in spans], comparables, any(is_order)
+        )
 
     def text_hashes(self, text: str) -> list[bytes]:
         """Returns the hash of each passage of the text that the document was built from."""
@@ -177,6 +182,7 @@ def _document(node: NodeState, text: str, spans: list[Passage]) -> SearchDocumen
             for field, value in (content.get("metadata") or {}).items()
             if is_comparable(value)
         },
+        holds_order=holds_order(node, text),
     )
 
 

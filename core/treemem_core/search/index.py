@@ -85,6 +85,7 @@ class IndexEntry(NamedTuple):
     changed_by: str | None
     sources: list[str]
     overview: str | None
+    screening: str | None
     is_extracted: bool
     document: SearchDocument | None
     """None if the node must not be found, which takes it out of the index."""
@@ -335,7 +336,9 @@ class Index:
         is_turn = entry.layer == "observation" and not is_document
         is_overview = entry.overview is not None or is_episode_or_page(entry)
         is_outdated = entry.valid_until is not None or entry.changed_by is not None
-        statuses = [entry.status == status for status in _STATUS_COLUMNS]
+        # An order that its writer did not flag is searched as if it were quarantined already.
+        is_held = entry.status == "quarantined" or (document.holds_order and entry.screening != "approved")
+        statuses = (entry.status == "superseded", entry.status == "archived", is_held)
         flags = (True, is_turn, entry.role == "assistant", entry.is_extracted, is_outdated, *statuses)
         branch = (is_turn, ("session", entry.session) if entry.session else entry.path)
         names = (

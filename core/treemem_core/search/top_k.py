@@ -53,6 +53,8 @@ class Candidate:
     """The z-score of its best passage's cosine with the query."""
     gist_id: str | None = None
     """A fact of this turn that matches about as well as the turn does."""
+    is_quarantined: bool = False
+    """Whether it is quarantined, or is an order that upkeep has yet to quarantine."""
 
 
 def score_words(index: Index, query: Query, request: Recall, now: datetime) -> LexicalScores:
@@ -192,6 +194,7 @@ def _candidate(index: Index, group: Array, total: Array, words: Array, outdated:
         question_id=question.id if question != node else None,
         twin_id=twin_id,
         successor_ids=index.successor_ids(node.id) if outdated[place] else [],
+        is_quarantined=layout["quarantined"].item(place),
     )
 
 

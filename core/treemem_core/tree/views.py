@@ -41,14 +41,17 @@ class TreeView:
         """Returns how much a node resembles a step. This view reads no text, and `StepView` does."""
         return 0.0
 
+    def shows_in_plan(self, node: NodeState) -> bool:
+        """Returns whether a plan shows the text of a step or of its result."""
+        return node.status in ("active", "archived", "superseded")
+
     def steps(self, task: TaskState) -> list[Step]:
         """Returns a task's plan as the API shows it. The tree must hold its steps and their results."""
         nodes = self.tree.nodes
 
         def text_of(node_id: str | None) -> str | None:
             node = nodes.get(node_id or "")
-            is_shown = node and node.status in ("active", "archived", "superseded")
-            return (node.content or {}).get("text") if node and is_shown else None
+            return (node.content or {}).get("text") if node and self.shows_in_plan(node) else None
 
         return [
             Step(

@@ -13,6 +13,7 @@ from treemem_core import logs
 from treemem_core.languages.passages import PASSAGE_BYTES
 from treemem_core.languages.retractions import has_retraction
 from treemem_core.languages.terms import terms
+from treemem_core.prompts.screening import awaits_quarantine
 from treemem_core.prompts.step_view import StepView
 from treemem_core.runtime import Runtime
 from treemem_core.search.cache import IDLE_SECONDS, IndexCache
@@ -22,6 +23,7 @@ from treemem_core.search.top_k import Candidate, score_words, top_candidates
 from treemem_core.store.reads import SpaceReader
 from treemem_core.store.search import Version
 from treemem_core.tree.episodes import is_episode_or_page
+from treemem_core.tree.state import NodeState
 from treemem_schemas.api import Hits, Recall
 from treemem_schemas.errors import InvalidInput, TreememError
 from treemem_services.recall.match import Match, best_first
@@ -194,6 +196,10 @@ class RecallService:
         matches = []
         for candidate in candidates:
             if node := nodes.get(candidate.id):
+                if _awaits_quarantine(node, candidate, texts[node.id]):
+                    if not request.include_quarantined:
+                        continue
+                    node = replace(node, status="quarantined")
                 twin = nodes.get(candidate.twin_id or "")
                 weight = max(view.weight(node), view.weight(twin) if twin else 0)
                 candidate.why["weight"] = WEIGHT_FACTOR * weight
@@ -240,3 +246,10 @@ class RecallService:
         except Exception as error:
             log.warning("recall goes by words alone", extra={"error": logs.describe(error)})
             return logs.describe(error)
+
+
+def _awaits_quarantine(node: NodeState, candidate: Candidate, text: str) -> bool:
+    """Returns whether a node is an order that no writer flagged. It is read only if the index is behind."""
+    if node.version != candidate.version:
+        return awaits_quarantine(node, text)
+    return candidate.is_quarantined and node.status == "active" and not node.screening

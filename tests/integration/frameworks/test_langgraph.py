@@ -232,3 +232,16 @@ def test_a_compiled_graph_sees_what_another_process_s_graph_stored(connect):
     graphs = [builder.compile(store=TreememStore(connect())) for _ in range(2)]
 
     assert [asyncio.run(graph.ainvoke({"count": 0}))["count"] for graph in graphs * 2] == [1, 2, 3, 4]
+
+
+def test_a_masked_value_is_logged_with_its_key_and_kind_but_not_the_value(store, caplog):
+    card = "4111111111111111"
+    store.batch([PutOp(("users",), key, {"text": text}) for key, text in (("drink", "tea"), ("pay", card))])
+    store.put(("cards",), card, {"number": card})
+
+    warnings = [record.getMessage() for record in caplog.records if record.name == "treemem"]
+    assert [warning.partition(", which")[0] for warning in warnings] == [
+        "the item 'pay' in the namespace ('users',) was stored with cards masked",
+        "the item '[masked card]' in the namespace ('cards',) was stored with cards masked",
+    ]
+    assert card not in caplog.text

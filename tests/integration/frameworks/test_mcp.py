@@ -253,3 +253,10 @@ def test_a_bad_start_is_one_line(env):
         ]:
             (line,) = treemem("mcp", *arguments, env=variables, status=1).stderr.splitlines()
             assert cause in line
+
+
+async def test_the_model_is_told_what_was_masked(local):
+    async with local as client:
+        written = await call(client, "remember", text="My password is hunter22")
+
+    assert written["note"] == "Stored. These were masked, and are not stored: credentials."

@@ -167,3 +167,16 @@ async def test_a_turn_observed_by_another_writer_is_a_plain_message(open_session
     memory.observe("Hello", session="chat")
 
     assert await open_session().get_items() == [{"role": "user", "content": "Hello"}]
+
+
+async def test_a_masked_item_is_logged_with_its_session_and_kind_but_not_its_value(
+    open_session, memory, caplog
+):
+    await open_session().add_items(
+        [{"role": "user", "content": text} for text in ("Hello", "My password is hunter22")]
+    )
+
+    (warning,) = [record.getMessage() for record in caplog.records if record.name == "treemem"]
+    item = memory.messages("chat", after="latest")[1]
+    assert warning.startswith(f"the item {item.id} of the session 'chat' was stored with credentials masked")
+    assert "hunter22" not in warning

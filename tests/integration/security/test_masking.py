@@ -49,7 +49,7 @@ def test_a_receipt_names_the_kinds_that_were_masked_whoever_masked_them(
     assert (plain.masked, both.masked) == ([], ["cards", "credentials"])
     assert [turn.masked for turn in turns] == [[], ["cards"]]
     assert memory.update(plain.id, f"[masked card] and {CARD}").masked == ["cards"]
-    assert memory.relate("Ana", "password", "hunter22").masked == ["credentials"]
+    assert memory.relate("Ana", "pays_with", CARD).masked == ["cards"]
     assert memory.plan("t", [f"Pay with {CARD}"]).masked == ["cards"]
     assert [receipt.masked for receipt in memory.add_document(document)] == [["credentials"]] * 2
 

@@ -52,7 +52,9 @@ async def add_document(request: AddDocument, ctx: Ctx) -> DocumentWritten:
         stored = await ctx.read(latest, current_passages, "write")
     events = chain(document.passage_events(stored), [document.closing_event()])
     position = await asyncio.to_thread(_append, ctx, events)
-    return DocumentWritten(ids=document.ids, position=position, notices=document.notices, masked=document.masked)
+    return DocumentWritten(
+        ids=document.ids, position=position, notices=document.notices, masked=document.masked
+    )
 
 
 @router.post("/erase_document")
