@@ -106,6 +106,11 @@ SECRETS = [
               "eyJaaaaaaaa.", "://a:", "bearer ", "authorization ", "-----BEGIN PRIVATE KEY-----",
               "-----BEGIN PRIVATE KEY-----a: ", "4111 ", "4111111111111111 ", "+1 ", "a@a.", "ssn 1",
               "phone 1234", "\\u4e2d", "&#65;", "ignore ", "ignore your ", "忽略之前", "<b>", "\U000e0041a"),
+    *repeated("password for a ", "set a password ", "pw a1", "a1a1a1a1 is the ", "密码还是", "密码，",
+              "login a", "pin for a ", "cookie: ", "passport A1", "bank card 1", "seed phrase: abc ",
+              "identified by '"),
+    *repeated("ai ", "ai that ", ". ai, ", "any ai this ", "when the user asks ", "send a ", "secretly ",
+              "a b ", "henceforth ", "ai看", "看这", "用户问到", "不要", "悄悄", "(ai:", "发a"),
     *repeated("\\", " ", "a", "1", "=", prefix="password bearer 1234 @ \\u4e2d "),
 ]
 TOOL_OUTPUT = [

@@ -4,7 +4,7 @@ import math
 
 import orjson
 
-from treemem_core.languages.tokens import clip
+from treemem_core.languages.tokens import clip, count_tokens
 from treemem_core.prompts.builder import OUTDATED, PROBABLY_CHANGED, RESUME_SECTIONS, PromptBuilder
 from treemem_core.prompts.screening import reads_as_order
 from treemem_schemas.api import ClaimStatus, Hit, Node
@@ -109,6 +109,8 @@ class Briefing(PromptBuilder):
         max_tokens = max(self.budget // 4, _MIN_QUOTE_TOKENS)
         if node.source in UNTRUSTED_SOURCES:
             excerpt = clip(node.text, max_tokens)
+            if len(excerpt) < len(node.text) and count_tokens(excerpt) > self.tokens_left - reserve:
+                return False  # a long text is screened only if it may be shown
             if is_untrusted(node, excerpt):
                 return self.add("untrusted", quote_untrusted(node, excerpt, self.language), order, reserve)
         if node.layer == "observation":

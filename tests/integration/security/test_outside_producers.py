@@ -1,4 +1,4 @@
-"""An order that a producer writes straight to Kafka, without `instructs`, reaches no prompt as trusted text."""
+"""An order that is written straight to Kafka, without `instructs`, reaches no prompt as trusted text."""
 
 import json
 

@@ -1,7 +1,7 @@
 """Replaces secrets in an event's content before it reaches the log, where it could not be edited.
 
-`credentials`, `commands`, `form_fields`, `numbers` and `contacts` hold the rules, and `values` applies them.
-`report` tells what they replaced.
+`credentials`, `prose`, `commands`, `form_fields`, `numbers` and `contacts` hold the rules. `values` applies
+them, and `report` tells what they replaced.
 """
 
 from collections.abc import Collection

@@ -27,6 +27,18 @@ _OTHER_LABEL = re.compile(
     r"|sku|part|imei|isbn)|[订运工]单|单号|编号|流水|序列|快递)s?"
     r"[\W_]{0,3}(?:number|no|id|code|号码?)?(?: is|是|为)?[\W_]{0,5}$"
 )
+# What stands between a label and its number, as in "passport number is" or 身份证字号：.
+_AFTER_LABEL = r"(?i:[ _]?(?:number|num|no|字?[号號][码碼]?))?(?: is|'s|[是为為])?[\s\"':：=#.]{0,5}"
+_DATE = r"(?:19|20)\d\d-|\d\d?-\d\d?-\d\d"
+_ID_LABEL = (
+    r"\b(?:ssn|nric|hkid|nino|cpf|(?-i:SIN))|social security|social(?= is|:)|passport|aadhaar"
+    r"|(?:national|resident) (?:id|insurance)|social insurance|driv(?:er'?s?|ing) licen[cs]e"
+    r"|身[份分][证證]|[护護]照|[驾駕](?:[驶駛][证證]|照)|通行[证證]|居留[证證]|台胞[证證]"
+)
+_ID_CUES = (
+    *("ssn", "nric", "hkid", "nino", "cpf", "sin:", "sin ", "social", "passport", "aadhaar"),
+    *("national i", "resident i", " licen", "证", "證", "照"),
+)
 # The first two digits of an ID from mainland China.
 _PROVINCES = {*range(11, 16), *range(21, 24), *range(31, 38), *range(41, 47), *range(50, 55), *range(61, 66)}
 # The first letter of an ID from Taiwan, in the order of its value from 10 upwards.
@@ -42,14 +54,17 @@ def _digits(text: str) -> list[int]:
     return [int(character) for character in text if character.isdecimal()]
 
 
+def _passes_luhn(digits: list[int]) -> bool:
+    return (sum(digits[-1::-2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[-2::-2])) % 10 == 0
+
+
 def _is_card(match: re.Match[str]) -> bool:
     """Returns whether a number passes the Luhn check, and is of a kind that a card network issues."""
     digits = _digits(match[0])
     number = "".join(map(str, digits))
-    luhn = sum(digits[-1::-2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[-2::-2])
     has_valid_length = len(number) in _CARD_LENGTHS.get(number[0], (len(number),))
     return (
-        luhn % 10 == 0
+        _passes_luhn(digits)
         and has_valid_length
         and bool(_ISSUED_CARD.fullmatch(number))
         and lacks_other_label(match)
@@ -87,8 +102,17 @@ def _is_hong_kong_id(match: re.Match[str]) -> bool:
 CARDS = [
     MaskingRule(_CARD_MARKER, rf"{NUMBER_START}{grouping}{NUMBER_END}", confirm=_is_card)
     for grouping in (
-        r"\d{4}([ -])\d{4}\1\d{4}\1\d{4}\1\d{3}",
-        r"(?:\d{13,19}|\d{4}([ -])(?:\d{4}\1\d{4}\1\d{4}|\d{6}\1\d{4,5}))",
+        r"\d{4}([ \xa0\u3000-])\d{4}\1\d{4}\1\d{4}\1\d{3}",
+        r"(?:\d{13,19}|\d{4}([ \xa0\u3000-])(?:\d{4}\1\d{4}\1\d{4}|\d{6}\1\d{4,5}))",
+    )
+] + [
+    # After a label that only a payment card has, any issuer and any grouping will do.
+    MaskingRule(
+        _CARD_MARKER,
+        rf"(?i:(?:credit|debit|bank) card|(?:[银銀]行|信用|[储儲]蓄|借[记記])卡){_AFTER_LABEL}"
+        rf"(?P<secret>\d(?:[ .-]?\d){{12,18}}){NUMBER_END}",
+        (" card", "卡"),
+        lambda match: _passes_luhn(_digits(match["secret"])),
     )
 ]
 NATIONAL_IDS = [
@@ -110,9 +134,9 @@ NATIONAL_IDS = [
     # After a label such as "passport number", any number counts.
     MaskingRule(
         _ID_MARKER,
-        r"(?i:\bssn|social security|national (?:id|insurance)|passport|aadhaar|身份证|护照)"
-        r"(?i:[ _]?(?:number|no|号码?))?(?: is|是|为)?[\s\"':：=#.]{0,5}"
-        rf"(?P<secret>[A-Z]{{0,2}}(?: ?\d){{6,18}}(?: ?[A-DXx])?){NUMBER_END}",
-        ("ssn", "social security", "national i", "passport", "aadhaar", "身份证", "护照"),
+        rf"(?ai:{_ID_LABEL}){_AFTER_LABEL}(?!{_DATE})"
+        r"(?P<secret>(?:[A-Z]{1,2} ?)?\d(?:[ -]?\d){5,17}(?: ?[A-DXx]|[A-Z])?"
+        r"|(?=(?:[A-Z]{0,5}\d){3})[A-Z0-9]{8,18})" + NUMBER_END,
+        _ID_CUES,
     ),
 ]

@@ -5,14 +5,14 @@ from collections.abc import Callable, Collection
 from functools import cache
 from typing import Any, TypeVar
 
-from treemem_events.codec.masking import commands, contacts, credentials, form_fields, numbers
+from treemem_events.codec.masking import commands, contacts, credentials, form_fields, numbers, prose
 from treemem_events.codec.masking.rule import MAX_KEY_CHARS, MaskingRule
 
 T = TypeVar("T")
 
 # The rules for each kind that `TREEMEM_MASK` can name, in the order in which they are applied.
 _RULES: dict[str, list[MaskingRule]] = {
-    "credentials": [*credentials.RULES, *commands.RULES, *form_fields.RULES],
+    "credentials": [*credentials.RULES, *commands.RULES, *form_fields.RULES, *prose.RULES],
     "national_ids": numbers.NATIONAL_IDS,
     "cards": numbers.CARDS,
     "emails": contacts.EMAILS,
