@@ -34,27 +34,39 @@ class Status:
 
 def problems(runtime: Runtime, servers: Iterable[str]) -> dict[str, str]:
     """Probes these servers, and returns the error of each that cannot be used or does not answer in time."""
-    return _errors(_probe(runtime, servers))
 
-
-def silent_servers(runtime: Runtime, servers: Iterable[str]) -> dict[str, str]:
-    """Probes these servers, and returns an error for each that does not answer in time."""
-    return _errors({server: probe for server, probe in _probe(runtime, servers).items() if not probe.done()})
-
-
-def _probe(runtime: Runtime, servers: Iterable[str]) -> dict[str, Future[object]]:
-    """Makes a small request of each server, side by side, and waits as long as a probe may take."""
-
-    def postgres() -> None:
+    def use_postgres() -> None:
         with runtime.database.read() as connection:
             schema.require_current(connection, runtime.database)
 
-    probes = {
-        "postgres": postgres,
-        runtime.settings.server_names[0]: lambda: runtime.reader.end_offset(0),
-        "valkey": lambda: runtime.job_queue.length(QUEUES[0]),
-    }
-    started = {server: runtime.probes.start(server, probes[server]) for server in servers}
+    return _errors(_probe(runtime, servers, use_postgres))
+
+
+def unreachable(runtime: Runtime, servers: Iterable[str]) -> dict[str, str]:
+    """Probes these servers, and returns an error for each that fails or does not answer in time.
+
+    Unlike `problems`, it does not count a busy pool or an old migration against Postgres.
+    """
+
+    def ping_postgres() -> None:
+        runtime.database.ping()
+
+    return _errors(_probe(runtime, servers, ping_postgres))
+
+
+def _probe(
+    runtime: Runtime, servers: Iterable[str], ask_postgres: Callable[[], None]
+) -> dict[str, Future[object]]:
+    """Makes a small request of each server, side by side, and waits as long as a probe may take."""
+
+    def ask_log() -> None:
+        runtime.reader.end_offset(0)
+
+    def ask_valkey() -> None:
+        runtime.job_queue.length(QUEUES[0])
+
+    calls = {"postgres": ask_postgres, runtime.settings.server_names[0]: ask_log, "valkey": ask_valkey}
+    started = {server: runtime.probes.start(calls[server].__name__, calls[server]) for server in servers}
     wait(started.values(), runtime.settings.probe_milliseconds / 1000)
     return started
 

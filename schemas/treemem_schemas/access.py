@@ -9,7 +9,7 @@ from pydantic import ConfigDict, Field
 
 from treemem_schemas.errors import Unauthorized
 from treemem_schemas.events import Event
-from treemem_schemas.events.statements import Statement
+from treemem_schemas.events.statements import Remembered, Statement
 from treemem_schemas.fields import Many, Model, Name, Tenant
 
 Scope = Literal["read", "append", "write", "erase"]
@@ -86,8 +86,9 @@ def scope_needed(event: Event) -> Scope:
     """Returns the scope that a token needs to append an event."""
     if event.erases:
         return "erase"
-    # A key may name someone else's node, which only the fold would know. A pin outlasts every policy.
-    may_replace = isinstance(event.data, Statement) and event.data.key
-    if event.data is None or may_replace or getattr(event.data, "pinned", None):
+    data = event.data
+    if isinstance(data, Statement) and data.key:  # it may name another's node, which only the fold would know
         return "write"
-    return "append" if event.data.SPEC.scope == "append" else "write"
+    if isinstance(data, Remembered) and (data.pinned or data.type == "constraint"):  # it heads every prompt
+        return "write"
+    return "append" if data and data.SPEC.scope == "append" else "write"

@@ -85,7 +85,9 @@ class Space:
 
         An agent's turn is followed by a note of any plan or progress in it. The result leaves the notes out.
         """
-        noted = with_progress_notes(events, self.transport.settings.limits)
+        settings = self.transport.settings
+        may_plan = not settings.access or settings.access.allows(self.name, "write")
+        noted = with_progress_notes(events, settings.limits) if may_plan else events
         encoded_events = [self._encode(event) for event in noted]
         async with nullcontext() if current_batch(self.transport) else batch(self.transport):
             writes = [await self._put(*encoded) for encoded in encoded_events]

@@ -151,19 +151,20 @@ class Transport:
     ) -> T:
         """Calls `attempt` with the seconds that it may take, until it does not raise `Unavailable`.
 
-        An attempt gets only a part of the time until one has met silence, unless the call `may_be_slow`. The
-        pauses grow exponentially. `Halted` is raised at once, because waiting does not end it.
+        An attempt gets only a part of the time until one has run out of it, unless the call `may_be_slow`.
+        The pauses grow exponentially. `Halted` is raised at once, because waiting does not end it.
         """
         deadline, backoff = time.monotonic() + timeout, _FIRST_BACKOFF_SECONDS
         limit = timeout if may_be_slow else max(_FIRST_ATTEMPT_SHARE * timeout, _MIN_FIRST_ATTEMPT_SECONDS)
         while True:
+            started = time.monotonic()
             try:
-                return await attempt(min(limit, max(0.0, deadline - time.monotonic())))
+                return await attempt(min(limit, max(0.0, deadline - started)))
             except Halted:
                 raise
             except Unavailable as error:
-                if isinstance(error.__cause__, httpx.TimeoutException):
-                    limit = timeout  # the request may just be slow
+                if time.monotonic() - started > limit / 2:
+                    limit = timeout  # the request, or the fold that it waits for, may just be slow
                 jittered = backoff * random.uniform(0.5, 1)
                 pause = error.retry_after_seconds if isinstance(error, _Throttled) else jittered
                 if time.monotonic() + pause >= deadline:

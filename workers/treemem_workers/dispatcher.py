@@ -125,6 +125,7 @@ def _enqueue_what_is_due(runtime: Runtime) -> list[int]:
     elif not embedders:  # the tables are new
         choose_embedder(runtime)
     elif len(embedders) > 1:
+        runtime.liveness.expect("dispatcher", runtime.settings.job_stall_seconds)  # it scans every passage
         retire_embedders(runtime)
     return _enqueue_folds(runtime, all_checkpoints)
 

@@ -180,7 +180,8 @@ class Database:
         except errors.InsufficientPrivilege as error:
             raise InvalidInput(f"Postgres refused: {error.diag.message_primary}") from None
         except PoolTimeout:
-            raise Unavailable(f"Postgres is unavailable: {self._why_unreachable()}") from None
+            self.ping()  # which raises the cause, if there is one. The pool does not tell it.
+            raise Unavailable("Postgres is unavailable: no connection was free in time") from None
         except errors.QueryCanceled as error:
             raise Unavailable(
                 f"Postgres ended a statement: {_first_line(error)}; see TREEMEM_STATEMENT_SECONDS"
@@ -188,6 +189,13 @@ class Database:
         except (psycopg.OperationalError, errors.IdleInTransactionSessionTimeout) as error:
             if connection and connection.closed:
                 self._pool.drain()  # after a restart or a cut, the other connections are dead too
+            raise Unavailable(f"Postgres is unavailable: {_first_line(error)}") from None
+
+    def ping(self) -> None:
+        """Raises `Unavailable` unless Postgres accepts a new connection. It does not use the pool."""
+        try:
+            psycopg.connect(self.url, **self._options).close()
+        except psycopg.Error as error:
             raise Unavailable(f"Postgres is unavailable: {_first_line(error)}") from None
 
     def close(self) -> None:
@@ -216,14 +224,6 @@ class Database:
                 return bool(scalar(connection, name, pid=pid, session=self._session))
         except psycopg.Error:
             return False
-
-    def _why_unreachable(self) -> str:
-        """Connects once more to learn why the pool could not, since the pool does not tell."""
-        try:
-            psycopg.connect(self.url, **self._options).close()
-        except psycopg.Error as error:
-            return _first_line(error)
-        return "no connection was free in time"
 
 
 def _send_heartbeats(connection: Connection, done: threading.Event) -> None:

@@ -53,7 +53,7 @@ def _check_outline(steps: list[PlannedStep]) -> list[PlannedStep]:
 PlannedSteps = Annotated[Many[PlannedStep], AfterValidator(_check_outline)]
 
 
-@event_type("treemem.planned.v1", scope="append", counts_in_bursts=True)
+@event_type("treemem.planned.v1", scope="write", counts_in_bursts=True)
 class Planned(AboutTask, Timed):
     """Gives a task a plan, in place of any that it has. A step whose title stays keeps its status."""
 
@@ -78,7 +78,7 @@ def _number_as_text(value: Any) -> Any:
     return number
 
 
-@event_type("treemem.marked.v1", scope="append", route="mark")
+@event_type("treemem.marked.v1", scope="write", route="mark")
 class Marked(AboutTask, Timed):
     """Sets the status of a step of a task's plan. A result becomes a node that hangs from the step."""
 
@@ -105,7 +105,7 @@ class StepMark(Model):
     status: StepStatus
 
 
-@event_type("treemem.progress_noted.v1", scope="append")
+@event_type("treemem.progress_noted.v1", scope="write")
 class ProgressNoted(AboutTask, Timed):
     """Records the plan, the progress and the findings that a writer read in one of an agent's turns.
 

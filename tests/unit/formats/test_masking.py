@@ -284,3 +284,18 @@ def test_the_setting_adds_and_takes_away_kinds(monkeypatch, setting, kinds):
     monkeypatch.setenv("TREEMEM_MASK", "phone")
     with pytest.raises(InvalidInput, match="phones, emails; not 'phone'"):
         Limits.from_env()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Each row is identified by 'user_id'",
+        "Budget: search: 200000, social: 150000",
+        "Test results: pass: test_login_v2_flow",
+        "The second pass is GPT-4o-mini",
+        "The pin for numpy is 2024",
+        "The credentials are AWS / Route53",
+    ],
+)
+def test_a_word_that_can_name_a_secret_masks_nothing_in_its_other_senses(text):
+    assert mask(text, MASKS) == text

@@ -31,7 +31,7 @@ _OTHER_LABEL = re.compile(
 _AFTER_LABEL = r"(?i:[ _]?(?:number|num|no|字?[号號][码碼]?))?(?: is|'s|[是为為])?[\s\"':：=#.]{0,5}"
 _DATE = r"(?:19|20)\d\d-|\d\d?-\d\d?-\d\d"
 _ID_LABEL = (
-    r"\b(?:ssn|nric|hkid|nino|cpf|(?-i:SIN))|social security|social(?= is|:)|passport|aadhaar"
+    r"\b(?:ssn|nric|hkid|nino|cpf|(?-i:SIN))|social security|passport|aadhaar"
     r"|(?:national|resident) (?:id|insurance)|social insurance|driv(?:er'?s?|ing) licen[cs]e"
     r"|身[份分][证證]|[护護]照|[驾駕](?:[驶駛][证證]|照)|通行[证證]|居留[证證]|台胞[证證]"
 )

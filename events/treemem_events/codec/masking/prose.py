@@ -52,7 +52,9 @@ def _is_password(match: re.Match[str]) -> bool:
 
 def _is_strong_password(match: re.Match[str]) -> bool:
     """Returns whether a value that only stands next to a label is too odd to be a name, such as "user42"."""
-    is_plain = re.fullmatch(r"[A-Za-z][a-z_-]*\d{0,3}|[0-9a-f-]+", match["secret"])
+    is_plain = re.fullmatch(
+        r"[A-Za-z][a-z_-]*\d{0,3}|[0-9a-f-]+|[a-z0-9]+(?:_[a-z0-9]+){2,}", match["secret"]
+    )
     return len(match["secret"]) >= 8 and not is_plain and _mixes_characters(match)
 
 
@@ -76,7 +78,8 @@ RULES = [
     MaskingRule(MARKER, rf"{_LABEL}(?: -)? {_QUOTE}{_VALUE}", _CUES, _is_strong_password),
     MaskingRule(
         MARKER,
-        r"(?:PASSWORD|(?i:with (?:encrypted )?password|identified (?:with \w{1,30} )?by)) "
+        r"(?:PASSWORD|IDENTIFIED BY"
+        r"|(?i:with (?:encrypted )?password|identified with \w{1,30} by|' identified by)) "
         r"'(?P<secret>[^'\n]{3,200})'",
         ("password '", "identified "),
         lambda match: not is_no_secret(match["secret"]),
@@ -84,7 +87,8 @@ RULES = [
     # Shorter names, which mean other things too: "pass: …", and a network's "psk=…".
     MaskingRule(
         MARKER,
-        rf"{WORD_START}(?i:(?:pass|p/w|psk|wi-?fi key)(?:{_IS}| ?[:=：] ?)|requirepass ){_QUOTE}{_VALUE}",
+        rf"{WORD_START}(?i:(?:p/w|psk|wi-?fi key)(?:{_IS}| ?[:=：] ?)|pass ?[:=：] ?|requirepass )"
+        rf"{_QUOTE}{_VALUE}",
         ("pass", "p/w", "psk", "fi key"),
         _is_strong_password,
     ),
@@ -109,11 +113,13 @@ RULES = [
         MARKER,
         rf"{_LOGIN}{_PURPOSE}(?:{_IS}| are |{_IS_IN_CHINESE}| ?[:：] ?)[\w.@-]{{2,60}}+ ?[/／] ?{_VALUE}",
         _LOGIN_CUES,
-        _mixes_characters,
+        _is_strong_password,
     ),
-    # A PIN. One of six digits needs to be somebody's, since India's postal codes have that name too.
+    # A PIN. One that could be a version's year, or an Indian postal code, needs to be somebody's.
     MaskingRule(
-        MARKER, rf"{WORD_START}(?:{_PIN}{_IS_PIN}|PIN ?[码碼]? ?)(?P<secret>\d{{4}}){_DIGITS_END}", ("pin",)
+        MARKER,
+        rf"{WORD_START}(?:{_PIN}{_IS_PIN}|PIN ?[码碼]? ?)(?!20\d\d)(?P<secret>\d{{4}}){_DIGITS_END}",
+        ("pin",),
     ),
     MaskingRule(
         MARKER,

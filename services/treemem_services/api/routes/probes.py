@@ -23,7 +23,7 @@ def add_probes(app: FastAPI, runtime: Runtime) -> None:
     @app.get("/metrics", response_class=Response)
     def scrape() -> Response:
         """Returns Prometheus metrics. Those whose server does not answer are left out."""
-        silent = status.silent_servers(runtime, runtime.settings.server_names)
+        silent = status.unreachable(runtime, runtime.settings.server_names)
         derived = list(_derived_metrics(status.gather(runtime, silent), runtime.settings))
         return Response(metrics.exposition(derived), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 

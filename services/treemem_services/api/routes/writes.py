@@ -100,7 +100,10 @@ def add_writes(router: APIRouter, runtime: Runtime, executor: Executor) -> None:
 
     async def send_with_notes(access: Access, events: Sequence[Event]) -> list[Appended]:
         """Appends events, with a note after each turn of an agent that tells of its plan or its progress."""
-        if not any(isinstance(event.data, Observed) and event.data.task for event in events):
+        if not any(
+            isinstance(event.data, Observed) and event.data.task and access.allows(event.space, "write")
+            for event in events
+        ):
             return await send(access, events)
         noted = await asyncio.wrap_future(executor.submit(with_progress_notes, events, limits))
         appended = await send(access, noted)
@@ -150,7 +153,7 @@ def add_writes(router: APIRouter, runtime: Runtime, executor: Executor) -> None:
     @router.post("/plan")
     async def plan(arguments: Plan, access: Caller) -> Appended:
         """Gives a task a plan, in place of any that it has. A step whose title stays keeps its status."""
-        access.require(arguments.space, "append")
+        access.require(arguments.space, "write")
         building = executor.submit(plan_event, access.tenant, dict(arguments), limits)
         return (await send(access, [await asyncio.wrap_future(building)]))[0]
 
