@@ -41,7 +41,7 @@ def extract_progress(reader: Reader, result: ExtractionResult, queued_ids: list[
     experiences = reader.experiences() if finished else []
     for task in sorted(finished, key=lambda task: task.finished or ""):
         with skip_on_failure(reader, task.id):
-            reflect(reader, result, task, progress[task.name], experiences)
+            reflect(reader, result, task, experiences)
 
 
 def _update_task(

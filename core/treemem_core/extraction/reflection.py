@@ -5,17 +5,10 @@ from treemem_core.extraction.lessons.runs import Run, read_run
 from treemem_core.extraction.lessons.tool_lessons import ErrorLesson, UsageLesson, incidents, usages
 from treemem_core.extraction.reader import Reader
 from treemem_core.extraction.result import ExtractionResult
-from treemem_core.prompts.progress import Progress
 from treemem_core.tree.state import NodeState, TaskState
 
 
-def reflect(
-    reader: Reader,
-    result: ExtractionResult,
-    task: TaskState,
-    progress: Progress,
-    experiences: list[NodeState],
-) -> None:
+def reflect(reader: Reader, result: ExtractionResult, task: TaskState, experiences: list[NodeState]) -> None:
     """Adds to `result` the lessons of a finished task: one for its goal, and those about its tools.
 
     `experiences` holds the space's latest experience nodes. It is updated in place to what the result would
