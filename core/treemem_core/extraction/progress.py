@@ -33,10 +33,8 @@ def extract_progress(reader: Reader, result: ExtractionResult, queued_ids: list[
             if node.created_position <= after:
                 changed.add(node.id)
     allowance, finished_names = Allowance(), {task.name for task in finished}
-    progress = {
-        task: _update_task(reader, result, task, changed, task in finished_names, allowance)
-        for task, changed in changed_ids.items()
-    }
+    for name, changed in changed_ids.items():
+        _update_task(reader, result, name, changed, name in finished_names, allowance)
 
     experiences = reader.experiences() if finished else []
     for task in sorted(finished, key=lambda task: task.finished or ""):
@@ -51,8 +49,8 @@ def _update_task(
     changed_ids: set[str],
     has_finished: bool,
     allowance: Allowance,
-) -> Progress:
-    """Adds a task's new turns to its summary and its episodes, and returns its progress.
+) -> None:
+    """Adds a task's new turns to its summary and its episodes.
 
     If any earlier turns have changed, whose ids are `changed_ids`, it reads all of the task's turns again.
     """
@@ -61,7 +59,7 @@ def _update_task(
     if summary and summary.stated:  # a writer has reworded it, so it is theirs and stays as it is
         if rebuild or has_finished:  # with nowhere to keep their state, episodes cannot follow each batch
             update_episodes(reader, result, task, Progress(), changed_ids, allowance)
-        return _stored_progress(summary)
+        return
     progress = Progress() if rebuild else _stored_progress(summary)
     progress.episodes = episodes = update_episodes(reader, result, task, progress, changed_ids, allowance)
     versions: dict[str, int] = {}
@@ -93,7 +91,6 @@ def _update_task(
     if rebuild and summary and summary.status == "active" and summary_id not in result.drawn:
         result.depend_on(summary)
         result.discarded.append(summary_id)
-    return progress
 
 
 def _stored_progress(summary: NodeState | None) -> Progress:
