@@ -66,7 +66,11 @@ def test_a_memory_cannot_steer_the_terminal(shell):
         ("migrate", {"SCHEMA": "public"}, "TREEMEM_SCHEMA must name a schema for treemem alone"),
         ("api", {"KAFKA": "127.0.0.1:1", "KAFKA_SECURITY_PROTOCOL": "SASL_SSL"}, "SASL_USERNAME"),
         ("token create --tenant a", {"SECRET": "short"}, "at least 32 characters"),
-        ("token create --tenant a --grant *=fly", {"SECRET": "x" * 32}, "'read', 'write' or 'erase'"),
+        (
+            "token create --tenant a --grant *=fly",
+            {"SECRET": "x" * 32},
+            "'read', 'append', 'write' or 'erase'",
+        ),
         ("replay --space a --to soon", {}, "--to: expected a position"),
     ],
 )

@@ -80,7 +80,7 @@ def test_a_topic_is_warned_of_once_more_brokers_have_joined_and_until_it_waits_f
 
 
 def test_a_definition_that_kafka_refuses_is_reported_with_what_is_required(settings, monkeypatch):
-    monkeypatch.setattr(topic_config, "_SEGMENT_MS", -5)
+    monkeypatch.setattr(topic_config, "SEGMENT_MS", -5)
 
     with pytest.raises(
         InvalidInput, match=r"refused to create .*segment\.ms.*yourself, with retention\.ms=-1"
