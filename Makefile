@@ -26,7 +26,7 @@ test-unit: install
 	@touch $@
 
 test-extras: .venv/torch
-	$(BIN)/pytest -m extras
+	$(BIN)/pytest -m extras --numprocesses 2 --dist loadfile
 
 # For example: make faults ARGS='--seed 7 --faults 100 --events 20000'
 faults: install

@@ -16,6 +16,7 @@ from faults.points import FULL_DISK
 from treemem_core.projections.rebuild import migrate
 from treemem_core.runtime import Runtime
 from treemem_core.settings import Settings
+from treemem_events.kafka.errors import Acl
 from treemem_infra import servers
 from treemem_infra.programs import fetch_programs
 from treemem_infra.stack import Stack, free_port
@@ -148,7 +149,7 @@ class Fleet:
         patiently(look)
 
     def require_brokers(self):
-        with self.runtime.topics._admin() as admin:
+        with self.runtime.topics._admin(Acl("DESCRIBE", "any")) as admin:
             if len(admin.describe_cluster()["brokers"]) < len(self.brokers):
                 raise Unavailable("not every broker has joined")
 

@@ -35,13 +35,13 @@ def test_a_reader_follows_a_leader_that_moves_between_running_brokers(tmp_path):
         patiently(lambda: runtime.topics.create(1, 2**20))
 
         def leader():
-            with runtime.topics._admin() as admin:
+            with runtime.topics._admin(Acl("DESCRIBE", "any")) as admin:
                 (partition,) = admin.describe_topics([runtime.reader.topic])[0]["partitions"]
             return partition["leader_id"]
 
         assert patiently(lambda: runtime.reader.end_offset(0)) == 0
         other = 3 - leader()
-        with runtime.topics._admin() as admin:
+        with runtime.topics._admin(Acl("DESCRIBE", "any")) as admin:
             admin.alter_partition_reassignments({TopicPartition(runtime.reader.topic, 0): [other]})
         until(lambda: leader() == other)
 
