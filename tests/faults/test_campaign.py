@@ -6,6 +6,7 @@ from kafka import TopicPartition
 from faults.campaign import run
 from faults.fleet import Fleet, patiently
 from support.waiting import until
+from treemem_events.kafka.errors import Acl
 
 pytestmark = pytest.mark.extras
 
