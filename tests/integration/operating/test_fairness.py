@@ -14,9 +14,12 @@ def test_a_tenant_s_write_is_in_the_next_batch_wherever_it_stands_in_the_queue(d
     deployment = deploy(embedder="openai:bag-64", embedder_url=endpoint.url)
     importer, neighbour = memory_of(deployment, "importer"), memory_of(deployment, "neighbour")
     importer.observe(" ".join(f"Clause {number} is long." for number in range(8000)), extract=False)
+    # Writes that are folded together enter the queue in any order, so the oldest is folded first.
+    importer.remember("earlier import 0")
+    deployment.fold()
     for half in ("earlier", "later"):
         with importer.batch():
-            for number in range(2 * BATCH_PASSAGES):
+            for number in range(1, 2 * BATCH_PASSAGES + 1):
                 importer.remember(f"{half} import {number}")
         deployment.fold()
         if half == "earlier":
