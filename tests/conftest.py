@@ -5,6 +5,7 @@ from pathlib import Path
 from secrets import token_hex
 from tempfile import mkdtemp
 
+import httpx
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -164,3 +165,15 @@ def endpoint():
 @pytest.fixture
 def deployment(deploy):
     return deploy()
+
+
+@pytest.fixture
+def post(deployment):
+    """Posts to a route of the deployment's API, about the space `alice` unless told otherwise."""
+
+    def post(route, token=deployment.token, **body):
+        headers = {"Authorization": f"Bearer {token}"}
+        url = f"{deployment.url}/v1/{route}"
+        return httpx.post(url, json={"space": "alice"} | body, headers=headers, timeout=120)
+
+    return post

@@ -39,7 +39,7 @@ def problems(runtime: Runtime, servers: Iterable[str]) -> dict[str, str]:
         with runtime.database.read() as connection:
             schema.require_current(connection, runtime.database)
 
-    return _errors(_probe(runtime, servers, use_postgres))
+    return _probe(runtime, servers, use_postgres)
 
 
 def unreachable(runtime: Runtime, servers: Iterable[str]) -> dict[str, str]:
@@ -51,13 +51,14 @@ def unreachable(runtime: Runtime, servers: Iterable[str]) -> dict[str, str]:
     def ping_postgres() -> None:
         runtime.database.ping()
 
-    return _errors(_probe(runtime, servers, ping_postgres))
+    return _probe(runtime, servers, ping_postgres)
 
 
-def _probe(
-    runtime: Runtime, servers: Iterable[str], ask_postgres: Callable[[], None]
-) -> dict[str, Future[object]]:
-    """Makes a small request of each server, side by side, and waits as long as a probe may take."""
+def _probe(runtime: Runtime, servers: Iterable[str], ask_postgres: Callable[[], None]) -> dict[str, str]:
+    """Makes a small request of each server at once, and returns the error of each that fails or is late.
+
+    Callers share a request that is still running, by the name of the function that makes it.
+    """
 
     def ask_log() -> None:
         runtime.reader.end_offset(0)
@@ -68,7 +69,7 @@ def _probe(
     calls = {"postgres": ask_postgres, runtime.settings.server_names[0]: ask_log, "valkey": ask_valkey}
     started = {server: runtime.probes.start(calls[server].__name__, calls[server]) for server in servers}
     wait(started.values(), runtime.settings.probe_milliseconds / 1000)
-    return started
+    return _errors(started)
 
 
 def gather(runtime: Runtime, known_problems: Mapping[str, str] | None = None) -> Status:
@@ -88,11 +89,8 @@ def gather(runtime: Runtime, known_problems: Mapping[str, str] | None = None) ->
         runtime.topics.check(epoch)
         status.end_offsets = runtime.reader.uncommitted.end_offsets(range(epoch.partitions))
         committed_ends = runtime.reader.end_offsets(range(epoch.partitions))
-        for checkpoint in status.checkpoints:
-            end, committed_end = (
-                status.end_offsets[checkpoint.partition],
-                committed_ends[checkpoint.partition],
-            )
+        by_partition = zip(status.checkpoints, status.end_offsets, committed_ends, strict=False)
+        for checkpoint, end, committed_end in by_partition:
             status.lag_events[checkpoint.partition] = max(0, end - checkpoint.next_offset)
             status.lag_seconds[checkpoint.partition] = lag_seconds(runtime, checkpoint, end, committed_end)
             if committed_end <= checkpoint.next_offset < end:

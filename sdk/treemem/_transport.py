@@ -151,7 +151,8 @@ class Transport:
     ) -> T:
         """Calls `attempt` with the seconds that it may take, until it does not raise `Unavailable`.
 
-        An attempt gets only a part of the time until one has run out of it, unless the call `may_be_slow`.
+        At first an attempt gets only a share of the timeout, so that a silent connection leaves time to try
+        another. After one slow failure, or if the call `may_be_slow`, it gets all the time that is left.
         The pauses grow exponentially. `Halted` is raised at once, because waiting does not end it.
         """
         deadline, backoff = time.monotonic() + timeout, _FIRST_BACKOFF_SECONDS

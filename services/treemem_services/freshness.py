@@ -168,10 +168,10 @@ async def _unless_postgres_is_silent(runtime: Runtime, read: Coroutine[Any, Any,
     try:
         seconds = deadline - time.monotonic() - runtime.settings.probe_milliseconds / 1000
         while not (await asyncio.wait([task], timeout=max(seconds, _SLOW_READ_SECONDS)))[0]:
-            # The threads of reads may all be waiting for Postgres, so the probe takes one of the server's.
-            silent = await run_in_threadpool(status.unreachable, runtime, ["postgres"])
-            if silent and not task.done():
-                raise Unavailable(silent["postgres"])
+            # The threads of reads may all be waiting for Postgres, so the probe uses Starlette's pool.
+            problems = await run_in_threadpool(status.unreachable, runtime, ["postgres"])
+            if problems and not task.done():
+                raise Unavailable(problems["postgres"])
             seconds = 0
         return task.result()
     finally:

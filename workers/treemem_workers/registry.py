@@ -40,7 +40,7 @@ def run_job(runtime: Runtime, name: str, arguments: tuple[int, ...]) -> None:
 
 
 def expect_end(runtime: Runtime, name: str, seconds_run: float = 0) -> None:
-    """Counts a running job as stalled if it goes on too long. Upkeep may take as long as its log needs."""
+    """Sets the time after which a running job counts as stalled. Upkeep has no such limit."""
     if name != "upkeep":
         runtime.liveness.expect(name, runtime.settings.job_stall_seconds - seconds_run)
 

@@ -77,7 +77,7 @@ def run(queues: Sequence[str], concurrency: int, host: str, port: int, with_proj
 
 
 def _note_progress(runtime: Runtime) -> None:
-    """Notes that Celery's loop, which calls this, is running, and for how long each job has been."""
+    """Renews the deadlines of Celery's loop, which calls this each second, and of the running jobs."""
     runtime.liveness.expect("worker", runtime.settings.stall_seconds)
     for name in JOBS:
         starts = [job.time_start for job in state.active_requests if job.name == f"treemem.{name}"]

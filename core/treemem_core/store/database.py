@@ -180,7 +180,7 @@ class Database:
         except errors.InsufficientPrivilege as error:
             raise InvalidInput(f"Postgres refused: {error.diag.message_primary}") from None
         except PoolTimeout:
-            self.ping()  # which raises the cause, if there is one. The pool does not tell it.
+            self.ping()  # The pool does not say why it could not connect, but this does.
             raise Unavailable("Postgres is unavailable: no connection was free in time") from None
         except errors.QueryCanceled as error:
             raise Unavailable(

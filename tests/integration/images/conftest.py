@@ -1,4 +1,3 @@
-import httpx
 import pytest
 
 
@@ -6,13 +5,3 @@ import pytest
 def memory(deployment):
     """Nothing is folded until the test says so."""
     return deployment.memory()
-
-
-@pytest.fixture
-def post(deployment):
-    def post(route, token=deployment.token, **body):
-        headers = {"Authorization": f"Bearer {token}"}
-        url = f"{deployment.url}/v1/{route}"
-        return httpx.post(url, json={"space": "alice"} | body, headers=headers, timeout=120)
-
-    return post

@@ -1,7 +1,6 @@
 import shutil
 from urllib.parse import urlencode
 
-import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -20,17 +19,6 @@ OFF_THE_NETWORK = [
 @pytest.fixture
 def memory(deployment):
     return deployment.memory()
-
-
-@pytest.fixture
-def post(deployment):
-    def post(route, token=deployment.token, **body):
-        headers = {"Authorization": f"Bearer {token}"}
-        return httpx.post(
-            f"{deployment.url}/v1/{route}", json={"space": "alice"} | body, headers=headers, timeout=120
-        )
-
-    return post
 
 
 # Not for the whole session: while Playwright runs, this thread can start no event loop.
