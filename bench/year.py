@@ -21,7 +21,8 @@ from treemem_core.store.tables import space_id
 from treemem_core.tree.upkeep_plan import plan_upkeep
 from treemem_events.archive import segments
 from treemem_events.codec import Record, encode
-from treemem_events.reader import Batch, Epoch
+from treemem_events.epochs import Epoch
+from treemem_events.reader import Batch
 from treemem_schemas import events
 from treemem_schemas.api.search import Recall
 from treemem_schemas.policy import Policy

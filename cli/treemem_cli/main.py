@@ -15,6 +15,7 @@ from treemem_cli.options.operating import operator_commands, token_commands
 from treemem_cli.options.review import review_commands
 from treemem_cli.options.running import role_commands, stack_commands
 from treemem_cli.options.spaces import space_commands
+from treemem_cli.options.tenants import key_commands, quota_command
 from treemem_cli.options.transfer import transfer_commands
 from treemem_schemas.errors import TreememError
 
@@ -50,9 +51,12 @@ def parser() -> ArgumentParser:
     attachment_command(add)
     mcp_command(add)
     operator_commands(add)
+    quota_command(add)
     role_commands(add)
     token = commands.add_parser("token", help="create, list and revoke the API's tokens")
     token_commands(command_adder(token.add_subparsers(metavar="ACTION", required=True)))
+    key = commands.add_parser("key", help="show, rotate and destroy the keys that encrypt the log")
+    key_commands(command_adder(key.add_subparsers(metavar="ACTION", required=True)))
     return root
 
 

@@ -95,6 +95,11 @@ def _build_report(runtime: Runtime, max_lag_seconds: int) -> dict[str, Any]:
     state = gather(runtime)
     problems = list(state.problems.values())
     problems += sorted({f"the fold has stopped: {c.stopped}" for c in state.checkpoints if c.stopped})
+    if state.end_offsets:
+        try:
+            runtime.reader.keyring.check(runtime.reader.control.state())
+        except Unavailable as error:
+            problems.append(str(error))
     figures: dict[str, Any] = {}
     if state.end_offsets:
         figures["records"] = sum(state.end_offsets)

@@ -13,6 +13,10 @@ _BUCKETS = (0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
 # These are counted by the process that does the work.
 JOB_SECONDS = Histogram("treemem_job_seconds", "Time that a job ran.", ["job_name"], buckets=_BUCKETS)
 JOB_FAILURES = Counter("treemem_job_failures_total", "Jobs that raised.", ["job_name"])
+FORWARDED = Counter("treemem_forwarded_records_total", "Records sent on from their space's former partition.")
+PLAIN_RECORDS = Counter(
+    "treemem_plain_records_total", "Events folded that were not sealed, with encryption on."
+)
 EMBED_FAILURES = Counter("treemem_embed_failures_total", "Texts on which the model failed.")
 EXTRACT_FAILURES = Counter(
     "treemem_extract_failures_total", "Turns, memories and tasks that extraction raised on and passed over."

@@ -16,6 +16,8 @@ from treemem_core.settings import Settings, required
 from treemem_core.shared_calls import SharedCalls
 from treemem_core.store.database import Database
 from treemem_events.archive.log import ArchivedLog
+from treemem_events.encryption.key_store import KeyStore
+from treemem_events.encryption.keyring import Keyring
 from treemem_events.kafka.reader import KafkaReader
 from treemem_events.kafka.topics import KafkaTopics
 from treemem_events.kafka.writer import KafkaWriter
@@ -71,7 +73,11 @@ class Runtime:
         live = self._live
         return self._once(
             "writer",
-            lambda: SqliteWriter(live) if isinstance(live, SqliteReader) else KafkaWriter(live.settings),
+            lambda: (
+                SqliteWriter(live)
+                if isinstance(live, SqliteReader)
+                else KafkaWriter(live.settings, keys=live.keyring)
+            ),
         )
 
     @property
@@ -83,6 +89,12 @@ class Runtime:
         )
 
     @property
+    def key_store(self) -> KeyStore | None:
+        """The store of the tenants' keys, or None if encryption is off."""
+        settings = self.settings
+        return KeyStore(settings.keys, settings.topic, settings.master_keys) if settings.keys else None
+
+    @property
     def policies(self) -> Policies:
         """The policies of tenants and spaces."""
         return self._once("policies", lambda: Policies(self.reader, self.topics.append_control))
@@ -90,7 +102,7 @@ class Runtime:
     @property
     def tree_projection(self) -> TreeProjection:
         """Folds the log into the trees in Postgres."""
-        return TreeProjection(self.database, self.reader, self.topics)
+        return TreeProjection(self.database, self.reader, self.topics, self.writer)
 
     @cached_property
     def runners(self) -> dict[str, ProjectionRunner[Any]]:
@@ -112,9 +124,10 @@ class Runtime:
         """Reads the part of the log that has not been trimmed."""
 
         def connect() -> KafkaReader | SqliteReader:
+            keyring = Keyring(self.key_store, lambda *event: self.topics.append_control(*event))
             if path := self.settings.embedded_log:
-                return SqliteReader(LogFile(path, self.settings.topic))
-            return KafkaReader(required(self.settings.kafka, "TREEMEM_KAFKA"))
+                return SqliteReader(LogFile(path, self.settings.topic), keyring)
+            return KafkaReader(required(self.settings.kafka, "TREEMEM_KAFKA"), keyring=keyring)
 
         return self._once("live", connect)
 

@@ -6,12 +6,14 @@ needs it. Constructing any of these classes by hand reads no environment.
 
 import re
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
 import orjson
 from pydantic import AfterValidator, Field, PlainValidator
 
+from treemem_events.encryption.cipher import Key
+from treemem_events.encryption.sealing import sealed_size
 from treemem_events.settings import KafkaSettings
 from treemem_schemas.environment import read_variables, whole_number
 from treemem_schemas.errors import InvalidInput
@@ -147,6 +149,12 @@ class Settings:
     """The key that signs the API's tokens."""
     fallback_secret: str | None = field(default=None, repr=False)
     """A second key, whose tokens are accepted too while the secret is being changed."""
+    master_key: _Stripped = field(default=None, repr=False)
+    """The key that encrypts the tenants' keys. Setting it turns encryption on."""
+    fallback_master_key: _Stripped = field(default=None, repr=False)
+    """A second master key, which opens the tenants' keys too during a rotation."""
+    keys: str | None = None
+    """Where the tenants' keys are stored: a folder's absolute path, or `s3://bucket/prefix`."""
     schema: str = "treemem"
     partitions: Annotated[int, whole_number(maximum=9999)] = 16
     embedder: _Embedder = DEFAULT_EMBEDDER
@@ -184,11 +192,36 @@ class Settings:
             )
         if self.embedded_log and self.kafka:
             raise InvalidInput("TREEMEM_EMBEDDED_LOG and TREEMEM_KAFKA each name a log; unset one of them")
+        if any((self.master_key, self.fallback_master_key, self.keys)):
+            self._check_encryption()
         if self.verifier and not self.extraction.by_llm:
             raise InvalidInput(
                 "TREEMEM_VERIFIER checks the facts that an LLM extracts, but TREEMEM_LLM is not set "
                 "or TREEMEM_EXTRACT_BY is not llm"
             )
+
+    def _check_encryption(self) -> None:
+        if not (self.master_key and self.keys):
+            raise InvalidInput("encryption needs both TREEMEM_MASTER_KEY and TREEMEM_KEYS")
+        if self.archive and PurePath(self.keys).is_relative_to(self.archive):
+            raise InvalidInput(
+                "TREEMEM_KEYS must lie outside TREEMEM_ARCHIVE, or its backups would hold the keys"
+            )
+        _ = self.master_keys
+
+    @property
+    def master_keys(self) -> list[Key]:
+        """Returns the master key, and then the fallback if there is one."""
+        texts = {
+            "TREEMEM_MASTER_KEY": self.master_key,
+            "TREEMEM_FALLBACK_MASTER_KEY": self.fallback_master_key,
+        }
+        return [Key.parse(text, variable) for variable, text in texts.items() if text]
+
+    @property
+    def max_record_bytes(self) -> int:
+        """Returns how large the largest event is in the log."""
+        return sealed_size(self.limits.event_bytes) if self.master_key else self.limits.event_bytes
 
     @property
     def server_names(self) -> tuple[str, ...]:

@@ -18,6 +18,7 @@ from typing import NamedTuple
 import orjson
 
 from treemem_events.archive.stores import FileStore
+from treemem_events.encryption.blob_cipher import BlobCipher
 from treemem_schemas import attachments
 from treemem_schemas.errors import Halted, Unavailable
 from treemem_schemas.ids import stream_key
@@ -26,6 +27,8 @@ from treemem_schemas.position import Position
 _BYTES_SUFFIX = ".bin"
 # Base64 that is not in the standard form is kept as text, since its hash cannot be had from the bytes.
 _TEXT_SUFFIX = ".base64"
+# This follows either of those in the name of an encrypted file.
+_SEALED_SUFFIX = ".sealed"
 _UPLOAD_NAME = re.compile(r".*/([0-9a-f]{64})/([0-9.]{22})_([0-9]+)_[^/]+")
 _MAX_READ_ATTEMPTS = 5
 
@@ -42,14 +45,17 @@ class Upload(NamedTuple):
     @property
     def is_complete(self) -> bool:
         """Whether the file is whole, and not a draft that is being written or that a crash has left."""
-        return self.file.endswith((_BYTES_SUFFIX, _TEXT_SUFFIX))
+        return self.file.removesuffix(_SEALED_SUFFIX).endswith((_BYTES_SUFFIX, _TEXT_SUFFIX))
 
 
 class SpaceBlobs:
     """Stores and reads the attachments of one space. It does not know which of them a node refers to."""
 
-    def __init__(self, store: FileStore, topic: str, tenant: str, space: str) -> None:
+    def __init__(
+        self, store: FileStore, topic: str, tenant: str, space: str, cipher: BlobCipher | None = None
+    ) -> None:
         self._store = store
+        self._cipher = cipher
         self.tenant, self.space = tenant, space
         # A name may hold any character, so it cannot be part of a path.
         space_hash = sha256(stream_key(tenant, space).encode()).hexdigest()
@@ -63,6 +69,8 @@ class SpaceBlobs:
         content, suffix = (data, _BYTES_SUFFIX) if b64encode(data) == text else (text, _TEXT_SUFFIX)
         name = f"{self._folder}/{hash}/{log_end}_{int(time.time())}_{token_hex(4)}{suffix}"
         self._store.create(self._name_file, orjson.dumps([self.tenant, self.space]))
+        if sealed := self._seal(hash, content):
+            name, content = name + _SEALED_SUFFIX, sealed
         self._store.create(name, content)
         for upload in self.uploads(hash):
             if upload.is_complete and upload.file < name:
@@ -81,8 +89,10 @@ class SpaceBlobs:
             if not files:
                 return None
             with suppress(FileNotFoundError):  # a newer upload has replaced it since it was listed
-                content = self._store.read(files[-1])
-                text = b64encode(content) if files[-1].endswith(_BYTES_SUFFIX) else content
+                if (content := self._open(hash, files[-1])) is None:
+                    return None
+                is_bytes = files[-1].removesuffix(_SEALED_SUFFIX).endswith(_BYTES_SUFFIX)
+                text = b64encode(content) if is_bytes else content
                 if sha256(text).hexdigest() != hash:
                     raise Halted(f"the archive's file {files[-1]} is damaged")
                 return text.decode()
@@ -94,16 +104,42 @@ class SpaceBlobs:
         matches = filter(None, map(_UPLOAD_NAME.fullmatch, names))
         return [Upload(match[0], match[1], Position(match[2]), int(match[3])) for match in matches]
 
+    def seal_plain_uploads(self) -> int:
+        """Replaces each upload that is not encrypted with one that is, and returns how many those were."""
+        count = 0
+        for upload in self.uploads():
+            if upload.is_complete and not upload.file.endswith(_SEALED_SUFFIX):
+                with suppress(FileNotFoundError):  # it has been deleted since it was listed
+                    if sealed := self._seal(upload.sha256, self._store.read(upload.file)):
+                        self._store.create(upload.file + _SEALED_SUFFIX, sealed)
+                        self.delete(upload)
+                        count += 1
+        return count
+
+    def stored_bytes(self) -> int:
+        """Returns the size of all the space's uploads together."""
+        return self._store.tree_bytes(self._folder)
+
     def delete(self, upload: Upload) -> None:
         """Deletes an upload's file, and its folder if that was the last, since the folder shows the hash."""
         self._store.delete(upload.file)
         self._store.delete_folder_if_empty(f"{self._folder}/{upload.sha256}")
 
+    def _seal(self, hash: str, content: bytes) -> bytes | None:
+        return self._cipher.seal(self.tenant, content, f"{self._folder}/{hash}") if self._cipher else None
 
-def spaces_with_blobs(store: FileStore, topic: str) -> list[SpaceBlobs]:
-    """Returns every space to which an attachment was ever sent, even if the space has no event."""
+    def _open(self, hash: str, file: str) -> bytes | None:
+        """Returns a file's content, or None if it is sealed with a key that has been destroyed."""
+        content = self._store.read(file)
+        if self._cipher and file.endswith(_SEALED_SUFFIX):
+            return self._cipher.open(content, f"{self._folder}/{hash}")
+        return content
+
+
+def spaces_with_blobs(store: FileStore, topic: str) -> list[tuple[str, str]]:
+    """Returns the tenant and name of each space that was ever sent an attachment, even one with no event."""
     names = [name for name in store.list_files(_names_folder(topic)) if name.endswith(".json")]
-    return [SpaceBlobs(store, topic, *orjson.loads(store.read(name))) for name in names]
+    return [tuple(orjson.loads(store.read(name))) for name in names]
 
 
 def _names_folder(topic: str) -> str:

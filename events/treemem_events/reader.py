@@ -1,16 +1,20 @@
 """Defines how the log is read by offset, whether it is kept in Kafka or in SQLite."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
+from functools import reduce
 from typing import Any, NamedTuple, Protocol
 
-from treemem_events.codec import Record
+from treemem_events.codec import DeadLetter, Record, decode
+from treemem_events.control import Control, ControlState
+from treemem_events.encryption.keyring import Keyring
+from treemem_events.encryption.sealing import parse_sealed
+from treemem_events.epochs import Epoch, TopicHistory
+from treemem_events.routing import partition_of
 from treemem_schemas.errors import Halted
+from treemem_schemas.events import Entry
 
-# The type of the control event that starts an epoch.
-EPOCH_OPENED = "treemem.epoch_opened.v1"
 # A read ends its batch as soon as it reaches either of these sizes.
 BATCH_RECORDS = 2000
 BATCH_BYTES = 8 * 1024 * 1024
@@ -18,19 +22,6 @@ BATCH_BYTES = 8 * 1024 * 1024
 
 class Trimmed(Halted):
     """Raised when the requested records have been deleted from the live log."""
-
-
-@dataclass(frozen=True)
-class Epoch:
-    """Identifies one lifetime of the topic.
-
-    A topic that replaces a lost or moved one starts the next epoch. Its offsets start again from zero,
-    so an offset has a meaning only together with its epoch.
-    """
-
-    number: int
-    topic_id: str
-    partitions: int
 
 
 class Batch(NamedTuple):
@@ -59,7 +50,10 @@ class LogReader(ABC):
     Wherever a method takes the offsets `start` and `end`, `start` is included and `end` is not.
     """
 
-    topic: str
+    def __init__(self, topic: str, control: Control, keyring: Keyring | None) -> None:
+        self.topic = topic
+        self.control = control
+        self.keyring = keyring or Keyring()
 
     @abstractmethod
     def read_control(self, offset: int) -> tuple[list[dict[str, Any]], int]:
@@ -117,13 +111,7 @@ class LogReader(ABC):
 
     def epoch(self) -> Epoch | None:
         """Returns the latest epoch in the control topic, or None if the log has not been created."""
-        epochs: dict[int, Epoch] = {}
-        events, _ = self.read_control(0)
-        for event in events:
-            if event["type"] == EPOCH_OPENED:
-                # If two processes opened the same epoch, the first one counts.
-                epochs.setdefault(event["data"]["number"], Epoch(**event["data"]))
-        return epochs[max(epochs)] if epochs else None
+        return reduce(ControlState.after, self.read_control(0)[0], ControlState()).epoch
 
     def require_epoch(self) -> Epoch:
         """Returns the latest epoch. Raises `Halted` if the log has not been created."""
@@ -135,6 +123,44 @@ class LogReader(ABC):
         """Returns the offset that a partition's next record will get."""
         return self.end_offsets(range(partition, partition + 1))[0]
 
+    def history(self, epoch: Epoch) -> TopicHistory:
+        """Returns the topic's growths, at least up to the one that began this epoch."""
+        state = self.control.state()
+        if not state.epoch or state.epoch.number < epoch.number:
+            state = self.control.state(max_age=0)
+        return state.history
+
+    def epoch_ends(self, epoch: Epoch) -> list[int]:
+        """Returns how far an epoch reaches on each of its partitions, which is their end until it is over."""
+        ends = self.end_offsets(range(epoch.partitions))
+        growth = self.control.settled().history.growth_after(epoch)
+        return list(map(min, ends, growth.ends)) if growth else ends
+
+    def decode(self, record: Record, partition_count: int) -> Entry | DeadLetter | None:
+        """Opens a record if it is sealed, and decodes it. Returns None if its key has since been destroyed.
+
+        A record that no key of this log opens is decoded as it is, and the fold parks its space. Raises
+        `Halted` if the log has the key and this process lacks it.
+        """
+        if sealed := parse_sealed(record.value):
+            state = self.control.state()
+            if sealed.key_id not in state.destroyed_keys and not state.has_key(sealed.key_id):
+                state = self.control.state(max_age=0)  # the key may have been created a moment ago
+            if destroyed_at := state.destroyed_keys.get(sealed.key_id):
+                if record.time <= destroyed_at:
+                    return None
+                record = record._replace(dead_letter_reason="it is sealed with a key that had been destroyed")
+            elif key := self.keyring.opening_key(sealed.key_id, state):
+                record = record._replace(
+                    value=key.decrypt(sealed.ciphertext, record.key or b"") or record.value
+                )
+        return decode(record, partition_count)
+
+    def entries(self, epoch: Epoch, records: Iterable[Record]) -> Iterator[Entry]:
+        """Yields the events among an epoch's records, and passes over the rest."""
+        decoded = (self.decode(record, epoch.partitions) for record in records)
+        return (entry for entry in decoded if isinstance(entry, Entry))
+
     def scan(self, epoch: Epoch, partition: int, start: int, end: int) -> Iterator[Record]:
         """Yields every record from `start` up to `end`, reading one batch at a time."""
         while start < end:
@@ -145,11 +171,33 @@ class LogReader(ABC):
         """Yields the records from `start` up to `end` that have this key, which are those of one space."""
         return (record for record in self.scan(epoch, partition, start, end) if record.key == key)
 
-    def scan_earlier_epochs(self, epoch: Epoch, partition: int, key: bytes | None = None) -> Iterator[Record]:
-        """Yields a partition's records from all epochs before this one, or only those with `key`.
-
-        Only an archive has such records, so a reader without one raises `Halted` if there are earlier epochs.
-        """
-        if epoch.number > 1:
+    def earlier_epochs(self, epoch: Epoch) -> list[Epoch]:
+        """Returns every epoch before this one, oldest first. Raises `Halted` if one cannot be read."""
+        earlier = self.history(epoch).epochs_before(epoch) if epoch.number > 1 else []
+        if len(earlier) != epoch.number - 1:
             raise Halted("the log began before this topic did, in an archive; set TREEMEM_ARCHIVE")
-        return iter(())
+        return earlier
+
+    def scan_ended(self, epoch: Epoch, partition: int, key: bytes | None) -> Iterator[Record]:
+        """Yields all records of a partition in an epoch that has ended, or only those with `key`."""
+        end = self.control.state().history.end(epoch, partition) or 0
+        return (
+            self.scan(epoch, partition, 0, end)
+            if key is None
+            else self.scan_key(epoch, partition, key, 0, end)
+        )
+
+    def earlier_entries(self, epoch: Epoch, partition: int, key: bytes | None = None) -> Iterator[Entry]:
+        """Yields what earlier epochs hold of the spaces that are now on a partition, or of one space."""
+        for earlier in self.earlier_epochs(epoch):
+            sources = (
+                earlier.sources_of(partition, epoch)
+                if key is None
+                else [partition_of(key, earlier.partitions)]
+            )
+            for source in sources:
+                records = self.scan_ended(earlier, source, key)
+                wanted = (
+                    one for one in records if partition_of(one.key or b"", epoch.partitions) == partition
+                )
+                yield from self.entries(earlier, wanted)

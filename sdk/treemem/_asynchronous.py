@@ -64,6 +64,8 @@ class AsyncMemory(Calls):
         kafka: Brokers to write to directly, past the API. The default is `TREEMEM_KAFKA`, and `""` turns it
             off. A client that has a token keeps to the token's grants on this path too.
         tenant: The tenant of a client without a token. The default is `TREEMEM_TENANT`, or `default`.
+        tenant_key: The key with which to seal what is written straight to an encrypted log. The default is
+            `TREEMEM_TENANT_KEY`.
 
     Raises:
         InvalidInput: An argument or a variable is wrong, or there is neither a URL nor a broker.
@@ -81,9 +83,17 @@ class AsyncMemory(Calls):
         timeout: Seconds = DEFAULT_TIMEOUT_SECONDS,
         kafka: str | KafkaSettings | None = None,
         tenant: str | None = None,
+        tenant_key: str | None = None,
     ) -> None:
         settings = Settings(
-            url=url, token=token, agent=agent, release=release, timeout=timeout, kafka=kafka, tenant=tenant
+            url=url,
+            token=token,
+            agent=agent,
+            release=release,
+            timeout=timeout,
+            kafka=kafka,
+            tenant=tenant,
+            tenant_key=tenant_key,
         )
         self._space = Space(Transport(settings, self._BACKEND_TYPE), space)
         self._owns_transport = True

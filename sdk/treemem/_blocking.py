@@ -172,6 +172,8 @@ class Memory(Calls):
         kafka: Brokers to write to directly, past the API. The default is `TREEMEM_KAFKA`, and `""` turns it
             off. A client that has a token keeps to the token's grants on this path too.
         tenant: The tenant of a client without a token. The default is `TREEMEM_TENANT`, or `default`.
+        tenant_key: The key with which to seal what is written straight to an encrypted log. The default is
+            `TREEMEM_TENANT_KEY`.
 
     Raises:
         InvalidInput: An argument or a variable is wrong, or there is neither a URL nor a broker.
@@ -187,8 +189,11 @@ class Memory(Calls):
         timeout: Seconds = DEFAULT_TIMEOUT_SECONDS,
         kafka: str | KafkaSettings | None = None,
         tenant: str | None = None,
+        tenant_key: str | None = None,
     ) -> None:
-        self._inner = _NeverSuspendingMemory(space, url, token, agent, release, timeout, kafka, tenant)
+        self._inner = _NeverSuspendingMemory(
+            space, url, token, agent, release, timeout, kafka, tenant, tenant_key
+        )
 
     @classmethod
     def embedded(

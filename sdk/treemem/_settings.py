@@ -8,6 +8,7 @@ import httpx
 import jwt
 from pydantic import AfterValidator, InstanceOf
 
+from treemem_events.encryption.cipher import Key
 from treemem_events.settings import KafkaSettings
 from treemem_schemas.access import Access
 from treemem_schemas.errors import InvalidInput, Unauthorized
@@ -38,6 +39,7 @@ class _Arguments(Model):
     timeout: Seconds
     kafka: InstanceOf[KafkaSettings] | None
     tenant: Tenant | None
+    tenant_key: str | None
 
 
 class Settings:
@@ -48,8 +50,8 @@ class Settings:
     """
 
     def __init__(self, **arguments: Any) -> None:
-        for name in ("url", "token", "agent", "release", "kafka", "tenant"):
-            if arguments[name] is None:
+        for name in ("url", "token", "agent", "release", "kafka", "tenant", "tenant_key"):
+            if arguments.get(name) is None:
                 arguments[name] = os.environ.get(f"TREEMEM_{name.upper()}", "").strip() or None
         kafka = arguments["kafka"] or None
         arguments["kafka"] = KafkaSettings.from_env(kafka) if isinstance(kafka, str) else kafka
@@ -58,6 +60,10 @@ class Settings:
             raise InvalidInput(f"give url=, or set TREEMEM_URL; {_ENV_HINT}")
         self.release, self.timeout, self.kafka = checked.release, checked.timeout, checked.kafka
         self.limits = Limits.from_env()
+        # The API seals what it is sent, so only a client that writes straight to Kafka uses a key.
+        self.tenant_key = None
+        if checked.kafka and checked.tenant_key:
+            self.tenant_key = Key.parse(checked.tenant_key, "the tenant key")
 
     @property
     def url(self) -> str:

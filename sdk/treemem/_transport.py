@@ -18,6 +18,7 @@ from treemem._backends import Backend
 from treemem._positions import WrittenPositions
 from treemem._settings import Settings
 from treemem_events.codec import Message
+from treemem_events.encryption.sealing import GivenKey
 from treemem_events.kafka.writer import KafkaWriter
 from treemem_schemas.access import scope_needed
 from treemem_schemas.api import MAX_WAIT_SECONDS, Appended, Page, Problem
@@ -192,10 +193,10 @@ class Transport:
             self._reset_process_state()
 
     def _reset_process_state(self) -> None:
-        kafka = self.settings.kafka
+        kafka, keys = self.settings.kafka, GivenKey(self.settings.tenant_key)
         self._unanswered_claims: dict[str, str] = {}
         self._backend = self._backend_type()
-        self._writer = KafkaWriter(kafka, self.settings.timeout) if kafka else None
+        self._writer = KafkaWriter(kafka, self.settings.timeout, keys=keys) if kafka else None
         self._pid = os.getpid()
 
     async def _send_to_kafka(

@@ -23,7 +23,8 @@ from treemem_schemas.events import Event
 from treemem_schemas.ids import stream_key
 from treemem_schemas.messages import InlineData
 from treemem_schemas.position import Position
-from treemem_services.freshness import NotYet, read_space
+from treemem_services.fold_progress import NotYet
+from treemem_services.freshness import read_space
 from treemem_services.recovery import read_log
 
 T = TypeVar("T")

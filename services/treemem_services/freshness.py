@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache
 from typing import Any, TypeVar
 
 from starlette.concurrency import run_in_threadpool
@@ -13,15 +12,21 @@ from treemem_core import status
 from treemem_core.projections.replay import require_unparked
 from treemem_core.runtime import Runtime
 from treemem_core.store import checkpoints, projections
-from treemem_core.store.checkpoints import Checkpoint
 from treemem_core.store.database import Connection
 from treemem_core.store.graph import GRAPH
 from treemem_core.store.reads import SpaceReader
-from treemem_events.routing import partition_of
 from treemem_schemas.api import LATEST, Read, Wait
-from treemem_schemas.errors import Halted, InvalidInput, Unavailable
+from treemem_schemas.errors import Unavailable
 from treemem_schemas.ids import stream_key
 from treemem_schemas.position import Position
+from treemem_services.fold_progress import (
+    LogEnd,
+    NotYet,
+    any_stale,
+    ready_positions,
+    relevant_checkpoints,
+    require_folded,
+)
 
 T = TypeVar("T")
 
@@ -30,10 +35,6 @@ COURTESY_SECONDS = 2.0
 _FIRST_PAUSE_SECONDS = 0.002
 _LONGEST_PAUSE_SECONDS = 0.05
 _SLOW_READ_SECONDS = 0.5
-
-
-class NotYet(Unavailable):
-    """What a read is waiting for has not happened. The caller gets this error if the time runs out."""
 
 
 async def eventually(attempt: Callable[[], T], deadline: float) -> T:
@@ -93,7 +94,12 @@ async def read_space(
             require_unparked(space.tree.space)
         if uses and not request.stale_ok and (position := space.tree.space.position):
             first_seen = first_seen or position
-            own = [p for p in required if p.partition_number == position.partition_number]
+            # In another epoch, the space may have been on any partition.
+            own = [
+                p
+                for p in required
+                if p.partition_number == position.partition_number or p.epoch != position.epoch
+            ]
             must_see = max(own, default=projections.BEFORE_ALL)
             # Another client may have been told that its write was applied, and have passed the word on.
             should_see = first_seen if time.monotonic() < last_chance else must_see
@@ -124,36 +130,24 @@ async def _when_folded(
     `answer` is given the positions that the fold had to pass.
     """
 
-    def relevant_checkpoints(by_partition: list[Checkpoint]) -> list[Checkpoint]:
-        relevant = [by_partition[partition_of(key.encode(), len(by_partition))]] if key else by_partition
-        for checkpoint in relevant:
-            _require_running(checkpoint)
-        return relevant
-
-    @cache  # so that the target stays put while the read waits
-    def end_offsets() -> dict[int, int]:
-        if request.stale_ok or not (to_the_end or LATEST in request.after):
-            return {}
-        with runtime.database.for_tenant(tenant).read() as connection:
-            relevant = relevant_checkpoints(checkpoints.every(connection))
-        partitions = range(relevant[0].partition, relevant[-1].partition + 1)
-        return dict(zip(partitions, runtime.reader.uncommitted.end_offsets(partitions), strict=True))
+    named = [position for position in request.after if isinstance(position, Position)]
+    needs_the_end = to_the_end or LATEST in request.after
+    log_end = LogEnd(runtime, tenant, key)
 
     def attempt() -> T:
-        ends = end_offsets()
+        nonlocal needs_the_end
+        ends = log_end.positions() if needs_the_end and not request.stale_ok else []
         with runtime.database.for_tenant(tenant).read() as connection:
             if request.stale_ok:
                 return answer(connection, [])
             by_partition = checkpoints.every(connection)
-            required = [position for position in request.after if isinstance(position, Position)]
-            for checkpoint in relevant_checkpoints(by_partition):
-                if checkpoint.ready_at == checkpoints.UNKNOWN:
-                    raise NotYet("Postgres may have been restored, and no fold worker has looked at it since")
-                if end := max(checkpoint.ready_at, ends.get(checkpoint.partition, 0)):
-                    required.append(Position.of(checkpoint.epoch.number, checkpoint.partition, end - 1))
+            required = [*named, *ends, *ready_positions(relevant_checkpoints(by_partition, key))]
             for position in required:
-                _require_folded(by_partition, position)
-            return answer(connection, required)
+                require_folded(runtime, by_partition, position)
+            if needs_the_end or not any_stale(runtime, by_partition[0].epoch, named):
+                return answer(connection, required)
+        needs_the_end = True  # the event is folded at a later position, which only the log's end covers
+        return attempt()
 
     deadline = time.monotonic() + request.timeout
     return await _unless_postgres_is_silent(runtime, eventually(attempt, deadline), deadline)
@@ -185,24 +179,4 @@ def _require_projected(space: SpaceReader, projection: str, must_see: str, shoul
         raise NotYet(
             f"timed out waiting for the {projection} projection, which is {oldest.age_seconds:.0f} s behind "
             f"in this space. Check that a {projection} worker is running, or read with stale_ok"
-        )
-
-
-def _require_folded(by_partition: list[Checkpoint], position: Position) -> None:
-    """Raises `NotYet` until the fold has passed a position."""
-    if position.partition_number >= len(by_partition) or position.epoch > by_partition[0].epoch.number:
-        raise InvalidInput(f"the position {position} is not of this log")
-    checkpoint = by_partition[position.partition_number]
-    if not checkpoint.has_passed(position):
-        _require_running(checkpoint)
-        raise NotYet(
-            f"timed out waiting for the fold to pass {position}; it is at offset {checkpoint.next_offset}. "
-            "Check that the dispatcher and a fold worker are running, or read with stale_ok"
-        )
-
-
-def _require_running(checkpoint: Checkpoint) -> None:
-    if checkpoint.stopped:
-        raise Halted(
-            f"the fold has stopped: {checkpoint.stopped}. Until an operator acts, read with stale_ok"
         )

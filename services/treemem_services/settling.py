@@ -12,7 +12,8 @@ from treemem_core.store.tables import space_id
 from treemem_schemas.api import Read
 from treemem_schemas.position import Position
 from treemem_services.attachments import wait_for_ocr
-from treemem_services.freshness import NotYet, eventually, read_space, wake, waking_the_graph
+from treemem_services.fold_progress import NotYet
+from treemem_services.freshness import eventually, read_space, wake, waking_the_graph
 
 # A fact that supersedes another changes its turns, which their task's summary then has to take in.
 _EXTRACTION_ROUNDS = 2

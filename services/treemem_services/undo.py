@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from treemem_core.projections.replay import SpaceLog, require_partition, require_unparked
+from treemem_core.projections.replay import SpaceLog, require_unparked
 from treemem_core.prompts.step_view import StepView
 from treemem_core.tree.branches import task_id
 from treemem_core.tree.categories import without_category
@@ -55,9 +55,9 @@ def fork(log: SpaceLog, request: Fork) -> Event:
 
 def revert(log: SpaceLog, request: Revert, policy: Policy) -> tuple[Reversal, list[Event]]:
     """Returns a report of what undoing the matching writes would change, and the events that do it."""
-    for moment in (request.since, request.until):
-        if isinstance(moment, Position):
-            require_partition(moment, log.partition)
+    moments = {"since": request.since, "until": request.until}
+    located = {name: log.locate(moment) for name, moment in moments.items() if isinstance(moment, Position)}
+    request = request.model_copy(update=located)
     final = log.tree()
     require_unparked(final.space)
     tree, entries = after_reset(SpaceState(tenant=final.space.tenant, name=final.space.name), log.entries)

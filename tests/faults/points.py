@@ -88,7 +88,7 @@ def _prepare_worker(folder):
     _wrap("os:fsync", sync)
     if (folder / TORN_CHECKPOINT).exists():
         _wrap(STEPS["fold.checkpoint"][0], advance)
-    import_module("treemem_workers.jobs.archive").SMALL_SEGMENT_BYTES = (
+    import_module("treemem_workers.jobs.segments").SMALL_SEGMENT_BYTES = (
         2**18
     )  # so that a short run has many segments
 

@@ -27,7 +27,7 @@ from treemem import Memory
 from treemem_core.projections.rebuild import migrate
 from treemem_core.runtime import Runtime
 from treemem_core.settings import Settings
-from treemem_core.store import extract_queue, trees
+from treemem_core.store import checkpoints, extract_queue, trees
 from treemem_events.codec import Message
 from treemem_services.api.app import create_app
 from treemem_services.api.connections import DeadlineProtocol
@@ -116,6 +116,11 @@ class Deployment:
         self._need_kafka()
         return AdminClient({"bootstrap.servers": self.env["TREEMEM_KAFKA"]})
 
+    @property
+    def partitions(self):
+        with self.runtime.database.read() as connection:
+            return range(len(checkpoints.every(connection)))
+
     def memory(self, space="alice", **arguments):
         settings = {"url": self.url, "token": self.token, "timeout": 120} | arguments
         return self._open.enter_context(Memory(space, **settings))
@@ -144,7 +149,7 @@ class Deployment:
 
     def fold(self, projections=True):
         """Runs the fold and, unless told otherwise, the projections that follow it."""
-        for partition in range(self.settings.partitions):
+        for partition in self.partitions:
             self.runtime.tree_projection.catch_up(partition)
         for runner in self.runtime.runners.values() if projections else ():
             runner.catch_up()
@@ -177,13 +182,17 @@ class Deployment:
         with patch.dict(os.environ, self.env):
             self.settings = self.runtime.settings = Settings.from_env()
 
+    def runtime_with(self, **variables):
+        """The runtime of another process on the same servers, which has these settings changed."""
+        changed = {f"TREEMEM_{name.upper()}": str(value) for name, value in variables.items()}
+        with patch.dict(os.environ, self.env | changed):
+            return Runtime(Settings.from_env())
+
     def upkeep(self, repair=False):
         """The job waits for the fold, which therefore runs beside it."""
         self.extract()
         with ThreadPoolExecutor(1) as pool:
-            running = pool.submit(
-                lambda: [run(self.runtime, p, True, repair) for p in range(self.settings.partitions)]
-            )
+            running = pool.submit(lambda: [run(self.runtime, p, True, repair) for p in self.partitions])
             while not wait([running], 0.01).done:
                 self.fold()
         self.fold()

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import closing
 
 from treemem_core.projections.follow import IDLE_SECONDS
+from treemem_core.projections.repartition import continue_repartition
 from treemem_core.runtime import Runtime
 from treemem_core.store import backoffs, checkpoints, extract_queue, ocr_queue, projections, upkeep, vectors
 from treemem_core.store.checkpoints import Checkpoint
@@ -85,7 +86,12 @@ def _dispatch(runtime: Runtime, stop: threading.Event) -> None:
 
     Watching the log makes the fold prompt, and the round makes up for any message that was lost.
     """
-    ends = _enqueue_what_is_due(runtime)
+    while not stop.is_set():
+        _watch(runtime, stop, _enqueue_what_is_due(runtime))
+
+
+def _watch(runtime: Runtime, stop: threading.Event, ends: list[int]) -> None:
+    """Runs rounds, and watches the log beyond these offsets between them, until it gets more partitions."""
     with closing(runtime.reader.watch(ends)) as watcher:
         while not stop.is_set():
             next_round = time.monotonic() + ROUND_SECONDS
@@ -96,7 +102,8 @@ def _dispatch(runtime: Runtime, stop: threading.Event) -> None:
                         if lock_name(partition) not in locked:  # its holder looks again when it lets go
                             _enqueue(runtime, "fold", len(ends), partition)
                     stop.wait(_PAUSE_SECONDS)
-            _enqueue_what_is_due(runtime)
+            if len(_enqueue_what_is_due(runtime)) != len(ends):
+                return
 
 
 def _enqueue_what_is_due(runtime: Runtime) -> list[int]:
@@ -133,13 +140,14 @@ def _enqueue_what_is_due(runtime: Runtime) -> list[int]:
 def _enqueue_folds(runtime: Runtime, all_checkpoints: list[Checkpoint]) -> list[int]:
     """Queues a fold for each partition that needs one, or stops them all if the topic has been replaced."""
     try:
+        all_checkpoints = continue_repartition(runtime, all_checkpoints)
         runtime.topics.check(all_checkpoints[0].epoch)
     except Halted as error:
         for checkpoint in all_checkpoints:
             if checkpoint.stopped != str(error):
                 runtime.tree_projection.mark_stopped(checkpoint.partition, str(error))
         raise
-    ends = runtime.reader.end_offsets(range(len(all_checkpoints)))
+    ends = runtime.reader.epoch_ends(all_checkpoints[0].epoch)
     for checkpoint, end in zip(all_checkpoints, ends, strict=True):
         if checkpoint.next_offset != end or checkpoint.stopped or checkpoint.ready_at > end:
             _enqueue(runtime, "fold", len(all_checkpoints), checkpoint.partition)

@@ -1,10 +1,12 @@
 """Runs a Celery worker for some of the job queues."""
 
 import logging
+import multiprocessing
 import os
 import socket
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -43,6 +45,10 @@ def run(queues: Sequence[str], concurrency: int, host: str, port: int, with_proj
         queues = [*queues, OCR]
     runtime = Runtime()
     runtime.settings.require("kafka", "database_url", "valkey_url")
+    if runtime.settings.keys:
+        # In a process of its own, because the client of S3 starts threads, which a fork would not keep.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            pool.submit(_check_master_key).result()
     job_queue = _celery_queue(runtime)
     for name in JOBS:
         job_queue.celery.task(name=f"treemem.{name}", shared=False)(_task(name))
@@ -74,6 +80,12 @@ def run(queues: Sequence[str], concurrency: int, host: str, port: int, with_proj
     )
     worker.start()
     return int(worker.exitcode or 0)
+
+
+def _check_master_key() -> None:
+    """Raises `Halted` if the master key is wrong, since this worker would then keep stopping the fold."""
+    if store := Runtime().key_store:
+        store.check()
 
 
 def _note_progress(runtime: Runtime) -> None:

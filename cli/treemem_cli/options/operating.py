@@ -51,6 +51,10 @@ def operator_commands(add: AddCommand) -> None:
     upkeep.add_argument("--repair", action="store_true", help="write damaged segments again from Kafka")
     reopen = add("reopen", "upkeep", "after Kafka is lost, go on from the archive", "", "--yes")
     reopen.add_argument("--yes", action="store_true", help="go ahead; without it, only say what is lost")
+    repartition = add("repartition", "repartition", "give the log more partitions while agents write", "32")
+    repartition.add_argument(
+        "partitions", type=int_between(1, 9999), metavar="N", help="how many it is to have"
+    )
     audit = add(
         "audit",
         "audit",

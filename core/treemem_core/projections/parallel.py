@@ -24,7 +24,7 @@ class SchemaFiller:
     """Runs the fold and the projections on a schema that no worker serves."""
 
     def __init__(self, runtime: Runtime, database: Database) -> None:
-        self._tree = TreeProjection(database, runtime.reader, runtime.topics)
+        self._tree = TreeProjection(database, runtime.reader, runtime.topics, runtime.writer)
         self._runners = make_runners(database)
 
     def run_slice(self, partition: int, on_progress: Callable[[int], object] | None = None) -> int:

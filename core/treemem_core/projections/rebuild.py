@@ -13,8 +13,9 @@ from treemem_core.runtime import Runtime
 from treemem_core.store import backoffs, checkpoints, crashes, projections, schema, trees, vectors
 from treemem_core.store.checkpoints import Checkpoint
 from treemem_core.store.database import Database, NoTables
-from treemem_events.codec import decode
-from treemem_events.reader import BATCH_RECORDS, Epoch
+from treemem_events.control import ENCRYPTION_REQUIRED
+from treemem_events.epochs import Epoch
+from treemem_events.reader import BATCH_RECORDS
 from treemem_schemas.errors import Conflict, Halted, InvalidInput, Unavailable
 from treemem_schemas.events import Entry
 
@@ -26,12 +27,17 @@ _MAX_PASSES = 10
 def migrate(runtime: Runtime) -> list[int]:
     """Brings the tables up to date, and returns the numbers of the migrations that it applied.
 
-    It also creates the log, unless the tables already follow one.
+    It also creates the log, unless the tables already follow one. With a master key, it makes every writer
+    of this release seal its events from then on.
     """
     applied = schema.migrate(runtime.database)
     if existing := _checkpoints(runtime.database):
         runtime.topics.check(existing[0].epoch)
-    epoch = runtime.topics.create(runtime.settings.partitions, runtime.settings.limits.event_bytes)
+    epoch = runtime.topics.create(runtime.settings.partitions, runtime.settings.max_record_bytes)
+    state = runtime.reader.control.state(max_age=0)
+    runtime.reader.keyring.check(state)
+    if runtime.key_store and not state.requires_encryption:
+        runtime.topics.append_control(ENCRYPTION_REQUIRED, {})
     _seed(runtime, runtime.database, epoch)
     return applied
 
@@ -60,7 +66,7 @@ def rebuild(
         def catch_up() -> int:
             """Folds each partition to its present end, and returns how many offsets that was."""
             before = sum(reached)
-            for partition, end in enumerate(runtime.reader.end_offsets(range(epoch.partitions))):
+            for partition, end in enumerate(runtime.reader.epoch_ends(epoch)):
                 while reached[partition] < end:
                     reached[partition] = filler.run_slice(partition, on_progress)
             filler.run_projections()
@@ -128,7 +134,9 @@ def _seed(runtime: Runtime, database: Database, epoch: Epoch) -> None:
     """Prepares a schema for the workers: the projections' versions, earlier epochs, and the checkpoints."""
     for runner in make_runners(database).values():
         runner.upgrade()
-    if epoch.number > 1 and not _checkpoints(database):
+    if _checkpoints(database):
+        return
+    if epoch.number > 1:
         for partition in range(epoch.partitions):
             _fold_earlier_epochs(runtime, database, epoch, partition)
     ends = runtime.reader.end_offsets(range(epoch.partitions))
@@ -139,9 +147,8 @@ def _seed(runtime: Runtime, database: Database, epoch: Epoch) -> None:
 def _fold_earlier_epochs(runtime: Runtime, database: Database, epoch: Epoch, partition: int) -> None:
     """Stores the trees of a partition's spaces as the archive of earlier epochs leaves them."""
     by_space: dict[tuple[str, str], list[Entry]] = defaultdict(list)
-    for record in runtime.reader.scan_earlier_epochs(epoch, partition):
-        if isinstance(entry := decode(record, epoch.partitions), Entry):
-            by_space[entry.event.tenant, entry.event.space].append(entry)
+    for entry in runtime.reader.earlier_entries(epoch, partition):
+        by_space[entry.event.tenant, entry.event.space].append(entry)
     for key, entries in by_space.items():
         tree = refold(*key, entries)
         with database.write() as connection:

@@ -6,7 +6,7 @@ from treemem_core.projections.rebuild import rebuild
 from treemem_core.runtime import Runtime
 from treemem_core.store import checkpoints
 from treemem_core.store.database import NoTables
-from treemem_events.reader import Epoch
+from treemem_events.epochs import Epoch
 from treemem_schemas.errors import Conflict, Halted, NotFound
 
 
@@ -43,7 +43,7 @@ def reopen(runtime: Runtime) -> Epoch:
             manifest.verify(segment)
     epoch = runtime.reader.epoch()
     if not epoch or epoch.number <= last.number:
-        runtime.topics.create_missing(last.partitions, runtime.settings.limits.event_bytes)
+        runtime.topics.create_missing(last.partitions, runtime.settings.max_record_bytes)
         for event in runtime.archive.saved_control():
             runtime.topics.append_control(event["type"], event["data"])
         epoch = runtime.topics.open_epoch(last.number + 1, last.partitions)

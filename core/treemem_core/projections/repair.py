@@ -1,6 +1,6 @@
 """Repairs one space for an operator: folds it again, with or without an event that is in its way."""
 
-from treemem_core.projections.replay import SpaceLog, require_partition
+from treemem_core.projections.replay import SpaceLog
 from treemem_core.projections.tree import FOLD
 from treemem_core.runtime import Runtime
 from treemem_core.store import checkpoints, crashes, trees
@@ -29,7 +29,9 @@ def rebuild_space(runtime: Runtime, tenant: str, name: str) -> Tree:
     with runtime.database.write() as connection:
         crashes.retry_space(connection, space_id(tenant, name), skipped_positions(space_log.entries))
     with runtime.database.write() as connection:
-        if not space_log.read_to(checkpoints.lock(connection, checkpoint.partition)).entries:
+        end = checkpoints.lock(connection, checkpoint.partition)
+        checkpoints.of_partition(connection, checkpoint.partition).require_epoch(checkpoint.epoch)
+        if not space_log.read_to(end).entries:
             raise NotFound(f"the log has no events of the space {name!r} in the tenant {tenant!r}")
         tree = runtime.tree_projection.refold(space_log)
         trees.overwrite(connection, checkpoint.partition, tree)
@@ -53,9 +55,9 @@ def skip(runtime: Runtime, tenant: str, name: str, position: Position | None = N
     if line and line.outcome == "applied" and line.type in (Erased.TYPE, ErasedAll.TYPE, Skipped.TYPE):
         raise InvalidInput(f"the event at {position} is an erasure or a skip, which cannot be undone")
     if not line and position != space.tree.space.parked_at:
-        require_partition(position, checkpoint.partition)
-        entries = SpaceLog(runtime.reader, checkpoint.epoch, tenant, name).read_to().entries
-        if all(entry.position != position for entry in entries):
+        space_log = SpaceLog(runtime.reader, checkpoint.epoch, tenant, name).read_to()
+        space_log.locate(position)
+        if all(entry.position != position for entry in space_log.entries):
             raise NotFound(f"the space {name!r} in the tenant {tenant!r} has no event at {position}")
     order = make_event(Skipped, tenant, {"space": name, "position": position})
     runtime.writer.append([encode(order, runtime.settings.limits)])

@@ -8,8 +8,8 @@ from datetime import datetime
 from treemem_core.tree.erasure import after_reset, scrubbed
 from treemem_core.tree.fold import fold, skipped_positions
 from treemem_core.tree.state import NodeState, SpaceState, Tree
-from treemem_events.codec import Record, decode
-from treemem_events.reader import Epoch, LogReader
+from treemem_events.epochs import Epoch
+from treemem_events.reader import LogReader
 from treemem_events.routing import partition_of
 from treemem_schemas.errors import Halted, InvalidInput, NotFound
 from treemem_schemas.events import Entry, Erased, Event, RefilledV2
@@ -45,12 +45,20 @@ def require_unparked(space: SpaceState) -> None:
         )
 
 
-def require_partition(position: Position, partition: int) -> None:
-    """Raises `InvalidInput` if a position is not on this partition."""
-    if position.partition_number != partition:
-        raise InvalidInput(
-            f"the position {position} is not of this space, which lives on partition {partition}"
-        )
+def event_id_at(reader: LogReader, position: Position) -> str | None:
+    """Returns the id of the event that a writer put at a stale position, or None if it is trimmed."""
+    state, partition, offset = reader.control.state(), position.partition_number, position.offset
+    if not state.epoch or not reader.start_offset(partition) <= offset < reader.end_offset(partition):
+        return None
+    epochs = [*state.history.epochs_before(state.epoch), state.epoch]
+    writers_epoch = next(epoch for epoch in epochs if epoch.number == position.epoch)
+    for epoch in epochs[epochs.index(writers_epoch) :]:
+        end = state.history.end(epoch, partition)
+        if end is None or offset < end:
+            records = reader.live.read(epoch, partition, offset, offset + 1).records
+            for entry in reader.entries(writers_epoch, records):
+                return entry.event.id
+    return None
 
 
 def _up_to(entries: list[Entry], until: Moment | None) -> Iterable[Entry]:
@@ -67,33 +75,47 @@ class SpaceLog:
     """Reads one space's entries from the log and its archive, and keeps those read so far."""
 
     def __init__(self, reader: LogReader, epoch: Epoch, tenant: str, name: str) -> None:
-        self._reader, self._epoch = reader, epoch
+        self._reader, self.epoch = reader, epoch
         self.tenant, self.name = tenant, name
         self._key = stream_key(tenant, name).encode()
         self._next_offset = 0
         self.partition = partition_of(self._key, epoch.partitions)
-        self.entries = list(self._decoded(reader.scan_earlier_epochs(epoch, self.partition, self._key)))
+        self.entries = list(reader.earlier_entries(epoch, self.partition, self._key))
 
     def read_to(self, end: int | None = None) -> "SpaceLog":
         """Reads on up to an offset, or to the partition's end, and returns this log."""
         end = self._reader.end_offset(self.partition) if end is None else end
-        self.entries += self._decoded(
-            self._reader.scan_key(self._epoch, self.partition, self._key, self._next_offset, end)
-        )
+        records = self._reader.scan_key(self.epoch, self.partition, self._key, self._next_offset, end)
+        self.entries += self._reader.entries(self.epoch, records)
         self._next_offset = max(self._next_offset, end)
         return self
 
     def tree(self, until: Moment | None = None) -> Tree:
         """Folds the entries read so far, or those up to a moment."""
-        end = self._next_offset
         if isinstance(until, Position):
-            require_partition(until, self.partition)
-            if (until.epoch, until.offset) >= (self._epoch.number, end):
+            until = self.locate(until)
+            if (until.epoch, until.offset) >= (self.epoch.number, self._next_offset):
                 raise NotFound(f"the position {until} is past the end of the log")
         return refold(self.tenant, self.name, self.entries, until)
 
-    def _decoded(self, records: Iterable[Record]) -> Iterator[Entry]:
-        return (item for r in records if isinstance(item := decode(r, self._epoch.partitions), Entry))
+    def locate(self, position: Position) -> Position:
+        """Returns a position if it can be this space's. For a stale one, returns its event's true one."""
+        earlier = self._reader.earlier_epochs(self.epoch)
+        epoch = next((one for one in earlier if one.number == position.epoch), self.epoch)
+        if position.partition_number != (partition := partition_of(self._key, epoch.partitions)):
+            raise InvalidInput(
+                f"the position {position} is not of this space, which lives on partition {partition}"
+            )
+        if not self._reader.history(self.epoch).is_stale(position):
+            return position
+        event_id = event_id_at(self._reader, position)
+        for entry in self.entries:
+            if entry.event.id == event_id:
+                return entry.position
+        raise NotFound(
+            f"the position {position} was given to a client that missed a repartition, and its event cannot "
+            "be found by it; take a position from `events()`"
+        )
 
 
 def refills(space_log: SpaceLog, nodes: Iterable[NodeState], restores: bool) -> Iterator[Event]:

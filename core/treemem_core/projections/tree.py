@@ -3,11 +3,11 @@
 import logging
 import math
 import time
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from functools import partial
 
+from treemem_core.projections.decoding import decode_records, forward_strays
 from treemem_core.projections.replay import SpaceLog
 from treemem_core.store import checkpoints, projections, schema, trees
 from treemem_core.store.checkpoints import Checkpoint
@@ -18,10 +18,11 @@ from treemem_core.store.trees import SpaceKey
 from treemem_core.tree.erasure import after_reset, blanked_id
 from treemem_core.tree.fold import fold, needed_claim_ids, needed_ids, park, skipped_positions
 from treemem_core.tree.state import SpaceState, Tree
-from treemem_events.codec import DeadLetter, Record, decode
+from treemem_events.codec import DeadLetter, Record
 from treemem_events.reader import BATCH_RECORDS, Batch, LogReader, Trimmed
 from treemem_events.routing import partition_of
 from treemem_events.topics import Topics
+from treemem_events.writer import LogWriter
 from treemem_schemas.errors import Halted
 from treemem_schemas.events import Entry, ErasedAll, Skipped
 from treemem_schemas.fields import MAX_NAME
@@ -52,11 +53,17 @@ class TreeProjection:
     """Applies the log to the trees. Rows and checkpoint commit together, so any number may run at once."""
 
     def __init__(
-        self, database: Database, reader: LogReader, topics: Topics, batch_records: int = BATCH_RECORDS
+        self,
+        database: Database,
+        reader: LogReader,
+        topics: Topics,
+        writer: LogWriter,
+        batch_records: int = BATCH_RECORDS,
     ) -> None:
         self._database = database
         self._reader = reader
         self._topics = topics
+        self._writer = writer
         self._batch_records = batch_records
         self._guard = CrashGuard(database, FOLD)
 
@@ -67,7 +74,7 @@ class TreeProjection:
             return checkpoints.of_partition(connection, partition)
 
     def check(self, checkpoint: Checkpoint) -> int:
-        """Returns the partition's end offset. Raises `Halted` if the log is not the one that was folded."""
+        """Returns how far the partition can be folded. Raises `Halted` if the log has been changed."""
         self._topics.check(checkpoint.epoch)
         partition, last = checkpoint.partition, checkpoint.last_offset
         end = self._reader.end_offset(partition)
@@ -76,6 +83,8 @@ class TreeProjection:
                 f"partition {partition} ends at offset {end}, but was folded up to {checkpoint.next_offset}: "
                 "Kafka has lost records"
             )
+        growth = self._reader.control.settled().history.growth_after(checkpoint.epoch)
+        end = min(end, growth.ends[partition]) if growth else end
         if last is not None:
             try:
                 records = self._reader.live.read(checkpoint.epoch, partition, last, last + 1).records
@@ -187,15 +196,9 @@ class TreeProjection:
 
     def _commit(self, steps: Sequence[Step], shared: bool = False) -> Commit:
         """Folds the batches in one transaction. A `shared` one waits for no lock, and refolds no space."""
-        by_space: dict[SpaceKey, list[Entry]] = defaultdict(list)
-        dead_letters: list[DeadLetter] = []
-        for checkpoint, batch in steps:
-            for record in batch.records:
-                decoded = decode(record, checkpoint.epoch.partitions)
-                if isinstance(decoded, Entry):
-                    by_space[decoded.event.tenant, decoded.event.space].append(decoded)
-                else:
-                    dead_letters.append(decoded)
+        records = [record for _, batch in steps for record in batch.records]
+        decoded = decode_records(self._reader, self._topics, steps[0][0].epoch, records)
+        by_space = decoded.by_space
         refolded = []
         for key, entries in list(by_space.items()):
             if any(entry.event.type in _REFOLDING_TYPES for entry in entries):
@@ -204,10 +207,12 @@ class TreeProjection:
                 end = by_space.pop(key)[-1].position.offset + 1
                 space_log = SpaceLog(self._reader, steps[0][0].epoch, *key).read_to(end)
                 refolded.append((space_log.partition, self.refold(space_log)))
+        if decoded.strays:  # before the checkpoint passes them, so that a crash loses none
+            forward_strays(self._writer, decoded)
         with self._database.write() as connection:
             if not checkpoints.advance(connection, steps, wait_for_lock=not shared):
                 return Commit.OVERTAKEN
-            _save_dead_letters(connection, dead_letters)
+            _save_dead_letters(connection, decoded.dead_letters)
             if refolded:  # all at once and in order, or this could deadlock with a projection's commit
                 keys = [*by_space, *((tree.space.tenant, tree.space.name) for _, tree in refolded)]
                 projections.fence(connection, [space_id(*key) for key in keys])

@@ -4,7 +4,6 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain
 
 from treemem_core.projections.replay import refold
 from treemem_core.runtime import Runtime
@@ -12,7 +11,6 @@ from treemem_core.store import checkpoints, reads, trees
 from treemem_core.store.checkpoints import Checkpoint
 from treemem_core.store.trees import SpaceKey
 from treemem_core.tree.digest import differences, digest
-from treemem_events.codec import Record, decode
 from treemem_schemas.errors import NotFound, Unavailable
 from treemem_schemas.events import Entry
 from treemem_schemas.ids import stream_key
@@ -55,6 +53,7 @@ def await_fold(runtime: Runtime, checkpoint: Checkpoint) -> Checkpoint:
             )
         time.sleep(0.05)
         before, checkpoint = checkpoint, runtime.tree_projection.checkpoint(checkpoint.partition)
+        checkpoint.require_epoch(before.epoch)
         if checkpoint.next_offset > before.next_offset:
             deadline = time.monotonic() + STALL_SECONDS
     return checkpoint
@@ -68,15 +67,18 @@ def _verify_partition(
     logged: dict[SpaceKey, list[Entry]] = defaultdict(list)
     only_key = stream_key(*only).encode() if only else None
 
-    def read(start: int, end: int, earlier: Iterable[Record] = ()) -> int:
+    def add(entries: Iterable[Entry]) -> None:
+        for entry in entries:
+            logged[entry.event.tenant, entry.event.space].append(entry)
+
+    def read(start: int, end: int) -> int:
         """Adds these records to `logged`, and returns the offset reached."""
-        for record in chain(earlier, runtime.reader.scan(epoch, partition, start, end)):
-            entry = decode(record, epoch.partitions) if only_key in (None, record.key) else None
-            if isinstance(entry, Entry):
-                logged[entry.event.tenant, entry.event.space].append(entry)
+        records = runtime.reader.scan(epoch, partition, start, end)
+        add(runtime.reader.entries(epoch, (record for record in records if only_key in (None, record.key))))
         return max(start, end)
 
-    offset = read(0, checkpoint.next_offset, runtime.reader.scan_earlier_epochs(epoch, partition))
+    add(runtime.reader.earlier_entries(epoch, partition, only_key))
+    offset = read(0, checkpoint.next_offset)
     with runtime.database.read() as connection:
         keys = reads.spaces_of_partition(connection, partition) | logged.keys()
     if only and only not in keys:
@@ -85,8 +87,9 @@ def _verify_partition(
     for key in [only] if only else sorted(keys):
         with runtime.database.read() as connection:
             live = trees.load_whole(connection, key)
-            folded_to = checkpoints.of_partition(connection, partition).next_offset
-        offset = read(offset, folded_to)
+            folded_to = checkpoints.of_partition(connection, partition)
+        folded_to.require_epoch(epoch)
+        offset = read(offset, folded_to.next_offset)
         entries = logged.pop(key, [])
         if live.space.parked_at:  # not replayed, since the event that parked it may kill this process too
             yield Comparison(

@@ -9,8 +9,11 @@ import orjson
 from treemem_core.store.database import Connection, NoTables, scalar
 from treemem_core.store.queries import query
 from treemem_events.codec import Record
-from treemem_events.reader import Batch, Epoch
+from treemem_events.epochs import Epoch
+from treemem_events.reader import Batch
 from treemem_events.routing import partition_of
+from treemem_schemas.errors import Unavailable
+from treemem_schemas.ids import stream_key
 from treemem_schemas.position import Position
 
 UNKNOWN = 10**12
@@ -37,6 +40,11 @@ class Checkpoint:
     def has_passed(self, position: Position) -> bool:
         """Returns whether the record at a position has been folded."""
         return (position.epoch, position.offset) < (self.epoch.number, self.next_offset)
+
+    def require_epoch(self, epoch: Epoch) -> None:
+        """Raises `Unavailable` if this checkpoint is no longer in the epoch in which some work began."""
+        if self.epoch != epoch:
+            raise Unavailable("the log has been repartitioned meanwhile; try again")
 
     def ends_at(self, records: Sequence[Record]) -> bool:
         """Returns whether these are exactly the one record that was folded last."""
@@ -77,6 +85,26 @@ def seed(connection: Connection, epoch: Epoch, end_offsets: list[int]) -> None:
     connection.execute(query("start_upkeep"))
 
 
+def move_to_epoch(
+    connection: Connection, ended: Epoch, epoch: Epoch, starts: list[int], ends: list[int]
+) -> None:
+    """Puts every checkpoint at the start of the next epoch, and every space on its new partition.
+
+    It does nothing if someone else has already done so. `ends` are where reads need the fold to be.
+    """
+    connection.execute(query("lock_all_checkpoints"))
+    if every(connection)[0].epoch != ended:
+        return
+    connection.execute(query("drop_checkpoints"))
+    seed(connection, epoch, ends)
+    connection.execute(query("start_checkpoints_at"), {"starts": starts})
+    spaces = connection.execute(query("space_keys")).fetchall()
+    partitions = [
+        partition_of(stream_key(tenant, name).encode(), epoch.partitions) for _, tenant, name in spaces
+    ]
+    connection.execute(query("move_spaces"), {"spaces": [row[0] for row in spaces], "partitions": partitions})
+
+
 def set_ready_at(connection: Connection, partition: int, end: int) -> None:
     """Records the offset that the fold has to reach before reads can trust a partition's rows."""
     connection.execute(query("set_ready_at"), {"partition": partition, "end": end})
@@ -93,7 +121,10 @@ def advance(connection: Connection, steps: Sequence[tuple[Checkpoint, Batch]], w
     If someone else has moved one first, none is moved. With `wait_for_lock=False`, it also returns at
     once if any checkpoint row is locked.
     """
-    moves = [asdict(old.after(batch)) | {"expected": old.next_offset} for old, batch in steps]
+    moves = [
+        asdict(old.after(batch)) | {"expected": old.next_offset, "epoch": old.epoch.number}
+        for old, batch in steps
+    ]
     sql = query("advance_checkpoints", if_locked="" if wait_for_lock else "SKIP LOCKED")
     return connection.execute(sql, {"moves": orjson.dumps(moves).decode()}).rowcount > 0
 

@@ -144,3 +144,8 @@ def space_names(connection: Connection, tenant: str, cursor: str | None) -> tupl
 def spaces_of_partition(connection: Connection, partition: int) -> set[trees.SpaceKey]:
     """Returns the tenant and the name of every space on a partition."""
     return set(connection.execute(query("spaces_of_partition"), {"partition": partition}))
+
+
+def spaces_of_tenant(connection: Connection, tenant: str) -> list[str]:
+    """Returns the names of all of a tenant's spaces."""
+    return [name for (name,) in connection.execute(query("spaces_of_tenant"), {"tenant": tenant})]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from uuid import UUID
 
 from treemem_core.store import trees
-from treemem_core.store.database import Connection
+from treemem_core.store.database import Connection, scalar
 from treemem_core.store.queries import query
 from treemem_core.store.tables import NODES, SNAPSHOTS, TASKS, USAGE, space_id
 from treemem_core.tree.state import Tree
@@ -81,15 +81,10 @@ def note_scrub(connection: Connection, scrub: Scrub) -> None:
     connection.execute(query("note_scrub"), params)
 
 
-def last_scrub_before(
-    connection: Connection, partition: int, moment: datetime
-) -> tuple[Scrub, datetime] | None:
-    """Returns the partition's latest finished scrub that ends before a moment, with the time of that end."""
-    params = {"partition": partition, "moment": moment}
-    if row := connection.execute(query("last_scrub_before"), params).fetchone():
-        tenant, name, position, time = row
-        return Scrub(tenant, name, Position(position)), time
-    return None
+def last_scrub_before(connection: Connection, partitions: list[int], moment: datetime) -> datetime | None:
+    """Returns the log's time at the end of these partitions' latest finished scrub before a moment."""
+    time: datetime | None = scalar(connection, "last_scrub_before", partitions=partitions, moment=moment)
+    return time
 
 
 def erasures(connection: Connection, space: UUID) -> list[Erasure]:

@@ -13,6 +13,7 @@ from treemem_core.tree.state import Change, JournalLine, Tree
 from treemem_schemas.data import Origin
 from treemem_schemas.errors import Conflict, InvalidInput, NotFound
 from treemem_schemas.events import Entry, Event, Skipped
+from treemem_schemas.events.envelope import SEALED_TYPE
 from treemem_schemas.position import Position
 
 
@@ -63,7 +64,7 @@ def fold(
             if space.clock and entry.time < space.clock:
                 entry = replace(entry, time=space.clock)
             if entry.event.data is None and entry.position not in skipped:
-                park(tree, entry, f"this release does not know events of type {entry.event.type}")
+                park(tree, entry, _why_unreadable(entry.event))
                 break
             try:
                 line, changes = _decide(tree, entry, entry.position in skipped)
@@ -82,6 +83,12 @@ def fold(
 def park(tree: Tree, entry: Entry, reason: str) -> None:
     """Stops a space at an event. Neither that event nor any later one is folded until an operator acts."""
     tree.space.parked_at, tree.space.parked_reason = entry.position, reason
+
+
+def _why_unreadable(event: Event) -> str:
+    if event.type == SEALED_TYPE:
+        return "the event is encrypted, and no key of this log opens it"
+    return f"this release does not know events of type {event.type}"
 
 
 def _decide(tree: Tree, entry: Entry, is_skipped: bool) -> tuple[JournalLine, list[Change]]:

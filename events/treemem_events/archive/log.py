@@ -10,7 +10,9 @@ import orjson
 from treemem_events.archive.stores import open_store
 from treemem_events.blobs import SpaceBlobs, spaces_with_blobs
 from treemem_events.codec import Record
-from treemem_events.reader import BATCH_RECORDS, EPOCH_OPENED, Batch, Epoch, LogReader, Trimmed, Watcher
+from treemem_events.encryption.blob_cipher import BlobCipher
+from treemem_events.epochs import EPOCH_CLOSING, EPOCH_OPENED, Epoch
+from treemem_events.reader import BATCH_RECORDS, Batch, LogReader, Trimmed, Watcher
 from treemem_schemas.errors import Halted, Unavailable
 
 # The manifest module loads pyarrow, which most processes never need, so methods import it on first use.
@@ -25,7 +27,7 @@ class ArchivedLog(LogReader):
     """
 
     def __init__(self, live: LogReader, location: str) -> None:
-        self.topic = live.topic
+        super().__init__(live.topic, live.control, live.keyring)
         self._live = live
         self._store = open_store(location)
         # A segment is read in several batches, so the one that is being read stays unpacked.
@@ -68,11 +70,11 @@ class ArchivedLog(LogReader):
 
     def blobs(self, tenant: str, space: str) -> SpaceBlobs:
         """Returns the attachments of one space, which the archive's store holds too."""
-        return SpaceBlobs(self._store, self.topic, tenant, space)
+        return SpaceBlobs(self._store, self.topic, tenant, space, BlobCipher(self.keyring, self.control))
 
     def spaces_with_blobs(self) -> list[SpaceBlobs]:
         """Returns the attachments of every space that has had any."""
-        return spaces_with_blobs(self._store, self.topic)
+        return [self.blobs(tenant, space) for tenant, space in spaces_with_blobs(self._store, self.topic)]
 
     def read(self, epoch: Epoch, partition: int, start: int, end: int, limit: int = BATCH_RECORDS) -> Batch:
         """Reads a batch from the live log, or from the archive if the live log has been trimmed past it."""
@@ -99,22 +101,31 @@ class ArchivedLog(LogReader):
                 start = segment.end
         except Unavailable:
             # A failing archive matters only if the live log has lost some of the remaining records.
-            if start < self.start_offset(partition):
+            if max(start, self.history(epoch).start(epoch, partition)) < self.start_offset(partition):
                 raise
         yield from super().scan_key(epoch, partition, key, start, end)
 
-    def scan_earlier_epochs(self, epoch: Epoch, partition: int, key: bytes | None = None) -> Iterator[Record]:
+    def earlier_epochs(self, epoch: Epoch) -> list[Epoch]:
         if epoch.number == 1:
-            return
-        earlier_epochs = [earlier for earlier in self.epochs() if earlier.number < epoch.number]
-        if len(earlier_epochs) != epoch.number - 1:
+            return []
+        earlier = self.history(epoch).epochs_before(epoch)
+        first_in_topic = (earlier[0] if earlier else epoch).number
+        if first_in_topic > 1:
+            earlier = [one for one in self.epochs() if one.number < first_in_topic] + earlier
+        if len(earlier) != epoch.number - 1:
             raise Halted("the archive lacks an earlier epoch of the log")
-        for earlier in earlier_epochs:
-            manifest, offset = self.manifest(earlier, partition), 0
-            while loaded := self._load_segment(manifest, offset, key):
-                segment, records = loaded
-                yield from (record for record in records if record.position.offset >= offset)
-                offset = segment.end
+        return earlier
+
+    def scan_ended(self, epoch: Epoch, partition: int, key: bytes | None) -> Iterator[Record]:
+        """Reads an epoch of the present topic as any other, and one of an earlier topic from the archive."""
+        if self.control.state().history.growth_after(epoch):
+            yield from super().scan_ended(epoch, partition, key)
+            return
+        manifest, offset = self.manifest(epoch, partition), 0
+        while loaded := self._load_segment(manifest, offset, key):
+            segment, records = loaded
+            yield from (record for record in records if record.position.offset >= offset)
+            offset = segment.end
 
     def epochs(self) -> list[Epoch]:
         """Returns the epochs that the archive has records of, oldest first."""
@@ -122,10 +133,12 @@ class ArchivedLog(LogReader):
 
     def save_control(self, epoch: Epoch) -> None:
         """Archives the epoch, and the control events that a replacement for a lost topic would need."""
-        epoch_file = f"{self.topic}/epochs/{epoch.number:03}.json"
-        if epoch_file not in self._json_files("epochs"):
-            self._store.create(epoch_file, orjson.dumps(epoch))
-        if self.epochs()[-1] != epoch:
+        of_topic, saved = [*self.history(epoch).epochs_before(epoch), epoch], self._json_files("epochs")
+        for one in of_topic:
+            if (epoch_file := f"{self.topic}/epochs/{one.number:03}.json") not in saved:
+                self._store.create(epoch_file, orjson.dumps(one))
+        archived = self.epochs()
+        if archived[-1].topic_id != epoch.topic_id or not set(of_topic).issubset(archived):
             raise Halted(
                 f"the archive is of an earlier topic named {self.topic}; "
                 "run `treemem reopen` to go on from it"
@@ -134,7 +147,7 @@ class ArchivedLog(LogReader):
         control_file = f"{self.topic}/control/{epoch.number:03}-{end:013}.json"
         existing = self._store.list_files(f"{self.topic}/control")
         if control_file not in existing:
-            to_save = [event for event in events if event["type"] != EPOCH_OPENED]
+            to_save = [event for event in events if event["type"] not in (EPOCH_OPENED, EPOCH_CLOSING)]
             self._store.create(control_file, orjson.dumps(to_save))
             for name in existing:
                 if name < control_file:

@@ -12,7 +12,7 @@ import orjson
 from treemem_events.archive import segments
 from treemem_events.archive.stores import FileStore
 from treemem_events.codec import Record
-from treemem_events.reader import Epoch
+from treemem_events.epochs import Epoch
 from treemem_schemas.errors import Conflict, Halted
 
 FORMAT_VERSION = 1
@@ -45,8 +45,8 @@ class ArchiveManifest:
 
     def __init__(self, store: FileStore, topic: str, epoch: Epoch, partition: int) -> None:
         self._store = store
-        self._epoch = epoch
-        self._partition = partition
+        self.epoch = epoch
+        self.partition = partition
         self._folder = f"{topic}/epoch-{epoch.number:03}/partition-{partition:04}"
         self.version = 0
         self.segments: list[Segment] = []
@@ -83,9 +83,9 @@ class ArchiveManifest:
         """
         try:
             if key is None:
-                return segments.unpack(self._read_verified(segment), self._epoch.number, self._partition)
+                return segments.unpack(self._read_verified(segment), self.epoch.number, self.partition)
             with closing(self._store.open(self._segment_path(segment))) as file:
-                return segments.unpack(file, self._epoch.number, self._partition, key)
+                return segments.unpack(file, self.epoch.number, self.partition, key)
         except segments.READ_ERRORS as error:
             raise self._damaged(segment, error) from None
 
@@ -124,7 +124,7 @@ class ArchiveManifest:
             listed = sorted([*unaffected, new], key=lambda segment: segment.start)
         existing_files = self._store.list_files(f"{self._folder}/segments")
         name = f"{self._folder}/manifests/{self.version + 1:010}.json"
-        content = {"format": FORMAT_VERSION, "epoch": asdict(self._epoch), "segments": listed}
+        content = {"format": FORMAT_VERSION, "epoch": asdict(self.epoch), "segments": listed}
         created = self._store.create(name, orjson.dumps(content, option=orjson.OPT_INDENT_2))
         # After a long pause, a writer could create a number that others have used and deleted meanwhile.
         if not created or (manifests := self._list_manifests())[-1] != name:
@@ -149,7 +149,7 @@ class ArchiveManifest:
             topic_id = content["epoch"]["topic_id"]
         except (KeyError, TypeError, ValueError):
             raise Damaged(f"the archive's manifest {name} is damaged") from None
-        if topic_id != self._epoch.topic_id:
+        if topic_id != self.epoch.topic_id:
             raise Halted(
                 f"the archive's {self._folder} is of another topic of that name; set another TREEMEM_ARCHIVE"
             )

@@ -34,6 +34,9 @@ class FileStore(Protocol):
     def list_tree(self, folder: str) -> list[str]:
         """Returns the sorted names of the files at any depth below a folder, as `list_files` names them."""
 
+    def tree_bytes(self, folder: str) -> int:
+        """Returns the total size of the files that `list_tree` lists."""
+
     def delete(self, name: str) -> None:
         """Deletes a file, if it exists."""
 
@@ -41,12 +44,12 @@ class FileStore(Protocol):
         """Deletes a folder, if it exists and holds nothing."""
 
 
-def open_store(location: str) -> FileStore:
-    """Returns the store at a location, which is the value of `TREEMEM_ARCHIVE`."""
+def open_store(location: str, variable: str = "TREEMEM_ARCHIVE") -> FileStore:
+    """Returns the store at a location, which is the value of `variable`."""
     if location.startswith("s3://"):
         return S3Store(location)
     if "://" in location or not Path(location).is_absolute():
-        raise InvalidInput("TREEMEM_ARCHIVE must be a folder's absolute path, or s3://bucket/prefix")
+        raise InvalidInput(f"{variable} must be a folder's absolute path, or s3://bucket/prefix")
     return FolderStore(Path(location))
 
 
@@ -102,6 +105,13 @@ class FolderStore:
             walk = os.walk(self._root / folder, onerror=raise_unless_missing)
             paths = [Path(parent, name) for parent, _, names in walk for name in names]
         return sorted(str(path.relative_to(self._root)) for path in paths)
+
+    def tree_bytes(self, folder: str) -> int:
+        total = 0
+        for name in self.list_tree(folder):
+            with suppress(FileNotFoundError), self._translate_errors(name):
+                total += (self._root / name).stat().st_size
+        return total
 
     def delete(self, name: str) -> None:
         with self._translate_errors(name):
@@ -161,6 +171,10 @@ class S3Store:
 
     def list_tree(self, folder: str) -> list[str]:
         return self.list_files(folder)  # S3 has no folders, so it lists every name that begins so
+
+    def tree_bytes(self, folder: str) -> int:
+        with self._translate_errors(folder):
+            return sum(entry["size"] for page in self._bucket.list(folder) for entry in page)
 
     def delete(self, name: str) -> None:
         with suppress(FileNotFoundError), self._translate_errors(name):

@@ -13,7 +13,7 @@ import orjson
 from pydantic_core import from_json
 
 from treemem_events.codec import Record
-from treemem_events.reader import EPOCH_OPENED, Epoch
+from treemem_events.epochs import EPOCH_OPENED, Epoch
 from treemem_events.topics import BINARY_MODE_ATTRIBUTE
 from treemem_schemas.errors import InvalidInput
 

@@ -14,16 +14,21 @@ from kafka import KafkaAdminClient, TopicPartition
 from kafka.errors import KafkaTimeoutError, OffsetOutOfRangeError, TopicAuthorizationFailedError
 
 from treemem_events.codec import Record, time_from_milliseconds
+from treemem_events.control import Control
+from treemem_events.encryption.keyring import Keyring
+from treemem_events.epochs import Epoch
 from treemem_events.kafka.clients import TIMEOUT_SECONDS, client_options, open_consumer
 from treemem_events.kafka.content_modes import binary_mode_starts, is_binary, to_structured
 from treemem_events.kafka.errors import Acl, translate_errors
 from treemem_events.kafka.internals import refresh_metadata, unauthorized_topics
 from treemem_events.kafka.watcher import KafkaWatcher
-from treemem_events.reader import BATCH_BYTES, BATCH_RECORDS, Batch, Epoch, LogReader, Trimmed, Watcher
+from treemem_events.reader import BATCH_BYTES, BATCH_RECORDS, Batch, LogReader, Trimmed, Watcher
 from treemem_events.settings import KafkaSettings
 from treemem_schemas.errors import Unavailable
 from treemem_schemas.position import Position
 
+# These mark a record that only makes Kafka start a new file, and that readers pass over.
+FILLER_HEADERS = [("treemem-filler", b"1")]
 _FIRST_ATTEMPT_SECONDS = 0.25
 # A fetch that is still waiting at the broker delays the next one, so `tail` keeps that wait short.
 _TAIL_FETCH_WAIT_MS = 20
@@ -38,9 +43,10 @@ class KafkaReader(LogReader):
         settings: KafkaSettings,
         timeout: float = TIMEOUT_SECONDS,
         isolation_level: str = "read_committed",
+        keyring: Keyring | None = None,
     ) -> None:
+        super().__init__(settings.topic, Control(self.read_control, timeout), keyring)
         self.settings = settings
-        self.topic = settings.topic
         self.timeout = timeout
         self._idle_consumers: dict[int, list[Any]] = defaultdict(list)  # by their `fetch_wait_ms`
         self._pool_lock = threading.Lock()
@@ -86,9 +92,13 @@ class KafkaReader(LogReader):
 
     def read(self, epoch: Epoch, partition: int, start: int, end: int, limit: int = BATCH_RECORDS) -> Batch:
         target = TopicPartition(self.topic, partition)
+        if (first := max(start, self.history(epoch).start(epoch, partition))) >= end:
+            return Batch([], end)
         with self._consumer() as consumer:
-            fetched, next_offset = self._fetch(consumer, target, start, end, limit)
-        return Batch(self._to_records(epoch, fetched), next_offset)
+            fetched, next_offset = self._fetch(consumer, target, first, end, limit)
+        if (batch := self._to_batch(epoch, partition, fetched, next_offset)).next_offset <= start:
+            raise Unavailable("the log has just been repartitioned; try again")
+        return batch
 
     def tail(self, epoch: Epoch, starts: Mapping[int, int], timeout: float) -> dict[int, Batch]:
         targets = {TopicPartition(self.topic, partition): start for partition, start in starts.items()}
@@ -105,12 +115,15 @@ class KafkaReader(LogReader):
                 fresh = consumer.poll(_TAIL_TOP_UP_MS if prefetched else timeout * 1000, BATCH_RECORDS)
             except OffsetOutOfRangeError:
                 raise Trimmed(f"records of {self.topic} were deleted") from None
-            batches = {}
-            for target, start in targets.items():
-                if (next_offset := consumer.position(target)) != start:
-                    fetched = [*prefetched.get(target, ()), *fresh.get(target, ())]
-                    batches[target.partition] = Batch(self._to_records(epoch, fetched), next_offset)
-            return batches
+            next_offsets = {target: consumer.position(target) for target in targets}
+        batches = {}
+        for target, start in targets.items():
+            if next_offsets[target] != start:
+                fetched = [*prefetched.get(target, ()), *fresh.get(target, ())]
+                batch = self._to_batch(epoch, target.partition, fetched, next_offsets[target])
+                if batch.next_offset > start:
+                    batches[target.partition] = batch
+        return batches
 
     def watch(self, end_offsets: list[int]) -> Watcher:
         return KafkaWatcher(self.settings, end_offsets)
@@ -129,6 +142,15 @@ class KafkaReader(LogReader):
             (description,) = admin.describe_topics([topic])
         if description["error_code"] == TopicAuthorizationFailedError.errno:
             raise TopicAuthorizationFailedError(topic)
+
+    def _to_batch(self, epoch: Epoch, partition: int, fetched: list[Any], next_offset: int) -> Batch:
+        """Returns the fetched records that belong to an epoch, as a batch that stops at the epoch's end."""
+        history = self.control.settled().history  # asked for after the fetch, so it covers these records
+        own = [raw for raw in fetched if raw.key is not None or raw.headers != FILLER_HEADERS]
+        if history.growths:
+            own = [raw for raw in own if history.includes(epoch, partition, raw.offset, raw.key)]
+        end = history.end(epoch, partition)
+        return Batch(self._to_records(epoch, own), next_offset if end is None else min(next_offset, end))
 
     def _to_records(self, epoch: Epoch, fetched: list[Any]) -> list[Record]:
         """Converts kafka-python's records into treemem's."""

@@ -11,6 +11,7 @@ from kafka import KafkaAdminClient, KafkaProducer, TopicPartition
 from kafka.admin import ConfigResource
 from kafka.errors import (
     InvalidConfigurationError,
+    InvalidPartitionsError,
     PolicyViolationError,
     TopicAlreadyExistsError,
     TopicAuthorizationFailedError,
@@ -18,12 +19,12 @@ from kafka.errors import (
     for_code,
 )
 
+from treemem_events.epochs import Epoch
 from treemem_events.kafka import topic_config
 from treemem_events.kafka.clients import TIMEOUT_SECONDS, client_options
 from treemem_events.kafka.content_modes import BINARY_MODE_ENABLED, STRUCTURED_HEADERS, binary_mode_starts
 from treemem_events.kafka.errors import Acl, missing_acl, translate_errors
-from treemem_events.kafka.reader import KafkaReader
-from treemem_events.reader import Epoch
+from treemem_events.kafka.reader import FILLER_HEADERS, KafkaReader
 from treemem_events.topics import Topics
 from treemem_schemas.errors import InvalidInput, Unauthorized, Unavailable
 
@@ -59,6 +60,21 @@ class KafkaTopics(Topics):
     def create_missing(self, partition_count: int, max_event_bytes: int) -> None:
         self._ensure_topic(self._settings.topic, partition_count, max_event_bytes + _RECORD_OVERHEAD_BYTES)
         self._ensure_topic(self._settings.control_topic, 1, _CONTROL_RECORD_BYTES)
+
+    def grow(self, partition_count: int, validate_only: bool = False) -> None:
+        topic = self._settings.topic
+        with self._admin(Acl("ALTER", topic)) as admin:
+            response = admin.create_partitions(
+                {topic: partition_count}, validate_only=validate_only, raise_errors=False
+            )
+            (result,) = response.results
+            if (error := for_code(result.error_code)) in (*_REFUSED_DEFINITION, InvalidPartitionsError):
+                raise InvalidInput(f"Kafka refused to grow the topic {topic}: {result.error_message}")
+            if result.error_code:
+                raise error(result.error_message)
+
+    def start_new_file(self, partition: int) -> None:
+        self._produce(self._settings.topic, partition, b"", FILLER_HEADERS)
 
     def trim(self, partition: int, offset: int) -> None:
         with self._admin(Acl("DELETE", self._settings.topic)) as admin:
@@ -153,12 +169,15 @@ class KafkaTopics(Topics):
             )
 
     def _write_control(self, value: bytes) -> None:
-        topic = self._settings.control_topic
+        self._produce(self._settings.control_topic, 0, value, STRUCTURED_HEADERS)
+
+    def _produce(self, topic: str, partition: int, value: bytes, headers: list[tuple[str, bytes]]) -> None:
+        """Appends one record that has no key, and waits until it is durable."""
         with (
             translate_errors(self._settings, Acl("WRITE", topic)),
             closing(KafkaProducer(**client_options(self._settings))) as producer,
         ):
-            producer.send(topic, value, headers=STRUCTURED_HEADERS, partition=0).get(TIMEOUT_SECONDS)
+            producer.send(topic, value, headers=headers, partition=partition).get(TIMEOUT_SECONDS)
 
     @contextmanager
     def _admin(self, needs: Acl) -> Iterator[Any]:

@@ -13,17 +13,20 @@ from kafka import KafkaProducer
 from kafka.errors import KafkaError
 
 from treemem_events.codec import Message
+from treemem_events.control import LEASE_SECONDS
+from treemem_events.encryption.sealing import GivenKey, SealingKeys, seal_all
+from treemem_events.epochs import Epoch
 from treemem_events.kafka.clients import TIMEOUT_SECONDS, client_options
 from treemem_events.kafka.content_modes import STRUCTURED_HEADERS
-from treemem_events.kafka.errors import Acl, translate_error, translate_errors
+from treemem_events.kafka.delivery import Delivery
+from treemem_events.kafka.errors import Acl, translate_errors
 from treemem_events.kafka.internals import force_close, when_answered
 from treemem_events.kafka.reader import KafkaReader
 from treemem_events.kafka.topics import KafkaTopics
-from treemem_events.reader import Epoch
 from treemem_events.routing import partition_of
 from treemem_events.settings import KafkaSettings
 from treemem_events.writer import LogWriter
-from treemem_schemas.errors import InvalidInput, TreememError, Unavailable
+from treemem_schemas.errors import InvalidInput, Unavailable
 from treemem_schemas.position import Position
 
 BUFFER_BYTES = 32 * 1024 * 1024
@@ -33,7 +36,7 @@ _REQUEST_OVERHEAD_BYTES = 1024
 
 
 class _Connection(NamedTuple):
-    """A producer, and the epoch that the topic was in when the producer was opened."""
+    """A producer, and the epoch whose partitions it writes to."""
 
     producer: Any
     epoch: Epoch
@@ -46,17 +49,25 @@ class KafkaWriter(LogWriter):
     on an old record and still deliver newer ones, which would then overtake the caller's retry. So the
     producer is told never to give up. When a record times out, the writer closes the producer, and fails
     every record that is still in it.
+
+    The writer follows the control topic, so it waits out a repartition, and goes on in the next epoch.
     """
 
     def __init__(
-        self, settings: KafkaSettings, timeout: float = TIMEOUT_SECONDS, buffer_bytes: int = BUFFER_BYTES
+        self,
+        settings: KafkaSettings,
+        timeout: float = TIMEOUT_SECONDS,
+        buffer_bytes: int = BUFFER_BYTES,
+        keys: SealingKeys | None = None,
     ) -> None:
         self._settings = settings
         self._timeout = min(timeout, TIMEOUT_SECONDS)
+        self._keys = keys or GivenKey()
+        self._reader = KafkaReader(settings, self._timeout)
         self._buffer_bytes = buffer_bytes
         # Guards the next three attributes, and is notified when a delivery frees its part of the buffer.
         self._pending_changed = threading.Condition()
-        self._pending: dict[Future[list[Position]], _Delivery] = {}  # oldest first
+        self._pending: dict[Future[list[Position]], Delivery] = {}  # oldest first
         self._pending_bytes = 0
         self._deadline_timer: threading.Timer | None = None
         self._connect_lock = threading.Lock()
@@ -74,9 +85,12 @@ class KafkaWriter(LogWriter):
 
         Blocks while `buffer_bytes` are unacknowledged, because the producer's own buffer has no bound.
         """
+        # The other half of the lease is left for the acknowledgement.
+        state = self._reader.control.settled(max_age=LEASE_SECONDS / 2)
+        messages = seal_all(messages, self._keys, state)
         self._check_sizes(messages)
-        producer, epoch = self._connect()
-        delivery = _Delivery(producer, epoch, messages, self._settings)
+        producer, epoch = self._connect(state.epoch)
+        delivery = Delivery(producer, epoch, messages, self._settings, self._reader.control)
         self._reserve_buffer(delivery)
         delivery.future.add_done_callback(self._finished)
         indexes_by_partition: dict[int, list[int]] = defaultdict(list)
@@ -97,6 +111,7 @@ class KafkaWriter(LogWriter):
     def close(self) -> None:
         with self._connect_lock:
             self._disconnect(self._timeout)
+        self._reader.close()
         with self._pending_changed:
             if self._deadline_timer and not self._pending:
                 self._deadline_timer.cancel()
@@ -108,13 +123,15 @@ class KafkaWriter(LogWriter):
         if any(len(key) + len(value) + _REQUEST_OVERHEAD_BYTES > limit for key, value in messages):
             raise InvalidInput(f"the event does not fit in TREEMEM_KAFKA_MAX_REQUEST_BYTES, which is {limit}")
 
-    def _connect(self) -> _Connection:
-        """Returns the current connection, after replacing it if its producer has failed."""
+    def _connect(self, latest: Epoch | None) -> _Connection:
+        """Returns the current connection, or a new one if its producer has failed or its epoch is over."""
         if not self._connect_lock.acquire(timeout=self._timeout):
             raise Unavailable(f"Kafka at {self._settings.servers} does not answer")
         try:
             if not self.connected:
                 self._disconnect(timeout=0)
+            elif self._connection and latest and self._connection.epoch.number < latest.number:
+                self._disconnect(self._timeout)
             self._connection = self._connection or self._open_connection()
             return self._connection
         finally:
@@ -122,11 +139,8 @@ class KafkaWriter(LogWriter):
 
     def _open_connection(self) -> _Connection:
         """Checks that the topic is still the one of the latest epoch, and opens a producer."""
-        with (
-            closing(KafkaReader(self._settings, self._timeout)) as reader,
-            closing(KafkaTopics(reader)) as topics,
-        ):
-            epoch = reader.require_epoch()
+        epoch = self._reader.control.settled(max_age=0).epoch or self._reader.require_epoch()
+        with closing(KafkaTopics(self._reader)) as topics:
             topics.check(epoch)
         timeout_ms = int(self._timeout * 1000)
         with translate_errors(self._settings, Acl("WRITE", self._settings.topic)):
@@ -149,7 +163,7 @@ class KafkaWriter(LogWriter):
         if connection:
             _close_producer(connection.producer, timeout)
 
-    def _reserve_buffer(self, delivery: "_Delivery") -> None:
+    def _reserve_buffer(self, delivery: Delivery) -> None:
         """Waits until the buffer has space for a delivery, then registers it and starts its timeout."""
 
         def fits() -> bool:
@@ -204,41 +218,3 @@ def _close_producer(producer: Any, timeout: float) -> None:
         producer.close(timeout)
     except KafkaError:  # its flush timed out, in which case `close` leaves it running
         force_close(producer)
-
-
-class _Delivery:
-    """Tracks the messages of one `send`, and combines their outcomes in a future that cannot be cancelled."""
-
-    def __init__(
-        self, producer: Any, epoch: Epoch, messages: Sequence[Message], settings: KafkaSettings
-    ) -> None:
-        self.producer = producer
-        self.deadline = 0.0
-        self.size_bytes = sum(len(message.value) for message in messages)
-        self.future: Future[list[Position]] = Future()
-        self.future.set_running_or_notify_cancel()
-        self._settings = settings
-        self._epoch_number = epoch.number
-        self._message_count = len(messages)
-        self._positions: dict[int, Position] = {}  # by the message's index
-        self._lock = threading.Lock()
-        if not messages:
-            self.future.set_result([])
-
-    def acknowledge(self, indexes: list[int], metadata: list[Any]) -> None:
-        """Records where the broker put the messages at `indexes`, and completes the future after the last."""
-        with self._lock:
-            for index, stored in zip(indexes, metadata, strict=True):
-                self._positions[index] = Position.of(self._epoch_number, stored.partition, stored.offset)
-            if len(self._positions) == self._message_count and not self.future.done():
-                self.future.set_result([self._positions[index] for index in range(self._message_count)])
-
-    def reject(self, error: BaseException) -> None:
-        """Fails the future because of one of kafka-python's errors."""
-        self.fail(translate_error(error, self._settings, Acl("WRITE", self._settings.topic)))
-
-    def fail(self, error: TreememError) -> None:
-        """Fails the future, unless it is already done."""
-        with self._lock:
-            if not self.future.done():
-                self.future.set_exception(error)

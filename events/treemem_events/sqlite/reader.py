@@ -10,12 +10,16 @@ from typing import Any
 import orjson
 
 from treemem_events.codec import Record, time_from_milliseconds
-from treemem_events.reader import BATCH_BYTES, BATCH_RECORDS, Batch, Epoch, LogReader, Trimmed, Watcher
+from treemem_events.control import Control
+from treemem_events.encryption.keyring import Keyring
+from treemem_events.epochs import Epoch
+from treemem_events.reader import BATCH_BYTES, BATCH_RECORDS, Batch, LogReader, Trimmed, Watcher
 from treemem_events.sqlite.file import LogFile
 from treemem_schemas.position import Position
 
 # A watcher notices this process's appends at once, and those of other processes within this time.
 _POLL_SECONDS = 0.25
+_CONTROL_SECONDS = 10.0
 _SELECT_RECORDS = """
     SELECT position, time, key, value FROM records
     WHERE part = ? AND position >= ? AND position < ? ORDER BY position
@@ -25,9 +29,9 @@ _SELECT_RECORDS = """
 class SqliteReader(LogReader):
     """Implements `LogReader` on a SQLite file. Closing the reader closes the file."""
 
-    def __init__(self, file: LogFile) -> None:
+    def __init__(self, file: LogFile, keyring: Keyring | None = None) -> None:
+        super().__init__(file.topic, Control(self.read_control, _CONTROL_SECONDS), keyring)
         self.file = file
-        self.topic = file.topic
 
     def read_control(self, offset: int) -> tuple[list[dict[str, Any]], int]:
         if not self.file.exists:

@@ -4,7 +4,7 @@ from secrets import token_hex
 
 from treemem_events.sqlite.reader import SqliteReader
 from treemem_events.topics import Topics
-from treemem_schemas.errors import Unavailable
+from treemem_schemas.errors import InvalidInput, Unavailable
 
 
 class SqliteTopics(Topics):
@@ -21,6 +21,12 @@ class SqliteTopics(Topics):
                 connection.execute("INSERT INTO topic (id) VALUES (?)", [token_hex(16)])
                 rows = [[number] for number in range(partition_count)]
                 connection.executemany("INSERT INTO partitions (number) VALUES (?)", rows)
+
+    def start_new_file(self, partition: int) -> None:
+        """Does nothing, because `trim` leaves no record in the one file."""
+
+    def grow(self, partition_count: int, validate_only: bool = False) -> None:
+        raise InvalidInput("an embedded log keeps its partitions; run `treemem move-to-kafka` first")
 
     def trim(self, partition: int, offset: int) -> None:
         """Deletes a partition's records before `offset`, and overwrites them, in the write-ahead log too."""

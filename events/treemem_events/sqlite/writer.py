@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 
 from treemem_events.codec import Message
-from treemem_events.reader import Epoch
+from treemem_events.encryption.sealing import seal_all
+from treemem_events.epochs import Epoch
 from treemem_events.routing import partition_of
 from treemem_events.sqlite.reader import SqliteReader
 from treemem_events.writer import LogWriter
@@ -28,6 +29,7 @@ class SqliteWriter(LogWriter):
     def send(self, messages: Sequence[Message]) -> Future[list[Position]]:
         """Writes the messages to disk in one transaction, and returns a future that is already done."""
         epoch = self._epoch = self._epoch or self._reader.require_epoch()
+        messages = seal_all(messages, self._reader.keyring, self._reader.control.state())
         positions, now_ms = [], time.time_ns() // 10**6
         with self._file.write() as connection:
             for key, value in messages:

@@ -11,6 +11,8 @@ from treemem_schemas.data import Data
 from treemem_schemas.fields import Model, Name, Tenant
 from treemem_schemas.position import Position
 
+# The type of an encrypted event. Once its key has opened it, it is the event inside.
+SEALED_TYPE = "treemem.sealed.v1"
 # Minutes east of UTC.
 UtcOffset = Annotated[int, Field(gt=-24 * 60, lt=24 * 60)]
 

@@ -40,7 +40,11 @@ class ReplayCache:
             if await is_disconnected():
                 raise Unavailable("the caller left before its replay began")
             # A log leaves the cache while in use: no two threads share it, and a failure halfway drops it.
-            if cached := self._logs.pop((tenant, space), None):
+            cached = self._logs.pop((tenant, space), None)
+            if (
+                cached
+                and cached[0].epoch == (await asyncio.to_thread(self._runtime.reader.control.state)).epoch
+            ):
                 space_log, expires_at = cached
                 # Reading the newer events makes an erasure count that came after the log was cached.
                 await asyncio.to_thread(space_log.read_to)

@@ -17,7 +17,7 @@ def deployment(deploy):
 
 
 def test_replay_rebuild_and_time_travel_read_across_the_archive_and_kafka(deployment, memory, monkeypatch):
-    monkeypatch.setattr("treemem_workers.jobs.archive.SMALL_SEGMENT_BYTES", 1)
+    monkeypatch.setattr("treemem_workers.jobs.segments.SMALL_SEGMENT_BYTES", 1)
     first = memory.remember("one", key="k")
     memory.space("bob").remember("his")
     deployment.produce(b"{ZX91", key="default/alice")

@@ -72,7 +72,9 @@ def test_a_busy_partition_goes_to_the_back_of_the_queue_after_its_turn(deploy, m
         for _ in range(300):
             memory.space(spaces[0]).remember("note")
     queue, slices = [0, 1], []
-    small = TreeProjection(runtime.database, runtime.reader, runtime.topics, batch_records=100)
+    small = TreeProjection(
+        runtime.database, runtime.reader, runtime.topics, runtime.writer, batch_records=100
+    )
     monkeypatch.setattr(fold, "SLICE_SECONDS", 0)
     monkeypatch.setattr(type(runtime), "tree_projection", small)
     monkeypatch.setattr(runtime.job_queue, "enqueue", lambda job, *arguments: queue.extend(arguments))

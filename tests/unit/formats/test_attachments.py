@@ -60,8 +60,8 @@ def test_an_upload_replaces_older_ones_and_outlives_their_deletion(blobs, tmp_pa
 
     blobs.delete(listed)
 
-    (found,) = spaces_with_blobs(FolderStore(tmp_path), "topic")
-    assert (found.tenant, found.space, found.read(hash)) == ("acme", "../公司/a", DATA)
+    assert spaces_with_blobs(FolderStore(tmp_path), "topic") == [("acme", "../公司/a")]
+    assert blobs.read(hash) == DATA
 
 
 def test_a_damaged_file_is_not_served(blobs, tmp_path):

@@ -64,5 +64,5 @@ def _checkpoints(runtime: Runtime) -> list[Checkpoint]:
 def _lags(runtime: Runtime) -> list[int]:
     """Returns how many records each partition has yet to fold."""
     all_checkpoints = _checkpoints(runtime)
-    ends = runtime.reader.end_offsets(range(len(all_checkpoints)))
+    ends = runtime.reader.epoch_ends(all_checkpoints[0].epoch)
     return [end - checkpoint.next_offset for checkpoint, end in zip(all_checkpoints, ends, strict=True)]

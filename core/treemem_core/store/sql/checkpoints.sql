@@ -19,9 +19,9 @@ SELECT next_offset FROM checkpoints WHERE partition = %(partition)s FOR UPDATE
 -- A compare-and-set on several rows: it moves all of them, or none if any is not at its expected offset.
 WITH moves AS (
     SELECT * FROM json_to_recordset(%(moves)s::json)
-        AS move (partition int, expected bigint, next_offset bigint, last_offset bigint, last_time timestamptz)
+        AS move (partition int, epoch int, expected bigint, next_offset bigint, last_offset bigint, last_time timestamptz)
 ), unmoved AS MATERIALIZED (
-    SELECT FROM checkpoints JOIN moves USING (partition) WHERE checkpoints.next_offset = expected
+    SELECT FROM checkpoints JOIN moves USING (partition, epoch) WHERE checkpoints.next_offset = expected
     ORDER BY partition FOR NO KEY UPDATE OF checkpoints {if_locked}
 )
 UPDATE checkpoints SET next_offset = moves.next_offset, last_offset = moves.last_offset, last_time = moves.last_time
@@ -36,3 +36,22 @@ WHERE partition = %(partition)s AND stopped IS DISTINCT FROM %(reason)s
 UPDATE checkpoints SET ready_at = %(end)s,
     life = concat(extract(epoch FROM pg_postmaster_start_time()), '/', 'checkpoints'::regclass::oid)
 WHERE partition = %(partition)s
+
+-- name: lock_all_checkpoints
+-- Every other transaction holds a weak lock on this table, so none of them sees parts of two epochs.
+SET LOCAL lock_timeout = '2s';
+LOCK TABLE checkpoints IN ACCESS EXCLUSIVE MODE
+
+-- name: drop_checkpoints
+WITH of_upkeep AS (DELETE FROM archives) DELETE FROM checkpoints
+
+-- name: start_checkpoints_at
+UPDATE checkpoints SET next_offset = (%(starts)s::bigint[])[partition + 1]
+
+-- name: space_keys
+SELECT space_id, tenant, name FROM spaces
+
+-- name: move_spaces
+UPDATE spaces SET partition = moved.partition
+FROM unnest(%(spaces)b::uuid[], %(partitions)s::int[]) AS moved (space_id, partition)
+WHERE spaces.space_id = moved.space_id AND spaces.partition <> moved.partition

@@ -72,3 +72,6 @@ SELECT name FROM spaces WHERE tenant = %(tenant)s AND name > %(cursor)s ORDER BY
 
 -- name: spaces_of_partition
 SELECT tenant, name FROM spaces WHERE partition = %(partition)s
+
+-- name: spaces_of_tenant
+SELECT name FROM spaces WHERE tenant = %(tenant)s ORDER BY name

@@ -25,10 +25,9 @@ INSERT INTO scrubs AS old VALUES (%(space)s, %(position)s)
 ON CONFLICT (space_id) DO UPDATE SET done_to = greatest(old.done_to, excluded.done_to)
 
 -- name: last_scrub_before
-SELECT spaces.tenant, spaces.name, done_to, journal.time
+SELECT max(journal.time)
 FROM scrubs JOIN spaces USING (space_id) JOIN journal ON journal.space_id = scrubs.space_id AND journal.position = done_to
-WHERE spaces.partition = %(partition)s AND journal.time < %(moment)s
-ORDER BY journal.time DESC LIMIT 1
+WHERE spaces.partition = ANY(%(partitions)s) AND journal.time < %(moment)s
 
 -- name: erasures
 SELECT subject, position, time, position <= coalesce((SELECT done_to FROM scrubs WHERE space_id = %(space)s), '')
@@ -52,7 +51,7 @@ ORDER BY {order}
 SELECT id, octet_length(content) FROM nodes WHERE space_id = %(space)s AND content IS NOT NULL
 
 -- name: spaces_due
--- The hour of margin allows for a difference between the broker's clock and Postgres's.
+-- Tenants take turns. The hour of margin allows for a difference between the broker's clock and Postgres's.
 SELECT tenant, name FROM spaces LEFT JOIN archives USING (partition)
 WHERE partition = %(partition)s AND parked_at IS NULL
   AND (%(all)s OR ran_at IS NULL OR clock > ran_at - interval '1 hour' OR EXISTS (
@@ -64,7 +63,7 @@ WHERE partition = %(partition)s AND parked_at IS NULL
       SELECT FROM extract_holds AS backoff
       WHERE (backoff.job, backoff.tenant, backoff.space) = ('upkeep', spaces.tenant, name) AND until > now()
   )
-ORDER BY tenant, name
+ORDER BY row_number() OVER (PARTITION BY tenant ORDER BY name), tenant
 
 -- name: sweep_vectors
 -- Makes one pass over both tables, since a join could take quadratic time on stale statistics.
