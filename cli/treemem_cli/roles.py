@@ -5,7 +5,7 @@ from argparse import Namespace
 from tempfile import TemporaryDirectory
 
 from treemem_cli.signals import stop_event
-from treemem_core import logs
+from treemem_core import logs, trace_export
 from treemem_core.runtime import Runtime
 from treemem_schemas.errors import InvalidInput
 
@@ -15,6 +15,7 @@ def api(arguments: Namespace) -> None:
     from treemem_services.api.app import serve
 
     logs.configure("api")
+    trace_export.configure("api")
     with Runtime() as runtime:
         _check_master_key(runtime)
         serve(runtime, arguments.host, arguments.port, arguments.tls_cert, arguments.tls_key)
@@ -26,6 +27,7 @@ def serve(arguments: Namespace) -> None:
     from treemem_workers.threads import running_jobs
 
     logs.configure("serve")
+    trace_export.configure("serve")
     with Runtime() as runtime:
         runtime.settings.require("database_url")
         _check_master_key(runtime)
@@ -36,6 +38,7 @@ def serve(arguments: Namespace) -> None:
 def worker(arguments: Namespace) -> int:
     """Runs a Celery worker, and returns its exit code."""
     logs.configure("worker")
+    trace_export.configure("worker")
     with TemporaryDirectory(prefix="treemem-metrics-") as metrics_folder:
         # Jobs run in forked processes, which count in files. prometheus-client looks for this at import.
         os.environ.setdefault("PROMETHEUS_MULTIPROC_DIR", metrics_folder)

@@ -2,6 +2,7 @@
 
 import os
 from argparse import Namespace
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +13,7 @@ from treemem_core.settings import Settings
 from treemem_core.status import gather
 from treemem_core.store import crashes
 from treemem_core.store import status as stored
+from treemem_core.usage import measure
 from treemem_events.settings import KafkaSettings
 from treemem_infra.processes import RunState
 from treemem_infra.stack import Stack, stack_folder
@@ -95,11 +97,8 @@ def _build_report(runtime: Runtime, max_lag_seconds: int) -> dict[str, Any]:
     state = gather(runtime)
     problems = list(state.problems.values())
     problems += sorted({f"the fold has stopped: {c.stopped}" for c in state.checkpoints if c.stopped})
-    if state.end_offsets:
-        try:
-            runtime.reader.keyring.check(runtime.reader.control.state())
-        except Unavailable as error:
-            problems.append(str(error))
+    if state.end_offsets and state.totals:
+        problems += _tenant_problems(runtime)
     figures: dict[str, Any] = {}
     if state.end_offsets:
         figures["records"] = sum(state.end_offsets)
@@ -136,6 +135,19 @@ def _build_report(runtime: Runtime, max_lag_seconds: int) -> dict[str, Any]:
     report: dict[str, Any] = {"figures": figures, "embedders": totals.embedders if totals else []}
     report["flags"] = [{"tenant": tenant, **vars(flag)} for tenant, flag in (totals.flags if totals else [])]
     return report | {"set_aside": set_aside, "problems": problems}
+
+
+def _tenant_problems(runtime: Runtime) -> Iterator[str]:
+    """Yields each quota that a tenant is over, and the reason if a tenant's key cannot be had."""
+    try:
+        control = runtime.reader.control.state()
+        for tenant, quota in control.quotas.items():
+            for kind in measure(runtime, tenant).exceeded(quota):
+                yield f"the tenant {tenant!r} is over its quota of {kind.replace('_', ' ')}"
+        if runtime.key_store:
+            runtime.reader.keyring.check(control)
+    except Unavailable as error:
+        yield str(error)
 
 
 def _print_report(report: dict[str, Any]) -> None:

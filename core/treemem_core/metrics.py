@@ -107,6 +107,9 @@ ERASURE_SECONDS = Derived("treemem_pending_erasure_seconds", "Age of the oldest 
 FLAGS = Derived(
     "treemem_flags", "Signs of poisoning in the last hour: a `burst`, or a `dominant` node.", "kind"
 )
+OVER_QUOTA = Derived(
+    "treemem_tenants_over_quota", "Tenants over their `stored_bytes` or `events_per_second`.", "quota"
+)
 QUEUE_MESSAGES = Derived("treemem_queue_messages", "Celery messages that no worker has taken.", "queue")
 SPACES = Derived("treemem_spaces", "Spaces.")
 NODES = Derived("treemem_nodes", "Memories and observations.", "status")

@@ -1,4 +1,4 @@
-"""Keeps a recent copy of what the control topic says about epochs and encryption keys.
+"""Keeps a recent copy of what the control topic says about epochs, encryption keys and quotas.
 
 A process trusts its copy for `LEASE_SECONDS`. Whoever makes a change that others must not miss appends it
 to the control topic, and then waits that long.
@@ -26,8 +26,17 @@ from treemem_schemas.errors import Unavailable
 ENCRYPTION_REQUIRED = "treemem.encryption_required.v1"
 KEY_CREATED = "treemem.key_created.v1"
 KEY_DESTROYED = "treemem.key_destroyed.v1"
+QUOTA_SET = "treemem.quota_set.v1"
 LEASE_SECONDS = 2.0
 _POLL_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Quota:
+    """Limits what one tenant may write through the API. None means no limit."""
+
+    stored_bytes: int | None = None
+    events_per_second: int | None = None
 
 
 @dataclass(frozen=True)
@@ -44,6 +53,8 @@ class ControlState:
     """The ids of each tenant's keys, oldest first, without those that were destroyed."""
     destroyed_keys: Mapping[str, datetime] = field(default_factory=dict)
     """When each destroyed key was destroyed, by its id."""
+    quotas: Mapping[str, Quota] = field(default_factory=dict)
+    """The quota of each tenant that has one."""
 
     def has_key(self, key_id: str) -> bool:
         """Tells whether a key is one of a tenant's, and has not been destroyed."""
@@ -62,6 +73,9 @@ class ControlState:
             return replace(self, is_closing=True)
         if event_type == ENCRYPTION_REQUIRED:
             return replace(self, requires_encryption=True)
+        if event_type == QUOTA_SET:
+            quotas = {**self.quotas, data["tenant"]: Quota(data["stored_bytes"], data["events_per_second"])}
+            return replace(self, quotas={tenant: one for tenant, one in quotas.items() if one != Quota()})
         if event_type not in (KEY_CREATED, KEY_DESTROYED):
             return self
         tenant, key_id = data["tenant"], data["id"]

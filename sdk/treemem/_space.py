@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 
 from treemem._outbox import Outbox, PendingWrite, batch, current_batch
 from treemem._transport import EncodedEvent, Transport
+from treemem_events import tracing
 from treemem_events.codec import encode_and_report
 from treemem_events.plans import is_progress_note, with_progress_notes
 from treemem_schemas.api import GetContext, Page, Read, Resolve, Wait
@@ -78,7 +79,8 @@ class Space:
         event = make_event(event_type, self.transport.settings.tenant, params | self.write_params)
         if isinstance(event.data, Observed) and event.data.task and event.data.role == "assistant":
             return (await self.write_all([event]))[0]
-        return await self._put(*self._encode(event))
+        with tracing.span("treemem.write", {"treemem.event_type": event.type}):
+            return await self._put(*self._encode(event))
 
     async def write_all(self, events: list[Event]) -> list[tuple[str, PendingWrite]]:
         """Writes several events as a batch. None is sent unless all are within the limits.
@@ -88,9 +90,10 @@ class Space:
         settings = self.transport.settings
         may_plan = not settings.access or settings.access.allows(self.name, "write")
         noted = with_progress_notes(events, settings.limits) if may_plan else events
-        encoded_events = [self._encode(event) for event in noted]
-        async with nullcontext() if current_batch(self.transport) else batch(self.transport):
-            writes = [await self._put(*encoded) for encoded in encoded_events]
+        with tracing.span("treemem.write", {"treemem.events": len(noted)}):
+            encoded_events = [self._encode(event) for event in noted]
+            async with nullcontext() if current_batch(self.transport) else batch(self.transport):
+                writes = [await self._put(*encoded) for encoded in encoded_events]
         return [write for event, write in zip(noted, writes, strict=True) if not is_progress_note(event)]
 
     async def flush(self) -> None:

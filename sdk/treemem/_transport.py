@@ -17,6 +17,7 @@ from pydantic import BaseModel, RootModel, ValidationError
 from treemem._backends import Backend
 from treemem._positions import WrittenPositions
 from treemem._settings import Settings
+from treemem_events import tracing
 from treemem_events.codec import Message
 from treemem_events.encryption.sealing import GivenKey
 from treemem_events.kafka.writer import KafkaWriter
@@ -217,6 +218,8 @@ class Transport:
     async def post(self, route: str, body: bytes, reply_type: type[M], timeout: float) -> M:
         """Makes one attempt at a request, and raises the error that a failure stands for."""
         url, headers = self.settings.url, self.settings.headers
+        if traceparent := tracing.current_traceparent():
+            headers = headers | {tracing.TRACEPARENT: traceparent}
         request = httpx.Request("POST", f"{url}/v1/{route}", content=body, headers=headers)
         request.extensions["timeout"] = httpx.Timeout(timeout + _GRACE_SECONDS).as_dict()
         try:

@@ -25,6 +25,7 @@ from treemem_schemas.messages import InlineData
 from treemem_schemas.position import Position
 from treemem_services.fold_progress import NotYet
 from treemem_services.freshness import read_space
+from treemem_services.quotas.enforcer import QuotaEnforcer
 from treemem_services.recovery import read_log
 
 T = TypeVar("T")
@@ -34,11 +35,13 @@ STORE_SECONDS = 10.0
 _THREADS = ThreadPoolExecutor(8, "attachment")
 
 
-async def add_attachment(runtime: Runtime, tenant: str, request: AddAttachment) -> AttachmentAdded:
+async def add_attachment(
+    runtime: Runtime, quotas: QuotaEnforcer, tenant: str, request: AddAttachment
+) -> AttachmentAdded:
     """Checks an attachment, and stores it in a space.
 
     Raises:
-        InvalidInput: It is too large, is not Base64 or has another hash, or there is no archive.
+        InvalidInput: It is too large, over the quota, not Base64 or of another hash, or there is no archive.
         Halted: The store has failed. A client does not retry this, so its write can go ahead.
     """
     blobs = _blobs(runtime, tenant, request.space)
@@ -46,9 +49,10 @@ async def add_attachment(runtime: Runtime, tenant: str, request: AddAttachment) 
     def check() -> Position:
         """Checks the request, and returns where the space's partition ends."""
         check_size(request.base64, runtime.settings.limits)
-        decode(request.base64)
+        size = len(decode(request.base64))
         if request.sha256 not in (None, actual := hash_of(request.base64)):
             raise InvalidInput(f"sha256: the Base64 text has the hash {actual}")
+        quotas.admit_attachment(tenant, size)
         epoch = runtime.reader.require_epoch()
         partition = partition_of(stream_key(tenant, request.space).encode(), epoch.partitions)
         return Position.of(epoch.number, partition, runtime.reader.end_offset(partition))
@@ -62,7 +66,7 @@ async def add_attachment(runtime: Runtime, tenant: str, request: AddAttachment) 
 
 
 async def add_for_events(
-    runtime: Runtime, events: Sequence[Event], inline: Mapping[str, InlineData]
+    runtime: Runtime, quotas: QuotaEnforcer, events: Sequence[Event], inline: Mapping[str, InlineData]
 ) -> list[str]:
     """Stores the attachments that one space's events refer to, and returns a notice for each failure.
 
@@ -74,7 +78,9 @@ async def add_for_events(
     notices = []
     for text in texts:
         try:
-            await add_attachment(runtime, events[0].tenant, AddAttachment(space=events[0].space, base64=text))
+            await add_attachment(
+                runtime, quotas, events[0].tenant, AddAttachment(space=events[0].space, base64=text)
+            )
         except InvalidInput as error:
             notices.append(not_stored_notice(error))
         except Unavailable as error:

@@ -1,16 +1,20 @@
 """One run: write under faults, heal, check."""
 
 import json
+import math
 import signal
 import time
 from collections import Counter
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from random import Random
 
-from faults.checker import CHECKS
+from faults import operations
+from faults.checker import CHECKS, in_kafkas_files
 from faults.fleet import PATIENCE_SECONDS, Fleet, patiently
 from faults.harm import Harm
+from faults.healing import Probes
 from faults.points import TORN_CHECKPOINT
 from faults.writers import Writers
 from treemem_core import status
@@ -18,7 +22,8 @@ from treemem_core.store import upkeep
 from treemem_schemas.errors import Unavailable
 
 _HAND_OVER = {"kill": 10, "pause": 20}
-_STEP_SECONDS, _WAIT_FOR_WRITERS_SECONDS = 0.8, 2.5
+_STEP_SECONDS = 0.8
+_FAULTS_PER_ROUND = 400
 
 
 @dataclass
@@ -27,29 +32,54 @@ class Report:
     at_points: Counter
     figures: dict = field(default_factory=dict)
     violations: list = field(default_factory=list)
+    healing_times: list = field(default_factory=list)
 
 
-def run(folder, seed, faults, events, brokers, say=print, torn=False, drills=0):
-    """With `torn`, the checkpoint commits before its rows, and the only fault is a crash between the two."""
+def run(folder, seed, faults, events, brokers, say=print, torn=False, drills=0, upgrade=False):
+    """With `torn`, the checkpoint commits before its rows, and the only fault is a crash between the two.
+
+    With `upgrade`, the run begins on release 0.1.0.
+    """
     with ExitStack() as stack:
         fleet = Fleet(folder, brokers)
         stack.callback(fleet.stack.wipe)
         stack.callback(fleet.close)
         if torn:
             (fleet.points / TORN_CHECKPOINT).touch()
-        fleet.start()
+        fleet.start_servers()
+        if upgrade:
+            operations.start_old_roles(fleet)
+        else:
+            fleet.start_roles()
+        operations.start_old_agent(fleet)
         only = {"points": ["before:fold.rows"], "only_points": True} if torn else {}
         harm, writers = Harm(fleet, Random(seed), say, **only), Writers(fleet, seed)
         report, record = Report(harm.struck, harm.at_points), writers.record
+        probes = stack.enter_context(closing(Probes(fleet, writers)))
         writers.start()
-        _torment(harm, writers, faults, events)
-        say("Healing")
+        if upgrade:
+            _upgrade_while_writing(fleet, harm, writers, events // 20)
+        writers.uses_new_events, healing_times = True, []
+        rounds = math.ceil(faults / _FAULTS_PER_ROUND)
+        for number in range(1, rounds + 1):
+            with ThreadPoolExecutor(1) as pool:
+                operating = (
+                    None if torn else pool.submit(_operate, fleet, harm, Random(seed + number), number)
+                )
+                _torment(harm, writers, faults * number // rounds, events / faults, operating)
+            say("Healing")
+            harm.tend(everything=True)
+            if not (torn or record.seen_wrong):
+                healing_times.append(probes.seconds_to_heal())
+                say(f"Healed in {healing_times[-1]:.0f} s")
         tended = _upkeep_so_far(fleet)
-        harm.tend(everything=True)
         writers.stop()
-        fleet.await_ready()
+        fleet.members["agent-old"].held = True
+        fleet.members["agent-old"].send(signal.SIGKILL)
         report.figures = {"events": sum(map(len, record.acknowledged.values())), "claims": len(record.wins)}
-        report.figures |= {"erasures": len(record.erased)} | tended | _drain(fleet, report)
+        report.figures["longest time to heal, in seconds"] = round(max(healing_times, default=0))
+        report.healing_times = healing_times
+        report.figures |= {"erasures": len(record.erased)} | tended | _drain(fleet, report, record)
         say("Checking")
         report.violations += record.seen_wrong + [wrong for check in CHECKS for wrong in check(fleet, record)]
         for how in ("kill", "pause") if drills and not report.violations else ():
@@ -59,18 +89,44 @@ def run(folder, seed, faults, events, brokers, say=print, torn=False, drills=0):
         return report
 
 
-def _torment(harm, writers, faults, events):
-    """Writes are spread evenly over the faults, which wait a little for writers who have fallen behind."""
+def _upgrade_while_writing(fleet, harm, writers, events):
+    """Half of these events are written before the upgrade begins, and the rest while it goes on."""
+    writers.allowed = events // 2
+    while writers.record.events < events // 2 and not writers.record.seen_wrong:
+        time.sleep(0.1)
+    with ThreadPoolExecutor(1) as pool:
+        upgrading = pool.submit(operations.upgrade, fleet)
+        while not wait([upgrading], 1).done:
+            writers.allowed = min(events, writers.allowed + events // 100)
+        upgrading.result()
+    harm.note("rolling upgrade")
+
+
+def _operate(fleet, harm, random, round_number):
+    """Grows the log, and fails Postgres over, while the other faults go on."""
+    time.sleep(random.uniform(2, 10))
+    operations.repartition(fleet, 4 + 2 * round_number, kill_after_seconds=random.uniform(0, 3))
+    harm.note("repartition")
+    operations.fail_over(fleet)
+    harm.note("fail over postgres")
+
+
+def _torment(harm, writers, faults, events_per_fault, operating):
+    """Strikes until there have been this many faults in all, and the operator is done.
+
+    Writes are spread evenly over the faults.
+    """
     record = writers.record
-    while (harm.struck.total() < faults or record.events < events) and not record.seen_wrong:
-        writers.allowed = max(writers.allowed, events * min(faults, harm.struck.total() + 2) // faults) + 20
-        harm.strike()
-        started = time.monotonic()
-        while (waited := time.monotonic() - started) < _STEP_SECONDS or (
-            waited < _WAIT_FOR_WRITERS_SECONDS and writers.allowed - record.events > 10 * events // faults
-        ):
-            time.sleep(0.1)
-            harm.tend()
+    while (harm.struck.total() < faults or (operating and not operating.done())) and not record.seen_wrong:
+        allowed = events_per_fault * min(faults, harm.struck.total() + 2)
+        # Writers who have been held up do not make up for it all at once.
+        writers.allowed = max(writers.allowed + 5, min(allowed, record.events + 20 * events_per_fault))
+        if harm.struck.total() < faults:
+            harm.strike()
+        time.sleep(_STEP_SECONDS)
+        harm.tend()
+    if operating:
+        operating.result()
 
 
 def _upkeep_so_far(fleet):
@@ -82,7 +138,7 @@ def _upkeep_so_far(fleet):
     return {"runs of upkeep finished under faults": len(runs)} | done
 
 
-def _drain(fleet, report):
+def _drain(fleet, report, record):
     """No operator helps: the workers have to fold, index, embed, extract, archive and erase by themselves."""
 
     def look():
@@ -105,6 +161,8 @@ def _drain(fleet, report):
         }
         if any(left.values()):
             raise Unavailable(str(left))
+        if erased := in_kafkas_files(fleet) & record.erased:
+            raise Unavailable(f"{len(erased)} erased texts are in Kafka's files, such as {min(erased)}")
         wrong = {
             "spaces are parked": totals.parked_spaces,
             "there are dead letters": totals.dead_letters,
@@ -126,7 +184,7 @@ def _drain(fleet, report):
         member.held = True
         member.popen.terminate()
         member.popen.wait()
-    return figures | {"seconds to heal": round(time.monotonic() - started)}
+    return figures | {"seconds until no work was left": round(time.monotonic() - started)}
 
 
 def _drill(fleet, harm, writers, how):

@@ -2,15 +2,19 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
+from kafka.record import MemoryRecords
+
+from faults import old_agent
 from faults.fleet import patiently
 from faults.writers import SECRET_PREFIX
 from treemem_core.projections.verify import verify
 from treemem_core.store import trees
 from treemem_core.store.tables import NAMES
 from treemem_events.archive.segments import unpack
-from treemem_schemas.ids import claim_id, keyed_id
+from treemem_schemas.ids import claim_id, derive, keyed_id
 
 _SECRET = re.compile(rf"{SECRET_PREFIX}[0-9a-f]{{12}}(?:00)?".encode())
 
@@ -37,6 +41,28 @@ def once_and_in_order(fleet, record):
             yield f"{space}: an event is not at the position that was acknowledged"
         if (counter.version if counter else 0) != record.counters[space]:
             yield f"{space}: the counter is not at version {record.counters[space]}"
+
+
+def old_agent_lost_nothing(fleet, record):
+    log = fleet.folder / "logs/agent-old.log"
+    numbers = re.findall(r"^acknowledged (\d+)$", log.read_text(), re.MULTILINE) if log.exists() else []
+    lines = [line for n in range(old_agent.SPACES) for line in _tree(fleet.runtime, f"old-{n}").journal]
+    applied = {line.id for line in lines if line.outcome == "applied"}
+    if lost := [number for number in numbers if derive("idempotent", number) not in applied]:
+        yield f"{len(lost)} acknowledged events of the 0.1.0 agent were not applied, such as {lost[0]}"
+
+
+def in_kafkas_files(fleet):
+    """Returns the secrets in the brokers' files, whether or not Kafka would still serve their records."""
+    secrets = set()
+    for file in fleet.kafka_files():
+        with suppress(FileNotFoundError):
+            batches = MemoryRecords(file.read_bytes())
+            while batch := batches.next_batch():
+                secrets.update(
+                    found.decode() for record in batch for found in _SECRET.findall(record.value or b"")
+                )
+    return secrets
 
 
 def live_equals_replayed(fleet, record):
@@ -100,6 +126,7 @@ def _held_by(file):
 
 CHECKS = [
     once_and_in_order,
+    old_agent_lost_nothing,
     live_equals_replayed,
     search_follows_the_tree,
     each_claim_won_once,

@@ -10,8 +10,11 @@ from contextlib import suppress
 from pathlib import Path
 from unittest.mock import patch
 
+import httpx
 import psutil
+from kafka.admin import ConfigResource
 
+from faults.network import Network
 from faults.points import FULL_DISK
 from treemem_core.projections.rebuild import migrate
 from treemem_core.runtime import Runtime
@@ -28,9 +31,20 @@ PATIENCE_SECONDS = 300
 _ARCHIVE_BYTES = 256 * 2**20
 _WORKERS = {"fold-1": "fold", "fold-2": "fold", "mixed-1": "embed,extract", "upkeep-1": "upkeep"}
 _WORKERS["upkeep-2"] = "upkeep,extract"
+_APIS = ("api-1", "api-2")
+ROLES = {name: ["worker", "--queues", queues] for name, queues in _WORKERS.items()}
+ROLES |= {"dispatcher-1": ["dispatcher"], "dispatcher-2": ["dispatcher"], "api-1": ["api"], "api-2": ["api"]}
 # Failing over in seconds lets more faults into a run. Replicas, and not syncs, make a write durable.
 _CLUSTER = {"broker.session.timeout.ms": 5000, "broker.heartbeat.interval.ms": 500}
 _CLUSTER |= {"replica.lag.time.max.ms": 6000, "log.flush.interval.messages": 2**62}
+# By default a broker waits 30 seconds on a silent connection to another, which is all the time to heal.
+_CLUSTER |= {
+    "request.timeout.ms": 6000,
+    "replica.socket.timeout.ms": 6000,
+    "controller.socket.timeout.ms": 6000,
+}
+_CLUSTER |= {"socket.connection.setup.timeout.ms": 3000, "socket.connection.setup.timeout.max.ms": 5000}
+_SEGMENT_MS = 10_000
 
 
 def patiently(attempt, seconds=PATIENCE_SECONDS):
@@ -91,23 +105,34 @@ class Fleet:
             (folder / name).mkdir(parents=True, exist_ok=True)
         self.stack = Stack.load_or_create(folder / "stack")
         self.brokers = [f"kafka-{number}" for number in range(1, brokers + 1)]
-        self.stack.choose_ports([*servers.PORT_NAMES, "api", "api-1", "api-2"])
-        self._nodes = self._kafka_nodes()
-        self.env = self.stack.environment() | {
-            "TREEMEM_KAFKA": ",".join(node.address("kafka") for node in self._nodes),
-            "TREEMEM_PARTITIONS": "8",
+        self.stack.choose_ports([*servers.PORT_NAMES, "api", *ROLES])
+        self._taken_ports = [*self.stack.config.ports.values()]
+        self._nodes, self.network = self._kafka_nodes(), Network()
+        self.addresses = {
+            name: self._proxy(name, self.stack, name) for name in ("postgres", "valkey", *_APIS)
+        }
+        for name, node in zip(self.brokers, self._nodes, strict=True):
+            self.addresses[name] = self._proxy(name, node, "kafka")
+            self.addresses[f"{name}-controller"] = self._proxy(f"{name}-controller", node, "controller")
+        self.env = self.stack.environment()
+        for variable, name in (("TREEMEM_DATABASE_URL", "postgres"), ("TREEMEM_VALKEY_URL", "valkey")):
+            self.env[variable] = self.env[variable].replace(self.stack.address(name), self.addresses[name])
+        self.env |= {
+            "TREEMEM_KAFKA": ",".join(self.addresses[name] for name in self.brokers),
+            "TREEMEM_PARTITIONS": "4",
+            "TREEMEM_JOB_STALL_SECONDS": "120",
             "TREEMEM_UPKEEP_SECONDS": "15",
             "TREEMEM_TRIM_AFTER_DAYS": "0",
             "TREEMEM_EXTRACT_TURNS": "50",
             "TREEMEM_EXTRACT_IDLE_SECONDS": "10",
         }
-        self._environment = {k: v for k, v in os.environ.items() if not k.startswith("TREEMEM_")} | self.env
-        with patch.dict(os.environ, self._environment, clear=True):
+        self.environment = {k: v for k, v in os.environ.items() if not k.startswith("TREEMEM_")} | self.env
+        with patch.dict(os.environ, self.environment, clear=True):
             self.runtime = Runtime(Settings.from_env())
         self.token = Tokens(self.runtime.settings).issue("default", {"*": ["read", "write", "erase"]})
-        self.urls = [f"http://{self.stack.address(name)}" for name in ("api-1", "api-2")]
+        self.urls = [f"http://{self.addresses[name]}" for name in _APIS]
 
-    def start(self):
+    def start_servers(self):
         programs = fetch_programs()
         mount = [
             "mount",
@@ -120,26 +145,51 @@ class Fleet:
         ]
         self.has_own_disk = subprocess.run(mount, capture_output=True).returncode == 0
         self.start_kafka()
-        self._add("postgres", servers.postgres(self.stack, programs))
-        self._add("valkey", servers.valkey(self.stack, programs))
+        self.add("postgres", servers.postgres(self.stack, programs))
+        self.add("valkey", servers.valkey(self.stack, programs))
         self._keeper.start()
         self.await_ready()
         patiently(self.require_brokers)
+
+    def start_roles(self):
+        self.migrate()
+        for name in ROLES:
+            self.add(name, self.role(name))
+
+    def migrate(self):
+        """Also has Kafka start and delete its files so often that erased text can leave them within a run."""
         patiently(lambda: migrate(self.runtime))
-        roles = {name: ["worker", "--queues", queues] for name, queues in _WORKERS.items()}
-        roles |= {f"dispatcher-{n}": ["dispatcher"] for n in (1, 2)}
-        roles |= {f"api-{n}": ["api", "--port", str(self.stack.config.ports[f"api-{n}"])] for n in (1, 2)}
-        options = {"env": self._environment | {"PYTHONPATH": str(Path(__file__).parents[1])}}
-        for name, role in roles.items():
-            command = [sys.executable, "-P", "-m", "faults.points", str(self.points), *role]
-            self._add(name, Service(name, command, options=options))
+        topic = self.runtime.reader.topic
+        change = ConfigResource("TOPIC", topic, {"segment.ms": str(_SEGMENT_MS), "file.delete.delay.ms": "0"})
+        with self.runtime.topics._admin(Acl("ALTER_CONFIGS", topic)) as admin:
+            assert admin.alter_configs([change], raise_on_unknown=False)["topic"][topic] == "OK"
+
+    def role(self, name):
+        arguments = [*ROLES[name], "--port", str(self.stack.config.ports[name])]
+        command = [sys.executable, "-P", "-m", "faults.points", str(self.points), *arguments]
+        return Service(
+            name, command, options={"env": self.environment | {"PYTHONPATH": str(Path(__file__).parents[1])}}
+        )
+
+    def is_healthy(self, name):
+        """Asks a role's liveness probe, past its proxy."""
+        with suppress(httpx.HTTPError):
+            return httpx.get(f"http://{self.stack.address(name)}/healthz", timeout=3).is_success
+        return False
+
+    def kafka_files(self):
+        topic = self.runtime.reader.topic
+        return [file for node in self._nodes for file in node.folder.glob(f"kafka/data/{topic}-*/*.log*")]
 
     def start_kafka(self):
         programs = fetch_programs()
-        voters = ",".join(f"{n}@{node.address('controller')}" for n, node in enumerate(self._nodes, 1))
+        voters = ",".join(
+            f"{n}@{self.addresses[f'{name}-controller']}" for n, name in enumerate(self.brokers, 1)
+        )
         for number, (name, node) in enumerate(zip(self.brokers, self._nodes, strict=True), 1):
             own = {"node.id": number, "controller.quorum.voters": voters}
-            self._add(name, servers.kafka(node, programs, own | (_CLUSTER if self._nodes[1:] else {})))
+            own["advertised.listeners"] = f"PLAINTEXT://{self.addresses[name]}"
+            self.add(name, servers.kafka(node, programs, own | (_CLUSTER if self._nodes[1:] else {})))
 
     def await_ready(self):
         def look():
@@ -154,7 +204,7 @@ class Fleet:
                 raise Unavailable("not every broker has joined")
 
     def named(self, *kinds):
-        return [member for name, member in self.members.items() if name.partition("-")[0] in kinds]
+        return [member for name, member in list(self.members.items()) if name.partition("-")[0] in kinds]
 
     def close(self):
         self._stop.set()
@@ -163,11 +213,14 @@ class Fleet:
         self.runtime.close()
         for name, member in reversed(self.members.items()):
             member.send(signal.SIGCONT)
-            if name == "postgres" and member.running:  # a kill would leave its shared memory behind
+            if (
+                name in ("postgres", "replica") and member.running
+            ):  # a kill would leave its shared memory behind
                 member.popen.send_signal(signal.SIGQUIT)
                 member.popen.wait()
             member.send(signal.SIGKILL)
             member.popen.wait()
+        self.network.close()
         if self.has_own_disk:
             subprocess.run(["umount", "--lazy", self.stack.private_folder("archive")], check=True)
 
@@ -182,7 +235,7 @@ class Fleet:
         return full
 
     def _kafka_nodes(self):
-        taken, nodes = [*self.stack.config.ports.values()], []
+        taken, nodes = self._taken_ports, []
         for name in self.brokers:
             nodes.append(node := Stack.load_or_create(self.folder / name))
             node.config.cluster_id = self.stack.config.cluster_id
@@ -190,7 +243,11 @@ class Fleet:
                 taken.append(node.config.ports.setdefault(port, free_port(taken)))
         return nodes
 
-    def _add(self, name, service):
+    def _proxy(self, name, stack, port_name):
+        self._taken_ports.append(port := free_port(self._taken_ports))
+        return self.network.add_proxy(name, stack.config.ports[port_name], port)
+
+    def add(self, name, service):
         member = Member(service, self.folder / "logs" / f"{name}.log")
         member.start()
         self.members[name] = member

@@ -12,11 +12,13 @@ pytestmark = pytest.mark.extras
 
 
 def test_a_short_campaign_loses_nothing(tmp_path):
-    report = run(tmp_path, seed=1, faults=45, events=6000, brokers=1)
+    report = run(tmp_path, seed=1, faults=45, events=3000, brokers=1)
 
     assert report.violations == []
     # A fault that is drawn while its target rests is left out.
     assert len(report.struck) >= 10 and report.at_points
+    assert report.struck["repartition"] and report.struck["fail over postgres"]
+    assert any(kind.startswith("network") for kind in report.struck)
     assert report.figures["erasures"] and report.figures["claims"]
 
 

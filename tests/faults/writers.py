@@ -5,6 +5,7 @@ import time
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import partial
+from io import BytesIO
 from random import Random
 
 from faults.fleet import patiently
@@ -41,6 +42,7 @@ class Writers:
     def __init__(self, fleet, seed):
         self._fleet, self._seed = fleet, seed
         self.record, self.allowed = Record(), 0
+        self.uses_new_events = False
         self._stop = threading.Event()
         work = [partial(self._write, number) for number in range(WRITERS)]
         work += [partial(self._claim, number) for number in range(CLAIMANTS)]
@@ -85,11 +87,31 @@ class Writers:
                 secrets[memory.name].append((secret, receipt.id))
                 self.record.kept.add(secret)
                 self.record.written[number] += len(calls) + 1
+                if self.uses_new_events and random.random() < 0.2:
+                    self._write_new_events(memory, serial, random)
                 if random.random() < 0.1:
                     own = secrets[memory.name]
                     self._erase(memory, f"{serial}-erase", *own.pop(random.randrange(len(own))))
                 if random.random() < 0.05:
                     self._erase_all(client.space(f"scratch-{number}"), serial, f"{secret}00")
+
+    def _write_new_events(self, memory, serial, random):
+        """Writes the types of event that release 0.1.0 lacks."""
+        thing, note = random.choice(_THINGS), {"text": "A pinned note", "key": "note", "pinned": True}
+        calls = [
+            ("plan", {"task": "planned", "steps": ["Look", f"Buy {thing}"]}),
+            ("mark", {"task": "planned", "step": 1, "status": "done", "result": thing}),
+            ("remember", note),
+            ("forget", {"id": keyed_id("profile", "note")}),
+            ("restore", {"id": keyed_id("profile", "note")}),
+            ("relate", {"subject": "Ana", "relation": "likes", "object": thing}),
+        ]
+        self._send(memory, f"{serial}-new", calls)
+        if random.random() < 0.3:
+            secret, name = f"{SECRET_PREFIX}{random.getrandbits(48):012x}", f"{serial}.md"
+            patiently(lambda: memory.add_document(BytesIO(f"# Keys\n\nIt is {secret}.".encode()), name))
+            patiently(lambda: memory.erase_document(name))
+            self.record.erased.add(secret)
 
     def _any_call(self, space, random):
         thing, draw = random.choice(_THINGS), random.random()

@@ -8,6 +8,7 @@ from enum import Enum, auto
 from functools import partial
 
 from treemem_core.projections.decoding import decode_records, forward_strays
+from treemem_core.projections.fold_traces import pass_traces_to_extraction, record_fold_spans
 from treemem_core.projections.replay import SpaceLog
 from treemem_core.store import checkpoints, projections, schema, trees
 from treemem_core.store.checkpoints import Checkpoint
@@ -196,9 +197,11 @@ class TreeProjection:
 
     def _commit(self, steps: Sequence[Step], shared: bool = False) -> Commit:
         """Folds the batches in one transaction. A `shared` one waits for no lock, and refolds no space."""
+        started_ns = time.time_ns()
         records = [record for _, batch in steps for record in batch.records]
         decoded = decode_records(self._reader, self._topics, steps[0][0].epoch, records)
         by_space = decoded.by_space
+        traced = [entry for entries in by_space.values() for entry in entries if entry.event.traceparent]
         refolded = []
         for key, entries in list(by_space.items()):
             if any(entry.event.type in _REFOLDING_TYPES for entry in entries):
@@ -220,6 +223,8 @@ class TreeProjection:
                 trees.overwrite(connection, partition, tree)
             if by_space:
                 _fold_spaces(connection, by_space)
+            pass_traces_to_extraction(connection, traced)
+        record_fold_spans(traced, started_ns)
         return Commit.DONE
 
     def _set_aside(self, checkpoint: Checkpoint, batch: Batch, reason: str) -> Commit:

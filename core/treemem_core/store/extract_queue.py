@@ -198,3 +198,16 @@ def _to_read_again(connection: Connection, space: UUID, limit: int) -> list[Queu
 def count_left(connection: Connection, space: UUID, position: Position) -> dict[str, int]:
     """Returns how many entries each job still has in a space, up to a position."""
     return dict(connection.execute(query("extractions_left"), {"space": space, "position": position}))
+
+
+def note_traces(connection: Connection, traced: Sequence[tuple[UUID, str, str]]) -> None:
+    """Stores the `traceparent` of some entries. Each item is a space, a position and that value."""
+    columns = map(list, zip(*traced, strict=True))
+    params = dict(zip(("spaces", "positions", "traceparents"), columns, strict=True))
+    connection.execute(query("note_extraction_traces"), params, prepare=False)
+
+
+def traces(connection: Connection, space: UUID, job: Job, up_to: str) -> list[str]:
+    """Returns the `traceparent` of each traced write that a job has yet to read, up to a position."""
+    rows = connection.execute(query("extraction_traces"), {"space": space, "job": job, "up_to": up_to})
+    return [traceparent for (traceparent,) in rows]

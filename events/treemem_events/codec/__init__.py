@@ -1,9 +1,10 @@
 """Encodes events as messages for the log, and decodes the log's records back into events."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
+from treemem_events import tracing
 from treemem_events.codec.json import deserialise, serialise
 from treemem_events.codec.masking import masked
 from treemem_events.routing import partition_of
@@ -66,6 +67,8 @@ def encode_and_report(event: Event, limits: Limits) -> tuple[Message, tuple[str,
         raise InvalidInput(f"this release does not know events of type {event.type}")
     check_event(event, limits)
     event = masked(flag_injection(event), limits.masks)
+    if not event.traceparent and (traceparent := tracing.current_traceparent()):
+        event = replace(event, traceparent=traceparent)
     value = serialise(event)
     limits.check("event_bytes", "the size of the event in bytes", len(value))
     return Message(event.key.encode(), value), event.masked

@@ -18,7 +18,12 @@ def serialise(event: Event) -> bytes:
         "tenant": event.tenant,
         "space": event.space,
     }
-    for name, value in (("agent", event.agent), ("release", event.release), ("authid", event.authid)):
+    for name, value in (
+        ("agent", event.agent),
+        ("release", event.release),
+        ("authid", event.authid),
+        ("traceparent", event.traceparent),
+    ):
         if value:
             envelope[name] = value
     if event.utc_offset is not None:

@@ -4,7 +4,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from datetime import datetime
 from itertools import chain
 from typing import Any
@@ -30,6 +30,7 @@ from treemem_schemas.position import Position
 # These mark a record that only makes Kafka start a new file, and that readers pass over.
 FILLER_HEADERS = [("treemem-filler", b"1")]
 _FIRST_ATTEMPT_SECONDS = 0.25
+_UNKNOWN_LEADER_PAUSE_SECONDS = 0.05
 # A fetch that is still waiting at the broker delays the next one, so `tail` keeps that wait short.
 _TAIL_FETCH_WAIT_MS = 20
 _TAIL_TOP_UP_MS = 2
@@ -171,18 +172,24 @@ class KafkaReader(LogReader):
         """Calls one of a consumer's offset look-ups, in attempts that double in length until the timeout.
 
         When a partition's leader has moved, kafka-python keeps asking the old one until its time is up.
-        So the leaders are looked up again after each attempt that fails.
+        It raises `KeyError` if it knows the leaders of only some partitions. So the leaders are looked up
+        again after each attempt that fails.
         """
         deadline = time.monotonic() + self.timeout
         attempt_seconds = _FIRST_ATTEMPT_SECONDS
-        while (remaining := deadline - time.monotonic()) > 2 * attempt_seconds:
-            with suppress(KafkaTimeoutError):
-                return query(targets, timeout_ms=attempt_seconds * 1000)
+        while (remaining := deadline - time.monotonic()) > 0:
+            try:
+                return query(
+                    targets, timeout_ms=max(min(attempt_seconds, remaining), _FIRST_ATTEMPT_SECONDS) * 1000
+                )
+            except KeyError:
+                time.sleep(_UNKNOWN_LEADER_PAUSE_SECONDS)
+            except KafkaTimeoutError:
+                attempt_seconds *= 2
             if hidden := unauthorized_topics(consumer) & {target.topic for target in targets}:
                 raise TopicAuthorizationFailedError(hidden)
             refresh_metadata(consumer)
-            attempt_seconds *= 2
-        return query(targets, timeout_ms=max(remaining, _FIRST_ATTEMPT_SECONDS) * 1000)
+        raise KafkaTimeoutError(f"no leader gave its offsets in {self.timeout:g} s")
 
     def _fetch(self, consumer: Any, target: Any, start: int, end: int, limit: int) -> tuple[list[Any], int]:
         """Returns one batch of kafka-python's records from the partition `target`, and the next offset."""

@@ -56,6 +56,8 @@ class Event:
     utc_offset: int | None = None
     # The kinds of secret that this process has masked in the content. The log does not store them.
     masked: tuple[str, ...] = field(default=(), compare=False)
+    # The W3C trace context of the write, if it was traced.
+    traceparent: str | None = field(default=None, compare=False)
 
     @property
     def key(self) -> str:

@@ -62,17 +62,18 @@ def create_app(runtime: Runtime) -> FastAPI:
         summary="Memory for AI agents that can always be rebuilt",
         version=version("treemem"),
         lifespan=lifespan,
+        telemetry={"tracing": False, "logs": False},  # FastAPI's own would quote exceptions' messages
         docs_url=None,
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.services = services
     write_router = v1_router()
-    add_writes(write_router, runtime, write_pool)
+    add_writes(write_router, services, write_pool)
     for router in (write_router, *discover_routers()):
         app.include_router(router)
     add_inspector_page(app)
-    add_probes(app, runtime)
+    add_probes(app, runtime, services.quotas)
     add_error_handlers(app)
     app.add_middleware(AuthMiddleware, tokens=tokens, revocations=revocations, limits=runtime.settings.limits)
     return app

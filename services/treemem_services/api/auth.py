@@ -11,6 +11,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from treemem_core import metrics
+from treemem_events import tracing
 from treemem_schemas.access import Access
 from treemem_schemas.attachments import max_base64_chars
 from treemem_schemas.errors import InvalidInput, TreememError, Unauthorized, Unavailable
@@ -39,7 +40,7 @@ Caller = Annotated[Access, Depends(_access)]
 class AuthMiddleware:
     """Refuses a request whose token is bad (401), whose body is too large (413) or that is over a rate (429).
 
-    It also times every request under /v1, and turns an unexpected exception into a reply with status 500.
+    It also times and traces every request under /v1, and answers an unexpected exception with status 500.
     Whether the token's grants cover a space is for each route to check.
     """
 
@@ -64,8 +65,11 @@ class AuthMiddleware:
             status = message.get("status", status)
             await send(message)
 
+        request = Request(scope, receive)
         try:
-            await self._handle(Request(scope, receive), send_and_record_status)
+            with tracing.span("treemem.api", {}, parent=request.headers.get(tracing.TRACEPARENT)):
+                await self._handle(request, send_and_record_status)
+                tracing.annotate({"http.route": _route_label(scope), "http.response.status_code": status})
         except ClientDisconnect:
             return
         except Exception as error:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from concurrent.futures import wait
 from typing import Annotated, TypeVar
 
 from fastapi import APIRouter, Depends, Request
@@ -20,6 +21,8 @@ from treemem_services.access_recorder import AccessRecorder
 from treemem_services.api.auth import BearerScheme
 from treemem_services.freshness import read_space
 from treemem_services.inspector.replays import ReplayCache
+from treemem_services.quotas.backpressure import MAX_WAIT_SECONDS, Backpressure
+from treemem_services.quotas.enforcer import QuotaEnforcer
 from treemem_services.recall.dominance import DominanceDetector
 from treemem_services.recall.service import RecallService
 from treemem_services.recovery import read_log
@@ -42,13 +45,17 @@ class Services:
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
         self.accesses = AccessRecorder(runtime.writer, runtime.settings.limits)
+        self.quotas = QuotaEnforcer(runtime)
+        self.backpressure = Backpressure(runtime)
         self.recall = RecallService(runtime)
         self.dominance = DominanceDetector(runtime.database)
         self.replays = ReplayCache(runtime)
         self.import_slots = asyncio.Semaphore(_MAX_CONCURRENT_IMPORTS)
 
     def close(self) -> None:
-        """Closes the access recorder and the recall service."""
+        """Closes the services that have threads or connections."""
+        self.quotas.close()
+        self.backpressure.close()
         self.accesses.close()
         self.recall.close()
 
@@ -61,6 +68,7 @@ class RequestContext:
         self.tenant = access.tenant
         self.services = services
         self.runtime = services.runtime
+        self._has_appended = False
 
     def authorize(self, request: R, *other_scopes: Scope) -> R:
         """Checks that the token may read the request's space, and returns the request as the token's agent.
@@ -120,8 +128,16 @@ class RequestContext:
 
     def append_all(self, events: Sequence[Event]) -> list[Position]:
         """Appends several events together, as `append` does one, and returns their positions."""
-        limits = self.runtime.settings.limits
-        return self.runtime.writer.append([encode(self.access.signed(event), limits) for event in events])
+        messages = [encode(self.access.signed(event), self.runtime.settings.limits) for event in events]
+        self.admit(events)
+        return self.runtime.writer.append(messages)
+
+    def admit(self, events: Sequence[Event]) -> None:
+        """Checks events against the tenant's quota, and holds a bulk write back for its neighbours."""
+        self.services.quotas.admit(self.tenant, events, is_continuation=self._has_appended)
+        self._has_appended = True
+        if holding := self.services.backpressure.start(self.tenant, events):
+            wait([holding], MAX_WAIT_SECONDS)
 
 
 async def _request_context(request: Request, _: BearerScheme) -> RequestContext:

@@ -7,6 +7,7 @@ from starlette.exceptions import HTTPException
 from treemem_schemas import errors
 from treemem_schemas.access import Forbidden
 from treemem_schemas.api import Problem
+from treemem_services.quotas.enforcer import OverRate
 
 # The first match wins, so a subclass comes before its base.
 _STATUS_BY_ERROR: dict[type[errors.TreememError], int] = {
@@ -15,6 +16,7 @@ _STATUS_BY_ERROR: dict[type[errors.TreememError], int] = {
     errors.Conflict: 409,
     Forbidden: 403,
     errors.Unauthorized: 401,
+    OverRate: 429,
     errors.Unavailable: 503,
 }
 _HEADERS_BY_STATUS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
@@ -27,7 +29,10 @@ def error_response(error: errors.TreememError, status: int | None = None) -> Res
     # A message may quote a name from the request, which need not be valid Unicode.
     message = str(error).encode(errors="backslashreplace").decode()
     body = Problem(error=error.code, message=message).model_dump_json()
-    return Response(body, status, _HEADERS_BY_STATUS.get(status), "application/json")
+    headers = _HEADERS_BY_STATUS.get(status)
+    if isinstance(error, OverRate):
+        headers = {"Retry-After": str(error.retry_after_seconds)}
+    return Response(body, status, headers, "application/json")
 
 
 def add_error_handlers(app: FastAPI) -> None:

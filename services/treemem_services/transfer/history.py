@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import NamedTuple
 
@@ -95,6 +96,6 @@ def as_history(
             "outcome": line.outcome,
             "reason": line.reason,
             "refers": {str(position): last_importable_id(position, entry.position) for position in referred},
-            "event": orjson.Fragment(serialise(entry.event)),
+            "event": orjson.Fragment(serialise(replace(entry.event, traceparent=None))),
         }
         yield orjson.dumps({name: value for name, value in fields.items() if value}) + b"\n"

@@ -5,7 +5,7 @@ and learns from the space's journal how far it has got. Any page can therefore b
 """
 
 import asyncio
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
@@ -47,7 +47,11 @@ class _Incoming:
 class Importer:
     """Imports one page of a history, for a caller who may both read and write the space."""
 
-    def __init__(self, runtime: Runtime, access: Access, page: ImportPage) -> None:
+    def __init__(
+        self, runtime: Runtime, access: Access, page: ImportPage, admit: Callable[[Sequence[Event]], None]
+    ) -> None:
+        """`admit` is given the events that are about to be appended, and raises if they are over a quota."""
+        self._admit = admit
         access.require(page.space, "write")
         access.require(page.space, "read")
         if access.agent:
@@ -145,6 +149,7 @@ class Importer:
         """Appends the events that the journal lacks, with the positions in them translated to this log's."""
         if self._end_marker.id in journal:
             return
+        self._admit([item.event for item in incoming if item.event.id not in journal])
         self._pause_workers()
         positions = {id: line.position for id, line in journal.items()}
         unsent: dict[str, Message] = {}

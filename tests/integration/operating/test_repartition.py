@@ -68,7 +68,7 @@ def test_order_positions_and_claims_hold_while_agents_write(deploy):
             # Each write is rejected unless the one before it was applied first.
             receipts.append(memory.remember(f"at {len(receipts)}", key="counter", version=len(receipts)))
 
-    direct = {"kafka": deployment.env["TREEMEM_KAFKA"]}
+    direct = {"kafka": deployment.settings.kafka}
     clients = [deployment.memory(space_moving(6, to, of=2), **route) for to, route in ((2, {}), (4, direct))]
     assert clients[0].claim("buy", "order-1").won
     threads = [threading.Thread(target=count_up, args=[client]) for client in clients]
@@ -120,7 +120,7 @@ def test_a_writer_that_missed_the_repartition_loses_nothing_and_sees_its_writes(
 def test_a_topic_that_was_grown_by_hand_is_recovered_in_order(deploy):
     deployment = deploy(partitions=2)
     to_new, to_old = space_moving(3, 2, of=2), space_moving(3, 1, of=2)
-    connected = deployment.memory(to_new, kafka=deployment.env["TREEMEM_KAFKA"])
+    connected = deployment.memory(to_new, kafka=deployment.settings.kafka)
     connected.remember("First")
     deployment.fold()
     checkpoint = deployment.runtime.tree_projection.checkpoint(1)

@@ -78,7 +78,7 @@ def test_content_is_sealed_everywhere_but_in_postgres(deployment):
 @pytest.mark.kafka
 def test_a_direct_writer_needs_its_own_tenants_key_and_a_plain_record_is_counted(deployment):
     def client(tenant_key):
-        return deployment.memory(kafka=deployment.env["TREEMEM_KAFKA"], tenant_key=tenant_key)
+        return deployment.memory(kafka=deployment.settings.kafka, tenant_key=tenant_key)
 
     own, other = (deployment.treemem("key", "show", "--tenant", name).stdout for name in ("default", "acme"))
     with pytest.raises(Unauthorized, match=r"this log is encrypted.*TREEMEM_TENANT_KEY"):

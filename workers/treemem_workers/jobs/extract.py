@@ -2,7 +2,8 @@
 
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import partial
 
 from treemem_core import logs, metrics
@@ -23,6 +24,7 @@ from treemem_core.store.extract_queue import Due, Queued
 from treemem_core.store.search import SEARCH
 from treemem_core.store.tables import space_id
 from treemem_core.tree.state import SpaceState
+from treemem_events import tracing
 from treemem_events.codec import encode
 from treemem_schemas.errors import Conflict, Unavailable
 from treemem_schemas.position import Position
@@ -98,7 +100,8 @@ def extract_once(runtime: Runtime, due: Due, timeout: float = 0) -> bool:
         worth_a_call = learned.is_worth_a_call if learned and not is_instructed else may_state_a_fact
         llm = LlmExtractor(runtime, due, failures, worth_a_call, fallback=learned)
     try:
-        _extract_guarded(runtime, due, state, queued, llm or learned or RuleExtractor(), readings)
+        with _in_the_writes_traces(runtime, due, queued):
+            _extract_guarded(runtime, due, state, queued, llm or learned or RuleExtractor(), readings)
     except BackOff as error:
         _back_off(runtime, due, error)
         return False
@@ -112,6 +115,20 @@ def extract_once(runtime: Runtime, due: Due, timeout: float = 0) -> bool:
         with runtime.database.write() as connection:
             backoffs.end(connection, due.job, due.tenant, due.space, wider=not llm or llm.answered)
     return True
+
+
+@contextmanager
+def _in_the_writes_traces(runtime: Runtime, due: Due, queued: list[Queued]) -> Iterator[None]:
+    """Makes the block a span in the trace of each write in a batch. The result joins the last of those."""
+    with ExitStack() as spans:
+        if tracing.is_enabled():
+            with runtime.database.read() as connection:
+                space = space_id(due.tenant, due.space)
+                parents = extract_queue.traces(connection, space, due.job, queued[-1].position)
+            for parent in parents:
+                attributes: tracing.Attributes = {"treemem.job": due.job, "treemem.nodes": len(queued)}
+                spans.enter_context(tracing.span("treemem.extract", attributes, parent))
+        yield
 
 
 def _through_first_finish(reader: ExtractionReader, queued: list[Queued]) -> list[Queued]:

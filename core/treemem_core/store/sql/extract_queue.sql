@@ -118,3 +118,13 @@ SET day = excluded.day, tokens = excluded.tokens + CASE WHEN old.day = excluded.
 
 -- name: copy_spending
 INSERT INTO llm_spending SELECT tenant, day, tokens FROM {other}.llm_spending
+
+-- name: note_extraction_traces
+UPDATE extract_queue SET traceparent = traced.traceparent
+FROM unnest(%(spaces)b::uuid[], %(positions)b::text[], %(traceparents)b::text[]) AS traced (space_id, position, traceparent)
+WHERE extract_queue.space_id = traced.space_id AND job IN ('facts', 'progress') AND extract_queue.position = traced.position
+
+-- name: extraction_traces
+SELECT traceparent FROM extract_queue
+WHERE space_id = %(space)s AND job = %(job)s AND position <= %(up_to)s AND traceparent IS NOT NULL
+GROUP BY traceparent ORDER BY min(position)

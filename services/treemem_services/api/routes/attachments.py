@@ -31,7 +31,7 @@ router = v1_router()
 async def add_attachment(request: AddAttachment, ctx: Ctx) -> AttachmentAdded:
     """Stores an attachment's bytes. They are deleted unless a node of the space refers to them in a day."""
     ctx.access.require(request.space, "append")
-    return await attachments.add_attachment(ctx.runtime, ctx.tenant, request)
+    return await attachments.add_attachment(ctx.runtime, ctx.services.quotas, ctx.tenant, request)
 
 
 @router.post("/attachment", response_class=Response, responses={200: _REPLY})

@@ -1,6 +1,7 @@
 """Serves the API's `/metrics`, `/healthz` and `/readyz`. They need no token, and name no tenant or space."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import get_args
 
 from fastapi import FastAPI, Response
@@ -12,10 +13,12 @@ from treemem_core import metrics, status
 from treemem_core.runtime import Runtime
 from treemem_core.settings import Settings
 from treemem_core.store.backoffs import EMBED
+from treemem_schemas.errors import Unavailable
 from treemem_schemas.fields import Outcome, Status, Verdict
+from treemem_services.quotas.enforcer import QuotaEnforcer
 
 
-def add_probes(app: FastAPI, runtime: Runtime) -> None:
+def add_probes(app: FastAPI, runtime: Runtime, quotas: QuotaEnforcer) -> None:
     """Adds the three routes to the application."""
     for result in ("ok", "failed_check", "error"):
         metrics.RECOVERIES.labels(result)
@@ -24,7 +27,11 @@ def add_probes(app: FastAPI, runtime: Runtime) -> None:
     def scrape() -> Response:
         """Returns Prometheus metrics. Those whose server does not answer are left out."""
         silent = status.unreachable(runtime, runtime.settings.server_names)
-        derived = list(_derived_metrics(status.gather(runtime, silent), runtime.settings))
+        state = status.gather(runtime, silent)
+        derived = list(_derived_metrics(state, runtime.settings))
+        if state.totals and state.end_offsets:
+            with suppress(Unavailable):
+                derived.append(metrics.OVER_QUOTA.family(quotas.tenants_over_quota()))
         return Response(metrics.exposition(derived), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     @app.get("/healthz")

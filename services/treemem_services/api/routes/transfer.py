@@ -52,7 +52,7 @@ def export(request: Export, ctx: Ctx) -> StreamingResponse:
 @router.post("/import_file")
 async def import_file(page: ImportPage, ctx: Ctx) -> ImportedPage:
     """Appends the next lines of a history to a space that was empty. It is safe to send a page again."""
-    importer = Importer(ctx.runtime, ctx.access, page)
+    importer = Importer(ctx.runtime, ctx.access, page, ctx.admit)
     async with ctx.services.import_slots:
         return await importer.run()
 

@@ -8,12 +8,12 @@ import asyncio
 import logging
 from collections.abc import Sequence
 from concurrent.futures import Executor, Future
+from contextvars import copy_context
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body
 from pydantic import FailFast, Field
 
-from treemem_core.runtime import Runtime
 from treemem_events.codec import Message, encode_and_report
 from treemem_events.codec.masking import masked
 from treemem_events.plans import Plan, is_progress_note, plan_event, with_progress_notes
@@ -30,11 +30,13 @@ from treemem_schemas.upcast import parse_event
 from treemem_schemas.utc_offsets import utc_offset_of
 from treemem_schemas.writes import Write, make_event, request_model
 from treemem_services.api.auth import Caller
+from treemem_services.api.context import Services
 from treemem_services.api.routes.histories import find_missing_turns
 from treemem_services.api.routes.tasks import read_claim_status
 from treemem_services.attachments import add_for_events
 from treemem_services.citations import expand_citations
 from treemem_services.freshness import read_space
+from treemem_services.quotas.backpressure import MAX_WAIT_SECONDS
 
 ClaimRequest: Any = request_model(Claimed)
 log = logging.getLogger(__name__)
@@ -71,9 +73,9 @@ def _parse_with_zone(value: dict[str, Any]) -> Event:
     return event
 
 
-def add_writes(router: APIRouter, runtime: Runtime, executor: Executor) -> None:
+def add_writes(router: APIRouter, services: Services, executor: Executor) -> None:
     """Adds the write routes. `executor` serves them alone, so reads stuck on Postgres cannot delay them."""
-    limits = runtime.settings.limits
+    runtime, limits = services.runtime, services.runtime.settings.limits
 
     def to_message(access: Access, event: Event) -> tuple[Message, tuple[str, ...]]:
         _require_allowed(access, event)
@@ -84,10 +86,14 @@ def add_writes(router: APIRouter, runtime: Runtime, executor: Executor) -> None:
 
         def encode_and_send() -> tuple[Future[list[Position]], list[tuple[str, ...]]]:
             encoded = [to_message(access, event) for event in events]
+            services.quotas.admit(access.tenant, events)
             return runtime.writer.send([message for message, _ in encoded]), [kinds for _, kinds in encoded]
 
+        if holding := services.backpressure.start(access.tenant, events):
+            await asyncio.wait([asyncio.wrap_future(holding)], timeout=MAX_WAIT_SECONDS)
         # Masking a large text takes a while, so it runs on a thread while other requests go on.
-        acknowledgement, masked_kinds = await asyncio.wrap_future(executor.submit(encode_and_send))
+        sending = executor.submit(copy_context().run, encode_and_send)  # the context has the request's span
+        acknowledgement, masked_kinds = await asyncio.wrap_future(sending)
         positions = await asyncio.wrap_future(acknowledgement)
         for event, position in zip(events, positions, strict=True):
             if event.erases:  # logged too, since `erase_all` takes earlier erasures out of the journal
@@ -145,7 +151,7 @@ def add_writes(router: APIRouter, runtime: Runtime, executor: Executor) -> None:
         limits.check("request_events", "the number of turns in the messages", len(events))
         if arguments.whole_history and events:
             events = await only_missing(access, arguments, events)
-        notices = await add_for_events(runtime, events, inline)
+        notices = await add_for_events(runtime, services.quotas, events, inline)
         return MessagesObserved(
             items=await send_with_notes(access, events) if events else [], notices=notices
         )

@@ -1,0 +1,54 @@
+"""Slows a tenant's bulk writes while the fold is behind on a partition that other tenants are on too."""
+
+import time
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+
+from treemem_core.runtime import Runtime
+from treemem_core.store import checkpoints, tenants
+from treemem_events.routing import partition_of
+from treemem_schemas.errors import TreememError
+from treemem_schemas.events import Event
+
+BULK_EVENTS = 100
+"""A request with this many events counts as a bulk write."""
+MAX_LAG_EVENTS = 1000
+MAX_WAIT_SECONDS = 3.0
+"""A request is held at most this long, which is less than a client allows for its first attempt."""
+_POLL_SECONDS = 0.1
+
+
+class Backpressure:
+    """Holds bulk writes back. It never refuses one, and a server that fails only ends the wait."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._threads = ThreadPoolExecutor(4, "backpressure")
+
+    def start(self, tenant: str, events: Sequence[Event]) -> Future[None] | None:
+        """Returns a future to wait for, for up to `MAX_WAIT_SECONDS`, or None if this is no bulk write."""
+        if len(events) < BULK_EVENTS:
+            return None
+        keys = {event.key.encode() for event in events}
+        return self._threads.submit(self._wait, tenant, keys, time.monotonic() + MAX_WAIT_SECONDS)
+
+    def close(self) -> None:
+        """Ends the waits that have not begun."""
+        self._threads.shutdown(wait=False, cancel_futures=True)
+
+    def _wait(self, tenant: str, keys: set[bytes], deadline: float) -> None:
+        with suppress(TreememError):
+            while time.monotonic() < deadline and self._neighbours_lag(tenant, keys) > MAX_LAG_EVENTS:
+                time.sleep(_POLL_SECONDS)
+
+    def _neighbours_lag(self, tenant: str, keys: set[bytes]) -> int:
+        """Returns the longest backlog among these keys' partitions that other tenants are on too."""
+        with self._runtime.database.read() as connection:
+            by_partition = checkpoints.every(connection)
+            partitions = list({partition_of(key, len(by_partition)) for key in keys})
+            shared = tenants.shared_partitions(connection, tenant, partitions)
+        if not shared:
+            return 0
+        ends = self._runtime.reader.end_offsets(range(len(by_partition)))
+        return max(ends[partition] - by_partition[partition].next_offset for partition in shared)
