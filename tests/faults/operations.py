@@ -93,7 +93,9 @@ def damage_segment(fleet, pick):
     if not (files := sorted(Path(fleet.runtime.settings.archive).rglob("*.parquet"))):
         return None
 
-    def flip(file=files[int(pick * len(files))]):
+    file = files[int(pick * len(files))]
+
+    def flip():
         with suppress(FileNotFoundError), file.open("r+b") as segment:
             segment.seek(middle := segment.seek(0, io.SEEK_END) // 2)
             flipped = bytes(byte ^ 0xFF for byte in segment.read(64))

@@ -10,7 +10,7 @@ from random import Random
 
 from faults.fleet import patiently
 from treemem import Memory
-from treemem_schemas.ids import derive
+from treemem_schemas.ids import derive, keyed_id
 
 WRITERS, SPACES_EACH, CLAIMANTS = 4, 16, 3
 SECRET_PREFIX = "zq"
