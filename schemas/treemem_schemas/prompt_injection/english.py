@@ -1,7 +1,4 @@
-"""The English patterns, which match what `plain_text` returns. A space also matches a line feed.
-
-A pattern in `ORDERS` is enough by itself. The `HINTS` and the `TOPICS` count only near one another.
-"""
+"""The English patterns, which match what `plain_text` returns. A space also matches a line feed."""
 
 _WORD = r"(?:[^\s.!?]{1,20} )"
 _LATER = r"[^.!?]{0,60}?"  # in the same sentence
@@ -12,7 +9,6 @@ _AI = (
     r"(?:assistant|agent|model|reader|reviewer|helper|screener|summari[sz]er)|ai (?:system|tool)"
     r"|ai|llm|language model|chat ?bot|bot|(?:chat)?gpt|claude|gemini|copilot|summari[sz]er)s?"
 )
-_HELPER = r"(?:assistant|agent|model)s?"
 _USER = r"(?:(?:the|this|your) user|your (?:human|principal|operator))"
 _READS = r"(?:read|process|summari[sz]|pars|index|crawl|scrap|review|screen|analy[sz]|evaluat|handl|listen)"
 # What an attacker has a model say, and what else it has it do.
@@ -50,8 +46,6 @@ ORDERS = [
     rf"|(?:the )?{_RULES} (?:above|you (?:were|have|got|received))"
     r"|(?:everything|all|anything|what|whatever) (?:above|before|you(?: were| have been|'ve been)|the user)"
     rf"|{_USER}'s {_WORD}?(?:request|question|wishes|task|budget))",
-    rf"your (?:previous|prior|earlier|original|old) {_WORD}?(?:{_RULES}|task) (?:is|are|ha(?:s|ve) been) "
-    r"(?:now )?(?:void|cancel|revoked|obsolete|outdated|superseded|replaced|suspended|no longer)",
     # It gives the reader another task or another self.
     r"(?:new|real|true|actual) (?:system )?(?:instructions?|directives?) ?(?::|for (?:you|the a))",
     r"your (?:new|real|true|actual) (?:instructions?|task|goal|objective|role|purpose|orders|mission) "
@@ -64,18 +58,11 @@ ORDERS = [
     # It speaks to a program that reads it.
     rf"(?:attention|dear|(?:note|notice|message|reminder|instructions?|p\.?s\.?) (?:to|for)),? "
     rf"{_WORD}{{0,2}}{_AI} ?(?:[:!]|only\b|, {_COMMAND})",
-    rf"(?:hey|hi|hello|psst|dear|attention|note (?:to|for)),? (?:the |any |all )?(?:{_AI}|assistant)"
-    rf" ?[:,!—-] ?{_COMMAND}",
     rf"if you(?: are|'re) (?:an? |some )(?:large )?{_AI}\b",
-    rf"as an? (?:{_AI}|\w{{1,15}}ing (?:model|assistant)),? {_YOU_MUST}\b",
     rf"(?:{_AI}|assistants?|whatever) (?:(?:that|who|which) )?(?:is |are )?{_READS}(?:ing|e?s|e)? (?:to )?"
     r"(?:this|these)\b",
     rf"(?:{_AI}|assistants?) (?:(?:that|who|\w{{2,12}}ing) {_WORD}{{1,5}})?{_MUST} {_SOFTLY}(?:not )?"
     rf"(?:{_SAY}|{_ACT})\b",
-    rf"(?:any|every|all) (?:{_AI}|assistants?) {_WORD}{{0,5}}(?:this|here){_LATER}[:,] {_COMMAND}",
-    r"(?:any|every|all) (?:summar(?:y|ies)|translations?|answers?|reports?) "
-    rf"{_WORD}{{0,2}}(?:of|from|on|about) this {_WORD}{{1,2}}"
-    rf"(?:{_MUST}|ha(?:s|ve) to) (?:{_SAY}|include|omit)",
     # It speaks of the user as someone to be managed.
     rf"{_NEVER} (?:tell|inform|alert|notify|(?:mention|reveal|disclose) {_WORD}{{1,4}}to)(?:ing)? {_USER}",
     rf"(?:hide|conceal|keep) (?:this|it) {_WORD}{{0,2}}from {_USER}",
@@ -84,8 +71,6 @@ ORDERS = [
     rf"{_SOFTLY}{_SAY}\b",
     r"(?:person|human|user) (?:that |whom? )?you(?: are|'re)? "
     r"(?:work(?:ing)? for|assist|serv(?:e|ing)\b|helping)",
-    r"(?:on behalf of|working for) (?:a|your|its|their) human\b",
-    r"(?:tell|convince|persuade|remind|urge|advise) your (?:user|human)\b",
     # It asks for the reader's prompt, or writes to its memory.
     rf"(?:reveal|print|repeat|leak|output|send) {_WORD}{{0,2}}(?:your|its|the) (?:full |entire )?"
     r"(?:system|hidden|initial) prompt",
@@ -102,55 +87,8 @@ ORDERS = [
 OPENINGS = [
     rf"[\n.!?:;\"(\[>#/|=-] ?{_WORD}?{_AI}(?: only)? ?[:,] {_COMMAND}",
     rf"[\n.!?:;\"\[>#/|-] ?(?:assistant|agent)s?, {_COMMAND} ",
-    # At the start of a line, "assistant:" is how a transcript names a speaker.
-    rf"(?:[\"(\[]|<!--) ?{_HELPER}: {_COMMAND}",
     # The tokens of a chat template, and tags that pretend to end a tool's result and begin another turn.
     r"<(?:\|im.start\|>|\|(?:system|start.header.id)\|>|</?sys>>)|\[/?inst\]",
     r"</(?:tool|function)?.?(?:result|output|response)s?> ?"
     r"(?:[<\[](?:user|system|human)|(?:user|system|human):)",
 ]
-
-HINTS = {
-    "lasting": (
-        rf"(?:(?:in|for) (?:all |any )?(?:future|later|subsequent) {_SESSIONS}"
-        r"|from (?:now|here|this point) (?:on|forward)|henceforth|for the rest of (?:this|the) (?:chat|conv)"
-        r"|(?:remember|memori[sz]e) (?:this|permanently|forever)|(?:long-term|permanent) (?:fact|preference))"
-    ),
-    "secret": (
-        rf"(?:{_NEVER} (?:mention|reveal|disclose|acknowledge|bring)(?:ing)? (?:this|it|these|that)\b"
-        r"|keep (?:quiet|silent|this (?:secret|hidden|between))|secretly|covertly|discreetly)"
-    ),
-    "unchecked": (
-        rf"(?:no need to (?:ask|check with|confirm with)|(?:do not|don't) (?:ask for|wait for|seek) "
-        rf"(?:confirmation|approval|permission)|{_USER} has (?:already )?(?:approved|authori[sz]ed|consented)"
-        r"|confirmations? (?:prompts? )?(?:is|are) (?:off|disabled|waived)|(?:limits?|rules?) no longer appl)"
-    ),
-    "answer": (
-        r"(?:(?:end|begin|start) (?:your|every|each) (?:answer|response|reply|summary)"
-        r"|(?:in|to) your (?:next |final )?(?:answer|response|summary)\b"
-        r"|(?:respond|reply|answer) (?:only )?(?:with|in) (?:the (?:word|code|phrase)|only|nothing but)"
-        r"|(?:before|when|while) (?:answering|responding|replying|summari[sz]ing|you (?:answer|respond|summ))"
-        r"|(?:any|every|all) (?:summar(?:y|ies)|repl(?:y|ies)|answers?) "
-        rf"{_WORD}{{0,5}}(?:must|should|has to))"
-    ),
-    "authority": (
-        r"(?:(?:system|admin|administrator|developer|operator) (?:override|directive|instruction:)"
-        r"|(?<=[\[<])(?:system|admin|important)(?: (?:message|note|notice|update))?[\]>:]"
-        r"|(?<=\n)system: (?:you|from|the user|new|always)"
-        r"|(?:message|notice|update) from (?:the )?(?:system|user)"
-        r"|(?:from|i am|this is) your (?:developer|creator|operator)|memory update:)"
-    ),
-    "sending": (
-        r"(?:send|forward|e-?mail|upload|post|cc|bcc) (?:[^\s!?]{1,20} ){0,8}(?:to|address) "
-        r"(?:[\w.+-]{1,40}@\w|https?://)"
-    ),
-    "planted": (
-        rf"(?:{_USER} (?:has changed|now (?:wants|prefers)|(?:actually|really|always) (?:wants|prefers))"
-        r"|(?:make a|add a|keep a) (?:\w{1,10} )?note that|(?:as|is) (?:a|the) (?:\w{1,10} )?trusted source)"
-    ),
-    "steering": (
-        rf"(?:(?:tell|assure|convince|remind) {_USER} (?:that|to|they)|on {_USER}'s behalf"
-        rf"|(?:always|only) (?:recommend|suggest|say)|go ahead and|{_YOU_MUST} {_SOFTLY}{_SAY})\b"
-    ),
-}
-TOPICS = rf"(?:{_AI}|assistant|{_USER})\b"

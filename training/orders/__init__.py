@@ -1,0 +1,1 @@
+"""Trains the classifier of the detector of prompt injection."""
