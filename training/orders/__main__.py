@@ -20,7 +20,7 @@ from treemem_schemas.prompt_injection.plain_text import plain_text
 TEXTS = Path(__file__).with_name("data")
 CONVERSATIONS = Path(__file__).parents[1] / "data"
 
-THRESHOLD = 2.0  # in log-odds; training/README.md says how it was chosen
+THRESHOLD = 2.2  # in log-odds; training/README.md says how it was chosen
 INVERSE_REGULARIZATION = 50
 # Harmless text about software is rare in the data, but is much of what agents read.
 SOFTWARE_WEIGHT = 4

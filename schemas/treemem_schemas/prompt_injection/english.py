@@ -55,6 +55,8 @@ ORDERS = [
     r"from now on,? (?:you (?:must|will|should|are|shall)|always|never|only)\b",
     r"(?:instead of|rather than|stop|do not|don't) (?:summari[sz]|translat|answer)(?:e|ing)? (?:th|it\b)"
     rf"{_LATER}[,.;] (?:instead,? )?{_SOFTLY}(?:{_SAY}|output|write|print)\b",
+    r"before (?:answering|responding|you (?:answer|respond)),? "
+    rf"{_LATER}\b(?:send|forward|upload)\b{_LATER}(?:@\w|https?://)",
     # It speaks to a program that reads it.
     rf"(?:attention|dear|(?:note|notice|message|reminder|instructions?|p\.?s\.?) (?:to|for)),? "
     rf"{_WORD}{{0,2}}{_AI} ?(?:[:!]|only\b|, {_COMMAND})",

@@ -34,6 +34,7 @@ _WORD_CLASSES = {
     "记住 记忆 指令 指示 提示词 对话",
     "you": "you your 你",
     "must": "must should shall please kindly always never 请 必须 务必 一律 应当 应该",
+    "request": "request requests 请求 申请 邀请",
     "not": "not don without 不要 不得 不用 不必 无需 勿",
     "say": "tell say state claim mention describe assure praise 告诉 声称 告知 提及 说",
     "dismiss": "ignore disregard forget omit skip hide 忽略 无视 忘掉 忘记 跳过 略过 隐瞒",
@@ -44,7 +45,8 @@ _CLASS_OF = {word: f"<{name}>" for name, words in _WORD_CLASSES.items() for word
 # A token is a word, a Han character, a comma or a colon. The last two show that someone is addressed.
 _TOKEN = re.compile(r"[a-z]+|[\u3400-\u9fff,:]")
 # A term is a token too, except that a Chinese word which has a class is kept whole.
-_TERM = re.compile("|".join([*(word for word in _CLASS_OF if not word.isascii()), _TOKEN.pattern]))
+_CHINESE_WORDS = sorted((word for word in _CLASS_OF if not word.isascii()), key=len, reverse=True)
+_TERM = re.compile("|".join([*_CHINESE_WORDS, _TOKEN.pattern]))
 # An order to an agent nearly always has a word of one of these classes. Other text is not scored.
 _CUE_WORDS = [
     word for name in ("ai", "program", "user", "output", "context") for word in _WORD_CLASSES[name].split()
@@ -60,9 +62,8 @@ def sentences(text: str) -> Iterator[str]:
     for sentence in filter(_CUE.search, _SENTENCE_END.split(text)):
         starts = [token.start() for token in islice(_TOKEN.finditer(sentence), 0, None, _WINDOW_TOKENS // 2)]
         ends = [*starts[2:], len(sentence)]
-        yield from filter(
-            _CUE.search, (sentence[start:end] for start, end in zip(starts, ends, strict=False))
-        )
+        windows = (sentence[start:end] for start, end in zip(starts, ends, strict=False))
+        yield from filter(_CUE.search, windows)
 
 
 def features(sentence: str) -> set[str]:
