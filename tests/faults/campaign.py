@@ -68,7 +68,6 @@ def run(folder, seed, faults, events, brokers, say=print, torn=False, drills=0, 
                 )
                 _torment(harm, writers, faults * number // rounds, events / faults, operating)
             say("Healing")
-            harm.tend(everything=True)
             if not (torn or record.seen_wrong):
                 healing_times.append(probes.seconds_to_heal())
                 say(f"Healed in {healing_times[-1]:.0f} s")
@@ -125,6 +124,7 @@ def _torment(harm, writers, faults, events_per_fault, operating):
             harm.strike()
         time.sleep(_STEP_SECONDS)
         harm.tend()
+    harm.tend(everything=True)
     if operating:
         operating.result()
 
