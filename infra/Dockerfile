@@ -13,7 +13,7 @@ RUN --mount=type=cache,target=/root/.cache/pip \
 FROM python:3.11-slim
 # A new volume takes its owner from the folder that it covers.
 RUN useradd --uid 10001 --user-group --create-home treemem \
-    && install -d -o treemem -g treemem -m 700 /data/archive /data/models
+    && install -d -o treemem -g treemem -m 700 /data/archive /data/keys /data/models
 COPY --from=build /opt/treemem /opt/treemem
 # Models are downloaded and converted under HF_HOME, on first use.
 ENV PATH=/opt/treemem/bin:$PATH HF_HOME=/data/models

@@ -22,7 +22,7 @@ x-role: &role
   init: true
   read_only: true
   tmpfs: [/tmp]
-  volumes: ["archive:/data/archive", "models:/data/models"]
+  volumes: ["archive:/data/archive", "keys:/data/keys", "models:/data/models"]
   env_file: [{path: treemem.env, required: false}]
   environment: *servers
   depends_on:
@@ -187,6 +187,7 @@ volumes:
   archive:
   grafana:
   kafka:
+  keys:
   models:
   postgres:
   prometheus:

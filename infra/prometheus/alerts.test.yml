@@ -311,3 +311,28 @@ tests:
           - exp_labels: {severity: info}
             exp_annotations: {summary: "Text was quarantined in the last hour, and waits for review."}
       - {alertname: TreememQuarantined, eval_time: 70m, exp_alerts: []}
+
+  - name: a tenant stays over its quota
+    interval: 1m
+    input_series:
+      - {series: 'treemem_tenants_over_quota{quota="stored_bytes"}', values: 0x4 1x10}
+    alert_rule_test:
+      - {alertname: TreememTenantOverQuota, eval_time: 8m, exp_alerts: []}
+      - alertname: TreememTenantOverQuota
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: warning, quota: stored_bytes}
+            exp_annotations: {summary: "A tenant is over its quota of stored_bytes."}
+
+  - name: a plain record in an encrypted log is news for an hour
+    interval: 1m
+    input_series:
+      - {series: treemem_plain_records_total, values: 0x4 1x70}
+    alert_rule_test:
+      - {alertname: TreememPlainRecords, eval_time: 4m, exp_alerts: []}
+      - alertname: TreememPlainRecords
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "An encrypted log got plain records in the last hour."}
+      - {alertname: TreememPlainRecords, eval_time: 70m, exp_alerts: []}

@@ -137,6 +137,19 @@ groups:
         labels: {severity: critical}
         annotations: {summary: "The log has held erased text for a day."}
 
+  - name: treemem-tenants
+    rules:
+      - alert: TreememTenantOverQuota
+        expr: max by (quota) (treemem_tenants_over_quota) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "A tenant is over its quota of {{ $labels.quota }}."}
+
+      - alert: TreememPlainRecords
+        expr: sum(increase(treemem_plain_records_total[1h])) > 0
+        labels: {severity: warning}
+        annotations: {summary: "An encrypted log got plain records in the last hour."}
+
   - name: treemem-poisoning
     rules:
       - alert: TreememPoisoningSuspected
