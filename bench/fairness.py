@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from pathlib import Path
 from secrets import token_hex
+from statistics import median
 
 from treemem import Memory
 from treemem_core.runtime import Runtime
@@ -66,10 +67,8 @@ def main() -> None:
             time.sleep(1)
             samples.append(sample(runtime, neighbour, small))
     print(f"The import was written in {importing.result():.0f} s.")
-    for name, seconds in zip(("a read", "a vector"), map(sorted, zip(*samples, strict=True)), strict=True):
-        print(
-            f"The neighbour waited for {name}: median {seconds[len(seconds) // 2]:.1f} s, longest {seconds[-1]:.1f} s."
-        )
+    for name, seconds in zip(("a read", "a vector"), zip(*samples, strict=True), strict=True):
+        print(f"The wait for {name}: median {median(seconds):.1f} s, longest {max(seconds):.1f} s.")
 
 
 if __name__ == "__main__":

@@ -23,6 +23,7 @@ from treemem_events.encryption.sealing import GivenKey
 from treemem_events.kafka.writer import KafkaWriter
 from treemem_schemas.access import scope_needed
 from treemem_schemas.api import MAX_WAIT_SECONDS, Appended, Page, Problem
+from treemem_schemas.api.pacing import BULK_EVENTS, MAX_PACED_SPACES, MAX_PACING_SECONDS, Paced
 from treemem_schemas.errors import Halted, InvalidInput, TreememError, Unavailable, from_code
 from treemem_schemas.events import Event
 from treemem_schemas.position import Position
@@ -38,6 +39,8 @@ _FIRST_ATTEMPT_SHARE = 0.25
 _MIN_FIRST_ATTEMPT_SECONDS = 5.0
 # These may take long, and cost much to repeat.
 _SLOW_ROUTES = ("ask", "import_file")
+# After the API has failed to pace a bulk write, it is not asked again for this long.
+_PAUSE_IN_PACING_SECONDS = 60.0
 
 
 class EncodedEvent(NamedTuple):
@@ -81,6 +84,7 @@ class Transport:
         self.positions = WrittenPositions()
         self._logged_notices: set[str] = set()
         self._backend_type = backend_type
+        self._pace_again_at = 0.0
         self._reset_process_state()
 
     @property
@@ -213,7 +217,18 @@ class Transport:
             # A client has one tenant and one agent, so one event of each space and scope stands for the rest.
             for event in {(event.space, scope_needed(event)): event for event, _ in events}.values():
                 access.require_may_append(event)
+            if len(events) >= BULK_EVENTS:
+                await self._pace(events)
         return await self._backend.call(partial(writer.send, [message for _, message in events]))
+
+    async def _pace(self, events: Sequence[EncodedEvent]) -> None:
+        """Lets the API hold a bulk write back for other tenants. If that fails, the write goes ahead."""
+        if self.has_api and time.monotonic() >= self._pace_again_at:
+            body = orjson.dumps({"spaces": list({event.space for event, _ in events})[:MAX_PACED_SPACES]})
+            try:
+                await self.post("pace", body, Paced, MAX_PACING_SECONDS)
+            except TreememError:
+                self._pace_again_at = time.monotonic() + _PAUSE_IN_PACING_SECONDS
 
     async def post(self, route: str, body: bytes, reply_type: type[M], timeout: float) -> M:
         """Makes one attempt at a request, and raises the error that a failure stands for."""

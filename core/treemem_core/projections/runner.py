@@ -16,7 +16,7 @@ from typing import Generic, Protocol, TypeVar
 from uuid import UUID
 
 from treemem_core import logs
-from treemem_core.store import crashes, projections, schema, trees
+from treemem_core.store import crashes, projections, schema, tenants, trees
 from treemem_core.store.crashes import CrashGuard, Item
 from treemem_core.store.database import Connection, Database
 from treemem_core.store.projections import QueueEntry
@@ -27,6 +27,8 @@ from treemem_schemas.errors import Halted
 BATCH_SPACES = 32
 """How many spaces one batch locks. More would leave other workers idle, and fewer would add commits."""
 BATCH_NODES = 1000
+SHARED_BATCH_NODES = 200
+"""The most nodes of one space in a live batch if there are several tenants, whose reads wait for it."""
 BATCH_BYTES = 256 * 1024
 LARGE_NODE_BYTES = 64 * 1024
 """A node this large takes long enough that other spaces should not wait for it."""
@@ -81,8 +83,11 @@ class ProjectionRunner(Generic[Row]):
         """
         deadline = time.monotonic() + seconds
         self.upgrade()
+        with self._database.read() as connection:
+            is_shared = seconds < math.inf and tenants.are_several(connection)
+        limit = SHARED_BATCH_NODES if is_shared else BATCH_NODES
         while True:
-            if not (self._serve_next_spaces(background=False) or self._serve_next_spaces(background=True)):
+            if not any(self._serve_next_spaces(background, limit) for background in (False, True)):
                 return False
             if on_commit:
                 on_commit()
@@ -108,7 +113,7 @@ class ProjectionRunner(Generic[Row]):
             projections.start_over(connection, self.name, self._projection.version)
             crashes.retry_job(connection, self.name)
 
-    def _serve_next_spaces(self, background: bool) -> bool:
+    def _serve_next_spaces(self, background: bool, limit: int) -> bool:
         """Runs a batch for the next spaces in rotation. Returns False if a whole round finds no work."""
         started_at = self._last_space[background]
         while True:
@@ -117,18 +122,19 @@ class ProjectionRunner(Generic[Row]):
                 spaces = projections.spaces_with_work(connection, self.name, background, after, BATCH_SPACES)
             is_last = len(spaces) < BATCH_SPACES
             self._last_space[background] = _BEFORE_FIRST_SPACE if is_last else spaces[-1]
-            worked, with_large_nodes = self._run_batch(spaces, background) if spaces else (False, [])
+            worked, with_large_nodes = self._run_batch(spaces, background, limit) if spaces else (False, [])
             if with_large_nodes:
-                worked |= self._run_batch([random.choice(with_large_nodes)], background)[0]
+                worked |= self._run_batch([random.choice(with_large_nodes)], background, limit)[0]
             if worked or (is_last and started_at == _BEFORE_FIRST_SPACE):
                 return worked
             if is_last:
                 started_at = _BEFORE_FIRST_SPACE
 
-    def _run_batch(self, spaces: list[UUID], background: bool) -> tuple[bool, list[UUID]]:
+    def _run_batch(self, spaces: list[UUID], background: bool, limit: int) -> tuple[bool, list[UUID]]:
         """Derives and commits one batch from those of the spaces that no other worker holds.
 
-        Returns whether there was a batch, and the spaces that have a large node to run by itself.
+        It takes at most `limit` nodes of each. Returns whether there was a batch, and the spaces that have a
+        large node to run by itself.
         """
         by_lock = {f"{self.name}:{space}": space for space in spaces}
         with self._database.locks(list(by_lock)) as locks:
@@ -139,7 +145,7 @@ class ProjectionRunner(Generic[Row]):
                 if projections.versions(connection)[self.name] != self._projection.version:
                     return False, []  # a newer release has just taken over
                 queued = projections.entries(
-                    connection, self.name, background, spaces, BATCH_NODES // len(spaces)
+                    connection, self.name, background, spaces, min(limit, BATCH_NODES // len(spaces))
                 )
                 batch, with_large_nodes = _choose_batch(queued, len(spaces))
                 if not batch:

@@ -25,3 +25,8 @@ def shared_partitions(connection: Connection, tenant: str, partitions: list[int]
     """Returns those of the partitions on which another tenant has a space."""
     params = {"tenant": tenant, "partitions": partitions}
     return [number for (number,) in connection.execute(query("partitions_with_neighbours"), params)]
+
+
+def are_several(connection: Connection) -> bool:
+    """Returns whether more than one tenant has a space."""
+    return bool(scalar(connection, "several_tenants"))

@@ -1,6 +1,7 @@
 """Detects a file's format, and checks all of the file before any of it is written."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
@@ -17,7 +18,7 @@ from treemem._files.json_records import read_json_records
 from treemem._files.json_tokens import read_tokens
 from treemem._files.names import resolve_fields
 from treemem._files.records import MEM0_MARKERS, ImportOptions, Item, Record, errors_on_line
-from treemem_events.codec import Message, encode
+from treemem_events.codec import Message, encode_and_report
 from treemem_schemas.api import HISTORY_FORMAT, TREE_FORMAT, HistoryAttachment, ImportFormat, ImportReport
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.events import Erased
@@ -58,6 +59,8 @@ class ImportPlan:
         self._mem0_users: set[str] = set()
         # The lines above a CSV file's header.
         self._titles: list[str] = []
+        # How many items have each kind of secret.
+        self._masked: Counter[str] = Counter()
         self.history_id: str | None = None
         self.count, self.has_erasure = 0, False
         encoding_notice = self._text.encoding_notice()
@@ -81,8 +84,7 @@ class ImportPlan:
 
     def encode(self, item: Item) -> Message:
         """Returns what the log would store for an item, or raises `InvalidInput` if it is past a limit."""
-        with errors_on_line(item.line):
-            return encode(replace(item.event, space=self._write_params["space"]), self._limits)
+        return self._encode_and_report(item)[0]
 
     def report(self, written: int = 0, duplicates: int = 0) -> ImportReport:
         """Returns the import's result. The defaults are those of a dry run."""
@@ -111,9 +113,13 @@ class ImportPlan:
         for _ in self.attachments():
             pass  # reading one checks it
         for item in self.items():
-            self.encode(item)
+            self._masked.update(self._encode_and_report(item)[1])
             self.count += 1
             self.has_erasure |= isinstance(item.event.data, Erased)
+
+    def _encode_and_report(self, item: Item) -> tuple[Message, tuple[str, ...]]:
+        with errors_on_line(item.line):
+            return encode_and_report(replace(item.event, space=self._write_params["space"]), self._limits)
 
     def _records(self) -> Iterator[Record]:
         if self._is_json:
@@ -148,6 +154,8 @@ class ImportPlan:
 
     def _omissions(self) -> Iterator[str]:
         """Yields a notice for each thing in the file that the import leaves out or does not keep apart."""
+        for kind, count in sorted(self._masked.items()):
+            yield f"{kind} are masked in {count} of the items, for good; TREEMEM_MASK sets what is masked"
         if self._titles:
             yield f"what stands above the header is left out, from {self._titles[0].strip()[:40]!r} on"
         if self._wrapper_fields.get("next"):

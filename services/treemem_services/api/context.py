@@ -15,13 +15,14 @@ from treemem_core.tree.views import TreeView
 from treemem_events.codec import encode
 from treemem_schemas.access import Access, Scope
 from treemem_schemas.api import Problem, Read
+from treemem_schemas.api.pacing import MAX_PACING_SECONDS
 from treemem_schemas.events import Event
 from treemem_schemas.position import Position
 from treemem_services.access_recorder import AccessRecorder
 from treemem_services.api.auth import BearerScheme
 from treemem_services.freshness import read_space
 from treemem_services.inspector.replays import ReplayCache
-from treemem_services.quotas.backpressure import MAX_WAIT_SECONDS, Backpressure
+from treemem_services.quotas.backpressure import Backpressure
 from treemem_services.quotas.enforcer import QuotaEnforcer
 from treemem_services.recall.dominance import DominanceDetector
 from treemem_services.recall.service import RecallService
@@ -137,7 +138,7 @@ class RequestContext:
         self.services.quotas.admit(self.tenant, events, is_continuation=self._has_appended)
         self._has_appended = True
         if holding := self.services.backpressure.start(self.tenant, events):
-            wait([holding], MAX_WAIT_SECONDS)
+            wait([holding], MAX_PACING_SECONDS)
 
 
 async def _request_context(request: Request, _: BearerScheme) -> RequestContext:

@@ -1,21 +1,19 @@
 """Slows a tenant's bulk writes while the fold is behind on a partition that other tenants are on too."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
 from treemem_core.runtime import Runtime
 from treemem_core.store import checkpoints, tenants
 from treemem_events.routing import partition_of
+from treemem_schemas.api.pacing import BULK_EVENTS, MAX_PACING_SECONDS
 from treemem_schemas.errors import TreememError
 from treemem_schemas.events import Event
+from treemem_schemas.ids import stream_key
 
-BULK_EVENTS = 100
-"""A request with this many events counts as a bulk write."""
 MAX_LAG_EVENTS = 1000
-MAX_WAIT_SECONDS = 3.0
-"""A request is held at most this long, which is less than a client allows for its first attempt."""
 _POLL_SECONDS = 0.1
 
 
@@ -27,11 +25,15 @@ class Backpressure:
         self._threads = ThreadPoolExecutor(4, "backpressure")
 
     def start(self, tenant: str, events: Sequence[Event]) -> Future[None] | None:
-        """Returns a future to wait for, for up to `MAX_WAIT_SECONDS`, or None if this is no bulk write."""
+        """Returns a future to wait for, for up to `MAX_PACING_SECONDS`, or None if this is no bulk write."""
         if len(events) < BULK_EVENTS:
             return None
-        keys = {event.key.encode() for event in events}
-        return self._threads.submit(self._wait, tenant, keys, time.monotonic() + MAX_WAIT_SECONDS)
+        return self.start_for(tenant, {event.space for event in events})
+
+    def start_for(self, tenant: str, spaces: Iterable[str]) -> Future[None]:
+        """Returns the future that a bulk write to these spaces waits for."""
+        keys = {stream_key(tenant, space).encode() for space in spaces}
+        return self._threads.submit(self._wait, tenant, keys, time.monotonic() + MAX_PACING_SECONDS)
 
     def close(self) -> None:
         """Ends the waits that have not begun."""

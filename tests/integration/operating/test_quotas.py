@@ -101,7 +101,7 @@ def test_a_direct_writer_is_measured_and_reported(deployment):
 
 def test_a_bulk_write_waits_for_the_fold_only_where_it_has_neighbours(deployment, monkeypatch):
     monkeypatch.setattr(backpressure, "MAX_LAG_EVENTS", 2)
-    monkeypatch.setattr(backpressure, "MAX_WAIT_SECONDS", 600)
+    monkeypatch.setattr(backpressure, "MAX_PACING_SECONDS", 600)
     bulk = [make_event(Remembered, "default", {"space": "alice", "text": "x"})] * backpressure.BULK_EVENTS
     backlog = [cloud_event("alice", content={"text": "x"}) for _ in range(3)]
     with closing(Backpressure(deployment.runtime)) as pressure:
@@ -125,3 +125,19 @@ def test_upkeep_takes_the_tenants_in_turn(deployment):
     deployment.fold()
     with deployment.runtime.database.read() as connection:
         assert [tenant for tenant, _ in upkeep.spaces_due(connection, 0, True)] == list("abcaca")
+
+
+@pytest.mark.kafka
+def test_a_direct_bulk_writer_asks_the_api_first_and_goes_on_without_it(deployment, monkeypatch):
+    asked, start_for = [], Backpressure.start_for
+    monkeypatch.setattr(Backpressure, "start_for", lambda *call: asked.append(call[1:]) or start_for(*call))
+
+    for url in (deployment.url, "http://127.0.0.1:1"):
+        memory = deployment.memory(url=url, kafka=deployment.settings.kafka)
+        memory.remember("One alone")
+        with memory.batch():
+            for _ in range(backpressure.BULK_EVENTS):
+                memory.remember("One of many")
+
+    assert asked == [("default", ["alice"])]
+    assert deployment.runtime.reader.end_offset(0) == 2 * (1 + backpressure.BULK_EVENTS)

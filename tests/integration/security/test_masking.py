@@ -1,3 +1,5 @@
+from io import BytesIO
+
 import httpx
 import pytest
 
@@ -63,3 +65,9 @@ def test_the_api_s_replies_name_the_kinds_that_it_masked(deployment):
     assert post("observe", text=f"{KEY} {CARD}")["masked"] == ["cards", "credentials"]
     assert post("relate", subject="Ana", relation="password", object="hunter22")["masked"] == ["credentials"]
     assert post("add_document", name="cards.md", text=f"Pay with {CARD}")["masked"] == ["cards"]
+
+
+def test_an_import_says_what_it_masked(deployment):
+    file = BytesIO(f"text\nPaid with {CARD}\nLikes tea\n".encode())
+    report = deployment.memory().import_file(file, dry_run=True)
+    assert "cards are masked in 1 of the items" in " ".join(report.notices)

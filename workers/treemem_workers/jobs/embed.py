@@ -12,7 +12,8 @@ from treemem_core.models.endpoint import PartlyEmbedded, retry_after
 from treemem_core.models.reading import Reading
 from treemem_core.runtime import Runtime
 from treemem_core.search.document import SearchDocument
-from treemem_core.store import backoffs, extract_queue, vectors
+from treemem_core.settings import ENDPOINT_PREFIX
+from treemem_core.store import backoffs, extract_queue, tenants, vectors
 from treemem_core.store.crashes import CrashGuard, Item
 from treemem_core.store.database import Connection
 from treemem_core.store.extract_queue import Queued
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
     from treemem_core.models.embedder import Embedder
 
 BATCH_PASSAGES = 128
+SHARED_BATCH_PASSAGES = 16
+"""A local model takes smaller batches if there are several tenants, since a new write waits for two."""
 SLICE_SECONDS = 1.0
 
 PassageKey = tuple[str, bytes]
@@ -43,11 +46,12 @@ def embed(runtime: Runtime) -> None:
     with runtime.database.read() as connection:
         if backoffs.is_embedding_paused(connection):
             return
+        is_shared = not model.startswith(ENDPOINT_PREFIX) and tenants.are_several(connection)
     try:
         embedder = runtime.models.embedder(model)
         deadline = time.monotonic() + SLICE_SECONDS
         while time.monotonic() < deadline:
-            if not _embed_batch(runtime, embedder):
+            if not _embed_batch(runtime, embedder, SHARED_BATCH_PASSAGES if is_shared else BATCH_PASSAGES):
                 return
     except Exception as error:
         with runtime.database.write() as connection:
@@ -56,8 +60,8 @@ def embed(runtime: Runtime) -> None:
     runtime.job_queue.enqueue("embed")
 
 
-def _embed_batch(runtime: Runtime, embedder: "Embedder") -> bool:
-    """Embeds one batch, and returns whether more is queued.
+def _embed_batch(runtime: Runtime, embedder: "Embedder", size: int) -> bool:
+    """Embeds one batch of at most `size` passages, and returns whether more is queued.
 
     If the model fails part of the way, the vectors that it gave are saved before its error is raised.
     """
@@ -65,14 +69,14 @@ def _embed_batch(runtime: Runtime, embedder: "Embedder") -> bool:
     failure = None
     # The jobs leave the queue only if their vectors commit with them.
     with runtime.database.lease(), runtime.database.write() as connection:
-        jobs = vectors.take_jobs(connection, embedder.name, BATCH_PASSAGES)
-        owners, unfinished = _choose_passages(jobs)
+        jobs = vectors.take_jobs(connection, embedder.name, size)
+        owners, unfinished = _choose_passages(jobs, size)
         texts = _passage_texts(connection, owners)
         try:
             _embed_guarded(embedder, CrashGuard(runtime.database, "embed"), texts, owners, results)
         except TreememError as error:
             failure = error
-            unfinished = [job for job in jobs if _is_unfinished(job, results)]
+            unfinished = [job for job in jobs if _is_unfinished(job, results, size)]
         vectors.return_jobs(connection, unfinished)
         if results:
             vectors.save(connection, embedder.name, results)
@@ -81,7 +85,7 @@ def _embed_batch(runtime: Runtime, embedder: "Embedder") -> bool:
             _hurry_requests_to_forget(connection, results, owners)
     if failure:
         raise failure
-    return len(jobs) == BATCH_PASSAGES or bool(unfinished)
+    return len(jobs) == size or bool(unfinished)
 
 
 def _hurry_requests_to_forget(
@@ -98,7 +102,7 @@ def _hurry_requests_to_forget(
     )
 
 
-def _choose_passages(jobs: list[EmbedJob]) -> tuple[dict[PassageKey, EmbedJob], list[EmbedJob]]:
+def _choose_passages(jobs: list[EmbedJob], size: int) -> tuple[dict[PassageKey, EmbedJob], list[EmbedJob]]:
     """Picks a batch of passages, each with its job, and returns the jobs that have more to embed.
 
     A long document thus takes several batches, and no transaction lasts long. Each job's first passage comes
@@ -107,14 +111,14 @@ def _choose_passages(jobs: list[EmbedJob]) -> tuple[dict[PassageKey, EmbedJob], 
     owners: dict[PassageKey, EmbedJob] = {}
     passages = [(number, job, text_hash) for job in jobs for number, text_hash in enumerate(job.missing)]
     for _, job, text_hash in sorted(passages, key=itemgetter(0)):
-        if len(owners) < BATCH_PASSAGES:
+        if len(owners) < size:
             owners[job.tenant, text_hash] = job
-    return owners, [job for job in jobs if _is_unfinished(job, owners)]
+    return owners, [job for job in jobs if _is_unfinished(job, owners, size)]
 
 
-def _is_unfinished(job: EmbedJob, done: Container[PassageKey]) -> bool:
+def _is_unfinished(job: EmbedJob, done: Container[PassageKey], size: int) -> bool:
     """Returns whether a job has passages to embed besides those that are `done`."""
-    is_cut_short = len(job.missing) > BATCH_PASSAGES
+    is_cut_short = len(job.missing) > size
     return is_cut_short or any((job.tenant, text_hash) not in done for text_hash in job.missing)
 
 

@@ -24,3 +24,6 @@ SELECT coalesce(max(writes), 0)::bigint FROM (
 SELECT partition FROM checkpoints WHERE partition = ANY(%(partitions)s) AND EXISTS (
     SELECT FROM spaces WHERE spaces.partition = checkpoints.partition AND tenant <> %(tenant)s
 )
+
+-- name: several_tenants
+SELECT min(tenant) <> max(tenant) FROM spaces

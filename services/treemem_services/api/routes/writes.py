@@ -19,6 +19,7 @@ from treemem_events.codec.masking import masked
 from treemem_events.plans import Plan, is_progress_note, plan_event, with_progress_notes
 from treemem_schemas.access import Access, Forbidden
 from treemem_schemas.api import Appended, ClaimStatus, FindMissingTurns, GetClaim, MessagesObserved, Page
+from treemem_schemas.api.pacing import MAX_PACING_SECONDS
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.events import Claimed, Data, Event, Observed
 from treemem_schemas.fields import Name
@@ -36,7 +37,6 @@ from treemem_services.api.routes.tasks import read_claim_status
 from treemem_services.attachments import add_for_events
 from treemem_services.citations import expand_citations
 from treemem_services.freshness import read_space
-from treemem_services.quotas.backpressure import MAX_WAIT_SECONDS
 
 ClaimRequest: Any = request_model(Claimed)
 log = logging.getLogger(__name__)
@@ -90,7 +90,7 @@ def add_writes(router: APIRouter, services: Services, executor: Executor) -> Non
             return runtime.writer.send([message for message, _ in encoded]), [kinds for _, kinds in encoded]
 
         if holding := services.backpressure.start(access.tenant, events):
-            await asyncio.wait([asyncio.wrap_future(holding)], timeout=MAX_WAIT_SECONDS)
+            await asyncio.wait([asyncio.wrap_future(holding)], timeout=MAX_PACING_SECONDS)
         # Masking a large text takes a while, so it runs on a thread while other requests go on.
         sending = executor.submit(copy_context().run, encode_and_send)  # the context has the request's span
         acknowledgement, masked_kinds = await asyncio.wrap_future(sending)
