@@ -1,8 +1,10 @@
 """Implements the subcommands of `key`, which manage the keys that encrypt the log."""
 
+import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from treemem_cli.output import pluralise
 from treemem_cli.tenant import checked_tenant
@@ -18,7 +20,10 @@ def show(arguments: Namespace) -> None:
     """Prints a tenant's key, which it creates if the tenant has none yet."""
     tenant = checked_tenant(arguments.tenant)
     with _encrypted_log() as (runtime, _):
-        key = runtime.reader.keyring.sealing_key(tenant, runtime.reader.control.state())
+        state = runtime.reader.control.state()
+        key = runtime.reader.keyring.sealing_key(tenant, state)
+    if not state.key_ids.get(tenant):
+        print(f"The tenant {tenant!r} had no key, so this one is new.", file=sys.stderr)
     assert key, "a keyring with a store always gives a key"
     print(key.to_text())
 
@@ -42,10 +47,12 @@ def seal_archive(_: Namespace) -> None:
 def destroy(arguments: Namespace) -> int:
     """Destroys a tenant's keys and erases its spaces. Without `--yes`, only says so, and returns 1."""
     tenant = checked_tenant(arguments.tenant)
-    with _encrypted_log(check=False) as (runtime, store):
+    with _encrypted_log(may_lack=tenant) as (runtime, store):
         runtime.settings.require("database_url")
         if tenant not in runtime.reader.control.state().key_ids:
             raise NotFound(f"the tenant {tenant!r} has never had a key")
+        if set(runtime.reader.control.state().key_ids[tenant]) - store.check():
+            print(f"TREEMEM_KEYS lacks the key of {tenant!r}. Unless it is lost, that is the wrong folder.")
         if not arguments.yes:
             spaces = pluralise(len(spaces_of_tenant(runtime, tenant)), "space")
             print(f"This erases {spaces} of {tenant!r} for good, and makes their backups unreadable.")
@@ -53,19 +60,21 @@ def destroy(arguments: Namespace) -> int:
             return 1
         keys, erased = destroy_keys(runtime, store, tenant)
     print(f"Destroyed {pluralise(keys, 'key')}, and erased {pluralise(erased, 'space')}.")
+    print("Records that were never sealed stay in the log until the next upkeep.")
     print("Delete any backup of TREEMEM_KEYS that was made before now.")
     return 0
 
 
 @contextmanager
-def _encrypted_log(check: bool = True) -> Iterator[tuple[Runtime, KeyStore]]:
-    """Yields a runtime and its key store. With `check`, that store must have every key of the log."""
+def _encrypted_log(may_lack: str | None = None) -> Iterator[tuple[Runtime, KeyStore]]:
+    """Yields a runtime and its key store. That must have every key, except those of the tenant `may_lack`."""
     logs.configure("key")
     with Runtime() as runtime:
         runtime.settings.require("kafka")
         if not (store := runtime.key_store):
             raise InvalidInput("this command needs TREEMEM_MASTER_KEY and TREEMEM_KEYS")
         runtime.reader.require_epoch()
-        if check:
-            runtime.reader.keyring.check(runtime.reader.control.state())
+        state = runtime.reader.control.state()
+        needed = {tenant: ids for tenant, ids in state.key_ids.items() if tenant != may_lack}
+        runtime.reader.keyring.check(replace(state, key_ids=needed))
         yield runtime, store

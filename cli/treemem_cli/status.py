@@ -101,6 +101,7 @@ def _build_report(runtime: Runtime, max_lag_seconds: int) -> dict[str, Any]:
         problems += _tenant_problems(runtime)
     figures: dict[str, Any] = {}
     if state.end_offsets:
+        figures["partitions"] = len(state.end_offsets)
         figures["records"] = sum(state.end_offsets)
     if state.lag_events:
         figures["lag_events"] = sum(state.lag_events.values())

@@ -12,7 +12,7 @@ class Usage:
     """What a tenant uses, under the names of its quota's fields."""
 
     stored_bytes: int
-    """The size of its nodes' content, of their past versions, and of its attachments."""
+    """The size of its nodes' content, of their past versions, of its claims and of its attachments."""
     events_per_second: float
     """Its average rate of writes in its busiest minute of the last hour."""
 
@@ -26,6 +26,8 @@ def measure(runtime: Runtime, tenant: str) -> Usage:
     with runtime.database.read() as connection:
         stored = tenants.content_bytes(connection, tenant)
         peak = tenants.peak_writes(connection, tenant)
-        spaces = tenants.spaces_with_attachments(connection, tenant) if runtime.settings.archive else []
-    stored += sum(runtime.archive.blobs(tenant, space).stored_bytes() for space in spaces)
+    if runtime.settings.archive:
+        stored += sum(
+            one.stored_bytes() for one in runtime.archive.spaces_with_blobs() if one.tenant == tenant
+        )
     return Usage(stored, round(peak / 60, 1))

@@ -11,6 +11,7 @@ import re
 import time
 from base64 import b64encode
 from contextlib import suppress
+from functools import lru_cache
 from hashlib import sha256
 from secrets import token_hex
 from typing import NamedTuple
@@ -139,7 +140,13 @@ class SpaceBlobs:
 def spaces_with_blobs(store: FileStore, topic: str) -> list[tuple[str, str]]:
     """Returns the tenant and name of each space that was ever sent an attachment, even one with no event."""
     names = [name for name in store.list_files(_names_folder(topic)) if name.endswith(".json")]
-    return [tuple(orjson.loads(store.read(name))) for name in names]
+    return [_read_name_file(store, name) for name in names]
+
+
+@lru_cache(maxsize=100_000)  # such a file never changes, and a quota's measurement asks for all of them
+def _read_name_file(store: FileStore, name: str) -> tuple[str, str]:
+    tenant, space = orjson.loads(store.read(name))
+    return tenant, space
 
 
 def _names_folder(topic: str) -> str:

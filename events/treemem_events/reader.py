@@ -1,7 +1,7 @@
 """Defines how the log is read by offset, whether it is kept in Kafka or in SQLite."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import datetime
 from functools import reduce
 from typing import Any, NamedTuple, Protocol
@@ -187,17 +187,18 @@ class LogReader(ABC):
             else self.scan_key(epoch, partition, key, 0, end)
         )
 
-    def earlier_entries(self, epoch: Epoch, partition: int, key: bytes | None = None) -> Iterator[Entry]:
-        """Yields what earlier epochs hold of the spaces that are now on a partition, or of one space."""
+    def earlier_entries(
+        self, epoch: Epoch, partitions: Collection[int], key: bytes | None = None
+    ) -> Iterator[Entry]:
+        """Yields what earlier epochs hold of the spaces that are now on some partitions, or of one space."""
         for earlier in self.earlier_epochs(epoch):
-            sources = (
-                earlier.sources_of(partition, epoch)
-                if key is None
-                else [partition_of(key, earlier.partitions)]
-            )
+            if key is None:
+                sources = {source for one in partitions for source in earlier.sources_of(one, epoch)}
+            else:
+                sources = {partition_of(key, earlier.partitions)}
             for source in sources:
                 records = self.scan_ended(earlier, source, key)
                 wanted = (
-                    one for one in records if partition_of(one.key or b"", epoch.partitions) == partition
+                    one for one in records if partition_of(one.key or b"", epoch.partitions) in partitions
                 )
                 yield from self.entries(earlier, wanted)

@@ -6,7 +6,9 @@ from argparse import ArgumentTypeError
 from treemem_cli.options import AddCommand, int_between
 
 NO_QUOTA = "none"
-_SIZE = re.compile(r"[0-9]{1,18} ?B?|[0-9]{1,6}(\.[0-9]+)? ?[KMGT]i?B", re.IGNORECASE)
+_SIZE = re.compile(r"[0-9]{1,18} ?B?|[0-9]{1,18}(\.[0-9]+)? ?[KMGT]i?B", re.IGNORECASE)
+_THOUSANDS = re.compile(r"(?<=[0-9]),(?=[0-9]{3}(?![0-9]))")
+_MAX_BYTES = 10**15
 
 
 def quota_command(add: AddCommand) -> None:
@@ -37,14 +39,20 @@ def key_commands(add: AddCommand) -> None:
 
 
 def _rate(text: str) -> int | str:
-    return text if text == NO_QUOTA else int_between(1, 10**9)(text)
+    return NO_QUOTA if text.lower() == NO_QUOTA else int_between(1, 10**9)(_THOUSANDS.sub("", text))
 
 
 def _size(text: str) -> int | str:
     from pydantic import ByteSize, TypeAdapter  # slow to import
 
-    if text == NO_QUOTA:
-        return text
-    if _SIZE.fullmatch(text) and (size := int(TypeAdapter(ByteSize).validate_python(text))):
+    if text.lower() == NO_QUOTA:
+        return NO_QUOTA
+    plain = _THOUSANDS.sub("", text)
+    if (
+        _SIZE.fullmatch(plain)
+        and 0 < (size := int(TypeAdapter(ByteSize).validate_python(plain))) <= _MAX_BYTES
+    ):
         return size
-    raise ArgumentTypeError(f"expected a size such as 500MB or 2GiB, or {NO_QUOTA}, not {text!r}")
+    raise ArgumentTypeError(
+        f"expected a size from 1 to 1000TB, such as 500MB or 2GiB, or {NO_QUOTA}, not {text!r}"
+    )

@@ -9,6 +9,7 @@ from treemem_core.projections import parallel
 from treemem_core.projections.parallel import SchemaFiller
 from treemem_core.projections.registry import make_runners
 from treemem_core.projections.replay import refold
+from treemem_core.projections.strays import forward_strays_of_ended_epochs
 from treemem_core.runtime import Runtime
 from treemem_core.store import backoffs, checkpoints, crashes, projections, schema, trees, vectors
 from treemem_core.store.checkpoints import Checkpoint
@@ -16,12 +17,15 @@ from treemem_core.store.database import Database, NoTables
 from treemem_events.control import ENCRYPTION_REQUIRED
 from treemem_events.epochs import Epoch
 from treemem_events.reader import BATCH_RECORDS
+from treemem_events.routing import partition_of
 from treemem_schemas.errors import Conflict, Halted, InvalidInput, Unavailable
 from treemem_schemas.events import Entry
+from treemem_schemas.ids import stream_key
 
 LONG_LOG = 10_000
 """A log with fewer records is folded in one process, which is done before others would have started."""
 _MAX_PASSES = 10
+_GROUP_RECORDS = 100_000
 
 
 def migrate(runtime: Runtime) -> list[int]:
@@ -137,19 +141,29 @@ def _seed(runtime: Runtime, database: Database, epoch: Epoch) -> None:
     if _checkpoints(database):
         return
     if epoch.number > 1:
-        for partition in range(epoch.partitions):
-            _fold_earlier_epochs(runtime, database, epoch, partition)
+        forward_strays_of_ended_epochs(runtime.reader, runtime.writer, epoch)
+        for partitions in _groups_that_fit(runtime, epoch):
+            _fold_earlier_epochs(runtime, database, epoch, partitions)
     ends = runtime.reader.end_offsets(range(epoch.partitions))
     with database.write() as connection:
         checkpoints.seed(connection, epoch, ends)
 
 
-def _fold_earlier_epochs(runtime: Runtime, database: Database, epoch: Epoch, partition: int) -> None:
-    """Stores the trees of a partition's spaces as the archive of earlier epochs leaves them."""
+def _groups_that_fit(runtime: Runtime, epoch: Epoch) -> list[range]:
+    """Groups the partitions whose earlier epochs are read together, so that a short log is read only once."""
+    count, earlier = epoch.partitions, runtime.reader.earlier_epochs(epoch)
+    size = 1
+    if earlier[0].topic_id == epoch.topic_id:  # otherwise the offsets do not tell how long the log is
+        size = max(1, count * _GROUP_RECORDS // max(1, sum(runtime.reader.epoch_ends(earlier[-1]))))
+    return [range(first, min(first + size, count)) for first in range(0, count, size)]
+
+
+def _fold_earlier_epochs(runtime: Runtime, database: Database, epoch: Epoch, partitions: range) -> None:
+    """Stores the trees of some partitions' spaces as the earlier epochs leave them."""
     by_space: dict[tuple[str, str], list[Entry]] = defaultdict(list)
-    for entry in runtime.reader.earlier_entries(epoch, partition):
+    for entry in runtime.reader.earlier_entries(epoch, partitions):
         by_space[entry.event.tenant, entry.event.space].append(entry)
     for key, entries in by_space.items():
         tree = refold(*key, entries)
         with database.write() as connection:
-            trees.overwrite(connection, partition, tree)
+            trees.overwrite(connection, partition_of(stream_key(*key).encode(), epoch.partitions), tree)

@@ -8,11 +8,13 @@ The control topic and the checkpoints record how far that has got, so any proces
 """
 
 import time
+from contextlib import suppress
 from dataclasses import asdict
 
 from treemem_core.runtime import Runtime
 from treemem_core.store import checkpoints
 from treemem_core.store.checkpoints import Checkpoint
+from treemem_core.store.database import NoTables
 from treemem_events.control import LEASE_SECONDS
 from treemem_events.epochs import EPOCH_CLOSING, Epoch, Growth
 from treemem_schemas.errors import Conflict, Halted, InvalidInput, Unavailable
@@ -33,14 +35,16 @@ def repartition(runtime: Runtime, partition_count: int) -> Epoch:
             epoch = state.epoch or runtime.reader.require_epoch()
             if (actual := runtime.topics.partition_count(epoch)) > partition_count:
                 raise InvalidInput(f"the topic has {actual} partitions, and Kafka cannot take any away")
+            # If the topic was grown by hand, the number that it has gets an epoch of its own first.
+            next_count = partition_count if actual == epoch.partitions else actual
             if not state.is_closing:
-                _fold_into(runtime, epoch)
-                if epoch.partitions == partition_count:
-                    return epoch
-                if actual < partition_count:
+                if actual == epoch.partitions:
+                    _fold_into(runtime, epoch)
+                    if actual == partition_count:
+                        return epoch
                     runtime.topics.grow(partition_count, validate_only=True)
                 runtime.topics.append_control(EPOCH_CLOSING, asdict(epoch))
-            _open_next_epoch(runtime, epoch, partition_count)
+            _open_next_epoch(runtime, epoch, next_count)
 
 
 def continue_repartition(runtime: Runtime, current: list[Checkpoint]) -> list[Checkpoint]:
@@ -75,7 +79,10 @@ def _open_next_epoch(runtime: Runtime, closing: Epoch, partition_count: int) -> 
     partition_count = _await_partitions(runtime, closing, partition_count)
     ends = reader.uncommitted.end_offsets(partitions)
     runtime.topics.open_epoch(closing.number + 1, partition_count, Growth(closing, starts, ends))
-    reader.control.state(max_age=0)
+    opened = reader.control.state(max_age=0).epoch
+    if opened and runtime.settings.archive:
+        with suppress(Unavailable):  # upkeep does this too, and reports an archive that fails
+            runtime.archive.save_control(opened)
 
 
 def _await_partitions(runtime: Runtime, epoch: Epoch, at_least: int) -> int:
@@ -90,7 +97,7 @@ def _await_partitions(runtime: Runtime, epoch: Epoch, at_least: int) -> int:
 
 def _fold_into(runtime: Runtime, epoch: Epoch) -> None:
     """Folds, beside any workers, until the checkpoints are in this epoch."""
-    while (current := _checkpoints(runtime))[0].epoch != epoch:
+    while (current := _checkpoints(runtime)) and current[0].epoch != epoch:
         if not runtime.reader.history(epoch).growth_after(current[0].epoch):
             raise Halted("the database follows another topic than the log's; run `treemem rebuild`")
         for checkpoint in current:
@@ -117,5 +124,7 @@ def _move_checkpoints_if_done(runtime: Runtime) -> None:
 
 
 def _checkpoints(runtime: Runtime) -> list[Checkpoint]:
-    with runtime.database.read() as connection:
+    """Returns the checkpoints, or none if the tables were lost, which must not stop the log's repair."""
+    with suppress(NoTables), runtime.database.read() as connection:
         return checkpoints.every(connection)
+    return []

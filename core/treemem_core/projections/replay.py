@@ -80,7 +80,7 @@ class SpaceLog:
         self._key = stream_key(tenant, name).encode()
         self._next_offset = 0
         self.partition = partition_of(self._key, epoch.partitions)
-        self.entries = list(reader.earlier_entries(epoch, self.partition, self._key))
+        self.entries = list(reader.earlier_entries(epoch, [self.partition], self._key))
 
     def read_to(self, end: int | None = None) -> "SpaceLog":
         """Reads on up to an offset, or to the partition's end, and returns this log."""

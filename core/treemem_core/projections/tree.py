@@ -7,9 +7,10 @@ from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from functools import partial
 
-from treemem_core.projections.decoding import decode_records, forward_strays
+from treemem_core.projections.decoding import decode_records
 from treemem_core.projections.fold_traces import pass_traces_to_extraction, record_fold_spans
 from treemem_core.projections.replay import SpaceLog
+from treemem_core.projections.strays import forward_strays
 from treemem_core.store import checkpoints, projections, schema, trees
 from treemem_core.store.checkpoints import Checkpoint
 from treemem_core.store.crashes import CrashGuard, Item
@@ -86,7 +87,8 @@ class TreeProjection:
             )
         growth = self._reader.control.settled().history.growth_after(checkpoint.epoch)
         end = min(end, growth.ends[partition]) if growth else end
-        if last is not None:
+        # Where two epochs overlap, the last record that was passed may have turned out to be the next one's.
+        if last is not None and not (growth and last >= growth.starts[partition]):
             try:
                 records = self._reader.live.read(checkpoint.epoch, partition, last, last + 1).records
             except Trimmed:  # only what has been folded is trimmed, and the fold must not wait for an archive
@@ -211,7 +213,7 @@ class TreeProjection:
                 space_log = SpaceLog(self._reader, steps[0][0].epoch, *key).read_to(end)
                 refolded.append((space_log.partition, self.refold(space_log)))
         if decoded.strays:  # before the checkpoint passes them, so that a crash loses none
-            forward_strays(self._writer, decoded)
+            decoded.dead_letters += forward_strays(self._reader, self._writer, decoded.strays)
         with self._database.write() as connection:
             if not checkpoints.advance(connection, steps, wait_for_lock=not shared):
                 return Commit.OVERTAKEN

@@ -77,7 +77,7 @@ def _verify_partition(
         add(runtime.reader.entries(epoch, (record for record in records if only_key in (None, record.key))))
         return max(start, end)
 
-    add(runtime.reader.earlier_entries(epoch, partition, only_key))
+    add(runtime.reader.earlier_entries(epoch, [partition], only_key))
     offset = read(0, checkpoint.next_offset)
     with runtime.database.read() as connection:
         keys = reads.spaces_of_partition(connection, partition) | logged.keys()

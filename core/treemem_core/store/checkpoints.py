@@ -98,6 +98,7 @@ def move_to_epoch(
     connection.execute(query("drop_checkpoints"))
     seed(connection, epoch, ends)
     connection.execute(query("start_checkpoints_at"), {"starts": starts})
+    connection.execute(query("make_upkeep_due"))
     spaces = connection.execute(query("space_keys")).fetchall()
     partitions = [
         partition_of(stream_key(tenant, name).encode(), epoch.partitions) for _, tenant, name in spaces

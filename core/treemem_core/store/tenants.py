@@ -5,15 +5,8 @@ from treemem_core.store.queries import query
 
 
 def content_bytes(connection: Connection, tenant: str) -> int:
-    """Returns the size, as JSON, of the content of a tenant's nodes and of their past versions."""
+    """Returns the size, as JSON, of the content of a tenant's nodes, their past versions and its claims."""
     return int(scalar(connection, "tenant_content_bytes", tenant=tenant))
-
-
-def spaces_with_attachments(connection: Connection, tenant: str) -> list[str]:
-    """Returns the names of the tenant's spaces in which a node refers to an attachment."""
-    return [
-        name for (name,) in connection.execute(query("tenant_spaces_with_attachments"), {"tenant": tenant})
-    ]
 
 
 def peak_writes(connection: Connection, tenant: str) -> int:

@@ -74,7 +74,7 @@ class ArchivedLog(LogReader):
 
     def spaces_with_blobs(self) -> list[SpaceBlobs]:
         """Returns the attachments of every space that has had any."""
-        return [self.blobs(tenant, space) for tenant, space in spaces_with_blobs(self._store, self.topic)]
+        return [self.blobs(*names) for names in spaces_with_blobs(self._store, self.topic)]
 
     def read(self, epoch: Epoch, partition: int, start: int, end: int, limit: int = BATCH_RECORDS) -> Batch:
         """Reads a batch from the live log, or from the archive if the live log has been trimmed past it."""

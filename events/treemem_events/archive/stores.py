@@ -1,7 +1,7 @@
 """Stores the archive's files, in a local folder or on S3."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from secrets import token_hex
@@ -13,7 +13,7 @@ _DRAFT_SUFFIX = ".part"
 _ENDPOINT_VARIABLES = ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT")
 
 
-class FileStore(Protocol):
+class FileStore(Hashable, Protocol):
     """Holds files that are written once, atomically, and never modified. Names are relative paths.
 
     Reading a file that does not exist raises `FileNotFoundError`. Any other failure raises `Unavailable`.

@@ -38,7 +38,9 @@ class Key:
         except ValueError:
             secret = b""
         if len(secret) != _KEY_BYTES:
-            raise InvalidInput(f"{setting} must be {_KEY_BYTES} bytes in Base64, which is 44 characters")
+            raise InvalidInput(
+                f"{setting} must be {_KEY_BYTES} bytes in Base64: 44 of A-Z a-z 0-9 + / =, with no quotes"
+            )
         return cls(secret)
 
     def to_text(self) -> str:

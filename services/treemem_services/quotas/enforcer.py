@@ -5,9 +5,11 @@ from collections.abc import Sequence
 
 from treemem_core.runtime import Runtime
 from treemem_schemas.errors import InvalidInput, Unavailable
-from treemem_schemas.events import Claimed, ClaimEnded, Event, Exported
+from treemem_schemas.events import ClaimEnded, Event, Exported
 from treemem_services.quotas.meter import UsageMeter
 from treemem_services.quotas.rates import RateLimiter
+
+_FREE_RESULT_BYTES = 1024
 
 
 class OverRate(Unavailable):
@@ -76,8 +78,8 @@ class QuotaEnforcer:
 
 
 def _content_bytes(event: Event) -> int:
-    """Returns about how many bytes an event adds. A claim counts for none, so that it can always be ended."""
-    content = getattr(event.data, "content", None)
-    if content is None or isinstance(event.data, Claimed | ClaimEnded):
+    """Returns about how many bytes an event adds. A claim's short result is free, so that it can be ended."""
+    if (content := getattr(event.data, "content", None)) is None:
         return 0
-    return len(content.model_dump_json(exclude_unset=True).encode())
+    size = len(content.model_dump_json(exclude_unset=True).encode())
+    return 0 if isinstance(event.data, ClaimEnded) and size <= _FREE_RESULT_BYTES else size

@@ -82,7 +82,7 @@ def test_without_valkey_each_process_still_limits_the_rate(deployment):
 
 
 def test_a_direct_writer_is_measured_and_reported(deployment):
-    deployment.treemem("quota", "--tenant", "default", "--stored-bytes", "1kB", "--events-per-second", "1")
+    deployment.treemem("quota", "--tenant", "default", "--stored-bytes", "1,000", "--events-per-second", "1")
     deployment.runtime.reader.control.state(max_age=0)
     deployment.produce(*(cloud_event("alice", content={"text": f"Note {number}"}) for number in range(200)))
     deployment.fold()
@@ -96,7 +96,7 @@ def test_a_direct_writer_is_measured_and_reported(deployment):
     )
     assert shown["quota"] == {"stored_bytes": 1000, "events_per_second": None}
     assert shown["usage"]["stored_bytes"] > 200 * len("Note 100")
-    assert "expected a size" in deployment.treemem("quota", "--stored-bytes", "1,000", status=2).stderr
+    assert "expected a size" in deployment.treemem("quota", "--stored-bytes", "1,5GB", status=2).stderr
 
 
 def test_a_bulk_write_waits_for_the_fold_only_where_it_has_neighbours(deployment, monkeypatch):

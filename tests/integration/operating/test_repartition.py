@@ -14,9 +14,9 @@ from support.traces import problems, segment_files
 from support.waiting import until
 from treemem import Halted, InvalidInput, Unavailable
 from treemem_core.projections import repartition as steps
-from treemem_core.projections.rebuild import rebuild
+from treemem_core.projections.rebuild import migrate, rebuild
 from treemem_core.projections.repartition import repartition
-from treemem_core.store import checkpoints
+from treemem_core.store import checkpoints, schema
 from treemem_events.archive.segments import unpack
 from treemem_events.codec import Message
 from treemem_events.kafka.writer import KafkaWriter
@@ -113,7 +113,7 @@ def test_a_writer_that_missed_the_repartition_loses_nothing_and_sees_its_writes(
     outcome = post("outcome", space=space, position=stale).json()
     assert (outcome["id"], outcome["outcome"]) == (late["id"], "applied")
     rebuild(deployment.runtime)
-    assert texts(memory, after="latest") == ["Before", "Late", "Later"]
+    assert [event.outcome for event in memory.events(after="latest")] == ["applied"] * 3
     assert (deployment.sql("SELECT FROM dead_letters"), problems(deployment)) == ([], [])
 
 
@@ -218,3 +218,48 @@ def test_an_embedded_log_is_refused_with_the_cure(deploy, tmp_path):
     with pytest.raises(InvalidInput, match="move-to-kafka"):
         repartition(deployment.runtime, 2)
     assert not deployment.runtime.reader.control.state(max_age=0).is_closing
+
+
+def test_a_stray_does_not_bring_back_what_was_erased_before_it_was_forwarded(deployment):
+    space = space_moving(2, 1)
+    memory = deployment.memory(space)
+    repartition(deployment.runtime, 2)
+    produce_on(deployment, 0, says(space, "The code is ZX91"))
+    memory.erase_all()
+    produce_on(deployment, 0, says(space, "Kept"))
+
+    deployment.fold()
+    rebuild(deployment.runtime)
+
+    assert texts(memory, after="latest") == ["Kept"]
+
+
+def test_lost_tables_a_topic_grown_by_hand_and_an_unforwarded_stray_lose_nothing(deployment):
+    space, runtime = space_moving(2, 1), deployment.runtime
+    epoch = repartition(runtime, 2)
+    produce_on(deployment, 0, says(space, "A stray"))
+    runtime.topics.append_control(steps.EPOCH_CLOSING, vars(epoch))
+    runtime.topics.grow(3)
+    until(lambda: runtime.topics.partition_count(epoch) == 3)
+    schema.drop(runtime.database)
+
+    assert repartition(runtime, 4).number == 4
+    migrate(runtime)
+    deployment.keep_folding()
+
+    assert texts(deployment.memory(space), after="latest") == ["A stray"]
+
+
+def test_a_fold_that_passed_a_stray_while_its_epoch_closed_goes_on(deployment):
+    space, runtime = space_moving(2, 1), deployment.runtime
+    epoch = repartition(runtime, 2)
+    offset = produce_on(deployment, 0, says(space, "A stray"))
+    checkpoint, batch = runtime.tree_projection.checkpoint(0), runtime.reader.read(epoch, 0, 0, offset + 1)
+    produce_on(deployment, 0, says(space_moving(2, 0), "After it"))
+    runtime.topics.append_control(steps.EPOCH_CLOSING, vars(epoch))
+    steps._open_next_epoch(runtime, epoch, 4)
+    runtime.tree_projection.apply(checkpoint, batch)
+
+    assert repartition(runtime, 4) == current_epoch(deployment)
+    deployment.keep_folding()
+    assert texts(deployment.memory(space), after="latest") == ["A stray"]

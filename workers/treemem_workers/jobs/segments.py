@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from treemem_core.projections.decoding import is_stray
+from treemem_core.projections.strays import as_stray
 from treemem_core.runtime import Runtime
 from treemem_events.codec import DeadLetter, Message, Record
 from treemem_events.encryption.sealing import seal_all
@@ -109,7 +109,7 @@ def _for_archive(runtime: Runtime, epoch: Epoch, records: Iterable[Record]) -> l
     for record in records:
         decoded = runtime.reader.decode(record, epoch.partitions)
         if isinstance(decoded, DeadLetter):
-            if not is_stray(runtime.reader, epoch, record):
+            if not as_stray(runtime.reader, epoch, record):
                 key = decoded.key.encode() if decoded.key else None
                 kept.append(record._replace(key=key, value=None, dead_letter_reason=decoded.reason))
         elif decoded:

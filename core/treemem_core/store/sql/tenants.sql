@@ -3,13 +3,10 @@ SELECT coalesce(sum(octet_length(content)), 0)::bigint FROM spaces, LATERAL (
     SELECT content FROM nodes WHERE nodes.space_id = spaces.space_id
     UNION ALL
     SELECT content FROM history WHERE history.space_id = spaces.space_id
+    UNION ALL
+    SELECT content FROM claims WHERE claims.space_id = spaces.space_id
 ) AS stored
 WHERE tenant = %(tenant)s
-
--- name: tenant_spaces_with_attachments
-SELECT name FROM spaces WHERE tenant = %(tenant)s AND EXISTS (
-    SELECT FROM nodes WHERE nodes.space_id = spaces.space_id AND strpos(content, ';sha256:') > 0
-)
 
 -- name: tenant_peak_writes
 -- Only two minutes of each writer are stored, its latest and its busiest, so this may be too low.

@@ -87,3 +87,6 @@ FROM spaces LEFT JOIN scrubs USING (space_id), LATERAL (
     ORDER BY position LIMIT 1
 ) AS due
 WHERE scrub > coalesce(done_to, '')
+
+-- name: make_upkeep_due
+UPDATE archives SET ran_at = 'epoch'
