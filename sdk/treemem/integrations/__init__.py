@@ -1,1 +1,1 @@
-"""Adapts treemem to agent frameworks. Import `langgraph`, `openai_agents` or `hermes` by itself."""
+"""Adapts treemem to agent frameworks. Import `chat`, `langgraph`, `openai_agents` or `hermes` by itself."""

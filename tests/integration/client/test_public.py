@@ -38,6 +38,7 @@ def test_the_package_exports_these_names_and_modules_alone():
     assert {name for name in dir(treemem) if name[0] != "_"} == {*EXPORTED, "integrations"}
     assert [name.removeprefix(integrations.__name__) for name in modules if "._" not in name] == [
         "",
+        ".chat",
         ".hermes",
         ".langgraph",
         ".openai_agents",

@@ -30,6 +30,12 @@ def test_an_example_runs(env, extra):
     assert shown in run([sys.executable, ROOT / "examples" / file], env).stdout
 
 
+def test_the_example_of_chat_clients_runs(env):
+    shown = run([sys.executable, ROOT / "examples/chat_clients.py"], env).stdout
+
+    assert shown == "Noted.\n# What is known about the user\n\n## Home\n- I live in Lima\n"
+
+
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
@@ -61,6 +67,7 @@ def test_the_bare_wheel_names_each_missing_extra_and_has_the_hermes_provider(tmp
 
     for extra, use in USES.items():
         assert run([python, *use], env, status=1, cwd=tmp_path).stderr.endswith(f"pip install '.[{extra}]'\n")
+    run([python, "-c", "import treemem.integrations.chat"], env, cwd=tmp_path)
     run([python, "-m", "treemem.integrations.hermes"], {"HERMES_HOME": str(tmp_path)}, cwd=tmp_path)
     assert {"__init__.py", "plugin.yaml"} <= {path.name for path in tmp_path.glob("plugins/treemem/*")}
 
