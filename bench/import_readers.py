@@ -1,18 +1,25 @@
 """Measures each import reader on its worst shapes of file, at one and ten times the size. It needs no server.
 
     python bench/import_readers.py [--bytes 20000] [--all] [READER ...]
+    python bench/import_readers.py --export-megabytes 500
 
 Time is CPU time, and memory is the peak that `tracemalloc` sees in a second run. A linear reader has ratios
 of about ten or less. A file that is refused counts too, because refusing it must be as cheap as reading it.
+
+The second form checks one zipped ChatGPT export of that unpacked size, and prints the process's peak memory.
 """
 
 import io
 import json
+import random
+import resource
+import tempfile
 import time
 import tracemalloc
 from argparse import ArgumentParser
 from collections.abc import Callable
 from typing import NamedTuple
+from zipfile import ZIP_DEFLATED, ZipFile
 
 from treemem import InvalidInput, Memory, Position
 
@@ -39,6 +46,19 @@ def history(texts: list[str]) -> str:
             {"position": str(Position.of(1, 0, number)), "time": time, "outcome": "applied", "event": event}
         )
     return "\n".join(map(json.dumps, lines))
+
+
+def conversation(id: str, texts: list[str]) -> dict[str, object]:
+    """Returns a conversation as ChatGPT exports it."""
+    mapping = {}
+    for number, text in enumerate(texts):
+        said = {"id": f"{id}-{number}", "create_time": 1741770000.5 + number, "update_time": None}
+        said |= {"author": {"role": ("user", "assistant")[number % 2], "name": None, "metadata": {}}}
+        said |= {"content": {"content_type": "text", "parts": [text]}, "status": "finished_successfully"}
+        said |= {"end_turn": True, "weight": 1.0, "metadata": {"model_slug": "m"}, "recipient": "all"}
+        links = {"parent": f"{id}-{number - 1}", "children": [f"{id}-{number + 1}"]}
+        mapping[said["id"]] = {"id": said["id"], "message": said, **links}
+    return {"id": id, "title": "A chat", "mapping": mapping, "current_node": f"{id}-{len(texts) - 1}"}
 
 
 def message(content: str) -> str:
@@ -100,6 +120,14 @@ SHAPES: dict[str, dict[str, Callable[[int], str | bytes]]] = {
         ),
         "many fields": lambda n: '{"id":"1","memory":"m","hash":"h",' + repeat('"f#":1,', n) + '"end":1}',
     },
+    "tools": {
+        "a long conversation of ChatGPT's": lambda n: json.dumps(conversation("c", ["turn"] * (n // 400))),
+        "many rewinds in Claude Code": lambda n: repeat(
+            '{"type":"user","uuid":"#","parentUuid":"0","sessionId":"s","message":{"content":"#"}}\n', n
+        ),
+        "many notes": lambda n: "# Notes\n" + repeat("- fact #\n", n),
+        "marks that never close in a note": lambda n: "# Notes\n- " + "<!-- ~~a **b <s>" * (n // 16),
+    },
     "history": {
         "many events": lambda n: history(["text"] * (n // 250)),
         "one long event": lambda n: history(["a " * n]),
@@ -142,12 +170,42 @@ def measure(file: str | bytes) -> tuple[Cost, str]:
     return Cost(seconds, peak_bytes), outcome
 
 
+def measure_export(megabytes: int) -> None:
+    """Checks an export on one line, whose conversations each have ten questions and ten long answers."""
+    chance = random.Random(0)
+    words = ["".join(chance.choices("etaoinshrdlu", k=chance.randint(2, 8))) for _ in range(5000)]
+    texts = [" ".join(chance.choices(words, k=(30, 400)[number % 2])) for number in range(1000)]
+    with tempfile.TemporaryFile() as file:
+        with (
+            ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive,
+            archive.open("conversations.json", "w") as member,
+        ):
+            size = member.write(b"[")
+            while size < megabytes * 10**6:
+                start = 2 * chance.randrange(490)
+                text = json.dumps(conversation(f"{size:036}", texts[start : start + 20]))
+                size += member.write(f"{', ' if size > 1 else ''}{text}".encode())
+            member.write(b"]")
+        file.seek(0)
+        started = time.process_time()
+        report = Memory("bench", "http://127.0.0.1:1", "", kafka="").import_file(file, dry_run=True)
+    peak_megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 10**6  # Linux counts KiB.
+    seconds = time.process_time() - started
+    print(
+        f"{size / 10**6:.0f} MB, {report.items:,} turns: {seconds:.0f} s of CPU, peak {peak_megabytes:.0f} MB"
+    )
+
+
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("readers", nargs="*", default=list(SHAPES), metavar="READER")
     parser.add_argument("--bytes", type=int, default=20_000, help="the scale of the smaller files")
     parser.add_argument("--all", action="store_true", help="print every shape, and not only the worst")
+    parser.add_argument("--export-megabytes", type=int, help="measure one ChatGPT export of this size")
     arguments = parser.parse_args()
+    if arguments.export_megabytes:
+        measure_export(arguments.export_megabytes)
+        return
     print("| reader | shape | at 10x | ms at 1x | ms at 10x | ratio | KiB at 1x | KiB at 10x | ratio |")
     print("|---" * 9 + "|")
     for reader in arguments.readers:

@@ -5,19 +5,22 @@ from argparse import Namespace
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from io import TextIOWrapper
+from os import SEEK_END
 from pathlib import Path
-from typing import BinaryIO, get_args
+from typing import BinaryIO, Self, get_args
 
 import orjson
 from tqdm import tqdm  # type: ignore[import-untyped]
+from tqdm.utils import CallbackIOWrapper  # type: ignore[import-untyped]
 
 from treemem import ImportReport, Memory
 from treemem._download import File
 from treemem._files.decoding import open_seekable
-from treemem._files.detection import is_document
+from treemem._files.detection import is_document, is_notes
 from treemem._files.documents.document import Document
 from treemem._files.documents.source import DocumentOptions, path_of
 from treemem._files.plan import ImportPlan
+from treemem._files.readers.notes import is_memory_file
 from treemem._files.records import ImportOptions
 from treemem_cli.output import escape_controls, pluralise, print_json, print_progress
 from treemem_events.codec import Message, encode
@@ -27,6 +30,7 @@ from treemem_schemas.fields import DEFAULT_TENANT, validated
 from treemem_schemas.limits import Limits
 
 _ITEM_NOUNS = {"history": "event", "chat": "message", "mem0": "memory", "facts": "fact"}
+_ITEM_NOUNS |= {"claude": "item", "letta": "item"}  # These hold both messages and memories.
 _FORMAT_BY_SUFFIX: dict[str, ExportFormat] = {".md": "markdown", ".json": "json"}
 
 
@@ -54,10 +58,15 @@ def import_file(arguments: Namespace) -> None:
             _import_document(arguments, file, path_of(file))
             return
         source = open_seekable(resources, file)
-        if not arguments.format and is_document(source, path_of(file), arguments.encoding):
-            _import_document(arguments, source, path_of(file))
-        else:
+        path, encoding = path_of(file), arguments.encoding
+        if arguments.format or is_memory_file(Path(path).name) or not is_document(source, path, encoding):
             _import_records(arguments, source)
+            return
+        if is_notes(source, path, encoding):
+            _print_notices(
+                ["the file is read as a document; to make a memory of each item, give --format notes"]
+            )
+        _import_document(arguments, source, path)
 
 
 def _import_document(arguments: Namespace, file: File, path: str) -> None:
@@ -91,24 +100,52 @@ def _import_records(arguments: Namespace, file: BinaryIO) -> None:
     if arguments.dry_run:
         with ExitStack() as resources:
             target = (DEFAULT_TENANT, {"space": arguments.space}, Limits.from_env())
-            plan = ImportPlan(resources, file, validated(ImportOptions, options), *target)
+            with _ProgressBar(file) as bar:
+                plan = ImportPlan(resources, bar.file, validated(ImportOptions, options), *target)
             _print_events(map(plan.encode, plan.items()), arguments.json)
         _print_notices(plan.notices)
         print_progress(f"Read {_count_items(plan.report())}; a dry run writes nothing.")
         return
-    with Memory(arguments.space) as memory, tqdm(desc="checking", unit="", disable=None, leave=False) as bar:
-
-        def show_progress(done: int, total: int) -> None:
-            bar.total, bar.desc = total, "importing"
-            bar.update(done - bar.n)
-
-        report = memory.import_file(file, progress=show_progress, **options)
+    with Memory(arguments.space) as memory, _ProgressBar(file) as bar:
+        report = memory.import_file(bar.file, progress=bar.show_items, **options)
     if arguments.json:
         print_json(report)
     else:
         _print_notices(report.notices)
         outcome = f"{report.written:,} written, {report.duplicates:,} there already"
         print(f"Read {_count_items(report)}: {outcome}.")
+
+
+class _ProgressBar:
+    """Shows on a terminal how far `file` has been checked, and then how many items have been imported."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        size = file.seek(0, SEEK_END)
+        file.seek(0)
+        self._bar = tqdm(
+            desc="checking", total=size, unit="B", unit_scale=True, disable=None, leave=False, miniters=1
+        )
+        self._is_checking = True
+        self.file: BinaryIO = CallbackIOWrapper(lambda _: self._show_position(file), file, "read")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._bar.close()
+
+    def show_items(self, done: int, total: int) -> None:
+        if self._is_checking:
+            self._is_checking = False
+            self._bar.desc, self._bar.unit, self._bar.unit_scale = "importing", "", False
+            self._bar.reset(total)
+        self._bar.update(done - self._bar.n)
+
+    def _show_position(self, file: BinaryIO) -> None:
+        if self._is_checking:
+            if file.tell() < self._bar.n:  # Each pass over the file begins again.
+                self._bar.reset()
+            self._bar.update(file.tell() - self._bar.n)
 
 
 def _print_events(messages: Iterable[Message], as_json: bool) -> None:
@@ -128,7 +165,8 @@ def _print_events(messages: Iterable[Message], as_json: bool) -> None:
 
 def _count_items(report: ImportReport) -> str:
     """Returns a phrase such as "3 messages"."""
-    return pluralise(report.items, _ITEM_NOUNS[report.format]).replace("memorys", "memories")
+    noun = _ITEM_NOUNS.get(report.reader or "") or _ITEM_NOUNS[report.format]
+    return pluralise(report.items, noun).replace("memorys", "memories")
 
 
 def _print_notices(notices: list[str]) -> None:

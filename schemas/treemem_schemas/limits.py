@@ -59,6 +59,7 @@ class Limits:
     observation_bytes: _Limit = 2 * MIB
     document_bytes: _Limit = 32 * MIB
     attachment_bytes: _Limit = 32 * MIB
+    unpacked_bytes: Annotated[int, whole_number(maximum=2**40)] = 1024 * MIB
     memory_bytes: _Limit = 16 * KIB
     query_bytes: _Limit = 16 * KIB
     metadata_bytes: _Limit = 256 * KIB

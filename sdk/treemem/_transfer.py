@@ -7,7 +7,7 @@ from functools import partial
 from treemem._client_call import client_call
 from treemem._download import File, download
 from treemem._space import Space
-from treemem_schemas.api import DateOrder, Export, ExportFormat, ImportFormat, ImportReport
+from treemem_schemas.api import DateOrder, Export, ExportFormat, ImportFormat, ImportReport, ToolFormat
 from treemem_schemas.fields import validated
 
 
@@ -40,7 +40,7 @@ class Transfer:
     async def import_file(
         self,
         file: File,
-        format: ImportFormat | None = None,
+        format: ImportFormat | ToolFormat | None = None,
         *,
         session: str | None = None,
         task: str | None = None,
@@ -50,11 +50,12 @@ class Transfer:
         dry_run: bool = False,
         progress: Callable[[int, int], object] | None = None,
     ) -> ImportReport:
-        """Imports a file of JSON, JSON Lines or CSV. All of it is checked before any of it is written.
+        """Imports JSON, JSON Lines, CSV, Markdown notes or a zip archive, after checking all of it.
 
         Args:
             file: A path, or a file open for reading bytes.
-            format: `history`, `chat`, `mem0` or `facts`. By default it is detected from the content.
+            format: `history`, `chat`, `mem0` or `facts`, or another tool's, such as `chatgpt` or `notes`.
+                By default it is detected from the content.
             session: The session for the messages of a chat log.
             task: The task for the items that name none.
             encoding: The file's text encoding, such as `"cp1252"`. By default it is detected.

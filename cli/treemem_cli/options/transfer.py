@@ -2,6 +2,9 @@
 
 from treemem_cli.options import AddCommand
 
+_TOOL_FORMATS = ["chatgpt", "claude", "claude_code", "codex", "sharegpt"]
+_TOOL_FORMATS += ["letta", "mcp_memory", "openmemory", "graphiti", "notes"]
+
 
 def transfer_commands(add: AddCommand) -> None:
     """Adds `export`, `import`, `forget-document` and `erase-document` to the command line."""
@@ -23,21 +26,23 @@ def transfer_commands(add: AddCommand) -> None:
     import_ = add(
         "import",
         "transfer:import_file",
-        "read in a history, a chat log, mem0's memories, facts, or a document",
+        "read in a history, a chat log, another tool's export, facts, or a document",
         "alice.jsonl",
         "--session support-412 chat.json",
+        "chatgpt-export.zip",
         "--dry-run facts.csv",
         "manual.pdf",
         space=True,
         json=True,
     )
     import_.add_argument(
-        "file", help="JSON, JSON Lines, CSV, Markdown, text, HTML or PDF; or - for standard input"
+        "file", help="JSON, JSON Lines, CSV, Markdown, text, HTML, PDF or zip; or - for standard input"
     )
     import_.add_argument(
         "--format",
-        choices=["history", "chat", "mem0", "facts", "markdown", "text", "html", "pdf"],
-        help="by default it is detected",
+        choices=["history", "chat", "mem0", "facts", *_TOOL_FORMATS, "markdown", "text", "html", "pdf"],
+        metavar="FORMAT",
+        help="one of %(choices)s; by default it is detected",
     )
     import_.add_argument("--name", help="a document's name, by default its file's; the same name replaces it")
     import_.add_argument("--dry-run", action="store_true", help="only print what would be written")

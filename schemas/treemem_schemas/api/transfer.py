@@ -15,6 +15,18 @@ TREE_FORMAT = "treemem.tree"
 FORMAT_VERSION = 1
 ExportFormat = Literal["history", "json", "markdown"]
 ImportFormat = Literal["history", "chat", "mem0", "facts"]
+ToolFormat = Literal[
+    "chatgpt",
+    "claude",
+    "claude_code",
+    "codex",
+    "sharegpt",
+    "letta",
+    "mcp_memory",
+    "openmemory",
+    "graphiti",
+    "notes",
+]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
 
@@ -96,3 +108,6 @@ class ImportReport(Result):
     written: int
     duplicates: int
     notices: list[str]
+    reader: str | None = Field(
+        default=None, description="For another tool's file, its format, such as chatgpt."
+    )

@@ -32,6 +32,7 @@ class _Place(NamedTuple):
     line: int
     at: Any
     session: str | None
+    extract: bool
 
 
 class _Turn(NamedTuple):
@@ -87,6 +88,7 @@ def _read_turns(
     for session, messages in groupby(_read_messages(records, dates), lambda labelled: labelled[0].session):
         for place, turn in link_turns(messages):
             with errors_on_line(place.line):
+                turn.extract &= place.extract
                 event = make_observation(turn, tenant, params | {"at": place.at, "session": session})
             yield _Turn(place.line, event, validated(Observed, event.data))
 
@@ -106,7 +108,7 @@ def _read_messages(records: Iterable[Record], dates: DateReader) -> Iterator[tup
             time = pop_time(message, names["at"]) if "at" in names else default_time
             session = message.get(names.get("session", "")) or default_session
             at = dates.read_as_written(time, record.line) if time else None
-            place = _Place(record.line, at, None if session in (None, "") else str(session))
+            place = _Place(record.line, at, None if session in (None, "") else str(session), record.extract)
             turns = read_turns(message)
         for turn in turns:
             yield place, turn

@@ -9,7 +9,7 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from treemem._files.names import normalise_name, resolve_fields
-from treemem._files.records import MEM0_MARKERS, Record
+from treemem._files.records import KNOWN_SHAPES, MEM0_MARKERS, Record
 from treemem_schemas.errors import InvalidInput
 
 MAX_HEADER_LINE = 50
@@ -134,5 +134,5 @@ def _is_row_of_type_fact(cells: list[str]) -> bool:
 def _no_header_error(line: int) -> InvalidInput:
     return InvalidInput(
         f"line {line}: expected JSON, or a header with a column named text, memory, fact, content or 内容; "
-        "for a document, give --format text or call add_document"
+        f"for a document, give --format text or call add_document. {KNOWN_SHAPES}"
     )

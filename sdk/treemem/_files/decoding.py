@@ -31,6 +31,8 @@ _BLOCK_BYTES = 16
 _SAMPLE_BYTES = 2**16
 # This is more than the text of one event may have, so a file that reaches it would be refused anyway.
 _MAX_BLOCK_BYTES = 2**23
+# This bounds the memory that a file takes whose first line never ends, as in a crafted zip archive.
+_MAX_PART_CHARS = 2**27
 _MAX_QUOTED_PATH_CHARS = 500
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _NON_ASCII = re.compile("[^\0-\x7f]")
@@ -97,12 +99,17 @@ class TextFile:
 def split_after(pattern: re.Pattern[str], chunks: Iterable[str]) -> Iterator[str]:
     """Yields the text of the chunks in parts that each end with a match, and then whatever is left."""
     unfinished: list[str] = []
+    size = 0
     for chunk in chunks:
         start = 0
         for match in pattern.finditer(chunk):
             yield "".join([*unfinished, chunk[start : match.end()]])
-            unfinished, start = [], match.end()
+            unfinished, size, start = [], 0, match.end()
         unfinished.append(chunk[start:])
+        if (size := size + len(chunk) - start) > _MAX_PART_CHARS:
+            raise InvalidInput(
+                f"the file is damaged: it has a value or a row of over {_MAX_PART_CHARS:,} characters"
+            )
     if rest := "".join(unfinished):
         yield rest
 
@@ -131,11 +138,18 @@ def _read_sample(file: BinaryIO) -> bytes:
     """
     file.seek(0)
     sample = bytearray()
-    while len(sample) < _SAMPLE_BYTES and (block := bytearray(file.read(_BLOCK_BYTES))):
-        if not block.isascii() or 0 in block:
-            while block[-1] >= 0x30 and len(block) < _MAX_BLOCK_BYTES and (more := file.read(4)):
-                block += more
-            sample += block
+    while len(sample) < _SAMPLE_BYTES and (chunk := file.read(_CHUNK_BYTES)):
+        if chunk.isascii() and 0 not in chunk:
+            continue
+        rest = io.BytesIO(chunk)
+        while len(sample) < _SAMPLE_BYTES and (block := bytearray(rest.read(_BLOCK_BYTES))):
+            block += file.read(_BLOCK_BYTES - len(block))
+            if not block.isascii() or 0 in block:
+                while block[-1] >= 0x30 and len(block) < _MAX_BLOCK_BYTES:
+                    if not (more := rest.read(4) or file.read(4)):
+                        break
+                    block += more
+                sample += block
     return bytes(sample)
 
 

@@ -14,6 +14,7 @@ from treemem._files.decoding import TextFile, open_seekable
 from treemem._files.documents.source import RTF_SIGNATURE, ZIP_SIGNATURE, format_by_name, is_pdf, path_of
 from treemem._files.names import normalise_name, resolve_fields
 from treemem._files.plan import ImportPlan
+from treemem._files.readers.notes import looks_like_notes
 from treemem._files.records import ImportOptions
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.limits import Limits
@@ -34,13 +35,26 @@ def plan_import(
     write_params: Mapping[str, Any],
     limits: Limits,
 ) -> ImportPlan:
-    """Reads and checks a file of records. It refuses a document, unless the options give a format."""
-    source = open_seekable(resources, file)
-    if not options.format and is_document(source, path_of(file), options.encoding):
+    """Reads and checks a file of records. It refuses a document, unless it is notes or has a given format."""
+    source, path, encoding = open_seekable(resources, file), path_of(file), options.encoding
+    if not options.format and is_document(source, path, encoding) and not is_notes(source, path, encoding):
         raise InvalidInput(
-            "the file is a document, so store it with add_document; if it holds records, give their format"
+            "the file is a document, so store it with add_document; if it holds records, give their format, "
+            "such as facts or notes"
         )
     return ImportPlan(resources, source, options, tenant, write_params, limits)
+
+
+def is_notes(source: BinaryIO, path: str, encoding: str | None) -> bool:
+    """Returns whether a document is Markdown notes. `source` is open at its start, and is left there."""
+    if path and format_by_name(path) != "markdown":
+        return False
+    try:
+        with ExitStack() as resources, suppress(InvalidInput):
+            return looks_like_notes(PurePath(path).name, next(TextFile(resources, source, encoding).chunks()))
+        return False
+    finally:
+        source.seek(0)
 
 
 def is_document(source: BinaryIO, path: str, encoding: str | None) -> bool:

@@ -29,8 +29,8 @@ _TIME_OF_DAY_COLUMNS = ("time", "时间", "時間")
 # The fields of mem0's that are not copied to the metadata.
 _MEM0_CORE_FIELDS = ("id", "memory", "metadata", "categories", "hash", "score", "structured_attributes")
 # A memory that has expired already gets the shortest TTL, because a TTL must be positive.
-_MIN_TTL_SECONDS = 0.001
-_MAX_TTL_SECONDS = 99 * 365 * 86400
+MIN_TTL_SECONDS = 0.001
+MAX_TTL_SECONDS = 99 * 365 * 86400
 
 
 def read_facts(
@@ -80,7 +80,7 @@ def read_mem0(
             digest = fingerprint(options.idempotency_key, event.data)  # The TTL changes, so it is left out.
             if last_day := fields.get("expiration_date"):  # mem0 still shows the memory on that day.
                 remaining = dates.read(last_day, line) - datetime.now(UTC) + timedelta(days=1)
-                ttl = min(max(remaining.total_seconds(), _MIN_TTL_SECONDS), _MAX_TTL_SECONDS)
+                ttl = min(max(remaining.total_seconds(), MIN_TTL_SECONDS), MAX_TTL_SECONDS)
                 event = make_event(Remembered, tenant, arguments | {"ttl": ttl})
         yield Item(line, replace(event, id=ids.derive("mem0", digest)))
 

@@ -65,3 +65,21 @@ def read_json_records(chunks: Iterable[str], wrapper_fields: dict[str, Any]) -> 
 
     for token in tokens:
         yield from records_in(token, 0, 0)
+
+
+def read_json_objects(chunks: Iterable[str]) -> Iterator[Record]:
+    """Yields each outermost object or text whole. It looks inside lists, but not inside objects."""
+    tokens, group_numbers = read_tokens(chunks), count(1)
+
+    def objects_in(first: Token, group: int) -> Iterator[Record]:
+        if first.kind == "start_array":
+            group = next(group_numbers)
+            for member in members(tokens):
+                yield from objects_in(member, group)
+        elif isinstance(value := read_value(first, tokens), dict | str):
+            yield Record(first.line, value if isinstance(value, dict) else {"text": value}, group)
+        else:
+            raise InvalidInput(f"line {first.line}: expected an object or a text")
+
+    for token in tokens:
+        yield from objects_in(token, 0)

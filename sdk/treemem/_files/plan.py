@@ -1,32 +1,29 @@
-"""Detects a file's format, and checks all of the file before any of it is written."""
+"""Checks all of a file, or of the files in a zip archive, before any of it is written."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from typing import Any
+from pathlib import PurePath
+from typing import Any, BinaryIO
 
 from treemem._download import File
-from treemem._files.chats import ROLES, read_chats, starts_sdk_chat
-from treemem._files.csv_records import read_csv_records
+from treemem._files.archives import open_archive
 from treemem._files.dates import DateReader
-from treemem._files.decoding import TextFile
-from treemem._files.facts import read_facts, read_mem0
-from treemem._files.history import read_attachments, read_header, read_history
-from treemem._files.json_records import read_json_records
+from treemem._files.decoding import TextFile, open_seekable
+from treemem._files.documents.source import ZIP_SIGNATURE, format_by_name, path_of
+from treemem._files.history import read_attachments, read_header
 from treemem._files.json_tokens import read_tokens
-from treemem._files.names import resolve_fields
-from treemem._files.records import MEM0_MARKERS, ImportOptions, Item, Record, errors_on_line
+from treemem._files.reading import RecordFile
+from treemem._files.records import KNOWN_SHAPES, ImportOptions, Item, errors_on_line
+from treemem._files.retiring import Changes
 from treemem_events.codec import Message, encode_and_report
-from treemem_schemas.api import HISTORY_FORMAT, TREE_FORMAT, HistoryAttachment, ImportFormat, ImportReport
+from treemem_schemas.api import HistoryAttachment, ImportReport
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.events import Erased
 from treemem_schemas.limits import Limits
 
-# A bracket alone does not show JSON: a CSV file may begin with a title such as "[Draft] notes".
-_START_OF_JSON = re.compile(r'\s*(?:\{|\[\s*(?:[\[\]{"]|$))')
-_READERS = {"chat": read_chats, "mem0": read_mem0, "facts": read_facts}
+_MAX_NAMED_FILES = 10
 
 
 class ImportPlan:
@@ -36,10 +33,11 @@ class ImportPlan:
     of the events, and whatever is opened is closed with `resources`.
 
     Attributes:
-        format: The format that was given or detected.
+        format: The general format that was given or detected. For an archive, that of its first file.
         history_id: The id in the file's header, if it is a history.
         count: The number of items.
         has_erasure: Whether an item erases a node, which the token must allow.
+        changes: What the file says about the memories of earlier imports.
         notices: What the user should know about how the file was read.
     """
 
@@ -52,35 +50,28 @@ class ImportPlan:
         write_params: Mapping[str, Any],
         limits: Limits,
     ) -> None:
-        self._text, self._dates = TextFile(resources, file, options.encoding), DateReader(options.date_order)
-        self._options, self._tenant, self._write_params, self._limits = options, tenant, write_params, limits
-        # The other fields of a JSON object that wraps the list of records, such as mem0's `next`.
-        self._wrapper_fields: dict[str, Any] = {}
-        self._mem0_users: set[str] = set()
-        # The lines above a CSV file's header.
-        self._titles: list[str] = []
+        self.options, self._dates = options, DateReader(options.date_order)
+        self._tenant, self._write_params, self._limits = tenant, write_params, limits
         # How many items have each kind of secret.
         self._masked: Counter[str] = Counter()
         self.history_id: str | None = None
-        self.count, self.has_erasure = 0, False
-        encoding_notice = self._text.encoding_notice()
-        try:
-            self._check_file()
-        except InvalidInput as error:  # A wrong encoding may be the real cause.
-            raise InvalidInput(f"{error}; {encoding_notice}" if encoding_notice else str(error)) from None
-        self.notices = list(filter(None, [encoding_notice, self._dates.decide_order(), *self._omissions()]))
+        self.count, self.has_erasure, self.changes = 0, False, Changes()
+        # The files to read, by their paths in the archive. A file that is in none has the path "".
+        self._files, self._unread = self._open(resources, open_seekable(resources, file), path_of(file))
+        self._first = next(iter(self._files.values()))
+        encoding_notices = [self._check_file(path, one) for path, one in self._files.items()]
+        self.format = self._first.format
+        self.notices = list(filter(None, [*encoding_notices, self._dates.decide_order(), *self._omissions()]))
 
     def items(self) -> Iterator[Item]:
         """Reads the file from its start, and yields the events to append."""
-        if self.format == "history":
-            return read_history(self._text.chunks())
-        records = self._note_mem0_users(self._records()) if self.format == "mem0" else self._records()
-        params = {**self._write_params, "task": self._options.task}
-        return _READERS[self.format](records, self._options, self._dates, self._tenant, params)
+        self.changes = Changes()
+        for file in self._files.values():
+            yield from self._items_of(file)
 
     def attachments(self) -> Iterator[HistoryAttachment]:
         """Reads the file from its start, and yields the attachments of a history."""
-        return read_attachments(self._text.chunks(), self._limits) if self.format == "history" else iter(())
+        return read_attachments(self._first.text.chunks(), self._limits) if self.history_id else iter(())
 
     def encode(self, item: Item) -> Message:
         """Returns what the log would store for an item, or raises `InvalidInput` if it is past a limit."""
@@ -90,77 +81,99 @@ class ImportPlan:
         """Returns the import's result. The defaults are those of a dry run."""
         return ImportReport(
             format=self.format,
-            encoding=self._text.encoding,
+            reader=self._first.reader,
+            encoding=self._first.text.encoding,
             items=self.count,
             written=written,
             duplicates=duplicates,
             notices=self.notices,
         )
 
-    def _check_file(self) -> None:
-        """Settles the format, then reads and encodes every item, and counts them."""
-        if not (start := next((chunk for chunk in self._text.chunks() if chunk.strip()), "")):
-            raise InvalidInput("the file is empty")
-        self._is_json = bool(_START_OF_JSON.match(start))
-        self.format: ImportFormat = self._options.format or self._detect_format()
-        # The options that each format refuses. A format that is not listed refuses only `session`.
-        inapplicable = {"history": ["session", "task", "idempotency_key"], "chat": []}
-        for option in inapplicable.get(self.format, ["session"]):
-            if getattr(self._options, option):
-                raise InvalidInput(f"the {option} does not apply to a file of the format {self.format}")
-        if self.format == "history":
-            self.history_id = read_header(read_tokens(self._text.chunks())).id
-        for _ in self.attachments():
-            pass  # reading one checks it
-        for item in self.items():
-            self._masked.update(self._encode_and_report(item)[1])
-            self.count += 1
-            self.has_erasure |= isinstance(item.event.data, Erased)
+    def _open(
+        self, resources: ExitStack, source: BinaryIO, path: str
+    ) -> tuple[dict[str, RecordFile], list[str]]:
+        """Returns the files to read, and the paths of an archive's other files.
+
+        Of several files in an archive, only those of another tool are read. The rest may be anything.
+        """
+
+        def opened(file: BinaryIO, path: str) -> RecordFile:
+            text = TextFile(resources, file, self.options.encoding)
+            return RecordFile(text, PurePath(path).name, self.options, self._dates)
+
+        is_archive = source.read(len(ZIP_SIGNATURE)) == ZIP_SIGNATURE
+        source.seek(0)
+        if not is_archive:
+            return {"": opened(source, path)}, []
+        (members, unread), files = open_archive(resources, source, self._limits), {}
+        for inner_path, member in members.items():
+            with _errors_in(inner_path):
+                file, is_markdown = opened(member, inner_path), format_by_name(inner_path) == "markdown"
+                may_be_general = len(members) == 1 and not is_markdown
+                is_table = inner_path.lower().endswith((".csv", ".tsv"))
+                if may_be_general or (not is_table and file.find_reader()):
+                    files[inner_path] = file
+                else:
+                    unread.append(inner_path)
+        if not files:
+            raise InvalidInput(
+                f"the file is a zip archive of {_listed(unread)}, and none has the shape of another tool's "
+                f"export; unpack it, and import each file. {KNOWN_SHAPES}"
+            )
+        return files, sorted(unread)
+
+    def _check_file(self, path: str, file: RecordFile) -> str | None:
+        """Reads and encodes every item of a file, and counts them. Returns any notice about its encoding."""
+        notice = file.text.encoding_notice()
+        with _errors_in(path, notice):  # A wrong encoding may be the real cause of an error.
+            file.detect()
+            # The options that each format refuses. A format that is not listed refuses only `session`.
+            inapplicable = {"history": ["session", "task", "idempotency_key"], "chat": []}
+            for option in inapplicable.get(file.format, ["session"]):
+                if getattr(self.options, option):
+                    raise InvalidInput(f"the {option} does not apply to a file of the format {file.format}")
+            if file.format == "history":
+                self.history_id = read_header(read_tokens(file.text.chunks())).id
+            for _ in self.attachments():
+                pass  # reading one checks it
+            for item in self._items_of(file):
+                self._masked.update(self._encode_and_report(item)[1])
+                self.count += 1
+                self.has_erasure |= isinstance(item.event.data, Erased)
+        return f"{path}: {notice}" if path and notice else notice
+
+    def _items_of(self, file: RecordFile) -> Iterator[Item]:
+        return file.items(self._tenant, self._write_params, self._limits, self.changes)
 
     def _encode_and_report(self, item: Item) -> tuple[Message, tuple[str, ...]]:
         with errors_on_line(item.line):
             return encode_and_report(replace(item.event, space=self._write_params["space"]), self._limits)
 
-    def _records(self) -> Iterator[Record]:
-        if self._is_json:
-            return read_json_records(self._text.chunks(), self._wrapper_fields)
-        return read_csv_records(self._text.lines(), self._titles)
-
-    def _note_mem0_users(self, records: Iterator[Record]) -> Iterator[Record]:
-        """Passes the records through, and collects the users whose memories they are."""
-        for record in records:
-            if user := record.fields.get("user_id"):
-                self._mem0_users.add(str(user))
-            yield record
-
-    def _detect_format(self) -> ImportFormat:
-        """Returns the format that the first record shows."""
-        fields = next(self._records(), Record(1, {})).fields
-        if fields.get("format") == TREE_FORMAT:
-            raise InvalidInput(
-                "this is an export of a tree, which is for reading; export the history instead"
-            )
-        if fields.get("format") == HISTORY_FORMAT:
-            return "history"
-        if {"position", "outcome", "event"} <= fields.keys():
-            raise InvalidInput("line 1: this history has lost its header; export it again")
-        if "memory" in fields and "id" in fields and any(marker in fields for marker in MEM0_MARKERS):
-            return "mem0"
-        if starts_sdk_chat(fields):
-            return "chat"
-        # A table of facts about people may have a column of their roles, so the role's value counts too.
-        role = str(fields.get(resolve_fields(fields).get("role", ""), "")).strip().casefold()
-        return "chat" if role in ROLES or (role and self._is_json and "content" in fields) else "facts"
-
     def _omissions(self) -> Iterator[str]:
         """Yields a notice for each thing in the file that the import leaves out or does not keep apart."""
         for kind, count in sorted(self._masked.items()):
             yield f"{kind} are masked in {count} of the items, for good; TREEMEM_MASK sets what is masked"
-        if self._titles:
-            yield f"what stands above the header is left out, from {self._titles[0].strip()[:40]!r} on"
-        if self._wrapper_fields.get("next"):
-            yield "the file is one page of several; import the others too"
-        if self._wrapper_fields.get("relations"):
-            yield "mem0's graph relations are left out"
-        if len(self._mem0_users) > 1:
-            yield f"the memories are of {len(self._mem0_users)} users, whom metadata.user_id tells apart"
+        left_out = Counter[str]()
+        for file in self._files.values():
+            yield from file.omissions()
+            left_out.update(file.left_out())
+        yield from (f"{what} are left out: {count:,}" for what, count in left_out.items() if count)
+        if self._unread:
+            yield f"these files in the archive are left out: {_listed(self._unread)}"
+
+
+@contextmanager
+def _errors_in(path: str, notice: str | None = None) -> Iterator[None]:
+    """Adds a file's path in its archive, and a notice, to any `InvalidInput` that the block raises."""
+    try:
+        yield
+    except InvalidInput as error:
+        message = f"{path}: {error}" if path else str(error)
+        raise InvalidInput(f"{message}; {notice}" if notice else message) from None
+
+
+def _listed(paths: list[str]) -> str:
+    """Names some files, and those nearest the archive's top first."""
+    named = sorted(paths, key=lambda path: (path.count("/"), not path.endswith(".json")))[:_MAX_NAMED_FILES]
+    more = len(paths) - len(named)
+    return ", ".join(map(repr, named)) + (f" and {more:,} more" if more else "")

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from treemem_schemas.api import DateOrder, ImportFormat
+from treemem_schemas.api import DateOrder, ImportFormat, ToolFormat
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.events import Event
 from treemem_schemas.fields import Model, Name
@@ -15,12 +15,18 @@ from treemem_schemas.unicode import normalize_unicode
 
 # A record with `memory`, `id` and one of these fields is one of mem0's.
 MEM0_MARKERS = ("hash", "user_id", "agent_id", "run_id", "updated_at", "categories")
+KNOWN_SHAPES = (
+    "An import reads treemem's history; chat messages of OpenAI, Anthropic, Gemini, Vercel or LangChain; "
+    "ChatGPT's and Claude's exports; Claude Code and Codex transcripts; ShareGPT; mem0's memories; the MCP "
+    "memory server's file; Letta's agent files; OpenMemory's backup; Graphiti's edges; Markdown notes; and "
+    "facts in JSON or CSV"
+)
 
 
 class ImportOptions(Model):
     """The arguments of `import_file` that decide how a file is read."""
 
-    format: ImportFormat | None = None
+    format: ImportFormat | ToolFormat | None = None
     session: Name | None = None
     task: Name | None = None
     encoding: Name | None = None
@@ -36,12 +42,14 @@ class Record(NamedTuple):
         fields: Its values, under the names that the file uses.
         group: A number that the records of one JSON list share.
         conversation: For a record in a list of `messages`, the other fields of the object that has the list.
+        extract: For a message, whether memories may be drawn from it.
     """
 
     line: int
     fields: dict[str, Any]
     group: int = 0
     conversation: Mapping[str, Any] = {}
+    extract: bool = True
 
 
 class Item(NamedTuple):

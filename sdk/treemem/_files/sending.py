@@ -7,6 +7,7 @@ from functools import partial
 from treemem._attachments import upload
 from treemem._files.plan import ImportPlan
 from treemem._files.records import Item
+from treemem._files.retiring import retire
 from treemem._space import Space
 from treemem._transport import EncodedEvent
 from treemem_events.codec import Message
@@ -57,6 +58,7 @@ async def send(space: Space, plan: ImportPlan, progress: Callable[[int, int], ob
             progress(sent, plan.count)
     if sent != plan.count:
         raise InvalidInput("the file changed while it was being imported; run the import again")
+    plan.notices += await retire(space, plan.changes, plan.options.task)
     if outcomes.rejected:
         line, reason = min(outcomes.rejected)
         fix = "import it into a new space" if plan.history_id else "another --idempotency-key writes all anew"

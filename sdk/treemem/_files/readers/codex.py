@@ -1,0 +1,83 @@
+"""Reads a Codex rollout. Its messages are items of OpenAI's Responses API, which its events only repeat."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from treemem._files.readers.source import Shape, Source, message
+from treemem._files.records import Item, Record, errors_on_line
+from treemem_schemas.messages.turns import read_turns
+
+
+class _Line(Shape):
+    type: str | None = None
+    timestamp: Any = None
+    payload: Any = None
+
+
+def recognises(record: Record) -> bool:
+    """Returns whether a record is a line of a rollout."""
+    fields = record.fields
+    if fields.get("type") in ("session_meta", "response_item"):
+        return isinstance(fields.get("payload"), dict)
+    return _is_early_header(record)
+
+
+def read(source: Source) -> Iterator[Item]:
+    """Yields the turns of a rollout, without those that were rolled back."""
+    return source.turns(_messages(source))
+
+
+def _is_early_header(record: Record) -> bool:
+    return record.fields.keys() - {"git"} == {"id", "timestamp", "instructions"}
+
+
+def _lines(source: Source) -> Iterator[tuple[int, _Line]]:
+    """Yields each line with its number. Early releases wrote a header and then bare items."""
+    for record in source.objects():
+        if "payload" not in record.fields and "type" in record.fields:
+            record = record._replace(fields={"type": "response_item", "payload": record.fields})
+        elif _is_early_header(record):
+            record = record._replace(fields={"type": "session_meta", "payload": record.fields})
+        yield record.line, source.parse(_Line, record)
+
+
+def _messages(source: Source) -> Iterator[Record]:
+    rolled_back, is_subagent = _rolled_back(source), False
+    source.left_out.clear()  # The first pass has counted too.
+    about: dict[str, Any] = {}
+    for index, (number, line) in enumerate(_lines(source)):
+        match line.type, line.payload:
+            case "session_meta", dict(meta):
+                about = {"session": meta.get("id"), "at": meta.get("timestamp")}
+                is_subagent = isinstance(meta.get("source"), dict) and "subagent" in meta["source"]
+            case "response_item", _ if is_subagent:
+                source.left_out["messages of subagents"] += 1
+            case "response_item", _ if index in rolled_back:
+                source.left_out["messages that were rolled back"] += 1
+            case "response_item", {"role": "developer" | "system"}:
+                source.left_out["Codex's own instructions"] += 1
+            case "response_item", dict(item) if item.get("type") != "ghost_snapshot":
+                yield message(number, item, line.timestamp, about)
+            case _:
+                source.left_out["lines that are no messages, such as events and settings,"] += 1
+
+
+def _rolled_back(source: Source) -> set[int]:
+    """Returns the indexes of the lines that a rollback undid. It counts the user's turns that it undoes."""
+    undone: set[int] = set()
+    turns: list[list[int]] = []
+    for index, (number, line) in enumerate(_lines(source)):
+        match line.type, line.payload:
+            case "event_msg", {"type": "thread_rolled_back", "num_turns": int(count)}:
+                for _ in range(min(count, len(turns))):
+                    undone.update(turns.pop())
+            case "response_item", {"role": "user"} as item if _has_users_words(item, number):
+                turns.append([index])
+            case "response_item", _ if turns:
+                turns[-1].append(index)
+    return undone
+
+
+def _has_users_words(item: dict[str, Any], line: int) -> bool:
+    with errors_on_line(line):
+        return any(turn.role == "user" for turn in read_turns(item))
