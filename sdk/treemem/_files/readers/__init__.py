@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
+from treemem._files.names import resolve_fields
 from treemem._files.readers import (
     chatgpt,
     claude,
@@ -46,15 +47,18 @@ READERS = {
     "mcp_memory": Reader("facts", mcp_memory.recognises, mcp_memory.read),
     "openmemory": Reader("facts", openmemory.recognises, openmemory.read),
     "graphiti": Reader("facts", graphiti.recognises, graphiti.read),
-    "notes": Reader("facts", None, notes.read),  # Markdown has no records, so `detection` finds it.
+    "notes": Reader("facts", None, notes.read),  # Markdown has no records, so `looks_like_notes` finds it.
 }
+# A record with a text of its own is a plain fact or message, unless one of these knows it.
+_READERS_OF_TEXTS = ("letta", "openmemory", "graphiti")
 
 
 def recognise(records: Iterable[Record]) -> str | None:
     """Returns the name of the reader that knows a file's first record, or a later one in a transcript."""
     for record in islice(records, _MAX_RECORDS_SEEN):
-        for name, reader in READERS.items():
-            if reader.recognises and reader.recognises(record):
+        has_text = isinstance(record.fields.get(resolve_fields(record.fields).get("text", "")), str)
+        for name in _READERS_OF_TEXTS if has_text else READERS:
+            if (recognises := READERS[name].recognises) and recognises(record):
                 return name
         if "type" not in record.fields or "role" in record.fields:
             break
