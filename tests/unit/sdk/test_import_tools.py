@@ -228,8 +228,9 @@ def test_an_archive_gives_all_parts_of_an_export_and_names_its_other_files():
         ('{"title": "a"}', "line 1: .*no other known shape.*ChatGPT.*Graphiti"),
         ("name,age\nAna,3\n", "line 1: expected JSON.*ChatGPT.*Graphiti"),
         (lines([exports.MCP_MEMORY[0], {"type": "relation", "to": "b"}]), "line 2: from"),
+        (FILES["codex.jsonl"].replace('"num_turns": 1', '"num_turns": null'), "line 10: num_turns"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_bad_file_is_refused_with_its_cause(content, cause):
     with pytest.raises(InvalidInput, match=cause):

@@ -14,6 +14,10 @@ class _Line(Shape):
     payload: Any = None
 
 
+class _Rollback(Shape):
+    num_turns: int
+
+
 def recognises(record: Record) -> bool:
     """Returns whether a record is a line of a rollout."""
     fields = record.fields
@@ -68,7 +72,8 @@ def _rolled_back(source: Source) -> set[int]:
     turns: list[list[int]] = []
     for index, (number, line) in enumerate(_lines(source)):
         match line.type, line.payload:
-            case "event_msg", {"type": "thread_rolled_back", "num_turns": int(count)}:
+            case "event_msg", {"type": "thread_rolled_back"}:
+                count = source.parse(_Rollback, Record(number, line.payload)).num_turns
                 for _ in range(min(count, len(turns))):
                     undone.update(turns.pop())
             case "response_item", {"role": "user"} as item if _has_users_words(item, number):

@@ -57,7 +57,7 @@ def _read_edge(record: Record, source: Source) -> Iterator[Item]:
         arguments |= {"at": source.time(edge.get("valid_at"), line) or data.at, "ttl": ttl}
         with errors_on_line(line):
             event = make_event(Remembered, source.tenant, source.params | arguments)
-        yield Item(line, replace(event, id=item.event.id))
+        yield Item(line, replace(item.event, data=event.data))
 
 
 def _without_vector(fields: dict[str, Any]) -> dict[str, Any]:
