@@ -93,7 +93,7 @@ def _as_chat_message(said: _Message, source: Source) -> dict[str, Any] | None:
     elif content.content_type.endswith("_editable_context"):
         source.left_out["copies of custom instructions and saved memories"] += 1
     elif not text.strip():
-        if content.parts is content.text is content.result is None:
+        if (content.parts, content.text, content.result) == (None, None, None):
             source.left_out[f"messages of the kind {content.content_type[:40]!r}"] += 1
     elif role == "tool":
         return {"role": "assistant", "content": [hosted_result(said.author.name or "tool", None, text)]}
