@@ -229,8 +229,9 @@ def test_an_archive_gives_all_parts_of_an_export_and_names_its_other_files():
         ("name,age\nAna,3\n", "line 1: expected JSON.*ChatGPT.*Graphiti"),
         (lines([exports.MCP_MEMORY[0], {"type": "relation", "to": "b"}]), "line 2: from"),
         (FILES["codex.jsonl"].replace('"num_turns": 1', '"num_turns": null'), "line 10: num_turns"),
+        ("# Notes\n" + f"- {'a' * 1000}\n" * 1000, "over 1,000,000 characters of notes"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_a_bad_file_is_refused_with_its_cause(content, cause):
     with pytest.raises(InvalidInput, match=cause):

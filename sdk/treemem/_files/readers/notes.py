@@ -15,6 +15,7 @@ from treemem._files.documents.blocks import ends_sentence, table_rows
 from treemem._files.documents.source import format_by_name
 from treemem._files.readers.source import Source
 from treemem._files.records import Item, Record
+from treemem_schemas.errors import InvalidInput
 
 # Inline markup stays as it was typed, because `__init__.py` and `C:\_old` are no markup in a note.
 _PARSER = MarkdownIt("commonmark", {"maxNesting": 100}).enable("table").disable(["inline", "reference"])
@@ -33,6 +34,8 @@ _ITEM = re.compile(r" ?(?:[-*+]\s|[0-9]{1,3}[.)]\s|[•·▪●○])")
 _MEMORY_FILES = ("memory.md", "memories.md", "user.md")
 _BOLD_LEVEL = 7
 _MAX_CONTEXT_CHARS = 200
+# Parsed Markdown can take two hundred times the memory of its text.
+_MAX_FILE_CHARS = 1_000_000
 
 
 def is_memory_file(name: str) -> bool:
@@ -56,8 +59,11 @@ def looks_like_notes(name: str, start: str) -> bool:
 
 def read(source: Source) -> Iterator[Item]:
     """Yields the memories in a file of notes."""
-    size = sum(len(chunk.encode()) for chunk in source.text.chunks())
-    source.limits.check("document_bytes", "the size of the notes in bytes", size)
+    if sum(map(len, source.text.chunks())) > _MAX_FILE_CHARS:
+        raise InvalidInput(
+            f"the file is over {_MAX_FILE_CHARS:,} characters of notes; split it, or give --format markdown "
+            "to store it as a document"
+        )
     return source.replacing(source.facts(read_notes("".join(source.text.lines()), source.left_out)))
 
 
