@@ -1,8 +1,6 @@
 """Runs one role in this process, against the servers that the `TREEMEM_*` variables name."""
 
-import os
 from argparse import Namespace
-from tempfile import TemporaryDirectory
 
 from treemem_cli.signals import stop_event
 from treemem_core import logs, trace_export
@@ -33,22 +31,6 @@ def serve(arguments: Namespace) -> None:
         _check_master_key(runtime)
         with running_jobs(runtime):
             app.serve(runtime, arguments.host, arguments.port, arguments.tls_cert, arguments.tls_key)
-
-
-def worker(arguments: Namespace) -> int:
-    """Runs a Celery worker, and returns its exit code."""
-    logs.configure("worker")
-    trace_export.configure("worker")
-    with TemporaryDirectory(prefix="treemem-metrics-") as metrics_folder:
-        # Jobs run in forked processes, which count in files. prometheus-client looks for this at import.
-        os.environ.setdefault("PROMETHEUS_MULTIPROC_DIR", metrics_folder)
-        from treemem_workers.registry import JOBS
-        from treemem_workers.worker import run
-
-        queues = [name for names in arguments.queues or JOBS for name in names.split(",")]
-        return run(
-            queues, arguments.concurrency, arguments.host, arguments.port, not arguments.no_projections
-        )
 
 
 def dispatcher(arguments: Namespace) -> None:

@@ -13,6 +13,7 @@ def bodies(api, known):
         "/v1/attachment": {"sha256": "0" * 64},
         "/v1/mark": {"step": "1"},
         "/v1/get": {"id": known.get("id", "x")},
+        "/v1/pace": {"spaces": [known["space"]]},
         "/v1/update": {"text": "x"},
         "/v1/revert": {"of_agent": "x"},
     }

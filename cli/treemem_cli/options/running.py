@@ -42,7 +42,7 @@ def role_commands(add: AddCommand) -> None:
     """Adds the commands that each run one role."""
     api = add("api", "roles", "serve the HTTP API", "--host 0.0.0.0")
     serve = add("serve", "roles", "run the API and every job in one process, on an embedded log")
-    worker = add("worker", "roles", "run a Celery worker", "", "--queues fold --concurrency 4 --port 9420")
+    worker = add("worker", "worker", "run a Celery worker", "", "--queues fold --concurrency 4 --port 9420")
     worker.add_argument(
         "--queues",
         nargs="+",

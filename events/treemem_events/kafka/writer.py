@@ -1,7 +1,9 @@
 """Appends to the log in Kafka. Writing needs no other server."""
 
+import os
 import threading
 import time
+import weakref
 from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import Future
@@ -64,6 +66,7 @@ class KafkaWriter(LogWriter):
         self._timeout = min(timeout, TIMEOUT_SECONDS)
         self._keys = keys or GivenKey()
         self._reader = KafkaReader(settings, self._timeout)
+        weakref.finalize(self, _close_dropped_reader, self._reader, os.getpid()).atexit = False
         self._buffer_bytes = buffer_bytes
         # Guards the next three attributes, and is notified when a delivery frees its part of the buffer.
         self._pending_changed = threading.Condition()
@@ -218,3 +221,9 @@ def _close_producer(producer: Any, timeout: float) -> None:
         producer.close(timeout)
     except KafkaError:  # its flush timed out, in which case `close` leaves it running
         force_close(producer)
+
+
+def _close_dropped_reader(reader: KafkaReader, owner_pid: int) -> None:
+    """Ends the threads of a writer that was never closed. A forked child leaves them to its parent."""
+    if os.getpid() == owner_pid:  # on a thread, since garbage collection may interrupt any holder of a lock
+        threading.Thread(target=reader.close, name="close-reader", daemon=True).start()

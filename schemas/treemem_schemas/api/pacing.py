@@ -15,7 +15,7 @@ MAX_PACED_SPACES = 2000
 class Pace(Model):
     """Names the spaces that a bulk write is about to go to."""
 
-    spaces: list[Name] = Field(max_length=MAX_PACED_SPACES)
+    spaces: list[Name] = Field(min_length=1, max_length=MAX_PACED_SPACES)
 
 
 class Paced(Result):

@@ -26,7 +26,8 @@ if TYPE_CHECKING:
 
 BATCH_PASSAGES = 128
 SHARED_BATCH_PASSAGES = 16
-"""A local model takes smaller batches if there are several tenants, since a new write waits for two."""
+"""With several tenants, a local model starts with this many, since a new write waits for two batches."""
+_QUICK_BATCH_SECONDS = 0.15
 SLICE_SECONDS = 1.0
 
 PassageKey = tuple[str, bytes]
@@ -50,9 +51,12 @@ def embed(runtime: Runtime) -> None:
     try:
         embedder = runtime.models.embedder(model)
         deadline = time.monotonic() + SLICE_SECONDS
-        while time.monotonic() < deadline:
-            if not _embed_batch(runtime, embedder, SHARED_BATCH_PASSAGES if is_shared else BATCH_PASSAGES):
+        size = SHARED_BATCH_PASSAGES if is_shared else BATCH_PASSAGES
+        while (started := time.monotonic()) < deadline:
+            if not _embed_batch(runtime, embedder, size):
                 return
+            if time.monotonic() - started < _QUICK_BATCH_SECONDS:
+                size = min(2 * size, BATCH_PASSAGES)
     except Exception as error:
         with runtime.database.write() as connection:
             backoffs.start_embedding(connection, logs.describe(error), retry_after(error))
