@@ -32,10 +32,10 @@ def wheel(tmp_path_factory):
     return next(folder.glob("*.whl"))
 
 
-def install(home, requirement):
+def install(home, requirement, *flags):
     python = conda_prefix("python", "Python", ["python 3.14.*"]) / "bin/python"
     run([python, "-m", "venv", home / "venv"], umask=0o022)
-    run([home / "venv/bin/pip", "install", "-c", ROOT / "constraints.txt", requirement], umask=0o022)
+    run([home / "venv/bin/pip", "install", "-c", ROOT / "constraints.txt", *flags, requirement], umask=0o022)
     return home / "venv/bin"
 
 
@@ -72,7 +72,9 @@ def test_the_agent_s_side_works_without_the_server_s_libraries(home, wheel, stac
 
 
 def test_a_git_url_installs_what_runs_in_both_modes(home):
-    do_the_main_job_in_both_modes(home, install(home, f"treemem[server] @ git+{ROOT.as_uri()}"))
+    do_the_main_job_in_both_modes(
+        home, install(home, f"treemem[server] @ git+{ROOT.as_uri()}", "--no-compile")
+    )
 
 
 def test_an_ordinary_user_with_no_java_runs_the_wheel_in_both_modes(home, wheel):
