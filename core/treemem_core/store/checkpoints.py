@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 
 import orjson
+from psycopg import errors
 
 from treemem_core.store.database import Connection, NoTables, scalar
 from treemem_core.store.queries import query
@@ -90,9 +91,14 @@ def move_to_epoch(
 ) -> None:
     """Puts every checkpoint at the start of the next epoch, and every space on its new partition.
 
-    It does nothing if someone else has already done so. `ends` are where reads need the fold to be.
+    It does nothing if someone else has already done so, or if a long transaction is in the way. `ends` are
+    where reads need the fold to be.
     """
-    connection.execute(query("lock_all_checkpoints"))
+    try:
+        with connection.transaction():
+            connection.execute(query("lock_all_checkpoints"))
+    except errors.LockNotAvailable:
+        return  # Readers queue behind the request, so it gives way to them, and the caller asks again.
     if every(connection)[0].epoch != ended:
         return
     connection.execute(query("drop_checkpoints"))

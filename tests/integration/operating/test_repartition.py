@@ -263,3 +263,15 @@ def test_a_fold_that_passed_a_stray_while_its_epoch_closed_goes_on(deployment):
     assert repartition(runtime, 4) == current_epoch(deployment)
     deployment.keep_folding()
     assert texts(deployment.memory(space), after="latest") == ["A stray"]
+
+
+def test_a_long_transaction_only_delays_the_move_to_the_next_epoch(deployment):
+    runtime, epoch = deployment.runtime, current_epoch(deployment)
+    runtime.topics.append_control(steps.EPOCH_CLOSING, vars(epoch))
+    steps._open_next_epoch(runtime, epoch, 2)
+
+    with runtime.database.read():
+        steps._move_checkpoints_if_done(runtime)
+    assert current_epoch(deployment) == epoch
+
+    assert repartition(runtime, 2) == current_epoch(deployment)

@@ -39,7 +39,7 @@ WHERE partition = %(partition)s
 
 -- name: lock_all_checkpoints
 -- Every other transaction holds a weak lock on this table, so none of them sees parts of two epochs.
-SET LOCAL lock_timeout = '2s';
+SET LOCAL lock_timeout = '5s';
 LOCK TABLE checkpoints IN ACCESS EXCLUSIVE MODE
 
 -- name: drop_checkpoints
