@@ -58,7 +58,7 @@ def test_every_role_and_queue_has_a_service(roles):
     queues = [queue for queue in JOBS if queue not in ("graph", "ocr")]  # which search and upkeep serve
     assert {name: role.run for name, role in roles.items()} == {
         **{name: f"roles:{name}" for name in ("migrate", "api", "dispatcher")},
-        **dict.fromkeys(queues, "roles:worker"),
+        **dict.fromkeys(queues, "worker:worker"),
     }
     assert [roles[queue].queues for queue in queues] == [[queue] for queue in queues]
 
