@@ -133,7 +133,13 @@ def test_an_event_that_the_topic_does_not_take_is_refused_with_the_cause(setting
         memory.observe(os.urandom(2**20).hex())
 
 
-def test_a_writer_waits_while_its_buffer_is_full_and_loses_nothing(home, settings):
+@pytest.fixture
+def long_lease(monkeypatch):
+    """Lets `send` reach the producer while the broker is frozen, without reading the control topic first."""
+    monkeypatch.setattr("treemem_events.kafka.writer.LEASE_SECONDS", 3600)
+
+
+def test_a_writer_waits_while_its_buffer_is_full_and_loses_nothing(home, settings, long_lease):
     message = Message(b"default/alice", b"x" * 600)
     with closing(KafkaWriter(settings, buffer_bytes=1000)) as writer:
         (start,) = writer.append([message])
@@ -158,7 +164,7 @@ def test_a_write_to_a_broker_that_hangs_gives_up_and_the_client_recovers(home, s
         assert memory.remember("after").position > before
 
 
-def test_a_write_that_was_given_up_takes_the_later_ones_with_it(home, settings):
+def test_a_write_that_was_given_up_takes_the_later_ones_with_it(home, settings, long_lease):
     """Otherwise they would reach the log before its retry."""
     message = Message(b"default/alice", b"x")
     with closing(KafkaWriter(settings, timeout=2)) as writer:
