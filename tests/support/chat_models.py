@@ -2,30 +2,22 @@
 
 import json
 import re
-import threading
 from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
+
+from support.stand_ins import LoopbackServer
 
 ARGUMENTS = '{"city": "Tartu"}'
 
 
-class ChatModels(ThreadingHTTPServer):
+class ChatModels(LoopbackServer):
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        super().__init__(_Handler)
         self.requests = []
         self.says = "Very well then."  # A stream sends it word by word.
         self.calls_tool = False
         self.failures = []  # the statuses of the next replies
         self.breaks_at = None  # A stream sends an error in place of the event that has this text.
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,)).start()
-        return self
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
 
 
 def _completion(words, calls_tool):

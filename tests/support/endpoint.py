@@ -1,10 +1,11 @@
 """A local server that stands in for a hosted OpenAI-compatible endpoint."""
 
 import json
-import threading
 import zlib
 from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
+
+from support.stand_ins import LoopbackServer
 
 SYNONYMS = {"feline": "cat", "kitten": "cat"}
 
@@ -19,22 +20,14 @@ def vector(model, text):
     return values
 
 
-class Endpoint(ThreadingHTTPServer):
+class Endpoint(LoopbackServer):
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        super().__init__(_Handler)
+        self.url += "/v1"
         self.requests = []
         self.targets = []  # each request's path with its query, and its headers
         self.says = "[]"  # or a function of the user's message
         self.misbehave = lambda request: None  # or returns a status, a body and perhaps headers
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,)).start()
-        return self
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -1,14 +1,13 @@
 """One OpenTelemetry trace follows a write from the client to the fold and extraction."""
 
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from support.deployment import cloud_event, logged
 from support.local import run
+from support.stand_ins import http_server
 from support.waiting import until
 
 AGENT = """
@@ -29,19 +28,12 @@ for space, kafka in (("alice", ""), ("bob", os.environ["TREEMEM_KAFKA"])):
 def collector():
     bodies = []
 
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            bodies.append(self.rfile.read(int(self.headers["Content-Length"])))
-            self.send_response(200)
-            self.end_headers()
+    def keep(_headers, body):
+        bodies.append(body)
+        return 200, ""
 
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}", bodies
-        server.shutdown()
+    with http_server(keep) as url:
+        yield url, bodies
 
 
 def span_names(bodies, trace_id):
