@@ -15,7 +15,7 @@ def api(arguments: Namespace) -> None:
     logs.configure("api")
     trace_export.configure("api")
     with Runtime() as runtime:
-        _check_master_key(runtime)
+        runtime.check_master_key()
         serve(runtime, arguments.host, arguments.port, arguments.tls_cert, arguments.tls_key)
 
 
@@ -28,7 +28,7 @@ def serve(arguments: Namespace) -> None:
     trace_export.configure("serve")
     with Runtime() as runtime:
         runtime.settings.require("database_url")
-        _check_master_key(runtime)
+        runtime.check_master_key()
         with running_jobs(runtime):
             app.serve(runtime, arguments.host, arguments.port, arguments.tls_cert, arguments.tls_key)
 
@@ -53,9 +53,3 @@ def migrate(_: Namespace) -> None:
         runtime.settings.require("kafka", "database_url")
         applied = rebuild.migrate(runtime)
     print(f"Applied migration {', '.join(map(str, applied))}." if applied else "Already up to date.")
-
-
-def _check_master_key(runtime: Runtime) -> None:
-    """Raises `Halted` if the master key is wrong, so that a role fails as soon as it starts."""
-    if store := runtime.key_store:
-        store.check()

@@ -131,6 +131,11 @@ class Runtime:
 
         return self._once("live", connect)
 
+    def check_master_key(self) -> None:
+        """Raises `Halted` if encryption is on and the master key does not open the stored keys."""
+        if store := self.key_store:
+            store.check()
+
     def close(self) -> None:
         """Closes every client that was made, the newest first."""
         with self._lock:

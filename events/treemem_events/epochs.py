@@ -29,9 +29,9 @@ class Epoch:
     topic_id: str
     partitions: int
 
-    def sources_of(self, partition: int, later: "Epoch") -> range:
-        """Returns the partitions of this epoch whose spaces can be on `partition` in a later one."""
-        step = gcd(self.partitions, later.partitions)
+    def partitions_sharing_spaces(self, other: "Epoch", partition: int) -> range:
+        """Returns the partitions of this epoch whose spaces can be on `partition` in another epoch."""
+        step = gcd(self.partitions, other.partitions)
         return range(partition % step, self.partitions, step)
 
 
@@ -72,6 +72,10 @@ class TopicHistory:
         """Returns the earlier epochs that are in the same topic as this one."""
         earlier = (growth.earlier for growth in self.growths)
         return [one for one in earlier if one.number < epoch.number and one.topic_id == epoch.topic_id]
+
+    def epochs_through(self, epoch: Epoch) -> list[Epoch]:
+        """Returns the earlier epochs that are in the same topic as this one, and then this one."""
+        return [*self.epochs_before(epoch), epoch]
 
     def start(self, epoch: Epoch, partition: int) -> int:
         """Returns the offset before which a partition has no record of an epoch."""

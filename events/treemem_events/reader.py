@@ -193,7 +193,9 @@ class LogReader(ABC):
         """Yields what earlier epochs hold of the spaces that are now on some partitions, or of one space."""
         for earlier in self.earlier_epochs(epoch):
             if key is None:
-                sources = {source for one in partitions for source in earlier.sources_of(one, epoch)}
+                sources = {
+                    source for one in partitions for source in earlier.partitions_sharing_spaces(epoch, one)
+                }
             else:
                 sources = {partition_of(key, earlier.partitions)}
             for source in sources:

@@ -84,8 +84,7 @@ def run(queues: Sequence[str], concurrency: int, host: str, port: int, with_proj
 
 def _check_master_key() -> None:
     """Raises `Halted` if the master key is wrong, since this worker would then keep stopping the fold."""
-    if store := Runtime().key_store:
-        store.check()
+    Runtime().check_master_key()
 
 
 def _note_progress(runtime: Runtime) -> None:

@@ -12,8 +12,7 @@ from treemem_core.projections.replay import refold
 from treemem_core.projections.strays import forward_strays_of_ended_epochs
 from treemem_core.runtime import Runtime
 from treemem_core.store import backoffs, checkpoints, crashes, projections, schema, trees, vectors
-from treemem_core.store.checkpoints import Checkpoint
-from treemem_core.store.database import Database, NoTables
+from treemem_core.store.database import Database
 from treemem_events.control import ENCRYPTION_REQUIRED
 from treemem_events.epochs import Epoch
 from treemem_events.reader import BATCH_RECORDS
@@ -35,7 +34,7 @@ def migrate(runtime: Runtime) -> list[int]:
     of this release seal its events from then on.
     """
     applied = schema.migrate(runtime.database)
-    if existing := _checkpoints(runtime.database):
+    if existing := checkpoints.every_or_none(runtime.database):
         runtime.topics.check(existing[0].epoch)
     epoch = runtime.topics.create(runtime.settings.partitions, runtime.settings.max_record_bytes)
     state = runtime.reader.control.state(max_age=0)
@@ -57,7 +56,7 @@ def rebuild(
     live, epoch = runtime.database, runtime.reader.require_epoch()
     schema.require_droppable(live)
     try:
-        for checkpoint in () if abandon else _checkpoints(live):
+        for checkpoint in () if abandon else checkpoints.every_or_none(live):
             runtime.tree_projection.check(checkpoint)
     except Halted as error:
         raise Halted(f"{error}. The database may hold the only copy, so it was not rebuilt") from None
@@ -125,20 +124,11 @@ def _second_schema(live: Database) -> Iterator[Database]:
             raise
 
 
-def _checkpoints(database: Database) -> list[Checkpoint]:
-    """Returns the fold's checkpoints, or none if the tables are missing or new."""
-    try:
-        with database.read() as connection:
-            return checkpoints.every(connection)
-    except NoTables:
-        return []
-
-
 def _seed(runtime: Runtime, database: Database, epoch: Epoch) -> None:
     """Prepares a schema for the workers: the projections' versions, earlier epochs, and the checkpoints."""
     for runner in make_runners(database).values():
         runner.upgrade()
-    if _checkpoints(database):
+    if checkpoints.every_or_none(database):
         return
     if epoch.number > 1:
         forward_strays_of_ended_epochs(runtime.reader, runtime.writer, epoch)

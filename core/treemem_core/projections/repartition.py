@@ -14,7 +14,6 @@ from dataclasses import asdict
 from treemem_core.runtime import Runtime
 from treemem_core.store import checkpoints
 from treemem_core.store.checkpoints import Checkpoint
-from treemem_core.store.database import NoTables
 from treemem_events.control import LEASE_SECONDS
 from treemem_events.epochs import EPOCH_CLOSING, Epoch, Growth
 from treemem_schemas.errors import Conflict, Halted, InvalidInput, Unavailable
@@ -60,7 +59,7 @@ def continue_repartition(runtime: Runtime, current: list[Checkpoint]) -> list[Ch
                 _open_next_epoch(runtime, state.epoch, state.epoch.partitions)
     elif state.history.growth_after(current[0].epoch):
         _move_checkpoints_if_done(runtime)
-        return _checkpoints(runtime)
+        return checkpoints.every_or_none(runtime.database)
     return current
 
 
@@ -71,8 +70,9 @@ def _open_next_epoch(runtime: Runtime, closing: Epoch, partition_count: int) -> 
     history = reader.control.state(max_age=0).history
     if history.growth_after(closing):
         return
+    current = checkpoints.every_or_none(runtime.database)  # Lost tables must not stop the log's repair.
     # Nothing beyond a checkpoint has been trimmed, and no fold has passed a record of the next epoch.
-    folded = {one.partition: one.next_offset for one in _checkpoints(runtime) if one.epoch == closing}
+    folded = {one.partition: one.next_offset for one in current if one.epoch == closing}
     starts = [max(folded.get(p, 0), history.start(closing, p), reader.start_offset(p)) for p in partitions]
     if runtime.topics.partition_count(closing) < partition_count:
         runtime.topics.grow(partition_count)
@@ -97,7 +97,7 @@ def _await_partitions(runtime: Runtime, epoch: Epoch, at_least: int) -> int:
 
 def _fold_into(runtime: Runtime, epoch: Epoch) -> None:
     """Folds, beside any workers, until the checkpoints are in this epoch."""
-    while (current := _checkpoints(runtime)) and current[0].epoch != epoch:
+    while (current := checkpoints.every_or_none(runtime.database)) and current[0].epoch != epoch:
         if not runtime.reader.history(epoch).growth_after(current[0].epoch):
             raise Halted("the database follows another topic than the log's; run `treemem rebuild`")
         for checkpoint in current:
@@ -107,7 +107,8 @@ def _fold_into(runtime: Runtime, epoch: Epoch) -> None:
 
 def _move_checkpoints_if_done(runtime: Runtime) -> None:
     """Moves the checkpoints to the next epoch if theirs has ended, and the fold has reached its end."""
-    current, state = _checkpoints(runtime), runtime.reader.control.state()
+    current = checkpoints.every_or_none(runtime.database)
+    state = runtime.reader.control.state()
     ended = current[0].epoch
     if not (state.epoch and (growth := state.history.growth_after(ended))):
         return
@@ -115,16 +116,9 @@ def _move_checkpoints_if_done(runtime: Runtime) -> None:
         return
     if [one.next_offset for one in current] != growth.ends:
         raise Halted(f"the fold has gone past the end of epoch {ended.number}; run `treemem rebuild`")
-    epochs = [*state.history.epochs_before(state.epoch), state.epoch]
+    epochs = state.history.epochs_through(state.epoch)
     epoch = epochs[epochs.index(ended) + 1]
     starts = [state.history.start(epoch, partition) for partition in range(epoch.partitions)]
     ends = runtime.reader.epoch_ends(epoch)
     with runtime.database.write() as connection:
         checkpoints.move_to_epoch(connection, ended, epoch, starts, ends)
-
-
-def _checkpoints(runtime: Runtime) -> list[Checkpoint]:
-    """Returns the checkpoints, or none if the tables were lost, which must not stop the log's repair."""
-    with suppress(NoTables), runtime.database.read() as connection:
-        return checkpoints.every(connection)
-    return []

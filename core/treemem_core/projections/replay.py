@@ -50,7 +50,7 @@ def event_id_at(reader: LogReader, position: Position) -> str | None:
     state, partition, offset = reader.control.state(), position.partition_number, position.offset
     if not state.epoch or not reader.start_offset(partition) <= offset < reader.end_offset(partition):
         return None
-    epochs = [*state.history.epochs_before(state.epoch), state.epoch]
+    epochs = state.history.epochs_through(state.epoch)
     writers_epoch = next(epoch for epoch in epochs if epoch.number == position.epoch)
     for epoch in epochs[epochs.index(writers_epoch) :]:
         end = state.history.end(epoch, partition)

@@ -83,9 +83,11 @@ class ProjectionRunner(Generic[Row]):
         """
         deadline = time.monotonic() + seconds
         self.upgrade()
-        with self._database.read() as connection:
-            is_shared = seconds < math.inf and tenants.are_several(connection)
-        limit = SHARED_BATCH_NODES if is_shared else BATCH_NODES
+        limit = BATCH_NODES
+        if seconds < math.inf:
+            with self._database.read() as connection:
+                if tenants.are_several(connection):
+                    limit = SHARED_BATCH_NODES
         while True:
             if not any(self._serve_next_spaces(background, limit) for background in (False, True)):
                 return False

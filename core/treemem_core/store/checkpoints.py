@@ -7,7 +7,7 @@ from datetime import datetime
 import orjson
 from psycopg import errors
 
-from treemem_core.store.database import Connection, NoTables, scalar
+from treemem_core.store.database import Connection, Database, NoTables, scalar
 from treemem_core.store.queries import query
 from treemem_events.codec import Record
 from treemem_events.epochs import Epoch
@@ -66,6 +66,15 @@ def every(connection: Connection) -> list[Checkpoint]:
     if not (rows := connection.execute(query("checkpoints")).fetchall()):
         raise NoTables(_UNSEEDED)
     return [Checkpoint(row[0], Epoch(*row[1:4]), *row[4:]) for row in rows]
+
+
+def every_or_none(database: Database) -> list[Checkpoint]:
+    """Returns the checkpoints of all partitions, or none if the tables are missing or new."""
+    try:
+        with database.read() as connection:
+            return every(connection)
+    except NoTables:
+        return []
 
 
 def of_partition(connection: Connection, partition: int) -> Checkpoint:

@@ -133,7 +133,7 @@ class ArchivedLog(LogReader):
 
     def save_control(self, epoch: Epoch) -> None:
         """Archives the epoch, and the control events that a replacement for a lost topic would need."""
-        of_topic, saved = [*self.history(epoch).epochs_before(epoch), epoch], self._json_files("epochs")
+        of_topic, saved = self.history(epoch).epochs_through(epoch), self._json_files("epochs")
         for one in of_topic:
             if (epoch_file := f"{self.topic}/epochs/{one.number:03}.json") not in saved:
                 self._store.create(epoch_file, orjson.dumps(one))

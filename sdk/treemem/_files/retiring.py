@@ -36,7 +36,7 @@ class Changes:
     ended: set[tuple[str, str]] = field(default_factory=set)
     updated: dict[str, datetime] = field(default_factory=dict)
 
-    def outdate(self, node: Node) -> bool:
+    def is_outdated(self, node: Node) -> bool:
         """Returns whether a node is of an earlier import, and is no longer current."""
         metadata = node.metadata or {}
         if str(metadata.get(FILE_FIELD)) in self.files:
@@ -60,7 +60,7 @@ async def retire(space: Space, changes: Changes, task: str | None) -> list[str]:
     nodes = [node for node in nodes if node.task == task]
     # A memory that a turn has since confirmed has sources, and stays.
     outdated = [
-        node for node in nodes if node.status == "active" and not node.sources and changes.outdate(node)
+        node for node in nodes if node.status == "active" and not node.sources and changes.is_outdated(node)
     ]
     marked = [node for node in nodes if _OUTDATED_FIELD in (node.metadata or {})]
     returned = [node for node in marked if node.id in changes.kept and node.status in ("active", "discarded")]

@@ -44,7 +44,7 @@ def copy_ended_epochs(runtime: Runtime, epoch: Epoch, partition: int, thorough: 
     """
     history, count = runtime.reader.history(epoch), 0
     for ended in runtime.reader.earlier_epochs(epoch):
-        for source in ended.sources_of(partition, epoch):
+        for source in ended.partitions_sharing_spaces(epoch, partition):
             end = history.end(ended, source)  # None for an epoch of an earlier topic
             if end is not None or thorough:
                 with locked_manifest(runtime, ended, source) as manifest:

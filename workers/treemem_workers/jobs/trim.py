@@ -37,12 +37,14 @@ def _past_erased_files(runtime: Runtime, checkpoint: Checkpoint) -> int:
         return 0
     reader, epoch, partition = runtime.reader, checkpoint.epoch, checkpoint.partition
     # After a repartition, this partition's files may hold the text of spaces that have left it.
-    homes = {partition}
+    present_partitions = {partition}
     for earlier in reader.history(epoch).epochs_before(epoch):
         if partition < earlier.partitions:
-            homes.update(epoch.sources_of(partition, earlier))
+            present_partitions.update(epoch.partitions_sharing_spaces(earlier, partition))
     with runtime.database.read() as connection:
-        scrub_time = upkeep.last_scrub_before(connection, sorted(homes), datetime.now(UTC) - file_span)
+        scrub_time = upkeep.last_scrub_before(
+            connection, sorted(present_partitions), datetime.now(UTC) - file_span
+        )
     if not scrub_time:
         return 0
     next_file_from = scrub_time + file_span + timedelta(milliseconds=1)
