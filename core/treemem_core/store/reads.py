@@ -49,6 +49,10 @@ class SpaceReader:
         """Returns a node's past versions, oldest first."""
         return self.select(HISTORY, "node_history", id=node_id)
 
+    def bare_versions(self, ids: Collection[str]) -> list[NodeState]:
+        """Returns every version of these nodes, past or current, in no order and without content."""
+        return HISTORY.select(self.connection, "versions_of_nodes", bare=True, space=self.id, ids=list(ids))
+
     def node_page(self, request: Nodes) -> tuple[list[NodeState], str | None]:
         """Returns the next matching nodes in order of creation, and a cursor if there may be more."""
         position, _, node_id = (request.cursor or "").partition("/")
@@ -100,6 +104,17 @@ class SpaceReader:
     def journal_line(self, position: Position) -> JournalLine | None:
         """Returns how the event at a position ended, or None if this space has folded none there."""
         records = self.select(JOURNAL, "journal_line", position=position)
+        return records[0] if records else None
+
+    def journal_lines(self, positions: Collection[Position]) -> dict[Position, JournalLine]:
+        """Returns, by position, the journal's lines at these positions."""
+        lines = self.select(JOURNAL, "journal_lines", positions=list(map(str, positions)))
+        return {line.position: line for line in lines}
+
+    def line_that_made(self, version: NodeState, after: str) -> JournalLine | None:
+        """Returns the line of the event that made a version of a node, which lies after a position."""
+        params = {"id": version.id, "time": version.updated_at, "is_confirmed": version.confirmations > 0}
+        records = self.select(JOURNAL, "line_that_made", after=after, until=version.position, **params)
         return records[0] if records else None
 
     def journal_page(self, request: Events) -> tuple[list[JournalLine], str | None]:

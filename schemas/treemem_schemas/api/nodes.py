@@ -10,6 +10,21 @@ from treemem_schemas.fields import Layer, Many, Name, Status, TreePath
 from treemem_schemas.position import Position
 
 
+class NodeEdit(Result):
+    """Says who changed a node, and how, as the journal has it.
+
+    `action` is the short name of the event's type, such as `remembered`, `updated`, `forgotten`, `restored`,
+    `approved` or `undone`. For a change that made no new version it is `superseded`, `merged`, `confirmed`
+    or `archived`. `agent` is null for treemem's own workers and for a writer with no name. When a worker
+    supersedes or merges a node, `agent` is the writer of the statement that took its place.
+    """
+
+    action: str
+    agent: str | None
+    time: datetime
+    position: Position
+
+
 class Node(Result):
     """Describes one version of a branch, an observation or a memory.
 
@@ -18,7 +33,8 @@ class Node(Result):
     extracted from it has been superseded. `changed_by` is the id of a later node that probably changes
     this one, and `category` is the area of life under which extraction has filed it, such as `health`.
     `step_number` is set if it is a step of its task's plan. What was written during a step has that step as
-    its parent.
+    its parent. `agent` wrote its text. Only `history` fills `edits`, with the edit that made this version,
+    and then the latest one that changed it without making another.
     """
 
     id: str
@@ -59,6 +75,7 @@ class Node(Result):
     changed_by: str | None = None
     category: str | None = None
     step_number: str | None = None
+    edits: list[NodeEdit] | None = None
 
 
 class Get(Read):

@@ -1,6 +1,11 @@
 -- name: node_history
 SELECT {columns} FROM history WHERE space_id = %(space)s AND id = %(id)s ORDER BY version
 
+-- name: versions_of_nodes
+SELECT {columns} FROM history WHERE space_id = %(space)s AND id = ANY(%(ids)s)
+UNION ALL
+SELECT {columns} FROM nodes WHERE space_id = %(space)s AND id = ANY(%(ids)s)
+
 -- name: node_page
 -- One event can make several branches, so the id breaks ties. A page ends early once it holds enough bytes.
 SELECT {columns} FROM (
@@ -55,6 +60,22 @@ WHERE space_id = %(space)s AND (%(task)s::text IS NULL OR task = %(task)s) ORDER
 
 -- name: journal_line
 SELECT {columns} FROM journal WHERE space_id = %(space)s AND position = %(position)s
+
+-- name: journal_lines
+SELECT {columns} FROM journal WHERE space_id = %(space)s AND position = ANY(%(positions)s)
+
+-- name: line_that_made
+-- A version has the time of the event that made it, unless a worker has confirmed it since. That event names
+-- the node, or else changes many nodes, as a rewind does. A new statement changes no node but its own.
+SELECT {columns} FROM journal, LATERAL (
+    SELECT split_part(type, '.', 2) AS action, subject IS NOT DISTINCT FROM %(id)s AS names_it
+) AS event
+WHERE space_id = %(space)s AND position > %(after)s AND position <= %(until)s AND outcome = 'applied'
+  AND action NOT IN ('accessed', 'rated') AND (names_it OR action NOT IN ('remembered', 'observed'))
+  AND (names_it OR time = %(time)s OR position = %(until)s OR (%(is_confirmed)s AND action = 'undone'))
+ORDER BY time = %(time)s AND NOT (%(is_confirmed)s AND action IN ('extracted', 'consolidated')) DESC,
+         names_it DESC, action = 'undone' DESC, position DESC
+LIMIT 1
 
 -- name: journal_page
 SELECT {columns} FROM journal

@@ -8,6 +8,7 @@ from treemem_schemas.api import Get, History, Messages, Node, Nodes, Page
 from treemem_schemas.errors import NotFound
 from treemem_services.api.context import Ctx, v1_router
 from treemem_services.citations import full_ids
+from treemem_services.edits import read_edits
 from treemem_services.recovery import matching_nodes
 
 router = v1_router()
@@ -19,10 +20,10 @@ async def get(request: Get, ctx: Ctx) -> Node:
 
     def answer(space: SpaceReader, view: TreeView) -> Node:
         if request.key is None:
-            return view.node(_require_node(space, request.id or ""))
+            return view.node(require_node(space, request.id or ""))
         branch = ids.branch_path(request.task, request.path)
         message = f"there is no key {request.key!r} in {branch}"
-        return view.node(_require_node(space, ids.keyed_id(branch, request.key), message))
+        return view.node(require_node(space, ids.keyed_id(branch, request.key), message))
 
     return await ctx.read(request, answer)
 
@@ -32,9 +33,10 @@ async def history(request: History, ctx: Ctx) -> Page[Node]:
     """Returns the nodes that a node superseded, then its own versions, with the current one last."""
 
     def answer(space: SpaceReader, view: TreeView) -> Page[Node]:
-        current = _require_node(space, request.id)
+        current = require_node(space, request.id)
         states = [*_superseded_by(space, current), *space.history(current.id), current]
-        return Page(items=[view.node(state) for state in states])
+        versions = zip(states, read_edits(space, states), strict=True)
+        return Page(items=[Node(**view.fields(state), edits=edits) for state, edits in versions])
 
     return await ctx.read(request, answer)
 
@@ -65,7 +67,7 @@ async def messages(request: Messages, ctx: Ctx) -> Page[Node]:
     return await ctx.read(request, answer)
 
 
-def _require_node(
+def require_node(
     space: SpaceReader, node_id: str, message: str = "there is no node with that id"
 ) -> NodeState:
     """Returns a node by its id or citation, or raises `NotFound` with `message` and the space's name."""

@@ -1,6 +1,7 @@
 """The inspector's route that returns a whole tree, now or at an earlier event, with one short row a node."""
 
 import asyncio
+from datetime import datetime
 from operator import attrgetter
 from typing import NamedTuple, Self
 
@@ -57,6 +58,7 @@ class OutlineNode(Result):
     version: int
     position: Position
     pinned: bool
+    expires_at: datetime | None
     changed_by: str | None
     step_number: str | None
     step_status: str | None
@@ -79,13 +81,15 @@ class Outline(Result):
     """The tree after the space's nth `event`, whose record is `last`.
 
     `events` and `snapshots` describe the space as it is now, whichever moment was asked for. `counts` gives
-    the number of nodes in each status, including those that were left out of a very large tree.
+    the number of nodes in each status, including those that were left out of a very large tree. `erased_at` is
+    the position at which the whole space was last erased.
     """
 
     event: int
     last: EventRecord | None
     events: int
     snapshots: list[OutlineSnapshot]
+    erased_at: Position | None
     tasks: list[Task]
     counts: dict[str, int]
     nodes: list[OutlineNode]
@@ -156,6 +160,7 @@ def _to_response(view: TreeView, event: int, last_event: JournalLine | None, tim
         last=EventRecord.model_validate(last_event, from_attributes=True) if last_event else None,
         events=timeline.event_count,
         snapshots=timeline.snapshots,
+        erased_at=tree.space.reset,
         tasks=[view.task(task) for task in sorted(tree.tasks.values(), key=attrgetter("created_at", "name"))],
         counts={
             name.removeprefix("status:"): count

@@ -12,14 +12,16 @@ const KINDS = {
 };
 
 /**
- * Adds the list to the page, before the element `next`, and returns `show(outline)`. The list is hidden while
- * it is empty, and while the page shows the past. `approve(node)` closes a node's findings.
+ * Adds, before the element `next`, a list that is hidden while it is empty, and while the page shows
+ * the past. `keepBothButton(node)` returns the button that closes a node's findings.
  */
-export function addFindings(next, call, select, approve) {
+export function addFindings(next, call, select, keepBothButton) {
   const [title, list] = [el("summary"), el("ol")];
   const panel = el("details.findings.card", { "aria-label": "Findings", open: "", hidden: "" }, title, list);
   next.before(panel);
   let isLive = true;
+  let isEmpty = true;
+  const showOrHide = () => (panel.hidden = !isLive || isEmpty);
 
   function nodeButton(node) {
     const text = revealHidden(node.text.slice(0, MAX_TEXT_LENGTH));
@@ -29,13 +31,12 @@ export function addFindings(next, call, select, approve) {
 
   function item({ kind, nodes, time }) {
     const { name, tone, advice } = KINDS[kind] ?? { name: kind, tone: "pending" };
-    const keepBoth = el("button.link", { onclick: () => approve(nodes.at(-1)) }, "Keep both");
     return el(
       "li",
       {},
       el(`span.badge.${tone}`, { title: `Found ${formatTime(time)}. ${advice ?? ""}` }, name),
       nodes.map(nodeButton),
-      kind === "contradiction" && keepBoth,
+      kind === "contradiction" && keepBothButton(nodes.at(-1)),
     );
   }
 
@@ -45,17 +46,20 @@ export function addFindings(next, call, select, approve) {
       const count = `${items.length === MAX_FINDINGS ? "The latest " : ""}${formatCount(items.length, "finding")}`;
       setChildren(title, `${count} of upkeep's review`);
       setChildren(list, items.map(item));
-      panel.hidden = !isLive || !items.length;
+      isEmpty = !items.length;
     } catch (error) {
       setChildren(title, `The findings could not be read. ${error.message}.`);
       setChildren(list);
-      panel.hidden = !isLive;
+      isEmpty = false;
     }
+    showOrHide();
   });
 
-  return function show(outline) {
-    isLive = outline.live;
-    if (isLive) load();
-    else panel.hidden = true;
+  return {
+    refresh: load,
+    show(outline) {
+      isLive = outline.live;
+      showOrHide();
+    },
   };
 }

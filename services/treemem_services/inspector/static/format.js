@@ -2,7 +2,7 @@
 
 import { el } from "./dom.js";
 
-export const STATUSES = ["active", "pending", "quarantined", "superseded", "archived", "discarded", "erased"];
+export const STATUSES = ["active", "expired", "pending", "quarantined", "superseded", "archived", "discarded", "erased"];
 export const AWAITING_REVIEW = ["pending", "quarantined"];
 
 export const formatNumber = (value) => value.toLocaleString("en");
@@ -13,6 +13,20 @@ export const capitalise = (text) => (/^\S+:/.test(text) ? text : text[0].toUpper
 export const formatPosition = (padded) => padded.split(".").map(Number).join(".");
 export const formatTime = (iso) => `${iso.slice(0, 10)} ${iso.slice(11, 19)} UTC`;
 export const badge = (status) => el(`span.badge.${status}`, {}, status);
+
+/** Returns a node's status, or "expired" if it is past its `ttl`. The tree calls it active until the next upkeep. */
+export const statusOf = (node, time = Date.now()) =>
+  node.status === "active" && node.expires_at && Date.parse(node.expires_at) <= time ? "expired" : node.status;
+
+/** Turns a position or a time, as this page prints it, into the API's form. Other text is left for the API to judge. */
+export function parseMoment(text) {
+  // The page prints whole seconds, so such a time stands for the end of its second.
+  return text
+    .trim()
+    .replace(/^position\s+/i, "")
+    .replace(/^(\d{4}-\d\d-\d\d)\s+(\d\d:\d\d:\d\d)\s+UTC$/i, "$1T$2.999999Z")
+    .replace(/\s*UTC$/i, "Z");
+}
 
 export function formatDuration(seconds) {
   if (seconds < 90) return `${Math.round(seconds)} s`;

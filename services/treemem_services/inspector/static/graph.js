@@ -26,6 +26,7 @@ function boundedList(name, { items, notices }, draw) {
 export function addGraph(parts, call, select) {
   const { graph: dialog, entityName, entities, hops, validAt, drawing, relations } = parts;
   let centre = null;
+  let previousCentre = null;
 
   /** Returns a function that makes a request and draws its reply, or shows the problem in `target`. */
   const loader = (target, route, body, draw) =>
@@ -87,7 +88,8 @@ export function addGraph(parts, call, select) {
     (reply) => {
       const none = !reply.items.length && el("p.empty.muted", {}, "No entities.");
       setChildren(entities, none, boundedList("Entities", reply, entityEntry));
-      if (centre === null && reply.items.length) showEntity(reply.items[0].label);
+      const first = reply.items.find(({ label }) => label === previousCentre) ?? reply.items[0];
+      if (centre === null && first) showEntity(first.label);
     },
   );
 
@@ -99,11 +101,23 @@ export function addGraph(parts, call, select) {
 
   /** Opens the dialog at the best match for a name or, with none, at the most mentioned entity. */
   function open(name = "") {
-    centre = null;
-    entityName.value = name;
-    for (const part of [entities, drawing, relations]) setChildren(part);
+    [entityName.value, previousCentre] = [name, null];
     dialog.showModal();
+    clear();
     loadEntities();
+  }
+
+  function clear() {
+    centre = null;
+    for (const part of [entities, drawing, relations]) setChildren(part);
+  }
+
+  /** Loads what is shown again, staying at the same entity if it still exists. */
+  function reload() {
+    previousCentre = centre;
+    clear();
+    if (dialog.open) loadEntities();
+    else entityName.value = "";
   }
 
   entityName.oninput = loadEntities;
@@ -111,4 +125,5 @@ export function addGraph(parts, call, select) {
   parts.openGraph.onclick = () => open();
   parts.closeGraph.onclick = () => dialog.close();
   parts.node.addEventListener("show-entity", (event) => open(event.detail));
+  return { reload };
 }

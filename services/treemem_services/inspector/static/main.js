@@ -1,15 +1,15 @@
 // The page's entry point. It signs in with a token, and opens the space that the URL's fragment names.
 
+import { readAddress, updateAddress } from "./address.js";
 import { connect } from "./api.js";
 import { mount, onSubmit } from "./dom.js";
+import { showConnection } from "./health.js";
 import { addPicker } from "./picker.js";
 import { openSpace } from "./space.js";
 
 const TOKEN_STORAGE_KEY = "treemem-token";
 const app = document.getElementById("app");
 let session = null;
-
-const fragmentParams = () => new URLSearchParams(location.hash.slice(1));
 
 /** Calls `use(sessionStorage)`. If the browser forbids storage, the token lasts only until the page is reloaded. */
 function withStorage(use) {
@@ -40,30 +40,31 @@ function signIn(pasted) {
   session?.close();
   withStorage((storage) => storage.setItem(TOKEN_STORAGE_KEY, token));
   const parts = mount(app, "signed-in");
-  const call = connect(token, (cause) => session === newSession && signOut(cause));
+  const onRefused = (cause) => session === newSession && signOut(cause);
+  const call = connect(token, {}, onRefused);
   const picker = addPicker(parts, call, (space) => (location.hash = new URLSearchParams({ space })));
+  let view = null; // aborts whatever the open space, or the lack of one, keeps running
   const newSession = {
-    close() {},
+    close: () => view?.abort(),
     show(space) {
       newSession.close();
+      const { signal } = (view = new AbortController());
       document.title = space ? `${space} · treemem inspector` : "treemem inspector";
       picker.show(space);
-      if (space) newSession.close = openSpace(parts, (route, body) => call(route, { space, ...body }));
+      if (space) openSpace(parts, connect(token, { space }, onRefused), signal);
+      else showConnection({ slot: parts.lagSlot, call, signal, onRecovered: picker.reload });
     },
   };
   session = newSession;
   parts.signOut.onclick = () => signOut();
-  newSession.show(fragmentParams().get("space"));
+  newSession.show(readAddress().get("space"));
 }
 
 /** Acts on `#token=…&space=…`. A token is taken out of the URL at once, so the address bar does not keep it. */
 function applyFragment() {
-  const params = fragmentParams();
+  const params = readAddress();
   const tokenInUrl = params.get("token");
-  if (tokenInUrl !== null) {
-    params.delete("token");
-    history.replaceState(null, "", location.pathname + (params.size ? `#${params}` : ""));
-  }
+  updateAddress({ token: null });
   if (session && !tokenInUrl && params.get("space")) return session.show(params.get("space"));
   const token = tokenInUrl || withStorage((storage) => storage.getItem(TOKEN_STORAGE_KEY));
   return token ? signIn(token) : signOut();
@@ -72,8 +73,8 @@ function applyFragment() {
 addEventListener("hashchange", applyFragment);
 // The key "/" moves to the search box, unless the user is typing.
 addEventListener("keydown", (event) => {
-  if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target.matches("input:not([type=range])"))
-    return;
+  const isTyping = event.target.matches("textarea, input:not([type=range])");
+  if (event.key !== "/" || event.ctrlKey || event.metaKey || isTyping) return;
   event.preventDefault();
   document.querySelector("input[type=search]")?.focus();
 });

@@ -1,13 +1,29 @@
 // Turns the replies of /v1/outline into the rows of a tree. Nothing here touches the page.
 
+import { statusOf } from "./format.js";
+
 export const isBranch = (node) => node.type === "branch";
 
 /** Returns a step's place among its siblings. A step that has left the plan goes last. */
 const stepOrder = (node) => Number(node.step_number?.split(".").at(-1) ?? Number.MAX_SAFE_INTEGER);
 
-/** Adds `byId` to an outline, and `live`, which says that it shows the present and not a past event. */
-export function indexOutline(outline, live) {
-  return { ...outline, live, byId: new Map(outline.nodes.map((node) => [node.id, node])) };
+/**
+ * Gives the nodes that were past their `ttl` the status "expired", and adds to an outline:
+ * - `moment`: what was asked for, and `live`, which says that this was the present
+ * - `byId`: its nodes
+ * - `nextExpiry`: the time at which the next of them expires
+ */
+export function indexOutline(outline, moment) {
+  const time = moment ? Date.parse(outline.last?.time) : Date.now();
+  const counts = { active: 0, expired: 0, ...outline.counts };
+  let nextExpiry = Infinity;
+  for (const node of outline.nodes.filter((node) => node.expires_at && node.status === "active")) {
+    node.status = statusOf(node, time);
+    if (node.status === "active") nextExpiry = Math.min(nextExpiry, Date.parse(node.expires_at));
+    else [counts.active, counts.expired] = [counts.active - 1, counts.expired + 1];
+  }
+  const byId = new Map(outline.nodes.map((node) => [node.id, node]));
+  return { ...outline, counts, moment, live: !moment, byId, nextExpiry };
 }
 
 /**

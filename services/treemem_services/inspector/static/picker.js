@@ -112,6 +112,7 @@ export function addPicker({ name: input, popup, options, hint }, call, onPick) {
   };
 
   return {
+    reload: () => popup.hidden || loadNames(),
     show(space) {
       openSpaceName = input.value = space ?? "";
       if (!space) input.focus();

@@ -88,7 +88,6 @@ export function addRows({ tree: scroller, rows: canvas }, { isOpen, setOpen, onS
         "--depth": Math.min(item.depth, 12),
       },
       onclick: () => {
-        /** Selects the row at an index, or the nearest one that exists, and scrolls it into view. */
         selectRow(index);
         if (item.children) setOpen(item, !isOpen(item));
       },
@@ -109,6 +108,7 @@ export function addRows({ tree: scroller, rows: canvas }, { isOpen, setOpen, onS
     scroller.setAttribute("aria-activedescendant", selectedIndex < 0 ? "" : `row-${selectedId}`);
   }
 
+  /** Selects the row at an index, or the nearest one that exists, and scrolls it into view. */
   function selectRow(index) {
     if (!rows.length) return;
     selectedIndex = Math.min(rows.length - 1, Math.max(0, index));

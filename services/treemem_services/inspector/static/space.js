@@ -1,86 +1,126 @@
-// Shows one space. It loads the outline of the chosen moment, and connects the parts of the page to each other.
+// Shows one space. It connects the parts of the page to each other, and to the space's changes.
 
-import { performAction } from "./actions.js";
-import { WITHOUT_WAITING, oneAtATime } from "./api.js";
+import { addActions, KEEP_BOTH } from "./actions.js";
+import { readAddress, updateAddress } from "./address.js";
+import { oneAtATime, pause } from "./api.js";
+import { followChanges } from "./changes.js";
 import { el, mount, setChildren } from "./dom.js";
 import { addFindings } from "./findings.js";
-import { watchLag } from "./lag.js";
+import { formatPosition, parseMoment } from "./format.js";
+import { addGraph } from "./graph.js";
+import { showLag } from "./health.js";
+import { trackMoments } from "./moments.js";
 import { addNodePanel } from "./node.js";
-import { diffOutlines, indexOutline } from "./outline.js";
+import { diffOutlines } from "./outline.js";
+import { addProfile } from "./profile.js";
 import { addSearch } from "./search.js";
 import { addTimeline } from "./timeline.js";
 import { addTree } from "./tree.js";
 
-const KEEP_BOTH = { name: "Keep both", route: "approve", done: "Both memories are kept." };
+// After showing changes, the page rests this many times as long as that took, so a busy space leaves the API free.
+const REST_PER_LOAD_TIME = 3;
+const MAX_REST_MS = 10_000;
+const SLOW_REFRESH_MS = 2000;
+const MAX_TIMER_MS = 2 ** 31 - 1;
 
-/** Opens the space that `call` is bound to, and returns a function that closes it. */
-export function openSpace(page, call) {
+/** Opens the space that `call` is bound to, at the moment and the node in the address, until `signal` aborts. */
+export function openSpace(page, call, signal) {
   const parts = mount(page.main, "space-view");
-  let wantedMoment = null; // `{event}`, `{as_of}`, or null for now
-  let shownOutline = null;
-  let baseline = null; // the outline that changes are marked against
-  let lastLoadFailed = false;
+  const address = readAddress();
+  const remember = (values) => signal.aborted || updateAddress(values);
+  let unshownSince = null; // when the oldest change arrived that is not on the screen yet
+  let expiryTimer = null;
+  let nodeToOpen = address.get("node");
 
-  const tree = addTree(parts, (id) => panel.open(id), select);
-  const timeline = addTimeline(parts, goToMoment);
+  const actions = addActions(call, page.toast, () => moments.refresh());
+  const tree = addTree(parts, open, select);
+  const timeline = addTimeline(parts, (...move) => moments.goTo(...move));
   const search = addSearch(parts, call, select);
-  const panel = addNodePanel(parts.node, page.toast, call, select, afterAction);
-  const showFindings = addFindings(parts.tree.closest("section"), call, select, async (node) => {
-    await performAction(call, KEEP_BOTH, node, page.toast);
-    afterAction();
-  });
+  const graph = addGraph(parts, call, select);
+  const profile = addProfile(parts, call, select);
+  const panel = addNodePanel(parts.node, call, actions, select);
+  const findings = addFindings(parts.tree.closest("section"), call, select, (node) =>
+    actions.button(KEEP_BOTH, "button.link", () => actions.perform(KEEP_BOTH, node)),
+  );
 
-  const load = oneAtATime(async (isOutdated) => {
-    const requestedMoment = wantedMoment;
-    parts.tree.setAttribute("aria-busy", true);
-    try {
-      shownOutline = indexOutline(
-        await call("outline", { ...WITHOUT_WAITING, ...requestedMoment }),
-        !requestedMoment,
-      );
-      lastLoadFailed = false;
-      setChildren(parts.problem);
-      tree.show(shownOutline, diffOutlines(baseline, shownOutline));
-      panel.show(shownOutline);
-      search.show(shownOutline);
-      showFindings(shownOutline);
-    } catch (error) {
-      lastLoadFailed = true;
-      if (!shownOutline) setChildren(parts.empty);
+  const firstMoment = address.get("at") ? { as_of: parseMoment(address.get("at")) } : null;
+  const moments = trackMoments(call, firstMoment, {
+    onBusy: () => parts.tree.setAttribute("aria-busy", true),
+    onToday(today) {
+      if (signal.aborted) return;
+      for (const part of [panel, search, profile, findings]) part.refresh(today);
+      actions.isReadOnly().then((isReadOnly) => (parts.readOnly.hidden = !isReadOnly));
+      // No event marks the end of a node's `ttl`.
+      clearTimeout(expiryTimer);
+      if (today.nextExpiry < Infinity)
+        expiryTimer = setTimeout(showChanges, Math.min(MAX_TIMER_MS, today.nextExpiry - Date.now() + 1));
+    },
+    onLoaded({ shown, baseline, error, isLatest }) {
       setChildren(
         parts.problem,
-        el("span", {}, error.message),
-        el("button", { onclick: () => goToMoment(requestedMoment) }, "Try again"),
+        error && [el("span", {}, error.message), el("button", { onclick: moments.retry }, "Try again")],
       );
-      if (!isOutdated() && shownOutline)
-        wantedMoment = shownOutline.live ? null : { event: Math.max(1, shownOutline.event) };
-    }
-    if (shownOutline) timeline.show(shownOutline, !isOutdated());
-    parts.tree.setAttribute("aria-busy", isOutdated());
+      parts.tree.setAttribute("aria-busy", !isLatest);
+      if (!shown) return setChildren(parts.empty);
+      tree.show(shown, diffOutlines(baseline, shown));
+      timeline.show(shown, isLatest);
+      panel.show(shown);
+      findings.show(shown);
+      if (nodeToOpen) select(nodeToOpen);
+      nodeToOpen = null;
+      const at = shown.live ? null : shown.last ? formatPosition(shown.last.position) : shown.moment.as_of;
+      if (isLatest && !error?.isOutage) remember({ at });
+    },
   });
 
-  /** Loads a moment. During a drag, changes are counted from where it began, however many trees it passes. */
-  function goToMoment(moment, midDrag = false) {
-    wantedMoment = moment;
-    if (!midDrag) baseline = shownOutline;
-    return load();
+  function open(id, hit) {
+    remember({ node: id });
+    panel.open(id, hit);
   }
 
-  function afterAction() {
-    if (!wantedMoment) goToMoment(null);
-    search.repeat();
-  }
-
-  function select(id) {
+  function select(id, hit) {
     tree.reveal(id);
-    panel.open(id);
+    open(id, hit);
   }
 
-  load();
-  // While the page shows the present, it follows new events.
-  return watchLag(page.lagSlot, parts.halted, call, async (position) => {
-    const idle = parts.tree.getAttribute("aria-busy") === "false" && !timeline.dragging();
-    const behind = shownOutline ? (position ?? "") > (shownOutline.last?.position ?? "") : lastLoadFailed;
-    if (idle && !wantedMoment && behind) await goToMoment(null);
+  const showChanges = oneAtATime(async (isOutdated) => {
+    if (signal.aborted) return;
+    const started = performance.now();
+    await moments.refresh();
+    unshownSince = isOutdated() ? started : null;
+    await pause(Math.min(MAX_REST_MS, REST_PER_LOAD_TIME * (performance.now() - started)));
   });
+
+  /** Loads every part again without a rest, since any of them may hold text that has been erased. */
+  function reloadEverything() {
+    moments.refresh(true);
+    graph.reload();
+  }
+
+  const changes = followChanges({
+    call,
+    signal,
+    onOpen: reloadEverything,
+    onChange({ type }) {
+      if (type.startsWith("erased")) return reloadEverything();
+      unshownSince ??= performance.now();
+      return showChanges();
+    },
+  });
+  const isSlow = () => unshownSince !== null && performance.now() - unshownSince > SLOW_REFRESH_MS;
+  showLag({
+    slot: page.lagSlot,
+    banner: parts.halted,
+    call,
+    signal,
+    whyOutdated: () => changes.whyNotFollowing() || (isSlow() && "Loading the latest changes…"),
+    onRecovered() {
+      actions.clearOutages();
+      moments.recover();
+      graph.reload();
+      changes.restart();
+    },
+  });
+  parts.tree.setAttribute("aria-busy", true);
+  moments.refresh();
 }

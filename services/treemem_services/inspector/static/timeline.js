@@ -1,7 +1,7 @@
 // The slider through a space's events, with a mark for each snapshot.
 
 import { el, onSubmit, setChildren } from "./dom.js";
-import { formatNumber, formatPosition, formatTime } from "./format.js";
+import { formatNumber, formatPosition, formatTime, parseMoment } from "./format.js";
 
 const MARK_SLOTS = 150; // the slider's width is cut into this many slots, each with at most one mark
 const MAX_NAMED_MARKS = 8;
@@ -43,7 +43,7 @@ export function addTimeline(
   forward.onclick = () => goToEvent(slider.valueAsNumber + 1);
   now.onclick = () => goToEvent(slider.max);
   snapshots.onchange = () => snapshots.value && goToEvent(snapshots.value);
-  onSubmit(jump, () => moment.value.trim() && goToMoment({ as_of: moment.value.trim() }));
+  onSubmit(jump, () => moment.value.trim() && goToMoment({ as_of: parseMoment(moment.value) }));
 
   /** Draws the snapshots' marks along the slider, and fills the list of snapshots. */
   function drawMarks(outline) {
@@ -87,7 +87,6 @@ export function addTimeline(
   }
 
   return {
-    dragging: () => dragging,
     /** Describes a loaded outline. Unless it `isLatest`, the user has moved the thumb on, so it is left alone. */
     show(outline, isLatest) {
       const event = outline.last;
@@ -99,7 +98,8 @@ export function addTimeline(
       ];
       last.title = last.textContent = (details || []).filter(Boolean).join(" · ");
       if (!isLatest) return;
-      slider.max = Math.max(outline.events, outline.event);
+      // A longer track would move the thumb away from under the pointer.
+      if (!dragging) slider.max = Math.max(outline.events, outline.event);
       slider.value = outline.event;
       slider.disabled = back.disabled = forward.disabled = slider.max < 2;
       updateLabel(outline.event, outline.live);

@@ -45,7 +45,6 @@ export function addTree(parts, onSelect, onFollow) {
     if (!outline) return;
     openTo(defaultDepth());
     parts.tree.scrollTop = 0;
-    /** Builds the tree's items again from the outline and the filters, and updates the filters' counts. */
     rebuild();
   }
 
@@ -54,6 +53,7 @@ export function addTree(parts, onSelect, onFollow) {
     return isBranch(node) ? filter === ALL : filter.statuses.includes(node.status);
   }
 
+  /** Builds the tree's items again from the outline and the filters, and updates the filters' counts. */
   function rebuild() {
     if (!outline) return;
     items = buildTree(
