@@ -4,7 +4,15 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from prometheus_client import REGISTRY, CollectorRegistry, Counter, Histogram, generate_latest, multiprocess
+from prometheus_client import (
+    REGISTRY,
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    generate_latest,
+    multiprocess,
+)
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
@@ -54,6 +62,7 @@ UPKEEP = Counter(
 REQUEST_SECONDS = Histogram(
     "treemem_request_seconds", "Time that the API took to answer.", ["route", "status"], buckets=_BUCKETS
 )
+WATCHERS = Gauge("treemem_watchers", "Open streams of `watch`.", multiprocess_mode="livesum")
 RECOVERIES = Counter("treemem_recoveries_total", "Resumes: `ok`, `failed_check` or `error`.", ["result"])
 RECOVERY_SECONDS = Histogram(
     "treemem_recovery_seconds", "Time that a resume took, its wait for the fold included.", buckets=_BUCKETS

@@ -72,6 +72,7 @@ class Limits:
     plan_levels: Annotated[int, whole_number(maximum=MAX_DEPTH)] = 8
     requests_per_second: _Limit = 2000
     tenant_requests_per_second: _Limit = 10_000
+    watchers: _Limit = 5000
     masks: _Masks = _DEFAULT_MASKS
 
     @staticmethod

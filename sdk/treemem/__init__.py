@@ -6,6 +6,7 @@ Start with `Memory`, or with `AsyncMemory` under asyncio. The other names are th
 from treemem._asynchronous import AsyncMemory
 from treemem._blocking import Claim, Memory, Receipt
 from treemem._receipts import AsyncClaim, AsyncReceipt
+from treemem._watch import AsyncWatch, Watch
 from treemem_events.settings import KafkaSettings
 from treemem_schemas.api.graph import Entity, Relation
 from treemem_schemas.api.journal import EventRecord
@@ -18,6 +19,7 @@ from treemem_schemas.api.spaces import Flag
 from treemem_schemas.api.tasks import ClaimStatus, Recovery, Snapshot, Task, TracedNode
 from treemem_schemas.api.transfer import ImportReport
 from treemem_schemas.api.undo import Reversal
+from treemem_schemas.api.watch import Change
 from treemem_schemas.errors import (
     Conflict,
     Halted,
@@ -35,6 +37,8 @@ __all__ = [
     "AsyncClaim",
     "AsyncMemory",
     "AsyncReceipt",
+    "AsyncWatch",
+    "Change",
     "Claim",
     "ClaimStatus",
     "Conflict",
@@ -66,4 +70,5 @@ __all__ = [
     "TreememError",
     "Unauthorized",
     "Unavailable",
+    "Watch",
 ]

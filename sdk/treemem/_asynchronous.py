@@ -1,5 +1,6 @@
 """Defines the asynchronous client. The blocking `Memory` runs this same code without an event loop."""
 
+from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 from copy import copy
 from os import PathLike
@@ -21,6 +22,7 @@ from treemem._settings import Settings
 from treemem._space import Seconds, Space
 from treemem._transfer import Transfer
 from treemem._transport import Transport
+from treemem._watch import AsyncWatch
 from treemem._writes import Writes
 from treemem_events.settings import KafkaSettings
 
@@ -141,6 +143,31 @@ class AsyncMemory(Calls):
         such as `Unauthorized` or `Unavailable`, may be raised by a later write or at the end of the block.
         """
         return batch(self._space.transport)
+
+    def watch(
+        self,
+        since: str | None = None,
+        *,
+        task: str | None = None,
+        type: str | Sequence[str] | None = None,
+        agent: str | None = None,
+    ) -> AsyncWatch:
+        """Returns an endless iterator of the space's changes, in order, as they happen.
+
+        A stream that breaks is resumed, with no gap and no repeat. It connects when it is first used.
+
+        Args:
+            since: Only changes after this position, such as a change's or a receipt's, or `"start"` for all.
+                The default is from now on.
+            task: Only changes to this task and its nodes.
+            type: Only changes of these types, such as `"forgotten"`, or to nodes of these, such as `"fact"`.
+            agent: Only changes that this agent made.
+
+        Raises:
+            Unauthorized: The token may not read the space, or has expired or been revoked meanwhile.
+            Unavailable: The stream could not be opened or resumed within the client's timeout.
+        """
+        return AsyncWatch(self._space, since, task, type, agent)
 
     async def close(self) -> None:
         """Sends any buffered writes, and closes the connections. A later call opens them again.

@@ -14,6 +14,8 @@ from typing import Any, TypeVar
 
 import httpx
 
+from treemem._event_streams import AsyncioEvents, BlockingEvents
+
 T = TypeVar("T")
 Lock = AbstractAsyncContextManager[Any]
 _POOL_LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=32, keepalive_expiry=30)
@@ -50,9 +52,16 @@ class BlockingBackend:
         self._client_lock = threading.Lock()
 
     async def send(self, request: httpx.Request) -> httpx.Response:
+        return self._pool().send(request)
+
+    async def open_events(self, request: httpx.Request) -> BlockingEvents:
+        """Sends a request whose reply is a stream of server-sent events."""
+        return BlockingEvents(self._pool().send(request, stream=True))
+
+    def _pool(self) -> httpx.Client:
         with self._client_lock:
-            client = self._client = self._client or httpx.Client(limits=_POOL_LIMITS)
-        return client.send(request)
+            self._client = self._client or httpx.Client(limits=_POOL_LIMITS)
+            return self._client
 
     async def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
@@ -81,12 +90,19 @@ class AsyncioBackend:
         self._clients: dict[asyncio.AbstractEventLoop, httpx.AsyncClient] = {}
 
     async def send(self, request: httpx.Request) -> httpx.Response:
+        return await self._pool().send(request)
+
+    async def open_events(self, request: httpx.Request) -> AsyncioEvents:
+        """Sends a request whose reply is a stream of server-sent events."""
+        return AsyncioEvents(await self._pool().send(request, stream=True))
+
+    def _pool(self) -> httpx.AsyncClient:
         loop = asyncio.get_running_loop()
         if not (client := self._clients.get(loop)):
             for closed_loop in [other for other in list(self._clients) if other.is_closed()]:
                 self._clients.pop(closed_loop, None)
             client = self._clients[loop] = httpx.AsyncClient(limits=_POOL_LIMITS)
-        return await client.send(request)
+        return client
 
     async def sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)

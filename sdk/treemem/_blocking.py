@@ -1,6 +1,6 @@
 """Defines the blocking client. Each call runs the same call of `AsyncMemory` on the caller's thread."""
 
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from functools import wraps
@@ -12,6 +12,7 @@ from treemem._backends import BlockingBackend, run_blocking
 from treemem._embedded import ensure_stack
 from treemem._receipts import AsyncClaim, AsyncReceipt, BaseClaim
 from treemem._space import Seconds
+from treemem._watch import Watch
 from treemem_events.settings import KafkaSettings
 from treemem_schemas.position import Position
 
@@ -246,6 +247,31 @@ class Memory(Calls):
             run_blocking(batch.__aexit__(type(error), error, error.__traceback__))
             raise
         run_blocking(batch.__aexit__(None, None, None))
+
+    def watch(
+        self,
+        since: str | None = None,
+        *,
+        task: str | None = None,
+        type: str | Sequence[str] | None = None,
+        agent: str | None = None,
+    ) -> Watch:
+        """Returns an endless iterator of the space's changes, in order, as they happen.
+
+        A stream that breaks is resumed, with no gap and no repeat.
+
+        Args:
+            since: Only changes after this position, such as a change's or a receipt's, or `"start"` for all.
+                The default is from now on.
+            task: Only changes to this task and its nodes.
+            type: Only changes of these types, such as `"forgotten"`, or to nodes of these, such as `"fact"`.
+            agent: Only changes that this agent made.
+
+        Raises:
+            Unauthorized: The token may not read the space, or has expired or been revoked meanwhile.
+            Unavailable: The stream could not be opened or resumed within the client's timeout.
+        """
+        return Watch(self._inner.watch(since, task=task, type=type, agent=agent))
 
     def __enter__(self) -> Self:
         return self

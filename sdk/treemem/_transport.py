@@ -4,9 +4,9 @@ import logging
 import os
 import random
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -15,6 +15,7 @@ import orjson
 from pydantic import BaseModel, RootModel, ValidationError
 
 from treemem._backends import Backend
+from treemem._event_streams import EventStream
 from treemem._positions import WrittenPositions
 from treemem._settings import Settings
 from treemem_events import tracing
@@ -82,6 +83,7 @@ class Transport:
     def __init__(self, settings: Settings, backend_type: type[Backend]) -> None:
         self.settings = settings
         self.positions = WrittenPositions()
+        self.erasure_count = 0  # a watch drops what it has received when this goes up
         self._logged_notices: set[str] = set()
         self._backend_type = backend_type
         self._pace_again_at = 0.0
@@ -131,7 +133,9 @@ class Transport:
             reply = await self.post("append", body, Page[Appended], timeout)
             return [Acknowledgement(appended.position, appended.masked) for appended in reply.items]
 
-        return await self.retry(attempt, self.settings.timeout)
+        acknowledgements = await self.retry(attempt, self.settings.timeout)
+        self.erasure_count += sum(event.erases for event, _ in events)
+        return acknowledgements
 
     @property
     def has_api(self) -> bool:
@@ -232,24 +236,46 @@ class Transport:
 
     async def post(self, route: str, body: bytes, reply_type: type[M], timeout: float) -> M:
         """Makes one attempt at a request, and raises the error that a failure stands for."""
-        url, headers = self.settings.url, self.settings.headers
-        if traceparent := tracing.current_traceparent():
-            headers = headers | {tracing.TRACEPARENT: traceparent}
-        request = httpx.Request("POST", f"{url}/v1/{route}", content=body, headers=headers)
-        request.extensions["timeout"] = httpx.Timeout(timeout + _GRACE_SECONDS).as_dict()
-        try:
-            response = await self.backend.send(request)
-        except httpx.RequestError as error:
-            cause = str(error) or type(error).__name__
-            if url.startswith("http://127.0.0.1:"):
-                cause += "; if it is the local stack's, see `treemem status`"
-            raise Unavailable(f"the API at {without_credentials(url)} does not answer: {cause}") from error
+        with self._naming_a_silent_api():
+            response = await self.backend.send(self._new_request(route, body, timeout))
         if response.status_code == 200:
             if reply_type is RawReply:
                 return reply_type.model_validate(response.content)
             with suppress(ValidationError):
                 return reply_type.model_validate_json(response.content)
-        raise error_from_response(url, response)
+        raise error_from_response(self.settings.url, response)
+
+    async def open_events(
+        self, route: str, body: bytes, timeout: float, silence_seconds: float
+    ) -> EventStream:
+        """Makes one attempt at a request for server-sent events. Reading them fails after a long silence."""
+        request = self._new_request(route, body, timeout)
+        with self._naming_a_silent_api():
+            events = await self.backend.open_events(request)
+            if events.response.headers.get("content-type", "").startswith("text/event-stream"):
+                request.extensions["timeout"]["read"] = silence_seconds
+                return events
+            await events.read_body()
+        raise error_from_response(self.settings.url, events.response)
+
+    def _new_request(self, route: str, body: bytes, timeout: float) -> httpx.Request:
+        headers = self.settings.headers
+        if traceparent := tracing.current_traceparent():
+            headers = headers | {tracing.TRACEPARENT: traceparent}
+        request = httpx.Request("POST", f"{self.settings.url}/v1/{route}", content=body, headers=headers)
+        request.extensions["timeout"] = httpx.Timeout(timeout + _GRACE_SECONDS).as_dict()
+        return request
+
+    @contextmanager
+    def _naming_a_silent_api(self) -> Iterator[None]:
+        """Turns a failure of the connection into `Unavailable`."""
+        try:
+            yield
+        except httpx.RequestError as error:
+            url, cause = self.settings.url, str(error) or type(error).__name__
+            if url.startswith("http://127.0.0.1:"):
+                cause += "; if it is the local stack's, see `treemem status`"
+            raise Unavailable(f"the API at {without_credentials(url)} does not answer: {cause}") from error
 
 
 def error_from_response(url: str, response: httpx.Response) -> TreememError:

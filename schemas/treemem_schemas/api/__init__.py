@@ -18,3 +18,4 @@ from treemem_schemas.api.spaces import *
 from treemem_schemas.api.tasks import *
 from treemem_schemas.api.transfer import *
 from treemem_schemas.api.undo import *
+from treemem_schemas.api.watch import *

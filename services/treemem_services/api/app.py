@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import resource
 import signal
 import socket
 import ssl
@@ -31,6 +32,7 @@ from treemem_services.tokens import Tokens
 
 _READ_THREADS = 16
 _WRITE_THREADS = 8
+_OPEN_FILES = 65_536 if sys.platform == "linux" else 10_240
 log = logging.getLogger(__name__)
 
 
@@ -41,7 +43,7 @@ def create_app(runtime: Runtime) -> FastAPI:
     warnings.filterwarnings("ignore", "The 'alias' attribute with value")
     tokens = Tokens(runtime.settings)
     revocations = Revocations(runtime.reader, runtime.topics)
-    services = Services(runtime)
+    services = Services(runtime, revocations)
     write_pool = ThreadPoolExecutor(_WRITE_THREADS, "write")
 
     @asynccontextmanager
@@ -87,6 +89,7 @@ def serve(
     With `tls_cert`, the file of a certificate chain, it serves HTTPS.
     """
     _check_certificate(tls_cert, tls_key)
+    _raise_open_files_limit()
     app = create_app(runtime)
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
@@ -129,3 +132,11 @@ def _check_certificate(cert_file: str | None, key_file: str | None) -> None:
         raise InvalidInput(
             f"--tls-cert and --tls-key must be a PEM certificate and its unencrypted key: {error.strerror}"
         ) from None
+
+
+def _raise_open_files_limit() -> None:
+    """Lets the process hold the connections of thousands of watchers. The usual limit is 1,024 files."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    allowed = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+    if soft != resource.RLIM_INFINITY and soft < allowed:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))

@@ -62,7 +62,10 @@ class AuthMiddleware:
 
         async def send_and_record_status(message: Message) -> None:
             nonlocal status
-            status = message.get("status", status)
+            if "status" in message:  # The rest of the reply is not timed, since a stream has no end.
+                status = message["status"]
+                seconds = time.perf_counter() - started
+                metrics.REQUEST_SECONDS.labels(_route_label(scope), status).observe(seconds)
             await send(message)
 
         request = Request(scope, receive)
@@ -77,7 +80,6 @@ class AuthMiddleware:
             if not status:
                 failure = TreememError(f"the server failed with {type(error).__name__}; its log says where")
                 await error_response(failure)(scope, receive, send_and_record_status)
-        metrics.REQUEST_SECONDS.labels(_route_label(scope), status).observe(time.perf_counter() - started)
 
     async def _handle(self, request: Request, send: Send) -> None:
         """Sends a refusal, or passes the request on to the application with its body in one piece."""

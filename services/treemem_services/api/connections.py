@@ -1,4 +1,4 @@
-"""Closes an HTTP connection on which a request stops arriving, which uvicorn would hold open for good."""
+"""Closes the connections that uvicorn would wait on for good: a stalled request, and an endless reply."""
 
 import asyncio
 
@@ -32,6 +32,13 @@ class DeadlineProtocol(HttpToolsProtocol):
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
         self._stop_timer()
+
+    def shutdown(self) -> None:
+        """Ends a watcher's stream at once when the server stops. Its client resumes it elsewhere."""
+        if self.cycle and self.cycle.scope["path"] == "/v1/watch":
+            self.transport.abort()
+        else:
+            super().shutdown()
 
     def _restart_timer(self) -> None:
         self._stop_timer()

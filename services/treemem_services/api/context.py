@@ -27,6 +27,8 @@ from treemem_services.quotas.enforcer import QuotaEnforcer
 from treemem_services.recall.dominance import DominanceDetector
 from treemem_services.recall.service import RecallService
 from treemem_services.recovery import read_log
+from treemem_services.revocations import Revocations
+from treemem_services.watch.hub import WatchHub
 
 R = TypeVar("R", bound=Read)
 T = TypeVar("T")
@@ -43,8 +45,9 @@ def v1_router() -> APIRouter:
 class Services:
     """Holds the objects that all requests of one API process share."""
 
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, runtime: Runtime, revocations: Revocations) -> None:
         self.runtime = runtime
+        self.watchers = WatchHub(runtime, revocations)
         self.accesses = AccessRecorder(runtime.writer, runtime.settings.limits)
         self.quotas = QuotaEnforcer(runtime)
         self.backpressure = Backpressure(runtime)
@@ -55,6 +58,7 @@ class Services:
 
     def close(self) -> None:
         """Closes the services that have threads or connections."""
+        self.watchers.close()
         self.quotas.close()
         self.backpressure.close()
         self.accesses.close()

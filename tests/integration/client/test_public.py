@@ -14,10 +14,10 @@ from treemem import Hit, Memory, Node, Policy, integrations
 MANUAL = (ROOT / "docs/python.md").read_text()
 CALLS = {name: call for name, call in inspect.getmembers(Memory, callable) if name[0] != "_"}
 EXPORTED = """
-    Answer AsyncClaim AsyncMemory AsyncReceipt Claim ClaimStatus Conflict Context Entity Erasure EventRecord
-    Finding Flag Halted Hit ImportReport InvalidInput KafkaSettings Memory Node NotFound Policy PolicyChange
-    Position Receipt Recovery Relation Reversal Snapshot Step Task TracedNode TreememError Unauthorized
-    Unavailable
+    Answer AsyncClaim AsyncMemory AsyncReceipt AsyncWatch Change Claim ClaimStatus Conflict Context Entity
+    Erasure EventRecord Finding Flag Halted Hit ImportReport InvalidInput KafkaSettings Memory Node NotFound
+    Policy PolicyChange Position Receipt Recovery Relation Reversal Snapshot Step Task TracedNode TreememError
+    Unauthorized Unavailable Watch
 """.split()  # noqa: SIM905
 
 

@@ -29,7 +29,8 @@ def test_no_request_that_schemathesis_makes_up_gives_a_500_or_stops_the_fold(dep
         case.validate_response(answer, checks=[content_type_conformance, response_schema_conformance])
 
     operations = [found.ok() for found in schema.get_all_operations()]
-    for operation in (operation for operation in operations if operation.path.startswith("/v1/")):
+    # The reply of `watch` has no end.
+    for operation in (one for one in operations if one.path.startswith("/v1/") and one.path != "/v1/watch"):
         for mode in GenerationMode:
             run = given(operation.as_strategy(generation_mode=mode))(attempt)
             settings(max_examples=EXAMPLES, phases=[Phase.generate])(run)()

@@ -1,4 +1,5 @@
 import json
+from itertools import takewhile
 from secrets import token_hex
 
 import httpx
@@ -50,11 +51,16 @@ def test_every_route_with_another_tenant_s_token_neither_shows_nor_changes_anyth
         requests = bodies(http.get("/openapi.json").json(), known)
         # Reads come before and after the writes, so they meet both an empty space and one of that name.
         answers = [(path, http.post(path, json=body)) for _ in range(2) for path, body in requests.items()
-                   if path != "/v1/settle"]  # fmt: skip
+                   if path not in ("/v1/settle", "/v1/watch")]  # fmt: skip
         deployment.extract()
         answers.append(("/v1/settle", http.post("/v1/settle", json=requests["/v1/settle"])))
+        with http.stream("POST", "/v1/watch", json={"space": "alice", "since": "start"}) as stream:
+            lines = stream.iter_lines()
+            next(line for line in lines if line == "event: change")
+            watched = "".join(takewhile(lambda line: line != "event: position", lines))
 
     assert len(requests) > 40
+    assert "remembered" in watched and "zanzibar" not in watched
     assert [path for path, answer in answers if "zanzibar" in answer.text] == []
     assert {path: a.text for path, a in answers if a.status_code >= 500 or "Postgres refused" in a.text} == {}
     assert {a.status_code for path, a in answers if path == "/v1/append"} == {403}

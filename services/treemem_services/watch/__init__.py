@@ -1,0 +1,1 @@
+"""Streams a space's changes to its watchers."""
