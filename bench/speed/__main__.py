@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from peers.comparison import compare
-from speed import growth, limits, plots, report
+from speed import growth, limits, plots, report, watchers
 from speed.rig import COMMAND
 from speed.workload import Workload
 
@@ -26,6 +26,7 @@ PARTS: dict[str, Callable[[Path | None, float], Any]] = {
     "peers": lambda data, _: compare(data),  # after the limits, so that Kafka's JVM has warmed up
     "many_spaces": lambda data, scale: growth.many_spaces(Workload(data), scale),
     "one_space": lambda data, scale: growth.one_space(Workload(data), scale),
+    "watchers": lambda _, scale: watchers.measure(scale),
 }
 _KEPT_SETTINGS = ("TREEMEM_CACHE_DIR", "TREEMEM_EMBEDDER", "TREEMEM_EXTRACT_BY")
 

@@ -85,6 +85,19 @@ def one_space(sizes: list[Figures]) -> str:
     )
 
 
+def watchers(figures: Figures) -> str:
+    """Returns the table of what watchers cost."""
+    count = f"{figures['watchers']:,}"
+    rows = [
+        ["the API with no watcher, % of a core", f"{figures['cpu_without']:.1f}"],
+        [f"the API with {count} idle watchers, % of a core", f"{figures['cpu_idle']:.1f}"],
+    ]
+    for name, label in (("one", "one watcher"), ("all", f"the last of {count} watchers")):
+        delay = "{median_ms:.0f} / {p95_ms:.0f}".format(**figures[name])
+        rows.append([f"from a write to {label}, median / p95 ms", delay])
+    return table(["measure", "result"], rows)
+
+
 def _medians(sizes: list[Figures], name: str) -> list[float]:
     return [size[name]["median_ms"] for size in sizes]
 
@@ -103,4 +116,5 @@ PARTS: dict[str, Callable[[Any], str]] = {
     "limits": limits,
     "many_spaces": many_spaces,
     "one_space": one_space,
+    "watchers": watchers,
 }

@@ -139,7 +139,7 @@ class WatchHub:
 
         While no checkpoint moves, the cost does not depend on the number of watchers.
         """
-        with self._runtime.database.read() as connection:
+        with self._runtime.database.connection() as connection:  # a transaction would triple the cost
             before, now = self._checkpoints, checkpoints.every(connection)
             to_read = new_spaces if now == before else spaces
             heads = changes.heads(connection, to_read) if to_read else {}
