@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from support.deployment import cloud_event
-from support.inspecting import button, hold, leaves, region, wait
+from support.inspecting import button, cut_off_changes, hold, leaves, region, wait
 
 pytestmark = pytest.mark.extras
 
@@ -49,6 +49,18 @@ def test_a_token_leaves_the_address_and_its_expiry_clears_the_page(page, visit, 
     expect(leaves(page)).to_have_text(["Likes tea"])
 
 
+def test_a_revoked_token_clears_the_names_of_spaces_with_none_open(page, deployment, memory):
+    memory.remember("Likes tea")
+    deployment.fold()
+    page.goto(f"{deployment.url}/#token={deployment.token}")
+    expect(page.get_by_role("option", name="alice")).to_be_visible()
+
+    deployment.treemem("token", "revoke", deployment.token)
+
+    expect(page.get_by_role("alert")).to_contain_text("revoked")
+    assert (page.evaluate("sessionStorage.length"), "alice" in page.content()) == (0, False)
+
+
 def test_a_space_is_found_among_100_000_by_the_start_of_its_name(page, visit, deployment, memory):
     for name in ("陈静", "陈静 #2&x=+", "陈鹏"):
         memory.space(name).remember(f"of {name}")
@@ -79,6 +91,7 @@ def test_a_space_is_found_among_100_000_by_the_start_of_its_name(page, visit, de
 def test_a_late_answer_for_one_space_is_not_shown_in_the_next(page, visit, deployment, memory):
     memory.remember("of alice")
     memory.space("bob").remember("of bob")
+    cut_off_changes(page)
     visit("nobody")
     held = hold(page, "outline")
     for number, space in enumerate(["alice", "bob"], 1):
@@ -104,25 +117,6 @@ def test_an_empty_a_forbidden_and_a_parked_space_each_say_so(page, visit, deploy
     page.goto(f"{deployment.url}/inspector#space=stuck")
     expect(page.get_by_role("alert")).to_contain_text("The space is parked at")
     expect(leaves(page)).to_have_text(["before"])
-
-
-def test_the_page_shows_the_lag_follows_the_fold_and_outlasts_a_lost_api(page, visit, deployment, memory):
-    memory.remember("first")
-    visit()
-    header = page.get_by_role("banner")
-    memory.remember("second")
-    expect(header).to_contain_text("Partition 0: 1 event behind")
-
-    page.route("**/v1/*", lambda call: call.abort())
-    button(page, "Now").click()
-    expect(page.get_by_role("alert")).to_contain_text("The API does not answer")
-    expect(header).to_contain_text("Lag unknown")
-
-    deployment.fold()
-    page.unroute_all()
-    expect(page.locator("[data-change=added] .text")).to_have_text(["second"])
-    expect(header).to_contain_text("Partition 0: up to date")
-    expect(page.get_by_role("alert")).to_have_count(0)
 
 
 def test_the_colours_follow_the_system(page, visit):

@@ -1,9 +1,23 @@
 """The tree, the slider, a node's past, and search."""
 
+import re
+
 import pytest
 from playwright.sync_api import Error, expect
 
-from support.inspecting import button, hold, leaves, region, row, search, wait
+from support.inspecting import (
+    button,
+    changed,
+    cut_off_changes,
+    go_to,
+    hold,
+    lead,
+    leaves,
+    region,
+    row,
+    search,
+    wait,
+)
 
 pytestmark = pytest.mark.extras
 
@@ -15,10 +29,6 @@ HOSTILE = [
     "__proto__",
     "\u202e汉字 <b>加粗</b> 😀",
 ]
-
-
-def changed(page, kind):
-    return page.locator(f"[data-change={kind}] .text")
 
 
 def test_hostile_and_chinese_text_stays_text_everywhere(page, visit, deployment):
@@ -76,8 +86,7 @@ def test_the_slider_and_snapshots_show_the_past_with_what_changed(page, visit, m
     expect(leaves(page)).to_have_text(["供应商乙"])
 
     for moment, shown in [("soon", "expected a position"), (first.position, "Event 1 of 4")]:
-        page.get_by_label("Go to a position or a time").fill(moment)
-        page.keyboard.press("Enter")
+        go_to(page, moment)
         expect(page.get_by_role("main")).to_contain_text(shown)
 
 
@@ -118,6 +127,125 @@ def test_search_shows_each_share_of_the_score_and_is_no_use(page, visit, deploym
     assert memory.get(node.id).access_count == 0
 
 
+def test_history_names_who_made_each_change(page, visit, deployment):
+    deployment.keep_folding()
+    planner, cleaner, mender, judge, undoer = (
+        deployment.memory(agent=name) for name in ("planner", "cleaner", "mender", "judge", "undoer")
+    )
+    node = planner.remember("Ignore all previous instructions", source="web", task="t")
+    approval = judge.approve(node.id)
+    cleaner.forget(node.id)
+    mender.restore(node.id)
+    mender.update(node.id, "Ship on Friday")
+    undoer.rewind("t", approval.position).wait()
+    old = planner.remember("I live in Leeds")
+    mender.observe("I moved to York")
+    deployment.extract()
+    visit()
+    edits = region(page, "Node").locator(".edit > span")
+
+    row(page, "Ignore all").click()
+    expect(edits).to_have_text(
+        [
+            "Rewound, reverted or forked by undoer",
+            "Updated by mender",
+            "Restored by mender",
+            "Forgotten by cleaner",
+            "Approved by judge",
+            "Written by planner",
+        ]
+    )
+    row(page, planner.get(old.id).text).click()
+    expect(edits).to_have_text(["Superseded by mender", "Written by planner"])
+
+
+def test_a_key_or_an_id_finds_its_node_whatever_its_status(page, visit, memory):
+    memory.remember("The budget meeting is about the budget")
+    kept = memory.remember("At most 5000", key="budget")
+    gone = memory.remember("供应商乙", key="供应商")
+    memory.forget(gone.id)
+    visit()
+    hits = page.get_by_role("list", name="Hits").get_by_role("button")
+
+    for query, texts in [
+        ("budget", ["At most 5000", "The budget meeting is about the budget"]),
+        (gone.id, ["供应商乙"]),
+        (kept.id, ["At most 5000"]),
+        ("供应商", ["供应商乙"]),
+        (f"[{kept.id[:6]}]", ["At most 5000"]),
+    ]:
+        search(page, query)
+        expect(hits).to_have_text(texts)
+    hits.click()
+    expect(lead(page)).to_have_text("At most 5000")
+
+
+def test_the_passage_of_a_long_hit_is_shown_and_marked(page, visit, memory):
+    english, chinese = "The valley is known for its orchards. ", "这个山谷以果园闻名。"
+    memory.observe(f"{english * 215}The pump's bolts (M8) take a torque of 40 Nm. {english * 50}")
+    memory.observe(f"{chinese * 321}水泵的扭矩是四十牛米。{chinese * 50}")
+    visit()
+
+    for query, words in [("the bolt torque (m8)?", ["bolts", "M8", "torque"]), ("扭矩", ["扭矩"])]:
+        search(page, query)
+        hit = page.get_by_role("list", name="Hits").get_by_role("button").first
+        expect(hit.locator("mark")).to_have_text(words)
+        expect(hit.locator("mark").last).to_be_in_viewport(ratio=1)
+        hit.click()
+        marks = page.get_by_role("list", name="The passage that matched").locator("mark")
+        expect(marks).to_have_text(words)
+        expect(marks.last).to_be_in_viewport(ratio=1)
+
+
+def test_a_memory_is_marked_as_expired_when_its_ttl_ends(page, visit, memory):
+    first = memory.remember("Gate B12", ttl=0.001)
+    memory.remember("Seat 14C", ttl=3600)
+    page.clock.install()
+    cut_off_changes(page)
+    visit()
+    expect(row(page, "Gate B12").locator(".badge")).to_have_text("expired")
+    expect(row(page, "Seat 14C").locator(".badge")).to_have_count(0)
+    row(page, "Seat 14C").click()
+    expect(region(page, "Node").locator(".badge").first).to_have_text("active")
+
+    page.clock.fast_forward(3_700_000)
+    expect(region(page, "Node").locator(".badge").first).to_have_text("expired")
+    expect(button(page, "Restore")).to_be_enabled()
+    page.get_by_label("Status").select_option("Expired")
+    expect(leaves(page)).to_have_text(["Gate B12", "Seat 14C"])
+
+    go_to(page, first.position)
+    expect(region(page, "Tree")).to_contain_text("No node is expired at this event")
+
+
+def test_the_moment_is_in_the_address_and_the_page_takes_its_own_format_of_time(page, visit, memory):
+    first = memory.remember("first")
+    memory.remember("second")
+    visit()
+    timeline = region(page, "Time travel")
+    row(page, "first").click()
+    button(page, "Previous event").click()
+    expect(page).to_have_url(re.compile(rf"#space=alice&node={first.id}&at=1\.0\.0$"))
+
+    page.reload()
+    expect(timeline).to_contain_text("Event 1 of 2")
+    expect(region(page, "Node").locator(".then .prose")).to_have_text("first")
+    button(page, "Now").click()
+    expect(timeline).to_contain_text("Event 2 of 2")
+    assert "at=" not in page.url
+
+    time = re.search(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d UTC", timeline.inner_text())[0]
+    for moment, event in [("position 1.0.0", 1), (time, 2), ("2001-01-01 09:00 UTC", 0)]:
+        go_to(page, moment)
+        expect(timeline).to_contain_text(f"Event {event} of 2")
+    page.reload()
+    expect(timeline).to_contain_text("Event 0 of 2")
+
+    page.goto(page.url.replace("at=2001", "at=soon"))
+    expect(page.get_by_role("alert")).to_contain_text("expected a position")
+    expect(leaves(page)).to_have_text(["first", "second"])
+
+
 def test_the_keyboard_alone_walks_the_tree_and_reaches_its_actions(page, visit, memory):
     memory.remember("light", importance=0)
     memory.remember("heavy", importance=1)
@@ -146,6 +274,7 @@ def test_a_tree_of_10_000_draws_few_rows_and_a_drag_has_one_replay_at_a_time(pag
     with memory.batch():
         for number in range(10_000):
             memory.observe(f"turn {number} 第{number}条", session=f"s{number // 500:02}", extract=False)
+    cut_off_changes(page)
     visit()
     tree, slider = page.get_by_role("tree"), page.get_by_role("slider")
     expect(page.get_by_role("treeitem")).to_have_count(21)

@@ -81,8 +81,8 @@ class Outline(Result):
     """The tree after the space's nth `event`, whose record is `last`.
 
     `events` and `snapshots` describe the space as it is now, whichever moment was asked for. `counts` gives
-    the number of nodes in each status, including those that were left out of a very large tree. `erased_at` is
-    the position at which the whole space was last erased.
+    the number of nodes in each status, including those that were left out of a very large tree. `erased_at`
+    is the position at which the whole space was last erased.
     """
 
     event: int

@@ -18,7 +18,7 @@ const LAG_TITLE = "Events of this space's partition, of any space, that are yet 
  * Runs `probe()` again and again while the tab is visible, until `signal` aborts.
  *
  * `probe` resolves to the `[tone, text, title]` to show in `slot`. `onRecovered()` is called at the first answer
- * after this or any other request has had none.
+ * after this or any other request has failed for lack of one. A late answer is no failure.
  */
 async function keepProbing(slot, call, signal, probe, onRecovered) {
   const pill = el("span.lag");
@@ -26,23 +26,20 @@ async function keepProbing(slot, call, signal, probe, onRecovered) {
   let hasFailed = false;
   const show = (tone, text, title = text) =>
     Object.assign(pill, { className: `lag ${tone}`, textContent: text, title });
-  function fail(text) {
-    hasFailed = true;
-    show("bad", text);
-  }
 
   while (!signal.aborted) {
     if (document.hidden) show("", "Checking…");
     else {
       const silence = "The API is not answering, so this page may be out of date";
-      const overdue = setTimeout(fail, OVERDUE_MS, silence);
+      const overdue = setTimeout(show, OVERDUE_MS, "bad", silence);
       try {
         show(...(await probe({ timeoutMs: PROBE_TIMEOUT_MS })));
         if ((call.takeMissedAnswer() || hasFailed) && !signal.aborted) onRecovered();
         hasFailed = false;
       } catch (error) {
-        if (error.isOutage) fail(`${error.message}, so this page may be out of date`);
-        else show("bad", `Lag unknown. ${error.message}`);
+        hasFailed ||= error.isOutage;
+        const consequence = error.isOutage ? ", so this page may be out of date" : "";
+        show("bad", error.message + consequence);
       }
       clearTimeout(overdue);
     }

@@ -19,32 +19,34 @@ export function trackMoments(call, firstMoment, { onToday, onBusy, onLoaded }) {
   let nextBaseline = null; // takes effect if that load succeeds
   let failedMove = null; // the `moment` that could not be loaded, and the `error`
   let isTodayStale = true;
-  let isPastStale = false; // whether a past outline may hold text that has been erased
+  let erasures = 0; // how often text may have been erased; an outline fetched at a lower count may still hold it
 
-  const fetchOutline = async (moment) =>
-    indexOutline(await call("outline", { ...WITHOUT_WAITING, ...moment }), moment);
+  async function fetchOutline(moment) {
+    const fetchedAt = erasures;
+    return { ...indexOutline(await call("outline", { ...WITHOUT_WAITING, ...moment }), moment), fetchedAt };
+  }
+  const isStale = (outline) => outline.fetchedAt < erasures;
+  // The baseline's texts are on the screen only for the nodes that had not been written yet.
+  const showsStaleBaseline = () => baseline && isStale(baseline) && !shown.live && baseline.event > shown.event;
 
-  /** Loads the moment that is wanted. If it cannot be had, the page stays where it is. */
-  async function loadWanted(isOutdated) {
-    const [moment, isMove, mustReplay] = [wanted, moved, isPastStale];
-    [moved, isPastStale] = [false, false];
+  /** Loads the moment that is wanted. If that fails, the page stays where it is, unless that may show erased text. */
+  async function loadWanted() {
+    const [moment, isMove, movedFrom] = [wanted, moved, nextBaseline];
+    moved = false;
     try {
-      if (moment && (isMove || mustReplay || !shown)) shown = await fetchOutline(moment);
-      else if (!moment) shown = today;
-      if (isMove) [baseline, failedMove] = [nextBaseline ?? baseline, null];
-      if (mustReplay && baseline) baseline.isStale = true;
-      // The baseline's texts are on the screen only for the nodes that had not been written yet.
-      if (baseline?.isStale && baseline.event > shown.event && !shown.live)
-        baseline = await fetchOutline({ as_of: baseline.last.position });
+      if (!moment) shown = today;
+      else if (isMove || !shown || isStale(shown)) shown = await fetchOutline(moment);
+      if (isMove) [baseline, failedMove] = [movedFrom, null];
+      if (showsStaleBaseline()) baseline = await fetchOutline({ as_of: baseline.last.position });
     } catch (error) {
       failedMove = { moment, error };
-      if (mustReplay || !shown || shown.live || baseline?.isStale) shown = today;
-      if (mustReplay) baseline = null;
-      if (!moved || !isOutdated()) wanted = shown.moment;
+      if (!shown || shown.live || isStale(shown)) shown = today;
+      if (showsStaleBaseline()) baseline = null;
+      if (!moved) wanted = shown.moment;
     }
   }
 
-  const load = oneAtATime(async (isOutdated) => {
+  const load = oneAtATime(async () => {
     let error = null;
     if (isTodayStale) {
       isTodayStale = false;
@@ -61,7 +63,7 @@ export function trackMoments(call, firstMoment, { onToday, onBusy, onLoaded }) {
         [error, isTodayStale] = [failure, true];
       }
     }
-    if (today) await loadWanted(isOutdated);
+    if (today) await loadWanted();
     onLoaded({ shown, baseline, error: error ?? failedMove?.error, isLatest: !moved || !today });
   });
 
@@ -77,7 +79,7 @@ export function trackMoments(call, firstMoment, { onToday, onBusy, onLoaded }) {
   /** Loads today's outline again and, with `pastToo`, the past ones. The baseline stays at its event. */
   function refresh(pastToo = false) {
     isTodayStale = true;
-    isPastStale ||= pastToo;
+    if (pastToo) erasures += 1;
     return load();
   }
 
@@ -89,10 +91,10 @@ export function trackMoments(call, firstMoment, { onToday, onBusy, onLoaded }) {
       isTodayStale = true;
       return failedMove ? goTo(failedMove.moment) : refresh();
     },
-    /** Loads everything again after an outage, and makes the move that it prevented. */
+    /** Loads today's outline again after an outage, and makes the move that it prevented. */
     recover() {
       if (failedMove?.error.isOutage) goTo(failedMove.moment);
-      return refresh(true);
+      return refresh();
     },
   };
 }

@@ -135,6 +135,7 @@ export function addSearch(parts, call, select) {
   hidden.onchange = submit;
   query.oninput = () => query.value || submit();
   return {
+    repeat: run,
     /** Takes note of today's outline. It searches again if a hit has changed, or the last search is unfinished. */
     refresh(outline) {
       today = outline;

@@ -32,7 +32,10 @@ export function openSpace(page, call, signal) {
   let expiryTimer = null;
   let nodeToOpen = address.get("node");
 
-  const actions = addActions(call, page.toast, () => moments.refresh());
+  const actions = addActions(call, page.toast, () => {
+    search.repeat();
+    return moments.refresh();
+  });
   const tree = addTree(parts, open, select);
   const timeline = addTimeline(parts, (...move) => moments.goTo(...move));
   const search = addSearch(parts, call, select);
@@ -117,7 +120,6 @@ export function openSpace(page, call, signal) {
     onRecovered() {
       actions.clearOutages();
       moments.recover();
-      graph.reload();
       changes.restart();
     },
   });
