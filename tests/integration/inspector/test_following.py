@@ -221,7 +221,7 @@ class TestWithEncryption:
         memory.remember("second")
         deployment.fold()
         with (
-            deployment.runtime_with(master_key="") as runtime,
+            deployment.runtime_with(master_key="", keys="") as runtime,
             serving(runtime) as url,
             browser.new_page() as page,
         ):

@@ -12,7 +12,7 @@ from treemem_services.api.context import Ctx, v1_router
 from treemem_services.api.routes.nodes import require_node
 from treemem_services.inspector.orders import find_orders
 
-_CONTEXT_CHARS = 80
+_CONTEXT_CHARS = 60
 router = v1_router()
 
 

@@ -3,13 +3,13 @@
 import { el, setChildren } from "./dom.js";
 import { formatNumber, textOf } from "./format.js";
 
-const PREVIEW_CHARS = 600;
+const PREVIEW_CHARS = 1500;
 const PREVIEW_ITEMS = 20;
 
 /** Returns a paragraph with the start of a text, and a button that shows the rest. */
-export function textBlock(node, text = node.text) {
-  const block = el("p.prose", { dir: "auto" }, textOf(node, text.slice(0, PREVIEW_CHARS)));
-  if (text.length > PREVIEW_CHARS) {
+export function textBlock(node, text = node.text, limit = PREVIEW_CHARS) {
+  const block = el("p.prose", { dir: "auto" }, textOf(node, text.slice(0, limit)));
+  if (text.length > limit) {
     block.append(
       "… ",
       el(

@@ -1,8 +1,8 @@
 // Draws a node's history: each version, with who made it and who changed it afterwards.
 
+import { textBlock, titledList } from "./blocks.js";
 import { el } from "./dom.js";
 import { badge, capitalise, formatPosition, formatTime, statusOf } from "./format.js";
-import { textBlock, titledList } from "./blocks.js";
 
 const VERBS = {
   remembered: "written",
@@ -15,11 +15,13 @@ const VERBS = {
   document_stored: "replaced",
   tended: "tidied",
 };
-const WORKERS = { extracted: "treemem", consolidated: "upkeep", tended: "upkeep", archived: "upkeep", confirmed: "treemem" };
+// The actions that treemem's own workers take, which have no agent.
+const OWN_ACTIONS = ["extracted", "consolidated", "tended", "archived", "confirmed"];
 
 function editLine({ action, agent, time, position }) {
   const verb = capitalise(VERBS[action] ?? action.replaceAll("_", " "));
-  const author = agent ? el("b", {}, el("bdi", {}, agent)) : (WORKERS[action] ?? "a writer with no name");
+  const nobody = OWN_ACTIONS.includes(action) ? "treemem" : "a writer with no name";
+  const author = agent ? el("b", {}, el("bdi", {}, agent)) : nobody;
   return el(
     "p.edit",
     {},

@@ -2,8 +2,7 @@
 
 import { el } from "./dom.js";
 
-const SHORT_PASSAGE_CHARS = 160;
-const LEAD_CHARS = 30;
+const STRETCH_CHARS = 160;
 const MIN_STEM_CHARS = 4;
 const WORDS = new Intl.Segmenter("en", { granularity: "word" });
 const HAN = /\p{Script=Han}/u;
@@ -31,15 +30,16 @@ export function markWords(text, query) {
 /** Returns the stretch of a passage that has the most of the query's words; or all of it, if it has none. */
 export function bestStretch(passage, query) {
   const pattern = patternOf(query);
-  const matches = pattern && passage.length > SHORT_PASSAGE_CHARS ? [...passage.matchAll(pattern)] : [];
+  const length = HAN.test(passage) ? STRETCH_CHARS / 2 : STRETCH_CHARS; // Chinese is twice as wide
+  const matches = pattern && passage.length > length ? [...passage.matchAll(pattern)] : [];
   if (!matches.length) return passage;
   const worth = ({ index }) => {
-    const near = matches.filter((one) => one.index >= index && one.index < index + SHORT_PASSAGE_CHARS / 2);
+    const near = matches.filter((one) => one.index >= index && one.index < index + length / 2);
     return [...new Set(near.map((one) => one[0].toLowerCase()))].join("").length;
   };
   const best = matches.reduce((best, match) => (worth(match) > worth(best) ? match : best));
-  const start = Math.max(0, best.index - LEAD_CHARS);
-  const end = start + SHORT_PASSAGE_CHARS;
+  const start = Math.max(0, best.index - length / 5);
+  const end = start + length;
   const stretch = passage.slice(start, end).replace(/^\p{Cs}|\p{Cs}$/gu, "");
   return `${start ? "…" : ""}${stretch}${end < passage.length ? "…" : ""}`;
 }

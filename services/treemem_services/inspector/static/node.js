@@ -65,6 +65,10 @@ export function addNodePanel(panel, call, actions, select) {
     const node = versions.at(-1);
     const button = (action) =>
       actions.button(action, action.primary ? "button.primary" : "button", () => runAction(action, node));
+    const text = preview ? revealHidden(node.text) : node.text;
+    const isLong = text.length > LONG_TEXT_CHARS;
+    // The start of a long page must not push its orders out of view.
+    const limit = isLong && preview?.orders?.length ? LONG_TEXT_CHARS / 2 : undefined;
     const correct = isCorrectable(node) && actions.button(CORRECT, "button", correction.open);
     setChildren(
       panel,
@@ -78,11 +82,7 @@ export function addNodePanel(panel, call, actions, select) {
         weight,
       ),
       matchedPassage(node),
-      el(
-        node.text.length > LONG_TEXT_CHARS ? "div.lead.long" : "div.lead",
-        {},
-        textBlock(node, preview ? revealHidden(node.text) : node.text),
-      ),
+      el(isLong ? "div.lead.long" : "div.lead", {}, textBlock(node, text, limit)),
       el("p.path.muted", {}, el("bdi", {}, node.path), node.key && [" · ", el("code", {}, node.key)]),
       preview && approvalNotes(node, preview, select),
       setChildren(buttons, actionsFor(node).map(button), correct),

@@ -123,6 +123,7 @@ export function openSpace(page, call, signal) {
       changes.restart();
     },
   });
+  signal.addEventListener("abort", () => clearTimeout(expiryTimer));
   parts.tree.setAttribute("aria-busy", true);
   moments.refresh();
 }
