@@ -13,6 +13,10 @@ from treemem_core.store.reads import SpaceReader
 from treemem_core.tree.state import JournalLine, NodeState
 from treemem_schemas.api import NodeEdit
 
+# The events, by their short types, that can give a node a successor.
+_SUPERSEDING_BY_AGENTS = ("approved", "forgotten", "restored", "refilled", "undone")
+_SUPERSEDING_BY_WORKERS = ("extracted", "consolidated", "tended")
+
 
 def read_edits(space: SpaceReader, versions: Sequence[NodeState]) -> list[list[NodeEdit]]:
     """Returns the edits of each of these versions: the one that made it, then the latest to change it."""
@@ -49,11 +53,7 @@ def _later_edit(
 ) -> list[NodeEdit]:
     """Describes an event that changed a version in place. One that only linked it to a node is left out."""
     if version.superseded_by and version.superseded_by != (before and before.superseded_by):
-        # A worker has no name. It acts on a newer statement, so that statement's writer made the change.
-        said = [one for one in successor if (one.stated or one.created_position) <= line.position]
-        author = said[-1].agent if said else None
-        agent = author if _short_type(line) in ("extracted", "consolidated") else line.agent
-        return [_edit(line, "merged" if version.merged else "superseded", agent)]
+        return _succession(version, line, successor)
     if version.status == "archived" and not (before and before.status == "archived"):
         return [_edit(line, "archived", line.agent)]
     if version.status == "superseded" and version.valid_until and not version.superseded_by:
@@ -61,6 +61,22 @@ def _later_edit(
     if version.confirmations and version.updated_at == line.time:
         return [_edit(line, "confirmed", line.agent)]
     return []
+
+
+def _succession(version: NodeState, line: JournalLine, successor: Sequence[NodeState]) -> list[NodeEdit]:
+    """Says who put another node in a version's place. `successor` holds that node's versions."""
+    action = "merged" if version.merged else "superseded"
+    if _short_type(line) in _SUPERSEDING_BY_AGENTS:
+        return [_edit(line, action, line.agent)]
+    # A worker has no name. It acts on a newer statement, so that statement's writer made the change.
+    if _short_type(line) in _SUPERSEDING_BY_WORKERS:
+        said = [one for one in successor if (one.stated or one.created_position) <= line.position]
+        return [_edit(line, action, said[-1].agent if said else None)]
+    # Another event has touched the version since, such as the erasure of its successor.
+    return [
+        NodeEdit(action=action, agent=first.agent, time=first.created_at, position=first.created_position)
+        for first in successor[:1]
+    ]
 
 
 def _short_type(line: JournalLine) -> str:

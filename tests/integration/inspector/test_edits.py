@@ -66,6 +66,15 @@ def test_a_later_change_in_place_does_not_hide_who_made_the_version(deployment, 
     ]
     assert edits(planner, successor)[0] == edits(planner, fact)[-1]
 
+    for change, author in [
+        (mender.forget, None),
+        (mender.restore, "mender"),
+        (planner.erase, "cleaner"),  # which touches the old fact, but is not what superseded it
+    ]:
+        change(successor.id)
+        deployment.fold()
+        assert edits(planner, fact)[-1][1:] == ([("superseded", author)] if author else [])
+
 
 def test_a_confirmation_and_an_erasure_are_told_from_the_edit_before_them(deployment, agents):
     planner, cleaner, mender = agents

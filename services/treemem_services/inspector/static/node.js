@@ -30,6 +30,7 @@ export function addNodePanel(panel, call, actions, select) {
   let outline = null;
   let liveNodes = new Map(); // by id; their texts label the links
   let current = null;
+  let currentPreview = null;
   let drawn = ""; // what the panel was last drawn from
   let isActing = false;
   const pastState = el("div.then");
@@ -104,7 +105,7 @@ export function addNodePanel(panel, call, actions, select) {
     const inputs = [versions, statusOf(node), preview, hit, linked.map((one) => liveNodes.get(one))];
     const summary = JSON.stringify(inputs, (name, value) => (name === "weight" ? undefined : value));
     if (current?.id !== node.id) panel.scrollTop = 0;
-    current = node;
+    [current, currentPreview] = [node, preview];
     correction.follow(node, versions);
     if (summary !== drawn) {
       const focused = panel.contains(document.activeElement) && document.activeElement;
@@ -130,12 +131,19 @@ export function addNodePanel(panel, call, actions, select) {
     );
   }
 
+  /** Returns what approving a node would do, or null if it does not await approval. */
+  async function previewOf(node) {
+    if (!AWAITING_REVIEW.includes(node.status)) return null;
+    // Finding the orders in a long page takes seconds, and they change only with its version.
+    const isKnown = node.status === "quarantined" && current?.id === node.id && current.version === node.version;
+    return isKnown ? currentPreview : call("approval_preview", { ...WITHOUT_WAITING, id: node.id });
+  }
+
   const load = oneAtATime(async (isOutdated) => {
     const requestedId = id;
     try {
-      const request = { ...WITHOUT_WAITING, id };
-      const { items } = await call("history", request);
-      const preview = AWAITING_REVIEW.includes(items.at(-1).status) && (await call("approval_preview", request));
+      const { items } = await call("history", { ...WITHOUT_WAITING, id });
+      const preview = await previewOf(items.at(-1));
       if (id === requestedId) update(items, preview);
     } catch (error) {
       if (isOutdated()) return;
