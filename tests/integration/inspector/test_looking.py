@@ -215,7 +215,7 @@ def test_a_memory_is_marked_as_expired_when_its_ttl_ends(page, visit, memory):
     expect(leaves(page)).to_have_text(["Gate B12", "Seat 14C"])
 
     go_to(page, first.position)
-    expect(region(page, "Tree")).to_contain_text("No node is expired at this event")
+    expect(page.get_by_label("Status")).to_contain_text("Active (1)Expired (0)")  # as it was at that event
 
 
 def test_the_moment_is_in_the_address_and_the_page_takes_its_own_format_of_time(page, visit, memory):
@@ -231,8 +231,7 @@ def test_the_moment_is_in_the_address_and_the_page_takes_its_own_format_of_time(
     expect(timeline).to_contain_text("Event 1 of 2")
     expect(region(page, "Node").locator(".then .prose")).to_have_text("first")
     button(page, "Now").click()
-    expect(timeline).to_contain_text("Event 2 of 2")
-    assert "at=" not in page.url
+    expect(page).to_have_url(re.compile(f"#space=alice&node={first.id}$"))
 
     time = re.search(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d UTC", timeline.inner_text())[0]
     for moment, event in [("position 1.0.0", 1), (time, 2), ("2001-01-01 09:00 UTC", 0)]:
