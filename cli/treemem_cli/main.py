@@ -10,6 +10,7 @@ from importlib import import_module
 from treemem_cli.options import Parser, command_adder
 from treemem_cli.options.attachments import attachment_command
 from treemem_cli.options.graph import graph_commands
+from treemem_cli.options.hooks import hooks_command
 from treemem_cli.options.mcp import mcp_command
 from treemem_cli.options.operating import operator_commands, token_commands
 from treemem_cli.options.review import review_commands
@@ -50,6 +51,7 @@ def parser() -> ArgumentParser:
     transfer_commands(add)
     attachment_command(add)
     mcp_command(add)
+    hooks_command(add)
     operator_commands(add)
     quota_command(add)
     role_commands(add)

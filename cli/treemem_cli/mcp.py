@@ -4,15 +4,17 @@ import asyncio
 import os
 import socket
 from argparse import Namespace
+from importlib.util import find_spec
 
 import httpx
 
 from treemem import AsyncMemory, InvalidInput, TreememError
 from treemem_cli.options.mcp import DEFAULT_HOST, DEFAULT_PORT
 from treemem_cli.output import print_progress
+from treemem_cli.project import project_space
 
 try:
-    from treemem.integrations._mcp import clients, http, tools
+    from treemem.integrations._mcp import clients, http, local_stack, tools
 except ImportError as error:
     raise TreememError(str(error)) from None
 
@@ -21,18 +23,43 @@ def serve(arguments: Namespace) -> None:
     """Runs the MCP server on standard input and output, or with `--http` on a port, until it is stopped."""
     if not arguments.http and (arguments.host, arguments.port) != (None, None):
         raise InvalidInput("--host and --port need --http")
-    url = _required_variable("TREEMEM_URL")
+    if arguments.http and (arguments.project or arguments.dir):
+        raise InvalidInput("--project and --dir do not go with --http")
+    if arguments.project and arguments.space is not None:
+        raise InvalidInput("give --project or --space, not both")
     if arguments.http:
-        # Each caller is identified by its own token, so this shell's identity must not apply to anyone.
-        for name in ("TOKEN", "TENANT", "AGENT", "RELEASE"):
-            os.environ.pop(f"TREEMEM_{name}", None)
-    token = None if arguments.http else _required_variable("TREEMEM_TOKEN")
-    # Constructing a client checks the URL and the space, so a bad one fails now and not at each call.
-    AsyncMemory(clients.DEFAULT_SPACE if arguments.space is None else arguments.space, url, kafka="")
-    server = tools.create_server(clients.ClientPool(url, token, arguments.space))
-    if not arguments.http:
-        server.run("stdio")
-        return
+        _serve_http(arguments)
+    else:
+        tools.create_server(_stdio_clients(arguments)).run("stdio")
+
+
+def _stdio_clients(arguments: Namespace) -> clients.ClientPool:
+    """Returns clients of the API that the environment names, or else of the local stack."""
+    space = arguments.space
+    if not arguments.dir and any(os.environ.get(f"TREEMEM_{name}", "").strip() for name in ("URL", "TOKEN")):
+        url, token = _required_variable("TREEMEM_URL"), _required_variable("TREEMEM_TOKEN")
+        _check(space, url)
+        return clients.ClientPool(url, token, project_space(token) if arguments.project else space)
+    if not find_spec("psycopg"):
+        raise InvalidInput(
+            "set TREEMEM_URL and TREEMEM_TOKEN, or for the embedded stack: pip install '.[server]'"
+        )
+    _check(space, "http://localhost")
+    return local_stack.LocalClientPool(arguments.dir, space or project_space())
+
+
+def _check(space: str | None, url: str) -> None:
+    """Constructs a client, so that a bad URL or space fails now and not at each call."""
+    AsyncMemory(clients.DEFAULT_SPACE if space is None else space, url, kafka="")
+
+
+def _serve_http(arguments: Namespace) -> None:
+    url = _required_variable("TREEMEM_URL")
+    # Each caller is identified by its own token, so this shell's identity must not apply to anyone.
+    for name in ("TOKEN", "TENANT", "AGENT", "RELEASE"):
+        os.environ.pop(f"TREEMEM_{name}", None)
+    _check(arguments.space, url)
+    server = tools.create_server(clients.ClientPool(url, None, arguments.space))
 
     import uvicorn
 

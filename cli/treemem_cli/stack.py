@@ -84,9 +84,7 @@ def env(arguments: Namespace) -> None:
     stack = Stack.load(stack_folder(arguments.dir))
     _require_ready(stack)
     _warn_if_other_release(stack)
-    tokens = Tokens(Settings(secret=stack.config.secret))
-    token = tokens.issue(DEFAULT_TENANT, {"*": ["read", "write", "erase"]})
-    variables = stack.environment() | {"TREEMEM_TOKEN": token}
+    variables = stack.environment() | {"TREEMEM_TOKEN": _issue_token(stack)}
     if arguments.json:
         print_json(variables)
         return
@@ -94,6 +92,19 @@ def env(arguments: Namespace) -> None:
     cleared = {name: "" for name in LOG_VARIABLES if os.environ.get(name)}
     for name, value in (cleared | variables).items():
         print(f"export {name}={shlex.quote(value)}")
+
+
+def client_arguments(dir_option: str | None) -> dict[str, str]:
+    """Returns a client's arguments for the running stack. Raises `NotFound` or `Unavailable` without one."""
+    stack = Stack.load(stack_folder(dir_option))
+    _require_ready(stack)
+    url = stack.environment()["TREEMEM_URL"]
+    return {"url": url, "token": _issue_token(stack), "kafka": "", "tenant": DEFAULT_TENANT}
+
+
+def _issue_token(stack: Stack) -> str:
+    tokens = Tokens(Settings(secret=stack.config.secret))
+    return tokens.issue(DEFAULT_TENANT, {"*": ["read", "write", "erase"]})
 
 
 def _open_stack(folder: Path, embedded: bool) -> Stack:

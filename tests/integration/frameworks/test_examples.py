@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from support.local import ROOT, run
+from support.manual import blocks
 from treemem_infra.programs import conda_prefix
 
 EXAMPLES = {
@@ -34,6 +35,13 @@ def test_the_example_of_chat_clients_runs(env):
     shown = run([sys.executable, ROOT / "examples/chat_clients.py"], env).stdout
 
     assert shown == "Noted.\n# What is known about the user\n\n## Home\n- I live in Lima\n"
+
+
+def test_the_example_of_hooks_prints_what_its_page_shows(env):
+    shown = run([sys.executable, ROOT / "examples/claude_code_hooks.py"], env).stdout
+
+    (excerpt,) = blocks("coding-agents.md", "text")
+    assert set(excerpt.splitlines()) - {"…"} <= set(shown.splitlines())
 
 
 @pytest.fixture(scope="module")
@@ -68,6 +76,7 @@ def test_the_bare_wheel_names_each_missing_extra_and_has_the_hermes_provider(tmp
     for extra, use in USES.items():
         assert run([python, *use], env, status=1, cwd=tmp_path).stderr.endswith(f"pip install '.[{extra}]'\n")
     run([python, "-c", "import treemem.integrations.chat"], env, cwd=tmp_path)
+    assert "[doing]" in run([python, ROOT / "examples/claude_code_hooks.py"], env, cwd=tmp_path).stdout
     run([python, "-m", "treemem.integrations.hermes"], {"HERMES_HOME": str(tmp_path)}, cwd=tmp_path)
     assert {"__init__.py", "plugin.yaml"} <= {path.name for path in tmp_path.glob("plugins/treemem/*")}
 

@@ -204,6 +204,19 @@ def test_the_model_s_tools_store_find_and_forget_and_mark_what_is_untrusted(herm
     assert "no node with that id" in errors[0]["error"] and "text" in errors[1]["error"]
 
 
+def test_masking_is_logged_and_the_model_is_told(hermes):
+    (stored,) = hermes("""
+        hermes = start()
+        hermes.sync_all("My card is 4111 1111 1111 1111", "Noted")
+        say(tool(hermes, "remember", text="My password is hunter22", source="user"))
+        hermes.shutdown_all()
+    """)
+
+    assert stored["result"] == "Done. These were masked, and are not stored: credentials."
+    assert [hermes.log.count(f"stored with {kind} masked") for kind in ("cards", "credentials")] == [1, 1]
+    assert "hunter22" not in hermes.log and "4111 1111" not in hermes.log
+
+
 def test_the_example_recalls_monday_on_tuesday(python, home, env):
     done = run([python, ROOT / "examples/hermes_provider.py"], env | {"HERMES_HOME": str(home)})
 

@@ -38,6 +38,7 @@ class ClientPool:
         self, url: str, token: str | None, space: str | None, timeout: float = TIMEOUT_SECONDS
     ) -> None:
         self._url, self._token, self._space, self._timeout = url, token, space, timeout
+        self.has_one_space = bool(space)
         self._idle: OrderedDict[str, AsyncMemory] = OrderedDict()
 
     @asynccontextmanager

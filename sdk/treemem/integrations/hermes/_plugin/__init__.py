@@ -11,7 +11,7 @@ from agent.memory_provider import MemoryProvider  # type: ignore[import-not-foun
 from agent.secret_scope import get_secret  # type: ignore[import-not-found]
 
 from .api import Api, ApiError
-from .outbox import Outbox, make_write
+from .outbox import Outbox, make_write, warn_of_masking
 from .tools import TOOL_SCHEMAS, UNTRUSTED_SOURCES, declared_arguments, summarise_hit
 
 _DEFAULT_SPACE = "hermes-{profile}-{user}"
@@ -181,7 +181,8 @@ class TreememProvider(MemoryProvider):  # type: ignore[misc]
         self._outbox.flush(_FLUSH_SECONDS)
         write = make_write(route, space=self._space, **arguments)
         try:
-            position = self._api.post(*write, _TOOL_SECONDS)["position"]
+            reply = self._api.post(*write, _TOOL_SECONDS)
+            position = reply["position"]
             request = {"space": self._space, "position": position, "timeout": _TOOL_SECONDS / 2}
             record = self._api.post("outcome", request, _TOOL_SECONDS)
         except ApiError as error:
@@ -191,7 +192,9 @@ class TreememProvider(MemoryProvider):  # type: ignore[misc]
             return {"result": "Queued until treemem answers. Do not send it again."}
         if record["outcome"] == "rejected":
             return {"error": record["reason"]}
-        return {"result": "Done.", "id": record["subject"]}
+        kinds = warn_of_masking(self._space, reply)
+        masking_note = f" These were masked, and are not stored: {kinds}." if kinds else ""
+        return {"result": f"Done.{masking_note}", "id": record["subject"]}
 
 
 def _setting(name: str) -> str:

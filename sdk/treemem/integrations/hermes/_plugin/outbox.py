@@ -25,6 +25,19 @@ def make_write(route: str, **body: Any) -> Write:
     return route, body | {"idempotency_key": token_hex(12)}
 
 
+def warn_of_masking(space: str, reply: dict[str, Any]) -> str:
+    """Logs the kinds of secret that the API masked in a write, and returns them as text."""
+    if kinds := ", ".join(reply.get("masked", ())):
+        log.warning(
+            "treemem: the node %s of the space %r was stored with %s masked, which cannot be undone; "
+            "the API's TREEMEM_MASK sets what is masked",
+            reply["id"],
+            space,
+            kinds,
+        )
+    return kinds
+
+
 class Outbox:
     """A folder of unsent writes, and a background thread that sends them while there are any.
 
@@ -115,7 +128,7 @@ class Outbox:
             if space in forbidden:
                 return None
             try:
-                self._api.post(route, body, _SEND_TIMEOUT_SECONDS)
+                warn_of_masking(space, self._api.post(route, body, _SEND_TIMEOUT_SECONDS))
             except ApiError as error:
                 if error.status == 403:
                     forbidden[space] = error
