@@ -29,9 +29,9 @@ def session_task(session: str) -> str:
     return _TASK_PREFIX + sha256(session.encode()).hexdigest()[:8]
 
 
-def is_complete(steps: list[Step]) -> bool:
-    """Returns whether there is a plan, and nothing in it is left to do."""
-    return bool(steps) and all(step.status in ("done", "skipped") for step in steps)
+def titles_left(steps: list[Step]) -> set[str]:
+    """Returns the titles of the steps that are still to do."""
+    return {step.title for step in steps if step.status not in ("done", "skipped")}
 
 
 def without_briefings(text: str) -> str:
@@ -70,24 +70,27 @@ def write_briefing(memory: Memory, session: str) -> str:
 
 
 def _open_task(memory: Memory, own_task: str) -> Task | None:
-    """Returns the session's own task, or else the latest one with a plan if that is unfinished.
+    """Returns the session's own task, or else the latest whose plan is unfinished and was not taken up later.
 
     So a session that only asked a question hides no unfinished work. Failing that, it returns the very latest
     task if that is open and has no plan.
     """
-    tasks = sorted(memory.tasks(), key=lambda task: task.updated_at, reverse=True)
+    tasks = sorted(memory.tasks(), key=lambda task: task.updated_at)[::-1]
     if own := next((task for task in tasks if task.name == own_task), None):
         return own
-    unplanned = []
+    fallback, planned_later = None, set[str]()
     for task in tasks[:_MAX_TASKS_EXAMINED]:
         steps = memory.steps(task.name)
-        # A task that was named by hand or through MCP counts as planned.
-        if steps or not task.name.startswith(_TASK_PREFIX):
-            if task.status == "open" and not is_complete(steps):
+        if task.status == "open":
+            if titles_left(steps) - planned_later:
                 return task
-            break
-        unplanned.append(task)
-    return unplanned[0] if unplanned and unplanned[0].status == "open" else None
+            # A task that was named by hand or through MCP is meant to be resumed, even without a plan.
+            if not steps and not task.name.startswith(_TASK_PREFIX):
+                return task
+            if not steps and task is tasks[0]:
+                fallback = task
+        planned_later |= {step.title for step in steps}
+    return fallback
 
 
 def _notes(memory: Memory, shown: list[Node]) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from treemem import Memory, NotFound, Step, Unauthorized
-from treemem_cli.hooks.briefing import is_complete, session_task, without_briefings
+from treemem_cli.hooks.briefing import session_task, titles_left, without_briefings
 from treemem_cli.hooks.tool_use import tool_messages
 from treemem_events.codec.masking import mask
 from treemem_schemas.limits import Limits
@@ -26,7 +26,7 @@ def store_event(memory: Memory, event: dict[str, Any]) -> None:
                 memory.stage(task, "resumed")
     elif event["hook_event_name"] == "SessionEnd":
         memory.end_session(session, idempotency_key=_key(event, "end"))
-        if is_complete(_steps(memory, task)):
+        if (steps := _steps(memory, task)) and not titles_left(steps):
             memory.finish(task, idempotency_key=_key(event, "finish"))
     elif messages := _messages(event):
         memory.observe_messages(messages, session, task, idempotency_key=_key(event, messages))

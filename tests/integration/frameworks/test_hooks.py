@@ -154,6 +154,17 @@ def test_an_open_task_is_loaded_until_a_session_ends_with_its_plan_done(claude, 
     assert memory.resume(TASK).status == "open"
 
 
+def test_an_unfinished_plan_is_offered_until_a_later_task_takes_it_up(claude, memory):
+    claude.todos("completed", "in_progress", session="first")
+    claude.flush()
+    memory.plan("other", ["Write the docs"])
+    memory.finish("other").wait()
+    assert "[doing] Patch the reader" in claude.start("second")
+
+    claude.todos("completed", "completed", session="second")
+    assert "Patch the reader" not in claude.start("third")
+
+
 def test_the_tools_for_single_tasks_keep_the_plan(claude, memory):
     for number, subject in (("1", "Reproduce it"), ("2", "Patch the reader")):
         claude.tool("TaskCreate", {"subject": subject}, {"task": {"id": number, "subject": subject}})
@@ -301,7 +312,8 @@ async def test_two_hosts_and_a_hook_start_one_stack_and_share_the_project_s_spac
         async with host(subfolder) as first, host(subfolder.parent) as second:
             assert "additionalContext" in own.run("hooks", "--run", "--timeout=600", input=start).stdout
             for client, text in ((first, "Likes tea"), (second, "Likes jazz")):
-                assert not (await client.call_tool("remember", {"text": text})).is_error
+                while (result := await client.call_tool("remember", {"text": text})).is_error:
+                    assert "still starting" in result.content[0].text
         own.run("down")
         told = own.run("hooks", "--run", "--timeout=600", input=start).stdout
 
