@@ -18,6 +18,7 @@ from treemem_cli.options.running import role_commands, stack_commands
 from treemem_cli.options.spaces import space_commands
 from treemem_cli.options.tenants import key_commands, quota_command
 from treemem_cli.options.transfer import transfer_commands
+from treemem_cli.options.watch import watch_commands
 from treemem_schemas.errors import TreememError
 
 # A batch of events is thousands of objects that are freed together, so searching them for cycles is wasted.
@@ -46,6 +47,7 @@ def parser() -> ArgumentParser:
     add = command_adder(commands)
     stack_commands(add)
     space_commands(add)
+    watch_commands(add)
     graph_commands(add)
     review_commands(add)
     transfer_commands(add)
