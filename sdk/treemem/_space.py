@@ -1,7 +1,7 @@
 """Turns the arguments of the client's calls into events and requests for one space."""
 
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -92,9 +92,13 @@ class Space:
         noted = with_progress_notes(events, settings.limits) if may_plan else events
         with tracing.span("treemem.write", {"treemem.events": len(noted)}):
             encoded_events = [self._encode(event) for event in noted]
-            async with nullcontext() if current_batch(self.transport) else batch(self.transport):
+            async with self.in_batch():
                 writes = [await self._put(*encoded) for encoded in encoded_events]
         return [write for event, write in zip(noted, writes, strict=True) if not is_progress_note(event)]
+
+    def in_batch(self) -> AbstractAsyncContextManager[None]:
+        """Buffers a block's writes. They are sent at its end, or with the batch that is open already."""
+        return nullcontext() if current_batch(self.transport) else batch(self.transport)
 
     async def flush(self) -> None:
         """Sends what the current batch has buffered, if there is a batch."""
@@ -131,12 +135,19 @@ class Space:
         self, route: str, request_type: type[Wait], page: type[Page[T]], options: ReadOptions, **params: Any
     ) -> list[T]:
         """Reads every page of a paginated route, and returns all of the items."""
-        reply = await self.read(route, request_type, page, options, **params)
-        items = reply.items
-        while reply.cursor:
-            reply = await self.read(route, request_type, page, options, **params, cursor=reply.cursor)
-            items += reply.items
-        return items
+        return [item async for item in self.read_each(route, request_type, page, options, **params)]
+
+    async def read_each(
+        self, route: str, request_type: type[Wait], page: type[Page[T]], options: ReadOptions, **params: Any
+    ) -> AsyncIterator[T]:
+        """Yields the items of a paginated route, and holds only one page at a time."""
+        while True:
+            reply = await self.read(route, request_type, page, options, **params)
+            for item in reply.items:
+                yield item
+            if not reply.cursor:
+                return
+            params["cursor"] = reply.cursor
 
     def _encode(self, event: Event) -> tuple[EncodedEvent, tuple[str, ...]]:
         """Returns an event with its message, and the kinds of secret that were masked in it."""

@@ -69,7 +69,7 @@ class TextFile:
             except UnicodeError as error:
                 valid_part = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
                 raise self._decoding_error(line + valid_part.count(b"\n")) from None
-            if undecoded := _SURROGATE.search(chunk):
+            if not chunk.isascii() and (undecoded := _SURROGATE.search(chunk)):
                 raise self._decoding_error(line + chunk.count("\n", 0, undecoded.start()))
             yield chunk.lstrip("\ufeff") if is_first else chunk
             line, is_first = line + chunk.count("\n"), False

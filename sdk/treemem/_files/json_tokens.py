@@ -12,11 +12,14 @@ from treemem_schemas.errors import InvalidInput
 # ijson's C backend silently turns a lone surrogate into "?", and raises SystemError on a very long integer.
 _IJSON = ijson.get_backend("python")
 # ijson is fed a line at a time, which tells the line. A line is also cut after a quote that must close a
-# string, which lets ijson drop what it has read of a file that is all on one line.
-_END_OF_SEGMENT = re.compile(r'\n|(?<=[^\\\s:,\[{])"(?=[,}\]])')
+# string, which lets ijson drop what it has read of a file that is all on one line. The pattern
+# begins with the characters that it can match, because `re` then skips to those.
+_END_OF_SEGMENT = re.compile(r'[\n"](?:(?<=\n)|(?<=[^\\\s:,\[{]")(?=[,}\]]))')
+_POSSIBLE_TRAILING_COMMA = re.compile(r",\s*+[}\]]")
 _STRING_OR_TRAILING_COMMA = re.compile(r'("[^"\\]*+(?:\\.[^"\\]*+)*+"?)|,(?=\s*[}\]])')
 _MAX_DEPTH = 200
 _BRACKETS = {"start_array": "]", "start_map": "}"}
+_NESTING = {*_BRACKETS, "end_array", "end_map"}
 # What the start of one of ijson's messages means to a user.
 _CAUSES = {
     "Invalid control": "a string holds a raw tab or another control character",
@@ -47,7 +50,9 @@ def read_tokens(chunks: Iterable[str]) -> Iterator[Token]:
     try:
         for segment in split_after(_END_OF_SEGMENT, chunks):
             # Files that were joined may each have a byte order mark.
-            text = _STRING_OR_TRAILING_COMMA.sub(r"\1", segment.strip("\ufeff"))
+            text = segment.strip("\ufeff")
+            if _POSSIBLE_TRAILING_COMMA.search(text):
+                text = _STRING_OR_TRAILING_COMMA.sub(r"\1", text)
             # No string spans two segments. ijson would search the rest of the file for its end, line by line.
             if text.replace("\\\\", "").replace('\\"', "").count('"') % 2:
                 raise InvalidInput(f"line {line}: not valid JSON: unterminated string")
@@ -55,8 +60,10 @@ def read_tokens(chunks: Iterable[str]) -> Iterator[Token]:
                 text = text if bare[0] in "]}" or not unclosed else comma + text
                 comma = "," if bare.endswith(",") else ""
                 fault = _feed(parser, text.rstrip(" \t\n\x1a").removesuffix(comma), segment.endswith("\n"))
-                for token in (Token(kind, value, line) for kind, value in events):
-                    _track_nesting(unclosed, token)
+                for kind, value in events:
+                    token = Token(kind, value, line)
+                    if kind in _NESTING:
+                        _track_nesting(unclosed, token)
                     last_token_line = line
                     yield token
                 events.clear()
@@ -97,7 +104,7 @@ def _track_nesting(unclosed: list[Token], token: Token) -> None:
     """Updates the stack of open lists and objects, and refuses a depth that recursion could not follow."""
     if token.kind in _BRACKETS:
         unclosed.append(token)
-    elif token.kind.startswith("end_"):
+    else:
         unclosed.pop()
     if len(unclosed) > _MAX_DEPTH:
         raise InvalidInput(f"line {token.line}: not valid JSON: a value is nested too deep")

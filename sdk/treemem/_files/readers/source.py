@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, TypeVar
 
+import orjson
 from pydantic import BaseModel, ConfigDict
 
 from treemem._files.chats import read_chats
@@ -65,10 +66,15 @@ class Source:
 
         JavaScript cuts a long text in the middle of an emoji. The half that is left becomes U+FFFD.
         """
-        text, halves = _SURROGATE.subn("\ufffd", json.dumps(record.fields, ensure_ascii=False))
-        self.left_out["halves of characters that were cut in two"] += halves
+        fields = record.fields
+        try:
+            orjson.dumps(fields)  # It refuses such a half, and is much quicker than a search for one.
+        except orjson.JSONEncodeError:
+            text, halves = _SURROGATE.subn("\ufffd", json.dumps(fields, ensure_ascii=False))
+            self.left_out["halves of characters that were cut in two"] += halves
+            fields = json.loads(text)
         with errors_on_line(record.line):
-            return validated(shape, json.loads(text) if halves else record.fields)
+            return validated(shape, fields)
 
     def time(self, value: Any, line: int) -> datetime | None:
         """Returns a field's time in UTC, or None if the field is empty."""
