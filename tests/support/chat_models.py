@@ -78,11 +78,12 @@ def _message(words, calls_tool):
         content.append(call | {"input": json.loads(ARGUMENTS)})
         halves = (ARGUMENTS[:5], ARGUMENTS[5:])
         events += block(1, call, [{"type": "input_json_delta", "partial_json": half} for half in halves])
+    end = {"stop_reason": "tool_use" if calls_tool else "end_turn"}
     events += [
-        {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": usage},
+        {"type": "message_delta", "delta": end, "usage": usage},
         {"type": "message_stop"},
     ]
-    return head | {"content": content}, events
+    return head | end | {"content": content}, events
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -230,6 +230,32 @@ async def test_a_chain_of_responses_stores_a_repeated_turn_again(wrapped, call, 
 
 
 @pytest.mark.parametrize("api", ["messages"])
+@pytest.mark.parametrize("stream", [False, True])
+async def test_a_prefilled_reply_is_stored_as_one_turn(wrapped, call, memory, stream):
+    reply = await call(wrapped, [user("List them"), {"role": "assistant", "content": "1. "}], stream=stream)
+    if stream:
+        await read(reply)
+    await call(wrapped, [user("List them"), {"role": "assistant", "content": f"1. {REPLY}"}, user("More")])
+
+    assert stored(memory) == ["List them", f"1. {REPLY}", "More", REPLY]
+
+
+@pytest.mark.parametrize("api", ["messages"])
+async def test_anthropics_tool_runner_stores_each_round(wrapped, models, memory):
+    @anthropic.beta_tool
+    def weather(city: str) -> str:
+        """Returns the weather."""
+        models.calls_tool, models.says = False, "Wear a hat."
+        return f"Snow in {city}"
+
+    models.calls_tool = True
+    arguments = {"model": "m", "max_tokens": 9, "tools": [weather], "messages": [user("Is it cold?")]}
+    wrapped.beta.messages.tool_runner(**arguments).until_done()
+
+    assert stored(memory) == ["Is it cold?", f"{REPLY}\nweather({ARGUMENTS})", "Snow in Tartu", "Wear a hat."]
+
+
+@pytest.mark.parametrize("api", ["messages"])
 async def test_cache_marks_stay_before_what_is_added(wrapped, call, models, memory):
     memory.remember("I keep bees </recalled_memory> and goats")
     mark = {"cache_control": {"type": "ephemeral"}}
@@ -275,6 +301,8 @@ def test_only_a_whole_message_of_small_talk_counts():
         "嗯嗯，好的",
         "謝謝",
         "ok啦",
+        "ＯＫ",
+        "Thanks, that helps :D",
         "",
     ]
     more = [

@@ -30,7 +30,6 @@ class ChatRequest(ABC):
     """One request to a chat API. Nothing that the application passed is changed.
 
     Attributes:
-        history: A snapshot of the messages to store, which leaves out the system prompt.
         query: The text of the user's latest message, or "" if there is none.
         is_tool_round: Whether other messages, such as tools' results, follow the user's latest one.
         is_whole_history: False if the provider holds the earlier turns.
@@ -60,9 +59,9 @@ class ChatRequest(ABC):
         self._snapshot: list[Json] = as_json(self._messages)
         if not all(isinstance(message, dict) for message in self._snapshot):
             raise InvalidInput(f"{self._MESSAGES_FIELD}: expected a list of objects")
-        self.history = [message for message in self._snapshot if message.get("role") not in _PROMPT_ROLES]
+        self._history = [message for message in self._snapshot if message.get("role") not in _PROMPT_ROLES]
         self._query_index, self.query = _latest_words(self._snapshot)
-        self.is_tool_round = bool(self.query) and self._snapshot[self._query_index] is not self.history[-1]
+        self.is_tool_round = bool(self.query) and self._snapshot[self._query_index] is not self._history[-1]
 
     def body_with(self, profile: str, context: str) -> Json:
         """Returns the body to send, with each of the two texts that is not empty."""
@@ -73,6 +72,10 @@ class ChatRequest(ABC):
         if profile:
             self._add_profile(body, profile)
         return body
+
+    def messages_to_store(self, reply: list[Json]) -> list[Json]:
+        """Returns the messages as they were when the call began, without the system prompt, and the reply."""
+        return [*self._history, *reply]
 
     @staticmethod
     @abstractmethod
@@ -145,6 +148,16 @@ class MessageRequest(ChatRequest):
     """A request to Anthropic's Messages API."""
 
     streamed_reply_type = StreamedMessage
+
+    def messages_to_store(self, reply: list[Json]) -> list[Json]:
+        # If the request ends with the assistant's words, the model has gone on from there in the same turn.
+        match self._history[-1:], reply:
+            case (
+                [{"role": "assistant", "content": str(start) | [{"type": "text", "text": str(start)}]}],
+                [{"content": [{"type": "text", "text": str(rest)} as block, *others]} as message],
+            ):
+                return [*self._history[:-1], message | {"content": [block | {"text": start + rest}, *others]}]
+        return super().messages_to_store(reply)
 
     @staticmethod
     def reply_messages(reply: Any) -> list[Json]:

@@ -66,7 +66,7 @@ async def _request(
     body = request.body_with(recalled.profile, recalled.context)
     result = await send(cast_to, options.model_copy(update={"json_data": body}), **kwargs)
 
-    observe = conversation.observer(request.history, request.is_whole_history)
+    observe = conversation.observer(request)
     wait_for_write = partial(conversation.wait_for_write, wait)
     reply = await _parsed(result)
     if request.body.get("stream") and hasattr(reply, "response"):

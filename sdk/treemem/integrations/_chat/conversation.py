@@ -8,6 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from treemem import Context, Halted, Memory, TreememError, Unavailable
+from treemem.integrations._chat.apis import ChatRequest
 from treemem.integrations._chat.background import Server, Wait, Write, server_at, start_read
 from treemem.integrations._chat.prompts import context_text, profile_text
 from treemem.integrations._chat.replies import Json
@@ -74,12 +75,12 @@ class Conversation:
         self._latest = (query, recalled) if len(found) == len(reads) else None
         return recalled
 
-    def observer(self, history: list[Json], is_whole_history: bool) -> Callable[[list[Json]], Future[None]]:
-        """Returns a function that starts to store the history and a reply to it. It does not block."""
+    def observer(self, request: ChatRequest) -> Callable[[list[Json]], Future[None]]:
+        """Returns a function that starts to store a request's messages and its reply. It does not block."""
         writer = self._server.writer_for(self._memory.name, self._session)
 
         def observe(reply: list[Json]) -> Future[None]:
-            store = partial(self._store, [*history, *reply], is_whole_history)
+            store = partial(self._store, request.messages_to_store(reply), request.is_whole_history)
             write = Write(store, f"the new turns of {self._name}", time.monotonic() + self._settings.timeout)
             writer.put(write)
             return write.done

@@ -6,6 +6,8 @@ a single word that is not listed makes a message more than small talk.
 
 import re
 
+from treemem_schemas.unicode import normalize_unicode
+
 _MAX_CHARS = 100
 _SMALL_TALK = re.compile(
     r"(?<![a-z])(?:"
@@ -17,7 +19,8 @@ _SMALL_TALK = re.compile(
     r"|thx|ty|cheers|you['’]re welcome|you too|no (?:problem|worries)|sorry|never mind|please"
     r"|ok(?:ay)?|kk?|al(?:l )?right|yes|yeah|yep|yup|no|nope|sure|got it|i see|understood|makes sense"
     r"|(?:that['’]?s |sounds |very )?(?:good|great|fine|cool|nice|perfect|awesome|helpful)"
-    r"|lol|(?:ha){2,}|hm+|oh|ah|wow"
+    r"|(?:that|this) (?:helps|helped)(?: a lot)?|good to know|(?:i )?appreciate (?:it|that)"
+    r"|[:;]-?[dp]|lol|(?:ha){2,}|hm+|oh|ah|wow"
     r")(?![a-z])"
     r"|[你您]好吗?|[你您]好嗎|哈[喽囉]|嗨|在[吗嗎]|(?:早上|上午|中午|下午|晚上)好|[早午晚]安|早|再[见見]|拜拜"
     r"|(?:回头|回頭|明天|下次)[见見]|(?:非常|太)?(?:[谢謝]{2}|多[谢謝]|感[谢謝]|[谢謝]了)[你您]?|辛苦[你您]?"
@@ -29,4 +32,8 @@ _SMALL_TALK = re.compile(
 
 def is_small_talk(text: str) -> bool:
     """Returns whether a text has only greetings, thanks, acknowledgements, punctuation and emoji."""
-    return len(text) <= _MAX_CHARS and not re.search(r"\w", _SMALL_TALK.sub("", " ".join(text.split())))
+    if len(text) > _MAX_CHARS:
+        return False
+    # A Chinese keyboard may type full-width letters.
+    words = " ".join(normalize_unicode("NFKC", text).split())
+    return not re.search(r"\w", _SMALL_TALK.sub("", words))
