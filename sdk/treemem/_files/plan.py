@@ -9,6 +9,7 @@ from typing import Any, BinaryIO
 
 from treemem._download import File
 from treemem._files.archives import open_archive
+from treemem._files.changes import Changes
 from treemem._files.dates import DateReader
 from treemem._files.decoding import TextFile, open_seekable
 from treemem._files.documents.source import ZIP_SIGNATURE, format_by_name, path_of
@@ -16,7 +17,6 @@ from treemem._files.history import read_attachments, read_header
 from treemem._files.json_tokens import read_tokens
 from treemem._files.reading import RecordFile
 from treemem._files.records import KNOWN_SHAPES, ImportOptions, Item, errors_on_line
-from treemem._files.retiring import Changes
 from treemem_events.codec import Message, encode_and_report
 from treemem_schemas.api import HistoryAttachment, ImportReport
 from treemem_schemas.errors import InvalidInput
@@ -37,7 +37,7 @@ class ImportPlan:
         history_id: The id in the file's header, if it is a history.
         count: The number of items.
         has_erasure: Whether an item erases a node, which the token must allow.
-        changes: What the file says about the memories of earlier imports.
+        changes: What the file says about the memories and turns of earlier imports.
         notices: What the user should know about how the file was read.
     """
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, cast
 
+from treemem._files.changes import Changes
 from treemem._files.chats import ROLES, read_chats, starts_sdk_chat
 from treemem._files.csv_records import read_csv_records
 from treemem._files.dates import DateReader
@@ -17,7 +18,6 @@ from treemem._files.readers import READERS, recognise
 from treemem._files.readers.notes import looks_like_notes
 from treemem._files.readers.source import Source
 from treemem._files.records import KNOWN_SHAPES, MEM0_MARKERS, ImportOptions, Item, Record
-from treemem._files.retiring import Changes
 from treemem_schemas.api import HISTORY_FORMAT, TREE_FORMAT, ImportFormat
 from treemem_schemas.errors import InvalidInput
 from treemem_schemas.limits import Limits

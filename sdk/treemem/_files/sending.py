@@ -7,7 +7,8 @@ from functools import partial
 from treemem._attachments import upload
 from treemem._files.plan import ImportPlan
 from treemem._files.records import Item
-from treemem._files.retiring import retire
+from treemem._files.retiring import compare_memories
+from treemem._files.retiring_turns import TurnComparison, compare_turns
 from treemem._space import Space
 from treemem._transport import EncodedEvent
 from treemem_events.codec import Message
@@ -22,6 +23,7 @@ MAX_PAGE_EVENTS = 500
 _LINE_OVERHEAD_BYTES = 500
 # Reading outcomes means waiting for the fold, so it is done after this many events, and not after each page.
 _MAX_UNCHECKED_EVENTS = 10_000
+_MAY_NOT_COMPARE = "this token may not read, so what an earlier import wrote stays, even if the file lacks it"
 
 
 @dataclass
@@ -45,20 +47,21 @@ async def send(space: Space, plan: ImportPlan, progress: Callable[[int, int], ob
     attachments = plan.attachments()
     while attachment := await space.transport.backend.call(lambda: next(attachments, None)):
         await upload(space, attachment.sha256, attachment.base64, space.transport.settings.timeout)
+    turns = await _compare_turns(space, plan)
     pages, outcomes, sent = _paginate(plan, space.transport.settings.limits), _Outcomes(), 0
     while page := await space.transport.backend.call(partial(next, pages, ItemPage())):
         sent += len(page)
         if plan.history_id:
             await _send_history_page(space, plan, page, sent == plan.count, outcomes)
         else:
-            await _append_page(space, page, outcomes)
-            if sent == plan.count or len(outcomes.unchecked) >= _MAX_UNCHECKED_EVENTS:
+            await _append_page(space, [one for one in page if not turns.leaves_out(one[0])], outcomes)
+            if len(outcomes.unchecked) >= (1 if sent == plan.count else _MAX_UNCHECKED_EVENTS):
                 await _read_outcomes(space, plan, outcomes)
         if progress:
             progress(sent, plan.count)
     if sent != plan.count:
         raise InvalidInput("the file changed while it was being imported; run the import again")
-    plan.notices += await retire(space, plan.changes, plan.options.task)
+    plan.notices += await _retire(space, plan, turns)
     if outcomes.rejected:
         line, reason = min(outcomes.rejected)
         fix = "import it into a new space" if plan.history_id else "another --idempotency-key writes all anew"
@@ -67,6 +70,24 @@ async def send(space: Space, plan: ImportPlan, progress: Callable[[int, int], ob
             f"rest are in; {fix}"
         )
     return plan.report(outcomes.written, outcomes.duplicates)
+
+
+async def _compare_turns(space: Space, plan: ImportPlan) -> TurnComparison:
+    try:
+        return await compare_turns(space, plan.changes, plan.options.task)
+    except Unauthorized:
+        plan.notices.append(_MAY_NOT_COMPARE)
+        return TurnComparison()
+
+
+async def _retire(space: Space, plan: ImportPlan, turns: TurnComparison) -> list[str]:
+    """Forgets what earlier imports wrote and is outdated, and restores what has returned. Returns notices."""
+    notices = [*turns.notices(), *await turns.revisions.write(space)]
+    try:
+        memories = await compare_memories(space, plan.changes, plan.options.task)
+    except Unauthorized:
+        return [] if _MAY_NOT_COMPARE in plan.notices else [_MAY_NOT_COMPARE]
+    return notices + await memories.write(space)
 
 
 def _paginate(plan: ImportPlan, limits: Limits) -> Iterator[ItemPage]:
@@ -98,6 +119,8 @@ async def _send_history_page(
 
 async def _append_page(space: Space, page: ItemPage, outcomes: _Outcomes) -> None:
     """Appends a page of any other format, by the same path as the client's own writes."""
+    if not page:
+        return
     appended = await space.transport.append([EncodedEvent(item.event, message) for item, message in page])
     positions = [acknowledgement.position for acknowledgement in appended]
     space.transport.positions.record(space.name, positions[-1])

@@ -49,3 +49,13 @@ def test_a_later_export_takes_back_what_was_deleted_edited_or_invalidated(memory
         memory.import_file(io.BytesIO(lines(rows).encode()))
 
     assert current(memory) == ["Sails"]
+
+
+def test_a_memory_whose_other_fields_have_changed_is_current_once(memory):
+    row = openmemory_row("1", "Swims")
+    earlier = [row, graphiti_edge("e", "Skis", episodes=["a"])]
+    later = [row | {"app_id": "in the backup's other file"}, graphiti_edge("e", "Skis", episodes=["a", "b"])]
+    for record in (*earlier, *later, *earlier):
+        memory.import_file(io.BytesIO(lines([record]).encode()))
+
+    assert current(memory) == ["Skis", "Swims"]

@@ -138,6 +138,43 @@ def test_a_transcript_that_has_grown_keeps_its_ids():
     assert ids(lines(exports.CLAUDE_CODE[:6])) == ids(FILES["claude_code.jsonl"])[:5]
 
 
+def test_a_conversation_keeps_its_ids_wherever_it_stands_in_an_export():
+    other = exports.CHATGPT | {"conversation_id": "newer", "current_node": "edited"}
+
+    assert ids(lines([other, exports.CHATGPT]), session="all")[1:] == ids(
+        FILES["chatgpt.json"], session="all"
+    )
+
+
+def test_an_agent_file_that_has_lost_its_first_messages_keeps_the_ids_of_the_rest():
+    later = exports.LETTA_V1 | {"messages": exports.LETTA_V1["messages"][3:]}
+
+    assert ids(json.dumps(later))[-1] == ids(FILES["letta.af"])[-1]
+
+
+def test_a_forked_rollout_has_its_own_session_and_joined_rollouts_have_theirs():
+    fork = [exports.codex_line("session_meta", id="fork", forked_from_id="trip"), *exports.CODEX]
+    events = read(lines([*fork, *exports.CODEX]))[1]
+
+    assert [event.data.session for event in events] == ["fork"] * 4 + ["trip"] * 4
+
+
+@pytest.mark.parametrize(
+    ("written", "shown"),
+    [
+        ('去\ue200entity\ue202["place","西湖","杭州"]\ue201吧', "去西湖吧"),
+        ("Read \ue200entity\ue202Emma\ue201.", "Read Emma."),
+        ("See \ue200url\ue202the tides\ue202turn0search0\ue201.", "See the tides."),
+        ('Here.\ue200image_group\ue202{"query":["sea"]}\ue201', "Here."),
+        ("\ue203At noon\ue204【3:1†source】.【注意】", "At noon.【注意】"),
+    ],
+)
+def test_chatgpt_s_links_and_widgets_become_the_words_that_it_shows(written, shown):
+    chat = {"mapping": {"a": exports.chatgpt_node(None, "assistant", written)}}
+
+    assert said(read(json.dumps(chat))[1]) == [("assistant", shown)]
+
+
 def test_nothing_is_extracted_from_a_conversation_that_was_not_to_be_remembered():
     _, events = read(lines([exports.CHATGPT | {"is_do_not_remember": True}, exports.CHATGPT]))
 

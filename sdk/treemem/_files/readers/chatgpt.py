@@ -2,13 +2,18 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
+
+import orjson
 
 from treemem._files.readers.source import Shape, Source, branch, hosted_result, message
 from treemem._files.records import Item, Record
 
-# Private characters enclose the references that ChatGPT draws as links to its sources.
-_CITATION = re.compile("\ue200(?:file)?cite\ue202[^\ue200\ue201]*\ue201")
+# Private characters enclose what ChatGPT draws as a link or a widget: its kind, and then its arguments.
+_WIDGET = re.compile("\ue200([a-z_]+)\ue202([^\ue200\ue201]*)\ue201")
+# An older export has a source in brackets, and other private characters around the words that it supports.
+_OLDER_CITATION = re.compile("【[0-9:]+†[^【】]*】|[\ue203\ue204\ue206]")
 
 
 class _Author(Shape):
@@ -47,6 +52,7 @@ class _Conversation(Shape):
     conversation_id: str | None = None
     id: str | None = None
     create_time: Any = None
+    update_time: Any = None
     is_do_not_remember: bool | None = None
 
 
@@ -61,23 +67,36 @@ def recognises(record: Record) -> bool:
 
 def read(source: Source) -> Iterator[Item]:
     """Yields the turns of the branch on which each conversation was left."""
-    return source.turns(_messages(source))
-
-
-def _messages(source: Source) -> Iterator[Record]:
-    for number, record in enumerate(source.records()):
+    source.changes.accounts.add("chatgpt")
+    for record in source.records():
         chat = source.parse(_Conversation, record)
-        about = {"session": chat.conversation_id or chat.id, "at": chat.create_time}
         parents = {id: node.parent for id, node in chat.mapping.items()}
         leaf = chat.current_node if chat.current_node in parents else next(reversed(parents), None)
-        current = [said for id in branch(parents, leaf) if (said := chat.mapping[id].message)]
-        total = sum(node.message is not None for node in chat.mapping.values())
-        source.left_out["messages that were edited away or regenerated"] += total - len(current)
-        for said in current:
-            if fields := _as_chat_message(said, source):
-                yield message(record.line, fields, said.create_time, about)._replace(
-                    group=number, extract=not chat.is_do_not_remember
-                )
+        others = {id: node.message for id, node in chat.mapping.items() if node.message}
+        current = [others.pop(id) for id in branch(parents, leaf) if id in others]
+        source.left_out["messages that were edited away or regenerated"] += len(others)
+        about = {"session": (session := chat.conversation_id or chat.id), "at": chat.create_time}
+        messages = [
+            message(record.line, fields, said.create_time, about)._replace(
+                extract=not chat.is_do_not_remember
+            )
+            for said in current
+            if (fields := _as_chat_message(said, source))
+        ]
+        times = [chat.update_time, *(said.create_time for said in others.values())]
+        yield from source.conversation(f"chatgpt:{session}", session, messages, times)
+
+
+def _words_in(widget: re.Match[str]) -> str:
+    """Returns the words that a widget stands for in its sentence. A citation or a gallery has none."""
+    kind, argument = widget[1], widget[2].partition("\ue202")[0]
+    if kind.endswith("entity"):
+        with suppress(orjson.JSONDecodeError):
+            match orjson.loads(argument):
+                case [_, str(name), *_]:
+                    return name
+        return argument
+    return argument if kind in ("url", "link_title", "video") else ""
 
 
 def _as_chat_message(said: _Message, source: Source) -> dict[str, Any] | None:
@@ -86,7 +105,9 @@ def _as_chat_message(said: _Message, source: Source) -> dict[str, Any] | None:
     # A part is a text, or an object for an image, a sound or the sound's transcript.
     parts = [part.get("text") if isinstance(part, dict) else part for part in content.parts or []]
     texts = [part for part in (*parts, content.text, content.result) if part and isinstance(part, str)]
-    text = _CITATION.sub("", "\n".join(texts))
+    text = _WIDGET.sub(_words_in, "\n".join(texts))
+    if role == "assistant":
+        text = _OLDER_CITATION.sub("", text)
     source.left_out["images, sounds and files"] += max(parts.count(None), len(metadata.attachments or []))
     if content.content_type in ("thoughts", "reasoning_recap"):
         source.left_out["the model's thoughts"] += 1

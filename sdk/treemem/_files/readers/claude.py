@@ -39,6 +39,7 @@ class _Conversation(Shape):
     chat_messages: list[_Message]
     uuid: str | None = None
     created_at: Any = None
+    updated_at: Any = None
     current_leaf_message_uuid: str | None = None
 
 
@@ -56,7 +57,7 @@ def read(source: Source) -> Iterator[Item]:
     """Yields the turns of each conversation's latest branch, or a memory for each of Claude's notes."""
     if _is_memories(next(source.records(), Record(1, {}))):
         return source.replacing(source.facts(_notes(source)))
-    return source.turns(_messages(source))
+    return _turns(source)
 
 
 def _is_memories(record: Record) -> bool:
@@ -70,16 +71,20 @@ def _notes(source: Source) -> Iterator[Record]:
             yield from (note._replace(line=record.line) for note in read_notes(text or "", source.left_out))
 
 
-def _messages(source: Source) -> Iterator[Record]:
-    for number, record in enumerate(source.records()):
+def _turns(source: Source) -> Iterator[Item]:
+    source.changes.accounts.add("claude")
+    for record in source.records():
         chat = source.parse(_Conversation, record)
         about, current = {"session": chat.uuid, "at": chat.created_at}, _current_branch(chat)
         dropped = len(chat.chat_messages) - len(current)
         source.left_out["messages that were edited away or regenerated"] += dropped
-        for said in current:
-            if blocks := list(_blocks(said, source)):
-                fields = {"role": said.sender, "content": blocks}
-                yield message(record.line, fields, said.created_at, about)._replace(group=number)
+        messages = [
+            message(record.line, {"role": said.sender, "content": blocks}, said.created_at, about)
+            for said in current
+            if (blocks := list(_blocks(said, source)))
+        ]
+        times = [chat.updated_at, *(said.created_at for said in chat.chat_messages if dropped)]
+        yield from source.conversation(f"claude:{chat.uuid}", chat.uuid, messages, times)
 
 
 def _current_branch(chat: _Conversation) -> list[_Message]:

@@ -1,6 +1,7 @@
 """Reads a Claude Code transcript, which has an entry on each line. Each entry names the one before it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain, groupby
 from typing import Any, NamedTuple
 
 from treemem._files.readers.source import Shape, Source, message
@@ -67,12 +68,19 @@ def recognises(record: Record) -> bool:
 
 def read(source: Source) -> Iterator[Item]:
     """Yields the turns of the main conversation, without those that a rewind took back."""
-    return source.turns(_messages(source))
-
-
-def _messages(source: Source) -> Iterator[Record]:
-    rewound, seen = _rewound_ids(source), set[str | None]()
+    rewound = _rewound_ids(source)
     source.left_out.clear()  # The first pass has counted too.
+    for session, entries in groupby(_main_entries(source), lambda numbered: numbered[1].sessionId):
+        # A resumed transcript may begin with the end of another session, and then does not replace all of it.
+        first, rewound_times = next(entries), list[Any]()
+        messages = _messages(chain([first], entries), rewound, rewound_times, source)  # noqa: B031
+        origin = f"claude_code:{session}:{first[1].uuid}"
+        yield from source.conversation(origin, session, messages, rewound_times)
+
+
+def _main_entries(source: Source) -> Iterator[tuple[int, _Entry]]:
+    """Yields each message of the main conversation once, with its line."""
+    seen = set[str | None]()
     for record in source.objects():
         entry = source.parse(_Entry, record)
         if entry.uuid and entry.uuid in seen:  # A compaction may write earlier entries again.
@@ -82,13 +90,23 @@ def _messages(source: Source) -> Iterator[Record]:
             source.left_out["lines that are no messages, such as summaries and snapshots,"] += 1
         elif entry.isSidechain:
             source.left_out["messages of subagents"] += 1
-        elif entry.uuid in rewound:
+        else:
+            yield record.line, entry
+
+
+def _messages(
+    entries: Iterable[tuple[int, _Entry]], rewound: set[str], rewound_times: list[Any], source: Source
+) -> Iterator[Record]:
+    """Yields the messages to import, and adds the time of each rewound one to `rewound_times`."""
+    for line, entry in entries:
+        if entry.uuid in rewound:
             source.left_out["messages that were rewound"] += 1
+            rewound_times.append(entry.timestamp)
         elif entry.is_generated:
             source.left_out["messages that Claude Code wrote itself"] += 1
         else:
             fields = {"role": "assistant" if entry.type == "assistant" else "user", "content": entry.content}
-            yield message(record.line, fields, entry.timestamp, {"session": entry.sessionId})
+            yield message(line, fields, entry.timestamp, {"session": entry.sessionId})
 
 
 def _rewound_ids(source: Source) -> set[str]:

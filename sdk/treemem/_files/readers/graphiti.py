@@ -44,9 +44,10 @@ def _read_edge(record: Record, source: Source) -> Iterator[Item]:
     # Graphiti expires an edge as soon as it learns of its end, even if that is still to come.
     end = source.time(edge.get("invalid_at"), line)
     ttl = min((end - datetime.now(UTC)).total_seconds(), MAX_TTL_SECONDS) if end else None
+    id_fields = [(name, str(edge[name])) for name in ("uuid", "uuid_") if edge.get(name)]
     if edge.get("expired_at") if ttl is None else ttl <= 0:
         source.left_out["invalidated facts"] += 1
-        source.changes.ended.update((name, str(edge[name])) for name in ("uuid", "uuid_") if edge.get(name))
+        source.changes.ended.update(id_fields)
         return
     # The event keeps the id that the format `facts` gives the edge, so no earlier import is repeated.
     (item,) = source.facts([record])
@@ -57,6 +58,7 @@ def _read_edge(record: Record, source: Source) -> Iterator[Item]:
         arguments |= {"at": source.time(edge.get("valid_at"), line) or data.at, "ttl": ttl}
         with errors_on_line(line):
             event = make_event(Remembered, source.tenant, source.params | arguments)
+        source.changes.versions |= dict.fromkeys(id_fields, data.subject(item.event.id))
         yield Item(line, replace(item.event, data=event.data))
 
 

@@ -1,7 +1,9 @@
 """Reads Letta's agent files (`.af`). The first version is one agent, and the second has a list of them."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import orjson
@@ -10,7 +12,9 @@ from pydantic import Field
 from treemem._files.json_records import read_json_objects
 from treemem._files.readers.notes import read_notes
 from treemem._files.readers.source import Shape, Source, message
-from treemem._files.records import Item, Record
+from treemem._files.records import Item, Record, fingerprint
+from treemem_schemas import ids
+from treemem_schemas.events import Observed
 
 # Some of Letta's own examples are JSON inside a JSON string.
 _QUOTED_FILE = re.compile(r'\s*\{\s*"(?:agents|agent_type)"')
@@ -88,9 +92,18 @@ def read(source: Source) -> Iterator[Item]:
         source.left_out["tools"] += len(file.tools or []) + sum(len(one.tools or []) for one in file.agents)
         yield from source.replacing(source.facts(_notes(file, record.line, source)))
         for agent in file.agents:
-            about = {"session": f"letta-{agent.name}"}
-            messages = _messages(agent, source)
-            yield from source.turns(message(record.line, fields, at, about) for fields, at in messages)
+            yield from _turns(agent, record.line, source)
+
+
+def _turns(agent: _Agent, line: int, source: Source) -> Iterator[Item]:
+    """Yields an agent's turns. A later file may lack the earliest, so a turn's time identifies it."""
+    about, times_seen = {"session": f"letta-{agent.name}"}, Counter[str]()
+    for item in source.turns(message(line, fields, at, about) for fields, at in _messages(agent, source)):
+        if isinstance(item.event.data, Observed) and item.event.data.at:
+            digest = fingerprint(source.options.idempotency_key, item.event.data)
+            times_seen[digest] += 1
+            item = Item(line, replace(item.event, id=ids.derive("message", digest, str(times_seen[digest]))))
+        yield item
 
 
 def _notes(file: _File, line: int, source: Source) -> Iterator[Record]:

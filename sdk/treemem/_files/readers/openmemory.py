@@ -18,7 +18,11 @@ def recognises(record: Record) -> bool:
 
 def read(source: Source) -> Iterator[Item]:
     """Yields the active memories, each as the format `facts` reads it."""
-    return source.facts(_active_memories(source))
+    for record in _active_memories(source):
+        (item,) = source.facts([record])
+        # The backup's two files give a memory different fields, and so different nodes.
+        source.changes.versions["id", str(record.fields.get("id"))] = item.event.subject or ""
+        yield item
 
 
 def _active_memories(source: Source) -> Iterator[Record]:

@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, TypeVar
@@ -11,13 +12,14 @@ from typing import Any, TypeVar
 import orjson
 from pydantic import BaseModel, ConfigDict
 
+from treemem._files.changes import ORIGIN_FIELD, Changes, Conversation
 from treemem._files.chats import read_chats
 from treemem._files.dates import DateReader
 from treemem._files.decoding import TextFile
 from treemem._files.facts import read_facts
 from treemem._files.json_records import read_json_objects
 from treemem._files.records import ImportOptions, Item, Record, errors_on_line
-from treemem._files.retiring import FILE_FIELD, Changes
+from treemem_schemas.errors import InvalidInput
 from treemem_schemas.events import Observed, Remembered
 from treemem_schemas.fields import validated
 from treemem_schemas.limits import Limits
@@ -42,7 +44,7 @@ class Source:
         name: The file's name without its folder, or "" if it has none.
         records: Reads the file from its start, and yields its records.
         params: The arguments that all writes share.
-        changes: Collects what the file says about the memories of earlier imports.
+        changes: Collects what the file says about the memories and turns of earlier imports.
         left_out: How many things of each kind are not imported, by a phrase in the plural.
     """
 
@@ -91,6 +93,28 @@ class Source:
             else:
                 yield item
 
+    def conversation(
+        self, origin: str, session: str | None, messages: Iterable[Record], times: Iterable[Any]
+    ) -> Iterator[Item]:
+        """Yields a conversation's turns, marked so that they replace those of its earlier imports.
+
+        `origin` identifies the conversation, and is no part of an event's id. `times` are those of its other
+        changes, such as the messages that are left out, and are read after the last message.
+        """
+        if not session:
+            yield from self.turns(messages)
+            return
+        new = Conversation(origin, self.options.session or session)
+        conversation = self.changes.conversations.setdefault(origin, new)
+        for item in self.turns(messages):
+            assert isinstance(item.event.data, Observed)
+            self.changes.turns[item.event.data.subject(item.event.id)] = conversation
+            conversation.note_time(item.event.data.at)
+            yield _with_origin(item, origin)
+        for time in times:
+            with suppress(InvalidInput):  # Nothing is imported from where this time stands.
+                conversation.note_time(self.time(time, 0))
+
     def facts(self, records: Iterable[Record]) -> Iterator[Item]:
         """Yields the memories for records of the format `facts`."""
         return read_facts(records, self.options, self.dates, self.tenant, self.params)
@@ -103,15 +127,19 @@ class Source:
         if self.name:
             self.changes.files.add(self.name)
         for item in memories:
-            data = item.event.data
-            if self.name and isinstance(data, Remembered) and data.content:
-                self.changes.kept.add(data.subject(item.event.id))
-                metadata = {**(data.content.metadata or {}), FILE_FIELD: self.name}
-                content = data.content.model_copy(update={"metadata": metadata})
-                item = item._replace(
-                    event=replace(item.event, data=data.model_copy(update={"content": content}))
-                )
+            if self.name and isinstance(item.event.data, Remembered):
+                self.changes.kept.add(item.event.data.subject(item.event.id))
+                item = _with_origin(item, self.name)
             yield item
+
+
+def _with_origin(item: Item, origin: str) -> Item:
+    """Returns a memory or a turn whose metadata says where it is from."""
+    data = item.event.data
+    assert isinstance(data, Remembered | Observed) and data.content
+    metadata = {**(data.content.metadata or {}), ORIGIN_FIELD: origin}
+    content = data.content.model_copy(update={"metadata": metadata})
+    return item._replace(event=replace(item.event, data=data.model_copy(update={"content": content})))
 
 
 def message(line: int, fields: Mapping[str, Any], at: Any, conversation: Mapping[str, Any]) -> Record:
