@@ -30,7 +30,7 @@ def open_archive(resources: ExitStack, file: BinaryIO, limits: Limits) -> Archiv
         archive = resources.enter_context(ZipFile(file))
         files = {info.filename.replace("\\", "/"): info for info in archive.infolist()}
         paths = sorted(path for path in files if not _is_clutter(path))
-        chosen = [path for path in paths if _EXPORTED.fullmatch(PurePosixPath(path).name)]
+        chosen = [path for path in paths if is_exported(path)]
         chosen = chosen or [path for path in paths if path.lower().endswith(_SUFFIXES)]
         if not chosen:
             raise InvalidInput(
@@ -46,6 +46,11 @@ def open_archive(resources: ExitStack, file: BinaryIO, limits: Limits) -> Archiv
             f"the file is a damaged zip archive or workbook ({error}); download it again, or save it as CSV"
         ) from None
     return Archive(members, [path for path in paths if path not in members])
+
+
+def is_exported(path: str) -> bool:
+    """Returns whether a file has a name that the export of another tool gives it."""
+    return bool(_EXPORTED.fullmatch(PurePosixPath(path).name))
 
 
 def _open_member(resources: ExitStack, archive: ZipFile, info: ZipInfo) -> BinaryIO:

@@ -15,7 +15,7 @@ from treemem_schemas.unicode import normalize_unicode
 # No real date is longer, and dateutil's time grows faster than the length of its input.
 _MAX_DATE_CHARS = 200
 # Seconds in the first group, or milliseconds in the second.
-_UNIX_TIME = re.compile(r"([0-9]{9,10}(?:\.[0-9]+)?)|([0-9]{12,13})(?:\.0+)?")
+_UNIX_TIME = re.compile(r"([0-9]{9,10}(?:\.[0-9]+)?)|([0-9]{12,13}(?:\.[0-9]+)?)")
 # 202403051030. Read as Unix time, such digits would be before 1977 or after 2030.
 _COMPACT_TIME = re.compile(r"(?:19|20)[0-9]{2}(?:0[1-9]|1[0-2])[0-3][0-9][0-2][0-9](?:[0-5][0-9]){0,2}")
 _ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:$|[T ])|[0-9]{8}(?:$|T)")
@@ -85,7 +85,7 @@ class DateReader:
             text = f"{text[:8]}T{text[8:]}"
         text = _DOTTED_HOUR.sub(lambda match: match[0].replace(".", ":"), text)
         if unix := _UNIX_TIME.fullmatch(text):
-            seconds = float(unix[1]) if unix[1] else int(unix[2]) / 1000
+            seconds = float(unix[1]) if unix[1] else float(unix[2]) / 1000
             return datetime.fromtimestamp(seconds, UTC).replace(tzinfo=None)
         if _ISO_DATE.match(text):
             with suppress(ValueError):

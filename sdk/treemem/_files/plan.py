@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import PurePath
 from typing import Any, BinaryIO
 
 from treemem._download import File
-from treemem._files.archives import open_archive
+from treemem._files.archives import is_exported, open_archive
 from treemem._files.changes import Changes
 from treemem._files.dates import DateReader
 from treemem._files.decoding import TextFile, open_seekable
@@ -107,14 +107,15 @@ class ImportPlan:
             return {"": opened(source, path)}, []
         (members, unread), files = open_archive(resources, source, self._limits), {}
         for inner_path, member in members.items():
-            with _errors_in(inner_path):
+            must_be_readable = len(members) == 1 or is_exported(inner_path)
+            with _errors_in(inner_path), nullcontext() if must_be_readable else suppress(InvalidInput):
                 file, is_markdown = opened(member, inner_path), format_by_name(inner_path) == "markdown"
                 may_be_general = len(members) == 1 and not is_markdown
                 is_table = inner_path.lower().endswith((".csv", ".tsv"))
                 if may_be_general or (not is_table and file.find_reader()):
                     files[inner_path] = file
-                else:
-                    unread.append(inner_path)
+            if inner_path not in files:
+                unread.append(inner_path)
         if not files:
             raise InvalidInput(
                 f"the file is a zip archive of {_listed(unread)}, and none has the shape of another tool's "

@@ -232,6 +232,60 @@ def test_notes_are_the_agent_s_and_prose_is_a_document():
         read(prose, "manual.md")
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "notes"),
+    [
+        (
+            "USER.md",
+            "Likes tea\n§\nUses vim,\nnot nano\n§\nSee § 3",
+            ["Likes tea", "Uses vim, not nano", "See § 3"],
+        ),
+        ("a.md", "1、喝茶\n2.跑步\n-游泳\n－ 爬山\n", ["喝茶", "跑步", "游泳", "爬山"]),
+        ("MEMORY.md", "1.5升水\n\n-5度\n", ["1.5升水", "-5度"]),
+        ("tests.md", "---\nname: a\ndescription: b\ntype: feedback\n---\nUse no mocks.\n", ["Use no mocks."]),
+    ],
+)
+def test_notes_are_split_as_agents_and_people_write_them(name, text, notes):
+    assert said(read(text, name)[1]) == notes
+
+
+@pytest.mark.parametrize("heading", ["2025-05-06", "2025/5/6", "2025年5月6日 周二"])
+def test_a_heading_that_is_a_date_gives_its_notes_their_time(heading):
+    assert str(read(f"## {heading}\n- Swam\n", "a.md")[1][0].data.at.date()) == "2025-05-06"
+
+
+def test_an_odd_conversation_does_not_stop_an_export():
+    odd = {"a": exports.chatgpt_node(None, "critic", "Porto"), "b": exports.chatgpt_node("a", "user", None)}
+    odd["c"] = exports.chatgpt_node("b", "user", "Late", create_time=1746518400123.5)
+    report, events = read(lines([{"mapping": odd}, {"mapping": None}]))
+
+    assert (said(events), events[0].data.at.year) == ([("user", "Late")], 2025)
+    assert report.notices[0] == "messages with the role 'critic' are left out: 1"
+
+
+def test_what_is_empty_or_encrypted_gives_no_turn():
+    compaction = exports.codex_line("response_item", type="compaction", encrypted_content="Porto")
+
+    assert ids(lines([*exports.CODEX[:7], compaction])) == ids(FILES["codex.jsonl"])
+    assert ids(json.dumps([{"conversations": []}, exports.SHAREGPT])) == ids(FILES["sharegpt.json"])
+    assert read('{"entities": [], "relations": []}')[0].reader == "mcp_memory"
+
+
+def test_categories_that_have_no_names_are_counted():
+    report, _ = read(lines([exports.OPENMEMORY[1] | {"category_ids": ["c1"]}]))
+
+    assert report.notices == ["categories, whose names are in memories.jsonl, are left out: 1"]
+
+
+def test_a_folder_of_transcripts_may_hold_files_that_cannot_be_read():
+    report, events = read(zipped({"a.jsonl": FILES["codex.jsonl"], "b.json": "{oops", "c.json": b"\x1f\x8b"}))
+
+    assert said(events) == EXPECTED["codex.jsonl"]
+    assert report.notices[-1] == "these files in the archive are left out: 'b.json', 'c.json'"
+    with pytest.raises(InvalidInput, match=r"conversations-001\.json: line 1"):
+        read(zipped({"conversations-000.json": FILES["chatgpt.json"], "conversations-001.json": "{oops"}))
+
+
 def test_an_archive_gives_all_parts_of_an_export_and_names_its_other_files():
     parts = {f"conversations-00{n}.json": json.dumps([exports.CLAUDE | {"uuid": str(n)}]) for n in (1, 0)}
     others = {

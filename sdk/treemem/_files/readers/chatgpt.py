@@ -7,6 +7,7 @@ from typing import Any
 
 import orjson
 
+from treemem._files.chats import ROLES
 from treemem._files.readers.source import Shape, Source, branch, hosted_result, message
 from treemem._files.records import Item, Record
 
@@ -35,7 +36,7 @@ class _Metadata(Shape):
 
 class _Message(Shape):
     author: _Author
-    content: _Content
+    content: _Content | None = None
     create_time: Any = None
     recipient: str | None = None
     metadata: _Metadata | None = None
@@ -47,7 +48,7 @@ class _Node(Shape):
 
 
 class _Conversation(Shape):
-    mapping: dict[str, _Node]
+    mapping: dict[str, _Node] | None
     current_node: str | None = None
     conversation_id: str | None = None
     id: str | None = None
@@ -70,9 +71,10 @@ def read(source: Source) -> Iterator[Item]:
     source.changes.accounts.add("chatgpt")
     for record in source.records():
         chat = source.parse(_Conversation, record)
-        parents = {id: node.parent for id, node in chat.mapping.items()}
+        nodes = chat.mapping or {}
+        parents = {id: node.parent for id, node in nodes.items()}
         leaf = chat.current_node if chat.current_node in parents else next(reversed(parents), None)
-        others = {id: node.message for id, node in chat.mapping.items() if node.message}
+        others = {id: node.message for id, node in nodes.items() if node.message}
         current = [others.pop(id) for id in branch(parents, leaf) if id in others]
         source.left_out["messages that were edited away or regenerated"] += len(others)
         about = {"session": (session := chat.conversation_id or chat.id), "at": chat.create_time}
@@ -101,7 +103,7 @@ def _words_in(widget: re.Match[str]) -> str:
 
 def _as_chat_message(said: _Message, source: Source) -> dict[str, Any] | None:
     """Returns a message in a shape that `observe_messages` takes, or None if it is left out."""
-    content, metadata, role = said.content, said.metadata or _Metadata(), said.author.role
+    content, metadata, role = said.content or _Content(), said.metadata or _Metadata(), said.author.role
     # A part is a text, or an object for an image, a sound or the sound's transcript.
     parts = [part.get("text") if isinstance(part, dict) else part for part in content.parts or []]
     texts = [part for part in (*parts, content.text, content.result) if part and isinstance(part, str)]
@@ -109,7 +111,9 @@ def _as_chat_message(said: _Message, source: Source) -> dict[str, Any] | None:
     if role == "assistant":
         text = _OLDER_CITATION.sub("", text)
     source.left_out["images, sounds and files"] += max(parts.count(None), len(metadata.attachments or []))
-    if content.content_type in ("thoughts", "reasoning_recap"):
+    if role not in ROLES:
+        source.left_out[f"messages with the role {role[:40]!r}"] += 1
+    elif content.content_type in ("thoughts", "reasoning_recap"):
         source.left_out["the model's thoughts"] += 1
     elif content.content_type.endswith("_editable_context"):
         source.left_out["copies of custom instructions and saved memories"] += 1

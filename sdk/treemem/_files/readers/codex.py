@@ -9,6 +9,8 @@ from treemem._files.readers.source import Shape, Source, message
 from treemem._files.records import Item, Record, errors_on_line
 from treemem_schemas.messages.turns import read_turns
 
+_BOOKKEEPING = ("ghost_snapshot", "compaction", "compaction_summary")
+
 
 class _Line(Shape):
     type: str | None = None
@@ -96,7 +98,7 @@ def _messages(places: Iterable[_Place], rollback_times: list[Any], source: Sourc
                 source.left_out["messages that were rolled back"] += 1
             case "response_item", {"role": "developer" | "system"}:
                 source.left_out["Codex's own instructions"] += 1
-            case "response_item", dict(item) if item.get("type") != "ghost_snapshot":
+            case "response_item", dict(item) if item.get("type") not in _BOOKKEEPING:
                 yield message(number, item, line.timestamp, {"session": header.session, "at": header.at})
             case _:
                 source.left_out["lines that are no messages, such as events and settings,"] += 1

@@ -33,7 +33,7 @@ def recognises(record: Record) -> bool:
     match record.fields:
         case {"entityType": _, "observations": list()} | {"from": _, "to": _, "relationType": _}:
             return True
-        case {"entities": [{"entityType": _}, *_], "relations": list()}:
+        case {"entities": [{"entityType": _}, *_] | [], "relations": list()}:
             return True
     return False
 

@@ -26,11 +26,17 @@ _CODE_OR_STRUCK = re.compile(r"`+[^`]*`+|(~~(?!\s)(?:[^~]|~(?!~))++~~|<(del|s|st
 _BOLD = re.compile(r"(?<![\w*/])\*\*(?=[^\s/])([^*]+)\*\*")
 _BOLD_LINE = re.compile(r"\*\*[^*\n]+\*\*:?")
 # Markdown takes neither "• item" for an item nor "##Title" for a heading, but people write them as such.
-_TYPED_BULLET = re.compile(r"^([ \t]*)[•·▪●○][ \t]*", re.MULTILINE)
+# Chinese is typed with no space after a dash, and with its own punctuation after a number.
+_BULLET = r"[•·▪●○－]|-(?=[\u3400-\u9fff])|[0-9]{1,3}(?:[、）]|[.．](?=[\u3400-\u9fff]))"
+_TYPED_BULLET = re.compile(rf"^([ \t]*)(?:{_BULLET})[ \t]*", re.MULTILINE)
+# Hermes puts this line between two notes.
+_SEPARATOR = re.compile(r"^§[ \t]*$", re.MULTILINE)
+# Claude Code keeps each memory in a file of its own, whose front matter gives one of these types.
+_MEMORY_TYPE = re.compile(r"^[ \t]*type:[ \t]*(?:user|feedback|project|reference)[ \t]*$", re.MULTILINE)
 _TIGHT_HEADING = re.compile(r"^(#{2,6}(?=[^#\s])|#(?=[\u3400-\u9fff]))", re.MULTILINE)
 _GENERIC_TITLE = re.compile(r"\b(?:memory|memories|notes?)\b|\.md$|记忆|笔记", re.IGNORECASE)
-_DAY = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
-_ITEM = re.compile(r" ?(?:[-*+]\s|[0-9]{1,3}[.)]\s|[•·▪●○])")
+_DAY = re.compile(r"([0-9]{4})[-/年]([0-9]{1,2})[-/月]([0-9]{1,2})(?![0-9])")
+_ITEM = re.compile(rf" ?(?:[-*+]\s|[0-9]{{1,3}}[.)]\s|{_BULLET})")
 _MEMORY_FILES = ("memory.md", "memories.md", "user.md")
 _BOLD_LEVEL = 7
 _MAX_CONTEXT_CHARS = 200
@@ -44,8 +50,9 @@ def is_memory_file(name: str) -> bool:
 
 
 def looks_like_notes(name: str, start: str) -> bool:
-    """Returns whether a file is Markdown notes, by its name or because it is mostly items and rows."""
-    if is_memory_file(name):
+    """Returns whether a file is notes, by its name or its front matter, or as mostly items and rows."""
+    front_matter = match[0] if (match := _FRONT_MATTER.match(start)) else ""
+    if is_memory_file(name) or (_MEMORY_TYPE.search(front_matter) and "\ndescription:" in front_matter):
         return True
     lines = [line for line in _FRONT_MATTER.sub("", start).split("\n") if line.strip()]
     body = [line for line in lines if not line.startswith(("#", "  ", "\t")) and re.search(r"\w", line)]
@@ -101,7 +108,8 @@ def _without_hidden_text(text: str, left_out: Counter[str]) -> str:
         return "\n" * match[0].count("\n")
 
     text = _CODE_OR_COMMENT.sub(blanked, _FRONT_MATTER.sub(blanked, text.replace("\r\n", "\n")))
-    return _TIGHT_HEADING.sub(r"\1 ", _TYPED_BULLET.sub(r"\1- ", text.replace("\xa0", " ")))
+    text = _SEPARATOR.sub("", text.replace("\xa0", " "))
+    return _TIGHT_HEADING.sub(r"\1 ", _TYPED_BULLET.sub(r"\1- ", text))
 
 
 def _with_next(blocks: list[SyntaxTreeNode]) -> Iterator[tuple[SyntaxTreeNode, str]]:
@@ -175,7 +183,7 @@ def _as_fact(note: str, above: list[str], left_out: Counter[str]) -> dict[str, A
     fields = {"text": f"{' > '.join(titles)}: {text}" if titles else text, "source": "agent"}
     for day in filter(None, map(_DAY.match, titles)):
         with suppress(ValueError):
-            fields["at"] = date.fromisoformat(day[0]).isoformat()
+            fields["at"] = date(*map(int, day.groups())).isoformat()
     return fields
 
 

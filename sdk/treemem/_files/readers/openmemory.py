@@ -33,6 +33,9 @@ def _active_memories(source: Source) -> Iterator[Record]:
         if updated_at := source.time(record.fields.get("updated_at"), record.line):
             source.changes.updated[id] = updated_at
         if state == "active":
+            source.left_out["categories, whose names are in memories.jsonl,"] += bool(
+                record.fields.get("category_ids")
+            )
             yield record
         else:
             source.left_out[f"{state} memories"] += 1

@@ -28,10 +28,10 @@ class _Conversation(Shape):
 
 
 def recognises(record: Record) -> bool:
-    """Returns whether a record is a message, or a conversation that begins with one."""
+    """Returns whether a record is a message, or a conversation that begins with one or has none."""
     lists = (record.fields.get(name) for name in _LISTS)
     firsts = [messages[0] for messages in lists if messages and isinstance(messages, list)]
-    return any(map(_is_message, [record.fields, *firsts]))
+    return record.fields.get("conversations") == [] or any(map(_is_message, [record.fields, *firsts]))
 
 
 def read(source: Source) -> Iterator[Item]:
