@@ -10,6 +10,7 @@ from importlib import import_module
 from treemem_cli.options import Parser, command_adder
 from treemem_cli.options.attachments import attachment_command
 from treemem_cli.options.graph import graph_commands
+from treemem_cli.options.hooks import hooks_command
 from treemem_cli.options.mcp import mcp_command
 from treemem_cli.options.operating import operator_commands, token_commands
 from treemem_cli.options.review import review_commands
@@ -17,6 +18,7 @@ from treemem_cli.options.running import role_commands, stack_commands
 from treemem_cli.options.spaces import space_commands
 from treemem_cli.options.tenants import key_commands, quota_command
 from treemem_cli.options.transfer import transfer_commands
+from treemem_cli.options.watch import watch_commands
 from treemem_schemas.errors import TreememError
 
 # A batch of events is thousands of objects that are freed together, so searching them for cycles is wasted.
@@ -45,11 +47,13 @@ def parser() -> ArgumentParser:
     add = command_adder(commands)
     stack_commands(add)
     space_commands(add)
+    watch_commands(add)
     graph_commands(add)
     review_commands(add)
     transfer_commands(add)
     attachment_command(add)
     mcp_command(add)
+    hooks_command(add)
     operator_commands(add)
     quota_command(add)
     role_commands(add)

@@ -138,6 +138,43 @@ def test_a_transcript_that_has_grown_keeps_its_ids():
     assert ids(lines(exports.CLAUDE_CODE[:6])) == ids(FILES["claude_code.jsonl"])[:5]
 
 
+def test_a_conversation_keeps_its_ids_wherever_it_stands_in_an_export():
+    other = exports.CHATGPT | {"conversation_id": "newer", "current_node": "edited"}
+
+    assert ids(lines([other, exports.CHATGPT]), session="all")[1:] == ids(
+        FILES["chatgpt.json"], session="all"
+    )
+
+
+def test_an_agent_file_that_has_lost_its_first_messages_keeps_the_ids_of_the_rest():
+    later = exports.LETTA_V1 | {"messages": exports.LETTA_V1["messages"][3:]}
+
+    assert ids(json.dumps(later))[-1] == ids(FILES["letta.af"])[-1]
+
+
+def test_a_forked_rollout_has_its_own_session_and_joined_rollouts_have_theirs():
+    fork = [exports.codex_line("session_meta", id="fork", forked_from_id="trip"), *exports.CODEX]
+    events = read(lines([*fork, *exports.CODEX]))[1]
+
+    assert [event.data.session for event in events] == ["fork"] * 4 + ["trip"] * 4
+
+
+@pytest.mark.parametrize(
+    ("written", "shown"),
+    [
+        ('去\ue200entity\ue202["place","西湖","杭州"]\ue201吧', "去西湖吧"),
+        ("Read \ue200entity\ue202Emma\ue201.", "Read Emma."),
+        ("See \ue200url\ue202the tides\ue202turn0search0\ue201.", "See the tides."),
+        ('Here.\ue200image_group\ue202{"query":["sea"]}\ue201', "Here."),
+        ("\ue203At noon\ue204【3:1†source】.【注意】", "At noon.【注意】"),
+    ],
+)
+def test_chatgpt_s_links_and_widgets_become_the_words_that_it_shows(written, shown):
+    chat = {"mapping": {"a": exports.chatgpt_node(None, "assistant", written)}}
+
+    assert said(read(json.dumps(chat))[1]) == [("assistant", shown)]
+
+
 def test_nothing_is_extracted_from_a_conversation_that_was_not_to_be_remembered():
     _, events = read(lines([exports.CHATGPT | {"is_do_not_remember": True}, exports.CHATGPT]))
 
@@ -193,6 +230,60 @@ def test_notes_are_the_agent_s_and_prose_is_a_document():
     assert said(read(prose, "MEMORY.md")[1]) == ["Pump: I live in Pune."]
     with pytest.raises(InvalidInput, match=r"add_document.*notes"):
         read(prose, "manual.md")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "notes"),
+    [
+        (
+            "USER.md",
+            "Likes tea\n§\nUses vim,\nnot nano\n§\nSee § 3",
+            ["Likes tea", "Uses vim, not nano", "See § 3"],
+        ),
+        ("a.md", "1、喝茶\n2.跑步\n-游泳\n－ 爬山\n", ["喝茶", "跑步", "游泳", "爬山"]),
+        ("MEMORY.md", "1.5升水\n\n-5度\n", ["1.5升水", "-5度"]),
+        ("tests.md", "---\nname: a\ndescription: b\ntype: feedback\n---\nUse no mocks.\n", ["Use no mocks."]),
+    ],
+)
+def test_notes_are_split_as_agents_and_people_write_them(name, text, notes):
+    assert said(read(text, name)[1]) == notes
+
+
+@pytest.mark.parametrize("heading", ["2025-05-06", "2025/5/6", "2025年5月6日 周二"])
+def test_a_heading_that_is_a_date_gives_its_notes_their_time(heading):
+    assert str(read(f"## {heading}\n- Swam\n", "a.md")[1][0].data.at.date()) == "2025-05-06"
+
+
+def test_an_odd_conversation_does_not_stop_an_export():
+    odd = {"a": exports.chatgpt_node(None, "critic", "Porto"), "b": exports.chatgpt_node("a", "user", None)}
+    odd["c"] = exports.chatgpt_node("b", "user", "Late", create_time=1746518400123.5)
+    report, events = read(lines([{"mapping": odd}, {"mapping": None}]))
+
+    assert (said(events), events[0].data.at.year) == ([("user", "Late")], 2025)
+    assert report.notices[0] == "messages with the role 'critic' are left out: 1"
+
+
+def test_what_is_empty_or_encrypted_gives_no_turn():
+    compaction = exports.codex_line("response_item", type="compaction", encrypted_content="Porto")
+
+    assert ids(lines([*exports.CODEX[:7], compaction])) == ids(FILES["codex.jsonl"])
+    assert ids(json.dumps([{"conversations": []}, exports.SHAREGPT])) == ids(FILES["sharegpt.json"])
+    assert read('{"entities": [], "relations": []}')[0].reader == "mcp_memory"
+
+
+def test_categories_that_have_no_names_are_counted():
+    report, _ = read(lines([exports.OPENMEMORY[1] | {"category_ids": ["c1"]}]))
+
+    assert report.notices == ["categories, whose names are in memories.jsonl, are left out: 1"]
+
+
+def test_a_folder_of_transcripts_may_hold_files_that_cannot_be_read():
+    report, events = read(zipped({"a.jsonl": FILES["codex.jsonl"], "b.json": "{oops", "c.json": b"\x1f\x8b"}))
+
+    assert said(events) == EXPECTED["codex.jsonl"]
+    assert report.notices[-1] == "these files in the archive are left out: 'b.json', 'c.json'"
+    with pytest.raises(InvalidInput, match=r"conversations-001\.json: line 1"):
+        read(zipped({"conversations-000.json": FILES["chatgpt.json"], "conversations-001.json": "{oops"}))
 
 
 def test_an_archive_gives_all_parts_of_an_export_and_names_its_other_files():
