@@ -20,7 +20,7 @@ MAX_INSTRUCTION_CHARS = 2000
 EXTRACTION_SETTINGS = frozenset({"timezone", "extract_instructions", "forget_on_request", "consolidate"})
 
 
-class Policy(BaseModel, frozen=True, defer_build=True):
+class Policy(BaseModel, frozen=True, defer_build=True, json_schema_serialization_defaults_required=True):
     """Holds a space's settings, which docs/lifecycle.md explains. Defaults suit a long-lived assistant."""
 
     base: Share = 0.6

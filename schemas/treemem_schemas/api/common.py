@@ -39,14 +39,17 @@ def wrap_string(value: Any) -> Any:
 Moment = Annotated[Any, PlainValidator(to_moment, json_schema_input_type=str)]
 After = Annotated[Any, PlainValidator(_to_position_or_latest, json_schema_input_type=str)]
 Budget = Annotated[int, Field(ge=1, le=MAX_BUDGET_TOKENS)]
-Types = Annotated[Many[ShownType], BeforeValidator(wrap_string)]
+Types = Annotated[
+    Many[ShownType], BeforeValidator(wrap_string, json_schema_input_type=list[ShownType] | ShownType)
+]
+_Afters = Annotated[Many[After], BeforeValidator(wrap_string, json_schema_input_type=list[str] | str)]
 T = TypeVar("T")
 
 
 class Wait(Model):
     """Says which writes a read must see, and how long it may wait for them to be folded."""
 
-    after: Annotated[Many[After], BeforeValidator(wrap_string)] = Field(
+    after: _Afters = Field(
         default_factory=list,
         description="Positions to wait for; `latest` stands for all that is in the log now.",
     )
@@ -67,7 +70,8 @@ class Read(Wait):
 class Result(BaseModel):
     """The base of every reply. An older client ignores the fields that a newer server adds."""
 
-    model_config = ConfigDict(frozen=True, defer_build=True)
+    # A reply always has all of its fields, so the OpenAPI document calls even those with a default required.
+    model_config = ConfigDict(frozen=True, defer_build=True, json_schema_serialization_defaults_required=True)
 
 
 class Page(Result, Generic[T]):

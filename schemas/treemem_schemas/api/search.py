@@ -19,7 +19,9 @@ def _without_half_characters(query: Any) -> Any:
 
 
 QueryText = Annotated[Text, BeforeValidator(_without_half_characters)]
-OtherSpaces = Annotated[Many[Name], BeforeValidator(wrap_string), Field(max_length=32)]
+_Spaces = Annotated[Many[Name], Field(max_length=32)]
+OtherSpaces = Annotated[_Spaces, BeforeValidator(wrap_string, json_schema_input_type=_Spaces | Name)]
+_Tags = Annotated[Many[Text], BeforeValidator(wrap_string, json_schema_input_type=list[str] | str)]
 
 
 class Search(Read):
@@ -37,7 +39,7 @@ class Recall(Search):
 
     limit: int = Field(default=10, ge=1, le=1000)
     type: Types | None = None
-    tags: Annotated[Many[Text], BeforeValidator(wrap_string)] | None = None
+    tags: _Tags | None = None
     metadata: Metadata | None = Field(
         default=None, description="Values, or the operators $eq $ne $gt $gte $lt $lte $in $and $or."
     )
