@@ -62,7 +62,12 @@ export class Claim {
 }
 
 /** Asks for a claim. If an earlier call got no answer, this one repeats its attempt, and so wins if it did. */
-export async function makeClaim(space: Space, task: string, key: string, options: CallOptions): Promise<Claim> {
+export async function makeClaim(
+  space: Space,
+  task: string,
+  key: string,
+  options: CallOptions,
+): Promise<Claim> {
   const unanswered = space.transport.unansweredClaims;
   const claimId = JSON.stringify([space.name, task, key]);
   const earlier = unanswered.get(claimId);

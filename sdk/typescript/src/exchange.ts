@@ -59,7 +59,7 @@ export class Exchange {
   /** Returns the rest of the reply. */
   async bytes(): Promise<Uint8Array> {
     const chunks = [];
-    for (let chunk; (chunk = await this.read()); ) chunks.push(chunk);
+    for (let chunk; (chunk = await this.read());) chunks.push(chunk);
     return new Uint8Array(await new Blob(chunks as BlobPart[]).arrayBuffer());
   }
 
@@ -96,7 +96,9 @@ export class Exchange {
       this.close();
       this.#signal?.throwIfAborted();
       const { url } = this.#settings;
-      const hint = url.startsWith("http://127.0.0.1:") ? "; if it is the local stack's, see `treemem status`" : "";
+      const hint = url.startsWith("http://127.0.0.1:")
+        ? "; if it is the local stack's, see `treemem status`"
+        : "";
       throw new Unavailable(`the API at ${url} does not answer: ${describe(error)}${hint}`, { cause: error });
     } finally {
       cancelTimer();

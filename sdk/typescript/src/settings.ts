@@ -49,7 +49,8 @@ export function requireOptions(options: unknown): void {
 
 /** Returns a timeout, or throws `InvalidInput`. */
 export function checkedTimeout(seconds: number): number {
-  if (!Number.isFinite(seconds) || seconds < 0) throw new InvalidInput("timeout: expected a number of seconds");
+  if (!Number.isFinite(seconds) || seconds < 0)
+    throw new InvalidInput("timeout: expected a number of seconds");
   return seconds;
 }
 

@@ -20,7 +20,11 @@ export async function sleep(seconds: number, signal?: AbortSignal): Promise<void
 }
 
 /** Waits until some work has ended, the time is up or the signal aborts. Returns whether the work ended. */
-export async function waitAtMost(work: Promise<unknown>, seconds: number, signal?: AbortSignal): Promise<boolean> {
+export async function waitAtMost(
+  work: Promise<unknown>,
+  seconds: number,
+  signal?: AbortSignal,
+): Promise<boolean> {
   if (signal?.aborted) return false;
   return new Promise((resolve) => {
     const end = (hasEnded: boolean) => {

@@ -64,7 +64,8 @@ export class Transport {
       } catch (error) {
         if (!isTransient(error)) throw error;
         if (now() - started > limit / 2) limit = timeout; // the request, or the fold, may just be slow
-        const pause = error instanceof Throttled ? error.retryAfterSeconds : backoff * (0.5 + Math.random() / 2);
+        const pause =
+          error instanceof Throttled ? error.retryAfterSeconds : backoff * (0.5 + Math.random() / 2);
         if (now() + pause >= deadline) throw error;
         await sleep(pause, request.signal);
       }
@@ -81,7 +82,11 @@ export class Transport {
     }
   }
 
-  async #attempt<T>(request: Request, seconds: number, receive: (exchange: Exchange) => Promise<T>): Promise<T> {
+  async #attempt<T>(
+    request: Request,
+    seconds: number,
+    receive: (exchange: Exchange) => Promise<T>,
+  ): Promise<T> {
     const { route, body, waits, signal, silenceSeconds = 0 } = request;
     const exchange = new Exchange(this.settings, Math.max(seconds + GRACE_SECONDS, silenceSeconds), signal);
     try {

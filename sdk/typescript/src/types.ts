@@ -6,7 +6,9 @@ type Schemas = components["schemas"];
 type Json<Message> = Message extends { content: { "application/json": infer Value } } ? Value : never;
 
 /** The name of a route under `/v1`. */
-export type Route = { [Name in keyof operations]: `/v1/${Name}` extends keyof paths ? Name : never }[keyof operations];
+export type Route = {
+  [Name in keyof operations]: `/v1/${Name}` extends keyof paths ? Name : never;
+}[keyof operations];
 export type Reply<R extends Route> = Json<operations[R]["responses"][200]>;
 type Body<R extends Route> = Json<operations[R]["requestBody"]>;
 

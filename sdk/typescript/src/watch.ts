@@ -135,7 +135,7 @@ export class Watch implements AsyncIterableIterator<Change> {
   /** Waits for a stream's next change. Returns `undefined` if the stream breaks, and so has to be resumed. */
   async #readChange({ events }: Stream): Promise<Change | undefined> {
     try {
-      for (let event; (event = (await events.next()).value); ) {
+      for (let event; (event = (await events.next()).value);) {
         const change = this.#take(event);
         if (change) return change;
       }
@@ -167,7 +167,7 @@ async function* eventsOf(exchange: Exchange): AsyncGenerator<EventSourceMessage,
   const parsed: EventSourceMessage[] = [];
   const parser = createParser({ onEvent: (event) => parsed.push(event) });
   const decoder = new TextDecoder();
-  for (let chunk; (chunk = await exchange.read()); ) {
+  for (let chunk; (chunk = await exchange.read());) {
     parser.feed(decoder.decode(chunk, { stream: true }));
     yield* parsed.splice(0);
   }

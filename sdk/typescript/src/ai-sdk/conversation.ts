@@ -72,7 +72,10 @@ export class Conversation {
       const [parts, causes] = [[...missing.keys()].join(" and "), [...new Set(missing.values())].join("; ")];
       this.#settings.logger.warn(`treemem: a call in ${this.#name} goes on without its ${parts}: ${causes}`);
     }
-    const recalled = { profile: profileText(found.profile, found.defaults), context: contextText(found.context) };
+    const recalled = {
+      profile: profileText(found.profile, found.defaults),
+      context: contextText(found.context),
+    };
     this.#latest = missing.size > 0 ? undefined : { query: query.text, recalled };
     return recalled;
   }
@@ -82,7 +85,9 @@ export class Conversation {
     const server = this.#server;
     const write = this.#store(readMessages).catch((error) => {
       const cause = describe(error);
-      this.#settings.logger.error(`treemem: the new turns of ${this.#name} may not have been stored: ${cause}`);
+      this.#settings.logger.error(
+        `treemem: the new turns of ${this.#name} may not have been stored: ${cause}`,
+      );
     });
     if (!server.isDown && !server.areWritesLate) {
       server.areWritesLate = !(await waitAtMost(write, this.options.timeout));
@@ -123,5 +128,7 @@ export class Conversation {
 function shortened(query: string): string {
   const chars = [...query];
   const half = MAX_QUERY_CHARS / 2 - 1;
-  return chars.length > MAX_QUERY_CHARS ? [...chars.slice(0, half), "\n", ...chars.slice(-half)].join("") : query;
+  return chars.length > MAX_QUERY_CHARS
+    ? [...chars.slice(0, half), "\n", ...chars.slice(-half)].join("")
+    : query;
 }

@@ -70,6 +70,8 @@ function storedPart(part: PromptPart, tools: CallParams["tools"]): object[] {
 
 /** Returns a file with its bytes or its address. */
 function storedFile({ data, mediaType }: FilePart): object {
+  // Version 6 of the SDK has the bytes, their Base64 or the URL itself in `data`.
+  if (!isObject(data) || !data.type) return { type: "file", mediaType, data };
   switch (data.type) {
     case "data":
       return { type: "file", mediaType, data: data.data };
@@ -84,7 +86,11 @@ function storedFile({ data, mediaType }: FilePart): object {
 
 /** Returns a tool's arguments with sorted keys and their defaults, since the SDK's parsing changes both. */
 function canonical(value: unknown, schema: unknown): unknown {
-  const { properties, items, default: fallback } = isObject(schema) ? schema : ({} as Record<string, unknown>);
+  const {
+    properties,
+    items,
+    default: fallback,
+  } = isObject(schema) ? schema : ({} as Record<string, unknown>);
   const given = value === undefined ? fallback : value;
   if (Array.isArray(given)) return given.map((item) => canonical(item, items));
   if (!isObject(given) || "toJSON" in given) return given;

@@ -45,13 +45,17 @@ export function withMemories(prompt: Prompt, { profile, context }: Recalled): Pr
         ? { ...part, providerOptions: { ...providerOptions, ...part.providerOptions } }
         : part,
     );
-    messages[prompt.lastIndexOf(latest)] = { ...message, content: [...content, { type: "text", text: context }] };
+    messages[prompt.lastIndexOf(latest)] = {
+      ...message,
+      content: [...content, { type: "text", text: context }],
+    };
   }
   if (profile) {
     // Many servers take only one system message, so the profile joins the last of those at the start.
     const index = [...prompt, undefined].findIndex((message) => message?.role !== "system") - 1;
     const system = prompt[index];
-    if (system?.role === "system") messages[index] = { ...system, content: `${system.content}\n\n${profile}` };
+    if (system?.role === "system")
+      messages[index] = { ...system, content: `${system.content}\n\n${profile}` };
     else messages.unshift({ role: "system", content: profile });
   }
   return messages;

@@ -20,7 +20,8 @@ export function observedStream(
 
   function end(): Promise<void> {
     signal?.removeEventListener("abort", end);
-    return (observing ??= reply.content.length > 0 || reply.isWhole ? observe(reply.content) : Promise.resolve());
+    return (observing ??=
+      reply.content.length > 0 || reply.isWhole ? observe(reply.content) : Promise.resolve());
   }
   signal?.addEventListener("abort", end);
 

@@ -5,7 +5,20 @@ import type { Exchange } from "../exchange.js";
 import { requireOptions } from "../settings.js";
 import { SPACE, type Space } from "../space.js";
 import type {
-  Answer, CallOptions, Context, Entity, Erasure, EventRecord, Fields, Finding, Flag, Hit, Node, Options, Policy, Relation,
+  Answer,
+  CallOptions,
+  Context,
+  Entity,
+  Erasure,
+  EventRecord,
+  Fields,
+  Finding,
+  Flag,
+  Hit,
+  Node,
+  Options,
+  Policy,
+  Relation,
 } from "../types.js";
 import { Watch, type WatchOptions } from "../watch.js";
 
@@ -37,7 +50,10 @@ export class Reads {
   }
 
   /** Searches the active nodes by words and by meaning, and returns the hits, best first. */
-  async recall(query: string, options: Options<"recall", "query" | "of_agent"> & ByAgent = {}): Promise<Hit[]> {
+  async recall(
+    query: string,
+    options: Options<"recall", "query" | "of_agent"> & ByAgent = {},
+  ): Promise<Hit[]> {
     return (await this[SPACE].read("recall", { query, of_agent: options.agent }, options)).items;
   }
 
@@ -182,7 +198,7 @@ export class Reads {
 
 async function* download(exchange: Exchange): AsyncGenerator<Uint8Array> {
   try {
-    for (let chunk; (chunk = await exchange.read()); ) yield chunk;
+    for (let chunk; (chunk = await exchange.read());) yield chunk;
   } catch (error) {
     if (!(error instanceof Unavailable)) throw error;
     throw new TreememError("the export broke off before its end; ask for it again", { cause: error });

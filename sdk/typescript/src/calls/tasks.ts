@@ -3,7 +3,17 @@
 import { type Claim, makeClaim } from "../claim.js";
 import { Receipt } from "../receipt.js";
 import { randomId, SPACE } from "../space.js";
-import type { CallOptions, Fields, Hit, Options, PlannedStep, Recovery, Snapshot, Step, Task } from "../types.js";
+import type {
+  CallOptions,
+  Fields,
+  Hit,
+  Options,
+  PlannedStep,
+  Recovery,
+  Snapshot,
+  Step,
+  Task,
+} from "../types.js";
 import { append, Writes } from "./writes.js";
 
 /** The client's calls about tasks. */
@@ -14,7 +24,11 @@ export class Tasks extends Writes {
   }
 
   /** Gives a task a plan, in place of any that it has. A step whose title stays keeps its status. */
-  async plan(task: string, steps: readonly PlannedStep[], options: Options<"plan", "task" | "steps"> = {}): Promise<Receipt> {
+  async plan(
+    task: string,
+    steps: readonly PlannedStep[],
+    options: Options<"plan", "task" | "steps"> = {},
+  ): Promise<Receipt> {
     return append(this, "plan", { task, steps: steps as PlannedStep[] }, options);
   }
 
@@ -63,7 +77,11 @@ export class Tasks extends Writes {
    * @returns The claim. Cause the effect only if it is `won`, and then call its `complete` or `fail`.
    * @throws `Unavailable` if the answer is unknown. Call again: if the first call won, so does the second.
    */
-  async claim(task: string, key: string, options: Options<"claim", "task" | "key" | "attempt"> = {}): Promise<Claim> {
+  async claim(
+    task: string,
+    key: string,
+    options: Options<"claim", "task" | "key" | "attempt"> = {},
+  ): Promise<Claim> {
     return makeClaim(this[SPACE], task, key, options);
   }
 
@@ -78,12 +96,20 @@ export class Tasks extends Writes {
   }
 
   /** Puts a task's nodes and stage back as they were at a position or a time. Its claims stay. */
-  async rewind(task: string, to: string | Date, options: Options<"rewind", "task" | "to"> = {}): Promise<Receipt> {
+  async rewind(
+    task: string,
+    to: string | Date,
+    options: Options<"rewind", "task" | "to"> = {},
+  ): Promise<Receipt> {
     return this.#undo("rewind", { task, to }, options);
   }
 
   /** Copies a task, as it is now or as it was `at` a position or a time. The copy inherits its claims. */
-  async fork(task: string, newTask: string, options: Options<"fork", "task" | "new_task"> = {}): Promise<Receipt> {
+  async fork(
+    task: string,
+    newTask: string,
+    options: Options<"fork", "task" | "new_task"> = {},
+  ): Promise<Receipt> {
     return this.#undo("fork", { task, new_task: newTask }, options);
   }
 

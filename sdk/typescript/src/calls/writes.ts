@@ -4,7 +4,17 @@ import { TreememError } from "../errors.js";
 import { Receipt } from "../receipt.js";
 import { requireOptions } from "../settings.js";
 import { SPACE } from "../space.js";
-import type { CallOptions, Fields, Node, Options, Policy, PolicyChange, Reply, Reversal, Route } from "../types.js";
+import type {
+  CallOptions,
+  Fields,
+  Node,
+  Options,
+  Policy,
+  PolicyChange,
+  Reply,
+  Reversal,
+  Route,
+} from "../types.js";
 import { Reads } from "./reads.js";
 
 type AppendingRoute = { [R in Route]: Reply<R> extends Reply<"remember"> ? R : never }[Route];
@@ -105,11 +115,13 @@ export class Writes extends Reads {
   /** Undoes a `forget`, or makes a superseded, archived or expired node active again, with its content. */
   async restore(id: string, options: Options<"restore", "id"> = {}): Promise<Receipt> {
     // If the API cannot say whether upkeep has purged the content, that comes back at the next upkeep.
-    const purged = await this[SPACE]
-      .read("purged", { id, stale_ok: true }, { timeout: 0, signal: options.signal })
-      .catch((error) => {
-        if (!(error instanceof TreememError)) throw error;
-      });
+    const purged = await this[SPACE].read(
+      "purged",
+      { id, stale_ok: true },
+      { timeout: 0, signal: options.signal },
+    ).catch((error) => {
+      if (!(error instanceof TreememError)) throw error;
+    });
     if (purged?.refill && (options.version ?? purged.refill.version) === purged.refill.version) {
       const category = purged.category as Fields<"refill">["category"];
       return append(this, "refill", { ...purged.refill, category, id }, options);
@@ -151,7 +163,9 @@ export class Writes extends Reads {
   /** Erases for good the passages of every version of a document, and returns a receipt for each. */
   async eraseDocument(name: string, options: Options<"erase_document", "name"> = {}): Promise<Receipt[]> {
     const space = this[SPACE];
-    return this.#receipts(await this.#erasing(space.read("erase_document", { name, ...space.writer }, options)));
+    return this.#receipts(
+      await this.#erasing(space.read("erase_document", { name, ...space.writer }, options)),
+    );
   }
 
   /** Undoes the writes that match every filter that you give, and what was extracted from them. */
