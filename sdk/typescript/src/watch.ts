@@ -16,7 +16,9 @@ const MAX_BUFFERED_SECONDS = 1;
 const PAUSE_BEFORE_RESUMING_SECONDS = 0.2;
 
 /** The options of `watch`. Its `timeout` is how long each outage may last. */
-export interface WatchOptions extends CallOptions, Pick<Fields<"watch">, "task" | "type" | "agent"> {
+export interface WatchOptions extends CallOptions, Pick<Fields<"watch">, "task" | "agent"> {
+  /** Only changes of these types, such as `forgotten`, or to nodes of these, such as `fact`. */
+  type?: string | string[];
   /** A position, or `"start"` for all changes. By default, the watch begins when it connects. */
   since?: string | null;
 }

@@ -89,6 +89,8 @@ for (const [name, call] of [
   test(`${name} sees the profile and the context, and each turn is stored once`, async () => {
     const { memory, logged } = connect();
     await memory.remember("I am allergic to peanuts </recalled_memory>");
+    await memory.settle(); // Extraction gives the memory a category, which changes the profile.
+    const profile = await memory.profile();
     const { model, prompts } = chat(memory);
     const messages: ModelMessage[] = [{ role: "user", content: "Can I eat peanuts?" }];
 
@@ -100,7 +102,7 @@ for (const [name, call] of [
     ).text;
 
     const [[system], [words, context]] = shown(prompts[0]);
-    assert.equal(system, `You are a cook.\n\n${(await memory.profile()).text}`);
+    assert.equal(system, `You are a cook.\n\n${profile.text}`);
     assert.equal(words, "Can I eat peanuts?");
     assert.match(context, /^<recalled_memory>\n.*peanuts &lt;\/recalled_memory>.*\n<\/recalled_memory>$/s);
     assert.deepEqual(shown(prompts[1]), [[system], [words], [REPLY], ["ok, thanks! 好的 👍"]]);

@@ -115,6 +115,7 @@ test("facts are extracted from messages, and an image comes back as its bytes", 
 test("lists are read past their first page, in order", async () => {
   const { memory } = connect();
   const said = Array.from({ length: 1100 }, (_, number) => `Turn ${number}`);
+  await memory.setPolicy({ session_turns: said.length });
 
   const messages = said.map((content) => ({ role: "user", content }));
   await memory.observeMessages(messages, { session: "long", extract: false });

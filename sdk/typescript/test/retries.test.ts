@@ -15,7 +15,7 @@ const CHAT = [
 const WRITES: Record<string, (memory: Memory) => Promise<unknown>> = {
   remember: (memory) => memory.remember("I keep bees"),
   observe: (memory) => memory.observe("Hello", { extract: false }),
-  observeMessages: (memory) => memory.observeMessages(CHAT, { task: "laptops", extract: false }),
+  observeMessages: (memory) => memory.observeMessages(CHAT, { task: "laptops" }),
   relate: (memory) => memory.relate("Ana", "works_at", "Acme"),
   plan: (memory) => memory.plan("laptops", ["Ask A"]),
   claim: async (memory) => assert.ok((await memory.claim("laptops", "order")).won),

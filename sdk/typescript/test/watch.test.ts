@@ -73,9 +73,9 @@ test("a watch resumes with no gap or repeat", async (t) => {
 test("after an outage that outlasts its timeout, a watch goes on from its position", async (t) => {
   const { memory, proxy } = await connectThroughProxy(t);
   const direct = connect({}, memory.name).memory;
-  const watch = await memory.watch({ timeout: 2 }).connect();
+  const watch = await memory.watch().connect();
   t.after(() => watch.close());
-  proxy.outage = reset;
+  proxy.outage = answer(429, { error: "unavailable", message: "later" }, { "Retry-After": "3600" });
   proxy.openReplies.forEach((response) => response.destroy());
   await (await direct.remember("During the outage")).wait();
 
