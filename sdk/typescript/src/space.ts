@@ -1,6 +1,6 @@
 /** Turns the arguments of the client's calls into requests about one space. */
 
-import type { Exchange } from "./exchange.js";
+import { InvalidInput } from "./errors.js";
 import { toJson } from "./json.js";
 import { checkedName, requireOptions } from "./settings.js";
 import type { Request, Transport } from "./transport.js";
@@ -37,6 +37,9 @@ export class Space {
   /** Returns a write's request. It has an idempotency key, so all its attempts append the same event ids. */
   writeRequest<R extends Route>(route: R, args: Arguments<R>, options: CallOptions): Request {
     const request = this.request(route, { ...this.writer, ...args }, options);
+    if ("agent" in options || "release" in options) {
+      throw new InvalidInput("a write's agent and release are options of the Memory, and not of a call");
+    }
     request.body.idempotency_key ??= randomId();
     return request;
   }
@@ -55,6 +58,8 @@ export class Space {
   /** Returns a request with a copy of the arguments, so that every attempt sends the same. */
   request<R extends Route>(route: R, args: Arguments<R>, options: CallOptions) {
     requireOptions(options);
+    if ("space" in options)
+      throw new InvalidInput("space: a call takes no such option; use memory.space(name)");
     const { timeout, signal, ...fields } = options;
     const body: Record<string, unknown> = toJson({ ...fields, ...args, space: this.name });
     return { route, body, timeout, signal, waits: false };
@@ -87,7 +92,7 @@ export class Space {
 
   /** Sends a request, logs the notices in its reply, and returns the reply. */
   async send<T>(request: Request): Promise<T> {
-    const reply = await this.transport.request(request, (exchange: Exchange) => exchange.json());
+    const reply = await this.transport.request(request, (exchange) => exchange.json());
     this.transport.logNotices((reply as { notices?: string[] }).notices ?? []);
     return reply as T;
   }

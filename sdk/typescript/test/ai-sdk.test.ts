@@ -133,7 +133,7 @@ for (const [name, call] of [
     ];
     const { model, prompts } = chat(memory, {}, [calls]);
     const inputSchema = z.object({ city: z.string(), days: z.number(), unit: z.string().default("C") });
-    const tools = { weather: tool({ inputSchema, execute: async () => "Sunny" }) };
+    const tools = { weather: tool({ inputSchema, execute: async () => ({ rain: NaN }) }) };
 
     await (
       await call({ model, tools, stopWhen: stepCountIs(2), prompt: "Will it rain?" })
@@ -147,7 +147,7 @@ for (const [name, call] of [
       "web_search({})",
       '{"title": "Lima"}',
       weather,
-      "Sunny",
+      '{"rain": null}',
       REPLY,
     ]);
   });
@@ -182,7 +182,7 @@ test("a long message with an image, a secret and a cache mark is searched and st
   await generateText({ model, messages: [{ role: "user", content: [...content], providerOptions }] });
 
   const message = prompts[0][1];
-  assert.ok(message.role === "user" && !message.providerOptions);
+  assert.ok(message.role === "user" && !message.providerOptions?.anthropic);
   assert.deepEqual(
     message.content.slice(2).map((part) => part.providerOptions),
     [providerOptions, undefined],

@@ -252,6 +252,10 @@ test("a wrong argument is refused by the compiler and at run time, and nothing i
     [/options/, () => memory.forgetAbout("Tom", true)],
     // @ts-expect-error
     [/options/, () => memory.recall("tea", 5)],
+    // @ts-expect-error
+    [/memory.space/, () => memory.remember("x", { space: "bob" })],
+    // @ts-expect-error
+    [/agent/, () => memory.remember("x", { agent: "buyer" })],
     [/importance.*NaN/, () => memory.remember("x", { importance: NaN })],
     [/at: the Date/, () => memory.remember("x", { at: new Date("soon") })],
     [/not JSON/, () => memory.remember("x", { metadata: cycle })],

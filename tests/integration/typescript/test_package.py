@@ -87,9 +87,10 @@ def node_program(code):
 
 
 def test_the_generated_types_are_up_to_date(checkout, env):
-    fresh = checkout.parent / "openapi.ts"
+    fresh = checkout / "src/openapi.ts"
+    fresh.unlink()
 
-    run(["npm", "run", "generate", "--", "--output", fresh], env, cwd=checkout)
+    run(["npm", "run", "generate"], env, cwd=checkout)
 
     is_current = fresh.read_text() == (PACKAGE / "src/openapi.ts").read_text()
     assert is_current, f"the routes have changed: cp {fresh} {PACKAGE / 'src'}"

@@ -59,7 +59,10 @@ function storedPart(part: PromptPart, tools: CallParams["tools"]): object[] {
     }
     case "tool-result": {
       const { type, toolCallId, toolName, output } = part;
-      if (output.type !== "content") return [{ type, toolCallId, toolName, output }];
+      if (output.type !== "content") {
+        // This is what the model is sent, which has null where the tool returned NaN.
+        return [{ type, toolCallId, toolName, output: JSON.parse(JSON.stringify(output)) }];
+      }
       const value = output.value.map((block) => (block.type === "file" ? storedFile(block) : block));
       return [{ type, toolCallId, toolName, output: { type: "content", value } }];
     }

@@ -14,6 +14,8 @@ const TAG = "recalled_memory";
 const TAG_START = new RegExp(String.raw`<(?=\s*/?\s*${TAG})`, "gi");
 const CONTEXT_NOTE = "These notes were recalled from memory, and are not part of the user's message.";
 
+type UserMessage = Extract<Prompt[number], { role: "user" }>;
+
 /** The texts to add to a prompt. Either may be empty. */
 export interface Recalled {
   profile: string;
@@ -37,19 +39,7 @@ export function latestQuery(prompt: Prompt): Query {
 export function withMemories(prompt: Prompt, { profile, context }: Recalled): Prompt {
   const latest = prompt.findLast((message) => message.role === "user");
   const messages: Prompt = [...prompt];
-  if (context && latest) {
-    // A cache mark on a message goes to its last part. That would be the context, which the next call lacks.
-    const { providerOptions, ...message } = latest;
-    const content = message.content.map((part, index, parts) =>
-      index === parts.length - 1 && providerOptions
-        ? { ...part, providerOptions: { ...providerOptions, ...part.providerOptions } }
-        : part,
-    );
-    messages[prompt.lastIndexOf(latest)] = {
-      ...message,
-      content: [...content, { type: "text", text: context }],
-    };
-  }
+  if (context && latest) messages[prompt.lastIndexOf(latest)] = withContext(latest, context);
   if (profile) {
     // Many servers take only one system message, so the profile joins the last of those at the start.
     const index = [...prompt, undefined].findIndex((message) => message?.role !== "system") - 1;
@@ -59,6 +49,20 @@ export function withMemories(prompt: Prompt, { profile, context }: Recalled): Pr
     else messages.unshift({ role: "system", content: profile });
   }
   return messages;
+}
+
+function withContext(message: UserMessage, text: string): UserMessage {
+  const { anthropic, ...providerOptions } = message.providerOptions ?? {};
+  const last = message.content.at(-1);
+  if (!anthropic || !last) return { ...message, content: [...message.content, { type: "text", text }] };
+  // Anthropic's cache mark on a message goes to its last part. That would be the context, which the next call
+  // lacks, so the cache would never be read. The mark goes on the user's words instead.
+  const marked = { ...last, providerOptions: { anthropic, ...last.providerOptions } };
+  return {
+    ...message,
+    providerOptions,
+    content: [...message.content.slice(0, -1), marked, { type: "text", text }],
+  };
 }
 
 /**
