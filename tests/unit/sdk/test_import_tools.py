@@ -3,6 +3,7 @@
 import io
 import json
 import random
+import tracemalloc
 from contextlib import ExitStack
 from zipfile import ZIP_BZIP2, ZIP_STORED
 
@@ -150,6 +151,25 @@ def test_an_agent_file_that_has_lost_its_first_messages_keeps_the_ids_of_the_res
     later = exports.LETTA_V1 | {"messages": exports.LETTA_V1["messages"][3:]}
 
     assert ids(json.dumps(later))[-1] == ids(FILES["letta.af"])[-1]
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later"),
+    [
+        ("2025-05-06T08:00:00Z", "2025-05-06T08:00:00.500000Z"),
+        ("2025-11-02T01:50:00-04:00", "2025-11-02T01:10:00-05:00"),
+        ("unknown", "2025-05-06T08:00:00Z"),
+    ],
+)
+def test_claude_s_latest_branch_is_found_however_its_times_are_written(earlier, later):
+    messages = [
+        exports.claude_message("1", None, "assistant", "Where?"),
+        exports.claude_message("2", "1", "human", "Lisbon", created_at=later),
+        exports.claude_message("3", "1", "human", "Porto", created_at=earlier),
+    ]
+    messages[0]["created_at"] = "2025-01-01T00:00:00Z"
+
+    assert said(read(json.dumps({"chat_messages": messages}))[1])[1:] == [("user", "Lisbon")]
 
 
 def test_a_forked_rollout_has_its_own_session_and_joined_rollouts_have_theirs():
@@ -334,6 +354,23 @@ def test_a_line_that_never_ends_is_not_held_in_memory(monkeypatch):
 
     with pytest.raises(InvalidInput, match="over 1,000 characters"):
         read(zipped({"conversations.json": '["' + "a" * 2000}))
+
+
+@pytest.mark.parametrize("chat", [exports.CHATGPT, exports.CLAUDE], ids=["chatgpt", "claude"])
+def test_a_zipped_export_is_not_held_in_memory(chat):
+    export = json.dumps([chat | {"title": "a" * 200_000}] * 100)
+    archive = zipped({"conversations.json": export})
+    read(json.dumps([chat]))  # loads what a first import loads
+
+    tracemalloc.start()
+    try:
+        report, _ = read(archive)
+        peak_bytes = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+    assert report.items >= 400
+    assert peak_bytes < len(export) / 2
 
 
 def with_odd_values(value, chance):

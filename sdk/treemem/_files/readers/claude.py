@@ -1,11 +1,14 @@
 """Reads `conversations.json` and `memories.json` of Claude's export."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any
 
 from treemem._files.readers.notes import read_notes
 from treemem._files.readers.source import Shape, Source, branch, hosted_result, message
 from treemem._files.records import Item, Record
+from treemem_schemas.errors import InvalidInput
 from treemem_schemas.messages.formats import read_result_content
 
 
@@ -75,7 +78,8 @@ def _turns(source: Source) -> Iterator[Item]:
     source.changes.accounts.add("claude")
     for record in source.records():
         chat = source.parse(_Conversation, record)
-        about, current = {"session": chat.uuid, "at": chat.created_at}, _current_branch(chat)
+        about = {"session": chat.uuid, "at": chat.created_at}
+        current = _current_branch(chat, source, record.line)
         dropped = len(chat.chat_messages) - len(current)
         source.left_out["messages that were edited away or regenerated"] += dropped
         messages = [
@@ -87,14 +91,23 @@ def _turns(source: Source) -> Iterator[Item]:
         yield from source.conversation(f"claude:{chat.uuid}", chat.uuid, messages, times)
 
 
-def _current_branch(chat: _Conversation) -> list[_Message]:
+def _current_branch(chat: _Conversation, source: Source, line: int) -> list[_Message]:
     """Returns the messages that lead to the latest one. An older export names no parents, so all count."""
     by_id = {said.uuid: said for said in chat.chat_messages}
     if not any(said.parent_message_uuid in by_id for said in chat.chat_messages):
         return chat.chat_messages
-    latest = max(reversed(chat.chat_messages), key=lambda said: str(said.created_at or "")).uuid
-    leaf = chat.current_leaf_message_uuid if chat.current_leaf_message_uuid in by_id else latest
+    leaf = chat.current_leaf_message_uuid
+    if leaf not in by_id:
+        leaf = max(reversed(chat.chat_messages), key=lambda said: _time_of(said, source, line)).uuid
     return [by_id[id] for id in branch({id: said.parent_message_uuid for id, said in by_id.items()}, leaf)]
+
+
+def _time_of(said: _Message, source: Source, line: int) -> datetime:
+    """Returns a message's time. One that is missing or unreadable comes before all others."""
+    with suppress(InvalidInput):
+        if time := source.time(said.created_at, line):
+            return time
+    return datetime.min.replace(tzinfo=UTC)
 
 
 def _blocks(said: _Message, source: Source) -> Iterator[dict[str, Any]]:
