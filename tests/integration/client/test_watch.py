@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import os
+import subprocess
 import threading
 from contextlib import contextmanager
 from datetime import timedelta
@@ -12,6 +14,7 @@ import pytest
 from httpx_sse import connect_sse
 
 from support.deployment import cloud_event, scrape, serving
+from support.local import TREEMEM
 from support.proxy import Proxy
 from support.waiting import until
 from treemem import AsyncMemory, Halted, InvalidInput, Memory, Unauthorized
@@ -307,3 +310,33 @@ def test_the_asynchronous_twin_survives_a_cancelled_wait(alice, deployment):
             return first.node.text, await waiting
 
     assert asyncio.run(main()) == ("one", None)
+
+
+@pytest.mark.parametrize("as_json", [False, True])
+def test_the_command_prints_each_matching_change_at_once(alice, deployment, as_json):
+    start = alice.remember("Too early", type="constraint", task="laptops")
+    planner = Memory("alice", deployment.url, deployment.token, agent="planner")
+    with planner:
+        planner.remember("Of another type", task="laptops")
+        planner.remember("Of another task", type="constraint", task="desks")
+        alice.remember("Of another agent", type="constraint", task="laptops")
+        budget = planner.remember("At most\n5000", type="constraint", task="laptops")
+    options = f"--space alice --since {start.position} --type constraint --task laptops --agent planner"
+    command = [*TREEMEM, "watch", *options.split(), *(["--json"] if as_json else [])]
+    env = os.environ | {"TREEMEM_URL": deployment.url, "TREEMEM_TOKEN": deployment.token}
+
+    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as watching:
+        deadline = threading.Timer(120, watching.kill)
+        deadline.start()
+        try:
+            printed = "".join(islice(watching.stdout, 1 if as_json else 2))
+        finally:
+            deadline.cancel()
+            watching.kill()
+
+    if as_json:
+        assert texts([json.loads(printed)]) == [("remembered", ["At most\n5000"])]
+    else:
+        heading, node = printed.splitlines()
+        assert heading.startswith(budget.position) and heading.endswith("remembered  by planner  in laptops")
+        assert node.split()[:3] == [budget.id, "constraint", "active"] and node.endswith("5000")
