@@ -39,6 +39,7 @@ def projects(checkout):
     tests = {path.name: path.read_text() for path in checkout.glob("test/*.ts")}
     ai_test, support = tests.pop("ai-sdk.test.ts"), {"support.ts": tests["support.ts"]}
     example = (ROOT / "examples/typescript_client.mts").read_text()
+    ai_example = (ROOT / "examples/ai_sdk.mts").read_text()
 
     def project(name, files, ai_version=None):
         folder = checkout.parent / name
@@ -47,7 +48,7 @@ def projects(checkout):
         packages = [tarball, f"@types/node@{PINNED['@types/node']}"]
         if ai_version:
             packages += [f"ai@{ai_version}", f"zod@{PINNED['zod']}"]
-            files = files | {"manual.ts": blocks("typescript.md", "ts")[1]}
+            files = files | {"manual.ts": blocks("typescript.md", "ts")[1], "example.ts": ai_example}
         run(["npm", "install", *NPM_FLAGS, *packages], cwd=folder)
         shutil.copy(checkout / "test/tsconfig.json", folder)
         for file, text in files.items():
@@ -105,6 +106,13 @@ def test_the_example_prints_what_the_manual_shows_and_needs_no_ai_sdk(projects, 
 
     assert [shown] == blocks("typescript.md", "text")
     assert not (projects["alone"] / "node_modules/ai").exists()
+
+
+@pytest.mark.parametrize("name", ["ai", "older-ai"])
+def test_the_example_of_the_middleware_knows_a_fact_in_the_next_session(projects, env, name):
+    shown = run(["node", "dist/example.js"], env, cwd=projects[name]).stdout
+
+    assert shown == "Noted.\n# What is known about the user\n\n## Home\n- I live in Lima\n"
 
 
 @pytest.mark.parametrize("name", ["alone", "ai", "older-ai"])
