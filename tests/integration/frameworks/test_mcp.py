@@ -158,6 +158,17 @@ async def test_an_error_names_its_cause_and_what_to_do(local):
         assert "'preference'" in await refusal(client, "remember", text="Likes tea", type="liking")
 
 
+async def test_a_misspelt_argument_is_refused_and_not_dropped(local):
+    async with local as client:
+        await call(client, "remember", text="预算最多五千")
+
+        message = await refusal(client, "forget_about", query="预算", dryRun=True)
+
+        assert "no argument 'dryRun'" in message and message.endswith("It takes: query, dry_run.")
+        assert "no argument 'tag'" in await refusal(client, "remember", text="预算是六千", tag=["钱"])
+        assert await texts(client, "预算") == ["预算最多五千"]
+
+
 async def test_an_outage_is_a_tool_error(outage, env):
     async with in_process(outage, env["TREEMEM_TOKEN"], "alice", timeout=0.1) as client:
         assert "may still have happened" in await refusal(client, "remember", text="Likes tea")

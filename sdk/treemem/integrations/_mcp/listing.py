@@ -3,13 +3,15 @@
 from typing import Any
 
 from mcp.server import MCPServer
-from mcp.types import Tool
+from mcp.server.mcpserver import Context
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import CallToolResult, InputRequiredResult, Tool
 
 
 class ConciseServer(MCPServer):
     """Lists its tools without the parts of their schemas that tell a model nothing.
 
-    A call is still checked against the full schema, so it may give `null`, or an argument that is not listed.
+    A call is still checked against the full schema, so it may give `null`, or one of `unlisted_arguments`.
     """
 
     unlisted_arguments: tuple[str, ...] = ()
@@ -19,6 +21,18 @@ class ConciseServer(MCPServer):
             tool.model_copy(update={"input_schema": self._concise_arguments(tool.input_schema)})
             for tool in await super().list_tools()
         ]
+
+    async def call_tool(
+        self, name: str, arguments: dict[str, Any], context: Context[Any, Any] | None = None
+    ) -> CallToolResult | InputRequiredResult:
+        """Refuses an unknown argument. The SDK would drop it, and so make a real run of a `dryRun`."""
+        for tool in await super().list_tools():
+            if tool.name == name and (unknown := arguments.keys() - tool.input_schema["properties"].keys()):
+                listed = ", ".join(self._concise_arguments(tool.input_schema)["properties"])
+                raise ToolError(
+                    f"{name} has no argument {min(unknown)!r}, so nothing was done. It takes: {listed}."
+                )
+        return await super().call_tool(name, arguments, context)
 
     def _concise_arguments(self, schema: dict[str, Any]) -> dict[str, Any]:
         arguments = {
