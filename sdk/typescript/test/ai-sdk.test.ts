@@ -220,6 +220,26 @@ for (const ending of ["cancelled", "aborted", "broken"]) {
   });
 }
 
+test("half of an emoji, NaN and a huge number do not keep a conversation from being stored", async () => {
+  const { memory, logged } = connect();
+  const { model } = chat(memory);
+  const half = "好😀".slice(0, 2);
+  const call = { toolCallId: "1", toolName: "pay" };
+  const output = { type: "json", value: { [half]: `😀${half}` } } as const;
+  const messages: ModelMessage[] = [
+    { role: "user", content: half },
+    { role: "assistant", content: [{ type: "tool-call", ...call, input: { fee: NaN, wei: 1e20 } }] },
+    { role: "tool", content: [{ type: "tool-result", ...call, output }] },
+  ];
+
+  messages.push(...(await generateText({ model, messages })).response.messages);
+  await generateText({ model, messages: [...messages, { role: "user", content: "谢谢" }] });
+
+  const pay = 'pay({"fee": null, "wei": "100000000000000000000"})';
+  assert.deepEqual(await stored(memory), ["好?", pay, '{"好?": "😀好?"}', REPLY, "谢谢", REPLY]);
+  assert.deepEqual(logged, []);
+});
+
 test("a call that the provider refuses stores nothing", async () => {
   const { memory } = connect();
   const stream = simulateReadableStream<StreamPart>({ chunks: [{ type: "error", error: "overloaded" }] });

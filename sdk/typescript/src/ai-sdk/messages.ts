@@ -14,6 +14,8 @@ export type StreamPart =
 type PromptPart = Exclude<Prompt[number]["content"], string>[number];
 type FilePart = Pick<Extract<PromptPart, { type: "file" }>, "data" | "mediaType">;
 
+const LONE_SURROGATE = /\p{Surrogate}/gu;
+
 /**
  * Returns the conversation with its reply, and without its system prompt.
  *
@@ -24,7 +26,30 @@ export function storedMessages(params: CallParams, reply: Content[]): unknown[] 
   const messages = [...params.prompt.filter((message) => message.role !== "system"), answer].map(
     ({ role, content }) => ({ role, content: content.flatMap((part) => storedPart(part, params.tools)) }),
   );
-  return toJson(messages.filter(({ content }) => content.length > 0));
+  return toJson(messages.filter(({ content }) => content.length > 0)).map(storable);
+}
+
+/**
+ * Returns a JSON value without what the API refuses: half of an emoji, as `slice` leaves it, becomes "?", and
+ * an integer of more than 64 bits becomes text. Every later call resends it, and would be refused too.
+ */
+function storable(value: unknown): unknown {
+  if (typeof value === "string") return value.replace(LONE_SURROGATE, "?");
+  if (typeof value === "number") return isLongInteger(value) ? String(value) : value;
+  if (Array.isArray(value)) return value.map(storable);
+  return isObject(value)
+    ? Object.fromEntries(Object.entries(value).map(([name, item]) => [storable(name), storable(item)]))
+    : value;
+}
+
+/** Returns whether JSON spells a number as an integer of more than 64 bits. From 1e21, it has an exponent. */
+function isLongInteger(value: number): boolean {
+  return (value >= 2 ** 64 || value <= -(2 ** 63)) && Math.abs(value) < 1e21;
+}
+
+/** Returns a tool's input or output as the model is sent it, which has null in place of NaN. */
+function asSent(value: unknown): unknown {
+  return JSON.parse(JSON.stringify({ value })).value;
 }
 
 /** Returns a part of a reply as the SDK will put it in the next prompt. */
@@ -55,14 +80,11 @@ function storedPart(part: PromptPart, tools: CallParams["tools"]): object[] {
       const { type, toolCallId, toolName, providerExecuted } = part;
       const tool = tools?.find(({ name }) => name === toolName);
       const input = canonical(part.input, tool?.type === "function" ? tool.inputSchema : undefined);
-      return [{ type, toolCallId, toolName, providerExecuted, input }];
+      return [{ type, toolCallId, toolName, providerExecuted, input: asSent(input) }];
     }
     case "tool-result": {
       const { type, toolCallId, toolName, output } = part;
-      if (output.type !== "content") {
-        // This is what the model is sent, which has null where the tool returned NaN.
-        return [{ type, toolCallId, toolName, output: JSON.parse(JSON.stringify(output)) }];
-      }
+      if (output.type !== "content") return [{ type, toolCallId, toolName, output: asSent(output) }];
       const value = output.value.map((block) => (block.type === "file" ? storedFile(block) : block));
       return [{ type, toolCallId, toolName, output: { type: "content", value } }];
     }
