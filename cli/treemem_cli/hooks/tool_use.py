@@ -35,8 +35,7 @@ def tool_messages(event: dict[str, Any], shorten: Shorten) -> list[dict[str, Any
     if not has_failed and (name in _FILE_TOOLS or name == "TodoWrite"):
         output = "Done."
     call_id = str(event.get("tool_use_id") or "call")
-    limit = _MAX_PLAN_CHARS if is_todo_tool(name) else _MAX_ARGUMENT_CHARS
-    call = {"type": "tool_use", "id": call_id, "name": name, "input": _shortened(arguments, shorten, limit)}
+    call = {"type": "tool_use", "id": call_id, "name": name, "input": _stored_input(name, arguments, shorten)}
     result = {"type": "tool_result", "tool_use_id": call_id, "content": shorten(output, _MAX_RESULT_CHARS)}
     if has_failed:
         return [_message("assistant", call), _message("user", result | {"is_error": True})]
@@ -82,8 +81,29 @@ def _text_of(response: Any) -> str:
     return json.dumps(response, ensure_ascii=False)
 
 
+def _stored_input(tool: str, arguments: Any, shorten: Shorten) -> Any:
+    """Returns a call's arguments, each cut to its limit. A to-do list keeps its shape, since it is a plan."""
+    if is_todo_tool(tool):
+        return _shortened(arguments, shorten, _MAX_PLAN_CHARS)
+    if not isinstance(arguments, dict):
+        return _stored_argument(arguments, shorten)
+    return {name: _stored_argument(value, shorten) for name, value in arguments.items()}
+
+
+def _stored_argument(value: Any, shorten: Shorten) -> Any:
+    """Returns one argument. A long list or object becomes the start and the end of its JSON."""
+    value = _shortened(value, shorten, _MAX_ARGUMENT_CHARS)
+    if isinstance(value, list | dict):
+        text = json.dumps(value, ensure_ascii=False)
+        if len(text) > _MAX_ARGUMENT_CHARS:
+            return shorten(text, _MAX_ARGUMENT_CHARS)
+    return value
+
+
 def _shortened(value: Any, shorten: Shorten, limit: int) -> Any:
     match value:
+        case int() if not -(2**63) <= value < 2**64:  # The API refuses an integer of more than 64 bits.
+            return str(value)
         case str():
             return shorten(value, limit)
         case list():
