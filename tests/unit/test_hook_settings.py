@@ -99,6 +99,7 @@ def test_installing_again_replaces_only_treemem_s_hooks_through_a_link(file, hom
         ('{"model": "opus"', "not valid JSON"),
         ('{"env": {}, "env": {}}', '"env" stands twice'),
         ('{"days": NaN}', "NaN"),
+        ('{"days": 1e999}', "1e999 is too large"),
         ("[]", "one JSON object"),
         ('{"hooks": []}', '"hooks" must be an object'),
         ('{"hooks": {"Stop": {}}}', '"Stop" must be a list'),

@@ -1,6 +1,7 @@
 """Adds treemem's hooks to a settings file of Claude Code, or takes them out, and keeps everything else."""
 
 import json
+import math
 import os
 import re
 import shlex
@@ -67,7 +68,10 @@ def _newline(file: Path) -> str:
 def _parse(text: str) -> dict[str, Any]:
     try:
         settings = json.loads(
-            text if text.strip() else "{}", object_pairs_hook=_unique, parse_constant=_refuse
+            text if text.strip() else "{}",
+            object_pairs_hook=_unique,
+            parse_float=_finite,
+            parse_constant=_refuse,
         )
     except json.JSONDecodeError as error:
         raise InvalidInput(
@@ -89,6 +93,13 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
             raise InvalidInput(f"the key {json.dumps(key)} stands twice in one object; merge the two")
         result[key] = value
     return result
+
+
+def _finite(number: str) -> float:
+    """Parses a number. It refuses one that would be written back as `Infinity`, which is not JSON."""
+    if math.isinf(value := float(number)):
+        raise InvalidInput(f"the number {number} is too large")
+    return value
 
 
 def _refuse(constant: str) -> NoReturn:
