@@ -1,6 +1,7 @@
 """Parses the command line, runs the chosen subcommand, and turns its errors into one line each."""
 
 import gc
+import io
 import os
 import sys
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
@@ -68,6 +69,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Runs one subcommand, and returns its exit status. Only that subcommand's module is imported."""
     arguments = parser().parse_args(argv)
     gc.set_threshold(_GC_THRESHOLD_OBJECTS)
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")  # An encoding such as GBK has no emoji.
     module, function = arguments.run.split(":")
     try:
         status = getattr(import_module(f"treemem_cli.{module}"), function)(arguments) or 0

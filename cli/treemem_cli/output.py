@@ -1,5 +1,6 @@
 """Formats and prints the command's output, for people and for scripts."""
 
+import json
 import re
 import sys
 from typing import Any
@@ -9,11 +10,17 @@ from pydantic import BaseModel
 
 # Every control character except tab and newline.
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+# JSON may hold these as they are, but a terminal obeys the controls, and `splitlines` splits at the others.
+_UNSAFE_IN_LINE = re.compile(r"[\x7f-\x9f\u2028\u2029]+")
+_NOT_ASCII = re.compile(r"[^\x00-\x7e]+")
 
 
 def print_json(value: Any) -> None:
     """Prints a value, which may contain pydantic models and dataclasses, as one line of JSON."""
-    print(orjson.dumps(value, default=BaseModel.model_dump).decode())
+    text = orjson.dumps(value, default=BaseModel.model_dump).decode()
+    is_utf8 = (sys.stdout.encoding or "utf-8").lower() in ("utf-8", "utf8")
+    to_escape = _UNSAFE_IN_LINE if is_utf8 else _NOT_ASCII
+    print(to_escape.sub(lambda match: json.dumps(match[0])[1:-1], text))
 
 
 def print_progress(text: str, end: str = "\n") -> None:
