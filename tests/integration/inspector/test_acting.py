@@ -128,6 +128,25 @@ def test_the_order_in_a_long_quarantined_page_is_shown_and_marked(page, visit, m
     expect(button(page, "Approve")).to_be_in_viewport()
 
 
+def test_a_correction_keeps_line_endings_and_an_untouched_one_writes_nothing(page, visit, deployment, memory):
+    node = memory.remember("地址：\r\n杭州", source="user")
+    visit()
+    deployment.keep_folding()
+    draft = page.get_by_label("Corrected text")
+    region(page, "Profile").get_by_role("listitem").click()
+
+    button(page, "Correct").click()
+    button(page, "Save").click()
+    expect(draft).to_be_hidden()
+    button(page, "Correct").click()
+    draft.fill("地址：\n苏州")
+    button(page, "Save").click()
+    expect(draft).to_be_hidden()
+
+    corrected = memory.get(node.id, after="latest")
+    assert (corrected.version, corrected.text) == (2, "地址：\r\n苏州")
+
+
 def test_a_fact_is_corrected_from_the_profile_and_a_rival_edit_loses_no_draft(
     page, visit, deployment, memory
 ):

@@ -9,6 +9,12 @@ export const isCorrectable = (node) =>
   ["active", "pending", "quarantined"].includes(node.status) &&
   Boolean(node.text);
 
+/** Returns a draft with the line endings of its original. A textarea turns each of them into "\n". */
+function withLineEndings(draft, original) {
+  if (draft === original.replace(/\r\n?/g, "\n")) return original;
+  return draft.replaceAll("\n", /\r?\n/.exec(original)?.[0] ?? "\n");
+}
+
 /** Sets up the form, which is hidden until it is opened. */
 export function addCorrection(actions) {
   let edited = null; // the node as the reviewer saw it on starting
@@ -26,9 +32,10 @@ export function addCorrection(actions) {
 
   onSubmit(form, async () => {
     const node = (edited = isRefused ? latest : edited);
-    if (text.value === node.text) return close();
+    const corrected = withLineEndings(text.value, node.text);
+    if (corrected === node.text) return close();
     fields.disabled = true;
-    const outcome = await actions.perform(CORRECT, node, { text: text.value });
+    const outcome = await actions.perform(CORRECT, node, { text: corrected });
     fields.disabled = false;
     if (edited !== node) return;
     isRefused = outcome === "rejected";
