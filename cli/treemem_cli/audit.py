@@ -19,8 +19,11 @@ def audit(arguments: Namespace) -> None:
     filters = {name: getattr(arguments, name) for name in audit_trail.AuditFilter.model_fields}
     query = validated(audit_trail.AuditFilter, filters | {"tenant": tenant})
     with Runtime() as runtime:
-        with runtime.database.for_tenant(tenant).read() as connection:
-            entries = audit_trail.entries(connection, query)
+        entries = []
+        for home in runtime.on_each_home():
+            with home.database.for_tenant(tenant).read() as connection:
+                entries += audit_trail.entries(connection, query)
+        entries = list(dict.fromkeys(entries))  # A partition that is being moved is in two databases.
         if query.action in (None, "policy"):
             entries += [entry for entry in _policy_changes(runtime, query.tenant) if _matches(entry, query)]
     entries = sorted(entries, key=lambda entry: entry.time)[-query.limit :]

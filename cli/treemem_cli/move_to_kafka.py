@@ -37,9 +37,9 @@ def move_to_kafka(arguments: Namespace) -> int:
         print_progress("If this is interrupted, run it again.")
         stop_stack(stack)
         with open_supervisor(stack, threading.Event(), print_progress) as supervisor:
-            stack.choose_ports(servers.PORT_NAMES)
+            stack.choose_ports([*servers.PORT_NAMES, *stack.postgres_services])
             print_progress("Starting Kafka and Postgres")
-            supervisor.start([servers.kafka(stack, programs), servers.postgres(stack, programs)])
+            supervisor.start([servers.kafka(stack, programs), *servers.databases(stack, programs)])
             if stack.config.mode == "embedded":
                 with _open_runtime(stack, embedded=True) as runtime:
                     _archive_whole_log(runtime)
@@ -66,8 +66,9 @@ def _archive_whole_log(runtime: Runtime) -> None:
     partitions = range(runtime.reader.require_epoch().partitions)
     archived_ends = []
     for partition in partitions:
-        runtime.tree_projection.catch_up(partition)
-        archived_ends.append(archive(runtime, partition, thorough=True, repair=True, counts=Counter()))
+        home = runtime.home_of(partition)
+        home.tree_projection.catch_up(partition)
+        archived_ends.append(archive(home, partition, thorough=True, repair=True, counts=Counter()))
     if archived_ends != runtime.reader.end_offsets(partitions):
         raise Conflict("something is still writing to the embedded log; stop it, and try again")
 

@@ -77,6 +77,8 @@ def replay(arguments: Namespace) -> None:
 def rebuild(arguments: Namespace) -> None:
     """Rebuilds one projection, one space, or all tables."""
     with _runtime("rebuild") as runtime:
+        if arguments.database is not None:
+            _check_database(runtime, arguments)
         if arguments.projection is not None:
             if _optional_space_key(arguments):
                 raise InvalidInput("--projection covers every space; give it without --space")
@@ -92,8 +94,20 @@ def rebuild(arguments: Namespace) -> None:
         console, jobs = Console(stderr=True), arguments.jobs or min(usable_cpu_count(), _MAX_PROCESSES)
         with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
             bar = progress.add_task("Folding", total=records)
-            count = rebuilding.rebuild(runtime, lambda offsets: progress.advance(bar, offsets), jobs=jobs)
+            count = rebuilding.rebuild(
+                runtime,
+                lambda offsets: progress.advance(bar, offsets),
+                jobs=jobs,
+                only_database=arguments.database,
+            )
     return print(f"Rebuilt the tables from {pluralise(count, 'record')}.")
+
+
+def _check_database(runtime: Runtime, arguments: Namespace) -> None:
+    if arguments.space is not None or arguments.projection is not None:
+        raise InvalidInput("--database rebuilds all of a database; give it without --space and --projection")
+    if arguments.database not in (names := runtime.settings.database_names):
+        raise InvalidInput(f"there is no database {arguments.database!r}; there is {', '.join(names)}")
 
 
 def verify(arguments: Namespace) -> int:

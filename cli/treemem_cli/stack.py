@@ -35,12 +35,16 @@ def up(arguments: Namespace) -> int:
         if RunState.load(stack.folder).supervised:
             _warn_if_other_release(stack)
             raise Conflict(f"the stack in {stack.folder} is already running")
+        stack.add_databases(arguments.databases)
         supervise(stack, _prepare(stack, arguments.embedded), arguments.workers)
         return 0
     with start_lock(folder):
         stack = _open_stack(folder, arguments.embedded)
         if RunState.load(stack.folder).supervised:
+            if arguments.databases > len(stack.postgres_services):
+                raise Conflict(f"the stack in {stack.folder} is running; stop it before you add a database")
             return _join(stack)
+        stack.add_databases(arguments.databases)
         _prepare(stack, arguments.embedded)
         return detach(stack, arguments.workers)
 
@@ -89,7 +93,8 @@ def env(arguments: Namespace) -> None:
         print_json(variables)
         return
     # The shell may still have the variables of a stack in the other mode, which would conflict with these.
-    cleared = {name: "" for name in LOG_VARIABLES if os.environ.get(name)}
+    stale = [name for name in os.environ if name in LOG_VARIABLES or name.startswith("TREEMEM_DATABASE_")]
+    cleared = {name: "" for name in stale if os.environ[name]}
     for name, value in (cleared | variables).items():
         print(f"export {name}={shlex.quote(value)}")
 

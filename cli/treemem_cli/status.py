@@ -43,8 +43,14 @@ def status(arguments: Namespace) -> int:
 def dead_letters(arguments: Namespace) -> None:
     """Prints the latest records that could not be folded into any space."""
     logs.configure("status")
-    with Runtime() as runtime, runtime.database.read() as connection:
-        letters = stored.dead_letters(connection, arguments.limit)
+    letters = []
+    with Runtime() as runtime:
+        for home in runtime.on_each_home():
+            with home.database.read() as connection:
+                letters += stored.dead_letters(connection, arguments.limit)
+    letters = sorted(letters, key=lambda letter: (letter.time, letter.position), reverse=True)[
+        : arguments.limit
+    ]
     if arguments.json:
         return print_json(letters)
     lines = [
@@ -86,6 +92,7 @@ def _find_deployment(folder: str | None) -> tuple[Settings, dict[str, dict[str, 
         kafka=KafkaSettings(brokers) if (brokers := stack_variables.get("TREEMEM_KAFKA")) else None,
         embedded_log=None if brokers else stack.embedded_log,
         database_url=stack_variables["TREEMEM_DATABASE_URL"],
+        other_database_urls={name: stack.database_url(name) for name in stack.config.other_databases},
         valkey_url=stack_variables.get("TREEMEM_VALKEY_URL"),
         schema=Settings.schema,
         archive=stack_variables["TREEMEM_ARCHIVE"],
@@ -106,9 +113,10 @@ def _build_report(runtime: Runtime, max_lag_seconds: int) -> dict[str, Any]:
     if state.lag_events:
         figures["lag_events"] = sum(state.lag_events.values())
         figures["lag_seconds"] = max(state.lag_seconds.values())
+    offsets = {checkpoint.partition: checkpoint.next_offset for checkpoint in state.checkpoints}
     problems += [
         f"the fold is {seconds:.0f} s behind on partition {partition}, at offset "
-        f"{state.checkpoints[partition].next_offset}; "
+        f"{offsets[partition]}; "
         + (_OPEN_TRANSACTION if partition in state.open_transactions else _CHECK_THE_ROLES)
         for partition, seconds in state.lag_seconds.items()
         if seconds > max_lag_seconds
@@ -126,16 +134,27 @@ def _build_report(runtime: Runtime, max_lag_seconds: int) -> dict[str, Any]:
         if totals.pending_erasures and not runtime.settings.archive:
             problems.append("erased text stays in Kafka until TREEMEM_ARCHIVE is set")
         problems += [str(backoff) for backoff in totals.backoffs[:_MAX_SHOWN]]
-        with runtime.database.read() as connection:
-            problems += [
-                f"the space {space.name!r} of {space.tenant!r} is parked at {space.parked_at}: "
-                f"{space.parked_reason}"
-                for space in stored.parked_spaces(connection, _MAX_SHOWN)
-            ]
-            set_aside = [item._asdict() for item in crashes.latest(connection, _MAX_SHOWN)]
+        for one in runtime.on_each_database():
+            with one.database.read() as connection:
+                problems += [
+                    f"the space {space.name!r} of {space.tenant!r} is parked at {space.parked_at}: "
+                    f"{space.parked_reason}"
+                    for space in stored.parked_spaces(connection, _MAX_SHOWN)
+                ]
+                set_aside += [item._asdict() for item in crashes.latest(connection, _MAX_SHOWN)]
+        problems += [
+            f"no database holds partition {partition}; set each TREEMEM_DATABASE_<NAME>_URL, "
+            "or run `treemem rebuild`"
+            for partition in range(len(state.end_offsets))
+            if partition not in state.lag_events
+        ][:_MAX_SHOWN]
     report: dict[str, Any] = {"figures": figures, "embedders": totals.embedders if totals else []}
     report["flags"] = [{"tenant": tenant, **vars(flag)} for tenant, flag in (totals.flags if totals else [])]
-    return report | {"set_aside": set_aside, "problems": problems}
+    return report | {
+        "databases": dict(sorted(state.databases.items())),
+        "set_aside": set_aside,
+        "problems": problems,
+    }
 
 
 def _tenant_problems(runtime: Runtime) -> Iterator[str]:
@@ -160,6 +179,11 @@ def _print_report(report: dict[str, Any]) -> None:
         print(f"{name:<17}{state:<9}pid {process['pid']:<8}{port:<12}{restarts}".rstrip())
     for name, value in report["figures"].items():
         print(f"{name.replace('_', ' '):<17}{round(value, 1):,}")
+    if len(report["databases"]) > 1:
+        for name, partitions in report["databases"].items():
+            print(
+                f"{'database':<17}{name}, with the partitions {', '.join(map(str, partitions)) or '(none)'}"
+            )
     if models := report["embedders"]:
         left = pluralise(report["figures"]["embed_backlog"], "node")
         print(

@@ -30,7 +30,8 @@ LOG_VARIABLES = ("TREEMEM_KAFKA", "TREEMEM_VALKEY_URL", "TREEMEM_EMBEDDED_LOG")
 
 def forget_other_servers() -> None:
     """Unsets the variables of any other deployment that this shell is set up for, so that none leaks in."""
-    for name in [name for name in os.environ if name.startswith((*LOG_VARIABLES, "TREEMEM_SCHEMA"))]:
+    prefixes = (*LOG_VARIABLES, "TREEMEM_SCHEMA", "TREEMEM_DATABASE_")
+    for name in [name for name in os.environ if name.startswith(prefixes)]:
         del os.environ[name]
 
 
@@ -52,11 +53,14 @@ def supervise(stack: Stack, programs: Programs, workers: int) -> None:
     stop, embedded = stop_event(), stack.config.mode == "embedded"
     roles = {"api": ["serve"]} if embedded else _fleet_roles(workers)
     with open_supervisor(stack, stop, print_progress) as supervisor, httpx.Client(trust_env=False) as client:
-        stack.choose_ports([*(["postgres"] if embedded else servers.PORT_NAMES), *roles])
+        stack.choose_ports([*stack.postgres_services, *([] if embedded else servers.PORT_NAMES), *roles])
         os.environ.update(stack.environment())
         print_progress("Starting Postgres" if embedded else "Starting Kafka, Postgres and Valkey")
-        server_makers = [servers.postgres] if embedded else [servers.kafka, servers.postgres, servers.valkey]
-        supervisor.start([make(stack, programs) for make in server_makers])
+        databases = servers.databases(stack, programs)
+        if embedded:
+            supervisor.start(databases)
+        else:
+            supervisor.start([servers.kafka(stack, programs), *databases, servers.valkey(stack, programs)])
         _migrate(stop)
         if stop.is_set():
             return

@@ -6,9 +6,9 @@ from collections import Counter
 
 from treemem_cli.output import pluralise
 from treemem_core import logs
+from treemem_core.homes import served_checkpoints
 from treemem_core.projections import reopen as recovery
 from treemem_core.runtime import Runtime
-from treemem_core.store import checkpoints
 from treemem_schemas.errors import Halted, TreememError
 from treemem_workers.jobs.upkeep import run
 
@@ -22,11 +22,9 @@ def upkeep(arguments: Namespace) -> None:
     totals, problems = Counter[str](), []
     with Runtime() as runtime:
         runtime.settings.require("kafka", "database_url")
-        with runtime.database.read() as connection:
-            all_checkpoints = checkpoints.every(connection)
-        for checkpoint in all_checkpoints:
+        for home, checkpoint in list(served_checkpoints(runtime)):
             try:
-                totals += _run_under_lock(runtime, checkpoint.partition, arguments.repair)
+                totals += _run_under_lock(home, checkpoint.partition, arguments.repair)
             except TreememError as error:
                 problems.append(str(error))
         if not runtime.settings.archive:

@@ -74,8 +74,9 @@ def delete_abandoned(runtime: Runtime) -> int:
     """
     deleted = 0
     for blobs in runtime.archive.spaces_with_blobs():
-        with runtime.database.read() as connection:
+        home = runtime.home_of_space(blobs.tenant, blobs.space)
+        with home.database.read() as connection:
             in_use = stored.hashes_of_space(connection, space_id(blobs.tenant, blobs.space))
         if not all(upload.is_complete and upload.sha256 in in_use for upload in blobs.uploads()):
-            deleted += delete_unused(runtime, blobs)
+            deleted += delete_unused(home, blobs)
     return deleted

@@ -3,8 +3,9 @@
 import time
 from datetime import UTC, datetime
 
+from treemem_core.homes import served_checkpoints
 from treemem_core.runtime import Runtime
-from treemem_core.store import checkpoints, reads
+from treemem_core.store import reads
 from treemem_events.codec import encode
 from treemem_events.control import KEY_DESTROYED, LEASE_SECONDS
 from treemem_events.encryption.key_store import KeyStore
@@ -37,12 +38,13 @@ def destroy_keys(runtime: Runtime, store: KeyStore, tenant: str) -> tuple[int, i
 
 def spaces_of_tenant(runtime: Runtime, tenant: str) -> list[str]:
     """Returns the names of a tenant's spaces."""
-    with runtime.database.read() as connection:
-        return reads.spaces_of_tenant(connection, tenant)
+    names: set[str] = set()
+    for home in runtime.on_each_home():
+        with home.database.read() as connection:
+            names.update(reads.spaces_of_tenant(connection, tenant))
+    return sorted(names)
 
 
 def _fold_everything(runtime: Runtime) -> None:
-    with runtime.database.read() as connection:
-        partitions = range(len(checkpoints.every(connection)))
-    for partition in partitions:
-        runtime.tree_projection.catch_up(partition)
+    for home, checkpoint in served_checkpoints(runtime):
+        home.tree_projection.catch_up(checkpoint.partition)

@@ -1,8 +1,10 @@
 """Builds the connections and clients of a server process from its settings."""
 
+import math
 import threading
 from collections.abc import Callable
-from functools import cached_property
+from contextlib import suppress
+from copy import copy
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from treemem_core.liveness import Liveness
@@ -12,7 +14,7 @@ from treemem_core.projections.registry import make_runners
 from treemem_core.projections.runner import ProjectionRunner
 from treemem_core.projections.tree import TreeProjection
 from treemem_core.queues.threads import ThreadJobQueue
-from treemem_core.settings import Settings, required
+from treemem_core.settings import Settings, database_variable, required
 from treemem_core.shared_calls import SharedCalls
 from treemem_core.store.database import Database
 from treemem_events.archive.log import ArchivedLog
@@ -21,6 +23,7 @@ from treemem_events.encryption.keyring import Keyring
 from treemem_events.kafka.reader import KafkaReader
 from treemem_events.kafka.topics import KafkaTopics
 from treemem_events.kafka.writer import KafkaWriter
+from treemem_events.placement import MAIN_DATABASE, Placement
 from treemem_events.reader import LogReader
 from treemem_events.sqlite.file import LogFile
 from treemem_events.sqlite.reader import SqliteReader
@@ -28,17 +31,23 @@ from treemem_events.sqlite.topics import SqliteTopics
 from treemem_events.sqlite.writer import SqliteWriter
 from treemem_events.topics import Topics
 from treemem_events.writer import LogWriter
+from treemem_schemas.errors import Halted, TreememError
+from treemem_schemas.ids import stream_key
 
 if TYPE_CHECKING:
     from treemem_core.queues.celery import CeleryJobQueue
 
 T = TypeVar("T")
+_PLACEMENT_SECONDS = 0.5
 
 
 class Runtime:
     """Holds what a process shares between its threads.
 
     Each client is made on first use, so after any fork, and only a role that uses it needs its setting.
+
+    A runtime works on one database, at first the main one. `on` and the `home_of` methods return a runtime
+    that works on another, and shares everything else.
     """
 
     def __init__(self, settings: Settings | None = None) -> None:
@@ -46,15 +55,67 @@ class Runtime:
         self.models = ModelRegistry(self.settings)
         self.liveness = Liveness()
         self.probes = SharedCalls()
+        self.database_name = MAIN_DATABASE
         self._clients: dict[str, Any] = {}
+        self._runners: dict[str, dict[str, ProjectionRunner[Any]]] = {}
+        self._is_following_placement = threading.Event()
         self._lock = threading.RLock()
 
     @property
     def database(self) -> Database:
-        """The pool of connections to Postgres."""
-        url = required(self.settings.database_url, "TREEMEM_DATABASE_URL")
-        schema, seconds = self.settings.schema, self.settings.statement_seconds
-        return self._once("database", lambda: Database(url, schema, statement_seconds=seconds))
+        """The pool of connections to this runtime's database."""
+        settings, name = self.settings, self.database_name
+        url = required(settings.other_database_urls.get(name, settings.database_url), database_variable(name))
+        return self._once(
+            f"database:{name}",
+            lambda: Database(url, settings.schema, statement_seconds=settings.statement_seconds, name=name),
+        )
+
+    def on(self, database_name: str) -> Self:
+        """Returns the runtime that works on a database. Raises `Halted` if this process lacks its address."""
+        if database_name == self.database_name:
+            return self
+        if database_name not in self.settings.database_names:
+            raise Halted(
+                f"some partitions are in the database {database_name!r}, but "
+                f"{database_variable(database_name)} is not set"
+            )
+        other = copy(self)
+        other.database_name = database_name
+        return other
+
+    def on_each_database(self) -> list[Self]:
+        """Returns a runtime for each database that this process has the address of."""
+        return [self.on(name) for name in self.settings.database_names]
+
+    def home_of(self, partition: int) -> Self:
+        """Returns the runtime that works on the database which serves a partition."""
+        return self.on(self.placement().home_of(partition))
+
+    def home_of_space(self, tenant: str, space: str) -> Self:
+        """Returns the runtime that works on the database which serves a space."""
+        return self.on(self.placement().home_of_key(stream_key(tenant, space)))
+
+    def on_each_home(self) -> list[Self]:
+        """Returns a runtime for each database that serves a partition."""
+        return [self.on(name) for name in self.placement().by_database()]
+
+    def placement(self) -> Placement:
+        """Returns where the partitions are served. With only one database, it does not ask the log."""
+        if not self.settings.other_database_urls:
+            return Placement()
+        control = self.reader.control
+        last_known = control.cached(math.inf) if self._is_following_placement.is_set() else None
+        return (last_known or control.state()).placement
+
+    def follow_placement(self, stop: threading.Event) -> None:
+        """Keeps the placement fresh until `stop` is set, so that `placement` never waits for the log."""
+        self._is_following_placement.set()
+        while self.settings.other_database_urls and not stop.is_set():
+            with suppress(TreememError):
+                self.reader.control.state(_PLACEMENT_SECONDS)
+            stop.wait(_PLACEMENT_SECONDS)
+        self._is_following_placement.clear()
 
     @property
     def reader(self) -> LogReader:
@@ -104,10 +165,17 @@ class Runtime:
         """Folds the log into the trees in Postgres."""
         return TreeProjection(self.database, self.reader, self.topics, self.writer)
 
-    @cached_property
+    @property
     def runners(self) -> dict[str, ProjectionRunner[Any]]:
         """The runner of each projection that derives data from the trees, by name."""
-        return make_runners(self.database)
+        if self.database_name not in self._runners:
+            self._runners[self.database_name] = make_runners(self.database)
+        return self._runners[self.database_name]
+
+    def enqueue(self, job: str, *partition: int) -> None:
+        """Asks for a job to be run on this runtime's database. Only the main one goes unnamed."""
+        database = () if self.database_name == MAIN_DATABASE else (self.database_name,)
+        self.job_queue.enqueue(job, *partition, *database)
 
     @property
     def job_queue(self) -> "CeleryJobQueue | ThreadJobQueue":

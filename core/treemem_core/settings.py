@@ -4,6 +4,7 @@ A malformed value is refused when the settings are read. A missing one is refuse
 needs it. Constructing any of these classes by hand reads no environment.
 """
 
+import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
@@ -14,6 +15,7 @@ from pydantic import AfterValidator, Field, PlainValidator
 
 from treemem_events.encryption.cipher import Key
 from treemem_events.encryption.sealing import sealed_size
+from treemem_events.placement import MAIN_DATABASE
 from treemem_events.settings import KafkaSettings
 from treemem_schemas.environment import read_variables, whole_number
 from treemem_schemas.errors import InvalidInput
@@ -29,6 +31,7 @@ _EMBEDDER_ALIASES = {
 }
 _HTTP_URL = re.compile(r"https?://[^\s/]+(/\S*)?")
 _EXAMPLE_URL = "http://localhost:11434/v1"
+_OTHER_DATABASE_VARIABLE = re.compile(r"TREEMEM_DATABASE_([A-Z0-9_]+)_URL")
 T = TypeVar("T")
 
 _Positive = Annotated[int, whole_number()]
@@ -42,6 +45,25 @@ def required(value: T | None, variable: str) -> T:
     if not value:
         raise InvalidInput(f'{variable} is not set; for the local stack, run: eval "$(treemem env)"')
     return value
+
+
+def database_variable(name: str) -> str:
+    """Returns the name of the variable that holds a database's address."""
+    return "TREEMEM_DATABASE_URL" if name == MAIN_DATABASE else f"TREEMEM_DATABASE_{name.upper()}_URL"
+
+
+def postgres_server_name(database: str) -> str:
+    """Returns the name under which probes and metrics report a database."""
+    return "postgres" if database == MAIN_DATABASE else f"postgres-{database}"
+
+
+def _other_database_urls() -> dict[str, str]:
+    """Reads every `TREEMEM_DATABASE_<NAME>_URL`, and returns the addresses by their names in lower case."""
+    return {
+        match[1].lower(): url
+        for variable, url in sorted(os.environ.items())
+        if url and (match := _OTHER_DATABASE_VARIABLE.fullmatch(variable))
+    }
 
 
 def _parse_extra_body(text: str) -> dict[str, Any] | None:
@@ -144,6 +166,8 @@ class Settings:
     """The SQLite file that holds the log, in a deployment without Kafka."""
     topic: Annotated[str, Field(alias="TREEMEM_KAFKA_TOPIC")] = KafkaSettings.topic
     database_url: str | None = field(default=None, repr=False)
+    other_database_urls: dict[str, str] = field(default_factory=dict, repr=False, hash=False)
+    """The address of each further database, by its name, from `TREEMEM_DATABASE_<NAME>_URL`."""
     valkey_url: str | None = field(default=None, repr=False)
     secret: str | None = field(default=None, repr=False)
     """The key that signs the API's tokens."""
@@ -190,6 +214,7 @@ class Settings:
                 "TREEMEM_SCHEMA must name a schema for treemem alone, not public, since a rebuild drops it: "
                 "at most 50 lower-case letters, digits and underscores"
             )
+        self._check_databases()
         if self.embedded_log and self.kafka:
             raise InvalidInput("TREEMEM_EMBEDDED_LOG and TREEMEM_KAFKA each name a log; unset one of them")
         if any((self.master_key, self.fallback_master_key, self.keys)):
@@ -199,6 +224,21 @@ class Settings:
                 "TREEMEM_VERIFIER checks the facts that an LLM extracts, but TREEMEM_LLM is not set "
                 "or TREEMEM_EXTRACT_BY is not llm"
             )
+
+    def _check_databases(self) -> None:
+        names_by_url = {self.database_url: MAIN_DATABASE}
+        for name, url in self.other_database_urls.items():
+            if name == MAIN_DATABASE:
+                raise InvalidInput(
+                    "the main database's variable is TREEMEM_DATABASE_URL; choose another name"
+                )
+            if (other := names_by_url.setdefault(url, name)) != name:
+                raise InvalidInput(f"{database_variable(name)} is the same as {database_variable(other)}")
+
+    @property
+    def database_names(self) -> tuple[str, ...]:
+        """Names the deployment's databases, starting with the main one."""
+        return (MAIN_DATABASE, *self.other_database_urls)
 
     def _check_encryption(self) -> None:
         if not (self.master_key and self.keys):
@@ -226,7 +266,8 @@ class Settings:
     @property
     def server_names(self) -> tuple[str, ...]:
         """Names the servers that this deployment depends on, starting with the one that holds the log."""
-        return ("log", "postgres") if self.embedded_log else ("kafka", "postgres", "valkey")
+        databases = map(postgres_server_name, self.database_names)
+        return ("log", *databases) if self.embedded_log else ("kafka", *databases, "valkey")
 
     def require(self, *field_names: str) -> None:
         """Raises `InvalidInput` if one of these fields is unset, so that a role fails as soon as it starts.
@@ -245,6 +286,7 @@ class Settings:
         embedder_is_hosted = (embedder or "").startswith(ENDPOINT_PREFIX)
         return cls(
             **values,
+            other_database_urls=_other_database_urls(),
             embedder_endpoint=Endpoint.from_env("TREEMEM_EMBEDDER_", url_required=embedder_is_hosted),
             llm_endpoint=Endpoint.from_env("TREEMEM_LLM_", url_required="llm" in values),
             verifier_endpoint=Endpoint.from_env("TREEMEM_VERIFIER_", url_required="verifier" in values),

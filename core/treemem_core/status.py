@@ -4,13 +4,16 @@ from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from treemem_core.projections.registry import PROJECTIONS
 from treemem_core.runtime import Runtime
+from treemem_core.settings import postgres_server_name
 from treemem_core.store import checkpoints, schema
 from treemem_core.store.checkpoints import Checkpoint
-from treemem_core.store.status import Totals, totals
+from treemem_core.store.database import Database
+from treemem_core.store.status import Totals, combined, totals
 from treemem_schemas.errors import TreememError
 
 QUEUES = ("fold", *(projection.name for projection in PROJECTIONS), "embed", "extract", "upkeep")
@@ -23,7 +26,11 @@ class Status:
     problems: dict[str, str] = field(default_factory=dict)
     """Why each server that did not answer failed, by its name."""
     checkpoints: list[Checkpoint] = field(default_factory=list)
+    """The checkpoints of the partitions that the answering databases hold, in order."""
+    databases: dict[str, list[int]] = field(default_factory=dict)
+    """The partitions that each of those databases holds."""
     totals: Totals | None = None
+    """The figures of all databases together, if every one has answered."""
     end_offsets: list[int] = field(default_factory=list)
     lag_events: dict[int, int] = field(default_factory=dict)
     lag_seconds: dict[int, float] = field(default_factory=dict)
@@ -35,9 +42,9 @@ class Status:
 def problems(runtime: Runtime, servers: Iterable[str]) -> dict[str, str]:
     """Probes these servers, and returns the error of each that cannot be used or does not answer in time."""
 
-    def use_postgres() -> None:
-        with runtime.database.read() as connection:
-            schema.require_current(connection, runtime.database)
+    def use_postgres(database: Database) -> None:
+        with database.read() as connection:
+            schema.require_current(connection, database)
 
     return _probe(runtime, servers, use_postgres)
 
@@ -47,17 +54,15 @@ def unreachable(runtime: Runtime, servers: Iterable[str]) -> dict[str, str]:
 
     Unlike `problems`, it does not count a busy pool or an old migration against Postgres.
     """
-
-    def ping_postgres() -> None:
-        runtime.database.ping()
-
-    return _probe(runtime, servers, ping_postgres)
+    return _probe(runtime, servers, Database.ping)
 
 
-def _probe(runtime: Runtime, servers: Iterable[str], ask_postgres: Callable[[], None]) -> dict[str, str]:
+def _probe(
+    runtime: Runtime, servers: Iterable[str], ask_postgres: Callable[[Database], None]
+) -> dict[str, str]:
     """Makes a small request of each server at once, and returns the error of each that fails or is late.
 
-    Callers share a request that is still running, by the name of the function that makes it.
+    Callers share a request that is still running.
     """
 
     def ask_log() -> None:
@@ -66,8 +71,15 @@ def _probe(runtime: Runtime, servers: Iterable[str], ask_postgres: Callable[[], 
     def ask_valkey() -> None:
         runtime.job_queue.length(QUEUES[0])
 
-    calls = {"postgres": ask_postgres, runtime.settings.server_names[0]: ask_log, "valkey": ask_valkey}
-    started = {server: runtime.probes.start(calls[server].__name__, calls[server]) for server in servers}
+    def start(server: str) -> Future[Any]:
+        if on_database := databases.get(server):
+            return runtime.probes.start(
+                f"{ask_postgres.__name__}:{server}", lambda: ask_postgres(on_database.database)
+            )
+        return runtime.probes.start(server, ask_valkey if server == "valkey" else ask_log)
+
+    databases = {postgres_server_name(one.database_name): one for one in runtime.on_each_database()}
+    started = {server: start(server) for server in servers}
     wait(started.values(), runtime.settings.probe_milliseconds / 1000)
     return _errors(started)
 
@@ -76,21 +88,31 @@ def gather(runtime: Runtime, known_problems: Mapping[str, str] | None = None) ->
     """Asks every server for its figures, apart from those that are already known to have a problem."""
     status = Status(dict(known_problems or {}))
 
-    def postgres() -> None:
-        with runtime.database.read() as connection:
-            status.checkpoints = checkpoints.every(connection)
-            status.totals = totals(connection, runtime.database.schema, runtime.settings.burst_writes)
+    held: dict[int, Checkpoint] = {}
+    totals_by_database: dict[str, Totals] = {}
+
+    def postgres(name: str) -> None:
+        database = runtime.on(name).database
+        with database.read() as connection:
+            own = {one.partition: one for one in checkpoints.every(connection) if one.is_held}
+            held.update(own)
+            status.databases[name] = list(own)
+            totals_by_database[name] = totals(connection, database.schema, runtime.settings.burst_writes)
 
     def valkey() -> None:
         status.queue_lengths = {queue: runtime.job_queue.length(queue) for queue in QUEUES}
 
     def log() -> None:
-        epoch = status.checkpoints[0].epoch if status.checkpoints else runtime.reader.require_epoch()
+        epochs = [checkpoint.epoch for checkpoint in status.checkpoints] or [runtime.reader.require_epoch()]
+        epoch = max(epochs, key=lambda one: one.number)
         runtime.topics.check(epoch)
         status.end_offsets = runtime.reader.uncommitted.end_offsets(range(epoch.partitions))
         committed_ends = runtime.reader.end_offsets(range(epoch.partitions))
-        by_partition = zip(status.checkpoints, status.end_offsets, committed_ends, strict=False)
-        for checkpoint, end, committed_end in by_partition:
+        for checkpoint in status.checkpoints:
+            end, committed_end = (
+                status.end_offsets[checkpoint.partition],
+                committed_ends[checkpoint.partition],
+            )
             status.lag_events[checkpoint.partition] = max(0, end - checkpoint.next_offset)
             status.lag_seconds[checkpoint.partition] = lag_seconds(runtime, checkpoint, end, committed_end)
             if committed_end <= checkpoint.next_offset < end:
@@ -101,7 +123,11 @@ def gather(runtime: Runtime, known_problems: Mapping[str, str] | None = None) ->
             asked = {name: pool.submit(call) for name, call in calls.items() if name not in status.problems}
         status.problems |= _errors(asked)
 
-    ask({"postgres": postgres, "valkey": valkey})
+    names = runtime.settings.database_names
+    ask({postgres_server_name(name): partial(postgres, name) for name in names} | {"valkey": valkey})
+    status.checkpoints = [held[partition] for partition in sorted(held)]
+    if len(totals_by_database) == len(names):
+        status.totals = combined([totals_by_database[name] for name in names])
     ask({runtime.settings.server_names[0]: log})  # which needs the checkpoints
     return status
 

@@ -23,9 +23,11 @@ class Usage:
 
 def measure(runtime: Runtime, tenant: str) -> Usage:
     """Returns a tenant's use, as far as it is folded. This takes time in proportion to its nodes."""
-    with runtime.database.read() as connection:
-        stored = tenants.content_bytes(connection, tenant)
-        peak = tenants.peak_writes(connection, tenant)
+    stored = peak = 0
+    for home in runtime.on_each_home():
+        with home.database.read() as connection:
+            stored += tenants.content_bytes(connection, tenant)
+            peak += tenants.peak_writes(connection, tenant)
     if runtime.settings.archive:
         stored += sum(
             one.stored_bytes() for one in runtime.archive.spaces_with_blobs() if one.tenant == tenant

@@ -1,4 +1,4 @@
-"""Keeps a recent copy of what the control topic says about epochs, encryption keys and quotas.
+"""Keeps a recent copy of what the control topic says about epochs, databases, encryption keys and quotas.
 
 A process trusts its copy for `LEASE_SECONDS`. Whoever makes a change that others must not miss appends it
 to the control topic, and then waits that long.
@@ -21,6 +21,7 @@ from treemem_events.epochs import (
     Growth,
     TopicHistory,
 )
+from treemem_events.placement import PARTITION_MOVED, Placement
 from treemem_schemas.errors import Unavailable
 
 ENCRYPTION_REQUIRED = "treemem.encryption_required.v1"
@@ -48,6 +49,7 @@ class ControlState:
     history: TopicHistory = field(default_factory=TopicHistory)
     is_closing: bool = False
     """Whether the latest epoch is about to end, at offsets that are not known yet."""
+    placement: Placement = field(default_factory=Placement)
     requires_encryption: bool = False
     key_ids: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """The ids of each tenant's keys, oldest first, without those that were destroyed."""
@@ -71,6 +73,8 @@ class ControlState:
             return self._with_epoch(Epoch(**data), event.get(GROWTH_ATTRIBUTE))
         if event_type == EPOCH_CLOSING and Epoch(**data) == self.epoch:
             return replace(self, is_closing=True)
+        if event_type == PARTITION_MOVED:
+            return replace(self, placement=self.placement.after_move(data["partition"], data["database"]))
         if event_type == ENCRYPTION_REQUIRED:
             return replace(self, requires_encryption=True)
         if event_type == QUOTA_SET:
@@ -90,9 +94,13 @@ class ControlState:
         if self.epoch and epoch.number <= self.epoch.number:
             return self  # If two processes opened the same epoch, the first one counts.
         growths: tuple[Growth, ...] = ()
+        placement = replace(self.placement, partitions=epoch.partitions)
         if self.epoch and offsets:
+            placement = self.placement.grown_to(epoch.partitions)
             growths = (*self.history.growths, Growth(self.epoch, offsets["starts"], offsets["ends"]))
-        return replace(self, epoch=epoch, history=TopicHistory(growths), is_closing=False)
+        return replace(
+            self, epoch=epoch, history=TopicHistory(growths), is_closing=False, placement=placement
+        )
 
 
 class Control:

@@ -76,8 +76,15 @@ def kafka(stack: Stack, programs: Programs, extra_properties: Mapping[str, objec
     return Service("kafka", command, partial(_is_listening, stack.config.ports["kafka"]), {"cwd": folder})
 
 
-def postgres(stack: Stack, programs: Programs) -> Service:
-    """Prepares Postgres, and creates its data folder on first use."""
+def databases(stack: Stack, programs: Programs) -> list[Service]:
+    """Prepares each of the stack's Postgres servers."""
+    return [postgres(stack, programs, service) for service in stack.postgres_services]
+
+
+def postgres(stack: Stack, programs: Programs, service: str = "postgres") -> Service:
+    """Prepares one Postgres server, and creates its data folder on first use."""
+    name = stack.postgres_services[service]
+    data_folder = f"data-{name}" if name else "data"
     run_as = _postgres_user()
     if run_as and not _can_enter(programs.postgres, run_as):
         raise InvalidInput(
@@ -91,14 +98,14 @@ def postgres(stack: Stack, programs: Programs) -> Service:
     if run_as:
         os.chown(home, run_as["user"], run_as["group"])
     options = run_as | {"cwd": home, "env": {"PATH": os.defpath, "LC_ALL": "C"}}
-    if not (home / "data").exists():
-        _initdb(stack, programs, home, options)
-    settings = _POSTGRES_SETTINGS | {"port": stack.config.ports["postgres"]}
-    flags = [f"--{name}={value}" for name, value in settings.items()]
-    command = [str(programs.postgres / "postgres"), "-D", "data", *flags]
-    is_ready = partial(_accepts_connections, stack.environment()["TREEMEM_DATABASE_URL"])
+    if not (home / data_folder).exists():
+        _initdb(stack, programs, home / data_folder, options)
+    settings = _POSTGRES_SETTINGS | {"port": stack.config.ports[service]}
+    flags = [f"--{setting}={value}" for setting, value in settings.items()]
+    command = [str(programs.postgres / "postgres"), "-D", data_folder, *flags]
+    is_ready = partial(_accepts_connections, stack.database_url(name))
     # SIGINT is Postgres's fast shutdown. SIGTERM would wait for every client to disconnect.
-    return Service("postgres", command, is_ready, options, stop_signal=signal.SIGINT)
+    return Service(service, command, is_ready, options, stop_signal=signal.SIGINT)
 
 
 def valkey(stack: Stack, programs: Programs) -> Service:
@@ -131,9 +138,9 @@ def _can_enter(folder: Path, run_as: dict[str, Any]) -> bool:
     return subprocess.run(["/bin/sh", "-c", 'cd "$0"', folder], capture_output=True, **run_as).returncode == 0
 
 
-def _initdb(stack: Stack, programs: Programs, home: Path, options: dict[str, Any]) -> None:
-    """Creates Postgres's `data` folder under another name and then renames it, so it is never half made."""
-    draft = home / "data.draft"
+def _initdb(stack: Stack, programs: Programs, folder: Path, options: dict[str, Any]) -> None:
+    """Creates Postgres's data folder under another name and then renames it, so it is never half made."""
+    home, draft = folder.parent, folder.with_suffix(".draft")
     shutil.rmtree(draft, ignore_errors=True)
     password_file = write_private(home / "password", stack.config.postgres_password.encode())
     os.chown(password_file, options.get("user", -1), options.get("group", -1))
@@ -141,7 +148,7 @@ def _initdb(stack: Stack, programs: Programs, home: Path, options: dict[str, Any
     command = [str(programs.postgres / "initdb"), *arguments, f"--pwfile={password_file}", str(draft)]
     _run_setup("Postgres's data", command, **options)
     password_file.unlink()
-    draft.rename(home / "data")
+    draft.rename(folder)
 
 
 def _run_setup(description: str, command: list[str], **options: Any) -> None:

@@ -86,6 +86,8 @@ class StackConfig:
     ports: dict[str, int] = field(default_factory=dict)
     mode: str | None = None
     """Where the log is: `kafka`, `embedded`, or `moving` from one to the other. None before any run."""
+    other_databases: list[str] = field(default_factory=list)
+    """The names of the databases beside the main one. Each is a Postgres server of its own."""
 
 
 @dataclass
@@ -136,6 +138,22 @@ class Stack:
         self.config.mode = mode
         self._save()
 
+    def add_databases(self, count: int) -> None:
+        """Gives the stack a second database if `count` is 2. It is never taken away again."""
+        if count > len(self.postgres_services):
+            self.config.other_databases = ["second"]
+            self._save()
+
+    @property
+    def postgres_services(self) -> dict[str, str | None]:
+        """Returns the name of each Postgres service, with that of its database unless it is the main one."""
+        return {"postgres": None} | {f"postgres-{name}": name for name in self.config.other_databases}
+
+    def database_url(self, name: str | None = None) -> str:
+        """Returns the address of the main database, or of the one with this name."""
+        address = self.address(f"postgres-{name}" if name else "postgres")
+        return f"postgresql://treemem:{self.config.postgres_password}@{address}/postgres"
+
     @property
     def embedded_log(self) -> Path:
         """Returns the SQLite file that holds the log in embedded mode."""
@@ -151,12 +169,15 @@ class Stack:
         else:
             valkey_url = f"redis://:{config.valkey_password}@{self.address('valkey')}/0"
             log_variables = {"TREEMEM_KAFKA": self.address("kafka"), "TREEMEM_VALKEY_URL": valkey_url}
-        database_url = f"postgresql://treemem:{config.postgres_password}@{self.address('postgres')}/postgres"
         return {
             "TREEMEM_DIR": str(self.folder),
             "TREEMEM_URL": f"http://{self.address('api')}",
             **log_variables,
-            "TREEMEM_DATABASE_URL": database_url,
+            "TREEMEM_DATABASE_URL": self.database_url(),
+            **{
+                f"TREEMEM_DATABASE_{name.upper()}_URL": self.database_url(name)
+                for name in config.other_databases
+            },
             "TREEMEM_SECRET": config.secret,
             "TREEMEM_ARCHIVE": str(self.folder / "archive"),
         }

@@ -2,7 +2,7 @@
 
 from treemem_core.runtime import Runtime
 from treemem_core.store import checkpoints
-from treemem_core.store.checkpoints import Checkpoint
+from treemem_core.store.checkpoints import Checkpoint, NotHeld
 from treemem_events.epochs import Epoch
 from treemem_events.routing import partition_of
 from treemem_schemas.errors import Halted, InvalidInput, Unavailable
@@ -16,7 +16,7 @@ class NotYet(Unavailable):
 
 
 class LogEnd:
-    """Finds once where the log ends for one space or all, so that a read's target stays put."""
+    """Finds once where the log ends for one space or a whole database, so that a read's target stays put."""
 
     def __init__(self, runtime: Runtime, tenant: str, key: str | None) -> None:
         self._runtime, self._tenant, self._key = runtime, tenant, key
@@ -33,7 +33,10 @@ class LogEnd:
             return self._ends
         with self._runtime.database.for_tenant(self._tenant).read() as connection:
             by_partition = checkpoints.every(connection)
-        epoch, own = by_partition[0].epoch, relevant_checkpoints(by_partition, self._key)
+        epoch = by_partition[0].epoch
+        own = checkpoints_of_key(self._key, by_partition) if self._key else by_partition
+        for checkpoint in own:
+            _require_running(checkpoint)
         history = self._runtime.reader.history(epoch)
         if self._former_ends is None:
             if self._key:
@@ -42,9 +45,17 @@ class LogEnd:
                 former = list(range(max((one.partitions for one in history.epochs_before(epoch)), default=0)))
             self._former_ends = self._last_positions(epoch, former)
         for position in self._former_ends:
-            require_folded(self._runtime, by_partition, position)
+            self._require_folded_at_home(by_partition, position)
         self._ends = self._last_positions(epoch, [checkpoint.partition for checkpoint in own])
         return self._ends
+
+    def _require_folded_at_home(self, by_partition: list[Checkpoint], position: Position) -> None:
+        """Waits for a position on a former partition, which may be in another database by now."""
+        if not by_partition[position.partition_number].is_held:
+            home = self._runtime.home_of(position.partition_number)
+            with home.database.for_tenant(self._tenant).read() as connection:
+                by_partition = checkpoints.every(connection)
+        require_folded(self._runtime, by_partition, position)
 
     def _last_positions(self, epoch: Epoch, partitions: list[int]) -> list[Position]:
         if not partitions:
@@ -61,16 +72,26 @@ class LogEnd:
         ]
 
 
-def relevant_checkpoints(by_partition: list[Checkpoint], key: str | None) -> list[Checkpoint]:
-    """Returns the checkpoint of a stream key's partition, or all. Raises `Halted` if one has stopped."""
-    relevant = [by_partition[partition_of(key.encode(), len(by_partition))]] if key else by_partition
-    for checkpoint in relevant:
-        _require_running(checkpoint)
-    return relevant
+def checkpoints_of_key(key: str, by_partition: list[Checkpoint]) -> list[Checkpoint]:
+    """Returns a list of the one checkpoint whose partition has the space with this stream key."""
+    return [by_partition[partition_of(key.encode(), len(by_partition))]]
+
+
+def require_held(relevant: list[Checkpoint]) -> list[Checkpoint]:
+    """Returns the checkpoints. Raises `NotYet` if one has been moved, as this process will soon learn."""
+    try:
+        return [checkpoint.require_held() for checkpoint in relevant]
+    except NotHeld as error:
+        raise NotYet(str(error)) from None
 
 
 def ready_positions(relevant: list[Checkpoint]) -> list[Position]:
-    """Returns the positions that the fold has to pass before these partitions' rows can be trusted."""
+    """Returns the positions that the fold has to pass before these partitions' rows can be trusted.
+
+    Raises `Halted` if the fold has stopped on one of them.
+    """
+    for checkpoint in relevant:
+        _require_running(checkpoint)
     if any(checkpoint.ready_at == checkpoints.UNKNOWN for checkpoint in relevant):
         raise NotYet("Postgres may have been restored, and no fold worker has looked at it since")
     return [
@@ -85,7 +106,7 @@ def any_stale(runtime: Runtime, epoch: Epoch, positions: list[Position]) -> bool
 
 
 def require_folded(runtime: Runtime, by_partition: list[Checkpoint], position: Position) -> None:
-    """Raises `NotYet` until the fold has passed a position."""
+    """Raises `NotYet` until the fold has passed a position, unless another database has its partition."""
     epoch = by_partition[0].epoch
     if position.epoch > epoch.number:
         state = runtime.reader.control.settled()
@@ -94,7 +115,7 @@ def require_folded(runtime: Runtime, by_partition: list[Checkpoint], position: P
     if position.partition_number >= len(by_partition) or position.epoch > epoch.number:
         raise InvalidInput(f"the position {position} is not of this log")
     checkpoint = by_partition[position.partition_number]
-    if not checkpoint.has_passed(position):
+    if checkpoint.is_held and not checkpoint.has_passed(position):
         _require_running(checkpoint)
         raise NotYet(
             f"timed out waiting for the fold to pass {position}; it is at offset {checkpoint.next_offset}. "

@@ -6,10 +6,11 @@ from uuid import UUID
 
 from treemem_core.models.reading import base_model_of
 from treemem_core.runtime import Runtime
-from treemem_core.store import backoffs, extract_queue, projections, trees, vectors
+from treemem_core.store import backoffs, checkpoints, extract_queue, projections, trees, vectors
 from treemem_core.store.database import Connection, Database
 from treemem_core.store.tables import space_id
 from treemem_schemas.api import Read
+from treemem_schemas.ids import stream_key
 from treemem_schemas.position import Position
 from treemem_services.attachments import wait_for_ocr
 from treemem_services.fold_progress import NotYet
@@ -26,17 +27,29 @@ async def settle(runtime: Runtime, tenant: str, request: Read) -> Position | Non
     """
     deadline = time.monotonic() + request.timeout
     await wait_for_ocr(runtime, tenant, request, deadline)
-    position = await read_space(runtime, tenant, request, lambda s: s.tree.space.position, to_the_end=True)
+    position, home = await read_space(
+        runtime, tenant, request, lambda s: (s.tree.space.position, s.database_name), to_the_end=True
+    )
     if not position:
         return None
+    runtime = runtime.on(home)
     for _ in range(_EXTRACTION_ROUNDS):
         attempt = partial(_require_extracted, runtime, tenant, request.space, position)
-        position = await eventually(attempt, deadline)
+        position = await eventually(attempt, deadline, home)
     database, space = runtime.database.for_tenant(tenant), space_id(tenant, request.space)
-    last_job = await eventually(partial(_last_embed_job, runtime, database, space, position), deadline)
+    last_job = await eventually(partial(_last_embed_job, runtime, database, space, position), deadline, home)
     if runtime.settings.embedder and last_job:
-        await eventually(partial(_require_embedded, database, space, last_job), deadline)
+        await eventually(partial(_require_embedded, database, space, last_job), deadline, home)
+    await eventually(
+        partial(_require_still_held, database, stream_key(tenant, request.space)), deadline, home
+    )
     return position
+
+
+def _require_still_held(database: Database, key: str) -> None:
+    """Raises `NotHeld` if the space has been moved away meanwhile, which empties its queues too."""
+    with database.read() as connection:
+        checkpoints.of_key(connection, key)
 
 
 def _require_projected(runtime: Runtime, connection: Connection, space: UUID, position: Position) -> None:

@@ -18,7 +18,6 @@ from faults.healing import Probes
 from faults.points import TORN_CHECKPOINT
 from faults.writers import Writers
 from treemem_core import status
-from treemem_core.store import upkeep
 from treemem_schemas.errors import Unavailable
 
 _HAND_OVER = {"kill": 10, "pause": 20}
@@ -102,10 +101,16 @@ def _upgrade_while_writing(fleet, harm, writers, events):
 
 
 def _operate(fleet, harm, random, round_number):
-    """Grows the log, and fails Postgres over, while the other faults go on."""
+    """Grows the log, moves a partition, and fails Postgres over, while the other faults go on.
+
+    The log grows from 4 partitions to 6, and once they are in two databases, it doubles every other round.
+    """
     time.sleep(random.uniform(2, 10))
-    operations.repartition(fleet, 4 + 2 * round_number, kill_after_seconds=random.uniform(0, 3))
-    harm.note("repartition")
+    if round_number == 1 or round_number % 2 == 0:
+        operations.repartition(fleet, 6 * 2 ** (round_number // 2), kill_after_seconds=random.uniform(0, 3))
+        harm.note("repartition")
+    operations.move_partition(fleet, random.randrange(6), kill_after_seconds=random.uniform(2, 12))
+    harm.note("move a partition")
     operations.fail_over(fleet)
     harm.note("fail over postgres")
 
@@ -146,11 +151,11 @@ def _drain(fleet, report, record):
         now = status.gather(fleet.runtime)
         if now.problems or not (totals := now.totals):
             raise Unavailable(str(now.problems))
-        with fleet.runtime.database.read() as connection:
-            archives = upkeep.archives(connection, 0)
+        archives = totals.archives
         ends[:] = ends or now.end_offsets
         left = {
             "to fold": sum(now.lag_events.values()),
+            "held twice": sum(map(len, now.databases.values())) - len(now.end_offsets),
             "to index": totals.projections["search"].nodes,
             "to embed": totals.embed_backlog,
             "to extract": totals.extract_backlog,

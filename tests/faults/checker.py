@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
 from kafka.record import MemoryRecords
@@ -20,7 +21,7 @@ _SECRET = re.compile(rf"{SECRET_PREFIX}[0-9a-f]{{12}}(?:00)?".encode())
 
 
 def _tree(runtime, space):
-    with runtime.database.read() as connection:
+    with runtime.home_of_space("default", space).database.read() as connection:
         return trees.load_whole(connection, ("default", space))
 
 
@@ -73,15 +74,16 @@ def live_equals_replayed(fleet, record):
 
 def search_follows_the_tree(fleet, record):
     """Upkeep may have written since the system healed, so a node that search has queued does not count."""
-    with fleet.runtime.database.read() as connection:
-        ((stale,),) = connection.execute(
-            """SELECT count(*) FROM (
-                SELECT space_id, id, version FROM nodes WHERE layer <> 'branch'
-                EXCEPT SELECT space_id, id, node_version FROM search_documents
-            ) AS stale WHERE (space_id, id) NOT IN (SELECT space_id, id FROM projection_queue)"""
-        )
-    if stale:
-        yield f"{stale} nodes lack a search document of their current version"
+    for home in fleet.runtime.on_each_database():
+        with home.database.read() as connection:
+            ((stale,),) = connection.execute(
+                """SELECT count(*) FROM (
+                    SELECT space_id, id, version FROM nodes WHERE layer <> 'branch'
+                    EXCEPT SELECT space_id, id, node_version FROM search_documents
+                ) AS stale WHERE (space_id, id) NOT IN (SELECT space_id, id FROM projection_queue)"""
+            )
+        if stale:
+            yield f"{stale} nodes lack a search document of their current version"
 
 
 def each_claim_won_once(fleet, record):
@@ -106,10 +108,10 @@ def erased_text_is_gone(fleet, record):
 def _texts(fleet):
     """Every file of the archive counts, whether or not a manifest lists it."""
     runtime = fleet.runtime
-    with runtime.database.read() as connection:
-        for table in NAMES:
+    for home, table in product(runtime.on_each_database(), NAMES):
+        with home.database.read() as connection:
             rows = connection.execute(f"SELECT t::text FROM {table} t WHERE t::text LIKE '%{SECRET_PREFIX}%'")
-            yield f"the table {table}", [row.encode() for (row,) in rows]
+            yield f"the table {table} of {home.database_name}", [row.encode() for (row,) in rows]
     files = filter(Path.is_file, Path(runtime.settings.archive).rglob("*"))
     yield "the archive", (text for file in files for text in _held_by(file))
     epoch, kafka = runtime.reader.require_epoch(), runtime.reader.live

@@ -45,6 +45,11 @@ _CLUSTER |= {
 }
 _CLUSTER |= {"socket.connection.setup.timeout.ms": 3000, "socket.connection.setup.timeout.max.ms": 5000}
 _SEGMENT_MS = 10_000
+_SERVER_VARIABLES = {
+    "postgres": "TREEMEM_DATABASE_URL",
+    "postgres-second": "TREEMEM_DATABASE_SECOND_URL",
+    "valkey": "TREEMEM_VALKEY_URL",
+}
 
 
 def patiently(attempt, seconds=PATIENCE_SECONDS):
@@ -105,17 +110,16 @@ class Fleet:
             (folder / name).mkdir(parents=True, exist_ok=True)
         self.stack = Stack.load_or_create(folder / "stack")
         self.brokers = [f"kafka-{number}" for number in range(1, brokers + 1)]
-        self.stack.choose_ports([*servers.PORT_NAMES, "api", *ROLES])
+        self.stack.add_databases(2)
+        self.stack.choose_ports([*servers.PORT_NAMES, "postgres-second", "api", *ROLES])
         self._taken_ports = [*self.stack.config.ports.values()]
         self._nodes, self.network = self._kafka_nodes(), Network()
-        self.addresses = {
-            name: self._proxy(name, self.stack, name) for name in ("postgres", "valkey", *_APIS)
-        }
+        self.addresses = {name: self._proxy(name, self.stack, name) for name in (*_SERVER_VARIABLES, *_APIS)}
         for name, node in zip(self.brokers, self._nodes, strict=True):
             self.addresses[name] = self._proxy(name, node, "kafka")
             self.addresses[f"{name}-controller"] = self._proxy(f"{name}-controller", node, "controller")
         self.env = self.stack.environment()
-        for variable, name in (("TREEMEM_DATABASE_URL", "postgres"), ("TREEMEM_VALKEY_URL", "valkey")):
+        for name, variable in _SERVER_VARIABLES.items():
             self.env[variable] = self.env[variable].replace(self.stack.address(name), self.addresses[name])
         self.env |= {
             "TREEMEM_KAFKA": ",".join(self.addresses[name] for name in self.brokers),
@@ -145,7 +149,8 @@ class Fleet:
         ]
         self.has_own_disk = subprocess.run(mount, capture_output=True).returncode == 0
         self.start_kafka()
-        self.add("postgres", servers.postgres(self.stack, programs))
+        for service in servers.databases(self.stack, programs):
+            self.add(service.name, service)
         self.add("valkey", servers.valkey(self.stack, programs))
         self._keeper.start()
         self.await_ready()
@@ -214,7 +219,7 @@ class Fleet:
         for name, member in reversed(self.members.items()):
             member.send(signal.SIGCONT)
             if (
-                name in ("postgres", "replica") and member.running
+                name.startswith(("postgres", "replica")) and member.running
             ):  # a kill would leave its shared memory behind
                 member.popen.send_signal(signal.SIGQUIT)
                 member.popen.wait()

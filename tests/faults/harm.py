@@ -155,7 +155,9 @@ class Harm:
         server = self._random.choice(
             ["kafka", "api"] if source == "agents" else ["kafka", "postgres", "valkey"]
         )
-        proxies = tuple(name for name in fleet.network.ports if re.fullmatch(rf"{server}(-\d)?", name))
+        proxies = tuple(
+            name for name in fleet.network.ports if re.fullmatch(rf"{server}(-\d|-second)?", name)
+        )
         if self._random.random() < 0.5:
             proxies = (self._random.choice(proxies),)
         processes = (lambda: [psutil.Process()]) if source == "agents" else fleet.members[source].family

@@ -1,4 +1,4 @@
-"""What operators do to a running system: a failover, a repartition, a restored segment and an upgrade."""
+"""What operators do to a running system: failovers, repartitions, moves, restored segments and upgrades."""
 
 import io
 import shutil
@@ -85,6 +85,22 @@ def repartition(fleet, partition_count, kill_after_seconds):
 
     with suppress(Unavailable):
         attempt(kill=True)
+    patiently(attempt)
+
+
+def move_partition(fleet, partition, kill_after_seconds):
+    """Moves a partition to the database that it is not in. The first try is killed, if it lasts that long."""
+    home = patiently(lambda: fleet.runtime.reader.control.state(max_age=0)).placement.home_of(partition)
+    to = "second" if home == "main" else "main"
+
+    def attempt(seconds=PATIENCE_SECONDS):
+        arguments = [sys.executable, "-m", "treemem_cli", "move-partition", str(partition), "--to", to]
+        with (fleet.folder / "logs/move.log").open("ab") as log:
+            done = subprocess.run(arguments, env=fleet.environment, stdout=log, stderr=log, timeout=seconds)
+        _require(done.returncode == 0, "treemem move-partition failed")
+
+    with suppress(Unavailable, subprocess.TimeoutExpired):
+        attempt(kill_after_seconds)
     patiently(attempt)
 
 

@@ -17,7 +17,11 @@ def test_a_short_campaign_loses_nothing(tmp_path):
     assert report.violations == []
     # A fault that is drawn while its target rests is left out.
     assert len(report.struck) >= 10 and report.at_points
-    assert report.struck["repartition"] and report.struck["fail over postgres"]
+    assert (
+        report.struck["repartition"]
+        and report.struck["move a partition"]
+        and report.struck["fail over postgres"]
+    )
     assert any(kind.startswith("network") for kind in report.struck)
     assert report.figures["erasures"] and report.figures["claims"]
 

@@ -149,10 +149,14 @@ class Deployment:
 
     def fold(self, projections=True):
         """Runs the fold and, unless told otherwise, the projections that follow it."""
-        for partition in self.partitions:
-            self.runtime.tree_projection.catch_up(partition)
-        for runner in self.runtime.runners.values() if projections else ():
-            runner.catch_up()
+        for home in self.runtime.on_each_database():
+            with home.database.read() as connection:
+                held = [one.partition for one in checkpoints.every(connection) if one.is_held]
+            for partition in held:
+                with suppress(checkpoints.NotHeld):
+                    home.tree_projection.catch_up(partition)
+            for runner in home.runners.values() if projections else ():
+                runner.catch_up()
 
     def extract(self, hurry=True):
         """Runs the extract job until nothing is due. With `hurry` all is, even in a back-off."""

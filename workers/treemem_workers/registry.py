@@ -7,6 +7,7 @@ from functools import partial
 from treemem_core import logs, metrics
 from treemem_core.projections.registry import PROJECTIONS
 from treemem_core.runtime import Runtime
+from treemem_events.placement import MAIN_DATABASE
 from treemem_schemas.errors import TreememError
 from treemem_workers.jobs.embed import embed
 from treemem_workers.jobs.extract import extract
@@ -27,11 +28,12 @@ JOBS: dict[str, Callable[..., None]] = {
 log = logging.getLogger(__name__)
 
 
-def run_job(runtime: Runtime, name: str, arguments: tuple[int, ...]) -> None:
+def run_job(runtime: Runtime, name: str, arguments: tuple[int | str, ...]) -> None:
     """Runs a job. If it raises, the work is still due, so the dispatcher queues it again."""
     with metrics.JOB_SECONDS.labels(name).time():
         try:
-            JOBS[name](runtime, *arguments)
+            database = next((one for one in arguments if isinstance(one, str)), MAIN_DATABASE)
+            JOBS[name](runtime.on(database), *(one for one in arguments if isinstance(one, int)))
         except Exception as error:
             # The error stops here because Celery would log its text, which may quote a memory.
             metrics.JOB_FAILURES.labels(name).inc()

@@ -113,7 +113,7 @@ def _celery_queue(runtime: Runtime) -> CeleryJobQueue:
 def _task(name: str) -> Callable[..., None]:
     """Returns the function that Celery calls for a job."""
 
-    def task(*arguments: int) -> None:
+    def task(*arguments: int | str) -> None:
         runtime = _runtime_of_process(os.getpid())
         with suppress(Unavailable):  # the mark of a pending request expires by itself
             _celery_queue(runtime).mark_started(name, *arguments)

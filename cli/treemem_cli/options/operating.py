@@ -24,6 +24,7 @@ def operator_commands(add: AddCommand) -> None:
         "--jobs", type=int_between(1, 64), metavar="N", help="processes (default: one a core, up to 8)"
     )
     rebuild.add_argument("--projection", metavar="NAME", help="rebuild only this projection: search")
+    rebuild.add_argument("--database", metavar="NAME", help="rebuild only this one of several databases")
     skip = add(
         "skip",
         "recovery",
@@ -54,6 +55,13 @@ def operator_commands(add: AddCommand) -> None:
     repartition = add("repartition", "repartition", "give the log more partitions while agents write", "32")
     repartition.add_argument(
         "partitions", type=int_between(1, 9999), metavar="N", help="how many it is to have"
+    )
+    move = add(
+        "move-partition", "repartition", "move a partition's rows to another database", "3 --to second"
+    )
+    move.add_argument("partition", type=int_between(0, 9998), metavar="P", help="the partition's number")
+    move.add_argument(
+        "--to", required=True, metavar="DATABASE", help="`main`, or the NAME in a TREEMEM_DATABASE_<NAME>_URL"
     )
     audit = add(
         "audit",

@@ -12,6 +12,13 @@ def stack_commands(add: AddCommand) -> None:
     up.add_argument(
         "--embedded", action="store_true", help="keep the log in a file: no Java, Kafka or Valkey"
     )
+    up.add_argument(
+        "--databases",
+        type=int_between(1, 2),
+        default=1,
+        metavar="N",
+        help="with 2, also run a Postgres named `second`, from now on",
+    )
     down = add("down", "stack", "stop the local stack; its data stays", "", "--dir ./trial --wipe")
     down.add_argument("--wipe", action="store_true", help="delete its data too, for good")
     status = add(

@@ -5,7 +5,6 @@ from contextlib import suppress
 from treemem_core.projections.rebuild import rebuild
 from treemem_core.runtime import Runtime
 from treemem_core.store import checkpoints
-from treemem_core.store.database import NoTables
 from treemem_events.epochs import Epoch
 from treemem_schemas.errors import Conflict, Halted, NotFound
 
@@ -23,11 +22,8 @@ def last_epoch(runtime: Runtime) -> Epoch:
 
 def records_not_archived(runtime: Runtime, epoch: Epoch) -> int | None:
     """Returns how many folded records the archive lacks, or None if the database is gone too."""
-    try:
-        with runtime.database.read() as connection:
-            of_epoch = [c for c in checkpoints.every(connection) if c.epoch == epoch]
-    except NoTables:
-        return None
+    found = [c for one in runtime.on_each_database() for c in checkpoints.every_or_none(one.database)]
+    of_epoch = [checkpoint for checkpoint in found if checkpoint.is_held and checkpoint.epoch == epoch]
     if not of_epoch:
         return None
     archived = [runtime.archive.manifest(epoch, c.partition).end for c in of_epoch]

@@ -22,6 +22,7 @@ def rebuild_space(runtime: Runtime, tenant: str, name: str) -> Tree:
 
     Whatever was set aside in the space is tried again, except an event that has been skipped.
     """
+    runtime = runtime.home_of_space(tenant, name)
     with runtime.database.read() as connection:
         checkpoint = checkpoints.of_key(connection, stream_key(tenant, name))
     reached = runtime.tree_projection.catch_up(checkpoint.partition)
@@ -43,6 +44,7 @@ def skip(runtime: Runtime, tenant: str, name: str, position: Position | None = N
 
     By default that is the event at which the space is parked. Returns its position, and the new tree.
     """
+    runtime = runtime.home_of_space(tenant, name)
     with runtime.database.read() as connection:
         space = SpaceReader(connection, tenant, name)
         checkpoint = checkpoints.of_key(connection, stream_key(tenant, name))

@@ -8,7 +8,7 @@ The control topic and the checkpoints record how far that has got, so any proces
 """
 
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import asdict
 
 from treemem_core.runtime import Runtime
@@ -16,6 +16,7 @@ from treemem_core.store import checkpoints
 from treemem_core.store.checkpoints import Checkpoint
 from treemem_events.control import LEASE_SECONDS
 from treemem_events.epochs import EPOCH_CLOSING, Epoch, Growth
+from treemem_events.placement import MAIN_DATABASE
 from treemem_schemas.errors import Conflict, Halted, InvalidInput, Unavailable
 
 # The margin allows for clocks that run at slightly different rates.
@@ -26,9 +27,10 @@ _LISTING_SECONDS = 10.0
 
 def repartition(runtime: Runtime, partition_count: int) -> Epoch:
     """Grows the log to this many partitions, and returns the epoch that has them. It is safe to run again."""
-    with runtime.database.locks([_LOCK, "rebuild"]) as acquired:
-        if len(acquired) < 2:
-            raise Conflict("a rebuild or another repartition is running; try again when it has ended")
+    with ExitStack() as locks:
+        for one in runtime.on_each_database():
+            if len(locks.enter_context(one.database.locks([_LOCK, "rebuild"]))) < 2:
+                raise Conflict("a rebuild or another repartition is running; try again when it has ended")
         while True:
             state = runtime.reader.control.state(max_age=0)
             epoch = state.epoch or runtime.reader.require_epoch()
@@ -38,9 +40,15 @@ def repartition(runtime: Runtime, partition_count: int) -> Epoch:
             next_count = partition_count if actual == epoch.partitions else actual
             if not state.is_closing:
                 if actual == epoch.partitions:
-                    _fold_into(runtime, epoch)
+                    for one in runtime.on_each_database():
+                        _fold_into(one, epoch)
                     if actual == partition_count:
                         return epoch
+                    if not state.placement.keeps_spaces_at_home(partition_count):
+                        raise InvalidInput(
+                            "the partitions are in several databases, so their new number must be a multiple "
+                            f"of {epoch.partitions}"
+                        )
                     runtime.topics.grow(partition_count, validate_only=True)
                 runtime.topics.append_control(EPOCH_CLOSING, asdict(epoch))
             _open_next_epoch(runtime, epoch, next_count)
@@ -54,7 +62,7 @@ def continue_repartition(runtime: Runtime, current: list[Checkpoint]) -> list[Ch
     """
     state = runtime.reader.control.state()
     if state.is_closing and state.epoch:
-        with runtime.database.lock(_LOCK) as acquired:
+        with runtime.on(MAIN_DATABASE).database.lock(_LOCK) as acquired:
             if acquired:
                 _open_next_epoch(runtime, state.epoch, state.epoch.partitions)
     elif state.history.growth_after(current[0].epoch):
@@ -70,9 +78,11 @@ def _open_next_epoch(runtime: Runtime, closing: Epoch, partition_count: int) -> 
     history = reader.control.state(max_age=0).history
     if history.growth_after(closing):
         return
-    current = checkpoints.every_or_none(runtime.database)  # Lost tables must not stop the log's repair.
+    # Lost tables must not stop the log's repair.
+    current = [c for one in runtime.on_each_database() for c in checkpoints.every_or_none(one.database)]
     # Nothing beyond a checkpoint has been trimmed, and no fold has passed a record of the next epoch.
-    folded = {one.partition: one.next_offset for one in current if one.epoch == closing}
+    current.sort(key=lambda one: one.next_offset)
+    folded = {one.partition: one.next_offset for one in current if one.epoch == closing and one.is_held}
     starts = [max(folded.get(p, 0), history.start(closing, p), reader.start_offset(p)) for p in partitions]
     if runtime.topics.partition_count(closing) < partition_count:
         runtime.topics.grow(partition_count)
@@ -101,7 +111,8 @@ def _fold_into(runtime: Runtime, epoch: Epoch) -> None:
         if not runtime.reader.history(epoch).growth_after(current[0].epoch):
             raise Halted("the database follows another topic than the log's; run `treemem rebuild`")
         for checkpoint in current:
-            runtime.tree_projection.catch_up(checkpoint.partition)
+            if checkpoint.is_held:
+                runtime.tree_projection.catch_up(checkpoint.partition)
         _move_checkpoints_if_done(runtime)
 
 
@@ -112,12 +123,15 @@ def _move_checkpoints_if_done(runtime: Runtime) -> None:
     ended = current[0].epoch
     if not (state.epoch and (growth := state.history.growth_after(ended))):
         return
-    if any(one.next_offset < end for one, end in zip(current, growth.ends, strict=True)):
+    held = [one for one in current if one.is_held]
+    if any(one.next_offset < growth.ends[one.partition] for one in held):
         return
-    if [one.next_offset for one in current] != growth.ends:
+    if any(one.next_offset > growth.ends[one.partition] for one in held):
         raise Halted(f"the fold has gone past the end of epoch {ended.number}; run `treemem rebuild`")
     epochs = state.history.epochs_through(state.epoch)
     epoch = epochs[epochs.index(ended) + 1]
+    if 0 < len(held) < len(current) and epoch.partitions % ended.partitions:
+        raise Halted("the topic has grown so that spaces belong in other databases; run `treemem rebuild`")
     starts = [state.history.start(epoch, partition) for partition in range(epoch.partitions)]
     ends = runtime.reader.epoch_ends(epoch)
     with runtime.database.write() as connection:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from treemem_core.homes import served_checkpoints
 from treemem_core.projections.replay import refold
 from treemem_core.runtime import Runtime
 from treemem_core.store import checkpoints, reads, trees
@@ -30,12 +31,14 @@ class Comparison:
 
 def verify(runtime: Runtime, only: SpaceKey | None = None) -> Iterator[Comparison]:
     """Yields a comparison for every space, or `only` for one."""
-    with runtime.database.read() as connection:
-        relevant = (
-            [checkpoints.of_key(connection, stream_key(*only))] if only else checkpoints.every(connection)
-        )
-    for checkpoint in relevant:
-        yield from _verify_partition(runtime, await_fold(runtime, checkpoint), only)
+    if only:
+        home = runtime.home_of_space(*only)
+        with home.database.read() as connection:
+            relevant = [(home, checkpoints.of_key(connection, stream_key(*only)))]
+    else:
+        relevant = list(served_checkpoints(runtime))
+    for home, checkpoint in relevant:
+        yield from _verify_partition(home, await_fold(home, checkpoint), only)
 
 
 def await_fold(runtime: Runtime, checkpoint: Checkpoint) -> Checkpoint:

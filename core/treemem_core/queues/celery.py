@@ -1,7 +1,7 @@
 """Queues jobs through Celery and Valkey.
 
-A message only wakes a worker. It names a job and at most a partition, and the worker finds out from Kafka
-and Postgres what is due. So a message can be lost or repeated without harm, and carries no content.
+A message only wakes a worker. It names a job, and at most a partition and a database. The worker finds out
+from Kafka and Postgres what is due. So a message can be lost or repeated without harm, and has no content.
 """
 
 from collections.abc import Iterator
@@ -54,13 +54,13 @@ class CeleryJobQueue:
         """Returns the name of a job's queue in Valkey."""
         return f"{self._prefix}.{job}"
 
-    def enqueue(self, job: str, *arguments: int) -> None:
+    def enqueue(self, job: str, *arguments: int | str) -> None:
         """Asks for a job to be run, unless the same request was sent a moment ago and is still waiting."""
         with _as_unavailable():
             if self._valkey.set(self._pending_key(job, arguments), 1, nx=True, px=_PENDING_MILLISECONDS):
                 self.celery.send_task(f"treemem.{job}", arguments, queue=self.queue_name(job), retry=False)
 
-    def mark_started(self, job: str, *arguments: int) -> None:
+    def mark_started(self, job: str, *arguments: int | str) -> None:
         """Records that a worker has taken a request, so that the same one can be sent again at once."""
         with _as_unavailable():
             self._valkey.delete(self._pending_key(job, arguments))
@@ -75,7 +75,7 @@ class CeleryJobQueue:
         self.celery.close()
         self._valkey.close()
 
-    def _pending_key(self, job: str, arguments: tuple[int, ...]) -> str:
+    def _pending_key(self, job: str, arguments: tuple[int | str, ...]) -> str:
         return ":".join([self.queue_name(job), "pending", *map(str, arguments)])
 
 

@@ -3,7 +3,7 @@
 import threading
 from collections import defaultdict
 
-Arguments = tuple[int, ...]
+Arguments = tuple[int | str, ...]
 
 
 class ThreadJobQueue:
@@ -14,7 +14,7 @@ class ThreadJobQueue:
         self._changed = threading.Condition()
         self._closed = False
 
-    def enqueue(self, job: str, *arguments: int) -> None:
+    def enqueue(self, job: str, *arguments: int | str) -> None:
         """Asks for a job to be run. A request that is already waiting keeps its place."""
         with self._changed:
             self._waiting[job].setdefault(arguments)

@@ -34,7 +34,7 @@ class CachedIndex:
         self.index = Index()
         self.has_wrong_size_vectors = False
         """Whether some stored vectors have another length than their model gives now."""
-        self._database = database
+        self.database = database
         self._tenant = tenant
         self._space_id = space_id(tenant, space)
         self._with_past = with_past
@@ -52,7 +52,7 @@ class CachedIndex:
         """Loads the documents that have changed, unless the index is already at the required version."""
         if (required.generation, required.revision) == (self._generation, self._revision):
             return
-        with self._database.read() as connection:
+        with self.database.read() as connection:
             stored = search.version(connection, self._space_id)
             was_replaced = stored.generation != self._generation or stored.revision < self._revision
             if was_replaced or self.index.mostly_dead:
@@ -72,7 +72,7 @@ class CachedIndex:
         if not others or self._fully_embedded_by == configured:
             return [configured]
         hashes = self._hashes(self.index.layout.row_at)
-        with self._database.read() as connection:
+        with self.database.read() as connection:
             counts = {m: vectors.count(connection, self._tenant, m, hashes) for m in (configured, *others)}
         best = max(counts, key=lambda model: counts[model])
         self._fully_embedded_by = configured if counts[configured] == len(hashes) else None
@@ -86,7 +86,7 @@ class CachedIndex:
         rows, row_count = self.index.layout.row_at, len(self.index.nodes)
         if VectorMatrix.bytes_needed(row_count, len(vector)) > self._max_vector_bytes:
             self._matrices = {}
-            with self._database.read() as connection:
+            with self.database.read() as connection:
                 return vectors.cosines(connection, self._tenant, model, self._hashes(rows), vector)
         if model not in self._matrices or self._matrices[model].dimensions != len(vector):
             self._matrices, self.has_wrong_size_vectors = {model: VectorMatrix(len(vector))}, False
@@ -94,7 +94,7 @@ class CachedIndex:
         matrix.grow(row_count)
         missing_rows = rows[~matrix.loaded.take(rows)]
         if len(missing_rows):
-            with self._database.read() as connection:
+            with self.database.read() as connection:
                 for start in range(0, len(missing_rows), _BATCH_ROWS):
                     self._load_vectors(connection, model, matrix, missing_rows[start : start + _BATCH_ROWS])
         return matrix.cosines(vector, row_count).take(rows)
@@ -102,7 +102,7 @@ class CachedIndex:
     def vectors_at(self, model: str, places: Array) -> Array:
         """Returns the stored vectors of a few places. It leaves out those that have none."""
         hashes = self._hashes(self.index.layout.row_at[places])
-        with self._database.read() as connection:
+        with self.database.read() as connection:
             stored = dict(vectors.load(connection, self._tenant, model, hashes))
         return np.array([vector for vector in stored.values() if vector is not None], np.float32)
 
@@ -124,10 +124,7 @@ class CachedIndex:
 class IndexCache:
     """Holds about `max_bytes` of indexes, and evicts the least recently searched. It is safe for threads."""
 
-    def __init__(
-        self, database: Database, max_bytes: int, clock: Callable[[], float] = time.monotonic
-    ) -> None:
-        self._database = database
+    def __init__(self, max_bytes: int, clock: Callable[[], float] = time.monotonic) -> None:
         self._max_bytes = max_bytes
         # An index that is larger than the whole cache counts as filling it, so it is kept, but alone.
         self._indexes: TTLCache[tuple[str, str, bool], CachedIndex] = TTLCache(
@@ -136,15 +133,13 @@ class IndexCache:
         self._lock = threading.Lock()
 
     @contextmanager
-    def use(self, tenant: str, space: str, with_past: bool) -> Iterator[CachedIndex]:
+    def use(self, database: Database, tenant: str, space: str, with_past: bool) -> Iterator[CachedIndex]:
         """Yields a space's index, which may be new and empty, and measures it again after the search."""
         key = tenant, space, with_past
         with self._lock:
             cached = self._indexes.get(key)
-            if cached is None:
-                cached = CachedIndex(
-                    self._database.for_tenant(tenant), *key, max_vector_bytes=self._max_bytes // 2
-                )
+            if cached is None or cached.database.name != database.name:
+                cached = CachedIndex(database.for_tenant(tenant), *key, max_vector_bytes=self._max_bytes // 2)
                 self._indexes[key] = cached
         try:
             yield cached

@@ -1,6 +1,6 @@
 """Stores how far the fold has got on each partition."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 
@@ -23,6 +23,10 @@ UNKNOWN = 10**12
 _UNSEEDED = "the database has no checkpoints; run `treemem migrate`"
 
 
+class NotHeld(Unavailable):
+    """A partition's rows are not in this database, because they have been moved to another."""
+
+
 @dataclass(frozen=True)
 class Checkpoint:
     """The fold's state on one partition."""
@@ -37,6 +41,17 @@ class Checkpoint:
     """The log's end when the tables were made or restored. Reads wait until the fold has got there."""
     stopped: str | None
     """Why the fold has stopped, if it has."""
+    is_held: bool
+    """Whether this database has the partition's rows. If it has not, only `epoch` means anything."""
+
+    def require_held(self) -> "Checkpoint":
+        """Returns this checkpoint, or raises `NotHeld`."""
+        if not self.is_held:
+            raise NotHeld(
+                f"partition {self.partition} is in another database. If this lasts, check that every role "
+                "has each TREEMEM_DATABASE_<NAME>_URL, and see `treemem status`"
+            )
+        return self
 
     def has_passed(self, position: Position) -> bool:
         """Returns whether the record at a position has been folded."""
@@ -62,7 +77,7 @@ class Checkpoint:
 
 
 def every(connection: Connection) -> list[Checkpoint]:
-    """Returns the checkpoints of all partitions, in order."""
+    """Returns the checkpoints of all partitions, in order, whether or not this database holds them."""
     if not (rows := connection.execute(query("checkpoints")).fetchall()):
         raise NoTables(_UNSEEDED)
     return [Checkpoint(row[0], Epoch(*row[1:4]), *row[4:]) for row in rows]
@@ -78,20 +93,20 @@ def every_or_none(database: Database) -> list[Checkpoint]:
 
 
 def of_partition(connection: Connection, partition: int) -> Checkpoint:
-    """Returns the checkpoint of one partition."""
-    return every(connection)[partition]
+    """Returns the checkpoint of one partition. Raises `NotHeld` if another database has it."""
+    return every(connection)[partition].require_held()
 
 
 def of_key(connection: Connection, key: str) -> Checkpoint:
-    """Returns the checkpoint of the partition that holds the space with this stream key."""
+    """Returns the checkpoint of the partition of the space with this stream key. Raises `NotHeld`."""
     checkpoints = every(connection)
-    return checkpoints[partition_of(key.encode(), len(checkpoints))]
+    return checkpoints[partition_of(key.encode(), len(checkpoints))].require_held()
 
 
-def seed(connection: Connection, epoch: Epoch, end_offsets: list[int]) -> None:
-    """Creates any checkpoints that are missing, at the start of the log."""
+def seed(connection: Connection, epoch: Epoch, end_offsets: list[int], held: Collection[int]) -> None:
+    """Creates any checkpoints that are missing, at the start of the log. `held` are this database's own."""
     params = {"epoch": epoch.number, "topic_id": epoch.topic_id, "partitions": epoch.partitions}
-    connection.execute(query("seed_checkpoints"), params | {"ends": end_offsets})
+    connection.execute(query("seed_checkpoints"), params | {"ends": end_offsets, "held": list(held)})
     connection.execute(query("start_upkeep"))
 
 
@@ -108,10 +123,13 @@ def move_to_epoch(
             connection.execute(query("lock_all_checkpoints"))
     except errors.LockNotAvailable:
         return  # Readers queue behind the request, so it gives way to them, and the caller asks again.
-    if every(connection)[0].epoch != ended:
+    before = every(connection)
+    if before[0].epoch != ended:
         return
     connection.execute(query("drop_checkpoints"))
-    seed(connection, epoch, ends)
+    seed(
+        connection, epoch, ends, [one for one in range(epoch.partitions) if before[one % len(before)].is_held]
+    )
     connection.execute(query("start_checkpoints_at"), {"starts": starts})
     connection.execute(query("make_upkeep_due"))
     spaces = connection.execute(query("space_keys")).fetchall()

@@ -16,12 +16,15 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.sql import Literal
 from psycopg_pool import ConnectionPool, PoolTimeout
 
+from treemem_core.settings import database_variable
 from treemem_core.store.queries import query
 from treemem_core.store.silence import WatchedConnection
+from treemem_events.placement import MAIN_DATABASE
 from treemem_schemas.errors import InvalidInput, TreememError, Unavailable
 
 Connection = psycopg.Connection[tuple[Any, ...]]
 CONNECT_SECONDS = 5
+MAX_CONNECTIONS = 16
 LEASE_SECONDS = 7
 _LEASED_SUFFIX = " lease"
 # With these, the kernel notices a lost host within 20 seconds, even on an idle connection.
@@ -59,18 +62,23 @@ class Database:
         self,
         url: str,
         schema: str,
-        max_connections: int = 16,
+        max_connections: int = MAX_CONNECTIONS,
         role: str | None = None,
         statement_seconds: int = 0,
+        name: str = MAIN_DATABASE,
     ) -> None:
         try:
             given = conninfo_to_dict(url)
         except psycopg.ProgrammingError:
-            raise InvalidInput("TREEMEM_DATABASE_URL is not a Postgres connection string") from None
+            raise InvalidInput(f"{database_variable(name)} is not a Postgres connection string") from None
+        self.name = name
         self.url = url
         self.schema = schema
         self.quoted = f'"{schema}"'
         self.role = role or f"{schema}_tenant"
+        self._unavailable = (
+            "Postgres is unavailable" if name == MAIN_DATABASE else f"Postgres ({name}) is unavailable"
+        )
         self._statement_seconds = statement_seconds
         self._tenant_sql = b""
         self._silent_pids: list[int] = []
@@ -181,7 +189,7 @@ class Database:
             raise InvalidInput(f"Postgres refused: {error.diag.message_primary}") from None
         except PoolTimeout:
             self.ping()  # The pool does not say why it could not connect, but this does.
-            raise Unavailable("Postgres is unavailable: no connection was free in time") from None
+            raise Unavailable(f"{self._unavailable}: no connection was free in time") from None
         except errors.QueryCanceled as error:
             raise Unavailable(
                 f"Postgres ended a statement: {_first_line(error)}; see TREEMEM_STATEMENT_SECONDS"
@@ -189,14 +197,14 @@ class Database:
         except (psycopg.OperationalError, errors.IdleInTransactionSessionTimeout) as error:
             if connection and connection.closed:
                 self._pool.drain()  # after a restart or a cut, the other connections are dead too
-            raise Unavailable(f"Postgres is unavailable: {_first_line(error)}") from None
+            raise Unavailable(f"{self._unavailable}: {_first_line(error)}") from None
 
     def ping(self) -> None:
         """Raises `Unavailable` unless Postgres accepts a new connection. It does not use the pool."""
         try:
             psycopg.connect(self.url, **self._options).close()
         except psycopg.Error as error:
-            raise Unavailable(f"Postgres is unavailable: {_first_line(error)}") from None
+            raise Unavailable(f"{self._unavailable}: {_first_line(error)}") from None
 
     def close(self) -> None:
         """Closes the pool."""

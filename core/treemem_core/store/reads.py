@@ -4,7 +4,7 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import Any, TypeVar
 
-from treemem_core.store import trees
+from treemem_core.store import search, trees
 from treemem_core.store.database import Connection, scalar
 from treemem_core.store.queries import query
 from treemem_core.store.tables import CLAIMS, HISTORY, JOURNAL, NODES, TASKS, USAGE, Table
@@ -12,6 +12,7 @@ from treemem_core.store.tasks import load_selection
 from treemem_core.tree.branches import task_id
 from treemem_core.tree.episodes import shown_type, stored_type
 from treemem_core.tree.state import ClaimState, JournalLine, NodeState, TaskState, Tree
+from treemem_events.placement import MAIN_DATABASE
 from treemem_schemas.api import Events, Nodes
 from treemem_schemas.position import Position
 
@@ -27,8 +28,9 @@ class SpaceReader:
     which are needed to weigh them.
     """
 
-    def __init__(self, connection: Connection, tenant: str, name: str) -> None:
+    def __init__(self, connection: Connection, tenant: str, name: str, database: str = MAIN_DATABASE) -> None:
         self.connection = connection
+        self.database_name = database
         ((self.id, self.tree),) = trees.load_spaces(connection, [(tenant, name)]).items()
 
     def select(self, table: Table[R], query_name: str, **params: Any) -> list[R]:
@@ -40,6 +42,10 @@ class SpaceReader:
         if table is NODES:
             self.with_weights(records)
         return records
+
+    def search_version(self) -> search.Version:
+        """Returns the present version of the space's search documents."""
+        return search.version(self.connection, self.id, self.database_name)
 
     def nodes(self, ids: Collection[str]) -> list[NodeState]:
         """Returns those of the nodes that exist."""

@@ -11,6 +11,7 @@ from treemem_core.store.database import Connection
 from treemem_core.store.queries import query
 from treemem_core.store.tables import DOCUMENTS, HISTORY, StoredDocument
 from treemem_core.tree.state import NodeState
+from treemem_events.placement import MAIN_DATABASE
 
 SEARCH = "search"
 """The name of the search projection."""
@@ -21,17 +22,19 @@ class Version(NamedTuple):
     """The state of a space's documents, by which an index in memory knows whether it is current.
 
     Within one `generation`, documents change only as `revision` grows. `embedders` are the models that
-    have vectors, the latest first.
+    have vectors, the latest first. `database` names where they were read, and where the search goes on.
     """
 
     generation: str
     revision: int
     embedders: list[str]
+    database: str
 
 
-def version(connection: Connection, space: UUID) -> Version:
-    """Returns the present version of a space's documents."""
-    return Version(*connection.execute(query("index_version"), {"space": space}).fetchall()[0])
+def version(connection: Connection, space: UUID, database: str = MAIN_DATABASE) -> Version:
+    """Returns the present version of a space's documents. `database` is the name of the connection's."""
+    ((generation, revision, embedders),) = connection.execute(query("index_version"), {"space": space})
+    return Version(generation, revision, embedders, database)
 
 
 def save(

@@ -1,5 +1,7 @@
 """Reads figures about the whole database."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from treemem_core.store import backoffs, crashes, flags, projections, upkeep, vectors
@@ -55,6 +57,34 @@ def totals(connection: Connection, schema: str, burst_writes: int) -> Totals:
         erasure_seconds=scalar(connection, "oldest_scrub"),
         flags=flags.raised(connection, burst_writes),
     )
+
+
+def combined(parts: Sequence[Totals]) -> Totals:
+    """Returns the figures of several databases together."""
+    backlogs = {name: [part.projections[name] for part in parts] for name in parts[0].projections}
+    flagged = [flag for part in parts for flag in part.flags]
+    return Totals(
+        spaces=sum(part.spaces for part in parts),
+        parked_spaces=sum(part.parked_spaces for part in parts),
+        dead_letters=sum(part.dead_letters for part in parts),
+        embed_backlog=sum(part.embed_backlog for part in parts),
+        extract_backlog=sum(part.extract_backlog for part in parts),
+        database_bytes=sum(part.database_bytes for part in parts),
+        counts=sum((Counter(part.counts) for part in parts), Counter[str]()),
+        projections={name: _combined_backlog(each) for name, each in backlogs.items()},
+        set_aside=sum((Counter(part.set_aside) for part in parts), Counter[str]()),
+        embedders=list(dict.fromkeys(model for part in parts for model in part.embedders)),
+        backoffs=list(dict.fromkeys(backoff for part in parts for backoff in part.backoffs)),
+        archives=sorted({state.partition: state for part in parts for state in part.archives}.values()),
+        pending_erasures=sum(part.pending_erasures for part in parts),
+        erasure_seconds=max(part.erasure_seconds for part in parts),
+        flags=sorted(flagged, key=lambda tenant_and_flag: tenant_and_flag[1].time, reverse=True),
+    )
+
+
+def _combined_backlog(backlogs: Sequence[projections.Backlog]) -> projections.Backlog:
+    nodes, background_nodes, lag_seconds = zip(*backlogs, strict=True)
+    return projections.Backlog(sum(nodes), sum(background_nodes), max(lag_seconds))
 
 
 def parked_spaces(connection: Connection, limit: int) -> list[SpaceState]:

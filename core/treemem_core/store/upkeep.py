@@ -35,7 +35,7 @@ class Scrub(NamedTuple):
 
 
 def archives(connection: Connection, every_seconds: int) -> list[ArchiveState]:
-    """Returns the state of every partition, given that upkeep is to run once in `every_seconds`."""
+    """Returns the state of each partition held, given that upkeep is to run once in `every_seconds`."""
     return [
         ArchiveState(*row) for row in connection.execute(query("archive_states"), {"seconds": every_seconds})
     ]

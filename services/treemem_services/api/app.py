@@ -11,14 +11,14 @@ import threading
 import warnings
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
 
 import uvicorn
 from fastapi import FastAPI
 
 from treemem_core.runtime import Runtime
-from treemem_schemas.errors import InvalidInput
+from treemem_schemas.errors import InvalidInput, TreememError
 from treemem_services.api.auth import AuthMiddleware
 from treemem_services.api.connections import DeadlineProtocol
 from treemem_services.api.context import Services, v1_router
@@ -53,7 +53,10 @@ def create_app(runtime: Runtime) -> FastAPI:
         threading.Thread(target=services.recall.maintain, args=[stop], name="recall", daemon=True).start()
         threading.Thread(target=runtime.policies.follow, args=[stop], name="policies", daemon=True).start()
         threading.Thread(target=revocations.follow, args=[stop], name="revocations", daemon=True).start()
+        threading.Thread(target=runtime.follow_placement, args=[stop], name="placement", daemon=True).start()
         await asyncio.to_thread(revocations.first_attempt_done.wait)
+        with suppress(TreememError):  # Later requests find the placement without waiting for the log.
+            await asyncio.to_thread(runtime.placement)
         yield
         stop.set()
         services.close()

@@ -10,6 +10,7 @@ from fastapi import APIRouter, Depends, Request
 from treemem_core.projections.replay import Moment, require_unparked
 from treemem_core.prompts.step_view import StepView
 from treemem_core.runtime import Runtime
+from treemem_core.store.database import Database
 from treemem_core.store.reads import SpaceReader
 from treemem_core.tree.views import TreeView
 from treemem_events.codec import encode
@@ -52,7 +53,7 @@ class Services:
         self.quotas = QuotaEnforcer(runtime)
         self.backpressure = Backpressure(runtime)
         self.recall = RecallService(runtime)
-        self.dominance = DominanceDetector(runtime.database)
+        self.dominance = DominanceDetector(runtime)
         self.replays = ReplayCache(runtime)
         self.import_slots = asyncio.Semaphore(_MAX_CONCURRENT_IMPORTS)
 
@@ -74,6 +75,10 @@ class RequestContext:
         self.services = services
         self.runtime = services.runtime
         self._has_appended = False
+
+    def database_of(self, space: str) -> Database:
+        """Returns the database that serves a space, restricted to the token's tenant."""
+        return self.runtime.home_of_space(self.tenant, space).database.for_tenant(self.tenant)
 
     def authorize(self, request: R, *other_scopes: Scope) -> R:
         """Checks that the token may read the request's space, and returns the request as the token's agent.

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from treemem_core.runtime import Runtime
 from treemem_core.store import checkpoints, tenants
+from treemem_core.store.database import Database
 from treemem_events.routing import partition_of
 from treemem_schemas.api.pacing import BULK_EVENTS, MAX_PACING_SECONDS
 from treemem_schemas.errors import TreememError
@@ -46,7 +47,12 @@ class Backpressure:
 
     def _neighbours_lag(self, tenant: str, keys: set[bytes]) -> int:
         """Returns the longest backlog among these keys' partitions that other tenants are on too."""
-        with self._runtime.database.read() as connection:
+        placement = self._runtime.placement()
+        homes = {placement.home_of_key(key.decode()) for key in keys}
+        return max((self._lag_in(self._runtime.on(name).database, tenant, keys) for name in homes), default=0)
+
+    def _lag_in(self, database: Database, tenant: str, keys: set[bytes]) -> int:
+        with database.read() as connection:
             by_partition = checkpoints.every(connection)
             partitions = list({partition_of(key, len(by_partition)) for key in keys})
             shared = tenants.shared_partitions(connection, tenant, partitions)

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from cachetools import LRUCache
 
+from treemem_core.runtime import Runtime
 from treemem_core.store import flags
-from treemem_core.store.database import Database
 from treemem_schemas.api import Hit
 from treemem_schemas.errors import TreememError
 from treemem_schemas.fields import UNTRUSTED_SOURCES
@@ -35,8 +35,8 @@ class DominanceDetector:
     A repeated query counts once, since it proves nothing. Use it only from the event loop's thread.
     """
 
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
         self._windows: LRUCache[tuple[str, str], _Window] = LRUCache(_MAX_SPACES)
 
     def note(self, tenant: str, query: str, top_hit: Hit) -> None:
@@ -61,5 +61,7 @@ class DominanceDetector:
         log.warning(
             "a low-trust node dominates recalls", extra={"tenant": tenant, "space": space, "id": node_id}
         )
-        with suppress(TreememError), self._database.for_tenant(tenant).write() as connection:
-            flags.note_dominant(connection, tenant, space, node_id, wins, queries)
+        with suppress(TreememError):
+            database = self._runtime.home_of_space(tenant, space).database
+            with database.for_tenant(tenant).write() as connection:
+                flags.note_dominant(connection, tenant, space, node_id, wins, queries)

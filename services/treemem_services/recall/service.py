@@ -20,12 +20,15 @@ from treemem_core.search.cache import IDLE_SECONDS, IndexCache
 from treemem_core.search.filters import passes_filters
 from treemem_core.search.readable import readable_texts
 from treemem_core.search.top_k import Candidate, score_words, top_candidates
+from treemem_core.store import checkpoints
+from treemem_core.store.database import Database
 from treemem_core.store.reads import SpaceReader
 from treemem_core.store.search import Version
 from treemem_core.tree.episodes import is_episode_or_page
 from treemem_core.tree.state import NodeState
 from treemem_schemas.api import Hits, Recall
 from treemem_schemas.errors import InvalidInput, TreememError
+from treemem_schemas.ids import stream_key
 from treemem_services.recall.match import Match, best_first
 from treemem_services.recall.ordering import deduplicate, demote_outdated
 from treemem_services.recall.reranking import RERANKED_MATCHES, rerank
@@ -56,7 +59,7 @@ class RecallService:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._settings = runtime.settings
-        self._indexes = IndexCache(runtime.database, self._settings.index_megabytes * 2**20)
+        self._indexes = IndexCache(self._settings.index_megabytes * 2**20)
         self._prefetch_pool = ThreadPoolExecutor(thread_name_prefix="query")
 
     def maintain(self, stop: threading.Event) -> None:
@@ -117,8 +120,12 @@ class RecallService:
         limit = max(state.request.limit + _EXTRA_CANDIDATES, RERANKED_MATCHES if will_rerank else 0)
         matches = []
         for space, version in spaces.items():
+            database = self._runtime.on(version.database).database.for_tenant(state.tenant)
             if candidates := self._search_index(state, question, space, version, limit):
-                matches += self._load_matches(state, space, candidates, with_questions=will_rerank)
+                matches += self._load_matches(state, database, space, candidates, with_questions=will_rerank)
+            if self._settings.other_database_urls:
+                with database.read() as connection:  # A space that was moved away meanwhile would seem empty.
+                    checkpoints.of_key(connection, stream_key(state.tenant, space))
         matches = best_first(matches)
         if will_rerank and len(matches) > 1:
             try:
@@ -135,7 +142,8 @@ class RecallService:
     ) -> list[Candidate]:
         """Brings a space's index up to date, and returns its best candidates for a question."""
         request, configured_model = state.request, self._settings.embedder
-        with self._indexes.use(state.tenant, space, state.with_past) as cached:
+        database = self._runtime.on(version.database).database
+        with self._indexes.use(database, state.tenant, space, state.with_past) as cached:
             with cached.lock:
                 cached.catch_up(version)
                 if cached.index.layout.size == 0:
@@ -159,7 +167,12 @@ class RecallService:
                 )
 
     def _load_matches(
-        self, state: RecallState, space_name: str, candidates: list[Candidate], with_questions: bool
+        self,
+        state: RecallState,
+        database: Database,
+        space_name: str,
+        candidates: list[Candidate],
+        with_questions: bool,
     ) -> list[Match]:
         """Reads the candidates' nodes from the store, and adds each node's weight to its score.
 
@@ -176,7 +189,7 @@ class RecallService:
             "archived": request.include_archived,
             "quarantined": request.include_quarantined,
         }
-        with self._runtime.database.for_tenant(state.tenant).read() as connection:
+        with database.read() as connection:
             space = SpaceReader(connection, state.tenant, space_name)
             nodes = {node.id: node for node in space.nodes(node_ids) if is_visible.get(node.status)}
             if state.prefer_facts:  # in a prompt, an overview or an episode would repeat its sources

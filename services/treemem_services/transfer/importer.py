@@ -56,8 +56,12 @@ class Importer:
         access.require(page.space, "read")
         if access.agent:
             raise Forbidden("a history keeps its writers' names; import it with a token that is no agent's")
-        self._runtime, self._access, self._page = runtime, access, page
-        self._database = runtime.database.for_tenant(access.tenant)
+        self._runtime, self._access, self._page = (
+            runtime.home_of_space(access.tenant, page.space),
+            access,
+            page,
+        )
+        self._database = self._runtime.database.for_tenant(access.tenant)
         self._begin_marker, self._end_marker = self._marker(ended=False), self._marker(ended=True)
 
     async def run(self) -> ImportedPage:

@@ -10,7 +10,6 @@ from fastapi.sse import format_sse_event
 
 from treemem_core.runtime import Runtime
 from treemem_core.store.reads import SpaceReader
-from treemem_core.store.tables import space_id
 from treemem_schemas.access import Access
 from treemem_schemas.api import HEARTBEAT_SECONDS, Problem, Read, WatchPosition
 from treemem_schemas.errors import TreememError
@@ -46,12 +45,12 @@ async def stream_changes(
         read_next = partial(
             read_space, runtime, access.tenant, read, partial(answer, since), even_if_parked=True
         )
-        page: _EncodedPage = await hub.read_once(key, read_next)
+        page: _EncodedPage = await hub.read_once(watcher, key, read_next)
         hub.check_token(access)
         return page
 
     try:
-        with hub.watching(access, space_id(access.tenant, read.space)) as watcher:
+        with hub.watching(access, read.space) as watcher:
             yield _position_event(since)
             while True:
                 watcher.woken.clear()

@@ -120,10 +120,10 @@ def test_a_space_too_large_to_hold_is_scanned_by_pgvector_with_the_same_result(h
 
 
 def test_the_index_cache_lets_go_of_the_space_that_was_searched_longest_ago(deployment):
-    cache = IndexCache(deployment.runtime.database, max_bytes=5000)
+    cache = IndexCache(max_bytes=5000)
 
     def searched(name):
-        with cache.use("default", name, with_past=False) as space:
+        with cache.use(deployment.runtime.database, "default", name, with_past=False) as space:
             return space
 
     held = {name: searched(name) for name in "abac"}
@@ -133,16 +133,16 @@ def test_the_index_cache_lets_go_of_the_space_that_was_searched_longest_ago(depl
 
 def test_the_index_cache_drops_a_space_that_is_not_searched(deployment):
     now, held = 0, {}
-    cache = IndexCache(deployment.runtime.database, max_bytes=10**6, clock=lambda: now)
+    cache = IndexCache(max_bytes=10**6, clock=lambda: now)
     for name in "ab":
-        with cache.use("default", name, with_past=False) as held[name]:
+        with cache.use(deployment.runtime.database, "default", name, with_past=False) as held[name]:
             pass
         now += 1801
 
     cache.drop_idle()
 
     for name in "ab":
-        with cache.use("default", name, with_past=False) as space:
+        with cache.use(deployment.runtime.database, "default", name, with_past=False) as space:
             assert (space is held[name]) == (name == "b")
 
 

@@ -84,7 +84,7 @@ def _trim_former_partitions(
     history = runtime.reader.history(checkpoint.epoch)
     keys = [stream_key(scrub.tenant, scrub.space).encode() for scrub in scrubs]
     for partition in {one for key in keys for one in history.former_partitions(checkpoint.epoch, key)}:
-        former = runtime.tree_projection.checkpoint(partition)
+        former = runtime.home_of(partition).tree_projection.checkpoint(partition)
         former.require_epoch(checkpoint.epoch)
         trim(runtime, former, _copy(runtime, former, False, False, counts), has_erased_text=True)
 

@@ -61,7 +61,7 @@ def embed(runtime: Runtime) -> None:
         with runtime.database.write() as connection:
             backoffs.start_embedding(connection, logs.describe(error), retry_after(error))
         raise
-    runtime.job_queue.enqueue("embed")
+    runtime.enqueue("embed")
 
 
 def _embed_batch(runtime: Runtime, embedder: "Embedder", size: int) -> bool:

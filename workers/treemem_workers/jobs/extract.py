@@ -18,7 +18,7 @@ from treemem_core.extraction.progress import extract_progress
 from treemem_core.extraction.readings import Readings
 from treemem_core.extraction.result import ExtractionResult
 from treemem_core.runtime import Runtime
-from treemem_core.store import backoffs, crashes, extract_queue, projections, trees
+from treemem_core.store import backoffs, checkpoints, crashes, extract_queue, projections, trees
 from treemem_core.store.crashes import CrashGuard, Item
 from treemem_core.store.extract_queue import Due, Queued
 from treemem_core.store.search import SEARCH
@@ -55,7 +55,7 @@ def extract(runtime: Runtime) -> None:
         if worked and time.monotonic() > deadline:
             break
     if worked:
-        runtime.job_queue.enqueue("extract")
+        runtime.enqueue("extract")
 
 
 def extract_once(runtime: Runtime, due: Due, timeout: float = 0) -> bool:
@@ -215,6 +215,8 @@ def _append_result(runtime: Runtime, reader: ExtractionReader, result: Extractio
     earlier = reader.journal_line(event.id)
     if earlier and earlier.outcome == "rejected":
         raise Conflict(f"the fold rejects its result: {earlier.reason}")
+    with runtime.database.read() as connection:  # If the space has been moved away, nodes were missing.
+        checkpoints.of_key(connection, event.key)
     runtime.writer.append([encode(event, runtime.settings.limits)])
     for node in result.drawn.values():
         metrics.EXTRACTED.labels("pending" if node.pending else "active").inc()

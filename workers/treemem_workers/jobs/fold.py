@@ -38,13 +38,13 @@ def fold(runtime: Runtime, partition: int) -> None:
         lags = _lags(runtime)
     for number in sorted(served):
         if lags[number] > 0:
-            runtime.job_queue.enqueue("fold", number)
+            runtime.enqueue("fold", number)
 
 
 def _follow_free_partitions(runtime: Runtime, partitions: int, deadline: float) -> list[int]:
     """Follows every partition that no other worker has locked, and returns which those were."""
     with runtime.database.locks([lock_name(number) for number in range(partitions)]) as locks:
-        locked = [one for one in _checkpoints(runtime) if lock_name(one.partition) in locks]
+        locked = [one for one in _checkpoints(runtime) if one.is_held and lock_name(one.partition) in locks]
         if not any(one.stopped or one.ready_at == checkpoints.UNKNOWN for one in locked):
             for _ in follow(runtime.tree_projection, runtime.reader, locked, deadline):
                 _enqueue_search(runtime)
@@ -53,7 +53,7 @@ def _follow_free_partitions(runtime: Runtime, partitions: int, deadline: float) 
 
 def _enqueue_search(runtime: Runtime) -> None:
     """Wakes search at once. The graph works in larger batches, when the dispatcher or a read asks for it."""
-    runtime.job_queue.enqueue(SEARCH)
+    runtime.enqueue(SEARCH)
 
 
 def _checkpoints(runtime: Runtime) -> list[Checkpoint]:
@@ -62,7 +62,7 @@ def _checkpoints(runtime: Runtime) -> list[Checkpoint]:
 
 
 def _lags(runtime: Runtime) -> list[int]:
-    """Returns how many records each partition has yet to fold."""
+    """Returns how many records each partition has yet to fold in this database."""
     all_checkpoints = _checkpoints(runtime)
     ends = runtime.reader.epoch_ends(all_checkpoints[0].epoch)
-    return [end - checkpoint.next_offset for checkpoint, end in zip(all_checkpoints, ends, strict=True)]
+    return [ends[one.partition] - one.next_offset if one.is_held else 0 for one in all_checkpoints]

@@ -213,8 +213,16 @@ def ask_in_upkeep(runtime: Runtime, tenant: str, instructions: str, text: str) -
 
 
 def _has_tokens_left(runtime: Runtime, tenant: str) -> bool:
-    with runtime.database.read() as connection:
-        return backoffs.spent_today(connection, tenant) < runtime.settings.extraction.daily_tokens
+    """Adds up what a tenant has spent in each database. One that does not answer counts for nothing."""
+    spent = 0
+    for one in runtime.on_each_database():
+        try:
+            with one.database.read() as connection:
+                spent += backoffs.spent_today(connection, tenant)
+        except Unavailable:
+            if one is runtime:
+                raise
+    return spent < runtime.settings.extraction.daily_tokens
 
 
 def _charge_tokens(runtime: Runtime, tenant: str, tokens: int) -> None:

@@ -38,7 +38,7 @@ def read_images(runtime: Runtime) -> None:
     deadline = time.monotonic() + SLICE_SECONDS
     while read_next_turn(runtime):
         if time.monotonic() > deadline:
-            runtime.job_queue.enqueue(OCR)
+            runtime.enqueue(OCR)
             return
 
 

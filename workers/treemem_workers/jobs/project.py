@@ -18,16 +18,16 @@ def project(runtime: Runtime, name: str) -> None:
     else:
         has_more = runner.catch_up(SHORT_SLICE_SECONDS)
     if has_more:
-        runtime.job_queue.enqueue(name)
+        runtime.enqueue(name)
 
 
 def _enqueue_urgent_extraction(runtime: Runtime) -> None:
     with runtime.database.read() as connection:
         hurried = extract_queue.any_hurried(connection)
     if hurried:  # the dispatcher sees to extraction that is not urgent
-        runtime.job_queue.enqueue("extract")
+        runtime.enqueue("extract")
 
 
 def _enqueue_embedding(runtime: Runtime) -> None:
     if runtime.settings.embedder:
-        runtime.job_queue.enqueue("embed")
+        runtime.enqueue("embed")

@@ -29,7 +29,7 @@ def locked_manifest(runtime: Runtime, epoch: Epoch, partition: int) -> Iterator[
     """
     deadline = time.monotonic() + _LOCK_SECONDS
     while time.monotonic() < deadline:
-        with runtime.database.lock(f"archive:{epoch.number}:{partition}") as acquired:
+        with runtime.home_of(partition).database.lock(f"archive:{epoch.number}:{partition}") as acquired:
             if acquired:
                 yield runtime.archive.manifest(epoch, partition)
                 return

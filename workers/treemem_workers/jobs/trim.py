@@ -41,11 +41,11 @@ def _past_erased_files(runtime: Runtime, checkpoint: Checkpoint) -> int:
     for earlier in reader.history(epoch).epochs_before(epoch):
         if partition < earlier.partitions:
             present_partitions.update(epoch.partitions_sharing_spaces(earlier, partition))
-    with runtime.database.read() as connection:
-        scrub_time = upkeep.last_scrub_before(
-            connection, sorted(present_partitions), datetime.now(UTC) - file_span
-        )
-    if not scrub_time:
+    scrub_times, before = [], datetime.now(UTC) - file_span
+    for name in {runtime.placement().home_of(one) for one in present_partitions}:
+        with runtime.on(name).database.read() as connection:
+            scrub_times.append(upkeep.last_scrub_before(connection, sorted(present_partitions), before))
+    if not (scrub_time := max(filter(None, scrub_times), default=None)):
         return 0
     next_file_from = scrub_time + file_span + timedelta(milliseconds=1)
     end = reader.end_offset(partition)

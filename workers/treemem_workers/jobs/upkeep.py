@@ -10,6 +10,7 @@ from treemem_core import logs, metrics
 from treemem_core.extraction.compaction import SUMMARY_INSTRUCTIONS
 from treemem_core.extraction.postgres_reader import ExtractionReader
 from treemem_core.extraction.upkeep import upkeep_events
+from treemem_core.projections.move_partition import release_if_moved
 from treemem_core.projections.replay import SpaceLog, refills
 from treemem_core.projections.verify import await_fold
 from treemem_core.runtime import Runtime
@@ -30,8 +31,13 @@ def run_if_due(runtime: Runtime, partition: int) -> None:
     """Runs upkeep on a partition, unless it is not due or another worker is running it."""
     with runtime.database.lock(f"upkeep:{partition}") as acquired:
         with runtime.database.read() as connection:
-            state = upkeep.archives(connection, runtime.settings.upkeep_seconds)[partition]
-        if acquired and state.due:
+            states = upkeep.archives(connection, runtime.settings.upkeep_seconds)
+        state = next((one for one in states if one.partition == partition), None)
+        if not acquired or not state:
+            return
+        if runtime.reader.control.state().placement.home_of(partition) != runtime.database_name:
+            release_if_moved(runtime, partition)
+        elif state.due:
             totals = run(runtime, partition, thorough=state.unverified or bool(state.problem))
             log.info("upkeep done", extra={"partition": partition, **totals})
 
@@ -73,7 +79,7 @@ def run(runtime: Runtime, partition: int, thorough: bool, repair: bool = False) 
         if counts["purged"]:
             purged_tenants.add(tenant)
     await_fold(runtime, runtime.tree_projection.checkpoint(partition))
-    sweep_vectors(runtime, purged_tenants, recheck=thorough and partition == 0)
+    sweep_vectors(runtime, purged_tenants, recheck=thorough and _is_first_in_database(runtime, partition))
     with runtime.database.write() as connection:
         upkeep.note_archive(
             connection, partition, archived_to, thorough and not failure, str(failure) if failure else None
@@ -81,6 +87,11 @@ def run(runtime: Runtime, partition: int, thorough: bool, repair: bool = False) 
     if failure:
         raise failure
     return totals
+
+
+def _is_first_in_database(runtime: Runtime, partition: int) -> bool:
+    """Tells whether this partition's upkeep does what is needed only once for each database."""
+    return partition in runtime.placement().by_database().get(runtime.database_name, [])[:1]
 
 
 def _maintain_space(runtime: Runtime, tenant: str, space: str, safe_before: str) -> Counter[str]:

@@ -5,7 +5,7 @@ SELECT partition, coalesce(archived_to, 0), problem,
            WHEN problem IS NULL THEN %(seconds)s ELSE least(%(seconds)s, 60)
        END), false),
        coalesce(verified_at < now() - interval '1 day', true)
-FROM checkpoints LEFT JOIN archives USING (partition) ORDER BY partition
+FROM checkpoints LEFT JOIN archives USING (partition) WHERE is_held ORDER BY partition
 
 -- name: note_archive
 INSERT INTO archives AS old VALUES (

@@ -21,7 +21,7 @@ async def forget_about(request: ForgetAbout, ctx: Ctx) -> Hidden:
     ctx.runtime.settings.limits.check_query(request.query)
     recall = Recall(space=request.space, query=request.query, limit=MAX_NODES, rerank=False, decay=0)
     state = service.begin(ctx.tenant, recall)
-    version = await ctx.read(request, lambda s, _: search.version(s.connection, s.id), uses=[search.SEARCH])
+    version = await ctx.read(request, lambda s, _: s.search_version(), uses=[search.SEARCH])
     hits = await asyncio.to_thread(service.recall, state, {request.space: version})
     similar_ids = close_in_meaning(state.similarities)
     plan = await ctx.read(

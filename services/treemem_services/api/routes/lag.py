@@ -38,7 +38,7 @@ async def lag(request: Read, ctx: Ctx) -> Lag:
 
 def _measure_lag(runtime: Runtime, tenant: str, space_name: str) -> Lag:
     """Compares the partition's checkpoint in Postgres with its end in the log."""
-    with runtime.database.for_tenant(tenant).read() as connection:
+    with runtime.home_of_space(tenant, space_name).database.for_tenant(tenant).read() as connection:
         space = SpaceReader(connection, tenant, space_name).tree.space
         checkpoint = checkpoints.of_key(connection, stream_key(tenant, space_name))
     end_offset = runtime.reader.uncommitted.end_offset(checkpoint.partition)

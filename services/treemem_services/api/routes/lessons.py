@@ -3,7 +3,6 @@
 import asyncio
 
 from treemem_core.extraction.lessons.situation import Situation
-from treemem_core.store import search
 from treemem_schemas.api import GetLessons, Hits
 from treemem_services.api.context import Ctx, v1_router
 from treemem_services.api.routes.searches import read_each_space, record_use
@@ -18,9 +17,7 @@ async def lessons(request: GetLessons, ctx: Ctx) -> Hits:
     request = ctx.authorize(request)
     if request.query.strip() or not request.tool:
         ctx.runtime.settings.limits.check_query(request.query)
-    versions = await read_each_space(
-        ctx, request, lambda space, _: search.version(space.connection, space.id)
-    )
+    versions = await read_each_space(ctx, request, lambda space, _: space.search_version())
     situation = Situation(query=request.query, tool=request.tool)
     hits = await asyncio.to_thread(
         find_lessons, ctx.services.recall, ctx.tenant, request, situation, versions, request.limit

@@ -40,7 +40,7 @@ async def set_policy(request: SetPolicy, ctx: Ctx) -> PolicyChange:
         return PolicyChange(policy=policies.current(ctx.tenant, request.space), would_archive=[])
     await ctx.read(request, lambda *_: None)  # checks the `read` scope, and waits for the caller's writes
     new_policy = policies.preview(request.space, scope, settings)
-    database = ctx.runtime.database.for_tenant(ctx.tenant)
+    database = ctx.database_of(request.space)
     return await asyncio.to_thread(_dry_run, database, ctx.tenant, request.space, new_policy)
 
 

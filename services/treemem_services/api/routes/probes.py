@@ -44,8 +44,10 @@ def add_probes(app: FastAPI, runtime: Runtime, quotas: QuotaEnforcer) -> None:
     @app.get("/readyz")
     def readyz() -> JSONResponse:
         """Answers 200 while Kafka or Postgres does: writes need only Kafka, and most reads only Postgres."""
-        down = sorted(status.problems(runtime, runtime.settings.server_names[:2]))
-        return JSONResponse({"ok": len(down) < 2, "down": down}, 200 if len(down) < 2 else 503)
+        servers = [name for name in runtime.settings.server_names if name != "valkey"]
+        down = sorted(status.problems(runtime, servers))
+        is_ready = len(down) < len(servers)
+        return JSONResponse({"ok": is_ready, "down": down}, 200 if is_ready else 503)
 
 
 def _derived_metrics(state: status.Status, settings: Settings) -> Iterator[Metric]:

@@ -42,7 +42,7 @@ async def recall(request: Recall, ctx: Ctx) -> Hits:
     request, service = ctx.authorize(request), ctx.services.recall
     ctx.runtime.settings.limits.check_query(request.query)
     state = service.begin(ctx.tenant, request)
-    versions = await read_each_space(ctx, request, lambda s, _: search.version(s.connection, s.id))
+    versions = await read_each_space(ctx, request, lambda space, _: space.search_version())
     hits = await asyncio.to_thread(service.recall, state, versions)
     record_use(ctx, request, hits.items)
     return hits
@@ -62,7 +62,7 @@ async def context(request: GetContext, ctx: Ctx) -> Context:
     state.own_task = request.task
 
     def read(space: SpaceReader, view: TreeView) -> tuple[search.Version, SpaceBackground, Situation | None]:
-        version, situation = search.version(space.connection, space.id), None
+        version, situation = space.search_version(), None
         if space.tree.space.name == request.space and (request.also or space.has_experience()):
             situation = _read_situation(space, request)
         return version, _read_background(ctx, space, view, request), situation
@@ -79,9 +79,9 @@ async def context(request: GetContext, ctx: Ctx) -> Context:
         lessons = found.items
 
     def compose() -> tuple[Context, list[Hit]]:
-        with ctx.runtime.database.for_tenant(ctx.tenant).read() as connection:
-            for name, background in backgrounds.items():
-                nodes = [*background.nodes(), *(hit for hit in [*hits.items, *lessons] if hit.space == name)]
+        for name, background in backgrounds.items():
+            nodes = [*background.nodes(), *(hit for hit in [*hits.items, *lessons] if hit.space == name)]
+            with ctx.database_of(name).read() as connection:
                 background.citations = citations.shorten(
                     connection, space_id(ctx.tenant, name), {node.id for node in nodes}
                 )

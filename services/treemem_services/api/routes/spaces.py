@@ -29,7 +29,11 @@ async def spaces(request: Spaces, ctx: Ctx) -> Page[str]:
                 # A cursor is a space's name, so it must be one that the token may see.
                 return Page(items=readable, cursor=readable[-1] if cursor else None)
 
-    return await read_tenant(ctx.runtime, ctx.tenant, request, answer)
+    pages = await read_tenant(ctx.runtime, ctx.tenant, request, answer)
+    # Each database gives a page, and together they are complete only as far as the one that ends first.
+    cursor = min((page.cursor for page in pages if page.cursor), default=None)
+    names = sorted({name for page in pages for name in page.items if not cursor or name <= cursor})
+    return Page(items=names, cursor=cursor)
 
 
 @router.post("/digest")
