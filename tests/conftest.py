@@ -9,6 +9,7 @@ import httpx
 import pytest
 from hypothesis import HealthCheck, settings
 
+from support.caching import share_certificates, share_default_model
 from support.endpoint import Endpoint
 from support.local import PATIENT_PROBES, LocalStack
 from treemem_infra.programs import kafka_download_error
@@ -28,6 +29,7 @@ for name in [name for name in os.environ if name.startswith("TREEMEM_") and name
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 # The `treemem` command does the same. At Python's default, the search for cycles slows every test.
 gc.set_threshold(100_000)
+share_certificates()
 os.environ["no_proxy"] = ",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy")]))
 
 
@@ -145,6 +147,7 @@ def deploy(stack, tmp_path, monkeypatch):
 
     # A touch that reached the log by itself would leave a later read waiting for a fold that never comes.
     monkeypatch.setattr("treemem_services.access_recorder.FLUSH_SECONDS", 3600)
+    share_default_model()
     made = []
 
     def deploy(**variables):
