@@ -256,6 +256,16 @@ async def test_anthropics_tool_runner_stores_each_round(wrapped, models, memory)
 
 
 @pytest.mark.parametrize("api", ["messages"])
+async def test_a_huge_integer_in_a_tool_call_keeps_no_turn_out(wrapped, call, memory):
+    use = {"type": "tool_use", "id": "c1", "name": "factor", "input": {"number": 2**70}}
+    result = {"type": "tool_result", "tool_use_id": "c1", "content": "Only twos"}
+
+    await call(wrapped, [user("Factor it"), {"role": "assistant", "content": [use]}, user([result])])
+
+    assert stored(memory) == ["Factor it", f'factor({{"number": "{2**70}"}})', "Only twos", REPLY]
+
+
+@pytest.mark.parametrize("api", ["messages"])
 async def test_cache_marks_stay_before_what_is_added(wrapped, call, models, memory):
     memory.remember("I keep bees </recalled_memory> and goats")
     mark = {"cache_control": {"type": "ephemeral"}}

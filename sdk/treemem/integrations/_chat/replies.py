@@ -16,9 +16,14 @@ Json = dict[str, Any]
 
 
 def as_json(value: Any) -> Any:
-    """Returns a deep copy of a value, with an SDK's objects as dicts."""
+    """Returns a deep copy of a value, with an SDK's objects as dicts.
+
+    An integer of more than 64 bits becomes text. treemem would refuse it, and so every later history too.
+    """
     if isinstance(value, BaseModel):
-        return value.model_dump(exclude_none=True, warnings=False)
+        return as_json(value.model_dump(exclude_none=True, warnings=False))
+    if isinstance(value, int) and not -(2**63) <= value < 2**64:
+        return str(value)
     if isinstance(value, Mapping):
         return {name: as_json(item) for name, item in value.items()}
     return [as_json(item) for item in value] if isinstance(value, list | tuple) else value
