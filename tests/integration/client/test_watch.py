@@ -259,6 +259,7 @@ def test_bad_arguments_are_refused_at_once_by_name(deploy):
     for arguments, message in (
         ({"since": "yesterday"}, "since: expected a position"),
         ({"since": foreign}, "not a position of this space"),
+        ({"since": f"1.{foreign.partition_number}.999999"}, "not a position of this space"),
         ({"since": "9.0.0"}, "not of this log"),
         ({"type": "facts"}, "'facts' is not a type of node"),
     ):

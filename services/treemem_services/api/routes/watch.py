@@ -53,13 +53,13 @@ async def watch(
     wanted, since = ChangeFilter.of(request), request.since
 
     def first_position(space: SpaceReader, view: TreeView) -> str:
-        if isinstance(since, Position):
-            _require_of_space(space, since)
         return str(since or space.tree.space.position or START)
 
     # Here `agent` is a filter, not the caller's identity, so one agent's token may name another agent.
-    after = [*request.after, since] if isinstance(since, Position) else request.after
-    opening = request.model_copy(update={"agent": None, "after": after})
+    opening = request.model_copy(update={"agent": None})
+    if isinstance(since, Position):  # It is checked before the fold is waited for, which may never reach it.
+        await ctx.read(opening, lambda space, _: _require_of_space(space, since), even_if_parked=True)
+        opening = opening.model_copy(update={"after": [*request.after, since]})
     start = await ctx.read(opening, first_position, even_if_parked=True)
     ctx.services.watchers.require_room(ctx.tenant)
     read = Read(space=request.space, stale_ok=request.stale_ok)
