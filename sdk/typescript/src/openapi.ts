@@ -466,6 +466,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/approval_preview": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Approval Preview
+         * @description Returns what approving a node would do. For the inspector; it may change.
+         */
+        post: operations["approval_preview"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/add_attachment": {
         parameters: {
             query?: never;
@@ -946,6 +966,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/rights": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Rights
+         * @description Returns what the token may do in the space, besides reading. For the inspector; it may change.
+         */
+        post: operations["rights"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/recall": {
         parameters: {
             query?: never;
@@ -1391,6 +1431,60 @@ export type webhooks = Record<string, never>;
 export interface components {
     schemas: {
         /**
+         * AddAttachment
+         * @description Sends the bytes of an attachment, ahead of the message that refers to it.
+         */
+        AddAttachment: {
+            /** Space */
+            space: string;
+            /**
+             * Base64
+             * @description The Base64 text, exactly as the message has it.
+             */
+            base64: string;
+            /**
+             * Sha256
+             * @description If given, the text must have this hash.
+             */
+            sha256?: string | null;
+        };
+        /**
+         * AddDocument
+         * @description Sends a whole document, as text or as the bytes of its file.
+         */
+        AddDocument: {
+            /** Space */
+            space: string;
+            /** Agent */
+            agent?: string | null;
+            /** Release */
+            release?: string | null;
+            /**
+             * Name
+             * @description The same name again replaces the document.
+             */
+            name: string;
+            /** Task */
+            task?: string | null;
+            /** Text */
+            text?: string | null;
+            /**
+             * Base64
+             * @description The file's bytes in Base64, in place of `text`.
+             */
+            base64?: string | null;
+            /**
+             * Format
+             * @description By default it is detected.
+             */
+            format?: ("markdown" | "text" | "html" | "pdf") | null;
+            /**
+             * Encoding
+             * @description The text encoding of the file in `base64`.
+             */
+            encoding?: string | null;
+        };
+        /**
          * Answer
          * @description Holds an LLM's answer, and the nodes that its text cites. `known` is false if memory held no answer.
          *
@@ -1420,6 +1514,92 @@ export interface components {
              * @description The kinds of secret that the API masked.
              */
             masked: string[];
+        };
+        /**
+         * ApprovalPreview
+         * @description What approving a node would let in, and what it would put out.
+         *
+         *     `orders` are the passages of a quarantined node that read like an order to an agent. `supersedes` are the
+         *     memories that a pending node would supersede if it were approved now.
+         */
+        ApprovalPreview: {
+            /** Orders */
+            orders: components["schemas"]["Excerpt"][];
+            /** Supersedes */
+            supersedes: components["schemas"]["Node"][];
+        };
+        /**
+         * Approve
+         * @description Makes a pending or quarantined node active.
+         */
+        Approve: {
+            /** Space */
+            space: string;
+            /** Agent */
+            agent?: string | null;
+            /** Release */
+            release?: string | null;
+            /** Idempotency Key */
+            idempotency_key?: string | null;
+            /** Id */
+            id: string;
+            /**
+             * Version
+             * @description Rejects the event at any other version.
+             */
+            version?: number | null;
+        };
+        /**
+         * Ask
+         * @description Asks the server's LLM to answer a question from a context of `budget` tokens.
+         */
+        Ask: {
+            /**
+             * After
+             * @description Positions to wait for; `latest` stands for all that is in the log now.
+             */
+            after?: string[] | string;
+            /**
+             * Stale Ok
+             * @description Waits for nothing, and reads a parked space as it is.
+             * @default false
+             */
+            stale_ok: boolean;
+            /**
+             * Timeout
+             * @description Seconds to wait.
+             * @default 30
+             */
+            timeout: number;
+            /**
+             * Touch
+             * @description Whether what is recalled or resumed counts as used.
+             * @default true
+             */
+            touch: boolean;
+            /** Space */
+            space: string;
+            /**
+             * Agent
+             * @description Whose stage counts, where an agent has its own.
+             */
+            agent?: string | null;
+            /** Question */
+            question: string;
+            /**
+             * Budget
+             * @default 1500
+             */
+            budget: number;
+            /** Task */
+            task?: string | null;
+            /** Session */
+            session?: string | null;
+            /**
+             * Also
+             * @description More spaces to search.
+             */
+            also?: string[] | string | null;
         };
         /**
          * AttachmentAdded
@@ -1459,6 +1639,34 @@ export interface components {
             nodes: components["schemas"]["Node"][];
             /** Node Ids */
             node_ids: string[];
+        };
+        /**
+         * Claim
+         * @description Asks for the right to cause an outside effect. The first claim in the log wins.
+         */
+        Claim: {
+            /** Space */
+            space: string;
+            /** Agent */
+            agent?: string | null;
+            /** Release */
+            release?: string | null;
+            /** Idempotency Key */
+            idempotency_key?: string | null;
+            /** Task */
+            task: string;
+            /** Key */
+            key: string;
+            /**
+             * Attempt
+             * @description A random id by which the claimant knows its own claim.
+             */
+            attempt: string;
+            /**
+             * Lease
+             * @default 300
+             */
+            lease: number;
         };
         /**
          * ClaimStatus
@@ -1509,6 +1717,44 @@ export interface components {
             notices: string[];
         };
         /**
+         * Digest
+         * @description Asks for the hash of a space's tree, now or `as_of` an earlier moment.
+         */
+        Digest: {
+            /**
+             * After
+             * @description Positions to wait for; `latest` stands for all that is in the log now.
+             */
+            after?: string[] | string;
+            /**
+             * Stale Ok
+             * @description Waits for nothing, and reads a parked space as it is.
+             * @default false
+             */
+            stale_ok: boolean;
+            /**
+             * Timeout
+             * @description Seconds to wait.
+             * @default 30
+             */
+            timeout: number;
+            /**
+             * Touch
+             * @description Whether what is recalled or resumed counts as used.
+             * @default true
+             */
+            touch: boolean;
+            /** Space */
+            space: string;
+            /**
+             * Agent
+             * @description Whose stage counts, where an agent has its own.
+             */
+            agent?: string | null;
+            /** As Of */
+            as_of?: string | null;
+        };
+        /**
          * Digested
          * @description Holds the hash of a space's tree.
          */
@@ -1545,6 +1791,59 @@ export interface components {
             reason: string;
         };
         /**
+         * EndClaim
+         * @description Says how a claimed effect ended. Only a claim that failed can be won again.
+         */
+        EndClaim: {
+            /** Space */
+            space: string;
+            /** Agent */
+            agent?: string | null;
+            /** Release */
+            release?: string | null;
+            /** Idempotency Key */
+            idempotency_key?: string | null;
+            /** Task */
+            task: string;
+            /** Key */
+            key: string;
+            /**
+             * Attempt
+             * @description A random id by which the claimant knows its own claim.
+             */
+            attempt: string;
+            /**
+             * State
+             * @enum {string}
+             */
+            state: "completed" | "failed";
+            /**
+             * Doubted
+             * @description The claim's position. It lets anyone end a claim that is in doubt.
+             */
+            doubted?: string | null;
+            /** Result */
+            result?: unknown;
+            /** Reason */
+            reason?: string | null;
+        };
+        /**
+         * EndSession
+         * @description Says that a session is over, so that extraction waits for no more of its turns.
+         */
+        EndSession: {
+            /** Space */
+            space: string;
+            /** Agent */
+            agent?: string | null;
+            /** Release */
+            release?: string | null;
+            /** Idempotency Key */
+            idempotency_key?: string | null;
+            /** Session */
+            session?: string | null;
+        };
+        /**
          * Entities
          * @description Holds entities, the most mentioned first. `notices` say if older nodes had to be left out.
          */
@@ -1570,6 +1869,78 @@ export interface components {
              * @description Its name, with a role if another entity has that name too.
              */
             label: string;
+        };
+        /**
+         * Erase
+         * @description Erases a node for good, with its versions, its copies, its source turns and summaries that use it.
+         */
+        Erase: {
+            /** Space */
+            space: string;
+            /** Agent */
+            agent?: string | null;
+            /** Release */
+            release?: string | null;
+            /** Idempotency Key */
+            idempotency_key?: string | null;
+            /** Id */
+            id: string;
+        };
+        /**
+         * EraseAll
+         * @description Erases for good everything that was written to the space before this event.
+         */
+        EraseAll: {
+            /** Space */
+            space: string;
+            /** Agent */
+            agent?: string | null;
+            /** Release */
+            release?: string | null;
+            /** Idempotency Key */
+            idempotency_key?: string | null;
+        };
+        /**
+         * EraseDocument
+         * @description Names a document to erase.
+         */
+        EraseDocument: {
+            /**
+             * After
+             * @description Positions to wait for; `latest` stands for all that is in the log now.
+             */
+            after?: string[] | string;
+            /**
+             * Stale Ok
+             * @description Waits for nothing, and reads a parked space as it is.
+             * @default false
+             */
+            stale_ok: boolean;
+            /**
+             * Timeout
+             * @description Seconds to wait.
+             * @default 30
+             */
+            timeout: number;
+            /**
+             * Touch
+             * @description Whether what is recalled or resumed counts as used.
+             * @default true
+             */
+            touch: boolean;
+            /** Space */
+            space: string;
+            /**
+             * Agent
+             * @description Whose stage counts, where an agent has its own.
+             */
+            agent?: string | null;
+            /** Release */
+            release?: string | null;
+            /** Name */
+            name: string;
+            /** Task */
+            task?: string | null;
         };
         /**
          * Erasure
@@ -1627,6 +1998,165 @@ export interface components {
             reason: string | null;
         };
         /**
+         * Events
+         * @description Asks for the events of a space that match some filters.
+         */
+        Events: {
+            /**
+             * After
+             * @description Positions to wait for; `latest` stands for all that is in the log now.
+             */
+            after?: string[] | string;
+            /**
+             * Stale Ok
+             * @description Waits for nothing, and reads a parked space as it is.
+             * @default false
+             */
+            stale_ok: boolean;
+            /**
+             * Timeout
+             * @description Seconds to wait.
+             * @default 30
+             */
+            timeout: number;
+            /**
+             * Touch
+             * @description Whether what is recalled or resumed counts as used.
+             * @default true
+             */
+            touch: boolean;
+            /** Space */
+            space: string;
+            /**
+             * Agent
+             * @description Only the events of this agent.
+             */
+            agent?: string | null;
+            /** Since */
+            since?: string | null;
+            /** Until */
+            until?: string | null;
+            /** Release */
+            release?: string | null;
+            /** Outcome */
+            outcome?: ("applied" | "duplicate" | "rejected") | null;
+            /** Cursor */
+            cursor?: string | null;
+        };
+        /**
+         * Excerpt
+         * @description A passage of a node's text, with a little of what stands before and after it.
+         */
+        Excerpt: {
+            /** Before */
+            before: string;
+            /** Text */
+            text: string;
+            /** After */
+            after: string;
+        };
+        /**
+         * Export
+         * @description Asks for a space's history, or for its tree as JSON or Markdown.
+         */
+        Export: {
+            /** Space */
+            space: string;
+            /** Agent */
+            agent?: string | null;
+            /** Release */
+            release?: string | null;
+            /**
+             * Timeout
+             * @description Seconds to wait.
+             * @default 30
+             */
+            timeout: number;
+            /**
+             * Format
+             * @default history
+             * @enum {string}
+             */
+            format: "history" | "json" | "markdown";
+        };
+        /**
+         * ExtractAgain
+         * @description Offers the space's active turns and stored memories to the extraction of facts again, in order.
+         */
+        ExtractAgain: {
+            /** Space */
+            space: string;
+            /** Agent */
+            agent?: string | null;
+            /** Release */
+            release?: string | null;
+            /** Idempotency Key */
+            idempotency_key?: string | null;
+        };
+        /**
+         * Feedback
+         * @description Says whether a recalled node helped.
+         */
+        Feedback: {
+            /** Space */
+            space: string;
+            /** Agent */
+            agent?: string | null;
+            /** Release */
+            release?: string | null;
+            /** Idempotency Key */
+            idempotency_key?: string | null;
+            /** Id */
+            id: string;
+            /**
+             * Verdict
+             * @enum {string}
+             */
+            verdict: "useful" | "irrelevant" | "outdated";
+        };
+        /**
+         * FindMissingTurns
+         * @description Asks which turns of a history a session lacks. Without a session, the task's turns are compared.
+         */
+        FindMissingTurns: {
+            /**
+             * After
+             * @description Positions to wait for; `latest` stands for all that is in the log now.
+             */
+            after?: string[] | string;
+            /**
+             * Stale Ok
+             * @description Waits for nothing, and reads a parked space as it is.
+             * @default false
+             */
+            stale_ok: boolean;
+            /**
+             * Timeout
+             * @description Seconds to wait.
+             * @default 30
+             */
+            timeout: number;
+            /**
+             * Touch
+             * @description Whether what is recalled or resumed counts as used.
+             * @default true
+             */
+            touch: boolean;
+            /** Space */
+            space: string;
+            /**
+             * Agent
+             * @description Whose stage counts, where an agent has its own.
+             */
+            agent?: string | null;
+            /** Session */
+            session?: string | null;
+            /** Task */
+            task?: string | null;
+            /** Turns */
+            turns: components["schemas"]["HistoryTurn"][];
+        };
+        /**
          * Finding
          * @description Describes something that upkeep's review found at `time`, and that needs a person's decision.
          *
@@ -1644,6 +2174,68 @@ export interface components {
              * Format: date-time
              */
             time: string;
+        };
+        /**
+         * Findings
+         * @description Asks for a space's open findings.
+         */
+        Findings: {
+            /**
+             * After
+             * @description Positions to wait for; `latest` stands for all that is in the log now.
+             */
+            after?: string[] | string;
+            /**
+             * Stale Ok
+             * @description Waits for nothing, and reads a parked space as it is.
+             * @default false
+             */
+            stale_ok: boolean;
+            /**
+             * Timeout
+             * @description Seconds to wait.
+             * @default 30
+             */
+            timeout: number;
+            /**
+             * Touch
+             * @description Whether what is recalled or resumed counts as used.
+             * @default true
+             */
+            touch: boolean;
+            /** Space */
+            space: string;
+            /**
+             * Agent
+             * @description Whose stage counts, where an agent has its own.
+             */
+            agent?: string | null;
+            /**
+             * Limit
+             * @default 100
+             */
+            limit: number;
+        };
+        /**
+         * Finish
+         * @description Closes a task. A worker then reflects on it, and stores what was learned as experience.
+         */
+        Finish: {
+            /** Space */
+            space: string;
+            /** Agent */
+            agent?: string | null;
+            /** Release */
+            release?: string | null;
+            /** Idempotency Key */
+            idempotency_key?: string | null;
+            /** Task */
+            task: string;
+            /**
+             * Success
+             * @default true
+             */
+            success: boolean;
         };
         /**
          * Flag
@@ -1670,6 +2262,619 @@ export interface components {
             time: string;
         };
         /**
+         * Forget
+         * @description Hides a node until `restore`. A fact takes its turns along, and what it superseded is current again.
+         */
+        Forget: {
+            /** Space */
+            space: string;
+            /** Agent */
+            agent?: string | null;
+            /** Release */
+            release?: string | null;
+            /** Idempotency Key */
+            idempotency_key?: string | null;
+            /** Id */
+            id: string;
+            /**
+             * Version
+             * @description Rejects the event at any other version.
+             */
+            version?: number | null;
+        };
+        /**
+         * ForgetAbout
+         * @description Asks to hide every memory and turn that is about a subject.
+         */
+        ForgetAbout: {
+            /**
+             * After
+             * @description Positions to wait for; `latest` stands for all that is in the log now.
+             */
+            after?: string[] | string;
+            /**
+             * Stale Ok
+             * @description Waits for nothing, and reads a parked space as it is.
+             * @default false
+             */
+            stale_ok: boolean;
+            /**
+             * Timeout
+             * @description Seconds to wait.
+             * @default 30
+             */
+            timeout: number;
+            /**
+             * Touch
+             * @description Whether what is recalled or resumed counts as used.
+             * @default true
+             */
+            touch: boolean;
+            /** Space */
+            space: string;
+            /**
+             * Agent
+             * @description Whose stage counts, where an agent has its own.
+             */
+            agent?: string | null;
+            /** Query */
+            query: string;
+            /**
+             * Dry Run
+             * @default false
+             */
+            dry_run: boolean;
+            /** Release */
+            release?: string | null;
+        };
+        /**
+         * ForgetDocument
+         * @description Forgets every passage of a document. Adding the document again brings them back.
+         */
+        ForgetDocument: {
+            /** Space */
+            space: string;
+            /** Agent */
+            agent?: string | null;
+            /** Release */
+            release?: string | null;
+            /** Idempotency Key */
+            idempotency_key?: string | null;
+            /**
+             * Name
+             * @description The document's name.
+             */
+            name: string;
+            /** Task */
+            task?: string | null;
+        };
+        /**
+         * Fork
+         * @description Asks to copy a task, as it was `at` some moment, into a new task.
+         */
+        Fork: {
+            /**
+             * After
+             * @description Positions to wait for; `latest` stands for all that is in the log now.
+             */
+            after?: string[] | string;
+            /**
+             * Stale Ok
+             * @description Waits for nothing, and reads a parked space as it is.
+             * @default false
+             */
+            stale_ok: boolean;
+            /**
+             * Timeout
+             * @description Seconds to wait.
+             * @default 30
+             */
+            timeout: number;
+            /**
+             * Touch
+             * @description Whether what is recalled or resumed counts as used.
+             * @default true
+             */
+            touch: boolean;
+            /** Space */
+            space: string;
+            /**
+             * Agent
+             * @description Whose stage counts, where an agent has its own.
+             */
+            agent?: string | null;
+            /** Release */
+            release?: string | null;
+            /** Idempotency Key */
+            idempotency_key?: string | null;
+            /** Task */
+            task: string;
+            /** New Task */
+            new_task: string;
+            /** At */
+            at?: string | null;
+        };
+        /**
+         * Get
+         * @description Asks for one node, by its id or by its key.
+         */
+        Get: {
+            /**
+             * After
+             * @description Positions to wait for; `latest` stands for all that is in the log now.
+             */
+            after?: string[] | string;
+            /**
+             * Stale Ok
+             * @description Waits for nothing, and reads a parked space as it is.
+             * @default false
+             */
+            stale_ok: boolean;
+            /**
+             * Timeout
+             * @description Seconds to wait.
+             * @default 30
+             */
+            timeout: number;
+            /**
+             * Touch
+             * @description Whether what is recalled or resumed counts as used.
+             * @default true
+             */
+            touch: boolean;
+            /** Space */
+            space: string;
+            /**
+             * Agent
+             * @description Whose stage counts, where an agent has its own.
+             */
+            agent?: string | null;
+            /** Id */
+            id?: string | null;
+            /** Key */
+            key?: string | null;
+            /** Task */
+            task?: string | null;
+            /** Path */
+            path?: string | null;
+        };
+        /**
+         * GetAttachment
+         * @description Asks for the bytes of an attachment that one of the space's nodes refers to.
+         */
+        GetAttachment: {
+            /**
+             * After
+             * @description Positions to wait for; `latest` stands for all that is in the log now.
+             */
+            after?: string[] | string;
+            /**
+             * Stale Ok
+             * @description Waits for nothing, and reads a parked space as it is.
+             * @default false
+             */
+            stale_ok: boolean;
+            /**
+             * Timeout
+             * @description Seconds to wait.
+             * @default 30
+             */
+            timeout: number;
+            /**
+             * Touch
+             * @description Whether what is recalled or resumed counts as used.
+             * @default true
+             */
+            touch: boolean;
+            /** Space */
+            space: string;
+            /**
+             * Agent
+             * @description Whose stage counts, where an agent has its own.
+             */
+            agent?: string | null;
+            /**
+             * Sha256
+             * @description The SHA-256 of the attachment's Base64 text, in hex.
+             */
+            sha256: string;
+        };
+        /**
+         * GetClaim
+         * @description Asks for the status of one claim.
+         */
+        GetClaim: {
+            /**
+             * After
+             * @description Positions to wait for; `latest` stands for all that is in the log now.
+             */
+            after?: string[] | string;
+            /**
+             * Stale Ok
+             * @description Waits for nothing, and reads a parked space as it is.
+             * @default false
+             */
+            stale_ok: boolean;
+            /**
+             * Timeout
+             * @description Seconds to wait.
+             * @default 30
+             */
+            timeout: number;
+            /**
+             * Touch
+             * @description Whether what is recalled or resumed counts as used.
+             * @default true
+             */
+            touch: boolean;
+            /** Space */
+            space: string;
+            /**
+             * Agent
+             * @description Whose stage counts, where an agent has its own.
+             */
+            agent?: string | null;
+            /** Task */
+            task: string;
+            /** Key */
+            key: string;
+            /**
+             * Attempt
+             * @description The asker's attempt, which decides `won`.
+             */
+            attempt?: string | null;
+        };
+        /**
+         * GetContext
+         * @description Asks for a prompt about a query that fits in `budget` tokens.
+         */
+        GetContext: {
+            /**
+             * After
+             * @description Positions to wait for; `latest` stands for all that is in the log now.
+             */
+            after?: string[] | string;
+            /**
+             * Stale Ok
+             * @description Waits for nothing, and reads a parked space as it is.
+             * @default false
+             */
+            stale_ok: boolean;
+            /**
+             * Timeout
+             * @description Seconds to wait.
+             * @default 30
+             */
+            timeout: number;
+            /**
+             * Touch
+             * @description Whether what is recalled or resumed counts as used.
+             * @default true
+             */
+            touch: boolean;
+            /** Space */
+            space: string;
+            /**
+             * Agent
+             * @description Whose stage counts, where an agent has its own.
+             */
+            agent?: string | null;
+            /** Query */
+            query: string;
+            /**
+             * Also
+             * @description More spaces to search.
+             */
+            also?: string[] | string | null;
+            /**
+             * Rerank
+             * @description By default, whenever the server has a reranker.
+             */
+            rerank?: boolean | null;
+            /**
+             * Rewrite
+             * @description Also searches for the server's LLM's rewordings.
+             * @default false
+             */
+            rewrite: boolean;
+            /**
+             * Decay
+             * @description How much age counts; 0 for not at all.
+             * @default 1
+             */
+            decay: number;
+            /**
+             * Budget
+             * @default 1500
+             */
+            budget: number;
+            /** Task */
+            task?: string | null;
+            /** Session */
+            session?: string | null;
+        };
+        /**
+         * GetEntities
+         * @description Asks for the entities that a space's nodes name.
+         */
+        GetEntities: {
+            /**
+             * After
+             * @description Positions to wait for; `latest` stands for all that is in the log now.
+             */
+            after?: string[] | string;
+            /**
+             * Stale Ok
+             * @description Waits for nothing, and reads a parked space as it is.
+             * @default false
+             */
+            stale_ok: boolean;
+            /**
+             * Timeout
+             * @description Seconds to wait.
+             * @default 30
+             */
+            timeout: number;
+            /**
+             * Touch
+             * @description Whether what is recalled or resumed counts as used.
+             * @default true
+             */
+            touch: boolean;
+            /** Space */
+            space: string;
+            /**
+             * Agent
+             * @description Whose stage counts, where an agent has its own.
+             */
+            agent?: string | null;
+            /**
+             * Query
+             * @description A name, an alias, or some words of one.
+             */
+            query?: string | null;
+        };
+        /**
+         * GetLessons
+         * @description Asks for the lessons that fit a goal, an error or a tool.
+         */
+        GetLessons: {
+            /**
+             * After
+             * @description Positions to wait for; `latest` stands for all that is in the log now.
+             */
+            after?: string[] | string;
+            /**
+             * Stale Ok
+             * @description Waits for nothing, and reads a parked space as it is.
+             * @default false
+             */
+            stale_ok: boolean;
+            /**
+             * Timeout
+             * @description Seconds to wait.
+             * @default 30
+             */
+            timeout: number;
+            /**
+             * Touch
+             * @description Whether what is recalled or resumed counts as used.
+             * @default true
+             */
+            touch: boolean;
+            /** Space */
+            space: string;
+            /**
+             * Agent
+             * @description Whose stage counts, where an agent has its own.
+             */
+            agent?: string | null;
+            /**
+             * Query
+             * @description A goal, an error or a command. With a `tool`, it may be empty.
+             */
+            query: string;
+            /**
+             * Tool
+             * @description Only lessons about this tool, or this program.
+             */
+            tool?: string | null;
+            /**
+             * Limit
+             * @default 3
+             */
+            limit: number;
+            /**
+             * Task
+             * @description The task whose outcome the lessons are credited with.
+             */
+            task?: string | null;
+            /**
+             * Also
+             * @description More spaces to search.
+             */
+            also?: string[] | string | null;
+        };
+        /**
+         * GetOutcome
+         * @description Asks how the event at a position ended.
+         */
+        GetOutcome: {
+            /**
+             * After
+             * @description Positions to wait for; `latest` stands for all that is in the log now.
+             */
+            after?: string[] | string;
+            /**
+             * Stale Ok
+             * @description Waits for nothing, and reads a parked space as it is.
+             * @default false
+             */
+            stale_ok: boolean;
+            /**
+             * Timeout
+             * @description Seconds to wait.
+             * @default 30
+             */
+            timeout: number;
+            /**
+             * Touch
+             * @description Whether what is recalled or resumed counts as used.
+             * @default true
+             */
+            touch: boolean;
+            /** Space */
+            space: string;
+            /**
+             * Agent
+             * @description Whose stage counts, where an agent has its own.
+             */
+            agent?: string | null;
+            /** Position */
+            position: string;
+        };
+        /**
+         * GetOutline
+         * @description Asks for a space's tree as it is now, at the moment `as_of`, or after its nth `event`.
+         */
+        GetOutline: {
+            /**
+             * After
+             * @description Positions to wait for; `latest` stands for all that is in the log now.
+             */
+            after?: string[] | string;
+            /**
+             * Stale Ok
+             * @description Waits for nothing, and reads a parked space as it is.
+             * @default false
+             */
+            stale_ok: boolean;
+            /**
+             * Timeout
+             * @description Seconds to wait.
+             * @default 30
+             */
+            timeout: number;
+            /**
+             * Touch
+             * @description Whether what is recalled or resumed counts as used.
+             * @default true
+             */
+            touch: boolean;
+            /** Space */
+            space: string;
+            /**
+             * Agent
+             * @description Whose stage counts, where an agent has its own.
+             */
+            agent?: string | null;
+            /** As Of */
+            as_of?: string | null;
+            /**
+             * Event
+             * @description As of the space's nth event.
+             */
+            event?: number | null;
+        };
+        /**
+         * GetProfile
+         * @description Asks for a prompt about the user that fits in `budget` tokens.
+         */
+        GetProfile: {
+            /**
+             * After
+             * @description Positions to wait for; `latest` stands for all that is in the log now.
+             */
+            after?: string[] | string;
+            /**
+             * Stale Ok
+             * @description Waits for nothing, and reads a parked space as it is.
+             * @default false
+             */
+            stale_ok: boolean;
+            /**
+             * Timeout
+             * @description Seconds to wait.
+             * @default 30
+             */
+            timeout: number;
+            /**
+             * Touch
+             * @description Whether what is recalled or resumed counts as used.
+             * @default true
+             */
+            touch: boolean;
+            /** Space */
+            space: string;
+            /**
+             * Agent
+             * @description Whose stage counts, where an agent has its own.
+             */
+            agent?: string | null;
+            /**
+             * Budget
+             * @default 800
+             */
+            budget: number;
+        };
+        /**
+         * GetRelated
+         * @description Asks for the relations around an entity.
+         */
+        GetRelated: {
+            /**
+             * After
+             * @description Positions to wait for; `latest` stands for all that is in the log now.
+             */
+            after?: string[] | string;
+            /**
+             * Stale Ok
+             * @description Waits for nothing, and reads a parked space as it is.
+             * @default false
+             */
+            stale_ok: boolean;
+            /**
+             * Timeout
+             * @description Seconds to wait.
+             * @default 30
+             */
+            timeout: number;
+            /**
+             * Touch
+             * @description Whether what is recalled or resumed counts as used.
+             * @default true
+             */
+            touch: boolean;
+            /** Space */
+            space: string;
+            /**
+             * Agent
+             * @description Whose stage counts, where an agent has its own.
+             */
+            agent?: string | null;
+            /**
+             * Entity
+             * @description Its name, an alias or its label.
+             */
+            entity: string;
+            /**
+             * Relation
+             * @description Follows only relations of this type.
+             */
+            relation?: string | null;
+            /**
+             * Hops
+             * @description How many relations away from the entity to go.
+             * @default 1
+             */
+            hops: number;
+            /**
+             * Valid At
+             * @description When the relations held; by default now.
+             */
+            valid_at?: string | null;
+        };
+        /**
          * Hidden
          * @description Lists the nodes that `forget_about` hides, as they were before. `position` is its last event's.
          */
@@ -1682,6 +2887,44 @@ export interface components {
             position: string | null;
             /** Notices */
             notices: string[];
+        };
+        /**
+         * History
+         * @description Asks for the nodes that a node superseded, and for its versions.
+         */
+        History: {
+            /**
+             * After
+             * @description Positions to wait for; `latest` stands for all that is in the log now.
+             */
+            after?: string[] | string;
+            /**
+             * Stale Ok
+             * @description Waits for nothing, and reads a parked space as it is.
+             * @default false
+             */
+            stale_ok: boolean;
+            /**
+             * Timeout
+             * @description Seconds to wait.
+             * @default 30
+             */
+            timeout: number;
+            /**
+             * Touch
+             * @description Whether what is recalled or resumed counts as used.
+             * @default true
+             */
+            touch: boolean;
+            /** Space */
+            space: string;
+            /**
+             * Agent
+             * @description Whose stage counts, where an agent has its own.
+             */
+            agent?: string | null;
+            /** Id */
+            id: string;
         };
         /**
          * HistoryLine
@@ -1819,6 +3062,8 @@ export interface components {
             category: string | null;
             /** Step Number */
             step_number: string | null;
+            /** Edits */
+            edits: components["schemas"]["NodeEdit"][] | null;
             /** Score */
             score: number;
             /** Why */
@@ -1843,6 +3088,43 @@ export interface components {
             cursor: string | null;
             /** Notices */
             notices: string[];
+        };
+        /**
+         * ImportPage
+         * @description Sends the next lines of a history file.
+         */
+        ImportPage: {
+            /** Space */
+            space: string;
+            /** Agent */
+            agent?: string | null;
+            /** Release */
+            release?: string | null;
+            /**
+             * Timeout
+             * @description Seconds to wait.
+             * @default 30
+             */
+            timeout: number;
+            /**
+             * History
+             * @description The `id` in the file's first line.
+             */
+            history: string;
+            /**
+             * Erases
+             * @description Whether any page holds an erasure.
+             * @default false
+             */
+            erases: boolean;
+            /** Lines */
+            lines?: components["schemas"]["HistoryLine"][];
+            /**
+             * Last
+             * @description Ends the import, and lets extraction go on.
+             * @default false
+             */
+            last: boolean;
         };
         /**
          * ImportedPage
@@ -1879,6 +3161,73 @@ export interface components {
             halted: string | null;
         };
         /**
+         * Mark
+         * @description Sets the status of a step of a task's plan. A result becomes a node that hangs from the step.
+         */
+        Mark: {
+            /** Space */
+            space: string;
+            /** Agent */
+            agent?: string | null;
+            /** Release */
+            release?: string | null;
+            /** Idempotency Key */
+            idempotency_key?: string | null;
+            /** Task */
+            task: string;
+            /** Step */
+            step: string;
+            /**
+             * Status
+             * @enum {string}
+             */
+            status: "todo" | "doing" | "done" | "failed" | "skipped";
+            /** Result */
+            result?: string | null;
+        };
+        /**
+         * Messages
+         * @description Asks for a session's observations, or only for the `last` few.
+         */
+        Messages: {
+            /**
+             * After
+             * @description Positions to wait for; `latest` stands for all that is in the log now.
+             */
+            after?: string[] | string;
+            /**
+             * Stale Ok
+             * @description Waits for nothing, and reads a parked space as it is.
+             * @default false
+             */
+            stale_ok: boolean;
+            /**
+             * Timeout
+             * @description Seconds to wait.
+             * @default 30
+             */
+            timeout: number;
+            /**
+             * Touch
+             * @description Whether what is recalled or resumed counts as used.
+             * @default true
+             */
+            touch: boolean;
+            /** Space */
+            space: string;
+            /**
+             * Agent
+             * @description Whose stage counts, where an agent has its own.
+             */
+            agent?: string | null;
+            /** Session */
+            session?: string | null;
+            /** Last */
+            last?: number | null;
+            /** Cursor */
+            cursor?: string | null;
+        };
+        /**
          * MessagesObserved
          * @description Lists the observations that messages became. `notices` say why an attachment was not stored.
          */
@@ -1909,7 +3258,8 @@ export interface components {
          *     extracted from it has been superseded. `changed_by` is the id of a later node that probably changes
          *     this one, and `category` is the area of life under which extraction has filed it, such as `health`.
          *     `step_number` is set if it is a step of its task's plan. What was written during a step has that step as
-         *     its parent.
+         *     its parent. `agent` wrote its text. Only `history` fills `edits`, with the edit that made this version,
+         *     and then the latest one that changed it without making another.
          */
         Node: {
             /** Id */
@@ -1999,13 +3349,188 @@ export interface components {
             category: string | null;
             /** Step Number */
             step_number: string | null;
+            /** Edits */
+            edits: components["schemas"]["NodeEdit"][] | null;
+        };
+        /**
+         * NodeEdit
+         * @description Says who changed a node, and how, as the journal has it.
+         *
+         *     `action` is the short name of the event's type, such as `remembered`, `updated`, `forgotten`, `restored`,
+         *     `approved` or `undone`. For a change that made no new version it is `superseded`, `merged`, `confirmed`
+         *     or `archived`. `agent` is null for treemem's own workers and for a writer with no name. When a worker
+         *     supersedes or merges a node, `agent` is the writer of the statement that took its place.
+         */
+        NodeEdit: {
+            /** Action */
+            action: string;
+            /** Agent */
+            agent: string | null;
+            /**
+             * Time
+             * Format: date-time
+             */
+            time: string;
+            /** Position */
+            position: string;
+        };
+        /**
+         * Nodes
+         * @description Asks for the nodes that match some filters, now or `as_of` an earlier moment.
+         */
+        Nodes: {
+            /**
+             * After
+             * @description Positions to wait for; `latest` stands for all that is in the log now.
+             */
+            after?: string[] | string;
+            /**
+             * Stale Ok
+             * @description Waits for nothing, and reads a parked space as it is.
+             * @default false
+             */
+            stale_ok: boolean;
+            /**
+             * Timeout
+             * @description Seconds to wait.
+             * @default 30
+             */
+            timeout: number;
+            /**
+             * Touch
+             * @description Whether what is recalled or resumed counts as used.
+             * @default true
+             */
+            touch: boolean;
+            /** Space */
+            space: string;
+            /**
+             * Agent
+             * @description Whose stage counts, where an agent has its own.
+             */
+            agent?: string | null;
+            /**
+             * Status
+             * @default active
+             */
+            status: ("active" | "pending" | "quarantined" | "superseded" | "archived" | "discarded" | "erased") | null;
+            /** Layer */
+            layer?: ("branch" | "observation" | "memory" | "plan") | null;
+            /** Type */
+            type?: ("constraint" | "preference" | "fact" | "goal" | "task_state" | "result" | "experience" | "summary" | "observation" | "episode" | "page")[] | ("constraint" | "preference" | "fact" | "goal" | "task_state" | "result" | "experience" | "summary" | "observation" | "episode" | "page") | null;
+            /** Task */
+            task?: string | null;
+            /**
+             * Path
+             * @description Only what lies on this branch, or below it.
+             */
+            path?: string | null;
+            /**
+             * Of Agent
+             * @description Only what this agent wrote.
+             */
+            of_agent?: string | null;
+            /** As Of */
+            as_of?: string | null;
+            /** Cursor */
+            cursor?: string | null;
+        };
+        /**
+         * Observe
+         * @description Stores a raw turn, a tool's result or a document.
+         */
+        Observe: {
+            /** Space */
+            space: string;
+            /** Agent */
+            agent?: string | null;
+            /** Release */
+            release?: string | null;
+            /** Idempotency Key */
+            idempotency_key?: string | null;
+            /** Task */
+            task?: string | null;
+            /** Key */
+            key?: string | null;
+            /**
+             * Version
+             * @description The version to replace; 0 only creates.
+             */
+            version?: number | null;
+            /** Ttl */
+            ttl?: number | null;
+            /**
+             * At
+             * @description When it became true; by default the log's time.
+             */
+            at?: string | null;
+            /** Session */
+            session?: string | null;
+            /**
+             * Role
+             * @default user
+             * @enum {string}
+             */
+            role: "user" | "assistant" | "system" | "developer" | "tool";
+            /**
+             * Source
+             * @description By default, the source that suits the role.
+             */
+            source?: ("user" | "system" | "agent" | "tool" | "web") | null;
+            /**
+             * Extract
+             * @default true
+             */
+            extract: boolean;
+            /** Text */
+            text: string;
+            /** Tags */
+            tags?: string[] | null;
+            /** Metadata */
+            metadata?: {
+                [key: string]: unknown;
+            } | null;
+            /** Speaker */
+            speaker?: string | null;
+        };
+        /**
+         * ObserveMessages
+         * @description Holds chat messages, and the arguments of `observe` that they share.
+         */
+        ObserveMessages: {
+            /** Space */
+            space: string;
+            /** Agent */
+            agent?: string | null;
+            /** Release */
+            release?: string | null;
+            /** Idempotency Key */
+            idempotency_key?: string | null;
+            /** Messages */
+            messages: unknown[];
+            /** Session */
+            session?: string | null;
+            /** Task */
+            task?: string | null;
+            /**
+             * Extract
+             * @default true
+             */
+            extract: boolean;
+            /**
+             * Whole History
+             * @description The messages are the conversation so far. Only the missing ones are stored.
+             * @default false
+             */
+            whole_history: boolean;
         };
         /**
          * Outline
          * @description The tree after the space's nth `event`, whose record is `last`.
          *
          *     `events` and `snapshots` describe the space as it is now, whichever moment was asked for. `counts` gives
-         *     the number of nodes in each status, including those that were left out of a very large tree.
+         *     the number of nodes in each status, including those that were left out of a very large tree. `erased_at`
+         *     is the position at which the whole space was last erased.
          */
         Outline: {
             /** Event */
@@ -2015,6 +3540,8 @@ export interface components {
             events: number;
             /** Snapshots */
             snapshots: components["schemas"]["OutlineSnapshot"][];
+            /** Erased At */
+            erased_at: string | null;
             /** Tasks */
             tasks: components["schemas"]["Task"][];
             /** Counts */
@@ -2053,6 +3580,8 @@ export interface components {
             position: string;
             /** Pinned */
             pinned: boolean;
+            /** Expires At */
+            expires_at: string | null;
             /** Changed By */
             changed_by: string | null;
             /** Step Number */
@@ -2075,6 +3604,14 @@ export interface components {
             name: string | null;
             /** Stage */
             stage: string | null;
+        };
+        /**
+         * Pace
+         * @description Names the spaces that a bulk write is about to go to.
+         */
+        Pace: {
+            /** Spaces */
+            spaces: string[];
         };
         /**
          * Paced
@@ -2160,6 +3697,27 @@ export interface components {
             items: string[];
             /** Cursor */
             cursor: string | null;
+        };
+        /**
+         * Plan
+         * @description Gives a task a plan, in place of any that it has. A step whose title stays keeps its status.
+         */
+        Plan: {
+            /** Space */
+            space: string;
+            /** Agent */
+            agent?: string | null;
+            /** Release */
+            release?: string | null;
+            /** Idempotency Key */
+            idempotency_key?: string | null;
+            /** Task */
+            task: string;
+            /**
+             * Steps
+             * @description Each step is a title, or {"title": …, "steps": […]}.
+             */
+            steps: unknown[];
         };
         /**
          * Policy
@@ -2289,6 +3847,156 @@ export interface components {
             category: string | null;
         };
         /**
+         * Read
+         * @description Names the space to read. Every request about one space extends this.
+         */
+        Read: {
+            /**
+             * After
+             * @description Positions to wait for; `latest` stands for all that is in the log now.
+             */
+            after?: string[] | string;
+            /**
+             * Stale Ok
+             * @description Waits for nothing, and reads a parked space as it is.
+             * @default false
+             */
+            stale_ok: boolean;
+            /**
+             * Timeout
+             * @description Seconds to wait.
+             * @default 30
+             */
+            timeout: number;
+            /**
+             * Touch
+             * @description Whether what is recalled or resumed counts as used.
+             * @default true
+             */
+            touch: boolean;
+            /** Space */
+            space: string;
+            /**
+             * Agent
+             * @description Whose stage counts, where an agent has its own.
+             */
+            agent?: string | null;
+        };
+        /**
+         * Recall
+         * @description Asks for the nodes that best match a query and pass some filters.
+         */
+        Recall: {
+            /**
+             * After
+             * @description Positions to wait for; `latest` stands for all that is in the log now.
+             */
+            after?: string[] | string;
+            /**
+             * Stale Ok
+             * @description Waits for nothing, and reads a parked space as it is.
+             * @default false
+             */
+            stale_ok: boolean;
+            /**
+             * Timeout
+             * @description Seconds to wait.
+             * @default 30
+             */
+            timeout: number;
+            /**
+             * Touch
+             * @description Whether what is recalled or resumed counts as used.
+             * @default true
+             */
+            touch: boolean;
+            /** Space */
+            space: string;
+            /**
+             * Agent
+             * @description Whose stage counts, where an agent has its own.
+             */
+            agent?: string | null;
+            /** Query */
+            query: string;
+            /**
+             * Also
+             * @description More spaces to search.
+             */
+            also?: string[] | string | null;
+            /**
+             * Rerank
+             * @description By default, whenever the server has a reranker.
+             */
+            rerank?: boolean | null;
+            /**
+             * Rewrite
+             * @description Also searches for the server's LLM's rewordings.
+             * @default false
+             */
+            rewrite: boolean;
+            /**
+             * Decay
+             * @description How much age counts; 0 for not at all.
+             * @default 1
+             */
+            decay: number;
+            /**
+             * Limit
+             * @default 10
+             */
+            limit: number;
+            /** Type */
+            type?: ("constraint" | "preference" | "fact" | "goal" | "task_state" | "result" | "experience" | "summary" | "observation" | "episode" | "page")[] | ("constraint" | "preference" | "fact" | "goal" | "task_state" | "result" | "experience" | "summary" | "observation" | "episode" | "page") | null;
+            /** Tags */
+            tags?: string[] | string | null;
+            /**
+             * Metadata
+             * @description Values, or the operators $eq $ne $gt $gte $lt $lte $in $and $or.
+             */
+            metadata?: {
+                [key: string]: unknown;
+            } | null;
+            /**
+             * Entity
+             * @description Only what names this person, place or thing.
+             */
+            entity?: string | null;
+            /** Task */
+            task?: string | null;
+            /**
+             * Path
+             * @description Only what lies on this branch, or below it.
+             */
+            path?: string | null;
+            /**
+             * Of Agent
+             * @description Only what this agent wrote.
+             */
+            of_agent?: string | null;
+            /** Min Score */
+            min_score?: number | null;
+            /** Since */
+            since?: string | null;
+            /** Until */
+            until?: string | null;
+            /**
+             * Include Archived
+             * @default false
+             */
+            include_archived: boolean;
+            /**
+             * Include Quarantined
+             * @default false
+             */
+            include_quarantined: boolean;
+            /**
+             * Valid At
+             * @description What was true then, even if it is no longer.
+             */
+            valid_at?: string | null;
+        };
+        /**
          * Recovery
          * @description Holds what an agent needs to go on with a task.
          *
@@ -2341,6 +4049,78 @@ export interface components {
             trace: components["schemas"]["TracedNode"][] | null;
         };
         /**
+         * Refill
+         * @description Gives a purged node back the content that the log still has for it, with its category.
+         */
+        Refill: {
+            /** Space */
+            space: string;
+            /** Agent */
+            agent?: string | null;
+            /** Release */
+            release?: string | null;
+            /** Idempotency Key */
+            idempotency_key?: string | null;
+            /** Id */
+            id: string;
+            /**
+             * Version
+             * @description Rejects the event at any other version.
+             */
+            version?: number | null;
+            /** Text */
+            text: string;
+            /** Tags */
+            tags?: string[] | null;
+            /** Metadata */
+            metadata?: {
+                [key: string]: unknown;
+            } | null;
+            /** Entities */
+            entities?: string[] | null;
+            /** Speaker */
+            speaker?: string | null;
+            /**
+             * State
+             * @description The state from which the next extraction continues.
+             */
+            state?: unknown;
+            /** Category */
+            category?: ("identity" | "contact" | "home" | "work" | "study" | "project" | "money" | "family" | "partner" | "friends" | "pets" | "health" | "food" | "fitness" | "routine" | "hobby" | "media" | "travel" | "transport" | "things" | "beliefs" | "style") | null;
+        };
+        /**
+         * Relate
+         * @description Stores a relation between two entities, as a memory.
+         */
+        Relate: {
+            /** Space */
+            space: string;
+            /** Agent */
+            agent?: string | null;
+            /** Release */
+            release?: string | null;
+            /** Idempotency Key */
+            idempotency_key?: string | null;
+            /** Subject */
+            subject: string;
+            /** Relation */
+            relation: string;
+            /** Object */
+            object: string;
+            /**
+             * At
+             * @description When it became true; by default the log's time.
+             */
+            at?: string | null;
+            /** Task */
+            task?: string | null;
+            /**
+             * Source
+             * @description Who says so; by default the user.
+             */
+            source?: ("user" | "system" | "agent" | "tool" | "web") | null;
+        };
+        /**
          * Relation
          * @description Describes how two entities are related. `sources` are the ids of the nodes that say so.
          */
@@ -2378,6 +4158,173 @@ export interface components {
             notices: string[];
         };
         /**
+         * Remember
+         * @description Stores one memory.
+         */
+        Remember: {
+            /** Space */
+            space: string;
+            /** Agent */
+            agent?: string | null;
+            /** Release */
+            release?: string | null;
+            /** Idempotency Key */
+            idempotency_key?: string | null;
+            /** Task */
+            task?: string | null;
+            /** Key */
+            key?: string | null;
+            /**
+             * Version
+             * @description The version to replace; 0 only creates.
+             */
+            version?: number | null;
+            /** Ttl */
+            ttl?: number | null;
+            /**
+             * At
+             * @description When it became true; by default the log's time.
+             */
+            at?: string | null;
+            /** Type */
+            type?: ("constraint" | "preference" | "fact" | "goal" | "task_state" | "result" | "experience" | "summary" | "observation") | null;
+            /** Path */
+            path?: string | null;
+            /** Source */
+            source?: ("user" | "system" | "agent" | "tool" | "web") | null;
+            /** Importance */
+            importance?: number | null;
+            /**
+             * Confidence
+             * @default 1
+             */
+            confidence: number;
+            /** Pinned */
+            pinned?: boolean | null;
+            /** Sources */
+            sources?: string[];
+            /** Text */
+            text: string;
+            /** Tags */
+            tags?: string[] | null;
+            /** Metadata */
+            metadata?: {
+                [key: string]: unknown;
+            } | null;
+            /** Entities */
+            entities?: string[] | null;
+        };
+        /**
+         * Resolve
+         * @description Asks for the ids that some citations mean.
+         */
+        Resolve: {
+            /**
+             * After
+             * @description Positions to wait for; `latest` stands for all that is in the log now.
+             */
+            after?: string[] | string;
+            /**
+             * Stale Ok
+             * @description Waits for nothing, and reads a parked space as it is.
+             * @default false
+             */
+            stale_ok: boolean;
+            /**
+             * Timeout
+             * @description Seconds to wait.
+             * @default 30
+             */
+            timeout: number;
+            /**
+             * Touch
+             * @description Whether what is recalled or resumed counts as used.
+             * @default true
+             */
+            touch: boolean;
+            /** Space */
+            space: string;
+            /**
+             * Agent
+             * @description Whose stage counts, where an agent has its own.
+             */
+            agent?: string | null;
+            /** Ids */
+            ids: string[];
+        };
+        /**
+         * Restore
+         * @description Undoes a `forget`, or makes a superseded, archived or expired node active again.
+         *
+         *     For a node that is active already, it clears `changed_by`.
+         */
+        Restore: {
+            /** Space */
+            space: string;
+            /** Agent */
+            agent?: string | null;
+            /** Release */
+            release?: string | null;
+            /** Idempotency Key */
+            idempotency_key?: string | null;
+            /** Id */
+            id: string;
+            /**
+             * Version
+             * @description Rejects the event at any other version.
+             */
+            version?: number | null;
+        };
+        /**
+         * Resume
+         * @description Asks for what an agent needs to go on with a task, in at most `budget` tokens.
+         */
+        Resume: {
+            /**
+             * After
+             * @description Positions to wait for; `latest` stands for all that is in the log now.
+             */
+            after?: string[] | string;
+            /**
+             * Stale Ok
+             * @description Waits for nothing, and reads a parked space as it is.
+             * @default false
+             */
+            stale_ok: boolean;
+            /**
+             * Timeout
+             * @description Seconds to wait.
+             * @default 30
+             */
+            timeout: number;
+            /**
+             * Touch
+             * @description Whether what is recalled or resumed counts as used.
+             * @default true
+             */
+            touch: boolean;
+            /** Space */
+            space: string;
+            /**
+             * Agent
+             * @description Whose stage counts, where an agent has its own.
+             */
+            agent?: string | null;
+            /** Task */
+            task: string;
+            /**
+             * Budget
+             * @default 1500
+             */
+            budget: number;
+            /**
+             * Trace
+             * @description Also lists each node that was read or skipped.
+             * @default false
+             */
+            trace: boolean;
+        };
+        /**
          * Reversal
          * @description Reports what a revert changes. `events` counts the writes that it undoes.
          *
@@ -2397,6 +4344,57 @@ export interface components {
             position: string | null;
         };
         /**
+         * Revert
+         * @description Asks to undo the writes that match all of the filters given.
+         */
+        Revert: {
+            /**
+             * After
+             * @description Positions to wait for; `latest` stands for all that is in the log now.
+             */
+            after?: string[] | string;
+            /**
+             * Stale Ok
+             * @description Waits for nothing, and reads a parked space as it is.
+             * @default false
+             */
+            stale_ok: boolean;
+            /**
+             * Timeout
+             * @description Seconds to wait.
+             * @default 30
+             */
+            timeout: number;
+            /**
+             * Touch
+             * @description Whether what is recalled or resumed counts as used.
+             * @default true
+             */
+            touch: boolean;
+            /** Space */
+            space: string;
+            /**
+             * Agent
+             * @description Whose stage counts, where an agent has its own.
+             */
+            agent?: string | null;
+            /** Release */
+            release?: string | null;
+            /** Since */
+            since?: string | null;
+            /** Until */
+            until?: string | null;
+            /** Of Agent */
+            of_agent?: string | null;
+            /** Of Release */
+            of_release?: string | null;
+            /**
+             * Dry Run
+             * @default false
+             */
+            dry_run: boolean;
+        };
+        /**
          * Reverted
          * @description Shows one node before and after a revert.
          */
@@ -2405,12 +4403,139 @@ export interface components {
             after: components["schemas"]["Node"];
         };
         /**
+         * Rewind
+         * @description Asks to take a task back `to` an earlier moment.
+         */
+        Rewind: {
+            /**
+             * After
+             * @description Positions to wait for; `latest` stands for all that is in the log now.
+             */
+            after?: string[] | string;
+            /**
+             * Stale Ok
+             * @description Waits for nothing, and reads a parked space as it is.
+             * @default false
+             */
+            stale_ok: boolean;
+            /**
+             * Timeout
+             * @description Seconds to wait.
+             * @default 30
+             */
+            timeout: number;
+            /**
+             * Touch
+             * @description Whether what is recalled or resumed counts as used.
+             * @default true
+             */
+            touch: boolean;
+            /** Space */
+            space: string;
+            /**
+             * Agent
+             * @description Whose stage counts, where an agent has its own.
+             */
+            agent?: string | null;
+            /** Release */
+            release?: string | null;
+            /** Idempotency Key */
+            idempotency_key?: string | null;
+            /** Task */
+            task: string;
+            /** To */
+            to: string;
+        };
+        /**
+         * Rights
+         * @description Whether a token has the `write` scope in a space, and the only `agent` that it can act as, if any.
+         */
+        Rights: {
+            /** May Write */
+            may_write: boolean;
+            /** Agent */
+            agent: string | null;
+        };
+        /**
+         * SetPolicy
+         * @description Changes the policy of a space, or of a whole tenant, to a preset or setting by setting.
+         */
+        SetPolicy: {
+            /**
+             * After
+             * @description Positions to wait for; `latest` stands for all that is in the log now.
+             */
+            after?: string[] | string;
+            /**
+             * Stale Ok
+             * @description Waits for nothing, and reads a parked space as it is.
+             * @default false
+             */
+            stale_ok: boolean;
+            /**
+             * Timeout
+             * @description Seconds to wait.
+             * @default 30
+             */
+            timeout: number;
+            /**
+             * Touch
+             * @description Whether what is recalled or resumed counts as used.
+             * @default true
+             */
+            touch: boolean;
+            /** Space */
+            space: string;
+            /**
+             * Agent
+             * @description Whose stage counts, where an agent has its own.
+             */
+            agent?: string | null;
+            /** Preset */
+            preset?: ("assistant" | "short_task" | "long_project") | null;
+            /**
+             * Settings
+             * @description Null takes a setting back.
+             */
+            settings?: {
+                [key: string]: unknown;
+            };
+            /**
+             * Tenant Wide
+             * @default false
+             */
+            tenant_wide: boolean;
+            /**
+             * Dry Run
+             * @default false
+             */
+            dry_run: boolean;
+        };
+        /**
          * Settled
          * @description Confirms that a space is folded, extracted from and embedded up to `position`.
          */
         Settled: {
             /** Position */
             position: string | null;
+        };
+        /**
+         * Snapshot
+         * @description Marks this position as a snapshot of a task.
+         */
+        "Snapshot-Input": {
+            /** Space */
+            space: string;
+            /** Agent */
+            agent?: string | null;
+            /** Release */
+            release?: string | null;
+            /** Idempotency Key */
+            idempotency_key?: string | null;
+            /** Task */
+            task: string;
+            /** Name */
+            name?: string | null;
         };
         /**
          * Snapshot
@@ -2430,6 +4555,93 @@ export interface components {
              * Format: date-time
              */
             time: string;
+        };
+        /**
+         * Snapshots
+         * @description Asks for the snapshots of one task, or of every task.
+         */
+        Snapshots: {
+            /**
+             * After
+             * @description Positions to wait for; `latest` stands for all that is in the log now.
+             */
+            after?: string[] | string;
+            /**
+             * Stale Ok
+             * @description Waits for nothing, and reads a parked space as it is.
+             * @default false
+             */
+            stale_ok: boolean;
+            /**
+             * Timeout
+             * @description Seconds to wait.
+             * @default 30
+             */
+            timeout: number;
+            /**
+             * Touch
+             * @description Whether what is recalled or resumed counts as used.
+             * @default true
+             */
+            touch: boolean;
+            /** Space */
+            space: string;
+            /**
+             * Agent
+             * @description Whose stage counts, where an agent has its own.
+             */
+            agent?: string | null;
+            /** Task */
+            task?: string | null;
+        };
+        /**
+         * Spaces
+         * @description Asks for the names of a tenant's spaces.
+         */
+        Spaces: {
+            /**
+             * After
+             * @description Positions to wait for; `latest` stands for all that is in the log now.
+             */
+            after?: string[] | string;
+            /**
+             * Stale Ok
+             * @description Waits for nothing, and reads a parked space as it is.
+             * @default false
+             */
+            stale_ok: boolean;
+            /**
+             * Timeout
+             * @description Seconds to wait.
+             * @default 30
+             */
+            timeout: number;
+            /**
+             * Touch
+             * @description Whether what is recalled or resumed counts as used.
+             * @default true
+             */
+            touch: boolean;
+            /** Cursor */
+            cursor?: string | null;
+        };
+        /**
+         * Stage
+         * @description Moves a task to a stage, opening the task if need be.
+         */
+        Stage: {
+            /** Space */
+            space: string;
+            /** Agent */
+            agent?: string | null;
+            /** Release */
+            release?: string | null;
+            /** Idempotency Key */
+            idempotency_key?: string | null;
+            /** Task */
+            task: string;
+            /** Name */
+            name: string;
         };
         /**
          * Step
@@ -2456,6 +4668,46 @@ export interface components {
             agent: string | null;
             /** Is Leaf */
             is_leaf: boolean;
+        };
+        /**
+         * Steps
+         * @description Asks for a task's plan, now or `as_of` an earlier moment.
+         */
+        Steps: {
+            /**
+             * After
+             * @description Positions to wait for; `latest` stands for all that is in the log now.
+             */
+            after?: string[] | string;
+            /**
+             * Stale Ok
+             * @description Waits for nothing, and reads a parked space as it is.
+             * @default false
+             */
+            stale_ok: boolean;
+            /**
+             * Timeout
+             * @description Seconds to wait.
+             * @default 30
+             */
+            timeout: number;
+            /**
+             * Touch
+             * @description Whether what is recalled or resumed counts as used.
+             * @default true
+             */
+            touch: boolean;
+            /** Space */
+            space: string;
+            /**
+             * Agent
+             * @description Whose stage counts, where an agent has its own.
+             */
+            agent?: string | null;
+            /** Task */
+            task: string;
+            /** As Of */
+            as_of?: string | null;
         };
         /**
          * Task
@@ -2497,6 +4749,102 @@ export interface components {
             outcome: string;
         };
         /**
+         * Update
+         * @description Makes a new version of a node, changing the fields that are given.
+         */
+        Update: {
+            /** Space */
+            space: string;
+            /** Agent */
+            agent?: string | null;
+            /** Release */
+            release?: string | null;
+            /** Idempotency Key */
+            idempotency_key?: string | null;
+            /** Id */
+            id: string;
+            /**
+             * Version
+             * @description Rejects the event at any other version.
+             */
+            version?: number | null;
+            /** Type */
+            type?: ("constraint" | "preference" | "fact" | "goal" | "task_state" | "result" | "experience" | "summary" | "observation") | null;
+            /** Source */
+            source?: ("user" | "system" | "agent" | "tool" | "web") | null;
+            /** Importance */
+            importance?: number | null;
+            /** Confidence */
+            confidence?: number | null;
+            /** Pinned */
+            pinned?: boolean | null;
+            /** Ttl */
+            ttl?: number | null;
+            /** At */
+            at?: string | null;
+            /** Text */
+            text?: string | null;
+            /** Tags */
+            tags?: string[] | null;
+            /** Metadata */
+            metadata?: {
+                [key: string]: unknown;
+            } | null;
+            /** Entities */
+            entities?: string[] | null;
+        };
+        /**
+         * WatchChanges
+         * @description Asks for a space's changes after a position, and for each later one as it happens.
+         */
+        WatchChanges: {
+            /**
+             * After
+             * @description Positions to wait for; `latest` stands for all that is in the log now.
+             */
+            after?: string[] | string;
+            /**
+             * Stale Ok
+             * @description Waits for nothing, and reads a parked space as it is.
+             * @default false
+             */
+            stale_ok: boolean;
+            /**
+             * Timeout
+             * @description Seconds to wait.
+             * @default 30
+             */
+            timeout: number;
+            /**
+             * Touch
+             * @description Whether what is recalled or resumed counts as used.
+             * @default true
+             */
+            touch: boolean;
+            /** Space */
+            space: string;
+            /**
+             * Agent
+             * @description Only the changes that this agent made.
+             */
+            agent?: string | null;
+            /**
+             * Since
+             * @description A position, or `start` for all changes. Null means from now on.
+             */
+            since?: string | null;
+            /**
+             * Task
+             * @description Only the changes to this task and its nodes.
+             */
+            task?: string | null;
+            /**
+             * Type
+             * @description Only changes of these types, such as `forgotten`, or to nodes of these, such as `fact`.
+             */
+            type?: string[] | null;
+        };
+        /**
          * WatchPosition
          * @description Says that a stream has sent every change up to a position, which may be `start`.
          */
@@ -2522,16 +4870,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /** Space */
-                    space: string;
-                    /** Agent */
-                    agent?: string | null;
-                    /** Release */
-                    release?: string | null;
-                    /** Idempotency Key */
-                    idempotency_key?: string | null;
-                };
+                "application/json": components["schemas"]["ExtractAgain"];
             };
         };
         responses: {
@@ -2573,59 +4912,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /** Space */
-                    space: string;
-                    /** Agent */
-                    agent?: string | null;
-                    /** Release */
-                    release?: string | null;
-                    /** Idempotency Key */
-                    idempotency_key?: string | null;
-                    /** Task */
-                    task?: string | null;
-                    /** Key */
-                    key?: string | null;
-                    /**
-                     * Version
-                     * @description The version to replace; 0 only creates.
-                     */
-                    version?: number | null;
-                    /** Ttl */
-                    ttl?: number | null;
-                    /**
-                     * At
-                     * @description When it became true; by default the log's time.
-                     */
-                    at?: string | null;
-                    /** Type */
-                    type?: ("constraint" | "preference" | "fact" | "goal" | "task_state" | "result" | "experience" | "summary" | "observation") | null;
-                    /** Path */
-                    path?: string | null;
-                    /** Source */
-                    source?: ("user" | "system" | "agent" | "tool" | "web") | null;
-                    /** Importance */
-                    importance?: number | null;
-                    /**
-                     * Confidence
-                     * @default 1
-                     */
-                    confidence?: number;
-                    /** Pinned */
-                    pinned?: boolean | null;
-                    /** Sources */
-                    sources?: string[];
-                    /** Text */
-                    text: string;
-                    /** Tags */
-                    tags?: string[] | null;
-                    /** Metadata */
-                    metadata?: {
-                        [key: string]: unknown;
-                    } | null;
-                    /** Entities */
-                    entities?: string[] | null;
-                };
+                "application/json": components["schemas"]["Remember"];
             };
         };
         responses: {
@@ -2667,60 +4954,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /** Space */
-                    space: string;
-                    /** Agent */
-                    agent?: string | null;
-                    /** Release */
-                    release?: string | null;
-                    /** Idempotency Key */
-                    idempotency_key?: string | null;
-                    /** Task */
-                    task?: string | null;
-                    /** Key */
-                    key?: string | null;
-                    /**
-                     * Version
-                     * @description The version to replace; 0 only creates.
-                     */
-                    version?: number | null;
-                    /** Ttl */
-                    ttl?: number | null;
-                    /**
-                     * At
-                     * @description When it became true; by default the log's time.
-                     */
-                    at?: string | null;
-                    /** Session */
-                    session?: string | null;
-                    /**
-                     * Role
-                     * @default user
-                     * @enum {string}
-                     */
-                    role?: "user" | "assistant" | "system" | "developer" | "tool";
-                    /**
-                     * Source
-                     * @description By default, the source that suits the role.
-                     */
-                    source?: ("user" | "system" | "agent" | "tool" | "web") | null;
-                    /**
-                     * Extract
-                     * @default true
-                     */
-                    extract?: boolean;
-                    /** Text */
-                    text: string;
-                    /** Tags */
-                    tags?: string[] | null;
-                    /** Metadata */
-                    metadata?: {
-                        [key: string]: unknown;
-                    } | null;
-                    /** Speaker */
-                    speaker?: string | null;
-                };
+                "application/json": components["schemas"]["Observe"];
             };
         };
         responses: {
@@ -2762,18 +4996,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /** Space */
-                    space: string;
-                    /** Agent */
-                    agent?: string | null;
-                    /** Release */
-                    release?: string | null;
-                    /** Idempotency Key */
-                    idempotency_key?: string | null;
-                    /** Session */
-                    session?: string | null;
-                };
+                "application/json": components["schemas"]["EndSession"];
             };
         };
         responses: {
@@ -2815,23 +5038,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /** Space */
-                    space: string;
-                    /** Agent */
-                    agent?: string | null;
-                    /** Release */
-                    release?: string | null;
-                    /** Idempotency Key */
-                    idempotency_key?: string | null;
-                    /**
-                     * Name
-                     * @description The document's name.
-                     */
-                    name: string;
-                    /** Task */
-                    task?: string | null;
-                };
+                "application/json": components["schemas"]["ForgetDocument"];
             };
         };
         responses: {
@@ -2873,47 +5080,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /** Space */
-                    space: string;
-                    /** Agent */
-                    agent?: string | null;
-                    /** Release */
-                    release?: string | null;
-                    /** Idempotency Key */
-                    idempotency_key?: string | null;
-                    /** Id */
-                    id: string;
-                    /**
-                     * Version
-                     * @description Rejects the event at any other version.
-                     */
-                    version?: number | null;
-                    /** Type */
-                    type?: ("constraint" | "preference" | "fact" | "goal" | "task_state" | "result" | "experience" | "summary" | "observation") | null;
-                    /** Source */
-                    source?: ("user" | "system" | "agent" | "tool" | "web") | null;
-                    /** Importance */
-                    importance?: number | null;
-                    /** Confidence */
-                    confidence?: number | null;
-                    /** Pinned */
-                    pinned?: boolean | null;
-                    /** Ttl */
-                    ttl?: number | null;
-                    /** At */
-                    at?: string | null;
-                    /** Text */
-                    text?: string | null;
-                    /** Tags */
-                    tags?: string[] | null;
-                    /** Metadata */
-                    metadata?: {
-                        [key: string]: unknown;
-                    } | null;
-                    /** Entities */
-                    entities?: string[] | null;
-                };
+                "application/json": components["schemas"]["Update"];
             };
         };
         responses: {
@@ -2955,23 +5122,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /** Space */
-                    space: string;
-                    /** Agent */
-                    agent?: string | null;
-                    /** Release */
-                    release?: string | null;
-                    /** Idempotency Key */
-                    idempotency_key?: string | null;
-                    /** Id */
-                    id: string;
-                    /**
-                     * Version
-                     * @description Rejects the event at any other version.
-                     */
-                    version?: number | null;
-                };
+                "application/json": components["schemas"]["Forget"];
             };
         };
         responses: {
@@ -3013,23 +5164,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /** Space */
-                    space: string;
-                    /** Agent */
-                    agent?: string | null;
-                    /** Release */
-                    release?: string | null;
-                    /** Idempotency Key */
-                    idempotency_key?: string | null;
-                    /** Id */
-                    id: string;
-                    /**
-                     * Version
-                     * @description Rejects the event at any other version.
-                     */
-                    version?: number | null;
-                };
+                "application/json": components["schemas"]["Restore"];
             };
         };
         responses: {
@@ -3071,42 +5206,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /** Space */
-                    space: string;
-                    /** Agent */
-                    agent?: string | null;
-                    /** Release */
-                    release?: string | null;
-                    /** Idempotency Key */
-                    idempotency_key?: string | null;
-                    /** Id */
-                    id: string;
-                    /**
-                     * Version
-                     * @description Rejects the event at any other version.
-                     */
-                    version?: number | null;
-                    /** Text */
-                    text: string;
-                    /** Tags */
-                    tags?: string[] | null;
-                    /** Metadata */
-                    metadata?: {
-                        [key: string]: unknown;
-                    } | null;
-                    /** Entities */
-                    entities?: string[] | null;
-                    /** Speaker */
-                    speaker?: string | null;
-                    /**
-                     * State
-                     * @description The state from which the next extraction continues.
-                     */
-                    state?: unknown;
-                    /** Category */
-                    category?: ("identity" | "contact" | "home" | "work" | "study" | "project" | "money" | "family" | "partner" | "friends" | "pets" | "health" | "food" | "fitness" | "routine" | "hobby" | "media" | "travel" | "transport" | "things" | "beliefs" | "style") | null;
-                };
+                "application/json": components["schemas"]["Refill"];
             };
         };
         responses: {
@@ -3148,23 +5248,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /** Space */
-                    space: string;
-                    /** Agent */
-                    agent?: string | null;
-                    /** Release */
-                    release?: string | null;
-                    /** Idempotency Key */
-                    idempotency_key?: string | null;
-                    /** Id */
-                    id: string;
-                    /**
-                     * Version
-                     * @description Rejects the event at any other version.
-                     */
-                    version?: number | null;
-                };
+                "application/json": components["schemas"]["Approve"];
             };
         };
         responses: {
@@ -3206,23 +5290,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /** Space */
-                    space: string;
-                    /** Agent */
-                    agent?: string | null;
-                    /** Release */
-                    release?: string | null;
-                    /** Idempotency Key */
-                    idempotency_key?: string | null;
-                    /** Id */
-                    id: string;
-                    /**
-                     * Verdict
-                     * @enum {string}
-                     */
-                    verdict: "useful" | "irrelevant" | "outdated";
-                };
+                "application/json": components["schemas"]["Feedback"];
             };
         };
         responses: {
@@ -3264,18 +5332,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /** Space */
-                    space: string;
-                    /** Agent */
-                    agent?: string | null;
-                    /** Release */
-                    release?: string | null;
-                    /** Idempotency Key */
-                    idempotency_key?: string | null;
-                    /** Id */
-                    id: string;
-                };
+                "application/json": components["schemas"]["Erase"];
             };
         };
         responses: {
@@ -3317,16 +5374,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /** Space */
-                    space: string;
-                    /** Agent */
-                    agent?: string | null;
-                    /** Release */
-                    release?: string | null;
-                    /** Idempotency Key */
-                    idempotency_key?: string | null;
-                };
+                "application/json": components["schemas"]["EraseAll"];
             };
         };
         responses: {
@@ -3368,20 +5416,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /** Space */
-                    space: string;
-                    /** Agent */
-                    agent?: string | null;
-                    /** Release */
-                    release?: string | null;
-                    /** Idempotency Key */
-                    idempotency_key?: string | null;
-                    /** Task */
-                    task: string;
-                    /** Name */
-                    name: string;
-                };
+                "application/json": components["schemas"]["Stage"];
             };
         };
         responses: {
@@ -3423,20 +5458,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /** Space */
-                    space: string;
-                    /** Agent */
-                    agent?: string | null;
-                    /** Release */
-                    release?: string | null;
-                    /** Idempotency Key */
-                    idempotency_key?: string | null;
-                    /** Task */
-                    task: string;
-                    /** Name */
-                    name?: string | null;
-                };
+                "application/json": components["schemas"]["Snapshot-Input"];
             };
         };
         responses: {
@@ -3478,23 +5500,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /** Space */
-                    space: string;
-                    /** Agent */
-                    agent?: string | null;
-                    /** Release */
-                    release?: string | null;
-                    /** Idempotency Key */
-                    idempotency_key?: string | null;
-                    /** Task */
-                    task: string;
-                    /**
-                     * Success
-                     * @default true
-                     */
-                    success?: boolean;
-                };
+                "application/json": components["schemas"]["Finish"];
             };
         };
         responses: {
@@ -3536,39 +5542,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /** Space */
-                    space: string;
-                    /** Agent */
-                    agent?: string | null;
-                    /** Release */
-                    release?: string | null;
-                    /** Idempotency Key */
-                    idempotency_key?: string | null;
-                    /** Task */
-                    task: string;
-                    /** Key */
-                    key: string;
-                    /**
-                     * Attempt
-                     * @description A random id by which the claimant knows its own claim.
-                     */
-                    attempt: string;
-                    /**
-                     * State
-                     * @enum {string}
-                     */
-                    state: "completed" | "failed";
-                    /**
-                     * Doubted
-                     * @description The claim's position. It lets anyone end a claim that is in doubt.
-                     */
-                    doubted?: string | null;
-                    /** Result */
-                    result?: unknown;
-                    /** Reason */
-                    reason?: string | null;
-                };
+                "application/json": components["schemas"]["EndClaim"];
             };
         };
         responses: {
@@ -3610,27 +5584,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /** Space */
-                    space: string;
-                    /** Agent */
-                    agent?: string | null;
-                    /** Release */
-                    release?: string | null;
-                    /** Idempotency Key */
-                    idempotency_key?: string | null;
-                    /** Task */
-                    task: string;
-                    /** Step */
-                    step: string;
-                    /**
-                     * Status
-                     * @enum {string}
-                     */
-                    status: "todo" | "doing" | "done" | "failed" | "skipped";
-                    /** Result */
-                    result?: string | null;
-                };
+                "application/json": components["schemas"]["Mark"];
             };
         };
         responses: {
@@ -3672,33 +5626,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /** Space */
-                    space: string;
-                    /** Agent */
-                    agent?: string | null;
-                    /** Release */
-                    release?: string | null;
-                    /** Idempotency Key */
-                    idempotency_key?: string | null;
-                    /** Messages */
-                    messages: unknown[];
-                    /** Session */
-                    session?: string | null;
-                    /** Task */
-                    task?: string | null;
-                    /**
-                     * Extract
-                     * @default true
-                     */
-                    extract?: boolean;
-                    /**
-                     * Whole History
-                     * @description The messages are the conversation so far. Only the missing ones are stored.
-                     * @default false
-                     */
-                    whole_history?: boolean;
-                };
+                "application/json": components["schemas"]["ObserveMessages"];
             };
         };
         responses: {
@@ -3740,23 +5668,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /** Space */
-                    space: string;
-                    /** Agent */
-                    agent?: string | null;
-                    /** Release */
-                    release?: string | null;
-                    /** Idempotency Key */
-                    idempotency_key?: string | null;
-                    /** Task */
-                    task: string;
-                    /**
-                     * Steps
-                     * @description Each step is a title, or {"title": …, "steps": […]}.
-                     */
-                    steps: unknown[];
-                };
+                "application/json": components["schemas"]["Plan"];
             };
         };
         responses: {
@@ -3798,30 +5710,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /** Space */
-                    space: string;
-                    /** Agent */
-                    agent?: string | null;
-                    /** Release */
-                    release?: string | null;
-                    /** Idempotency Key */
-                    idempotency_key?: string | null;
-                    /** Task */
-                    task: string;
-                    /** Key */
-                    key: string;
-                    /**
-                     * Attempt
-                     * @description A random id by which the claimant knows its own claim.
-                     */
-                    attempt: string;
-                    /**
-                     * Lease
-                     * @default 300
-                     */
-                    lease?: number;
-                };
+                "application/json": components["schemas"]["Claim"];
             };
         };
         responses: {
@@ -3907,54 +5796,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /**
-                     * After
-                     * @description Positions to wait for; `latest` stands for all that is in the log now.
-                     */
-                    after?: string[] | string;
-                    /**
-                     * Stale Ok
-                     * @description Waits for nothing, and reads a parked space as it is.
-                     * @default false
-                     */
-                    stale_ok?: boolean;
-                    /**
-                     * Timeout
-                     * @description Seconds to wait.
-                     * @default 30
-                     */
-                    timeout?: number;
-                    /**
-                     * Touch
-                     * @description Whether what is recalled or resumed counts as used.
-                     * @default true
-                     */
-                    touch?: boolean;
-                    /** Space */
-                    space: string;
-                    /**
-                     * Agent
-                     * @description Whose stage counts, where an agent has its own.
-                     */
-                    agent?: string | null;
-                    /** Question */
-                    question: string;
-                    /**
-                     * Budget
-                     * @default 1500
-                     */
-                    budget?: number;
-                    /** Task */
-                    task?: string | null;
-                    /** Session */
-                    session?: string | null;
-                    /**
-                     * Also
-                     * @description More spaces to search.
-                     */
-                    also?: string[] | string | null;
-                };
+                "application/json": components["schemas"]["Ask"];
             };
         };
         responses: {
@@ -3987,6 +5829,48 @@ export interface operations {
             };
         };
     };
+    approval_preview: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["History"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ApprovalPreview"];
+                };
+            };
+            /** @description The cause, in `message` */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description The cause, in `message` */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     add_attachment: {
         parameters: {
             query?: never;
@@ -3996,20 +5880,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /** Space */
-                    space: string;
-                    /**
-                     * Base64
-                     * @description The Base64 text, exactly as the message has it.
-                     */
-                    base64: string;
-                    /**
-                     * Sha256
-                     * @description If given, the text must have this hash.
-                     */
-                    sha256?: string | null;
-                };
+                "application/json": components["schemas"]["AddAttachment"];
             };
         };
         responses: {
@@ -4051,43 +5922,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /**
-                     * After
-                     * @description Positions to wait for; `latest` stands for all that is in the log now.
-                     */
-                    after?: string[] | string;
-                    /**
-                     * Stale Ok
-                     * @description Waits for nothing, and reads a parked space as it is.
-                     * @default false
-                     */
-                    stale_ok?: boolean;
-                    /**
-                     * Timeout
-                     * @description Seconds to wait.
-                     * @default 30
-                     */
-                    timeout?: number;
-                    /**
-                     * Touch
-                     * @description Whether what is recalled or resumed counts as used.
-                     * @default true
-                     */
-                    touch?: boolean;
-                    /** Space */
-                    space: string;
-                    /**
-                     * Agent
-                     * @description Whose stage counts, where an agent has its own.
-                     */
-                    agent?: string | null;
-                    /**
-                     * Sha256
-                     * @description The SHA-256 of the attachment's Base64 text, in hex.
-                     */
-                    sha256: string;
-                };
+                "application/json": components["schemas"]["GetAttachment"];
             };
         };
         responses: {
@@ -4133,40 +5968,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /**
-                     * After
-                     * @description Positions to wait for; `latest` stands for all that is in the log now.
-                     */
-                    after?: string[] | string;
-                    /**
-                     * Stale Ok
-                     * @description Waits for nothing, and reads a parked space as it is.
-                     * @default false
-                     */
-                    stale_ok?: boolean;
-                    /**
-                     * Timeout
-                     * @description Seconds to wait.
-                     * @default 30
-                     */
-                    timeout?: number;
-                    /**
-                     * Touch
-                     * @description Whether what is recalled or resumed counts as used.
-                     * @default true
-                     */
-                    touch?: boolean;
-                    /** Space */
-                    space: string;
-                    /**
-                     * Agent
-                     * @description Whose stage counts, where an agent has its own.
-                     */
-                    agent?: string | null;
-                    /** Ids */
-                    ids: string[];
-                };
+                "application/json": components["schemas"]["Resolve"];
             };
         };
         responses: {
@@ -4208,38 +6010,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /** Space */
-                    space: string;
-                    /** Agent */
-                    agent?: string | null;
-                    /** Release */
-                    release?: string | null;
-                    /**
-                     * Name
-                     * @description The same name again replaces the document.
-                     */
-                    name: string;
-                    /** Task */
-                    task?: string | null;
-                    /** Text */
-                    text?: string | null;
-                    /**
-                     * Base64
-                     * @description The file's bytes in Base64, in place of `text`.
-                     */
-                    base64?: string | null;
-                    /**
-                     * Format
-                     * @description By default it is detected.
-                     */
-                    format?: ("markdown" | "text" | "html" | "pdf") | null;
-                    /**
-                     * Encoding
-                     * @description The text encoding of the file in `base64`.
-                     */
-                    encoding?: string | null;
-                };
+                "application/json": components["schemas"]["AddDocument"];
             };
         };
         responses: {
@@ -4281,44 +6052,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /**
-                     * After
-                     * @description Positions to wait for; `latest` stands for all that is in the log now.
-                     */
-                    after?: string[] | string;
-                    /**
-                     * Stale Ok
-                     * @description Waits for nothing, and reads a parked space as it is.
-                     * @default false
-                     */
-                    stale_ok?: boolean;
-                    /**
-                     * Timeout
-                     * @description Seconds to wait.
-                     * @default 30
-                     */
-                    timeout?: number;
-                    /**
-                     * Touch
-                     * @description Whether what is recalled or resumed counts as used.
-                     * @default true
-                     */
-                    touch?: boolean;
-                    /** Space */
-                    space: string;
-                    /**
-                     * Agent
-                     * @description Whose stage counts, where an agent has its own.
-                     */
-                    agent?: string | null;
-                    /** Release */
-                    release?: string | null;
-                    /** Name */
-                    name: string;
-                    /** Task */
-                    task?: string | null;
-                };
+                "application/json": components["schemas"]["EraseDocument"];
             };
         };
         responses: {
@@ -4360,43 +6094,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /**
-                     * After
-                     * @description Positions to wait for; `latest` stands for all that is in the log now.
-                     */
-                    after?: string[] | string;
-                    /**
-                     * Stale Ok
-                     * @description Waits for nothing, and reads a parked space as it is.
-                     * @default false
-                     */
-                    stale_ok?: boolean;
-                    /**
-                     * Timeout
-                     * @description Seconds to wait.
-                     * @default 30
-                     */
-                    timeout?: number;
-                    /**
-                     * Touch
-                     * @description Whether what is recalled or resumed counts as used.
-                     * @default true
-                     */
-                    touch?: boolean;
-                    /** Space */
-                    space: string;
-                    /**
-                     * Agent
-                     * @description Whose stage counts, where an agent has its own.
-                     */
-                    agent?: string | null;
-                    /**
-                     * Limit
-                     * @default 100
-                     */
-                    limit?: number;
-                };
+                "application/json": components["schemas"]["Findings"];
             };
         };
         responses: {
@@ -4438,47 +6136,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /**
-                     * After
-                     * @description Positions to wait for; `latest` stands for all that is in the log now.
-                     */
-                    after?: string[] | string;
-                    /**
-                     * Stale Ok
-                     * @description Waits for nothing, and reads a parked space as it is.
-                     * @default false
-                     */
-                    stale_ok?: boolean;
-                    /**
-                     * Timeout
-                     * @description Seconds to wait.
-                     * @default 30
-                     */
-                    timeout?: number;
-                    /**
-                     * Touch
-                     * @description Whether what is recalled or resumed counts as used.
-                     * @default true
-                     */
-                    touch?: boolean;
-                    /** Space */
-                    space: string;
-                    /**
-                     * Agent
-                     * @description Whose stage counts, where an agent has its own.
-                     */
-                    agent?: string | null;
-                    /** Query */
-                    query: string;
-                    /**
-                     * Dry Run
-                     * @default false
-                     */
-                    dry_run?: boolean;
-                    /** Release */
-                    release?: string | null;
-                };
+                "application/json": components["schemas"]["ForgetAbout"];
             };
         };
         responses: {
@@ -4520,34 +6178,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /** Space */
-                    space: string;
-                    /** Agent */
-                    agent?: string | null;
-                    /** Release */
-                    release?: string | null;
-                    /** Idempotency Key */
-                    idempotency_key?: string | null;
-                    /** Subject */
-                    subject: string;
-                    /** Relation */
-                    relation: string;
-                    /** Object */
-                    object: string;
-                    /**
-                     * At
-                     * @description When it became true; by default the log's time.
-                     */
-                    at?: string | null;
-                    /** Task */
-                    task?: string | null;
-                    /**
-                     * Source
-                     * @description Who says so; by default the user.
-                     */
-                    source?: ("user" | "system" | "agent" | "tool" | "web") | null;
-                };
+                "application/json": components["schemas"]["Relate"];
             };
         };
         responses: {
@@ -4589,43 +6220,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /**
-                     * After
-                     * @description Positions to wait for; `latest` stands for all that is in the log now.
-                     */
-                    after?: string[] | string;
-                    /**
-                     * Stale Ok
-                     * @description Waits for nothing, and reads a parked space as it is.
-                     * @default false
-                     */
-                    stale_ok?: boolean;
-                    /**
-                     * Timeout
-                     * @description Seconds to wait.
-                     * @default 30
-                     */
-                    timeout?: number;
-                    /**
-                     * Touch
-                     * @description Whether what is recalled or resumed counts as used.
-                     * @default true
-                     */
-                    touch?: boolean;
-                    /** Space */
-                    space: string;
-                    /**
-                     * Agent
-                     * @description Whose stage counts, where an agent has its own.
-                     */
-                    agent?: string | null;
-                    /**
-                     * Query
-                     * @description A name, an alias, or some words of one.
-                     */
-                    query?: string | null;
-                };
+                "application/json": components["schemas"]["GetEntities"];
             };
         };
         responses: {
@@ -4667,59 +6262,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /**
-                     * After
-                     * @description Positions to wait for; `latest` stands for all that is in the log now.
-                     */
-                    after?: string[] | string;
-                    /**
-                     * Stale Ok
-                     * @description Waits for nothing, and reads a parked space as it is.
-                     * @default false
-                     */
-                    stale_ok?: boolean;
-                    /**
-                     * Timeout
-                     * @description Seconds to wait.
-                     * @default 30
-                     */
-                    timeout?: number;
-                    /**
-                     * Touch
-                     * @description Whether what is recalled or resumed counts as used.
-                     * @default true
-                     */
-                    touch?: boolean;
-                    /** Space */
-                    space: string;
-                    /**
-                     * Agent
-                     * @description Whose stage counts, where an agent has its own.
-                     */
-                    agent?: string | null;
-                    /**
-                     * Entity
-                     * @description Its name, an alias or its label.
-                     */
-                    entity: string;
-                    /**
-                     * Relation
-                     * @description Follows only relations of this type.
-                     */
-                    relation?: string | null;
-                    /**
-                     * Hops
-                     * @description How many relations away from the entity to go.
-                     * @default 1
-                     */
-                    hops?: number;
-                    /**
-                     * Valid At
-                     * @description When the relations held; by default now.
-                     */
-                    valid_at?: string | null;
-                };
+                "application/json": components["schemas"]["GetRelated"];
             };
         };
         responses: {
@@ -4761,44 +6304,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /**
-                     * After
-                     * @description Positions to wait for; `latest` stands for all that is in the log now.
-                     */
-                    after?: string[] | string;
-                    /**
-                     * Stale Ok
-                     * @description Waits for nothing, and reads a parked space as it is.
-                     * @default false
-                     */
-                    stale_ok?: boolean;
-                    /**
-                     * Timeout
-                     * @description Seconds to wait.
-                     * @default 30
-                     */
-                    timeout?: number;
-                    /**
-                     * Touch
-                     * @description Whether what is recalled or resumed counts as used.
-                     * @default true
-                     */
-                    touch?: boolean;
-                    /** Space */
-                    space: string;
-                    /**
-                     * Agent
-                     * @description Whose stage counts, where an agent has its own.
-                     */
-                    agent?: string | null;
-                    /** Session */
-                    session?: string | null;
-                    /** Task */
-                    task?: string | null;
-                    /** Turns */
-                    turns: components["schemas"]["HistoryTurn"][];
-                };
+                "application/json": components["schemas"]["FindMissingTurns"];
             };
         };
         responses: {
@@ -4840,48 +6346,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /**
-                     * After
-                     * @description Positions to wait for; `latest` stands for all that is in the log now.
-                     */
-                    after?: string[] | string;
-                    /**
-                     * Stale Ok
-                     * @description Waits for nothing, and reads a parked space as it is.
-                     * @default false
-                     */
-                    stale_ok?: boolean;
-                    /**
-                     * Timeout
-                     * @description Seconds to wait.
-                     * @default 30
-                     */
-                    timeout?: number;
-                    /**
-                     * Touch
-                     * @description Whether what is recalled or resumed counts as used.
-                     * @default true
-                     */
-                    touch?: boolean;
-                    /** Space */
-                    space: string;
-                    /**
-                     * Agent
-                     * @description Only the events of this agent.
-                     */
-                    agent?: string | null;
-                    /** Since */
-                    since?: string | null;
-                    /** Until */
-                    until?: string | null;
-                    /** Release */
-                    release?: string | null;
-                    /** Outcome */
-                    outcome?: ("applied" | "duplicate" | "rejected") | null;
-                    /** Cursor */
-                    cursor?: string | null;
-                };
+                "application/json": components["schemas"]["Events"];
             };
         };
         responses: {
@@ -4923,40 +6388,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /**
-                     * After
-                     * @description Positions to wait for; `latest` stands for all that is in the log now.
-                     */
-                    after?: string[] | string;
-                    /**
-                     * Stale Ok
-                     * @description Waits for nothing, and reads a parked space as it is.
-                     * @default false
-                     */
-                    stale_ok?: boolean;
-                    /**
-                     * Timeout
-                     * @description Seconds to wait.
-                     * @default 30
-                     */
-                    timeout?: number;
-                    /**
-                     * Touch
-                     * @description Whether what is recalled or resumed counts as used.
-                     * @default true
-                     */
-                    touch?: boolean;
-                    /** Space */
-                    space: string;
-                    /**
-                     * Agent
-                     * @description Whose stage counts, where an agent has its own.
-                     */
-                    agent?: string | null;
-                    /** Position */
-                    position: string;
-                };
+                "application/json": components["schemas"]["GetOutcome"];
             };
         };
         responses: {
@@ -4998,38 +6430,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /**
-                     * After
-                     * @description Positions to wait for; `latest` stands for all that is in the log now.
-                     */
-                    after?: string[] | string;
-                    /**
-                     * Stale Ok
-                     * @description Waits for nothing, and reads a parked space as it is.
-                     * @default false
-                     */
-                    stale_ok?: boolean;
-                    /**
-                     * Timeout
-                     * @description Seconds to wait.
-                     * @default 30
-                     */
-                    timeout?: number;
-                    /**
-                     * Touch
-                     * @description Whether what is recalled or resumed counts as used.
-                     * @default true
-                     */
-                    touch?: boolean;
-                    /** Space */
-                    space: string;
-                    /**
-                     * Agent
-                     * @description Whose stage counts, where an agent has its own.
-                     */
-                    agent?: string | null;
-                };
+                "application/json": components["schemas"]["Read"];
             };
         };
         responses: {
@@ -5071,63 +6472,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /**
-                     * After
-                     * @description Positions to wait for; `latest` stands for all that is in the log now.
-                     */
-                    after?: string[] | string;
-                    /**
-                     * Stale Ok
-                     * @description Waits for nothing, and reads a parked space as it is.
-                     * @default false
-                     */
-                    stale_ok?: boolean;
-                    /**
-                     * Timeout
-                     * @description Seconds to wait.
-                     * @default 30
-                     */
-                    timeout?: number;
-                    /**
-                     * Touch
-                     * @description Whether what is recalled or resumed counts as used.
-                     * @default true
-                     */
-                    touch?: boolean;
-                    /** Space */
-                    space: string;
-                    /**
-                     * Agent
-                     * @description Whose stage counts, where an agent has its own.
-                     */
-                    agent?: string | null;
-                    /**
-                     * Query
-                     * @description A goal, an error or a command. With a `tool`, it may be empty.
-                     */
-                    query: string;
-                    /**
-                     * Tool
-                     * @description Only lessons about this tool, or this program.
-                     */
-                    tool?: string | null;
-                    /**
-                     * Limit
-                     * @default 3
-                     */
-                    limit?: number;
-                    /**
-                     * Task
-                     * @description The task whose outcome the lessons are credited with.
-                     */
-                    task?: string | null;
-                    /**
-                     * Also
-                     * @description More spaces to search.
-                     */
-                    also?: string[] | string | null;
-                };
+                "application/json": components["schemas"]["GetLessons"];
             };
         };
         responses: {
@@ -5169,46 +6514,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /**
-                     * After
-                     * @description Positions to wait for; `latest` stands for all that is in the log now.
-                     */
-                    after?: string[] | string;
-                    /**
-                     * Stale Ok
-                     * @description Waits for nothing, and reads a parked space as it is.
-                     * @default false
-                     */
-                    stale_ok?: boolean;
-                    /**
-                     * Timeout
-                     * @description Seconds to wait.
-                     * @default 30
-                     */
-                    timeout?: number;
-                    /**
-                     * Touch
-                     * @description Whether what is recalled or resumed counts as used.
-                     * @default true
-                     */
-                    touch?: boolean;
-                    /** Space */
-                    space: string;
-                    /**
-                     * Agent
-                     * @description Whose stage counts, where an agent has its own.
-                     */
-                    agent?: string | null;
-                    /** Id */
-                    id?: string | null;
-                    /** Key */
-                    key?: string | null;
-                    /** Task */
-                    task?: string | null;
-                    /** Path */
-                    path?: string | null;
-                };
+                "application/json": components["schemas"]["Get"];
             };
         };
         responses: {
@@ -5250,40 +6556,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /**
-                     * After
-                     * @description Positions to wait for; `latest` stands for all that is in the log now.
-                     */
-                    after?: string[] | string;
-                    /**
-                     * Stale Ok
-                     * @description Waits for nothing, and reads a parked space as it is.
-                     * @default false
-                     */
-                    stale_ok?: boolean;
-                    /**
-                     * Timeout
-                     * @description Seconds to wait.
-                     * @default 30
-                     */
-                    timeout?: number;
-                    /**
-                     * Touch
-                     * @description Whether what is recalled or resumed counts as used.
-                     * @default true
-                     */
-                    touch?: boolean;
-                    /** Space */
-                    space: string;
-                    /**
-                     * Agent
-                     * @description Whose stage counts, where an agent has its own.
-                     */
-                    agent?: string | null;
-                    /** Id */
-                    id: string;
-                };
+                "application/json": components["schemas"]["History"];
             };
         };
         responses: {
@@ -5325,63 +6598,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /**
-                     * After
-                     * @description Positions to wait for; `latest` stands for all that is in the log now.
-                     */
-                    after?: string[] | string;
-                    /**
-                     * Stale Ok
-                     * @description Waits for nothing, and reads a parked space as it is.
-                     * @default false
-                     */
-                    stale_ok?: boolean;
-                    /**
-                     * Timeout
-                     * @description Seconds to wait.
-                     * @default 30
-                     */
-                    timeout?: number;
-                    /**
-                     * Touch
-                     * @description Whether what is recalled or resumed counts as used.
-                     * @default true
-                     */
-                    touch?: boolean;
-                    /** Space */
-                    space: string;
-                    /**
-                     * Agent
-                     * @description Whose stage counts, where an agent has its own.
-                     */
-                    agent?: string | null;
-                    /**
-                     * Status
-                     * @default active
-                     */
-                    status?: ("active" | "pending" | "quarantined" | "superseded" | "archived" | "discarded" | "erased") | null;
-                    /** Layer */
-                    layer?: ("branch" | "observation" | "memory" | "plan") | null;
-                    /** Type */
-                    type?: ("constraint" | "preference" | "fact" | "goal" | "task_state" | "result" | "experience" | "summary" | "observation" | "episode" | "page")[] | ("constraint" | "preference" | "fact" | "goal" | "task_state" | "result" | "experience" | "summary" | "observation" | "episode" | "page") | null;
-                    /** Task */
-                    task?: string | null;
-                    /**
-                     * Path
-                     * @description Only what lies on this branch, or below it.
-                     */
-                    path?: string | null;
-                    /**
-                     * Of Agent
-                     * @description Only what this agent wrote.
-                     */
-                    of_agent?: string | null;
-                    /** As Of */
-                    as_of?: string | null;
-                    /** Cursor */
-                    cursor?: string | null;
-                };
+                "application/json": components["schemas"]["Nodes"];
             };
         };
         responses: {
@@ -5423,44 +6640,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /**
-                     * After
-                     * @description Positions to wait for; `latest` stands for all that is in the log now.
-                     */
-                    after?: string[] | string;
-                    /**
-                     * Stale Ok
-                     * @description Waits for nothing, and reads a parked space as it is.
-                     * @default false
-                     */
-                    stale_ok?: boolean;
-                    /**
-                     * Timeout
-                     * @description Seconds to wait.
-                     * @default 30
-                     */
-                    timeout?: number;
-                    /**
-                     * Touch
-                     * @description Whether what is recalled or resumed counts as used.
-                     * @default true
-                     */
-                    touch?: boolean;
-                    /** Space */
-                    space: string;
-                    /**
-                     * Agent
-                     * @description Whose stage counts, where an agent has its own.
-                     */
-                    agent?: string | null;
-                    /** Session */
-                    session?: string | null;
-                    /** Last */
-                    last?: number | null;
-                    /** Cursor */
-                    cursor?: string | null;
-                };
+                "application/json": components["schemas"]["Messages"];
             };
         };
         responses: {
@@ -5502,45 +6682,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /**
-                     * After
-                     * @description Positions to wait for; `latest` stands for all that is in the log now.
-                     */
-                    after?: string[] | string;
-                    /**
-                     * Stale Ok
-                     * @description Waits for nothing, and reads a parked space as it is.
-                     * @default false
-                     */
-                    stale_ok?: boolean;
-                    /**
-                     * Timeout
-                     * @description Seconds to wait.
-                     * @default 30
-                     */
-                    timeout?: number;
-                    /**
-                     * Touch
-                     * @description Whether what is recalled or resumed counts as used.
-                     * @default true
-                     */
-                    touch?: boolean;
-                    /** Space */
-                    space: string;
-                    /**
-                     * Agent
-                     * @description Whose stage counts, where an agent has its own.
-                     */
-                    agent?: string | null;
-                    /** As Of */
-                    as_of?: string | null;
-                    /**
-                     * Event
-                     * @description As of the space's nth event.
-                     */
-                    event?: number | null;
-                };
+                "application/json": components["schemas"]["GetOutline"];
             };
         };
         responses: {
@@ -5582,10 +6724,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /** Spaces */
-                    spaces: string[];
-                };
+                "application/json": components["schemas"]["Pace"];
             };
         };
         responses: {
@@ -5627,42 +6766,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /**
-                     * After
-                     * @description Positions to wait for; `latest` stands for all that is in the log now.
-                     */
-                    after?: string[] | string;
-                    /**
-                     * Stale Ok
-                     * @description Waits for nothing, and reads a parked space as it is.
-                     * @default false
-                     */
-                    stale_ok?: boolean;
-                    /**
-                     * Timeout
-                     * @description Seconds to wait.
-                     * @default 30
-                     */
-                    timeout?: number;
-                    /**
-                     * Touch
-                     * @description Whether what is recalled or resumed counts as used.
-                     * @default true
-                     */
-                    touch?: boolean;
-                    /** Space */
-                    space: string;
-                    /**
-                     * Agent
-                     * @description Whose stage counts, where an agent has its own.
-                     */
-                    agent?: string | null;
-                    /** Task */
-                    task: string;
-                    /** As Of */
-                    as_of?: string | null;
-                };
+                "application/json": components["schemas"]["Steps"];
             };
         };
         responses: {
@@ -5704,38 +6808,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /**
-                     * After
-                     * @description Positions to wait for; `latest` stands for all that is in the log now.
-                     */
-                    after?: string[] | string;
-                    /**
-                     * Stale Ok
-                     * @description Waits for nothing, and reads a parked space as it is.
-                     * @default false
-                     */
-                    stale_ok?: boolean;
-                    /**
-                     * Timeout
-                     * @description Seconds to wait.
-                     * @default 30
-                     */
-                    timeout?: number;
-                    /**
-                     * Touch
-                     * @description Whether what is recalled or resumed counts as used.
-                     * @default true
-                     */
-                    touch?: boolean;
-                    /** Space */
-                    space: string;
-                    /**
-                     * Agent
-                     * @description Whose stage counts, where an agent has its own.
-                     */
-                    agent?: string | null;
-                };
+                "application/json": components["schemas"]["Read"];
             };
         };
         responses: {
@@ -5777,57 +6850,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /**
-                     * After
-                     * @description Positions to wait for; `latest` stands for all that is in the log now.
-                     */
-                    after?: string[] | string;
-                    /**
-                     * Stale Ok
-                     * @description Waits for nothing, and reads a parked space as it is.
-                     * @default false
-                     */
-                    stale_ok?: boolean;
-                    /**
-                     * Timeout
-                     * @description Seconds to wait.
-                     * @default 30
-                     */
-                    timeout?: number;
-                    /**
-                     * Touch
-                     * @description Whether what is recalled or resumed counts as used.
-                     * @default true
-                     */
-                    touch?: boolean;
-                    /** Space */
-                    space: string;
-                    /**
-                     * Agent
-                     * @description Whose stage counts, where an agent has its own.
-                     */
-                    agent?: string | null;
-                    /** Preset */
-                    preset?: ("assistant" | "short_task" | "long_project") | null;
-                    /**
-                     * Settings
-                     * @description Null takes a setting back.
-                     */
-                    settings?: {
-                        [key: string]: unknown;
-                    };
-                    /**
-                     * Tenant Wide
-                     * @default false
-                     */
-                    tenant_wide?: boolean;
-                    /**
-                     * Dry Run
-                     * @default false
-                     */
-                    dry_run?: boolean;
-                };
+                "application/json": components["schemas"]["SetPolicy"];
             };
         };
         responses: {
@@ -5860,6 +6883,48 @@ export interface operations {
             };
         };
     };
+    rights: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Read"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Rights"];
+                };
+            };
+            /** @description The cause, in `message` */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description The cause, in `message` */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     recall: {
         parameters: {
             query?: never;
@@ -5869,116 +6934,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /**
-                     * After
-                     * @description Positions to wait for; `latest` stands for all that is in the log now.
-                     */
-                    after?: string[] | string;
-                    /**
-                     * Stale Ok
-                     * @description Waits for nothing, and reads a parked space as it is.
-                     * @default false
-                     */
-                    stale_ok?: boolean;
-                    /**
-                     * Timeout
-                     * @description Seconds to wait.
-                     * @default 30
-                     */
-                    timeout?: number;
-                    /**
-                     * Touch
-                     * @description Whether what is recalled or resumed counts as used.
-                     * @default true
-                     */
-                    touch?: boolean;
-                    /** Space */
-                    space: string;
-                    /**
-                     * Agent
-                     * @description Whose stage counts, where an agent has its own.
-                     */
-                    agent?: string | null;
-                    /** Query */
-                    query: string;
-                    /**
-                     * Also
-                     * @description More spaces to search.
-                     */
-                    also?: string[] | string | null;
-                    /**
-                     * Rerank
-                     * @description By default, whenever the server has a reranker.
-                     */
-                    rerank?: boolean | null;
-                    /**
-                     * Rewrite
-                     * @description Also searches for the server's LLM's rewordings.
-                     * @default false
-                     */
-                    rewrite?: boolean;
-                    /**
-                     * Decay
-                     * @description How much age counts; 0 for not at all.
-                     * @default 1
-                     */
-                    decay?: number;
-                    /**
-                     * Limit
-                     * @default 10
-                     */
-                    limit?: number;
-                    /** Type */
-                    type?: ("constraint" | "preference" | "fact" | "goal" | "task_state" | "result" | "experience" | "summary" | "observation" | "episode" | "page")[] | ("constraint" | "preference" | "fact" | "goal" | "task_state" | "result" | "experience" | "summary" | "observation" | "episode" | "page") | null;
-                    /** Tags */
-                    tags?: string[] | string | null;
-                    /**
-                     * Metadata
-                     * @description Values, or the operators $eq $ne $gt $gte $lt $lte $in $and $or.
-                     */
-                    metadata?: {
-                        [key: string]: unknown;
-                    } | null;
-                    /**
-                     * Entity
-                     * @description Only what names this person, place or thing.
-                     */
-                    entity?: string | null;
-                    /** Task */
-                    task?: string | null;
-                    /**
-                     * Path
-                     * @description Only what lies on this branch, or below it.
-                     */
-                    path?: string | null;
-                    /**
-                     * Of Agent
-                     * @description Only what this agent wrote.
-                     */
-                    of_agent?: string | null;
-                    /** Min Score */
-                    min_score?: number | null;
-                    /** Since */
-                    since?: string | null;
-                    /** Until */
-                    until?: string | null;
-                    /**
-                     * Include Archived
-                     * @default false
-                     */
-                    include_archived?: boolean;
-                    /**
-                     * Include Quarantined
-                     * @default false
-                     */
-                    include_quarantined?: boolean;
-                    /**
-                     * Valid At
-                     * @description What was true then, even if it is no longer.
-                     */
-                    valid_at?: string | null;
-                };
+                "application/json": components["schemas"]["Recall"];
             };
         };
         responses: {
@@ -6020,71 +6976,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /**
-                     * After
-                     * @description Positions to wait for; `latest` stands for all that is in the log now.
-                     */
-                    after?: string[] | string;
-                    /**
-                     * Stale Ok
-                     * @description Waits for nothing, and reads a parked space as it is.
-                     * @default false
-                     */
-                    stale_ok?: boolean;
-                    /**
-                     * Timeout
-                     * @description Seconds to wait.
-                     * @default 30
-                     */
-                    timeout?: number;
-                    /**
-                     * Touch
-                     * @description Whether what is recalled or resumed counts as used.
-                     * @default true
-                     */
-                    touch?: boolean;
-                    /** Space */
-                    space: string;
-                    /**
-                     * Agent
-                     * @description Whose stage counts, where an agent has its own.
-                     */
-                    agent?: string | null;
-                    /** Query */
-                    query: string;
-                    /**
-                     * Also
-                     * @description More spaces to search.
-                     */
-                    also?: string[] | string | null;
-                    /**
-                     * Rerank
-                     * @description By default, whenever the server has a reranker.
-                     */
-                    rerank?: boolean | null;
-                    /**
-                     * Rewrite
-                     * @description Also searches for the server's LLM's rewordings.
-                     * @default false
-                     */
-                    rewrite?: boolean;
-                    /**
-                     * Decay
-                     * @description How much age counts; 0 for not at all.
-                     * @default 1
-                     */
-                    decay?: number;
-                    /**
-                     * Budget
-                     * @default 1500
-                     */
-                    budget?: number;
-                    /** Task */
-                    task?: string | null;
-                    /** Session */
-                    session?: string | null;
-                };
+                "application/json": components["schemas"]["GetContext"];
             };
         };
         responses: {
@@ -6126,43 +7018,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /**
-                     * After
-                     * @description Positions to wait for; `latest` stands for all that is in the log now.
-                     */
-                    after?: string[] | string;
-                    /**
-                     * Stale Ok
-                     * @description Waits for nothing, and reads a parked space as it is.
-                     * @default false
-                     */
-                    stale_ok?: boolean;
-                    /**
-                     * Timeout
-                     * @description Seconds to wait.
-                     * @default 30
-                     */
-                    timeout?: number;
-                    /**
-                     * Touch
-                     * @description Whether what is recalled or resumed counts as used.
-                     * @default true
-                     */
-                    touch?: boolean;
-                    /** Space */
-                    space: string;
-                    /**
-                     * Agent
-                     * @description Whose stage counts, where an agent has its own.
-                     */
-                    agent?: string | null;
-                    /**
-                     * Budget
-                     * @default 800
-                     */
-                    budget?: number;
-                };
+                "application/json": components["schemas"]["GetProfile"];
             };
         };
         responses: {
@@ -6204,33 +7060,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /**
-                     * After
-                     * @description Positions to wait for; `latest` stands for all that is in the log now.
-                     */
-                    after?: string[] | string;
-                    /**
-                     * Stale Ok
-                     * @description Waits for nothing, and reads a parked space as it is.
-                     * @default false
-                     */
-                    stale_ok?: boolean;
-                    /**
-                     * Timeout
-                     * @description Seconds to wait.
-                     * @default 30
-                     */
-                    timeout?: number;
-                    /**
-                     * Touch
-                     * @description Whether what is recalled or resumed counts as used.
-                     * @default true
-                     */
-                    touch?: boolean;
-                    /** Cursor */
-                    cursor?: string | null;
-                };
+                "application/json": components["schemas"]["Spaces"];
             };
         };
         responses: {
@@ -6272,40 +7102,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /**
-                     * After
-                     * @description Positions to wait for; `latest` stands for all that is in the log now.
-                     */
-                    after?: string[] | string;
-                    /**
-                     * Stale Ok
-                     * @description Waits for nothing, and reads a parked space as it is.
-                     * @default false
-                     */
-                    stale_ok?: boolean;
-                    /**
-                     * Timeout
-                     * @description Seconds to wait.
-                     * @default 30
-                     */
-                    timeout?: number;
-                    /**
-                     * Touch
-                     * @description Whether what is recalled or resumed counts as used.
-                     * @default true
-                     */
-                    touch?: boolean;
-                    /** Space */
-                    space: string;
-                    /**
-                     * Agent
-                     * @description Whose stage counts, where an agent has its own.
-                     */
-                    agent?: string | null;
-                    /** As Of */
-                    as_of?: string | null;
-                };
+                "application/json": components["schemas"]["Digest"];
             };
         };
         responses: {
@@ -6347,38 +7144,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /**
-                     * After
-                     * @description Positions to wait for; `latest` stands for all that is in the log now.
-                     */
-                    after?: string[] | string;
-                    /**
-                     * Stale Ok
-                     * @description Waits for nothing, and reads a parked space as it is.
-                     * @default false
-                     */
-                    stale_ok?: boolean;
-                    /**
-                     * Timeout
-                     * @description Seconds to wait.
-                     * @default 30
-                     */
-                    timeout?: number;
-                    /**
-                     * Touch
-                     * @description Whether what is recalled or resumed counts as used.
-                     * @default true
-                     */
-                    touch?: boolean;
-                    /** Space */
-                    space: string;
-                    /**
-                     * Agent
-                     * @description Whose stage counts, where an agent has its own.
-                     */
-                    agent?: string | null;
-                };
+                "application/json": components["schemas"]["Read"];
             };
         };
         responses: {
@@ -6420,38 +7186,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /**
-                     * After
-                     * @description Positions to wait for; `latest` stands for all that is in the log now.
-                     */
-                    after?: string[] | string;
-                    /**
-                     * Stale Ok
-                     * @description Waits for nothing, and reads a parked space as it is.
-                     * @default false
-                     */
-                    stale_ok?: boolean;
-                    /**
-                     * Timeout
-                     * @description Seconds to wait.
-                     * @default 30
-                     */
-                    timeout?: number;
-                    /**
-                     * Touch
-                     * @description Whether what is recalled or resumed counts as used.
-                     * @default true
-                     */
-                    touch?: boolean;
-                    /** Space */
-                    space: string;
-                    /**
-                     * Agent
-                     * @description Whose stage counts, where an agent has its own.
-                     */
-                    agent?: string | null;
-                };
+                "application/json": components["schemas"]["Read"];
             };
         };
         responses: {
@@ -6493,38 +7228,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /**
-                     * After
-                     * @description Positions to wait for; `latest` stands for all that is in the log now.
-                     */
-                    after?: string[] | string;
-                    /**
-                     * Stale Ok
-                     * @description Waits for nothing, and reads a parked space as it is.
-                     * @default false
-                     */
-                    stale_ok?: boolean;
-                    /**
-                     * Timeout
-                     * @description Seconds to wait.
-                     * @default 30
-                     */
-                    timeout?: number;
-                    /**
-                     * Touch
-                     * @description Whether what is recalled or resumed counts as used.
-                     * @default true
-                     */
-                    touch?: boolean;
-                    /** Space */
-                    space: string;
-                    /**
-                     * Agent
-                     * @description Whose stage counts, where an agent has its own.
-                     */
-                    agent?: string | null;
-                };
+                "application/json": components["schemas"]["Read"];
             };
         };
         responses: {
@@ -6566,38 +7270,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /**
-                     * After
-                     * @description Positions to wait for; `latest` stands for all that is in the log now.
-                     */
-                    after?: string[] | string;
-                    /**
-                     * Stale Ok
-                     * @description Waits for nothing, and reads a parked space as it is.
-                     * @default false
-                     */
-                    stale_ok?: boolean;
-                    /**
-                     * Timeout
-                     * @description Seconds to wait.
-                     * @default 30
-                     */
-                    timeout?: number;
-                    /**
-                     * Touch
-                     * @description Whether what is recalled or resumed counts as used.
-                     * @default true
-                     */
-                    touch?: boolean;
-                    /** Space */
-                    space: string;
-                    /**
-                     * Agent
-                     * @description Whose stage counts, where an agent has its own.
-                     */
-                    agent?: string | null;
-                };
+                "application/json": components["schemas"]["Read"];
             };
         };
         responses: {
@@ -6639,40 +7312,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /**
-                     * After
-                     * @description Positions to wait for; `latest` stands for all that is in the log now.
-                     */
-                    after?: string[] | string;
-                    /**
-                     * Stale Ok
-                     * @description Waits for nothing, and reads a parked space as it is.
-                     * @default false
-                     */
-                    stale_ok?: boolean;
-                    /**
-                     * Timeout
-                     * @description Seconds to wait.
-                     * @default 30
-                     */
-                    timeout?: number;
-                    /**
-                     * Touch
-                     * @description Whether what is recalled or resumed counts as used.
-                     * @default true
-                     */
-                    touch?: boolean;
-                    /** Space */
-                    space: string;
-                    /**
-                     * Agent
-                     * @description Whose stage counts, where an agent has its own.
-                     */
-                    agent?: string | null;
-                    /** Task */
-                    task?: string | null;
-                };
+                "application/json": components["schemas"]["Snapshots"];
             };
         };
         responses: {
@@ -6714,47 +7354,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /**
-                     * After
-                     * @description Positions to wait for; `latest` stands for all that is in the log now.
-                     */
-                    after?: string[] | string;
-                    /**
-                     * Stale Ok
-                     * @description Waits for nothing, and reads a parked space as it is.
-                     * @default false
-                     */
-                    stale_ok?: boolean;
-                    /**
-                     * Timeout
-                     * @description Seconds to wait.
-                     * @default 30
-                     */
-                    timeout?: number;
-                    /**
-                     * Touch
-                     * @description Whether what is recalled or resumed counts as used.
-                     * @default true
-                     */
-                    touch?: boolean;
-                    /** Space */
-                    space: string;
-                    /**
-                     * Agent
-                     * @description Whose stage counts, where an agent has its own.
-                     */
-                    agent?: string | null;
-                    /** Task */
-                    task: string;
-                    /** Key */
-                    key: string;
-                    /**
-                     * Attempt
-                     * @description The asker's attempt, which decides `won`.
-                     */
-                    attempt?: string | null;
-                };
+                "application/json": components["schemas"]["GetClaim"];
             };
         };
         responses: {
@@ -6796,51 +7396,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /**
-                     * After
-                     * @description Positions to wait for; `latest` stands for all that is in the log now.
-                     */
-                    after?: string[] | string;
-                    /**
-                     * Stale Ok
-                     * @description Waits for nothing, and reads a parked space as it is.
-                     * @default false
-                     */
-                    stale_ok?: boolean;
-                    /**
-                     * Timeout
-                     * @description Seconds to wait.
-                     * @default 30
-                     */
-                    timeout?: number;
-                    /**
-                     * Touch
-                     * @description Whether what is recalled or resumed counts as used.
-                     * @default true
-                     */
-                    touch?: boolean;
-                    /** Space */
-                    space: string;
-                    /**
-                     * Agent
-                     * @description Whose stage counts, where an agent has its own.
-                     */
-                    agent?: string | null;
-                    /** Task */
-                    task: string;
-                    /**
-                     * Budget
-                     * @default 1500
-                     */
-                    budget?: number;
-                    /**
-                     * Trace
-                     * @description Also lists each node that was read or skipped.
-                     * @default false
-                     */
-                    trace?: boolean;
-                };
+                "application/json": components["schemas"]["Resume"];
             };
         };
         responses: {
@@ -6882,26 +7438,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /** Space */
-                    space: string;
-                    /** Agent */
-                    agent?: string | null;
-                    /** Release */
-                    release?: string | null;
-                    /**
-                     * Timeout
-                     * @description Seconds to wait.
-                     * @default 30
-                     */
-                    timeout?: number;
-                    /**
-                     * Format
-                     * @default history
-                     * @enum {string}
-                     */
-                    format?: "history" | "json" | "markdown";
-                };
+                "application/json": components["schemas"]["Export"];
             };
         };
         responses: {
@@ -6945,39 +7482,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /** Space */
-                    space: string;
-                    /** Agent */
-                    agent?: string | null;
-                    /** Release */
-                    release?: string | null;
-                    /**
-                     * Timeout
-                     * @description Seconds to wait.
-                     * @default 30
-                     */
-                    timeout?: number;
-                    /**
-                     * History
-                     * @description The `id` in the file's first line.
-                     */
-                    history: string;
-                    /**
-                     * Erases
-                     * @description Whether any page holds an erasure.
-                     * @default false
-                     */
-                    erases?: boolean;
-                    /** Lines */
-                    lines?: components["schemas"]["HistoryLine"][];
-                    /**
-                     * Last
-                     * @description Ends the import, and lets extraction go on.
-                     * @default false
-                     */
-                    last?: boolean;
-                };
+                "application/json": components["schemas"]["ImportPage"];
             };
         };
         responses: {
@@ -7019,46 +7524,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /**
-                     * After
-                     * @description Positions to wait for; `latest` stands for all that is in the log now.
-                     */
-                    after?: string[] | string;
-                    /**
-                     * Stale Ok
-                     * @description Waits for nothing, and reads a parked space as it is.
-                     * @default false
-                     */
-                    stale_ok?: boolean;
-                    /**
-                     * Timeout
-                     * @description Seconds to wait.
-                     * @default 30
-                     */
-                    timeout?: number;
-                    /**
-                     * Touch
-                     * @description Whether what is recalled or resumed counts as used.
-                     * @default true
-                     */
-                    touch?: boolean;
-                    /** Space */
-                    space: string;
-                    /**
-                     * Agent
-                     * @description Whose stage counts, where an agent has its own.
-                     */
-                    agent?: string | null;
-                    /** Release */
-                    release?: string | null;
-                    /** Idempotency Key */
-                    idempotency_key?: string | null;
-                    /** Task */
-                    task: string;
-                    /** To */
-                    to: string;
-                };
+                "application/json": components["schemas"]["Rewind"];
             };
         };
         responses: {
@@ -7100,48 +7566,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /**
-                     * After
-                     * @description Positions to wait for; `latest` stands for all that is in the log now.
-                     */
-                    after?: string[] | string;
-                    /**
-                     * Stale Ok
-                     * @description Waits for nothing, and reads a parked space as it is.
-                     * @default false
-                     */
-                    stale_ok?: boolean;
-                    /**
-                     * Timeout
-                     * @description Seconds to wait.
-                     * @default 30
-                     */
-                    timeout?: number;
-                    /**
-                     * Touch
-                     * @description Whether what is recalled or resumed counts as used.
-                     * @default true
-                     */
-                    touch?: boolean;
-                    /** Space */
-                    space: string;
-                    /**
-                     * Agent
-                     * @description Whose stage counts, where an agent has its own.
-                     */
-                    agent?: string | null;
-                    /** Release */
-                    release?: string | null;
-                    /** Idempotency Key */
-                    idempotency_key?: string | null;
-                    /** Task */
-                    task: string;
-                    /** New Task */
-                    new_task: string;
-                    /** At */
-                    at?: string | null;
-                };
+                "application/json": components["schemas"]["Fork"];
             };
         };
         responses: {
@@ -7183,53 +7608,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /**
-                     * After
-                     * @description Positions to wait for; `latest` stands for all that is in the log now.
-                     */
-                    after?: string[] | string;
-                    /**
-                     * Stale Ok
-                     * @description Waits for nothing, and reads a parked space as it is.
-                     * @default false
-                     */
-                    stale_ok?: boolean;
-                    /**
-                     * Timeout
-                     * @description Seconds to wait.
-                     * @default 30
-                     */
-                    timeout?: number;
-                    /**
-                     * Touch
-                     * @description Whether what is recalled or resumed counts as used.
-                     * @default true
-                     */
-                    touch?: boolean;
-                    /** Space */
-                    space: string;
-                    /**
-                     * Agent
-                     * @description Whose stage counts, where an agent has its own.
-                     */
-                    agent?: string | null;
-                    /** Release */
-                    release?: string | null;
-                    /** Since */
-                    since?: string | null;
-                    /** Until */
-                    until?: string | null;
-                    /** Of Agent */
-                    of_agent?: string | null;
-                    /** Of Release */
-                    of_release?: string | null;
-                    /**
-                     * Dry Run
-                     * @default false
-                     */
-                    dry_run?: boolean;
-                };
+                "application/json": components["schemas"]["Revert"];
             };
         };
         responses: {
@@ -7271,40 +7650,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /**
-                     * After
-                     * @description Positions to wait for; `latest` stands for all that is in the log now.
-                     */
-                    after?: string[] | string;
-                    /**
-                     * Stale Ok
-                     * @description Waits for nothing, and reads a parked space as it is.
-                     * @default false
-                     */
-                    stale_ok?: boolean;
-                    /**
-                     * Timeout
-                     * @description Seconds to wait.
-                     * @default 30
-                     */
-                    timeout?: number;
-                    /**
-                     * Touch
-                     * @description Whether what is recalled or resumed counts as used.
-                     * @default true
-                     */
-                    touch?: boolean;
-                    /** Space */
-                    space: string;
-                    /**
-                     * Agent
-                     * @description Whose stage counts, where an agent has its own.
-                     */
-                    agent?: string | null;
-                    /** Id */
-                    id: string;
-                };
+                "application/json": components["schemas"]["History"];
             };
         };
         responses: {
@@ -7348,53 +7694,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": {
-                    /**
-                     * After
-                     * @description Positions to wait for; `latest` stands for all that is in the log now.
-                     */
-                    after?: string[] | string;
-                    /**
-                     * Stale Ok
-                     * @description Waits for nothing, and reads a parked space as it is.
-                     * @default false
-                     */
-                    stale_ok?: boolean;
-                    /**
-                     * Timeout
-                     * @description Seconds to wait.
-                     * @default 30
-                     */
-                    timeout?: number;
-                    /**
-                     * Touch
-                     * @description Whether what is recalled or resumed counts as used.
-                     * @default true
-                     */
-                    touch?: boolean;
-                    /** Space */
-                    space: string;
-                    /**
-                     * Agent
-                     * @description Only the changes that this agent made.
-                     */
-                    agent?: string | null;
-                    /**
-                     * Since
-                     * @description A position, or `start` for all changes. Null means from now on.
-                     */
-                    since?: string | null;
-                    /**
-                     * Task
-                     * @description Only the changes to this task and its nodes.
-                     */
-                    task?: string | null;
-                    /**
-                     * Type
-                     * @description Only changes of these types, such as `forgotten`, or to nodes of these, such as `fact`.
-                     */
-                    type?: string[] | null;
-                };
+                "application/json": components["schemas"]["WatchChanges"];
             };
         };
         responses: {
