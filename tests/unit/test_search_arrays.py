@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from treemem_core.search import matrix
-from treemem_core.search.layout import _sorted_live_rows
+from treemem_core.search.layout import sorted_live_rows
 from treemem_core.search.scoring import _median
 
 
@@ -43,7 +43,7 @@ def test_an_order_that_is_kept_up_is_that_of_a_fresh_sort():
             name: np.array([row[name] for row in rows]) for name in ("live", "branch", "created", "start")
         }
         columns["live"] = columns["live"].astype(bool)
-        Previous.row_at, Previous.place_of = _sorted_live_rows(columns, Previous), rows[:]
+        Previous.row_at, Previous.place_of = sorted_live_rows(columns, Previous), rows[:]
 
         live = [number for number, row in enumerate(rows) if row["live"]]
         assert Previous.row_at.tolist() == sorted(live, key=lambda n: (rows[n]["branch"], rows[n]["created"]))

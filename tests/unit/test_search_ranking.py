@@ -6,7 +6,8 @@ from datetime import UTC, date, datetime
 import numpy as np
 import pytest
 
-from treemem_core.search.index import Index, IndexEntry
+from treemem_core.search.index import IndexEntry
+from treemem_core.search.memory_index import MemoryIndex
 from treemem_core.search.query import parse_query
 from treemem_core.search.scoring import _longest_overlaps
 from treemem_schemas.position import Position
@@ -63,7 +64,7 @@ def superseded(node_id, by):
 
 
 def test_a_chain_of_successors_is_followed_to_its_end_even_after_it_grows_or_loops():
-    index = Index()
+    index = MemoryIndex()
     index.put([superseded("a", "b"), superseded("b", "c")])
     assert [index.successor_ids(node_id) for node_id in "abcab"] == [["c"], ["c"], [], ["c"], ["c"]]
 

@@ -10,7 +10,16 @@ from typing import NamedTuple
 from treemem_core.projections.follow import IDLE_SECONDS
 from treemem_core.projections.repartition import continue_repartition
 from treemem_core.runtime import Runtime
-from treemem_core.store import backoffs, checkpoints, extract_queue, ocr_queue, projections, upkeep, vectors
+from treemem_core.store import (
+    backoffs,
+    checkpoints,
+    extract_queue,
+    ocr_queue,
+    projections,
+    search_blocks,
+    upkeep,
+    vectors,
+)
 from treemem_core.store.checkpoints import Checkpoint
 from treemem_events.placement import MAIN_DATABASE
 from treemem_schemas.errors import Halted, TreememError
@@ -80,6 +89,7 @@ def retire_embedders(runtime: Runtime) -> None:
         # A worker that still had the old model may have taken some of the new one's jobs.
         if not vectors.queue_missing(connection, model) and not vectors.any_job(connection):
             vectors.retire_others(connection, model)
+            search_blocks.pack_again(connection, model)
             log.info("the change of embedding model is complete", extra={"model": model})
 
 
@@ -138,6 +148,7 @@ def _enqueue_what_is_due(runtime: Runtime) -> _Round:
         must_embed, embedders = vectors.any_job(connection), vectors.embedders(connection)
         must_extract = extract_queue.any_due(connection, runtime.settings.extraction)
         must_read_images = ocr_queue.any_due(connection)
+        must_pack = bool(search_blocks.due(connection, 1))
         archives = upkeep.archives(connection, runtime.settings.upkeep_seconds)
     for name in with_work:
         _enqueue(runtime, name, len(all_checkpoints))
@@ -148,6 +159,8 @@ def _enqueue_what_is_due(runtime: Runtime) -> _Round:
             _enqueue(runtime, "upkeep", len(all_checkpoints), state.partition)
     if must_extract:
         _enqueue(runtime, "extract", len(all_checkpoints))
+    if must_pack:
+        _enqueue(runtime, search_blocks.PACK, len(all_checkpoints))
     if must_read_images:
         _enqueue(runtime, ocr_queue.OCR, len(all_checkpoints))
     if must_embed and runtime.settings.embedder:

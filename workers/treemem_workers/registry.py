@@ -13,12 +13,14 @@ from treemem_workers.jobs.embed import embed
 from treemem_workers.jobs.extract import extract
 from treemem_workers.jobs.fold import fold
 from treemem_workers.jobs.ocr import read_images
+from treemem_workers.jobs.pack import pack
 from treemem_workers.jobs.project import project
 from treemem_workers.jobs.upkeep import run_if_due
 
 JOBS: dict[str, Callable[..., None]] = {
     "fold": fold,
     **{projection.name: partial(project, name=projection.name) for projection in PROJECTIONS},
+    "pack": pack,
     "embed": embed,
     "extract": extract,
     "upkeep": run_if_due,

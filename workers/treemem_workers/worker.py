@@ -20,6 +20,7 @@ from treemem_core.runtime import Runtime
 from treemem_core.store.graph import GRAPH
 from treemem_core.store.ocr_queue import OCR
 from treemem_core.store.search import SEARCH
+from treemem_core.store.search_blocks import PACK
 from treemem_schemas.errors import InvalidInput, Unavailable
 from treemem_workers.probes import ProbeServer
 from treemem_workers.registry import JOBS, expect_end, register_metrics, run_job
@@ -32,15 +33,15 @@ def run(queues: Sequence[str], concurrency: int, host: str, port: int, with_proj
 
     With `with_projections`, a worker that folds also runs the projections. It then has at least two
     processes, since a fold that follows the log would keep a single one to itself. A worker that
-    serves search always serves the graph too, and one that serves upkeep serves OCR.
+    serves search always serves the graph and packing too, and one that serves upkeep serves OCR.
     """
     if unknown := set(queues) - JOBS.keys():
         raise InvalidInput(f"there is no queue {min(unknown)!r}; the queues are {', '.join(JOBS)}")
     if "fold" in queues and with_projections:
         queues = list(dict.fromkeys([*queues, *(projection.name for projection in PROJECTIONS)]))
         concurrency = max(concurrency, 2)
-    if SEARCH in queues and GRAPH not in queues:
-        queues = [*queues, GRAPH]
+    if SEARCH in queues:
+        queues = list(dict.fromkeys([*queues, GRAPH, PACK]))
     if "upkeep" in queues and OCR not in queues:
         queues = [*queues, OCR]
     runtime = Runtime()

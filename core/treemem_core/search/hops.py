@@ -13,6 +13,7 @@ import numpy as np
 from treemem_core.languages.names import name_terms
 from treemem_core.languages.terms import word_terms
 from treemem_core.models.reading import is_long_query
+from treemem_core.search.document import Passage
 from treemem_core.search.index import Index
 from treemem_core.search.layout import Array
 from treemem_core.search.name_links import (
@@ -110,20 +111,20 @@ class _Walk:
                 self._raise(place, best + _LEAD_OF_A_NAME - cost, [])
         followed: set[int] = set()
         for _ in range(_ROUNDS):
-            for seed in [place for place in self._best_places() if place not in followed][:_SEEDS_PER_ROUND]:
-                followed.add(seed)
-                self._follow(seed)
+            seeds = [place for place in self._best_places() if place not in followed][:_SEEDS_PER_ROUND]
+            followed.update(seeds)
+            for seed, passage in self._index.passages_at(seeds).items():
+                self._follow(seed, passage)
 
     def _best_places(self) -> list[int]:
         count = min(_SEEDS_AMONG_BEST, len(self.total))
         best = np.argpartition(-self.total, count - 1)[:count].tolist()
         return sorted((place for place in best if self.total[place] > -np.inf), key=lambda p: -self.total[p])
 
-    def _follow(self, seed: int) -> None:
+    def _follow(self, seed: int, passage: Passage) -> None:
         """Raises what a passage's links lead to, but for names that the query or the path has already."""
         path, start = self.paths.get(seed, []), float(self.total[seed])
         used = self._index.speaker_terms.union(self._query.terms, *(name_terms(hop.name) for hop in path))
-        passage = self._index.passage_at(seed)
         lacking = self._query.terms.keys() - passage.terms.split()
         for link in passage_links(self._index, passage):
             if not link.terms <= used:
@@ -148,7 +149,9 @@ class _Walk:
 
         A link of the query has no source. `lacking` are the terms of the query that the source lacks.
         """
-        if not (passages := {p: self._index.passage_at(p) for p in self._places(link) if p != source}):
+        if not (
+            passages := self._index.passages_at(place for place in self._places(link) if place != source)
+        ):
             return []
         subjects = {place: set(passage.subject_terms.split()) for place, passage in passages.items()}
         about_it = {place for place, terms in subjects.items() if terms and terms <= link.terms}

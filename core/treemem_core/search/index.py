@@ -1,27 +1,25 @@
-"""An inverted index of one space's nodes, in memory, with one row of numpy columns for each passage."""
+"""Defines what ranking asks of an index of one space's nodes, which has one row for each passage."""
 
-from array import array
+from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import UTC, datetime, timedelta
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from treemem_core.languages.names import name_terms
-from treemem_core.languages.terms import normalize
 from treemem_core.search.document import Passage, SearchDocument
-from treemem_core.search.layout import Array, Layout
-from treemem_core.tree.episodes import is_episode_or_page, shown_type
-from treemem_schemas import ids
+from treemem_core.search.layout import Array, Corpus, Layout, Rows
 from treemem_schemas.citations import cited_prefix
 from treemem_schemas.position import Position
 
 _UNIX_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _STATUS_COLUMNS = ("superseded", "archived", "quarantined")
-# The columns, in the order in which `Index._add_rows` fills them.
-_ROW_TYPE = np.dtype(
+CODE_COLUMNS = ("branch", "voice", "speaker", "type", "task", "agent", "path")
+# The columns, in the order in which `MemoryIndex._add_rows` fills them.
+ROW_TYPE = np.dtype(
     # A row is `live` until its node changes. A `turn` is an observation, a `reply` is the assistant's, an
     # `outdated` node is superseded or probably changed, and a `timed` passage says when something happened.
     # An `overview`, like an episode, only repeats other nodes, and a `document`'s passage is no turn.
@@ -29,7 +27,7 @@ _ROW_TYPE = np.dtype(
     [(name, "?") for name in ("live", "turn", "reply", "extracted", "outdated", *_STATUS_COLUMNS)]
     + [(name, "?") for name in ("overview", "document", "timed", "fragment", "telling")]
     # Codes from `Index.code_of`. A `branch` is a session or a path, and a `voice` is a speaker with a role.
-    + [(name, "i4") for name in ("branch", "voice", "speaker", "type", "task", "agent", "path")]
+    + [(name, "i4") for name in CODE_COLUMNS]
     # Fields of `Passage`. Its `length` is its number of terms.
     + [("start", "i4"), ("stop", "i4"), ("length", "f4"), ("specifics", "f4"), ("questioning", "f4")]
     # The position that created the node, as one number; a hash of what it says; its `at` in microseconds.
@@ -37,8 +35,6 @@ _ROW_TYPE = np.dtype(
     # Its `at`, `expires_at` and `valid_until` in days, with infinity for never.
     + [(name, "f8") for name in ("day", "expires", "until")]
 )
-# Of the turns that a fact was extracted from, the index links it to the latest few.
-_MAX_SOURCES = 3
 # Each link to a probable change is a guess, so only this many in a row are followed.
 _MAX_GUESSES = 3
 
@@ -53,13 +49,24 @@ def to_microseconds(moment: datetime) -> int:
     return (moment - _UNIX_EPOCH) // timedelta(microseconds=1)
 
 
-def _is_listed(row: int, posting_list: Sequence[int]) -> bool:
+def _is_listed(row: int, posting_list: Rows) -> bool:
     """Searches a posting list, which is sorted because rows are only appended."""
     offset = bisect_left(posting_list, row)
     return offset < len(posting_list) and posting_list[offset] == row
 
 
-def _key_facet(key: str) -> str:
+def facet_key(facet: str) -> str:
+    """Returns the key of a facet's posting list. A term is its own key, and no term has a space."""
+    return f"facet {facet}"
+
+
+def subject_key(terms: Iterable[str]) -> str:
+    """Returns the key of the posting list of the passages whose subject has exactly these terms."""
+    return f"subject {' '.join(sorted(terms))}"
+
+
+def key_facet(key: str) -> str:
+    """Returns the facet of a node's key."""
     return f"key:{key.casefold()}"
 
 
@@ -102,189 +109,184 @@ class NodeVersion(NamedTuple):
     version: int
 
 
-class Index:
+class NodeLinks(NamedTuple):
+    """Names what has replaced a node or probably changes it and, for an extracted fact, its latest turns."""
+
+    superseded_by: str | None = None
+    changed_by: str | None = None
+    sources: tuple[str, ...] = ()
+
+
+class Index(ABC):
     """Holds a space's passages. Rows are only appended: those of a node that changes are marked as dead.
 
     Searches work on places, not rows, as layout.py explains. The class is not safe for threads.
 
     Attributes:
-        nodes: For each row, its node.
-        hashes: For each row, the hash of its passage.
-        mentioned_periods: A flat run of triples: a row, and the first day and end of a period that it names.
+        columns: The values of each column of `ROW_TYPE`, by row.
+        codes: The number that stands for each name in the columns.
+        comparables: For each field of metadata, the rows that have a number or a text there, with the value.
         speakers: The normalised name of everyone who has spoken.
         speaker_terms: The terms of those names.
+        subjects: The terms of each passage's subject, sorted, with spaces between them.
         paths: The path of every branch that has had a node.
     """
 
     def __init__(self) -> None:
-        self.nodes: list[NodeVersion] = []
-        self.hashes: list[bytes] = []
-        self.mentioned_periods = array("q")
+        self.columns = {name: np.zeros(0, ROW_TYPE[name]) for name in ROW_TYPE.names or ()}
+        self.codes: dict[str | None, int] = {None: 0}
+        self.comparables: dict[str, list[tuple[int, float | str]]] = defaultdict(list)
         self.speakers: set[str] = set()
         self.speaker_terms: set[str] = set()
+        self.subjects: set[str] = set()
         self.paths: set[str] = set()
-        self._passages: list[Passage] = []
-        # The rows that have each subject, by the subject's terms. Those are listed under the first of them.
-        self._rows_with_subject: dict[frozenset[str], array[int]] = defaultdict(lambda: array("i"))
-        self._subjects: dict[str, list[frozenset[str]]] = defaultdict(list)
-        self._columns = {name: np.zeros(0, _ROW_TYPE[name]) for name in _ROW_TYPE.names or ()}
-        self._rows_of_node: dict[str, range] = {}
-        self._codes: dict[object, int] = {None: 0}
-        # Posting lists. A row is listed once for each time that its passage has the term.
-        self._rows_with_term: dict[str, array[int]] = defaultdict(lambda: array("i"))
-        self._rows_with_facet: dict[str, array[int]] = defaultdict(lambda: array("i"))
-        self._posting_count = 0
-        # For each field of metadata: the rows that have a number or a text there, each with its value.
-        self._comparables: dict[str, list[tuple[int, float | str]]] = defaultdict(list)
-        self._comparable_count = 0
-        self._superseded_by: dict[str, str] = {}
-        self._changed_by: dict[str, str] = {}
-        self._sources: dict[str, list[str]] = {}
-        # The links from extracted facts to their sources, kept flat so numpy can follow them all at once.
-        self._source_numbers: dict[str, int] = {}
-        self._source_rows = array("i")  # for each source's number: its first row, and its count of rows
-        self._citations = array("i")  # pairs of a fact's first row and a source's number
-        # These are worked out on first use after each `put`.
-        self._layout: Layout | None = None
-        self._layout_is_stale = False
-        self._extracted_pairs: tuple[Array, Array] | None = None
+        self._subjects_by_first_term: dict[str, list[frozenset[str]]] = defaultdict(list)
         self._chain_ends: dict[str, str] = {}
 
     @property
+    @abstractmethod
     def size_bytes(self) -> int:
         """Estimates the memory that the index takes."""
-        posting_lists = len(self._rows_with_term) + len(self._rows_with_facet)
-        postings = 5 * self._posting_count + 200 * posting_lists
-        return 2000 + 1500 * len(self.nodes) + postings + 150 * self._comparable_count
 
     @property
-    def mostly_dead(self) -> bool:
-        """Says whether dead rows so outnumber the live ones that the index should be built afresh."""
-        return len(self.nodes) > 2 * int(self._columns["live"].sum()) + 1000
-
-    @property
+    @abstractmethod
     def layout(self) -> Layout:
-        """Returns the order of the live rows. It is the same object until the index changes."""
-        if self._layout is None or self._layout_is_stale:
-            self._layout, self._layout_is_stale = Layout(self._columns, self._layout), False
-        return self._layout
+        """Returns the order of the rows that are searched. It is the same object until the index changes."""
 
     @property
+    @abstractmethod
     def extracted_pairs(self) -> tuple[Array, Array]:
         """Returns two parallel arrays of places: an extracted fact, and a passage of a turn that it cites."""
-        if self._extracted_pairs is None:
-            facts, sources = np.array(self._citations, np.intp).reshape(-1, 2).T
-            firsts, counts = np.array(self._source_rows, np.intp).reshape(-1, 2)[sources].T
-            counts = counts * self._columns["live"][facts]
-            # This joins `range(first, first + count)` of every source, without a loop.
-            turns = (firsts - counts.cumsum() + counts).repeat(counts) + np.arange(counts.sum())
-            self._extracted_pairs = self.layout.place_of[facts.repeat(counts)], self.layout.place_of[turns]
-        return self._extracted_pairs
 
-    def put(self, entries: list[IndexEntry]) -> None:
-        """Adds, replaces or removes nodes. A node may be listed only once."""
-        if not entries:
-            return
-        new_rows: list[tuple[Any, ...]] = []
-        for entry in entries:
-            if old_rows := self._rows_of_node.pop(entry.id, None):
-                self._columns["live"][old_rows.start : old_rows.stop] = False
-            self._update_links(entry)
-            if entry.document:
-                first_row = len(self.nodes)
-                for version in (entry, *entry.past):
-                    if version.document:
-                        new_rows += self._add_rows(version, version.document)
-                self._rows_of_node[entry.id] = range(first_row, len(self.nodes))
-        for entry in entries:
-            self._update_citations(entry.id)
-        added = np.array(new_rows, _ROW_TYPE)
-        self._columns = {name: np.concatenate([old, added[name]]) for name, old in self._columns.items()}
-        self._layout_is_stale, self._extracted_pairs, self._chain_ends = True, None, {}
+    @property
+    @abstractmethod
+    def mentioned_periods(self) -> Array:
+        """Returns a triple for each period that a passage names: the row, the first day, and the end."""
 
-    def code_of(self, name: object) -> int:
-        """Returns the number that stands for a name in the columns, or -1 if no row has had that name."""
-        return self._codes.get(name, -1)
-
+    @abstractmethod
     def node_at(self, place: int) -> NodeVersion:
         """Returns the node whose passage is at a place of the `Layout`."""
-        return self.nodes[int(self.layout.row_at[place])]
+
+    @abstractmethod
+    def passages_at(self, places: Iterable[int]) -> dict[int, Passage]:
+        """Returns the passages at these places of the `Layout`."""
+
+    @abstractmethod
+    def hashes_of(self, rows: Array) -> list[bytes]:
+        """Returns the hash under which each of these rows' vectors is stored."""
+
+    @abstractmethod
+    def _rows_with(self, key: str) -> Rows:
+        """Returns a posting list, in order. A row is listed once for each time that it has a term."""
+
+    @abstractmethod
+    def rows_of(self, node_id: str) -> range:
+        """Returns a node's live rows."""
+
+    @abstractmethod
+    def _ids_starting_with(self, prefix: str) -> list[str]:
+        """Returns the ids that a citation may stand for."""
+
+    @abstractmethod
+    def _links_of(self, node_id: str) -> NodeLinks:
+        """Returns a node's links, even if it has no rows."""
+
+    @property
+    def row_count(self) -> int:
+        """Returns the number of rows, with the dead ones."""
+        return len(self.columns["live"])
+
+    @property
+    def needs_reloading(self) -> bool:
+        """Says whether dead rows so outnumber the live ones that the index should be built afresh."""
+        return self.row_count > 2 * int(np.count_nonzero(self.columns["live"])) + 1000
+
+    @property
+    def corpus(self) -> Corpus:
+        """Returns the passages of the layout that count in averages."""
+        layout = self.layout
+        if layout.corpus is None:
+            includes = layout["live"] & ~layout["overview"]
+            includes = includes if includes.any() else layout["live"].copy()
+            includes[self.extracted_pairs[0]] = False
+            layout.corpus = Corpus(includes, int(includes.sum()), float(layout["length"][includes].mean()))
+        return layout.corpus
+
+    def code_of(self, name: str | None) -> int:
+        """Returns the number that stands for a name in the columns, or -1 if no row has had that name."""
+        return self.codes.get(name, -1)
 
     def passage_at(self, place: int) -> Passage:
         """Returns the passage at a place of the `Layout`."""
-        return self._passages[int(self.layout.row_at[place])]
+        return self.passages_at([place])[place]
 
     def subjects_among(self, terms: set[str]) -> Iterator[frozenset[str]]:
         """Yields the terms of each subject of a passage that has only these terms."""
         for term in sorted(terms):
-            yield from (subject for subject in self._subjects.get(term, ()) if subject <= terms)
+            yield from (subject for subject in self._subjects_by_first_term.get(term, ()) if subject <= terms)
 
     def places_about(self, terms: frozenset[str]) -> list[int]:
         """Returns the places whose subject has exactly these terms."""
-        return self._live_places(self._rows_with_subject.get(terms, ()))
+        return self._linked_places(self._rows_with(subject_key(terms)))
 
     def places_with_all(self, terms: Iterable[str], limit: int) -> list[int]:
         """Returns the places that have all these terms, or none if each term occurs over `limit` times."""
-        rarest, *others = sorted((self._rows_with_term.get(term, ()) for term in terms), key=len)
-        rows = set(rarest if len(rarest) <= limit else ())
+        rarest, *others = sorted(map(self._rows_with, terms), key=len)
         if len(rarest) > limit:  # the rows of a node's earlier versions are still listed, and must not count
-            places = self.layout.places(rarest)
-            rows = set(self.layout.row_at[places].tolist() if len(places) <= limit else ())
+            listed = np.array(rarest, np.intp)
+            rarest = listed[self.columns["live"].take(listed)]
+        rows = set(rarest if len(rarest) <= limit else ())
         for posting_list in others:
             rows = {row for row in rows if _is_listed(row, posting_list)}
-        return self._live_places(sorted(rows))
+        return self._linked_places(sorted(rows))
 
     def postings(self, term: str, other_forms: Iterable[str] = ()) -> tuple[Array, Array]:
         """Returns the places that have a term, and how often each has it. Another form of it counts once."""
-        places = self.layout.places(self._rows_with_term.get(term, ()))
+        places = self.layout.places(self._rows_with(term))
         for form in other_forms:
-            if rows := self._rows_with_term.get(form):
+            if len(rows := self._rows_with(form)):
                 places = np.concatenate([places, np.setdiff1d(self.layout.places(rows), places)])
         return np.unique(places, return_counts=True)
 
     def count_terms(self, terms: Iterable[str], other_forms: Mapping[str, Iterable[str]] = {}) -> Array:
         """Returns, for each place, how many of these distinct terms it has, in any of their forms."""
-        counts = np.zeros(self.layout.size, np.intp)
+        counts = np.zeros(self.layout.size, np.int32)
         for term in terms:
             counts[self.postings(term, other_forms.get(term, ()))[0]] += 1
         return counts
 
     def places_with_facet(self, facet: str) -> Array:
         """Returns the places that have a facet: the hash of a tag, an entity or a pair of metadata."""
-        return self.layout.places(self._rows_with_facet.get(facet, ()))
+        return self.layout.places(self._rows_with(facet_key(facet)))
 
     def places_with_value(self, field: str, accepts: Callable[[float | str], bool]) -> Array:
         """Returns the places whose metadata has a number or a text in a field, which `accepts` approves."""
-        rows = [row for row, value in self._comparables.get(field, ()) if accepts(value)]
-        return self.layout.places(array("i", rows))
+        return self.layout.places([row for row, value in self.comparables.get(field, ()) if accepts(value)])
 
     def places_named(self, key_or_id: str) -> Array:
         """Returns the places of the nodes that have this key, or whose id is this or is cited by this."""
-        node_ids = [key_or_id]
-        if prefix := cited_prefix(key_or_id):
-            node_ids = [id for id in self._rows_of_node if id.startswith(prefix)]
-        with_key = self.places_with_facet(_key_facet(key_or_id))
-        return np.concatenate([self.places_of_nodes(node_ids), with_key])
+        node_ids = self._ids_starting_with(prefix) if (prefix := cited_prefix(key_or_id)) else [key_or_id]
+        return np.concatenate([self.places_of_nodes(node_ids), self.places_with_facet(key_facet(key_or_id))])
 
     def places_of_nodes(self, node_ids: Iterable[str]) -> Array:
         """Returns the places of these nodes' passages."""
-        rows = [row for id in node_ids for row in self._rows_of_node.get(id, ())]
-        return self.layout.places(array("i", rows))
+        return self.layout.places([row for id in node_ids for row in self.rows_of(id)])
 
     def successor_ids(self, node_id: str) -> list[str]:
         """Returns what is in an outdated node's place and what probably changes that, with their turns."""
         successors = []
         current = node_id
         for _ in range(_MAX_GUESSES):
-            following = self._current_version(self._changed_by.get(current, current))
-            if (following == current and current not in self._superseded_by) or following in successors:
+            links = self._links_of(current)
+            following = self._current_version(links.changed_by or current)
+            if (following == current and not links.superseded_by) or following in successors:
                 break
-            successors += [following, *self._sources.get(following, ())]
+            successors += [following, *self._links_of(following).sources]
             current = following
         return successors
 
-    def _live_places(self, rows: Iterable[int]) -> list[int]:
-        """Does what `Layout.places` does, more quickly for a handful of rows."""
+    def _linked_places(self, rows: Rows) -> list[int]:
+        """Returns the places of the rows that a name leads to. For a few, it is quicker than `places`."""
         return [place for place in map(self.layout.place_of.item, rows) if place >= 0]
 
     def _current_version(self, node_id: str) -> str:
@@ -296,90 +298,18 @@ class Index:
         current = node_id
         while current not in visited:  # at the chain's end, or in a cycle
             visited.add(current)
-            current = self._chain_ends.get(current) or self._superseded_by.get(current, current)
-        if current not in self._superseded_by:
+            current = self._chain_ends.get(current) or self._links_of(current).superseded_by or current
+        if not self._links_of(current).superseded_by:
             self._chain_ends.update(dict.fromkeys(visited, current))
         return current
 
-    def _update_links(self, entry: IndexEntry) -> None:
-        """Replaces what is known of a node's successor and sources."""
-        for links in (self._superseded_by, self._changed_by, self._sources):
-            links.pop(entry.id, None)
-        if entry.superseded_by:
-            self._superseded_by[entry.id] = entry.superseded_by
-        elif entry.changed_by:
-            self._changed_by[entry.id] = entry.changed_by
-        if entry.is_extracted and entry.sources:
-            self._sources[entry.id] = entry.sources[-_MAX_SOURCES:]
-
-    def _update_citations(self, node_id: str) -> None:
-        """Records what a changed node cites, and where its rows and those of its sources lie."""
-        sources = self._sources.get(node_id, []) if node_id in self._rows_of_node else []
-        for source in sources:
-            if source not in self._source_numbers:
-                self._source_numbers[source] = len(self._source_numbers)
-                self._source_rows.extend((0, 0))
-            self._citations.extend((self._rows_of_node[node_id].start, self._source_numbers[source]))
-        for id in (node_id, *sources):
-            if id in self._source_numbers:
-                rows, offset = self._rows_of_node.get(id, range(0)), 2 * self._source_numbers[id]
-                self._source_rows[offset], self._source_rows[offset + 1] = rows.start, len(rows)
-
-    def _add_rows(self, entry: IndexEntry, document: SearchDocument) -> list[tuple[Any, ...]]:
-        """Adds one version's passages to the posting lists, and returns their values for the columns."""
-        speaker = normalize(document.speaker).strip() if document.speaker else None
-        if speaker and speaker not in self.speakers:
+    def _add_speaker(self, speaker: str) -> None:
+        if speaker not in self.speakers:
             self.speakers.add(speaker)
             self.speaker_terms |= name_terms(speaker)
-        self.paths.add(entry.path)
-        is_document = entry.layer == "observation" and entry.role is None and ids.is_in_document(entry.path)
-        is_turn = entry.layer == "observation" and not is_document
-        is_overview = entry.overview is not None or is_episode_or_page(entry)
-        is_outdated = entry.valid_until is not None or entry.changed_by is not None
-        # An order that its writer did not flag is searched as if it were quarantined already.
-        is_held = entry.status == "quarantined" or (document.holds_order and entry.screening != "approved")
-        statuses = (entry.status == "superseded", entry.status == "archived", is_held)
-        flags = (True, is_turn, entry.role == "assistant", entry.is_extracted, is_outdated, *statuses)
-        branch = (is_turn, ("session", entry.session) if entry.session else entry.path)
-        names = (
-            branch,
-            (speaker, entry.role),
-            speaker,
-            shown_type(entry),
-            entry.task,
-            entry.agent,
-            entry.path,
-        )
-        codes = [self._codes.setdefault(name, len(self._codes)) for name in names]
-        created = entry.created_position.epoch << 48 | entry.created_position.offset
-        fingerprint = hash((document.fingerprint, entry.key, entry.task, entry.status == "merged"))
-        ends = [to_day(end) if end else np.inf for end in (entry.expires_at, entry.valid_until)]
-        times = to_microseconds(entry.at), to_day(entry.at), *ends
 
-        facets = [*document.facets, _key_facet(entry.key)] if entry.key else document.facets
-
-        values = []
-        for row, passage in enumerate(document.passages, start=len(self.nodes)):
-            terms = passage.terms.split()
-            all_terms = terms + passage.other_terms.split()
-            for term in all_terms:
-                self._rows_with_term[term].append(row)
-            for facet in facets:
-                self._rows_with_facet[facet].append(row)
-            for field, value in document.comparables.items():
-                self._comparables[field].append((row, value))
-            if subject_terms := passage.subject_terms.split():
-                if (subject := frozenset(subject_terms)) not in self._rows_with_subject:
-                    self._subjects[subject_terms[0]].append(subject)
-                self._rows_with_subject[subject].append(row)
-            for first, end in passage.periods:
-                self.mentioned_periods.extend((row, first, end))
-            self._posting_count += len(all_terms) + len(facets)
-            self._comparable_count += len(document.comparables)
-            measures = (passage.start, passage.stop, len(terms), passage.specifics, passage.questioning)
-            kinds = (is_overview, is_document, passage.timed, passage.is_fragment, passage.is_telling)
-            values.append((*flags, *kinds, *codes, *measures, created, fingerprint, *times))
-        self.nodes += [NodeVersion(entry.id, entry.version)] * len(values)
-        self._passages += document.passages
-        self.hashes += entry.hashes
-        return values
+    def _add_subject(self, subject: str) -> None:
+        if subject not in self.subjects:
+            self.subjects.add(subject)
+            terms = subject.split()
+            self._subjects_by_first_term[terms[0]].append(frozenset(terms))

@@ -5,14 +5,15 @@ after sorting by branch, and then by order of writing. Scores are arrays with on
 "the turn before" is the array shifted by one, and "a session" is a slice.
 """
 
-from array import array
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
 
 Array = npt.NDArray[Any]
+Rows = Sequence[int] | Array
 
 NEIGHBOUR_OFFSETS = np.array([1, 2, 3, 4, -1, -2, -3])
 """A turn's match spreads to the four places after it and the three before it."""
@@ -24,32 +25,88 @@ _MAX_BURST_GAP_MICROSECONDS = 300 * 10**6
 _MAX_COUNTED_SPECIFICS = 4
 
 
-class Layout:
-    """Holds one ordering of an index's rows. `layout[name]` gives one of the index's columns, by place.
+class Corpus(NamedTuple):
+    """Describes the passages that count in averages. A fact or an overview would count its turn twice."""
+
+    includes: Array
+    """For each place, whether it is one of them."""
+    size: int
+    mean_length: float
+
+
+class Excerpt(NamedTuple):
+    """Says, for each place of a layout that has only some of a space's rows, how it stands in the whole."""
+
+    numbers_in_branch: Array
+    is_sampled: Array
+    """Whether it was chosen without regard to the query. Only those places give the space's averages."""
+    space_size: int
+
+
+class RowOrder:
+    """Holds some rows in an order. `order[name]` gives one of the index's columns, by place.
 
     Attributes:
         size: The number of places.
         row_at: For each place, its row.
-        place_of: For each row, its place, or -1 if the row is dead.
+        place_of: For each row, its place, or -1 if it has none.
+    """
+
+    def __init__(self, columns: dict[str, Array], row_at: Array) -> None:
+        self._by_row = columns
+        self._by_place: dict[str, Array] = {}
+        self.row_at = row_at
+        self.size = len(row_at)
+        self.place_of: Array = np.full(len(columns["live"]), -1, row_at.dtype)
+        self.place_of[row_at] = np.arange(self.size)
+
+    def __getitem__(self, column: str) -> Array:
+        if column not in self._by_place:
+            self._by_place[column] = self._take(column)
+        return self._by_place[column]
+
+    def zeros(self) -> Array:
+        """Returns a new score of 0 for every place."""
+        return np.zeros(self.size, np.float32)
+
+    def places(self, rows: Rows) -> Array:
+        """Returns the places of those rows that have one."""
+        places: Array = self.place_of.take(np.array(rows, dtype=np.intp))
+        live_places: Array = places[places >= 0]
+        return live_places
+
+    def _take(self, column: str) -> Array:
+        return self._by_row[column].take(self.row_at)
+
+
+class Layout(RowOrder):
+    """Holds an index's live rows, or an excerpt of them, in the order of `sorted_live_rows`.
+
+    Attributes:
+        corpus: What `Index.corpus` has worked out for this layout, if it has been asked.
+        space_size: The number of live rows in the whole space.
+        is_sampled: For each place, whether it counts towards the space's averages.
         after_question: For each place, whether it is a turn that follows a question in its branch.
         continues_a_burst: For each place, whether it and the turn before it are parts of one remark.
         neighbour_shares: For each of `NEIGHBOUR_OFFSETS` and each place, the share of that place's match
-            which passes to the place at that offset. It is 0 across the edge of a branch.
+            which passes to the place at that offset. It is 0 across the edge of a branch, or a gap.
     """
 
-    def __init__(self, columns: dict[str, Array], previous: "Layout | None") -> None:
-        """Orders the rows of `columns`. The index's `previous` layout saves sorting unchanged branches."""
-        self._by_row = columns
-        self._by_place: dict[str, Array] = {}
-        self.row_at = _sorted_live_rows(columns, previous)
-        self.size = len(self.row_at)
-        self.place_of: Array = np.full(len(columns["live"]), -1)
-        self.place_of[self.row_at] = np.arange(self.size)
+    corpus: Corpus | None = None
 
+    def __init__(self, columns: dict[str, Array], row_at: Array, excerpt: Excerpt | None = None) -> None:
+        super().__init__(columns, row_at)
         starts_branch = self["branch"] != shifted(self["branch"], 1)
         self._branch_starts = np.flatnonzero(starts_branch)
         self._branch_sizes = np.diff(self._branch_starts, append=self.size)
-        follows_a_turn = ~starts_branch & self["turn"]
+        excerpt = excerpt or Excerpt(
+            np.arange(self.size) - self._branch_starts.repeat(self._branch_sizes),
+            np.ones(self.size, bool),
+            self.size,
+        )
+        self._numbers_in_branch, self.is_sampled, self.space_size = excerpt
+        is_adjacent = self._numbers_in_branch == shifted(self._numbers_in_branch, 1) + 1
+        follows_a_turn = ~starts_branch & is_adjacent & self["turn"]
         self.after_question: Array = follows_a_turn & (shifted(self["questioning"], 1) > 0)
 
         # One "yes" does not repeat another that answers a different question. So a short answer's
@@ -68,11 +125,6 @@ class Layout:
         self.continues_a_burst: Array = follows_a_turn & ~is_reply & is_at_once & has_a_fragment
         self.neighbour_shares = _neighbour_shares(np.where(self.continues_a_burst, np.float32(1), link))
 
-    def __getitem__(self, column: str) -> Array:
-        if column not in self._by_place:
-            self._by_place[column] = self._by_row[column].take(self.row_at)
-        return self._by_place[column]
-
     @cached_property
     def detail_features(self) -> dict[str, Array]:
         """Returns the features that tell a turn with something to say from small talk, whatever the query.
@@ -82,24 +134,14 @@ class Layout:
         in_dialogue = self._in_dialogue
         if not in_dialogue.any():
             return {}
-        number_in_branch = np.arange(self.size) - self._branch_starts.repeat(self._branch_sizes)
+        averaged = in_dialogue & self.is_sampled if self.is_sampled[in_dialogue].any() else in_dialogue
         features = {
             "detail.specifics": np.log1p(self["specifics"].clip(max=_MAX_COUNTED_SPECIFICS)),
             "detail.questioning": self["questioning"],
             # 1 for a session's first two turns, 1/2 for the next two, and so on.
-            "detail.opening": 1 / (1 + number_in_branch // 2).astype(np.float32),
+            "detail.opening": 1 / (1 + self._numbers_in_branch // 2).astype(np.float32),
         }
-        return {name: (x - x[in_dialogue].mean()) * in_dialogue for name, x in features.items()}
-
-    def zeros(self) -> Array:
-        """Returns a new score of 0 for every place."""
-        return np.zeros(self.size, np.float32)
-
-    def places(self, rows: "array[int] | tuple[()]") -> Array:
-        """Returns the places of those rows that are live."""
-        places: Array = self.place_of.take(np.array(rows, dtype=np.intp))
-        live_places: Array = places[places >= 0]
-        return live_places
+        return {name: (x - x[averaged].mean()) * in_dialogue for name, x in features.items()}
 
     def branch_max(self, scores: Array) -> Array:
         """Returns, for each place, the highest score in its branch."""
@@ -130,7 +172,7 @@ def _neighbour_shares(link: Array) -> Array:
     return shares
 
 
-def _sorted_live_rows(columns: dict[str, Array], previous: Layout | None) -> Array:
+def sorted_live_rows(columns: dict[str, Array], previous: RowOrder | None) -> Array:
     """Returns the live rows, sorted by branch, then by their node's creation, then by offset in its text.
 
     Only the branches that have gained a row since `previous` are sorted, and then merged into the rest.
@@ -155,3 +197,9 @@ def shifted(values: Array, offset: int) -> Array:
     elif 0 < -offset < len(values):
         moved[:offset] = values[-offset:]
     return moved
+
+
+def joined_ranges(starts: Array, counts: Array) -> Array:
+    """Returns `range(start, start + count)` of each start and count, one after another, without a loop."""
+    joined: Array = (starts - counts.cumsum() + counts).repeat(counts) + np.arange(counts.sum())
+    return joined

@@ -6,19 +6,46 @@ from datetime import datetime
 from itertools import groupby
 from uuid import UUID
 
+from treemem_core.search.blocks import BLOCK_PASSAGES, BLOCK_VERSION, Block
 from treemem_core.search.document import SearchDocument, build_document, build_plain_document
 from treemem_core.search.index import IndexEntry
 from treemem_core.search.readable import own_text, readable
-from treemem_core.store import crashes, search
+from treemem_core.store import crashes, search, search_blocks
 from treemem_core.store.database import Connection
+from treemem_core.store.search_blocks import Revisions, StoredBlock
 from treemem_core.tree.state import NodeState
 from treemem_schemas.position import Position
 
 _NODE_FIELDS = IndexEntry._fields[:-4]
 
 
-def changed_nodes(connection: Connection, space: UUID, since: int, with_past: bool) -> Iterator[IndexEntry]:
-    """Yields the nodes whose documents have changed since a revision.
+def changed_blocks(
+    connection: Connection, space: UUID, revisions: Revisions, with_past: bool
+) -> Iterator[tuple[Block, StoredBlock | None]]:
+    """Yields blocks that cover these revisions, in order. Where none is stored, it packs the documents.
+
+    A stored block comes with its row. No block is stored for the past.
+    """
+    after = revisions.after
+    stored_ranges = {} if with_past else search_blocks.ranges(connection, space, BLOCK_VERSION, after)
+    for covered in [*stored_ranges, None]:
+        gap_end = covered.after if covered else revisions.through
+        while after < gap_end:
+            part, _ = search_blocks.next_revisions(
+                connection, space, Revisions(after, gap_end), BLOCK_PASSAGES
+            )
+            yield Block.of(list(changed_nodes(connection, space, part, with_past))), None
+            after = part.through
+        if covered:
+            stored = search_blocks.load(connection, space, covered)
+            yield Block.loads(stored.parts), stored
+            after = covered.through
+
+
+def changed_nodes(
+    connection: Connection, space: UUID, revisions: Revisions, with_past: bool
+) -> Iterator[IndexEntry]:
+    """Yields the nodes whose documents have one of these revisions.
 
     With `with_past`, superseded and archived nodes have their documents too, and each node comes with
     its earlier versions.
@@ -30,10 +57,10 @@ def changed_nodes(connection: Connection, space: UUID, since: int, with_past: bo
     if with_past:
         failed = {item.id for item in crashes.items(connection, search.SEARCH)}
         statuses += ["superseded", "archived"]
-        past = search.changed_history(connection, space, since)
+        past = search.changed_history(connection, space, revisions)
         history = {node_id: list(versions) for node_id, versions in groupby(past, lambda node: node.id)}
     for node_id, version, created, *fields, document, hashes in search.changed(
-        connection, space, since, statuses
+        connection, space, revisions, statuses
     ):
         parsed = SearchDocument.loads(document) if document else None
         node = IndexEntry._make([node_id, version, Position(created), *fields, parsed, hashes, ()])

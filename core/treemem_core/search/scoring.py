@@ -84,10 +84,8 @@ class Scores:
 
 
 class LexicalScores(NamedTuple):
-    """Holds the features that need no vector, which are computed while the model embeds the query."""
+    """Holds the features that need no vector."""
 
-    layout: Layout
-    """The layout that the arrays follow. They are void once the index has another."""
     searchable: Array
     """Whether the request may see the passage, given its status and its times."""
     in_statistics: Array
@@ -97,31 +95,49 @@ class LexicalScores(NamedTuple):
     matched: Array
 
 
-def lexical_scores(index: Index, query: Query, searchable: Array) -> LexicalScores:
-    """Computes BM25 for each passage, and what a passage gains from terms that its neighbours match better.
+class TermMatch(NamedTuple):
+    """Holds the BM25 scores of one of the query's terms, at the searchable places that have it."""
+
+    places: Array
+    scores: Array
+    idf: float
+    is_hint: bool
+    """Whether the term is too light to make a passage a match."""
+
+
+def term_matches(index: Index, query: Query, searchable: Array) -> list[TermMatch]:
+    """Computes BM25 for each term of the query that a searchable passage has."""
+    corpus, lengths, matches = index.corpus, index.layout["length"], []
+    corpus_size, mean_length = max(corpus.size, _MIN_CORPUS_PASSAGES), max(corpus.mean_length, 1.0)
+    for term, weight in query.terms.items():
+        places, frequencies = index.postings(term, query.other_forms.get(term, ()))
+        places, frequencies = places[is_searchable := searchable[places]], frequencies[is_searchable]
+        if len(places) == 0:
+            continue
+        passage_count = max(int(np.count_nonzero(corpus.includes[places])), 1)
+        idf = weight * math.log(1 + (corpus_size - passage_count + 0.5) / (passage_count + 0.5))
+        saturation = _BM25_K1 * (1 - _BM25_B + _BM25_B * lengths[places].astype(np.float32) / mean_length)
+        scores = (idf * frequencies / (frequencies + saturation)).astype(np.float32)
+        matches.append(TermMatch(places, scores, idf, weight < 1))
+    return matches
+
+
+def words_scale(matches: list[TermMatch], highest_bm25: float) -> float:
+    """Returns what BM25 is divided by. Without it, a long query would drown every other signal."""
+    return max(math.sqrt(sum(match.idf for match in matches)), highest_bm25 / _MAX_WORDS_FEATURE) or 1.0
+
+
+def lexical_scores(index: Index, matches: list[TermMatch], searchable: Array) -> LexicalScores:
+    """Sums each passage's BM25, and what it gains from terms that its neighbours match better.
 
     For that gain, each term's score spreads to the neighbours, and a passage keeps the highest that it gets.
     """
-    layout = index.layout
-    in_statistics = ~layout["overview"] | layout["overview"].all()
-    in_statistics[index.extracted_pairs[0]] = False
-    corpus_size = max(int(in_statistics.sum()), _MIN_CORPUS_PASSAGES)
-    mean_length = max(float(layout["length"][in_statistics].mean()), 1.0)
+    layout, in_statistics = index.layout, index.corpus.includes
     bm25, with_neighbours, spread = layout.zeros(), layout.zeros(), layout.zeros()
     matched = np.zeros(layout.size, bool)
-    total_idf = 0.0
-    for term, weight in query.terms.items():
-        places, frequencies = index.postings(term, query.other_forms.get(term, ()))
-        places, frequencies = places[searchable[places]], frequencies[searchable[places]]
-        if len(places) == 0:
-            continue
-        passage_count = max(int(in_statistics[places].sum()), 1)
-        idf = weight * math.log(1 + (corpus_size - passage_count + 0.5) / (passage_count + 0.5))
-        total_idf += idf
-        saturation = _BM25_K1 * (1 - _BM25_B + _BM25_B * layout["length"][places] / mean_length)
-        term_scores = (idf * frequencies / (frequencies + saturation)).astype(np.float32)
+    for places, term_scores, _, is_hint in matches:
         bm25[places] += term_scores
-        matched[places] |= weight >= 1  # a lighter term is only a hint
+        matched[places] |= not is_hint
 
         spread[places] = term_scores
         neighbours = (places + NEIGHBOUR_OFFSETS[:, None]).clip(0, layout.size - 1).ravel()
@@ -132,10 +148,9 @@ def lexical_scores(index: Index, query: Query, searchable: Array) -> LexicalScor
         touched = np.concatenate([places, neighbours]) if len(neighbours) < layout.size // 10 else slice(None)
         with_neighbours[touched] += spread[touched]
         spread[touched] = 0
-    # Without this scaling, a long query would drown every other signal.
-    scale = max(math.sqrt(total_idf), float(bm25[in_statistics].max()) / _MAX_WORDS_FEATURE) or 1.0
+    scale = words_scale(matches, float(bm25[in_statistics].max()))
     neighbour_gain = (with_neighbours - bm25) / scale
-    return LexicalScores(layout, searchable, in_statistics, bm25 / scale, neighbour_gain, matched)
+    return LexicalScores(searchable, in_statistics, bm25 / scale, neighbour_gain, matched)
 
 
 def score(
@@ -146,7 +161,7 @@ def score(
     `similarity` holds z-scores, with NaN where a passage has no vector. It is None if the query has none.
     `is_tuned` says that it comes from the default model.
     """
-    layout, searchable, in_statistics, words, neighbour_words, matched = lexical
+    layout, (searchable, in_statistics, words, neighbour_words, matched) = index.layout, lexical
     features = {"words": words, "neighbours.words": neighbour_words}
     direct_match = FEATURE_WEIGHTS["words"] * words
     if similarity is not None and not query.is_only_about_a_time:
@@ -154,14 +169,15 @@ def score(
         meaning = np.where(lacks_vector | ~searchable, 0.0, similarity)
         # Among many texts some lie close to any query by chance, and the highest z-score that chance gives
         # grows with the root of the logarithm of their number. If no word matches, the best must pass that.
-        chance_level = max(_MIN_RELATED_Z_SCORE, math.sqrt(0.7 * math.log(layout.size)))
+        chance_level = max(_MIN_RELATED_Z_SCORE, math.sqrt(0.7 * math.log(layout.space_size)))
         if matched.any() or meaning.max() >= chance_level:
             matched |= meaning >= (tuning.related_from(meaning.max()) if is_tuned else _MIN_RELATED_Z_SCORE)
         # A passage that awaits its vector must not lose for that alone, so its words stand in for it.
         if lacks_vector.any():
             meaning = np.where(lacks_vector, meaning.max() * words / max(words.max(), 1e-9), meaning)
         features["meaning"] = meaning
-        features["neighbours.meaning"] = layout.from_neighbours(meaning - _median(meaning[in_statistics]))
+        typical = _median(meaning[in_statistics & layout.is_sampled])
+        features["neighbours.meaning"] = layout.from_neighbours(meaning - typical)
         if is_tuned:
             features |= _tuned_features(index, query, features)
         direct_match = direct_match + FEATURE_WEIGHTS["meaning"] * meaning
@@ -169,6 +185,14 @@ def score(
     features["branch"] = layout.branch_max(direct_match)
     matched |= layout.from_neighbours(matched) >= 0.5  # a close neighbour of a match has matched too
 
+    features |= own_features(index, query, matched) | constant_features(layout)
+    features |= _second_hand_feature(index, words, searchable)
+    return Scores(features, matched & searchable)
+
+
+def own_features(index: Index, query: Query, matched: Array) -> dict[str, Array]:
+    """Computes the features of a passage's speaker, time and id, and adds what they match to `matched`."""
+    layout, features = index.layout, {}
     on_subject = matched.copy()
     if query.speakers:
         features["speaker"] = _speaker_feature(index, query.speakers)
@@ -188,13 +212,18 @@ def score(
         matched[named] = True
     if query.asks_when:
         features["time.when"] = layout["timed"].astype(np.float32)
-    features |= layout.detail_features | _second_hand_feature(index, words, searchable)
-    features["detail.reply"] = layout["reply"].astype(np.float32)
-    return Scores(features, matched & searchable)
+    return features
+
+
+def constant_features(layout: Layout) -> dict[str, Array]:
+    """Returns the features that are the same for every query."""
+    return layout.detail_features | {"detail.reply": layout["reply"].astype(np.float32)}
 
 
 def _median(values: Array) -> float:
     """Returns the median, and reorders `values`. It partitions once, where `np.median` does several times."""
+    if len(values) == 0:
+        return 0.0
     low, high = (len(values) - 1) // 2, len(values) // 2
     values.partition(high)
     return float(values[high] + values[: low + 1].max()) / 2 if low < high else float(values[high])
@@ -221,7 +250,7 @@ def _time_features(index: Index, periods: list[Period]) -> tuple[Array, Array]:
     The periods are sorted and found by binary search, so many periods cost little more than one.
     """
     layout, days = index.layout, index.layout["day"]
-    rows, firsts, ends = np.array(index.mentioned_periods, dtype=np.int64).reshape(-1, 3).T
+    rows, firsts, ends = index.mentioned_periods.T
     places = layout.place_of[rows]
     places, firsts, ends = places[places >= 0], firsts[places >= 0], ends[places >= 0]
     # Sorted, so that of the periods that begin on the same day, the longest is kept.

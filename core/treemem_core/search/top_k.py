@@ -15,7 +15,7 @@ from treemem_core.search.links import (
     outdated_for_query,
 )
 from treemem_core.search.query import Query
-from treemem_core.search.scoring import LexicalScores, Scores, lexical_scores, score
+from treemem_core.search.scoring import LexicalScores, Scores, score
 from treemem_schemas.api import Recall
 
 # At a `decay` of 1, age takes at most this much off a score, and half of that after the half-life.
@@ -57,9 +57,9 @@ class Candidate:
     """Whether it is quarantined, or is an order that upkeep has yet to quarantine."""
 
 
-def score_words(index: Index, query: Query, request: Recall, now: datetime) -> LexicalScores:
-    """Runs the half of a search that needs no vector, over the passages that the request may see."""
-    layout = index.layout
+def searchable_places(layout: Layout, request: Recall, now: datetime) -> Array:
+    """Returns, for each place, whether the request may see it, given its status and its times."""
+    searchable: Array
     if request.valid_at:
         then = to_day(request.valid_at)
         searchable = (layout["day"] <= then) & (np.minimum(layout["until"], layout["expires"]) > then)
@@ -69,15 +69,11 @@ def score_words(index: Index, query: Query, request: Recall, now: datetime) -> L
         searchable &= ~layout["archived"]
     if not request.include_quarantined:
         searchable &= ~layout["quarantined"]
-    return lexical_scores(index, query, searchable)
+    return searchable
 
 
-def best_places(
-    index: Index, query: Query, lexical: LexicalScores, similarity: Array, count: int
-) -> Array | None:
-    """Returns the places that the default model's search ranks highest, or None if the index has changed."""
-    if lexical.layout is not index.layout:
-        return None
+def best_places(index: Index, query: Query, lexical: LexicalScores, similarity: Array, count: int) -> Array:
+    """Returns the places that the default model's search ranks highest."""
     scores = score(index, query, lexical, similarity, is_tuned=True)
     places = np.flatnonzero(scores.matched & lexical.in_statistics)
     best: Array = places[np.argsort(-scores.total()[places], kind="stable")[:count]]
@@ -95,13 +91,11 @@ def top_candidates(
     is_tuned: bool = False,
     with_gists: bool = False,
 ) -> list[Candidate]:
-    """Finishes the search that `score_words` began, and returns up to `limit` candidates, best first.
+    """Finishes the scoring that `lexical` began, and returns up to `limit` candidates, best first.
 
     `is_tuned` is as for `score`. A candidate has a `gist_id` only `with_gists`.
     """
     layout = index.layout
-    if lexical.layout is not layout:  # the index took in new nodes while the query was being embedded
-        lexical = score_words(index, query, request, now)
     scores = score(index, query, lexical, similarity, is_tuned)
     outdated = outdated_for_query(index, scores, layout["outdated"] & (request.valid_at is None))
     scores = boost_bursts(layout, scores, lexical.searchable)

@@ -36,15 +36,24 @@ def meaning_factors(index: Index, query: Query) -> tuple[float, float]:
         return _FACTOR_FOR_A_SPEAKER, 0.0
     if is_long_query(query.subject):
         return _FACTOR_FOR_A_LONG_QUERY, 0.0
-    wanted = [term for term, weight in query.terms.items() if weight >= 1]
+    wanted = _wanted_terms(query)
     if not wanted or (query.periods and not query.looks_ahead):
         return _FACTOR, 0.0
     # Squared, because in a large space some passage has a part of any query's words by chance.
-    coverage = int(index.count_terms(wanted, query.other_forms).max()) / len(wanted)
+    coverage = int(term_counts(index, query).max()) / len(wanted)
     factor = (
         _FACTOR_FOR_MISSING_WORDS_BESIDE_A_NAME if has_rare_name(index, query) else _FACTOR_FOR_MISSING_WORDS
     )
     return _FACTOR, factor * (1 - coverage**2)
+
+
+def term_counts(index: Index, query: Query) -> Array:
+    """Returns, for each place, how many of the query's terms it has, leaving out those that are hints."""
+    return index.count_terms(_wanted_terms(query), query.other_forms)
+
+
+def _wanted_terms(query: Query) -> list[str]:
+    return [term for term, weight in query.terms.items() if weight >= 1]
 
 
 def related_from(best_z_score: float) -> float:

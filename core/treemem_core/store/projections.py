@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 from uuid import UUID
 
+from treemem_core.store import search_blocks
 from treemem_core.store.database import Connection
 from treemem_core.store.queries import node_keys, query
 from treemem_core.store.tables import PROJECTION_TABLES
@@ -83,6 +84,8 @@ def discard(connection: Connection, space: UUID, node_ids: Sequence[str] | None 
             connection.execute(query("delete_spaces", table=table), {"spaces": [space]})
         else:
             delete_rows(connection, table, [(space, node_id) for node_id in node_ids])
+    if node_ids is not None:  # a whole space's blocks go with the rest of its rows
+        search_blocks.discard(connection, space, node_ids)
 
 
 def delete_rows(connection: Connection, table: str, nodes: Sequence[tuple[UUID, str]]) -> None:

@@ -1,14 +1,16 @@
 """Reads and writes the search projection's documents. What they hold is opaque here."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 from uuid import UUID
 
 import orjson
 
-from treemem_core.store import trees
+from treemem_core.store import search_blocks, trees
 from treemem_core.store.database import Connection
 from treemem_core.store.queries import query
+from treemem_core.store.search_blocks import Revisions
 from treemem_core.store.tables import DOCUMENTS, HISTORY, StoredDocument
 from treemem_core.tree.state import NodeState
 from treemem_events.placement import MAIN_DATABASE
@@ -46,22 +48,34 @@ def save(
     trees.delete_by_id(connection, DOCUMENTS, list(documents))
     rows = [(document, (space, revisions[space])) for (space, _), document in documents.items()]
     DOCUMENTS.insert(connection, rows, space_id="uuid", revision="int8")
+    passages = Counter[UUID]()
+    for (space, _), document in documents.items():
+        passages[space] += len(document.text_hashes or ()) or 1
+    search_blocks.count_unpacked(connection, passages)
 
 
 def changed(
-    connection: Connection, space: UUID, since: int, statuses: list[str]
+    connection: Connection, space: UUID, revisions: Revisions, statuses: list[str]
 ) -> Iterator[tuple[Any, ...]]:
-    """Yields a row for each node whose document has changed since a revision.
+    """Yields a row for each node whose document has one of these revisions.
 
     The row includes the document only if the node has one of these statuses.
     """
-    params = {"space": space, "since": since, "statuses": statuses}
+    params = {"space": space, "statuses": statuses, **revisions._asdict()}
     return iter(connection.execute(query("changed_documents"), params, binary=True))
 
 
-def changed_history(connection: Connection, space: UUID, since: int) -> list[NodeState]:
+def changed_history(connection: Connection, space: UUID, revisions: Revisions) -> list[NodeState]:
     """Returns the superseded versions of the nodes whose documents have changed, grouped by node."""
-    return HISTORY.select(connection, "changed_history", space=space, since=since)
+    return HISTORY.select(
+        connection, "changed_history", space=space, after=revisions.after, through=revisions.through
+    )
+
+
+def documents(connection: Connection, space: UUID, node_ids: Collection[str]) -> dict[str, str]:
+    """Returns the documents of those nodes that have one, by id."""
+    found = trees.by_id(connection, DOCUMENTS, {space: node_ids})
+    return {stored.id: stored.document for _, stored in found if stored.document}
 
 
 def ids_with_terms(connection: Connection, space: UUID, terms: Collection[str], limit: int) -> list[str]:

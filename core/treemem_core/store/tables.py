@@ -146,6 +146,8 @@ SPACE_TABLES = [
     "embed_queue",
     "extract_queue",
     "ocr_queue",
+    "pack_queue",  # before the blocks, since deleting its row waits for a block that is being saved
+    "search_blocks",
     "consolidations",
     "consolidation_keys",
     "refolds",

@@ -15,7 +15,7 @@ import orjson
 from pgvector import Vector
 from pgvector.psycopg import register_vector
 from psycopg import ProgrammingError
-from psycopg.errors import UndefinedFunction
+from psycopg.errors import UndefinedFunction, UndefinedObject
 
 from treemem_core.store.database import Connection, Database, scalar
 from treemem_core.store.queries import node_keys, query
@@ -132,9 +132,12 @@ def count(connection: Connection, tenant: str, model: str, hashes: list[bytes]) 
 
 def cosines(connection: Connection, tenant: str, model: str, hashes: list[bytes], vector: Floats) -> Floats:
     """Returns a vector's cosine with each passage, computed by pgvector, or NaN where there is none."""
-    _register_type(connection)
-    params = {"tenant": tenant, "model": model, "hashes": hashes, "vector": vector, "size": len(vector)}
-    ((values,),) = connection.execute(query("cosines"), params, binary=True)
+    params = {"tenant": tenant, "model": model, "hashes": hashes, "size": len(vector)}
+    params["vector"] = orjson.dumps(vector.tolist()).decode()  # as text, which needs no look-up of the type
+    try:
+        ((values,),) = connection.execute(query("cosines"), params, binary=True)
+    except (UndefinedFunction, UndefinedObject):
+        raise Halted(_NO_PGVECTOR) from None
     return np.array(values or [], np.float32)
 
 

@@ -19,7 +19,7 @@ from treemem_core.runtime import Runtime
 from treemem_core.search.cache import IDLE_SECONDS, IndexCache
 from treemem_core.search.filters import passes_filters
 from treemem_core.search.readable import readable_texts
-from treemem_core.search.top_k import Candidate, score_words, top_candidates
+from treemem_core.search.top_k import Candidate
 from treemem_core.store import checkpoints
 from treemem_core.store.database import Database
 from treemem_core.store.reads import SpaceReader
@@ -33,15 +33,13 @@ from treemem_services.recall.match import Match, best_first
 from treemem_services.recall.ordering import deduplicate, demote_outdated
 from treemem_services.recall.reranking import RERANKED_MATCHES, rerank
 from treemem_services.recall.rewriting import rewordings
-from treemem_services.recall.similarity import z_scores
+from treemem_services.recall.space_search import SpaceSearch
 from treemem_services.recall.state import QueryVector, RecallState
 
 # What a node's weight, from 0 to 1, adds to its score.
 WEIGHT_FACTOR = 5.0
 # Weights are known only once the nodes are read, so a few more nodes are read than are asked for.
 _EXTRA_CANDIDATES = 15
-# A context with room for no more lines than this shows a long turn by the fact through which it was found.
-_MAX_HITS_OF_A_BRIEF_CONTEXT = 31
 _EMBEDDER_THREADS = 1
 # How long a recall waits for a model that is still loading, before it goes on without it.
 _EMBEDDER_TIMEOUT_SECONDS = 10
@@ -146,25 +144,19 @@ class RecallService:
         with self._indexes.use(database, state.tenant, space, state.with_past) as cached:
             with cached.lock:
                 cached.catch_up(version)
-                if cached.index.layout.size == 0:
+                if cached.is_empty:
                     passes_filters(cached.index, request)  # a wrong filter is an error in an empty space too
                     return []
                 query = state.parse(question, frozenset(cached.index.speakers))
-                lexical = score_words(cached.index, query, request, state.now)
+                search = SpaceSearch(cached, state, query, limit)
                 models = cached.usable_models(configured_model, version) if configured_model else []
             # Embedding may be slow, so other searches of this space may take the lock meanwhile.
             embedded = self._query_vector(state, models, query.subject)
             with cached.lock:
-                if cached.index.layout.size == 0:
-                    return []
-                similarity = z_scores(cached, query, lexical, embedded) if embedded else None
+                candidates = [] if cached.is_empty else search.candidates(embedded)
                 if embedded and cached.has_wrong_size_vectors:
                     state.note_missing("some vectors", "the model has changed its size; give it a new name")
-                is_tuned = bool(embedded and embedded.embedder.is_tuned)
-                is_brief = state.prefer_facts and request.limit <= _MAX_HITS_OF_A_BRIEF_CONTEXT
-                return top_candidates(
-                    cached.index, query, lexical, similarity, request, limit, state.now, is_tuned, is_brief
-                )
+                return candidates
 
     def _load_matches(
         self,

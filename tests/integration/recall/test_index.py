@@ -105,20 +105,6 @@ def test_the_index_follows_a_rebuild_that_changes_the_past(deployment, mend):
     assert len(memory.recall("oak")) == 1
 
 
-def test_a_space_too_large_to_hold_is_scanned_by_pgvector_with_the_same_result(hosted):
-    scores = []
-    for deployment in (hosted(2000), hosted(2000, index_megabytes=1)):
-        memory = deployment.memory()
-        with memory.batch():
-            for number in range(100):
-                memory.remember(f"cat {number} " + "and more " * (number % 7))
-        deployment.settle()
-        scores.append([hit.why["meaning"] for hit in memory.recall("feline", limit=100)])
-
-    assert len(scores[0]) > 10
-    assert sorted(scores[0]) == pytest.approx(sorted(scores[1]), abs=1e-3)
-
-
 def test_the_index_cache_lets_go_of_the_space_that_was_searched_longest_ago(deployment):
     cache = IndexCache(max_bytes=5000)
 

@@ -16,12 +16,12 @@ FROM search_documents AS stored, LATERAL (
                AND step_status IS NULL
     FROM nodes WHERE space_id = stored.space_id AND id = stored.id LIMIT 1
 ) AS node
-WHERE stored.space_id = %(space)s AND revision > %(since)s
+WHERE stored.space_id = %(space)s AND revision > %(after)s AND revision <= %(through)s
 
 -- name: changed_history
 SELECT {columns} FROM history
 WHERE space_id = %(space)s AND status = 'superseded'
-  AND id IN (SELECT id FROM search_documents WHERE space_id = %(space)s AND revision > %(since)s)
+  AND id IN (SELECT id FROM search_documents WHERE space_id = %(space)s AND revision > %(after)s AND revision <= %(through)s)
 ORDER BY id
 
 -- name: stored_texts

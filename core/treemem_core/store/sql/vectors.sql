@@ -78,7 +78,7 @@ SELECT hash, found.reading FROM unnest(%(hashes)b::bytea[]) AS hash, LATERAL (
 -- name: cosines
 -- This is an exact scan. Vectors are of unit length, so the inner product is the cosine.
 SELECT array_agg(coalesce((
-    SELECT -(embedding <#> %(vector)b) FROM vectors
+    SELECT -(embedding <#> %(vector)s::vector) FROM vectors
     WHERE tenant = %(tenant)s AND model = %(model)s AND text_hash = hash AND vector_dims(embedding) = %(size)s
 ), 'NaN') ORDER BY number)
 FROM unnest(%(hashes)b::bytea[]) WITH ORDINALITY AS wanted (hash, number)
