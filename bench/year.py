@@ -18,7 +18,6 @@ from treemem_core.runtime import Runtime
 from treemem_core.settings import Settings
 from treemem_core.store import checkpoints, schema, search
 from treemem_core.store.tables import space_id
-from treemem_core.tree.upkeep_plan import plan_upkeep
 from treemem_events.archive import segments
 from treemem_events.codec import Record, encode
 from treemem_events.epochs import Epoch
@@ -91,7 +90,7 @@ class Year:
         """Runs upkeep, and returns the sizes that `SIZES` measures."""
         database = self.runtime.database
         reader = ExtractionReader(database, TENANT, SPACE)
-        found = plan_upkeep(*reader.outline(), POLICY, self.now, Position.of(1, 0, len(self.records)))
+        found = reader.plan_upkeep(POLICY, self.now, Position.of(1, 0, len(self.records)))
         self.fold(list(upkeep_events(reader, found)))
         with database.read() as connection:
             return tuple(int(size or 0) for size in connection.execute(SIZES).fetchall()[0])

@@ -10,7 +10,7 @@ from treemem_core.projections.replay import SpaceLog
 from treemem_core.runtime import Runtime
 from treemem_core.store import attachments as stored
 from treemem_core.store.tables import space_id
-from treemem_core.tree.erasure import scrubbed
+from treemem_core.tree.erasure import scrub, with_journal_lines
 from treemem_core.tree.state import Tree
 from treemem_events.blobs import SpaceBlobs, Upload
 from treemem_schemas.attachments import hashes_in
@@ -26,9 +26,10 @@ def surviving_hashes(tree: Tree, entries: Sequence[Entry]) -> list[str]:
     `tree` is what the entries fold to. A fork's copy needs no entry of its own, since it is erased
     together with its original.
     """
-    without_effect = {line.position for line in tree.journal if line.outcome != "applied"}
-    effective = [entry for entry in entries if entry.position not in without_effect]
-    return hashes_in(entry.event for entry in scrubbed(tree, effective))
+    lines = with_journal_lines(tree, entries)
+    return hashes_in(
+        scrub(tree, entry, line).event for entry, line in lines if not line or line.outcome == "applied"
+    )
 
 
 def delete_unused(runtime: Runtime, blobs: SpaceBlobs) -> int:
@@ -40,7 +41,7 @@ def delete_unused(runtime: Runtime, blobs: SpaceBlobs) -> int:
     if not (uploads := blobs.uploads()):  # listed before the log is read, so that no later upload is judged
         return 0
     space_log = SpaceLog(runtime.reader, runtime.reader.require_epoch(), blobs.tenant, blobs.space).read_to()
-    tree = runtime.tree_projection.refold(space_log)
+    tree = runtime.tree_projection.refold(space_log, outcomes_only=True)
     surviving = set(surviving_hashes(tree, space_log.entries))
     last_used = _last_uses(space_log.entries)
 

@@ -1,5 +1,6 @@
 """Derives ids and paths. A writer can derive them alone, so a receipt needs no answer from the fold."""
 
+from collections.abc import Iterable
 from hashlib import blake2b
 
 PROFILE = "profile"
@@ -12,6 +13,14 @@ _ID_BYTES = 12
 def derive(*parts: str) -> str:
     """Returns 96 bits of BLAKE2b over the parts, in hex. NUL separates them, since no name contains one."""
     return blake2b("\0".join(parts).encode(), digest_size=_ID_BYTES).hexdigest()
+
+
+def derive_from(first: str, others: Iterable[str]) -> str:
+    """Returns what `derive` gives for these parts, without holding them all."""
+    hasher = blake2b(first.encode(), digest_size=_ID_BYTES)
+    for part in others:
+        hasher.update(f"\0{part}".encode())
+    return hasher.hexdigest()
 
 
 def stream_key(tenant: str, space: str) -> str:

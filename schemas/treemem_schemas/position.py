@@ -9,7 +9,7 @@ from treemem_schemas.errors import InvalidInput
 
 _PATTERN = r"^([0-9]{1,3})\.([0-9]{1,4})\.([0-9]{1,13})$"
 _COMPILED = re.compile(_PATTERN)
-_PADDED_CHARS = 22
+PADDED_CHARS = 22
 
 
 class Position(str):
@@ -35,7 +35,7 @@ class Position(str):
         """Parses a position, with or without its padding. Raises `InvalidInput` for any other text."""
         if not cls.matches(text):
             raise InvalidInput(f"{text[:40]!r} is not a position; one looks like 1.12.345")
-        return cls(text) if len(text) == _PADDED_CHARS else cls.of(*map(int, text.split(".")))
+        return cls(text) if len(text) == PADDED_CHARS else cls.of(*map(int, text.split(".")))
 
     @property
     def epoch(self) -> int:

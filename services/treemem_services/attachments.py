@@ -99,7 +99,7 @@ async def read_attachment(runtime: Runtime, tenant: str, request: GetAttachment)
     def is_in_log() -> bool:
         """Finds the references that the tables lack: those of purged nodes and of past versions."""
         space_log = read_log(runtime, tenant, request.space)
-        return hash in surviving_hashes(space_log.tree(), space_log.entries)
+        return hash in surviving_hashes(space_log.outcomes(), space_log.entries)
 
     in_use = await read_space(runtime, tenant, request, lambda s: stored.is_in_use(s.connection, s.id, hash))
     data = None

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from treemem_core.languages.local_time import said_at
@@ -13,7 +13,9 @@ from treemem_core.store.database import Connection, Database
 from treemem_core.store.extract_queue import REFLECTION_DELAY_SECONDS
 from treemem_core.store.queries import query
 from treemem_core.store.tables import JOURNAL, NODES, TASKS, space_id
-from treemem_core.tree.state import JournalLine, NodeState, TaskState, Tree
+from treemem_core.tree.state import JournalLine, NodeState, TaskState
+from treemem_core.tree.upkeep_plan import Plan
+from treemem_schemas.policy import Policy
 
 _PAGE_NODES = 50
 _MAX_PER_TOPIC = 1000
@@ -47,10 +49,10 @@ class ExtractionReader:
         self._hidden = hidden
         self._id = space_id(tenant, space)
 
-    def outline(self) -> tuple[Tree, dict[str, int]]:
-        """Returns the whole space without its content, and the size of each node's content in bytes."""
+    def plan_upkeep(self, policy: Policy, now: datetime, safe_before: str) -> Plan:
+        """Plans the space's upkeep, as `plan_in_pages` does."""
         with self._database.read() as connection:
-            return upkeep.outline(connection, self.tenant, self.space)
+            return upkeep.plan(connection, (self.tenant, self.space), policy, now, safe_before)
 
     def journal_line(self, event_id: str) -> JournalLine | None:
         """Returns how an event ended when it was first folded, or None if it has not been."""

@@ -73,7 +73,7 @@ def read_node(node: NodeState) -> NodeGraph:
         statements = [one for triple in triples for one in _statements_of(triple, voice)]
     else:
         said_at = local_time.said_at(node.at, node.utc_offset, None)
-        statements = list(_statements_in(text, voice, None if node.is_extracted else said_at))
+        statements = _statements_in(text, voice, None if node.is_extracted else said_at)
     statements = list(dict.fromkeys(statements))[:_MAX_STATEMENTS]
 
     names = content.get("entities") or []
@@ -130,13 +130,20 @@ def _statements_of(triple: Triple, voice: Voice) -> list[Statement]:
     return [*implied, statement_of(subject, triple.relation, other)]
 
 
-def _statements_in(text: str, voice: Voice, said_at: datetime | None) -> Iterator[Statement]:
-    """Yields what a text states in earnest and in its own words. With `said_at`, dates in it are read."""
+def _statements_in(text: str, voice: Voice, said_at: datetime | None) -> list[Statement]:
+    """Returns what a text states in earnest and in its own words. With `said_at`, dates in it are read."""
     text = _TITLE_DOT.sub(r"\1", own_words(text))
-    if english_rules.FICTION.search(text) or chinese_rules.FICTION.search(simplify(text)):
-        return
-    if _TAKEN_BACK.search(simplify(text)):
-        return
+    statements = list(_statements_at_face_value(text, voice, said_at))
+    return [] if statements and _is_not_in_earnest(text) else statements
+
+
+def _is_not_in_earnest(text: str) -> bool:
+    simplified = simplify(text)
+    is_fiction = english_rules.FICTION.search(text) or chinese_rules.FICTION.search(simplified)
+    return bool(is_fiction or _TAKEN_BACK.search(simplified))
+
+
+def _statements_at_face_value(text: str, voice: Voice, said_at: datetime | None) -> Iterator[Statement]:
     for start, stop in sentences(text):
         if stop - start > _MAX_SENTENCE_CHARS:
             continue

@@ -1,10 +1,12 @@
 """Folds one space straight from the log, with no database."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 
+from treemem_core.projections.large_folds import LargeFold
+from treemem_core.projections.spilling import SpillingList
 from treemem_core.tree.erasure import after_reset, scrubbed
 from treemem_core.tree.fold import fold, skipped_positions
 from treemem_core.tree.state import NodeState, SpaceState, Tree
@@ -20,7 +22,7 @@ from treemem_schemas.writes import make_event
 Moment = Position | datetime
 
 
-def refold(tenant: str, name: str, entries: list[Entry], until: Moment | None = None) -> Tree:
+def refold(tenant: str, name: str, entries: Sequence[Entry], until: Moment | None = None) -> Tree:
     """Returns a space's tree as it was at a moment, or at the end of the entries.
 
     Skips and erasures count even if they were ordered after that moment.
@@ -29,7 +31,7 @@ def refold(tenant: str, name: str, entries: list[Entry], until: Moment | None = 
     if until is None or not any(isinstance(entry.event.data, Erased) for entry in remaining):
         return fold(tree, _up_to(remaining, until), skipped_positions(remaining))
     final = refold(tenant, name, entries)
-    fold(tree, _up_to(list(scrubbed(final, remaining)), until), skipped_positions(remaining))
+    fold(tree, _up_to(scrubbed(final, remaining), until), skipped_positions(remaining))
     for usage in final.usage.values():
         if usage.erased and (node := tree.nodes.get(usage.id)) and node.position < usage.erased:
             tree.nodes[node.id] = replace(node, status="erased")
@@ -61,7 +63,7 @@ def event_id_at(reader: LogReader, position: Position) -> str | None:
     return None
 
 
-def _up_to(entries: list[Entry], until: Moment | None) -> Iterable[Entry]:
+def _up_to(entries: Iterable[Entry], until: Moment | None) -> Iterable[Entry]:
     """Yields the entries up to and including a position or a time."""
     for entry in entries:
         if until is not None and (
@@ -80,13 +82,13 @@ class SpaceLog:
         self._key = stream_key(tenant, name).encode()
         self._next_offset = 0
         self.partition = partition_of(self._key, epoch.partitions)
-        self.entries = list(reader.earlier_entries(epoch, [self.partition], self._key))
+        self.entries = SpillingList(reader.earlier_entries(epoch, [self.partition], self._key))
 
     def read_to(self, end: int | None = None) -> "SpaceLog":
         """Reads on up to an offset, or to the partition's end, and returns this log."""
         end = self._reader.end_offset(self.partition) if end is None else end
         records = self._reader.scan_key(self.epoch, self.partition, self._key, self._next_offset, end)
-        self.entries += self._reader.entries(self.epoch, records)
+        self.entries.extend(self._reader.entries(self.epoch, records))
         self._next_offset = max(self._next_offset, end)
         return self
 
@@ -97,6 +99,11 @@ class SpaceLog:
             if (until.epoch, until.offset) >= (self.epoch.number, self._next_offset):
                 raise NotFound(f"the position {until} is past the end of the log")
         return refold(self.tenant, self.name, self.entries, until)
+
+    def outcomes(self) -> Tree:
+        """Folds the entries in bounded memory. The tree tells only how each ended, and what is erased."""
+        large = LargeFold(self.tenant, self.name, self.entries, outcomes_only=True)
+        return large.fold(large.entries, skipped_positions(large.entries))
 
     def locate(self, position: Position) -> Position:
         """Returns a position if it can be this space's. For a stale one, returns its event's true one."""

@@ -9,6 +9,7 @@ from functools import partial
 
 from treemem_core.projections.decoding import decode_records
 from treemem_core.projections.fold_traces import pass_traces_to_extraction, record_fold_spans
+from treemem_core.projections.large_folds import LargeFold
 from treemem_core.projections.replay import SpaceLog
 from treemem_core.projections.strays import forward_strays
 from treemem_core.store import checkpoints, projections, schema, trees
@@ -17,7 +18,7 @@ from treemem_core.store.crashes import CrashGuard, Item
 from treemem_core.store.database import Connection, Database, Unstorable
 from treemem_core.store.tables import DEAD_LETTERS, space_id
 from treemem_core.store.trees import SpaceKey
-from treemem_core.tree.erasure import after_reset, blanked_id
+from treemem_core.tree.erasure import blanked_id
 from treemem_core.tree.fold import fold, needed_claim_ids, needed_ids, park, skipped_positions
 from treemem_core.tree.state import SpaceState, Tree
 from treemem_events.codec import DeadLetter, Record
@@ -156,15 +157,14 @@ class TreeProjection:
         except Unstorable:
             return Commit.NOT_TOGETHER
 
-    def refold(self, space_log: SpaceLog) -> Tree:
-        """Folds a space from its start. An event that keeps killing the process parks it."""
-        tree, entries = after_reset(
-            SpaceState(tenant=space_log.tenant, name=space_log.name), space_log.entries
-        )
+    def refold(self, space_log: SpaceLog, outcomes_only: bool = False) -> Tree:
+        """Folds a space from its start, as `LargeFold` does. An event that keeps killing it parks it."""
+        large = LargeFold(space_log.tenant, space_log.name, space_log.entries, outcomes_only)
+        tree, entries = large.tree, large.entries
         space, skipped = space_id(space_log.tenant, space_log.name), skipped_positions(entries)
 
         def process(some: Sequence[Entry]) -> None:
-            fold(tree, some, skipped)
+            large.fold(some, skipped)
 
         def give_up(entry: Entry, cause: str) -> None:
             if entry.position in skipped or entry.event.type in _REFOLDING_TYPES:

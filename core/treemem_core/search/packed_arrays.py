@@ -81,8 +81,9 @@ class PackedPostings:
         runs = runs[self._keys.values[offsets[runs]] == wanted[runs]]
         starts = self._ends.values[offsets[runs]]
         counts = self._ends.values[offsets[runs] + 1] - starts
-        rows: Array = self._postings.values.take(joined_ranges(starts, counts))
-        return self._first_rows.values[runs].repeat(counts) + rows
+        rows: Array = self._first_rows.values[runs].repeat(counts)
+        rows += self._postings.values.take(joined_ranges(starts, counts))
+        return rows
 
 
 class PackedNodes:

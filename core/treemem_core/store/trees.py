@@ -144,7 +144,7 @@ def save(
     for space in sorted(trees):  # projections lock their checkpoints in this order too
         _apply_deletions(connection, space, trees[space], first_positions)
     for part, table in _APPENDED_PARTS.items():
-        added = [(record, (space,)) for space, tree in trees.items() for record in getattr(tree, part)]
+        added = ((record, (space,)) for space, tree in trees.items() for record in getattr(tree, part))
         table.insert(connection, added, space_id="uuid")
     flags.count_writes(connection, trees)
 

@@ -1,5 +1,6 @@
 """Stores how far the archive and the erasures have got. If this is lost, upkeep checks it all again."""
 
+from collections.abc import Collection, Iterator
 from datetime import datetime
 from typing import NamedTuple
 from uuid import UUID
@@ -8,9 +9,14 @@ from treemem_core.store import trees
 from treemem_core.store.database import Connection, scalar
 from treemem_core.store.queries import query
 from treemem_core.store.tables import NODES, SNAPSHOTS, TASKS, USAGE, space_id
-from treemem_core.tree.state import Tree
+from treemem_core.store.trees import SpaceKey
+from treemem_core.tree.state import NodeState, Usage
+from treemem_core.tree.upkeep_plan import Page, Plan, plan_in_pages
 from treemem_schemas.api import Erasure
+from treemem_schemas.policy import Policy
 from treemem_schemas.position import Position
+
+PAGE_NODES = 5000
 
 
 class ArchiveState(NamedTuple):
@@ -54,19 +60,36 @@ def spaces_due(connection: Connection, partition: int, unchanged_too: bool) -> l
     return connection.execute(query("spaces_due"), {"partition": partition, "all": unchanged_too}).fetchall()
 
 
-def outline(connection: Connection, tenant: str, name: str) -> tuple[Tree, dict[str, int]]:
-    """Returns a space's tree for planning upkeep, and the size of each node's content in bytes.
-
-    The tree lacks content, history, and the nodes that have been erased or purged for good.
-    """
-    ((space, tree),) = trees.load_spaces(connection, [(tenant, name)]).items()
-    tree.nodes = {
-        node.id: node for node in NODES.select(connection, "nodes_for_upkeep", bare=True, space=space)
-    }
-    tree.usage = {usage.id: usage for usage in USAGE.select(connection, "rows_of_space", space=space)}
+def plan(connection: Connection, key: SpaceKey, policy: Policy, now: datetime, safe_before: str) -> Plan:
+    """Plans a space's upkeep, as `plan_in_pages` does. The connection must see one snapshot throughout."""
+    ((space, tree),) = trees.load_spaces(connection, [key]).items()
     tree.tasks = {task.id: task for task in TASKS.select(connection, "rows_of_space", space=space)}
     tree.snapshots = SNAPSHOTS.select(connection, "rows_of_space", space=space)
-    return tree, dict(connection.execute(query("content_sizes"), {"space": space}).fetchall())
+    first_page = _page(connection, space, None)
+
+    def read_pages() -> Iterator[Page]:
+        yield (page := first_page)
+        while len(page.nodes) == PAGE_NODES:
+            yield (page := _page(connection, space, page.nodes[-1]))
+
+    return plan_in_pages(tree, read_pages, policy, now, safe_before)
+
+
+def usage_of(connection: Connection, space: UUID, node_ids: Collection[str]) -> dict[str, Usage]:
+    """Returns the usage of those nodes that have any, by id."""
+    return {usage.id: usage for _, usage in trees.by_id(connection, USAGE, {space: node_ids})}
+
+
+def _page(connection: Connection, space: UUID, after: NodeState | None) -> Page:
+    """Returns the nodes that were created next, but for those that have been erased or purged for good."""
+    position, node_id = (after.created_position, after.id) if after else ("", "")
+    params = {"space": space, "position": position, "id": node_id, "rows": PAGE_NODES}
+    sql = query("nodes_for_upkeep", columns=NODES.columns.replace("content", "NULL"))
+    nodes, sizes = [], {}
+    for size, *row in connection.execute(sql, params, binary=True):
+        nodes.append(NODES.record(row))
+        sizes[nodes[-1].id] = size
+    return Page(nodes, usage_of(connection, space, sizes.keys()), sizes)
 
 
 def pending_scrubs(connection: Connection, partition: int | None = None) -> list[Scrub]:

@@ -1,7 +1,8 @@
 """Works out what erasure takes from a space's past: where its replay starts, and what to blank in its log."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from treemem_core.tree.state import JournalLine, SpaceState, Tree
 from treemem_schemas import ids
@@ -9,6 +10,7 @@ from treemem_schemas.data import ContentByNode
 from treemem_schemas.errors import Conflict
 from treemem_schemas.events import Blanked, Entry, ErasedAll, Event
 from treemem_schemas.fields import Model
+from treemem_schemas.position import Position
 
 
 def blanked_id(event: Event) -> str:
@@ -16,23 +18,35 @@ def blanked_id(event: Event) -> str:
     return event.id if isinstance(event.data, Blanked) else ids.derive("erased", event.id)
 
 
-def after_reset(space: SpaceState, entries: list[Entry]) -> tuple[Tree, list[Entry]]:
-    """Returns the tree that the last `erase_all` leaves, and the entries to fold into it, from that one on.
+def after_reset(space: SpaceState, entries: Sequence[Entry]) -> tuple[Tree, Sequence[Entry]]:
+    """Returns the tree that the last `erase_all` leaves, and the entries from that one on."""
+    tree = Tree(space)
+    start, space.reset = last_reset(entries)
+    note_blanked(tree, islice(entries, start))
+    return tree, entries[start:]
 
-    The tree has only a journal line for each earlier event, so that a late retry of one is rejected.
-    """
-    tree, start = Tree(space), 0
-    if any(isinstance(entry.event.data, ErasedAll) for entry in entries):
-        seen: set[str] = set()
-        for index, entry in enumerate(entries):
-            if isinstance(entry.event.data, ErasedAll) and blanked_id(entry.event) not in seen:
-                start, space.reset = index, entry.position
-            seen.add(blanked_id(entry.event))
-    for entry in entries[:start]:
+
+def last_reset(entries: Sequence[Entry]) -> tuple[int, Position | None]:
+    """Returns the index and the position of the last `erase_all` that is no retry, or else 0 and None."""
+    unseen = {blanked_id(entry.event) for entry in entries if isinstance(entry.event.data, ErasedAll)}
+    found: tuple[int, Position | None] = 0, None
+    for index, entry in enumerate(entries):
+        if not unseen:
+            break
+        if (event_id := blanked_id(entry.event)) in unseen:
+            unseen.remove(event_id)
+            found = (index, entry.position) if isinstance(entry.event.data, ErasedAll) else found
+    return found
+
+
+def note_blanked(tree: Tree, entries: Iterable[Entry]) -> None:
+    """Gives each event from before an `erase_all` only a journal line, so that a late retry is rejected."""
+    for entry in entries:
+        event_id = blanked_id(entry.event)
         line = JournalLine(
             position=entry.position,
-            id=blanked_id(entry.event),
-            first=blanked_id(entry.event) not in tree.seen,
+            id=event_id,
+            first=event_id not in tree.seen,
             type=Blanked.TYPE,
             time=entry.time,
             agent=None,
@@ -44,9 +58,19 @@ def after_reset(space: SpaceState, entries: list[Entry]) -> tuple[Tree, list[Ent
             reason="the space has been erased since this was first written",
         )
         tree.journal.append(line)
-        tree.seen.setdefault(line.id, line)
-        space.counts["outcome:applied"] += 1  # so that the total of events folded does not fall
-    return tree, entries[start:]
+        if line.first:
+            tree.seen[line.id] = line
+        tree.space.counts["outcome:applied"] += 1  # so that the total of events folded does not fall
+
+
+def with_journal_lines(tree: Tree, entries: Iterable[Entry]) -> Iterator[tuple[Entry, JournalLine | None]]:
+    """Pairs entries, which must be in order, with their lines in a tree's journal."""
+    lines = iter(tree.journal)
+    line = next(lines, None)
+    for entry in entries:
+        while line and line.position < entry.position:
+            line = next(lines, None)
+        yield entry, line if line and line.position == entry.position else None
 
 
 def scrubbed(tree: Tree, entries: Iterable[Entry]) -> Iterator[Entry]:
@@ -55,16 +79,20 @@ def scrubbed(tree: Tree, entries: Iterable[Entry]) -> Iterator[Entry]:
     Once anything has been erased, an event that was not applied loses its content too: it may be a late copy
     of what was erased, and nothing needs it.
     """
-    lines = {line.position: line for line in tree.journal}
-    for entry in entries:
-        event, line = entry.event, lines.get(entry.position)
-        if entry.position < (tree.space.reset or ""):
-            event = Event(blanked_id(event), Blanked.TYPE, event.tenant, event.space, None, None, Blanked())
-        elif line and event.data and (content := getattr(event.data, "content", None)):
-            may_keep = line.outcome == "applied" or not tree.space.scrub
-            kept = _surviving_content(tree, entry, content) if may_keep else None
+    return (scrub(tree, entry, line) for entry, line in with_journal_lines(tree, entries))
+
+
+def scrub(tree: Tree, entry: Entry, line: JournalLine | None) -> Entry:
+    """Returns an entry as `scrubbed` does. If nothing of it is erased, that is the same object."""
+    event = entry.event
+    if entry.position < (tree.space.reset or ""):
+        event = Event(blanked_id(event), Blanked.TYPE, event.tenant, event.space, None, None, Blanked())
+    elif line and event.data and (content := getattr(event.data, "content", None)):
+        may_keep = line.outcome == "applied" or not tree.space.scrub
+        kept = _surviving_content(tree, entry, content) if may_keep else None
+        if kept is not content:
             event = replace(event, data=event.data.model_copy(update={"content": kept}))
-        yield entry if event == entry.event else replace(entry, event=event)
+    return entry if event is entry.event or event == entry.event else replace(entry, event=event)
 
 
 def _surviving_content(tree: Tree, entry: Entry, content: Model) -> Model | None:

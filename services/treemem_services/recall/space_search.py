@@ -102,7 +102,7 @@ class SpaceSearch:
             self._cosines.refine(np.append(best, layout.row_at[layout.is_sampled]))
 
     def _best_rows(self, lexical: LexicalScores, eligible: Array, count: int) -> Array:
-        """Returns the rows of the excerpt's best places. Any match comes before a place that is only noise."""
+        """Returns the rows of the excerpt's best places. Any match comes before one that is only noise."""
         layout = self._cached.index.layout
         scores = score(self._cached.index, self._query, lexical, self._similarity(), self._is_tuned)
         total = scores.total()

@@ -1,16 +1,19 @@
 """Exports a space's history as JSON Lines."""
 
-from bisect import bisect_right
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
+from operator import attrgetter
 from typing import NamedTuple
 
+import numpy as np
 import orjson
 
 from treemem_core.attachments import surviving_hashes
+from treemem_core.projections.spilling import SpillingList
 from treemem_core.runtime import Runtime
-from treemem_core.tree.erasure import scrubbed
+from treemem_core.tree.erasure import scrub, with_journal_lines
 from treemem_core.tree.importing import positions_in
 from treemem_core.tree.state import Tree
 from treemem_events.blobs import SpaceBlobs
@@ -26,7 +29,7 @@ from treemem_schemas.api import (
 )
 from treemem_schemas.errors import Conflict
 from treemem_schemas.events import Entry
-from treemem_schemas.position import Position
+from treemem_schemas.position import PADDED_CHARS, Position
 
 
 class StoredAttachment(NamedTuple):
@@ -42,7 +45,7 @@ class StoredAttachment(NamedTuple):
         return orjson.dumps({"sha256": self.sha256, "base64": base64}) + b"\n"
 
 
-def stored_attachments(runtime: Runtime, tree: Tree, entries: list[Entry]) -> list[StoredAttachment]:
+def stored_attachments(runtime: Runtime, tree: Tree, entries: Sequence[Entry]) -> list[StoredAttachment]:
     """Lists the attachments that a space's nodes refer to, and whose bytes the store has."""
     if not (runtime.settings.archive and (hashes := surviving_hashes(tree, entries))):
         return []
@@ -52,7 +55,7 @@ def stored_attachments(runtime: Runtime, tree: Tree, entries: list[Entry]) -> li
 
 
 def as_history(
-    tree: Tree, entries: list[Entry], now: datetime, attachments: Sequence[StoredAttachment] = ()
+    tree: Tree, entries: Sequence[Entry], now: datetime, attachments: Sequence[StoredAttachment] = ()
 ) -> Iterator[bytes]:
     """Yields a header, a line for each attachment, then a line for each event, without erased content.
 
@@ -61,22 +64,27 @@ def as_history(
     Positions differ in the log that imports the file. So for each position in an event, its line's `refers`
     gives the id of an event, by which the importer finds the new position.
     """
-    journal = {line.position: line for line in tree.journal}
-    since_reset = [entry for entry in entries if entry.position >= (tree.space.reset or "")]
-    importable = [
-        entry for entry in since_reset if is_importable(entry.event, journal[entry.position].outcome)
-    ]
-    positions = [entry.position for entry in importable]
+    since_reset = entries[bisect_left(entries, tree.space.reset or "", key=attrgetter("position")) :]
+    # The position and the id of each importable event.
+    importable = SpillingList(
+        (entry.position, entry.event.id)
+        for entry, line in with_journal_lines(tree, since_reset)
+        if line and is_importable(entry.event, line.outcome)
+    )
+    positions = np.fromiter((position for position, _ in importable), f"S{PADDED_CHARS}", len(importable))
 
     def last_importable_id(position: Position, before: Position) -> str | None:
         """Returns the id of the last importable event at or before `position`, and before `before`."""
-        count = min(bisect_right(positions, position), bisect_right(positions, before) - 1)
-        return importable[count - 1].event.id if count else None
+        count = min(
+            np.searchsorted(positions, position.encode(), "right"),
+            np.searchsorted(positions, before.encode()),
+        )
+        return importable[int(count) - 1][1] if count else None
 
     header = HistoryHeader(
         format=HISTORY_FORMAT,
         version=FORMAT_VERSION,
-        id=ids.derive("history", *(entry.event.id for entry in importable)),
+        id=ids.derive_from("history", (event_id for _, event_id in importable)),
         tenant=tree.space.tenant,
         space=tree.space.name,
         exported_at=now,
@@ -87,8 +95,10 @@ def as_history(
         header = HistoryHeaderWithAttachments.model_validate(header.model_dump() | added)
     yield header.model_dump_json().encode() + b"\n"
     yield from (attachment.as_line() for attachment in attachments)
-    for entry in scrubbed(tree, since_reset):
-        line, data = journal[entry.position], entry.event.data
+    for written, line in with_journal_lines(tree, since_reset):
+        assert line, "a space that is not parked has a line for each event"
+        entry = scrub(tree, written, line)
+        data = entry.event.data
         referred = sorted(positions_in(data)) if data and is_importable(entry.event, line.outcome) else []
         fields = {
             "position": entry.position,

@@ -8,7 +8,7 @@ from treemem_core.runtime import Runtime
 from treemem_core.store import checkpoints, upkeep, vectors
 from treemem_core.store.checkpoints import Checkpoint
 from treemem_core.store.upkeep import Scrub
-from treemem_core.tree.erasure import scrubbed
+from treemem_core.tree import erasure
 from treemem_events.codec.json import serialise
 from treemem_events.routing import partition_of
 from treemem_schemas.errors import Halted
@@ -61,15 +61,18 @@ def _copy(
 def _scrub(runtime: Runtime, checkpoint: Checkpoint, archived_to: int, scrub: Scrub) -> None:
     """Rewrites the segments, of every epoch, that hold a space's erased text."""
     space_log = SpaceLog(runtime.reader, checkpoint.epoch, scrub.tenant, scrub.space)
-    entries = space_log.read_to(archived_to).entries
-    pairs = zip(entries, scrubbed(runtime.tree_projection.refold(space_log), entries), strict=True)
-    blanked = {new.position: serialise(new.event) for old, new in pairs if new is not old}
-    key = stream_key(scrub.tenant, scrub.space).encode()
+    tree = runtime.tree_projection.refold(space_log.read_to(archived_to), outcomes_only=True)
+    lines = erasure.with_journal_lines(tree, space_log.entries)
+    changed = (new for old, line in lines if (new := erasure.scrub(tree, old, line)) is not old)
+    pending, key = next(changed, None), stream_key(scrub.tenant, scrub.space).encode()
     for epoch in [*runtime.reader.earlier_epochs(checkpoint.epoch), checkpoint.epoch]:
-        offsets = [position.offset for position in blanked if position.epoch == epoch.number]
         with locked_manifest(runtime, epoch, partition_of(key, epoch.partitions)) as manifest:
             for segment in list(manifest.segments):
-                if any(segment.start <= offset < segment.end for offset in offsets):
+                blanked, end = {}, (epoch.number, segment.end)
+                while pending and (pending.position.epoch, pending.position.offset) < end:
+                    blanked[pending.position] = serialise(pending.event)
+                    pending = next(changed, None)
+                if blanked:
                     records = [
                         r._replace(value=blanked.get(r.position, r.value)) for r in manifest.read(segment)
                     ]

@@ -15,8 +15,9 @@ from treemem_schemas.errors import Halted, Unavailable
 if TYPE_CHECKING:
     from treemem_events.archive.manifest import ArchiveManifest
 
-SEGMENT_BYTES = 24 * 2**20
-SMALL_SEGMENT_BYTES = 8 * 2**20
+SEGMENT_BYTES = 8 * 2**20
+"""Writing a segment takes about ten times its size in memory."""
+SMALL_SEGMENT_BYTES = 4 * 2**20
 """A last segment below this size is rewritten with the next records, so that small ones never pile up."""
 _LOCK_SECONDS = 60
 

@@ -15,7 +15,6 @@ from treemem_core.projections.replay import SpaceLog, refills
 from treemem_core.projections.verify import await_fold
 from treemem_core.runtime import Runtime
 from treemem_core.store import upkeep
-from treemem_core.tree.upkeep_plan import plan_upkeep
 from treemem_events.codec import encode
 from treemem_schemas.errors import TreememError, Unavailable
 from treemem_schemas.events import Tended
@@ -23,6 +22,9 @@ from treemem_schemas.position import Position
 from treemem_workers.jobs.archive import archive, sweep_vectors
 from treemem_workers.jobs.consolidate import consolidate_space
 from treemem_workers.jobs.llm_extractor import ask_in_upkeep
+
+# A run makes at most this many plans for a space, and leaves the rest to the next.
+_MAX_PLANS = 4
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +66,7 @@ def run(runtime: Runtime, partition: int, thorough: bool, repair: bool = False) 
     # Each step is tried by itself, so a space that consolidation fails on is still kept within its limits.
     steps = (
         partial(consolidate_space, runtime, partition),
-        partial(_maintain_space, runtime, safe_before=safe_before),
+        partial(_maintain_space, runtime, partition, safe_before=safe_before),
     )
     for (tenant, space), step in product(spaces, steps):
         try:
@@ -94,25 +96,29 @@ def _is_first_in_database(runtime: Runtime, partition: int) -> bool:
     return partition in runtime.placement().by_database().get(runtime.database_name, [])[:1]
 
 
-def _maintain_space(runtime: Runtime, tenant: str, space: str, safe_before: str) -> Counter[str]:
-    """Appends the events of one space's upkeep. Only nodes from before `safe_before`, which are archived, may
-    be purged.
+def _maintain_space(
+    runtime: Runtime, partition: int, tenant: str, space: str, safe_before: str
+) -> Counter[str]:
+    """Appends the events of one space's upkeep, and returns counts of them.
+
+    Only nodes from before `safe_before`, which are archived, may be purged.
     """
     policy, limits, counts = runtime.policies.current(tenant, space), runtime.settings.limits, Counter[str]()
     reader = ExtractionReader(runtime.database, tenant, space)
-    plan = plan_upkeep(*reader.outline(), policy, datetime.now(UTC), safe_before)
     by_llm = runtime.settings.extraction.by_llm
     summariser = partial(ask_in_upkeep, runtime, tenant, SUMMARY_INSTRUCTIONS) if by_llm else None
-    for event in upkeep_events(reader, plan, summariser):
-        runtime.writer.append([encode(event, limits)])
-        if isinstance(data := event.data, Tended):
-            counts.update(archived=len(data.archived), purged=len(data.purged), summaries=len(data.drawn))
-    # A purged node can become active without its content: when its summary is erased, say.
-    if without_content := [
-        node for node in plan.tree.nodes.values() if node.purged and node.status in ("active", "superseded")
-    ]:
+    for _ in range(_MAX_PLANS):
+        plan = reader.plan_upkeep(policy, datetime.now(UTC), safe_before)
+        for event in upkeep_events(reader, plan, summariser):
+            runtime.writer.append([encode(event, limits)])
+            if isinstance(data := event.data, Tended):
+                counts.update(archived=len(data.archived), purged=len(data.purged), summaries=len(data.drawn))
+        if not plan.is_cut_short:
+            break
+        await_fold(runtime, runtime.tree_projection.checkpoint(partition))
+    if plan.refill:
         space_log = SpaceLog(runtime.reader, runtime.reader.require_epoch(), tenant, space).read_to()
         runtime.writer.append(
-            [encode(event, limits) for event in refills(space_log, without_content, restores=False)]
+            [encode(event, limits) for event in refills(space_log, plan.refill, restores=False)]
         )
     return counts

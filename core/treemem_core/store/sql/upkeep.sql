@@ -43,12 +43,10 @@ WHERE space_id = %(space)s AND id = node AND (below IS NULL OR below = 0 OR vers
 DELETE FROM snapshots WHERE space_id = %(space)s AND task = %(task)s AND position < %(before)s
 
 -- name: nodes_for_upkeep
-SELECT {columns} FROM nodes
-WHERE space_id = %(space)s AND status <> 'erased' AND (purged IS NULL OR status IN ('active', 'superseded'))
-ORDER BY {order}
-
--- name: content_sizes
-SELECT id, octet_length(content) FROM nodes WHERE space_id = %(space)s AND content IS NOT NULL
+SELECT coalesce(octet_length(content), 0), {columns} FROM nodes
+WHERE space_id = %(space)s AND created_position >= %(position)s AND (created_position, id) > (%(position)s, %(id)s)
+  AND status <> 'erased' AND (purged IS NULL OR status IN ('active', 'superseded'))
+ORDER BY created_position, id LIMIT %(rows)s
 
 -- name: spaces_due
 -- Tenants take turns. The hour of margin allows for a difference between the broker's clock and Postgres's.

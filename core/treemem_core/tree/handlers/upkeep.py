@@ -4,8 +4,8 @@ from treemem_core.tree.branches import task_id
 from treemem_core.tree.draft import Draft
 from treemem_core.tree.handlers.extractions import add_nodes_and_repeats
 from treemem_core.tree.handlers.registry import handles
+from treemem_core.tree.protection import Protection
 from treemem_core.tree.state import Change, ClearHistory, DropSnapshots, Tree
-from treemem_core.tree.upkeep_plan import Protection
 from treemem_schemas.errors import Conflict, InvalidInput
 from treemem_schemas.events import Entry, Tended
 

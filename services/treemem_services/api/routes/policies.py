@@ -4,8 +4,9 @@ import asyncio
 from datetime import UTC, datetime
 
 from treemem_core.extraction.postgres_reader import ExtractionReader
+from treemem_core.store import upkeep
 from treemem_core.store.database import Database
-from treemem_core.tree.upkeep_plan import plan_upkeep
+from treemem_core.store.tables import space_id
 from treemem_core.tree.views import TreeView
 from treemem_events.codec.masking import mask
 from treemem_schemas.api import Doomed, PolicyChange, Read, SetPolicy
@@ -47,8 +48,11 @@ async def set_policy(request: SetPolicy, ctx: Ctx) -> PolicyChange:
 def _dry_run(database: Database, tenant: str, space: str, policy: Policy) -> PolicyChange:
     """Plans upkeep under `policy` without running it, and lists the nodes that it would archive."""
     reader = ExtractionReader(database, tenant, space)
-    plan = plan_upkeep(*reader.outline(), policy, datetime.now(UTC), "")
+    plan = reader.plan_upkeep(policy, datetime.now(UTC), "")
     view, reasons = TreeView(plan.tree), plan.archive
-    nodes = reader.nodes(list(reasons)[:_MAX_DRY_RUN_NODES], as_written=True)
+    node_ids = list(reasons)[:_MAX_DRY_RUN_NODES]
+    with database.read() as connection:
+        plan.tree.usage = upkeep.usage_of(connection, space_id(tenant, space), node_ids)
+    nodes = reader.nodes(node_ids, as_written=True)
     would_archive = [Doomed(node=view.node(node), reason=reasons[node.id]) for node in nodes]
     return PolicyChange(policy=policy, would_archive=would_archive)

@@ -35,7 +35,8 @@ def export(request: Export, ctx: Ctx) -> StreamingResponse:
     space_log = read_log(ctx.runtime, ctx.tenant, request.space)
     if not space_log.entries:
         raise NotFound(f"there is no space {request.space!r}")
-    tree, now = space_log.tree(), datetime.now(UTC)
+    tree = space_log.outcomes() if request.format == "history" else space_log.tree()
+    now = datetime.now(UTC)
     require_unparked(tree.space)
     tree.policy = ctx.runtime.policies.current(ctx.tenant, request.space)
     ctx.append(audit_event)
