@@ -1,4 +1,4 @@
-"""Measures treemem against its peers, against the machine's limits, and as it grows.
+"""Measures treemem against its peers, its first release and the machine's limits, and as it grows.
 
 It starts a local stack of its own, and deletes it afterwards. docs/performance.md has the method.
 """
@@ -17,17 +17,21 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from peers.comparison import compare
-from speed import growth, limits, plots, report, watchers
+from speed import baseline, growth, huge_space, limits, plots, report, watchers
 from speed.rig import COMMAND
 from speed.workload import Workload
 
-PARTS: dict[str, Callable[[Path | None, float], Any]] = {
-    "limits": lambda data, scale: limits.measure(Workload(data), scale),
-    "peers": lambda data, _: compare(data),  # after the limits, so that Kafka's JVM has warmed up
-    "many_spaces": lambda data, scale: growth.many_spaces(Workload(data), scale),
-    "one_space": lambda data, scale: growth.one_space(Workload(data), scale),
-    "watchers": lambda _, scale: watchers.measure(scale),
+PARTS: dict[str, Callable[[Path | None, float, dict[str, Any]], Any]] = {
+    "limits": lambda data, scale, old: limits.measure(
+        Workload(data), scale, old.get("limits", {}).get("fold")
+    ),
+    "peers": lambda data, *_: compare(data),  # after the limits, so that Kafka's JVM has warmed up
+    "many_spaces": lambda data, scale, _: growth.many_spaces(Workload(data), scale),
+    "one_space": lambda data, scale, _: growth.one_space(Workload(data), scale),
+    "huge_space": lambda data, scale, _: huge_space.measure(Workload(data), scale),
+    "watchers": lambda _, scale, __: watchers.measure(scale),
 }
+"""Each takes the data, the scale, and the figures of release 0.1.0 if those were measured."""
 _KEPT_SETTINGS = ("TREEMEM_CACHE_DIR", "TREEMEM_EMBEDDER", "TREEMEM_EXTRACT_BY")
 
 
@@ -51,7 +55,7 @@ def main() -> int:
     """Runs the chosen parts, and prints and saves their figures. Returns 1 if one of the peers failed."""
     parser = ArgumentParser("make bench", description=__doc__)
     parser.add_argument("--data", type=Path, help="LoCoMo, as a file or a folder; without it, made-up text")
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=[*PARTS])
+    parser.add_argument("--parts", nargs="+", choices=["baseline", *PARTS], default=["baseline", *PARTS])
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies all sizes but the peers' (1)")
     parser.add_argument(
         "--out", type=Path, default=Path("bench/results"), help="the folder for the figures and the plot"
@@ -64,12 +68,19 @@ def main() -> int:
     arguments.out.mkdir(parents=True, exist_ok=True)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     figures: dict[str, Any] = {}
+    parts = [part for part in arguments.parts if part != "baseline"]
+    if "baseline" in arguments.parts:
+        if not (compared := [part for part in parts if part in baseline.PARTS]):
+            parser.error(f"the part baseline needs one of these beside it: {', '.join(baseline.PARTS)}")
+        figures["baseline"] = baseline.measure(compared, arguments.data, arguments.scale)
     with local_stack():
-        for part in arguments.parts:
+        for part in parts:
             print(f"Measuring: {part}", file=sys.stderr)
-            figures[part] = PARTS[part](arguments.data, arguments.scale)
+            figures[part] = PARTS[part](arguments.data, arguments.scale, figures.get("baseline", {}))
             (arguments.out / "figures.json").write_text(json.dumps(figures, indent=2))
             print(report.PARTS[part](figures[part]), end="\n\n", flush=True)
+    if "baseline" in figures:
+        print(report.beside_baseline(figures, figures["baseline"]), end="\n\n")
     if figures.keys() >= {"many_spaces", "one_space"}:
         plots.growth(figures["many_spaces"], figures["one_space"], arguments.out / "growth.png")
     print(f"The figures are in {arguments.out}.", file=sys.stderr)

@@ -1,5 +1,6 @@
 """Measures how speed and memory change when there is ten times as much data."""
 
+import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,8 +14,11 @@ from speed.rig import Rig, RoleProcess, open_rig, percentiles_ms, timed, wait_un
 from speed.vectors import Vectors
 from speed.workload import TASK, Workload, Write
 from treemem import Memory
+from treemem_core.runtime import Runtime
 from treemem_core.search import matrix
+from treemem_core.search.cached_index import CachedIndex
 from treemem_core.store import search
+from treemem_core.store.search_blocks import DUE_PASSAGES
 from treemem_core.store.tables import space_id
 from treemem_schemas.api.search import Recall
 from treemem_schemas.fields import DEFAULT_TENANT
@@ -38,10 +42,10 @@ def many_spaces(workload: Workload, scale: float) -> list[dict[str, Any]]:
     with open_rig() as rig:
         vectors = Vectors(rig, workload)
         for factor in (1, 10):
-            writes = _append(workload, 8 * events, range(spaces, 10 * spaces)) if factor > 1 else []
+            writes = append(workload, 8 * events, range(spaces, 10 * spaces)) if factor > 1 else []
             if writes:
                 rig.drain(workers=2)
-            writes += _append(workload, events, range(factor * spaces))
+            writes += append(workload, events, range(factor * spaces))
             fold, fold_megabytes = rig.drain()
             vectors.store(rig, writes)
             rebuild, rebuild_megabytes = rig.rebuild(jobs=2)
@@ -50,9 +54,9 @@ def many_spaces(workload: Workload, scale: float) -> list[dict[str, Any]]:
             figures["megabytes"] = {
                 "fold": fold_megabytes,
                 "rebuild": rebuild_megabytes,
-                "upkeep": _archive(rig),
+                "upkeep": run_upkeep(rig)[0],
             }
-            with _serving(rig) as (memory, roles):
+            with serving(rig) as (memory, roles):
                 figures |= _reads(
                     workload, memory, range(0, factor * spaces, max(1, factor * spaces // _SAMPLED_SPACES))
                 )
@@ -71,37 +75,31 @@ def one_space(workload: Workload, scale: float) -> list[dict[str, Any]]:
     with open_rig() as rig:
         vectors = Vectors(rig, workload)
         for earlier in (0, 8 * events):
-            writes = _append(workload, earlier, range(1))
+            writes = append(workload, earlier, range(1))
             if writes:
                 rig.drain()
-            writes += _append(workload, events, range(1))
+            writes += append(workload, events, range(1))
             fold, _ = rig.drain()
             vectors.store(rig, writes)
             ((nodes,),) = rig.sql("SELECT count(*) FROM nodes WHERE layer <> 'branch'")
-            with _serving(rig) as (memory, roles):
-                memory.space("empty").remember("The model is loaded").wait()
-                memory.space("empty").recall("model")
+            with serving(rig) as (memory, roles):
+                figures = {"nodes": nodes, "fold": fold, "first_recall_ms": first_recall_ms(memory)}
                 space = memory.space("user-0")
-                figures = {
-                    "nodes": nodes,
-                    "fold": fold,
-                    "first_recall_ms": 1000 * timed(space.recall, "first"),
-                }
                 figures["recall"] = percentiles_ms([timed(space.recall, query) for query in queries])
                 space.settle()
-                figures["of_exact_top_10"] = _share_of_exact_top_10(rig, space, queries)
+                figures["of_exact_top_10"] = share_of_exact_top_10(rig, space, queries)
                 after = [
                     space.observe(query, "new", extract=False).wait() and timed(space.recall, query)
                     for query in queries[:50]
                 ]
                 figures["recall_after_a_write"] = percentiles_ms(after)
                 workers = {"API": roles[0].megabytes, "fold and embed": roles[1].megabytes}
-            figures["megabytes"] = workers | {"upkeep": _archive(rig)}
+            figures["megabytes"] = workers | {"upkeep": run_upkeep(rig)[0]}
             results.append(figures)
     return results
 
 
-def _append(workload: Workload, count: int, spaces: range) -> list[Write]:
+def append(workload: Workload, count: int, spaces: range) -> list[Write]:
     """Appends `count` new writes to the log, and returns them."""
     writes = list(workload.writes(count, spaces))
     with Memory("bench") as memory:
@@ -110,7 +108,7 @@ def _append(workload: Workload, count: int, spaces: range) -> list[Write]:
 
 
 @contextmanager
-def _serving(rig: Rig) -> Iterator[tuple[Memory, list[RoleProcess]]]:
+def serving(rig: Rig) -> Iterator[tuple[Memory, list[RoleProcess]]]:
     """Runs the API, a worker and the dispatcher. Yields a client and those roles once Postgres is idle."""
     with (
         rig.role("api", "--port", "0") as api,
@@ -118,21 +116,31 @@ def _serving(rig: Rig) -> Iterator[tuple[Memory, list[RoleProcess]]]:
         rig.role("dispatcher") as dispatcher,
         Memory("bench", url=api.ready()["url"], timeout=120) as memory,
     ):
+        unpacked = f"SELECT 1 FROM pack_queue WHERE passages >= {DUE_PASSAGES}"
+        wait_until(lambda: not rig.sql(unpacked), 900, "packing")
         busy = "SELECT 1 FROM pg_stat_activity WHERE state = 'active' AND pid <> pg_backend_pid()"
         wait_until(lambda: not rig.sql(busy), 300, "Postgres's own work")
         yield memory, [api, worker, dispatcher]
 
 
-def _archive(rig: Rig) -> float:
-    """Lets upkeep run once on every partition, and returns its worker's peak megabytes."""
+def first_recall_ms(memory: Memory) -> float:
+    """Times an API's first recall of the large space, once it has loaded its model."""
+    memory.space("empty").remember("The model is loaded").wait()
+    memory.space("empty").recall("model")
+    return 1000 * timed(memory.space("user-0").recall, "first")
+
+
+def run_upkeep(rig: Rig) -> tuple[float, float]:
+    """Lets upkeep run once on every partition, and returns the peak megabytes of it and of the fold."""
     ends = rig.end_offsets()
-    rig.sql("UPDATE archives SET ran_at = now() - interval '1 day'")
-    with rig.worker("upkeep") as worker, rig.worker("fold"), rig.role("dispatcher"):
+    with rig.worker("upkeep") as worker, rig.worker("fold") as fold, rig.role("dispatcher"):
+        wait_until(lambda: rig.folded() >= sum(ends), 60 + sum(ends) / 200, "the fold")
+        rig.sql("UPDATE archives SET ran_at = now() - interval '1 day'")
         due = "SELECT 1 FROM archives WHERE ran_at < now() - interval '12 hours'"
         wait_until(lambda: not rig.sql(due), 60 + sum(ends) / 200, "upkeep")
     if (done := rig.sql("SELECT sum(archived_to) FROM archives")[0][0]) < sum(ends):
         raise RuntimeError(f"upkeep archived {done} of {sum(ends)} events: {worker.log_lines[-1]}")
-    return worker.megabytes
+    return worker.megabytes, fold.megabytes
 
 
 def _reads(workload: Workload, memory: Memory, sample: range) -> dict[str, Any]:
@@ -169,12 +177,18 @@ def _idle_cores(roles: list[RoleProcess], seconds: float) -> float:
     return (cpu_seconds() - before) / (time.monotonic() - started)
 
 
-def _share_of_exact_top_10(rig: Rig, space: Memory, queries: list[str]) -> float:
-    """Returns the share of the exact top 10, by unquantised vectors, that `recall` also returns."""
+def share_of_exact_top_10(rig: Rig, space: Memory, queries: list[str]) -> float:
+    """Returns the share of the exact top 10, by all passages and unquantised vectors, that `recall` also returns."""
     with rig.runtime.database.read() as connection:
         seen = {"user-0": search.version(connection, space_id(DEFAULT_TENANT, "user-0"))}
-    service, shared, total = RecallService(rig.runtime), 0, 0
-    with mock.patch.object(matrix, "QUANTISED_FROM_ROWS", 2**62):
+    shared, total = 0, 0
+    with (
+        mock.patch.dict(os.environ, TREEMEM_INDEX_MEGABYTES="100000"),
+        mock.patch.object(matrix, "QUANTISED_FROM_ROWS", 2**62),
+        mock.patch.object(CachedIndex, "_packed_capacity", return_value=0),
+        Runtime() as runtime,
+    ):
+        service = RecallService(runtime)
         for query in queries:
             exact = service.recall(
                 service.begin(DEFAULT_TENANT, Recall(space="user-0", query=query)), seen

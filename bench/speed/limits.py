@@ -17,8 +17,11 @@ _ROUNDS = 3
 _READS = 300
 
 
-def measure(workload: Workload, scale: float) -> dict[str, Any]:
-    """Returns the figures for appends, the fold, a rebuild, reads, and the time until a write is readable."""
+def measure(workload: Workload, scale: float, top_rate: float | None = None) -> dict[str, Any]:
+    """Returns the figures for appends, the fold, a rebuild, reads, and the time until a write is readable.
+
+    The last is measured under shares of `top_rate`, or else of the rate of one worker's fold and search.
+    """
     events, seconds = int(EVENTS * scale), max(2.0, PROBE_SECONDS * scale)
     figures: dict[str, Any] = {"events": events, **_appends(workload, events // _ROUNDS)}
     with open_rig() as rig:
@@ -39,14 +42,16 @@ def measure(workload: Workload, scale: float) -> dict[str, Any]:
         rig.sql("TRUNCATE extract_queue")
         with (
             rig.role("api", "--port", "0") as api,
-            rig.worker("fold"),
+            rig.worker("fold", "--no-projections"),  # these two are how `treemem up` runs them
+            rig.worker("search"),
             rig.role("dispatcher"),
             Memory("bench", url=api.ready()["url"], timeout=120) as memory,
         ):
             figures |= _reads(workload, memory)
             figures["freshness"] = {"at rest": freshness.probe(memory, seconds / 2)}
             for share in (0.1, 0.5):
-                with freshness.background_load(workload, rate := share * figures["fold"], seconds, SPACES):
+                rate = share * (top_rate or figures["fold"])
+                with freshness.background_load(workload, rate, seconds, SPACES):
                     figures["freshness"][f"at {rate:,.0f} events/s"] = freshness.probe(memory, seconds)
     return figures
 

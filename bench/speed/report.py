@@ -85,6 +85,49 @@ def one_space(sizes: list[Figures]) -> str:
     )
 
 
+def huge_space(figures: Figures) -> str:
+    """Returns the table for a space of a million nodes."""
+    rows = [
+        ["`recall`, median / p95 ms", "{median_ms:.0f} / {p95_ms:.0f}".format(**figures["recall"])],
+        ["the first `recall`, ms", f"{figures['first_recall_ms']:,.0f}"],
+        ["% of the exact top 10", f"{100 * figures['of_exact_top_10']:.1f}"],
+        *([f"largest process of {role}, MB", f"{size:,.0f}"] for role, size in figures["megabytes"].items()),
+    ]
+    return table(["", f"{figures['nodes']:,} nodes"], rows)
+
+
+def beside_baseline(today: Figures, old: Figures) -> str:
+    """Returns the table that sets today's figures beside those of 0.1.0, whose fold did search's work too."""
+    pairs: dict[str, tuple[float, ...]] = {}
+    if "limits" in old:
+        then, now = old["limits"], today["limits"]
+        load = list(now["freshness"])[-1]
+        pairs |= {
+            "the fold alone, one worker, events/s": (then["fold"], now["tree"]),
+            "until all is found by its words, events/s": (then["fold"], now["fold"]),
+            "rebuild in one process, events/s": (then["rebuild"], now["rebuild"]),
+            f"write until readable {load}, p95 ms": tuple(
+                one["freshness"][load]["readable"]["p95_ms"] for one in (then, now)
+            ),
+        }
+    if "many_spaces" in old:
+        sizes = old["many_spaces"], today["many_spaces"]
+        pairs["the fold's slowdown at ten times the events"] = tuple(
+            small["fold"] / large["fold"] for small, large in sizes
+        )
+    if "one_space" in old:
+        then, now = old["one_space"][-1], today["one_space"][-1]
+        pairs |= {
+            f"first `recall` in {now['nodes']:,} nodes, ms": (
+                then["first_recall_ms"],
+                now["first_recall_ms"],
+            ),
+            "`recall` there, median ms": (then["recall"]["median_ms"], now["recall"]["median_ms"]),
+            "largest process of upkeep there, MB": (then["megabytes"]["upkeep"], now["megabytes"]["upkeep"]),
+        }
+    return _growth_table(["0.1.0", "today"], {name: list(pair) for name, pair in pairs.items()})
+
+
 def watchers(figures: Figures) -> str:
     """Returns the table of what watchers cost."""
     count = f"{figures['watchers']:,}"
@@ -103,7 +146,7 @@ def _medians(sizes: list[Figures], name: str) -> list[float]:
 
 
 def _growth_table(sizes: list[str], measures: dict[str, list[float]]) -> str:
-    """Returns a table of each measure at the small and the large size, with their ratio."""
+    """Returns a table of two values of each measure, with their ratio."""
     rows = [
         [name, *(f"{value:,.{int(value < 100)}f}" for value in (small, large)), f"{large / small:.2f}"]
         for name, (small, large) in measures.items()
@@ -116,5 +159,6 @@ PARTS: dict[str, Callable[[Any], str]] = {
     "limits": limits,
     "many_spaces": many_spaces,
     "one_space": one_space,
+    "huge_space": huge_space,
     "watchers": watchers,
 }

@@ -129,7 +129,8 @@ class Rig:
     def drain(self, workers: int = 1, tree_only: bool = False) -> tuple[float, float]:
         """Starts workers that fold the rest of the log and, unless `tree_only`, index it for search.
 
-        Returns their events a second and their peak megabytes.
+        Returns their events a second and their peak megabytes. The workers derive the graph meanwhile, and
+        the rest of it afterwards, which is not timed.
         """
         start, end = self.folded(), sum(self.end_offsets())
         options = ["--no-projections"] if tree_only else []
@@ -137,13 +138,16 @@ class Rig:
             fleet = [running.enter_context(self.worker("fold", *options)) for _ in range(workers)]
             running.enter_context(self.role("dispatcher"))
             started = time.perf_counter()
-            wait_until(lambda: self.folded() >= end, 60 + (end - start) / 200, "the fold")
-            if not tree_only:
-                pending = "SELECT 1 FROM projection_queue LIMIT 1"
-                wait_until(lambda: not self.sql(pending), 60 + (end - start) / 200, "search")
-            return (end - start) / (time.perf_counter() - started), max(
-                process.megabytes for process in fleet
+            seconds, pending = 60 + (end - start) / 200, "SELECT 1 FROM projection_queue"
+            wait_until(lambda: self.folded() >= end, seconds, "the fold")
+            wait_until(
+                lambda: tree_only or not self.sql(f"{pending} WHERE projection = 'search' LIMIT 1"),
+                seconds,
+                "search",
             )
+            rate = (end - start) / (time.perf_counter() - started)
+            wait_until(lambda: tree_only or not self.sql(f"{pending} LIMIT 1"), seconds, "the graph")
+            return rate, max(process.megabytes for process in fleet)
 
     def rebuild(self, jobs: int) -> tuple[float, float]:
         """Runs `treemem rebuild`. Returns its events a second, start-up included, and peak megabytes."""
