@@ -44,6 +44,12 @@ def to_day(moment: datetime) -> float:
     return _UNIX_EPOCH.toordinal() + moment.timestamp() / 86400
 
 
+def to_days(microseconds: Array) -> Array:
+    """Does what `to_day` does, for moments that `to_microseconds` gave."""
+    days: Array = _UNIX_EPOCH.toordinal() + microseconds / 1e6 / 86400
+    return days
+
+
 def to_microseconds(moment: datetime) -> int:
     """Returns a moment as exact Unix time."""
     return (moment - _UNIX_EPOCH) // timedelta(microseconds=1)

@@ -7,14 +7,16 @@ from cachetools import LRUCache
 
 from treemem_core.search.blocks import PASSAGE_TYPE, Block
 from treemem_core.search.document import Passage, SearchDocument
-from treemem_core.search.index import CODE_COLUMNS, ROW_TYPE, Index, NodeLinks, NodeVersion
+from treemem_core.search.index import CODE_COLUMNS, ROW_TYPE, Index, NodeLinks, NodeVersion, to_days
 from treemem_core.search.layout import Array, Excerpt, Layout, RowOrder, Rows, shifted, sorted_live_rows
 from treemem_core.search.name_links import MAX_MENTIONS
 from treemem_core.search.packed_arrays import GrowingArray, PackedNodes, PackedPostings
 from treemem_core.search.scoring import Scores, constant_features
 
 _SAMPLED_ROWS = 128
-_SCORED_AT_ONCE = 50_000
+# Settling takes more memory for a moment than the rows do, so a huge space is settled a part at a time.
+_MAX_UNSETTLED_ROWS = 150_000
+_SCORED_AT_ONCE = 20_000
 _CACHED_PASSAGES = 5000
 # Each write since the index was loaded adds a block of a few rows, and every look-up searches all blocks.
 _MAX_SMALL_BLOCKS = 1000
@@ -32,11 +34,16 @@ class AllRows(Layout):
         self._by_place, self.size = columns, len(columns["live"])
         self.place_of = self.row_at = np.where(columns["live"], np.arange(self.size, dtype=np.int32), -1)
 
+    def __getitem__(self, column: str) -> Array:
+        return to_days(self["at"]) if column == "day" else self._by_place[column]
+
 
 class _Excerpt(Layout):
-    """Gives each column in its usual type, however narrowly the index stores it."""
+    """Gives each column in its usual type, however narrowly the index stores it, if at all."""
 
     def _take(self, column: str) -> Array:
+        if column == "day":
+            return to_days(self["at"])
         return super()._take(column).astype(ROW_TYPE[column], copy=False)
 
 
@@ -60,6 +67,7 @@ class PackedIndex(Index):
         self._growing_columns = {
             name: GrowingArray(np.uint8 if name in _COUNT_COLUMNS else values.dtype, capacity)
             for name, values in self.columns.items()
+            if name != "day"
         }
         self._nodes, self._postings = PackedNodes(capacity), PackedPostings(capacity)
         self._passages, self._periods = GrowingArray(PASSAGE_TYPE, capacity), GrowingArray(np.int32, 0, 3)
@@ -121,6 +129,8 @@ class PackedIndex(Index):
             self._add_subject(subject)
         for field, values in names["comparables"].items():
             self.comparables[field] += [(first_row + row, value) for row, value in values]
+        if len(self._passages) > self.row_count + _MAX_UNSETTLED_ROWS:
+            self.settle()
 
     def settle(self) -> None:
         """Works out what depends on all blocks: the dead rows, the order, and the facts' turns."""
