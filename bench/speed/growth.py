@@ -178,7 +178,7 @@ def _idle_cores(roles: list[RoleProcess], seconds: float) -> float:
 
 
 def share_of_exact_top_10(rig: Rig, space: Memory, queries: list[str]) -> float:
-    """Returns the share of the exact top 10, by all passages and unquantised vectors, that `recall` also returns."""
+    """Returns how much `recall` finds of the top 10 by all passages and unquantised vectors."""
     with rig.runtime.database.read() as connection:
         seen = {"user-0": search.version(connection, space_id(DEFAULT_TENANT, "user-0"))}
     shared, total = 0, 0

@@ -12,7 +12,7 @@ from treemem_core.extraction import progress
 from treemem_core.extraction.episodes import updating
 from treemem_core.extraction.episodes.nodes import Allowance
 from treemem_core.extraction.upkeep import upkeep_events
-from treemem_core.tree.upkeep_plan import Plan
+from treemem_core.tree.upkeep_plan import Plan, Seen
 from treemem_schemas.ids import progress_id
 
 PARTS = [
@@ -50,8 +50,13 @@ def contents(memory, turns):
     return sorted((list(map(turns.index, n.sources)), n.text, n.entities, str(n.metadata)) for n in nodes)
 
 
+def plan_for(memory, **actions):
+    seen = {node.id: Seen(node.id, node.position, node.task) for node in memory.tree.nodes.values()}
+    return Plan(memory.tree, seen=seen, **actions)
+
+
 def archive(memory, node_ids):
-    for event in upkeep_events(memory.reader, Plan(memory.tree, archive=dict.fromkeys(node_ids, "light"))):
+    for event in upkeep_events(memory.reader, plan_for(memory, archive=dict.fromkeys(node_ids, "light"))):
         memory._append(event)
 
 
@@ -173,7 +178,7 @@ def test_an_episode_expires_with_its_first_turn_to_do_so(memory):
 
 def test_compaction_absorbs_no_episode(memory):
     write(memory, TWO_EPISODES)
-    plan = Plan(memory.tree, summarise=[("tasks/t", [node.id for node in episodes(memory)])])
+    plan = plan_for(memory, summarise=[("tasks/t", [node.id for node in episodes(memory)])])
 
     assert list(upkeep_events(memory.reader, plan)) == []
 
