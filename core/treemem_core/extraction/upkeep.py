@@ -1,7 +1,6 @@
 """Makes the events that carry out the plan of one space's upkeep."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from typing import Any
 
 from treemem_core.extraction.compaction import Summariser, summarise_nodes
@@ -15,14 +14,12 @@ from treemem_schemas.data import ExtractedContent, Origin
 from treemem_schemas.events import Event, Tended
 
 _MAX_NODES_PER_EVENT = 500
-_MAX_TRIMMED_HISTORIES = 10_000
 
 
 def upkeep_events(reader: Reader, plan: Plan, summariser: Summariser | None = None) -> Iterator[Event]:
     """Yields the events of a plan: summaries, archiving, purging, and the trimming of history.
 
-    No two of them change the same node, so if the fold rejects one, the others still apply. Trimming
-    that does not fit in one event is left for the next run.
+    No two of them change the same node, so if the fold rejects one, the others still apply.
     """
     tree = plan.tree
     for path, input_ids in plan.summarise:
@@ -51,8 +48,7 @@ def upkeep_events(reader: Reader, plan: Plan, summariser: Summariser | None = No
             yield _event(tree, [plan.seen[node_id] for node_id in chunk], **{action: chunk})
 
     if plan.old_versions or plan.old_snapshots:
-        old_versions = dict(islice(plan.old_versions.items(), _MAX_TRIMMED_HISTORIES))
-        yield _event(tree, [], old_versions=old_versions, old_snapshots=plan.old_snapshots)
+        yield _event(tree, [], old_versions=plan.old_versions, old_snapshots=plan.old_snapshots)
 
 
 def _event(tree: Tree, nodes: Sequence[NodeState | Seen], **changes: Any) -> Event:

@@ -70,7 +70,7 @@ class IndexCache:
         try:
             unpacked = packed.unpacked()
             with self._lock:
-                if self._indexes.get(key) is packed:
+                if unpacked and self._indexes.get(key) is packed:
                     self._indexes[key] = unpacked
         except Exception as error:
             packed.searches = 0

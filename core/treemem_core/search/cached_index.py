@@ -46,6 +46,7 @@ class CachedIndex:
         self._max_bytes = max_bytes
         self._generation, self._revision = "", 0
         self._capacity = 0
+        self._is_too_large = False  # for a `MemoryIndex`, as one has shown
         self._model = ""
         self._matrix: VectorMatrix | SignMatrix | None = None
         self._fully_embedded_by: str | None = None
@@ -63,19 +64,20 @@ class CachedIndex:
     @property
     def could_be_unpacked(self) -> bool:
         """Returns whether the index is packed, although a `MemoryIndex` would fit with room to grow."""
-        if not isinstance(self.index, PackedIndex):
+        if self._is_too_large or not isinstance(self.index, PackedIndex):
             return False
         rows, dimensions = self.index.live_count, self._matrix.dimensions if self._matrix else 0
         return 1.5 * (ROW_BYTES * rows + VectorMatrix.bytes_needed(rows, dimensions)) < self._max_bytes
 
-    def unpacked(self) -> "CachedIndex":
-        """Loads the space into a `MemoryIndex`, with its vectors. It is slow, and needs no lock."""
+    def unpacked(self) -> "CachedIndex | None":
+        """Loads the space into a `MemoryIndex`, or returns None if that is too large. It needs no lock."""
         other = CachedIndex(self.database, self._tenant, self._space, self._with_past, self._max_bytes)
         with self.database.read() as connection:
             other._load(connection, search.version(connection, self._space_id))
         if matrix := self._matrix:
             other.matrix(self._model, matrix.dimensions)
-        return other
+        self._is_too_large = other.size_bytes > self._max_bytes
+        return None if self._is_too_large else other
 
     def catch_up(self, required: Version) -> None:
         """Loads the documents that have changed, unless the index is already at the required version."""
@@ -89,6 +91,7 @@ class CachedIndex:
             stored = search.version(connection, self._space_id)
             was_replaced = stored.generation != self._generation or stored.revision < self._revision
             if was_replaced or has_outgrown or self.index.needs_reloading:
+                self._is_too_large |= has_outgrown
                 self._capacity = self._packed_capacity(connection, stored, has_outgrown)
                 self.index = PackedIndex(self._documents, self._capacity) if self._capacity else MemoryIndex()
                 self._matrix, self._revision, self.searches = None, 0, 0
@@ -156,6 +159,8 @@ class CachedIndex:
                     self._adopt_signs(row, first_row)
                 first_row += len(block.rows)
             self.index.settle()
+            if not self._revision:
+                self.index.end_first_load()
         else:
             changed = changed_nodes(*changes)
             while entries := list(islice(changed, _BATCH_ROWS)):
@@ -185,7 +190,7 @@ class CachedIndex:
         matrix.loaded[rows[list(stored)]] = True
         self.has_wrong_size_vectors |= len(usable) < len(embedded)
 
-    def _documents(self, node_ids: set[str]) -> dict[str, SearchDocument]:
+    def _documents(self, node_ids: set[str]) -> dict[tuple[str, int], SearchDocument]:
         with self.database.read() as connection:
             found = search.documents(connection, self._space_id, node_ids)
-        return {node_id: SearchDocument.loads(document) for node_id, document in found.items()}
+        return {node: SearchDocument.loads(document) for node, document in found.items()}

@@ -24,7 +24,7 @@ _SMALL_BLOCK_ROWS = 100
 # These hold small whole numbers, and are stored in the narrowest type that has room for them.
 _COUNT_COLUMNS = (*CODE_COLUMNS, "start", "stop", "length", "specifics")
 _NO_PASSAGE = Passage(0, 0, "", 0, 0.0, False, [])
-_LoadDocuments = Callable[[set[str]], Mapping[str, SearchDocument]]
+_LoadDocuments = Callable[[set[str]], Mapping[tuple[str, int], SearchDocument]]
 
 
 class AllRows(Layout):
@@ -60,7 +60,8 @@ class PackedIndex(Index):
     def __init__(self, load_documents: _LoadDocuments, capacity: int = 0) -> None:
         """Starts an empty index, with room for `capacity` rows.
 
-        `load_documents` reads the few documents whose passages are asked for, by their nodes' ids.
+        `load_documents` reads the few documents whose passages are asked for, given their nodes' ids, and
+        returns them by id and version.
         """
         super().__init__()
         self._load_documents = load_documents
@@ -72,7 +73,7 @@ class PackedIndex(Index):
         self._nodes, self._postings = PackedNodes(capacity), PackedPostings(capacity)
         self._passages, self._periods = GrowingArray(PASSAGE_TYPE, capacity), GrowingArray(np.int32, 0, 3)
         self._constant_scores = GrowingArray(np.float32, capacity)
-        self._small_blocks = 0
+        self._small_blocks = self._loaded_rows = 0
         self._cached_passages: LRUCache[int, Passage] = LRUCache(_CACHED_PASSAGES)
         self._order = RowOrder(self.columns, np.zeros(0, np.int32))
         self.settle()
@@ -86,7 +87,9 @@ class PackedIndex(Index):
 
     @property
     def needs_reloading(self) -> bool:
-        return self._small_blocks > _MAX_SMALL_BLOCKS or super().needs_reloading
+        """Goes only by what has been added since the first load, which a reload would repeat."""
+        has_doubled = self.row_count > 2 * self._loaded_rows
+        return self._small_blocks > _MAX_SMALL_BLOCKS or (has_doubled and super().needs_reloading)
 
     @property
     def layout(self) -> Layout:
@@ -147,6 +150,10 @@ class PackedIndex(Index):
         self.widen()
         self._score_new_rows()
 
+    def end_first_load(self) -> None:
+        """Notes that the index now has what the store has."""
+        self._small_blocks, self._loaded_rows = 0, self.row_count
+
     def widen(self) -> None:
         """Makes the whole space the layout."""
         self._layout: Layout = self.all_rows
@@ -180,14 +187,15 @@ class PackedIndex(Index):
         return NodeVersion(self._nodes.id_of_row(row), self._passages.values["version"].item(row))
 
     def passages_at(self, places: Iterable[int]) -> dict[int, Passage]:
-        """Reads passages from the store. One that has changed since the index was loaded has no terms."""
+        """Reads passages from the store. That of a version which is not the current one has no terms."""
         rows = {place: self.layout.row_at.item(place) for place in places}
         found = {row: self._cached_passages.get(row) for row in rows.values()}
         if missing := {row: self._nodes.id_of_row(row) for row, passage in found.items() if not passage}:
             documents = self._load_documents(set(missing.values()))
             for row, node_id in missing.items():
                 span = self.columns["start"].item(row), self.columns["stop"].item(row)
-                passages = documents[node_id].passages if node_id in documents else []
+                document = documents.get((node_id, self._passages.values["version"].item(row)))
+                passages = document.passages if document else []
                 found[row] = next((one for one in passages if (one.start, one.stop) == span), None)
                 self._cached_passages[row] = found[row] or _NO_PASSAGE
         return {place: found[row] or _NO_PASSAGE for place, row in rows.items()}

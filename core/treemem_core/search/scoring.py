@@ -171,7 +171,7 @@ def score(
         # grows with the root of the logarithm of their number. If no word matches, the best must pass that.
         chance_level = max(_MIN_RELATED_Z_SCORE, math.sqrt(0.7 * math.log(layout.space_size)))
         if matched.any() or meaning.max() >= chance_level:
-            matched |= meaning >= (tuning.related_from(meaning.max()) if is_tuned else _MIN_RELATED_Z_SCORE)
+            matched |= meaning >= related_from(meaning, is_tuned)
         # A passage that awaits its vector must not lose for that alone, so its words stand in for it.
         if lacks_vector.any():
             meaning = np.where(lacks_vector, meaning.max() * words / max(words.max(), 1e-9), meaning)
@@ -188,6 +188,11 @@ def score(
     features |= own_features(index, query, matched) | constant_features(layout)
     features |= _second_hand_feature(index, words, searchable)
     return Scores(features, matched & searchable)
+
+
+def related_from(z_scores: Array, is_tuned: bool) -> float:
+    """Returns the least of a query's z-scores that is a match by meaning."""
+    return tuning.related_from(z_scores.max()) if is_tuned else _MIN_RELATED_Z_SCORE
 
 
 def own_features(index: Index, query: Query, matched: Array) -> dict[str, Array]:

@@ -6,8 +6,17 @@ from treemem_core.search import tuning
 from treemem_core.search.layout import Array
 from treemem_core.search.packed_index import PackedIndex
 from treemem_core.search.query import Query
-from treemem_core.search.scoring import FEATURE_WEIGHTS, Scores, TermMatch, own_features, words_scale
+from treemem_core.search.scoring import (
+    FEATURE_WEIGHTS,
+    Scores,
+    TermMatch,
+    own_features,
+    related_from,
+    words_scale,
+)
 
+LEAD_OF_A_MATCH = np.float32(256)
+"""Puts every match before any passage that is only noise, and so could not be a hit."""
 # The cut-off for the best rows is found in an even sample of them that has about this many above it.
 _SAMPLED_ABOVE_CUTOFF = 100
 
@@ -21,8 +30,9 @@ def shortlist(
     similarity: Array | None,
     is_tuned: bool,
     count: int,
+    distinct: int,
 ) -> tuple[Array, Array]:
-    """Returns about `count` rows that pass the filters, by a score that leaves out their neighbours.
+    """Returns the `best_distinct` rows that pass the filters, by a score that leaves out their neighbours.
 
     All arrays are by row. The filters are applied first, so none loses a hit. It also returns the rows that
     set the scale of the others' scores, whatever the filters, such as the best by words and the latest.
@@ -41,27 +51,28 @@ def shortlist(
             marks.append(int(tuning.term_counts(index, query).argmax()))
         similarity[np.isnan(similarity)] = 0
         total += FEATURE_WEIGHTS["meaning"] * factor * similarity
+        matched |= similarity >= related_from(similarity, is_tuned)
     if features := own_features(index, query, matched):
         total += Scores(features, matched).total()
-    total += index.constant_scores
+    total += index.constant_scores + LEAD_OF_A_MATCH * matched
     total[~searchable] = -np.inf
     marks.append(int(total.argmax()))
     total[~passes] = -np.inf
-    return best_distinct(total, layout["fingerprint"], count), layout.places(marks)
+    return best_distinct(total, layout["fingerprint"], count, distinct), layout.places(marks)
 
 
-def best_distinct(scores: Array, fingerprints: Array, count: int) -> Array:
-    """Returns the indexes of the best `count` finite scores, and more while those mostly repeat each other.
+def best_distinct(scores: Array, fingerprints: Array, count: int, distinct: int) -> Array:
+    """Returns the indexes of the best `count` finite scores, and more until `distinct` of them differ.
 
     It overwrites `scores`.
     """
     found: list[Array] = []
     while len(best := _best(scores, count)):
         found.append(best)
-        distinct = np.unique(fingerprints[np.concatenate(found)])
-        if len(best) < count or len(distinct) >= count // 4:
+        seen = np.unique(fingerprints[np.concatenate(found)])
+        if len(best) < count or len(seen) >= distinct:
             break
-        scores[np.isin(fingerprints, distinct)] = -np.inf
+        scores[np.isin(fingerprints, seen)] = -np.inf
     return np.concatenate(found or [best])
 
 

@@ -6,9 +6,9 @@ the next start means that a worker died on that work.
 """
 
 import logging
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import groupby
+from itertools import groupby, islice
 from typing import NamedTuple, TypeVar
 from uuid import UUID
 
@@ -19,6 +19,8 @@ BATCH_DEATHS = 2
 """After this many deaths on a batch, its items are taken one at a time."""
 ITEM_DEATHS = 3
 """After this many deaths on one item, it is set aside. Workers also die for reasons of their own."""
+# A batch may be all the events of a huge space, which are not in memory at once.
+_MAX_GROUP_ITEMS = 5000
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -70,14 +72,11 @@ class CrashGuard:
         with self._attempt(owners) as deaths:
             with self._database.connection() as connection:
                 causes = items(connection, self._job)
-            if deaths >= BATCH_DEATHS:
-                groups = [[work] for work in batch]
-            elif causes:
-                groups = [list(run) for _, run in groupby(batch, lambda work: identify(work) in causes)]
-            else:
+            if deaths < BATCH_DEATHS and not causes:
                 process(batch)
                 return
-            for group in groups:
+            runs = (run for _, run in groupby(batch, lambda work: identify(work) in causes))
+            for group in _in_groups(runs, 1 if deaths >= BATCH_DEATHS else _MAX_GROUP_ITEMS):
                 item = identify(group[0])
                 with self._attempt([f"{item.position}/{item.id}/{len(group)}"]) as deaths:
                     if len(group) == 1 and item not in causes and deaths >= ITEM_DEATHS:
@@ -107,6 +106,12 @@ class CrashGuard:
         finally:
             with self._database.connection() as connection:
                 connection.execute(query("end_attempt"), params)
+
+
+def _in_groups(runs: Iterable[Iterator[T]], size: int) -> Iterator[list[T]]:
+    for run in runs:
+        while group := list(islice(run, size)):
+            yield group
 
 
 def items(connection: Connection, job: str) -> dict[Item, str]:

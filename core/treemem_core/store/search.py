@@ -72,10 +72,10 @@ def changed_history(connection: Connection, space: UUID, revisions: Revisions) -
     )
 
 
-def documents(connection: Connection, space: UUID, node_ids: Collection[str]) -> dict[str, str]:
-    """Returns the documents of those nodes that have one, by id."""
+def documents(connection: Connection, space: UUID, node_ids: Collection[str]) -> dict[tuple[str, int], str]:
+    """Returns the documents of those nodes that have one, by id and version."""
     found = trees.by_id(connection, DOCUMENTS, {space: node_ids})
-    return {stored.id: stored.document for _, stored in found if stored.document}
+    return {(stored.id, stored.node_version): stored.document for _, stored in found if stored.document}
 
 
 def ids_with_terms(connection: Connection, space: UUID, terms: Collection[str], limit: int) -> list[str]:

@@ -1,7 +1,7 @@
 """Decides what upkeep should do to a space. It reads no content, and its caller tells it the time.
 
-It goes through the space's nodes twice, a page at a time, and keeps little of each. So its memory does not
-grow with the space: a plan has at most `MAX_PLANNED_NODES` to archive, and as many to purge.
+It goes through the space's nodes twice, a page at a time, and keeps nothing of most. A plan has about
+`MAX_PLANNED_NODES` to archive at most, and as many to purge. What does not fit is left for the next.
 """
 
 import heapq
@@ -23,6 +23,8 @@ from treemem_schemas.position import Position
 MAX_PLANNED_NODES = 50_000
 _NODES_PROTECTED_PER_SNAPSHOT = 32
 _MAX_SUMMARY_INPUTS = 50
+_MAX_SUMMARY_GROUPS = 10_000
+_MAX_TRIMMED_HISTORIES = 10_000
 
 
 class Page(NamedTuple):
@@ -121,7 +123,7 @@ class _Planner:
         # For each task that has snapshots, the weight, the creation and the id of each of its memories.
         self._memories: dict[str, list[tuple[float, Position, str]]] = defaultdict(list)
         # The inputs of summaries, in order of creation: by whether they are turns, their session and path.
-        self._compactable: dict[tuple[bool, str | None, str], list[_Ranked]] = defaultdict(list)
+        self._compactable: dict[tuple[bool, str | None, str], list[_Ranked]] = {}
         self._chosen_count = 0
         self._lightest: list[_Ranked] = []
 
@@ -167,9 +169,11 @@ class _Planner:
             if reason := self._reason_to_archive(node, weight):
                 if self._has_room():
                     self._archive(seen, reason)
-            elif group := self._summary_group(node):
+            elif (group := self._summary_group(node)) and group in self._compactable:
                 if self._has_room():
                     self._compactable[group].append(ranked)
+            elif group and len(self._compactable) < _MAX_SUMMARY_GROUPS:
+                self._compactable[group] = [ranked]  # It takes no room yet, since it may stay alone.
             elif self._live_count > self._policy.capacity:
                 self._lightest.append(ranked)
         if len(self._lightest) > 1.5 * MAX_PLANNED_NODES:
@@ -183,7 +187,7 @@ class _Planner:
                 self._summarise(path, nodes[start : start + _MAX_SUMMARY_INPUTS])
         if not plan.is_cut_short:  # or the nodes that are left for the next plan might make room
             excess = self._live_count - len(plan.archive) + len(plan.summarise) - self._policy.capacity
-            room = MAX_PLANNED_NODES - len(plan.archive)
+            room = max(0, MAX_PLANNED_NODES - len(plan.archive))
             for ranked in heapq.nsmallest(min(excess, room), self._lightest):
                 self._archive(ranked.node, "over_capacity")
             plan.is_cut_short = room < excess and room <= len(self._lightest)
@@ -195,13 +199,13 @@ class _Planner:
 
     def _plan_dropping(self, node: NodeState, usage: Usage | None) -> None:
         removed_at = {"archived": node.archived_at, "discarded": node.updated_at}.get(node.status)
-        oldest_kept = node.last_version - self._policy.versions_kept + 1
+        versions, oldest_kept = self._plan.old_versions, node.last_version - self._policy.versions_kept + 1
         if removed_at and self._now - removed_at >= timedelta(days=self._policy.grace_days):
             if len(self._plan.purge) < MAX_PLANNED_NODES:
                 self._plan.purge.append(node.id)
                 self._plan.seen[node.id] = Seen(node.id, node.position, node.task)
-        elif oldest_kept > (usage.emptied_below if usage else 1):
-            self._plan.old_versions[node.id] = oldest_kept
+        elif oldest_kept > (usage.emptied_below if usage else 1) and len(versions) < _MAX_TRIMMED_HISTORIES:
+            versions[node.id] = oldest_kept
 
     def _is_protected(self, node: NodeState) -> bool:
         extracted_through = self._tree.space.extracted.get("facts", "")

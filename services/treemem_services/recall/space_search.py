@@ -11,7 +11,7 @@ from treemem_core.search.layout import Array
 from treemem_core.search.packed_index import PackedIndex
 from treemem_core.search.query import Query
 from treemem_core.search.scoring import LexicalScores, TermMatch, lexical_scores, score, term_matches
-from treemem_core.search.shortlist import best_distinct, shortlist
+from treemem_core.search.shortlist import LEAD_OF_A_MATCH, best_distinct, shortlist
 from treemem_core.search.top_k import Candidate, best_places, searchable_places, top_candidates
 from treemem_services.recall.state import QueryVector, RecallState
 
@@ -76,7 +76,15 @@ class SpaceSearch:
         rough = self._z_scores(self._cosines.rough()) if self._cosines else None
         count = max(SHORTLIST_ROWS, 4 * self._limit)
         rows, marks = shortlist(
-            index, self._query, self._searchable, passes, self._matches, rough, self._is_tuned, count
+            index,
+            self._query,
+            self._searchable,
+            passes,
+            self._matches,
+            rough,
+            self._is_tuned,
+            count,
+            self._limit,
         )
         index.narrow(np.append(rows, marks), _NEIGHBOURS)
         lexical, eligible = self._lexical_of_excerpt(), (passes & self._searchable)[index.layout.row_at]
@@ -102,12 +110,11 @@ class SpaceSearch:
             self._cosines.refine(np.append(best, layout.row_at[layout.is_sampled]))
 
     def _best_rows(self, lexical: LexicalScores, eligible: Array, count: int) -> Array:
-        """Returns the rows of the excerpt's best places. Any match comes before one that is only noise."""
+        """Returns the rows of the excerpt's best places."""
         layout = self._cached.index.layout
         scores = score(self._cached.index, self._query, lexical, self._similarity(), self._is_tuned)
-        total = scores.total()
-        total = np.where(eligible, total + (np.ptp(total) + 1) * scores.matched, -np.inf)
-        rows: Array = layout.row_at[best_distinct(total, layout["fingerprint"], count)]
+        total = np.where(eligible, scores.total() + LEAD_OF_A_MATCH * scores.matched, -np.inf)
+        rows: Array = layout.row_at[best_distinct(total, layout["fingerprint"], count, self._limit)]
         return rows
 
     def _lexical_of_excerpt(self) -> LexicalScores:

@@ -158,6 +158,55 @@ def test_repeats_do_not_crowd_out_other_hits(deployment, memory, staying_packed)
     assert len(Searcher(deployment)("oak")) == 5
 
 
+def test_repeats_leave_as_many_hits_as_are_asked_for(deployment, memory, staying_packed):
+    with memory.batch():
+        for number in range(TURNS):
+            memory.remember(f"oak number {number // 12}")
+    pack(deployment)
+
+    assert len(Searcher(deployment)("oak", limit=60)) == 60
+
+
+def test_weak_matches_are_shortlisted_before_striking_turns_that_match_nothing(
+    deploy, deployment, staying_packed
+):
+    deployment = deploy()
+    memory = deployment.memory()
+    with memory.batch():
+        for number in range(TURNS // 2):
+            is_match = number % 40 == 39
+            memory.observe(
+                f"We met Ana Lima and Ben Okafor at {number} past 5", f"chat {number}", extract=False
+            )
+            question = f"Would a {'quince' if is_match else 'chair'} do, or would {number} of them be better?"
+            memory.observe(question, f"chat {number}", role="assistant", extract=False)
+    pack(deployment)
+
+    hits = Searcher(deployment)("quince", limit=40)
+
+    assert sum("quince" in hit.text for hit in hits) == 15
+
+
+def test_blocks_of_mostly_outdated_rows_are_not_loaded_again_at_each_write(
+    deployment, memory, staying_packed
+):
+    with memory.batch():
+        receipts = [memory.remember(f"parcel {number}") for number in range(1400)]
+    pack(deployment)
+    with memory.batch():
+        for receipt in receipts[100:]:
+            memory.forget(receipt.id)
+    pack(deployment)
+    search = Searcher(deployment)
+    assert search("parcel")
+    loaded = search.index
+
+    latest = memory.remember("quince")
+    deployment.settle()
+
+    assert search("quince")[0].id == latest.id and search.index is loaded
+
+
 def test_changes_show_before_and_after_they_are_packed(deployment, memory, staying_packed):
     forgotten, updated = memory.remember("the quince is ripe"), memory.remember("the medlar is hard")
     chatter(memory)

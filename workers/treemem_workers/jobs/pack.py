@@ -17,6 +17,8 @@ MIN_SPACE_PASSAGES = 10_000
 """A smaller space gets no blocks, since its documents load soon enough."""
 SLICE_SECONDS = 0.5
 _SPACES_AT_ONCE = 20
+# A centre outlives the erasure of a vector that went into it, so it must be the mean of many.
+_MIN_AVERAGED = 100
 # A space waits this long after a failure, or for vectors that are still to be computed.
 _RETRY_SECONDS = 10
 
@@ -105,8 +107,8 @@ def _with_signs(
     dimensions = {len(vector) for vector in embedded.values()}
     centre = search_blocks.centre(connection, entry.space)
     signs = SignMatrix(max(dimensions, default=0), np.frombuffer(centre, np.float32) if centre else None)
-    # If the model has changed its size, the API reads these vectors itself, and says so.
-    if len(dimensions) != 1 or (signs.centre is not None and len(signs.centre) != signs.dimensions):
+    fits = len(embedded) >= _MIN_AVERAGED if signs.centre is None else len(signs.centre) == signs.dimensions
+    if len(dimensions) != 1 or not fits:  # The API then reads these vectors itself.
         return StoredBlock(block.dumps(), model)
     signs.grow(len(block.rows))
     signs.put(np.array(list(embedded)), np.array(list(embedded.values()), np.float32))

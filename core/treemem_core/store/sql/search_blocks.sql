@@ -32,8 +32,12 @@ DELETE FROM search_blocks WHERE space_id = %(space)s AND (
 )
 
 -- name: pack_again
-UPDATE pack_queue SET passages = passages + 500
-WHERE space_id IN (SELECT space_id FROM search_blocks WHERE model IS DISTINCT FROM %(model)s)
+UPDATE pack_queue SET passages = passages + 500 WHERE space_id IN (
+    -- In the order in which search locks these rows.
+    SELECT space_id FROM pack_queue
+    WHERE space_id IN (SELECT space_id FROM search_blocks WHERE model IS DISTINCT FROM %(model)s)
+    ORDER BY space_id FOR UPDATE
+)
 
 -- name: block_ranges
 SELECT after, through, row_count FROM search_blocks
