@@ -23,7 +23,7 @@ from treemem._files.readers import (
 )
 from treemem._files.readers.source import Source
 from treemem._files.records import Item, Record
-from treemem_schemas.api import ImportFormat
+from treemem_schemas.api import TREE_FORMAT, ImportFormat
 
 # A transcript may begin with many lines of bookkeeping.
 _MAX_RECORDS_SEEN = 1000
@@ -56,6 +56,8 @@ _READERS_OF_TEXTS = ("letta", "openmemory", "graphiti")
 def recognise(records: Iterable[Record]) -> str | None:
     """Returns the name of the reader that knows a file's first record, or a later one in a transcript."""
     for record in islice(records, _MAX_RECORDS_SEEN):
+        if record.fields.get("format") == TREE_FORMAT:  # It has entities and relations, as a graph does.
+            return None
         has_text = isinstance(record.fields.get(resolve_fields(record.fields).get("text", "")), str)
         for name in _READERS_OF_TEXTS if has_text else READERS:
             if (recognises := READERS[name].recognises) and recognises(record):
