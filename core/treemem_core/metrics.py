@@ -60,7 +60,10 @@ UPKEEP = Counter(
     ["action"],
 )
 REQUEST_SECONDS = Histogram(
-    "treemem_request_seconds", "Time that the API took to answer.", ["route", "status"], buckets=_BUCKETS
+    "treemem_request_seconds",
+    "Time that the API took to answer. For a stream, it is the time until the stream began.",
+    ["route", "status"],
+    buckets=_BUCKETS,
 )
 WATCHERS = Gauge("treemem_watchers", "Open streams of `watch`.", multiprocess_mode="livesum")
 RECOVERIES = Counter("treemem_recoveries_total", "Resumes: `ok`, `failed_check` or `error`.", ["result"])
