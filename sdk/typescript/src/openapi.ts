@@ -1431,60 +1431,6 @@ export type webhooks = Record<string, never>;
 export interface components {
     schemas: {
         /**
-         * AddAttachment
-         * @description Sends the bytes of an attachment, ahead of the message that refers to it.
-         */
-        AddAttachment: {
-            /** Space */
-            space: string;
-            /**
-             * Base64
-             * @description The Base64 text, exactly as the message has it.
-             */
-            base64: string;
-            /**
-             * Sha256
-             * @description If given, the text must have this hash.
-             */
-            sha256?: string | null;
-        };
-        /**
-         * AddDocument
-         * @description Sends a whole document, as text or as the bytes of its file.
-         */
-        AddDocument: {
-            /** Space */
-            space: string;
-            /** Agent */
-            agent?: string | null;
-            /** Release */
-            release?: string | null;
-            /**
-             * Name
-             * @description The same name again replaces the document.
-             */
-            name: string;
-            /** Task */
-            task?: string | null;
-            /** Text */
-            text?: string | null;
-            /**
-             * Base64
-             * @description The file's bytes in Base64, in place of `text`.
-             */
-            base64?: string | null;
-            /**
-             * Format
-             * @description By default it is detected.
-             */
-            format?: ("markdown" | "text" | "html" | "pdf") | null;
-            /**
-             * Encoding
-             * @description The text encoding of the file in `base64`.
-             */
-            encoding?: string | null;
-        };
-        /**
          * Answer
          * @description Holds an LLM's answer, and the nodes that its text cites. `known` is false if memory held no answer.
          *
@@ -1529,79 +1475,6 @@ export interface components {
             supersedes: components["schemas"]["Node"][];
         };
         /**
-         * Approve
-         * @description Makes a pending or quarantined node active.
-         */
-        Approve: {
-            /** Space */
-            space: string;
-            /** Agent */
-            agent?: string | null;
-            /** Release */
-            release?: string | null;
-            /** Idempotency Key */
-            idempotency_key?: string | null;
-            /** Id */
-            id: string;
-            /**
-             * Version
-             * @description Rejects the event at any other version.
-             */
-            version?: number | null;
-        };
-        /**
-         * Ask
-         * @description Asks the server's LLM to answer a question from a context of `budget` tokens.
-         */
-        Ask: {
-            /**
-             * After
-             * @description Positions to wait for; `latest` stands for all that is in the log now.
-             */
-            after?: string[] | string;
-            /**
-             * Stale Ok
-             * @description Waits for nothing, and reads a parked space as it is.
-             * @default false
-             */
-            stale_ok: boolean;
-            /**
-             * Timeout
-             * @description Seconds to wait.
-             * @default 30
-             */
-            timeout: number;
-            /**
-             * Touch
-             * @description Whether what is recalled or resumed counts as used.
-             * @default true
-             */
-            touch: boolean;
-            /** Space */
-            space: string;
-            /**
-             * Agent
-             * @description Whose stage counts, where an agent has its own.
-             */
-            agent?: string | null;
-            /** Question */
-            question: string;
-            /**
-             * Budget
-             * @default 1500
-             */
-            budget: number;
-            /** Task */
-            task?: string | null;
-            /** Session */
-            session?: string | null;
-            /**
-             * Also
-             * @description More spaces to search.
-             */
-            also?: string[] | string | null;
-        };
-        /**
          * AttachmentAdded
          * @description Gives the hash under which an attachment was stored, and its size in bytes.
          */
@@ -1639,34 +1512,6 @@ export interface components {
             nodes: components["schemas"]["Node"][];
             /** Node Ids */
             node_ids: string[];
-        };
-        /**
-         * Claim
-         * @description Asks for the right to cause an outside effect. The first claim in the log wins.
-         */
-        Claim: {
-            /** Space */
-            space: string;
-            /** Agent */
-            agent?: string | null;
-            /** Release */
-            release?: string | null;
-            /** Idempotency Key */
-            idempotency_key?: string | null;
-            /** Task */
-            task: string;
-            /** Key */
-            key: string;
-            /**
-             * Attempt
-             * @description A random id by which the claimant knows its own claim.
-             */
-            attempt: string;
-            /**
-             * Lease
-             * @default 300
-             */
-            lease: number;
         };
         /**
          * ClaimStatus
@@ -1717,44 +1562,6 @@ export interface components {
             notices: string[];
         };
         /**
-         * Digest
-         * @description Asks for the hash of a space's tree, now or `as_of` an earlier moment.
-         */
-        Digest: {
-            /**
-             * After
-             * @description Positions to wait for; `latest` stands for all that is in the log now.
-             */
-            after?: string[] | string;
-            /**
-             * Stale Ok
-             * @description Waits for nothing, and reads a parked space as it is.
-             * @default false
-             */
-            stale_ok: boolean;
-            /**
-             * Timeout
-             * @description Seconds to wait.
-             * @default 30
-             */
-            timeout: number;
-            /**
-             * Touch
-             * @description Whether what is recalled or resumed counts as used.
-             * @default true
-             */
-            touch: boolean;
-            /** Space */
-            space: string;
-            /**
-             * Agent
-             * @description Whose stage counts, where an agent has its own.
-             */
-            agent?: string | null;
-            /** As Of */
-            as_of?: string | null;
-        };
-        /**
          * Digested
          * @description Holds the hash of a space's tree.
          */
@@ -1791,59 +1598,6 @@ export interface components {
             reason: string;
         };
         /**
-         * EndClaim
-         * @description Says how a claimed effect ended. Only a claim that failed can be won again.
-         */
-        EndClaim: {
-            /** Space */
-            space: string;
-            /** Agent */
-            agent?: string | null;
-            /** Release */
-            release?: string | null;
-            /** Idempotency Key */
-            idempotency_key?: string | null;
-            /** Task */
-            task: string;
-            /** Key */
-            key: string;
-            /**
-             * Attempt
-             * @description A random id by which the claimant knows its own claim.
-             */
-            attempt: string;
-            /**
-             * State
-             * @enum {string}
-             */
-            state: "completed" | "failed";
-            /**
-             * Doubted
-             * @description The claim's position. It lets anyone end a claim that is in doubt.
-             */
-            doubted?: string | null;
-            /** Result */
-            result?: unknown;
-            /** Reason */
-            reason?: string | null;
-        };
-        /**
-         * EndSession
-         * @description Says that a session is over, so that extraction waits for no more of its turns.
-         */
-        EndSession: {
-            /** Space */
-            space: string;
-            /** Agent */
-            agent?: string | null;
-            /** Release */
-            release?: string | null;
-            /** Idempotency Key */
-            idempotency_key?: string | null;
-            /** Session */
-            session?: string | null;
-        };
-        /**
          * Entities
          * @description Holds entities, the most mentioned first. `notices` say if older nodes had to be left out.
          */
@@ -1869,78 +1623,6 @@ export interface components {
              * @description Its name, with a role if another entity has that name too.
              */
             label: string;
-        };
-        /**
-         * Erase
-         * @description Erases a node for good, with its versions, its copies, its source turns and summaries that use it.
-         */
-        Erase: {
-            /** Space */
-            space: string;
-            /** Agent */
-            agent?: string | null;
-            /** Release */
-            release?: string | null;
-            /** Idempotency Key */
-            idempotency_key?: string | null;
-            /** Id */
-            id: string;
-        };
-        /**
-         * EraseAll
-         * @description Erases for good everything that was written to the space before this event.
-         */
-        EraseAll: {
-            /** Space */
-            space: string;
-            /** Agent */
-            agent?: string | null;
-            /** Release */
-            release?: string | null;
-            /** Idempotency Key */
-            idempotency_key?: string | null;
-        };
-        /**
-         * EraseDocument
-         * @description Names a document to erase.
-         */
-        EraseDocument: {
-            /**
-             * After
-             * @description Positions to wait for; `latest` stands for all that is in the log now.
-             */
-            after?: string[] | string;
-            /**
-             * Stale Ok
-             * @description Waits for nothing, and reads a parked space as it is.
-             * @default false
-             */
-            stale_ok: boolean;
-            /**
-             * Timeout
-             * @description Seconds to wait.
-             * @default 30
-             */
-            timeout: number;
-            /**
-             * Touch
-             * @description Whether what is recalled or resumed counts as used.
-             * @default true
-             */
-            touch: boolean;
-            /** Space */
-            space: string;
-            /**
-             * Agent
-             * @description Whose stage counts, where an agent has its own.
-             */
-            agent?: string | null;
-            /** Release */
-            release?: string | null;
-            /** Name */
-            name: string;
-            /** Task */
-            task?: string | null;
         };
         /**
          * Erasure
@@ -1998,52 +1680,6 @@ export interface components {
             reason: string | null;
         };
         /**
-         * Events
-         * @description Asks for the events of a space that match some filters.
-         */
-        Events: {
-            /**
-             * After
-             * @description Positions to wait for; `latest` stands for all that is in the log now.
-             */
-            after?: string[] | string;
-            /**
-             * Stale Ok
-             * @description Waits for nothing, and reads a parked space as it is.
-             * @default false
-             */
-            stale_ok: boolean;
-            /**
-             * Timeout
-             * @description Seconds to wait.
-             * @default 30
-             */
-            timeout: number;
-            /**
-             * Touch
-             * @description Whether what is recalled or resumed counts as used.
-             * @default true
-             */
-            touch: boolean;
-            /** Space */
-            space: string;
-            /**
-             * Agent
-             * @description Only the events of this agent.
-             */
-            agent?: string | null;
-            /** Since */
-            since?: string | null;
-            /** Until */
-            until?: string | null;
-            /** Release */
-            release?: string | null;
-            /** Outcome */
-            outcome?: ("applied" | "duplicate" | "rejected") | null;
-            /** Cursor */
-            cursor?: string | null;
-        };
-        /**
          * Excerpt
          * @description A passage of a node's text, with a little of what stands before and after it.
          */
@@ -2054,107 +1690,6 @@ export interface components {
             text: string;
             /** After */
             after: string;
-        };
-        /**
-         * Export
-         * @description Asks for a space's history, or for its tree as JSON or Markdown.
-         */
-        Export: {
-            /** Space */
-            space: string;
-            /** Agent */
-            agent?: string | null;
-            /** Release */
-            release?: string | null;
-            /**
-             * Timeout
-             * @description Seconds to wait.
-             * @default 30
-             */
-            timeout: number;
-            /**
-             * Format
-             * @default history
-             * @enum {string}
-             */
-            format: "history" | "json" | "markdown";
-        };
-        /**
-         * ExtractAgain
-         * @description Offers the space's active turns and stored memories to the extraction of facts again, in order.
-         */
-        ExtractAgain: {
-            /** Space */
-            space: string;
-            /** Agent */
-            agent?: string | null;
-            /** Release */
-            release?: string | null;
-            /** Idempotency Key */
-            idempotency_key?: string | null;
-        };
-        /**
-         * Feedback
-         * @description Says whether a recalled node helped.
-         */
-        Feedback: {
-            /** Space */
-            space: string;
-            /** Agent */
-            agent?: string | null;
-            /** Release */
-            release?: string | null;
-            /** Idempotency Key */
-            idempotency_key?: string | null;
-            /** Id */
-            id: string;
-            /**
-             * Verdict
-             * @enum {string}
-             */
-            verdict: "useful" | "irrelevant" | "outdated";
-        };
-        /**
-         * FindMissingTurns
-         * @description Asks which turns of a history a session lacks. Without a session, the task's turns are compared.
-         */
-        FindMissingTurns: {
-            /**
-             * After
-             * @description Positions to wait for; `latest` stands for all that is in the log now.
-             */
-            after?: string[] | string;
-            /**
-             * Stale Ok
-             * @description Waits for nothing, and reads a parked space as it is.
-             * @default false
-             */
-            stale_ok: boolean;
-            /**
-             * Timeout
-             * @description Seconds to wait.
-             * @default 30
-             */
-            timeout: number;
-            /**
-             * Touch
-             * @description Whether what is recalled or resumed counts as used.
-             * @default true
-             */
-            touch: boolean;
-            /** Space */
-            space: string;
-            /**
-             * Agent
-             * @description Whose stage counts, where an agent has its own.
-             */
-            agent?: string | null;
-            /** Session */
-            session?: string | null;
-            /** Task */
-            task?: string | null;
-            /** Turns */
-            turns: components["schemas"]["HistoryTurn"][];
         };
         /**
          * Finding
@@ -2174,68 +1709,6 @@ export interface components {
              * Format: date-time
              */
             time: string;
-        };
-        /**
-         * Findings
-         * @description Asks for a space's open findings.
-         */
-        Findings: {
-            /**
-             * After
-             * @description Positions to wait for; `latest` stands for all that is in the log now.
-             */
-            after?: string[] | string;
-            /**
-             * Stale Ok
-             * @description Waits for nothing, and reads a parked space as it is.
-             * @default false
-             */
-            stale_ok: boolean;
-            /**
-             * Timeout
-             * @description Seconds to wait.
-             * @default 30
-             */
-            timeout: number;
-            /**
-             * Touch
-             * @description Whether what is recalled or resumed counts as used.
-             * @default true
-             */
-            touch: boolean;
-            /** Space */
-            space: string;
-            /**
-             * Agent
-             * @description Whose stage counts, where an agent has its own.
-             */
-            agent?: string | null;
-            /**
-             * Limit
-             * @default 100
-             */
-            limit: number;
-        };
-        /**
-         * Finish
-         * @description Closes a task. A worker then reflects on it, and stores what was learned as experience.
-         */
-        Finish: {
-            /** Space */
-            space: string;
-            /** Agent */
-            agent?: string | null;
-            /** Release */
-            release?: string | null;
-            /** Idempotency Key */
-            idempotency_key?: string | null;
-            /** Task */
-            task: string;
-            /**
-             * Success
-             * @default true
-             */
-            success: boolean;
         };
         /**
          * Flag
@@ -2262,619 +1735,6 @@ export interface components {
             time: string;
         };
         /**
-         * Forget
-         * @description Hides a node until `restore`. A fact takes its turns along, and what it superseded is current again.
-         */
-        Forget: {
-            /** Space */
-            space: string;
-            /** Agent */
-            agent?: string | null;
-            /** Release */
-            release?: string | null;
-            /** Idempotency Key */
-            idempotency_key?: string | null;
-            /** Id */
-            id: string;
-            /**
-             * Version
-             * @description Rejects the event at any other version.
-             */
-            version?: number | null;
-        };
-        /**
-         * ForgetAbout
-         * @description Asks to hide every memory and turn that is about a subject.
-         */
-        ForgetAbout: {
-            /**
-             * After
-             * @description Positions to wait for; `latest` stands for all that is in the log now.
-             */
-            after?: string[] | string;
-            /**
-             * Stale Ok
-             * @description Waits for nothing, and reads a parked space as it is.
-             * @default false
-             */
-            stale_ok: boolean;
-            /**
-             * Timeout
-             * @description Seconds to wait.
-             * @default 30
-             */
-            timeout: number;
-            /**
-             * Touch
-             * @description Whether what is recalled or resumed counts as used.
-             * @default true
-             */
-            touch: boolean;
-            /** Space */
-            space: string;
-            /**
-             * Agent
-             * @description Whose stage counts, where an agent has its own.
-             */
-            agent?: string | null;
-            /** Query */
-            query: string;
-            /**
-             * Dry Run
-             * @default false
-             */
-            dry_run: boolean;
-            /** Release */
-            release?: string | null;
-        };
-        /**
-         * ForgetDocument
-         * @description Forgets every passage of a document. Adding the document again brings them back.
-         */
-        ForgetDocument: {
-            /** Space */
-            space: string;
-            /** Agent */
-            agent?: string | null;
-            /** Release */
-            release?: string | null;
-            /** Idempotency Key */
-            idempotency_key?: string | null;
-            /**
-             * Name
-             * @description The document's name.
-             */
-            name: string;
-            /** Task */
-            task?: string | null;
-        };
-        /**
-         * Fork
-         * @description Asks to copy a task, as it was `at` some moment, into a new task.
-         */
-        Fork: {
-            /**
-             * After
-             * @description Positions to wait for; `latest` stands for all that is in the log now.
-             */
-            after?: string[] | string;
-            /**
-             * Stale Ok
-             * @description Waits for nothing, and reads a parked space as it is.
-             * @default false
-             */
-            stale_ok: boolean;
-            /**
-             * Timeout
-             * @description Seconds to wait.
-             * @default 30
-             */
-            timeout: number;
-            /**
-             * Touch
-             * @description Whether what is recalled or resumed counts as used.
-             * @default true
-             */
-            touch: boolean;
-            /** Space */
-            space: string;
-            /**
-             * Agent
-             * @description Whose stage counts, where an agent has its own.
-             */
-            agent?: string | null;
-            /** Release */
-            release?: string | null;
-            /** Idempotency Key */
-            idempotency_key?: string | null;
-            /** Task */
-            task: string;
-            /** New Task */
-            new_task: string;
-            /** At */
-            at?: string | null;
-        };
-        /**
-         * Get
-         * @description Asks for one node, by its id or by its key.
-         */
-        Get: {
-            /**
-             * After
-             * @description Positions to wait for; `latest` stands for all that is in the log now.
-             */
-            after?: string[] | string;
-            /**
-             * Stale Ok
-             * @description Waits for nothing, and reads a parked space as it is.
-             * @default false
-             */
-            stale_ok: boolean;
-            /**
-             * Timeout
-             * @description Seconds to wait.
-             * @default 30
-             */
-            timeout: number;
-            /**
-             * Touch
-             * @description Whether what is recalled or resumed counts as used.
-             * @default true
-             */
-            touch: boolean;
-            /** Space */
-            space: string;
-            /**
-             * Agent
-             * @description Whose stage counts, where an agent has its own.
-             */
-            agent?: string | null;
-            /** Id */
-            id?: string | null;
-            /** Key */
-            key?: string | null;
-            /** Task */
-            task?: string | null;
-            /** Path */
-            path?: string | null;
-        };
-        /**
-         * GetAttachment
-         * @description Asks for the bytes of an attachment that one of the space's nodes refers to.
-         */
-        GetAttachment: {
-            /**
-             * After
-             * @description Positions to wait for; `latest` stands for all that is in the log now.
-             */
-            after?: string[] | string;
-            /**
-             * Stale Ok
-             * @description Waits for nothing, and reads a parked space as it is.
-             * @default false
-             */
-            stale_ok: boolean;
-            /**
-             * Timeout
-             * @description Seconds to wait.
-             * @default 30
-             */
-            timeout: number;
-            /**
-             * Touch
-             * @description Whether what is recalled or resumed counts as used.
-             * @default true
-             */
-            touch: boolean;
-            /** Space */
-            space: string;
-            /**
-             * Agent
-             * @description Whose stage counts, where an agent has its own.
-             */
-            agent?: string | null;
-            /**
-             * Sha256
-             * @description The SHA-256 of the attachment's Base64 text, in hex.
-             */
-            sha256: string;
-        };
-        /**
-         * GetClaim
-         * @description Asks for the status of one claim.
-         */
-        GetClaim: {
-            /**
-             * After
-             * @description Positions to wait for; `latest` stands for all that is in the log now.
-             */
-            after?: string[] | string;
-            /**
-             * Stale Ok
-             * @description Waits for nothing, and reads a parked space as it is.
-             * @default false
-             */
-            stale_ok: boolean;
-            /**
-             * Timeout
-             * @description Seconds to wait.
-             * @default 30
-             */
-            timeout: number;
-            /**
-             * Touch
-             * @description Whether what is recalled or resumed counts as used.
-             * @default true
-             */
-            touch: boolean;
-            /** Space */
-            space: string;
-            /**
-             * Agent
-             * @description Whose stage counts, where an agent has its own.
-             */
-            agent?: string | null;
-            /** Task */
-            task: string;
-            /** Key */
-            key: string;
-            /**
-             * Attempt
-             * @description The asker's attempt, which decides `won`.
-             */
-            attempt?: string | null;
-        };
-        /**
-         * GetContext
-         * @description Asks for a prompt about a query that fits in `budget` tokens.
-         */
-        GetContext: {
-            /**
-             * After
-             * @description Positions to wait for; `latest` stands for all that is in the log now.
-             */
-            after?: string[] | string;
-            /**
-             * Stale Ok
-             * @description Waits for nothing, and reads a parked space as it is.
-             * @default false
-             */
-            stale_ok: boolean;
-            /**
-             * Timeout
-             * @description Seconds to wait.
-             * @default 30
-             */
-            timeout: number;
-            /**
-             * Touch
-             * @description Whether what is recalled or resumed counts as used.
-             * @default true
-             */
-            touch: boolean;
-            /** Space */
-            space: string;
-            /**
-             * Agent
-             * @description Whose stage counts, where an agent has its own.
-             */
-            agent?: string | null;
-            /** Query */
-            query: string;
-            /**
-             * Also
-             * @description More spaces to search.
-             */
-            also?: string[] | string | null;
-            /**
-             * Rerank
-             * @description By default, whenever the server has a reranker.
-             */
-            rerank?: boolean | null;
-            /**
-             * Rewrite
-             * @description Also searches for the server's LLM's rewordings.
-             * @default false
-             */
-            rewrite: boolean;
-            /**
-             * Decay
-             * @description How much age counts; 0 for not at all.
-             * @default 1
-             */
-            decay: number;
-            /**
-             * Budget
-             * @default 1500
-             */
-            budget: number;
-            /** Task */
-            task?: string | null;
-            /** Session */
-            session?: string | null;
-        };
-        /**
-         * GetEntities
-         * @description Asks for the entities that a space's nodes name.
-         */
-        GetEntities: {
-            /**
-             * After
-             * @description Positions to wait for; `latest` stands for all that is in the log now.
-             */
-            after?: string[] | string;
-            /**
-             * Stale Ok
-             * @description Waits for nothing, and reads a parked space as it is.
-             * @default false
-             */
-            stale_ok: boolean;
-            /**
-             * Timeout
-             * @description Seconds to wait.
-             * @default 30
-             */
-            timeout: number;
-            /**
-             * Touch
-             * @description Whether what is recalled or resumed counts as used.
-             * @default true
-             */
-            touch: boolean;
-            /** Space */
-            space: string;
-            /**
-             * Agent
-             * @description Whose stage counts, where an agent has its own.
-             */
-            agent?: string | null;
-            /**
-             * Query
-             * @description A name, an alias, or some words of one.
-             */
-            query?: string | null;
-        };
-        /**
-         * GetLessons
-         * @description Asks for the lessons that fit a goal, an error or a tool.
-         */
-        GetLessons: {
-            /**
-             * After
-             * @description Positions to wait for; `latest` stands for all that is in the log now.
-             */
-            after?: string[] | string;
-            /**
-             * Stale Ok
-             * @description Waits for nothing, and reads a parked space as it is.
-             * @default false
-             */
-            stale_ok: boolean;
-            /**
-             * Timeout
-             * @description Seconds to wait.
-             * @default 30
-             */
-            timeout: number;
-            /**
-             * Touch
-             * @description Whether what is recalled or resumed counts as used.
-             * @default true
-             */
-            touch: boolean;
-            /** Space */
-            space: string;
-            /**
-             * Agent
-             * @description Whose stage counts, where an agent has its own.
-             */
-            agent?: string | null;
-            /**
-             * Query
-             * @description A goal, an error or a command. With a `tool`, it may be empty.
-             */
-            query: string;
-            /**
-             * Tool
-             * @description Only lessons about this tool, or this program.
-             */
-            tool?: string | null;
-            /**
-             * Limit
-             * @default 3
-             */
-            limit: number;
-            /**
-             * Task
-             * @description The task whose outcome the lessons are credited with.
-             */
-            task?: string | null;
-            /**
-             * Also
-             * @description More spaces to search.
-             */
-            also?: string[] | string | null;
-        };
-        /**
-         * GetOutcome
-         * @description Asks how the event at a position ended.
-         */
-        GetOutcome: {
-            /**
-             * After
-             * @description Positions to wait for; `latest` stands for all that is in the log now.
-             */
-            after?: string[] | string;
-            /**
-             * Stale Ok
-             * @description Waits for nothing, and reads a parked space as it is.
-             * @default false
-             */
-            stale_ok: boolean;
-            /**
-             * Timeout
-             * @description Seconds to wait.
-             * @default 30
-             */
-            timeout: number;
-            /**
-             * Touch
-             * @description Whether what is recalled or resumed counts as used.
-             * @default true
-             */
-            touch: boolean;
-            /** Space */
-            space: string;
-            /**
-             * Agent
-             * @description Whose stage counts, where an agent has its own.
-             */
-            agent?: string | null;
-            /** Position */
-            position: string;
-        };
-        /**
-         * GetOutline
-         * @description Asks for a space's tree as it is now, at the moment `as_of`, or after its nth `event`.
-         */
-        GetOutline: {
-            /**
-             * After
-             * @description Positions to wait for; `latest` stands for all that is in the log now.
-             */
-            after?: string[] | string;
-            /**
-             * Stale Ok
-             * @description Waits for nothing, and reads a parked space as it is.
-             * @default false
-             */
-            stale_ok: boolean;
-            /**
-             * Timeout
-             * @description Seconds to wait.
-             * @default 30
-             */
-            timeout: number;
-            /**
-             * Touch
-             * @description Whether what is recalled or resumed counts as used.
-             * @default true
-             */
-            touch: boolean;
-            /** Space */
-            space: string;
-            /**
-             * Agent
-             * @description Whose stage counts, where an agent has its own.
-             */
-            agent?: string | null;
-            /** As Of */
-            as_of?: string | null;
-            /**
-             * Event
-             * @description As of the space's nth event.
-             */
-            event?: number | null;
-        };
-        /**
-         * GetProfile
-         * @description Asks for a prompt about the user that fits in `budget` tokens.
-         */
-        GetProfile: {
-            /**
-             * After
-             * @description Positions to wait for; `latest` stands for all that is in the log now.
-             */
-            after?: string[] | string;
-            /**
-             * Stale Ok
-             * @description Waits for nothing, and reads a parked space as it is.
-             * @default false
-             */
-            stale_ok: boolean;
-            /**
-             * Timeout
-             * @description Seconds to wait.
-             * @default 30
-             */
-            timeout: number;
-            /**
-             * Touch
-             * @description Whether what is recalled or resumed counts as used.
-             * @default true
-             */
-            touch: boolean;
-            /** Space */
-            space: string;
-            /**
-             * Agent
-             * @description Whose stage counts, where an agent has its own.
-             */
-            agent?: string | null;
-            /**
-             * Budget
-             * @default 800
-             */
-            budget: number;
-        };
-        /**
-         * GetRelated
-         * @description Asks for the relations around an entity.
-         */
-        GetRelated: {
-            /**
-             * After
-             * @description Positions to wait for; `latest` stands for all that is in the log now.
-             */
-            after?: string[] | string;
-            /**
-             * Stale Ok
-             * @description Waits for nothing, and reads a parked space as it is.
-             * @default false
-             */
-            stale_ok: boolean;
-            /**
-             * Timeout
-             * @description Seconds to wait.
-             * @default 30
-             */
-            timeout: number;
-            /**
-             * Touch
-             * @description Whether what is recalled or resumed counts as used.
-             * @default true
-             */
-            touch: boolean;
-            /** Space */
-            space: string;
-            /**
-             * Agent
-             * @description Whose stage counts, where an agent has its own.
-             */
-            agent?: string | null;
-            /**
-             * Entity
-             * @description Its name, an alias or its label.
-             */
-            entity: string;
-            /**
-             * Relation
-             * @description Follows only relations of this type.
-             */
-            relation?: string | null;
-            /**
-             * Hops
-             * @description How many relations away from the entity to go.
-             * @default 1
-             */
-            hops: number;
-            /**
-             * Valid At
-             * @description When the relations held; by default now.
-             */
-            valid_at?: string | null;
-        };
-        /**
          * Hidden
          * @description Lists the nodes that `forget_about` hides, as they were before. `position` is its last event's.
          */
@@ -2887,44 +1747,6 @@ export interface components {
             position: string | null;
             /** Notices */
             notices: string[];
-        };
-        /**
-         * History
-         * @description Asks for the nodes that a node superseded, and for its versions.
-         */
-        History: {
-            /**
-             * After
-             * @description Positions to wait for; `latest` stands for all that is in the log now.
-             */
-            after?: string[] | string;
-            /**
-             * Stale Ok
-             * @description Waits for nothing, and reads a parked space as it is.
-             * @default false
-             */
-            stale_ok: boolean;
-            /**
-             * Timeout
-             * @description Seconds to wait.
-             * @default 30
-             */
-            timeout: number;
-            /**
-             * Touch
-             * @description Whether what is recalled or resumed counts as used.
-             * @default true
-             */
-            touch: boolean;
-            /** Space */
-            space: string;
-            /**
-             * Agent
-             * @description Whose stage counts, where an agent has its own.
-             */
-            agent?: string | null;
-            /** Id */
-            id: string;
         };
         /**
          * HistoryLine
@@ -3090,43 +1912,6 @@ export interface components {
             notices: string[];
         };
         /**
-         * ImportPage
-         * @description Sends the next lines of a history file.
-         */
-        ImportPage: {
-            /** Space */
-            space: string;
-            /** Agent */
-            agent?: string | null;
-            /** Release */
-            release?: string | null;
-            /**
-             * Timeout
-             * @description Seconds to wait.
-             * @default 30
-             */
-            timeout: number;
-            /**
-             * History
-             * @description The `id` in the file's first line.
-             */
-            history: string;
-            /**
-             * Erases
-             * @description Whether any page holds an erasure.
-             * @default false
-             */
-            erases: boolean;
-            /** Lines */
-            lines?: components["schemas"]["HistoryLine"][];
-            /**
-             * Last
-             * @description Ends the import, and lets extraction go on.
-             * @default false
-             */
-            last: boolean;
-        };
-        /**
          * ImportedPage
          * @description Counts what one page wrote. `rejected` gives each rejection's reason, by its position in the file.
          */
@@ -3159,73 +1944,6 @@ export interface components {
             position: string | null;
             /** Halted */
             halted: string | null;
-        };
-        /**
-         * Mark
-         * @description Sets the status of a step of a task's plan. A result becomes a node that hangs from the step.
-         */
-        Mark: {
-            /** Space */
-            space: string;
-            /** Agent */
-            agent?: string | null;
-            /** Release */
-            release?: string | null;
-            /** Idempotency Key */
-            idempotency_key?: string | null;
-            /** Task */
-            task: string;
-            /** Step */
-            step: string;
-            /**
-             * Status
-             * @enum {string}
-             */
-            status: "todo" | "doing" | "done" | "failed" | "skipped";
-            /** Result */
-            result?: string | null;
-        };
-        /**
-         * Messages
-         * @description Asks for a session's observations, or only for the `last` few.
-         */
-        Messages: {
-            /**
-             * After
-             * @description Positions to wait for; `latest` stands for all that is in the log now.
-             */
-            after?: string[] | string;
-            /**
-             * Stale Ok
-             * @description Waits for nothing, and reads a parked space as it is.
-             * @default false
-             */
-            stale_ok: boolean;
-            /**
-             * Timeout
-             * @description Seconds to wait.
-             * @default 30
-             */
-            timeout: number;
-            /**
-             * Touch
-             * @description Whether what is recalled or resumed counts as used.
-             * @default true
-             */
-            touch: boolean;
-            /** Space */
-            space: string;
-            /**
-             * Agent
-             * @description Whose stage counts, where an agent has its own.
-             */
-            agent?: string | null;
-            /** Session */
-            session?: string | null;
-            /** Last */
-            last?: number | null;
-            /** Cursor */
-            cursor?: string | null;
         };
         /**
          * MessagesObserved
@@ -3375,156 +2093,6 @@ export interface components {
             position: string;
         };
         /**
-         * Nodes
-         * @description Asks for the nodes that match some filters, now or `as_of` an earlier moment.
-         */
-        Nodes: {
-            /**
-             * After
-             * @description Positions to wait for; `latest` stands for all that is in the log now.
-             */
-            after?: string[] | string;
-            /**
-             * Stale Ok
-             * @description Waits for nothing, and reads a parked space as it is.
-             * @default false
-             */
-            stale_ok: boolean;
-            /**
-             * Timeout
-             * @description Seconds to wait.
-             * @default 30
-             */
-            timeout: number;
-            /**
-             * Touch
-             * @description Whether what is recalled or resumed counts as used.
-             * @default true
-             */
-            touch: boolean;
-            /** Space */
-            space: string;
-            /**
-             * Agent
-             * @description Whose stage counts, where an agent has its own.
-             */
-            agent?: string | null;
-            /**
-             * Status
-             * @default active
-             */
-            status: ("active" | "pending" | "quarantined" | "superseded" | "archived" | "discarded" | "erased") | null;
-            /** Layer */
-            layer?: ("branch" | "observation" | "memory" | "plan") | null;
-            /** Type */
-            type?: ("constraint" | "preference" | "fact" | "goal" | "task_state" | "result" | "experience" | "summary" | "observation" | "episode" | "page")[] | ("constraint" | "preference" | "fact" | "goal" | "task_state" | "result" | "experience" | "summary" | "observation" | "episode" | "page") | null;
-            /** Task */
-            task?: string | null;
-            /**
-             * Path
-             * @description Only what lies on this branch, or below it.
-             */
-            path?: string | null;
-            /**
-             * Of Agent
-             * @description Only what this agent wrote.
-             */
-            of_agent?: string | null;
-            /** As Of */
-            as_of?: string | null;
-            /** Cursor */
-            cursor?: string | null;
-        };
-        /**
-         * Observe
-         * @description Stores a raw turn, a tool's result or a document.
-         */
-        Observe: {
-            /** Space */
-            space: string;
-            /** Agent */
-            agent?: string | null;
-            /** Release */
-            release?: string | null;
-            /** Idempotency Key */
-            idempotency_key?: string | null;
-            /** Task */
-            task?: string | null;
-            /** Key */
-            key?: string | null;
-            /**
-             * Version
-             * @description The version to replace; 0 only creates.
-             */
-            version?: number | null;
-            /** Ttl */
-            ttl?: number | null;
-            /**
-             * At
-             * @description When it became true; by default the log's time.
-             */
-            at?: string | null;
-            /** Session */
-            session?: string | null;
-            /**
-             * Role
-             * @default user
-             * @enum {string}
-             */
-            role: "user" | "assistant" | "system" | "developer" | "tool";
-            /**
-             * Source
-             * @description By default, the source that suits the role.
-             */
-            source?: ("user" | "system" | "agent" | "tool" | "web") | null;
-            /**
-             * Extract
-             * @default true
-             */
-            extract: boolean;
-            /** Text */
-            text: string;
-            /** Tags */
-            tags?: string[] | null;
-            /** Metadata */
-            metadata?: {
-                [key: string]: unknown;
-            } | null;
-            /** Speaker */
-            speaker?: string | null;
-        };
-        /**
-         * ObserveMessages
-         * @description Holds chat messages, and the arguments of `observe` that they share.
-         */
-        ObserveMessages: {
-            /** Space */
-            space: string;
-            /** Agent */
-            agent?: string | null;
-            /** Release */
-            release?: string | null;
-            /** Idempotency Key */
-            idempotency_key?: string | null;
-            /** Messages */
-            messages: unknown[];
-            /** Session */
-            session?: string | null;
-            /** Task */
-            task?: string | null;
-            /**
-             * Extract
-             * @default true
-             */
-            extract: boolean;
-            /**
-             * Whole History
-             * @description The messages are the conversation so far. Only the missing ones are stored.
-             * @default false
-             */
-            whole_history: boolean;
-        };
-        /**
          * Outline
          * @description The tree after the space's nth `event`, whose record is `last`.
          *
@@ -3604,14 +2172,6 @@ export interface components {
             name: string | null;
             /** Stage */
             stage: string | null;
-        };
-        /**
-         * Pace
-         * @description Names the spaces that a bulk write is about to go to.
-         */
-        Pace: {
-            /** Spaces */
-            spaces: string[];
         };
         /**
          * Paced
@@ -3697,27 +2257,6 @@ export interface components {
             items: string[];
             /** Cursor */
             cursor: string | null;
-        };
-        /**
-         * Plan
-         * @description Gives a task a plan, in place of any that it has. A step whose title stays keeps its status.
-         */
-        Plan: {
-            /** Space */
-            space: string;
-            /** Agent */
-            agent?: string | null;
-            /** Release */
-            release?: string | null;
-            /** Idempotency Key */
-            idempotency_key?: string | null;
-            /** Task */
-            task: string;
-            /**
-             * Steps
-             * @description Each step is a title, or {"title": …, "steps": […]}.
-             */
-            steps: unknown[];
         };
         /**
          * Policy
@@ -3847,156 +2386,6 @@ export interface components {
             category: string | null;
         };
         /**
-         * Read
-         * @description Names the space to read. Every request about one space extends this.
-         */
-        Read: {
-            /**
-             * After
-             * @description Positions to wait for; `latest` stands for all that is in the log now.
-             */
-            after?: string[] | string;
-            /**
-             * Stale Ok
-             * @description Waits for nothing, and reads a parked space as it is.
-             * @default false
-             */
-            stale_ok: boolean;
-            /**
-             * Timeout
-             * @description Seconds to wait.
-             * @default 30
-             */
-            timeout: number;
-            /**
-             * Touch
-             * @description Whether what is recalled or resumed counts as used.
-             * @default true
-             */
-            touch: boolean;
-            /** Space */
-            space: string;
-            /**
-             * Agent
-             * @description Whose stage counts, where an agent has its own.
-             */
-            agent?: string | null;
-        };
-        /**
-         * Recall
-         * @description Asks for the nodes that best match a query and pass some filters.
-         */
-        Recall: {
-            /**
-             * After
-             * @description Positions to wait for; `latest` stands for all that is in the log now.
-             */
-            after?: string[] | string;
-            /**
-             * Stale Ok
-             * @description Waits for nothing, and reads a parked space as it is.
-             * @default false
-             */
-            stale_ok: boolean;
-            /**
-             * Timeout
-             * @description Seconds to wait.
-             * @default 30
-             */
-            timeout: number;
-            /**
-             * Touch
-             * @description Whether what is recalled or resumed counts as used.
-             * @default true
-             */
-            touch: boolean;
-            /** Space */
-            space: string;
-            /**
-             * Agent
-             * @description Whose stage counts, where an agent has its own.
-             */
-            agent?: string | null;
-            /** Query */
-            query: string;
-            /**
-             * Also
-             * @description More spaces to search.
-             */
-            also?: string[] | string | null;
-            /**
-             * Rerank
-             * @description By default, whenever the server has a reranker.
-             */
-            rerank?: boolean | null;
-            /**
-             * Rewrite
-             * @description Also searches for the server's LLM's rewordings.
-             * @default false
-             */
-            rewrite: boolean;
-            /**
-             * Decay
-             * @description How much age counts; 0 for not at all.
-             * @default 1
-             */
-            decay: number;
-            /**
-             * Limit
-             * @default 10
-             */
-            limit: number;
-            /** Type */
-            type?: ("constraint" | "preference" | "fact" | "goal" | "task_state" | "result" | "experience" | "summary" | "observation" | "episode" | "page")[] | ("constraint" | "preference" | "fact" | "goal" | "task_state" | "result" | "experience" | "summary" | "observation" | "episode" | "page") | null;
-            /** Tags */
-            tags?: string[] | string | null;
-            /**
-             * Metadata
-             * @description Values, or the operators $eq $ne $gt $gte $lt $lte $in $and $or.
-             */
-            metadata?: {
-                [key: string]: unknown;
-            } | null;
-            /**
-             * Entity
-             * @description Only what names this person, place or thing.
-             */
-            entity?: string | null;
-            /** Task */
-            task?: string | null;
-            /**
-             * Path
-             * @description Only what lies on this branch, or below it.
-             */
-            path?: string | null;
-            /**
-             * Of Agent
-             * @description Only what this agent wrote.
-             */
-            of_agent?: string | null;
-            /** Min Score */
-            min_score?: number | null;
-            /** Since */
-            since?: string | null;
-            /** Until */
-            until?: string | null;
-            /**
-             * Include Archived
-             * @default false
-             */
-            include_archived: boolean;
-            /**
-             * Include Quarantined
-             * @default false
-             */
-            include_quarantined: boolean;
-            /**
-             * Valid At
-             * @description What was true then, even if it is no longer.
-             */
-            valid_at?: string | null;
-        };
-        /**
          * Recovery
          * @description Holds what an agent needs to go on with a task.
          *
@@ -4049,78 +2438,6 @@ export interface components {
             trace: components["schemas"]["TracedNode"][] | null;
         };
         /**
-         * Refill
-         * @description Gives a purged node back the content that the log still has for it, with its category.
-         */
-        Refill: {
-            /** Space */
-            space: string;
-            /** Agent */
-            agent?: string | null;
-            /** Release */
-            release?: string | null;
-            /** Idempotency Key */
-            idempotency_key?: string | null;
-            /** Id */
-            id: string;
-            /**
-             * Version
-             * @description Rejects the event at any other version.
-             */
-            version?: number | null;
-            /** Text */
-            text: string;
-            /** Tags */
-            tags?: string[] | null;
-            /** Metadata */
-            metadata?: {
-                [key: string]: unknown;
-            } | null;
-            /** Entities */
-            entities?: string[] | null;
-            /** Speaker */
-            speaker?: string | null;
-            /**
-             * State
-             * @description The state from which the next extraction continues.
-             */
-            state?: unknown;
-            /** Category */
-            category?: ("identity" | "contact" | "home" | "work" | "study" | "project" | "money" | "family" | "partner" | "friends" | "pets" | "health" | "food" | "fitness" | "routine" | "hobby" | "media" | "travel" | "transport" | "things" | "beliefs" | "style") | null;
-        };
-        /**
-         * Relate
-         * @description Stores a relation between two entities, as a memory.
-         */
-        Relate: {
-            /** Space */
-            space: string;
-            /** Agent */
-            agent?: string | null;
-            /** Release */
-            release?: string | null;
-            /** Idempotency Key */
-            idempotency_key?: string | null;
-            /** Subject */
-            subject: string;
-            /** Relation */
-            relation: string;
-            /** Object */
-            object: string;
-            /**
-             * At
-             * @description When it became true; by default the log's time.
-             */
-            at?: string | null;
-            /** Task */
-            task?: string | null;
-            /**
-             * Source
-             * @description Who says so; by default the user.
-             */
-            source?: ("user" | "system" | "agent" | "tool" | "web") | null;
-        };
-        /**
          * Relation
          * @description Describes how two entities are related. `sources` are the ids of the nodes that say so.
          */
@@ -4158,173 +2475,6 @@ export interface components {
             notices: string[];
         };
         /**
-         * Remember
-         * @description Stores one memory.
-         */
-        Remember: {
-            /** Space */
-            space: string;
-            /** Agent */
-            agent?: string | null;
-            /** Release */
-            release?: string | null;
-            /** Idempotency Key */
-            idempotency_key?: string | null;
-            /** Task */
-            task?: string | null;
-            /** Key */
-            key?: string | null;
-            /**
-             * Version
-             * @description The version to replace; 0 only creates.
-             */
-            version?: number | null;
-            /** Ttl */
-            ttl?: number | null;
-            /**
-             * At
-             * @description When it became true; by default the log's time.
-             */
-            at?: string | null;
-            /** Type */
-            type?: ("constraint" | "preference" | "fact" | "goal" | "task_state" | "result" | "experience" | "summary" | "observation") | null;
-            /** Path */
-            path?: string | null;
-            /** Source */
-            source?: ("user" | "system" | "agent" | "tool" | "web") | null;
-            /** Importance */
-            importance?: number | null;
-            /**
-             * Confidence
-             * @default 1
-             */
-            confidence: number;
-            /** Pinned */
-            pinned?: boolean | null;
-            /** Sources */
-            sources?: string[];
-            /** Text */
-            text: string;
-            /** Tags */
-            tags?: string[] | null;
-            /** Metadata */
-            metadata?: {
-                [key: string]: unknown;
-            } | null;
-            /** Entities */
-            entities?: string[] | null;
-        };
-        /**
-         * Resolve
-         * @description Asks for the ids that some citations mean.
-         */
-        Resolve: {
-            /**
-             * After
-             * @description Positions to wait for; `latest` stands for all that is in the log now.
-             */
-            after?: string[] | string;
-            /**
-             * Stale Ok
-             * @description Waits for nothing, and reads a parked space as it is.
-             * @default false
-             */
-            stale_ok: boolean;
-            /**
-             * Timeout
-             * @description Seconds to wait.
-             * @default 30
-             */
-            timeout: number;
-            /**
-             * Touch
-             * @description Whether what is recalled or resumed counts as used.
-             * @default true
-             */
-            touch: boolean;
-            /** Space */
-            space: string;
-            /**
-             * Agent
-             * @description Whose stage counts, where an agent has its own.
-             */
-            agent?: string | null;
-            /** Ids */
-            ids: string[];
-        };
-        /**
-         * Restore
-         * @description Undoes a `forget`, or makes a superseded, archived or expired node active again.
-         *
-         *     For a node that is active already, it clears `changed_by`.
-         */
-        Restore: {
-            /** Space */
-            space: string;
-            /** Agent */
-            agent?: string | null;
-            /** Release */
-            release?: string | null;
-            /** Idempotency Key */
-            idempotency_key?: string | null;
-            /** Id */
-            id: string;
-            /**
-             * Version
-             * @description Rejects the event at any other version.
-             */
-            version?: number | null;
-        };
-        /**
-         * Resume
-         * @description Asks for what an agent needs to go on with a task, in at most `budget` tokens.
-         */
-        Resume: {
-            /**
-             * After
-             * @description Positions to wait for; `latest` stands for all that is in the log now.
-             */
-            after?: string[] | string;
-            /**
-             * Stale Ok
-             * @description Waits for nothing, and reads a parked space as it is.
-             * @default false
-             */
-            stale_ok: boolean;
-            /**
-             * Timeout
-             * @description Seconds to wait.
-             * @default 30
-             */
-            timeout: number;
-            /**
-             * Touch
-             * @description Whether what is recalled or resumed counts as used.
-             * @default true
-             */
-            touch: boolean;
-            /** Space */
-            space: string;
-            /**
-             * Agent
-             * @description Whose stage counts, where an agent has its own.
-             */
-            agent?: string | null;
-            /** Task */
-            task: string;
-            /**
-             * Budget
-             * @default 1500
-             */
-            budget: number;
-            /**
-             * Trace
-             * @description Also lists each node that was read or skipped.
-             * @default false
-             */
-            trace: boolean;
-        };
-        /**
          * Reversal
          * @description Reports what a revert changes. `events` counts the writes that it undoes.
          *
@@ -4344,107 +2494,12 @@ export interface components {
             position: string | null;
         };
         /**
-         * Revert
-         * @description Asks to undo the writes that match all of the filters given.
-         */
-        Revert: {
-            /**
-             * After
-             * @description Positions to wait for; `latest` stands for all that is in the log now.
-             */
-            after?: string[] | string;
-            /**
-             * Stale Ok
-             * @description Waits for nothing, and reads a parked space as it is.
-             * @default false
-             */
-            stale_ok: boolean;
-            /**
-             * Timeout
-             * @description Seconds to wait.
-             * @default 30
-             */
-            timeout: number;
-            /**
-             * Touch
-             * @description Whether what is recalled or resumed counts as used.
-             * @default true
-             */
-            touch: boolean;
-            /** Space */
-            space: string;
-            /**
-             * Agent
-             * @description Whose stage counts, where an agent has its own.
-             */
-            agent?: string | null;
-            /** Release */
-            release?: string | null;
-            /** Since */
-            since?: string | null;
-            /** Until */
-            until?: string | null;
-            /** Of Agent */
-            of_agent?: string | null;
-            /** Of Release */
-            of_release?: string | null;
-            /**
-             * Dry Run
-             * @default false
-             */
-            dry_run: boolean;
-        };
-        /**
          * Reverted
          * @description Shows one node before and after a revert.
          */
         Reverted: {
             before: components["schemas"]["Node"];
             after: components["schemas"]["Node"];
-        };
-        /**
-         * Rewind
-         * @description Asks to take a task back `to` an earlier moment.
-         */
-        Rewind: {
-            /**
-             * After
-             * @description Positions to wait for; `latest` stands for all that is in the log now.
-             */
-            after?: string[] | string;
-            /**
-             * Stale Ok
-             * @description Waits for nothing, and reads a parked space as it is.
-             * @default false
-             */
-            stale_ok: boolean;
-            /**
-             * Timeout
-             * @description Seconds to wait.
-             * @default 30
-             */
-            timeout: number;
-            /**
-             * Touch
-             * @description Whether what is recalled or resumed counts as used.
-             * @default true
-             */
-            touch: boolean;
-            /** Space */
-            space: string;
-            /**
-             * Agent
-             * @description Whose stage counts, where an agent has its own.
-             */
-            agent?: string | null;
-            /** Release */
-            release?: string | null;
-            /** Idempotency Key */
-            idempotency_key?: string | null;
-            /** Task */
-            task: string;
-            /** To */
-            to: string;
         };
         /**
          * Rights
@@ -4457,85 +2512,12 @@ export interface components {
             agent: string | null;
         };
         /**
-         * SetPolicy
-         * @description Changes the policy of a space, or of a whole tenant, to a preset or setting by setting.
-         */
-        SetPolicy: {
-            /**
-             * After
-             * @description Positions to wait for; `latest` stands for all that is in the log now.
-             */
-            after?: string[] | string;
-            /**
-             * Stale Ok
-             * @description Waits for nothing, and reads a parked space as it is.
-             * @default false
-             */
-            stale_ok: boolean;
-            /**
-             * Timeout
-             * @description Seconds to wait.
-             * @default 30
-             */
-            timeout: number;
-            /**
-             * Touch
-             * @description Whether what is recalled or resumed counts as used.
-             * @default true
-             */
-            touch: boolean;
-            /** Space */
-            space: string;
-            /**
-             * Agent
-             * @description Whose stage counts, where an agent has its own.
-             */
-            agent?: string | null;
-            /** Preset */
-            preset?: ("assistant" | "short_task" | "long_project") | null;
-            /**
-             * Settings
-             * @description Null takes a setting back.
-             */
-            settings?: {
-                [key: string]: unknown;
-            };
-            /**
-             * Tenant Wide
-             * @default false
-             */
-            tenant_wide: boolean;
-            /**
-             * Dry Run
-             * @default false
-             */
-            dry_run: boolean;
-        };
-        /**
          * Settled
          * @description Confirms that a space is folded, extracted from and embedded up to `position`.
          */
         Settled: {
             /** Position */
             position: string | null;
-        };
-        /**
-         * Snapshot
-         * @description Marks this position as a snapshot of a task.
-         */
-        "Snapshot-Input": {
-            /** Space */
-            space: string;
-            /** Agent */
-            agent?: string | null;
-            /** Release */
-            release?: string | null;
-            /** Idempotency Key */
-            idempotency_key?: string | null;
-            /** Task */
-            task: string;
-            /** Name */
-            name?: string | null;
         };
         /**
          * Snapshot
@@ -4555,93 +2537,6 @@ export interface components {
              * Format: date-time
              */
             time: string;
-        };
-        /**
-         * Snapshots
-         * @description Asks for the snapshots of one task, or of every task.
-         */
-        Snapshots: {
-            /**
-             * After
-             * @description Positions to wait for; `latest` stands for all that is in the log now.
-             */
-            after?: string[] | string;
-            /**
-             * Stale Ok
-             * @description Waits for nothing, and reads a parked space as it is.
-             * @default false
-             */
-            stale_ok: boolean;
-            /**
-             * Timeout
-             * @description Seconds to wait.
-             * @default 30
-             */
-            timeout: number;
-            /**
-             * Touch
-             * @description Whether what is recalled or resumed counts as used.
-             * @default true
-             */
-            touch: boolean;
-            /** Space */
-            space: string;
-            /**
-             * Agent
-             * @description Whose stage counts, where an agent has its own.
-             */
-            agent?: string | null;
-            /** Task */
-            task?: string | null;
-        };
-        /**
-         * Spaces
-         * @description Asks for the names of a tenant's spaces.
-         */
-        Spaces: {
-            /**
-             * After
-             * @description Positions to wait for; `latest` stands for all that is in the log now.
-             */
-            after?: string[] | string;
-            /**
-             * Stale Ok
-             * @description Waits for nothing, and reads a parked space as it is.
-             * @default false
-             */
-            stale_ok: boolean;
-            /**
-             * Timeout
-             * @description Seconds to wait.
-             * @default 30
-             */
-            timeout: number;
-            /**
-             * Touch
-             * @description Whether what is recalled or resumed counts as used.
-             * @default true
-             */
-            touch: boolean;
-            /** Cursor */
-            cursor?: string | null;
-        };
-        /**
-         * Stage
-         * @description Moves a task to a stage, opening the task if need be.
-         */
-        Stage: {
-            /** Space */
-            space: string;
-            /** Agent */
-            agent?: string | null;
-            /** Release */
-            release?: string | null;
-            /** Idempotency Key */
-            idempotency_key?: string | null;
-            /** Task */
-            task: string;
-            /** Name */
-            name: string;
         };
         /**
          * Step
@@ -4668,46 +2563,6 @@ export interface components {
             agent: string | null;
             /** Is Leaf */
             is_leaf: boolean;
-        };
-        /**
-         * Steps
-         * @description Asks for a task's plan, now or `as_of` an earlier moment.
-         */
-        Steps: {
-            /**
-             * After
-             * @description Positions to wait for; `latest` stands for all that is in the log now.
-             */
-            after?: string[] | string;
-            /**
-             * Stale Ok
-             * @description Waits for nothing, and reads a parked space as it is.
-             * @default false
-             */
-            stale_ok: boolean;
-            /**
-             * Timeout
-             * @description Seconds to wait.
-             * @default 30
-             */
-            timeout: number;
-            /**
-             * Touch
-             * @description Whether what is recalled or resumed counts as used.
-             * @default true
-             */
-            touch: boolean;
-            /** Space */
-            space: string;
-            /**
-             * Agent
-             * @description Whose stage counts, where an agent has its own.
-             */
-            agent?: string | null;
-            /** Task */
-            task: string;
-            /** As Of */
-            as_of?: string | null;
         };
         /**
          * Task
@@ -4749,102 +2604,6 @@ export interface components {
             outcome: string;
         };
         /**
-         * Update
-         * @description Makes a new version of a node, changing the fields that are given.
-         */
-        Update: {
-            /** Space */
-            space: string;
-            /** Agent */
-            agent?: string | null;
-            /** Release */
-            release?: string | null;
-            /** Idempotency Key */
-            idempotency_key?: string | null;
-            /** Id */
-            id: string;
-            /**
-             * Version
-             * @description Rejects the event at any other version.
-             */
-            version?: number | null;
-            /** Type */
-            type?: ("constraint" | "preference" | "fact" | "goal" | "task_state" | "result" | "experience" | "summary" | "observation") | null;
-            /** Source */
-            source?: ("user" | "system" | "agent" | "tool" | "web") | null;
-            /** Importance */
-            importance?: number | null;
-            /** Confidence */
-            confidence?: number | null;
-            /** Pinned */
-            pinned?: boolean | null;
-            /** Ttl */
-            ttl?: number | null;
-            /** At */
-            at?: string | null;
-            /** Text */
-            text?: string | null;
-            /** Tags */
-            tags?: string[] | null;
-            /** Metadata */
-            metadata?: {
-                [key: string]: unknown;
-            } | null;
-            /** Entities */
-            entities?: string[] | null;
-        };
-        /**
-         * WatchChanges
-         * @description Asks for a space's changes after a position, and for each later one as it happens.
-         */
-        WatchChanges: {
-            /**
-             * After
-             * @description Positions to wait for; `latest` stands for all that is in the log now.
-             */
-            after?: string[] | string;
-            /**
-             * Stale Ok
-             * @description Waits for nothing, and reads a parked space as it is.
-             * @default false
-             */
-            stale_ok: boolean;
-            /**
-             * Timeout
-             * @description Seconds to wait.
-             * @default 30
-             */
-            timeout: number;
-            /**
-             * Touch
-             * @description Whether what is recalled or resumed counts as used.
-             * @default true
-             */
-            touch: boolean;
-            /** Space */
-            space: string;
-            /**
-             * Agent
-             * @description Only the changes that this agent made.
-             */
-            agent?: string | null;
-            /**
-             * Since
-             * @description A position, or `start` for all changes. Null means from now on.
-             */
-            since?: string | null;
-            /**
-             * Task
-             * @description Only the changes to this task and its nodes.
-             */
-            task?: string | null;
-            /**
-             * Type
-             * @description Only changes of these types, such as `forgotten`, or to nodes of these, such as `fact`.
-             */
-            type?: string[] | null;
-        };
-        /**
          * WatchPosition
          * @description Says that a stream has sent every change up to a position, which may be `start`.
          */
@@ -4870,7 +2629,16 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["ExtractAgain"];
+                "application/json": {
+                    /** Space */
+                    space: string;
+                    /** Agent */
+                    agent?: string | null;
+                    /** Release */
+                    release?: string | null;
+                    /** Idempotency Key */
+                    idempotency_key?: string | null;
+                };
             };
         };
         responses: {
@@ -4912,7 +2680,59 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Remember"];
+                "application/json": {
+                    /** Space */
+                    space: string;
+                    /** Agent */
+                    agent?: string | null;
+                    /** Release */
+                    release?: string | null;
+                    /** Idempotency Key */
+                    idempotency_key?: string | null;
+                    /** Task */
+                    task?: string | null;
+                    /** Key */
+                    key?: string | null;
+                    /**
+                     * Version
+                     * @description The version to replace; 0 only creates.
+                     */
+                    version?: number | null;
+                    /** Ttl */
+                    ttl?: number | null;
+                    /**
+                     * At
+                     * @description When it became true; by default the log's time.
+                     */
+                    at?: string | null;
+                    /** Type */
+                    type?: ("constraint" | "preference" | "fact" | "goal" | "task_state" | "result" | "experience" | "summary" | "observation") | null;
+                    /** Path */
+                    path?: string | null;
+                    /** Source */
+                    source?: ("user" | "system" | "agent" | "tool" | "web") | null;
+                    /** Importance */
+                    importance?: number | null;
+                    /**
+                     * Confidence
+                     * @default 1
+                     */
+                    confidence?: number;
+                    /** Pinned */
+                    pinned?: boolean | null;
+                    /** Sources */
+                    sources?: string[];
+                    /** Text */
+                    text: string;
+                    /** Tags */
+                    tags?: string[] | null;
+                    /** Metadata */
+                    metadata?: {
+                        [key: string]: unknown;
+                    } | null;
+                    /** Entities */
+                    entities?: string[] | null;
+                };
             };
         };
         responses: {
@@ -4954,7 +2774,60 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Observe"];
+                "application/json": {
+                    /** Space */
+                    space: string;
+                    /** Agent */
+                    agent?: string | null;
+                    /** Release */
+                    release?: string | null;
+                    /** Idempotency Key */
+                    idempotency_key?: string | null;
+                    /** Task */
+                    task?: string | null;
+                    /** Key */
+                    key?: string | null;
+                    /**
+                     * Version
+                     * @description The version to replace; 0 only creates.
+                     */
+                    version?: number | null;
+                    /** Ttl */
+                    ttl?: number | null;
+                    /**
+                     * At
+                     * @description When it became true; by default the log's time.
+                     */
+                    at?: string | null;
+                    /** Session */
+                    session?: string | null;
+                    /**
+                     * Role
+                     * @default user
+                     * @enum {string}
+                     */
+                    role?: "user" | "assistant" | "system" | "developer" | "tool";
+                    /**
+                     * Source
+                     * @description By default, the source that suits the role.
+                     */
+                    source?: ("user" | "system" | "agent" | "tool" | "web") | null;
+                    /**
+                     * Extract
+                     * @default true
+                     */
+                    extract?: boolean;
+                    /** Text */
+                    text: string;
+                    /** Tags */
+                    tags?: string[] | null;
+                    /** Metadata */
+                    metadata?: {
+                        [key: string]: unknown;
+                    } | null;
+                    /** Speaker */
+                    speaker?: string | null;
+                };
             };
         };
         responses: {
@@ -4996,7 +2869,18 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["EndSession"];
+                "application/json": {
+                    /** Space */
+                    space: string;
+                    /** Agent */
+                    agent?: string | null;
+                    /** Release */
+                    release?: string | null;
+                    /** Idempotency Key */
+                    idempotency_key?: string | null;
+                    /** Session */
+                    session?: string | null;
+                };
             };
         };
         responses: {
@@ -5038,7 +2922,23 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["ForgetDocument"];
+                "application/json": {
+                    /** Space */
+                    space: string;
+                    /** Agent */
+                    agent?: string | null;
+                    /** Release */
+                    release?: string | null;
+                    /** Idempotency Key */
+                    idempotency_key?: string | null;
+                    /**
+                     * Name
+                     * @description The document's name.
+                     */
+                    name: string;
+                    /** Task */
+                    task?: string | null;
+                };
             };
         };
         responses: {
@@ -5080,7 +2980,47 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Update"];
+                "application/json": {
+                    /** Space */
+                    space: string;
+                    /** Agent */
+                    agent?: string | null;
+                    /** Release */
+                    release?: string | null;
+                    /** Idempotency Key */
+                    idempotency_key?: string | null;
+                    /** Id */
+                    id: string;
+                    /**
+                     * Version
+                     * @description Rejects the event at any other version.
+                     */
+                    version?: number | null;
+                    /** Type */
+                    type?: ("constraint" | "preference" | "fact" | "goal" | "task_state" | "result" | "experience" | "summary" | "observation") | null;
+                    /** Source */
+                    source?: ("user" | "system" | "agent" | "tool" | "web") | null;
+                    /** Importance */
+                    importance?: number | null;
+                    /** Confidence */
+                    confidence?: number | null;
+                    /** Pinned */
+                    pinned?: boolean | null;
+                    /** Ttl */
+                    ttl?: number | null;
+                    /** At */
+                    at?: string | null;
+                    /** Text */
+                    text?: string | null;
+                    /** Tags */
+                    tags?: string[] | null;
+                    /** Metadata */
+                    metadata?: {
+                        [key: string]: unknown;
+                    } | null;
+                    /** Entities */
+                    entities?: string[] | null;
+                };
             };
         };
         responses: {
@@ -5122,7 +3062,23 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Forget"];
+                "application/json": {
+                    /** Space */
+                    space: string;
+                    /** Agent */
+                    agent?: string | null;
+                    /** Release */
+                    release?: string | null;
+                    /** Idempotency Key */
+                    idempotency_key?: string | null;
+                    /** Id */
+                    id: string;
+                    /**
+                     * Version
+                     * @description Rejects the event at any other version.
+                     */
+                    version?: number | null;
+                };
             };
         };
         responses: {
@@ -5164,7 +3120,23 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Restore"];
+                "application/json": {
+                    /** Space */
+                    space: string;
+                    /** Agent */
+                    agent?: string | null;
+                    /** Release */
+                    release?: string | null;
+                    /** Idempotency Key */
+                    idempotency_key?: string | null;
+                    /** Id */
+                    id: string;
+                    /**
+                     * Version
+                     * @description Rejects the event at any other version.
+                     */
+                    version?: number | null;
+                };
             };
         };
         responses: {
@@ -5206,7 +3178,42 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Refill"];
+                "application/json": {
+                    /** Space */
+                    space: string;
+                    /** Agent */
+                    agent?: string | null;
+                    /** Release */
+                    release?: string | null;
+                    /** Idempotency Key */
+                    idempotency_key?: string | null;
+                    /** Id */
+                    id: string;
+                    /**
+                     * Version
+                     * @description Rejects the event at any other version.
+                     */
+                    version?: number | null;
+                    /** Text */
+                    text: string;
+                    /** Tags */
+                    tags?: string[] | null;
+                    /** Metadata */
+                    metadata?: {
+                        [key: string]: unknown;
+                    } | null;
+                    /** Entities */
+                    entities?: string[] | null;
+                    /** Speaker */
+                    speaker?: string | null;
+                    /**
+                     * State
+                     * @description The state from which the next extraction continues.
+                     */
+                    state?: unknown;
+                    /** Category */
+                    category?: ("identity" | "contact" | "home" | "work" | "study" | "project" | "money" | "family" | "partner" | "friends" | "pets" | "health" | "food" | "fitness" | "routine" | "hobby" | "media" | "travel" | "transport" | "things" | "beliefs" | "style") | null;
+                };
             };
         };
         responses: {
@@ -5248,7 +3255,23 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Approve"];
+                "application/json": {
+                    /** Space */
+                    space: string;
+                    /** Agent */
+                    agent?: string | null;
+                    /** Release */
+                    release?: string | null;
+                    /** Idempotency Key */
+                    idempotency_key?: string | null;
+                    /** Id */
+                    id: string;
+                    /**
+                     * Version
+                     * @description Rejects the event at any other version.
+                     */
+                    version?: number | null;
+                };
             };
         };
         responses: {
@@ -5290,7 +3313,23 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Feedback"];
+                "application/json": {
+                    /** Space */
+                    space: string;
+                    /** Agent */
+                    agent?: string | null;
+                    /** Release */
+                    release?: string | null;
+                    /** Idempotency Key */
+                    idempotency_key?: string | null;
+                    /** Id */
+                    id: string;
+                    /**
+                     * Verdict
+                     * @enum {string}
+                     */
+                    verdict: "useful" | "irrelevant" | "outdated";
+                };
             };
         };
         responses: {
@@ -5332,7 +3371,18 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Erase"];
+                "application/json": {
+                    /** Space */
+                    space: string;
+                    /** Agent */
+                    agent?: string | null;
+                    /** Release */
+                    release?: string | null;
+                    /** Idempotency Key */
+                    idempotency_key?: string | null;
+                    /** Id */
+                    id: string;
+                };
             };
         };
         responses: {
@@ -5374,7 +3424,16 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["EraseAll"];
+                "application/json": {
+                    /** Space */
+                    space: string;
+                    /** Agent */
+                    agent?: string | null;
+                    /** Release */
+                    release?: string | null;
+                    /** Idempotency Key */
+                    idempotency_key?: string | null;
+                };
             };
         };
         responses: {
@@ -5416,7 +3475,20 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Stage"];
+                "application/json": {
+                    /** Space */
+                    space: string;
+                    /** Agent */
+                    agent?: string | null;
+                    /** Release */
+                    release?: string | null;
+                    /** Idempotency Key */
+                    idempotency_key?: string | null;
+                    /** Task */
+                    task: string;
+                    /** Name */
+                    name: string;
+                };
             };
         };
         responses: {
@@ -5458,7 +3530,20 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Snapshot-Input"];
+                "application/json": {
+                    /** Space */
+                    space: string;
+                    /** Agent */
+                    agent?: string | null;
+                    /** Release */
+                    release?: string | null;
+                    /** Idempotency Key */
+                    idempotency_key?: string | null;
+                    /** Task */
+                    task: string;
+                    /** Name */
+                    name?: string | null;
+                };
             };
         };
         responses: {
@@ -5500,7 +3585,23 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Finish"];
+                "application/json": {
+                    /** Space */
+                    space: string;
+                    /** Agent */
+                    agent?: string | null;
+                    /** Release */
+                    release?: string | null;
+                    /** Idempotency Key */
+                    idempotency_key?: string | null;
+                    /** Task */
+                    task: string;
+                    /**
+                     * Success
+                     * @default true
+                     */
+                    success?: boolean;
+                };
             };
         };
         responses: {
@@ -5542,7 +3643,39 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["EndClaim"];
+                "application/json": {
+                    /** Space */
+                    space: string;
+                    /** Agent */
+                    agent?: string | null;
+                    /** Release */
+                    release?: string | null;
+                    /** Idempotency Key */
+                    idempotency_key?: string | null;
+                    /** Task */
+                    task: string;
+                    /** Key */
+                    key: string;
+                    /**
+                     * Attempt
+                     * @description A random id by which the claimant knows its own claim.
+                     */
+                    attempt: string;
+                    /**
+                     * State
+                     * @enum {string}
+                     */
+                    state: "completed" | "failed";
+                    /**
+                     * Doubted
+                     * @description The claim's position. It lets anyone end a claim that is in doubt.
+                     */
+                    doubted?: string | null;
+                    /** Result */
+                    result?: unknown;
+                    /** Reason */
+                    reason?: string | null;
+                };
             };
         };
         responses: {
@@ -5584,7 +3717,27 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Mark"];
+                "application/json": {
+                    /** Space */
+                    space: string;
+                    /** Agent */
+                    agent?: string | null;
+                    /** Release */
+                    release?: string | null;
+                    /** Idempotency Key */
+                    idempotency_key?: string | null;
+                    /** Task */
+                    task: string;
+                    /** Step */
+                    step: string;
+                    /**
+                     * Status
+                     * @enum {string}
+                     */
+                    status: "todo" | "doing" | "done" | "failed" | "skipped";
+                    /** Result */
+                    result?: string | null;
+                };
             };
         };
         responses: {
@@ -5626,7 +3779,33 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["ObserveMessages"];
+                "application/json": {
+                    /** Space */
+                    space: string;
+                    /** Agent */
+                    agent?: string | null;
+                    /** Release */
+                    release?: string | null;
+                    /** Idempotency Key */
+                    idempotency_key?: string | null;
+                    /** Messages */
+                    messages: unknown[];
+                    /** Session */
+                    session?: string | null;
+                    /** Task */
+                    task?: string | null;
+                    /**
+                     * Extract
+                     * @default true
+                     */
+                    extract?: boolean;
+                    /**
+                     * Whole History
+                     * @description The messages are the conversation so far. Only the missing ones are stored.
+                     * @default false
+                     */
+                    whole_history?: boolean;
+                };
             };
         };
         responses: {
@@ -5668,7 +3847,23 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Plan"];
+                "application/json": {
+                    /** Space */
+                    space: string;
+                    /** Agent */
+                    agent?: string | null;
+                    /** Release */
+                    release?: string | null;
+                    /** Idempotency Key */
+                    idempotency_key?: string | null;
+                    /** Task */
+                    task: string;
+                    /**
+                     * Steps
+                     * @description Each step is a title, or {"title": …, "steps": […]}.
+                     */
+                    steps: unknown[];
+                };
             };
         };
         responses: {
@@ -5710,7 +3905,30 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Claim"];
+                "application/json": {
+                    /** Space */
+                    space: string;
+                    /** Agent */
+                    agent?: string | null;
+                    /** Release */
+                    release?: string | null;
+                    /** Idempotency Key */
+                    idempotency_key?: string | null;
+                    /** Task */
+                    task: string;
+                    /** Key */
+                    key: string;
+                    /**
+                     * Attempt
+                     * @description A random id by which the claimant knows its own claim.
+                     */
+                    attempt: string;
+                    /**
+                     * Lease
+                     * @default 300
+                     */
+                    lease?: number;
+                };
             };
         };
         responses: {
@@ -5796,7 +4014,54 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Ask"];
+                "application/json": {
+                    /**
+                     * After
+                     * @description Positions to wait for; `latest` stands for all that is in the log now.
+                     */
+                    after?: string[] | string;
+                    /**
+                     * Stale Ok
+                     * @description Waits for nothing, and reads a parked space as it is.
+                     * @default false
+                     */
+                    stale_ok?: boolean;
+                    /**
+                     * Timeout
+                     * @description Seconds to wait.
+                     * @default 30
+                     */
+                    timeout?: number;
+                    /**
+                     * Touch
+                     * @description Whether what is recalled or resumed counts as used.
+                     * @default true
+                     */
+                    touch?: boolean;
+                    /** Space */
+                    space: string;
+                    /**
+                     * Agent
+                     * @description Whose stage counts, where an agent has its own.
+                     */
+                    agent?: string | null;
+                    /** Question */
+                    question: string;
+                    /**
+                     * Budget
+                     * @default 1500
+                     */
+                    budget?: number;
+                    /** Task */
+                    task?: string | null;
+                    /** Session */
+                    session?: string | null;
+                    /**
+                     * Also
+                     * @description More spaces to search.
+                     */
+                    also?: string[] | string | null;
+                };
             };
         };
         responses: {
@@ -5838,7 +4103,40 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["History"];
+                "application/json": {
+                    /**
+                     * After
+                     * @description Positions to wait for; `latest` stands for all that is in the log now.
+                     */
+                    after?: string[] | string;
+                    /**
+                     * Stale Ok
+                     * @description Waits for nothing, and reads a parked space as it is.
+                     * @default false
+                     */
+                    stale_ok?: boolean;
+                    /**
+                     * Timeout
+                     * @description Seconds to wait.
+                     * @default 30
+                     */
+                    timeout?: number;
+                    /**
+                     * Touch
+                     * @description Whether what is recalled or resumed counts as used.
+                     * @default true
+                     */
+                    touch?: boolean;
+                    /** Space */
+                    space: string;
+                    /**
+                     * Agent
+                     * @description Whose stage counts, where an agent has its own.
+                     */
+                    agent?: string | null;
+                    /** Id */
+                    id: string;
+                };
             };
         };
         responses: {
@@ -5880,7 +4178,20 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["AddAttachment"];
+                "application/json": {
+                    /** Space */
+                    space: string;
+                    /**
+                     * Base64
+                     * @description The Base64 text, exactly as the message has it.
+                     */
+                    base64: string;
+                    /**
+                     * Sha256
+                     * @description If given, the text must have this hash.
+                     */
+                    sha256?: string | null;
+                };
             };
         };
         responses: {
@@ -5922,7 +4233,43 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["GetAttachment"];
+                "application/json": {
+                    /**
+                     * After
+                     * @description Positions to wait for; `latest` stands for all that is in the log now.
+                     */
+                    after?: string[] | string;
+                    /**
+                     * Stale Ok
+                     * @description Waits for nothing, and reads a parked space as it is.
+                     * @default false
+                     */
+                    stale_ok?: boolean;
+                    /**
+                     * Timeout
+                     * @description Seconds to wait.
+                     * @default 30
+                     */
+                    timeout?: number;
+                    /**
+                     * Touch
+                     * @description Whether what is recalled or resumed counts as used.
+                     * @default true
+                     */
+                    touch?: boolean;
+                    /** Space */
+                    space: string;
+                    /**
+                     * Agent
+                     * @description Whose stage counts, where an agent has its own.
+                     */
+                    agent?: string | null;
+                    /**
+                     * Sha256
+                     * @description The SHA-256 of the attachment's Base64 text, in hex.
+                     */
+                    sha256: string;
+                };
             };
         };
         responses: {
@@ -5968,7 +4315,40 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Resolve"];
+                "application/json": {
+                    /**
+                     * After
+                     * @description Positions to wait for; `latest` stands for all that is in the log now.
+                     */
+                    after?: string[] | string;
+                    /**
+                     * Stale Ok
+                     * @description Waits for nothing, and reads a parked space as it is.
+                     * @default false
+                     */
+                    stale_ok?: boolean;
+                    /**
+                     * Timeout
+                     * @description Seconds to wait.
+                     * @default 30
+                     */
+                    timeout?: number;
+                    /**
+                     * Touch
+                     * @description Whether what is recalled or resumed counts as used.
+                     * @default true
+                     */
+                    touch?: boolean;
+                    /** Space */
+                    space: string;
+                    /**
+                     * Agent
+                     * @description Whose stage counts, where an agent has its own.
+                     */
+                    agent?: string | null;
+                    /** Ids */
+                    ids: string[];
+                };
             };
         };
         responses: {
@@ -6010,7 +4390,38 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["AddDocument"];
+                "application/json": {
+                    /** Space */
+                    space: string;
+                    /** Agent */
+                    agent?: string | null;
+                    /** Release */
+                    release?: string | null;
+                    /**
+                     * Name
+                     * @description The same name again replaces the document.
+                     */
+                    name: string;
+                    /** Task */
+                    task?: string | null;
+                    /** Text */
+                    text?: string | null;
+                    /**
+                     * Base64
+                     * @description The file's bytes in Base64, in place of `text`.
+                     */
+                    base64?: string | null;
+                    /**
+                     * Format
+                     * @description By default it is detected.
+                     */
+                    format?: ("markdown" | "text" | "html" | "pdf") | null;
+                    /**
+                     * Encoding
+                     * @description The text encoding of the file in `base64`.
+                     */
+                    encoding?: string | null;
+                };
             };
         };
         responses: {
@@ -6052,7 +4463,44 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["EraseDocument"];
+                "application/json": {
+                    /**
+                     * After
+                     * @description Positions to wait for; `latest` stands for all that is in the log now.
+                     */
+                    after?: string[] | string;
+                    /**
+                     * Stale Ok
+                     * @description Waits for nothing, and reads a parked space as it is.
+                     * @default false
+                     */
+                    stale_ok?: boolean;
+                    /**
+                     * Timeout
+                     * @description Seconds to wait.
+                     * @default 30
+                     */
+                    timeout?: number;
+                    /**
+                     * Touch
+                     * @description Whether what is recalled or resumed counts as used.
+                     * @default true
+                     */
+                    touch?: boolean;
+                    /** Space */
+                    space: string;
+                    /**
+                     * Agent
+                     * @description Whose stage counts, where an agent has its own.
+                     */
+                    agent?: string | null;
+                    /** Release */
+                    release?: string | null;
+                    /** Name */
+                    name: string;
+                    /** Task */
+                    task?: string | null;
+                };
             };
         };
         responses: {
@@ -6094,7 +4542,43 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Findings"];
+                "application/json": {
+                    /**
+                     * After
+                     * @description Positions to wait for; `latest` stands for all that is in the log now.
+                     */
+                    after?: string[] | string;
+                    /**
+                     * Stale Ok
+                     * @description Waits for nothing, and reads a parked space as it is.
+                     * @default false
+                     */
+                    stale_ok?: boolean;
+                    /**
+                     * Timeout
+                     * @description Seconds to wait.
+                     * @default 30
+                     */
+                    timeout?: number;
+                    /**
+                     * Touch
+                     * @description Whether what is recalled or resumed counts as used.
+                     * @default true
+                     */
+                    touch?: boolean;
+                    /** Space */
+                    space: string;
+                    /**
+                     * Agent
+                     * @description Whose stage counts, where an agent has its own.
+                     */
+                    agent?: string | null;
+                    /**
+                     * Limit
+                     * @default 100
+                     */
+                    limit?: number;
+                };
             };
         };
         responses: {
@@ -6136,7 +4620,47 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["ForgetAbout"];
+                "application/json": {
+                    /**
+                     * After
+                     * @description Positions to wait for; `latest` stands for all that is in the log now.
+                     */
+                    after?: string[] | string;
+                    /**
+                     * Stale Ok
+                     * @description Waits for nothing, and reads a parked space as it is.
+                     * @default false
+                     */
+                    stale_ok?: boolean;
+                    /**
+                     * Timeout
+                     * @description Seconds to wait.
+                     * @default 30
+                     */
+                    timeout?: number;
+                    /**
+                     * Touch
+                     * @description Whether what is recalled or resumed counts as used.
+                     * @default true
+                     */
+                    touch?: boolean;
+                    /** Space */
+                    space: string;
+                    /**
+                     * Agent
+                     * @description Whose stage counts, where an agent has its own.
+                     */
+                    agent?: string | null;
+                    /** Query */
+                    query: string;
+                    /**
+                     * Dry Run
+                     * @default false
+                     */
+                    dry_run?: boolean;
+                    /** Release */
+                    release?: string | null;
+                };
             };
         };
         responses: {
@@ -6178,7 +4702,34 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Relate"];
+                "application/json": {
+                    /** Space */
+                    space: string;
+                    /** Agent */
+                    agent?: string | null;
+                    /** Release */
+                    release?: string | null;
+                    /** Idempotency Key */
+                    idempotency_key?: string | null;
+                    /** Subject */
+                    subject: string;
+                    /** Relation */
+                    relation: string;
+                    /** Object */
+                    object: string;
+                    /**
+                     * At
+                     * @description When it became true; by default the log's time.
+                     */
+                    at?: string | null;
+                    /** Task */
+                    task?: string | null;
+                    /**
+                     * Source
+                     * @description Who says so; by default the user.
+                     */
+                    source?: ("user" | "system" | "agent" | "tool" | "web") | null;
+                };
             };
         };
         responses: {
@@ -6220,7 +4771,43 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["GetEntities"];
+                "application/json": {
+                    /**
+                     * After
+                     * @description Positions to wait for; `latest` stands for all that is in the log now.
+                     */
+                    after?: string[] | string;
+                    /**
+                     * Stale Ok
+                     * @description Waits for nothing, and reads a parked space as it is.
+                     * @default false
+                     */
+                    stale_ok?: boolean;
+                    /**
+                     * Timeout
+                     * @description Seconds to wait.
+                     * @default 30
+                     */
+                    timeout?: number;
+                    /**
+                     * Touch
+                     * @description Whether what is recalled or resumed counts as used.
+                     * @default true
+                     */
+                    touch?: boolean;
+                    /** Space */
+                    space: string;
+                    /**
+                     * Agent
+                     * @description Whose stage counts, where an agent has its own.
+                     */
+                    agent?: string | null;
+                    /**
+                     * Query
+                     * @description A name, an alias, or some words of one.
+                     */
+                    query?: string | null;
+                };
             };
         };
         responses: {
@@ -6262,7 +4849,59 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["GetRelated"];
+                "application/json": {
+                    /**
+                     * After
+                     * @description Positions to wait for; `latest` stands for all that is in the log now.
+                     */
+                    after?: string[] | string;
+                    /**
+                     * Stale Ok
+                     * @description Waits for nothing, and reads a parked space as it is.
+                     * @default false
+                     */
+                    stale_ok?: boolean;
+                    /**
+                     * Timeout
+                     * @description Seconds to wait.
+                     * @default 30
+                     */
+                    timeout?: number;
+                    /**
+                     * Touch
+                     * @description Whether what is recalled or resumed counts as used.
+                     * @default true
+                     */
+                    touch?: boolean;
+                    /** Space */
+                    space: string;
+                    /**
+                     * Agent
+                     * @description Whose stage counts, where an agent has its own.
+                     */
+                    agent?: string | null;
+                    /**
+                     * Entity
+                     * @description Its name, an alias or its label.
+                     */
+                    entity: string;
+                    /**
+                     * Relation
+                     * @description Follows only relations of this type.
+                     */
+                    relation?: string | null;
+                    /**
+                     * Hops
+                     * @description How many relations away from the entity to go.
+                     * @default 1
+                     */
+                    hops?: number;
+                    /**
+                     * Valid At
+                     * @description When the relations held; by default now.
+                     */
+                    valid_at?: string | null;
+                };
             };
         };
         responses: {
@@ -6304,7 +4943,44 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["FindMissingTurns"];
+                "application/json": {
+                    /**
+                     * After
+                     * @description Positions to wait for; `latest` stands for all that is in the log now.
+                     */
+                    after?: string[] | string;
+                    /**
+                     * Stale Ok
+                     * @description Waits for nothing, and reads a parked space as it is.
+                     * @default false
+                     */
+                    stale_ok?: boolean;
+                    /**
+                     * Timeout
+                     * @description Seconds to wait.
+                     * @default 30
+                     */
+                    timeout?: number;
+                    /**
+                     * Touch
+                     * @description Whether what is recalled or resumed counts as used.
+                     * @default true
+                     */
+                    touch?: boolean;
+                    /** Space */
+                    space: string;
+                    /**
+                     * Agent
+                     * @description Whose stage counts, where an agent has its own.
+                     */
+                    agent?: string | null;
+                    /** Session */
+                    session?: string | null;
+                    /** Task */
+                    task?: string | null;
+                    /** Turns */
+                    turns: components["schemas"]["HistoryTurn"][];
+                };
             };
         };
         responses: {
@@ -6346,7 +5022,48 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Events"];
+                "application/json": {
+                    /**
+                     * After
+                     * @description Positions to wait for; `latest` stands for all that is in the log now.
+                     */
+                    after?: string[] | string;
+                    /**
+                     * Stale Ok
+                     * @description Waits for nothing, and reads a parked space as it is.
+                     * @default false
+                     */
+                    stale_ok?: boolean;
+                    /**
+                     * Timeout
+                     * @description Seconds to wait.
+                     * @default 30
+                     */
+                    timeout?: number;
+                    /**
+                     * Touch
+                     * @description Whether what is recalled or resumed counts as used.
+                     * @default true
+                     */
+                    touch?: boolean;
+                    /** Space */
+                    space: string;
+                    /**
+                     * Agent
+                     * @description Only the events of this agent.
+                     */
+                    agent?: string | null;
+                    /** Since */
+                    since?: string | null;
+                    /** Until */
+                    until?: string | null;
+                    /** Release */
+                    release?: string | null;
+                    /** Outcome */
+                    outcome?: ("applied" | "duplicate" | "rejected") | null;
+                    /** Cursor */
+                    cursor?: string | null;
+                };
             };
         };
         responses: {
@@ -6388,7 +5105,40 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["GetOutcome"];
+                "application/json": {
+                    /**
+                     * After
+                     * @description Positions to wait for; `latest` stands for all that is in the log now.
+                     */
+                    after?: string[] | string;
+                    /**
+                     * Stale Ok
+                     * @description Waits for nothing, and reads a parked space as it is.
+                     * @default false
+                     */
+                    stale_ok?: boolean;
+                    /**
+                     * Timeout
+                     * @description Seconds to wait.
+                     * @default 30
+                     */
+                    timeout?: number;
+                    /**
+                     * Touch
+                     * @description Whether what is recalled or resumed counts as used.
+                     * @default true
+                     */
+                    touch?: boolean;
+                    /** Space */
+                    space: string;
+                    /**
+                     * Agent
+                     * @description Whose stage counts, where an agent has its own.
+                     */
+                    agent?: string | null;
+                    /** Position */
+                    position: string;
+                };
             };
         };
         responses: {
@@ -6430,7 +5180,38 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Read"];
+                "application/json": {
+                    /**
+                     * After
+                     * @description Positions to wait for; `latest` stands for all that is in the log now.
+                     */
+                    after?: string[] | string;
+                    /**
+                     * Stale Ok
+                     * @description Waits for nothing, and reads a parked space as it is.
+                     * @default false
+                     */
+                    stale_ok?: boolean;
+                    /**
+                     * Timeout
+                     * @description Seconds to wait.
+                     * @default 30
+                     */
+                    timeout?: number;
+                    /**
+                     * Touch
+                     * @description Whether what is recalled or resumed counts as used.
+                     * @default true
+                     */
+                    touch?: boolean;
+                    /** Space */
+                    space: string;
+                    /**
+                     * Agent
+                     * @description Whose stage counts, where an agent has its own.
+                     */
+                    agent?: string | null;
+                };
             };
         };
         responses: {
@@ -6472,7 +5253,63 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["GetLessons"];
+                "application/json": {
+                    /**
+                     * After
+                     * @description Positions to wait for; `latest` stands for all that is in the log now.
+                     */
+                    after?: string[] | string;
+                    /**
+                     * Stale Ok
+                     * @description Waits for nothing, and reads a parked space as it is.
+                     * @default false
+                     */
+                    stale_ok?: boolean;
+                    /**
+                     * Timeout
+                     * @description Seconds to wait.
+                     * @default 30
+                     */
+                    timeout?: number;
+                    /**
+                     * Touch
+                     * @description Whether what is recalled or resumed counts as used.
+                     * @default true
+                     */
+                    touch?: boolean;
+                    /** Space */
+                    space: string;
+                    /**
+                     * Agent
+                     * @description Whose stage counts, where an agent has its own.
+                     */
+                    agent?: string | null;
+                    /**
+                     * Query
+                     * @description A goal, an error or a command. With a `tool`, it may be empty.
+                     */
+                    query: string;
+                    /**
+                     * Tool
+                     * @description Only lessons about this tool, or this program.
+                     */
+                    tool?: string | null;
+                    /**
+                     * Limit
+                     * @default 3
+                     */
+                    limit?: number;
+                    /**
+                     * Task
+                     * @description The task whose outcome the lessons are credited with.
+                     */
+                    task?: string | null;
+                    /**
+                     * Also
+                     * @description More spaces to search.
+                     */
+                    also?: string[] | string | null;
+                };
             };
         };
         responses: {
@@ -6514,7 +5351,46 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Get"];
+                "application/json": {
+                    /**
+                     * After
+                     * @description Positions to wait for; `latest` stands for all that is in the log now.
+                     */
+                    after?: string[] | string;
+                    /**
+                     * Stale Ok
+                     * @description Waits for nothing, and reads a parked space as it is.
+                     * @default false
+                     */
+                    stale_ok?: boolean;
+                    /**
+                     * Timeout
+                     * @description Seconds to wait.
+                     * @default 30
+                     */
+                    timeout?: number;
+                    /**
+                     * Touch
+                     * @description Whether what is recalled or resumed counts as used.
+                     * @default true
+                     */
+                    touch?: boolean;
+                    /** Space */
+                    space: string;
+                    /**
+                     * Agent
+                     * @description Whose stage counts, where an agent has its own.
+                     */
+                    agent?: string | null;
+                    /** Id */
+                    id?: string | null;
+                    /** Key */
+                    key?: string | null;
+                    /** Task */
+                    task?: string | null;
+                    /** Path */
+                    path?: string | null;
+                };
             };
         };
         responses: {
@@ -6556,7 +5432,40 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["History"];
+                "application/json": {
+                    /**
+                     * After
+                     * @description Positions to wait for; `latest` stands for all that is in the log now.
+                     */
+                    after?: string[] | string;
+                    /**
+                     * Stale Ok
+                     * @description Waits for nothing, and reads a parked space as it is.
+                     * @default false
+                     */
+                    stale_ok?: boolean;
+                    /**
+                     * Timeout
+                     * @description Seconds to wait.
+                     * @default 30
+                     */
+                    timeout?: number;
+                    /**
+                     * Touch
+                     * @description Whether what is recalled or resumed counts as used.
+                     * @default true
+                     */
+                    touch?: boolean;
+                    /** Space */
+                    space: string;
+                    /**
+                     * Agent
+                     * @description Whose stage counts, where an agent has its own.
+                     */
+                    agent?: string | null;
+                    /** Id */
+                    id: string;
+                };
             };
         };
         responses: {
@@ -6598,7 +5507,63 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Nodes"];
+                "application/json": {
+                    /**
+                     * After
+                     * @description Positions to wait for; `latest` stands for all that is in the log now.
+                     */
+                    after?: string[] | string;
+                    /**
+                     * Stale Ok
+                     * @description Waits for nothing, and reads a parked space as it is.
+                     * @default false
+                     */
+                    stale_ok?: boolean;
+                    /**
+                     * Timeout
+                     * @description Seconds to wait.
+                     * @default 30
+                     */
+                    timeout?: number;
+                    /**
+                     * Touch
+                     * @description Whether what is recalled or resumed counts as used.
+                     * @default true
+                     */
+                    touch?: boolean;
+                    /** Space */
+                    space: string;
+                    /**
+                     * Agent
+                     * @description Whose stage counts, where an agent has its own.
+                     */
+                    agent?: string | null;
+                    /**
+                     * Status
+                     * @default active
+                     */
+                    status?: ("active" | "pending" | "quarantined" | "superseded" | "archived" | "discarded" | "erased") | null;
+                    /** Layer */
+                    layer?: ("branch" | "observation" | "memory" | "plan") | null;
+                    /** Type */
+                    type?: ("constraint" | "preference" | "fact" | "goal" | "task_state" | "result" | "experience" | "summary" | "observation" | "episode" | "page")[] | ("constraint" | "preference" | "fact" | "goal" | "task_state" | "result" | "experience" | "summary" | "observation" | "episode" | "page") | null;
+                    /** Task */
+                    task?: string | null;
+                    /**
+                     * Path
+                     * @description Only what lies on this branch, or below it.
+                     */
+                    path?: string | null;
+                    /**
+                     * Of Agent
+                     * @description Only what this agent wrote.
+                     */
+                    of_agent?: string | null;
+                    /** As Of */
+                    as_of?: string | null;
+                    /** Cursor */
+                    cursor?: string | null;
+                };
             };
         };
         responses: {
@@ -6640,7 +5605,44 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Messages"];
+                "application/json": {
+                    /**
+                     * After
+                     * @description Positions to wait for; `latest` stands for all that is in the log now.
+                     */
+                    after?: string[] | string;
+                    /**
+                     * Stale Ok
+                     * @description Waits for nothing, and reads a parked space as it is.
+                     * @default false
+                     */
+                    stale_ok?: boolean;
+                    /**
+                     * Timeout
+                     * @description Seconds to wait.
+                     * @default 30
+                     */
+                    timeout?: number;
+                    /**
+                     * Touch
+                     * @description Whether what is recalled or resumed counts as used.
+                     * @default true
+                     */
+                    touch?: boolean;
+                    /** Space */
+                    space: string;
+                    /**
+                     * Agent
+                     * @description Whose stage counts, where an agent has its own.
+                     */
+                    agent?: string | null;
+                    /** Session */
+                    session?: string | null;
+                    /** Last */
+                    last?: number | null;
+                    /** Cursor */
+                    cursor?: string | null;
+                };
             };
         };
         responses: {
@@ -6682,7 +5684,45 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["GetOutline"];
+                "application/json": {
+                    /**
+                     * After
+                     * @description Positions to wait for; `latest` stands for all that is in the log now.
+                     */
+                    after?: string[] | string;
+                    /**
+                     * Stale Ok
+                     * @description Waits for nothing, and reads a parked space as it is.
+                     * @default false
+                     */
+                    stale_ok?: boolean;
+                    /**
+                     * Timeout
+                     * @description Seconds to wait.
+                     * @default 30
+                     */
+                    timeout?: number;
+                    /**
+                     * Touch
+                     * @description Whether what is recalled or resumed counts as used.
+                     * @default true
+                     */
+                    touch?: boolean;
+                    /** Space */
+                    space: string;
+                    /**
+                     * Agent
+                     * @description Whose stage counts, where an agent has its own.
+                     */
+                    agent?: string | null;
+                    /** As Of */
+                    as_of?: string | null;
+                    /**
+                     * Event
+                     * @description As of the space's nth event.
+                     */
+                    event?: number | null;
+                };
             };
         };
         responses: {
@@ -6724,7 +5764,10 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Pace"];
+                "application/json": {
+                    /** Spaces */
+                    spaces: string[];
+                };
             };
         };
         responses: {
@@ -6766,7 +5809,42 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Steps"];
+                "application/json": {
+                    /**
+                     * After
+                     * @description Positions to wait for; `latest` stands for all that is in the log now.
+                     */
+                    after?: string[] | string;
+                    /**
+                     * Stale Ok
+                     * @description Waits for nothing, and reads a parked space as it is.
+                     * @default false
+                     */
+                    stale_ok?: boolean;
+                    /**
+                     * Timeout
+                     * @description Seconds to wait.
+                     * @default 30
+                     */
+                    timeout?: number;
+                    /**
+                     * Touch
+                     * @description Whether what is recalled or resumed counts as used.
+                     * @default true
+                     */
+                    touch?: boolean;
+                    /** Space */
+                    space: string;
+                    /**
+                     * Agent
+                     * @description Whose stage counts, where an agent has its own.
+                     */
+                    agent?: string | null;
+                    /** Task */
+                    task: string;
+                    /** As Of */
+                    as_of?: string | null;
+                };
             };
         };
         responses: {
@@ -6808,7 +5886,38 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Read"];
+                "application/json": {
+                    /**
+                     * After
+                     * @description Positions to wait for; `latest` stands for all that is in the log now.
+                     */
+                    after?: string[] | string;
+                    /**
+                     * Stale Ok
+                     * @description Waits for nothing, and reads a parked space as it is.
+                     * @default false
+                     */
+                    stale_ok?: boolean;
+                    /**
+                     * Timeout
+                     * @description Seconds to wait.
+                     * @default 30
+                     */
+                    timeout?: number;
+                    /**
+                     * Touch
+                     * @description Whether what is recalled or resumed counts as used.
+                     * @default true
+                     */
+                    touch?: boolean;
+                    /** Space */
+                    space: string;
+                    /**
+                     * Agent
+                     * @description Whose stage counts, where an agent has its own.
+                     */
+                    agent?: string | null;
+                };
             };
         };
         responses: {
@@ -6850,7 +5959,57 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["SetPolicy"];
+                "application/json": {
+                    /**
+                     * After
+                     * @description Positions to wait for; `latest` stands for all that is in the log now.
+                     */
+                    after?: string[] | string;
+                    /**
+                     * Stale Ok
+                     * @description Waits for nothing, and reads a parked space as it is.
+                     * @default false
+                     */
+                    stale_ok?: boolean;
+                    /**
+                     * Timeout
+                     * @description Seconds to wait.
+                     * @default 30
+                     */
+                    timeout?: number;
+                    /**
+                     * Touch
+                     * @description Whether what is recalled or resumed counts as used.
+                     * @default true
+                     */
+                    touch?: boolean;
+                    /** Space */
+                    space: string;
+                    /**
+                     * Agent
+                     * @description Whose stage counts, where an agent has its own.
+                     */
+                    agent?: string | null;
+                    /** Preset */
+                    preset?: ("assistant" | "short_task" | "long_project") | null;
+                    /**
+                     * Settings
+                     * @description Null takes a setting back.
+                     */
+                    settings?: {
+                        [key: string]: unknown;
+                    };
+                    /**
+                     * Tenant Wide
+                     * @default false
+                     */
+                    tenant_wide?: boolean;
+                    /**
+                     * Dry Run
+                     * @default false
+                     */
+                    dry_run?: boolean;
+                };
             };
         };
         responses: {
@@ -6892,7 +6051,38 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Read"];
+                "application/json": {
+                    /**
+                     * After
+                     * @description Positions to wait for; `latest` stands for all that is in the log now.
+                     */
+                    after?: string[] | string;
+                    /**
+                     * Stale Ok
+                     * @description Waits for nothing, and reads a parked space as it is.
+                     * @default false
+                     */
+                    stale_ok?: boolean;
+                    /**
+                     * Timeout
+                     * @description Seconds to wait.
+                     * @default 30
+                     */
+                    timeout?: number;
+                    /**
+                     * Touch
+                     * @description Whether what is recalled or resumed counts as used.
+                     * @default true
+                     */
+                    touch?: boolean;
+                    /** Space */
+                    space: string;
+                    /**
+                     * Agent
+                     * @description Whose stage counts, where an agent has its own.
+                     */
+                    agent?: string | null;
+                };
             };
         };
         responses: {
@@ -6934,7 +6124,116 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Recall"];
+                "application/json": {
+                    /**
+                     * After
+                     * @description Positions to wait for; `latest` stands for all that is in the log now.
+                     */
+                    after?: string[] | string;
+                    /**
+                     * Stale Ok
+                     * @description Waits for nothing, and reads a parked space as it is.
+                     * @default false
+                     */
+                    stale_ok?: boolean;
+                    /**
+                     * Timeout
+                     * @description Seconds to wait.
+                     * @default 30
+                     */
+                    timeout?: number;
+                    /**
+                     * Touch
+                     * @description Whether what is recalled or resumed counts as used.
+                     * @default true
+                     */
+                    touch?: boolean;
+                    /** Space */
+                    space: string;
+                    /**
+                     * Agent
+                     * @description Whose stage counts, where an agent has its own.
+                     */
+                    agent?: string | null;
+                    /** Query */
+                    query: string;
+                    /**
+                     * Also
+                     * @description More spaces to search.
+                     */
+                    also?: string[] | string | null;
+                    /**
+                     * Rerank
+                     * @description By default, whenever the server has a reranker.
+                     */
+                    rerank?: boolean | null;
+                    /**
+                     * Rewrite
+                     * @description Also searches for the server's LLM's rewordings.
+                     * @default false
+                     */
+                    rewrite?: boolean;
+                    /**
+                     * Decay
+                     * @description How much age counts; 0 for not at all.
+                     * @default 1
+                     */
+                    decay?: number;
+                    /**
+                     * Limit
+                     * @default 10
+                     */
+                    limit?: number;
+                    /** Type */
+                    type?: ("constraint" | "preference" | "fact" | "goal" | "task_state" | "result" | "experience" | "summary" | "observation" | "episode" | "page")[] | ("constraint" | "preference" | "fact" | "goal" | "task_state" | "result" | "experience" | "summary" | "observation" | "episode" | "page") | null;
+                    /** Tags */
+                    tags?: string[] | string | null;
+                    /**
+                     * Metadata
+                     * @description Values, or the operators $eq $ne $gt $gte $lt $lte $in $and $or.
+                     */
+                    metadata?: {
+                        [key: string]: unknown;
+                    } | null;
+                    /**
+                     * Entity
+                     * @description Only what names this person, place or thing.
+                     */
+                    entity?: string | null;
+                    /** Task */
+                    task?: string | null;
+                    /**
+                     * Path
+                     * @description Only what lies on this branch, or below it.
+                     */
+                    path?: string | null;
+                    /**
+                     * Of Agent
+                     * @description Only what this agent wrote.
+                     */
+                    of_agent?: string | null;
+                    /** Min Score */
+                    min_score?: number | null;
+                    /** Since */
+                    since?: string | null;
+                    /** Until */
+                    until?: string | null;
+                    /**
+                     * Include Archived
+                     * @default false
+                     */
+                    include_archived?: boolean;
+                    /**
+                     * Include Quarantined
+                     * @default false
+                     */
+                    include_quarantined?: boolean;
+                    /**
+                     * Valid At
+                     * @description What was true then, even if it is no longer.
+                     */
+                    valid_at?: string | null;
+                };
             };
         };
         responses: {
@@ -6976,7 +6275,71 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["GetContext"];
+                "application/json": {
+                    /**
+                     * After
+                     * @description Positions to wait for; `latest` stands for all that is in the log now.
+                     */
+                    after?: string[] | string;
+                    /**
+                     * Stale Ok
+                     * @description Waits for nothing, and reads a parked space as it is.
+                     * @default false
+                     */
+                    stale_ok?: boolean;
+                    /**
+                     * Timeout
+                     * @description Seconds to wait.
+                     * @default 30
+                     */
+                    timeout?: number;
+                    /**
+                     * Touch
+                     * @description Whether what is recalled or resumed counts as used.
+                     * @default true
+                     */
+                    touch?: boolean;
+                    /** Space */
+                    space: string;
+                    /**
+                     * Agent
+                     * @description Whose stage counts, where an agent has its own.
+                     */
+                    agent?: string | null;
+                    /** Query */
+                    query: string;
+                    /**
+                     * Also
+                     * @description More spaces to search.
+                     */
+                    also?: string[] | string | null;
+                    /**
+                     * Rerank
+                     * @description By default, whenever the server has a reranker.
+                     */
+                    rerank?: boolean | null;
+                    /**
+                     * Rewrite
+                     * @description Also searches for the server's LLM's rewordings.
+                     * @default false
+                     */
+                    rewrite?: boolean;
+                    /**
+                     * Decay
+                     * @description How much age counts; 0 for not at all.
+                     * @default 1
+                     */
+                    decay?: number;
+                    /**
+                     * Budget
+                     * @default 1500
+                     */
+                    budget?: number;
+                    /** Task */
+                    task?: string | null;
+                    /** Session */
+                    session?: string | null;
+                };
             };
         };
         responses: {
@@ -7018,7 +6381,43 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["GetProfile"];
+                "application/json": {
+                    /**
+                     * After
+                     * @description Positions to wait for; `latest` stands for all that is in the log now.
+                     */
+                    after?: string[] | string;
+                    /**
+                     * Stale Ok
+                     * @description Waits for nothing, and reads a parked space as it is.
+                     * @default false
+                     */
+                    stale_ok?: boolean;
+                    /**
+                     * Timeout
+                     * @description Seconds to wait.
+                     * @default 30
+                     */
+                    timeout?: number;
+                    /**
+                     * Touch
+                     * @description Whether what is recalled or resumed counts as used.
+                     * @default true
+                     */
+                    touch?: boolean;
+                    /** Space */
+                    space: string;
+                    /**
+                     * Agent
+                     * @description Whose stage counts, where an agent has its own.
+                     */
+                    agent?: string | null;
+                    /**
+                     * Budget
+                     * @default 800
+                     */
+                    budget?: number;
+                };
             };
         };
         responses: {
@@ -7060,7 +6459,33 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Spaces"];
+                "application/json": {
+                    /**
+                     * After
+                     * @description Positions to wait for; `latest` stands for all that is in the log now.
+                     */
+                    after?: string[] | string;
+                    /**
+                     * Stale Ok
+                     * @description Waits for nothing, and reads a parked space as it is.
+                     * @default false
+                     */
+                    stale_ok?: boolean;
+                    /**
+                     * Timeout
+                     * @description Seconds to wait.
+                     * @default 30
+                     */
+                    timeout?: number;
+                    /**
+                     * Touch
+                     * @description Whether what is recalled or resumed counts as used.
+                     * @default true
+                     */
+                    touch?: boolean;
+                    /** Cursor */
+                    cursor?: string | null;
+                };
             };
         };
         responses: {
@@ -7102,7 +6527,40 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Digest"];
+                "application/json": {
+                    /**
+                     * After
+                     * @description Positions to wait for; `latest` stands for all that is in the log now.
+                     */
+                    after?: string[] | string;
+                    /**
+                     * Stale Ok
+                     * @description Waits for nothing, and reads a parked space as it is.
+                     * @default false
+                     */
+                    stale_ok?: boolean;
+                    /**
+                     * Timeout
+                     * @description Seconds to wait.
+                     * @default 30
+                     */
+                    timeout?: number;
+                    /**
+                     * Touch
+                     * @description Whether what is recalled or resumed counts as used.
+                     * @default true
+                     */
+                    touch?: boolean;
+                    /** Space */
+                    space: string;
+                    /**
+                     * Agent
+                     * @description Whose stage counts, where an agent has its own.
+                     */
+                    agent?: string | null;
+                    /** As Of */
+                    as_of?: string | null;
+                };
             };
         };
         responses: {
@@ -7144,7 +6602,38 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Read"];
+                "application/json": {
+                    /**
+                     * After
+                     * @description Positions to wait for; `latest` stands for all that is in the log now.
+                     */
+                    after?: string[] | string;
+                    /**
+                     * Stale Ok
+                     * @description Waits for nothing, and reads a parked space as it is.
+                     * @default false
+                     */
+                    stale_ok?: boolean;
+                    /**
+                     * Timeout
+                     * @description Seconds to wait.
+                     * @default 30
+                     */
+                    timeout?: number;
+                    /**
+                     * Touch
+                     * @description Whether what is recalled or resumed counts as used.
+                     * @default true
+                     */
+                    touch?: boolean;
+                    /** Space */
+                    space: string;
+                    /**
+                     * Agent
+                     * @description Whose stage counts, where an agent has its own.
+                     */
+                    agent?: string | null;
+                };
             };
         };
         responses: {
@@ -7186,7 +6675,38 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Read"];
+                "application/json": {
+                    /**
+                     * After
+                     * @description Positions to wait for; `latest` stands for all that is in the log now.
+                     */
+                    after?: string[] | string;
+                    /**
+                     * Stale Ok
+                     * @description Waits for nothing, and reads a parked space as it is.
+                     * @default false
+                     */
+                    stale_ok?: boolean;
+                    /**
+                     * Timeout
+                     * @description Seconds to wait.
+                     * @default 30
+                     */
+                    timeout?: number;
+                    /**
+                     * Touch
+                     * @description Whether what is recalled or resumed counts as used.
+                     * @default true
+                     */
+                    touch?: boolean;
+                    /** Space */
+                    space: string;
+                    /**
+                     * Agent
+                     * @description Whose stage counts, where an agent has its own.
+                     */
+                    agent?: string | null;
+                };
             };
         };
         responses: {
@@ -7228,7 +6748,38 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Read"];
+                "application/json": {
+                    /**
+                     * After
+                     * @description Positions to wait for; `latest` stands for all that is in the log now.
+                     */
+                    after?: string[] | string;
+                    /**
+                     * Stale Ok
+                     * @description Waits for nothing, and reads a parked space as it is.
+                     * @default false
+                     */
+                    stale_ok?: boolean;
+                    /**
+                     * Timeout
+                     * @description Seconds to wait.
+                     * @default 30
+                     */
+                    timeout?: number;
+                    /**
+                     * Touch
+                     * @description Whether what is recalled or resumed counts as used.
+                     * @default true
+                     */
+                    touch?: boolean;
+                    /** Space */
+                    space: string;
+                    /**
+                     * Agent
+                     * @description Whose stage counts, where an agent has its own.
+                     */
+                    agent?: string | null;
+                };
             };
         };
         responses: {
@@ -7270,7 +6821,38 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Read"];
+                "application/json": {
+                    /**
+                     * After
+                     * @description Positions to wait for; `latest` stands for all that is in the log now.
+                     */
+                    after?: string[] | string;
+                    /**
+                     * Stale Ok
+                     * @description Waits for nothing, and reads a parked space as it is.
+                     * @default false
+                     */
+                    stale_ok?: boolean;
+                    /**
+                     * Timeout
+                     * @description Seconds to wait.
+                     * @default 30
+                     */
+                    timeout?: number;
+                    /**
+                     * Touch
+                     * @description Whether what is recalled or resumed counts as used.
+                     * @default true
+                     */
+                    touch?: boolean;
+                    /** Space */
+                    space: string;
+                    /**
+                     * Agent
+                     * @description Whose stage counts, where an agent has its own.
+                     */
+                    agent?: string | null;
+                };
             };
         };
         responses: {
@@ -7312,7 +6894,40 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Snapshots"];
+                "application/json": {
+                    /**
+                     * After
+                     * @description Positions to wait for; `latest` stands for all that is in the log now.
+                     */
+                    after?: string[] | string;
+                    /**
+                     * Stale Ok
+                     * @description Waits for nothing, and reads a parked space as it is.
+                     * @default false
+                     */
+                    stale_ok?: boolean;
+                    /**
+                     * Timeout
+                     * @description Seconds to wait.
+                     * @default 30
+                     */
+                    timeout?: number;
+                    /**
+                     * Touch
+                     * @description Whether what is recalled or resumed counts as used.
+                     * @default true
+                     */
+                    touch?: boolean;
+                    /** Space */
+                    space: string;
+                    /**
+                     * Agent
+                     * @description Whose stage counts, where an agent has its own.
+                     */
+                    agent?: string | null;
+                    /** Task */
+                    task?: string | null;
+                };
             };
         };
         responses: {
@@ -7354,7 +6969,47 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["GetClaim"];
+                "application/json": {
+                    /**
+                     * After
+                     * @description Positions to wait for; `latest` stands for all that is in the log now.
+                     */
+                    after?: string[] | string;
+                    /**
+                     * Stale Ok
+                     * @description Waits for nothing, and reads a parked space as it is.
+                     * @default false
+                     */
+                    stale_ok?: boolean;
+                    /**
+                     * Timeout
+                     * @description Seconds to wait.
+                     * @default 30
+                     */
+                    timeout?: number;
+                    /**
+                     * Touch
+                     * @description Whether what is recalled or resumed counts as used.
+                     * @default true
+                     */
+                    touch?: boolean;
+                    /** Space */
+                    space: string;
+                    /**
+                     * Agent
+                     * @description Whose stage counts, where an agent has its own.
+                     */
+                    agent?: string | null;
+                    /** Task */
+                    task: string;
+                    /** Key */
+                    key: string;
+                    /**
+                     * Attempt
+                     * @description The asker's attempt, which decides `won`.
+                     */
+                    attempt?: string | null;
+                };
             };
         };
         responses: {
@@ -7396,7 +7051,51 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Resume"];
+                "application/json": {
+                    /**
+                     * After
+                     * @description Positions to wait for; `latest` stands for all that is in the log now.
+                     */
+                    after?: string[] | string;
+                    /**
+                     * Stale Ok
+                     * @description Waits for nothing, and reads a parked space as it is.
+                     * @default false
+                     */
+                    stale_ok?: boolean;
+                    /**
+                     * Timeout
+                     * @description Seconds to wait.
+                     * @default 30
+                     */
+                    timeout?: number;
+                    /**
+                     * Touch
+                     * @description Whether what is recalled or resumed counts as used.
+                     * @default true
+                     */
+                    touch?: boolean;
+                    /** Space */
+                    space: string;
+                    /**
+                     * Agent
+                     * @description Whose stage counts, where an agent has its own.
+                     */
+                    agent?: string | null;
+                    /** Task */
+                    task: string;
+                    /**
+                     * Budget
+                     * @default 1500
+                     */
+                    budget?: number;
+                    /**
+                     * Trace
+                     * @description Also lists each node that was read or skipped.
+                     * @default false
+                     */
+                    trace?: boolean;
+                };
             };
         };
         responses: {
@@ -7438,7 +7137,26 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Export"];
+                "application/json": {
+                    /** Space */
+                    space: string;
+                    /** Agent */
+                    agent?: string | null;
+                    /** Release */
+                    release?: string | null;
+                    /**
+                     * Timeout
+                     * @description Seconds to wait.
+                     * @default 30
+                     */
+                    timeout?: number;
+                    /**
+                     * Format
+                     * @default history
+                     * @enum {string}
+                     */
+                    format?: "history" | "json" | "markdown";
+                };
             };
         };
         responses: {
@@ -7482,7 +7200,39 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["ImportPage"];
+                "application/json": {
+                    /** Space */
+                    space: string;
+                    /** Agent */
+                    agent?: string | null;
+                    /** Release */
+                    release?: string | null;
+                    /**
+                     * Timeout
+                     * @description Seconds to wait.
+                     * @default 30
+                     */
+                    timeout?: number;
+                    /**
+                     * History
+                     * @description The `id` in the file's first line.
+                     */
+                    history: string;
+                    /**
+                     * Erases
+                     * @description Whether any page holds an erasure.
+                     * @default false
+                     */
+                    erases?: boolean;
+                    /** Lines */
+                    lines?: components["schemas"]["HistoryLine"][];
+                    /**
+                     * Last
+                     * @description Ends the import, and lets extraction go on.
+                     * @default false
+                     */
+                    last?: boolean;
+                };
             };
         };
         responses: {
@@ -7524,7 +7274,46 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Rewind"];
+                "application/json": {
+                    /**
+                     * After
+                     * @description Positions to wait for; `latest` stands for all that is in the log now.
+                     */
+                    after?: string[] | string;
+                    /**
+                     * Stale Ok
+                     * @description Waits for nothing, and reads a parked space as it is.
+                     * @default false
+                     */
+                    stale_ok?: boolean;
+                    /**
+                     * Timeout
+                     * @description Seconds to wait.
+                     * @default 30
+                     */
+                    timeout?: number;
+                    /**
+                     * Touch
+                     * @description Whether what is recalled or resumed counts as used.
+                     * @default true
+                     */
+                    touch?: boolean;
+                    /** Space */
+                    space: string;
+                    /**
+                     * Agent
+                     * @description Whose stage counts, where an agent has its own.
+                     */
+                    agent?: string | null;
+                    /** Release */
+                    release?: string | null;
+                    /** Idempotency Key */
+                    idempotency_key?: string | null;
+                    /** Task */
+                    task: string;
+                    /** To */
+                    to: string;
+                };
             };
         };
         responses: {
@@ -7566,7 +7355,48 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Fork"];
+                "application/json": {
+                    /**
+                     * After
+                     * @description Positions to wait for; `latest` stands for all that is in the log now.
+                     */
+                    after?: string[] | string;
+                    /**
+                     * Stale Ok
+                     * @description Waits for nothing, and reads a parked space as it is.
+                     * @default false
+                     */
+                    stale_ok?: boolean;
+                    /**
+                     * Timeout
+                     * @description Seconds to wait.
+                     * @default 30
+                     */
+                    timeout?: number;
+                    /**
+                     * Touch
+                     * @description Whether what is recalled or resumed counts as used.
+                     * @default true
+                     */
+                    touch?: boolean;
+                    /** Space */
+                    space: string;
+                    /**
+                     * Agent
+                     * @description Whose stage counts, where an agent has its own.
+                     */
+                    agent?: string | null;
+                    /** Release */
+                    release?: string | null;
+                    /** Idempotency Key */
+                    idempotency_key?: string | null;
+                    /** Task */
+                    task: string;
+                    /** New Task */
+                    new_task: string;
+                    /** At */
+                    at?: string | null;
+                };
             };
         };
         responses: {
@@ -7608,7 +7438,53 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Revert"];
+                "application/json": {
+                    /**
+                     * After
+                     * @description Positions to wait for; `latest` stands for all that is in the log now.
+                     */
+                    after?: string[] | string;
+                    /**
+                     * Stale Ok
+                     * @description Waits for nothing, and reads a parked space as it is.
+                     * @default false
+                     */
+                    stale_ok?: boolean;
+                    /**
+                     * Timeout
+                     * @description Seconds to wait.
+                     * @default 30
+                     */
+                    timeout?: number;
+                    /**
+                     * Touch
+                     * @description Whether what is recalled or resumed counts as used.
+                     * @default true
+                     */
+                    touch?: boolean;
+                    /** Space */
+                    space: string;
+                    /**
+                     * Agent
+                     * @description Whose stage counts, where an agent has its own.
+                     */
+                    agent?: string | null;
+                    /** Release */
+                    release?: string | null;
+                    /** Since */
+                    since?: string | null;
+                    /** Until */
+                    until?: string | null;
+                    /** Of Agent */
+                    of_agent?: string | null;
+                    /** Of Release */
+                    of_release?: string | null;
+                    /**
+                     * Dry Run
+                     * @default false
+                     */
+                    dry_run?: boolean;
+                };
             };
         };
         responses: {
@@ -7650,7 +7526,40 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["History"];
+                "application/json": {
+                    /**
+                     * After
+                     * @description Positions to wait for; `latest` stands for all that is in the log now.
+                     */
+                    after?: string[] | string;
+                    /**
+                     * Stale Ok
+                     * @description Waits for nothing, and reads a parked space as it is.
+                     * @default false
+                     */
+                    stale_ok?: boolean;
+                    /**
+                     * Timeout
+                     * @description Seconds to wait.
+                     * @default 30
+                     */
+                    timeout?: number;
+                    /**
+                     * Touch
+                     * @description Whether what is recalled or resumed counts as used.
+                     * @default true
+                     */
+                    touch?: boolean;
+                    /** Space */
+                    space: string;
+                    /**
+                     * Agent
+                     * @description Whose stage counts, where an agent has its own.
+                     */
+                    agent?: string | null;
+                    /** Id */
+                    id: string;
+                };
             };
         };
         responses: {
@@ -7694,7 +7603,53 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["WatchChanges"];
+                "application/json": {
+                    /**
+                     * After
+                     * @description Positions to wait for; `latest` stands for all that is in the log now.
+                     */
+                    after?: string[] | string;
+                    /**
+                     * Stale Ok
+                     * @description Waits for nothing, and reads a parked space as it is.
+                     * @default false
+                     */
+                    stale_ok?: boolean;
+                    /**
+                     * Timeout
+                     * @description Seconds to wait.
+                     * @default 30
+                     */
+                    timeout?: number;
+                    /**
+                     * Touch
+                     * @description Whether what is recalled or resumed counts as used.
+                     * @default true
+                     */
+                    touch?: boolean;
+                    /** Space */
+                    space: string;
+                    /**
+                     * Agent
+                     * @description Only the changes that this agent made.
+                     */
+                    agent?: string | null;
+                    /**
+                     * Since
+                     * @description A position, or `start` for all changes. Null means from now on.
+                     */
+                    since?: string | null;
+                    /**
+                     * Task
+                     * @description Only the changes to this task and its nodes.
+                     */
+                    task?: string | null;
+                    /**
+                     * Type
+                     * @description Only changes of these types, such as `forgotten`, or to nodes of these, such as `fact`.
+                     */
+                    type?: string[] | null;
+                };
             };
         };
         responses: {

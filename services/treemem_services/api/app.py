@@ -22,6 +22,7 @@ from treemem_schemas.errors import InvalidInput, TreememError
 from treemem_services.api.auth import AuthMiddleware
 from treemem_services.api.connections import DeadlineProtocol
 from treemem_services.api.context import Services, v1_router
+from treemem_services.api.openapi import inline_request_schemas
 from treemem_services.api.problems import add_error_handlers
 from treemem_services.api.routes import discover_routers
 from treemem_services.api.routes.probes import add_probes
@@ -80,6 +81,7 @@ def create_app(runtime: Runtime) -> FastAPI:
     add_inspector_page(app)
     add_probes(app, runtime, services.quotas)
     add_error_handlers(app)
+    inline_request_schemas(app)
     app.add_middleware(AuthMiddleware, tokens=tokens, revocations=revocations, limits=runtime.settings.limits)
     return app
 
