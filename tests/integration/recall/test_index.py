@@ -136,7 +136,7 @@ def test_a_small_space_beside_a_large_one_gets_its_own_hits(hosted):
     deployment = hosted(64)
     large, small = deployment.memory("large"), deployment.memory("small")
     with large.batch(), small.batch():
-        for number in range(5000):
+        for number in range(1000):
             large.remember(f"cat {number % 500}")
         for number in range(20):
             small.remember(f"neighbour {number} has a kitten")

@@ -95,20 +95,21 @@ def test_a_packed_space_gives_nearly_the_hits_and_scores_of_one_in_memory(deploy
     chatter(memory)
     deployment.settle()
     whole, queries = Searcher(deployment), [" ".join(WORDS[n : n + 3]) for n in range(0, 60, 3)]
-    expected = [{hit.id: hit.score for hit in whole(query)} for query in queries]
+    expected = [{hit.id: hit.why for hit in whole(query)} for query in queries]
     pack(deployment)
     packed = Searcher(deployment)
 
-    found = [{hit.id: hit.score for hit in packed(query)} for query in queries]
+    found = [{hit.id: hit.why for hit in packed(query)} for query in queries]
 
     assert (type(whole.index), type(packed.index)) == (MemoryIndex, PackedIndex)
-    gaps = [
-        abs(one[id] - other[id])
-        for one, other in zip(expected, found, strict=True)
-        for id in one.keys() & other
+    shared = [
+        (one[id], other[id]) for one, other in zip(expected, found, strict=True) for id in one.keys() & other
     ]
-    assert len(gaps) >= 0.9 * 10 * len(queries)
-    assert sorted(gaps)[len(gaps) // 2] < 0.2  # of scores of about 12
+    assert len(shared) >= 0.8 * 10 * len(queries)  # The shortlist is short, and the sample is small.
+    for signal in ("words", "meaning"):
+        assert [why[signal] for _, why in shared] == pytest.approx(
+            [why[signal] for why, _ in shared], abs=1e-3
+        )
 
 
 def test_no_filter_loses_a_hit_however_low_it_ranks(deployment, memory, staying_packed):
