@@ -55,7 +55,7 @@ def test_compose_refuses_to_go_without_a_secret(tmp_path, secret):
 
 
 def test_every_role_and_queue_has_a_service(roles):
-    queues = [queue for queue in JOBS if queue not in ("graph", "ocr")]  # which search and upkeep serve
+    queues = [queue for queue in JOBS if queue not in ("graph", "pack", "ocr")]  # which others serve
     assert {name: role.run for name, role in roles.items()} == {
         **{name: f"roles:{name}" for name in ("migrate", "api", "dispatcher")},
         **dict.fromkeys(queues, "worker:worker"),
