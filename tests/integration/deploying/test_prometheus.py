@@ -39,7 +39,7 @@ def fleet(stack, tmp_path_factory):
 def addresses(fleet):
     """Two APIs, a dispatcher and a worker for each queue, by the name of their job."""
     apis = [fleet.spawn("api", "--port", "0") for _ in range(2)]
-    queues = [queue for queue in JOBS if queue not in ("graph", "ocr")]  # which search and upkeep serve
+    queues = [queue for queue in JOBS if queue not in ("graph", "pack", "ocr")]  # which others serve
     workers = {queue: fleet.spawn("worker", "--queues", queue) for queue in queues}
     dispatcher = fleet.spawn("dispatcher")
     urls = {queue: [logged(role, "worker ready")["metrics"]] for queue, role in workers.items()}

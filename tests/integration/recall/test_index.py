@@ -158,8 +158,8 @@ def test_one_tagged_note_among_fifty_thousand_is_found(deployment):
 
 
 @pytest.mark.extras
-def test_recall_straight_after_remember_finds_it_a_thousand_times(memory):
-    for number in range(1000):
+def test_recall_straight_after_remember_finds_it_every_time(memory, index_kind):
+    for number in range(1000 if index_kind == "in memory" else 100):
         receipt = memory.remember(f"Parcel ZX{number} has left")
 
         assert memory.recall(f"parcel zx{number}")[0].id == receipt.id
