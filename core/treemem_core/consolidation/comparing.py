@@ -47,6 +47,7 @@ _GENERAL_WORDS = frozenset(
     怎么办 能不能
     """.split()  # noqa: SIM905
 )
+_NO_SUBJECT = STOP_WORDS | GRAMMAR_WORDS | TIME_WORDS | _GENERAL_WORDS
 _QUESTION_WORDS = frozenset(
     {"how", "what", "when", "where", "which", "who", "why", "can", "could", "吗", "怎么办"}
 )
@@ -87,10 +88,9 @@ class Wording:
     @cached_property
     def subject_words(self) -> frozenset[str]:
         """Returns the words that say what it is about."""
-        ignored = STOP_WORDS | GRAMMAR_WORDS | TIME_WORDS | _GENERAL_WORDS
         words = [*self.words, *listed_chinese_words(self.text if self.words else "")]
         return frozenset(
-            word for word in words if word not in ignored and word[0].isalnum() and not is_number(word)
+            word for word in words if word not in _NO_SUBJECT and word[0].isalnum() and not is_number(word)
         )
 
     @cached_property

@@ -7,7 +7,7 @@ Ana". It drops only fillers and inflections, and replaces the words that synonym
 import re
 import unicodedata
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 
 from treemem_core.consolidation.synonyms import FILLERS, MEANINGS, RELATIVES, TIME_WORDS
 from treemem_core.languages.common_words import is_common
@@ -168,7 +168,8 @@ def _meanings(tokens: list[str]) -> Iterator[str]:
     """Replaces each listed phrase by its meaning, the longest first, and any other word by its base form."""
     as_written, by_stem, start = _phrases(inflected=False), _phrases(inflected=True), 0
     while start < len(tokens):
-        for stop in range(min(len(tokens), start + _MAX_PHRASE_WORDS), start, -1):
+        longest = _MAX_PHRASE_WORDS if _may_open_a_phrase(tokens[start]) else 1
+        for stop in range(min(len(tokens), start + longest), start, -1):
             first, *rest = tokens[start:stop]
             if meaning := as_written.get(_key([first, *rest])):
                 break
@@ -179,6 +180,17 @@ def _meanings(tokens: list[str]) -> Iterator[str]:
             meaning = ["past", _base_form(first)] if _is_past(first) else [_base_form(first)]
         yield from meaning
         start = stop
+
+
+def _may_open_a_phrase(token: str) -> bool:
+    """Returns whether a listed phrase of several words could begin with this token. Few do."""
+    return token in _first_words() or _base_form(token) in _first_words() or bool(_HAN.match(token))
+
+
+@cache
+def _first_words() -> frozenset[str]:
+    phrases = [*_phrases(inflected=False), *_phrases(inflected=True)]
+    return frozenset(phrase.split()[0] for phrase in phrases if " " in phrase)
 
 
 @cache
@@ -196,9 +208,10 @@ def _phrases(inflected: bool) -> dict[str, list[str]]:
 
 def _key(words: list[str]) -> str:
     """Joins a phrase's words. Chinese has no spaces, so that a phrase is found however it was segmented."""
-    return "".join(words) if all(map(_HAN.match, words)) else " ".join(words)
+    return "".join(words) if len(words) == 1 or all(map(_HAN.match, words)) else " ".join(words)
 
 
+@lru_cache(maxsize=50_000)
 def _base_form(word: str) -> str:
     """Returns an English word without its inflection. "manager" stays apart from "manage"."""
     if not (word.isascii() and word.isalpha() and word.islower()) or word in FILLERS or word in STOP_WORDS:
