@@ -128,7 +128,9 @@ NODES = Derived("treemem_nodes", "Memories and observations.", "status")
 DATABASE_BYTES = Derived("treemem_database_bytes", "Size of the tables and their indexes.")
 FEEDBACK = Derived("treemem_feedback_total", "Verdicts given on recalled nodes.", "verdict")
 SERVER_UP = Derived(
-    "treemem_server_up", "1 if `kafka`, `postgres` or `valkey` answered this scrape.", "server"
+    "treemem_server_up",
+    "1 if `kafka`, `postgres` or `valkey` answered this scrape. A further database is `postgres-<name>`.",
+    "server",
 )
 
 

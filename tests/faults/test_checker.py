@@ -25,9 +25,9 @@ def test_the_checks_notice_a_wrong_order_a_second_winner_and_text_that_should_be
     assert wrong(wins={"order": ["ana", "ben"]}) == ["the claim order was won by ['ana', 'ben']"]
     places = {found.partition(" in ")[2].partition(",")[0] for found in wrong(erased={SECRET})}
     assert places == {
-        "the table graph_nodes",
-        "the table nodes",
-        "the table search_documents",
+        "the table graph_nodes of main",
+        "the table nodes of main",
+        "the table search_documents of main",
         "the archive",
         "Kafka's partition 0",
         "the logs",

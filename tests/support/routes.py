@@ -21,8 +21,7 @@ def bodies(api, known):
     for path, methods in api["paths"].items():
         if path.startswith("/v1/") and path not in found:
             assert methods.keys() == {"post"}
-            name = methods["post"]["requestBody"]["content"]["application/json"]["schema"]["$ref"]
-            model = api["components"]["schemas"][name.rpartition("/")[2]]
+            model = methods["post"]["requestBody"]["content"]["application/json"]["schema"]
             required = {
                 field: _value(field, model["properties"][field], known) for field in model.get("required", [])
             }
