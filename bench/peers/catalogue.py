@@ -12,12 +12,14 @@ class Entry:
     sample_only: bool = False  # for a slow system, which is asked only a sample of the questions
 
 
-SUBJECT = "treemem"
+SUBJECT = "treemem"  # with `extract=False`, since the peers extract nothing either
+EXTRACTING = "treemem-extracting"
 # This peer runs the embedding model as treemem does, so a lead over it is not due to the model's runtime.
 CONTROL = "langgraph-onnx"
 _TORCH = ("sentence-transformers", "torch")
 SYSTEMS = {
     SUBJECT: Entry(None, ("treemem", "onnxruntime")),
+    EXTRACTING: Entry(None, ("treemem", "onnxruntime")),
     "langgraph": Entry("langgraph", ("langgraph-checkpoint-postgres", *_TORCH)),
     CONTROL: Entry("langgraph", ("langgraph-checkpoint-postgres", "onnxruntime")),
     "mem0": Entry("mem0", ("mem0ai", "spacy", *_TORCH)),

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from peers import databases, launch
-from peers.catalogue import CONTROL, SUBJECT, SYSTEMS
+from peers.catalogue import CONTROL, EXTRACTING, SUBJECT, SYSTEMS
 from peers.data import load
 from peers.driver import Job
 from peers.ratios import ratios
@@ -56,6 +56,6 @@ def compare(
         },
         "machine": {"platform": platform.platform(), "cores": os.cpu_count(), "postgres": postgres},
         "systems": results,
-        "ratios": ratios(results, [name for name in results if name not in (SUBJECT, CONTROL)]),
+        "ratios": ratios(results, [name for name in results if name not in (SUBJECT, EXTRACTING, CONTROL)]),
         "ratios_same_runtime": ratios(results, [CONTROL]),
     }

@@ -12,10 +12,12 @@ import sys
 from argparse import ArgumentParser
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from peers.catalogue import EXTRACTING
 from peers.comparison import compare
 from speed import baseline, growth, huge_space, limits, plots, report, watchers
 from speed.rig import COMMAND
@@ -30,16 +32,19 @@ PARTS: dict[str, Callable[[Path | None, float, dict[str, Any]], Any]] = {
     "one_space": lambda data, scale, _: growth.one_space(Workload(data), scale),
     "huge_space": lambda data, scale, _: huge_space.measure(Workload(data), scale),
     "watchers": lambda _, scale, __: watchers.measure(scale),
+    "defaults": lambda data, *_: compare(data, systems=[EXTRACTING]),
 }
 """Each takes the data, the scale, and the figures of release 0.1.0 if those were measured."""
-_KEPT_SETTINGS = ("TREEMEM_CACHE_DIR", "TREEMEM_EMBEDDER", "TREEMEM_EXTRACT_BY")
+_PEERS_SETTINGS = {"TREEMEM_EMBEDDER": "Xenova/all-MiniLM-L6-v2", "TREEMEM_EXTRACT_BY": "rules"}
+"""Every part but `defaults` runs the one embedding model that the peers and release 0.1.0 run."""
 
 
 @contextmanager
-def local_stack() -> Iterator[None]:
-    """Runs a temporary stack, and points this process's environment at it. Only its models can be chosen."""
-    for name in [name for name in os.environ if name.startswith("TREEMEM_") and name not in _KEPT_SETTINGS]:
+def local_stack(settings: dict[str, str]) -> Iterator[None]:
+    """Runs a temporary stack with only these settings, and points this process's environment at it."""
+    for name in [name for name in os.environ if name.startswith("TREEMEM_") and name != "TREEMEM_CACHE_DIR"]:
         del os.environ[name]
+    os.environ.update(settings)
     with TemporaryDirectory() as parent:
         dir_option = ["--dir", f"{parent}/stack"]
         try:
@@ -52,7 +57,7 @@ def local_stack() -> Iterator[None]:
 
 
 def main() -> int:
-    """Runs the chosen parts, and prints and saves their figures. Returns 1 if one of the peers failed."""
+    """Runs the chosen parts, and prints and saves their figures. Returns 1 if a compared system failed."""
     parser = ArgumentParser("make bench", description=__doc__)
     parser.add_argument("--data", type=Path, help="LoCoMo, as a file or a folder; without it, made-up text")
     parser.add_argument("--parts", nargs="+", choices=["baseline", *PARTS], default=["baseline", *PARTS])
@@ -73,18 +78,20 @@ def main() -> int:
         if not (compared := [part for part in parts if part in baseline.PARTS]):
             parser.error(f"the part baseline needs one of these beside it: {', '.join(baseline.PARTS)}")
         figures["baseline"] = baseline.measure(compared, arguments.data, arguments.scale)
-    with local_stack():
-        for part in parts:
-            print(f"Measuring: {part}", file=sys.stderr)
-            figures[part] = PARTS[part](arguments.data, arguments.scale, figures.get("baseline", {}))
-            (arguments.out / "figures.json").write_text(json.dumps(figures, indent=2))
-            print(report.PARTS[part](figures[part]), end="\n\n", flush=True)
+    for is_default, of_one_stack in groupby(parts, lambda part: part == "defaults"):
+        with local_stack({} if is_default else _PEERS_SETTINGS):
+            for part in of_one_stack:
+                print(f"Measuring: {part}", file=sys.stderr)
+                figures[part] = PARTS[part](arguments.data, arguments.scale, figures.get("baseline", {}))
+                (arguments.out / "figures.json").write_text(json.dumps(figures, indent=2))
+                print(report.PARTS[part](figures[part]), end="\n\n", flush=True)
     if "baseline" in figures:
         print(report.beside_baseline(figures, figures["baseline"]), end="\n\n")
     if figures.keys() >= {"many_spaces", "one_space"}:
         plots.growth(figures["many_spaces"], figures["one_space"], arguments.out / "growth.png")
     print(f"The figures are in {arguments.out}.", file=sys.stderr)
-    return int(any("error" in system for system in figures.get("peers", {}).get("systems", {}).values()))
+    compared_systems = [figures[part]["systems"] for part in ("peers", "defaults") if part in figures]
+    return int(any("error" in system for systems in compared_systems for system in systems.values()))
 
 
 if __name__ == "__main__":

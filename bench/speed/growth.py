@@ -37,10 +37,13 @@ def many_spaces(workload: Workload, scale: float) -> list[dict[str, Any]]:
     """Returns the figures for many spaces, and for ten times as many.
 
     A space has about 100 events at both sizes. The fold is timed on the last tenth, over all spaces.
+    Consolidation is off, since it would take half an hour. `one_space` includes it.
     """
     events, spaces, results = int(EVENTS * scale), max(10, int(SPACES * scale)), []
     with open_rig() as rig:
         vectors = Vectors(rig, workload)
+        with serving(rig) as (memory, _):
+            memory.set_policy(tenant_wide=True, consolidate=False)
         for factor in (1, 10):
             writes = append(workload, 8 * events, range(spaces, 10 * spaces)) if factor > 1 else []
             if writes:
@@ -137,7 +140,7 @@ def run_upkeep(rig: Rig) -> tuple[float, float]:
         wait_until(lambda: rig.folded() >= sum(ends), 60 + sum(ends) / 200, "the fold")
         rig.sql("UPDATE archives SET ran_at = now() - interval '1 day'")
         due = "SELECT 1 FROM archives WHERE ran_at < now() - interval '12 hours'"
-        wait_until(lambda: not rig.sql(due), 60 + sum(ends) / 200, "upkeep")
+        wait_until(lambda: not rig.sql(due), 600 + sum(ends) / 200, "upkeep")
     if (done := rig.sql("SELECT sum(archived_to) FROM archives")[0][0]) < sum(ends):
         raise RuntimeError(f"upkeep archived {done} of {sum(ends)} events: {worker.log_lines[-1]}")
     return worker.megabytes, fold.megabytes

@@ -156,6 +156,7 @@ def _growth_table(sizes: list[str], measures: dict[str, list[float]]) -> str:
 
 PARTS: dict[str, Callable[[Any], str]] = {
     "peers": markdown,
+    "defaults": markdown,
     "limits": limits,
     "many_spaces": many_spaces,
     "one_space": one_space,

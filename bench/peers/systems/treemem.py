@@ -1,4 +1,4 @@
-"""Runs treemem through its client, with the default arguments."""
+"""Runs treemem through its client. It extracts no facts, like the peers."""
 
 import os
 from collections.abc import Iterator
@@ -11,12 +11,9 @@ from treemem import Memory, Receipt
 _SETTLE_SECONDS = 600
 
 
-def _observe(memory: Memory, turn: Turn) -> Receipt:
-    return memory.observe(turn["text"], session=turn["session"], speaker=turn["speaker"], at=turn["at"])
-
-
 class Treemem:
-    def __init__(self, memory: Memory) -> None:
+    def __init__(self, memory: Memory, extract: bool) -> None:
+        self._extract = extract
         self._space = cache(memory.space)
         self._labels: dict[str, str] = {}
         self._kafka = os.environ.get("TREEMEM_KAFKA", "")
@@ -25,13 +22,13 @@ class Treemem:
     @contextmanager
     def writer(self, space: str, route: str) -> Iterator[Write]:
         with Memory(space, kafka=self._kafka if route == "kafka" else "") as memory:
-            yield lambda turn: _observe(memory, turn)
+            yield lambda turn: self._observe(memory, turn)
             memory.settle(timeout=_SETTLE_SECONDS)
 
     def ingest(self, space: str, turns: list[Turn]) -> None:
         memory = self._space(space)
         with memory.batch():
-            self._labels |= {_observe(memory, turn).id: turn["label"] for turn in turns}
+            self._labels |= {self._observe(memory, turn).id: turn["label"] for turn in turns}
         memory.settle(timeout=_SETTLE_SECONDS)
 
     def search(self, space: str, query: str) -> Hits:
@@ -39,8 +36,13 @@ class Treemem:
         hits = self._space(space).recall(query)
         return [[self._labels.get(id, id) for id in (hit.id, *hit.sources[:1])] for hit in hits]
 
+    def _observe(self, memory: Memory, turn: Turn) -> Receipt:
+        return memory.observe(
+            turn["text"], turn["session"], speaker=turn["speaker"], at=turn["at"], extract=self._extract
+        )
+
 
 @contextmanager
-def start(_: str) -> Iterator[Treemem]:
+def start(_: str, extract: bool = False) -> Iterator[Treemem]:
     with Memory("peers") as memory:
-        yield Treemem(memory)
+        yield Treemem(memory, extract)
