@@ -26,6 +26,8 @@ _SCHEMA = pa.schema(
         ("dead", pa.string()),  # `Record.dead_letter_reason`
     ]
 )
+# Arrow's own allocator keeps what it has freed, which adds about 25 MB to a process.
+pa.set_memory_pool(pa.system_memory_pool())
 
 
 def pack(records: Sequence[Record]) -> bytes:

@@ -1,5 +1,7 @@
 """Converts between events and their stored form, which is a CloudEvent in JSON."""
 
+from collections.abc import Mapping
+
 import orjson
 from pydantic_core import from_json
 
@@ -29,7 +31,15 @@ def serialise(event: Event) -> bytes:
     if event.utc_offset is not None:
         envelope["utcoffset"] = event.utc_offset
     envelope["data"] = None if event.data is None else event.data.model_dump(exclude_unset=True)
-    return orjson.dumps(envelope, default=float)
+    return envelope_json(envelope)
+
+
+def envelope_json(envelope: Mapping[str, object]) -> bytes:
+    """Returns a CloudEvent's JSON, in no more memory than its length.
+
+    orjson's own result keeps a buffer of 4 kB, and a batch or a segment holds thousands of these.
+    """
+    return bytes(memoryview(orjson.dumps(envelope, default=float)))
 
 
 def deserialise(value: bytes) -> Event:

@@ -11,6 +11,7 @@ from typing import NamedTuple, Protocol
 import orjson
 
 from treemem_events.codec import Message
+from treemem_events.codec.json import envelope_json
 from treemem_events.control import ControlState
 from treemem_events.encryption.cipher import Key
 from treemem_schemas.errors import Unauthorized
@@ -93,4 +94,4 @@ def _seal(message: Message, tenant: str, space: str, key: Key) -> Message:
         "space": space,
         "data": {"key_id": key.id, "ciphertext": ciphertext},
     }
-    return Message(message.key, orjson.dumps(envelope))
+    return Message(message.key, envelope_json(envelope))

@@ -13,6 +13,7 @@ import orjson
 from pydantic_core import from_json
 
 from treemem_events.codec import Record
+from treemem_events.codec.json import envelope_json
 from treemem_events.epochs import EPOCH_OPENED, Epoch
 from treemem_events.topics import BINARY_MODE_ATTRIBUTE
 from treemem_schemas.errors import InvalidInput
@@ -76,4 +77,4 @@ def _whole_event(value: bytes, headers: Headers) -> bytes:
     if re.fullmatch(r"-?[0-9]{1,9}", event.get("utcoffset", "")):  # the one attribute that is not a string
         event["utcoffset"] = int(event["utcoffset"])
     # The data's bytes are kept as they are, so that no number in them is rounded.
-    return orjson.dumps(event | {"data": orjson.Fragment(value)})
+    return envelope_json(event | {"data": orjson.Fragment(value)})

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from treemem_events.archive.manifest import ArchiveManifest
 
 SEGMENT_BYTES = 8 * 2**20
-"""Writing a segment takes about ten times its size in memory."""
+"""Writing a segment takes several times its size in memory."""
 SMALL_SEGMENT_BYTES = 4 * 2**20
 """A last segment below this size is rewritten with the next records, so that small ones never pile up."""
 _LOCK_SECONDS = 60
