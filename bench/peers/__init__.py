@@ -2,8 +2,8 @@
 
 They run one after another, with no LLM, on the same turns and the same Postgres server. The peers embed with
 all-MiniLM-L6-v2, and treemem with the model that its servers are set to. Each peer gets a database that is
-dropped afterwards. treemem's spaces stay. The peers extract no facts, so the ratios are those of treemem with
-`extract=False`, and treemem-extracting shows what extraction adds.
+dropped afterwards. treemem's spaces stay, and so do their vectors, so only a stack's first run times
+its ingest fairly. The peers extract no facts, so treemem is run with `extract=False`.
 
 treemem takes a turn's speaker, session and date as fields. Hindsight takes the date as a field and the
 speaker in the text. LangGraph and mem0 search only text, so they get both there.

@@ -8,7 +8,7 @@ from pathlib import Path
 import psycopg
 
 import peers
-from peers.catalogue import SYSTEMS
+from peers.catalogue import COMPARED
 from peers.comparison import CONVERSATIONS, SAMPLE, WRITES, compare
 from peers.report import markdown
 from treemem import TreememError
@@ -19,7 +19,7 @@ def main() -> int:
     parser = ArgumentParser("peers", description=peers.__doc__, formatter_class=RawDescriptionHelpFormatter)
     parser.add_argument("--data", type=Path, help="LoCoMo's file or folder; without it, the data is made up")
     parser.add_argument("--conversations", type=int, default=CONVERSATIONS)
-    parser.add_argument("--systems", default=",".join(SYSTEMS), help="default: %(default)s")
+    parser.add_argument("--systems", default=",".join(COMPARED), help="default: %(default)s")
     parser.add_argument("--sample", type=int, default=SAMPLE, help="how many questions Hindsight is asked")
     parser.add_argument("--writes", type=int, default=WRITES, help="how many single writes are timed")
     parser.add_argument("--json", type=Path, help="a file for all the figures and versions")

@@ -13,6 +13,7 @@ class Entry:
 
 
 SUBJECT = "treemem"  # with `extract=False`, since the peers extract nothing either
+# This one needs a stack of its own, or it would find the other's vectors ready.
 EXTRACTING = "treemem-extracting"
 # This peer runs the embedding model as treemem does, so a lead over it is not due to the model's runtime.
 CONTROL = "langgraph-onnx"
@@ -25,3 +26,4 @@ SYSTEMS = {
     "mem0": Entry("mem0", ("mem0ai", "spacy", *_TORCH)),
     "hindsight": Entry("hindsight", ("hindsight-api-slim", "hindsight-client", *_TORCH), sample_only=True),
 }
+COMPARED = tuple(name for name in SYSTEMS if name != EXTRACTING)

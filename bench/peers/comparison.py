@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from peers import databases, launch
-from peers.catalogue import CONTROL, EXTRACTING, SUBJECT, SYSTEMS
+from peers.catalogue import COMPARED, CONTROL, EXTRACTING, SUBJECT, SYSTEMS
 from peers.data import load
 from peers.driver import Job
 from peers.ratios import ratios
@@ -22,7 +22,7 @@ _PAUSE_SECONDS = 0.05
 def compare(
     data: Path | None = None,
     conversations: int = CONVERSATIONS,
-    systems: Sequence[str] = tuple(SYSTEMS),
+    systems: Sequence[str] = COMPARED,
     sample: int = SAMPLE,
     writes: int = WRITES,
 ) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 import orjson
 from pydantic import AfterValidator, Field, PlainValidator
 
+from treemem_core.model_names import ENDPOINT_PREFIX, TORCH_PREFIX
 from treemem_events.encryption.cipher import Key
 from treemem_events.encryption.sealing import sealed_size
 from treemem_events.placement import MAIN_DATABASE
@@ -22,9 +23,6 @@ from treemem_schemas.errors import InvalidInput
 from treemem_schemas.limits import Limits
 
 DEFAULT_EMBEDDER = "treemem-1"
-# A model's name says what runs it: sentence-transformers, an OpenAI-compatible server, or else ONNX Runtime.
-TORCH_PREFIX = "sentence-transformers:"
-ENDPOINT_PREFIX = "openai:"
 _EMBEDDER_ALIASES = {
     "none": None,
     "multilingual": f"{TORCH_PREFIX}sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",

@@ -100,7 +100,7 @@ def gather(runtime: Runtime, known_problems: Mapping[str, str] | None = None) ->
             totals_by_database[name] = totals(connection, database.schema, runtime.settings.burst_writes)
 
     def valkey() -> None:
-        status.queue_lengths = {queue: runtime.job_queue.length(queue) for queue in QUEUES}
+        status.queue_lengths = {queue: runtime.job_queue.length(queue) for queue in (*QUEUES, "pack", "ocr")}
 
     def log() -> None:
         epochs = [checkpoint.epoch for checkpoint in status.checkpoints] or [runtime.reader.require_epoch()]

@@ -23,7 +23,7 @@ def operator_commands(add: AddCommand) -> None:
     rebuild.add_argument(
         "--jobs", type=int_between(1, 64), metavar="N", help="processes (default: one a core, up to 8)"
     )
-    rebuild.add_argument("--projection", metavar="NAME", help="rebuild only this projection: search")
+    rebuild.add_argument("--projection", metavar="NAME", help="rebuild only this projection: search or graph")
     rebuild.add_argument("--database", metavar="NAME", help="rebuild only this one of several databases")
     skip = add(
         "skip",

@@ -54,7 +54,8 @@ def role_commands(add: AddCommand) -> None:
         "--queues",
         nargs="+",
         metavar="QUEUE",
-        help="fold, search (with graph and pack), graph, pack, embed, extract, upkeep (default: all)",
+        help="fold, search (with graph and pack), graph, pack, embed, extract, upkeep (with ocr), ocr "
+        "(default: all)",
     )
     worker.add_argument(
         "--concurrency", type=int_between(1, 256), default=1, metavar="N", help="processes (default: 1)"

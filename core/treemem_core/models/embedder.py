@@ -5,11 +5,12 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from treemem_core.model_names import ENDPOINT_PREFIX, TORCH_PREFIX
 from treemem_core.models import calibration
 from treemem_core.models.calibration import Floats
 from treemem_core.models.prefixes import Prefixes, prefixes_from_name
 from treemem_core.models.reading import Reading, base_model_of
-from treemem_core.settings import ENDPOINT_PREFIX, TORCH_PREFIX, Endpoint
+from treemem_core.settings import Endpoint
 
 
 class EmbeddingModel(Protocol):

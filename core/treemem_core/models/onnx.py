@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from treemem_core.model_names import TORCH_PREFIX
 from treemem_core.models.calibration import Floats
 from treemem_core.models.network import (
     Network,
@@ -17,7 +18,6 @@ from treemem_core.models.network import (
     loading,
 )
 from treemem_core.models.prefixes import Prefixes, prefixes_from_prompts
-from treemem_core.settings import TORCH_PREFIX
 
 _MAX_TOKENS = 512
 _POOLING_FILE = "1_Pooling/config.json"

@@ -5,6 +5,7 @@ import threading
 
 import pytest
 
+from support.manual import blocks
 from support.waiting import until
 from treemem_core.projections.rebuild import rebuild
 from treemem_core.projections.repair import rebuild_space
@@ -343,3 +344,17 @@ def test_another_tenants_space_of_the_same_name_sees_no_block(deployment, memory
         other.catch_up(version(connection, space_id("default", "alice")))
 
     assert block_rows(deployment) and other.is_empty and isinstance(other.index, MemoryIndex)
+
+
+def test_the_manual_s_statements_for_embedding_again_replace_the_blocks_signs(deployment, memory):
+    chatter(memory)
+    dispatcher.choose_embedder(deployment.runtime)
+    pack(deployment)
+    deployment.sql("UPDATE search_blocks SET signs = NULL")
+
+    for statement in blocks("models.md", "sql")[0].splitlines():
+        deployment.sql(statement)
+    dispatcher.choose_embedder(deployment.runtime)
+    pack(deployment)
+
+    assert deployment.sql("SELECT DISTINCT signs IS NOT NULL FROM search_blocks") == [(True,)]

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 from treemem_core import logs, metrics
 from treemem_core.extraction.forget_requests import asks_to_forget
+from treemem_core.model_names import ENDPOINT_PREFIX
 from treemem_core.models.endpoint import PartlyEmbedded, retry_after
 from treemem_core.models.reading import Reading
 from treemem_core.runtime import Runtime
 from treemem_core.search.document import SearchDocument
-from treemem_core.settings import ENDPOINT_PREFIX
 from treemem_core.store import backoffs, extract_queue, tenants, vectors
 from treemem_core.store.crashes import CrashGuard, Item
 from treemem_core.store.database import Connection
