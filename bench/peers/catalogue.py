@@ -13,7 +13,7 @@ class Entry:
 
 
 SUBJECT = "treemem"  # with `extract=False`, since the peers extract nothing either
-# This one needs a stack of its own, or it would find the other's vectors ready.
+# treemem with extraction. It runs on a stack of its own, since it would reuse the vectors of `SUBJECT`.
 EXTRACTING = "treemem-extracting"
 # This peer runs the embedding model as treemem does, so a lead over it is not due to the model's runtime.
 CONTROL = "langgraph-onnx"

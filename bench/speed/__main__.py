@@ -78,9 +78,9 @@ def main() -> int:
         if not (compared := [part for part in parts if part in baseline.PARTS]):
             parser.error(f"the part baseline needs one of these beside it: {', '.join(baseline.PARTS)}")
         figures["baseline"] = baseline.measure(compared, arguments.data, arguments.scale)
-    for is_default, of_one_stack in groupby(parts, lambda part: part == "defaults"):
-        with local_stack({} if is_default else _PEERS_SETTINGS):
-            for part in of_one_stack:
+    for uses_defaults, parts_of_stack in groupby(parts, lambda part: part == "defaults"):
+        with local_stack({} if uses_defaults else _PEERS_SETTINGS):
+            for part in parts_of_stack:
                 print(f"Measuring: {part}", file=sys.stderr)
                 figures[part] = PARTS[part](arguments.data, arguments.scale, figures.get("baseline", {}))
                 (arguments.out / "figures.json").write_text(json.dumps(figures, indent=2))

@@ -37,7 +37,7 @@ def many_spaces(workload: Workload, scale: float) -> list[dict[str, Any]]:
     """Returns the figures for many spaces, and for ten times as many.
 
     A space has about 100 events at both sizes. The fold is timed on the last tenth, over all spaces.
-    Consolidation is off, since it would take half an hour. `one_space` includes it.
+    Consolidation is off, since it would take longer than all the rest. `one_space` includes it.
     """
     events, spaces, results = int(EVENTS * scale), max(10, int(SPACES * scale)), []
     with open_rig() as rig:

@@ -37,7 +37,8 @@ class Vectors:
                         unit = (vector / np.linalg.norm(vector)).astype(">f4")
                         copy.write_row((DEFAULT_TENANT, self._model, hash, head + unit.tobytes()))
         rig.sql("TRUNCATE embed_queue, extract_queue")
-        with rig.runtime.database.write() as connection:  # what upkeep has written is left to the model
+        # Upkeep's overviews get no synthetic vector, and packing would wait for theirs for good.
+        with rig.runtime.database.write() as connection:
             vectors.queue_missing(connection, self._model)
         rig.sql("VACUUM ANALYZE spaces, nodes, history, tasks, journal, search_documents, vectors")
         rig.sql("CHECKPOINT")

@@ -1,4 +1,4 @@
-"""Defines the prefixes of a model's name that say what runs it. With neither, ONNX Runtime does."""
+"""Defines the prefixes that choose how a model is run. A name with no prefix runs on ONNX Runtime."""
 
 TORCH_PREFIX = "sentence-transformers:"
 ENDPOINT_PREFIX = "openai:"

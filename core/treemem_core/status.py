@@ -13,6 +13,8 @@ from treemem_core.settings import postgres_server_name
 from treemem_core.store import checkpoints, schema
 from treemem_core.store.checkpoints import Checkpoint
 from treemem_core.store.database import Database
+from treemem_core.store.ocr_queue import OCR
+from treemem_core.store.search_blocks import PACK
 from treemem_core.store.status import Totals, combined, totals
 from treemem_schemas.errors import TreememError
 
@@ -100,7 +102,7 @@ def gather(runtime: Runtime, known_problems: Mapping[str, str] | None = None) ->
             totals_by_database[name] = totals(connection, database.schema, runtime.settings.burst_writes)
 
     def valkey() -> None:
-        status.queue_lengths = {queue: runtime.job_queue.length(queue) for queue in (*QUEUES, "pack", "ocr")}
+        status.queue_lengths = {queue: runtime.job_queue.length(queue) for queue in (*QUEUES, PACK, OCR)}
 
     def log() -> None:
         epochs = [checkpoint.epoch for checkpoint in status.checkpoints] or [runtime.reader.require_epoch()]

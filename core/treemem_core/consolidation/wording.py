@@ -208,7 +208,7 @@ def _phrases(inflected: bool) -> dict[str, list[str]]:
 
 def _key(words: list[str]) -> str:
     """Joins a phrase's words. Chinese has no spaces, so that a phrase is found however it was segmented."""
-    return "".join(words) if len(words) == 1 or all(map(_HAN.match, words)) else " ".join(words)
+    return "".join(words) if all(map(_HAN.match, words)) else " ".join(words)
 
 
 @lru_cache(maxsize=50_000)
