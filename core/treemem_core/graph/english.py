@@ -5,18 +5,22 @@ from collections.abc import Iterator
 from treemem_core.graph.english_identity import mutual_relation, naming, role_or_name
 from treemem_core.graph.english_patterns import (
     AND_I,
+    ANY_VERB,
     APPOSITION,
     AUXILIARIES,
     BE,
     CONTRACTIONS,
     CUE,
     IDIOMS,
+    INNER_CAPITAL,
     JOB_AT,
     NEGATIONS,
     NOT_RELATIONS,
     NOUN_CALLED,
     OPENERS,
     PREPOSITIONS,
+    PUNCTUATION_AS_SPACES,
+    TELLING_WORDS,
     THEN_AND_NOW,
     VERBS,
     Verb,
@@ -28,7 +32,23 @@ from treemem_core.graph.english_senses import changes_nothing, with_apostrophe
 from treemem_core.graph.relation_types import ROLES, kinds_of, type_of
 from treemem_core.graph.statements import ALIAS, DESCRIPTION, Reference, Statement, no_change
 from treemem_core.graph.voice import Voice
+from treemem_core.languages.common_words import is_common
 from treemem_core.languages.lexicon import IRREGULAR_FORMS, STOP_WORDS
+
+
+def is_worth_reading(sentence: str) -> bool:
+    """Returns whether a sentence may have a clause with a name, a role or a telling word.
+
+    Most sentences have none, and checking costs far less than splitting them into clauses.
+    """
+    sentence = _with_plain_quotes(sentence)
+    if not sentence.isascii() or INNER_CAPITAL.search(sentence):
+        return True
+    words = sentence.lower().translate(PUNCTUATION_AS_SPACES).replace("'s ", " is ").split()
+    if not TELLING_WORDS.isdisjoint(words) or CUE.search(f" {' '.join(words)} "):
+        return True
+    may_be_name = sentence[:1].isupper() and words[0] not in STOP_WORDS
+    return may_be_name and (len(words[0]) < 3 or not is_common(words[0]))
 
 
 def with_phrases_whole(sentence: str) -> str:
@@ -36,19 +56,25 @@ def with_phrases_whole(sentence: str) -> str:
     sentence = APPOSITION.sub(
         lambda match: f" ({match[1]})" if match[2].lower() in ROLES else match[0], sentence
     )
-    sentence = THEN_AND_NOW.sub(r"\1 and now \2s \3 ", sentence)
+    if "used to" in sentence.lower():
+        sentence = THEN_AND_NOW.sub(r"\1 and now \2s \3 ", sentence)
     return AND_I.sub(r"\1and me", sentence.replace(", who ", " who "))
 
 
 def statements_in(clause: str, voice: Voice) -> list[Statement]:
     """Returns the relations and the aliases that a clause states, or takes for granted."""
-    clause = clause.replace("’", "'").replace("“", '"').replace("”", '"')
-    for contraction, replacement in CONTRACTIONS:
-        clause = contraction.sub(replacement, clause)
+    clause = _with_plain_quotes(clause)
+    for cues, contraction, replacement in CONTRACTIONS:
+        if any(map(clause.lower().__contains__, cues)):
+            clause = contraction.sub(replacement, clause)
     words = Words(with_apostrophe(clause), voice)
     if words.at(0) in BE | {"was", "were", "do", "does", "did", "would", "could", "should"}:
         return []  # a question, although it has no question mark
     return list(_ClauseReader(words).statements()) if _may_state_a_relation(words) else []
+
+
+def _with_plain_quotes(text: str) -> str:
+    return text.replace("’", "'").replace("“", '"').replace("”", '"')
 
 
 def _may_state_a_relation(words: Words) -> bool:
@@ -167,6 +193,8 @@ class _ClauseReader:
                 return index
 
     def _known_verb(self, index: int) -> tuple[Verb, int] | None:
+        if not self._words.skip(ANY_VERB, index):
+            return None
         return next(((verb, stop) for verb in VERBS if (stop := self._words.skip(verb.pattern, index))), None)
 
     def _predicate(self, subjects: list[Reference], index: int) -> Found | None:

@@ -1,9 +1,11 @@
 """Lists the words and patterns by which English states a relation."""
 
 import re
+import string
 from typing import NamedTuple
 
 from treemem_core.graph.english_references import ADVERBS, TIME_WORDS
+from treemem_core.graph.relation_types import ROLES
 from treemem_core.graph.statements import ALIAS
 
 
@@ -59,11 +61,15 @@ VERBS = [
     make_verb(ALIAS, "short for", is_passive=True),
     make_verb(ALIAS, r"(?:go|goes) by|known as|nicknamed|(?:prefers?|likes?) to be called"),
 ]
+ANY_VERB = re.compile("|".join(verb.pattern.pattern for verb in VERBS))
 # What a clause that has no capital and no role must hold, if it is to state anything.
 CUE = re.compile(
-    rf" (?:{'|'.join(verb.pattern.pattern for verb in VERBS)}|(?:nick)?name |at |is (?:my|our) "
-    r"|\w+(?:ed|ent|s) (?:on|by|to|with) (?:the|our) |(?:worked|lived) |engaged |broke up )"
+    rf" (?:{ANY_VERB.pattern}|(?:nick)?name |at |is (?:my|our) "
+    r"|\w++(?:(?<=\wed)|(?<=\went)|(?<=\ws)) (?:on|by|to|with) (?:the|our) |(?:worked|lived) |engaged |broke up )"
 )
+TELLING_WORDS = frozenset([*ROLES, *(f"{role}s" for role in ROLES), "names"])  # as in "my names Ana"
+INNER_CAPITAL = re.compile(r"[A-Z](?<!^.)(?:(?<!\bI)|\w)")  # other than the word "I"
+PUNCTUATION_AS_SPACES = str.maketrans({mark: " " for mark in string.punctuation if mark not in "'-"})
 JOB_AT = make_verb(
     "works_at",
     r"(?:an?|the) (?:[\w-]+ ){0,3}?(?:\w+(?:er|or|ist|ant|ian|yst)|nurse|chef|lead|intern|c\wo) at",
@@ -79,15 +85,21 @@ NOT_RELATIONS = re.compile(
 )
 # What can stand before the subject of a clause.
 OPENERS = TIME_WORDS | {"", ",", "and", "but", "so", "because", "while", "then", "also", "apparently"}
+# Each has the letters without which its pattern cannot match, the pattern, and its replacement.
 CONTRACTIONS = [
-    (re.compile(pattern, re.IGNORECASE), replacement)
-    for pattern, replacement in [
-        (r"\b(i)'?m\b", r"\1 am"),
-        (r"\b(i|we)'?ve\b", r"\1 have"),
-        (r"\b(we|they)'re\b", r"\1 are"),
-        (r"\b(?:is|was) (my|our|\w+'s) (?:former|ex|previous)[ -]", r"is no longer \1 "),
-        (r"\b(do|does|did|is|are|was|has|have)n'?t\b", r"\1 not"),
+    (cues, re.compile(pattern, re.IGNORECASE), replacement)
+    for cues, pattern, replacement in [
+        (["i'm", "im"], r"\b(i)'?m\b", r"\1 am"),
+        (["'ve", "ive", "weve"], r"\b(i|we)'?ve\b", r"\1 have"),
+        (["'re"], r"\b(we|they)'re\b", r"\1 are"),
         (
+            [" former", " ex", " previous"],
+            r"\b(?:is|was) (my|our|\w+'s) (?:former|ex|previous)[ -]",
+            r"is no longer \1 ",
+        ),
+        (["n't", "nt"], r"\b(do|does|did|is|are|was|has|have)n'?t\b", r"\1 not"),
+        (
+            ["'s", "hes", "whos", "names"],
             r"\b(s?he|who|name)'?s\b|'s(?= (?:my|our|the|an?|been|from|\w+(?:ed|ing) (?:to|in|at|for))\b)",
             r"\1 is",
         ),

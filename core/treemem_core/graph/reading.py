@@ -40,8 +40,9 @@ _UNREAD_TYPES = ("summary", "experience", "goal")
 _MAX_REFERENCE_CHARS = 100
 _HAN = re.compile(r"[\u3400-\u9fff]")
 _CHINESE_GRAMMAR = re.compile("[的是在了我他她和叫向住]")
-_TITLE_DOT = re.compile(r"\b(Mr|Mrs|Ms|Dr|Prof|St)\.(?= )")
-_TRAILING_SYMBOLS = re.compile(r"[^\w?？)）\"”]{1,20}$")
+_DOT_OF_A_TITLE = re.compile(r"\.(?= )(?:(?<=\b(?:Mr|Ms|Dr|St).)|(?<=\bMrs.)|(?<=\bProf.))")
+_END_CHARS = 20
+_TRAILING_SYMBOLS = re.compile(r"[^\w?？)）\"”]+$")
 _LIST_MARK = re.compile(r"^[-*•#>]+ ")
 _TAKEN_BACK = re.compile(
     r"(?:[.,!]|\bi'?m|\bi was|\blol) (?:kidding|joking)\b|\bj/k\b|\bjust a joke\b|逗你|说着玩|才怪",
@@ -132,7 +133,7 @@ def _statements_of(triple: Triple, voice: Voice) -> list[Statement]:
 
 def _statements_in(text: str, voice: Voice, said_at: datetime | None) -> list[Statement]:
     """Returns what a text states in earnest and in its own words. With `said_at`, dates in it are read."""
-    text = _TITLE_DOT.sub(r"\1", own_words(text))
+    text = _DOT_OF_A_TITLE.sub("", own_words(text))
     statements = list(_statements_at_face_value(text, voice, said_at))
     return [] if statements and _is_not_in_earnest(text) else statements
 
@@ -148,8 +149,8 @@ def _statements_at_face_value(text: str, voice: Voice, said_at: datetime | None)
         if stop - start > _MAX_SENTENCE_CHARS:
             continue
         sentence = _LIST_MARK.sub("", " ".join(text[start:stop].replace("**", "").split()))
-        if not re.search("[?？]", sentence[-20:]):
-            sentence = _TRAILING_SYMBOLS.sub("", sentence)
+        if "?" not in (end := sentence[-_END_CHARS:]) and "？" not in end:
+            sentence = sentence[:-_END_CHARS] + _TRAILING_SYMBOLS.sub("", end)
         for clause, statements in _read_sentence(sentence, voice):
             if not statements or _UNREAL.search(clause.text):
                 continue
@@ -162,8 +163,9 @@ def _read_sentence(sentence: str, voice: Voice) -> Iterator[tuple[Clause, list[S
     """Yields each clause of a sentence that states something, with its statements."""
     simplified = simplify(sentence)
     if len(_HAN.findall(sentence)) <= sentence.count(" ") * 2 and not _CHINESE_GRAMMAR.search(simplified):
-        for clause in english_rules.split_clauses(english.with_phrases_whole(sentence)):
-            yield clause, english.statements_in(clause.text, voice)
+        if english.is_worth_reading(sentence):
+            for clause in english_rules.split_clauses(english.with_phrases_whole(sentence)):
+                yield clause, english.statements_in(clause.text, voice)
         return
     subject = None
     for clause in chinese_rules.split_clauses(with_verb_repeated(simplified)):

@@ -6,11 +6,13 @@ from itertools import dropwhile
 from treemem_core.languages.lexicon import STOP_WORDS
 
 _MAX_ENTITIES = 16
+# With the capital first, and the start of a word checked after it, the search skips all other letters.
 _CAPITALISED_WORDS = re.compile(
-    r"\b[A-Z][A-Za-z&]*[A-Za-z](?:[ -][A-Z][A-Za-z&]*[A-Za-z])*(?![A-Za-z]|[-_]?[0-9])"
+    r"[A-Z](?<!\w.)[A-Za-z&]*[A-Za-z](?:[ -][A-Z][A-Za-z&]*[A-Za-z])*(?![A-Za-z]|[-_]?[0-9])"
 )
 # Letters followed by digits, such as HZ-20419.
 _IDENTIFIER = re.compile(r"(?<![A-Za-z0-9])[A-Za-z]+[-_]?[0-9][A-Za-z0-9_-]*", re.ASCII)
+_DIGIT = re.compile("[0-9]")
 # What people do or have, as in "Ana works". Only this shows that the first word of a sentence is a name.
 _FOLLOWS_A_NAME = re.compile(
     r"['’]s\b| (?:and [A-Z]|(?:work|live|like|love|hate|prefer|own|manage|lead|play|report|know|speak)s\b"
@@ -53,7 +55,7 @@ def entities(text: str, limit: int = _MAX_ENTITIES) -> list[str]:
 
 def identifiers(text: str) -> list[str]:
     """Returns the codes in a text that have letters and then digits, such as the number of an order."""
-    return _IDENTIFIER.findall(text)
+    return _IDENTIFIER.findall(text) if _DIGIT.search(text) else []
 
 
 def leading_chinese_name(text: str) -> str:
@@ -76,7 +78,7 @@ def _english_name(text: str, match: re.Match[str]) -> str:
 
 
 def _is_common_word(word: str) -> bool:
-    return word.lower() in _NOT_NAMES or word.lower().removesuffix("s") in _NOT_NAMES
+    return (lower := word.lower()) in _NOT_NAMES or lower.removesuffix("s") in _NOT_NAMES
 
 
 def _starts_sentence(text: str, position: int) -> bool:

@@ -18,7 +18,8 @@ _MAX_NAMES = 32
 _MAX_CASUAL_CHARS = 120
 _DETERMINERS = ("my", "our", "the", "his", "her", "their")
 _LONG_WORD = re.compile(rf"[^\W\d_{UNSPACED}]{{3,40}}")
-_INNER_CAPITAL = re.compile(r"[a-z,] [A-Z][a-z]")
+_ASCII_LONG_WORD = re.compile("[A-Za-z]{3,40}")  # the same in an ASCII text, and three times as fast
+_INNER_CAPITAL = re.compile(r"[A-Z](?<=[a-z,] .)[a-z]")
 _SUBJECT_CHARS = 120
 _CHINESE_SUBJECT_CHARS = 20
 _MAX_SUBJECT_WORDS = 2
@@ -43,16 +44,15 @@ def names_in(text: str) -> list[str]:
     simplified = simplify(text)
     full_names = [] if text.isascii() else _CHINESE_FULL_NAME.findall(simplified)
     is_casual = len(text) <= _MAX_CASUAL_CHARS and not _INNER_CAPITAL.search(text)
-    uncommon = [
-        word for word in _LONG_WORD.findall(text) if (is_casual or word[0].isupper()) and not is_common(word)
-    ]
+    words = (_ASCII_LONG_WORD if text.isascii() else _LONG_WORD).findall(text)
+    uncommon = [word for word in words if (is_casual or word[0].isupper()) and not is_common(word)]
     return list(dict.fromkeys([*entities(simplified, _MAX_NAMES), *uncommon, *full_names]))[:_MAX_NAMES]
 
 
 def subject_of(text: str) -> str:
     """Returns a passage's heading, or its first sentence's subject. A pronoun gives ""."""
     head = simplify(text[:_SUBJECT_CHARS])
-    if heading := _HEADING.match(head):
+    if "\n" in head and (heading := _HEADING.match(head)):
         return heading[1].rpartition(" > ")[2].strip()
     opening = head[:_CHINESE_SUBJECT_CHARS]
     return _chinese_subject(opening) if _HAN.search(opening) else _english_subject(head)
@@ -68,7 +68,8 @@ def _english_subject(text: str) -> str:
     """Returns what stands before the first predicate, if it is a name or follows a word like "my"."""
     before: list[str] = []
     has_determiner = False
-    for word in _WORD.findall(text):
+    for match in _WORD.finditer(text):
+        word = match[0]
         if before and _PREDICATE.fullmatch(word):
             if has_determiner and len(before) <= _MAX_SUBJECT_WORDS:
                 return " ".join(before)

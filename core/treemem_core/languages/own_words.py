@@ -24,6 +24,8 @@ _LABEL = re.compile(
 )
 _ROLES = frozenset(["user", "assistant", "human", "ai", "system", "用户", "助手"])
 _PERSONAL_PRONOUN = re.compile(r"\b(?:i|im|my|me|we|you|your|u)\b|[我你您?？]", re.IGNORECASE)
+# Everything that is blanked has one of these.
+_ANY_MARK = re.compile('[`>:："“「『]')
 _NOT_A_LINE_BREAK = re.compile(r"[^\n]")
 
 
@@ -33,6 +35,8 @@ def own_words(text: str) -> str:
     Those words are code fences, lines quoted with ">", quotations in the first person, tagged blocks such as
     `<system-reminder>…</system-reminder>`, and the lines of a pasted transcript.
     """
+    if not _ANY_MARK.search(text):
+        return text
     for find in (_code_and_quoted_lines, _tagged_blocks, _transcript_lines, _quotations):
         parts, position = [], 0
         for start, stop in find(text):

@@ -5,6 +5,7 @@ import threading
 from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import chain
 
 import Stemmer
 
@@ -54,7 +55,7 @@ def terms(text: str) -> list[str]:
     if text.isascii() or not _HAS_UNSPACED.search(text):
         chunks = normalize(text).split()
         if max(map(len, chunks), default=0) <= _MAX_CACHED_CHARS:
-            chunk_terms = [term for chunk in chunks for term in _terms_of_chunk(chunk)]
+            chunk_terms = list(chain.from_iterable(map(_terms_of_chunk, chunks)))
             if chunk_terms:
                 return chunk_terms
     return [term for term, _ in _weighted_terms(text)]

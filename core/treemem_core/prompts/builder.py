@@ -88,9 +88,8 @@ def without_own_output(text: str) -> str:
 
     A user's own list under a heading like ours stays, because it has none of our titles and cites no ids.
     """
-    if not (
-        _CITATION.search(text) or any(title in text for title in ("# Task: ", "# 任务：", *PROFILE_TITLE))
-    ):
+    has_title = "# " in text and any(title in text for title in ("# Task: ", "# 任务：", *PROFILE_TITLE))
+    if not (has_title or ("]" in text and _CITATION.search(text))):
         return text
 
     def remove_if_ours(match: re.Match[str]) -> str:
