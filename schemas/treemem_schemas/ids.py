@@ -1,6 +1,7 @@
 """Derives ids and paths. A writer can derive them alone, so a receipt needs no answer from the fold."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from hashlib import blake2b
 
 PROFILE = "profile"
@@ -8,6 +9,9 @@ EXPERIENCE = "experience"
 DOCUMENTS = "documents"
 DEFAULT_SESSION = "default"
 _ID_BYTES = 12
+# The fold asks for each id several times: to load its row, for the journal, and in the handler.
+_CACHED_PATHS = 256
+_CACHED_EVENTS = 4096
 
 
 def derive(*parts: str) -> str:
@@ -44,6 +48,7 @@ def task_path(task: str, stage: str | None = None) -> str:
     return f"{root}/{escape_segment(stage)}" if stage else root
 
 
+@lru_cache(maxsize=_CACHED_PATHS)
 def session_path(session: str | None) -> str:
     """Returns the path of a session's branch."""
     return f"sessions/{escape_segment(session or DEFAULT_SESSION)}"
@@ -60,6 +65,7 @@ def is_in_document(path: str) -> bool:
     return parts[2:-1] == [DOCUMENTS] if parts[0] == "tasks" else parts[:-1] == [DOCUMENTS]
 
 
+@lru_cache(maxsize=_CACHED_PATHS)
 def task_of(path: str) -> str | None:
     """Returns the name of the task in whose branch a path lies, if it lies in one."""
     top, *rest = path.split("/", 2)
@@ -84,26 +90,30 @@ def lineage(path: str) -> list[str]:
     return ["/".join(parts[:depth]) for depth in range(1, len(parts) + 1)]
 
 
+@lru_cache(maxsize=_CACHED_PATHS)
 def branch_id(path: str) -> str:
     """Returns the id of the branch at a path."""
     return derive("branch", path)
 
 
-def branch_ids(path: str) -> list[str]:
+@lru_cache(maxsize=_CACHED_PATHS)
+def branch_ids(path: str) -> tuple[str, ...]:
     """Returns the `branch_id` of each path in `lineage(path)`, hashing each part of the path only once."""
     hasher, result = blake2b(b"branch\0", digest_size=_ID_BYTES), []
     for part in path.encode().split(b"/"):
         hasher.update(part)
         result.append(hasher.hexdigest())
         hasher.update(b"/")
-    return result
+    return tuple(result)
 
 
+@lru_cache(maxsize=_CACHED_EVENTS)
 def unkeyed_id(event_id: str) -> str:
     """Returns the id of the node that an event makes when it has no key."""
     return derive("event", event_id)
 
 
+@lru_cache(maxsize=_CACHED_PATHS)
 def keyed_id(branch: str, key: str) -> str:
     """Returns the id of the node that a key names within a branch."""
     return derive("slot", branch, key)

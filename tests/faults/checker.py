@@ -80,7 +80,7 @@ def search_follows_the_tree(fleet, record):
                 """SELECT count(*) FROM (
                     SELECT space_id, id, version FROM nodes WHERE layer <> 'branch'
                     EXCEPT SELECT space_id, id, node_version FROM search_documents
-                ) AS stale WHERE (space_id, id) NOT IN (SELECT space_id, id FROM projection_queue)"""
+                ) AS stale WHERE (space_id, id) NOT IN (SELECT space_id, unnest(ids) FROM projection_queue)"""
             )
         if stale:
             yield f"{stale} nodes lack a search document of their current version"

@@ -65,7 +65,8 @@ ANY_VERB = re.compile("|".join(verb.pattern.pattern for verb in VERBS))
 # What a clause that has no capital and no role must hold, if it is to state anything.
 CUE = re.compile(
     rf" (?:{ANY_VERB.pattern}|(?:nick)?name |at |is (?:my|our) "
-    r"|\w++(?:(?<=\wed)|(?<=\went)|(?<=\ws)) (?:on|by|to|with) (?:the|our) |(?:worked|lived) |engaged |broke up )"
+    r"|\w++(?:(?<=\wed)|(?<=\went)|(?<=\ws)) (?:on|by|to|with) (?:the|our) "
+    r"|(?:worked|lived) |engaged |broke up )"
 )
 TELLING_WORDS = frozenset([*ROLES, *(f"{role}s" for role in ROLES), "names"])  # as in "my names Ana"
 INNER_CAPITAL = re.compile(r"[A-Z](?<!^.)(?:(?<!\bI)|\w)")  # other than the word "I"

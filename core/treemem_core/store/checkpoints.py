@@ -1,7 +1,7 @@
 """Stores how far the fold has got on each partition."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 import orjson
@@ -156,7 +156,7 @@ def advance(connection: Connection, steps: Sequence[tuple[Checkpoint, Batch]], w
     once if any checkpoint row is locked.
     """
     moves = [
-        asdict(old.after(batch)) | {"expected": old.next_offset, "epoch": old.epoch.number}
+        vars(old.after(batch)) | {"expected": old.next_offset, "epoch": old.epoch.number}
         for old, batch in steps
     ]
     sql = query("advance_checkpoints", if_locked="" if wait_for_lock else "SKIP LOCKED")

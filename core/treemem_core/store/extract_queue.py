@@ -14,6 +14,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 from uuid import UUID
 
+import orjson
+
 from treemem_core.settings import ExtractionSettings
 from treemem_core.store.database import Connection, scalar
 from treemem_core.store.queries import node_keys, query
@@ -49,7 +51,6 @@ class Queued(NamedTuple):
 class _NewEntry(NamedTuple):
     """An entry to add. It is due after `delay_seconds` or, with None, when enough turns have gathered."""
 
-    space: UUID
     job: Job
     position: str
     id: str
@@ -60,32 +61,30 @@ def follow_fold(
     connection: Connection,
     trees: Mapping[UUID, Tree],
     baselines: Mapping[UUID, Tree],
-    changed: list[tuple[UUID, NodeState]],
+    changed: Mapping[UUID, list[NodeState]],
 ) -> None:
     """Queues what a fold has changed, and removes the entries that its extraction results cover."""
-    entries = [
-        entry
-        for space, node in changed
-        for entry in _entries_for(space, node, baselines[space].nodes.get(node.id))
-    ]
-    entries = list(dict.fromkeys(entries))  # the lessons of one task share an entry
+    entries: dict[str, list[_NewEntry]] = {}
     for space, tree in trees.items():
         before = baselines[space]
-        entries += [
-            _NewEntry(space, "progress", task.finished, task.id, REFLECTION_DELAY_SECONDS)
+        new = [one for node in changed[space] for one in _entries_for(node, before.nodes.get(node.id))]
+        new += [
+            _NewEntry("progress", task.finished, task.id, REFLECTION_DELAY_SECONDS)
             for task in tree.tasks.values()
             if task.finished and task.finished != getattr(before.tasks.get(task.id), "finished", None)
         ]
         if tree.space.restarted and tree.space.restarted != before.space.restarted:
-            entries.append(_NewEntry(space, "facts", tree.space.restarted, _RESTART_ID, 0.0))
+            new.append(_NewEntry("facts", tree.space.restarted, _RESTART_ID, 0.0))
+        # The lessons of one task share an entry.
+        if needed := [one for one in dict.fromkeys(new) if _needs_entry(one, tree.space)]:
+            entries[space.hex] = needed
         for job, position in tree.space.extracted.items() - before.space.extracted.items():
             params = {"space": space, "job": job, "position": position}
             connection.execute(query("dequeue_extractions"), params, prepare=False)
-    entries = [new for new in entries if _needs_entry(new, trees[new.space].space)]
     if entries:
-        columns = map(list, zip(*entries, strict=True))
-        names = ("spaces", "jobs", "positions", "ids", "delays")
-        connection.execute(query("queue_extractions"), dict(zip(names, columns, strict=True)))
+        connection.execute(
+            query("queue_extractions"), {"entries": orjson.dumps(entries, default=tuple).decode()}
+        )
     for space, tree in trees.items():
         if any(line.type in _CLOSING_TYPES and line.outcome == "applied" for line in tree.journal):
             hurry(connection, space, reflections_too=False)
@@ -97,20 +96,20 @@ def _needs_entry(entry: _NewEntry, space: SpaceState) -> bool:
     return not is_covered and entry.position > space.extracted.get(entry.job, "")
 
 
-def _entries_for(space: UUID, node: NodeState, old: NodeState | None) -> Iterator[_NewEntry]:
+def _entries_for(node: NodeState, old: NodeState | None) -> Iterator[_NewEntry]:
     """Yields an entry for each job that has to read a changed node."""
     if not node.stated:
         # An LLM may explain new lessons. That is the facts job's work, so that no summary waits for it. A
         # lesson's last source is its latest task, and the version with the explanation keeps its `at`.
         is_lesson = node.type == "experience" and node.status == "active" and node.sources
         if is_lesson and not (old and (old.at, old.sources) == (node.at, node.sources)):
-            yield _NewEntry(space, "facts", node.position, node.sources[-1], 0.0)
+            yield _NewEntry("facts", node.position, node.sources[-1], 0.0)
         return
     if node.status == "active" and not (old and old.stated == node.stated):
-        yield _NewEntry(space, "facts", node.stated, node.id, None)
+        yield _NewEntry("facts", node.stated, node.id, None)
     if node.layer == "observation" and node.task and node.status != "archived" and not node.purged:
         # A turn that has changed is urgent, since a summary must not keep what was forgotten.
-        yield _NewEntry(space, "progress", node.position, node.id, 0.0 if old else None)
+        yield _NewEntry("progress", node.position, node.id, 0.0 if old else None)
 
 
 def hurry_facts(connection: Connection, turns: Sequence[tuple[UUID, Queued]]) -> None:

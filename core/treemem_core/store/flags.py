@@ -21,10 +21,11 @@ def count_writes(connection: Connection, trees: Mapping[UUID, Tree]) -> None:
     counted_types = set(type_names(lambda spec: spec.counts_in_bursts))
     by_writer: dict[tuple[UUID, str], Counter[datetime]] = defaultdict(Counter)
     for space, tree in trees.items():
-        for line in tree.journal:
-            if line.type in counted_types and line.first:
-                minute = line.time.replace(second=0, microsecond=0)
-                by_writer[space, line.agent or line.token_id or ""][minute] += 1
+        counted = (line for line in tree.journal if line.type in counted_types and line.first)
+        # The events of one append share their time.
+        appends = Counter((line.agent or line.token_id or "", line.time) for line in counted)
+        for (writer, time), count in appends.items():
+            by_writer[space, writer][time.replace(second=0, microsecond=0)] += count
     rows = []
     for (space, writer), counts in by_writer.items():
         first, last, (peak, in_peak) = min(counts), max(counts), counts.most_common(1)[0]

@@ -4,6 +4,7 @@ The queue is searched with `prepare=False`. It is usually empty, and Postgres wo
 statement's plan from such a time, which then scans the whole queue for each batch of a burst of writes.
 """
 
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 from uuid import UUID
@@ -15,10 +16,11 @@ from treemem_core.store.tables import PROJECTION_TABLES
 
 BEFORE_ALL = ""
 """The position of a queue entry that every read has to wait for."""
+_IDS_PER_ROW = 50  # With more, Postgres would store a row's ids out of line.
 
 
 class QueueEntry(NamedTuple):
-    """A node that a projection has yet to read."""
+    """A node that a projection has yet to read. `serial` names its row, which may list other nodes too."""
 
     serial: int
     space: UUID
@@ -57,13 +59,18 @@ def versions(connection: Connection) -> dict[str, int]:
 def start_over(connection: Connection, projection: str, version: int) -> None:
     """Records a projection's version, and queues every node for it as background work."""
     connection.execute(query("set_projection_version"), {"projection": projection, "version": version})
-    connection.execute(query("enqueue_all_nodes"), {"projection": projection})
+    connection.execute(query("enqueue_all_nodes"), {"projection": projection, "per_row": _IDS_PER_ROW})
 
 
-def enqueue(connection: Connection, nodes: Sequence[tuple[UUID, str]], positions: Mapping[UUID, str]) -> None:
+def enqueue(connection: Connection, ids: Mapping[UUID, Sequence[str]], positions: Mapping[UUID, str]) -> None:
     """Queues changed nodes for every projection. `positions` gives each space's first event in the batch."""
-    if nodes:
-        params = node_keys(nodes) | {"positions": [positions[space] for space, _ in nodes]}
+    rows = [
+        (space, " ".join(of_space[start : start + _IDS_PER_ROW]))
+        for space, of_space in ids.items()
+        for start in range(0, len(of_space), _IDS_PER_ROW)
+    ]
+    if rows:
+        params = node_keys(rows) | {"positions": [positions[space] for space, _ in rows]}
         connection.execute(query("enqueue_changed_nodes"), params)
 
 
@@ -98,6 +105,12 @@ def names_with_work(connection: Connection) -> list[str]:
     return [name for (name,) in connection.execute(query("projections_with_work"), prepare=False)]
 
 
+def has_more_than(connection: Connection, projection: str, nodes: int) -> bool:
+    """Returns whether a projection has over this many nodes queued, not counting its background work."""
+    params = {"projection": projection, "nodes": nodes}
+    return bool(connection.execute(query("projection_has_more_than"), params, prepare=False).rowcount)
+
+
 def spaces_with_work(
     connection: Connection, projection: str, background: bool, after: UUID, limit: int
 ) -> list[UUID]:
@@ -125,6 +138,7 @@ def advance(
 ) -> dict[UUID, int]:
     """Moves the checkpoints past a batch, and removes its entries from the queue.
 
+    The batch has to hold the first of each space's `entries`, with none left out between them.
     Returns the new revision of each space. A space whose checkpoint someone else has moved is left
     out, and its entries stay queued.
     """
@@ -141,8 +155,9 @@ def advance(
     rows = connection.execute(query("advance_projection"), params)
     advanced = {space: expected[space].number + 1 for (space,) in rows}
     if advanced:
-        serials = [entry.serial for entry in batch if entry.space in advanced]
-        connection.execute(query("dequeue_projection_entries"), {"serials": serials}, prepare=False)
+        taken = Counter(entry.serial for entry in batch if entry.space in advanced)
+        params = {"serials": list(taken), "counts": list(taken.values())}
+        connection.execute(query("dequeue_projection_entries"), params, prepare=False)
     return advanced
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any
 from uuid import UUID
@@ -17,6 +17,7 @@ def _queries_by_name() -> dict[str, str]:
     return queries
 
 
+@lru_cache(maxsize=1000)
 def query(name: str, **identifiers: str) -> bytes:
     """Returns a named query, with `identifiers` filled into its braces.
 

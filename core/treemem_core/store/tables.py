@@ -1,11 +1,12 @@
 """Maps dataclasses to table rows. Each column has the name of the field that it holds."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from datetime import UTC, datetime
+from functools import lru_cache
 from hashlib import blake2b, sha256
-from itertools import chain
+from itertools import chain, repeat
 from operator import attrgetter, methodcaller
 from types import UnionType
 from typing import Any, Generic, NamedTuple, TypeVar, get_args, get_origin
@@ -23,6 +24,7 @@ from treemem_schemas.position import Position
 R = TypeVar("R")
 
 
+@lru_cache(maxsize=10_000)
 def space_id(tenant: str, space: str) -> UUID:
     """Returns a space's id. It begins with a hash of the tenant, which row-level security checks."""
     space_hash = blake2b(stream_key(tenant, space).encode(), digest_size=10).digest()
@@ -68,6 +70,7 @@ class Table(Generic[R]):
         self.order = order
         self._record = record
         self._fields = [field.name for field in fields(record)]
+        assert not any(field.kw_only for field in fields(record)), "a row is passed by position, for speed"
         types = [_column_type(field.type) for field in fields(record)]
         self._types = [column.sent_as for column in types]
         self._encoders = [(index, column.encode) for index, column in enumerate(types) if column.encode]
@@ -81,7 +84,7 @@ class Table(Generic[R]):
         for index, decode in self._decoders:
             if values[index] is not None:
                 values[index] = decode(values[index])
-        record: R = self._record(**dict(zip(self._fields, values, strict=True)))
+        record: R = self._record(*values)
         return record
 
     def select(self, connection: Connection, name: str, *, bare: bool = False, **params: Any) -> list[R]:
@@ -109,6 +112,12 @@ class Table(Generic[R]):
                     if row[index] is not None:
                         row[index] = encode(row[index])
                 copy.write_row(row)
+
+    def insert_by_space(self, connection: Connection, records: Mapping[UUID, Iterable[R]]) -> None:
+        """Inserts each space's records, with its id in the column `space_id`."""
+        # In a binary COPY, a uuid looks the same as its bytes, which take less time to send.
+        rows = (zip(of_space, repeat((space.bytes,))) for space, of_space in records.items())
+        self.insert(connection, chain.from_iterable(rows), space_id="bytea")
 
 
 @dataclass(slots=True)

@@ -128,24 +128,23 @@ def save(
     spaces = [(tree.space, (space, partitions[space])) for space, tree in trees.items()]
     tables.SPACES.insert(connection, spaces, space_id="uuid", partition="int4")
     for part, table in _KEYED_PARTS.items():
-        changed = [
-            (space, record)
-            for space, tree in trees.items()
-            for record in getattr(tree, part).values()
-            if getattr(baselines[space], part).get(record.id) is not record
-        ]
-        replaced = [(space, new.id) for space, new in changed if new.id in getattr(baselines[space], part)]
+        changed: dict[UUID, list[Any]] = {}
+        replaced: list[tuple[UUID, str]] = []
+        for space, tree in trees.items():
+            before = getattr(baselines[space], part)
+            changed[space] = [new for id, new in getattr(tree, part).items() if before.get(id) is not new]
+            replaced += [(space, new.id) for new in changed[space] if new.id in before]
         delete_by_id(connection, table, replaced)
-        table.insert(connection, [(record, (space,)) for space, record in changed], space_id="uuid")
+        table.insert_by_space(connection, changed)
         if table is tables.NODES:
-            leaves = [(space, node) for space, node in changed if node.layer != "branch"]
-            projections.enqueue(connection, [(space, node.id) for space, node in leaves], first_positions)
+            leaves = {space: [n for n in nodes if n.layer != "branch"] for space, nodes in changed.items()}
+            ids = {space: [node.id for node in nodes] for space, nodes in leaves.items()}
+            projections.enqueue(connection, ids, first_positions)
             extract_queue.follow_fold(connection, trees, baselines, leaves)
     for space in sorted(trees):  # projections lock their checkpoints in this order too
         _apply_deletions(connection, space, trees[space], first_positions)
     for part, table in _APPENDED_PARTS.items():
-        added = ((record, (space,)) for space, tree in trees.items() for record in getattr(tree, part))
-        table.insert(connection, added, space_id="uuid")
+        table.insert_by_space(connection, {space: getattr(tree, part) for space, tree in trees.items()})
     flags.count_writes(connection, trees)
 
 
@@ -176,4 +175,4 @@ def _apply_deletions(connection: Connection, space: UUID, tree: Tree, positions:
             if emptied := [node_id for node_id, version in below.items() if version is None]:
                 projections.discard(connection, space, emptied)
                 # A node that was erased before has not changed now, and so has not been queued yet.
-                projections.enqueue(connection, [(space, node_id) for node_id in emptied], positions)
+                projections.enqueue(connection, {space: emptied}, positions)

@@ -80,7 +80,7 @@ class Committer:
             case state.DropSnapshots():
                 cutoff = min(change.before, entry.position)  # later snapshots do not exist yet
                 self._snapshot_cutoffs[change.task] = max(cutoff, self._snapshot_cutoffs.get(change.task, ""))
-        if tree.looked_up is not None and isinstance(change, state.ClearHistory | state.DropSnapshots):
+        if tree.looked_up is not None and isinstance(change, state.Deletion):
             tree.deletions.append(change)
 
     def _link(self, link: state.Link) -> None:

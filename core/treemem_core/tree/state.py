@@ -22,7 +22,7 @@ def layer_of(node_type: str) -> str:
     return _LAYER_OF_TYPE.get(node_type, "memory")
 
 
-@dataclass(slots=True, kw_only=True)
+@dataclass(slots=True)
 class NodeState:
     """Holds one version of a node. The fold never looks inside `content`, which is None if there is none."""
 
@@ -31,12 +31,19 @@ class NodeState:
     path: str
     layer: str
     type: str
-    key: str | None = None
     task: str | None
+    source: str
+    # When it became true.
+    at: datetime
+    created_at: datetime
+    updated_at: datetime
+    created_position: Position
+    # The position of the last event that changed it.
+    position: Position
+    key: str | None = None
     agent: str | None = None
     session: str | None = None
     role: str | None = None
-    source: str
     confidence: float = 1.0
     importance: float = 0.5
     pinned: bool = False
@@ -57,23 +64,16 @@ class NodeState:
     changers: list[str] = field(default_factory=list)
     # The last of the `changers` that still stands. Only `change_links.settle` sets it.
     changed_by: str | None = None
-    # When it became true.
-    at: datetime
     # The zone in which its writer gave `at`, in minutes east of UTC. It is None if the writer gave no zone.
     utc_offset: int | None = None
     # When it was last said, if that is later than `at`.
     said_at: datetime | None = None
     valid_until: datetime | None = None
-    created_at: datetime
-    updated_at: datetime
     expires_at: datetime | None = None
     version: int = 1
     # The highest version number used. It is above `version` when a backdated statement took a number and
     # went straight into the history.
     last_version: int = 1
-    created_position: Position
-    # The position of the last event that changed it.
-    position: Position
     status: str = "active"
     # Set once its text has been quarantined: `held` through every later status, until it is `approved`.
     screening: str | None = None
@@ -122,7 +122,7 @@ class NodeState:
         return self.said_at or self.at
 
 
-@dataclass(slots=True, kw_only=True)
+@dataclass(slots=True)
 class Usage:
     """Records how a node has been read, rated and cited. Changing it makes no new version of the node."""
 
@@ -152,12 +152,14 @@ class Usage:
     emptied_below: int = 1
 
 
-@dataclass(slots=True, kw_only=True)
+@dataclass(slots=True)
 class TaskState:
     """Holds a task. It has the id of its branch, and `snapshot` is the position of its latest snapshot."""
 
     id: str
     name: str
+    created_at: datetime
+    updated_at: datetime
     status: str = "open"
     stage: str | None = None
     agent_stages: dict[str, str] = field(default_factory=dict)
@@ -168,8 +170,6 @@ class TaskState:
     node_count: int = 0
     finished: Position | None = None
     snapshot: Position | None = None
-    created_at: datetime
-    updated_at: datetime
 
     def stage_of(self, agent: str | None) -> str | None:
         """Returns the stage that an agent set for itself, or else the stage that was set last."""
@@ -186,7 +186,7 @@ class TaskState:
         return latest.get(agent or "") or latest.get("") or (None if agent else next(reversed(self.doing)))
 
 
-@dataclass(slots=True, kw_only=True)
+@dataclass(slots=True)
 class ClaimState:
     """Holds a claim on an outside effect. `effect_key` stays the same when a failed claim is won again."""
 
@@ -196,9 +196,9 @@ class ClaimState:
     owner: str | None
     attempt: str
     effect_key: str
-    state: str = "held"
     expires_at: datetime
     position: Position
+    state: str = "held"
     content: Content | None = None
 
     def state_at(self, now: datetime) -> str:
@@ -206,7 +206,7 @@ class ClaimState:
         return "in_doubt" if self.state == "held" and now >= self.expires_at else self.state
 
 
-@dataclass(slots=True, kw_only=True)
+@dataclass(slots=True)
 class SnapshotState:
     """Marks a position in a task's life, with the stage and the number of nodes that it had there."""
 
@@ -218,7 +218,7 @@ class SnapshotState:
     time: datetime
 
 
-@dataclass(slots=True, kw_only=True)
+@dataclass(slots=True)
 class JournalLine:
     """Records how one event ended. `first` marks the earliest of the events that share an id."""
 
@@ -229,15 +229,15 @@ class JournalLine:
     time: datetime
     agent: str | None
     release: str | None
-    token_id: str | None = None
     task: str | None
     subject: str | None
     outcome: str
+    token_id: str | None = None
     error: str | None = None
     reason: str | None = None
 
 
-@dataclass(slots=True, kw_only=True)
+@dataclass(slots=True)
 class SpaceState:
     """Holds what belongs to a space as a whole.
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import NamedTuple
 
 from treemem_events import tracing
@@ -48,6 +49,7 @@ class DeadLetter:
     reason: str
 
 
+@lru_cache(maxsize=16)  # The records of one append share their time.
 def time_from_milliseconds(milliseconds: int) -> datetime:
     """Converts a Unix timestamp in milliseconds to UTC, without the rounding of a float."""
     return _UNIX_EPOCH + timedelta(milliseconds=milliseconds)

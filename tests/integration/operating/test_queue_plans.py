@@ -34,7 +34,10 @@ def test_a_burst_after_a_quiet_time_is_not_scanned_for_each_batch(deployment, se
         connection.execute("ANALYZE projection_queue, embed_queue")
         for _ in range(15):  # enough for psycopg to prepare a statement, and for Postgres to keep its plan
             search(connection)
-        projections.enqueue(connection, BURST, {space: "1" for space, _ in BURST})
+        for _ in range(20):
+            projections.enqueue(
+                connection, {space: [id] for space, id in BURST}, {space: "1" for space, _ in BURST}
+            )
         vectors.enqueue(connection, BURST)
         (before,) = connection.execute(ROWS_SCANNED).fetchone()
 

@@ -1,7 +1,8 @@
 """The job of a projection, such as search: derives its rows from the nodes that the fold has changed."""
 
+from treemem_core.projections.runner import BATCH_NODES
 from treemem_core.runtime import Runtime
-from treemem_core.store import extract_queue
+from treemem_core.store import extract_queue, projections
 from treemem_core.store.search import SEARCH
 
 SLICE_SECONDS = 1.0
@@ -10,15 +11,23 @@ SHORT_SLICE_SECONDS = 0.2
 
 
 def project(runtime: Runtime, name: str) -> None:
-    """Runs a projection for a time slice, and queues it again if work is left."""
+    """Runs a projection for a time slice, and queues it again if work is left.
+
+    While search is behind, the other projections get only the slices that the dispatcher or a read asks for.
+    """
     runner = runtime.runners[name]
     if name == SEARCH:
         has_more = runner.catch_up(SLICE_SECONDS, lambda: _enqueue_embedding(runtime))
         _enqueue_urgent_extraction(runtime)
     else:
-        has_more = runner.catch_up(SHORT_SLICE_SECONDS)
+        has_more = runner.catch_up(SHORT_SLICE_SECONDS) and not _is_search_behind(runtime)
     if has_more:
         runtime.enqueue(name)
+
+
+def _is_search_behind(runtime: Runtime) -> bool:
+    with runtime.database.read() as connection:
+        return projections.has_more_than(connection, SEARCH, BATCH_NODES)
 
 
 def _enqueue_urgent_extraction(runtime: Runtime) -> None:

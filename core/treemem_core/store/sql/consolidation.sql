@@ -20,7 +20,7 @@ SELECT least(
     (SELECT min((SELECT position FROM nodes WHERE space_id = %(space)s AND id = waiting.id)) FROM (
         SELECT id FROM embed_queue WHERE space_id = %(space)s
         UNION ALL
-        SELECT id FROM projection_queue WHERE projection = 'search' AND NOT background AND space_id = %(space)s
+        SELECT unnest(ids) FROM projection_queue WHERE projection = 'search' AND NOT background AND space_id = %(space)s
     ) AS waiting WHERE %(needs_vectors)s)
 )
 

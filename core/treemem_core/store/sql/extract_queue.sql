@@ -1,8 +1,8 @@
 -- name: queue_extractions
+-- The entries are JSON, by space, since psycopg takes several times as long to send them as arrays.
 INSERT INTO extract_queue (space_id, job, position, id, due_at)
-SELECT space_id, job, position, id, now() + make_interval(secs => delay)
-FROM unnest(%(spaces)b::uuid[], %(jobs)b::text[], %(positions)b::text[], %(ids)b::text[], %(delays)b::float8[])
-    AS new (space_id, job, position, id, delay)
+SELECT key::uuid, entry ->> 0, entry ->> 1, entry ->> 2, now() + make_interval(secs => (entry ->> 3)::float8)
+FROM jsonb_each(%(entries)s::jsonb), jsonb_array_elements(value) AS entry
 
 -- name: dequeue_extractions
 DELETE FROM extract_queue WHERE space_id = %(space)s AND job = %(job)s AND position <= %(position)s

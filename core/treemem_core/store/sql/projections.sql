@@ -5,17 +5,25 @@ SELECT name, version FROM projections
 INSERT INTO projections VALUES (%(projection)s, %(version)s) ON CONFLICT (name) DO UPDATE SET version = excluded.version
 
 -- name: enqueue_changed_nodes
-INSERT INTO projection_queue (projection, space_id, id, position)
-SELECT name, changed.* FROM projections, unnest(%(spaces)b::uuid[], %(ids)b::text[], %(positions)b::text[]) AS changed
+INSERT INTO projection_queue (projection, space_id, ids, position)
+SELECT name, space_id, string_to_array(ids, ' '), position
+FROM projections, unnest(%(spaces)b::uuid[], %(ids)b::text[], %(positions)b::text[]) AS changed (space_id, ids, position)
 
 -- name: enqueue_all_nodes
 WITH dropped AS (DELETE FROM projection_queue WHERE projection = %(projection)s AND background)
-INSERT INTO projection_queue (projection, space_id, id, position, background)
-SELECT %(projection)s, space_id, id, '', true FROM nodes WHERE layer <> 'branch'
+INSERT INTO projection_queue (projection, space_id, ids, position, background)
+SELECT %(projection)s, space_id, array_agg(id), '', true FROM (
+    SELECT space_id, id, (row_number() OVER (PARTITION BY space_id) - 1) / %(per_row)s AS part
+    FROM nodes WHERE layer <> 'branch'
+) AS numbered GROUP BY space_id, part
 
 -- name: projections_with_work
 SELECT name FROM projections
 WHERE (SELECT space_id FROM projection_queue WHERE projection = name ORDER BY background LIMIT 1) IS NOT NULL
+
+-- name: projection_has_more_than
+SELECT unnest(ids) FROM projection_queue WHERE projection = %(projection)s AND NOT background
+ORDER BY space_id OFFSET %(nodes)s LIMIT 1
 
 -- name: spaces_with_work
 -- Each step jumps through the index to the next space, however many entries the previous one has.
@@ -34,7 +42,7 @@ SELECT space_id FROM spaces_seen WHERE space_id > %(after)s LIMIT %(rows)s
 SELECT serial, wanted.space_id, entry.id, position,
        coalesce((SELECT octet_length(content) FROM nodes WHERE space_id = wanted.space_id AND id = entry.id), 0)
 FROM unnest(%(spaces)b::uuid[]) AS wanted (space_id), LATERAL (
-    SELECT serial, id, position FROM projection_queue
+    SELECT serial, unnest(ids) AS id, position FROM projection_queue
     WHERE projection = %(projection)s AND background = %(background)s AND space_id = wanted.space_id
     ORDER BY position LIMIT %(rows)s
 ) AS entry
@@ -57,7 +65,15 @@ WHERE old.revision = excluded.revision - 1
 RETURNING space_id
 
 -- name: dequeue_projection_entries
-DELETE FROM projection_queue WHERE serial = ANY(%(serials)b::bigint[])
+-- Removes the first ids of each of these rows, and the row itself if it has no others.
+WITH taken AS (
+    SELECT * FROM unnest(%(serials)b::bigint[], %(counts)b::int[]) AS taken (serial, count)
+), emptied AS (
+    DELETE FROM projection_queue AS row USING taken
+    WHERE row.serial = ANY(%(serials)b::bigint[]) AND row.serial = taken.serial AND cardinality(ids) <= count
+)
+UPDATE projection_queue AS row SET ids = ids[count + 1:] FROM taken
+WHERE row.serial = ANY(%(serials)b::bigint[]) AND row.serial = taken.serial AND cardinality(ids) > count
 
 -- name: fence_projections
 INSERT INTO projection_checkpoints AS old
@@ -77,6 +93,6 @@ WHERE projection = %(projection)s AND NOT background AND space_id = %(space)s AN
 ORDER BY position LIMIT 1
 
 -- name: projection_backlogs
-SELECT name, count(serial), count(serial) FILTER (WHERE background),
+SELECT name, coalesce(sum(cardinality(ids)), 0), coalesce(sum(cardinality(ids)) FILTER (WHERE background), 0),
        coalesce(extract(epoch FROM now() - min(queued_at) FILTER (WHERE NOT background)), 0)::float8
 FROM projections LEFT JOIN projection_queue ON projection = name GROUP BY name

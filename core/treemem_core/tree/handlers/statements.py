@@ -146,6 +146,8 @@ def store_statement(
         position=entry.position,
         **fields,
     )
+    if not (old or node.sources or origin_ids):
+        return [*changes, node]
     draft = Draft(tree, entry)
     draft.link(node_id, [*node.sources, *origin_ids])
     if old is None:
