@@ -33,7 +33,7 @@ _FIRST_ATTEMPT_SECONDS = 0.25
 _UNKNOWN_LEADER_PAUSE_SECONDS = 0.05
 # A fetch that is still waiting at the broker delays the next one, so `tail` keeps that wait short.
 _TAIL_FETCH_WAIT_MS = 20
-_TAIL_TOP_UP_MS = 2
+_TAIL_TOP_UP_MS = 2  # for each prefetched record
 
 
 class KafkaReader(LogReader):
@@ -112,8 +112,10 @@ class KafkaReader(LogReader):
                     consumer.seek(target, start)
             try:
                 # Records that were prefetched during the last call are old by now, so wait briefly for more.
+                # The more there are, the likelier it is that newer ones are on their way.
                 prefetched = consumer.poll(0, BATCH_RECORDS)
-                fresh = consumer.poll(_TAIL_TOP_UP_MS if prefetched else timeout * 1000, BATCH_RECORDS)
+                top_up_ms = min(_TAIL_TOP_UP_MS * sum(map(len, prefetched.values())), _TAIL_FETCH_WAIT_MS)
+                fresh = consumer.poll(top_up_ms or timeout * 1000, BATCH_RECORDS)
             except OffsetOutOfRangeError:
                 raise Trimmed(f"records of {self.topic} were deleted") from None
             next_offsets = {target: consumer.position(target) for target in targets}
