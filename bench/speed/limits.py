@@ -9,6 +9,7 @@ from speed.rig import open_rig, percentiles_ms, timed
 from speed.vectors import Vectors
 from speed.workload import TASK, Workload
 from treemem import Memory
+from treemem_cli.supervisor import NICENESS
 
 EVENTS = 100_000
 SPACES = range(100)
@@ -42,9 +43,9 @@ def measure(workload: Workload, scale: float, top_rate: float | None = None) -> 
         rig.sql("TRUNCATE extract_queue")
         with (
             rig.role("api", "--port", "0") as api,
-            rig.worker("fold", "--no-projections"),  # these two are how `treemem up` runs them
-            rig.worker("search"),
-            rig.role("dispatcher"),
+            rig.worker("fold", "--no-projections"),  # this is how `treemem up` runs them
+            rig.worker("search", niceness=NICENESS),
+            rig.role("dispatcher", niceness=NICENESS),
             Memory("bench", url=api.ready()["url"], timeout=120) as memory,
         ):
             figures |= _reads(workload, memory)

@@ -21,6 +21,7 @@ from treemem_core.projections.rebuild import migrate
 from treemem_core.runtime import Runtime
 from treemem_core.store import checkpoints, schema
 from treemem_events.kafka.clients import client_options
+from treemem_infra.processes import lower_priority
 
 COMMAND = [sys.executable, "-m", "treemem_cli"]
 
@@ -50,13 +51,15 @@ def wait_until(done: Callable[[], object], seconds: float, what: str) -> None:
 class RoleProcess:
     """Runs a `treemem` command, and tracks in `megabytes` the peak memory of its largest process."""
 
-    def __init__(self, *arguments: str) -> None:
+    def __init__(self, *arguments: str, niceness: int = 0) -> None:
         self.popen = subprocess.Popen(
             [*COMMAND, *arguments],
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
             text=True,
+            start_new_session=True,
         )
+        lower_priority(self.popen.pid, niceness)
         self.megabytes, self.log_lines, self._ready = 0.0, [""], threading.Event()
         threading.Thread(target=self._collect_log, daemon=True).start()
         threading.Thread(target=self._track_memory, daemon=True).start()
@@ -104,14 +107,14 @@ class Rig:
         self.runtime = runtime
 
     @contextmanager
-    def role(self, *arguments: str) -> Iterator[RoleProcess]:
+    def role(self, *arguments: str, niceness: int = 0) -> Iterator[RoleProcess]:
         """Runs a `treemem` role for the length of the block, which starts once the role is ready."""
-        with closing(RoleProcess(*arguments)) as process:
+        with closing(RoleProcess(*arguments, niceness=niceness)) as process:
             process.ready()
             yield process
 
-    def worker(self, queue: str, *options: str) -> AbstractContextManager[RoleProcess]:
-        return self.role("worker", "--queues", queue, *options, "--port", "0")
+    def worker(self, queue: str, *options: str, niceness: int = 0) -> AbstractContextManager[RoleProcess]:
+        return self.role("worker", "--queues", queue, *options, "--port", "0", niceness=niceness)
 
     def sql(self, statement: str, *parameters: Any) -> list[tuple[Any, ...]]:
         with self.runtime.database.connection() as connection:

@@ -23,8 +23,8 @@ from treemem_schemas.errors import Halted, Unavailable
 
 # -P keeps the working folder off the import path, where a user's files could shadow a library.
 SELF = [sys.executable, "-P", "-m", "treemem_cli"]
-# On one machine, the workers give way to requests.
-_NICENESS = 7
+# On one machine, the other workers give way to requests, and to the fold, which every read waits for.
+NICENESS = 7
 LOG_VARIABLES = ("TREEMEM_KAFKA", "TREEMEM_VALKEY_URL", "TREEMEM_EMBEDDED_LOG")
 
 
@@ -72,12 +72,12 @@ def supervise(stack: Stack, programs: Programs, workers: int) -> None:
                 name,
                 [*SELF, *role, "--port", str(stack.config.ports[name])],
                 partial(_is_healthy, client, stack, name),
-                niceness=0 if name == "api" else _NICENESS,
+                niceness=0 if name.startswith(("api", "fold")) else NICENESS,
             )
             for name, role in roles.items()
         ]
         if not embedded:
-            services.append(Service("dispatcher", [*SELF, "dispatcher"], niceness=_NICENESS))
+            services.append(Service("dispatcher", [*SELF, "dispatcher"], niceness=NICENESS))
         supervisor.start(services)
         if not stop.is_set():
             print_progress(_ready_message(stack))

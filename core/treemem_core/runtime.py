@@ -2,6 +2,7 @@
 
 import math
 import threading
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from copy import copy
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 from treemem_core.liveness import Liveness
 from treemem_core.models.registry import ModelRegistry
 from treemem_core.policies import Policies
+from treemem_core.projections.follow import Pause
 from treemem_core.projections.registry import make_runners
 from treemem_core.projections.runner import ProjectionRunner
 from treemem_core.projections.tree import TreeProjection
@@ -58,6 +60,7 @@ class Runtime:
         self.database_name = MAIN_DATABASE
         self._clients: dict[str, Any] = {}
         self._runners: dict[str, dict[str, ProjectionRunner[Any]]] = {}
+        self._pauses: dict[str, Pause] = defaultdict(Pause)
         self._is_following_placement = threading.Event()
         self._lock = threading.RLock()
 
@@ -164,6 +167,11 @@ class Runtime:
     def tree_projection(self) -> TreeProjection:
         """Folds the log into the trees in Postgres."""
         return TreeProjection(self.database, self.reader, self.topics, self.writer)
+
+    @property
+    def fold_pause(self) -> Pause:
+        """Where this process last stopped following the log into this runtime's database."""
+        return self._pauses[self.database_name]
 
     @property
     def runners(self) -> dict[str, ProjectionRunner[Any]]:

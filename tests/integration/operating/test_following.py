@@ -39,7 +39,11 @@ def folded(deployment):
 def follow(deployment, held=None):
     runtime = deployment.runtime
     return following.follow(
-        runtime.tree_projection, runtime.reader, held or folded(deployment), time.monotonic() + 120
+        runtime.tree_projection,
+        runtime.reader,
+        held or folded(deployment),
+        time.monotonic() + 120,
+        runtime.fold_pause,
     )
 
 

@@ -19,7 +19,27 @@ def lock_name(partition: int) -> str:
 
 def fold(runtime: Runtime, partition: int) -> None:
     """Folds for a time slice, then queues itself again, so that a busy partition cannot starve the others."""
-    deadline = time.monotonic() + SLICE_SECONDS
+    deadline, served = time.monotonic() + SLICE_SECONDS, {partition}
+    # Going straight on after a pause saves a busy log a gap of several commits in every second.
+    if not (should_follow := runtime.fold_pause.is_recent):
+        with runtime.database.lock(lock_name(partition)) as acquired:
+            if not acquired:
+                return
+            made_progress = _catch_up(runtime, partition)
+        should_follow = made_progress and sum(_lags(runtime)) < BATCH_RECORDS and time.monotonic() < deadline
+    if should_follow:
+        served.update(_follow_free_partitions(runtime, deadline))
+    # Looking again only after the locks are free also covers the requests that found them taken.
+    lags = _lags(runtime)
+    behind = [number for number in sorted(served) if lags[number] > 0]
+    if runtime.fold_pause.is_recent:  # one job goes on with them all
+        behind = behind[:1] or [partition]
+    for number in behind:
+        runtime.enqueue("fold", number)
+
+
+def _catch_up(runtime: Runtime, partition: int) -> bool:
+    """Folds one partition for at most a time slice, and returns whether there was anything to fold."""
     made_progress = False
 
     def on_progress(_offsets: int) -> None:
@@ -27,26 +47,20 @@ def fold(runtime: Runtime, partition: int) -> None:
         made_progress = True
         _enqueue_search(runtime)
 
-    with runtime.database.lock(lock_name(partition)) as acquired:
-        if not acquired:
-            return
-        runtime.tree_projection.catch_up(partition, SLICE_SECONDS, on_progress)
-    # Looking again only after the lock is free also covers the requests that found it taken.
-    lags, served = _lags(runtime), {partition}
-    if made_progress and sum(lags) < BATCH_RECORDS and time.monotonic() < deadline:
-        served.update(_follow_free_partitions(runtime, len(lags), deadline))
-        lags = _lags(runtime)
-    for number in sorted(served):
-        if lags[number] > 0:
-            runtime.enqueue("fold", number)
+    runtime.tree_projection.catch_up(partition, SLICE_SECONDS, on_progress)
+    return made_progress
 
 
-def _follow_free_partitions(runtime: Runtime, partitions: int, deadline: float) -> list[int]:
+def _follow_free_partitions(runtime: Runtime, deadline: float) -> list[int]:
     """Follows every partition that no other worker has locked, and returns which those were."""
-    with runtime.database.locks([lock_name(number) for number in range(partitions)]) as locks:
+    epoch = _checkpoints(runtime)[0].epoch
+    runtime.topics.check(epoch)
+    with runtime.database.locks([lock_name(number) for number in range(epoch.partitions)]) as locks:
         locked = [one for one in _checkpoints(runtime) if one.is_held and lock_name(one.partition) in locks]
-        if not any(one.stopped or one.ready_at == checkpoints.UNKNOWN for one in locked):
-            for _ in follow(runtime.tree_projection, runtime.reader, locked, deadline):
+        if any(one.stopped or one.ready_at == checkpoints.UNKNOWN for one in locked):
+            runtime.fold_pause.end()
+        else:
+            for _ in follow(runtime.tree_projection, runtime.reader, locked, deadline, runtime.fold_pause):
                 _enqueue_search(runtime)
     return [checkpoint.partition for checkpoint in locked]
 
