@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+import numkong
 import numpy as np
 import onnxruntime
 from tokenizers import Encoding, Tokenizer
@@ -80,6 +81,12 @@ def fetch_network(files: ModelFiles, adapter: Path | None = None, classifier: bo
     return NetworkFiles(tokenizer, files.fetch(own_graph), None, positions)
 
 
+def _has_vnni() -> bool:
+    """Returns whether the processor has x86's instructions for exact products of 8-bit integers."""
+    capabilities = numkong.get_capabilities()
+    return any(capabilities.get(generation) for generation in ("icelake", "alder"))
+
+
 class Network:
     """A tokenizer and an ONNX graph. Threads may share it.
 
@@ -96,10 +103,13 @@ class Network:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = min(threads, usable_cpu_count()) or 1
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        if files.word_table:
-            # Without this, products of full-range int8 weights overflow on x86 processors that lack VNNI.
+        if files.word_table and not _has_vnni():
+            # Without this, products of full-range int8 weights overflow. With it, they take twice as long.
             options.add_session_config_entry("session.x64quantprecision", "1")
-        self._session = onnxruntime.InferenceSession(files.graph, options, ["CPUExecutionProvider"])
+        slower = ["SkipLayerNormFusion"] if files.word_table else []  # `bert` leaves that operator out
+        self._session = onnxruntime.InferenceSession(
+            files.graph, options, ["CPUExecutionProvider"], disabled_optimizers=slower
+        )
         self._word_table = np.load(files.word_table, mmap_mode="r") if files.word_table else None
         self._input_names = [graph_input.name for graph_input in self._session.get_inputs()]
         if not files.word_table and (unknown := set(self._input_names) - _INPUT_NAMES):
