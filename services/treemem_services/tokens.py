@@ -6,6 +6,7 @@ A token names its tenant and what it may do there, so checking one needs no data
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from secrets import token_hex
 
 import jwt
@@ -17,6 +18,7 @@ from treemem_schemas.fields import validated
 
 DEFAULT_GRANTS = {"*": ["read", "write"]}
 _ALGORITHM = "HS256"
+_KNOWN_TOKENS = 1024
 _MIN_SECRET_CHARS = 32
 
 
@@ -36,6 +38,7 @@ class Tokens:
                     "try `openssl rand -hex 32`"
                 )
         self._accepted_secrets = [secret for secret in secrets.values() if secret]
+        self._read_known = lru_cache(_KNOWN_TOKENS)(self.read)  # A token that is refused is not kept.
 
     def issue(
         self,
@@ -54,7 +57,7 @@ class Tokens:
 
     def check(self, token: str) -> Access:
         """Returns a token's claims. Raises `Unauthorized` if its signature is wrong or it has expired."""
-        access = self.read(token)
+        access = self._read_known(token)
         access.require_unexpired()
         return access
 

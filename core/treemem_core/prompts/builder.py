@@ -83,13 +83,18 @@ _CITING_LINE = re.compile(
 _GROUPED_BY_DAY = "observation"
 
 
+def may_have_own_output(text: str) -> bool:
+    """Returns whether a text has one of our titles, or what looks like a citation."""
+    has_title = "# " in text and any(title in text for title in ("# Task: ", "# 任务：", *PROFILE_TITLE))
+    return has_title or bool("]" in text and _CITATION.search(text))
+
+
 def without_own_output(text: str) -> str:
     """Removes what `context`, `resume` or `profile` wrote from a turn, so memories do not feed on themselves.
 
     A user's own list under a heading like ours stays, because it has none of our titles and cites no ids.
     """
-    has_title = "# " in text and any(title in text for title in ("# Task: ", "# 任务：", *PROFILE_TITLE))
-    if not (has_title or ("]" in text and _CITATION.search(text))):
+    if not may_have_own_output(text):
         return text
 
     def remove_if_ours(match: re.Match[str]) -> str:

@@ -9,15 +9,13 @@ from collections.abc import Collection
 from uuid import UUID
 
 from treemem_core.languages.html import is_page, page_text
-from treemem_core.prompts.builder import without_own_output
+from treemem_core.prompts.builder import may_have_own_output, without_own_output
 from treemem_core.store import search, trees
 from treemem_core.store.database import Connection
 from treemem_core.store.tables import NODES
 from treemem_core.tree.state import Content, NodeState
 
 _INLINE_DATA = re.compile(r"(data:[\w.+/-]{1,60};base64,)[A-Za-z0-9+/=]{100,}")
-# An observation with none of these has no markup, inline data, heading or citation to lose.
-_MARKS = ("<", ";base64,", "# ", "]")
 
 
 def own_text(node: NodeState) -> str:
@@ -40,9 +38,7 @@ def readable(text: str, layer: str) -> str:
 def readable_texts(connection: Connection, space: UUID, nodes: Collection[NodeState]) -> dict[str, str]:
     """Returns each node's readable text by id. It parses only a version that search has no text for."""
     texts = {node.id: own_text(node) for node in nodes}
-    marked = [
-        node for node in nodes if node.layer == "observation" and any(m in texts[node.id] for m in _MARKS)
-    ]
+    marked = [node for node in nodes if node.layer == "observation" and _may_lose_text(texts[node.id])]
     stored = search.stored_texts(connection, space, marked) if marked else {}
     for node in marked:
         if (node.id, node.version) not in stored:
@@ -50,6 +46,11 @@ def readable_texts(connection: Connection, space: UUID, nodes: Collection[NodeSt
         elif (text := stored[node.id, node.version]) is not None:
             texts[node.id] = text
     return texts
+
+
+def _may_lose_text(text: str) -> bool:
+    """Returns whether an observation may have markup, inline data or treemem's own output."""
+    return "<" in text or ";base64," in text or may_have_own_output(text)
 
 
 def readable_contents(connection: Connection, space: UUID, ids: list[str]) -> dict[str, Content | None]:
