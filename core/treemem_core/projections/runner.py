@@ -27,6 +27,8 @@ from treemem_schemas.errors import Halted
 BATCH_SPACES = 32
 """How many spaces one batch locks. More would leave other workers idle, and fewer would add commits."""
 BATCH_NODES = 1000
+FIRST_BATCH_NODES = 128
+"""The most nodes of one space in a job's first batch, so that the jobs which follow it can start soon."""
 SHARED_BATCH_NODES = 200
 """The most nodes of one space in a live batch if there are several tenants, whose reads wait for it."""
 BATCH_BYTES = 256 * 1024
@@ -88,9 +90,11 @@ class ProjectionRunner(Generic[Row]):
             with self._database.read() as connection:
                 if tenants.are_several(connection):
                     limit = SHARED_BATCH_NODES
+        size = FIRST_BATCH_NODES
         while True:
-            if not any(self._serve_next_spaces(background, limit) for background in (False, True)):
+            if not any(self._serve_next_spaces(background, min(size, limit)) for background in (False, True)):
                 return False
+            size = limit
             if on_commit:
                 on_commit()
             if time.monotonic() > deadline:
