@@ -49,7 +49,8 @@ def many_spaces(workload: Workload, scale: float) -> list[dict[str, Any]]:
             if writes:
                 rig.drain(workers=2)
             writes += append(workload, events, range(factor * spaces))
-            fold, fold_megabytes = rig.drain()
+            fold, fold_megabytes = rig.drain(tree_only=True)
+            rig.drain(workers=2)
             vectors.store(rig, writes)
             rebuild, rebuild_megabytes = rig.rebuild(jobs=2)
             vectors.store(rig, [])

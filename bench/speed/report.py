@@ -52,7 +52,7 @@ def many_spaces(sizes: list[Figures]) -> str:
     return _growth_table(
         [f"{size['events']:,} events in {size['spaces']:,} spaces" for size in sizes],
         {
-            "fold and search, events/s": [size["fold"] for size in sizes],
+            "the fold alone, events/s": [size["fold"] for size in sizes],
             "rebuild in two processes, events/s": [size["rebuild"] for size in sizes],
             "a space's first `recall`, ms": _medians(sizes, "first_recall"),
             "`recall`, ms": _medians(sizes, "recall"),

@@ -141,7 +141,7 @@ class Rig:
             fleet = [running.enter_context(self.worker("fold", *options)) for _ in range(workers)]
             running.enter_context(self.role("dispatcher"))
             started = time.perf_counter()
-            seconds, pending = 60 + (end - start) / 200, "SELECT 1 FROM projection_queue"
+            seconds, pending = 60 + end / 200, "SELECT 1 FROM projection_queue"
             wait_until(lambda: self.folded() >= end, seconds, "the fold")
             wait_until(
                 lambda: tree_only or not self.sql(f"{pending} WHERE projection = 'search' LIMIT 1"),

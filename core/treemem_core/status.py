@@ -18,7 +18,9 @@ from treemem_core.store.search_blocks import PACK
 from treemem_core.store.status import Totals, combined, totals
 from treemem_schemas.errors import TreememError
 
-QUEUES = ("fold", *(projection.name for projection in PROJECTIONS), "embed", "extract", "upkeep")
+GUARDED_JOBS = ("fold", *(projection.name for projection in PROJECTIONS), "embed", "extract")
+"""The jobs that set an item aside if they keep failing on it."""
+QUEUES = (*GUARDED_JOBS, PACK, "upkeep", OCR)
 
 
 @dataclass
@@ -102,7 +104,7 @@ def gather(runtime: Runtime, known_problems: Mapping[str, str] | None = None) ->
             totals_by_database[name] = totals(connection, database.schema, runtime.settings.burst_writes)
 
     def valkey() -> None:
-        status.queue_lengths = {queue: runtime.job_queue.length(queue) for queue in (*QUEUES, PACK, OCR)}
+        status.queue_lengths = {queue: runtime.job_queue.length(queue) for queue in QUEUES}
 
     def log() -> None:
         epochs = [checkpoint.epoch for checkpoint in status.checkpoints] or [runtime.reader.require_epoch()]

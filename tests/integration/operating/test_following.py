@@ -1,6 +1,7 @@
 import time
 from dataclasses import replace
 from datetime import timedelta
+from unittest import mock
 
 import pytest
 
@@ -136,3 +137,40 @@ def test_a_long_backlog_is_left_for_all_workers_to_share(deployment, monkeypatch
     fold.fold(deployment.runtime, 0)
 
     assert [checkpoint.next_offset > 0 for checkpoint in folded(deployment)] == [True, False, False, False]
+
+
+def pause_after_a_commit(deployment):
+    """Follows the log until a deadline that passes during the first commit."""
+    runtime, deadline = deployment.runtime, time.monotonic() + 120
+    time_slice = following.follow(
+        runtime.tree_projection, runtime.reader, folded(deployment), deadline, runtime.fold_pause
+    )
+    next(time_slice)
+    with mock.patch.object(following, "time", mock.Mock(monotonic=lambda: deadline)):
+        list(time_slice)
+    runtime.fold_pause.since = time.monotonic()
+
+
+def test_after_a_pause_the_next_job_follows_every_partition_without_catching_up(deployment, monkeypatch):
+    monkeypatch.setattr(following, "_RESUMABLE_SECONDS", 120)
+    write(deployment)
+    pause_after_a_commit(deployment)
+    write(deployment, "again")
+
+    fold.fold(deployment.runtime, 0)
+
+    assert (versions(deployment), deployment.sql(COMMITS)) == ([2] * 12, [(2,)])
+    assert not deployment.runtime.fold_pause.is_recent
+
+
+def test_a_checkpoint_that_has_changed_during_a_pause_is_checked_against_the_log(deployment, monkeypatch):
+    monkeypatch.setattr(following, "_RESUMABLE_SECONDS", 120)
+    write(deployment)
+    pause_after_a_commit(deployment)
+    write(deployment, "again")
+    deployment.sql("UPDATE checkpoints SET last_time = last_time - interval '1 second'")
+
+    fold.fold(deployment.runtime, 0)
+
+    assert versions(deployment) == [1] * 12
+    assert deployment.enqueued == [("fold", partition) for partition in range(4)]

@@ -251,6 +251,7 @@ def test_background_work_in_other_spaces_waits_for_a_fresh_write(deployment):
 
     deployment.runtime.runners["search"].catch_up(seconds=0)
 
-    queued = "SELECT background, count(*) FROM projection_queue WHERE projection = 'search' GROUP BY 1"
+    queued = """SELECT background, sum(cardinality(ids)) FROM projection_queue
+        WHERE projection = 'search' GROUP BY 1"""
     assert deployment.sql(queued) == [(True, 6)]
     assert texts(memory.recall("oak")) == ["an oak"]

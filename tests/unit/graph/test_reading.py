@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from treemem_core.graph import reading
+from treemem_core.graph import english, reading
 from treemem_core.graph.reading import read_reference
 from treemem_core.graph.relation_types import ROLES
 from treemem_core.graph.statements import NodeGraph
@@ -162,6 +162,17 @@ def test_any_jumble_is_read_stored_and_resolved_without_an_error(space_type, wor
     assert NodeGraph.loads(found.dumps()) == found
     assert all(view.relation(edge).sources == [node.id] for edge in view.edges)
     assert all(view.entity(one).name for one in [*view.search(None), *view.search(text)])
+
+
+@pytest.mark.parametrize("retyped", [str, str.lower, str.capitalize, lambda t: t.lower().replace("'", "")])
+def test_a_sentence_that_is_not_worth_reading_would_have_given_nothing(memory, monkeypatch, retyped):
+    texts = [line.partition(" -> ")[0] for line in [*STATED.strip().splitlines(), "My name's Ines"]]
+    nodes = [memory.tree.nodes[memory.observe(retyped(text)).id] for text in texts]
+    found = list(map(reading.read_node, nodes))
+
+    monkeypatch.setattr(english, "is_worth_reading", lambda _: True)
+
+    assert list(map(reading.read_node, nodes)) == found
 
 
 def test_an_endless_chain_of_roles_is_taken_for_a_name():

@@ -29,7 +29,8 @@ _PARTICULAR = re.compile(
     r"|(?<![\w/.-])(?![45]\d\d\b)[\w.-]*[/\d][\w/.-]*",
     re.ASCII,
 )
-_ANY_ERROR = word_terms("error errors fail failed failure fatal exception 错误 失败 出错 异常")
+# The Chinese words are their own terms. Segmenting them would load a large dictionary in every worker.
+_ANY_ERROR = word_terms("error errors fail failed failure fatal exception") | {"错误", "失败", "出错", "异常"}
 
 
 def error_line(result: str) -> str:

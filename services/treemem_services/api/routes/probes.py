@@ -66,9 +66,7 @@ def _derived_metrics(state: status.Status, settings: Settings) -> Iterator[Metri
     projected = {name: backlog.nodes for name, backlog in totals.projections.items()}
     yield metrics.BACKLOG.family(fold | projected | embed | {"extract": totals.extract_backlog})
     yield metrics.PROJECTION_LAG.family({name: one.lag_seconds for name, one in totals.projections.items()})
-    yield metrics.SET_ASIDE.family(
-        {job: totals.set_aside.get(job, 0) for job in status.QUEUES if job != "upkeep"}
-    )
+    yield metrics.SET_ASIDE.family({job: totals.set_aside.get(job, 0) for job in status.GUARDED_JOBS})
     yield metrics.BACKOFFS.family(sum(backoff.job != EMBED for backoff in totals.backoffs))
     yield metrics.EMBED_BACKOFFS.family(sum(backoff.job == EMBED for backoff in totals.backoffs))
     yield metrics.STOPPED.family(sum(checkpoint.stopped is not None for checkpoint in state.checkpoints))
