@@ -57,7 +57,7 @@ class RowOrder:
         self._by_place: dict[str, Array] = {}
         self.row_at = row_at
         self.size = len(row_at)
-        self.place_of: Array = np.full(len(columns["live"]), -1, row_at.dtype)
+        self.place_of: Array = np.full(len(columns["live"]), -1, np.int32)
         self.place_of[row_at] = np.arange(self.size)
 
     def __getitem__(self, column: str) -> Array:

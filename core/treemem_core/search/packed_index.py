@@ -1,6 +1,7 @@
 """An index of a cold or very large space. It is loaded from blocks, and ranks only an excerpt of its rows."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
 
 import numpy as np
 from cachetools import LRUCache
@@ -33,6 +34,11 @@ class AllRows(Layout):
     def __init__(self, columns: dict[str, Array]) -> None:
         self._by_place, self.size = columns, len(columns["live"])
         self.place_of = self.row_at = np.where(columns["live"], np.arange(self.size, dtype=np.int32), -1)
+
+    @cached_property
+    def latest_row(self) -> int:
+        """Returns the row whose `at` is the latest."""
+        return int(self["at"].argmax())
 
     def __getitem__(self, column: str) -> Array:
         return to_days(self["at"]) if column == "day" else self._by_place[column]

@@ -34,13 +34,14 @@ def shortlist(
 ) -> tuple[Array, Array]:
     """Returns the `best_distinct` rows that pass the filters, by a score that leaves out their neighbours.
 
-    All arrays are by row. The filters are applied first, so none loses a hit. It also returns the rows that
-    set the scale of the others' scores, whatever the filters, such as the best by words and the latest.
+    All arrays are by row, and `similarity` is overwritten. The filters are applied first, so none loses a
+    hit. It also returns the rows that set the scale of the others' scores, whatever the filters, such as the
+    best by words and the latest.
     """
     layout = index.all_rows
-    total, matched, marks = layout.zeros(), np.zeros(layout.size, bool), [int(layout["at"].argmax())]
+    total, matched, marks = layout.zeros(), np.zeros(layout.size, bool), [layout.latest_row]
     for match in matches:
-        total[match.places] += match.scores
+        np.add.at(total, match.places, match.scores)
         matched[match.places] = True
     marks.append(int((total * index.corpus.includes).argmax()))
     total *= FEATURE_WEIGHTS["words"] / words_scale(matches, total.item(marks[-1]))
@@ -50,11 +51,13 @@ def shortlist(
             factor = sum(tuning.meaning_factors(index, query))
             marks.append(int(tuning.term_counts(index, query).argmax()))
         similarity[np.isnan(similarity)] = 0
-        total += FEATURE_WEIGHTS["meaning"] * factor * similarity
         matched |= similarity >= related_from(similarity, is_tuned)
+        similarity *= FEATURE_WEIGHTS["meaning"] * factor
+        total += similarity
     if features := own_features(index, query, matched):
         total += Scores(features, matched).total()
-    total += index.constant_scores + LEAD_OF_A_MATCH * matched
+    total += index.constant_scores
+    total += LEAD_OF_A_MATCH * matched
     total[~searchable] = -np.inf
     marks.append(int(total.argmax()))
     total[~passes] = -np.inf

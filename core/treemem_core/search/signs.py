@@ -1,11 +1,14 @@
 """Holds one bit for each dimension of a large space's vectors, and estimates cosines from those."""
 
+from functools import reduce
+
 import numpy as np
 
 from treemem_core.search.layout import Array
 from treemem_core.search.packed_arrays import GrowingArray
 
 _ROWS_IN_CACHE = 2**15
+_WORDS_PER_BYTE_SUM = 3  # The bits of more words might not add up within one byte.
 
 
 class SignMatrix:
@@ -78,21 +81,32 @@ class SignMatrix:
         The vector is written as a sum of `query_bits` scaled vectors of signs. Each takes one pass.
         """
         words = [word.values[rows] for word in self._words]
+        scales, offsets = self._scales.values[rows], self._offsets.values[rows]
         centre = np.zeros_like(vector) if self.centre is None else self.centre
-        products, rest = np.zeros(len(words[0]), np.float32), vector - centre
+        terms, rest = [], vector - centre
         for _ in range(query_bits):
-            scale, agreement = np.abs(rest).mean(), np.full(len(products), self.dimensions, np.int16)
-            query_words = _sign_words(rest[None])[0]
-            for start in range(0, len(products), _ROWS_IN_CACHE):
-                part = slice(start, start + _ROWS_IN_CACHE)
-                for word, signs in zip(words, query_words, strict=True):
-                    agreement[part] -= 2 * np.bitwise_count(word[part] ^ signs)
-            products += scale * agreement
+            scale = np.abs(rest).mean()
+            terms.append((scale, _sign_words(rest[None])[0]))
             rest = rest - np.where(rest > 0, scale, -scale)
-        products *= self._scales.values[rows]
-        products += self._offsets.values[rows]
-        products += vector @ centre
+        products = np.zeros(len(scales), np.float32)
+        for start in range(0, len(products), _ROWS_IN_CACHE):
+            part = slice(start, start + _ROWS_IN_CACHE)
+            for scale, query_words in terms:
+                differences = _count_differences([word[part] for word in words], query_words)
+                products[part] += scale * (self.dimensions - 2 * differences)
+            products[part] *= scales[part]
+            products[part] += offsets[part] + vector @ centre
         return products
+
+
+def _count_differences(words: list[Array], query_words: Array) -> Array:
+    """Returns, for each row, in how many bits its words differ from the query's."""
+    counts = np.zeros(len(words[0]), np.int16)
+    for start in range(0, len(words), _WORDS_PER_BYTE_SUM):
+        group = slice(start, start + _WORDS_PER_BYTE_SUM)
+        pairs = zip(words[group], query_words[group], strict=True)
+        counts += reduce(np.add, (np.bitwise_count(word ^ signs) for word, signs in pairs))
+    return counts
 
 
 def _sign_words(vectors: Array) -> Array:
