@@ -16,6 +16,8 @@ SPACES = range(100)
 PROBE_SECONDS = 20
 _ROUNDS = 3
 _READS = 300
+_STORED_BYTES = """SELECT sum(pg_total_relation_size(oid))::bigint FROM pg_class
+    WHERE relnamespace = current_schema()::regnamespace AND relkind = 'r' AND relname !~ 'queue|vectors'"""
 
 
 def measure(workload: Workload, scale: float, top_rate: float | None = None) -> dict[str, Any]:
@@ -35,6 +37,7 @@ def measure(workload: Workload, scale: float, top_rate: float | None = None) -> 
         figures["tree"], _ = rig.drain(tree_only=True)
         rig.empty_tables()
         figures["fold"], _ = rig.drain()
+        figures["bytes_per_event"] = rig.sql(_STORED_BYTES)[0][0] / events
         Vectors(rig, workload).store(rig, writes)
         figures["rebuild"], _ = rig.rebuild(jobs=1)
         figures["rebuild_two_jobs"], _ = rig.rebuild(jobs=2)

@@ -44,6 +44,9 @@ def limits(figures: Figures) -> str:
         [work, f"{ms:.1f} ms", f"{other}, {baseline_ms:.1f} ms", f"{ms / baseline_ms:.1f}"]
         for work, ms, other, baseline_ms in times
     ]
+    rows.append(
+        ["Postgres, without vectors and queues", f"{figures['bytes_per_event']:,.0f} bytes an event", "", ""]
+    )
     return table(["work", "treemem", "against", "ratio"], rows)
 
 

@@ -1,6 +1,6 @@
 """Declares the events that a rewind, a fork or a revert appends."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
 from pydantic import Field
@@ -144,5 +144,5 @@ class TaskReverted(AboutTask):
     helped: fields.Many[fields.NodeId] = Field(default_factory=list, description="They lose their credit.")
     hindered: fields.Many[fields.NodeId] = Field(default_factory=list, description="They lose their blame.")
 
-    def needed_ids(self) -> list[str]:
+    def needed_ids(self) -> Iterable[str]:
         return ids.branch_ids(ids.task_path(self.task, self.after.stage))

@@ -13,14 +13,17 @@ SHORT_SLICE_SECONDS = 0.2
 def project(runtime: Runtime, name: str) -> None:
     """Runs a projection for a time slice, and queues it again if work is left.
 
-    While search is behind, the other projections get only the slices that the dispatcher or a read asks for.
+    While search is behind, another projection runs only one batch each time the dispatcher or a read asks.
     """
     runner = runtime.runners[name]
     if name == SEARCH:
         has_more = runner.catch_up(SLICE_SECONDS, lambda: _enqueue_embedding(runtime))
         _enqueue_urgent_extraction(runtime)
+    elif _is_search_behind(runtime):
+        runner.catch_up(seconds=0)
+        return
     else:
-        has_more = runner.catch_up(SHORT_SLICE_SECONDS) and not _is_search_behind(runtime)
+        has_more = runner.catch_up(SHORT_SLICE_SECONDS)
     if has_more:
         runtime.enqueue(name)
 
