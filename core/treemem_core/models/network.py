@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-import numkong
 import numpy as np
 import onnxruntime
 from tokenizers import Encoding, Tokenizer
@@ -83,6 +82,8 @@ def fetch_network(files: ModelFiles, adapter: Path | None = None, classifier: bo
 
 def _has_vnni() -> bool:
     """Returns whether the processor has x86's instructions for exact products of 8-bit integers."""
+    import numkong  # here, so that the benchmark can run an ONNX graph in another environment
+
     capabilities = numkong.get_capabilities()
     return any(capabilities.get(generation) for generation in ("icelake", "alder"))
 
