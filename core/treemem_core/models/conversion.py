@@ -16,8 +16,8 @@ from treemem_schemas.errors import Unavailable
 WEIGHTS_FILE = "model.safetensors"
 GRAPH_FILE = "model.onnx"
 WORD_TABLE_FILE = "word_embeddings.npy"
-# Raise this whenever `bert` would write other files, so that models are converted again.
-_FORMAT_VERSION = 2
+# Raise this only if older conversions no longer work. Converting again fails where the cache is read-only.
+_FORMAT_VERSION = 1
 _LOCK_TIMEOUT_SECONDS = 300
 # The values that a config may have. XLM-RoBERTa differs from BERT only in how it numbers positions.
 _PLAIN_BERT = {
