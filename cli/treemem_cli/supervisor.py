@@ -23,7 +23,7 @@ from treemem_schemas.errors import Halted, Unavailable
 
 # -P keeps the working folder off the import path, where a user's files could shadow a library.
 SELF = [sys.executable, "-P", "-m", "treemem_cli"]
-# On one machine, the other workers give way to requests, and to the fold, which every read waits for.
+# On one machine, the other workers give way to requests, and to the fold, on which they all depend.
 NICENESS = 7
 LOG_VARIABLES = ("TREEMEM_KAFKA", "TREEMEM_VALKEY_URL", "TREEMEM_EMBEDDED_LOG")
 

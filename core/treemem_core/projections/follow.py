@@ -55,9 +55,8 @@ def follow(
     starts = {checkpoint.partition: checkpoint.next_offset for checkpoint in checkpoints}
     # When a partition first gets a record, it is read again from the last record that was folded,
     # to check that the log is still the same.
-    unchecked = {
-        c.partition: c.last_offset for c in set(checkpoints) - pause.end() if c.last_offset is not None
-    }
+    checked = pause.end()
+    unchecked = {c.partition: c.last_offset for c in set(checkpoints) - checked if c.last_offset is not None}
     while checkpoints:
         if time.monotonic() >= deadline:
             pause.checked = {one for one in reached.values() if one.partition not in unchecked}

@@ -14,7 +14,7 @@ from support.deployment import logged, scrape
 from support.local import LocalStack, treemem
 from support.proxy import Proxy
 from support.waiting import until
-from treemem import Halted, InvalidInput, Memory, Unavailable
+from treemem import Halted, InvalidInput, Memory, Unauthorized, Unavailable
 from treemem_core.projections import move_partition as moving
 from treemem_core.projections.rebuild import rebuild
 from treemem_core.projections.repartition import repartition
@@ -279,3 +279,25 @@ def test_up_starts_a_second_database_and_keeps_it(tmp_path):
             memory.settle()
             assert "I live in Lima" in memory.profile().text
         assert stack.processes()["postgres-second"]["running"]
+
+
+def test_a_token_has_the_same_reach_in_both_databases(two, quick_moves):
+    move(two)
+    two.keep_folding()
+    for name in (STAYING, MOVING):
+        two.memory(name).remember(f"a note in {name}").wait()
+    token = two.tokens.issue("default", {MOVING: ["read"]})
+    reader = two.memory(MOVING, token=token)
+
+    assert [node.text for node in reader.nodes()] == [f"a note in {MOVING}"]
+    with pytest.raises(Unauthorized):
+        reader.recall("note", also=[STAYING])
+    assert two.memory(MOVING, token=two.tokens.issue("acme")).nodes() == []
+
+    def is_refused():
+        with suppress(Unauthorized):
+            return not reader.nodes()
+        return True
+
+    two.treemem("token", "revoke", "-", input=token)
+    assert until(is_refused)

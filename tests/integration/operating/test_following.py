@@ -5,7 +5,7 @@ from unittest import mock
 
 import pytest
 
-from treemem import Memory
+from treemem import Halted, Memory
 from treemem_core.projections import follow as following
 from treemem_core.projections.verify import verify
 from treemem_core.store import checkpoints
@@ -174,3 +174,16 @@ def test_a_checkpoint_that_has_changed_during_a_pause_is_checked_against_the_log
 
     assert versions(deployment) == [1] * 12
     assert deployment.enqueued == [("fold", partition) for partition in range(4)]
+
+
+def test_a_worker_does_not_go_on_if_a_newer_release_has_migrated_during_its_pause(deployment, monkeypatch):
+    monkeypatch.setattr(following, "_RESUMABLE_SECONDS", 120)
+    write(deployment)
+    pause_after_a_commit(deployment)
+    write(deployment, "again")
+    deployment.sql("INSERT INTO migrations (version) VALUES (1000)")
+
+    with pytest.raises(Halted, match="upgrade treemem"):
+        fold.fold(deployment.runtime, 0)
+
+    assert versions(deployment) == [1] * 12

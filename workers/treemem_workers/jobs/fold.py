@@ -4,7 +4,7 @@ import time
 
 from treemem_core.projections.follow import follow
 from treemem_core.runtime import Runtime
-from treemem_core.store import checkpoints
+from treemem_core.store import checkpoints, schema
 from treemem_core.store.checkpoints import Checkpoint
 from treemem_core.store.search import SEARCH
 from treemem_events.reader import BATCH_RECORDS
@@ -20,8 +20,9 @@ def lock_name(partition: int) -> str:
 def fold(runtime: Runtime, partition: int) -> None:
     """Folds for a time slice, then queues itself again, so that a busy partition cannot starve the others."""
     deadline, served = time.monotonic() + SLICE_SECONDS, {partition}
-    # Going straight on after a pause saves a busy log a gap of several commits in every second.
-    if not (should_follow := runtime.fold_pause.is_recent):
+    if runtime.fold_pause.is_recent:
+        should_follow = True  # Going straight on saves a busy log a gap of several commits in every second.
+    else:
         with runtime.database.lock(lock_name(partition)) as acquired:
             if not acquired:
                 return
@@ -32,10 +33,11 @@ def fold(runtime: Runtime, partition: int) -> None:
     # Looking again only after the locks are free also covers the requests that found them taken.
     lags = _lags(runtime)
     behind = [number for number in sorted(served) if lags[number] > 0]
-    if runtime.fold_pause.is_recent:  # one job goes on with them all
-        behind = behind[:1] or [partition]
-    for number in behind:
-        runtime.enqueue("fold", number)
+    if runtime.fold_pause.is_recent and sum(lags) < BATCH_RECORDS:
+        runtime.enqueue("fold", behind[0] if behind else partition)  # That one job follows them all.
+    else:
+        for number in behind:
+            runtime.enqueue("fold", number)
 
 
 def _catch_up(runtime: Runtime, partition: int) -> bool:
@@ -53,7 +55,9 @@ def _catch_up(runtime: Runtime, partition: int) -> bool:
 
 def _follow_free_partitions(runtime: Runtime, deadline: float) -> list[int]:
     """Follows every partition that no other worker has locked, and returns which those were."""
-    epoch = _checkpoints(runtime)[0].epoch
+    with runtime.database.read() as connection:
+        schema.require_current(connection, runtime.database)
+        epoch = checkpoints.every(connection)[0].epoch
     runtime.topics.check(epoch)
     with runtime.database.locks([lock_name(number) for number in range(epoch.partitions)]) as locks:
         locked = [one for one in _checkpoints(runtime) if one.is_held and lock_name(one.partition) in locks]

@@ -39,6 +39,7 @@ WITH RECURSIVE spaces_seen (space_id) AS (
 SELECT space_id FROM spaces_seen WHERE space_id > %(after)s LIMIT %(rows)s
 
 -- name: projection_entries
+-- The ids of a row have to come in their order, because they are dequeued by their count. So nothing sorts them.
 SELECT serial, wanted.space_id, entry.id, position,
        coalesce((SELECT octet_length(content) FROM nodes WHERE space_id = wanted.space_id AND id = entry.id), 0)
 FROM unnest(%(spaces)b::uuid[]) AS wanted (space_id), LATERAL (
