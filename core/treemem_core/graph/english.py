@@ -19,10 +19,10 @@ from treemem_core.graph.english_patterns import (
     NOUN_CALLED,
     OPENERS,
     PREPOSITIONS,
-    PUNCTUATION_AS_SPACES,
     TELLING_WORDS,
     THEN_AND_NOW,
     VERBS,
+    WORD,
     Verb,
     make_verb,
     third_person,
@@ -44,7 +44,7 @@ def is_worth_reading(sentence: str) -> bool:
     sentence = _with_plain_quotes(sentence)
     if not sentence.isascii() or INNER_CAPITAL.search(sentence):
         return True
-    words = sentence.lower().translate(PUNCTUATION_AS_SPACES).replace("'s ", " is ").split()
+    words = WORD.findall(sentence.lower().replace("'s", " is"))
     if not TELLING_WORDS.isdisjoint(words) or CUE.search(f" {' '.join(words)} "):
         return True
     may_be_name = sentence[:1].isupper() and words[0] not in STOP_WORDS

@@ -87,7 +87,8 @@ def naming(words: Words, index: int) -> Found | None:
         who = words.voice.speaker if words.at(index) == "my" else words.voice.topic
         # "Her name is Ana" introduces someone, and gives no second name to the person before.
         is_introduction = who and who.name and who != words.voice.speaker and words.at(index + 1) == "name"
-        stop = None if is_introduction or words.at(index + 1) in ROLES else stop
+        is_of_another = words.at(index + 1) in ROLES or words.at(index + 1).endswith("s")  # "my bands name"
+        stop = None if is_introduction or is_of_another else stop
     elif (start := words.skip(CALLS, index)) and (start > index + 1 or words.at(start) == "me"):
         called = words.reference(start)
         who, stop = (called.reference, called.stop) if called else (None, None)

@@ -1,7 +1,6 @@
 """Lists the words and patterns by which English states a relation."""
 
 import re
-import string
 from typing import NamedTuple
 
 from treemem_core.graph.english_references import ADVERBS, TIME_WORDS
@@ -70,7 +69,7 @@ CUE = re.compile(
 )
 TELLING_WORDS = frozenset([*ROLES, *(f"{role}s" for role in ROLES), "names"])  # as in "my names Ana"
 INNER_CAPITAL = re.compile(r"[A-Z](?<!^.)(?:(?<!\bI)|\w)")  # other than the word "I"
-PUNCTUATION_AS_SPACES = str.maketrans({mark: " " for mark in string.punctuation if mark not in "'-"})
+WORD = re.compile(r"[a-z0-9]+(?:-[a-z0-9]+)*")
 JOB_AT = make_verb(
     "works_at",
     r"(?:an?|the) (?:[\w-]+ ){0,3}?(?:\w+(?:er|or|ist|ant|ian|yst)|nurse|chef|lead|intern|c\wo) at",

@@ -88,9 +88,9 @@ def guessed_name(words: Words, index: int) -> Found | None:
 
 
 def with_apostrophe(clause: str) -> str:
-    """Rewrites the start of "priyas husband is …" or "my sisters boss is …" as a possessive."""
+    """Rewrites the start of "priyas husband is …" or "my sisters name is …" as a possessive."""
     match = _NO_APOSTROPHE.match(clause)
-    if not match or match[3].lower() not in ROLES:
+    if not match or not (match[3].lower() in ROLES or match[3].lower() in ("name", "nickname")):
         return clause
     owner = match[2] + "s" if _NAME_WITH_S.fullmatch(match[2].lower() + "s") else match[2]
     is_owner = match[2].lower() in ROLES if match[1] else not is_common(match[2] + "s")

@@ -16,7 +16,7 @@ class GraphProjection:
     """Implements `Projection`. A node that names no entity has no row."""
 
     name = graph.GRAPH
-    version = 2
+    version = 3
 
     def derive(self, node: NodeState) -> GraphRow | None:
         """Reads a node's statements and mentions, whatever its status."""

@@ -11,6 +11,8 @@ from treemem_core.graph.statements import NodeGraph
 from treemem_core.graph.view import GraphView
 
 STATED = """
+My sisters name is Yara -> Yara sister_of user
+me and priya are dating- lol -> user partner_of priya
 Ines reports to Omar Haddad. -> Ines reports_to Omar Haddad
 Omar is married to Yara -> Omar married_to Yara
 Yara works as a chemist at Roche -> Yara works_at Roche
@@ -129,6 +131,13 @@ def test_only_the_user_and_a_named_speaker_say_i(memory):
         "user lives_in Lima",
         "user works_at Globex",
     ]
+
+
+@pytest.mark.parametrize("owner", ["sisters", "dogs", "bands", "companys"])
+def test_a_name_is_not_the_user_s_for_want_of_an_apostrophe(memory, owner):
+    memory.say(f"My {owner} name is Zorp", "Zorp works at Acme")
+
+    assert "user" not in [name for one in memory.entities("Zorp") for name in (one.name, *one.aliases)]
 
 
 def test_a_document_does_not_speak_as_the_user(memory):
