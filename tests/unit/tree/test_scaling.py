@@ -36,7 +36,7 @@ def nodes_looked_up(monkeypatch):
 
 
 def test_a_path_s_branch_ids_are_those_of_its_ancestors():
-    assert ids.branch_ids("任务/a%2Fb/c") == [ids.branch_id(path) for path in ids.lineage("任务/a%2Fb/c")]
+    assert ids.branch_ids("任务/a%2Fb/c") == tuple(map(ids.branch_id, ids.lineage("任务/a%2Fb/c")))
 
 
 def test_deletions_take_only_the_versions_and_snapshots_that_came_before_them(story):
