@@ -40,8 +40,9 @@ _UNREAD_TYPES = ("summary", "experience", "goal")
 _MAX_REFERENCE_CHARS = 100
 _HAN = re.compile(r"[\u3400-\u9fff]")
 _CHINESE_GRAMMAR = re.compile("[的是在了我他她和叫向住]")
+# The dot of "Dr. Lee". It comes first in the pattern, so that the search skips all other characters.
 _DOT_OF_A_TITLE = re.compile(r"\.(?= )(?:(?<=\b(?:Mr|Ms|Dr|St).)|(?<=\bMrs.)|(?<=\bProf.))")
-_END_CHARS = 20
+_END_CHARS = 20  # how much of a sentence's end is searched for a question mark or trailing symbols
 _TRAILING_SYMBOLS = re.compile(r"[^\w?？)）\"”]+$")
 _LIST_MARK = re.compile(r"^[-*•#>]+ ")
 _TAKEN_BACK = re.compile(

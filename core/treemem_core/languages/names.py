@@ -18,7 +18,7 @@ _MAX_NAMES = 32
 _MAX_CASUAL_CHARS = 120
 _DETERMINERS = ("my", "our", "the", "his", "her", "their")
 _LONG_WORD = re.compile(rf"[^\W\d_{UNSPACED}]{{3,40}}")
-_ASCII_LONG_WORD = re.compile("[A-Za-z]{3,40}")  # the same in an ASCII text, and three times as fast
+_ASCII_LONG_WORD = re.compile("[A-Za-z]{3,40}")  # finds the same words in an ASCII text, and is quicker
 _INNER_CAPITAL = re.compile(r"[A-Z](?<=[a-z,] .)[a-z]")
 _SUBJECT_CHARS = 120
 _CHINESE_SUBJECT_CHARS = 20

@@ -107,9 +107,10 @@ class Network:
         if files.word_table and not _has_vnni():
             # Without this, products of full-range int8 weights overflow. With it, they take twice as long.
             options.add_session_config_entry("session.x64quantprecision", "1")
-        slower = ["SkipLayerNormFusion"] if files.word_table else []  # `bert` leaves that operator out
+        # This fusion would bring back SkipLayerNormalization, which `bert` avoids because it is slow.
+        disabled = ["SkipLayerNormFusion"] if files.word_table else []
         self._session = onnxruntime.InferenceSession(
-            files.graph, options, ["CPUExecutionProvider"], disabled_optimizers=slower
+            files.graph, options, ["CPUExecutionProvider"], disabled_optimizers=disabled
         )
         self._word_table = np.load(files.word_table, mmap_mode="r") if files.word_table else None
         self._input_names = [graph_input.name for graph_input in self._session.get_inputs()]

@@ -64,6 +64,7 @@ def start_over(connection: Connection, projection: str, version: int) -> None:
 
 def enqueue(connection: Connection, ids: Mapping[UUID, Sequence[str]], positions: Mapping[UUID, str]) -> None:
     """Queues changed nodes for every projection. `positions` gives each space's first event in the batch."""
+    # Each row's ids are sent as one text, which the query splits, since an array cannot hold uneven arrays.
     rows = [
         (space, " ".join(of_space[start : start + _IDS_PER_ROW]))
         for space, of_space in ids.items()

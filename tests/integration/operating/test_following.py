@@ -139,8 +139,11 @@ def test_a_long_backlog_is_left_for_all_workers_to_share(deployment, monkeypatch
     assert [checkpoint.next_offset > 0 for checkpoint in folded(deployment)] == [True, False, False, False]
 
 
-def pause_after_a_commit(deployment):
-    """Follows the log until a deadline that passes during the first commit."""
+@pytest.fixture
+def paused(deployment, monkeypatch):
+    """Folds one write to each space in a slice whose deadline then passes, and writes to each again."""
+    monkeypatch.setattr(following, "_RESUMABLE_SECONDS", 120)
+    write(deployment)
     runtime, deadline = deployment.runtime, time.monotonic() + 120
     time_slice = following.follow(
         runtime.tree_projection, runtime.reader, folded(deployment), deadline, runtime.fold_pause
@@ -149,13 +152,10 @@ def pause_after_a_commit(deployment):
     with mock.patch.object(following, "time", mock.Mock(monotonic=lambda: deadline)):
         list(time_slice)
     runtime.fold_pause.since = time.monotonic()
-
-
-def test_after_a_pause_the_next_job_follows_every_partition_without_catching_up(deployment, monkeypatch):
-    monkeypatch.setattr(following, "_RESUMABLE_SECONDS", 120)
-    write(deployment)
-    pause_after_a_commit(deployment)
     write(deployment, "again")
+
+
+def test_after_a_pause_the_next_job_follows_every_partition_without_catching_up(deployment, paused):
 
     fold.fold(deployment.runtime, 0)
 
@@ -163,11 +163,7 @@ def test_after_a_pause_the_next_job_follows_every_partition_without_catching_up(
     assert not deployment.runtime.fold_pause.is_recent
 
 
-def test_a_checkpoint_that_has_changed_during_a_pause_is_checked_against_the_log(deployment, monkeypatch):
-    monkeypatch.setattr(following, "_RESUMABLE_SECONDS", 120)
-    write(deployment)
-    pause_after_a_commit(deployment)
-    write(deployment, "again")
+def test_a_checkpoint_that_has_changed_during_a_pause_is_checked_against_the_log(deployment, paused):
     deployment.sql("UPDATE checkpoints SET last_time = last_time - interval '1 second'")
 
     fold.fold(deployment.runtime, 0)
@@ -176,11 +172,7 @@ def test_a_checkpoint_that_has_changed_during_a_pause_is_checked_against_the_log
     assert deployment.enqueued == [("fold", partition) for partition in range(4)]
 
 
-def test_a_worker_does_not_go_on_if_a_newer_release_has_migrated_during_its_pause(deployment, monkeypatch):
-    monkeypatch.setattr(following, "_RESUMABLE_SECONDS", 120)
-    write(deployment)
-    pause_after_a_commit(deployment)
-    write(deployment, "again")
+def test_a_worker_does_not_go_on_if_a_newer_release_has_migrated_during_its_pause(deployment, paused):
     deployment.sql("INSERT INTO migrations (version) VALUES (1000)")
 
     with pytest.raises(Halted, match="upgrade treemem"):
