@@ -254,7 +254,7 @@ def _space_of(record: Record) -> SpaceKey:
 
 
 def _save_dead_letters(connection: Connection, letters: list[DeadLetter]) -> None:
-    DEAD_LETTERS.insert(connection, [(letter, ()) for letter in letters])
+    DEAD_LETTERS.insert(connection, letters)
     for letter in letters:
         log.warning("dead letter", extra={"position": letter.position, "reason": letter.reason})
 

@@ -12,6 +12,7 @@ from zlib import crc32
 
 import psycopg
 from psycopg import errors
+from psycopg.adapt import PyFormat
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.sql import Literal
 from psycopg_pool import ConnectionPool, PoolTimeout
@@ -219,6 +220,8 @@ class Database:
             yield connection
 
     def _configure(self, connection: WatchedConnection) -> None:
+        # A COPY chooses its dumpers by type, and would otherwise get one for bytea that is written in Python.
+        connection.adapters.register_dumper(None, connection.adapters.get_dumper(bytes, PyFormat.BINARY))
         connection.execute(query("use_schema"), {"schema": self.schema})
         pid = scalar(connection, "limit_session", seconds=str(self._statement_seconds))
         connection.is_working = partial(self._ask_about_session, "session_is_working", pid)

@@ -1,5 +1,6 @@
 """Stores what each node says about entities, and finds those nodes by the keys of their names."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -47,14 +48,16 @@ def save(connection: Connection, rows: Mapping[tuple[UUID, str], GraphRow | None
     """Replaces the rows of these nodes. A node with None is left with no row."""
     for table in (_GRAPH_NODES, _GRAPH_KEYS):
         projections.delete_rows(connection, table.name, list(rows))
-    kept = [(space, row) for (space, _), row in rows.items() if row]
-    _GRAPH_NODES.insert(connection, [(row.node, (space,)) for space, row in kept], space_id="uuid")
-    keys = [
-        (_GraphKey(node.id, node.states, node.position, key), (space,))
-        for space, (node, keys) in kept
-        for key in keys
-    ]
-    _GRAPH_KEYS.insert(connection, keys, space_id="uuid")
+    nodes: dict[UUID, list[GraphNode]] = defaultdict(list)
+    keys: dict[UUID, list[_GraphKey]] = defaultdict(list)
+    for (space, _), row in rows.items():
+        if row:
+            nodes[space].append(row.node)
+            keys[space] += [
+                _GraphKey(row.node.id, row.node.states, row.node.position, key) for key in row.keys
+            ]
+    _GRAPH_NODES.insert_by_space(connection, nodes)
+    _GRAPH_KEYS.insert_by_space(connection, keys)
 
 
 def latest_ids(connection: Connection, space: UUID, limit: int) -> list[str]:

@@ -1,6 +1,6 @@
 """Reads and writes the search projection's documents. What they hold is opaque here."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -46,11 +46,14 @@ def save(
 ) -> None:
     """Replaces these nodes' documents, and stamps each with its space's new revision."""
     trees.delete_by_id(connection, DOCUMENTS, list(documents))
-    rows = [(document, (space, revisions[space])) for (space, _), document in documents.items()]
-    DOCUMENTS.insert(connection, rows, space_id="uuid", revision="int8")
-    passages = Counter[UUID]()
+    by_space: dict[UUID, list[StoredDocument]] = defaultdict(list)
     for (space, _), document in documents.items():
-        passages[space] += len(document.text_hashes or ()) or 1
+        by_space[space].append(document)
+    DOCUMENTS.insert_by_space(connection, by_space, revision=("int8", revisions))
+    passages = {
+        space: sum(len(document.text_hashes or ()) or 1 for document in of_space)
+        for space, of_space in by_space.items()
+    }
     search_blocks.count_unpacked(connection, passages)
 
 

@@ -1,13 +1,13 @@
 """Maps dataclasses to table rows. Each column has the name of the field that it holds."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import lru_cache
 from hashlib import blake2b, sha256
-from itertools import chain, repeat
-from operator import attrgetter, methodcaller
+from itertools import chain, islice, repeat
+from operator import attrgetter
 from types import UnionType
 from typing import Any, Generic, NamedTuple, TypeVar, get_args, get_origin
 from uuid import UUID
@@ -48,11 +48,12 @@ _COLUMN_TYPES: dict[Any, _ColumnType] = {
     bytes: _ColumnType("bytea"),
     list[str]: _ColumnType("text[]"),
     list[bytes]: _ColumnType("bytea[]"),
-    datetime: _ColumnType("timestamptz", methodcaller("astimezone", UTC)),
+    datetime: _ColumnType("timestamptz"),
     Position: _ColumnType("text", Position),
     dict: _ColumnType("bytea", orjson.loads, orjson.dumps),
     Counter: _ColumnType("bytea", lambda text: Counter(orjson.loads(text)), orjson.dumps),
 }
+_ROWS_PER_COPY = 5000
 
 
 def _column_type(annotation: Any) -> _ColumnType:
@@ -63,7 +64,10 @@ def _column_type(annotation: Any) -> _ColumnType:
 
 
 class Table(Generic[R]):
-    """A table whose rows are instances of one dataclass. `order` sorts the rows of a space."""
+    """A table whose rows are instances of one dataclass. `order` sorts the rows of a space.
+
+    A field of the type `list[str]` is usually empty, and is then stored as NULL, which takes no room.
+    """
 
     def __init__(self, name: str, record: type[Any], order: str) -> None:
         self.name = name
@@ -71,10 +75,9 @@ class Table(Generic[R]):
         self._record = record
         self._fields = [field.name for field in fields(record)]
         assert not any(field.kw_only for field in fields(record)), "a row is passed by position, for speed"
-        types = [_column_type(field.type) for field in fields(record)]
-        self._types = [column.sent_as for column in types]
-        self._encoders = [(index, column.encode) for index, column in enumerate(types) if column.encode]
-        self._decoders = [(index, column.decode) for index, column in enumerate(types) if column.decode]
+        self._types = [_column_type(field.type) for field in fields(record)]
+        self._decoders = [(index, type.decode) for index, type in enumerate(self._types) if type.decode]
+        self._lists = [index for index, field in enumerate(fields(record)) if field.type == list[str]]
         self._values = attrgetter(*self._fields)
         self.columns = ", ".join(self._fields)
 
@@ -84,6 +87,8 @@ class Table(Generic[R]):
         for index, decode in self._decoders:
             if values[index] is not None:
                 values[index] = decode(values[index])
+        for index in self._lists:
+            values[index] = values[index] or []
         record: R = self._record(*values)
         return record
 
@@ -93,31 +98,51 @@ class Table(Generic[R]):
         sql = query(name, columns=columns, table=self.name, order=self.order)
         return [self.record(row) for row in connection.execute(sql, params, binary=True)]
 
-    def insert(self, connection: Connection, rows: Iterable[tuple[R, Sequence[Any]]], **extra: str) -> None:
-        """Inserts records with COPY.
+    def insert(self, connection: Connection, records: Iterable[R]) -> None:
+        """Inserts records that belong to no space."""
+        self._copy(connection, ((record,) for record in records), {})
 
-        `extra` names the columns that are not fields of the record, with their Postgres types. Each record
-        comes paired with its values for those columns.
+    def insert_by_space(
+        self,
+        connection: Connection,
+        records: Mapping[UUID, Iterable[R]],
+        **extra: tuple[str, Mapping[UUID, Any]],
+    ) -> None:
+        """Inserts each space's records, with its id in the column `space_id`.
+
+        `extra` names further columns, each with its Postgres type and its value for each space.
         """
-        rows = iter(rows)
-        first = next(rows, None)
-        if first is None:
-            return
-        sql = query("copy_rows", table=self.name, columns=", ".join([*self._fields, *extra]))
-        with connection.cursor() as cursor, cursor.copy(sql) as copy:
-            copy.set_types([*self._types, *extra.values()])
-            for record, extra_values in chain([first], rows):
-                row = [*self._values(record), *extra_values]
-                for index, encode in self._encoders:
-                    if row[index] is not None:
-                        row[index] = encode(row[index])
-                copy.write_row(row)
-
-    def insert_by_space(self, connection: Connection, records: Mapping[UUID, Iterable[R]]) -> None:
-        """Inserts each space's records, with its id in the column `space_id`."""
         # In a binary COPY, a uuid looks the same as its bytes, which take less time to send.
-        rows = (zip(of_space, repeat((space.bytes,))) for space, of_space in records.items())
-        self.insert(connection, chain.from_iterable(rows), space_id="bytea")
+        types = {"space_id": "bytea"} | {name: type for name, (type, _) in extra.items()}
+        rows = (
+            zip(of_space, repeat(space.bytes), *(repeat(values[space]) for _, values in extra.values()))
+            for space, of_space in records.items()
+        )
+        self._copy(connection, chain.from_iterable(rows), types)
+
+    def _copy(self, connection: Connection, rows: Iterator[tuple[Any, ...]], extra: dict[str, str]) -> None:
+        """Sends rows with COPY. Each is a record and its values for the `extra` columns, of these types."""
+        while part := list(islice(rows, _ROWS_PER_COPY)):
+            records, *extra_values = zip(*part, strict=True)
+            columns = [*self._columns_of(records), *zip(extra, extra.values(), extra_values, strict=True)]
+            names, types, values = zip(*columns, strict=True)
+            sql = query("copy_rows", table=self.name, columns=", ".join(names))
+            with connection.cursor() as cursor, cursor.copy(sql) as copy:
+                copy.set_types(types)
+                for row in zip(*values, strict=True):
+                    copy.write_row(row)
+
+    def _columns_of(self, records: Sequence[R]) -> Iterator[tuple[str, str, Sequence[Any]]]:
+        """Yields the name, the type and the values of each column that is not NULL in all of the records."""
+        values: Sequence[Any]
+        for index, values in enumerate(zip(*map(self._values, records), strict=True)):
+            sent_as, _, encode = self._types[index]
+            if index in self._lists:
+                values = [value or None for value in values] if any(values) else ()
+            elif encode:
+                values = [None if value is None else encode(value) for value in values]
+            if values and (values[0] is not None or values.count(None) < len(values)):
+                yield self._fields[index], sent_as, values
 
 
 @dataclass(slots=True)

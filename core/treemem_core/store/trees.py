@@ -1,7 +1,6 @@
 """Loads trees, or the parts of them that a batch needs, and saves what the fold has changed."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, TypeVar
 from uuid import UUID
 
@@ -9,6 +8,7 @@ from treemem_core.store import crashes, extract_queue, flags, projections, table
 from treemem_core.store.database import Connection
 from treemem_core.store.queries import node_keys, query
 from treemem_core.store.tables import Table, space_id
+from treemem_core.tree.copying import copy_with
 from treemem_core.tree.state import DropSnapshots, SpaceState, Tree
 
 R = TypeVar("R")
@@ -107,8 +107,8 @@ def baseline_of(tree: Tree) -> Tree:
 
     A shallow copy is enough because the fold replaces records and never edits them.
     """
-    copies: dict[str, Any] = {part: dict(getattr(tree, part)) for part in _KEYED_PARTS}
-    return replace(tree, space=replace(tree.space, extracted=dict(tree.space.extracted)), **copies)
+    copies = {part: dict(getattr(tree, part)) for part in _KEYED_PARTS}
+    return copy_with(tree, space=copy_with(tree.space, extracted=dict(tree.space.extracted)), **copies)
 
 
 def save(
@@ -125,8 +125,8 @@ def save(
     if not trees:
         return
     connection.execute(query("delete_spaces", table="spaces"), {"spaces": list(trees)})
-    spaces = [(tree.space, (space, partitions[space])) for space, tree in trees.items()]
-    tables.SPACES.insert(connection, spaces, space_id="uuid", partition="int4")
+    spaces = {space: [tree.space] for space, tree in trees.items()}
+    tables.SPACES.insert_by_space(connection, spaces, partition=("int4", partitions))
     for part, table in _KEYED_PARTS.items():
         changed: dict[UUID, list[Any]] = {}
         replaced: list[tuple[UUID, str]] = []

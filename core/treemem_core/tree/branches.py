@@ -1,8 +1,8 @@
 """Creates branches and tasks, which come into being when something is first put in them."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
+from treemem_core.tree.copying import copy_with
 from treemem_core.tree.state import NodeState, TaskState, Tree
 from treemem_schemas import ids
 from treemem_schemas.errors import NotFound
@@ -17,7 +17,7 @@ def task_id(task: str) -> str:
 def task_to_change(tree: Tree, entry: Entry, name: str) -> TaskState:
     """Returns a copy of a task, marked as updated by this event. A task that does not exist is opened."""
     if task := tree.tasks.get(task_id(name)):
-        return replace(task, updated_at=entry.time)
+        return copy_with(task, updated_at=entry.time)
     return TaskState(id=task_id(name), name=name, created_at=entry.time, updated_at=entry.time)
 
 

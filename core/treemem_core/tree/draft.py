@@ -1,9 +1,9 @@
 """Gathers the changes of an event that affects several nodes, without changing the tree."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import replace
 from typing import Any
 
+from treemem_core.tree.copying import copy_with
 from treemem_core.tree.state import Change, Content, Link, NodeState, PastVersion, Tree, Usage, WatchDerived
 from treemem_schemas.errors import Conflict, NotFound
 from treemem_schemas.events import Entry
@@ -42,7 +42,7 @@ def stored_content(content: Model | None) -> Content | None:
 
 def past_version(node: NodeState) -> PastVersion:
     """Returns the change that moves this version of a node into its history, where none is active."""
-    return PastVersion(replace(node, status="superseded") if node.status == "active" else node)
+    return PastVersion(copy_with(node, status="superseded") if node.status == "active" else node)
 
 
 class Draft:
@@ -77,7 +77,7 @@ class Draft:
     def usage(self, node_id: str) -> Usage:
         """Returns a copy of a node's usage for the handler to change. The node must have been looked up."""
         if node_id not in self._usage:
-            self._usage[node_id] = replace(self._tree.usage.get(node_id) or Usage(id=node_id))
+            self._usage[node_id] = copy_with(self._tree.usage.get(node_id) or Usage(id=node_id))
         return self._usage[node_id]
 
     def derived(self, node: NodeState) -> list[NodeState]:
@@ -144,11 +144,13 @@ class Draft:
 
     def mark(self, node: NodeState, **fields: Any) -> NodeState:
         """Changes a node's fields without making a new version, so no writer's `version` fails for it."""
-        return self.put(replace(node, position=self.entry.position, **fields))
+        return self.put(copy_with(node, position=self.entry.position, **fields))
 
     def annotate(self, node: NodeState, **fields: Any) -> NodeState:
         """Marks a node, but leaves a discarded one its position, by which `links.restore_facts` knows it."""
-        return self.put(replace(node, **fields)) if node.status == "discarded" else self.mark(node, **fields)
+        return (
+            self.put(copy_with(node, **fields)) if node.status == "discarded" else self.mark(node, **fields)
+        )
 
     def revise(self, node: NodeState, **fields: Any) -> NodeState:
         """Makes a new version of a node with these fields changed, and moves the old one to its history."""
