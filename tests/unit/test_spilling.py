@@ -16,7 +16,7 @@ from treemem_schemas.policy import Policy
 @pytest.fixture(autouse=True)
 def tiny_memory(monkeypatch):
     monkeypatch.setattr(spilling, "IN_MEMORY_ITEMS", 7)
-    monkeypatch.setattr(spilling, "_PAGE_ITEMS", 3)
+    monkeypatch.setattr(spilling, "PAGE_ITEMS", 3)
 
 
 @pytest.mark.parametrize("length", [0, 1, 7, 8, 9, 10, 25])

@@ -104,7 +104,9 @@ class Embedder:
             from treemem_core.models import reading_model
 
             baseline = reading_model.baseline(vector, calibration.is_latin(query))
-        return (cosines - np.float32(baseline.mean)) / np.float32(baseline.deviation)
+        z_scores = cosines - np.float32(baseline.mean)
+        z_scores /= np.float32(baseline.deviation)
+        return z_scores
 
     def _pair_cosines(self, pairs: list[tuple[str, str]]) -> Floats:
         queries = self.embed([first for first, _ in pairs], queries=True)

@@ -16,9 +16,10 @@ from typing import IO, Self, TypeVar, overload
 from treemem_core.tree.draft import LoadFailed
 
 T = TypeVar("T")
-IN_MEMORY_ITEMS = 20_000
+IN_MEMORY_ITEMS = 8000
 """A collection with no more items than this has no file."""
-_PAGE_ITEMS = 500
+PAGE_ITEMS = 500
+"""A list reads this many items from its file at once."""
 
 
 class SpillingList(Sequence[T]):
@@ -39,9 +40,9 @@ class SpillingList(Sequence[T]):
         return self._spilled_count + len(self._latest) - self._start
 
     def __iter__(self) -> Iterator[T]:
-        first_page = min(self._start, self._spilled_count) // _PAGE_ITEMS
+        first_page = min(self._start, self._spilled_count) // PAGE_ITEMS
         pages = (self._page(number) for number in range(first_page, len(self._page_offsets)))
-        return islice((item for page in pages for item in page), self._start - first_page * _PAGE_ITEMS, None)
+        return islice((item for page in pages for item in page), self._start - first_page * PAGE_ITEMS, None)
 
     @overload
     def __getitem__(self, index: int) -> T: ...
@@ -55,13 +56,13 @@ class SpillingList(Sequence[T]):
             rest._start += index.indices(len(self))[0]
             return rest
         index = self._start + range(len(self))[index]
-        number = min(index, self._spilled_count) // _PAGE_ITEMS
-        return self._page(number)[index - number * _PAGE_ITEMS]
+        number = min(index, self._spilled_count) // PAGE_ITEMS
+        return self._page(number)[index - number * PAGE_ITEMS]
 
     def append(self, item: T) -> None:
         """Adds an item at the end."""
         self._latest.append(item)
-        if len(self._latest) > (_PAGE_ITEMS if self._file else IN_MEMORY_ITEMS):
+        if len(self._latest) > (PAGE_ITEMS if self._file else IN_MEMORY_ITEMS):
             self._spill()
 
     def extend(self, items: Iterable[T]) -> None:
@@ -71,14 +72,14 @@ class SpillingList(Sequence[T]):
 
     @property
     def _spilled_count(self) -> int:
-        return (len(self._page_offsets) - 1) * _PAGE_ITEMS
+        return (len(self._page_offsets) - 1) * PAGE_ITEMS
 
     def _spill(self) -> None:
         self._file = self._file or TemporaryFile()  # noqa: SIM115
-        while len(self._latest) >= _PAGE_ITEMS:
-            pickle.dump(self._latest[:_PAGE_ITEMS], self._file)
+        while len(self._latest) >= PAGE_ITEMS:
+            pickle.dump(self._latest[:PAGE_ITEMS], self._file)
             self._page_offsets.append(self._file.tell())
-            del self._latest[:_PAGE_ITEMS]
+            del self._latest[:PAGE_ITEMS]
         self._file.flush()
 
     def _page(self, number: int) -> list[T]:

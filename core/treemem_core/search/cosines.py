@@ -3,7 +3,7 @@
 import numpy as np
 
 from treemem_core.search.cached_index import CachedIndex
-from treemem_core.search.layout import Array
+from treemem_core.search.layout import Array, Layout
 from treemem_core.search.signs import SignMatrix
 
 
@@ -14,6 +14,7 @@ class Cosines:
         self._cached, self._model, self._vector = cached, model, vector
         self._matrix = cached.matrix(model, len(vector))
         self._exact_rows, self._exact_cosines = np.zeros(0, np.intp), np.zeros(0, np.float32)
+        self._estimated: tuple[Layout, Array] | None = None
 
     def rough(self) -> Array:
         """Returns the cheapest estimate for every row of a packed index."""
@@ -32,7 +33,9 @@ class Cosines:
         index = self._cached.index
         if not isinstance(self._matrix, SignMatrix):
             return self._matrix.cosines(self._vector, index.row_count).take(index.layout.row_at)
-        cosines = self._matrix.estimates(self._vector, 3, index.layout.row_at)
+        if not self._estimated or self._estimated[0] is not index.layout:
+            self._estimated = index.layout, self._matrix.estimates(self._vector, 3, index.layout.row_at)
+        cosines = self._estimated[1].copy()
         places = index.layout.place_of[self._exact_rows]
         cosines[places[places >= 0]] = self._exact_cosines[places >= 0]
         return cosines

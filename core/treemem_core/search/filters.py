@@ -21,8 +21,8 @@ def passes_filters(index: Index, request: Recall) -> Array:
     if request.of_agent is not None:
         passes &= layout["agent"] == index.code_of(request.of_agent)
     if request.path is not None:
-        below = [path for path in index.paths if f"{path}/".startswith(f"{request.path}/")]
-        passes &= np.isin(layout["path"], [index.code_of(path) for path in below])
+        below = [code for path, code in index.paths.items() if f"{path}/".startswith(f"{request.path}/")]
+        passes &= np.isin(layout["path"], below)
     if request.entity:
         passes &= _mentions_entity(index, request.entity)
     if request.since:

@@ -26,7 +26,7 @@ ROW_TYPE = np.dtype(
     # `Passage` explains `fragment` and `telling`.
     [(name, "?") for name in ("live", "turn", "reply", "extracted", "outdated", *_STATUS_COLUMNS)]
     + [(name, "?") for name in ("overview", "document", "timed", "fragment", "telling")]
-    # Codes from `Index.code_of`. A `branch` is a session or a path, and a `voice` is a speaker with a role.
+    # Codes for names. A `branch` is a session or a path, and a `voice` is a speaker with a role.
     + [(name, "i4") for name in CODE_COLUMNS]
     # Fields of `Passage`. Its `length` is its number of terms.
     + [("start", "i4"), ("stop", "i4"), ("length", "f4"), ("specifics", "f4"), ("questioning", "f4")]
@@ -135,7 +135,7 @@ class Index(ABC):
         speakers: The normalised name of everyone who has spoken.
         speaker_terms: The terms of those names.
         subjects: The terms of each passage's subject, sorted, with spaces between them.
-        paths: The path of every branch that has had a node.
+        paths: The code in the column `path` of every branch that has had a node.
     """
 
     def __init__(self) -> None:
@@ -145,7 +145,7 @@ class Index(ABC):
         self.speakers: set[str] = set()
         self.speaker_terms: set[str] = set()
         self.subjects: set[str] = set()
-        self.paths: set[str] = set()
+        self.paths: dict[str, int] = {}
         self._subjects_by_first_term: dict[str, list[frozenset[str]]] = defaultdict(list)
         self._chain_ends: dict[str, str] = {}
 
@@ -219,7 +219,7 @@ class Index(ABC):
         return layout.corpus
 
     def code_of(self, name: str | None) -> int:
-        """Returns the number that stands for a name in the columns, or -1 if no row has had that name."""
+        """Returns the code of a speaker, a type, a task or an agent, or -1 if no row has had that name."""
         return self.codes.get(name, -1)
 
     def passage_at(self, place: int) -> Passage:

@@ -5,7 +5,7 @@ after sorting by branch, and then by order of writing. Scores are arrays with on
 "the turn before" is the array shifted by one, and "a session" is a slice.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -23,6 +23,7 @@ _BACKWARD_DECAY = 0.6
 _SHORT_REPLY_CHARS = 100
 _MAX_BURST_GAP_MICROSECONDS = 300 * 10**6
 _MAX_COUNTED_SPECIFICS = 4
+_PLACES_IN_CACHE = 2**15
 
 
 class Corpus(NamedTuple):
@@ -58,7 +59,7 @@ class RowOrder:
         self.row_at = row_at
         self.size = len(row_at)
         self.place_of: Array = np.full(len(columns["live"]), -1, np.int32)
-        self.place_of[row_at] = np.arange(self.size)
+        self.place_of[row_at] = np.arange(self.size, dtype=np.int32)
 
     def __getitem__(self, column: str) -> Array:
         if column not in self._by_place:
@@ -178,15 +179,22 @@ def sorted_live_rows(columns: dict[str, Array], previous: RowOrder | None) -> Ar
     Only the branches that have gained a row since `previous` are sorted, and then merged into the rest.
     """
     live, branch = columns["live"], columns["branch"]
-    old_rows = previous.row_at[live.take(previous.row_at)] if previous else np.zeros(0, np.intp)
+    old_rows = previous.row_at[live[previous.row_at]] if previous else np.zeros(0, np.intp)
     first_new_row = len(previous.place_of) if previous else 0
     new_rows = first_new_row + np.flatnonzero(live[first_new_row:])
-    in_grown_branch = np.isin(branch.take(old_rows), branch.take(new_rows))
+    has_grown = np.zeros(int(branch.max(initial=0)) + 1, bool)
+    has_grown[branch[new_rows]] = True
+    in_grown_branch = has_grown[branch[old_rows]]
     resorted = np.concatenate([old_rows[in_grown_branch], new_rows])
     # The last key of a `lexsort` is its primary one.
-    resorted = resorted[np.lexsort([columns[name].take(resorted) for name in ("start", "created", "branch")])]
+    resorted = resorted[np.lexsort([columns[name][resorted] for name in ("start", "created", "branch")])]
     unchanged = old_rows[~in_grown_branch]
-    return np.insert(unchanged, np.searchsorted(branch.take(unchanged), branch.take(resorted)), resorted)
+    return np.insert(unchanged, np.searchsorted(branch[unchanged], branch[resorted]), resorted)
+
+
+def parts_of(size: int) -> Iterator[slice]:
+    """Splits a range of places into parts whose arrays fit in the processor's cache."""
+    return (slice(start, start + _PLACES_IN_CACHE) for start in range(0, size, _PLACES_IN_CACHE))
 
 
 def shifted(values: Array, offset: int) -> Array:

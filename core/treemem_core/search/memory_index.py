@@ -157,7 +157,6 @@ class MemoryIndex(Index):
         speaker = normalize(document.speaker).strip() if document.speaker else None
         if speaker:
             self._add_speaker(speaker)
-        self.paths.add(entry.path)
         is_document = entry.layer == "observation" and entry.role is None and ids.is_in_document(entry.path)
         is_turn = entry.layer == "observation" and not is_document
         is_overview = entry.overview is not None or is_episode_or_page(entry)
@@ -171,6 +170,7 @@ class MemoryIndex(Index):
         voice = f"\0{entry.role}\0{speaker or ''}"
         names = branch, voice, speaker, shown_type(entry), entry.task, entry.agent, entry.path
         codes = [self.codes.setdefault(name, len(self.codes)) for name in names]
+        self.paths[entry.path] = self.codes[entry.path]
         created = entry.created_position.epoch << 48 | entry.created_position.offset
         fingerprint = document.fingerprint ^ crc32(
             repr((entry.key, entry.task, entry.status == "merged")).encode()

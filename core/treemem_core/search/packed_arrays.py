@@ -1,5 +1,7 @@
 """Joins the arrays of many blocks: their rows, their posting lists, and their nodes."""
 
+import math
+import mmap
 import re
 from typing import Any
 
@@ -13,16 +15,30 @@ from treemem_core.search.layout import Array, joined_ranges
 _NODE_ID = re.compile("[0-9a-f]{24}")
 
 
+def _reserve(shape: tuple[int, ...], dtype: Any) -> Array:
+    """Returns an empty array in pages of its own, which take memory only once they are written to.
+
+    numpy's would lie in the heap, or in huge pages, and so waste a fifth of what a large index needs.
+    """
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    return np.ndarray(shape, dtype, mmap.mmap(-1, size or 1, mmap.MAP_PRIVATE))
+
+
 class GrowingArray:
     """Holds an array that is appended to in amortised constant time. `values` is a view of what it has."""
 
     def __init__(self, dtype: Any, capacity: int = 0, *item_shape: int) -> None:
         """Starts with room for `capacity` items. Room takes no memory until it is written to."""
-        self._buffer: Array = np.empty((capacity, *item_shape), dtype)
+        self._buffer = _reserve((capacity, *item_shape), dtype)
         self.values = self._buffer[:0]
 
     def __len__(self) -> int:
         return len(self.values)
+
+    @property
+    def size_bytes(self) -> int:
+        """Returns the memory that the values take."""
+        return int(self.values.strides[0] * len(self))
 
     def extend(self, more: Array) -> None:
         """Appends values, which must fit the array's type."""
@@ -39,49 +55,79 @@ class GrowingArray:
             self._move(len(self._buffer), dtype)
         self.extend(more)
 
+    def insert(self, offsets: Array, more: Array) -> None:
+        """Inserts values before those at these offsets, as `np.insert` does."""
+        merged = np.insert(self.values, offsets, more, axis=0)
+        self.values = self._buffer[:0]
+        self.extend(merged)
+
     def _move(self, capacity: int, dtype: Any) -> None:
-        self._buffer = np.empty((capacity, *self._buffer.shape[1:]), dtype)
+        self._buffer = _reserve((capacity, *self._buffer.shape[1:]), dtype)
         self._buffer[: len(self)] = self.values
 
 
-class PackedPostings:
-    """Holds the posting lists of all blocks, and finds a key's lists in all of them with one search."""
+class Column(GrowingArray):
+    """Holds one value for each row, and takes no memory while they are all equal, as in many columns.
 
+    Until then `values` cannot be written to, and should be indexed, since its `take` would first copy it all.
+    """
+
+    def extend(self, more: Array) -> None:
+        if not self.values.flags.writeable or not len(self):
+            first = np.append(self.values[:1], more[:1]).astype(self._buffer.dtype)[:1]
+            if len(first) and (more == first).all():
+                self.values = np.broadcast_to(first, len(self) + len(more))
+                return
+            self._move(max(len(self), len(self._buffer)), self._buffer.dtype)
+        super().extend(more)
+
+
+class PackedPostings:
+    """Holds the posting lists of all blocks, in the order of their keys, so that a key's lie together."""
+
+    # A run is a block, or a part of a huge one. Its rows count from its first, and so fit in 16 bits.
     _ROWS_PER_RUN = 2**16
+    _RUN_BITS = 64 - blocks.KEY_BITS
 
     def __init__(self, row_capacity: int) -> None:
-        # A list's key is the number of its run, and then its hash, so that appending keeps the keys in order.
-        self._keys = GrowingArray(np.int64, 2 * row_capacity)
-        self._ends = GrowingArray(np.int32, 2 * row_capacity)
-        self._ends.extend(np.zeros(1))
-        # A run is a block, or a part of a huge one. Its rows count from its first, and so fit in 16 bits.
+        # For each list: its key's hash followed by the number of its run, and where it lies in `_postings`.
+        self._keys = GrowingArray(np.uint64, 2 * row_capacity)
+        self._spans = GrowingArray(np.int32, 2 * row_capacity, 2)
+        self._unsorted: list[tuple[Array, Array]] = []
         self._postings = GrowingArray(np.uint16, 40 * row_capacity)
         self._first_rows = GrowingArray(np.intp)
 
     @property
     def size_bytes(self) -> int:
         """Returns the memory that the lists take."""
-        return sum(array.values.nbytes for array in (self._keys, self._ends, self._postings))
+        return self._keys.size_bytes + self._spans.size_bytes + self._postings.size_bytes
 
     def add(self, block: Block, first_row: int) -> None:
-        """Appends a block's lists."""
+        """Appends a block's lists. They are not found until `sort` has been called."""
         keys, ends = block.posting_lists["key"], block.posting_lists["length"].cumsum()
         for start in range(0, len(block.rows), self._ROWS_PER_RUN):
             own = np.flatnonzero(block.postings // self._ROWS_PER_RUN == start // self._ROWS_PER_RUN)
-            self._keys.extend(len(self._first_rows) << blocks.KEY_BITS | keys)
-            self._ends.extend(len(self._postings) + np.searchsorted(own, ends))
+            bounds = (len(self._postings) + np.searchsorted(own, np.append(0, ends))).astype(np.int32)
+            run_keys = keys.astype(np.uint64) << self._RUN_BITS | len(self._first_rows)
+            self._unsorted.append((run_keys, np.column_stack([bounds[:-1], np.diff(bounds)])))
             self._postings.extend(block.postings[own] - start)
             self._first_rows.extend(np.array([first_row + start]))
 
+    def sort(self) -> None:
+        """Merges the lists that have been added into the others."""
+        if self._unsorted:
+            keys, spans = map(np.concatenate, zip(*self._unsorted, strict=True))
+            self._unsorted, order = [], np.argsort(keys)
+            offsets = np.searchsorted(self._keys.values, keys[order])
+            self._keys.insert(offsets, keys[order])
+            self._spans.insert(offsets, spans[order])
+
     def rows_with(self, key: str) -> Array:
         """Returns the rows of a key's lists, in order."""
-        wanted = np.arange(len(self._first_rows)) << blocks.KEY_BITS | blocks.key_hash(key)
-        offsets = np.searchsorted(self._keys.values, wanted)
-        runs = np.flatnonzero(offsets < len(self._keys))
-        runs = runs[self._keys.values[offsets[runs]] == wanted[runs]]
-        starts = self._ends.values[offsets[runs]]
-        counts = self._ends.values[offsets[runs] + 1] - starts
-        rows: Array = self._first_rows.values[runs].repeat(counts)
+        first, last_run = blocks.key_hash(key) << self._RUN_BITS, 2**self._RUN_BITS - 1
+        lists = slice(*np.searchsorted(self._keys.values, np.array([first, first | last_run], np.uint64)))
+        starts, counts = self._spans.values[lists].T
+        rows: Array = self._first_rows.values[self._keys.values[lists] & last_run].repeat(counts)
         rows += self._postings.values.take(joined_ranges(starts, counts))
         return rows
 
@@ -96,7 +142,7 @@ class PackedNodes:
         self._links = GrowingArray(blocks.LINK_TYPE)
         self._linking_nodes = GrowingArray(np.int32)
         # The heads of the ids in order, and the number that counts for each.
-        self._heads, self._numbers = np.zeros(0, np.int64), np.zeros(0, np.int32)
+        self._heads, self._numbers = GrowingArray(np.int64, capacity), GrowingArray(np.int32, capacity)
         self._sorted_count = 0
 
     @property
@@ -122,11 +168,11 @@ class PackedNodes:
         is_replaced[numbers - self._sorted_count] = False
         offsets, is_known = self._find(heads)
         replaced = np.append(
-            self._sorted_count + np.flatnonzero(is_replaced), self._numbers[offsets[is_known]]
+            self._sorted_count + np.flatnonzero(is_replaced), self._numbers.values[offsets[is_known]]
         )
-        self._numbers[offsets[is_known]] = numbers[is_known]
-        self._heads = np.insert(self._heads, offsets[~is_known], heads[~is_known])
-        self._numbers = np.insert(self._numbers, offsets[~is_known], numbers[~is_known])
+        self._numbers.values[offsets[is_known]] = numbers[is_known]
+        self._heads.insert(offsets[~is_known], heads[~is_known])
+        self._numbers.insert(offsets[~is_known], numbers[~is_known])
         self._sorted_count = len(self._ids)
         return joined_ranges(*self._row_ranges(replaced))
 
@@ -142,9 +188,8 @@ class PackedNodes:
     def ids_starting_with(self, prefix: str) -> list[str]:
         """Returns the ids that begin with some hexadecimal digits."""
         low, high = packed_ids(prefix.ljust(24, digit) for digit in "0f")["head"].tolist()
-        numbers = self._numbers[
-            np.searchsorted(self._heads, low) : np.searchsorted(self._heads, high, "right")
-        ]
+        heads = self._heads.values
+        numbers = self._numbers.values[np.searchsorted(heads, low) : np.searchsorted(heads, high, "right")]
         return [node_id for node_id in map(self._id_of, numbers) if node_id.startswith(prefix)]
 
     def links_of(self, node_id: str) -> NodeLinks:
@@ -162,22 +207,22 @@ class PackedNodes:
         is_source = self._links.values["kind"] == blocks.SOURCE
         offsets, is_known = self._find(self._links.values["to"]["head"][is_source].astype(np.int64))
         facts, fact_counts = self._row_ranges(self._linking_nodes.values[is_source][is_known])
-        turns, counts = self._row_ranges(self._numbers[offsets[is_known]])
+        turns, counts = self._row_ranges(self._numbers.values[offsets[is_known]])
         counts = counts * (fact_counts > 0)
         return facts.repeat(counts), joined_ranges(turns, counts)
 
     def _find(self, heads: Array) -> tuple[Array, Array]:
         """Returns where each head stands or would stand among the sorted ones, and whether it is there."""
-        offsets = np.searchsorted(self._heads, heads)
+        offsets = np.searchsorted(self._heads.values, heads)
         is_known = offsets < len(self._heads)
-        is_known[is_known] = self._heads[offsets[is_known]] == heads[is_known]
+        is_known[is_known] = self._heads.values[offsets[is_known]] == heads[is_known]
         return offsets, is_known
 
     def _number_of(self, node_id: str) -> int | None:
         if not _NODE_ID.fullmatch(node_id):
             return None
         offsets, is_known = self._find(packed_ids([node_id])["head"].astype(np.int64))
-        number = int(self._numbers[offsets[0]]) if is_known[0] else None
+        number = int(self._numbers.values[offsets[0]]) if is_known[0] else None
         return number if number is not None and self._id_of(number) == node_id else None
 
     def _id_of(self, number: int) -> str:

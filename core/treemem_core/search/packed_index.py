@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from cachetools import LRUCache
@@ -11,7 +12,7 @@ from treemem_core.search.document import Passage, SearchDocument
 from treemem_core.search.index import CODE_COLUMNS, ROW_TYPE, Index, NodeLinks, NodeVersion, to_days
 from treemem_core.search.layout import Array, Excerpt, Layout, RowOrder, Rows, shifted, sorted_live_rows
 from treemem_core.search.name_links import MAX_MENTIONS
-from treemem_core.search.packed_arrays import GrowingArray, PackedNodes, PackedPostings
+from treemem_core.search.packed_arrays import Column, GrowingArray, PackedNodes, PackedPostings
 from treemem_core.search.scoring import Scores, constant_features
 
 _SAMPLED_ROWS = 128
@@ -19,11 +20,15 @@ _SAMPLED_ROWS = 128
 _MAX_UNSETTLED_ROWS = 150_000
 _SCORED_AT_ONCE = 20_000
 _CACHED_PASSAGES = 5000
+# For each row's hash, order and constant score, and for the arrays that a search makes.
+_OTHER_ROW_BYTES = 70
 # Each write since the index was loaded adds a block of a few rows, and every look-up searches all blocks.
 _MAX_SMALL_BLOCKS = 1000
 _SMALL_BLOCK_ROWS = 100
 # These hold small whole numbers, and are stored in the narrowest type that has room for them.
 _COUNT_COLUMNS = (*CODE_COLUMNS, "start", "stop", "length", "specifics")
+# Every search reads all of these, which is quicker from a plain array.
+_STATUS_FLAGS = ("live", "superseded", "archived", "quarantined")
 _NO_PASSAGE = Passage(0, 0, "", 0, 0.0, False, [])
 _LoadDocuments = Callable[[set[str]], Mapping[tuple[str, int], SearchDocument]]
 
@@ -50,7 +55,8 @@ class _Excerpt(Layout):
     def _take(self, column: str) -> Array:
         if column == "day":
             return to_days(self["at"])
-        return super()._take(column).astype(ROW_TYPE[column], copy=False)
+        values: Array = self._by_row[column][self.row_at]
+        return values.astype(ROW_TYPE[column], copy=False)
 
 
 class PackedIndex(Index):
@@ -71,14 +77,18 @@ class PackedIndex(Index):
         """
         super().__init__()
         self._load_documents = load_documents
-        self._growing_columns = {
-            name: GrowingArray(np.uint8 if name in _COUNT_COLUMNS else values.dtype, capacity)
+        self._growing_columns: dict[str, GrowingArray] = {
+            name: (GrowingArray if name in _STATUS_FLAGS else Column)(
+                np.uint8 if name in _COUNT_COLUMNS else values.dtype, capacity
+            )
             for name, values in self.columns.items()
             if name != "day"
         }
         self._nodes, self._postings = PackedNodes(capacity), PackedPostings(capacity)
-        self._passages, self._periods = GrowingArray(PASSAGE_TYPE, capacity), GrowingArray(np.int32, 0, 3)
+        self._hashes = GrowingArray(PASSAGE_TYPE["hash"], capacity)
+        self._versions, self._periods = GrowingArray(np.uint8, capacity), GrowingArray(np.int32, 0, 3)
         self._constant_scores = GrowingArray(np.float32, capacity)
+        self._branches: dict[str | None, int] = {None: 0}  # `Layout` takes 0 for no branch
         self._small_blocks = self._loaded_rows = 0
         self._cached_passages: LRUCache[int, Passage] = LRUCache(_CACHED_PASSAGES)
         self._order = RowOrder(self.columns, np.zeros(0, np.int32))
@@ -86,10 +96,10 @@ class PackedIndex(Index):
 
     @property
     def size_bytes(self) -> int:
-        names = 200 * (len(self.codes) + 2 * len(self.subjects)) + 150 * sum(
-            map(len, self.comparables.values())
-        )
-        return 2000 + 150 * self.row_count + self._nodes.size_bytes + self._postings.size_bytes + names
+        names = len(self.codes) + len(self._branches) + len(self.paths) + 2 * len(self.subjects)
+        arrays = [column.size_bytes for column in self._growing_columns.values()]
+        arrays += [self._nodes.size_bytes, self._postings.size_bytes, _OTHER_ROW_BYTES * self.row_count]
+        return 2000 + sum(arrays) + 150 * (names + sum(map(len, self.comparables.values())))
 
     @property
     def needs_reloading(self) -> bool:
@@ -121,33 +131,33 @@ class PackedIndex(Index):
 
     def add(self, block: Block) -> None:
         """Appends a block, whose nodes replace their earlier selves. Call `settle` after the last one."""
-        first_row, names = len(self._passages), block.names
-        codes = np.array([self.codes.setdefault(name, len(self.codes)) for name in names["codes"]])
+        first_row, names = len(self._hashes), block.names
         for name, column in self._growing_columns.items():
             extend = column.extend_counts if name in _COUNT_COLUMNS else column.extend
-            extend(codes[block.rows[name]] if name in CODE_COLUMNS else block.rows[name])
-        self._passages.extend(block.passages)
+            extend(self._codes_in(block, name) if name in CODE_COLUMNS else block.rows[name])
+        self._hashes.extend(block.passages["hash"])
+        self._versions.extend_counts(block.passages["version"])
         self._periods.extend(block.periods.reshape(-1, 3) + np.array([first_row, 0, 0]))
         self._nodes.add(block)
         self._postings.add(block, first_row)
         self._small_blocks += len(block.rows) < _SMALL_BLOCK_ROWS
-        self.paths.update(names["paths"])
         for speaker in names["speakers"]:
             self._add_speaker(speaker)
         for subject in names["subjects"]:
             self._add_subject(subject)
         for field, values in names["comparables"].items():
             self.comparables[field] += [(first_row + row, value) for row, value in values]
-        if len(self._passages) > self.row_count + _MAX_UNSETTLED_ROWS:
+        if len(self._hashes) > self.row_count + _MAX_UNSETTLED_ROWS:
             self.settle()
 
     def settle(self) -> None:
         """Works out what depends on all blocks: the dead rows, the order, and the facts' turns."""
         self.columns = {name: column.values for name, column in self._growing_columns.items()}
+        self._postings.sort()
         live = self.columns["live"]
         live[self._nodes.replace_earlier()] = False
-        self._order = RowOrder(self.columns, sorted_live_rows(self.columns, self._order).astype(np.int32))
-        branches = self.columns["branch"].take(self._order.row_at)
+        self._order = RowOrder(self.columns, sorted_live_rows(self.columns, self._order))
+        branches = self.columns["branch"][self._order.row_at]
         self._branch_starts = np.flatnonzero(branches != shifted(branches, 1))
         facts, turns = self._nodes.citations()
         self._citations = facts[live[facts]], turns[live[facts]]
@@ -190,7 +200,7 @@ class PackedIndex(Index):
 
     def node_at(self, place: int) -> NodeVersion:
         row = self.layout.row_at.item(place)
-        return NodeVersion(self._nodes.id_of_row(row), self._passages.values["version"].item(row))
+        return NodeVersion(self._nodes.id_of_row(row), self._versions.values.item(row))
 
     def passages_at(self, places: Iterable[int]) -> dict[int, Passage]:
         """Reads passages from the store. That of a version which is not the current one has no terms."""
@@ -200,14 +210,14 @@ class PackedIndex(Index):
             documents = self._load_documents(set(missing.values()))
             for row, node_id in missing.items():
                 span = self.columns["start"].item(row), self.columns["stop"].item(row)
-                document = documents.get((node_id, self._passages.values["version"].item(row)))
+                document = documents.get((node_id, self._versions.values.item(row)))
                 passages = document.passages if document else []
                 found[row] = next((one for one in passages if (one.start, one.stop) == span), None)
                 self._cached_passages[row] = found[row] or _NO_PASSAGE
         return {place: found[row] or _NO_PASSAGE for place, row in rows.items()}
 
     def hashes_of(self, rows: Array) -> list[bytes]:
-        return list(self._passages.values["hash"][rows].tolist())
+        return list(self._hashes.values[rows].tolist())
 
     def places_of_nodes(self, node_ids: Iterable[str]) -> Array:
         rows = [row for node_id in node_ids for row in self.rows_of(node_id)]
@@ -237,6 +247,17 @@ class PackedIndex(Index):
                 return []
             self.missed_rows.update(live_rows.tolist())
         return list(places.tolist())
+
+    def _codes_in(self, block: Block, column: str) -> Array:
+        """Returns one of a block's columns of codes, with this index's codes in place of the block's.
+
+        Branches and paths are many, so each have codes of their own, and the other columns stay narrow.
+        """
+        own_codes: dict[str, dict[Any, int]] = {"branch": self._branches, "path": self.paths}
+        codes = own_codes.get(column, self.codes)
+        used, offsets = np.unique(block.rows[column], return_inverse=True)
+        names = (block.names["codes"][code] for code in used)
+        return np.array([codes.setdefault(name, len(codes)) for name in names], np.int32)[offsets]
 
     def _excerpt(self, rows: Array) -> Layout:
         """Lays out these rows, together with an even sample of the space."""

@@ -7,6 +7,7 @@ each place of the index's `Layout`.
 
 import math
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +15,8 @@ import numpy as np
 from treemem_core.languages.periods import Period
 from treemem_core.languages.terms import terms
 from treemem_core.search import tuning
-from treemem_core.search.index import Index
-from treemem_core.search.layout import NEIGHBOUR_OFFSETS, Array, Layout, shifted
+from treemem_core.search.index import Index, to_days
+from treemem_core.search.layout import NEIGHBOUR_OFFSETS, Array, Layout, parts_of, shifted
 from treemem_core.search.query import Query
 
 # What one unit of each feature adds to a score. `Hit.why` sums the features by the name before the dot.
@@ -206,11 +207,15 @@ def own_features(index: Index, query: Query, matched: Array) -> dict[str, Array]
         said, mentioned = _time_features(index, query.periods)
         said[layout["document"]] = 0  # a document tells nothing of the day on which it was added
         if query.looks_ahead:  # "what is on today?" is answered by plans for today, whenever they were made
-            said = mentioned
+            said[:] = mentioned
         # Being of the right day must not put a passage above those that are on the query's subject.
-        share = np.where(on_subject | (not on_subject.any()), 1.0, _OFF_SUBJECT_SHARE)
-        features |= {"time.said": share * said, "time.mentioned": share * mentioned}
         matched |= (said >= 1) | (mentioned >= 1)
+        if on_subject.any():
+            for part in parts_of(layout.size):
+                share = np.where(on_subject[part], np.float32(1), np.float32(_OFF_SUBJECT_SHARE))
+                said[part] *= share
+                mentioned[part] *= share
+        features |= {"time.said": said, "time.mentioned": mentioned}
     if len(named := index.places_named(query.text)):
         features["id"] = layout.zeros()
         features["id"][named] = 1
@@ -254,20 +259,23 @@ def _time_features(index: Index, periods: list[Period]) -> tuple[Array, Array]:
 
     The periods are sorted and found by binary search, so many periods cost little more than one.
     """
-    layout, days = index.layout, index.layout["day"]
+    layout, times = index.layout, index.layout["at"]
     rows, firsts, ends = index.mentioned_periods.T
     places = layout.place_of[rows]
     places, firsts, ends = places[places >= 0], firsts[places >= 0], ends[places >= 0]
     # Sorted, so that of the periods that begin on the same day, the longest is kept.
-    asked = dict(sorted(_in_every_year(periods, np.concatenate([days, firsts]))))
+    asked = dict(sorted(_in_every_year(periods, times, firsts)))
     asked_firsts = np.array([*asked])
     # With a running maximum, the last period that has begun by a day has the latest end of all that have.
     asked_ends = np.maximum.accumulate([*asked.values()])
 
-    latest = np.searchsorted(asked_firsts, days, side="right") - 1  # -1 if none has begun
-    days_left = asked_ends[latest] - days
-    told_later = _TOLD_LATER_SHARE * np.exp(days_left.clip(max=0) / _TOLD_WITHIN_DAYS)
-    said = np.where(days_left > 0, 1.0, told_later) * (latest >= 0)
+    said = layout.zeros()
+    for part in parts_of(layout.size):
+        days = to_days(times[part])
+        latest = np.searchsorted(asked_firsts, days, side="right") - 1  # -1 if none has begun
+        days_left = (asked_ends[latest] - days).astype(np.float32)
+        told_later = _TOLD_LATER_SHARE * np.exp(days_left.clip(max=0) / _TOLD_WITHIN_DAYS)
+        said[part] = np.where(days_left > 0, 1.0, told_later) * (latest >= 0)
 
     # A mention gets full credit if a seventh of it overlaps a period: "last year" hardly speaks of one day.
     overlaps = _longest_overlaps(firsts, ends, asked_firsts, asked_ends)
@@ -295,15 +303,18 @@ def _longest_overlaps(firsts: Array, ends: Array, asked_firsts: Array, asked_end
     return overlaps
 
 
-def _in_every_year(periods: list[Period], days: Array) -> set[tuple[int, int]]:
+def _in_every_year(periods: list[Period], times: Array, mentioned_days: Array) -> set[tuple[int, int]]:
     """Returns each period's first day and its end. One that names no year is repeated in all the years.
 
-    Only the years around `days` are used, which are the days on which the space said or mentioned anything.
+    Only the years around the `times` of the space's passages, and the days that they mention, are used.
     """
     resolved = {period for period in periods if not period.yearly}
     if yearly := set(periods) - resolved:
-        half_years = np.unique(days // _HALF_YEAR_DAYS)[-_MAX_HALF_YEARS:]
-        anchors = {(int(half) + step) * _HALF_YEAR_DAYS for half in half_years for step in (0, 1)}
+        days = chain([mentioned_days], (to_days(times[part]).astype(int) for part in parts_of(len(times))))
+        half_years = np.unique(np.concatenate([np.unique(some // _HALF_YEAR_DAYS) for some in days]))
+        anchors = {
+            (int(half) + step) * _HALF_YEAR_DAYS for half in half_years[-_MAX_HALF_YEARS:] for step in (0, 1)
+        }
         resolved |= {period.nearest(day) for period in yearly for day in anchors}
     return {(period.first, period.end) for period in resolved}
 

@@ -3,12 +3,11 @@
 import numpy as np
 
 from treemem_core.search import tuning
-from treemem_core.search.layout import Array
+from treemem_core.search.layout import Array, parts_of
 from treemem_core.search.packed_index import PackedIndex
 from treemem_core.search.query import Query
 from treemem_core.search.scoring import (
     FEATURE_WEIGHTS,
-    Scores,
     TermMatch,
     own_features,
     related_from,
@@ -39,29 +38,39 @@ def shortlist(
     best by words and the latest.
     """
     layout = index.all_rows
-    total, matched, marks = layout.zeros(), np.zeros(layout.size, bool), [layout.latest_row]
-    for match in matches:
-        np.add.at(total, match.places, match.scores)
-        matched[match.places] = True
-    marks.append(int((total * index.corpus.includes).argmax()))
-    total *= FEATURE_WEIGHTS["words"] / words_scale(matches, total.item(marks[-1]))
-    if similarity is not None and not query.is_only_about_a_time:
+    # A space may have millions of rows, so the scores are summed in place.
+    total = layout.zeros() if similarity is None or query.is_only_about_a_time else similarity
+    matched, marks = np.zeros(layout.size, bool), [layout.latest_row]
+    if total is similarity:
         factor = 1.0
         if is_tuned:
             factor = sum(tuning.meaning_factors(index, query))
             marks.append(int(tuning.term_counts(index, query).argmax()))
-        similarity[np.isnan(similarity)] = 0
-        matched |= similarity >= related_from(similarity, is_tuned)
-        similarity *= FEATURE_WEIGHTS["meaning"] * factor
-        total += similarity
-    if features := own_features(index, query, matched):
-        total += Scores(features, matched).total()
-    total += index.constant_scores
-    total += LEAD_OF_A_MATCH * matched
+        total[np.isnan(total)] = 0
+        matched |= total >= related_from(total, is_tuned)
+        total *= FEATURE_WEIGHTS["meaning"] * factor
+    marks.append(_add_words(index, matches, total, matched))
+    for name, values in own_features(index, query, matched).items():
+        values *= FEATURE_WEIGHTS[name]
+        total += values
+    for part in parts_of(layout.size):
+        total[part] += index.constant_scores[part] + LEAD_OF_A_MATCH * matched[part]
     total[~searchable] = -np.inf
     marks.append(int(total.argmax()))
     total[~passes] = -np.inf
     return best_distinct(total, layout["fingerprint"], count, distinct), layout.places(marks)
+
+
+def _add_words(index: PackedIndex, matches: list[TermMatch], total: Array, matched: Array) -> int:
+    """Adds each row's match by words to `total` and to `matched`, and returns the row that matches best."""
+    words = index.all_rows.zeros()
+    for match in matches:
+        np.add.at(words, match.places, match.scores)
+        matched[match.places] = True
+    best = int((words * index.corpus.includes).argmax())
+    words *= FEATURE_WEIGHTS["words"] / words_scale(matches, words.item(best))
+    total += words
+    return best
 
 
 def best_distinct(scores: Array, fingerprints: Array, count: int, distinct: int) -> Array:

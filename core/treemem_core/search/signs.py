@@ -4,10 +4,9 @@ from functools import reduce
 
 import numpy as np
 
-from treemem_core.search.layout import Array
+from treemem_core.search.layout import Array, parts_of
 from treemem_core.search.packed_arrays import GrowingArray
 
-_ROWS_IN_CACHE = 2**15
 _WORDS_PER_BYTE_SUM = 3  # The bits of more words might not add up within one byte.
 
 
@@ -89,8 +88,7 @@ class SignMatrix:
             terms.append((scale, _sign_words(rest[None])[0]))
             rest = rest - np.where(rest > 0, scale, -scale)
         products = np.zeros(len(scales), np.float32)
-        for start in range(0, len(products), _ROWS_IN_CACHE):
-            part = slice(start, start + _ROWS_IN_CACHE)
+        for part in parts_of(len(products)):
             for scale, query_words in terms:
                 differences = _count_differences([word[part] for word in words], query_words)
                 products[part] += scale * (self.dimensions - 2 * differences)

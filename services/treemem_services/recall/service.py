@@ -12,7 +12,6 @@ from itertools import chain, zip_longest
 from treemem_core import logs
 from treemem_core.languages.passages import PASSAGE_BYTES
 from treemem_core.languages.retractions import has_retraction
-from treemem_core.languages.terms import terms
 from treemem_core.prompts.screening import awaits_quarantine
 from treemem_core.prompts.step_view import StepView
 from treemem_core.runtime import Runtime
@@ -68,7 +67,6 @@ class RecallService:
                 self._runtime.models.embedder(self._settings.embedder, threads=_EMBEDDER_THREADS)
         with suppress(TreememError):
             self._runtime.models.reranker()
-        terms("分词")  # loads the dictionary that segments Chinese
         while not stop.wait(IDLE_SECONDS / 10):
             self._indexes.drop_idle()
 

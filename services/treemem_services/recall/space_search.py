@@ -20,7 +20,7 @@ _MAX_HITS_OF_A_BRIEF_CONTEXT = 31
 # In a packed index, so many rows are scored with their neighbours, so many of those get an exact cosine, and
 # so many of those are ranked. A search for many hits takes more.
 SHORTLIST_ROWS = 1000
-REFINED_ROWS = 200
+REFINED_ROWS = 150
 FINAL_ROWS = 50
 _NEIGHBOURS = 4
 # Each pass after the first adds the rows that names and successors have led to.
@@ -73,17 +73,15 @@ class SpaceSearch:
     def _rank_excerpt(self, index: PackedIndex) -> list[Candidate]:
         """Narrows the space down, and ranks what is left, with any rows that its links lead to."""
         passes = passes_filters(index, self._state.request)
-        rough = self._z_scores(self._cosines.rough()) if self._cosines else None
-        count = max(SHORTLIST_ROWS, 4 * self._limit)
         rows, marks = shortlist(
             index,
             self._query,
             self._searchable,
             passes,
             self._matches,
-            rough,
+            self._z_scores(self._cosines.rough()) if self._cosines else None,
             self._is_tuned,
-            count,
+            max(SHORTLIST_ROWS, 4 * self._limit),
             self._limit,
         )
         index.narrow(np.append(rows, marks), _NEIGHBOURS)

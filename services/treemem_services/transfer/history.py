@@ -1,16 +1,17 @@
 """Exports a space's history as JSON Lines."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
-from operator import attrgetter
+from itertools import islice
+from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
-import numpy as np
 import orjson
 
 from treemem_core.attachments import surviving_hashes
+from treemem_core.projections import spilling
 from treemem_core.projections.spilling import SpillingList
 from treemem_core.runtime import Runtime
 from treemem_core.tree.erasure import scrub, with_journal_lines
@@ -29,7 +30,7 @@ from treemem_schemas.api import (
 )
 from treemem_schemas.errors import Conflict
 from treemem_schemas.events import Entry
-from treemem_schemas.position import PADDED_CHARS, Position
+from treemem_schemas.position import Position
 
 
 class StoredAttachment(NamedTuple):
@@ -71,15 +72,16 @@ def as_history(
         for entry, line in with_journal_lines(tree, since_reset)
         if line and is_importable(entry.event, line.outcome)
     )
-    positions = np.fromiter((position for position, _ in importable), f"S{PADDED_CHARS}", len(importable))
+    # These narrow a search down to a part of the list, which may have to be read from its file.
+    landmarks = [position for position, _ in islice(importable, 0, None, spilling.PAGE_ITEMS)]
 
     def last_importable_id(position: Position, before: Position) -> str | None:
         """Returns the id of the last importable event at or before `position`, and before `before`."""
-        count = min(
-            np.searchsorted(positions, position.encode(), "right"),
-            np.searchsorted(positions, before.encode()),
-        )
-        return importable[int(count) - 1][1] if count else None
+        search, bound = (bisect_right, position) if position < before else (bisect_left, before)
+        if not (page := search(landmarks, bound)):
+            return None
+        start, stop = (page - 1) * spilling.PAGE_ITEMS, min(page * spilling.PAGE_ITEMS, len(importable))
+        return importable[search(importable, bound, start, stop, key=itemgetter(0)) - 1][1]
 
     header = HistoryHeader(
         format=HISTORY_FORMAT,

@@ -13,7 +13,7 @@ def shrink_memory(monkeypatch):
     def shrink():
         for name, value in (
             ("treemem_core.projections.spilling.IN_MEMORY_ITEMS", 5),
-            ("treemem_core.projections.spilling._PAGE_ITEMS", 4),
+            ("treemem_core.projections.spilling.PAGE_ITEMS", 4),
             ("treemem_core.projections.large_folds._RUN_ENTRIES", 3),
             ("treemem_core.store.upkeep.PAGE_NODES", 7),
             ("treemem_core.tree.upkeep_plan.MAX_PLANNED_NODES", 10),

@@ -16,11 +16,10 @@ _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 _PLACE_AND_TIME_TAGS = ("ns", "t")
 _BEFORE_A_GAP = re.compile("[从到去往在] ")
 _CHINESE_FILLER = re.compile("[帮给替]我们?|麻烦你?|[一两][下个张份间]")
-_ASKING_WORDS = (
-    "please help need want like try get make use let know tell show best way new task lesson "
-    "请 帮 帮忙 帮我 麻烦 一下 需要 想 想要 怎么 如何 一个 一张 一份 任务 经验 办"
-)
-ASKING = frozenset(term for word in _ASKING_WORDS.split() for term in word_terms(word))
+_ENGLISH_ASKING = "please help need want like try get make use let know tell show best way new task lesson"
+# These are terms as they stand, so that importing this module loads no dictionary.
+_CHINESE_ASKING = "请 帮 帮忙 麻烦 一下 需要 想 想要 怎么 如何 一个 一张 一份 任务 经验 办"
+ASKING = word_terms(_ENGLISH_ASKING).union(_CHINESE_ASKING.split())
 """The words with which anyone asks for anything, and which therefore say nothing of the goal."""
 # What a goal does with its object. Goals that do different things are of different kinds, however alike.
 _ACTS = {
