@@ -5,6 +5,7 @@ import pytest
 
 from treemem_core.search import matrix
 from treemem_core.search.layout import sorted_live_rows
+from treemem_core.search.packed_arrays import Column
 from treemem_core.search.scoring import _median
 
 
@@ -54,3 +55,16 @@ def test_the_quick_median_is_numpy_s(count):
     values = unit_vectors(1, count)[0]
 
     assert _median(values.copy()) == pytest.approx(np.median(values))
+
+
+@pytest.mark.parametrize("capacity", [0, 100])
+def test_a_column_takes_no_memory_until_its_values_differ(capacity):
+    column, expected, sizes = Column(np.uint8, capacity), [], []
+
+    for more in ([], [300, 300], [], [300], [300, 7], [70_000], [7, 7]):
+        column.extend_counts(np.array(more, int))
+        expected += more
+        sizes.append(column.size_bytes)
+        assert column.values.tolist() == expected
+
+    assert sizes == [0, 0, 0, 0, 2 * 5, 4 * 6, 4 * 8]

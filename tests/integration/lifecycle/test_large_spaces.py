@@ -1,6 +1,7 @@
 """A space that is too large to replay or plan in memory is exported, erased and tended as a small one is."""
 
 import io
+import json
 
 import pytest
 
@@ -92,3 +93,21 @@ def test_upkeep_makes_several_plans_to_get_within_capacity(deployment, shrink_me
 
     assert deployment.upkeep()["archived"] == 25
     assert sorted(node.text for node in memory.nodes()) == [f"parcel ZX{n}" for n in range(25, 30)]
+
+
+def test_a_position_in_an_exported_event_refers_to_the_same_event_when_the_list_is_in_a_file(
+    deployment, shrink_memory
+):
+    memory = deployment.memory()
+    with memory.batch():
+        notes = [memory.remember(f"note {number}") for number in range(11)]
+    deployment.fold()
+    for note in notes:
+        memory.undo(note.position)
+    deployment.fold()
+    shrink_memory()
+
+    lines = [json.loads(line) for line in exported_events(memory)]
+
+    referred = [id for line in lines for id in line.get("refers", {}).values()]
+    assert referred == [line["event"]["id"] for line in lines[:11]]
