@@ -1,11 +1,13 @@
 import random
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from treemem_core.search import matrix
+from treemem_core.search.blocks import key_hash
 from treemem_core.search.layout import sorted_live_rows
-from treemem_core.search.packed_arrays import Column
+from treemem_core.search.packed_arrays import Column, PackedPostings
 from treemem_core.search.scoring import _median
 
 
@@ -68,3 +70,31 @@ def test_a_column_takes_no_memory_until_its_values_differ(capacity):
         assert column.values.tolist() == expected
 
     assert sizes == [0, 0, 0, 0, 2 * 5, 4 * 6, 4 * 8]
+
+
+def test_a_uniform_column_that_has_outgrown_its_room_can_be_widened():
+    column = Column(np.uint8, 2)
+
+    for more in ([1, 1, 1], [300]):
+        column.extend_counts(np.array(more))
+
+    assert column.values.tolist() == [1, 1, 1, 300]
+
+
+def test_a_keys_rows_are_found_in_order_however_the_blocks_were_split_and_sorted(monkeypatch):
+    monkeypatch.setattr(PackedPostings, "_ROWS_PER_RUN", 4)
+    rng, postings, expected, first_row = random.Random(1), PackedPostings(0), {key: [] for key in "abcde"}, 0
+    for _ in range(30):
+        size, keys = rng.randint(1, 10), sorted(rng.sample("abcd", rng.randint(1, 4)), key=key_hash)
+        lists = [sorted(rng.choices(range(size), k=rng.randint(1, 6))) for _ in keys]
+        heads = {"key": np.array([*map(key_hash, keys)]), "length": np.array([*map(len, lists)])}
+        block = SimpleNamespace(rows=range(size), posting_lists=heads, postings=np.concatenate(lists))
+        postings.add(block, first_row)
+        for key, rows in zip(keys, lists, strict=True):
+            expected[key] += [first_row + row for row in rows]
+        first_row += size
+        if rng.random() < 0.3:
+            postings.sort()
+    postings.sort()
+
+    assert {key: postings.rows_with(key).tolist() for key in expected} == expected

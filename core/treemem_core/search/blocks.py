@@ -35,6 +35,7 @@ class BlockNames(TypedDict):
     speakers: list[str]
     subjects: list[str]
     paths: list[str]
+    """Only the APIs of earlier releases read this, which may still be running during an upgrade."""
 
 
 class Block(NamedTuple):

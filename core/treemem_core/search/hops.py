@@ -84,13 +84,15 @@ class _Walk:
     """Holds the scores of one search while it follows links.
 
     Attributes:
-        own: Each passage's score without any hop.
+        own: Each passage's score without any hop, and without the feature `id`.
         total: Its score by the best path so far, or minus infinity if it has not matched.
         paths: The hops that led to each place whose score has risen.
     """
 
     def __init__(self, index: Index, query: Query, scores: Scores, eligible: Array) -> None:
-        self.own = scores.total()
+        # A node that the query names by its key or id is far ahead of the rest, and must not pass that on.
+        features = {name: values for name, values in scores.features.items() if name != "id"}
+        self.own = Scores(features, scores.matched).total()
         self.total: Array = np.where(scores.matched & eligible, self.own, -np.inf)
         self.paths: dict[int, list[Hop]] = {}
         self._index, self._query, self._eligible = index, query, eligible

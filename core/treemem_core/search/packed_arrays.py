@@ -62,7 +62,7 @@ class GrowingArray:
         self.extend(merged)
 
     def _move(self, capacity: int, dtype: Any) -> None:
-        self._buffer = _reserve((capacity, *self._buffer.shape[1:]), dtype)
+        self._buffer = _reserve((max(capacity, len(self)), *self._buffer.shape[1:]), dtype)
         self._buffer[: len(self)] = self.values
 
 
@@ -72,14 +72,18 @@ class Column(GrowingArray):
     Until then `values` cannot be written to, and should be indexed, since its `take` would first copy it all.
     """
 
+    _is_uniform = True
+
     def extend(self, more: Array) -> None:
-        if not self.values.flags.writeable or not len(self):
-            first = np.append(self.values[:1], more[:1]).astype(self._buffer.dtype)[:1]
-            if len(first) and (more == first).all():
+        if self._is_uniform and len(more):
+            first = np.array(self.values[0] if len(self) else more[0], self._buffer.dtype)
+            if (more == first).all():
                 self.values = np.broadcast_to(first, len(self) + len(more))
                 return
-            self._move(max(len(self), len(self._buffer)), self._buffer.dtype)
-        super().extend(more)
+            self._is_uniform = False
+            self._move(len(self._buffer), self._buffer.dtype)
+        if len(more):
+            super().extend(more)
 
 
 class PackedPostings:

@@ -22,7 +22,7 @@ _SCORED_AT_ONCE = 20_000
 _CACHED_PASSAGES = 5000
 # For each row's hash, order and constant score, and for the arrays that a search makes.
 _OTHER_ROW_BYTES = 70
-# Each write since the index was loaded adds a block of a few rows, and every look-up searches all blocks.
+# Each write since the index was loaded adds a block of a few rows, with posting lists of its own.
 _MAX_SMALL_BLOCKS = 1000
 _SMALL_BLOCK_ROWS = 100
 # These hold small whole numbers, and are stored in the narrowest type that has room for them.

@@ -38,10 +38,12 @@ def shortlist(
     best by words and the latest.
     """
     layout = index.all_rows
-    # A space may have millions of rows, so the scores are summed in place.
-    total = layout.zeros() if similarity is None or query.is_only_about_a_time else similarity
     matched, marks = np.zeros(layout.size, bool), [layout.latest_row]
-    if total is similarity:
+    # A space may have millions of rows, so the scores are summed in place.
+    if similarity is None or query.is_only_about_a_time:
+        total = layout.zeros()
+    else:
+        total = similarity
         factor = 1.0
         if is_tuned:
             factor = sum(tuning.meaning_factors(index, query))

@@ -66,7 +66,8 @@ def _column_type(annotation: Any) -> _ColumnType:
 class Table(Generic[R]):
     """A table whose rows are instances of one dataclass. `order` sorts the rows of a space.
 
-    A field of the type `list[str]` is usually empty, and is then stored as NULL, which takes no room.
+    A field is often None, or an empty list, in all the records that are inserted together. Its column is not
+    sent, so the default of a column must be the empty array for a `list[str]`, and NULL for any other.
     """
 
     def __init__(self, name: str, record: type[Any], order: str) -> None:
@@ -77,7 +78,7 @@ class Table(Generic[R]):
         assert not any(field.kw_only for field in fields(record)), "a row is passed by position, for speed"
         self._types = [_column_type(field.type) for field in fields(record)]
         self._decoders = [(index, type.decode) for index, type in enumerate(self._types) if type.decode]
-        self._lists = [index for index, field in enumerate(fields(record)) if field.type == list[str]]
+        self._lists = {field.name for field in fields(record) if field.type == list[str]}
         self._values = attrgetter(*self._fields)
         self.columns = ", ".join(self._fields)
 
@@ -87,8 +88,6 @@ class Table(Generic[R]):
         for index, decode in self._decoders:
             if values[index] is not None:
                 values[index] = decode(values[index])
-        for index in self._lists:
-            values[index] = values[index] or []
         record: R = self._record(*values)
         return record
 
@@ -133,16 +132,12 @@ class Table(Generic[R]):
                     copy.write_row(row)
 
     def _columns_of(self, records: Sequence[R]) -> Iterator[tuple[str, str, Sequence[Any]]]:
-        """Yields the name, the type and the values of each column that is not NULL in all of the records."""
-        values: Sequence[Any]
-        for index, values in enumerate(zip(*map(self._values, records), strict=True)):
-            sent_as, _, encode = self._types[index]
-            if index in self._lists:
-                values = [value or None for value in values] if any(values) else ()
-            elif encode:
-                values = [None if value is None else encode(value) for value in values]
-            if values and (values[0] is not None or values.count(None) < len(values)):
-                yield self._fields[index], sent_as, values
+        """Yields the name, the type and the values of each column that is not at its default throughout."""
+        columns = zip(*map(self._values, records), strict=True)
+        for name, (sent_as, _, encode), values in zip(self._fields, self._types, columns, strict=True):
+            default: object = [] if name in self._lists else None
+            if values[0] != default or values.count(default) < len(values):
+                yield name, sent_as, [None if v is None else encode(v) for v in values] if encode else values
 
 
 @dataclass(slots=True)

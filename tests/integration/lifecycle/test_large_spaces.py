@@ -100,14 +100,14 @@ def test_a_position_in_an_exported_event_refers_to_the_same_event_when_the_list_
 ):
     memory = deployment.memory()
     with memory.batch():
-        notes = [memory.remember(f"note {number}") for number in range(11)]
+        notes = [memory.remember(f"note {number}", task="t") for number in range(11)]
     deployment.fold()
-    for note in notes:
-        memory.undo(note.position)
-    deployment.fold()
+    for number, note in enumerate(notes):
+        memory.fork("t", f"copy {number}", at=note.position)
+        deployment.fold()
     shrink_memory()
 
     lines = [json.loads(line) for line in exported_events(memory)]
 
-    referred = [id for line in lines for id in line.get("refers", {}).values()]
-    assert referred == [line["event"]["id"] for line in lines[:11]]
+    referred = {position: id for line in lines for position, id in line.get("refers", {}).items()}
+    assert referred == {line["position"]: line["event"]["id"] for line in lines[:11]}

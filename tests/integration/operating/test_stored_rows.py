@@ -1,4 +1,4 @@
-"""Records come back from Postgres as they were, although what is empty in them is not stored."""
+"""Records come back from Postgres as they were, although the columns that are empty in all are not sent."""
 
 from support.traces import problems
 from treemem_core.store import tables
@@ -6,25 +6,25 @@ from treemem_core.store import tables
 RECORD_TABLES = [table.name for table in vars(tables).values() if isinstance(table, tables.Table)]
 
 
-def test_no_column_that_a_copy_may_leave_out_has_a_default(deployment):
-    with_defaults = deployment.sql(
-        """SELECT table_name, column_name FROM information_schema.columns
-        WHERE table_schema = current_schema() AND is_nullable = 'YES' AND column_default IS NOT NULL"""
+def test_each_column_that_a_copy_may_leave_out_is_empty_by_default(deployment):
+    defaults = deployment.sql(
+        """SELECT table_name::text, udt_name::text, column_default FROM information_schema.columns
+        WHERE table_schema = current_schema() AND (is_nullable = 'YES' OR udt_name = '_text')"""
     )
 
-    assert "nodes" in RECORD_TABLES
-    assert [(table, column) for table, column in with_defaults if table in RECORD_TABLES] == []
+    found = {(type == "_text", default) for table, type, default in defaults if table in RECORD_TABLES}
+    assert found == {(True, "'{}'::text[]"), (False, None)}
 
 
-def test_an_empty_list_is_stored_as_null_beside_one_that_is_not_empty(deployment):
+def test_a_column_that_only_a_later_record_fills_is_stored(deployment, monkeypatch):
+    monkeypatch.setattr(tables, "_ROWS_PER_COPY", 3)
     memory = deployment.memory()
     with memory.batch():
-        plain = memory.remember("The boiler is in the attic")
-        citing = memory.remember("So the attic needs a drain", sources=[plain.id])
+        notes = [memory.remember(f"The boiler {number} is in the attic") for number in range(3)]
+        citing = memory.remember("So the attic needs a drain", key="drain", sources=[notes[0].id])
     deployment.fold()
 
-    stored = dict(deployment.sql("SELECT id, sources FROM nodes WHERE layer <> 'branch'"))
+    stored = [memory.get(node.id) for node in (*notes, citing)]
 
-    assert stored == {plain.id: None, citing.id: [plain.id]}
-    assert [memory.get(node.id).sources for node in (plain, citing)] == [[], [plain.id]]
+    assert [(node.key, node.sources) for node in stored] == [(None, [])] * 3 + [("drain", [notes[0].id])]
     assert problems(deployment) == []

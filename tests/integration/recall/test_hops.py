@@ -193,3 +193,15 @@ def test_what_was_done_yesterday_comes_before_the_rest_of_the_month(memory):
     memory.settle()
 
     assert memory.recall("what did I do yesterday?")[0].text == "Painted the fence"
+
+
+def test_a_node_that_is_asked_for_by_its_key_does_not_pass_its_lead_on(memory):
+    memory.remember("the invoice was sent to Bruno", key="k5")
+    memory.remember("the invoice was late")
+    memory.remember("Bruno likes golf")
+    memory.settle()
+
+    first, *others = memory.recall("k5")
+
+    assert first.text == "the invoice was sent to Bruno" and first.score > 100
+    assert all(hit.score < 20 for hit in others)

@@ -39,6 +39,8 @@ def deployment(deploy, endpoint, monkeypatch):
     monkeypatch.setattr(pack_job, "MIN_SPACE_PASSAGES", 1000)
     monkeypatch.setattr(space_search, "SHORTLIST_ROWS", 40)
     monkeypatch.setattr("treemem_core.search.packed_index._SAMPLED_ROWS", 30)
+    monkeypatch.setattr("treemem_core.search.packed_index._MAX_UNSETTLED_ROWS", 300)
+    monkeypatch.setattr("treemem_core.search.layout._PLACES_IN_CACHE", 256)
     return deploy(embedder="openai:bag-64", embedder_url=endpoint.url)
 
 

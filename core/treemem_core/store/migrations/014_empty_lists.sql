@@ -1,27 +1,7 @@
--- Lets NULL stand for an empty list, which takes less room and less time to send. Stored lists stay as they are.
+-- Makes every list of ids empty by default, so that a COPY can leave its column out.
 -- Every transaction starts with a weak lock on this table, so this keeps the fold out until the end.
 LOCK TABLE checkpoints IN ACCESS EXCLUSIVE MODE;
 
-ALTER TABLE nodes
-    ALTER sources DROP NOT NULL,
-    ALTER origins DROP NOT NULL,
-    ALTER supersedes DROP NOT NULL,
-    ALTER changers DROP NOT NULL, ALTER changers DROP DEFAULT,
-    ALTER hidden_by DROP NOT NULL, ALTER hidden_by DROP DEFAULT;
-
-ALTER TABLE history
-    ALTER sources DROP NOT NULL,
-    ALTER origins DROP NOT NULL,
-    ALTER supersedes DROP NOT NULL,
-    ALTER changers DROP NOT NULL, ALTER changers DROP DEFAULT,
-    ALTER hidden_by DROP NOT NULL, ALTER hidden_by DROP DEFAULT;
-
-ALTER TABLE usage
-    ALTER tasks DROP NOT NULL,
-    ALTER derived DROP NOT NULL,
-    ALTER inputs DROP NOT NULL,
-    ALTER changes DROP NOT NULL, ALTER changes DROP DEFAULT,
-    ALTER overviews DROP NOT NULL, ALTER overviews DROP DEFAULT;
-
-ALTER TABLE tasks
-    ALTER steps DROP NOT NULL, ALTER steps DROP DEFAULT;
+ALTER TABLE nodes ALTER sources SET DEFAULT '{}', ALTER origins SET DEFAULT '{}', ALTER supersedes SET DEFAULT '{}';
+ALTER TABLE history ALTER sources SET DEFAULT '{}', ALTER origins SET DEFAULT '{}', ALTER supersedes SET DEFAULT '{}';
+ALTER TABLE usage ALTER tasks SET DEFAULT '{}', ALTER derived SET DEFAULT '{}', ALTER inputs SET DEFAULT '{}';

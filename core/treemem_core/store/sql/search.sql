@@ -11,7 +11,7 @@ SELECT stored.id, node_version, node.*, CASE WHEN status = ANY(%(statuses)s) THE
 FROM search_documents AS stored, LATERAL (
     SELECT created_position, layer, type, key, task, agent, path, session, role, at, expires_at,
            CASE WHEN merged AND status = 'superseded' THEN 'merged' ELSE status END AS status,
-           valid_until, superseded_by, changed_by, coalesce(sources, '{{}}'), overview, screening,
+           valid_until, superseded_by, changed_by, sources, overview, screening,
            stated IS NULL AND layer <> 'observation' AND type NOT IN ('summary', 'experience')
                AND step_status IS NULL
     FROM nodes WHERE space_id = stored.space_id AND id = stored.id LIMIT 1
