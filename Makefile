@@ -31,9 +31,8 @@ install-extras: .venv/extras/installed
 	$(EXTRAS_BIN)/python $(PIP_INSTALL) -e '.[server,dev,torch,ocr]' textworld-express
 	@touch $@
 
-# xdist would start the files with the fewest tests last, and those are the slowest, such as the fault campaign.
 test-extras: install-extras
-	$(EXTRAS_BIN)/pytest -m extras --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	$(EXTRAS_BIN)/pytest -m extras --numprocesses 2 --dist loadfile
 
 # For example: make faults ARGS='--seed 7 --faults 100 --events 5000'
 faults: install
