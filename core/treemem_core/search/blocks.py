@@ -35,7 +35,7 @@ class BlockNames(TypedDict):
     speakers: list[str]
     subjects: list[str]
     paths: list[str]
-    """Only the APIs of earlier releases read this, which may still be running during an upgrade."""
+    """This is kept for the APIs of earlier releases, which may still be running during an upgrade."""
 
 
 class Block(NamedTuple):

@@ -14,6 +14,7 @@ class Cosines:
         self._cached, self._model, self._vector = cached, model, vector
         self._matrix = cached.matrix(model, len(vector))
         self._exact_rows, self._exact_cosines = np.zeros(0, np.intp), np.zeros(0, np.float32)
+        # The latest excerpt with its estimates, since a search scores the same one several times.
         self._estimated: tuple[Layout, Array] | None = None
 
     def rough(self) -> Array:

@@ -16,7 +16,7 @@ from treemem_schemas.citations import cited_prefix
 from treemem_schemas.position import Position
 
 _UNIX_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_STATUS_COLUMNS = ("superseded", "archived", "quarantined")
+STATUS_COLUMNS = ("superseded", "archived", "quarantined")
 CODE_COLUMNS = ("branch", "voice", "speaker", "type", "task", "agent", "path")
 # The columns, in the order in which `MemoryIndex._add_rows` fills them.
 ROW_TYPE = np.dtype(
@@ -24,7 +24,7 @@ ROW_TYPE = np.dtype(
     # `outdated` node is superseded or probably changed, and a `timed` passage says when something happened.
     # An `overview`, like an episode, only repeats other nodes, and a `document`'s passage is no turn.
     # `Passage` explains `fragment` and `telling`.
-    [(name, "?") for name in ("live", "turn", "reply", "extracted", "outdated", *_STATUS_COLUMNS)]
+    [(name, "?") for name in ("live", "turn", "reply", "extracted", "outdated", *STATUS_COLUMNS)]
     + [(name, "?") for name in ("overview", "document", "timed", "fragment", "telling")]
     # Codes for names. A `branch` is a session or a path, and a `voice` is a speaker with a role.
     + [(name, "i4") for name in CODE_COLUMNS]
@@ -135,7 +135,7 @@ class Index(ABC):
         speakers: The normalised name of everyone who has spoken.
         speaker_terms: The terms of those names.
         subjects: The terms of each passage's subject, sorted, with spaces between them.
-        paths: The code in the column `path` of every branch that has had a node.
+        paths: For each path that has had a node, the code that stands for it in the column `path`.
     """
 
     def __init__(self) -> None:

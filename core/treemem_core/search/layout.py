@@ -182,9 +182,7 @@ def sorted_live_rows(columns: dict[str, Array], previous: RowOrder | None) -> Ar
     old_rows = previous.row_at[live[previous.row_at]] if previous else np.zeros(0, np.intp)
     first_new_row = len(previous.place_of) if previous else 0
     new_rows = first_new_row + np.flatnonzero(live[first_new_row:])
-    has_grown = np.zeros(int(branch.max(initial=0)) + 1, bool)
-    has_grown[branch[new_rows]] = True
-    in_grown_branch = has_grown[branch[old_rows]]
+    in_grown_branch = np.isin(branch[old_rows], branch[new_rows])
     resorted = np.concatenate([old_rows[in_grown_branch], new_rows])
     # The last key of a `lexsort` is its primary one.
     resorted = resorted[np.lexsort([columns[name][resorted] for name in ("start", "created", "branch")])]

@@ -55,12 +55,6 @@ class GrowingArray:
             self._move(len(self._buffer), dtype)
         self.extend(more)
 
-    def insert(self, offsets: Array, more: Array) -> None:
-        """Inserts values before those at these offsets, as `np.insert` does."""
-        merged = np.insert(self.values, offsets, more, axis=0)
-        self.values = self._buffer[:0]
-        self.extend(merged)
-
     def _move(self, capacity: int, dtype: Any) -> None:
         self._buffer = _reserve((max(capacity, len(self)), *self._buffer.shape[1:]), dtype)
         self._buffer[: len(self)] = self.values
@@ -69,25 +63,26 @@ class GrowingArray:
 class Column(GrowingArray):
     """Holds one value for each row, and takes no memory while they are all equal, as in many columns.
 
-    Until then `values` cannot be written to, and should be indexed, since its `take` would first copy it all.
+    While they are equal, `values` is read-only. Index it with brackets, since `take` would first copy it all.
     """
 
     _is_uniform = True
 
     def extend(self, more: Array) -> None:
-        if self._is_uniform and len(more):
+        if not len(more):
+            return
+        if self._is_uniform:
             first = np.array(self.values[0] if len(self) else more[0], self._buffer.dtype)
             if (more == first).all():
                 self.values = np.broadcast_to(first, len(self) + len(more))
                 return
             self._is_uniform = False
             self._move(len(self._buffer), self._buffer.dtype)
-        if len(more):
-            super().extend(more)
+        super().extend(more)
 
 
 class PackedPostings:
-    """Holds the posting lists of all blocks, in the order of their keys, so that a key's lie together."""
+    """Holds the posting lists of all blocks, sorted so that the lists of one key lie together."""
 
     # A run is a block, or a part of a huge one. Its rows count from its first, and so fit in 16 bits.
     _ROWS_PER_RUN = 2**16
@@ -95,8 +90,7 @@ class PackedPostings:
 
     def __init__(self, row_capacity: int) -> None:
         # For each list: its key's hash followed by the number of its run, and where it lies in `_postings`.
-        self._keys = GrowingArray(np.uint64, 2 * row_capacity)
-        self._spans = GrowingArray(np.int32, 2 * row_capacity, 2)
+        self._keys, self._spans = np.zeros(0, np.uint64), np.zeros((0, 2), np.int32)
         self._unsorted: list[tuple[Array, Array]] = []
         self._postings = GrowingArray(np.uint16, 40 * row_capacity)
         self._first_rows = GrowingArray(np.intp)
@@ -104,7 +98,7 @@ class PackedPostings:
     @property
     def size_bytes(self) -> int:
         """Returns the memory that the lists take."""
-        return self._keys.size_bytes + self._spans.size_bytes + self._postings.size_bytes
+        return self._keys.nbytes + self._spans.nbytes + self._postings.size_bytes
 
     def add(self, block: Block, first_row: int) -> None:
         """Appends a block's lists. They are not found until `sort` has been called."""
@@ -122,16 +116,16 @@ class PackedPostings:
         if self._unsorted:
             keys, spans = map(np.concatenate, zip(*self._unsorted, strict=True))
             self._unsorted, order = [], np.argsort(keys)
-            offsets = np.searchsorted(self._keys.values, keys[order])
-            self._keys.insert(offsets, keys[order])
-            self._spans.insert(offsets, spans[order])
+            offsets = np.searchsorted(self._keys, keys[order])
+            self._keys = np.insert(self._keys, offsets, keys[order])
+            self._spans = np.insert(self._spans, offsets, spans[order], axis=0)
 
     def rows_with(self, key: str) -> Array:
         """Returns the rows of a key's lists, in order."""
         first, last_run = blocks.key_hash(key) << self._RUN_BITS, 2**self._RUN_BITS - 1
-        lists = slice(*np.searchsorted(self._keys.values, np.array([first, first | last_run], np.uint64)))
-        starts, counts = self._spans.values[lists].T
-        rows: Array = self._first_rows.values[self._keys.values[lists] & last_run].repeat(counts)
+        lists = slice(*np.searchsorted(self._keys, np.array([first, first | last_run], np.uint64)))
+        starts, counts = self._spans[lists].T
+        rows: Array = self._first_rows.values[self._keys[lists] & last_run].repeat(counts)
         rows += self._postings.values.take(joined_ranges(starts, counts))
         return rows
 
@@ -146,7 +140,7 @@ class PackedNodes:
         self._links = GrowingArray(blocks.LINK_TYPE)
         self._linking_nodes = GrowingArray(np.int32)
         # The heads of the ids in order, and the number that counts for each.
-        self._heads, self._numbers = GrowingArray(np.int64, capacity), GrowingArray(np.int32, capacity)
+        self._heads, self._numbers = np.zeros(0, np.int64), np.zeros(0, np.int32)
         self._sorted_count = 0
 
     @property
@@ -172,11 +166,11 @@ class PackedNodes:
         is_replaced[numbers - self._sorted_count] = False
         offsets, is_known = self._find(heads)
         replaced = np.append(
-            self._sorted_count + np.flatnonzero(is_replaced), self._numbers.values[offsets[is_known]]
+            self._sorted_count + np.flatnonzero(is_replaced), self._numbers[offsets[is_known]]
         )
-        self._numbers.values[offsets[is_known]] = numbers[is_known]
-        self._heads.insert(offsets[~is_known], heads[~is_known])
-        self._numbers.insert(offsets[~is_known], numbers[~is_known])
+        self._numbers[offsets[is_known]] = numbers[is_known]
+        self._heads = np.insert(self._heads, offsets[~is_known], heads[~is_known])
+        self._numbers = np.insert(self._numbers, offsets[~is_known], numbers[~is_known])
         self._sorted_count = len(self._ids)
         return joined_ranges(*self._row_ranges(replaced))
 
@@ -192,8 +186,9 @@ class PackedNodes:
     def ids_starting_with(self, prefix: str) -> list[str]:
         """Returns the ids that begin with some hexadecimal digits."""
         low, high = packed_ids(prefix.ljust(24, digit) for digit in "0f")["head"].tolist()
-        heads = self._heads.values
-        numbers = self._numbers.values[np.searchsorted(heads, low) : np.searchsorted(heads, high, "right")]
+        numbers = self._numbers[
+            np.searchsorted(self._heads, low) : np.searchsorted(self._heads, high, "right")
+        ]
         return [node_id for node_id in map(self._id_of, numbers) if node_id.startswith(prefix)]
 
     def links_of(self, node_id: str) -> NodeLinks:
@@ -211,22 +206,22 @@ class PackedNodes:
         is_source = self._links.values["kind"] == blocks.SOURCE
         offsets, is_known = self._find(self._links.values["to"]["head"][is_source].astype(np.int64))
         facts, fact_counts = self._row_ranges(self._linking_nodes.values[is_source][is_known])
-        turns, counts = self._row_ranges(self._numbers.values[offsets[is_known]])
+        turns, counts = self._row_ranges(self._numbers[offsets[is_known]])
         counts = counts * (fact_counts > 0)
         return facts.repeat(counts), joined_ranges(turns, counts)
 
     def _find(self, heads: Array) -> tuple[Array, Array]:
         """Returns where each head stands or would stand among the sorted ones, and whether it is there."""
-        offsets = np.searchsorted(self._heads.values, heads)
+        offsets = np.searchsorted(self._heads, heads)
         is_known = offsets < len(self._heads)
-        is_known[is_known] = self._heads.values[offsets[is_known]] == heads[is_known]
+        is_known[is_known] = self._heads[offsets[is_known]] == heads[is_known]
         return offsets, is_known
 
     def _number_of(self, node_id: str) -> int | None:
         if not _NODE_ID.fullmatch(node_id):
             return None
         offsets, is_known = self._find(packed_ids([node_id])["head"].astype(np.int64))
-        number = int(self._numbers.values[offsets[0]]) if is_known[0] else None
+        number = int(self._numbers[offsets[0]]) if is_known[0] else None
         return number if number is not None and self._id_of(number) == node_id else None
 
     def _id_of(self, number: int) -> str:

@@ -9,7 +9,15 @@ from cachetools import LRUCache
 
 from treemem_core.search.blocks import PASSAGE_TYPE, Block
 from treemem_core.search.document import Passage, SearchDocument
-from treemem_core.search.index import CODE_COLUMNS, ROW_TYPE, Index, NodeLinks, NodeVersion, to_days
+from treemem_core.search.index import (
+    CODE_COLUMNS,
+    ROW_TYPE,
+    STATUS_COLUMNS,
+    Index,
+    NodeLinks,
+    NodeVersion,
+    to_days,
+)
 from treemem_core.search.layout import Array, Excerpt, Layout, RowOrder, Rows, shifted, sorted_live_rows
 from treemem_core.search.name_links import MAX_MENTIONS
 from treemem_core.search.packed_arrays import Column, GrowingArray, PackedNodes, PackedPostings
@@ -27,8 +35,8 @@ _MAX_SMALL_BLOCKS = 1000
 _SMALL_BLOCK_ROWS = 100
 # These hold small whole numbers, and are stored in the narrowest type that has room for them.
 _COUNT_COLUMNS = (*CODE_COLUMNS, "start", "stop", "length", "specifics")
-# Every search reads all of these, which is quicker from a plain array.
-_STATUS_FLAGS = ("live", "superseded", "archived", "quarantined")
+# These are no `Column`: `live` is written to, and every search reads all of them, which is quicker this way.
+_PLAIN_COLUMNS = ("live", *STATUS_COLUMNS)
 _NO_PASSAGE = Passage(0, 0, "", 0, 0.0, False, [])
 _LoadDocuments = Callable[[set[str]], Mapping[tuple[str, int], SearchDocument]]
 
@@ -78,7 +86,7 @@ class PackedIndex(Index):
         super().__init__()
         self._load_documents = load_documents
         self._growing_columns: dict[str, GrowingArray] = {
-            name: (GrowingArray if name in _STATUS_FLAGS else Column)(
+            name: (GrowingArray if name in _PLAIN_COLUMNS else Column)(
                 np.uint8 if name in _COUNT_COLUMNS else values.dtype, capacity
             )
             for name, values in self.columns.items()
@@ -251,7 +259,7 @@ class PackedIndex(Index):
     def _codes_in(self, block: Block, column: str) -> Array:
         """Returns one of a block's columns of codes, with this index's codes in place of the block's.
 
-        Branches and paths are many, so each have codes of their own, and the other columns stay narrow.
+        Branches and paths are many, so they are numbered apart. That keeps the other columns' codes small.
         """
         own_codes: dict[str, dict[Any, int]] = {"branch": self._branches, "path": self.paths}
         codes = own_codes.get(column, self.codes)

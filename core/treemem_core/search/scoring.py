@@ -208,8 +208,8 @@ def own_features(index: Index, query: Query, matched: Array) -> dict[str, Array]
         said[layout["document"]] = 0  # a document tells nothing of the day on which it was added
         if query.looks_ahead:  # "what is on today?" is answered by plans for today, whenever they were made
             said[:] = mentioned
-        # Being of the right day must not put a passage above those that are on the query's subject.
         matched |= (said >= 1) | (mentioned >= 1)
+        # Being of the right day must not put a passage above those that are on the query's subject.
         if on_subject.any():
             for part in parts_of(layout.size):
                 share = np.where(on_subject[part], np.float32(1), np.float32(_OFF_SUBJECT_SHARE))

@@ -10,7 +10,7 @@ R = TypeVar("R")
 
 
 def copy_with(record: R, **changes: Any) -> R:
-    """Returns a copy of a record with some fields changed, five times as fast as `dataclasses.replace`."""
+    """Returns a copy of a record with some fields changed. It is quicker than `dataclasses.replace`."""
     kind: type = type(record)
     copy: R = kind(*_values_getter(kind)(record))
     for name, value in changes.items():

@@ -45,7 +45,7 @@ def test_the_entries_of_a_database_with_one_row_for_each_node_are_served_after_i
     deployment.sql("ALTER TABLE projection_queue RENAME ids TO id")
     deployment.sql("DELETE FROM migrations WHERE version >= 13")
 
-    assert migrate(deployment.runtime)[0] == 13
+    assert migrate(deployment.runtime) == [13, 14]
 
     assert deployment.sql(QUEUED) == [(1,)] * 3
     deployment.fold()
